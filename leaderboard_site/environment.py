@@ -1,0 +1,17 @@
+"""Where settings come from: the process's environment, then the `env` file of a local install."""
+
+import os
+from pathlib import Path
+
+import environ
+
+DEFAULT_DATA_DIR = Path("flowrank-data")
+
+
+def load() -> environ.Env:
+    """An install named by FLOWRANK_DATA wins over a DATABASE_URL meant for another program."""
+    if named := os.environ.get("FLOWRANK_DATA"):
+        environ.Env.read_env(Path(named) / "env", overwrite=True)
+    elif "DATABASE_URL" not in os.environ:
+        environ.Env.read_env(DEFAULT_DATA_DIR / "env")
+    return environ.Env()
