@@ -1,0 +1,1 @@
+"""A whole install on one machine: the code behind `flowrank up`."""
