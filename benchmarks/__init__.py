@@ -1,0 +1,1 @@
+"""Drives FlowRank, and optionally Nakama, over HTTP. See README.md in this directory."""

@@ -1,0 +1,127 @@
+"""Loads a board, drives the real HTTP server, and holds the figures against their targets."""
+
+import argparse
+import secrets
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import uvloop
+
+from benchmarks import machine, wrk
+from benchmarks.bench import Bench
+from benchmarks.client import CONNECTIONS, Client
+from benchmarks.errors import BenchmarkError
+from benchmarks.flowrank import FlowRank
+from benchmarks.loopback import Address
+from benchmarks.nakama import DEFAULT_SESSION_KEY, Nakama
+from benchmarks.population import VIEWERS, Population
+from benchmarks.report import Outcome, print_report, progress
+from benchmarks.scenarios import SCENARIOS
+from benchmarks.stack import Stack, is_listening, started
+from benchmarks.waiting import within
+
+MAX_SECONDS = 300
+SET_UP_SECONDS = 7_200
+SCENARIO_SECONDS = 1_800
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog="Exits with 1 on an error or a missed target. See benchmarks/README.md.",
+    )
+    add = parser.add_argument
+    add("--players", type=int, default=1_000_000, help="the board's size (%(default)s)")
+    add("--seconds", type=duration, default=10, help="of each flat-out run (%(default)s)")
+    add("--ingest-seconds", type=duration, default=60, help="of the paced run (%(default)s)")
+    add("--only", type=scenario_names, default=list(SCENARIOS), help=",".join(SCENARIOS))
+    add("--data", type=Path, metavar="DIR", help="keep the install and its board here for reuse")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--port", type=int, help="use the `up` of --data on this port, or start one there")
+    where("--url", help="use the `up` of --data that is running at this address")
+    add("--nakama", metavar="URL", help="a running Nakama, loaded by benchmarks.nakama_load")
+    add("--nakama-session-key", default=DEFAULT_SESSION_KEY, help="its session.encryption_key")
+    return parser.parse_args()
+
+
+def duration(text: str) -> int:
+    if not 1 <= int(text) <= MAX_SECONDS:
+        raise argparse.ArgumentTypeError(f"must be from 1 to {MAX_SECONDS}")
+    return int(text)
+
+
+def scenario_names(text: str) -> list[str]:
+    names = text.split(",")
+    if unknown := [name for name in names if name not in SCENARIOS]:
+        raise argparse.ArgumentTypeError(f"no {unknown[0]!r}; choose from {', '.join(SCENARIOS)}")
+    return names
+
+
+@contextmanager
+def running_stack(data: Path | None, url: str | None, port: int | None) -> Iterator[Stack]:
+    address = Address.parse(url or f"http://127.0.0.1:{port}") if url or port else None
+    if address and (url or is_listening(address)):
+        if not (data and (data / "env").exists()):
+            raise BenchmarkError(f"To use the server at {address}, give its directory as --data.")
+        yield Stack(data.resolve(), address)
+        return
+    with ExitStack() as cleanup:
+        if data is None:
+            data = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="flowrank-")))
+        yield cleanup.enter_context(started(data.resolve(), port))
+
+
+async def measure(
+    options: argparse.Namespace, population: Population, stack: Stack, peer_at: Address | None
+) -> bool:
+    seed = secrets.randbits(32)
+    with ExitStack() as cleanup:
+        peer = None
+        if peer_at:
+            client = cleanup.enter_context(closing(Client(peer_at)))
+            peer = Nakama(client, population, seed, options.nakama_session_key)
+            await peer.wait_until_ready()
+        client = cleanup.enter_context(closing(Client(stack.address)))
+        flowrank = FlowRank(client, population, seed, stack)
+        await within(SET_UP_SECONDS, flowrank.set_up())
+        setting = [
+            *machine.describe(stack),
+            f"{population.size:,} players, {CONNECTIONS} connections, {VIEWERS:,} player tokens, "
+            f"{options.seconds} s a run",
+        ]
+        bench = Bench(flowrank, peer, options.seconds, options.ingest_seconds, seed)
+        outcomes = {name: Outcome() for name in options.only}
+        for name, outcome in outcomes.items():
+            progress(f"Running {name}")
+            try:
+                await within(SCENARIO_SECONDS, SCENARIOS[name](bench, outcome))
+            except BenchmarkError as error:
+                outcome.faults.append(str(error))
+    print_report(setting, outcomes)
+    return all(outcome.passed for outcome in outcomes.values())
+
+
+def main() -> None:
+    options = parse_options()
+    # A terminated run must still stop the servers that it started.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        wrk.require_installed()
+        population = Population(options.players)
+        peer_at = Address.parse(options.nakama) if options.nakama else None
+        with running_stack(options.data, options.url, options.port) as stack:
+            passed = uvloop.run(measure(options, population, stack, peer_at))
+    except BenchmarkError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    sys.exit(0 if passed else 1)
+
+
+if __name__ == "__main__":
+    main()

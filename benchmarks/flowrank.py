@@ -1,0 +1,183 @@
+"""The jobs as calls to FlowRank's API, and the game, keys and board that they need."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar
+
+from benchmarks.client import Answer, Client
+from benchmarks.errors import BenchmarkError
+from benchmarks.population import FRIENDS, Event, Population, player_id, player_name, player_named
+from benchmarks.report import progress
+from benchmarks.service import RADIUS, Entry, Service
+from benchmarks.stack import Stack
+from benchmarks.waiting import wait_until
+
+GAME = "bench"
+MODE = "solo"
+BOARD_PATH = f"/v1/boards/{GAME}:{MODE}"
+LOAD_BATCH = 1_000
+SET_UP_CONNECTIONS = 4
+BACKLOG_SECONDS = 600
+TOKEN_SECONDS = 3_600
+BACK_OFF = (429, 503)
+
+T = TypeVar("T")
+
+
+class FlowRank(Service):
+    name = "FlowRank"
+
+    def __init__(self, client: Client, population: Population, seed: int, stack: Stack) -> None:
+        super().__init__(client, population, seed)
+        self.stack = stack
+        self._server_key = ""
+        self._tokens: dict[int, str] = {}
+
+    async def set_up(self) -> None:
+        await self.stack.wait_until_up(self.client)
+        try:
+            manager_key = self._create_key("manager")
+        except BenchmarkError:
+            self.stack.command("games", "create", GAME)
+            manager_key = self._create_key("manager")
+        self._server_key = self._create_key("server")
+        path = f"/v1/games/{GAME}/modes/{MODE}"
+        (await self.client.call("PUT", path, manager_key, {"policy": "highest"})).json()
+
+        held = await self._fresh_player_count()
+        if held == 0:
+            progress(f"Loading {self.population.size:,} players")
+            await _for_each(range(0, self.population.size, LOAD_BATCH), self._load_batch)
+            await self.wait_until_ready()
+        elif held != self.population.size:
+            raise BenchmarkError(
+                f"{self.stack.data} holds a board of {held:,} players, not "
+                f"{self.population.size:,}. Give --data a new directory."
+            )
+        await _for_each(self.population.viewers, self._mint_token)
+
+    def top(self, viewer: int, limit: int) -> bytes:
+        return self._read(viewer, f"/top?limit={limit}")
+
+    def rank(self, viewer: int, player: int) -> bytes:
+        return self._read(viewer, f"/players/{player_id(player)}/rank")
+
+    def around(self, viewer: int, player: int) -> bytes:
+        return self._read(viewer, f"/around/{player_id(player)}?radius={RADIUS}")
+
+    def friends(self, viewer: int) -> bytes:
+        return self._read(viewer, f"/friends?limit={FRIENDS + 1}")
+
+    def submit(self, event: Event, *, wait: bool = False) -> bytes:
+        path = "/v1/scores?wait=true" if wait else "/v1/scores"
+        return self.client.render("POST", path, self._server_key, _event_body(event))
+
+    def batch(self, events: Iterable[Event]) -> bytes:
+        return self._batch([_event_body(event) for event in events])
+
+    def entries(self, body: Any) -> list[Entry]:
+        listed = body["entries"] if "entries" in body else filter(None, [body["entry"]])
+        return [
+            Entry(player_named(item["name"]), item.get("boardRank", item["rank"]), item["score"])
+            for item in listed
+        ]
+
+    async def store_friends(self) -> None:
+        async def store(viewer: int) -> None:
+            body = {"friendIds": [player_id(friend) for friend in self.population.friends(viewer)]}
+            await self._call_for_player("PUT", viewer, "friends", body)
+
+        await _for_each(self.population.viewers, store)
+
+    async def wait_until_ready(self) -> None:
+        async def obstacle() -> str | None:
+            held = await self._fresh_player_count()
+            return None if held == self.population.size else f"it has {held:,} players"
+
+        await wait_until("the board to fill", obstacle, seconds=BACKLOG_SECONDS)
+
+    async def drain(self) -> None:
+        """A mode's events are applied in order, so a marker shows only after all before it."""
+        marker = self.submit(self.traffic.probe(), wait=True)
+
+        async def obstacle() -> str | None:
+            answer = await self.client.send(marker)
+            if answer.status in BACK_OFF or answer.json()["status"] != "applied":
+                return str(answer)
+            return None
+
+        await wait_until("the backlog", obstacle, seconds=BACKLOG_SECONDS, every_seconds=0.02)
+
+    def _create_key(self, role: str) -> str:
+        return self.stack.command("keys", "create", GAME, "--role", role)
+
+    def _read(self, viewer: int, suffix: str) -> bytes:
+        return self.client.render("GET", BOARD_PATH + suffix, self._tokens[viewer])
+
+    def _batch(self, bodies: list[dict[str, object]]) -> bytes:
+        return self.client.render("POST", "/v1/scores/batch", self._server_key, {"events": bodies})
+
+    async def _fresh_player_count(self) -> int:
+        count = 0
+
+        async def obstacle() -> str | None:
+            nonlocal count
+            answer = await self.client.call("GET", f"{BOARD_PATH}/top?limit=1", self._server_key)
+            if answer.status in BACK_OFF or answer.json()["stale"]:
+                return str(answer)
+            count = answer.json()["playerCount"]
+            return None
+
+        await wait_until("a fresh board", obstacle, seconds=BACKLOG_SECONDS)
+        return count
+
+    async def _load_batch(self, first: int) -> None:
+        players = range(first, min(first + LOAD_BATCH, self.population.size))
+        events = (Event(player, self.population.loaded_score(player)) for player in players)
+        request = self._batch(
+            [_event_body(event) | {"playerName": player_name(event.player)} for event in events]
+        )
+
+        async def obstacle() -> str | None:
+            answer = await self.client.send(request)
+            if answer.status in BACK_OFF:
+                return str(answer)
+            for result in answer.json()["results"]:
+                if result["status"] == "error":
+                    raise BenchmarkError(f"The load was refused: {result}")
+            return None
+
+        await wait_until("a batch to be accepted", obstacle, seconds=120)
+
+    async def _mint_token(self, viewer: int) -> None:
+        minted = await self._call_for_player(
+            "POST", viewer, "tokens", {"ttlSeconds": TOKEN_SECONDS}
+        )
+        self._tokens[viewer] = minted.json()["token"]
+
+    async def _call_for_player(self, method: str, player: int, part: str, body: object) -> Answer:
+        path = f"/v1/games/{GAME}/players/{player_id(player)}/{part}"
+        answer = await self.client.call(method, path, self._server_key, body)
+        if not answer.ok:
+            raise BenchmarkError(f"{method} {path} gave {answer}")
+        return answer
+
+
+def _event_body(event: Event) -> dict[str, object]:
+    return {
+        "eventId": secrets.token_hex(12),
+        "modeId": MODE,
+        "playerId": player_id(event.player),
+        "score": event.score,
+    }
+
+
+async def _for_each(items: Iterable[T], action: Callable[[T], Awaitable[None]]) -> None:
+    remaining = iter(items)
+
+    async def work() -> None:
+        for item in remaining:
+            await action(item)
+
+    await asyncio.gather(*(work() for _ in range(SET_UP_CONNECTIONS)))

@@ -1,0 +1,21 @@
+"""The scenarios, in the order they run. To add one, write `run(bench, outcome)` and list it."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from benchmarks.bench import Bench
+from benchmarks.report import Outcome
+from benchmarks.scenarios import idle, ingest, memory, reads, submit
+
+SCENARIOS: dict[str, Callable[[Bench, Outcome], Awaitable[None]]] = {
+    "memory": memory.run,
+    "top10": partial(reads.run, partial(reads.top, 10)),
+    "top100": partial(reads.run, partial(reads.top, 100)),
+    "rank": partial(reads.run, reads.rank),
+    "around": partial(reads.run, reads.around),
+    "friends": reads.run_friends,
+    "idle": idle.run,
+    "submit": submit.run,
+    "ingest": ingest.run_paced,
+    "ingest-max": ingest.run_unpaced,
+}

@@ -1,0 +1,113 @@
+"""The processes under test: a `flowrank up`, its commands and its Redis."""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+import redis
+
+from benchmarks.client import Client
+from benchmarks.errors import BenchmarkError
+from benchmarks.loopback import Address, require_loopback
+from benchmarks.waiting import wait_until
+
+FLOWRANK = [sys.executable, str(Path(__file__).resolve().parent.parent / "manage.py")]
+COMMAND_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Stack:
+    data: Path
+    address: Address
+    supervisor: subprocess.Popen[bytes] | None = None
+
+    async def wait_until_up(self, client: Client) -> None:
+        async def obstacle() -> str | None:
+            if self.supervisor and self.supervisor.poll() is not None:
+                output = _log(self.data).read_text()[-2000:]
+                raise BenchmarkError(
+                    f"`flowrank up` stopped. To use one that is running, pass --url.\n{output}"
+                )
+            answer = await client.call("GET", "/readyz", "")
+            return None if answer.ok else str(answer)
+
+        await wait_until(f"FlowRank at {self.address}", obstacle, seconds=180)
+
+    def command(self, *arguments: str) -> str:
+        done = subprocess.run(
+            [*FLOWRANK, *arguments],
+            env={**os.environ, "FLOWRANK_DATA": str(self.data)},
+            capture_output=True,
+            text=True,
+            timeout=COMMAND_SECONDS,
+        )
+        if done.returncode:
+            raise BenchmarkError(f"`flowrank {' '.join(arguments)}` failed: {done.stderr[-2000:]}")
+        return done.stdout.strip()
+
+    def setting(self, name: str) -> str:
+        lines = (self.data / "env").read_text().splitlines()
+        return dict(line.split("=", 1) for line in lines if "=" in line)[name]
+
+    def redis_info(self) -> dict[str, str]:
+        url = self.setting("REDIS_URL")
+        if (parts := urlsplit(url)).scheme != "unix":
+            require_loopback(parts.hostname or "")
+        with redis.Redis.from_url(url, socket_timeout=10) as connection:
+            return {name: str(value) for name, value in connection.info().items()}
+
+    def processes(self) -> set[psutil.Process]:
+        """Those with a pid file, the `up` that supervises them, and all their descendants."""
+        found: set[psutil.Process] = set()
+        for file in (self.data / "run").glob("*.pid"):
+            with suppress(psutil.NoSuchProcess):
+                process = psutil.Process(int(file.read_text()))
+                found |= {process, *process.children(recursive=True)}
+                if (parent := process.parent()) and "up" in parent.cmdline():
+                    found.add(parent)
+        return found
+
+
+@contextmanager
+def started(data: Path, port: int | None) -> Iterator[Stack]:
+    address = Address("127.0.0.1", port or _free_port())
+    data.mkdir(parents=True, exist_ok=True)
+    with _log(data).open("wb") as log:
+        supervisor = subprocess.Popen(
+            [*FLOWRANK, "up", "--no-demo", "--data", str(data), "--port", str(address.port)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            # Ctrl-C then reaches it once, through the orderly stop below.
+            start_new_session=True,
+        )
+    try:
+        yield Stack(data, address, supervisor)
+    finally:
+        supervisor.terminate()
+        try:
+            supervisor.wait(COMMAND_SECONDS)
+        except subprocess.TimeoutExpired:
+            print(f"`flowrank up` (pid {supervisor.pid}) has not stopped.", file=sys.stderr)
+
+
+def is_listening(address: Address) -> bool:
+    with suppress(OSError), socket.create_connection((address.host, address.port), timeout=2):
+        return True
+    return False
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def _log(data: Path) -> Path:
+    return data / "benchmark-up.log"
