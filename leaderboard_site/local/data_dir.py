@@ -45,9 +45,9 @@ class DataDir:
         write_private(self.state / name, value + "\n")
         return value
 
-    def secret(self, name: str, size_bytes: int = 24) -> str:
+    def secret(self, name: str) -> str:
         """Made on first use. Hexadecimal, so that it needs no quoting in a URL or a shell."""
-        return self.recall(name) or self.remember(name, secrets.token_hex(size_bytes))
+        return self.recall(name) or self.remember(name, secrets.token_hex(24))
 
     def read_env(self) -> dict[str, str]:
         return dict(re.findall(r"^(\w+)=(.*)$", read_if_present(self.root / "env"), re.MULTILINE))

@@ -7,7 +7,7 @@ the pid and the instant at which that process began.
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -84,7 +84,7 @@ def _stop(pids: dict[str, int], grace_seconds: float) -> None:
     _await_exit(stubborn, GRACE_SECONDS)
 
 
-def _await_exit(processes: Iterable[psutil.Process], seconds: float) -> list[psutil.Process]:
+def _await_exit(processes: list[psutil.Process], seconds: float) -> list[psutil.Process]:
     """Returns those still alive. Unlike psutil.wait_procs, it neither reaps nor awaits a zombie."""
     deadline = time.monotonic() + seconds
     while (processes := list(filter(_is_alive, processes))) and time.monotonic() < deadline:

@@ -1,0 +1,85 @@
+"""What `up` prints once it is ready. Every command in it works as pasted, from any directory."""
+
+import json
+import shlex
+import sys
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from leaderboard_site.local import demo_game, prepare
+from leaderboard_site.local.data_dir import DataDir
+from leaderboard_site.local.ports import HOST
+
+
+def text(
+    data: DataDir, port: int, own_database_url: str, own_redis_url: str, with_demo: bool
+) -> str:
+    url = f"http://{HOST}:{port}"
+    facts = {
+        "API": f"{url}/v1/",
+        "Docs": f"{url}/v1/docs",
+        "Console": f"{url}/admin/  ({_sign_in(data)})",
+        "PostgreSQL": _server("DATABASE_URL", own_database_url),
+        "Redis": _server("REDIS_URL", own_redis_url),
+        "Logs": str(data.logs),
+    }
+    flowrank = f"FLOWRANK_DATA={shlex.quote(str(data.root))} {_flowrank_command()}"
+    lines = [
+        "",
+        f"FlowRank is ready at {url}",
+        "",
+        *(f"  {label:<12}{fact}" for label, fact in facts.items()),
+        "",
+        *(_demo_lines(data, url) if with_demo else []),
+        "Add a game of your own, and get a key for it:",
+        "",
+        f"  {flowrank} games create my-game",
+        f"  {flowrank} keys create my-game --role manager",
+        "",
+        "Ctrl-C stops everything; the data is kept.",
+    ]
+    return "\n".join(lines)
+
+
+def _demo_lines(data: DataDir, url: str) -> list[str]:
+    # Pasted again it is a duplicate, which succeeds; the next start prints a fresh event.
+    event = {
+        "eventId": f"hello-{int(time.time())}",
+        "modeId": "solo",
+        "playerId": "you",
+        "playerName": "You",
+        "score": 9700,
+    }
+    curl = f"curl -sS --noproxy {HOST} -w '\\n'"
+    board = f"{url}/v1/boards/{demo_game.GAME}:solo"
+    return [
+        f"The demo game {demo_game.GAME} is playing matches. "
+        "Send a score, read the top five, and find your rank:",
+        "",
+        f"  {curl} '{url}/v1/scores?wait=true'"
+        f" -H 'Authorization: Bearer {data.recall(demo_game.SERVER_KEY)}'"
+        f" -H 'Content-Type: application/json' -d '{json.dumps(event)}'",
+        f"  {curl} '{board}/top?limit=5'",
+        f"  {curl} '{board}/players/you/rank'",
+        "",
+    ]
+
+
+def _sign_in(data: DataDir) -> str:
+    if not data.recall(prepare.ADMIN_PASSWORD_WORKS):
+        return "sign in with the password that you chose"
+    return f"user {prepare.ADMIN}, password {data.recall(prepare.ADMIN_PASSWORD)}"
+
+
+def _server(variable: str, own_url: str) -> str:
+    if not own_url:
+        return "private to this install"
+    parts = urlsplit(own_url)
+    return f"yours, from {variable} ({parts.netloc.rpartition('@')[2]}{parts.path})"
+
+
+def _flowrank_command() -> str:
+    """As `up` was started, since a virtual environment's programs may not be on PATH."""
+    program = Path(sys.argv[0]).absolute()
+    return shlex.join([sys.executable, str(program)] if program.suffix == ".py" else [str(program)])

@@ -1,0 +1,135 @@
+"""The demo game: its modes, its made-up players, and what a match between them sends."""
+
+import random
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import product
+
+GAME = "arena-clash"
+SERVER_KEY = "demo-server-key"
+PLAYER_COUNT = 300
+
+MONTHLY_AND_ALL_TIME = [{"every": "month"}, {"every": "all-time"}]
+MODES = {
+    "solo": {
+        "title": "Solo arena",
+        "policy": "highest",
+        "public": True,
+        "schedules": MONTHLY_AND_ALL_TIME,
+        "scopes": ["eu", "na"],
+        "countryBoards": True,
+    },
+    "time-trial": {
+        "title": "Canyon time trial",
+        "policy": "fastest",
+        "public": True,
+        "decimals": 3,
+        "schedules": MONTHLY_AND_ALL_TIME,
+    },
+    "xp": {
+        "title": "Experience",
+        "policy": "cumulative",
+        "public": True,
+        "schedules": MONTHLY_AND_ALL_TIME,
+    },
+}
+
+# Each region's countries, with their share of its players.
+COUNTRIES = {
+    "eu": {"DE": 9, "GB": 8, "FR": 7, "PL": 5, "ES": 4, "IT": 4, "SE": 3, "NL": 3, "FI": 2},
+    "na": {"US": 28, "CA": 6, "MX": 5, "BR": 6},
+}
+HANDLE_STARTS = (
+    *("Neon", "Rusty", "Silent", "Turbo", "Frost", "Pixel", "Lucky", "Cosmic", "Feral", "Hyper"),
+    *("Sleepy", "Toxic", "Lunar", "Salty", "Iron", "Glitch", "Sneaky", "Molten", "Zero", "Wobbly"),
+)
+HANDLE_ENDS = (
+    *("Otter", "Wraith", "Noodle", "Falcon", "Badger", "Comet", "Goblin", "Mantis", "Waffle"),
+    *("Viper", "Golem", "Panda", "Rocket", "Kraken", "Moth", "Cactus", "Yeti", "Pickle", "Lynx"),
+)
+MAPS = ("foundry", "skyline", "glacier", "old-harbour", "reactor")
+
+Event = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Player:
+    id: str
+    name: str
+    country: str
+    region: str
+    skill: float  # In standard deviations from the average player.
+    keenness: float  # Relative: a few play all day, and most now and then.
+
+
+@cache
+def players() -> list[Player]:
+    """The same on every run, so that a restart carries on with the players on the boards."""
+    rng = random.Random(GAME)
+    handles = rng.sample(list(product(HANDLE_STARTS, HANDLE_ENDS)), PLAYER_COUNT)
+    roster = []
+    for number, (start, end) in enumerate(handles, start=1001):
+        region = rng.choice(list(COUNTRIES))
+        [country] = rng.choices(list(COUNTRIES[region]), list(COUNTRIES[region].values()))
+        name = rng.choice(
+            [
+                start + end,
+                start + end,
+                f"{start}_{end}".lower(),
+                f"{start}{end}{rng.randint(2, 99)}",
+            ]
+        )
+        skill = rng.gauss(0, 1)
+        keenness = rng.lognormvariate(0.3 * skill, 0.6)
+        roster.append(Player(f"p{number}", name, country, region, skill, keenness))
+    return roster
+
+
+def friendships() -> dict[str, set[str]]:
+    """Mutual, and mostly between players from one country."""
+    rng = random.Random(GAME)
+    friends: dict[str, set[str]] = {player.id: set() for player in players()}
+    for player in players():
+        others = [other for other in players() if other is not player]
+        closeness = [12 if other.country == player.country else 1 for other in others]
+        for friend in rng.choices(others, closeness, k=rng.randint(1, 8)):
+            friends[player.id].add(friend.id)
+            friends[friend.id].add(player.id)
+    return friends
+
+
+def play_match(rng: random.Random, match_id: str, ended_at: datetime) -> list[Event]:
+    """An arena match or a race between players of one region, and the experience it earns."""
+    region = rng.choice(list(COUNTRIES))
+    queue = [player for player in players() if player.region == region]
+    keenness = [player.keenness for player in queue]
+    lobby = dict.fromkeys(rng.choices(queue, keenness, k=rng.randint(4, 8)))
+    form = {player: player.skill + rng.gauss(0, 0.7) for player in lobby}
+    arena = rng.choice(MAPS) if rng.random() < 0.7 else None
+    events: list[Event] = []
+    for place, player in enumerate(sorted(form, key=form.__getitem__, reverse=True), start=1):
+        if arena:
+            result = {
+                "modeId": "solo",
+                "scopeId": region,
+                "score": 5 * max(20, round(1000 + 260 * form[player])),
+                "metadata": {"map": arena, "place": place},
+            }
+        else:
+            result = {"modeId": "time-trial", "score": f"{71 + 24 * 0.7 ** form[player]:.3f}"}
+        experience = {"modeId": "xp", "score": 50 + 25 * (len(lobby) - place)}
+        finished_at = ended_at - timedelta(milliseconds=rng.randrange(1000))
+        events += [
+            {
+                "eventId": f"{match_id}-{player.id}-{fields['modeId']}",
+                "playerId": player.id,
+                "playerName": player.name,
+                "country": player.country,
+                "achievedAt": finished_at.isoformat(),
+                "producerId": f"{region}-arena-server",
+                **fields,
+            }
+            for fields in (result, experience)
+        ]
+    return events

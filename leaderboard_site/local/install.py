@@ -1,0 +1,88 @@
+"""The life of a local install, from an empty directory to the signal that stops it."""
+
+import os
+import resource
+import secrets
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from leaderboard_site.local import application, banner, ports, postgres, redis_server, stores
+from leaderboard_site.local.data_dir import DataDir
+from leaderboard_site.local.errors import StartError, StopRequested
+from leaderboard_site.local.supervisor import Supervisor, supervising
+
+OPEN_FILES = 65_536
+
+
+def run(path: Path, port: int, *, with_demo: bool, say: Callable[[str], None]) -> None:
+    _restore_environment()
+    _allow_many_connections()
+    try:
+        data = DataDir.create(path)
+        with supervising(data, say) as supervisor, ports.claimed(port):
+            _stop_on_signals(supervisor)
+            say(f"Starting FlowRank in {data.root}")
+            try:
+                _serve(supervisor, port, with_demo, say)
+            except StopRequested:
+                say("Stopping.")
+    except OSError as error:
+        raise StartError(
+            f"Cannot keep an install in {path}: {error}. Choose another directory with --data."
+        ) from None
+
+
+def _serve(supervisor: Supervisor, port: int, with_demo: bool, say: Callable[[str], None]) -> None:
+    data = supervisor.data
+    own_database_url = _supplied("DATABASE_URL", private=postgres.url(data))
+    own_redis_url = _supplied("REDIS_URL", private=redis_server.url(data))
+    with stores.running(supervisor, own_database_url, own_redis_url) as urls:
+        data.write_env(
+            {
+                "DATABASE_URL": urls.database_url,
+                "REDIS_URL": urls.redis_url,
+                "SECRET_KEY": os.environ.get("SECRET_KEY")
+                or data.read_env().get("SECRET_KEY")
+                or secrets.token_hex(32),
+            }
+        )
+        application.start(supervisor, port)
+        if with_demo:
+            application.start_demo(supervisor, port)
+        say(banner.text(data, port, own_database_url, own_redis_url, with_demo))
+        supervisor.keep_running()
+
+
+def _supplied(name: str, private: str) -> str:
+    """The user's own server. A shell that has sourced this install's `env` file names none."""
+    url = os.environ.get(name, "")
+    return "" if url == private else url
+
+
+def _restore_environment() -> None:
+    """Loading the settings copied an `env` file, perhaps another install's, into os.environ."""
+    as_launched = psutil.Process().environ()
+    os.environ.clear()
+    os.environ.update(as_launched)
+
+
+def _allow_many_connections() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        # macOS has a ceiling that it does not report.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def _stop_on_signals(supervisor: Supervisor) -> None:
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Whoever starts it under nohup wants it to outlive the terminal.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        signal.signal(number, lambda *_: supervisor.request_stop())
