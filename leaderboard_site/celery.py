@@ -1,12 +1,34 @@
 """Celery's set-up. A task is only a wake-up: the work it finds is rows in PostgreSQL."""
 
 import os
+from collections.abc import Callable
 
 from celery import Celery
-from django.conf import settings
+
+from leaderboard_site.stores.wakeups import WakeUp
+
+# Scores have a queue and workers of their own, so that a rebuild or an export cannot delay one.
+SCORES, BACKGROUND = "scores", "background"
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "leaderboard_site.settings")
 
 app = Celery("flowrank")
-app.config_from_object(settings, namespace="CELERY")
-app.autodiscover_tasks()
+app.config_from_object("django.conf:settings", namespace="CELERY")
+_queues: dict[str, str] = {}
+app.conf.task_routes = [lambda name, *_, **__: {"queue": _queues[name]}]
+
+
+def wake_up(
+    queue: str, every_seconds: float | None = None
+) -> Callable[[Callable[..., None]], WakeUp]:
+    """Declare a task and, if beat is to wake it, how often."""
+
+    def declare(work: Callable[..., None]) -> WakeUp:
+        task = app.task(base=WakeUp, lazy=False)(work)
+        _queues[task.name] = queue
+        if every_seconds is not None:
+            # One that could not run in time is dropped: the next does the same.
+            app.add_periodic_task(every_seconds, task.s(), expires=max(every_seconds, 2))
+        return task
+
+    return declare

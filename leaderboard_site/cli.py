@@ -1,8 +1,32 @@
 """The `flowrank` command: `manage.py` under its installed name."""
 
 import os
+from typing import Any
 
-from django.core.management import execute_from_command_line
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, execute_from_command_line
+
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores.postgres import DATABASE_DOWN
+
+
+class FlowRankCommand(BaseCommand):
+    """A command that works on an install, and reports a refusal in a line."""
+
+    requires_system_checks: list[str] = []
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        if not settings.DATABASE_URL:
+            raise CommandError(
+                "No install was found. Set FLOWRANK_DATA to the data directory of a running "
+                "`flowrank up`, or set DATABASE_URL and REDIS_URL."
+            )
+        try:
+            return super().execute(*args, **options)
+        except Problem as problem:
+            raise CommandError(problem.detail) from problem
+        except DATABASE_DOWN as error:
+            raise CommandError(f"PostgreSQL is not answering. Is it running? {error}") from error
 
 
 def main() -> None:

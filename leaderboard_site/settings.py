@@ -19,14 +19,13 @@ DATABASE_URL = env.str("DATABASE_URL", default="")
 REDIS_URL = env.str("REDIS_URL", default="")
 REDIS_TIMEOUT_SECONDS = 1.0
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.postgresql",
-        **(env.db_url_config(DATABASE_URL) if DATABASE_URL else {}),
-        "CONN_HEALTH_CHECKS": True,
-    }
-}
-DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 3)
+# Left empty until there is an install, as when `flowrank up` is about to make one.
+DATABASES = {}
+if DATABASE_URL:
+    DATABASES["default"] = _database = env.db_url_config(DATABASE_URL)
+    _database["OPTIONS"] = {"connect_timeout": 3, "prepare_threshold": 2} | _database.get(
+        "OPTIONS", {}
+    )
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CACHES = {
@@ -39,6 +38,43 @@ CACHES = {
             "SOCKET_TIMEOUT": REDIS_TIMEOUT_SECONDS,
         },
     }
+}
+
+CELERY_BROKER_URL = REDIS_URL
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "global_keyprefix": "fr:celery:",
+    "socket_connect_timeout": REDIS_TIMEOUT_SECONDS,
+    "socket_timeout": 5,
+    # Celery's wait between attempts to reconnect would otherwise grow to 30 s.
+    "interval_start": 0.2,
+    "interval_step": 0.2,
+    "interval_max": 1,
+}
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+# Celery would otherwise open a database connection for each task.
+CELERY_DB_REUSE_MAX = 100_000
+
+REST_FRAMEWORK = {
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "FlowRank",
+    "DESCRIPTION": "Submit results, and read ranks that stay exact.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SERVE_URLCONF": "leaderboard_site.api_urls",
+    "SCHEMA_PATH_PREFIX": r"/v1(/games/\{game\})?",
+    "POSTPROCESSING_HOOKS": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
 }
 
 INSTALLED_APPS = [

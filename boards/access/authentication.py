@@ -1,0 +1,87 @@
+"""Turns `Authorization: Bearer …` into a `Caller`."""
+
+from typing import Any
+
+import msgspec
+from django.utils import timezone
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework.authentication import BaseAuthentication
+
+from boards import audit
+from boards.access import keys, tokens
+from boards.catalog import catalog
+from boards.models import ApiKey
+from leaderboard_site.http.messages import ApiRequest
+from leaderboard_site.http.problems import Problem
+
+PLAYER = "player"
+_KEY_START = keys.KEY_START.encode()
+
+
+class Caller(msgspec.Struct, frozen=True):
+    """A key, or a player holding a token that the key minted."""
+
+    game_id: int
+    game: str
+    game_secret: bytes
+    key_id: int
+    key_prefix: str
+    role: str
+    modes: frozenset[str]
+    scopes: frozenset[str]
+    player_id: str | None = None
+
+    @property
+    def actor(self) -> audit.Actor:
+        return audit.key_actor(self.key_prefix)
+
+
+class BearerAuthentication(BaseAuthentication):
+    async def authenticate(self, request: ApiRequest) -> tuple[None, Caller] | None:  # type: ignore[override]
+        header = request.raw_headers.get(b"authorization")
+        if header is None:
+            return None
+        scheme, _, credential = header.partition(b" ")
+        if scheme.lower() != b"bearer":
+            raise Problem("unauthenticated", "Send the credential as Authorization: Bearer ….")
+        return None, await identify(credential.strip())
+
+
+async def identify(credential: bytes) -> Caller:
+    if credential.startswith(_KEY_START):
+        caller = await catalog.get(_load_key, "digest", keys.digest_of(credential))
+        if caller is None:
+            raise Problem("unauthenticated", "This key is unknown or has been revoked.")
+        return caller
+    claims = tokens.verify(credential)
+    minter = await catalog.get(_load_key, "prefix", claims.key_prefix)
+    if minter is None:
+        raise Problem("unauthenticated", "The key that minted this token has been revoked.")
+    return msgspec.structs.replace(minter, role=PLAYER, player_id=claims.player_id)
+
+
+def _load_key(column: str, value: bytes | str) -> Caller | None:
+    live = ApiKey.objects.filter(revoked_at=None, **{column: value})
+    key = live.select_related("game").first()
+    if key is None:
+        return None
+    if column == "digest":
+        live.update(last_used_at=timezone.now())
+    return Caller(
+        game_id=key.game_id,
+        game=key.game.slug,
+        game_secret=bytes(key.game.secret),
+        key_id=key.id,
+        key_prefix=key.prefix,
+        role=key.role,
+        modes=frozenset(key.modes),
+        scopes=frozenset(key.scopes),
+    )
+
+
+class BearerScheme(OpenApiAuthenticationExtension):
+    target_class = BearerAuthentication
+    name = "bearer"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer", "description": "A key or a player token."}

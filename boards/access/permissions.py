@@ -1,0 +1,67 @@
+"""Which callers an endpoint admits."""
+
+from typing import Any
+
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+
+from boards.access.authentication import PLAYER, BearerAuthentication, Caller
+from boards.models import Role
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.http.views import AsyncAPIView
+
+Roles = frozenset[str | None]
+
+MANAGERS: Roles = frozenset({Role.MANAGER.value})
+SERVERS: Roles = MANAGERS | {Role.SERVER.value}
+KEYS: Roles = SERVERS | {Role.MODERATOR.value}
+KEYS_AND_PLAYERS: Roles = KEYS | {PLAYER}
+# Also those with no credential. The view then admits them to public modes alone.
+READERS: Roles = KEYS_AND_PLAYERS | {None}
+
+
+class HasRoleInGame(BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        caller: Any = request.auth
+        allowed: Roles = (
+            view.readers if request._request.method in ("GET", "HEAD") else view.writers
+        )
+        if caller is None:
+            if None not in allowed:
+                raise credential_needed()
+        elif caller.role not in allowed:
+            holder = "A player token" if caller.role == PLAYER else f"A {caller.role} key"
+            needed = " or ".join(role for role in Role.values if role in allowed)
+            raise Problem("forbidden", f"{holder} may not do this. Use a {needed} key.")
+        elif "game" in view.kwargs:
+            check_game(caller, view.kwargs["game"])
+        return True
+
+
+class GuardedView(AsyncAPIView):
+    """Admits nobody until a subclass says who may read and who may write."""
+
+    authentication_classes = [BearerAuthentication]
+    permission_classes = [HasRoleInGame]
+    readers: Roles = frozenset()
+    writers: Roles = frozenset()
+
+    @property
+    def viewer(self) -> Caller | None:
+        viewer: Any = self.request.auth
+        return viewer  # type: ignore[no-any-return]
+
+    @property
+    def caller(self) -> Caller:
+        if (caller := self.viewer) is None:
+            raise credential_needed()
+        return caller
+
+
+def check_game(caller: Caller, game: str) -> None:
+    if caller.game != game:
+        raise Problem("forbidden", f"This credential is for the game {caller.game}, not {game}.")
+
+
+def credential_needed() -> Problem:
+    return Problem("unauthenticated", "Send a key or a player token as Authorization: Bearer ….")

@@ -1,0 +1,99 @@
+from datetime import UTC, datetime
+from typing import Annotated
+
+from msgspec import Meta
+
+from boards import names
+from boards.access.permissions import KEYS_AND_PLAYERS, READERS, GuardedView
+from boards.reads import answers, cursors, friends, top
+from boards.reads.address import resolve
+from boards.reads.cuts import FromRank, Window
+from leaderboard_site.http import shapes
+from leaderboard_site.http.messages import JSON_HEADERS, ApiRequest, Reply, reply
+from leaderboard_site.http.openapi import describe
+from leaderboard_site.http.problems import Problem, invalid
+
+Limit = Annotated[int, Meta(ge=1, le=1000)]
+
+
+class TopQuery(shapes.Query):
+    limit: Limit = 10
+    cursor: Annotated[str, Meta(description="A `nextCursor` or `previousCursor`.")] = ""
+    from_rank: Annotated[int, Meta(ge=1, le=10**12)] | None = None
+
+
+class AroundQuery(shapes.Query):
+    radius: Annotated[int, Meta(ge=0, le=100)] = 4
+
+
+class FriendsQuery(shapes.Query):
+    limit: Limit = 100
+    player_id: Annotated[str, Meta(description="Whose friends, if a key asks.")] | None = None
+
+
+class TopView(GuardedView):
+    readers = READERS
+
+    @describe("getTop", "A page of a board", {200: top.TopAnswer, 304: None}, query=TopQuery)
+    async def get(self, request: ApiRequest, board: str) -> Reply:
+        now = datetime.now(UTC)
+        address = await resolve(self.viewer, board, now)
+        query = request.query(TopQuery)
+        window: Window
+        if not query.cursor:
+            window = FromRank(query.from_rank or 1, query.limit)
+        elif query.from_rank is None:
+            window = cursors.unseal(address, query.cursor, query.limit)
+        else:
+            raise invalid("fromRank", "cannot be used with a cursor; send one of the two")
+        answer, tag = await top.top(address, self.viewer, window, now)
+        etag = tag.encode()
+        headers = [(b"etag", b"W/" + etag), (b"vary", b"Authorization")]
+        held = request.raw_headers.get(b"if-none-match", b"")
+        if etag in held or held == b"*":
+            return Reply(304, b"", headers)
+        return Reply(200, shapes.encode(answer), [*JSON_HEADERS, *headers])
+
+
+class RankView(GuardedView):
+    readers = READERS
+
+    @describe("getRank", "One player's rank", {200: answers.RankAnswer})
+    async def get(self, request: ApiRequest, board: str, player: str) -> Reply:
+        now, viewer = datetime.now(UTC), self.viewer
+        address = await resolve(viewer, board, now)
+        return reply(await answers.rank(address, viewer, names.opaque_id("playerId", player), now))
+
+
+class AroundView(GuardedView):
+    readers = READERS
+
+    @describe("getAround", "A player's neighbours", {200: answers.AroundAnswer}, query=AroundQuery)
+    async def get(self, request: ApiRequest, board: str, player: str) -> Reply:
+        now, viewer = datetime.now(UTC), self.viewer
+        address = await resolve(viewer, board, now)
+        player_id = names.opaque_id("playerId", player)
+        radius = request.query(AroundQuery).radius
+        return reply(await answers.around(address, viewer, player_id, radius, now))
+
+
+class FriendsBoardView(GuardedView):
+    readers = KEYS_AND_PLAYERS
+
+    @describe(
+        "getFriendsBoard",
+        "A player among their friends",
+        {200: friends.FriendsAnswer},
+        query=FriendsQuery,
+    )
+    async def get(self, request: ApiRequest, board: str) -> Reply:
+        now, caller = datetime.now(UTC), self.caller
+        address = await resolve(caller, board, now)
+        query = request.query(FriendsQuery)
+        if caller.player_id is not None and query.player_id not in (None, caller.player_id):
+            raise Problem("forbidden", "A player token reads only its own player's friends.")
+        player_id = caller.player_id or query.player_id
+        if player_id is None:
+            raise invalid("playerId", "is required when a key asks for a friends board")
+        player_id = names.opaque_id("playerId", player_id)
+        return reply(await friends.friends(address, player_id, query.limit, now))

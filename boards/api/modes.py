@@ -1,0 +1,70 @@
+from datetime import UTC, datetime
+
+import msgspec
+
+from boards.access.permissions import KEYS, MANAGERS, GuardedView
+from boards.catalog import catalog
+from boards.models import Mode
+from boards.rules import modes
+from boards.rules.definition import Rules
+from leaderboard_site.http.messages import ApiRequest, Reply, reply
+from leaderboard_site.http.openapi import describe
+from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.shapes import Shape
+from leaderboard_site.stores.postgres import management
+
+
+class ModeAnswer(Rules, kw_only=True):
+    game_id: str
+    mode_id: str
+
+    @classmethod
+    def of(cls, game: str, mode: Mode) -> "ModeAnswer":
+        return msgspec.convert({"gameId": game, "modeId": mode.slug} | mode.rules, cls)
+
+
+class ModesAnswer(Shape):
+    modes: list[ModeAnswer]
+
+
+class ModesView(GuardedView):
+    readers = KEYS
+
+    @describe("listModes", "A game's modes", {200: ModesAnswer})
+    async def get(self, request: ApiRequest, game: str) -> Reply:
+        found: list[Mode] = await management.run(
+            list, Mode.objects.filter(game_id=self.caller.game_id)
+        )
+        return reply(ModesAnswer([ModeAnswer.of(game, mode) for mode in found]))
+
+
+class ModeView(GuardedView):
+    readers = KEYS
+    writers = MANAGERS
+
+    @describe("getMode", "A mode's rules", {200: ModeAnswer})
+    async def get(self, request: ApiRequest, game: str, mode: str) -> Reply:
+        matching = Mode.objects.filter(game_id=self.caller.game_id, slug=mode)
+        found = await management.run(matching.first)
+        if found is None:
+            raise no_such_mode(game, mode)
+        return reply(ModeAnswer.of(game, found))
+
+    @describe("putMode", "Create or update a mode", {200: ModeAnswer, 201: ModeAnswer}, body=Rules)
+    async def put(self, request: ApiRequest, game: str, mode: str) -> Reply:
+        """Fields left out stay as they are. A new mode needs only `policy`."""
+        changes = await request.json()
+        if isinstance(changes, dict):  # What GET gave can be sent back.
+            for field, own in (("gameId", game), ("modeId", mode)):
+                if changes.pop(field, own) != own:
+                    raise invalid(field, f"must be {own}, as in the path, or be left out")
+        caller = self.caller
+        saved, created = await management.run(
+            modes.save_mode, caller.actor, caller.game_id, mode, changes, datetime.now(UTC)
+        )
+        catalog.forget()
+        return reply(ModeAnswer.of(game, saved), 201 if created else 200)
+
+
+def no_such_mode(game: str, mode: str) -> Problem:
+    return Problem("not_found", f"The game {game} has no mode {mode}.")

@@ -1,0 +1,96 @@
+"""A web process's memory of keys, modes and seasons, so that a read needs no query.
+
+PostgreSQL announces each change, and everything is then forgotten. While announcements cannot be
+heard, an item is trusted for a second; while PostgreSQL cannot be reached, the last word stands.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import psycopg
+from django.db import connection
+
+from boards.models.conventions import CATALOG_CHANNEL
+from leaderboard_site.stores.postgres import DATABASE_DOWN, lookups
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+Key = tuple[Callable[..., Any], tuple[Hashable, ...]]
+
+TRUST_SECONDS = 30
+TRUST_UNHEARD_SECONDS = 1
+RELOAD_PATIENCE_SECONDS = 1
+HEARTBEAT_SECONDS = 5
+MAX_ITEMS = 100_000
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self._items: dict[Key, tuple[Any, float]] = {}
+        self._loading: dict[Key, asyncio.Task[Any]] = {}
+        self._trust_seconds = TRUST_UNHEARD_SECONDS
+        self._listener: asyncio.Task[None] | None = None
+
+    async def get(self, load: Callable[..., Item | None], *args: Hashable) -> Item | None:
+        """What `load(*args)` gives. None is not remembered, so a new row is seen at once."""
+        key = (load, args)
+        known: tuple[Item, float] | None = self._items.get(key)
+        if known is not None and time.monotonic() - known[1] < self._trust_seconds:
+            return known[0]
+        if self._listener is None:
+            self._listener = asyncio.create_task(self._listen())
+        if key not in self._loading:
+            self._loading[key] = asyncio.create_task(self._load(key))
+        try:
+            async with asyncio.timeout(RELOAD_PATIENCE_SECONDS if known else None):
+                item: Item | None = await asyncio.shield(self._loading[key])
+        except (TimeoutError, *DATABASE_DOWN):
+            if known is None:
+                raise
+            item = known[0]
+            if key in self._items:
+                self._items[key] = (item, time.monotonic())
+        return item
+
+    def forget(self) -> None:
+        self._items = {}
+        self._loading = {}
+
+    async def _load(self, key: Key) -> Any:
+        # A `forget` meanwhile replaces both dicts, and so discards what this load finds.
+        items, loading, started = self._items, self._loading, time.monotonic()
+        try:
+            item = await lookups.run(key[0], *key[1])
+        finally:
+            loading.pop(key, None)
+        items.pop(key, None)
+        if item is not None and len(items) < MAX_ITEMS:
+            items[key] = (item, started)
+        return item
+
+    async def _listen(self) -> None:
+        parameters = connection.get_connection_params() | {"cursor_factory": None}
+        while True:
+            try:
+                await self._hear_announcements(parameters)
+            except (psycopg.Error, TimeoutError) as error:
+                log.info("Not hearing of changes to keys and modes: %s", error)
+            self._trust_seconds = TRUST_UNHEARD_SECONDS
+            await asyncio.sleep(1)
+
+    async def _hear_announcements(self, parameters: dict[str, Any]) -> None:
+        async with await psycopg.AsyncConnection.connect(**parameters, autocommit=True) as listener:
+            await listener.execute(f"LISTEN {CATALOG_CHANNEL}")
+            self.forget()
+            self._trust_seconds = TRUST_SECONDS
+            while True:
+                async for _ in listener.notifies(timeout=HEARTBEAT_SECONDS):
+                    self.forget()
+                await asyncio.wait_for(listener.execute("SELECT 1"), HEARTBEAT_SECONDS)
+
+
+catalog = Catalog()

@@ -1,0 +1,28 @@
+"""Creating and finding games."""
+
+from django.db import transaction
+
+from boards import audit, names
+from boards.models import Game
+from leaderboard_site.http.problems import Problem
+
+
+@transaction.atomic
+def save_game(actor: audit.Actor, slug: str, title: str | None = None) -> tuple[Game, bool]:
+    """Create the game unless it exists, and say whether it was created."""
+    wanted = {} if title is None else {"title": names.display_name("title", title)}
+    game, created = Game.objects.get_or_create(slug=names.slug("gameId", slug), defaults=wanted)
+    if created:
+        audit.record(actor, game.id, "game.create", slug, **wanted)
+    elif title is not None and title != game.title:
+        game.title = title
+        game.save(update_fields=["title"])
+        audit.record(actor, game.id, "game.update", slug, **wanted)
+    return game, created
+
+
+def find_game(slug: str) -> Game:
+    game = Game.objects.filter(slug=names.slug("gameId", slug)).first()
+    if game is None:
+        raise Problem("not_found", f"There is no game {slug}. Run: flowrank games create {slug}")
+    return game

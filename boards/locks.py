@@ -1,0 +1,56 @@
+"""Every advisory lock, and the order in which to take them.
+
+1. A board's rebuild lock, held by a session.
+2. A mode's rules lock: shared by whoever accepts events, exclusive to change the mode or a season.
+3. A mode's writer lock, to change its standings.
+4. Rows, each kind in sorted order: receipts, then seasons, then players.
+
+A statement's snapshot predates its wait for a lock, so read state in the statement after.
+"""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from django.db import connection
+
+from leaderboard_site.stores.postgres import Statements, as_json
+
+sql = Statements(__file__)
+
+_RULES, _WRITER, _REBUILD = 1, 2, 3
+
+
+def share_rules(modes: Iterable[tuple[int, str]]) -> list[int]:
+    """Takes pairs of a game's row ID and a mode ID. Gives the row IDs of the modes that exist."""
+    return [row[0] for row in sql("share", kind=_RULES, modes=as_json(sorted(modes)))]
+
+
+def own_mode(mode_id: int) -> None:
+    """Wait out every acceptance and the writer, and keep them out until the commit."""
+    sql("own", kind=_RULES, id=mode_id)
+    sql("own", kind=_WRITER, id=mode_id)
+
+
+def become_writer(mode_id: int) -> None:
+    sql("own", kind=_WRITER, id=mode_id)
+
+
+def try_become_writer(mode_id: int, patience_seconds: float) -> bool:
+    deadline = time.monotonic() + patience_seconds
+    while not sql("try_own", kind=_WRITER, id=mode_id)[0][0]:
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.003)
+    return True
+
+
+@contextmanager
+def try_rebuild_lock(board_id: int) -> Iterator[bool]:
+    taken = sql("try_session", kind=_REBUILD, id=board_id)[0][0]
+    holder = connection.connection
+    try:
+        yield taken
+    finally:
+        if taken and not holder.closed:
+            sql("release_session", kind=_REBUILD, id=board_id)

@@ -1,0 +1,35 @@
+-- A lock is one bigint: its kind in the top byte, then a row's ID.
+--
+-- Taking a transaction's lock also sets two things for that transaction:
+--   * A holder that stalls is cut off, so a paused process cannot stop a mode.
+--   * Its statements look rows up by index. They are prepared, and a plan made while a table was
+--     nearly empty would otherwise go on scanning it as it grows.
+
+-- name: share
+SELECT mode.id,
+       pg_advisory_xact_lock_shared((%(kind)s::bigint << 56) + mode.id),
+       set_config('idle_in_transaction_session_timeout', '5s', true),
+       set_config('enable_seqscan', 'off', true),
+       set_config('jit', 'off', true)
+FROM json_array_elements(%(modes)s::json) AS named,
+LATERAL (
+    SELECT id FROM boards_mode WHERE game_id = (named ->> 0)::bigint AND slug = named ->> 1 LIMIT 1
+) AS mode
+
+-- name: own
+SELECT pg_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint),
+       set_config('idle_in_transaction_session_timeout', '5s', true),
+       set_config('enable_seqscan', 'off', true),
+       set_config('jit', 'off', true)
+
+-- name: try_own
+SELECT pg_try_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint),
+       set_config('idle_in_transaction_session_timeout', '5s', true),
+       set_config('enable_seqscan', 'off', true),
+       set_config('jit', 'off', true)
+
+-- name: try_session
+SELECT pg_try_advisory_lock((%(kind)s::bigint << 56) + %(id)s::bigint)
+
+-- name: release_session
+SELECT pg_advisory_unlock((%(kind)s::bigint << 56) + %(id)s::bigint)

@@ -1,0 +1,70 @@
+from datetime import datetime
+from typing import Any
+
+from django.core.management.base import CommandParser
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from boards import audit
+from boards.access import keys
+from boards.games import find_game
+from boards.models import ApiKey, Role
+from leaderboard_site.cli import FlowRankCommand
+
+
+class Command(FlowRankCommand):
+    help = "Create, list and revoke a game's API keys."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        create = actions.add_parser("create", help="Print a new key. It is shown only this once.")
+        create.add_argument("game")
+        create.add_argument("--role", required=True, choices=Role.values)
+        create.add_argument("--name", default="", help="a note on what uses it")
+        for limit in ("mode", "scope"):
+            create.add_argument(
+                f"--{limit}",
+                action="append",
+                default=[],
+                help=f"let a server key submit only to this {limit}; may be repeated",
+            )
+        actions.add_parser("list", help="List a game's keys.").add_argument("game")
+        revoke = actions.add_parser("revoke", help="End a key and the tokens that it minted.")
+        revoke.add_argument("game")
+        revoke.add_argument("key", help="the key, or its ID from `keys list`")
+
+    def handle(self, *, action: str, **options: Any) -> None:
+        game = find_game(options["game"])
+        if action == "create":
+            _, key = keys.create_key(
+                audit.COMMAND_LINE,
+                game,
+                options["role"],
+                name=options["name"],
+                modes=options["mode"],
+                scopes=options["scope"],
+            )
+            self.stdout.write(key)
+        elif action == "revoke":
+            self.stdout.write(
+                f"Revoked {keys.revoke_key(audit.COMMAND_LINE, game, options['key'])}."
+            )
+        else:
+            self._list(list(game.keys.all()))
+
+    def _list(self, rows: list[ApiKey]) -> None:
+        headings = ["role", "name", "limited to", "last used", "revoked"]
+        table = Table(Column("ID", min_width=keys.PREFIX_LENGTH), *headings, box=None)
+        for key in rows:
+            limits = " ".join(key.modes + key.scopes)
+            times = map(_minute, (key.last_used_at, key.revoked_at))
+            table.add_row(key.prefix, key.role, Text(key.name), limits, *times)
+        console = Console(width=200)
+        with console.capture() as captured:
+            console.print(table)
+        self.stdout.write(captured.get())
+
+
+def _minute(at: datetime | None) -> str:
+    return f"{at:%Y-%m-%d %H:%M} UTC" if at else ""

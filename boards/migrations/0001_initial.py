@@ -1,0 +1,529 @@
+import django.contrib.postgres.fields
+import django.db.models.deletion
+import django.db.models.functions.datetime
+import django.utils.timezone
+import pgtrigger.compiler
+import pgtrigger.migrations
+from django.db import migrations, models
+
+import boards.models.games
+import boards.models.modes
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="Game",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("slug", models.CharField(max_length=64, unique=True, verbose_name="game ID")),
+                ("title", models.CharField(blank=True, max_length=64)),
+                ("secret", models.BinaryField(default=boards.models.games.new_secret)),
+                (
+                    "created_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(), editable=False
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["slug"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Mode",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("slug", models.CharField(max_length=64, verbose_name="mode ID")),
+                (
+                    "uid",
+                    models.CharField(
+                        default=boards.models.modes.new_uid,
+                        editable=False,
+                        max_length=12,
+                        unique=True,
+                    ),
+                ),
+                ("rules", models.JSONField()),
+                ("revision", models.BigIntegerField(default=1, editable=False)),
+                ("next_opening_at", models.DateTimeField(db_index=True, editable=False, null=True)),
+                (
+                    "created_at",
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False),
+                ),
+                (
+                    "game",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="modes",
+                        to="boards.game",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["game", "slug"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Player",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("external_id", models.TextField(db_collation="C", verbose_name="player ID")),
+                ("name", models.TextField(null=True)),
+                ("country", models.TextField(null=True)),
+                (
+                    "visibility",
+                    models.TextField(
+                        choices=[
+                            ("public", "Public"),
+                            ("friends", "Friends"),
+                            ("private", "Private"),
+                        ],
+                        db_default="public",
+                    ),
+                ),
+                ("described_at", models.DateTimeField(null=True)),
+                (
+                    "game",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.game",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="AuditEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("actor", models.TextField()),
+                ("action", models.TextField()),
+                ("target", models.TextField()),
+                ("reason", models.TextField(blank=True)),
+                ("details", models.JSONField(default=dict)),
+                (
+                    "game",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="boards.game",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "audit trail",
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="ApiKey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("server", "Server"),
+                            ("moderator", "Moderator"),
+                            ("manager", "Manager"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("name", models.CharField(blank=True, max_length=64)),
+                (
+                    "prefix",
+                    models.CharField(
+                        editable=False, max_length=16, unique=True, verbose_name="key ID"
+                    ),
+                ),
+                ("digest", models.BinaryField(unique=True)),
+                (
+                    "modes",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(max_length=64),
+                        blank=True,
+                        default=list,
+                        size=None,
+                    ),
+                ),
+                (
+                    "scopes",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(max_length=64),
+                        blank=True,
+                        default=list,
+                        size=None,
+                    ),
+                ),
+                (
+                    "created_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(), editable=False
+                    ),
+                ),
+                ("last_used_at", models.DateTimeField(editable=False, null=True)),
+                ("revoked_at", models.DateTimeField(editable=False, null=True)),
+                (
+                    "game",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="keys",
+                        to="boards.game",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "key",
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Season",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("slug", models.CharField(max_length=64, verbose_name="season ID")),
+                ("every", models.CharField(max_length=16, verbose_name="schedule")),
+                ("starts_at", models.DateTimeField(null=True)),
+                ("ends_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("scheduled", "Scheduled"),
+                            ("open", "Open"),
+                            ("closed", "Closed"),
+                            ("review", "Review"),
+                            ("finalized", "Finalized"),
+                            ("archived", "Archived"),
+                        ],
+                        default="scheduled",
+                        max_length=16,
+                    ),
+                ),
+                ("has_scores", models.BooleanField(default=False, editable=False)),
+                (
+                    "mode",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="seasons",
+                        to="boards.mode",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": [
+                    models.OrderBy(models.F("starts_at"), descending=True, nulls_first=True),
+                    "id",
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Friendship",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "player_id",
+                        "friend",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("friend", models.TextField(db_collation="C")),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PlayerChange",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "due_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                (
+                    "game",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.game",
+                    ),
+                ),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Board",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("scope", models.CharField(max_length=64)),
+                ("version", models.BigIntegerField(db_default=0, verbose_name="ranking version")),
+                ("player_count", models.BigIntegerField(db_default=0, verbose_name="players")),
+                (
+                    "layouts",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), db_default=[], size=None
+                    ),
+                ),
+                (
+                    "season",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="boards",
+                        to="boards.season",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Standing",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "player_id",
+                        "season_id",
+                        "board_id",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                (
+                    "columns",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), size=None
+                    ),
+                ),
+                ("achieved_at", models.DateTimeField()),
+                ("event_id", models.TextField()),
+                ("moved", models.BooleanField()),
+                ("member", models.BinaryField()),
+                (
+                    "board",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.board",
+                    ),
+                ),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+                (
+                    "season",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.season",
+                    ),
+                ),
+            ],
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="game",
+            trigger=pgtrigger.compiler.Trigger(
+                name="announce_changes",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="NOTIFY flowrank_catalog; RETURN NULL;",
+                    hash="ce303a6cd80e05405d9f2ddb152ab0941bc63a54",
+                    operation="UPDATE OR DELETE",
+                    pgid="pgtrigger_announce_changes_bac1b",
+                    table="boards_game",
+                    when="AFTER",
+                ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="auditentry",
+            index=models.Index(fields=["game", "id"], name="audit_by_game"),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="auditentry",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                    hash="bc3ee8df6d3f48526f61dede3093b5a98959761e",
+                    level="STATEMENT",
+                    operation="UPDATE OR DELETE OR TRUNCATE",
+                    pgid="pgtrigger_append_only_e4d00",
+                    table="boards_auditentry",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="apikey",
+            trigger=pgtrigger.compiler.Trigger(
+                name="announce_changes",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="NOTIFY flowrank_catalog; RETURN NULL;",
+                    hash="cbb3bb3faf470ce9ab1601d014dc4e58f1bcf8d2",
+                    operation='DELETE OR UPDATE OF "role", "modes", "scopes", "revoked_at"',
+                    pgid="pgtrigger_announce_changes_e6259",
+                    table="boards_apikey",
+                    when="AFTER",
+                ),
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="mode",
+            constraint=models.UniqueConstraint(fields=("game", "slug"), name="mode_id_in_game"),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="mode",
+            trigger=pgtrigger.compiler.Trigger(
+                name="announce_changes",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="NOTIFY flowrank_catalog; RETURN NULL;",
+                    hash="134bb7f53c9dc35243a946e3c8c8f7198e5b223a",
+                    operation='DELETE OR UPDATE OF "revision"',
+                    pgid="pgtrigger_announce_changes_1e2c3",
+                    table="boards_mode",
+                    when="AFTER",
+                ),
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="player",
+            constraint=models.UniqueConstraint(
+                fields=("game", "external_id"), name="player_id_in_game"
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="player",
+            trigger=pgtrigger.compiler.Trigger(
+                name="owe_refresh",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    condition='WHEN (OLD."country" IS DISTINCT FROM (NEW."country") OR OLD."name" IS DISTINCT FROM (NEW."name") OR OLD."visibility" IS DISTINCT FROM (NEW."visibility"))',
+                    func="INSERT INTO boards_playerchange (game_id, player_id) VALUES (NEW.game_id, NEW.id); RETURN NULL;",
+                    hash="26d3740639bb91e04470ea0c661524786979b3e8",
+                    operation="UPDATE",
+                    pgid="pgtrigger_owe_refresh_a84dd",
+                    table="boards_player",
+                    when="AFTER",
+                ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="playerchange",
+            index=models.Index(fields=["game", "id"], name="player_changes_by_game"),
+        ),
+        migrations.AddConstraint(
+            model_name="season",
+            constraint=models.UniqueConstraint(fields=("mode", "slug"), name="season_id_in_mode"),
+        ),
+        migrations.AddConstraint(
+            model_name="season",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("ends_at__gt", models.F("starts_at"))), name="season_has_length"
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="season",
+            trigger=pgtrigger.compiler.Trigger(
+                name="announce_changes",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="NOTIFY flowrank_catalog; RETURN NULL;",
+                    hash="00cc6686535e67f2bd7298ce86aa5c6333f7c80b",
+                    operation="INSERT OR UPDATE OR DELETE",
+                    pgid="pgtrigger_announce_changes_8a1d7",
+                    table="boards_season",
+                    when="AFTER",
+                ),
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="board",
+            constraint=models.UniqueConstraint(fields=("season", "scope"), name="scope_in_season"),
+        ),
+        migrations.AddIndex(
+            model_name="standing",
+            index=models.Index(fields=["board"], name="standings_by_board"),
+        ),
+    ]

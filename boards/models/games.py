@@ -1,0 +1,58 @@
+import secrets
+
+import pgtrigger
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models.functions import Now
+
+from boards.models.conventions import announce_changes
+
+
+def new_secret() -> bytes:
+    return secrets.token_bytes(32)
+
+
+class Game(models.Model):
+    slug = models.CharField("game ID", max_length=64, unique=True)
+    title = models.CharField(max_length=64, blank=True)
+    # Keys the duplicate check and seals cursors. It is here so that SECRET_KEY can be rotated.
+    secret = models.BinaryField(default=new_secret)
+    created_at = models.DateTimeField(db_default=Now(), editable=False)
+
+    class Meta:
+        ordering = ["slug"]
+        triggers = [announce_changes()]
+
+    def __str__(self) -> str:
+        return self.slug
+
+
+class Role(models.TextChoices):
+    SERVER = "server"
+    MODERATOR = "moderator"
+    MANAGER = "manager"
+
+
+class ApiKey(models.Model):
+    game = models.ForeignKey(Game, models.PROTECT, related_name="keys")
+    role = models.CharField(max_length=16, choices=Role)
+    name = models.CharField(max_length=64, blank=True)
+    prefix = models.CharField("key ID", max_length=16, unique=True, editable=False)
+    digest = models.BinaryField(unique=True)
+    modes = ArrayField(models.CharField(max_length=64), default=list, blank=True)
+    scopes = ArrayField(models.CharField(max_length=64), default=list, blank=True)
+    created_at = models.DateTimeField(db_default=Now(), editable=False)
+    last_used_at = models.DateTimeField(null=True, editable=False)
+    revoked_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        verbose_name = "key"
+        ordering = ["-id"]
+        triggers = [
+            announce_changes(
+                pgtrigger.Delete | pgtrigger.UpdateOf("role", "modes", "scopes", "revoked_at")
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.prefix

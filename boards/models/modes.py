@@ -1,0 +1,71 @@
+import secrets
+
+import pgtrigger
+from django.db import models
+from django.utils import timezone
+
+from boards.models.conventions import announce_changes
+from boards.models.games import Game
+
+
+def new_uid() -> str:
+    return secrets.token_hex(6)
+
+
+class Mode(models.Model):
+    game = models.ForeignKey(Game, models.PROTECT, related_name="modes")
+    slug = models.CharField("mode ID", max_length=64)
+    # Names the mode in Redis. Unlike a row ID, it is not used again after a restore.
+    uid = models.CharField(max_length=12, unique=True, default=new_uid, editable=False)
+    # A `boards.rules.definition.Rules`, as JSON.
+    rules = models.JSONField()
+    # Rises, under the rules lock, with every change that bears on accepting an event.
+    revision = models.BigIntegerField(default=1, editable=False)
+    # When its schedules next need a season's row; null if they never will.
+    next_opening_at = models.DateTimeField(null=True, db_index=True, editable=False)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        ordering = ["game", "slug"]
+        constraints = [models.UniqueConstraint(fields=["game", "slug"], name="mode_id_in_game")]
+        triggers = [announce_changes(pgtrigger.Delete | pgtrigger.UpdateOf("revision"))]
+
+    def __str__(self) -> str:
+        return f"{self.game.slug}:{self.slug}"
+
+
+class SeasonState(models.TextChoices):
+    """In the order in which a season passes through them."""
+
+    SCHEDULED = "scheduled"
+    OPEN = "open"
+    CLOSED = "closed"
+    REVIEW = "review"
+    FINALIZED = "finalized"
+    ARCHIVED = "archived"
+
+
+class Season(models.Model):
+    """A manual season, or a generated one that has opened or taken a score."""
+
+    mode = models.ForeignKey(Mode, models.CASCADE, related_name="seasons")
+    slug = models.CharField("season ID", max_length=64)
+    every = models.CharField("schedule", max_length=16)
+    starts_at = models.DateTimeField(null=True)
+    ends_at = models.DateTimeField(null=True, blank=True)
+    # The last step that was recorded. The clock may be further on: see `Rulebook.state`.
+    state = models.CharField(max_length=16, choices=SeasonState, default=SeasonState.SCHEDULED)
+    has_scores = models.BooleanField(default=False, editable=False)
+
+    class Meta:
+        ordering = [models.F("starts_at").desc(nulls_first=True), "id"]
+        constraints = [
+            models.UniqueConstraint(fields=["mode", "slug"], name="season_id_in_mode"),
+            models.CheckConstraint(
+                condition=models.Q(ends_at__gt=models.F("starts_at")), name="season_has_length"
+            ),
+        ]
+        triggers = [announce_changes(pgtrigger.Insert | pgtrigger.Update | pgtrigger.Delete)]
+
+    def __str__(self) -> str:
+        return f"{self.mode}:{self.slug}"

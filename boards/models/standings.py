@@ -1,0 +1,45 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from boards.models.conventions import reference
+from boards.models.modes import Season
+from boards.models.players import Player
+
+
+class Board(models.Model):
+    """A board that has had a score. Only its mode's writer changes the version and the count."""
+
+    season = models.ForeignKey(Season, models.CASCADE, related_name="boards")
+    scope = models.CharField(max_length=64)
+    version = models.BigIntegerField("ranking version", db_default=0)
+    player_count = models.BigIntegerField("players", db_default=0)
+    # Every layout of its index that may have keys in Redis, so that none is ever left behind.
+    layouts = ArrayField(models.TextField(), db_default=[])
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["season", "scope"], name="scope_in_season")]
+
+    def __str__(self) -> str:
+        return f"{self.season}:{self.scope}"
+
+
+class Standing(models.Model):
+    """What a player's events on one board reduce to.
+
+    No index covers a column that changes, so an update stays on its page.
+    """
+
+    pk = models.CompositePrimaryKey("player_id", "season_id", "board_id")
+    player = reference(Player)
+    season = reference(Season)
+    board = reference(Board)
+    # The fields of `boards.ranking.policies.Tally`.
+    columns = ArrayField(models.BigIntegerField())
+    achieved_at = models.DateTimeField()
+    event_id = models.TextField()
+    moved = models.BooleanField()
+    # The entry as of the board's version, in `boards.ranking.ordering`'s format.
+    member = models.BinaryField()
+
+    class Meta:
+        indexes = [models.Index(fields=["board"], name="standings_by_board")]

@@ -1,0 +1,72 @@
+"""What may be an ID, a name, a country or a time. Each check returns the value to store."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+import msgspec
+
+from leaderboard_site.http.problems import invalid
+
+MAX_ID_BYTES = 128
+MAX_NAME_CHARACTERS = 64
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
+# How far ahead of this server's clock an event may be dated.
+MAX_CLOCK_SKEW = timedelta(minutes=5)
+
+GLOBAL = "global"
+COUNTRY_PREFIX = "country-"
+
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+OpaqueId = str | int
+
+_SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_COUNTRY = re.compile(r"[A-Za-z]{2}")
+_UNSTORABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def slug(field: str, value: str) -> str:
+    if not _SLUG.fullmatch(value):
+        raise invalid(
+            field, "must be 1 to 64 letters, digits, _ or -, and start with a letter or digit"
+        )
+    return value
+
+
+def opaque_id(field: str, value: OpaqueId) -> str:
+    text = _plain(field, str(value))
+    if not 0 < len(text.encode()) <= MAX_ID_BYTES:
+        raise invalid(field, f"must be 1 to {MAX_ID_BYTES} bytes of UTF-8")
+    if text in (".", ".."):
+        raise invalid(field, "cannot be . or .., which a URL cannot carry")
+    return text
+
+
+def display_name(field: str, value: str) -> str:
+    if len(value) > MAX_NAME_CHARACTERS:
+        raise invalid(field, f"must be at most {MAX_NAME_CHARACTERS} characters")
+    return _plain(field, value)
+
+
+def country(field: str, value: str) -> str:
+    if not _COUNTRY.fullmatch(value):
+        raise invalid(field, "must be a two-letter ISO 3166-1 code, such as DE")
+    return value.upper()
+
+
+def time(field: str, value: datetime) -> datetime:
+    if not EPOCH <= value < END_OF_TIME:
+        raise invalid(field, f"must lie between the years {EPOCH.year} and {END_OF_TIME.year}")
+    return value.astimezone(UTC)
+
+
+def is_country_scope(scope: str) -> bool:
+    code = scope.removeprefix(COUNTRY_PREFIX)
+    return code != scope and code.isupper() and _COUNTRY.fullmatch(code) is not None
+
+
+def _plain(field: str, text: str) -> str:
+    if _UNSTORABLE.search(text):
+        raise invalid(field, "must not hold a control character or a lone surrogate")
+    return text

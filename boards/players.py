@@ -1,0 +1,64 @@
+"""Changing a player's profile and friend list."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+from django.db import transaction
+from msgspec import UNSET, UnsetType
+
+from boards import names, signals
+from boards.models import Player
+from leaderboard_site.http.shapes import Shape
+from leaderboard_site.stores.postgres import Statements, as_json
+
+sql = Statements(__file__)
+
+MAX_FRIENDS = 5000
+
+
+class Profile(Shape):
+    """A field left out stays as it is; null clears a name or a country."""
+
+    name: str | UnsetType | None = UNSET
+    country: str | UnsetType | None = UNSET
+    visibility: Literal["public", "friends", "private"] | UnsetType = UNSET
+
+
+class FriendList(Shape):
+    friend_ids: Annotated[list[names.OpaqueId], msgspec.Meta(max_length=MAX_FRIENDS)]
+
+
+def save_player(
+    game_id: int, player_id: str, profile: Profile, now: datetime
+) -> tuple[Player, bool]:
+    fields: dict[str, Any] = {}
+    if profile.name is not UNSET:
+        fields["name"] = names.display_name("name", profile.name) if profile.name else None
+    if profile.country is not UNSET:
+        fields["country"] = names.country("country", profile.country) if profile.country else None
+    if fields:
+        fields["described_at"] = now
+    if profile.visibility is not UNSET:
+        fields["visibility"] = profile.visibility
+    player, created = Player.objects.update_or_create(
+        game_id=game_id, external_id=player_id, defaults=fields
+    )
+    if not created:
+        signals.players_changed.send(None)
+    return player, created
+
+
+@transaction.atomic
+def replace_friends(game_id: int, player_id: str, listed: FriendList) -> list[str]:
+    friends = {
+        names.opaque_id(f"friendIds[{place}]", friend): None
+        for place, friend in enumerate(listed.friend_ids)
+    }
+    friends.pop(player_id, None)
+    # The row lock makes two replacements take turns, where they would otherwise merge.
+    player, _ = Player.objects.select_for_update().get_or_create(
+        game_id=game_id, external_id=player_id
+    )
+    sql("replace_friends", player=player.id, friends=as_json(list(friends)))
+    return list(friends)

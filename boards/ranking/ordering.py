@@ -1,0 +1,79 @@
+"""The one order. An entry is written as a *member*: bytes that sort as the board does.
+
+    sort key    each column, then the time, as 8 big-endian bytes; the better sorts first
+    player ID   UTF-8, then a zero byte, which no ID holds, so that `a` comes before `a b`
+    tail        visibility (1 byte), country (2 bytes, or blanks) and name; it never decides
+
+All but the tail is the entry's *position*. Redis, PostgreSQL and Python only compare these bytes.
+"""
+
+import struct
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from boards.names import EPOCH
+
+PUBLIC, FRIENDS, PRIVATE = b"pfx"
+
+_FLAGS = {"public": b"p", "friends": b"f", "private": b"x"}
+_NO_COUNTRY = "  "
+_MICROSECOND = timedelta(microseconds=1)
+# XOR with these maps a signed integer to an unsigned one that sorts the chosen way.
+_MASKS = {"asc": -(2**63), "desc": 2**63 - 1}
+
+
+class Identity(NamedTuple):
+    player_id: str
+    visibility: str
+    country: str | None
+    name: str | None
+
+
+class Ordering:
+    def __init__(self, directions: Sequence[str]) -> None:
+        """`directions` has "asc" or "desc" for the score, then for each tiebreak."""
+        self._masks = [_MASKS[direction] for direction in directions]
+        self._key = struct.Struct(f">{len(directions) + 1}q")
+        self._ascending = [direction == "asc" for direction in directions]
+        self.key_length = self._key.size
+
+    def is_better(self, one: Sequence[int], other: Sequence[int]) -> bool:
+        for ascending, mine, theirs in zip(self._ascending, one, other, strict=True):
+            if mine != theirs:
+                return (mine < theirs) == ascending
+        return False
+
+    def member(self, columns: Sequence[int], achieved_at: datetime, who: Identity) -> bytes:
+        masked = map(int.__xor__, columns, self._masks)
+        return b"%b%b\0%b%b" % (
+            self._key.pack(*masked, (achieved_at - EPOCH) // _MICROSECOND),
+            who.player_id.encode(),
+            _FLAGS[who.visibility],
+            ((who.country or _NO_COUNTRY) + (who.name or "")).encode(),
+        )
+
+    def unpack(self, member: bytes) -> tuple[list[int], datetime, str, str | None, str | None]:
+        """Columns, time, player ID, country and name."""
+        fields = self._key.unpack_from(member)
+        player_id, _, tail = member[self.key_length :].decode().partition("\0")
+        country = tail[1:3]
+        return (
+            list(map(int.__xor__, fields, self._masks)),
+            EPOCH + _MICROSECOND * fields[-1],
+            player_id,
+            None if country == _NO_COUNTRY else country,
+            tail[3:] or None,
+        )
+
+    def position(self, member: bytes) -> bytes:
+        return member[: member.index(0, self.key_length) + 1]
+
+    def player_id(self, member: bytes) -> bytes:
+        return member[self.key_length : member.index(0, self.key_length)]
+
+    def visibility(self, member: bytes) -> int:
+        return member[member.index(0, self.key_length) + 1]
+
+    def country(self, member: bytes) -> str | None:
+        return self.unpack(member)[3]

@@ -1,0 +1,77 @@
+"""What every answer says of its board, and the reads about one player: rank and around."""
+
+from datetime import datetime
+from typing import Literal
+
+from boards.access.authentication import Caller
+from boards.ranking.freshness import STALE_AFTER
+from boards.reads import entries, source
+from boards.reads.address import Address
+from boards.reads.cuts import Around, Cut
+from boards.reads.entries import Entry
+from leaderboard_site.http.shapes import Shape
+
+Heading = tuple[str, str, str, int, datetime, Literal["exact"], bool, int]
+
+
+class BoardAnswer(Shape):
+    board_id: str
+    season_id: str
+    season_state: str
+    ranking_version: int
+    as_of: datetime
+    accuracy: Literal["exact"]
+    stale: bool
+    player_count: int
+
+
+class RankAnswer(BoardAnswer):
+    entry: Entry | None
+    percentile: float | None
+
+
+class AroundAnswer(BoardAnswer):
+    entries: list[Entry]
+
+
+def heading(address: Address, cut: Cut, as_of: datetime, now: datetime) -> Heading:
+    """The fields of `BoardAnswer`, in order."""
+    return (
+        address.board_id,
+        address.season.slug,
+        address.book.state(address.season, now),
+        cut.version,
+        as_of,
+        "exact",
+        now - as_of > STALE_AFTER,
+        cut.player_count,
+    )
+
+
+async def rank(
+    address: Address, viewer: Caller | None, player_id: str, now: datetime
+) -> RankAnswer:
+    cut, as_of = await source.read(address, Around(player_id.encode(), 0))
+    found = _unless_hidden(address, viewer, player_id, cut)
+    entry = found[0] if found else None
+    percentile = 100 * entry.rank / cut.player_count if entry else None
+    return RankAnswer(*heading(address, cut, as_of, now), entry, percentile)
+
+
+async def around(
+    address: Address, viewer: Caller | None, player_id: str, radius: int, now: datetime
+) -> AroundAnswer:
+    cut, as_of = await source.read(address, Around(player_id.encode(), radius))
+    found = _unless_hidden(address, viewer, player_id, cut)
+    return AroundAnswer(*heading(address, cut, as_of, now), found)
+
+
+def _unless_hidden(
+    address: Address, viewer: Caller | None, player_id: str, cut: Cut
+) -> list[Entry]:
+    """A hidden player, looked up by ID, is answered like one who is unranked."""
+    shown = entries.show(address.book, viewer, cut.ranks, cut.members)
+    for entry in shown:
+        if entry.player_id == player_id:
+            return shown
+    return []

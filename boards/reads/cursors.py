@@ -1,0 +1,40 @@
+"""A cursor is a position in the order, sealed so that it cannot give a hidden player away."""
+
+import base64
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from django.utils.crypto import salted_hmac
+
+from boards.names import MAX_ID_BYTES
+from boards.ranking.ordering import PUBLIC
+from boards.reads.address import Address
+from boards.reads.cuts import After, Before
+from leaderboard_site.http.problems import invalid
+
+FORWARD, BACK = b">", b"<"
+
+
+def seal(address: Address, direction: bytes, member: bytes) -> str:
+    ordering = address.book.ordering
+    position = ordering.position(member)
+    if ordering.visibility(member) != PUBLIC:  # Even the length of their ID stays hidden.
+        position = position.ljust(ordering.key_length + MAX_ID_BYTES + 1, b"\0")
+    sealed = _cipher(address).encrypt(direction + position, [address.key_prefix])
+    return base64.urlsafe_b64encode(sealed).rstrip(b"=").decode()
+
+
+def unseal(address: Address, cursor: str, limit: int) -> After | Before:
+    try:
+        sealed = base64.urlsafe_b64decode(cursor + "==")
+        plain = _cipher(address).decrypt(sealed, [address.key_prefix])
+    except (ValueError, InvalidTag):
+        raise invalid("cursor", f"is not one that {address.board_id} gave out") from None
+    position = address.book.ordering.position(plain[1:])
+    return After(position, limit) if plain[:1] == FORWARD else Before(position, limit)
+
+
+def _cipher(address: Address) -> AESSIV:
+    """AES-SIV needs no nonce, so every process gives the same cursor for the same position."""
+    secret = address.book.game_secret
+    return AESSIV(salted_hmac("flowrank.cursor", "", secret, algorithm="sha256").digest())

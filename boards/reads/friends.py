@@ -1,0 +1,76 @@
+"""A player's friends board."""
+
+from datetime import datetime
+
+from boards.ranking.ordering import FRIENDS, PUBLIC
+from boards.reads import entries, source
+from boards.reads.address import Address
+from boards.reads.answers import BoardAnswer, heading
+from boards.reads.cuts import Players
+from boards.reads.entries import Entry
+from leaderboard_site.stores.batching import Batcher
+from leaderboard_site.stores.postgres import Statements, as_json, lookups
+
+sql = Statements(__file__)
+
+
+class FriendsAnswer(BoardAnswer):
+    entries: list[Entry]
+    me: Entry | None
+
+
+def _load_lists(players: list[tuple[int, str]]) -> list[list[bytes]]:
+    rows = sql("lists", players=as_json(players))
+    return [joined.encode().split(b"\n") if joined else [] for (joined,) in rows]
+
+
+_lists: Batcher[tuple[int, str], list[bytes]] = Batcher(
+    lambda players: lookups.run(_load_lists, players), max_batch=16, max_waiting=5_000
+)
+
+
+async def listed_by(game_id: int, player_id: str) -> list[bytes]:
+    return await _lists.submit((game_id, player_id))
+
+
+async def friends(address: Address, player_id: str, limit: int, now: datetime) -> FriendsAnswer:
+    """The board as that player sees it, also when a key asks for them."""
+    book, me = address.book, player_id.encode()
+    listed = await listed_by(book.game_id, player_id)
+    cut, as_of = await source.read(address, Players([me, *listed]))
+    ranked = sorted(zip(cut.ranks, cut.members, strict=True))
+    ordering = book.ordering
+    guarded = {
+        ordering.player_id(member): flag
+        for member in cut.members
+        if (flag := ordering.visibility(member)) != PUBLIC
+    }
+    guarded.pop(me, None)
+    if guarded:
+        hidden = guarded.keys() - await _those_who_list(book.game_id, player_id, guarded)
+        ranked = [each for each in ranked if ordering.player_id(each[1]) not in hidden]
+
+    def entries_of(start: int, stop: int) -> list[Entry]:
+        chosen = ranked[start:stop]
+        shown = entries.unmasked(
+            book, range(start + 1, start + 1 + len(chosen)), [m for _, m in chosen]
+        )
+        for entry, (board_rank, _) in zip(shown, chosen, strict=True):
+            entry.board_rank = board_rank
+        return shown
+
+    mine = None
+    if cut.members and ordering.player_id(cut.members[0]) == me:
+        place = ranked.index((cut.ranks[0], cut.members[0]))
+        mine = entries_of(place, place + 1)[0]
+    return FriendsAnswer(*heading(address, cut, as_of, now), entries_of(0, limit), mine)
+
+
+async def _those_who_list(game_id: int, player_id: str, guarded: dict[bytes, int]) -> set[bytes]:
+    asked = [friend.decode() for friend, flag in guarded.items() if flag == FRIENDS]
+    if not asked:
+        return set()
+    rows = await lookups.run(
+        lambda: sql("who_lists", game=game_id, player=player_id, among=as_json(asked))
+    )
+    return {friend.encode() for (friend,) in rows}

@@ -1,0 +1,84 @@
+"""Pages of a board. The same few are asked for all day, so each is rendered once a version."""
+
+import hashlib
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from cachetools import LRUCache
+
+from boards.access.authentication import Caller
+from boards.ranking.ordering import PUBLIC
+from boards.reads import cursors, entries, source
+from boards.reads.address import Address
+from boards.reads.answers import BoardAnswer, heading
+from boards.reads.cuts import Cut, Window
+from boards.reads.entries import Entry
+from leaderboard_site.http import shapes
+
+MAX_CACHED_ENTRIES = 50_000
+
+
+class TopAnswer(BoardAnswer):
+    entries: list[Entry]
+    next_cursor: str | None
+    previous_cursor: str | None
+
+
+class _Rendering(NamedTuple):
+    entries: Any  # Already JSON.
+    digest: str
+
+
+class _Page:
+    def __init__(self, address: Address, cut: Cut) -> None:
+        self.cut = cut
+        self.next_cursor = self.previous_cursor = None
+        if cut.members and cut.ranks[-1] < cut.player_count:
+            self.next_cursor = cursors.seal(address, cursors.FORWARD, cut.members[-1])
+        if cut.members and cut.ranks[0] > 1:
+            self.previous_cursor = cursors.seal(address, cursors.BACK, cut.members[0])
+        ordering = address.book.ordering
+        self._hidden = {
+            ordering.player_id(member).decode()
+            for member in cut.members
+            if ordering.visibility(member) != PUBLIC
+        }
+        self._shared: dict[bool, _Rendering] = {}
+
+    def rendered(self, address: Address, viewer: Caller | None) -> _Rendering:
+        """Keys share one rendering and strangers another. A hidden player's own is not kept."""
+        if viewer is not None and viewer.player_id in self._hidden:
+            return self._render(address, viewer)
+        audience = bool(self._hidden) and entries.sees_everyone(viewer)
+        if audience not in self._shared:
+            self._shared[audience] = self._render(address, viewer)
+        return self._shared[audience]
+
+    def _render(self, address: Address, viewer: Caller | None) -> _Rendering:
+        body = shapes.encode(entries.show(address.book, viewer, self.cut.ranks, self.cut.members))
+        digest = hashlib.blake2b(address.key_prefix + body, digest_size=8).hexdigest()
+        return _Rendering(msgspec.Raw(body), digest)
+
+
+_pages: LRUCache[tuple[bytes, Window], _Page] = LRUCache(
+    MAX_CACHED_ENTRIES, getsizeof=lambda page: 10 + len(page.cut.members)
+)
+
+
+async def top(
+    address: Address, viewer: Caller | None, window: Window, now: datetime
+) -> tuple[TopAnswer, str]:
+    """The page and its ETag, which covers everything but `asOf`."""
+    key = (address.key_prefix, window)
+    page = _pages.get(key)
+    cut, as_of = await source.read(address, window, page.cut if page else None)
+    if page is None or page.cut is not cut:
+        page = _pages.get(key)  # Another request may have rendered this version meanwhile.
+        if page is None or page.cut != cut:
+            page = _pages[key] = _Page(address, cut)
+    shown = page.rendered(address, viewer)
+    answer = TopAnswer(
+        *heading(address, cut, as_of, now), shown.entries, page.next_cursor, page.previous_cursor
+    )
+    return answer, f'"{cut.version}-{shown.digest}-{answer.season_state}-{answer.stale:d}"'

@@ -1,0 +1,119 @@
+"""A mode's rules: one shape for the API, the console and the database."""
+
+import functools
+import zoneinfo
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from boards import names
+from boards.ranking.scores import MAX_DECIMALS
+from leaderboard_site.http import shapes
+from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.shapes import Shape
+
+MAX_WINDOW_SECONDS = 10 * 366 * 86400
+
+Direction = Literal["asc", "desc"]
+Every = Literal["day", "week", "month", "all-time", "manual"]
+Seconds = Annotated[int, Meta(ge=0, le=MAX_WINDOW_SECONDS)]
+
+
+class Tiebreak(Shape):
+    name: str
+    order: Direction = "desc"
+
+
+class Schedule(Shape, omit_defaults=True):
+    every: Every
+    interval: Annotated[int, Meta(ge=1, le=1000)] = 1
+    anchor: names.Time | None = None
+
+    @property
+    def repeats(self) -> bool:
+        return self.every in ("day", "week", "month")
+
+
+class Checks(Shape):
+    """Empty: no check holds events for review yet."""
+
+
+class Rules(Shape):
+    policy: Literal["highest", "fastest", "cumulative", "latest"]
+    title: str = ""
+    public: bool = False
+    order: Direction = "desc"
+    ranking: Literal["ordinal"] = "ordinal"
+    decimals: Annotated[int, Meta(ge=0, le=MAX_DECIMALS)] = 0
+    tiebreaks: Annotated[list[Tiebreak], Meta(max_length=4)] = []
+    schedules: Annotated[list[Schedule], Meta(min_length=1)] = msgspec.field(
+        default_factory=lambda: [Schedule("month")]
+    )
+    time_zone: str = "UTC"
+    late_window_seconds: Seconds = 3600
+    review_window_seconds: Seconds = 86400
+    archive_after_seconds: Seconds = 604800
+    scopes: Annotated[list[str], Meta(max_length=1000)] = []
+    country_boards: bool = False
+    shards: Literal[1] = 1
+    checks: Checks = msgspec.field(default_factory=Checks)
+    verification: Literal["none"] = "none"
+
+    @property
+    def directions(self) -> list[Direction]:
+        return [self.order, *(tiebreak.order for tiebreak in self.tiebreaks)]
+
+    def schedule(self, every: str) -> Schedule | None:
+        return next((schedule for schedule in self.schedules if schedule.every == every), None)
+
+
+def revise(stored: dict[str, Any], changes: object) -> Rules:
+    """The rules that result when `changes` is laid over `stored`, checked."""
+    if not isinstance(changes, dict):
+        raise Problem("invalid_request", "A mode's rules must be a JSON object.")
+    if stored.get("policy") == "fastest":  # Its order was implied, not chosen.
+        stored = stored | {"order": "desc"}
+    rules = shapes.convert(stored | changes, Rules)
+    if rules.policy == "fastest":
+        rules.order = "asc"
+    names.display_name("title", rules.title)
+    if rules.time_zone not in time_zones():
+        raise invalid("timeZone", "must be an IANA name, such as UTC or Europe/Berlin")
+    _check_distinct("tiebreaks", [names.slug("tiebreaks", each.name) for each in rules.tiebreaks])
+    _check_distinct("scopes", [_own_scope(scope) for scope in rules.scopes])
+    _check_distinct("schedules", [schedule.every for schedule in rules.schedules])
+    for place, schedule in enumerate(rules.schedules):
+        _check_schedule(f"schedules[{place}]", schedule)
+    return rules
+
+
+def to_json(rules: Rules) -> dict[str, Any]:
+    stored: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(rules))
+    return stored
+
+
+@functools.cache
+def time_zones() -> frozenset[str]:
+    return frozenset(zoneinfo.available_timezones() - {"localtime"})
+
+
+def _own_scope(scope: str) -> str:
+    if scope in (names.GLOBAL, "teams") or scope.startswith(names.COUNTRY_PREFIX):
+        raise invalid("scopes", f"cannot list {scope}: global, teams and country-… are built in")
+    return names.slug("scopes", scope)
+
+
+def _check_distinct(field: str, values: list[str]) -> None:
+    for place, value in enumerate(values):
+        if value in values[:place]:
+            raise invalid(field, f"lists {value} twice")
+
+
+def _check_schedule(field: str, schedule: Schedule) -> None:
+    if not schedule.repeats and (schedule.interval != 1 or schedule.anchor):
+        raise invalid(field, f"is {schedule.every}, so it takes no interval or anchor")
+    if schedule.anchor:
+        schedule.anchor = names.time(f"{field}.anchor", schedule.anchor)
+    elif schedule.interval != 1:
+        raise invalid(f"{field}.anchor", "is needed with an interval: give one season's start")

@@ -1,0 +1,77 @@
+"""Creating and changing a mode."""
+
+from datetime import datetime
+
+from django.db import transaction
+
+from boards import audit, locks, names, signals
+from boards.models import Mode
+from boards.rules import definition
+from boards.rules.rulebook import TAKING_SCORES, Period, Rulebook, rulebook_of
+from boards.rules.seasons import open_seasons
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores.postgres import Statements
+
+sql = Statements(__file__)
+
+
+@transaction.atomic
+def save_mode(
+    actor: audit.Actor, game_id: int, slug: str, changes: object, now: datetime
+) -> tuple[Mode, bool]:
+    """Lay `changes` over the mode's rules, and say whether the mode was created."""
+    mode, created = Mode.objects.get_or_create(
+        game_id=game_id, slug=names.slug("modeId", slug), defaults={"rules": {}, "created_at": now}
+    )
+    locks.own_mode(mode.id)
+    mode.refresh_from_db()
+    stored = mode.rules
+    rules = definition.to_json(definition.revise(stored, changes))
+    changed = {field: value for field, value in rules.items() if stored.get(field) != value}
+    if not changed:
+        return mode, False
+    before = None if created else rulebook_of(mode)
+    mode.rules = rules
+    if before is not None:
+        _keep_scores_true(mode, before, now)
+    mode.revision += 1
+    mode.save(update_fields=["rules", "revision"])
+    audit.record(actor, game_id, "mode.create" if created else "mode.update", slug, rules=changed)
+    open_seasons(mode, now)
+    if before is not None and "countryBoards" in changed:
+        sql("owe_refresh_of_all", game=game_id, mode=mode.id)
+        transaction.on_commit(lambda: signals.players_changed.send(None))
+    return mode, created
+
+
+def _keep_scores_true(mode: Mode, before: Rulebook, now: datetime) -> None:
+    """Refuse a change that would falsify scores, and drop the empty seasons that it redraws."""
+    after = Rulebook(mode, [])
+    seasons = [Period.of(season) for season in mode.seasons.all()]
+    if any(season.has_scores for season in seasons):
+        for field, old, new in [
+            ("policy", before.rules.policy, after.rules.policy),
+            ("order", before.rules.order, after.rules.order),
+            ("decimals", before.rules.decimals, after.rules.decimals),
+            ("tiebreaks", before.rules.directions, after.rules.directions),
+        ]:
+            if old != new:
+                detail = f"{field} cannot change, as {before} has scores. Make a new mode."
+                raise Problem("state_conflict", detail, field=field)
+    redrawn = [season for season in seasons if _is_redrawn(season, before, after, now)]
+    if scored := next((season for season in redrawn if season.has_scores), None):
+        field = "schedules" if before.rules.time_zone == after.rules.time_zone else "timeZone"
+        detail = f"This change of {field} would redraw the season {scored.slug}, which has scores."
+        raise Problem("state_conflict", f"{detail} Make a new mode.", field=field)
+    mode.seasons.filter(slug__in=[season.slug for season in redrawn]).delete()
+
+
+def _is_redrawn(season: Period, before: Rulebook, after: Rulebook, now: datetime) -> bool:
+    if season.every == "manual":
+        dropped = after.rules.schedule("manual") is None
+    elif drawn := after.generated(season.slug):
+        return (drawn.starts_at, drawn.ends_at) != (season.starts_at, season.ends_at)
+    else:
+        dropped = True
+    # A season that is over outlives its schedule.
+    return dropped and before.state(season, now) in TAKING_SCORES

@@ -1,0 +1,8 @@
+-- name: owe_refresh_of_all
+-- In: game, mode. Leaves a PlayerChange for each player on the mode's global boards.
+INSERT INTO boards_playerchange (game_id, player_id)
+SELECT DISTINCT %(game)s::bigint, standing.player_id
+FROM boards_season AS season
+JOIN boards_board AS board ON board.season_id = season.id AND board.scope = 'global'
+JOIN boards_standing AS standing ON standing.board_id = board.id
+WHERE season.mode_id = %(mode)s

@@ -1,0 +1,204 @@
+"""A mode and its seasons at one revision, answering questions about time without a query.
+
+Seasons follow from the schedules and the clock, so the right one is used whether or not beat has
+made its row. A row adds what was decided: a manual season, or a state reached early.
+"""
+
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import msgspec
+from django.db.models import Q
+
+from boards import names
+from boards.models import Mode, Season, SeasonState
+from boards.ranking.ordering import Ordering
+from boards.rules.calendar import ALL_TIME, Calendar, Span
+from boards.rules.definition import Rules
+from leaderboard_site.stores.postgres import Statements, as_json
+
+sql = Statements(__file__)
+
+STATES: list[str] = list(SeasonState.values)
+SCHEDULED, OPEN, CLOSED, REVIEW, FINALIZED, ARCHIVED = STATES
+TAKING_SCORES = (SCHEDULED, OPEN, CLOSED)
+
+# Each alias gives a schedule (None is the mode's first), and whether it means the season before.
+ALIASES: dict[str, tuple[str | None, bool]] = {
+    "current": (None, False),
+    "previous": (None, True),
+    "today": ("day", False),
+    "yesterday": ("day", True),
+    "this-week": ("week", False),
+    "last-week": ("week", True),
+    "this-month": ("month", False),
+    "last-month": ("month", True),
+}
+
+_INSTANT = timedelta(microseconds=1)
+
+
+class Period(msgspec.Struct, frozen=True):
+    """A season, whether or not it has a row."""
+
+    slug: str
+    every: str
+    starts_at: datetime | None
+    ends_at: datetime | None
+    id: int | None = None
+    recorded_state: str = SCHEDULED
+    has_scores: bool = False
+
+    @classmethod
+    def of(cls, row: Season) -> "Period":
+        return cls(
+            row.slug, row.every, row.starts_at, row.ends_at, row.id, row.state, row.has_scores
+        )
+
+    def contains(self, at: datetime) -> bool:
+        return (self.starts_at is None or self.starts_at <= at) and (
+            self.ends_at is None or at < self.ends_at
+        )
+
+
+class Rulebook:
+    def __init__(self, mode: Mode, seasons: list[Season]) -> None:
+        self.mode_id = mode.id
+        self.mode = mode.slug
+        self.uid = mode.uid
+        self.revision = mode.revision
+        self.created_at = mode.created_at
+        self.game_id = mode.game_id
+        self.game = mode.game.slug
+        self.game_secret = bytes(mode.game.secret)
+        self.rules = rules = msgspec.convert(mode.rules, Rules)
+        self.ordering = Ordering(rules.directions)
+        self.late_window = timedelta(seconds=rules.late_window_seconds)
+        self.stored = {season.slug: Period.of(season) for season in seasons}
+        self._last_found: dict[str, Period] = {}
+
+    def __str__(self) -> str:
+        return f"{self.game}:{self.mode}"
+
+    @cached_property
+    def calendars(self) -> dict[str, Calendar]:
+        repeating = (schedule for schedule in self.rules.schedules if schedule.repeats)
+        return {each.every: Calendar(each, self.rules.time_zone) for each in repeating}
+
+    @cached_property
+    def manual_seasons(self) -> list[Period]:
+        return [season for season in self.stored.values() if season.every == "manual"]
+
+    @cached_property
+    def event_scopes(self) -> frozenset[str]:
+        return frozenset([names.GLOBAL, *self.rules.scopes])
+
+    def has_scope(self, scope: str) -> bool:
+        return scope in self.event_scopes or (
+            self.rules.country_boards and names.is_country_scope(scope)
+        )
+
+    def state(self, season: Period, now: datetime) -> str:
+        """The recorded state or the clock's, whichever is further. Only a record makes it final."""
+        if season.starts_at is not None and now < season.starts_at:
+            by_clock = SCHEDULED
+        elif season.ends_at is None or now < season.ends_at:
+            by_clock = OPEN
+        elif now < season.ends_at + self.late_window:
+            by_clock = CLOSED
+        else:
+            by_clock = REVIEW
+        recorded = season.recorded_state
+        return by_clock if by_clock == recorded else max(by_clock, recorded, key=STATES.index)
+
+    def seasons_at(self, at: datetime) -> list[Period]:
+        """The seasons that contain an instant, in the order of the schedules."""
+        found = (self._containing(schedule.every, at) for schedule in self.rules.schedules)
+        return [season for season in found if season is not None]
+
+    def find(self, name: str, now: datetime) -> Period | None:
+        """The season with this ID or alias, as the schedules draw it."""
+        if name not in ALIASES:
+            return self.stored.get(name) or self.generated(name)
+        every, before = ALIASES[name]
+        every = every or self.rules.schedules[0].every
+        if not before:
+            return self._containing(every, now)
+        if every == "manual":
+            ended = [each for each in self.manual_seasons if each.ends_at and each.ends_at <= now]
+            return max(ended, key=lambda season: season.ends_at or now, default=None)
+        present = self._containing(every, now)
+        if present is None or present.starts_at is None:
+            return None
+        return self._containing(every, present.starts_at - _INSTANT)
+
+    def generated(self, slug: str) -> Period | None:
+        """What the schedules draw under this ID, whatever is stored."""
+        if slug == ALL_TIME and self.rules.schedule(ALL_TIME):
+            return Period(ALL_TIME, ALL_TIME, None, None)
+        for every, calendar in self.calendars.items():
+            if span := calendar.named(slug):
+                return _period(every, span)
+        return None
+
+    def predates_mode(self, season: Period) -> bool:
+        """Whether it ended before the mode was made, and has had no late score either."""
+        return (
+            season.id is None and season.ends_at is not None and season.ends_at <= self.created_at
+        )
+
+    def _containing(self, every: str, at: datetime) -> Period | None:
+        season = self._last_found.get(every)
+        if season is not None and season.contains(at):
+            return season
+        if every == "manual":
+            season = next((each for each in self.manual_seasons if each.contains(at)), None)
+        elif every == ALL_TIME:
+            season = self.find(ALL_TIME, at)
+        elif calendar := self.calendars.get(every):
+            span = calendar.containing(at)
+            season = self.stored.get(span.slug) or _period(every, span)
+        else:
+            season = None
+        if season is not None:
+            self._last_found[every] = season
+        return season
+
+
+def _period(every: str, span: Span) -> Period:
+    return Period(span.slug, every, span.starts_at, span.ends_at)
+
+
+def rulebook_of(mode: Mode) -> Rulebook:
+    """Read after the mode's row, so the seasons are never older than its revision."""
+    return Rulebook(mode, list(mode.seasons.filter(Q(every="manual") | ~Q(state=ARCHIVED))))
+
+
+def load_rulebook(game: str, mode: str) -> Rulebook | None:
+    row = Mode.objects.select_related("game").filter(game__slug=game, slug=mode).first()
+    return rulebook_of(row) if row else None
+
+
+class _Rulebooks:
+    """Rulebooks for those who write. Each use checks the revision, so none is ever out of date."""
+
+    def __init__(self) -> None:
+        self._kept: dict[int, Rulebook] = {}
+
+    def current(self, mode_ids: list[int]) -> list[Rulebook]:
+        """Those of the modes that exist. Hold a lock on them to keep the answer true."""
+        books = []
+        for mode_id, uid, revision in sql("revisions", modes=as_json(mode_ids)):
+            book = self._kept.get(mode_id)
+            if book is None or (book.uid, book.revision) != (uid, revision):
+                mode = Mode.objects.select_related("game").get(id=mode_id)
+                book = self._kept[mode_id] = rulebook_of(mode)
+            books.append(book)
+        return books
+
+    def forget(self, mode_id: int) -> None:
+        """For a new season's row, which leaves the revision as it is."""
+        self._kept.pop(mode_id, None)
+
+
+rulebooks = _Rulebooks()

@@ -1,0 +1,129 @@
+"""Making seasons' rows: a manager's own, and those that the schedules open."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import F
+
+from boards import audit, locks, names
+from boards.models import Mode, Season
+from boards.rules.calendar import ALL_TIME, GENERATED_ID
+from boards.rules.rulebook import ALIASES, OPEN, SCHEDULED, Period, Rulebook, rulebook_of
+from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.shapes import Shape
+
+
+class SeasonDates(Shape):
+    starts_at: names.Time
+    ends_at: names.Time | None = None
+
+
+def own_mode(mode_id: int) -> Mode:
+    """Lock the mode for a change, and read it as it is then."""
+    locks.own_mode(mode_id)
+    mode = Mode.objects.select_related("game").filter(id=mode_id).first()
+    if mode is None:
+        raise Problem("not_found", "The mode has been deleted.")
+    return mode
+
+
+def announce_revision(mode_id: int) -> None:
+    """Make whoever accepts an event next read the mode's seasons again."""
+    Mode.objects.filter(id=mode_id).update(revision=F("revision") + 1)
+
+
+@transaction.atomic
+def save_season(
+    actor: audit.Actor, mode_id: int, slug: str, dates: SeasonDates, now: datetime
+) -> tuple[Season, bool]:
+    """Create or move a season of the manual schedule, and say whether it was created."""
+    mode = own_mode(mode_id)
+    book = rulebook_of(mode)
+    wanted = _checked(book, slug, dates)
+    present = book.stored.get(slug)
+    if present and (present.starts_at, present.ends_at) == (wanted.starts_at, wanted.ends_at):
+        return mode.seasons.get(slug=slug), False
+    if present:
+        _check_move(book, present, wanted, now)
+    for other in book.manual_seasons:
+        if other.slug != slug and _overlap(other, wanted):
+            detail = f"{slug} would overlap the season {other.slug}. Change the dates of either."
+            raise Problem("state_conflict", detail)
+    season, created = mode.seasons.update_or_create(
+        slug=slug,
+        defaults={
+            "every": "manual",
+            "starts_at": wanted.starts_at,
+            "ends_at": wanted.ends_at,
+            "state": SCHEDULED if book.state(wanted, now) == SCHEDULED else OPEN,
+        },
+    )
+    announce_revision(mode_id)
+    action = "season.create" if created else "season.update"
+    audit.record(actor, mode.game_id, action, f"{mode.slug}:{slug}", dates=dates)
+    return season, created
+
+
+def _checked(book: Rulebook, slug: str, dates: SeasonDates) -> Period:
+    names.slug("seasonId", slug)
+    if slug in ALIASES or slug == ALL_TIME or GENERATED_ID.fullmatch(slug):
+        raise invalid("seasonId", "looks like a generated ID or an alias; choose one such as S7")
+    if book.rules.schedule("manual") is None:
+        detail = f'{book} has no manual schedule. Add {{"every": "manual"}} to its schedules.'
+        raise Problem("state_conflict", detail)
+    starts_at = names.time("startsAt", dates.starts_at)
+    ends_at = dates.ends_at and names.time("endsAt", dates.ends_at)
+    if ends_at is not None and ends_at <= starts_at:
+        raise invalid("endsAt", "must be later than startsAt")
+    return Period(slug, "manual", starts_at, ends_at)
+
+
+def _check_move(book: Rulebook, present: Period, wanted: Period, now: datetime) -> None:
+    """With scores, only the end of a running season may move, and not past any of them."""
+    if not present.has_scores:
+        return
+    if book.state(present, now) not in (SCHEDULED, OPEN):
+        raise Problem("state_conflict", f"{present.slug} has ended with scores, and cannot move.")
+    if wanted.starts_at != present.starts_at:
+        detail = f"{present.slug} has scores, so its start cannot move."
+        raise Problem("state_conflict", detail, field="startsAt")
+    shortened = wanted.ends_at and (present.ends_at is None or wanted.ends_at < present.ends_at)
+    if shortened and not wanted.contains(now + names.MAX_CLOCK_SKEW):
+        detail = f"{present.slug} has scores, so its new end must be over 5 minutes from now."
+        raise Problem("state_conflict", detail, field="endsAt")
+
+
+def _overlap(one: Period, other: Period) -> bool:
+    later_start = max(one.starts_at or names.EPOCH, other.starts_at or names.EPOCH)
+    return one.contains(later_start) and other.contains(later_start)
+
+
+def open_due_seasons(now: datetime) -> None:
+    for mode_id in Mode.objects.filter(next_opening_at__lte=now).values_list("id", flat=True):
+        with transaction.atomic():
+            mode = own_mode(mode_id)
+            if mode.next_opening_at is not None:
+                open_seasons(mode, now, since=min(mode.next_opening_at, now))
+
+
+def open_seasons(mode: Mode, now: datetime, *, since: datetime | None = None) -> None:
+    """Make rows for the generated seasons from `since` to now. The caller owns the mode."""
+    book = rulebook_of(mode)
+    at: datetime | None = since or now
+    while at is not None and at <= now:
+        seasons = [season for season in book.seasons_at(at) if season.every != "manual"]
+        for season in seasons:
+            _open(mode, season)
+        at = min((season.ends_at for season in seasons if season.ends_at), default=None)
+    Mode.objects.filter(id=mode.id).update(next_opening_at=at)
+
+
+def _open(mode: Mode, season: Period) -> None:
+    row, _ = mode.seasons.get_or_create(
+        slug=season.slug,
+        defaults={"every": season.every, "starts_at": season.starts_at, "ends_at": season.ends_at},
+    )
+    if row.state == SCHEDULED:
+        row.state = OPEN
+        row.save(update_fields=["state"])
+        audit.record(audit.SCHEDULE, mode.game_id, "season.open", f"{mode.slug}:{row.slug}")

@@ -1,0 +1,29 @@
+"""The API's paths, tried in order, so the busiest come first."""
+
+from django.urls import path
+
+from boards.api import boards, modes, players, seasons
+from scoring.api import events, scores
+
+_BOARD = "v1/boards/<board>"
+_GAME = "v1/games/<game>"
+_PLAYER = f"{_GAME}/players/<player>"
+_MODE = f"{_GAME}/modes/<mode>"
+
+urlpatterns = [
+    path("v1/scores", scores.ScoresView.as_view()),
+    path(f"{_BOARD}/players/<player>/rank", boards.RankView.as_view()),
+    path(f"{_BOARD}/top", boards.TopView.as_view()),
+    path(f"{_BOARD}/around/<player>", boards.AroundView.as_view()),
+    path(f"{_BOARD}/friends", boards.FriendsBoardView.as_view()),
+    path("v1/scores/batch", scores.BatchView.as_view()),
+    path(_PLAYER, players.PlayerView.as_view()),
+    path(f"{_PLAYER}/friends", players.FriendListView.as_view()),
+    path(f"{_PLAYER}/tokens", players.TokensView.as_view()),
+    path(f"{_GAME}/events", events.EventsView.as_view()),
+    path(f"{_GAME}/events/<event>", events.EventView.as_view()),
+    path(f"{_GAME}/modes", modes.ModesView.as_view()),
+    path(_MODE, modes.ModeView.as_view()),
+    path(f"{_MODE}/seasons", seasons.SeasonsView.as_view()),
+    path(f"{_MODE}/seasons/<season>", seasons.SeasonView.as_view()),
+]

@@ -1,0 +1,40 @@
+"""The web process: the API on its thin handler, and pages on Django's."""
+
+import gc
+import os
+from typing import Any
+
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "leaderboard_site.settings")
+pages = get_asgi_application()
+
+from leaderboard_site import api_urls, health  # noqa: E402  These need Django's apps loaded.
+from leaderboard_site.http.handler import ApiHandler  # noqa: E402
+
+api = ApiHandler(api_urls.urlpatterns)
+# A probe calls by address, which ALLOWED_HOSTS need not list.
+probes = ApiHandler(health.urlpatterns, any_host=True)
+_EXACT_PATHS: dict[str, Any] = {
+    "/healthz": probes,
+    "/readyz": probes,
+    "/v1/docs": pages,
+    "/v1/openapi.json": pages,
+}
+
+# What has been imported stays for good. Collections that skip it are many times shorter.
+gc.freeze()
+gc.set_threshold(20_000)
+
+
+async def application(scope: Any, receive: Any, send: Any) -> None:
+    if scope["type"] == "http":
+        path = scope["path"]
+        handler = _EXACT_PATHS.get(path) or (api if path.startswith("/v1/") else pages)
+        await handler(scope, receive, send)
+    elif scope["type"] == "lifespan":
+        for stage in ("startup", "shutdown"):
+            await receive()
+            await send({"type": f"lifespan.{stage}.complete"})
+    else:
+        await send({"type": "websocket.close"})

@@ -1,0 +1,91 @@
+"""The API's ASGI handler.
+
+Django's own spends most of a request hopping between threads for middleware that an API without
+cookies does not need. This one does what is needed, once: the host check, CORS, security headers
+and routing. `ApiRequest` limits the body, and `stores.postgres` keeps the connections.
+"""
+
+import functools
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+from django.urls import URLPattern
+
+from leaderboard_site.http.messages import ApiRequest, Receive, Reply
+from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.views import problem_reply
+
+Send = Callable[[Mapping[str, Any]], Awaitable[None]]
+
+COMMON_HEADERS = (
+    (b"access-control-allow-origin", b"*"),
+    (b"access-control-expose-headers", b"ETag, Retry-After"),
+    (b"cache-control", b"private, no-cache"),
+    (b"x-content-type-options", b"nosniff"),
+)
+PREFLIGHT = Reply(
+    204,
+    b"",
+    (
+        (b"access-control-allow-methods", b"GET, HEAD"),
+        (b"access-control-allow-headers", b"Authorization, Content-Type, If-None-Match"),
+        (b"access-control-max-age", b"86400"),
+    ),
+)
+
+
+class ApiHandler:
+    """Serves `AsyncAPIView`s from a flat list of URL patterns, tried in order."""
+
+    def __init__(self, patterns: Sequence[URLPattern], *, any_host: bool = False) -> None:
+        self._routes = [
+            (pattern.pattern.regex.match, pattern.callback.cls)  # type: ignore[attr-defined]
+            for pattern in patterns
+        ]
+        self._any_host = any_host
+
+    async def __call__(self, scope: Mapping[str, Any], receive: Receive, send: Send) -> None:
+        request = ApiRequest(scope, receive)
+        try:
+            if not self._any_host:
+                _check_host(request.raw_headers.get(b"host", b""))
+            if request.method == "OPTIONS":
+                answer = PREFLIGHT
+            else:
+                view, arguments = self._resolve(scope["raw_path"])
+                answer = await view().dispatch(request, **arguments)
+        except Problem as problem:
+            answer = problem_reply(problem)
+        headers = [*answer.headers, *COMMON_HEADERS]
+        if answer.body:
+            headers.append((b"content-length", b"%d" % len(answer.body)))
+        await send({"type": "http.response.start", "status": answer.status, "headers": headers})
+        await send({"type": "http.response.body", "body": answer.body})
+
+    def _resolve(self, raw_path: bytes) -> tuple[Any, dict[str, str]]:
+        """Matches before decoding, since an ID may hold an encoded slash."""
+        path = raw_path[1:].decode(errors="surrogateescape")
+        for match, view in self._routes:
+            if found := match(path):
+                arguments = found.groupdict()
+                if "%" in path or not path.isascii():
+                    arguments = {name: _decoded(text) for name, text in arguments.items()}
+                return view, arguments
+        raise Problem("not_found", "There is no such path. /v1/docs lists them all.")
+
+
+def _decoded(segment: str) -> str:
+    text = unquote(segment, errors="surrogateescape")
+    if any(character == "\0" or "\udc80" <= character <= "\udcff" for character in text):
+        raise invalid("path", "must be percent-encoded UTF-8, with no NUL")
+    return text
+
+
+@functools.lru_cache(maxsize=64)
+def _check_host(header: bytes) -> None:
+    domain, _ = split_domain_port(header.decode("latin-1"))
+    if not validate_host(domain, settings.ALLOWED_HOSTS):
+        raise invalid("Host", f"is {domain!r}, which the server's ALLOWED_HOSTS does not list")

@@ -1,0 +1,64 @@
+"""Describes msgspec shapes to drf-spectacular, so that the schema comes from what is parsed."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from drf_spectacular.extensions import OpenApiSerializerExtension
+from drf_spectacular.plumbing import ResolvedComponent
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
+
+from leaderboard_site.http.problems import ProblemBody
+from leaderboard_site.http.shapes import Query
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def describe(
+    operation_id: str,
+    summary: str,
+    responses: Mapping[int, type | None],
+    *,
+    body: type | None = None,
+    query: type[Query] | None = None,
+) -> Callable[[Method], Method]:
+    problem = OpenApiResponse(ProblemBody, "A problem, with a stable `code`.")
+    answers: dict[Any, Any] = {("default", "application/problem+json"): problem, **responses}
+    return extend_schema(
+        operation_id=operation_id,
+        summary=summary,
+        request=body,
+        parameters=_parameters(query) if query else None,
+        responses=answers,
+    )
+
+
+def _parameters(query: type[Query]) -> list[OpenApiParameter]:
+    _, components = msgspec.json.schema_components([query])
+    schema = components[query.__name__]
+    parameters = []
+    for name, field in schema["properties"].items():
+        # A parameter is left out, never null.
+        kind = field["anyOf"][0] if "anyOf" in field else field
+        required = name in schema["required"]
+        description = kind.pop("description", "")
+        parameters.append(OpenApiParameter(name, kind, required=required, description=description))
+    return parameters
+
+
+class StructExtension(OpenApiSerializerExtension):
+    target_class = "msgspec.Struct"
+    match_subclasses = True
+
+    def get_name(self, auto_schema: Any, direction: Any) -> str:
+        return str(self.target.__name__)
+
+    def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
+        _, components = msgspec.json.schema_components(
+            [self.target], ref_template="#/components/schemas/{name}"
+        )
+        own: dict[str, Any] = components.pop(self.target.__name__)
+        for name, schema in components.items():
+            component = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, name)
+            auto_schema.registry.register_on_missing(component)
+        return own

@@ -1,0 +1,67 @@
+"""Errors as callers see them: RFC 9457 problems, each with a stable code."""
+
+from http import HTTPStatus
+
+import msgspec
+
+STATUS_BY_CODE = {
+    "invalid_request": 400,
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "board_not_found": 404,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "event_conflict": 409,
+    "state_conflict": 409,
+    "too_large": 413,
+    "unknown_mode": 422,
+    "unknown_scope": 422,
+    "no_season": 422,
+    "season_mismatch": 422,
+    "season_closed": 422,
+    "achieved_in_future": 422,
+    "rate_limited": 429,
+    "internal_error": 500,
+    "overloaded": 503,
+    "board_rebuilding": 503,
+    "unavailable": 503,
+}
+
+
+class FieldError(msgspec.Struct):
+    field: str
+    detail: str
+
+
+class ProblemBody(msgspec.Struct, omit_defaults=True):
+    title: str
+    status: int
+    code: str
+    detail: str
+    errors: list[FieldError] = []
+
+
+class Problem(Exception):
+    """A refusal whose `detail` names the cause and the fix."""
+
+    def __init__(self, code: str, detail: str, *, field: str | None = None) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.status = STATUS_BY_CODE[code]
+        self.detail = detail
+        self.field = field
+
+    def body(self) -> ProblemBody:
+        # Details quote what was sent, which may not be encodable.
+        detail = printable(self.detail)
+        errors = [FieldError(printable(self.field), detail)] if self.field else []
+        return ProblemBody(HTTPStatus(self.status).phrase, self.status, self.code, detail, errors)
+
+
+def invalid(field: str, complaint: str) -> Problem:
+    """`complaint` continues a sentence that begins with the field's name."""
+    return Problem("invalid_request", f"{field} {complaint}.", field=field)
+
+
+def printable(text: str) -> str:
+    return text[:500].encode(errors="backslashreplace").decode()

@@ -1,0 +1,84 @@
+"""SQL for the hot paths, and the threads on which async code reaches the database."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import psycopg
+from django.db import InterfaceError, OperationalError, connection
+
+Result = TypeVar("Result")
+
+DATABASE_DOWN = (OperationalError, InterfaceError)
+CALL_TIMEOUT_SECONDS = 10
+
+
+class Statements:
+    """The statements of the `.sql` file beside a module, each under a `-- name: …` line.
+
+    They run on Django's connection and inside its transactions, but prepared and with binary
+    results, which Django's own cursor does not offer.
+    """
+
+    def __init__(self, module_file: str) -> None:
+        text = Path(module_file).with_suffix(".sql").read_text(encoding="utf-8")
+        _, *parts = re.split(r"^-- name: (\w+)$", text, flags=re.MULTILINE)
+        self._sql = dict(zip(parts[::2], map(str.encode, parts[1::2]), strict=True))
+
+    def text(self, name: str) -> bytes:
+        return self._sql[name]
+
+    def __call__(self, name: str, /, **params: object) -> list[Any]:
+        cursor = psycopg.Cursor(driver_connection())
+        with connection.wrap_database_errors:
+            cursor.execute(self._sql[name], params, binary=True)
+            return [] if cursor.rownumber is None else cursor.fetchall()
+
+
+def driver_connection() -> psycopg.Connection[Any]:
+    connection.ensure_connection()
+    driver: psycopg.Connection[Any] = connection.connection
+    return driver
+
+
+def as_json(rows: object) -> str:
+    """A set of rows as one parameter: several times cheaper than psycopg's arrays."""
+    return msgspec.json.encode(rows).decode()
+
+
+class Threads:
+    """Threads that each keep a connection open, for blocking calls that are safe to repeat."""
+
+    def __init__(self, name: str, count: int) -> None:
+        self._executor = ThreadPoolExecutor(count, thread_name_prefix=name)
+
+    async def run(self, call: Callable[..., Result], *args: object) -> Result:
+        loop = asyncio.get_running_loop()
+        try:
+            async with asyncio.timeout(CALL_TIMEOUT_SECONDS):
+                return await loop.run_in_executor(self._executor, _reconnecting, call, args)
+        except TimeoutError:
+            raise OperationalError("PostgreSQL did not answer in time") from None
+
+
+def _reconnecting(call: Callable[..., Result], args: tuple[object, ...]) -> Result:
+    """A kept connection is found dead only by using it, so that failure earns one more try."""
+    kept = connection.connection is not None
+    try:
+        return call(*args)
+    except DATABASE_DOWN:
+        lost = connection.connection is None or not connection.is_usable()
+        if lost:
+            connection.close()
+        if not (kept and lost):
+            raise
+    return _reconnecting(call, args)
+
+
+# Apart, so that a slow management call cannot hold up a credential check or a read.
+lookups = Threads("lookup", 2)
+management = Threads("management", 4)

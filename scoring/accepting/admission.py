@@ -1,0 +1,66 @@
+"""Whether a mode takes a submission, and in which seasons it counts."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from boards import names
+from boards.ranking import scores
+from boards.rules.rulebook import TAKING_SCORES, Period, Rulebook
+from leaderboard_site.http.problems import Problem, invalid
+from scoring.accepting.submission import Submission
+
+
+class Admitted(NamedTuple):
+    submission: Submission
+    book: Rulebook
+    columns: list[int]
+    achieved_at: datetime
+    seasons: list[Period]
+
+
+def admit(submission: Submission, book: Rulebook | None, now: datetime) -> Admitted:
+    if book is None:
+        detail = f"The game {submission.sender.game} has no mode {submission.mode}."
+        raise Problem("unknown_mode", detail, field="modeId")
+    if submission.scope not in book.event_scopes:
+        detail = f"{book} has no scope {submission.scope}. Add it to the mode's scopes."
+        raise Problem("unknown_scope", detail, field="scopeId")
+    columns = _columns(submission.numbers, book)
+    achieved_at = submission.achieved_at or now
+    if achieved_at - now > names.MAX_CLOCK_SKEW:
+        detail = f"achievedAt is over 5 minutes ahead of the server's clock, {now.isoformat()}."
+        raise Problem("achieved_in_future", detail, field="achievedAt")
+    seasons = _seasons(book, achieved_at, submission.season, now)
+    return Admitted(submission, book, columns, achieved_at, seasons)
+
+
+def _columns(numbers: list[scores.Number], book: Rulebook) -> list[int]:
+    rules = book.rules
+    columns = [scores.to_units("score", numbers[0], rules.decimals)]
+    if rules.policy == "fastest" and columns[0] <= 0:
+        raise invalid("score", "must be above 0, as the mode's policy is fastest")
+    if len(numbers) - 1 != len(rules.tiebreaks):
+        wanted = ", ".join(tiebreak.name for tiebreak in rules.tiebreaks) or "none"
+        raise invalid("tiebreaks", f"must have one value for each of the mode's columns: {wanted}")
+    for place, number in enumerate(numbers[1:]):
+        columns.append(scores.to_units(f"tiebreaks[{place}]", number, 0))
+    return columns
+
+
+def _seasons(book: Rulebook, at: datetime, named: str | None, now: datetime) -> list[Period]:
+    containing = book.seasons_at(at)
+    required = containing
+    if named is not None:
+        meant = book.find(named, now)
+        required = [season for season in containing if meant and season.slug == meant.slug]
+        if not required:
+            detail = f"{book} has no season {named} that contains {at.isoformat()}."
+            raise Problem("season_mismatch", detail, field="seasonId")
+    elif not containing:
+        detail = f"No season of {book} contains {at.isoformat()}."
+        raise Problem("no_season", detail, field="achievedAt")
+    taking = [season for season in containing if book.state(season, now) in TAKING_SCORES]
+    if not taking or (named is not None and required[0] not in taking):
+        closed = " and ".join(season.slug for season in required)
+        raise Problem("season_closed", f"It is too late for scores in {closed} of {book}.")
+    return taking

@@ -1,0 +1,44 @@
+"""Requests that are waiting at the same moment share one transaction, and so one disk flush."""
+
+from datetime import UTC, datetime
+from itertools import islice
+
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores.batching import Batcher
+from leaderboard_site.stores.postgres import DATABASE_DOWN, Threads
+from scoring import tasks
+from scoring.accepting.accept import Accepted, accept
+from scoring.accepting.submission import Submission
+
+Answers = list[Accepted | Problem]
+
+# Under load, events gather for this long before a worker is woken, since a larger set costs less
+# an event. Someone who is waiting for a rank does not pay for that.
+WAKE_GAP_SECONDS = 0.1
+AWAITED_WAKE_GAP_SECONDS = 0.005
+
+_thread = Threads("accept", 1)
+
+
+def _accept_together(requests: list[list[Submission]]) -> list[Answers | Exception]:
+    submissions = [submission for request in requests for submission in request]
+    try:
+        answers = iter(accept(submissions, lambda: datetime.now(UTC)))
+    except DATABASE_DOWN:
+        raise
+    except Exception as error:
+        if len(requests) == 1:
+            return [error]
+        return [_accept_together([request])[0] for request in requests]
+    awaited = any(submission.is_awaited for submission in submissions)
+    tasks.drain.wake_soon(gap_seconds=AWAITED_WAKE_GAP_SECONDS if awaited else WAKE_GAP_SECONDS)
+    return [list(islice(answers, len(request))) for request in requests]
+
+
+_commits: Batcher[list[Submission], Answers] = Batcher(
+    lambda requests: _thread.run(_accept_together, requests), max_batch=2_000, max_waiting=100_000
+)
+
+
+async def commit(submissions: list[Submission]) -> Answers:
+    return await _commits.submit(submissions, len(submissions)) if submissions else []

@@ -1,0 +1,143 @@
+"""What a sender may submit, checked as far as that can be done without knowing the mode."""
+
+import hashlib
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from boards import names
+from boards.access.authentication import Caller
+from boards.access.permissions import check_game
+from boards.ranking import scores
+from leaderboard_site.http import shapes
+from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.shapes import Shape
+
+MAX_METADATA_BYTES = 2048
+MAX_METADATA_DEPTH = 8
+
+_canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
+
+
+class ScoreEvent(Shape):
+    """One result. Send it again, unchanged, until it is acknowledged: it counts once."""
+
+    event_id: names.OpaqueId
+    mode_id: str
+    player_id: names.OpaqueId
+    score: scores.SentNumber
+    game_id: str | None = None
+    achieved_at: names.Time | None = None
+    season_id: str | None = None
+    scope_id: str | None = None
+    tiebreaks: Annotated[list[scores.SentNumber], Meta(max_length=4)] | None = None
+    metadata: dict[str, Any] | None = None
+    team_id: names.OpaqueId | None = None
+    player_name: str | None = None
+    country: str | None = None
+    producer_id: names.OpaqueId | None = None
+    schema_version: Literal[1] | None = None
+
+
+class Submission(msgspec.Struct, gc=False):
+    sender: Caller
+    event_id: str
+    mode: str
+    player_id: str
+    numbers: list[scores.Number]  # The score, then each tiebreak.
+    achieved_at: datetime | None
+    season: str | None
+    scope: str
+    team_id: str | None
+    metadata: str | None
+    producer_id: str | None
+    player_name: str | None
+    country: str | None
+    id_hash: str
+    meaning_hash: int
+    is_awaited: bool
+
+
+def parse(sent: object, sender: Caller, *, is_awaited: bool = False) -> Submission:
+    event = shapes.convert(sent, ScoreEvent)
+    if event.game_id is not None:
+        check_game(sender, names.slug("gameId", event.game_id))
+    event_id = names.opaque_id("eventId", event.event_id)
+    mode = names.slug("modeId", event.mode_id)
+    player_id = names.opaque_id("playerId", event.player_id)
+    scope = names.GLOBAL if event.scope_id is None else names.slug("scopeId", event.scope_id)
+    _check_limits(sender, mode, scope)
+    numbers = [scores.parse("score", event.score)]
+    for place, tiebreak in enumerate(event.tiebreaks or ()):
+        numbers.append(scores.parse(f"tiebreaks[{place}]", tiebreak))
+    achieved_at = event.achieved_at and names.time("achievedAt", event.achieved_at)
+    season = None if event.season_id is None else names.slug("seasonId", event.season_id)
+    team_id = None if event.team_id is None else names.opaque_id("teamId", event.team_id)
+    metadata, metadata_value = _metadata(event.metadata) if event.metadata else (None, None)
+    # Stored hashes depend on this list and its encoding. A change would make retries conflict.
+    meaning = [mode, player_id, numbers, achieved_at, season, scope, team_id, metadata_value]
+    meaning_hash = hashlib.blake2b(_canonical_json(meaning), key=sender.game_secret, digest_size=8)
+    return Submission(
+        sender,
+        event_id,
+        mode,
+        player_id,
+        numbers,
+        achieved_at,
+        season,
+        scope,
+        team_id,
+        metadata,
+        None if event.producer_id is None else names.opaque_id("producerId", event.producer_id),
+        names.display_name("playerName", event.player_name) if event.player_name else None,
+        names.country("country", event.country) if event.country else None,
+        hash_event_id(sender.game_secret, event_id),
+        int.from_bytes(meaning_hash.digest(), signed=True),
+        is_awaited,
+    )
+
+
+def hash_event_id(game_secret: bytes, event_id: str) -> str:
+    return hashlib.blake2b(event_id.encode(), key=game_secret, digest_size=16).hexdigest()
+
+
+def _check_limits(sender: Caller, mode: str, scope: str) -> None:
+    for field, value, allowed in (
+        ("modeId", mode, sender.modes),
+        ("scopeId", scope, sender.scopes),
+    ):
+        if allowed and value not in allowed:
+            detail = f"This key may submit only with the {field} {' or '.join(sorted(allowed))}."
+            raise Problem("forbidden", detail, field=field)
+
+
+def _metadata(metadata: dict[str, Any]) -> tuple[str, object]:
+    """The text to store, and the value to compare."""
+    try:
+        text = shapes.encode(metadata)
+    except UnicodeEncodeError:
+        raise invalid("metadata", "must not hold a lone surrogate") from None
+    except RecursionError:
+        raise _too_deep() from None
+    if len(text) > MAX_METADATA_BYTES:
+        raise invalid("metadata", f"must be at most {MAX_METADATA_BYTES} bytes of compact JSON")
+    return text.decode(), _by_value(metadata, depth=1)
+
+
+def _by_value(item: object, depth: int) -> object:
+    if isinstance(item, dict | list) and depth > MAX_METADATA_DEPTH:
+        raise _too_deep()
+    if isinstance(item, dict):
+        return {name: _by_value(each, depth + 1) for name, each in item.items()}
+    if isinstance(item, list):
+        return [_by_value(each, depth + 1) for each in item]
+    if isinstance(item, int | Decimal) and not isinstance(item, bool):
+        return scores.normalized(item)
+    return item
+
+
+def _too_deep() -> Problem:
+    return invalid("metadata", f"must be at most {MAX_METADATA_DEPTH} levels deep")

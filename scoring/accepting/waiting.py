@@ -1,0 +1,126 @@
+"""`?wait=true`: holds an answer until its event shows on the boards, then gives the ranks."""
+
+import asyncio
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from boards import names
+from boards.catalog import catalog
+from boards.ranking import scores
+from boards.reads import answers
+from boards.reads.address import Address
+from boards.rules.rulebook import load_rulebook
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.http.shapes import Shape
+from leaderboard_site.stores.batching import Batcher, Overloaded
+from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
+from scoring.accepting.accept import Accepted
+from scoring.accepting.submission import Submission
+
+sql = Statements(__file__)
+
+WAIT_SECONDS = 2
+FIRST_PAUSE_SECONDS = 0.002
+LONGEST_PAUSE_SECONDS = 0.025
+
+
+class StandingAnswer(Shape, omit_defaults=True):
+    board_id: str
+    rank: int
+    score: scores.ShownNumber
+    previous_score: scores.ShownNumber | None
+    achieved_at: datetime
+    percentile: float | None
+    player_count: int
+    ranking_version: int
+    score_text: str | None = None
+    tiebreaks: list[int] | None = None
+
+
+class _Place(NamedTuple):
+    season: str
+    scope: str
+    version: int
+    previous_units: int | None
+
+
+class _Progress(NamedTuple):
+    status: str
+    reason: str | None
+    places: list[_Place]
+
+
+def _load_progress(row_ids: list[int]) -> list[_Progress | Exception]:
+    found: dict[int, _Progress] = {}
+    for row_id, status, reason, *place in sql("progress", events=as_json(set(row_ids))):
+        progress = found.setdefault(row_id, _Progress(status, reason, []))
+        if place[0] is not None:
+            progress.places.append(_Place(*place))
+    gone = Problem("not_found", "The event's mode has been deleted.")
+    return [found.get(row_id, gone) for row_id in row_ids]
+
+
+_progress: Batcher[int, _Progress] = Batcher(
+    lambda row_ids: lookups.run(_load_progress, row_ids), max_batch=1_000, max_waiting=20_000
+)
+
+
+async def wait_for_standings(
+    submission: Submission, accepted: Accepted
+) -> list[StandingAnswer] | None:
+    """The standings, or None if the event does not show in time. Updates `accepted`'s status.
+
+    The event is committed, so nothing that goes wrong here may turn the answer into an error.
+    """
+    pause = FIRST_PAUSE_SECONDS
+    progress = None
+    try:
+        async with asyncio.timeout(WAIT_SECONDS):
+            while True:
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.2, LONGEST_PAUSE_SECONDS)
+                if progress is None or progress.status == "accepted":
+                    progress = await _progress.submit(accepted.row_id)
+                    accepted.status, accepted.reason = progress.status, progress.reason
+                if progress.status == "applied":
+                    if (standings := await _standings(submission, progress.places)) is not None:
+                        return standings
+                elif progress.status != "accepted":
+                    return None
+    except (TimeoutError, Problem, Overloaded, *DATABASE_DOWN):
+        return None
+
+
+async def _standings(submission: Submission, places: list[_Place]) -> list[StandingAnswer] | None:
+    """None until every board has reached the version that holds the event."""
+    book = await catalog.get(load_rulebook, submission.sender.game, submission.mode)
+    now = datetime.now(UTC)
+    standings = []
+    for place in places:
+        if book is None or (season := book.find(place.season, now)) is None:
+            return None
+        if place.scope not in (names.GLOBAL, submission.scope) and not (
+            book.rules.country_boards and names.is_country_scope(place.scope)
+        ):
+            continue
+        address = Address.of(book, season, place.scope)
+        found = await answers.rank(address, submission.sender, submission.player_id, now)
+        if found.ranking_version < place.version:
+            return None
+        if entry := found.entry:
+            previous = place.previous_units
+            standings.append(
+                StandingAnswer(
+                    found.board_id,
+                    entry.rank,
+                    entry.score,
+                    None if previous is None else scores.as_json(previous, book.rules.decimals),
+                    entry.achieved_at,
+                    found.percentile,
+                    found.player_count,
+                    found.ranking_version,
+                    entry.score_text,
+                    entry.tiebreaks,
+                )
+            )
+    return standings

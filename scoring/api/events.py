@@ -1,0 +1,57 @@
+from typing import Annotated
+
+from msgspec import Meta
+
+from boards import names
+from boards.access.permissions import KEYS, GuardedView
+from leaderboard_site.http import shapes
+from leaderboard_site.http.messages import ApiRequest, Reply, reply
+from leaderboard_site.http.openapi import describe
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores.postgres import management
+from scoring import events
+
+
+class EventsQuery(shapes.Query):
+    player_id: str | None = None
+    mode_id: str | None = None
+    since: Annotated[names.Time, Meta(description="Only those received from then on.")] | None = (
+        None
+    )
+    cursor: str = ""
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+
+class EventsView(GuardedView):
+    readers = KEYS
+
+    @describe("listEvents", "A game's events", {200: events.EventsAnswer}, query=EventsQuery)
+    async def get(self, request: ApiRequest, game: str) -> Reply:
+        """The last received first."""
+        query, caller = request.query(EventsQuery), self.caller
+        player_id = names.opaque_id("playerId", query.player_id) if query.player_id else None
+        mode = names.slug("modeId", query.mode_id) if query.mode_id else None
+        since = query.since and names.time("since", query.since)
+        page = await management.run(
+            lambda: events.list_events(
+                caller,
+                player_id=player_id,
+                mode=mode,
+                since=since,
+                cursor=query.cursor,
+                limit=query.limit,
+            )
+        )
+        return reply(page)
+
+
+class EventView(GuardedView):
+    readers = KEYS
+
+    @describe("getEvent", "One event and its status", {200: events.EventAnswer})
+    async def get(self, request: ApiRequest, game: str, event: str) -> Reply:
+        event_id = names.opaque_id("eventId", event)
+        found = await management.run(events.find_event, self.caller, event_id)
+        if found is None:
+            raise Problem("not_found", f"The game {game} has no event {event_id}.")
+        return reply(found)

@@ -1,0 +1,127 @@
+import asyncio
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from boards.access.permissions import SERVERS, GuardedView
+from leaderboard_site.http import shapes
+from leaderboard_site.http.messages import ApiRequest, Reply, reply
+from leaderboard_site.http.openapi import describe
+from leaderboard_site.http.problems import Problem, ProblemBody, printable
+from leaderboard_site.http.shapes import Shape
+from scoring.accepting import shared_commit
+from scoring.accepting.accept import Accepted
+from scoring.accepting.submission import ScoreEvent, Submission, parse
+from scoring.accepting.waiting import StandingAnswer, wait_for_standings
+
+MAX_BATCH_EVENTS = 1000
+
+
+class SubmitQuery(shapes.Query):
+    wait: Annotated[bool, Meta(description="Answer with the ranks, within 2 s.")] = False
+
+
+class ScoreAnswer(Shape, omit_defaults=True):
+    """In a batch, an event that was not stored has the status `error`, and says why."""
+
+    event_id: str | None
+    status: str
+    duplicate: bool | None = None
+    season_ids: list[str] | None = None
+    reason: str | None = None
+    standings: list[StandingAnswer] | None = None
+    error: ProblemBody | None = None
+
+
+class Batch(Shape):
+    # Each item is parsed on its own, so that a bad one holds up no other.
+    events: Annotated[
+        list[Any],
+        Meta(
+            extra_json_schema={
+                "items": {"$ref": "#/components/schemas/ScoreEvent"},
+                "maxItems": MAX_BATCH_EVENTS,
+            }
+        ),
+    ]
+
+
+class BatchAnswer(Shape):
+    results: list[ScoreAnswer]
+
+
+class ScoresView(GuardedView):
+    writers = SERVERS
+
+    @describe(
+        "submitScore",
+        "Submit a result",
+        {202: ScoreAnswer, 200: ScoreAnswer},
+        body=ScoreEvent,
+        query=SubmitQuery,
+    )
+    async def post(self, request: ApiRequest) -> Reply:
+        """202 means that it is committed. 200 comes with `standings`, after `?wait=true`."""
+        wait = request.query(SubmitQuery).wait
+        submission = parse(await request.json(), self.caller, is_awaited=wait)
+        (accepted,) = await shared_commit.commit([submission])
+        if isinstance(accepted, Problem):
+            raise accepted
+        standings = await wait_for_standings(submission, accepted) if wait else None
+        return reply(_answer(submission, accepted, standings), 202 if standings is None else 200)
+
+
+class BatchView(GuardedView):
+    writers = SERVERS
+
+    @describe(
+        "submitScores", "Submit many results", {200: BatchAnswer}, body=Batch, query=SubmitQuery
+    )
+    async def post(self, request: ApiRequest) -> Reply:
+        """Each is answered in its place, as it would be alone."""
+        wait, caller = request.query(SubmitQuery).wait, self.caller
+        events = shapes.convert(await request.json(), Batch).events
+        if len(events) > MAX_BATCH_EVENTS:
+            detail = f"A batch holds at most {MAX_BATCH_EVENTS} events. Send it in parts."
+            raise Problem("too_large", detail, field="events")
+        results: dict[int, ScoreAnswer] = {}
+        submissions = {}
+        for place, sent in enumerate(events):
+            try:
+                submissions[place] = parse(sent, caller, is_awaited=wait)
+            except Problem as problem:
+                results[place] = _refusal(sent, problem)
+        stored = {}
+        answers = await shared_commit.commit(list(submissions.values()))
+        for (place, submission), answer in zip(submissions.items(), answers, strict=True):
+            if isinstance(answer, Problem):
+                results[place] = _refusal(events[place], answer)
+            else:
+                stored[place] = (submission, answer)
+        standings: list[list[StandingAnswer] | None] = [None] * len(stored)
+        if wait:
+            standings = await asyncio.gather(
+                *(wait_for_standings(*each) for each in stored.values())
+            )
+        for (place, each), shown in zip(stored.items(), standings, strict=True):
+            results[place] = _answer(*each, shown)
+        return reply(BatchAnswer([results[place] for place in range(len(events))]))
+
+
+def _answer(
+    submission: Submission, accepted: Accepted, standings: list[StandingAnswer] | None
+) -> ScoreAnswer:
+    return ScoreAnswer(
+        submission.event_id,
+        accepted.status,
+        accepted.duplicate,
+        accepted.season_ids,
+        accepted.reason,
+        standings,
+    )
+
+
+def _refusal(sent: object, problem: Problem) -> ScoreAnswer:
+    event_id = sent.get("eventId") if isinstance(sent, dict) else None
+    shown = printable(str(event_id)) if isinstance(event_id, str | int) else None
+    return ScoreAnswer(shown, "error", error=problem.body())

@@ -1,0 +1,71 @@
+"""Works off the inbox. Each pass gives every waiting mode one batch, so none can starve another."""
+
+import logging
+from collections.abc import Callable
+
+from django.db import transaction
+
+from boards import locks
+from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements
+from scoring.applying.apply import Applied, apply_items
+from scoring.indexing import project
+from scoring.indexing.outbox import Head
+
+log = logging.getLogger(__name__)
+sql = Statements(__file__)
+
+BATCH_SIZE = 2_000
+RETRY_AFTER_SECONDS = 30
+
+
+def drain_once(mend: Callable[[Head], None]) -> bool:
+    """One pass. Says whether a full batch was taken, and so whether more may be waiting.
+
+    `mend` is given each board whose index needs repair.
+    """
+    more = False
+    busy = []
+    mode_ids, players_changed = waiting_work()
+    if players_changed:
+        more = bool(sql("pass_on_player_changes", limit=BATCH_SIZE)[0][0] == BATCH_SIZE)
+        mode_ids, _ = waiting_work()
+    for mode_id in mode_ids:
+        taken = _drain_mode(mode_id, mend, wait=False)
+        if taken is None:
+            busy.append(mode_id)
+        more |= taken == BATCH_SIZE
+    # Their writers may have taken their batches before what woke this pass was committed.
+    for mode_id in busy:
+        more |= _drain_mode(mode_id, mend, wait=True) == BATCH_SIZE
+    return more
+
+
+def waiting_work() -> tuple[list[int], bool]:
+    mode_ids, players_changed = sql("waiting")[0]
+    return mode_ids, players_changed
+
+
+def _drain_mode(mode_id: int, mend: Callable[[Head], None], *, wait: bool) -> int | None:
+    """How many items were taken, or None if another worker is the mode's writer."""
+    with transaction.atomic():
+        if not locks.try_become_writer(mode_id, patience_seconds=0.25 if wait else 0):
+            return None
+        applied = _apply_what_can_be(mode_id, BATCH_SIZE)
+    for head in project.project(applied.records):
+        mend(head)
+    return applied.item_count
+
+
+def _apply_what_can_be(mode_id: int, limit: int) -> Applied:
+    """Halve a failing batch down to the item at fault, and let that one wait."""
+    try:
+        with transaction.atomic():
+            return apply_items(mode_id, limit)
+    except DATABASE_DOWN:
+        raise
+    except Exception:
+        if limit > 1:
+            return _apply_what_can_be(mode_id, limit // 2)._replace(item_count=BATCH_SIZE)
+        log.exception("An inbox item of mode %s failed, and will be tried again", mode_id)
+    sql("put_off_oldest", mode=mode_id, seconds=RETRY_AFTER_SECONDS)
+    return Applied(BATCH_SIZE, [])

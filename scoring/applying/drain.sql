@@ -1,0 +1,38 @@
+-- name: waiting
+-- Out: the modes that have inbox items, and whether any player has changed.
+SELECT ARRAY(SELECT mode_id FROM scoring_waiting_modes), EXISTS (SELECT FROM boards_playerchange)
+
+-- name: pass_on_player_changes
+-- In: limit. Turns each player's change into an inbox item for every mode that shows the player,
+-- or is about to. Out: how many changes were taken.
+--
+-- The changes were committed before this snapshot, so an event that it misses is applied later
+-- still, by a writer who reads the player as changed.
+WITH taken AS (
+    DELETE FROM boards_playerchange
+    WHERE id = ANY (ARRAY(
+        SELECT id FROM boards_playerchange ORDER BY id LIMIT %(limit)s FOR UPDATE SKIP LOCKED
+    ))
+    RETURNING player_id, due_at
+), shown AS (
+    SELECT (SELECT mode_id FROM boards_season WHERE id = season_id) AS mode_id, player_id, due_at
+    FROM taken,
+    LATERAL (SELECT season_id FROM boards_standing WHERE player_id = taken.player_id OFFSET 0) AS s
+    UNION ALL
+    SELECT item.mode_id, player_id, taken.due_at
+    FROM taken JOIN scoring_inboxitem AS item USING (player_id)
+    WHERE item.is_event
+), passed_on AS (
+    INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, is_event)
+    SELECT mode_id, nextval('scoring_event_id_seq'), player_id, min(due_at), false
+    FROM shown GROUP BY mode_id, player_id
+)
+SELECT count(*) FROM taken
+
+-- name: put_off_oldest
+-- In: mode, seconds.
+UPDATE scoring_inboxitem SET retry_at = now() + make_interval(secs => %(seconds)s)
+WHERE mode_id = %(mode)s AND id = (
+    SELECT min(id) FROM scoring_inboxitem
+    WHERE mode_id = %(mode)s AND (retry_at IS NULL OR retry_at <= now())
+)

@@ -1,0 +1,14 @@
+from django.apps import AppConfig
+
+from boards import signals
+
+
+class ScoringConfig(AppConfig):
+    name = "scoring"
+    verbose_name = "Scores"
+
+    def ready(self) -> None:
+        from scoring import tasks
+
+        signals.players_changed.connect(tasks.on_players_changed)
+        signals.index_doubted.connect(tasks.on_index_doubted)

@@ -1,0 +1,96 @@
+"""Reading the event log."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+import msgspec
+
+from boards import names
+from boards.access.authentication import Caller
+from boards.ranking import scores
+from leaderboard_site.http.problems import invalid
+from leaderboard_site.http.shapes import Shape
+from leaderboard_site.stores.postgres import Statements
+from scoring.accepting.submission import hash_event_id
+
+sql = Statements(__file__)
+
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class EventAnswer(Shape, omit_defaults=True):
+    event_id: str
+    game_id: str
+    mode_id: str
+    player_id: str
+    score: scores.ShownNumber
+    achieved_at: datetime
+    received_at: datetime
+    season_ids: list[str]
+    scope_id: str
+    status: str
+    reason: str | None = None
+    score_text: str | None = None
+    tiebreaks: list[int] | None = None
+    team_id: str | None = None
+    producer_id: str | None = None
+    key_id: str | None = None
+    metadata: Annotated[Any, msgspec.Meta(extra_json_schema={"type": "object"})] = None
+
+
+class EventsAnswer(Shape):
+    events: list[EventAnswer]
+    next_cursor: str | None
+
+
+def find_event(caller: Caller, event_id: str) -> EventAnswer | None:
+    row_ids = [row[0] for row in sql("by_id", hash=hash_event_id(caller.game_secret, event_id))]
+    return next(iter(_describe(caller.game, row_ids)), None)
+
+
+def list_events(
+    caller: Caller,
+    *,
+    player_id: str | None,
+    mode: str | None,
+    since: datetime | None,
+    cursor: str,
+    limit: int,
+) -> EventsAnswer:
+    """The last received first."""
+    before_at, before_id = _parse_cursor(cursor) if cursor else (names.END_OF_TIME, 0)
+    found = sql(
+        "page_of_game" if player_id is None else "page_of_player",
+        game=caller.game_id,
+        player=player_id,
+        mode=mode,
+        since=since or names.EPOCH,
+        before_at=before_at,
+        before_id=before_id,
+        limit=limit + 1,
+    )
+    next_cursor = None
+    if len(found) > limit:
+        row_id, received_at = found[limit - 1]
+        next_cursor = f"{(received_at - names.EPOCH) // _MICROSECOND:x}-{row_id:x}"
+    return EventsAnswer(_describe(caller.game, [row[0] for row in found[:limit]]), next_cursor)
+
+
+def _parse_cursor(cursor: str) -> tuple[datetime, int]:
+    try:
+        at, row_id = (int(part[:15], 16) for part in cursor.split("-"))
+        return names.EPOCH + at * _MICROSECOND, row_id
+    except (ValueError, OverflowError):
+        raise invalid("cursor", "is not one that this list gave out") from None
+
+
+def _describe(game: str, row_ids: list[int]) -> list[EventAnswer]:
+    events = []
+    for decimals, (units, *tiebreaks), metadata, fields in sql("describe", events=row_ids):
+        shown = {"gameId": game, "score": 0, "tiebreaks": tiebreaks or None}
+        event = msgspec.convert(fields | shown, EventAnswer)
+        event.score = scores.as_json(units, decimals)
+        event.score_text = scores.text_if_unsafe(units, decimals)
+        event.metadata = metadata and msgspec.Raw(metadata)
+        events.append(event)
+    return events

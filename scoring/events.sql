@@ -1,0 +1,43 @@
+-- name: by_id
+SELECT event_id FROM scoring_receipt WHERE id_hash = %(hash)s::uuid
+
+-- name: page_of_game
+-- Out: row ID and time of receipt. Merges the newest of each mode, which the index gives in order.
+SELECT event.id, event.received_at
+FROM boards_mode AS mode,
+LATERAL (
+    SELECT id, received_at FROM scoring_event
+    WHERE mode_id = mode.id AND received_at BETWEEN %(since)s AND %(before_at)s
+      AND (received_at, id) < (%(before_at)s, %(before_id)s)
+    ORDER BY received_at DESC, id DESC LIMIT %(limit)s
+) AS event
+WHERE mode.game_id = %(game)s AND mode.slug = coalesce(%(mode)s::text, mode.slug)
+ORDER BY event.received_at DESC, event.id DESC LIMIT %(limit)s
+
+-- name: page_of_player
+SELECT id, received_at FROM scoring_event
+WHERE player_id = (SELECT id FROM boards_player WHERE game_id = %(game)s AND external_id = %(player)s)
+  AND (%(mode)s::text IS NULL OR mode_id + 0 = (  -- "+ 0" keeps the planner off the mode's index.
+      SELECT id FROM boards_mode WHERE game_id = %(game)s AND slug = %(mode)s::text
+  ))
+  AND received_at BETWEEN %(since)s AND %(before_at)s
+  AND (received_at, id) < (%(before_at)s, %(before_id)s)
+ORDER BY received_at DESC, id DESC LIMIT %(limit)s
+
+-- name: describe
+-- In: events, an array of row IDs. Out, in that order: the mode's decimals, the columns, the
+-- metadata, and the other fields of `EventAnswer`.
+SELECT (mode.rules ->> 'decimals')::int, event.columns, event.metadata,
+       json_build_object(
+           'eventId', event.external_id, 'modeId', mode.slug, 'playerId', player.external_id,
+           'achievedAt', event.achieved_at, 'receivedAt', event.received_at,
+           'seasonIds', event.seasons, 'scopeId', coalesce(event.scope, 'global'),
+           'status', event.status, 'reason', event.reason, 'teamId', event.team_id,
+           'producerId', event.producer_id, 'keyId', key.prefix
+       )
+FROM unnest(%(events)s::bigint[]) WITH ORDINALITY AS asked (id, place)
+JOIN scoring_event_status AS event USING (id)
+JOIN boards_mode AS mode ON mode.id = event.mode_id
+JOIN boards_player AS player ON player.id = event.player_id
+LEFT JOIN boards_apikey AS key ON key.id = event.key_id
+ORDER BY place

@@ -1,0 +1,105 @@
+"""A board's versions. Each outbox record takes it from exactly one version to the next."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from boards.ranking import index
+from boards.rules.rulebook import Period, Rulebook
+from leaderboard_site.stores.postgres import Statements, as_json
+
+sql = Statements(__file__)
+
+# A record is applied by one script, during which Redis answers nobody else.
+ENTRIES_PER_RECORD = 250
+RECORDS_PER_QUERY = 100
+
+_decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
+
+
+class Head(NamedTuple):
+    """A board as PostgreSQL has it."""
+
+    id: int
+    mode_id: int
+    key_prefix: bytes
+    key_length: int
+    version: int
+    player_count: int
+    # The database's clock in microseconds. Versions are at least this, so that a database
+    # restored from a backup never uses one again.
+    clock: int
+
+
+class Entry(NamedTuple):
+    player_id: str
+    member: bytes  # Empty if the player leaves the board.
+    count_change: int
+
+
+class Record(NamedTuple):
+    previous: int
+    version: int
+    player_count: int
+    changes: dict[str, bytes]
+
+
+def open_boards(book: Rulebook, boards: Sequence[tuple[Period, str]]) -> list[Head]:
+    """The heads of a mode's boards, in order, made if they are new. For the mode's writer."""
+    wanted = [(season.id, scope) for season, scope in boards]
+    found = {(row[0], row[1]): row[2:] for row in sql("open_boards", boards=as_json(wanted))}
+    heads = []
+    for season, scope in boards:
+        board_id, *state = found[season.id, scope]
+        prefix = index.key_prefix(book.uid, season.slug, scope)
+        heads.append(Head(board_id, book.mode_id, prefix, book.ordering.key_length, *state))
+    return heads
+
+
+def heads(board_ids: Sequence[int]) -> list[Head]:
+    return [
+        Head(board_id, mode_id, index.key_prefix(uid, season, scope), *state)
+        for board_id, mode_id, uid, season, scope, *state in sql("heads", boards=as_json(board_ids))
+    ]
+
+
+def append(
+    steps: Sequence[tuple[Head, list[Entry]]], due_at: datetime
+) -> list[tuple[Head, list[Record]]]:
+    """Move each board on by its entries. Gives the new heads and the records that lead there."""
+    appended, rows = [], []
+    for head, entries in steps:
+        records = []
+        for start in range(0, len(entries), ENTRIES_PER_RECORD):
+            part = entries[start : start + ENTRIES_PER_RECORD]
+            record = Record(
+                previous=head.version,
+                version=next_version(head),
+                player_count=head.player_count + sum(entry.count_change for entry in part),
+                changes={entry.player_id: entry.member for entry in part},
+            )
+            head = head._replace(version=record.version, player_count=record.player_count)
+            records.append(record)
+            changes = msgspec.msgpack.encode(record.changes)
+            rows.append(record._asdict() | {"board": head.id, "changes": changes})
+        appended.append((head, records))
+    if rows:
+        sql("append", records=as_json(rows), due_at=due_at)
+    return appended
+
+
+def next_version(head: Head) -> int:
+    return max(head.version + 1, head.clock)
+
+
+def records_after(board_id: int, version: int) -> list[Record]:
+    """The next few records, whether or not they were projected before."""
+    rows = sql("after", board=board_id, version=version, limit=RECORDS_PER_QUERY)
+    return [Record._make([*state, _decode_changes(changes)]) for *state, changes in rows]
+
+
+def mark_projected(versions: dict[int, int]) -> None:
+    """Takes each board's row ID and the version that its index has reached."""
+    sql("mark_projected", boards=as_json(list(versions.items())))

@@ -1,0 +1,60 @@
+-- name: open_boards
+-- In: boards, a JSON list of [season's row ID, scope].
+-- Out: season, scope, row ID, version, player count, clock.
+WITH wanted AS (
+    SELECT (named ->> 0)::bigint AS season_id, named ->> 1 AS scope, known.*
+    FROM json_array_elements(%(boards)s::json) AS named
+    LEFT JOIN LATERAL (
+        SELECT id, version, player_count FROM boards_board
+        WHERE season_id = (named ->> 0)::bigint AND scope = named ->> 1 LIMIT 1
+    ) AS known ON true
+), made AS (
+    INSERT INTO boards_board (season_id, scope)
+    SELECT season_id, scope FROM wanted WHERE id IS NULL
+    RETURNING season_id, scope, id, version, player_count
+)
+SELECT *, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint
+FROM (SELECT * FROM wanted WHERE id IS NOT NULL UNION ALL SELECT * FROM made) AS board
+
+-- name: heads
+-- In: boards, a JSON list of row IDs. Out: what `Head` is made from.
+SELECT board.id, mode.id, mode.uid, season.slug, board.scope,
+       8 * (2 + jsonb_array_length(mode.rules -> 'tiebreaks')),
+       board.version, board.player_count,
+       (extract(epoch FROM clock_timestamp()) * 1000000)::bigint
+FROM boards_board AS board
+JOIN boards_season AS season ON season.id = board.season_id
+JOIN boards_mode AS mode ON mode.id = season.mode_id
+WHERE board.id = ANY (ARRAY(SELECT json_array_elements_text(%(boards)s::json)::bigint))
+
+-- name: append
+-- In: records (a JSON list), due_at. Stores them, and moves each board to its last.
+WITH sent AS (
+    SELECT * FROM json_to_recordset(%(records)s::json)
+        AS sent (board bigint, previous bigint, version bigint, player_count bigint, changes text)
+), stored AS (
+    INSERT INTO scoring_outboxrecord (board_id, previous, version, player_count, due_at, changes)
+    SELECT board, previous, version, player_count, %(due_at)s, decode(changes, 'base64') FROM sent
+)
+UPDATE boards_board SET version = last.version, player_count = last.player_count
+FROM (SELECT DISTINCT ON (board) * FROM sent ORDER BY board, version DESC) AS last
+WHERE id = last.board AND id = ANY (ARRAY(SELECT board FROM sent))
+
+-- name: after
+SELECT previous, version, player_count, changes FROM scoring_outboxrecord
+WHERE board_id = %(board)s AND version > %(version)s
+ORDER BY version LIMIT %(limit)s
+
+-- name: mark_projected
+-- In: boards, a JSON list of [row ID, version]. A row that is locked is being marked already.
+UPDATE scoring_outboxrecord SET projected = true
+WHERE ctid = ANY (ARRAY(
+    SELECT record.ctid
+    FROM json_array_elements(%(boards)s::json) AS reached,
+    LATERAL (
+        SELECT ctid FROM scoring_outboxrecord
+        WHERE board_id = (reached ->> 0)::bigint AND version <= (reached ->> 1)::bigint
+          AND NOT projected
+        FOR UPDATE SKIP LOCKED
+    ) AS record
+))

@@ -1,0 +1,34 @@
+"""Looks for indexes that need repair, without waiting for a reader or a score to find them."""
+
+from boards.models import Board
+from leaderboard_site.stores import redis
+from scoring.indexing import health, outbox
+from scoring.indexing.outbox import Head
+
+BOARDS_PER_ROUND = 500
+SETTLED_MICROSECONDS = 1_000_000
+
+# How far the patrol has come. It goes when Redis is flushed, and then the patrol starts over.
+_PLACE_KEY = "fr:patrol"
+
+
+def suspects() -> list[Head]:
+    """Those of the next few boards whose indexes are missing, unchecked, ahead or behind."""
+    run_id = redis.run_id()
+    after = int(redis.client().get(_PLACE_KEY) or 0)
+    remaining = Board.objects.filter(id__gt=after, version__gt=0).order_by("id")
+    board_ids = list(remaining.values_list("id", flat=True)[:BOARDS_PER_ROUND])
+    redis.client().set(_PLACE_KEY, board_ids[-1] if len(board_ids) == BOARDS_PER_ROUND else 0)
+    heads = outbox.heads(board_ids)
+    return [
+        head
+        for head, state in zip(heads, health.states(heads), strict=True)
+        if state.layout is None
+        or state.run_id != run_id
+        or (_is_settled(head) and not head.version == state.version == state.highest_seen)
+    ]
+
+
+def _is_settled(head: Head) -> bool:
+    """A busy board differs from its index all the time, and its own records keep check on it."""
+    return head.clock - head.version > SETTLED_MICROSECONDS

@@ -1,0 +1,57 @@
+"""Brings a board's index back to the truth: by the outbox if it is behind, else by a rebuild."""
+
+import logging
+
+from django.db import transaction
+
+from boards import locks
+from boards.ranking import index
+from leaderboard_site.stores import redis
+from leaderboard_site.stores.redis import Script
+from scoring.indexing import health, outbox
+from scoring.indexing.advance import IndexWriter
+from scoring.indexing.outbox import Head
+from scoring.indexing.rebuild import rebuild, remove_unused_layouts
+
+log = logging.getLogger(__name__)
+_CONFIRM = Script(__file__, "confirm")
+
+# A board this small is rebuilt in a few milliseconds, so it need not queue behind large ones.
+QUICK_PLAYER_COUNT = 1_000
+
+
+def repair(head: Head) -> None:
+    """Harmless on a sound index, and when another worker is repairing the same."""
+    with locks.try_rebuild_lock(head.id) as locked:
+        if not locked:
+            return
+        if _catch_up(head):
+            remove_unused_layouts(head)
+        elif not rebuild(head):
+            log.warning("The rebuild of board %s was disturbed, and will be tried again", head.id)
+
+
+def _catch_up(head: Head) -> bool:
+    """Says whether the index is now whole, current and not crowded."""
+    run_id = redis.run_id()
+    state = health.states([head])[0]
+    writer = IndexWriter(head)
+    if state.layout is None or writer.catch_up(state.version) is None:
+        return False
+    if not health.has_every_bucket(state.layout):
+        return False
+    with transaction.atomic():
+        locks.become_writer(head.mode_id)
+        if not (found := outbox.heads([head.id])):
+            return True
+        (head,) = found
+        state = health.states([head])[0]
+        if state.layout is None or state.highest_seen > head.version:
+            return False
+        if writer.catch_up(state.version) != head.version:
+            return False
+        if redis.send([(b"ZCARD", state.layout.members_key)])[0] != head.player_count:
+            return False
+        _CONFIRM([index.meta_key(head.key_prefix)], [state.layout.name, head.version, run_id])
+        outbox.mark_projected({head.id: head.version})
+    return not state.layout.is_crowded(head.player_count)

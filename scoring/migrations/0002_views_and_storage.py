@@ -1,0 +1,50 @@
+from django.db import migrations
+
+EVENT_STATUS = """
+CREATE VIEW scoring_event_status AS
+SELECT event.*, outcome.reason,
+       coalesce(outcome.status, (
+           SELECT 'accepted' FROM scoring_inboxitem WHERE mode_id = event.mode_id AND id = event.id
+       ), 'applied') AS status
+FROM scoring_event AS event
+LEFT JOIN scoring_outcome AS outcome ON outcome.event_id = event.id
+"""
+
+# The first item of each mode, found by skipping through the index however long the backlog is.
+WAITING_MODES = """
+CREATE VIEW scoring_waiting_modes AS
+WITH RECURSIVE first AS (
+    (SELECT mode_id, due_at FROM scoring_inboxitem ORDER BY mode_id, id LIMIT 1)
+    UNION ALL
+    SELECT next.* FROM first, LATERAL (
+        SELECT mode_id, due_at FROM scoring_inboxitem
+        WHERE mode_id > first.mode_id ORDER BY mode_id, id LIMIT 1
+    ) AS next
+)
+SELECT * FROM first
+"""
+
+# Rows pass through these in seconds. Truncating one would lock out its writers.
+QUEUES = ["scoring_inboxitem", "scoring_outboxrecord", "boards_playerchange"]
+QUEUE_SETTINGS = (
+    "autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000, "
+    "autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false"
+)
+
+# Room on each page lets a row be updated without touching any index.
+UPDATED_IN_PLACE = {"boards_standing": 85, "boards_player": 90, "boards_board": 50}
+
+
+def storage(table: str, settings: str) -> migrations.RunSQL:
+    return migrations.RunSQL(f"ALTER TABLE {table} SET ({settings})", migrations.RunSQL.noop)
+
+
+class Migration(migrations.Migration):
+    dependencies = [("scoring", "0001_initial")]
+
+    operations = [
+        migrations.RunSQL(EVENT_STATUS, "DROP VIEW scoring_event_status"),
+        migrations.RunSQL(WAITING_MODES, "DROP VIEW scoring_waiting_modes"),
+        *(storage(table, QUEUE_SETTINGS) for table in QUEUES),
+        *(storage(table, f"fillfactor = {full}") for table, full in UPDATED_IN_PLACE.items()),
+    ]

@@ -1,0 +1,43 @@
+"""The periodic look at all owed work. It is what lets a read say how fresh it is."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from boards.ranking import freshness
+from boards.ranking.freshness import Freshness
+from leaderboard_site.stores import redis
+from leaderboard_site.stores.postgres import Statements
+
+sql = Statements(__file__)
+
+# A record this old was not projected by the worker that wrote it.
+ABANDONED_AFTER = timedelta(seconds=1)
+
+
+class Owed(NamedTuple):
+    draining: bool
+    board_ids: list[int]
+
+
+def sweep() -> Owed:
+    """Publish the time that `asOf` may claim, and say what is waiting for a wake-up."""
+    (_, swept_at, *_), *rows = sql("waiting")
+    found = Freshness(swept_at, {}, {}, {})
+    abandoned = []
+    for kind, due_at, owner, season, scope, board_id, version_at in rows:
+        if kind == "game":
+            found.games[owner] = due_at
+        elif kind == "mode":
+            found.modes[owner] = due_at
+        else:
+            found.boards[owner, season, scope] = due_at
+            if swept_at - version_at > ABANDONED_AFTER:
+                abandoned.append(board_id)
+    redis.send([(b"SET", freshness.KEY, freshness.encode(found))])
+    return Owed(bool(found.games or found.modes), abandoned)
+
+
+def tidy() -> None:
+    """Drop the rows that only served work which is long done."""
+    sql("drop_projected_records")
+    sql("drop_previous_scores")

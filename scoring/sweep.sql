@@ -1,0 +1,32 @@
+-- name: waiting
+-- Out: first the time, then since when work has waited, for each game, mode and board with any.
+-- It is one statement, so work that moves from one queue to the next is seen in exactly one.
+SELECT * FROM (
+    SELECT 'clock' AS kind, statement_timestamp(), NULL::bigint, NULL, NULL, NULL::bigint,
+           NULL::timestamptz
+    UNION ALL
+    SELECT 'game', min(due_at), game_id, NULL, NULL, NULL, NULL
+    FROM boards_playerchange GROUP BY game_id
+    UNION ALL
+    SELECT 'mode', due_at, mode_id, NULL, NULL, NULL, NULL FROM scoring_waiting_modes
+    UNION ALL
+    SELECT 'board', owed.due_at, season.mode_id, season.slug, board.scope, board.id,
+           to_timestamp(owed.version / 1000000.0)
+    FROM (
+        SELECT board_id, min(due_at) AS due_at, min(version) AS version
+        FROM scoring_outboxrecord WHERE NOT projected GROUP BY board_id
+    ) AS owed
+    JOIN boards_board AS board ON board.id = owed.board_id
+    JOIN boards_season AS season ON season.id = board.season_id
+) AS waiting
+ORDER BY kind <> 'clock'
+
+-- name: drop_projected_records
+-- They are kept a minute, for a Redis that comes back a little behind, and for as long as their
+-- board has a second layout, which a rebuild is filling.
+DELETE FROM scoring_outboxrecord
+WHERE projected AND version < (extract(epoch FROM now()) - 60) * 1000000
+  AND board_id NOT IN (SELECT id FROM boards_board WHERE cardinality(layouts) > 1)
+
+-- name: drop_previous_scores
+DELETE FROM scoring_previousscores WHERE created_at < now() - interval '1 hour'

@@ -1,0 +1,74 @@
+"""Celery tasks. Each is only a wake-up, and is safe to lose, repeat or run twice at once."""
+
+import logging
+from datetime import UTC, datetime
+from typing import Any
+
+from redis import RedisError
+
+from boards.rules import seasons
+from leaderboard_site.celery import BACKGROUND, SCORES, wake_up
+from scoring import sweep as sweeping
+from scoring.applying.drain import drain_once
+from scoring.indexing import outbox
+from scoring.indexing import patrol as patrolling
+from scoring.indexing import repair as repairing
+from scoring.indexing.outbox import Head
+
+log = logging.getLogger(__name__)
+
+
+@wake_up(SCORES)
+def drain() -> None:
+    # A task that queues its successor, where it might loop, lets sweeps in between.
+    if drain_once(_mend):
+        drain.wake()
+
+
+@wake_up(SCORES, every_seconds=0.5)
+def sweep() -> None:
+    owed = sweeping.sweep()
+    if owed.draining:
+        drain.wake()
+    for board_id in owed.board_ids:
+        repair.wake(board_id)
+
+
+@wake_up(BACKGROUND)
+def repair(board_id: int) -> None:
+    for head in outbox.heads([board_id]):
+        repairing.repair(head)
+
+
+@wake_up(BACKGROUND, every_seconds=2)
+def patrol() -> None:
+    for head in patrolling.suspects():
+        _mend(head)
+
+
+@wake_up(BACKGROUND, every_seconds=2)
+def open_seasons() -> None:
+    seasons.open_due_seasons(datetime.now(UTC))
+
+
+@wake_up(BACKGROUND, every_seconds=20)
+def tidy() -> None:
+    sweeping.tidy()
+
+
+def _mend(head: Head) -> None:
+    if head.player_count > repairing.QUICK_PLAYER_COUNT:
+        repair.wake(head.id)
+        return
+    try:
+        repairing.repair(head)
+    except RedisError as error:
+        log.warning("Redis did not take the index of board %s: %s", head.id, error)
+
+
+def on_players_changed(**_: Any) -> None:
+    drain.wake_soon(gap_seconds=0.02)
+
+
+def on_index_doubted(board_id: int, **_: Any) -> None:
+    repair.wake_soon(board_id, gap_seconds=0.5)

@@ -1,0 +1,76 @@
+"""One private PostgreSQL and Redis for the run, and FlowRank served from this process.
+
+Each test makes a game of its own, so nothing needs to be emptied between tests. Serving in this
+process lets a test stop the workers or move the clock; `tests/local` and the model test also run
+the real processes.
+"""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import django
+import pytest
+
+from leaderboard_site.local.stores import private_stores
+
+
+def pytest_configure(config):
+    directory = tempfile.TemporaryDirectory(prefix="flowrank-tests-")
+    config.add_cleanup(directory.cleanup)
+    running = private_stores(Path(directory.name) / "data")
+    stores = running.__enter__()
+    config.add_cleanup(lambda: running.__exit__(None, None, None))
+    environment = {
+        "DJANGO_SETTINGS_MODULE": "leaderboard_site.settings",
+        "DATABASE_URL": stores.database_url,
+        "REDIS_URL": stores.redis_url,
+        "SECRET_KEY": secrets.token_urlsafe(50),
+    }
+    with mock.patch.dict(os.environ, environment):
+        os.environ.pop("FLOWRANK_DATA", None)
+        django.setup()
+
+
+@pytest.fixture(scope="session")
+def database(django_db_blocker):
+    from django.core.management import call_command
+
+    with django_db_blocker.unblock():
+        call_command("migrate", verbosity=0)
+        yield
+
+
+@pytest.fixture(scope="session")
+def service(database):
+    from tests.support.service import serving
+
+    with serving() as running:
+        yield running
+
+
+@pytest.fixture
+def workers(service):
+    return service.workers
+
+
+@pytest.fixture
+def new_game(service):
+    from tests.support.service import create_game, retire_game
+
+    games = []
+
+    def make():
+        games.append(create_game(service.url))
+        return games[-1]
+
+    yield make
+    for each in games:
+        retire_game(each)
+
+
+@pytest.fixture
+def game(new_game):
+    return new_game()

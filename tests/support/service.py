@@ -1,0 +1,138 @@
+"""FlowRank in this process: the real ASGI app, and threads in the place of Celery's processes."""
+
+import itertools
+import logging
+import queue
+import socket
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+from unittest import mock
+
+import uvicorn
+from django.db import connection
+
+from boards import audit
+from boards.access.keys import create_key
+from boards.games import save_game
+from boards.models import Game, Mode, Role
+from leaderboard_site.celery import app
+from leaderboard_site.stores.wakeups import WakeUp
+from tests.support.client import GameClient
+from tests.support.waiting import eventually
+
+log = logging.getLogger(__name__)
+_numbers = itertools.count(1)
+
+THREADS = 3
+BEAT_SECONDS = 0.1
+
+
+class Workers:
+    """Runs the tasks that are woken and, faster than beat would, the periodic ones."""
+
+    def __init__(self):
+        self._queue = queue.Queue()
+        self._queued = set()
+        self._state = threading.Condition()
+        self._running = 0
+        self._paused = set()
+        self._stopped = threading.Event()
+        self._threads = [threading.Thread(target=self._work) for _ in range(THREADS)]
+        self._threads.append(threading.Thread(target=self._beat))
+
+    @contextmanager
+    def started(self):
+        with mock.patch.object(WakeUp, "wake", lambda task, *args: self._wake(task, args)):
+            for thread in self._threads:
+                thread.start()
+            try:
+                yield self
+            finally:
+                self._stopped.set()
+                for _ in range(THREADS):
+                    self._queue.put(None)
+                for thread in self._threads:
+                    thread.join()
+
+    @contextmanager
+    def paused(self, *tasks):
+        """Drop the wake-ups of these tasks, or of all."""
+        names = {task.name for task in tasks} or set(app.tasks)
+        with self._state:
+            before, self._paused = self._paused, set(app.tasks)
+            self._state.wait_for(lambda: not self._running)
+            self._paused = before | names
+        try:
+            yield
+        finally:
+            self._paused = before
+
+    def _wake(self, task, args):
+        with self._state:
+            if (task, args) not in self._queued:
+                self._queued.add((task, args))
+                self._queue.put((task, args))
+
+    def _beat(self):
+        while not self._stopped.wait(BEAT_SECONDS):
+            for entry in app.conf.beat_schedule.values():
+                self._wake(app.tasks[entry["task"]], ())
+
+    def _work(self):
+        while call := self._queue.get():
+            task, args = call
+            with self._state:
+                self._queued.discard(call)
+                if task.name in self._paused:
+                    continue
+                self._running += 1
+            try:
+                task(*args)
+            except Exception:
+                log.exception("%s failed", task.name)
+            with self._state:
+                self._running -= 1
+                self._state.notify_all()
+        connection.close()
+
+
+@dataclass
+class Service:
+    url: str
+    workers: Workers
+
+
+@contextmanager
+def serving():
+    from leaderboard_site.asgi import application
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(application, log_config=None, timeout_keep_alive=600)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],))
+    with Workers().started() as workers:
+        thread.start()
+        try:
+            eventually(lambda: server.started)
+            yield Service(f"http://127.0.0.1:{listener.getsockname()[1]}", workers)
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def create_game(url):
+    game, _ = save_game(audit.COMMAND_LINE, f"game-{next(_numbers)}")
+    keys = {role: create_key(audit.COMMAND_LINE, game, role)[1] for role in Role.values}
+    return GameClient(url, game.slug, keys)
+
+
+def extra_key(client, role="server", **limits):
+    return create_key(audit.COMMAND_LINE, Game.objects.get(slug=client.id), role, **limits)[1]
+
+
+def retire_game(client):
+    """So that a later test which moves the clock has no seasons but its own to open."""
+    client.close()
+    Mode.objects.filter(game__slug=client.id).update(next_opening_at=None)
