@@ -4,6 +4,7 @@ import django.db.models.functions.datetime
 import django.utils.timezone
 import pgtrigger.compiler
 import pgtrigger.migrations
+from django.conf import settings
 from django.db import migrations, models
 
 import boards.models.games
@@ -13,7 +14,9 @@ import boards.models.modes
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = []
+    dependencies = [
+        ("auth", "__first__"),
+    ]
 
     operations = [
         migrations.CreateModel(
@@ -113,6 +116,30 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="StaffAccess",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("games", models.ManyToManyField(blank=True, related_name="+", to="boards.game")),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="access",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "limit to games",
+                "verbose_name_plural": "limit to games",
+            },
         ),
         migrations.CreateModel(
             name="AuditEntry",
@@ -331,6 +358,7 @@ class Migration(migrations.Migration):
                 ("scope", models.CharField(max_length=64)),
                 ("version", models.BigIntegerField(db_default=0, verbose_name="ranking version")),
                 ("player_count", models.BigIntegerField(db_default=0, verbose_name="players")),
+                ("event_count", models.BigIntegerField(db_default=0, verbose_name="events")),
                 (
                     "layouts",
                     django.contrib.postgres.fields.ArrayField(

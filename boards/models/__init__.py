@@ -1,5 +1,5 @@
 from boards.models.audit import AuditEntry
-from boards.models.games import ApiKey, Game, Role
+from boards.models.games import ApiKey, Game, Role, StaffAccess
 from boards.models.modes import Mode, Season, SeasonState
 from boards.models.players import Friendship, Player, PlayerChange, Visibility
 from boards.models.standings import Board, Standing
@@ -16,6 +16,7 @@ __all__ = [
     "Role",
     "Season",
     "SeasonState",
+    "StaffAccess",
     "Standing",
     "Visibility",
 ]

@@ -1,6 +1,7 @@
 import secrets
 
 import pgtrigger
+from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
@@ -56,3 +57,16 @@ class ApiKey(models.Model):
 
     def __str__(self) -> str:
         return self.prefix
+
+
+class StaffAccess(models.Model):
+    """Limits a console user to some games. A user without one may work on all."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="access")
+    games = models.ManyToManyField(Game, blank=True, related_name="+")
+
+    class Meta:
+        verbose_name = verbose_name_plural = "limit to games"
+
+    def __str__(self) -> str:
+        return str(self.user)

@@ -7,12 +7,14 @@ from boards.models.players import Player
 
 
 class Board(models.Model):
-    """A board that has had a score. Only its mode's writer changes the version and the count."""
+    """A board that has had a score. Only its mode's writer changes the version and counts."""
 
     season = models.ForeignKey(Season, models.CASCADE, related_name="boards")
     scope = models.CharField(max_length=64)
     version = models.BigIntegerField("ranking version", db_default=0)
     player_count = models.BigIntegerField("players", db_default=0)
+    # Kept on a season's global board alone.
+    event_count = models.BigIntegerField("events", db_default=0)
     # Every layout of its index that may have keys in Redis, so that none is ever left behind.
     layouts = ArrayField(models.TextField(), db_default=[])
 

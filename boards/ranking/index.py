@@ -54,8 +54,11 @@ class Layout:
     def bucket_key(self, player_id: bytes) -> bytes:
         return b"%b%d" % (self._start, crc32(player_id) % self.bucket_count)
 
+    def numbered_bucket_key(self, bucket: int) -> bytes:
+        return b"%b%d" % (self._start, bucket)
+
     def bucket_keys(self) -> Iterator[bytes]:
-        return (b"%b%d" % (self._start, bucket) for bucket in range(self.bucket_count))
+        return map(self.numbered_bucket_key, range(self.bucket_count))
 
     def is_crowded(self, player_count: int) -> bool:
         return player_count > self.bucket_count * MAX_ENTRIES_PER_BUCKET

@@ -60,23 +60,23 @@ class Threads:
         loop = asyncio.get_running_loop()
         try:
             async with asyncio.timeout(CALL_TIMEOUT_SECONDS):
-                return await loop.run_in_executor(self._executor, _reconnecting, call, args)
+                return await loop.run_in_executor(self._executor, reconnecting, call, args)
         except TimeoutError:
             raise OperationalError("PostgreSQL did not answer in time") from None
 
 
-def _reconnecting(call: Callable[..., Result], args: tuple[object, ...]) -> Result:
+def reconnecting(call: Callable[..., Result], args: tuple[object, ...]) -> Result:
     """A kept connection is found dead only by using it, so that failure earns one more try."""
-    kept = connection.connection is not None
+    kept = connection.connection
     try:
         return call(*args)
     except DATABASE_DOWN:
-        lost = connection.connection is None or not connection.is_usable()
-        if lost:
+        lost = kept is not None and kept.closed
+        if connection.connection is not None and connection.connection.closed:
             connection.close()
-        if not (kept and lost):
+        if not lost:
             raise
-    return _reconnecting(call, args)
+    return call(*args)
 
 
 # Apart, so that a slow management call cannot hold up a credential check or a read.

@@ -5,7 +5,8 @@ import functools
 import hashlib
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,13 @@ def send(commands: Sequence[Command]) -> list[Any]:
         raise
     finally:
         pool.release(connection)
+
+
+def in_parts(items: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """Lists short enough that Redis, working on one, keeps nobody waiting long."""
+    remaining = iter(items)
+    while part := list(islice(remaining, 1_000)):
+        yield part
 
 
 def run_id() -> bytes:

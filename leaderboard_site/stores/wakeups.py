@@ -6,12 +6,11 @@ import time
 from typing import Any
 
 from celery import Task
-from django.db import connection
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from leaderboard_site.stores import redis
-from leaderboard_site.stores.postgres import DATABASE_DOWN
+from leaderboard_site.stores.postgres import DATABASE_DOWN, reconnecting
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +39,9 @@ class WakeUp(Task[Any, None]):
     def __call__(self, *args: Any, **kwargs: Any) -> None:
         try:
             redis.client().delete(self._mark(args))
-            self.run(*args)
+            reconnecting(self.run, args)
         except (RedisError, *DATABASE_DOWN) as error:
             log.warning("%s stopped, and its work stays owed: %s", self.name, error)
-            connection.close()
 
     def _mark(self, args: tuple[int, ...]) -> str:
         return ":".join(["fr:queued", self.name, *map(str, args)])

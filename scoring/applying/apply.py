@@ -1,6 +1,6 @@
 """One transaction of a mode's writer: inbox items in, standings and outbox records out."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
@@ -57,6 +57,11 @@ def apply_items(mode_id: int, limit: int) -> Applied:
         for change in sheet.changes(book, who, item.due_at):
             changes[change.season, change.scope].append(change)
     records = _save(book, changes, min(item.due_at for item in items)) if changes else []
+    counted = Counter(
+        sheets[item.player, slug].season.id for item in items for slug in item.seasons
+    )
+    if counted:
+        sql("count_events", seasons=as_json(list(counted.items())))
     if previous:
         PreviousScores.objects.bulk_create(previous)
     return Applied(len(items), records)

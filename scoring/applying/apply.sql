@@ -58,3 +58,11 @@ WHERE ctid = ANY (ARRAY(
     )
     FROM json_to_recordset(%(standings)s::json) AS sent (player bigint, season bigint, board bigint)
 ))
+
+-- name: count_events
+-- In: seasons, a JSON list of [row ID, how many more events it has had].
+UPDATE boards_board SET event_count = event_count + (counted ->> 1)::bigint
+FROM json_array_elements(%(seasons)s::json) AS counted
+WHERE id = (
+    SELECT id FROM boards_board WHERE season_id = (counted ->> 0)::bigint AND scope = 'global'
+)

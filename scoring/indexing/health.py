@@ -1,15 +1,16 @@
 """What Redis holds of a board's index, to compare with PostgreSQL."""
 
+import random
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from boards.ranking import index
 from boards.ranking.index import Layout
 from leaderboard_site.stores import redis
+from leaderboard_site.stores.redis import Command
 from scoring.indexing.outbox import Head
 
-KEYS_PER_COMMAND = 1_000
+SAMPLE_SIZE = 100
 
 
 class IndexState(NamedTuple):
@@ -21,7 +22,6 @@ class IndexState(NamedTuple):
 
 
 def states(heads: Sequence[Head]) -> list[IndexState]:
-    """Quick enough to ask of every board: it does not look for lost buckets."""
     fields = (b"layout", b"version", b"run", b"dirty", b"floor")
     replies = redis.send([(b"HMGET", index.meta_key(head.key_prefix), *fields) for head in heads])
     return [
@@ -35,16 +35,28 @@ def states(heads: Sequence[Head]) -> list[IndexState]:
     ]
 
 
+def look_whole(indexes: Sequence[tuple[Layout, int]]) -> list[bool]:
+    """Takes layouts and their expected counts. A large one's buckets are only sampled."""
+    commands: list[Command] = []
+    for layout, _ in indexes:
+        buckets = random.sample(range(layout.bucket_count), min(layout.bucket_count, SAMPLE_SIZE))
+        commands.append((b"ZCARD", layout.members_key))
+        commands.append((b"EXISTS", *map(layout.numbered_bucket_key, buckets)))
+    replies = iter(redis.send(commands) if commands else [])
+    return [
+        (next(replies), next(replies)) == (count, min(layout.bucket_count, SAMPLE_SIZE))
+        for layout, count in indexes
+    ]
+
+
 def has_every_bucket(layout: Layout) -> bool:
-    keys = layout.bucket_keys()
-    while part := list(islice(keys, KEYS_PER_COMMAND)):
-        if redis.send([(b"EXISTS", *part)])[0] != len(part):
-            return False
-    return True
+    return all(
+        all(redis.send([(b"HEXISTS", key, index.SENTINEL) for key in part]))
+        for part in redis.in_parts(layout.bucket_keys())
+    )
 
 
 def remove(layout: Layout) -> None:
     redis.send([(b"UNLINK", layout.members_key, layout.building_meta_key)])
-    keys = layout.bucket_keys()
-    while part := list(islice(keys, KEYS_PER_COMMAND)):
+    for part in redis.in_parts(layout.bucket_keys()):
         redis.send([(b"UNLINK", *part)])

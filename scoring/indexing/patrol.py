@@ -13,20 +13,25 @@ _PLACE_KEY = "fr:patrol"
 
 
 def suspects() -> list[Head]:
-    """Those of the next few boards whose indexes are missing, unchecked, ahead or behind."""
+    """Those of the next few boards whose indexes are damaged, unchecked, ahead or behind."""
     run_id = redis.run_id()
     after = int(redis.client().get(_PLACE_KEY) or 0)
     remaining = Board.objects.filter(id__gt=after, version__gt=0).order_by("id")
     board_ids = list(remaining.values_list("id", flat=True)[:BOARDS_PER_ROUND])
     redis.client().set(_PLACE_KEY, board_ids[-1] if len(board_ids) == BOARDS_PER_ROUND else 0)
     heads = outbox.heads(board_ids)
-    return [
-        head
-        for head, state in zip(heads, health.states(heads), strict=True)
-        if state.layout is None
-        or state.run_id != run_id
-        or (_is_settled(head) and not head.version == state.version == state.highest_seen)
-    ]
+    found, plausible = [], {}
+    for head, state in zip(heads, health.states(heads), strict=True):
+        if state.layout is None or state.run_id != run_id:
+            found.append(head)
+        elif not _is_settled(head):
+            continue
+        elif head.version == state.version == state.highest_seen:
+            plausible[head] = (state.layout, head.player_count)
+        else:
+            found.append(head)
+    whole = health.look_whole(list(plausible.values()))
+    return found + [head for head, is_whole in zip(plausible, whole, strict=True) if not is_whole]
 
 
 def _is_settled(head: Head) -> bool:

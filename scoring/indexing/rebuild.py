@@ -1,7 +1,6 @@
 """Builds a board's index anew beside the live one, while writes go on, and switches at once."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 
 import psycopg
 from django.db import connection, transaction
@@ -19,8 +18,6 @@ from scoring.indexing.outbox import Head
 
 sql = Statements(__file__)
 _SWITCH = Script(__file__, "switch")
-
-MEMBERS_PER_COMMAND = 1_000
 
 
 def rebuild(head: Head) -> bool:
@@ -40,9 +37,9 @@ def _fill(head: Head, layout: Layout) -> int | None:
         if not (found := outbox.heads([head.id])):
             return None
         (head,) = found
-        for buckets in _in_parts(layout.bucket_keys()):
+        for buckets in redis.in_parts(layout.bucket_keys()):
             redis.send([(b"HSET", bucket, SENTINEL, b"") for bucket in buckets])
-        for members in _in_parts(_members(head.id)):
+        for members in redis.in_parts(_members(head.id)):
             redis.send(_additions(layout, head.key_length, members))
     state = (b"layout", layout.name, b"version", head.version, b"count", head.player_count)
     redis.send([(b"HSET", layout.building_meta_key, *state)])
@@ -66,12 +63,6 @@ def _members(board_id: int) -> Iterator[bytes]:
         copy.set_types(["bytea"])
         for (member,) in copy.rows():
             yield member
-
-
-def _in_parts(items: Iterable[bytes]) -> Iterator[list[bytes]]:
-    remaining = iter(items)
-    while part := list(islice(remaining, MEMBERS_PER_COMMAND)):
-        yield part
 
 
 def _switch(head: Head, layout: Layout, version: int) -> bool:

@@ -5,7 +5,7 @@ from unittest import mock
 
 from boards.models import Board
 from boards.ranking import index
-from boards.reads import from_standings
+from boards.reads import from_standings, source
 from leaderboard_site.stores import redis
 
 
@@ -30,6 +30,10 @@ def restore_index(game, dumped):
         for key, value in dumped.items():
             together.restore(key, 0, value)
         together.execute()
+
+
+def forget_indexes():
+    source._readers.clear()
 
 
 @contextmanager

@@ -1,0 +1,225 @@
+"""Whatever happens to the index, a read is right or refused, and the index comes back by itself."""
+
+import threading
+from datetime import UTC, datetime
+from unittest import mock
+
+import pytest
+from django.db import connection
+
+from boards.models import Board
+from boards.ranking.index import Layout
+from leaderboard_site.stores import redis
+from scoring import tasks
+from scoring.applying import standings
+from scoring.indexing import outbox, project, rebuild
+from scoring.models import InboxItem
+from tests.support import stores
+from tests.support.client import body_of, ids, problem_of, scores
+from tests.support.waiting import eventually
+
+PLAYERS = [f"p{number:03}" for number in range(120)]
+
+
+@pytest.fixture
+def tied(game):
+    game.mode()
+    game.fill([game.event(player, 7, "2026-10-31T10:00:00Z") for player in PLAYERS])
+    from_index(game)
+    return game
+
+
+def from_index(game):
+    """The whole board, once the index alone can give it."""
+    with stores.as_if_large():
+        return eventually(lambda: game.top(limit=1000))
+
+
+def head_of(game):
+    return outbox.heads([Board.objects.get(season__mode__game__slug=game.id).id])[0]
+
+
+def layout_of(game):
+    prefix = stores.key_prefix(game)
+    return Layout(prefix, redis.client().hget(prefix + b"meta", "layout"))
+
+
+DAMAGE = {
+    "flushed": lambda game: redis.client().flushall(),
+    "scripts flushed": lambda game: redis.client().script_flush(),
+    "meta evicted": lambda game: redis.client().delete(stores.key_prefix(game) + b"meta"),
+    "members evicted": lambda game: redis.client().delete(layout_of(game).members_key),
+    "bucket evicted": lambda game: redis.client().delete(layout_of(game).bucket_key(b"p050")),
+    "member removed": lambda game: redis.client().zpopmin(layout_of(game).members_key),
+    "write cut short": lambda game: redis.client().hset(
+        stores.key_prefix(game) + b"meta", "dirty", "1"
+    ),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damaged_index_is_never_an_answer_and_is_rebuilt(tied, workers, damage):
+    before = tied.top(limit=1000)
+    with workers.paused():
+        DAMAGE[damage](tied)
+        assert tied.top(limit=1000)["entries"] == before["entries"]
+        assert tied.rank("p050")["entry"]["rank"] == 51
+        assert ids(tied.around("p050", radius=1)) == ["p049", "p050", "p051"]
+    with stores.as_if_large():
+        assert eventually(lambda: tied.rank("p050"))["entry"]["rank"] == 51
+    after = from_index(tied)
+    assert after["entries"] == before["entries"]
+    assert after["rankingVersion"] >= before["rankingVersion"]
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_score_for_a_damaged_index_is_counted_once(tied, workers, damage):
+    with workers.paused(tasks.patrol):
+        DAMAGE[damage](tied)
+        tied.submit("p050", 8)
+        assert ids(from_index(tied)) == ["p050", *PLAYERS[:50], *PLAYERS[51:]]
+
+
+@pytest.mark.parametrize("damage", ["flushed", "members evicted", "bucket evicted"])
+def test_lost_index_is_rebuilt_though_nobody_reads_or_writes(tied, damage):
+    old = layout_of(tied)
+    DAMAGE[damage](tied)
+    meta = stores.key_prefix(tied) + b"meta"
+    eventually(lambda: redis.client().hget(meta, "layout") not in (None, old.name))
+    new = layout_of(tied)
+    expected = sorted([meta, new.members_key, *new.bucket_keys()])
+    eventually(lambda: stores.index_keys(tied) == expected)
+
+
+def test_large_board_without_an_index_is_refused_not_empty(tied, workers):
+    with workers.paused(), stores.as_if_large():
+        redis.client().delete(*stores.index_keys(tied))
+        refused = tied.read("solo", "top")
+    assert problem_of(refused) == (503, "board_rebuilding")
+    assert refused.headers["retry-after"] == "1"
+
+
+def test_index_from_an_earlier_run_of_redis_is_checked_before_use(tied, workers):
+    old = stores.dump_index(tied)
+    tied.submit("newcomer", 100)
+    with workers.paused():
+        stores.restore_index(tied, old)
+        redis.client().hset(stores.key_prefix(tied) + b"meta", "run", "an earlier run")
+        assert ids(tied.top(limit=1)) == ["newcomer"]
+    assert ids(from_index(tied))[0] == "newcomer"
+
+
+def test_index_that_is_behind_catches_up_from_the_outbox(tied, workers):
+    layout, old = layout_of(tied), stores.dump_index(tied)
+    tied.submit("second", 99)
+    with workers.paused():
+        stores.restore_index(tied, old)
+    tied.submit("first", 100)
+    assert ids(from_index(tied))[:2] == ["first", "second"]
+    assert layout_of(tied).name == layout.name
+
+
+def test_old_record_does_not_overwrite_a_newer_version(tied):
+    start = head_of(tied)
+    tied.submit("p000", 50)
+    (old_record,) = outbox.records_after(start.id, start.version)
+    tied.submit("p000", 60)
+    newest = from_index(tied)
+    project.project([(start._replace(version=old_record.version), [old_record])])
+    again = from_index(tied)
+    assert (again["rankingVersion"], scores(again)[0]) == (newest["rankingVersion"], ("p000", 60))
+
+
+def test_version_does_not_fall_between_postgresql_and_a_lagging_index(tied, workers):
+    old = stores.dump_index(tied)
+    tied.submit("newcomer", 100)
+    meta = stores.key_prefix(tied) + b"meta"
+    with workers.paused():
+        stores.restore_index(tied, old)
+        redis.client().hset(meta, "dirty", "1")
+        newest = tied.top()["rankingVersion"]
+        redis.client().hdel(meta, "dirty")
+        stores.forget_indexes()  # As in another web process.
+        assert tied.top()["rankingVersion"] == newest
+
+
+def test_index_ahead_of_a_restored_database_is_rebuilt_at_a_higher_version(tied, workers):
+    with workers.paused():
+        ahead = head_of(tied).clock
+        redis.client().hset(stores.key_prefix(tied) + b"meta", "version", ahead)
+        lost = layout_of(tied)
+    eventually(lambda: layout_of(tied).name != lost.name)
+    assert from_index(tied)["rankingVersion"] > ahead
+
+
+def test_batch_committed_by_a_worker_that_died_is_still_shown(tied):
+    with mock.patch.object(project, "project", return_value=[]):
+        tied.submit("newcomer", 100)
+    assert ids(from_index(tied))[0] == "newcomer"
+
+
+def test_scores_sent_during_a_rebuild_are_in_the_new_index(tied):
+    fill = rebuild._fill
+
+    def fill_then_score(head, layout):
+        version = fill(head, layout)
+        sender = threading.Thread(target=tied.submit, args=("meanwhile", 100))
+        sender.start()
+        sender.join()
+        return version
+
+    old = layout_of(tied)
+    with mock.patch.object(rebuild, "_fill", fill_then_score):
+        assert rebuild.rebuild(head_of(tied))
+    assert layout_of(tied).name != old.name
+    assert ids(from_index(tied)) == ["meanwhile", *PLAYERS]
+
+
+def test_growing_board_keeps_its_buckets_compact(game):
+    game.mode()
+    game.submit("first", 0)
+    game.fill([game.event(f"p{number}", number) for number in range(3000)])
+
+    def encodings():
+        return {redis.client().object("encoding", key) for key in layout_of(game).bucket_keys()}
+
+    eventually(lambda: encodings() == {b"listpack"})
+    assert from_index(game)["playerCount"] == 3001
+
+
+def test_event_that_cannot_be_applied_holds_up_no_other(game, workers):
+    game.mode()
+    count = standings.count
+
+    def count_unless_poisoned(book, event, sheets, scope):
+        if event.event_id == "poison":
+            raise RuntimeError("a fault in applying")
+        count(book, event, sheets, scope)
+
+    events = [game.event(f"p{number}", number) for number in range(40)]
+    events[17]["eventId"] = "poison"
+    with mock.patch.object(standings, "count", count_unless_poisoned):
+        game.batch(events)
+        eventually(lambda: game.top()["playerCount"] == 39)
+        assert game.get("events/poison")["status"] == "accepted"
+    InboxItem.objects.filter(mode__game__slug=game.id).update(retry_at=datetime.now(UTC))
+    eventually(lambda: game.top()["playerCount"] == 40)
+
+
+def test_connections_that_were_cut_are_made_again(tied):
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
+    redis.client().client_kill_filter(_type="normal", skipme=True)
+    assert body_of(tied.post(tied.event("newcomer", 100)), 202)["duplicate"] is False
+    eventually(lambda: ids(tied.top(limit=1)) == ["newcomer"])
+    assert tied.get("modes/solo")["policy"] == "highest"
+
+
+def test_scores_are_accepted_and_small_boards_read_while_redis_hangs(tied):
+    redis.client().client_pause(2500)
+    assert body_of(tied.post(tied.event("newcomer", 100)), 202)["status"] == "accepted"
+    assert tied.rank("p050")["entry"]["score"] == 7
+    assert eventually(lambda: ids(from_index(tied))[0] == "newcomer")
