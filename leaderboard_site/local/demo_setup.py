@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -52,11 +52,9 @@ def _client(data: DataDir, port: int, remembered_as: str, role: str) -> ApiClien
     if client.key and not _is_refused(client, f"/v1/games/{GAME}/modes", 401):
         return client
     django.setup()
-    # If this failed for any reason but that the game exists, so does the next command.
-    with suppress(CommandError):
-        call_command("games", "create", GAME)
-    with redirect_stdout(io.StringIO()) as key:
-        call_command("keys", "create", GAME, "--role", role)
+    call_command("games", "create", GAME, stdout=io.StringIO())
+    key = io.StringIO()
+    call_command("keys", "create", GAME, "--role", role, stdout=key)
     return ApiClient(port, data.remember(remembered_as, key.getvalue().strip()))
 
 

@@ -47,7 +47,6 @@ def owning(data: DataDir) -> Iterator[list[str]]:
             try:
                 yield leftovers
             finally:
-                processes.stop_recorded(data)
                 warden.kill()
 
 

@@ -1,13 +1,13 @@
 """Pid files, and ending an install's processes without touching anyone else's.
 
 A pid alone proves nothing, as the system reuses them. NAME.started, beside each NAME.pid, holds
-the pid and the instant at which that process began.
+the pid with a mark that no other process has.
 """
 
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,14 +16,14 @@ import psutil
 from leaderboard_site.local.data_dir import DataDir, read_if_present, write_private
 
 RECORD_SUFFIXES = (".pid", ".started")
-STORES = ("postgres", "redis")
+STORES = {"postgres", "redis"}
 GRACE_SECONDS = 5
 # PostgreSQL writes a checkpoint as it stops. Cut short, it replays the log at the next start.
 STORE_GRACE_SECONDS = 30
 
 
 def record(data: DataDir, name: str, pid: int) -> None:
-    write_private(data.run / f"{name}.started", f"{pid} {_birth(pid)}\n")
+    write_private(data.run / f"{name}.started", f"{pid} {_mark(data, pid)}\n")
     write_private(data.run / f"{name}.pid", f"{pid}\n")
 
 
@@ -33,19 +33,28 @@ def forget(data: DataDir, name: str) -> None:
 
 
 def stop_recorded(data: DataDir) -> list[str]:
-    """Stops every recorded process, the stores last, and names those that were running."""
-    names = sorted({path.stem for path in data.run.iterdir() if path.suffix in RECORD_SUFFIXES})
-    pids = {name: _recorded(data, name) for name in names}
-    running = {name: pid for name, (pid, birth) in pids.items() if birth and birth == _birth(pid)}
-    for group, grace_seconds in (
-        ([name for name in names if name not in STORES], GRACE_SECONDS),
-        ([name for name in names if name in STORES], STORE_GRACE_SECONDS),
+    """Stops what a run that has died left behind, and names what was still running."""
+    names = {path.stem for suffix in RECORD_SUFFIXES for path in data.run.glob(f"*{suffix}")}
+    pids, running = {}, []
+    for name in sorted(names):
+        pid, _, mark = read_if_present(data.run / f"{name}.started").strip().partition(" ")
+        pids[name] = int(pid) if pid.isdecimal() else -1
+        if mark == _mark(data, pids[name]):
+            running.append(name)
+    stop(data, pids, running)
+    return running
+
+
+def stop(data: DataDir, pids: Mapping[str, int], running: Collection[str]) -> None:
+    """Stops those that are running, the stores last, and clears up after them all."""
+    for names, grace_seconds in (
+        (pids.keys() - STORES, GRACE_SECONDS),
+        (pids.keys() & STORES, STORE_GRACE_SECONDS),
     ):
-        _stop({name: running[name] for name in group if name in running}, grace_seconds)
-        for name in group:
-            kill_orphans(data, name, pids[name][0])
+        _stop_together({name: pids[name] for name in names if name in running}, grace_seconds)
+        for name in names:
+            kill_orphans(data, name, pids[name])
             forget(data, name)
-    return list(running)
 
 
 def kill_orphans(data: DataDir, name: str, leader_pid: int) -> None:
@@ -68,7 +77,7 @@ def works_in(process: psutil.Process, directory: Path) -> bool:
     return process.status() != psutil.STATUS_ZOMBIE and process.cwd() == str(directory)
 
 
-def _stop(pids: dict[str, int], grace_seconds: float) -> None:
+def _stop_together(pids: dict[str, int], grace_seconds: float) -> None:
     asked = []
     for name, pid in pids.items():
         with suppress(psutil.Error):
@@ -108,19 +117,17 @@ def _matching(test: Callable[[psutil.Process], bool]) -> list[psutil.Process]:
     return found
 
 
-def _recorded(data: DataDir, name: str) -> tuple[int, str]:
-    pid, _, birth = read_if_present(data.run / f"{name}.started").strip().partition(" ")
-    return (int(pid), birth) if pid.isdecimal() else (-1, "")
-
-
-def _birth(pid: int) -> str:
-    """When the process began, or an empty string if there is none."""
+def _mark(data: DataDir, pid: int) -> str | None:
+    """When the process began, and for which directory: a copy of a live install owns nothing."""
     try:
-        if not psutil.LINUX:
-            return str(psutil.Process(pid).create_time())
-        # On Linux create_time() shifts whenever the clock is set; ticks since boot do not.
-        ticks = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19]
-    except (psutil.Error, OSError):
-        return ""
-    boot = read_if_present(Path("/proc/sys/kernel/random/boot_id")).strip()
-    return f"{boot}+{ticks.decode()}"
+        if psutil.LINUX:
+            # Here create_time() shifts whenever the clock is set; ticks since boot do not.
+            ticks = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19]
+            boot = read_if_present(Path("/proc/sys/kernel/random/boot_id")).strip()
+            birth = f"{boot}+{ticks.decode()}"
+        else:
+            birth = str(psutil.Process(pid).create_time())
+    except (psutil.Error, OSError, ValueError):
+        return None
+    directory = data.run.stat()
+    return f"{birth} {directory.st_dev}:{directory.st_ino}"

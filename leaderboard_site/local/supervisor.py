@@ -92,6 +92,7 @@ class Supervisor:
         if ended is not step or step.process.returncode != 0:
             raise self._failure(ended)
         processes.forget(self.data, program.name)
+        del self._children[program.name]
 
     def wait_until(
         self,
@@ -125,6 +126,15 @@ class Supervisor:
                     self._say(str(error))
                     due[name] = time.monotonic() + RESTART_DELAYS_SECONDS[-1]
             logs.rotate(self.data)
+
+    def stop(self) -> None:
+        """Goes by its own memory, as the pid files may have been deleted with their directory."""
+        children = {name: child.process for name, child in self._children.items()}
+        processes.stop(
+            self.data,
+            {name: process.pid for name, process in children.items()},
+            running=[name for name, process in children.items() if process.returncode is None],
+        )
 
     def _bury(self, child: Child) -> float:
         """Clears up after a death, and returns the seconds to wait before the restart."""
@@ -173,7 +183,11 @@ def supervising(data: DataDir, say: Callable[[str], None]) -> Iterator[Superviso
     with ownership.owning(data) as leftovers:
         if leftovers:
             say(f"Stopped what an earlier run left behind: {', '.join(leftovers)}.")
-        yield Supervisor(data, say)
+        supervisor = Supervisor(data, say)
+        try:
+            yield supervisor
+        finally:
+            supervisor.stop()
 
 
 def _ending(child: Child) -> str:

@@ -1,0 +1,131 @@
+"""A real `flowrank up`, watched from outside as its user would."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from leaderboard_site.local import ports
+
+FLOWRANK = Path(sys.executable).with_name("flowrank")
+SETTINGS = ("FLOWRANK_DATA", "DATABASE_URL", "REDIS_URL", "SECRET_KEY", "DJANGO_SETTINGS_MODULE")
+
+
+def user_environment(**variables: str) -> dict[str, str]:
+    """This process's environment, without what points at the test run's own servers."""
+    return {name: value for name, value in os.environ.items() if name not in SETTINGS} | variables
+
+
+def eventually(condition: Callable[[], object], seconds: float = 30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
+        time.sleep(0.05)
+    return result
+
+
+def alive(processes: list[psutil.Process]) -> list[psutil.Process]:
+    living = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                living.append(process)
+    return living
+
+
+class Up:
+    def __init__(self, data: Path, *options: str, port=None, cwd=None, **variables: str) -> None:
+        self.data = data
+        self.port = port or ports.any_free()
+        self._output = data.parent / f"up-{uuid.uuid4().hex}.txt"
+        with self._output.open("w") as output:
+            self.process = subprocess.Popen(
+                [FLOWRANK, "up", "--data", data, "--port", str(self.port), *options],
+                env=user_environment(**variables),
+                cwd=cwd or data.parent,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+
+    @property
+    def output(self) -> str:
+        return self._output.read_text()
+
+    @property
+    def env(self) -> dict[str, str]:
+        return dict(line.split("=", 1) for line in (self.data / "env").read_text().splitlines())
+
+    @property
+    def admin_password(self) -> str:
+        return re.search(r"user admin, password (\w+)", self.output)[1]
+
+    def ready(self) -> "Up":
+        eventually(lambda: "Ctrl-C stops" in self.output or self.process.poll() is not None, 150)
+        assert self.process.poll() is None, self.output
+        return self
+
+    def failure(self) -> str:
+        assert self.process.wait(timeout=60) == 1, self.output
+        return self.output
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.wait(timeout=60)
+
+    def pid(self, name: str) -> int | None:
+        try:
+            return int((self.data / "run" / f"{name}.pid").read_text())
+        except FileNotFoundError:
+            return None
+
+    def descendants(self) -> list[psutil.Process]:
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def request(self, method: str, path: str, key: str = "", **options) -> httpx.Response:
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        url = f"http://127.0.0.1:{self.port}{path}"
+        return httpx.request(method, url, headers=headers, trust_env=False, timeout=10, **options)
+
+    def paste(self, containing: str) -> str:
+        """Runs the banner's one line with these words, in a shell that knows nothing else."""
+        [line] = [line for line in self.output.splitlines() if containing in line]
+        bare = {"PATH": os.environ["PATH"].replace(str(FLOWRANK.parent), "/nonexistent")}
+        done = subprocess.run(line, shell=True, cwd="/", env=bare, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def add_game(self) -> str:
+        """Makes the banner's `my-game`, with a mode `solo`, and returns its manager key."""
+        self.paste("games create")
+        key = self.paste("keys create").strip()
+        mode = {"policy": "highest", "schedules": [{"every": "all-time"}]}
+        self.request("PUT", "/v1/games/my-game/modes/solo", key, json=mode).raise_for_status()
+        return key
+
+    def ranks_a_new_score(self, key: str, game: str = "my-game") -> str:
+        """Retries as a game server would until a new player is ranked, and returns their ID."""
+        player = uuid.uuid4().hex
+        event = {"eventId": player, "modeId": "solo", "playerId": player, "score": 7}
+
+        def is_accepted() -> bool:
+            with suppress(httpx.TransportError):
+                return self.request("POST", "/v1/scores", key, json=event).is_success
+            return False
+
+        eventually(is_accepted)
+        eventually(lambda: self.score_of(player, key, game) == 7)
+        return player
+
+    def score_of(self, player: str, key: str, game: str = "my-game") -> int | None:
+        with suppress(httpx.TransportError):
+            answer = self.request("GET", f"/v1/boards/{game}:solo/players/{player}/rank", key)
+            return (answer.json().get("entry") or {}).get("score")
+        return None
