@@ -1,6 +1,6 @@
 """Every advisory lock, and the order in which to take them.
 
-1. A board's rebuild lock, held by a session.
+1. A job's lock, held by a session: a board's rebuild, a season's finalising, and so on.
 2. A mode's rules lock: shared by whoever accepts events, exclusive to change the mode or a season.
 3. A mode's writer lock, to change its standings.
 4. Rows, each kind in sorted order: receipts, then seasons, then players.
@@ -11,6 +11,7 @@ A statement's snapshot predates its wait for a lock, so read state in the statem
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from enum import IntEnum
 
 from django.db import connection
 
@@ -18,7 +19,17 @@ from leaderboard_site.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 
-_RULES, _WRITER, _REBUILD = 1, 2, 3
+_RULES, _WRITER = 1, 2
+
+
+class Job(IntEnum):
+    """Work that only one process at a time should do."""
+
+    REBUILD = 3  # Of one board.
+    FINALIZE = 4  # Of one season.
+    STEP_SEASONS = 5
+    SEND_WEBHOOKS = 6
+    PURGE = 7
 
 
 def share_rules(modes: Iterable[tuple[int, str]]) -> list[int]:
@@ -46,11 +57,11 @@ def try_become_writer(mode_id: int, patience_seconds: float) -> bool:
 
 
 @contextmanager
-def try_rebuild_lock(board_id: int) -> Iterator[bool]:
-    taken = sql("try_session", kind=_REBUILD, id=board_id)[0][0]
+def try_job(job: Job, row_id: int = 0) -> Iterator[bool]:
+    taken = sql("try_session", kind=job.value, id=row_id)[0][0]
     holder = connection.connection
     try:
         yield taken
     finally:
         if taken and not holder.closed:
-            sql("release_session", kind=_REBUILD, id=board_id)
+            sql("release_session", kind=job.value, id=row_id)

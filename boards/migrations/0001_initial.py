@@ -1,3 +1,5 @@
+import datetime
+
 import django.contrib.postgres.fields
 import django.db.models.deletion
 import django.db.models.functions.datetime
@@ -267,7 +269,22 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                ("state_since", models.DateTimeField(editable=False, null=True)),
+                (
+                    "next_step_at",
+                    models.DateTimeField(
+                        db_default=datetime.datetime(
+                            1970, 1, 1, 0, 0, tzinfo=datetime.UTC
+                        ),
+                        db_index=True,
+                        editable=False,
+                        null=True,
+                    ),
+                ),
+                ("asked_state", models.CharField(db_default="", editable=False, max_length=16)),
                 ("has_scores", models.BooleanField(default=False, editable=False)),
+                ("backfilled", models.BooleanField(db_default=False, editable=False)),
+                ("revision", models.IntegerField(db_default=0, editable=False)),
                 (
                     "mode",
                     models.ForeignKey(
@@ -376,6 +393,36 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Revision",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.IntegerField()),
+                ("created_at", models.DateTimeField()),
+                ("actor", models.TextField()),
+                ("reason", models.TextField(blank=True)),
+                ("tiers", models.JSONField()),
+                ("awards", models.JSONField()),
+                (
+                    "season",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.season",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-number"],
+            },
+        ),
+        migrations.CreateModel(
             name="Standing",
             fields=[
                 (
@@ -432,6 +479,138 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="FinalBoard",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "board_id",
+                        "revision",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("revision", models.IntegerField()),
+                ("player_count", models.BigIntegerField()),
+                ("checksum", models.TextField()),
+                (
+                    "board",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.board",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="FinalEntry",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "board_id",
+                        "revision",
+                        "rank",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("revision", models.IntegerField()),
+                ("rank", models.IntegerField()),
+                ("achieved_at", models.DateTimeField()),
+                (
+                    "columns",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), size=None
+                    ),
+                ),
+                (
+                    "board",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.board",
+                    ),
+                ),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="RevisionChange",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("rank", models.IntegerField(null=True)),
+                ("previous_rank", models.IntegerField(null=True)),
+                (
+                    "columns",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), null=True, size=None
+                    ),
+                ),
+                (
+                    "previous_columns",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), null=True, size=None
+                    ),
+                ),
+                ("tier", models.TextField(null=True)),
+                ("previous_tier", models.TextField(null=True)),
+                (
+                    "board",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.board",
+                    ),
+                ),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+                (
+                    "revision",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.revision",
+                    ),
+                ),
+            ],
+        ),
         pgtrigger.migrations.AddTrigger(
             model_name="game",
             trigger=pgtrigger.compiler.Trigger(
@@ -446,6 +625,35 @@ class Migration(migrations.Migration):
                 ),
             ),
         ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="finalboard",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                    hash="4386633e61f88fe38d6a29adc1a9c93d69437ec0",
+                    level="STATEMENT",
+                    operation="UPDATE OR TRUNCATE",
+                    pgid="pgtrigger_append_only_42be2",
+                    table="boards_finalboard",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="finalboard",
+            trigger=pgtrigger.compiler.Trigger(
+                name="kept_while_owned",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="e95df4b6c4db768390690402a0140d10cfe44c8f",
+                    operation="DELETE",
+                    pgid="pgtrigger_kept_while_owned_98879",
+                    table="boards_finalboard",
+                    when="BEFORE",
+                ),
+            ),
+        ),
         migrations.AddIndex(
             model_name="auditentry",
             index=models.Index(fields=["game", "id"], name="audit_by_game"),
@@ -456,9 +664,9 @@ class Migration(migrations.Migration):
                 name="append_only",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="bc3ee8df6d3f48526f61dede3093b5a98959761e",
+                    hash="c69e7a1169a2cf83d00d8e43b4f8801211fd6b62",
                     level="STATEMENT",
-                    operation="UPDATE OR DELETE OR TRUNCATE",
+                    operation="UPDATE OR TRUNCATE OR DELETE",
                     pgid="pgtrigger_append_only_e4d00",
                     table="boards_auditentry",
                     when="BEFORE",
@@ -519,8 +727,74 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
+            model_name="finalentry",
+            index=models.Index(fields=["player", "board"], name="final_entries_by_player"),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="finalentry",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                    hash="e886f4febfe85fd0cd2e93f32225f7d2c8822698",
+                    level="STATEMENT",
+                    operation="UPDATE OR TRUNCATE",
+                    pgid="pgtrigger_append_only_2f7d9",
+                    table="boards_finalentry",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="finalentry",
+            trigger=pgtrigger.compiler.Trigger(
+                name="kept_while_owned",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="532d2805fe581ffa0621831bb99a2aaffa2129ac",
+                    operation="DELETE",
+                    pgid="pgtrigger_kept_while_owned_f8e75",
+                    table="boards_finalentry",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        migrations.AddIndex(
             model_name="playerchange",
             index=models.Index(fields=["game", "id"], name="player_changes_by_game"),
+        ),
+        migrations.AddIndex(
+            model_name="revisionchange",
+            index=models.Index(fields=["revision", "id"], name="changes_by_revision"),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="revisionchange",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                    hash="f3e9d229740a5b41ccf0fe09d5b24b856140647d",
+                    level="STATEMENT",
+                    operation="UPDATE OR TRUNCATE",
+                    pgid="pgtrigger_append_only_96941",
+                    table="boards_revisionchange",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="revisionchange",
+            trigger=pgtrigger.compiler.Trigger(
+                name="kept_while_owned",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="c170b052cacc1b1150c0a8ed7bef9cbe39cbeec0",
+                    operation="DELETE",
+                    pgid="pgtrigger_kept_while_owned_5b0a3",
+                    table="boards_revisionchange",
+                    when="BEFORE",
+                ),
+            ),
         ),
         migrations.AddConstraint(
             model_name="season",
@@ -538,11 +812,44 @@ class Migration(migrations.Migration):
                 name="announce_changes",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="NOTIFY flowrank_catalog; RETURN NULL;",
-                    hash="00cc6686535e67f2bd7298ce86aa5c6333f7c80b",
-                    operation="INSERT OR UPDATE OR DELETE",
+                    hash="5be199b3f081d9c48630120cbb24c955e2d06d54",
+                    operation='INSERT OR DELETE OR UPDATE OF "starts_at", "ends_at", "state", "revision"',
                     pgid="pgtrigger_announce_changes_8a1d7",
                     table="boards_season",
                     when="AFTER",
+                ),
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="revision",
+            constraint=models.UniqueConstraint(fields=("season", "number"), name="revision_once"),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="revision",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                    hash="aacb0119b794f27936ec388cedb3833029d2aa0d",
+                    level="STATEMENT",
+                    operation="UPDATE OR TRUNCATE",
+                    pgid="pgtrigger_append_only_763a3",
+                    table="boards_revision",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="revision",
+            trigger=pgtrigger.compiler.Trigger(
+                name="kept_while_owned",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF EXISTS (SELECT FROM boards_season WHERE id = OLD.season_id) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="71fd03325a2318b48786bc45f8ade434b55c4235",
+                    operation="DELETE",
+                    pgid="pgtrigger_kept_while_owned_9fe10",
+                    table="boards_revision",
+                    when="BEFORE",
                 ),
             ),
         ),

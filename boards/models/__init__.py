@@ -2,17 +2,22 @@ from boards.models.audit import AuditEntry
 from boards.models.games import ApiKey, Game, Role, StaffAccess
 from boards.models.modes import Mode, Season, SeasonState
 from boards.models.players import Friendship, Player, PlayerChange, Visibility
+from boards.models.results import FinalBoard, FinalEntry, Revision, RevisionChange
 from boards.models.standings import Board, Standing
 
 __all__ = [
     "ApiKey",
     "AuditEntry",
     "Board",
+    "FinalBoard",
+    "FinalEntry",
     "Friendship",
     "Game",
     "Mode",
     "Player",
     "PlayerChange",
+    "Revision",
+    "RevisionChange",
     "Role",
     "Season",
     "SeasonState",

@@ -18,7 +18,7 @@ class AuditEntry(models.Model):
         verbose_name_plural = "audit trail"
         ordering = ["-id"]
         indexes = [models.Index(fields=["game", "id"], name="audit_by_game")]
-        triggers = [append_only()]
+        triggers = append_only()
 
     def __str__(self) -> str:
         return f"{self.action} {self.target}"

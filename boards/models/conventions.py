@@ -29,12 +29,32 @@ def announce_changes(operation: Any = pgtrigger.Update | pgtrigger.Delete) -> pg
     )
 
 
-def append_only() -> pgtrigger.Trigger:
-    """PostgreSQL itself refuses to change or remove rows, whoever asks."""
-    return pgtrigger.Trigger(
-        name="append_only",
-        when=pgtrigger.Before,
-        level=pgtrigger.Statement,
-        operation=pgtrigger.Update | pgtrigger.Delete | pgtrigger.Truncate,
-        func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-    )
+def append_only(until_gone: tuple[str, str] | None = None) -> list[pgtrigger.Trigger]:
+    """PostgreSQL itself refuses to change or remove rows, whoever asks.
+
+    `until_gone` gives a column and the table it points to. A row may be deleted once what it
+    points to has been, which is how a deleted mode's history is cleared away.
+    """
+    refusal = "RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;"
+    always = pgtrigger.Update | pgtrigger.Truncate
+    triggers = [
+        pgtrigger.Trigger(
+            name="append_only",
+            when=pgtrigger.Before,
+            level=pgtrigger.Statement,
+            operation=always if until_gone else always | pgtrigger.Delete,
+            func=refusal,
+        )
+    ]
+    if until_gone:
+        column, table = until_gone
+        owned = f"EXISTS (SELECT FROM {table} WHERE id = OLD.{column})"
+        triggers.append(
+            pgtrigger.Trigger(
+                name="kept_while_owned",
+                when=pgtrigger.Before,
+                operation=pgtrigger.Delete,
+                func=f"IF {owned} THEN {refusal} END IF; RETURN OLD;",
+            )
+        )
+    return triggers

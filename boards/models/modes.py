@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from boards.models.conventions import announce_changes
 from boards.models.games import Game
+from boards.names import EPOCH
 
 
 def new_uid() -> str:
@@ -55,7 +56,16 @@ class Season(models.Model):
     ends_at = models.DateTimeField(null=True, blank=True)
     # The last step that was recorded. The clock may be further on: see `Rulebook.state`.
     state = models.CharField(max_length=16, choices=SeasonState, default=SeasonState.SCHEDULED)
+    state_since = models.DateTimeField(null=True, editable=False)
+    # When the lifecycle should next look at it; null if only a person can move it on.
+    next_step_at = models.DateTimeField(null=True, db_default=EPOCH, db_index=True, editable=False)
+    # The last state that a person asked for, so that asking again is no conflict.
+    asked_state = models.CharField(max_length=16, db_default="", editable=False)
     has_scores = models.BooleanField(default=False, editable=False)
+    # Filled by an import after it had ended. It pays no rewards and sends no webhooks.
+    backfilled = models.BooleanField(db_default=False, editable=False)
+    # The number of its latest final results; 0 until it is finalized.
+    revision = models.IntegerField(db_default=0, editable=False)
 
     class Meta:
         ordering = [models.F("starts_at").desc(nulls_first=True), "id"]
@@ -65,7 +75,13 @@ class Season(models.Model):
                 condition=models.Q(ends_at__gt=models.F("starts_at")), name="season_has_length"
             ),
         ]
-        triggers = [announce_changes(pgtrigger.Insert | pgtrigger.Update | pgtrigger.Delete)]
+        triggers = [
+            announce_changes(
+                pgtrigger.Insert
+                | pgtrigger.Delete
+                | pgtrigger.UpdateOf("starts_at", "ends_at", "state", "revision")
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.mode}:{self.slug}"

@@ -22,7 +22,7 @@ QUICK_PLAYER_COUNT = 1_000
 
 def repair(head: Head) -> None:
     """Harmless on a sound index, and when another worker is repairing the same."""
-    with locks.try_rebuild_lock(head.id) as locked:
+    with locks.try_job(locks.Job.REBUILD, head.id) as locked:
         if not locked:
             return
         if _catch_up(head):

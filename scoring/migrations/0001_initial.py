@@ -1,6 +1,7 @@
 import django.contrib.postgres.fields
 import django.db.models.deletion
 import django.db.models.functions.datetime
+import django.utils.timezone
 import pgtrigger.compiler
 import pgtrigger.migrations
 from django.db import migrations, models
@@ -76,6 +77,24 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="FinalizeRequest",
+            fields=[
+                (
+                    "season",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="boards.season",
+                    ),
+                ),
+                ("actor", models.TextField()),
+                ("reason", models.TextField(blank=True)),
+                ("use_current_rewards", models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.CreateModel(
             name="InboxItem",
             fields=[
                 (
@@ -120,6 +139,33 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="ModePurge",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("mode_id", models.BigIntegerField()),
+                (
+                    "season_ids",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), size=None
+                    ),
+                ),
+                ("boards", models.JSONField()),
+                (
+                    "game",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="boards.game",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="OutboxRecord",
             fields=[
                 (
@@ -150,6 +196,42 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Webhook",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("slug", models.CharField(max_length=64, verbose_name="webhook ID")),
+                ("url", models.CharField(max_length=2000, verbose_name="URL")),
+                (
+                    "types",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), blank=True, default=list, size=None
+                    ),
+                ),
+                ("secret", models.TextField(editable=False)),
+                ("enabled", models.BooleanField(default=True)),
+                (
+                    "created_at",
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False),
+                ),
+                (
+                    "game",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="webhooks",
+                        to="boards.game",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["game", "slug"],
+            },
         ),
         migrations.CreateModel(
             name="Outcome",
@@ -217,6 +299,50 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("message_id", models.TextField(verbose_name="message ID")),
+                ("type", models.TextField()),
+                ("data", models.JSONField()),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "state",
+                    models.TextField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("delivered", "Delivered"),
+                            ("failed", "Failed"),
+                        ],
+                        default="pending",
+                    ),
+                ),
+                ("attempts", models.IntegerField(default=0)),
+                ("next_attempt_at", models.DateTimeField(null=True)),
+                ("last_attempt_at", models.DateTimeField(null=True)),
+                ("last_status", models.IntegerField(null=True, verbose_name="last HTTP status")),
+                ("last_error", models.TextField(blank=True)),
+                (
+                    "webhook",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="scoring.webhook",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "deliveries",
+                "ordering": ["-id"],
+            },
+        ),
         migrations.AddIndex(
             model_name="event",
             index=models.Index(fields=["mode", "received_at"], name="events_by_mode"),
@@ -231,10 +357,24 @@ class Migration(migrations.Migration):
                 name="append_only",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="f6de0b848a3938603ae353746c7a1a8b5a983c55",
+                    hash="aa87eb82df22f8e7d31fd3a7c106860a69c861bf",
                     level="STATEMENT",
-                    operation="UPDATE OR DELETE OR TRUNCATE",
+                    operation="UPDATE OR TRUNCATE",
                     pgid="pgtrigger_append_only_1101f",
+                    table="scoring_event",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="event",
+            trigger=pgtrigger.compiler.Trigger(
+                name="kept_while_owned",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF EXISTS (SELECT FROM boards_mode WHERE id = OLD.mode_id) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="c4f597abbe7be8234ff9a7613ae04568afebd64c",
+                    operation="DELETE",
+                    pgid="pgtrigger_kept_while_owned_f0ab2",
                     table="scoring_event",
                     when="BEFORE",
                 ),
@@ -246,6 +386,22 @@ class Migration(migrations.Migration):
                 condition=models.Q(("projected", False)),
                 fields=["board"],
                 name="outbox_unprojected",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="webhook",
+            constraint=models.UniqueConstraint(fields=("game", "slug"), name="webhook_id_in_game"),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(fields=["webhook", "id"], name="deliveries_by_webhook"),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("state", "pending")),
+                fields=["webhook", "next_attempt_at"],
+                name="deliveries_owed",
             ),
         ),
     ]

@@ -1,55 +1,12 @@
+"""Owed work. A queued message may be lost; these rows may not."""
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
-from boards.models import ApiKey, Board, Mode, Player
-from boards.models.conventions import reference, append_only
-
-
-class Event(models.Model):
-    """One result, as it was accepted. It is `applied` unless it has an inbox item or an outcome."""
-
-    mode = reference(Mode)
-    player = reference(Player)
-    key = reference(ApiKey, null=True)
-    received_at = models.DateTimeField()
-    achieved_at = models.DateTimeField()
-    external_id = models.TextField("event ID")
-    # The score in the mode's smallest unit, then each tiebreak.
-    columns = ArrayField(models.BigIntegerField())
-    # The IDs of the seasons in which it counts, fixed when it was accepted.
-    seasons = ArrayField(models.TextField())
-    scope = models.TextField(null=True)  # Counted besides `global`.
-    team_id = models.TextField("team ID", null=True)
-    producer_id = models.TextField("producer ID", null=True)
-    metadata = models.TextField(null=True)  # JSON, as text so that numbers stay as they were sent.
-
-    class Meta:
-        indexes = [
-            models.Index(fields=["mode", "received_at"], name="events_by_mode"),
-            models.Index(fields=["player", "received_at"], name="events_by_player"),
-        ]
-        triggers = [append_only()]
-
-    def __str__(self) -> str:
-        return self.external_id
-
-
-class Receipt(models.Model):
-    """The duplicate check. It holds keyed hashes alone, so it can outlive an event's text or row."""
-
-    id_hash = models.UUIDField(primary_key=True)
-    meaning_hash = models.BigIntegerField()
-    event = reference(Event)
-    mode = reference(Mode)
-
-
-class Outcome(models.Model):
-    """Why an event does not count."""
-
-    event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False)
-    status = models.TextField()
-    reason = models.TextField()
+from boards.models import Board, Game, Mode, Player, Season
+from boards.models.conventions import reference
+from scoring.models.events import Event
 
 
 class InboxItem(models.Model):
@@ -93,3 +50,23 @@ class OutboxRecord(models.Model):
                 fields=["board"], condition=models.Q(projected=False), name="outbox_unprojected"
             )
         ]
+
+
+class FinalizeRequest(models.Model):
+    """A season that is owed a revision of its final results: its first, or a correction."""
+
+    season = models.OneToOneField(Season, models.CASCADE, primary_key=True, related_name="+")
+    actor = models.TextField()
+    reason = models.TextField(blank=True)
+    # Otherwise a later revision keeps the reward tiers of the one before.
+    use_current_rewards = models.BooleanField(default=False)
+
+
+class ModePurge(models.Model):
+    """What a deleted mode left in the large tables and in Redis."""
+
+    game = models.ForeignKey(Game, models.PROTECT, related_name="+")
+    mode_id = models.BigIntegerField()
+    season_ids = ArrayField(models.BigIntegerField())
+    # For each board: its row ID, its key prefix, and its layouts.
+    boards = models.JSONField()

@@ -1,0 +1,51 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from boards.models import ApiKey, Mode, Player
+from boards.models.conventions import append_only, reference
+
+
+class Event(models.Model):
+    """One result, as it was accepted. It is `applied` unless it has an inbox item or an outcome."""
+
+    mode = reference(Mode)
+    player = reference(Player)
+    key = reference(ApiKey, null=True)
+    received_at = models.DateTimeField()
+    achieved_at = models.DateTimeField()
+    external_id = models.TextField("event ID")
+    # The score in the mode's smallest unit, then each tiebreak.
+    columns = ArrayField(models.BigIntegerField())
+    # The IDs of the seasons in which it counts, fixed when it was accepted.
+    seasons = ArrayField(models.TextField())
+    scope = models.TextField(null=True)  # Counted besides `global`.
+    team_id = models.TextField("team ID", null=True)
+    producer_id = models.TextField("producer ID", null=True)
+    metadata = models.TextField(null=True)  # JSON, as text so that numbers stay as they were sent.
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["mode", "received_at"], name="events_by_mode"),
+            models.Index(fields=["player", "received_at"], name="events_by_player"),
+        ]
+        triggers = append_only(until_gone=("mode_id", "boards_mode"))
+
+    def __str__(self) -> str:
+        return self.external_id
+
+
+class Receipt(models.Model):
+    """The duplicate check. It holds keyed hashes alone, so it can outlive an event's text or row."""
+
+    id_hash = models.UUIDField(primary_key=True)
+    meaning_hash = models.BigIntegerField()
+    event = reference(Event)
+    mode = reference(Mode)
+
+
+class Outcome(models.Model):
+    """Why an event does not count."""
+
+    event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False)
+    status = models.TextField()
+    reason = models.TextField()

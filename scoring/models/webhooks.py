@@ -1,0 +1,62 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+
+from boards.models import Game
+
+
+class Webhook(models.Model):
+    game = models.ForeignKey(Game, models.PROTECT, related_name="webhooks")
+    slug = models.CharField("webhook ID", max_length=64)
+    url = models.CharField("URL", max_length=2000)
+    # The message types that it takes; empty for all.
+    types = ArrayField(models.TextField(), default=list, blank=True)
+    # Signing needs the secret itself, so it cannot be hashed as keys are.
+    secret = models.TextField(editable=False)
+    enabled = models.BooleanField(default=True)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        ordering = ["game", "slug"]
+        constraints = [models.UniqueConstraint(fields=["game", "slug"], name="webhook_id_in_game")]
+
+    def __str__(self) -> str:
+        return f"{self.game.slug}:{self.slug}"
+
+
+class DeliveryState(models.TextChoices):
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    FAILED = "failed"
+
+
+class Delivery(models.Model):
+    """One message, owed to one webhook while it is pending."""
+
+    webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries", db_index=False)
+    message_id = models.TextField("message ID")
+    type = models.TextField()
+    # Holds no personal data: what names players is added from the final results when it is sent.
+    data = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now)
+    state = models.TextField(choices=DeliveryState, default=DeliveryState.PENDING)
+    attempts = models.IntegerField(default=0)
+    next_attempt_at = models.DateTimeField(null=True)
+    last_attempt_at = models.DateTimeField(null=True)
+    last_status = models.IntegerField("last HTTP status", null=True)
+    last_error = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        ordering = ["-id"]
+        indexes = [
+            models.Index(fields=["webhook", "id"], name="deliveries_by_webhook"),
+            models.Index(
+                fields=["webhook", "next_attempt_at"],
+                condition=models.Q(state="pending"),
+                name="deliveries_owed",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.message_id
