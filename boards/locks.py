@@ -30,6 +30,7 @@ class Job(IntEnum):
     STEP_SEASONS = 5
     SEND_WEBHOOKS = 6
     PURGE = 7
+    FINALIZE_LANE = 8
 
 
 def share_rules(modes: Iterable[tuple[int, str]]) -> list[int]:

@@ -2,13 +2,15 @@
 
 from django.urls import path
 
-from boards.api import boards, modes, players, seasons
+from boards.api import boards, modes, players, results, seasons
 from scoring.api import events, scores
+from scoring.api import seasons as lifecycle
 
 _BOARD = "v1/boards/<board>"
 _GAME = "v1/games/<game>"
 _PLAYER = f"{_GAME}/players/<player>"
 _MODE = f"{_GAME}/modes/<mode>"
+_SEASON = f"{_MODE}/seasons/<season>"
 
 urlpatterns = [
     path("v1/scores", scores.ScoresView.as_view()),
@@ -20,10 +22,16 @@ urlpatterns = [
     path(_PLAYER, players.PlayerView.as_view()),
     path(f"{_PLAYER}/friends", players.FriendListView.as_view()),
     path(f"{_PLAYER}/tokens", players.TokensView.as_view()),
+    path(f"{_PLAYER}/rewards", results.PlayerRewardsView.as_view()),
     path(f"{_GAME}/events", events.EventsView.as_view()),
     path(f"{_GAME}/events/<event>", events.EventView.as_view()),
     path(f"{_GAME}/modes", modes.ModesView.as_view()),
-    path(_MODE, modes.ModeView.as_view()),
+    path(_MODE, lifecycle.ModeView.as_view()),
     path(f"{_MODE}/seasons", seasons.SeasonsView.as_view()),
-    path(f"{_MODE}/seasons/<season>", seasons.SeasonView.as_view()),
+    path(_SEASON, seasons.SeasonView.as_view()),
+    path(f"{_SEASON}/transitions", lifecycle.TransitionsView.as_view()),
+    path(f"{_SEASON}/results", results.ResultsView.as_view()),
+    path(f"{_SEASON}/rewards", results.RewardsView.as_view()),
+    path(f"{_SEASON}/revisions", lifecycle.RevisionsView.as_view()),
+    path(f"{_SEASON}/changes", results.ChangesView.as_view()),
 ]

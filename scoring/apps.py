@@ -9,6 +9,7 @@ class ScoringConfig(AppConfig):
 
     def ready(self) -> None:
         from scoring import tasks
+        from scoring.seasons import tasks as _  # noqa: F401  Importing declares them.
 
         signals.players_changed.connect(tasks.on_players_changed)
         signals.index_doubted.connect(tasks.on_index_doubted)

@@ -1,12 +1,10 @@
 """Celery tasks. Each is only a wake-up, and is safe to lose, repeat or run twice at once."""
 
 import logging
-from datetime import UTC, datetime
 from typing import Any
 
 from redis import RedisError
 
-from boards.rules import seasons
 from leaderboard_site.celery import BACKGROUND, SCORES, wake_up
 from scoring import sweep as sweeping
 from scoring.applying.drain import drain_once
@@ -44,11 +42,6 @@ def repair(board_id: int) -> None:
 def patrol() -> None:
     for head in patrolling.suspects():
         _mend(head)
-
-
-@wake_up(BACKGROUND, every_seconds=2)
-def open_seasons() -> None:
-    seasons.open_due_seasons(datetime.now(UTC))
 
 
 @wake_up(BACKGROUND, every_seconds=20)

@@ -42,13 +42,16 @@ class ModeView(GuardedView):
     readers = KEYS
     writers = MANAGERS
 
-    @describe("getMode", "A mode's rules", {200: ModeAnswer})
-    async def get(self, request: ApiRequest, game: str, mode: str) -> Reply:
+    async def mode(self, game: str, mode: str) -> Mode:
         matching = Mode.objects.filter(game_id=self.caller.game_id, slug=mode)
         found = await management.run(matching.first)
         if found is None:
             raise no_such_mode(game, mode)
-        return reply(ModeAnswer.of(game, found))
+        return found
+
+    @describe("getMode", "A mode's rules", {200: ModeAnswer})
+    async def get(self, request: ApiRequest, game: str, mode: str) -> Reply:
+        return reply(ModeAnswer.of(game, await self.mode(game, mode)))
 
     @describe("putMode", "Create or update a mode", {200: ModeAnswer, 201: ModeAnswer}, body=Rules)
     async def put(self, request: ApiRequest, game: str, mode: str) -> Reply:

@@ -8,7 +8,7 @@ from boards.access.permissions import MANAGERS, READERS, GuardedView
 from boards.api.modes import no_such_mode
 from boards.catalog import catalog
 from boards.models import Season
-from boards.reads.address import readable_mode
+from boards.reads.address import find_season, readable_mode
 from boards.rules import seasons
 from boards.rules.rulebook import Period, Rulebook
 from leaderboard_site.http import shapes
@@ -50,6 +50,13 @@ class OneModeView(GuardedView):
             raise no_such_mode(game, mode)
         return book
 
+    async def season(self, game: str, mode: str, season: str) -> tuple[Rulebook, Period]:
+        book = await self.rulebook(game, mode)
+        found = await find_season(book, season, datetime.now(UTC))
+        if found is None:
+            raise Problem("not_found", f"{book} has no season {season}.")
+        return book, found
+
 
 class SeasonsView(OneModeView):
     @describe("listSeasons", "A mode's seasons", {200: SeasonsAnswer}, query=SeasonsQuery)
@@ -58,7 +65,8 @@ class SeasonsView(OneModeView):
         now = datetime.now(UTC)
         book = await self.rulebook(game, mode)
         if at := request.query(SeasonsQuery).at:
-            found = book.seasons_at(names.time("at", at))
+            drawn = book.seasons_at(names.time("at", at))
+            found = [await find_season(book, each.slug, now) or each for each in drawn]
         else:
             rows: list[Season] = await management.run(
                 list, Season.objects.filter(mode_id=book.mode_id)
@@ -71,12 +79,7 @@ class SeasonsView(OneModeView):
 class SeasonView(OneModeView):
     @describe("getSeason", "One season, by ID or alias", {200: SeasonAnswer})
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        now = datetime.now(UTC)
-        book = await self.rulebook(game, mode)
-        found = book.find(season, now)
-        if found is None or book.predates_mode(found):
-            raise Problem("not_found", f"{book} has no season {season}.")
-        return reply(SeasonAnswer.of(book, found, now))
+        return reply(SeasonAnswer.of(*await self.season(game, mode, season), datetime.now(UTC)))
 
     @describe(
         "putSeason",

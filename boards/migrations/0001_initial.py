@@ -273,9 +273,7 @@ class Migration(migrations.Migration):
                 (
                     "next_step_at",
                     models.DateTimeField(
-                        db_default=datetime.datetime(
-                            1970, 1, 1, 0, 0, tzinfo=datetime.UTC
-                        ),
+                        db_default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC),
                         db_index=True,
                         editable=False,
                         null=True,

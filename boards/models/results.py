@@ -1,4 +1,4 @@
-"""Final results. They name players by row, so erasing one changes nothing here."""
+"""Final results. They name players by row, so a name is always the present one."""
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -46,6 +46,7 @@ class FinalEntry(models.Model):
     player = reference(Player)
     achieved_at = models.DateTimeField()
     columns = ArrayField(models.BigIntegerField())
+    country = models.TextField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["player", "board"], name="final_entries_by_player")]

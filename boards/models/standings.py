@@ -40,6 +40,8 @@ class Standing(models.Model):
     achieved_at = models.DateTimeField()
     event_id = models.TextField()
     moved = models.BooleanField()
+    # The player's, until the season ends.
+    country = models.TextField(null=True)
     # The entry as of the board's version, in `boards.ranking.ordering`'s format.
     member = models.BinaryField()
 

@@ -74,6 +74,3 @@ class Ordering:
 
     def visibility(self, member: bytes) -> int:
         return member[member.index(0, self.key_length) + 1]
-
-    def country(self, member: bytes) -> str | None:
-        return self.unpack(member)[3]

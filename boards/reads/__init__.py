@@ -1,1 +1,1 @@
-"""Reading a board. `answers` asks `source` for a cut, which comes from the index or PostgreSQL."""
+"""Reading a board. `source` picks where a cut comes from: the index, standings or final results."""

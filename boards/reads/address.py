@@ -9,7 +9,7 @@ from boards.access.authentication import Caller
 from boards.access.permissions import check_game, credential_needed
 from boards.catalog import catalog
 from boards.ranking import index
-from boards.rules.rulebook import Period, Rulebook, load_rulebook
+from boards.rules.rulebook import Period, Rulebook, load_period, load_rulebook
 from leaderboard_site.http.problems import Problem
 
 
@@ -36,21 +36,53 @@ async def readable_mode(viewer: Caller | None, game: str, mode: str) -> Rulebook
     return book
 
 
+async def find_season(book: Rulebook, name: str, now: datetime) -> Period | None:
+    """The season that exists under an ID or alias, looking also among those long archived."""
+    season = book.find(name, now)
+    if season is not None and (season.id or season.ends_at is None or now < season.ends_at):
+        return season
+    stored = await catalog.get(load_period, book.mode_id, season.slug if season else name)
+    return stored or _unless_before_mode(book, season)
+
+
 async def resolve(viewer: Caller | None, board_id: str, now: datetime) -> Address:
+    parts = game, mode, season, _ = _split(board_id)
+    book = await readable_mode(viewer, game, mode)
+    return _address(parts, book, await find_season(book, season, now) if book else None)
+
+
+def look_up(board_id: str, now: datetime) -> Address:
+    """For a command, which has no viewer, no cache and no event loop."""
+    parts = game, mode, name, _ = _split(board_id)
+    book, season = load_rulebook(game, mode), None
+    if book is not None:
+        drawn = book.find(name, now)
+        stored = load_period(book.mode_id, drawn.slug if drawn else name)
+        season = stored or _unless_before_mode(book, drawn)
+    return _address(parts, book, season)
+
+
+def _unless_before_mode(book: Rulebook, season: Period | None) -> Period | None:
+    return None if season is None or book.predates_mode(season) else season
+
+
+def _split(board_id: str) -> list[str]:
     parts = board_id.split(":")
     if not 2 <= len(parts) <= 4:
-        raise _not_found("A board ID is game:mode, then :season and :scope if wanted.")
-    game, mode, season_name, scope = parts + ["current", names.GLOBAL][len(parts) - 2 :]
-    book = await readable_mode(viewer, game, mode)
+        raise Problem(
+            "board_not_found", "A board ID is game:mode, then :season and :scope if wanted."
+        )
+    return parts + ["current", names.GLOBAL][len(parts) - 2 :]
+
+
+def _address(parts: list[str], book: Rulebook | None, season: Period | None) -> Address:
+    game, mode, season_name, scope = parts
     if book is None:
-        raise _not_found(f"The game {game} has no mode {mode}.")
-    season = book.find(season_name, now)
-    if season is None or book.predates_mode(season):
-        raise _not_found(f"{book} has no season {season_name}.")
-    if not book.has_scope(scope):
-        raise _not_found(f"{book} has no scope {scope}.")
-    return Address.of(book, season, scope)
-
-
-def _not_found(detail: str) -> Problem:
-    return Problem("board_not_found", detail)
+        missing = f"The game {game} has no mode {mode}."
+    elif season is None:
+        missing = f"{book} has no season {season_name}."
+    elif not book.rules.has_scope(scope):
+        missing = f"{book} has no scope {scope}."
+    else:
+        return Address.of(book, season, scope)
+    raise Problem("board_not_found", missing)

@@ -4,14 +4,14 @@ Standings have no index in rank order, which would double the cost of each write
 therefore loaded whole, once a version, and a large one waits for its rebuild.
 """
 
-from bisect import bisect_left
+from collections.abc import Sequence
 from functools import cached_property
 
 from cachetools import LRUCache
 
 from boards.ranking.ordering import Ordering
 from boards.reads.address import Address
-from boards.reads.cuts import After, Around, Ask, Before, Cut, FromRank, Players
+from boards.reads.cuts import Ranked
 from leaderboard_site.stores.batching import Batcher
 from leaderboard_site.stores.postgres import Statements, Threads
 
@@ -21,7 +21,7 @@ MAX_PLAYERS = 20_000
 MAX_CACHED_MEMBERS = 200_000
 
 
-class Snapshot:
+class Snapshot(Ranked):
     def __init__(
         self, ordering: Ordering, board_id: int | None, version: int, members: list[bytes] | None
     ) -> None:
@@ -29,6 +29,7 @@ class Snapshot:
         self.version = version
         self.too_large = members is None
         self.members = sorted(members or [])
+        self.player_count = len(self.members)
         self._ordering = ordering
 
     @cached_property
@@ -36,26 +37,12 @@ class Snapshot:
         player_ids = map(self._ordering.player_id, self.members)
         return {player_id: rank for rank, player_id in enumerate(player_ids, 1)}
 
-    def cut(self, ask: Ask) -> Cut:
-        match ask:
-            case Players():
-                ranks = [self._ranks[each] for each in ask.player_ids if each in self._ranks]
-                members = [self.members[rank - 1] for rank in ranks]
-                return Cut(self.version, len(self.members), ranks, members)
-            case Around():
-                rank = self._ranks.get(ask.player_id)
-                first, last = (rank - ask.radius, rank + ask.radius) if rank else (1, 0)
-            case FromRank():
-                first, last = ask.rank, ask.rank + ask.limit - 1
-            case After():
-                passed = bisect_left(self.members, ask.position + b"\xff")
-                first, last = passed + 1, passed + ask.limit
-            case Before():
-                ahead = bisect_left(self.members, ask.position)
-                first, last = ahead - ask.limit + 1, ahead
-        first = max(first, 1)
-        members = self.members[first - 1 : last]
-        return Cut(self.version, len(self.members), range(first, first + len(members)), members)
+    def between(self, first: int, last: int) -> Sequence[bytes]:
+        return self.members[first - 1 : last]
+
+    def find(self, player_ids: Sequence[bytes]) -> list[tuple[int, bytes]]:
+        ranks = filter(None, map(self._ranks.get, player_ids))
+        return [(rank, self.members[rank - 1]) for rank in ranks]
 
 
 _thread = Threads("standings", 1)

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 
 from cachetools import LRUCache
 from redis import RedisError
@@ -11,10 +11,11 @@ from boards import signals
 from boards.names import EPOCH
 from boards.ranking import freshness
 from boards.ranking.freshness import Freshness
-from boards.reads import from_standings
+from boards.reads import from_results, from_standings
 from boards.reads.address import Address
 from boards.reads.cuts import Ask, Cut
 from boards.reads.from_index import IndexReader
+from boards.rules.rulebook import ARCHIVED
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.redis import pipeline
 
@@ -42,6 +43,8 @@ _readers: LRUCache[bytes, IndexReader] = LRUCache(100_000)
 
 async def read(address: Address, ask: Ask, held: Cut | None = None) -> tuple[Cut, datetime]:
     """A cut and its `asOf`. The time is taken first, so the cut is never older than it."""
+    if address.season.recorded_state == ARCHIVED:
+        return await from_results.cut(address, ask, held), datetime.now(UTC)
     book = address.book
     swept = await last_sweep()
     as_of = swept.as_of(book.game_id, book.mode_id, address.season.slug, address.scope)

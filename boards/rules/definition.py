@@ -1,13 +1,14 @@
 """A mode's rules: one shape for the API, the console and the database."""
 
 import functools
+import json
 import zoneinfo
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
-from boards import names
+from boards import metadata, names
 from boards.ranking.scores import MAX_DECIMALS
 from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem, invalid
@@ -17,6 +18,7 @@ MAX_WINDOW_SECONDS = 10 * 366 * 86400
 
 Direction = Literal["asc", "desc"]
 Every = Literal["day", "week", "month", "all-time", "manual"]
+Rank = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 Seconds = Annotated[int, Meta(ge=0, le=MAX_WINDOW_SECONDS)]
 
 
@@ -25,10 +27,23 @@ class Tiebreak(Shape):
     order: Direction = "desc"
 
 
+class Tier(Shape, omit_defaults=True):
+    """Ranks from `fromRank` down to `toRank` or to `topPercent`. A player gets the first that fits."""
+
+    id: str
+    from_rank: Rank = 1
+    to_rank: Rank | None = None
+    top_percent: Annotated[float, Meta(gt=0, le=100)] | None = None
+    scope: str = names.GLOBAL
+    reward: dict[str, Any] = {}
+
+
 class Schedule(Shape, omit_defaults=True):
     every: Every
     interval: Annotated[int, Meta(ge=1, le=1000)] = 1
     anchor: names.Time | None = None
+    finalize: Literal["auto", "manual"] | None = None
+    rewards: Annotated[list[Tier], Meta(max_length=100)] = []
 
     @property
     def repeats(self) -> bool:
@@ -64,6 +79,16 @@ class Rules(Shape):
     def directions(self) -> list[Direction]:
         return [self.order, *(tiebreak.order for tiebreak in self.tiebreaks)]
 
+    def has_scope(self, scope: str) -> bool:
+        if names.is_country_scope(scope):
+            return self.country_boards
+        return scope == names.GLOBAL or scope in self.scopes
+
+    def finalizes_by_itself(self, every: str) -> bool:
+        schedule = self.schedule(every)
+        default = "manual" if every == "manual" else "auto"
+        return ((schedule and schedule.finalize) or default) == "auto"
+
     def schedule(self, every: str) -> Schedule | None:
         return next((schedule for schedule in self.schedules if schedule.every == every), None)
 
@@ -85,6 +110,7 @@ def revise(stored: dict[str, Any], changes: object) -> Rules:
     _check_distinct("schedules", [schedule.every for schedule in rules.schedules])
     for place, schedule in enumerate(rules.schedules):
         _check_schedule(f"schedules[{place}]", schedule)
+        _check_rewards(f"schedules[{place}].rewards", schedule, rules)
     return rules
 
 
@@ -117,3 +143,28 @@ def _check_schedule(field: str, schedule: Schedule) -> None:
         schedule.anchor = names.time(f"{field}.anchor", schedule.anchor)
     elif schedule.interval != 1:
         raise invalid(f"{field}.anchor", "is needed with an interval: give one season's start")
+
+
+def _check_rewards(field: str, schedule: Schedule, rules: Rules) -> None:
+    if schedule.rewards and schedule.every == "all-time":
+        raise invalid(field, "would never be paid, since all-time has no end")
+    _check_distinct(field, [tier.id for tier in schedule.rewards])
+    for place, tier in enumerate(schedule.rewards):
+        own = f"{field}[{place}]"
+        names.slug(f"{own}.id", tier.id)
+        if (tier.to_rank is None) == (tier.top_percent is None):
+            raise invalid(own, "needs either toRank or topPercent")
+        if tier.to_rank is not None and tier.to_rank < tier.from_rank:
+            raise invalid(f"{own}.toRank", "must not be less than fromRank")
+        if not rules.has_scope(tier.scope):
+            raise invalid(f"{own}.scope", "is not one of the mode's scopes")
+        tier.reward = _storable_reward(f"{own}.reward", tier.reward)
+
+
+def _storable_reward(field: str, reward: dict[str, Any]) -> dict[str, Any]:
+    """Rules are stored as jsonb and read back as doubles. Refuse what that would alter."""
+    text, _ = metadata.checked(field, reward)
+    stored: dict[str, Any] = json.loads(text)
+    if "\\u0000" in text or shapes.decode(shapes.encode(stored)) != shapes.decode(text.encode()):
+        raise invalid(field, "holds a NUL, or a number too precise to keep: send that as a string")
+    return stored

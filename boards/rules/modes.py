@@ -7,7 +7,7 @@ from django.db import transaction
 from boards import audit, locks, names, signals
 from boards.models import Mode
 from boards.rules import definition
-from boards.rules.rulebook import TAKING_SCORES, Period, Rulebook, rulebook_of
+from boards.rules.rulebook import ARCHIVED, TAKING_SCORES, Period, Rulebook, rulebook_of
 from boards.rules.seasons import open_seasons
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements
@@ -38,6 +38,8 @@ def save_mode(
     mode.save(update_fields=["rules", "revision"])
     audit.record(actor, game_id, "mode.create" if created else "mode.update", slug, rules=changed)
     open_seasons(mode, now)
+    # The windows may have changed, so the lifecycle must work out each next step again.
+    mode.seasons.exclude(state=ARCHIVED).update(next_step_at=names.EPOCH)
     if before is not None and "countryBoards" in changed:
         sql("owe_refresh_of_all", game=game_id, mode=mode.id)
         transaction.on_commit(lambda: signals.players_changed.send(None))

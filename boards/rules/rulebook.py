@@ -9,6 +9,7 @@ from functools import cached_property
 
 import msgspec
 from django.db.models import Q
+from django.utils import timezone
 
 from boards import names
 from boards.models import Mode, Season, SeasonState
@@ -22,6 +23,7 @@ sql = Statements(__file__)
 STATES: list[str] = list(SeasonState.values)
 SCHEDULED, OPEN, CLOSED, REVIEW, FINALIZED, ARCHIVED = STATES
 TAKING_SCORES = (SCHEDULED, OPEN, CLOSED)
+FINAL = (FINALIZED, ARCHIVED)
 
 # Each alias gives a schedule (None is the mode's first), and whether it means the season before.
 ALIASES: dict[str, tuple[str | None, bool]] = {
@@ -35,6 +37,7 @@ ALIASES: dict[str, tuple[str | None, bool]] = {
     "last-month": ("month", True),
 }
 
+_CLOCK_MARGIN = timedelta(days=1)
 _INSTANT = timedelta(microseconds=1)
 
 
@@ -92,11 +95,6 @@ class Rulebook:
     @cached_property
     def event_scopes(self) -> frozenset[str]:
         return frozenset([names.GLOBAL, *self.rules.scopes])
-
-    def has_scope(self, scope: str) -> bool:
-        return scope in self.event_scopes or (
-            self.rules.country_boards and names.is_country_scope(scope)
-        )
 
     def state(self, season: Period, now: datetime) -> str:
         """The recorded state or the clock's, whichever is further. Only a record makes it final."""
@@ -170,8 +168,19 @@ def _period(every: str, span: Span) -> Period:
 
 
 def rulebook_of(mode: Mode) -> Rulebook:
-    """Read after the mode's row, so the seasons are never older than its revision."""
-    return Rulebook(mode, list(mode.seasons.filter(Q(every="manual") | ~Q(state=ARCHIVED))))
+    """Read after the mode's row, so the seasons are never older than its revision.
+
+    Generated seasons pile up, so it leaves out the archived ones that the clock alone closes.
+    """
+    late_window = timedelta(seconds=mode.rules["lateWindowSeconds"])
+    long_closed = Q(ends_at__lt=timezone.now() - late_window - _CLOCK_MARGIN)
+    left_out = Q(state=ARCHIVED) & long_closed & ~Q(every="manual")
+    return Rulebook(mode, list(mode.seasons.exclude(left_out)))
+
+
+def load_period(mode_id: int, slug: str) -> Period | None:
+    row = Season.objects.filter(mode_id=mode_id, slug=slug).first()
+    return Period.of(row) if row else None
 
 
 def load_rulebook(game: str, mode: str) -> Rulebook | None:

@@ -1,5 +1,6 @@
 """Making seasons' rows: a manager's own, and those that the schedules open."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from django.db import transaction
@@ -8,7 +9,7 @@ from django.db.models import F
 from boards import audit, locks, names
 from boards.models import Mode, Season
 from boards.rules.calendar import ALL_TIME, GENERATED_ID
-from boards.rules.rulebook import ALIASES, OPEN, SCHEDULED, Period, Rulebook, rulebook_of
+from boards.rules.rulebook import ALIASES, FINAL, OPEN, SCHEDULED, Period, Rulebook, rulebook_of
 from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
 
@@ -45,17 +46,17 @@ def save_season(
         return mode.seasons.get(slug=slug), False
     if present:
         _check_move(book, present, wanted, now)
-    for other in book.manual_seasons:
-        if other.slug != slug and _overlap(other, wanted):
-            detail = f"{slug} would overlap the season {other.slug}. Change the dates of either."
-            raise Problem("state_conflict", detail)
+    refuse_overlap(book, wanted)
+    running = present and present.recorded_state == OPEN and wanted.contains(now)
     season, created = mode.seasons.update_or_create(
         slug=slug,
         defaults={
             "every": "manual",
             "starts_at": wanted.starts_at,
             "ends_at": wanted.ends_at,
-            "state": SCHEDULED if book.state(wanted, now) == SCHEDULED else OPEN,
+            "state": OPEN if running else SCHEDULED,
+            "asked_state": "",
+            "next_step_at": names.EPOCH,
         },
     )
     announce_revision(mode_id)
@@ -80,6 +81,8 @@ def _checked(book: Rulebook, slug: str, dates: SeasonDates) -> Period:
 
 def _check_move(book: Rulebook, present: Period, wanted: Period, now: datetime) -> None:
     """With scores, only the end of a running season may move, and not past any of them."""
+    if present.recorded_state in FINAL:
+        raise Problem("state_conflict", f"{present.slug} is final, and cannot move.")
     if not present.has_scores:
         return
     if book.state(present, now) not in (SCHEDULED, OPEN):
@@ -93,14 +96,21 @@ def _check_move(book: Rulebook, present: Period, wanted: Period, now: datetime) 
         raise Problem("state_conflict", detail, field="endsAt")
 
 
-def _overlap(one: Period, other: Period) -> bool:
-    later_start = max(one.starts_at or names.EPOCH, other.starts_at or names.EPOCH)
-    return one.contains(later_start) and other.contains(later_start)
+def refuse_overlap(book: Rulebook, season: Period) -> None:
+    for other in book.manual_seasons:
+        later_start = max(season.starts_at or names.EPOCH, other.starts_at or names.EPOCH)
+        if (
+            other.slug != season.slug
+            and season.contains(later_start)
+            and other.contains(later_start)
+        ):
+            detail = f"{season.slug} would overlap the season {other.slug}. Change either's dates."
+            raise Problem("state_conflict", detail)
 
 
 def open_due_seasons(now: datetime) -> None:
     for mode_id in Mode.objects.filter(next_opening_at__lte=now).values_list("id", flat=True):
-        with transaction.atomic():
+        with suppress(Problem), transaction.atomic():  # The mode may have been deleted.
             mode = own_mode(mode_id)
             if mode.next_opening_at is not None:
                 open_seasons(mode, now, since=min(mode.next_opening_at, now))
@@ -112,18 +122,18 @@ def open_seasons(mode: Mode, now: datetime, *, since: datetime | None = None) ->
     at: datetime | None = since or now
     while at is not None and at <= now:
         seasons = [season for season in book.seasons_at(at) if season.every != "manual"]
-        for season in seasons:
-            _open(mode, season)
+        Season.objects.bulk_create(
+            [new_row(mode, each) for each in seasons if each.id is None], ignore_conflicts=True
+        )
         at = min((season.ends_at for season in seasons if season.ends_at), default=None)
     Mode.objects.filter(id=mode.id).update(next_opening_at=at)
 
 
-def _open(mode: Mode, season: Period) -> None:
-    row, _ = mode.seasons.get_or_create(
+def new_row(mode: Mode, season: Period) -> Season:
+    return Season(
+        mode=mode,
         slug=season.slug,
-        defaults={"every": season.every, "starts_at": season.starts_at, "ends_at": season.ends_at},
+        every=season.every,
+        starts_at=season.starts_at,
+        ends_at=season.ends_at,
     )
-    if row.state == SCHEDULED:
-        row.state = OPEN
-        row.save(update_fields=["state"])
-        audit.record(audit.SCHEDULE, mode.game_id, "season.open", f"{mode.slug}:{row.slug}")

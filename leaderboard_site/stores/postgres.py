@@ -45,6 +45,11 @@ def driver_connection() -> psycopg.Connection[Any]:
     return driver
 
 
+def own_connection() -> psycopg.Connection[Any]:
+    """A connection apart from Django's, for work that outlasts a request or changes thread."""
+    return psycopg.connect(**connection.get_connection_params() | {"cursor_factory": None})
+
+
 def as_json(rows: object) -> str:
     """A set of rows as one parameter: several times cheaper than psycopg's arrays."""
     return msgspec.json.encode(rows).decode()

@@ -2,14 +2,17 @@
 
 -- name: claim_ids
 -- Out: the hash and the event's row ID, for each event ID that was unused. Row IDs rise in the
--- order sent. A racing claim makes this wait, and then leaves the ID to the winner.
+-- order sent. A racing claim makes this wait, and then leaves the ID to the winner. The IDs of a
+-- deleted mode are free at once, whether or not their receipts have been cleared away.
 WITH claims AS MATERIALIZED (
     SELECT hash, meaning, mode, nextval('scoring_event_id_seq') AS id
     FROM json_to_recordset(%(receipts)s::json) AS sent (hash uuid, meaning bigint, mode bigint)
 )
 INSERT INTO scoring_receipt (id_hash, meaning_hash, mode_id, event_id)
 SELECT hash, meaning, mode, id FROM claims ORDER BY hash
-ON CONFLICT DO NOTHING
+ON CONFLICT (id_hash) DO UPDATE
+    SET meaning_hash = excluded.meaning_hash, mode_id = excluded.mode_id, event_id = excluded.event_id
+    WHERE NOT EXISTS (SELECT FROM boards_mode WHERE id = scoring_receipt.mode_id)
 RETURNING encode(uuid_send(id_hash), 'hex'), event_id
 
 -- name: mark_seasons
@@ -85,3 +88,4 @@ SELECT hash, receipt.meaning_hash, event.id, event.mode_id, event.status, event.
 FROM json_array_elements_text(%(hashes)s::json) AS hash,
 LATERAL (SELECT * FROM scoring_receipt WHERE id_hash = hash::uuid LIMIT 1) AS receipt,
 LATERAL (SELECT * FROM scoring_event_status WHERE id = receipt.event_id LIMIT 1) AS event
+WHERE EXISTS (SELECT FROM boards_mode WHERE id = receipt.mode_id)

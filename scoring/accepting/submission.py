@@ -2,7 +2,6 @@
 
 import hashlib
 from datetime import datetime
-from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -11,13 +10,11 @@ from msgspec import Meta
 from boards import names
 from boards.access.authentication import Caller
 from boards.access.permissions import check_game
+from boards.metadata import checked
 from boards.ranking import scores
 from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.shapes import Shape
-
-MAX_METADATA_BYTES = 2048
-MAX_METADATA_DEPTH = 8
 
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
@@ -76,7 +73,9 @@ def parse(sent: object, sender: Caller, *, is_awaited: bool = False) -> Submissi
     achieved_at = event.achieved_at and names.time("achievedAt", event.achieved_at)
     season = None if event.season_id is None else names.slug("seasonId", event.season_id)
     team_id = None if event.team_id is None else names.opaque_id("teamId", event.team_id)
-    metadata, metadata_value = _metadata(event.metadata) if event.metadata else (None, None)
+    metadata, metadata_value = (
+        checked("metadata", event.metadata) if event.metadata else (None, None)
+    )
     # Stored hashes depend on this list and its encoding. A change would make retries conflict.
     meaning = [mode, player_id, numbers, achieved_at, season, scope, team_id, metadata_value]
     meaning_hash = hashlib.blake2b(_canonical_json(meaning), key=sender.game_secret, digest_size=8)
@@ -112,32 +111,3 @@ def _check_limits(sender: Caller, mode: str, scope: str) -> None:
         if allowed and value not in allowed:
             detail = f"This key may submit only with the {field} {' or '.join(sorted(allowed))}."
             raise Problem("forbidden", detail, field=field)
-
-
-def _metadata(metadata: dict[str, Any]) -> tuple[str, object]:
-    """The text to store, and the value to compare."""
-    try:
-        text = shapes.encode(metadata)
-    except UnicodeEncodeError:
-        raise invalid("metadata", "must not hold a lone surrogate") from None
-    except RecursionError:
-        raise _too_deep() from None
-    if len(text) > MAX_METADATA_BYTES:
-        raise invalid("metadata", f"must be at most {MAX_METADATA_BYTES} bytes of compact JSON")
-    return text.decode(), _by_value(metadata, depth=1)
-
-
-def _by_value(item: object, depth: int) -> object:
-    if isinstance(item, dict | list) and depth > MAX_METADATA_DEPTH:
-        raise _too_deep()
-    if isinstance(item, dict):
-        return {name: _by_value(each, depth + 1) for name, each in item.items()}
-    if isinstance(item, list):
-        return [_by_value(each, depth + 1) for each in item]
-    if isinstance(item, int | Decimal) and not isinstance(item, bool):
-        return scores.normalized(item)
-    return item
-
-
-def _too_deep() -> Problem:
-    return invalid("metadata", f"must be at most {MAX_METADATA_DEPTH} levels deep")

@@ -8,7 +8,7 @@ from boards import names
 from boards.catalog import catalog
 from boards.ranking import scores
 from boards.reads import answers
-from boards.reads.address import Address
+from boards.reads.address import Address, find_season
 from boards.rules.rulebook import load_rulebook
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.shapes import Shape
@@ -97,7 +97,7 @@ async def _standings(submission: Submission, places: list[_Place]) -> list[Stand
     now = datetime.now(UTC)
     standings = []
     for place in places:
-        if book is None or (season := book.find(place.season, now)) is None:
+        if book is None or (season := await find_season(book, place.season, now)) is None:
             return None
         if place.scope not in (names.GLOBAL, submission.scope) and not (
             book.rules.country_boards and names.is_country_scope(place.scope)

@@ -44,15 +44,16 @@ class Applied(NamedTuple):
 def apply_items(mode_id: int, limit: int) -> Applied:
     """Apply the oldest items of a mode. The caller is its writer, inside a transaction."""
     items = sorted(map(Item._make, sql("take", mode=mode_id, limit=limit)))
-    if not items:
-        return Applied(0, [])
-    (book,) = rulebooks.current([mode_id])
+    books = rulebooks.current([mode_id]) if items else []
+    if not books:  # The items of a deleted mode are dropped.
+        return Applied(len(items), [])
+    (book,) = books
     sheets = _load_sheets(book, items)
     previous = _count_events(book, items, sheets)
-    latest = {item.player: item for item in items}
+    earliest = {item.player: item for item in reversed(items)}
     changes: dict[tuple[Period, str], list[Change]] = defaultdict(list)
     for sheet in sheets.values():
-        item = latest[sheet.player]
+        item = earliest[sheet.player]
         who = Identity(item.player_id, item.visibility, item.country, item.name)
         for change in sheet.changes(book, who, item.due_at):
             changes[change.season, change.scope].append(change)
@@ -89,11 +90,11 @@ def _load_sheets(book: Rulebook, items: list[Item]) -> dict[tuple[int, str], She
     if redrawn:
         rows += sql("all_standings", mode=book.mode_id, players=as_json(redrawn))
     by_id = {season.id: season for season in known.values()}
-    for player, season_id, scope, member, *tally in rows:
+    for player, season_id, scope, country, member, *tally in rows:
         season = by_id[season_id]
         if (player, season.slug) not in sheets:
             sheets[player, season.slug] = Sheet(season, player)
-        sheets[player, season.slug].load(scope, Stored(Tally(*tally), member))
+        sheets[player, season.slug].load(scope, Stored(Tally(*tally), country, member))
     return sheets
 
 
@@ -142,7 +143,7 @@ def _save(
                 removed.append(row)
             else:
                 row["columns"], row["at"], row["event"], row["moved"] = change.new.tally
-                row["member"] = change.new.member
+                row["country"], row["member"] = change.new.country, change.new.member
                 written.append(row)
             old = change.old.member if change.old else b""
             new = change.new.member if change.new else b""

@@ -25,7 +25,7 @@ WITH taken AS (
 ), passed_on AS (
     INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, is_event)
     SELECT mode_id, nextval('scoring_event_id_seq'), player_id, min(due_at), false
-    FROM shown GROUP BY mode_id, player_id
+    FROM shown WHERE mode_id IS NOT NULL GROUP BY mode_id, player_id
 )
 SELECT count(*) FROM taken
 

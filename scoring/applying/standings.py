@@ -8,11 +8,12 @@ from boards import names
 from boards.ranking import policies
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import Tally
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import FINAL, Period, Rulebook
 
 
 class Stored(NamedTuple):
     tally: Tally
+    country: str | None
     member: bytes
 
 
@@ -43,14 +44,18 @@ class Sheet:
     def changes(self, book: Rulebook, who: Identity, at: datetime) -> Iterator[Change]:
         """How the stored standings differ from the tallies, drawn for the player as they are."""
         overall = self.stored.get(names.GLOBAL)
-        if overall and self.season.ends_at and self.season.ends_at <= at:
-            # When a season ends, its players stay in the countries they were in.
-            who = who._replace(country=book.ordering.country(overall.member))
+        mirrored = book.rules.country_boards
+        ended = self.season.ends_at is not None and self.season.ends_at <= at
+        if overall and (ended or self.season.recorded_state in FINAL):
+            # When a season ends, its players stay on the country boards that they were on.
+            who = who._replace(country=overall.country)
+            mirrored = f"{names.COUNTRY_PREFIX}{who.country}" in self.stored
+        member = book.ordering.member
         wanted = {
-            scope: Stored(tally, book.ordering.member(tally.columns, tally.achieved_at, who))
+            scope: Stored(tally, who.country, member(tally.columns, tally.achieved_at, who))
             for scope, tally in self.tallies.items()
         }
-        if book.rules.country_boards and who.country and names.GLOBAL in wanted:
+        if mirrored and who.country and names.GLOBAL in wanted:
             wanted[names.COUNTRY_PREFIX + who.country] = wanted[names.GLOBAL]
         if wanted != self.stored:
             for scope in wanted.keys() | self.stored.keys():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from boards.ranking import index
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import ARCHIVED, Period, Rulebook
 from leaderboard_site.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
@@ -26,6 +26,7 @@ class Head(NamedTuple):
     mode_id: int
     key_prefix: bytes
     key_length: int
+    is_archived: bool
     version: int
     player_count: int
     # The database's clock in microseconds. Versions are at least this, so that a database
@@ -54,7 +55,10 @@ def open_boards(book: Rulebook, boards: Sequence[tuple[Period, str]]) -> list[He
     for season, scope in boards:
         board_id, *state = found[season.id, scope]
         prefix = index.key_prefix(book.uid, season.slug, scope)
-        heads.append(Head(board_id, book.mode_id, prefix, book.ordering.key_length, *state))
+        archived = season.recorded_state == ARCHIVED
+        heads.append(
+            Head(board_id, book.mode_id, prefix, book.ordering.key_length, archived, *state)
+        )
     return heads
 
 

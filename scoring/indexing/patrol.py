@@ -1,6 +1,6 @@
 """Looks for indexes that need repair, without waiting for a reader or a score to find them."""
 
-from boards.models import Board
+from boards.models import Board, SeasonState
 from leaderboard_site.stores import redis
 from scoring.indexing import health, outbox
 from scoring.indexing.outbox import Head
@@ -16,7 +16,11 @@ def suspects() -> list[Head]:
     """Those of the next few boards whose indexes are damaged, unchecked, ahead or behind."""
     run_id = redis.run_id()
     after = int(redis.client().get(_PLACE_KEY) or 0)
-    remaining = Board.objects.filter(id__gt=after, version__gt=0).order_by("id")
+    remaining = (
+        Board.objects.filter(id__gt=after, version__gt=0)
+        .exclude(season__state=SeasonState.ARCHIVED)
+        .order_by("id")
+    )
     board_ids = list(remaining.values_list("id", flat=True)[:BOARDS_PER_ROUND])
     redis.client().set(_PLACE_KEY, board_ids[-1] if len(board_ids) == BOARDS_PER_ROUND else 0)
     heads = outbox.heads(board_ids)

@@ -20,6 +20,9 @@ def project(boards: Sequence[tuple[Head, list[Record]]]) -> list[Head]:
     reached, unwell = {}, []
     try:
         for head, records in boards:
+            if head.is_archived:
+                reached[head.id] = head.version
+                continue
             key = (head.id, head.key_prefix)
             writer = _writers[key] = _writers.get(key) or IndexWriter(head)
             version = writer.advance(records)

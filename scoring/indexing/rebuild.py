@@ -77,6 +77,8 @@ def _switch(head: Head, layout: Layout, version: int) -> bool:
         if not (found := outbox.heads([head.id])) or writer.catch_up(reached) is None:
             return False
         (head,) = found
+        if head.is_archived:
+            return False
         seen = health.states([head])[0].highest_seen
         served = head.version
         if seen > head.version:  # PostgreSQL was restored. Readers must still see versions rise.

@@ -1,4 +1,7 @@
-"""Brings a board's index back to the truth: by the outbox if it is behind, else by a rebuild."""
+"""Brings a board's index back to the truth: by the outbox if it is behind, else by a rebuild.
+
+An archived board should have no index, so repairing it removes what is left.
+"""
 
 import logging
 
@@ -25,7 +28,10 @@ def repair(head: Head) -> None:
     with locks.try_job(locks.Job.REBUILD, head.id) as locked:
         if not locked:
             return
-        if _catch_up(head):
+        if head.is_archived:
+            redis.send([(b"UNLINK", index.meta_key(head.key_prefix))])
+            outbox.mark_projected({head.id: head.version})
+        if head.is_archived or _catch_up(head):
             remove_unused_layouts(head)
         elif not rebuild(head):
             log.warning("The rebuild of board %s was disturbed, and will be tried again", head.id)

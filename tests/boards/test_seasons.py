@@ -3,7 +3,7 @@
 import pytest
 
 from boards.models import Season
-from scoring import tasks
+from scoring.seasons import tasks
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.clock import clock_at
 from tests.support.waiting import eventually
@@ -25,7 +25,7 @@ def test_beat_opens_each_month(game):
 
 
 def test_right_month_is_used_while_beat_is_down_and_old_ones_stay_readable(game, workers):
-    with workers.paused(tasks.open_seasons), clock_at("2025-01-31T23:00:00Z"):
+    with workers.paused(tasks.step_seasons), clock_at("2025-01-31T23:00:00Z"):
         game.mode(schedules=MONTHLY)
         game.submit("ava", 1)
         with clock_at("2025-03-01T00:00:01Z"):

@@ -15,7 +15,7 @@ from django.db import connection
 from boards import audit
 from boards.access.keys import create_key
 from boards.games import save_game
-from boards.models import Game, Mode, Role
+from boards.models import Game, Mode, Role, Season
 from leaderboard_site.celery import app
 from leaderboard_site.stores.wakeups import WakeUp
 from tests.support.client import GameClient
@@ -133,6 +133,7 @@ def extra_key(client, role="server", **limits):
 
 
 def retire_game(client):
-    """So that a later test which moves the clock has no seasons but its own to open."""
+    """So that a later test which moves the clock has no seasons but its own to move."""
     client.close()
     Mode.objects.filter(game__slug=client.id).update(next_opening_at=None)
+    Season.objects.filter(mode__game__slug=client.id).update(next_step_at=None)

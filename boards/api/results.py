@@ -1,0 +1,117 @@
+from typing import Annotated
+
+from msgspec import Meta
+
+from boards import names
+from boards.access.permissions import KEYS
+from boards.api.players import OnePlayerView
+from boards.api.seasons import OneModeView
+from boards.reads.address import Address
+from boards.reads.cuts import FromRank
+from boards.reads.from_results import threads
+from boards.results import revisions, rewards
+from boards.results.rewards import Grant, Payout
+from leaderboard_site.http import shapes
+from leaderboard_site.http.messages import ApiRequest, Reply, reply
+from leaderboard_site.http.openapi import describe
+from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.shapes import Shape
+
+
+class PageQuery(shapes.Query):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+    cursor: Annotated[str, Meta(description="The `nextCursor` of the page before.")] = ""
+
+    @property
+    def passed(self) -> int:
+        """Final results never change, so a cursor is only a count."""
+        if self.cursor and not (self.cursor.isascii() and self.cursor.isdecimal()):
+            raise invalid("cursor", "is not one that this list gave out")
+        return int(self.cursor[:15] or 0)
+
+
+class RevisionQuery(PageQuery):
+    revision: Annotated[int, Meta(ge=1, le=10**6, description="Else the latest.")] | None = None
+
+
+class ResultsQuery(RevisionQuery):
+    scope: str = names.GLOBAL
+
+
+class RewardsAnswer(Shape):
+    season_id: str
+    revision: int
+    checksum: str
+    grant_count: int
+    rewards: list[Grant]
+    next_cursor: str | None
+
+
+class PlayerRewardsAnswer(Shape):
+    rewards: list[Grant]
+    next_cursor: str | None
+
+
+class ResultsView(OneModeView):
+    @describe(
+        "getResults", "A season's final results", {200: revisions.ResultsAnswer}, query=ResultsQuery
+    )
+    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        book, period = await self.season(game, mode, season)
+        query = request.query(ResultsQuery)
+        if not book.rules.has_scope(query.scope):
+            raise Problem("board_not_found", f"{book} has no scope {query.scope}.")
+        address = Address.of(book, period, query.scope)
+        window = FromRank(query.passed + 1, query.limit)
+        return reply(
+            await threads.run(revisions.results, address, self.viewer, query.revision, window)
+        )
+
+
+class RewardsView(OneModeView):
+    readers = KEYS
+
+    @describe("getRewards", "A final season's rewards", {200: RewardsAnswer}, query=RevisionQuery)
+    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        book, period = await self.season(game, mode, season)
+        query = request.query(RevisionQuery)
+
+        def load() -> RewardsAnswer:
+            revision = revisions.find_revision(book, period, query.revision)
+            payout, end = Payout(revision), query.passed + query.limit
+            return RewardsAnswer(
+                period.slug,
+                revision.number,
+                revisions.overall_results(book, period, revision.number).checksum,
+                payout.grant_count,
+                payout.page(query.passed, query.limit),
+                str(end) if end < payout.grant_count else None,
+            )
+
+        return reply(await threads.run(load))
+
+
+class ChangesView(OneModeView):
+    readers = KEYS
+
+    @describe(
+        "getChanges", "What a revision changed", {200: revisions.ChangesAnswer}, query=RevisionQuery
+    )
+    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        book, period = await self.season(game, mode, season)
+        query = request.query(RevisionQuery)
+        revision = await threads.run(revisions.find_revision, book, period, query.revision)
+        return reply(
+            await threads.run(revisions.changes, book, revision, query.passed, query.limit)
+        )
+
+
+class PlayerRewardsView(OnePlayerView):
+    @describe("getPlayerRewards", "A player's rewards", {200: PlayerRewardsAnswer}, query=PageQuery)
+    async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
+        query = request.query(PageQuery)
+        grants = await threads.run(
+            rewards.of_player, self.caller.game_id, self.own(player), query.passed, query.limit + 1
+        )
+        following = str(query.passed + query.limit) if grants[query.limit :] else None
+        return reply(PlayerRewardsAnswer(grants[: query.limit], following))

@@ -1,0 +1,40 @@
+"""JSON that belongs to the game, and that FlowRank only carries: event metadata and rewards."""
+
+from decimal import Decimal
+from typing import Any
+
+from boards.ranking import scores
+from leaderboard_site.http import shapes
+from leaderboard_site.http.problems import Problem, invalid
+
+MAX_BYTES = 2048
+MAX_DEPTH = 8
+
+
+def checked(field: str, metadata: dict[str, Any]) -> tuple[str, object]:
+    """The text to store, and the value to compare, in which 1 and 1.0 are the same."""
+    try:
+        text = shapes.encode(metadata)
+    except UnicodeEncodeError:
+        raise invalid(field, "must not hold a lone surrogate") from None
+    except RecursionError:
+        raise _too_deep(field) from None
+    if len(text) > MAX_BYTES:
+        raise invalid(field, f"must be at most {MAX_BYTES} bytes of compact JSON")
+    return text.decode(), _by_value(field, metadata, depth=1)
+
+
+def _by_value(field: str, item: object, depth: int) -> object:
+    if isinstance(item, dict | list) and depth > MAX_DEPTH:
+        raise _too_deep(field)
+    if isinstance(item, dict):
+        return {name: _by_value(field, each, depth + 1) for name, each in item.items()}
+    if isinstance(item, list):
+        return [_by_value(field, each, depth + 1) for each in item]
+    if isinstance(item, int | Decimal) and not isinstance(item, bool):
+        return scores.normalized(item)
+    return item
+
+
+def _too_deep(field: str) -> Problem:
+    return invalid(field, f"must be at most {MAX_DEPTH} levels deep")

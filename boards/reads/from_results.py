@@ -1,0 +1,54 @@
+"""Cuts from final results, which are stored by rank, so any depth costs the same."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+from boards.ranking.ordering import Identity
+from boards.reads.address import Address
+from boards.reads.cuts import Ask, Cut, Ranked
+from leaderboard_site.stores.postgres import Statements, Threads, as_json
+
+sql = Statements(__file__)
+
+EMPTY_CHECKSUM = f"sha256:{hashlib.sha256().hexdigest()}"
+
+threads = Threads("results", 2)
+
+
+class FinalResults(Ranked):
+    """One revision of one board: the latest, unless a number is given."""
+
+    def __init__(self, address: Address, revision: int | None = None) -> None:
+        rows = sql("board", season=address.season.id, scope=address.scope, revision=revision)
+        self._address = address
+        # A board that never had a score has no rows.
+        self.board_id, self.revision, self.version, self.player_count, self.checksum = (
+            rows[0] if rows else (None, revision, 0, 0, EMPTY_CHECKSUM)
+        )
+
+    def between(self, first: int, last: int) -> Sequence[bytes]:
+        rows = sql("between", board=self.board_id, revision=self.revision, first=first, last=last)
+        return [self._member(*row) for row in rows]
+
+    def find(self, player_ids: Sequence[bytes]) -> list[tuple[int, bytes]]:
+        rows = sql(
+            "find",
+            game=self._address.book.game_id,
+            board=self.board_id,
+            revision=self.revision,
+            players=as_json([player_id.decode() for player_id in player_ids]),
+        )
+        return [(rank, self._member(*row)) for rank, *row in rows]
+
+    def _member(self, *row: Any) -> bytes:
+        columns, achieved_at, *identity = row
+        return self._address.book.ordering.member(columns, achieved_at, Identity(*identity))
+
+
+async def cut(address: Address, ask: Ask, held: Cut | None) -> Cut:
+    def from_latest_revision() -> Cut:
+        results = FinalResults(address)
+        return held if held and held.version == results.version else results.cut(ask)
+
+    return await threads.run(from_latest_revision)

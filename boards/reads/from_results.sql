@@ -1,0 +1,31 @@
+-- name: board
+-- In: season (row ID), scope, revision (null for the latest).
+SELECT board.id, final.revision, board.version, final.player_count, final.checksum
+FROM boards_board AS board
+JOIN boards_finalboard AS final ON final.board_id = board.id
+WHERE board.season_id = %(season)s AND board.scope = %(scope)s
+  AND final.revision = coalesce(
+      %(revision)s::int, (SELECT revision FROM boards_season WHERE id = %(season)s)
+  )
+
+-- name: between
+-- Out: columns, time, then the fields of `Identity`.
+SELECT entry.columns, entry.achieved_at, external_id, visibility, entry.country, name
+FROM boards_finalentry AS entry,
+LATERAL (SELECT * FROM boards_player WHERE id = entry.player_id LIMIT 1) AS player
+WHERE board_id = %(board)s AND revision = %(revision)s AND rank BETWEEN %(first)s AND %(last)s
+ORDER BY rank
+
+-- name: find
+-- In: game, board, revision, players (a JSON list of player IDs). Out: rank, then as above.
+SELECT rank, entry.columns, entry.achieved_at, external_id, visibility, entry.country, name
+FROM json_array_elements_text(%(players)s::json) WITH ORDINALITY AS asked (player_id, place),
+LATERAL (
+    SELECT * FROM boards_player WHERE game_id = %(game)s AND external_id = asked.player_id LIMIT 1
+) AS player,
+-- The revision is tested outside, or a board too new for statistics is searched by rank.
+LATERAL (
+    SELECT * FROM boards_finalentry WHERE player_id = player.id AND board_id = %(board)s OFFSET 0
+) AS entry
+WHERE revision = %(revision)s
+ORDER BY place

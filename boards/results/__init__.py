@@ -1,0 +1,1 @@
+"""Reading what a finished season came to: revisions, rewards, exports and checksums."""

@@ -1,0 +1,134 @@
+"""A whole board as CSV or JSON Lines, and the checksum of final results.
+
+PostgreSQL writes the lines. Both take their fields from the same expressions, so the checksum can
+always be recomputed from an export.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
+
+import psycopg
+from django.db import connection
+from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import Literal as Value
+
+from boards.reads.address import Address
+from boards.reads.from_results import EMPTY_CHECKSUM
+from boards.rules.definition import Rules
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores.postgres import Statements, driver_connection, own_connection
+
+sql = Statements(__file__)
+
+Format = Literal["csv", "jsonl"]
+
+CHUNK_BYTES = 256 * 1024
+
+_TIME = SQL("""to_char(achieved_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')""")
+
+
+class Export(NamedTuple):
+    version: int
+    player_count: int
+    revision: int | None  # This and the checksum are for a final season.
+    checksum: str | None
+    chunks: Iterator[bytes]
+
+
+@contextmanager
+def exporting(address: Address, format: Format, revision: int | None = None) -> Iterator[Export]:
+    """One version of the board: its final results if it has any, or else its standings.
+
+    It has a connection of its own, so the chunks may be drawn on any thread.
+    """
+    with connection.wrap_database_errors, own_connection() as driver:
+        driver.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        named = {"season": address.season.id, "scope": address.scope, "revision": revision}
+        found = driver.execute(sql.text("board"), named).fetchone() or (0, 0, 0, 0, None)
+        board_id, version, latest, player_count, checksum = found
+        if revision is not None and not 1 <= revision <= latest:
+            raise Problem("not_found", f"{address.board_id} has no revision {revision}.")
+        revision = revision or latest or None
+        entries = _entries(board_id, revision)
+        statement = (_as_csv if format == "csv" else _as_json_lines)(address.book.rules, entries)
+        checksum = checksum or (EMPTY_CHECKSUM if revision else None)
+        yield Export(version, player_count, revision, checksum, _copied(driver, statement))
+
+
+def checksum_of(rules: Rules, board_id: int, revision: int) -> str:
+    """SHA-256 of a line for each entry: `rank,playerRef,score,tiebreak…,achievedAt`."""
+    fields = [SQL("rank, player_id"), _score(rules), *_tiebreaks(rules), _TIME]
+    statement = SQL("COPY (SELECT {} FROM ({}) AS entry ORDER BY rank) TO STDOUT (FORMAT csv)")
+    digest = hashlib.sha256()
+    statement_text = statement.format(SQL(", ").join(fields), _entries(board_id, revision))
+    with connection.wrap_database_errors:
+        for chunk in _copied(driver_connection(), statement_text):
+            digest.update(chunk)
+    return f"sha256:{digest.hexdigest()}"
+
+
+def _entries(board_id: int, revision: int | None) -> Composable:
+    text = sql.text("final_entries" if revision else "standing_entries").decode()
+    return SQL(text).format(board=board_id, revision=revision)
+
+
+def _score(rules: Rules) -> Composable:
+    if not rules.decimals:
+        return SQL("columns[1]")
+    return SQL("columns[1] * {}").format(Decimal(1).scaleb(-rules.decimals))
+
+
+def _tiebreaks(rules: Rules) -> list[Composable]:
+    return [SQL("columns[{}]").format(place + 2) for place in range(len(rules.tiebreaks))]
+
+
+def _as_csv(rules: Rules, entries: Composable) -> Composable:
+    def as_text(column: str) -> Composable:
+        """A leading apostrophe keeps a spreadsheet from running it as a formula."""
+        guarded = "CASE WHEN left(ltrim({0}), 1) = ANY ({1}) THEN '''' || {0} ELSE {0} END"
+        return SQL(guarded).format(Identifier(column), Value(list("=+-@'")))
+
+    fields = {
+        "playerId": as_text("external_id"),
+        "name": as_text("name"),
+        "country": SQL("entry.country"),
+        "score": _score(rules),
+    }
+    for number, column in enumerate(_tiebreaks(rules), 1):
+        fields[f"tiebreak{number}"] = column
+    return SQL("COPY ({}) TO STDOUT (FORMAT csv, HEADER)").format(_lines(fields, entries))
+
+
+def _as_json_lines(rules: Rules, entries: Composable) -> Composable:
+    fields = {
+        "playerId": SQL("external_id"),
+        "name": SQL("name"),
+        "country": SQL("entry.country"),
+        "score": _score(rules),
+    }
+    if rules.tiebreaks:
+        fields["tiebreaks"] = SQL("columns[2:]")
+    # JSON never holds these two bytes, so COPY quotes nothing and passes it through as it is.
+    as_is = r"(FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')"
+    statement = f"COPY (SELECT row_to_json(line) FROM ({{}}) AS line) TO STDOUT {as_is}"
+    return SQL(statement).format(_lines(fields, entries))
+
+
+def _lines(own: dict[str, Composable], entries: Composable) -> Composable:
+    fields = {"rank": SQL("rank"), "playerRef": SQL("player_id"), **own, "achievedAt": _TIME}
+    named = (SQL("{} AS {}").format(value, Identifier(name)) for name, value in fields.items())
+    return SQL(sql.text("lines").decode()).format(fields=SQL(", ").join(named), entries=entries)
+
+
+def _copied(driver: psycopg.Connection[Any], statement: Composable) -> Iterator[bytes]:
+    chunk = bytearray()
+    with psycopg.Cursor(driver).copy(statement.as_bytes(driver)) as copy:
+        for line in copy:
+            chunk += line
+            if len(chunk) >= CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+    yield bytes(chunk)

@@ -1,0 +1,26 @@
+-- name: board
+-- In: season (row ID), scope, revision (null for the latest).
+-- Out: board's row ID, version, the season's latest revision, player count, checksum.
+SELECT coalesce(board.id, 0), coalesce(board.version, 0), season.revision,
+       coalesce(final.player_count, board.player_count, 0), final.checksum
+FROM boards_season AS season
+LEFT JOIN boards_board AS board ON board.season_id = season.id AND board.scope = %(scope)s
+LEFT JOIN boards_finalboard AS final
+    ON final.board_id = board.id AND final.revision = coalesce(%(revision)s::int, season.revision)
+WHERE season.id = %(season)s
+
+-- The rest are pieces, which export.py puts together.
+
+-- name: final_entries
+SELECT rank, player_id, columns, achieved_at, country FROM boards_finalentry
+WHERE board_id = {board} AND revision = {revision}
+
+-- name: standing_entries
+SELECT row_number() OVER (ORDER BY member) AS rank, player_id, columns, achieved_at, country
+FROM boards_standing WHERE board_id = {board}
+
+-- name: lines
+SELECT {fields}
+FROM ({entries}) AS entry
+JOIN boards_player AS player ON player.id = entry.player_id
+ORDER BY entry.rank

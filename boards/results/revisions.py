@@ -1,0 +1,120 @@
+"""A final season's revisions: the results of each, and how it differs from the one before."""
+
+from datetime import datetime
+
+from boards import names
+from boards.access.authentication import Caller
+from boards.models import Revision, RevisionChange
+from boards.ranking import scores
+from boards.reads import entries
+from boards.reads.address import Address
+from boards.reads.cuts import FromRank
+from boards.reads.entries import Entry
+from boards.reads.from_results import FinalResults
+from boards.rules.rulebook import Period, Rulebook
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.http.shapes import Shape
+
+
+class ResultsAnswer(Shape):
+    board_id: str
+    season_id: str
+    revision: int
+    finalized_at: datetime
+    checksum: str
+    player_count: int
+    entries: list[Entry]
+    next_cursor: str | None
+
+
+class RevisionAnswer(Shape):
+    revision: int
+    created_at: datetime
+    actor: str
+    reason: str
+    change_count: int
+
+
+class ChangeAnswer(Shape):
+    """Null on one side means that the player was not on the board, or had no reward."""
+
+    scope_id: str
+    player_id: str
+    rank: int | None
+    previous_rank: int | None
+    score: scores.ShownNumber | None
+    previous_score: scores.ShownNumber | None
+    tier_id: str | None
+    previous_tier_id: str | None
+
+
+class ChangesAnswer(Shape):
+    revision: int
+    changes: list[ChangeAnswer]
+    next_cursor: str | None
+
+
+def find_revision(book: Rulebook, season: Period, number: int | None = None) -> Revision:
+    """The latest, unless a number is given."""
+    revisions = Revision.objects.filter(season_id=season.id or 0)
+    latest = revisions.first()
+    if latest is None:
+        detail = f"{book}:{season.slug} is not final yet. Its board has the standings so far."
+        raise Problem("state_conflict", detail)
+    found = latest if number is None else revisions.filter(number=number).first()
+    if found is None:
+        raise Problem("not_found", f"{book}:{season.slug} has revisions 1 to {latest.number}.")
+    return found
+
+
+def results(
+    address: Address, viewer: Caller | None, number: int | None, window: FromRank
+) -> ResultsAnswer:
+    revision = find_revision(address.book, address.season, number)
+    final = FinalResults(address, revision.number)
+    cut = final.cut(window)
+    last = window.rank + window.limit - 1
+    return ResultsAnswer(
+        address.board_id,
+        address.season.slug,
+        revision.number,
+        revision.created_at,
+        final.checksum,
+        final.player_count,
+        entries.show(address.book, viewer, cut.ranks, cut.members),
+        str(last) if last < final.player_count else None,
+    )
+
+
+def overall_results(book: Rulebook, season: Period, number: int) -> FinalResults:
+    return FinalResults(Address.of(book, season, names.GLOBAL), number)
+
+
+def describe(revision: Revision) -> RevisionAnswer:
+    count = RevisionChange.objects.filter(revision=revision).count()
+    return RevisionAnswer(
+        revision.number, revision.created_at, revision.actor, revision.reason, count
+    )
+
+
+def changes(book: Rulebook, revision: Revision, after: int, limit: int) -> ChangesAnswer:
+    listed = RevisionChange.objects.filter(revision=revision, id__gt=after).order_by("id")
+    rows = list(listed.select_related("board", "player")[: limit + 1])
+
+    def score(columns: list[int] | None) -> object:
+        return scores.as_json(columns[0], book.rules.decimals) if columns else None
+
+    shown = [
+        ChangeAnswer(
+            row.board.scope,
+            row.player.external_id,
+            row.rank,
+            row.previous_rank,
+            score(row.columns),
+            score(row.previous_columns),
+            row.tier,
+            row.previous_tier,
+        )
+        for row in rows[:limit]
+    ]
+    return ChangesAnswer(revision.number, shown, str(rows[limit - 1].id) if rows[limit:] else None)

@@ -1,0 +1,149 @@
+"""Who gets what. A revision fixes rank ranges, and the grants follow from its final entries.
+
+So finalizing costs the same whether a tier rewards three players or half of fifty million.
+"""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+
+from boards.models import Revision, RevisionChange, Season
+from boards.rules.definition import Tier
+from leaderboard_site.http.shapes import Shape
+from leaderboard_site.stores.postgres import Statements
+
+sql = Statements(__file__)
+
+
+class Award(msgspec.Struct):
+    """The ranks of one board, `first` to `last`, that get one tier."""
+
+    tier: str
+    scope: str
+    board: int
+    first: int
+    last: int
+
+    def __len__(self) -> int:
+        return self.last - self.first + 1
+
+
+class Grant(Shape):
+    """`grantId` is the same in every revision that gives this player this tier: pay it once."""
+
+    grant_id: str
+    game_id: str
+    mode_id: str
+    season_id: str
+    scope_id: str
+    revision: int
+    tier_id: str
+    player_id: str
+    rank: int
+    reward: dict[str, Any]
+
+
+def resolve(tiers: Sequence[Tier], boards: Mapping[str, tuple[int, int]]) -> list[Award]:
+    """`boards` maps a scope to its board's row ID and player count. Awards come in rank order."""
+    awards = []
+    for scope in dict.fromkeys(tier.scope for tier in tiers if tier.scope in boards):
+        board_id, player_count = boards[scope]
+        spans = [
+            (tier.id, range(tier.from_rank, _last_rank(tier, player_count) + 1))
+            for tier in tiers
+            if tier.scope == scope
+        ]
+        edges = sorted({edge for _, span in spans if span for edge in (span.start, span.stop)})
+        for first, stop in pairwise(edges):
+            if tier_id := next((tier_id for tier_id, span in spans if first in span), None):
+                awards.append(Award(tier_id, scope, board_id, first, stop - 1))
+    return awards
+
+
+def _last_rank(tier: Tier, player_count: int) -> int:
+    if tier.to_rank is not None:
+        return min(tier.to_rank, player_count)
+    return math.ceil(Decimal(str(tier.top_percent)) * player_count / 100)
+
+
+class Payout:
+    """The grants of one revision."""
+
+    def __init__(self, revision: Revision) -> None:
+        self.revision = revision
+        self.awards = msgspec.convert(revision.awards, list[Award])
+        self.grant_count = sum(map(len, self.awards))
+        self._season: Season = revision.season
+        self._rewards = {tier["id"]: tier.get("reward", {}) for tier in revision.tiers}
+
+    def page(self, offset: int, limit: int) -> list[Grant]:
+        grants: list[Grant] = []
+        for award in self.awards:
+            first = award.first + offset
+            last = min(award.last, first + limit - len(grants) - 1)
+            offset = max(0, offset - len(award))
+            if first <= last:
+                rows = sql(
+                    "winners",
+                    board=award.board,
+                    revision=self.revision.number,
+                    first=first,
+                    last=last,
+                )
+                grants += [self.grant(award.tier, award.scope, *row) for row in rows]
+        return grants
+
+    def grant(self, tier_id: str, scope: str, rank: int, player: int, player_id: str) -> Grant:
+        mode = self._season.mode
+        # By the player's row, so the ID gives nothing away once the player is erased.
+        named = f"{mode.uid}:{self._season.slug}:{scope}:{tier_id}:{player}".encode()
+        digest = hashlib.blake2b(named, key=bytes(mode.game.secret), digest_size=16).hexdigest()
+        return Grant(
+            f"grant_{digest}",
+            mode.game.slug,
+            mode.slug,
+            self._season.slug,
+            scope,
+            self.revision.number,
+            tier_id,
+            player_id,
+            rank,
+            self._rewards[tier_id],
+        )
+
+
+def granted_and_revoked(
+    revision: Revision, changes: Sequence[RevisionChange]
+) -> tuple[list[Grant], list[Grant]]:
+    """What some of a revision's changes mean for rewards."""
+    now = Payout(revision)
+    before = Payout(Revision.objects.get(season=revision.season, number=revision.number - 1))
+    granted, revoked = [], []
+    for change in changes:
+        who = (change.player.id, change.player.external_id)
+        scope = change.board.scope
+        if change.tier == change.previous_tier:
+            continue
+        if change.tier and change.rank:
+            granted.append(now.grant(change.tier, scope, change.rank, *who))
+        if change.previous_tier and change.previous_rank:
+            revoked.append(before.grant(change.previous_tier, scope, change.previous_rank, *who))
+    return granted, revoked
+
+
+def of_player(game_id: int, player_id: str, offset: int, limit: int) -> list[Grant]:
+    """Their grants under each season's latest revision, the most recently finalized first."""
+    rows = sql("of_player", game=game_id, player=player_id, offset=offset, limit=limit)
+    revisions = Revision.objects.select_related("season__mode__game").in_bulk(
+        [row[0] for row in rows]
+    )
+    return [
+        Payout(revisions[revision_id]).grant(tier_id, scope, rank, player, player_id)
+        for revision_id, tier_id, scope, rank, player in rows
+        if revision_id in revisions
+    ]

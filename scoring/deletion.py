@@ -1,0 +1,78 @@
+"""Deleting a mode. It is gone at once; its history is then cleared away in small transactions."""
+
+from django.db import transaction
+
+from boards import audit, locks
+from boards.models import Board
+from boards.ranking import index
+from boards.ranking.index import Layout
+from boards.rules.seasons import own_mode
+from leaderboard_site.http.problems import invalid
+from leaderboard_site.stores import redis
+from leaderboard_site.stores.postgres import Statements, as_json
+from scoring.accepting.submission import hash_event_id
+from scoring.indexing import health
+from scoring.models import ModePurge
+
+sql = Statements(__file__)
+
+ROWS_PER_TRANSACTION = 5_000
+
+
+@transaction.atomic
+def delete_mode(actor: audit.Actor, mode_id: int, confirmation: str | None) -> None:
+    mode = own_mode(mode_id)
+    if confirmation != mode.slug:
+        raise invalid(
+            "confirm", f"must be {mode.slug}: this deletes its scores and results for good"
+        )
+    # Locked, so that no rebuild notes a layout which the list below would miss.
+    boards = Board.objects.filter(season__mode=mode).select_for_update(of=["self"])
+    ModePurge.objects.create(
+        game_id=mode.game_id,
+        mode_id=mode.id,
+        season_ids=list(mode.seasons.values_list("id", flat=True)),
+        boards=[
+            [board_id, index.key_prefix(mode.uid, season, scope).decode(), layouts]
+            for board_id, season, scope, layouts in boards.values_list(
+                "id", "season__slug", "scope", "layouts"
+            )
+        ],
+    )
+    audit.record(actor, mode.game_id, "mode.delete", mode.slug, rules=mode.rules)
+    mode.delete()
+
+
+def purge_deleted_modes() -> None:
+    for purge in ModePurge.objects.select_related("game").order_by("id"):
+        if all(_remove_index(*board) for board in purge.boards):
+            _remove_rows(purge)
+            purge.delete()
+
+
+def _remove_index(board_id: int, key_prefix: str, layouts: list[str]) -> bool:
+    """False while a rebuild is still writing to it."""
+    prefix = key_prefix.encode()
+    with locks.try_job(locks.Job.REBUILD, board_id) as locked:
+        if locked:
+            redis.send([(b"UNLINK", index.meta_key(prefix))])
+            for layout in layouts:
+                health.remove(Layout(prefix, layout.encode()))
+        return locked
+
+
+def _remove_rows(purge: ModePurge) -> None:
+    for board_id, _, _ in purge.boards:
+        for statement in ("standings", "final_entries"):
+            while sql(statement, board=board_id, limit=ROWS_PER_TRANSACTION)[0][0]:
+                pass
+        sql("rest_of_board", board=board_id)
+    sql("revisions", seasons=purge.season_ids)
+    secret = bytes(purge.game.secret)
+    while True:
+        with transaction.atomic():
+            rows = sql("events", mode=purge.mode_id, limit=ROWS_PER_TRANSACTION)
+            hashes = [hash_event_id(secret, event_id) for (event_id,) in rows]
+            sql("receipts", mode=purge.mode_id, hashes=as_json(hashes))
+        if not rows:
+            return

@@ -1,0 +1,55 @@
+-- name: standings
+-- In: board, limit. Out: how many were deleted.
+WITH deleted AS (
+    DELETE FROM boards_standing
+    WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM boards_standing WHERE board_id = %(board)s LIMIT %(limit)s
+    ))
+    RETURNING 1
+)
+SELECT count(*) FROM deleted
+
+-- name: final_entries
+WITH deleted AS (
+    DELETE FROM boards_finalentry
+    WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM boards_finalentry WHERE board_id = %(board)s
+        ORDER BY revision, rank LIMIT %(limit)s
+    ))
+    RETURNING 1
+)
+SELECT count(*) FROM deleted
+
+-- name: rest_of_board
+WITH outbox AS (DELETE FROM scoring_outboxrecord WHERE board_id = %(board)s)
+DELETE FROM boards_finalboard WHERE board_id = %(board)s
+
+-- name: revisions
+-- In: seasons, an array of row IDs.
+WITH revisions AS (
+    DELETE FROM boards_revision WHERE season_id = ANY (%(seasons)s::bigint[]) RETURNING id
+)
+DELETE FROM boards_revisionchange WHERE revision_id = ANY (ARRAY(SELECT id FROM revisions))
+
+-- name: events
+-- In: mode, limit. Out: the IDs of the events that were deleted.
+WITH events AS (
+    DELETE FROM scoring_event
+    WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM scoring_event WHERE mode_id = %(mode)s ORDER BY received_at LIMIT %(limit)s
+    ))
+    RETURNING id, external_id
+), outcomes AS (
+    DELETE FROM scoring_outcome WHERE event_id = ANY (ARRAY(SELECT id FROM events))
+)
+SELECT external_id FROM events
+
+-- name: receipts
+-- In: mode, hashes. Locks in the order that accepting does, and leaves an ID that was used again.
+DELETE FROM scoring_receipt
+WHERE id_hash = ANY (ARRAY(
+    SELECT id_hash FROM scoring_receipt
+    WHERE id_hash = ANY (ARRAY(SELECT json_array_elements_text(%(hashes)s::json)::uuid))
+      AND mode_id = %(mode)s
+    ORDER BY id_hash FOR UPDATE
+))

@@ -1,0 +1,101 @@
+"""The webhook messages of a season. Those about rewards are stored as ranges, and filled when sent."""
+
+from collections.abc import Callable
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+import msgspec
+from django.db.models import F, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce
+
+from boards.models import Revision, RevisionChange, Season
+from boards.results import revisions, rewards
+from boards.results.rewards import Payout
+from boards.rules.rulebook import OPEN, Period, Rulebook
+from scoring.webhooks import messages
+
+GRANTS_PER_MESSAGE = 500
+
+
+def state_changed(book: Rulebook, season: Season, now: datetime) -> None:
+    kind = "season.opened" if season.state == OPEN else f"season.{season.state}"
+    _announce(book, season, kind, [_about(book, season)], now)
+
+
+def rewards_granted(book: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
+    offsets = range(0, Payout(revision).grant_count, GRANTS_PER_MESSAGE)
+    pages = [{"revision": revision.id, "offset": offset} for offset in offsets]
+    _announce(book, season, "rewards.granted", pages, now)
+
+
+def revised(book: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
+    summary = revisions.describe(revision)
+    about = _about(book, season) | {"reason": summary.reason, "changeCount": summary.change_count}
+    _announce(book, season, "season.revised", [about], now)
+    change_ids = _reward_changes(revision).values_list("id", flat=True).iterator()
+    firsts = islice(change_ids, 0, None, GRANTS_PER_MESSAGE)
+    pages = [{"revision": revision.id, "firstChange": first} for first in firsts]
+    _announce(book, season, "rewards.revised", pages, now)
+
+
+def _announce(
+    book: Rulebook, season: Season, kind: str, data: list[dict[str, Any]], now: datetime
+) -> None:
+    if data and not season.backfilled:
+        messages.announce(book.game_id, kind, data, now)
+
+
+def _about(book: Rulebook, season: Season) -> dict[str, Any]:
+    about = _names(season) | {
+        "state": season.state,
+        "startsAt": msgspec.to_builtins(season.starts_at),
+        "endsAt": msgspec.to_builtins(season.ends_at),
+    }
+    if season.revision:
+        final = revisions.overall_results(book, Period.of(season), season.revision)
+        about |= {
+            "revision": season.revision,
+            "playerCount": final.player_count,
+            "checksum": final.checksum,
+        }
+    return about
+
+
+def _names(season: Season) -> dict[str, Any]:
+    return {"gameId": season.mode.game.slug, "modeId": season.mode.slug, "seasonId": season.slug}
+
+
+def _reward_changes(revision: Revision) -> QuerySet[RevisionChange]:
+    now, before = (
+        Coalesce(tier, Value(""), output_field=TextField()) for tier in ("tier", "previous_tier")
+    )
+    changes = RevisionChange.objects.filter(revision=revision).alias(now=now, before=before)
+    return changes.exclude(now=F("before")).order_by("id")
+
+
+def _expanding(
+    fill: Callable[[Revision, dict[str, Any]], dict[str, Any]],
+) -> Callable[[dict[str, Any]], object]:
+    def expand(stored: dict[str, Any]) -> dict[str, Any] | None:
+        found = Revision.objects.select_related("season__mode__game").filter(id=stored["revision"])
+        if (revision := found.first()) is None:
+            return None
+        return _names(revision.season) | {"revision": revision.number} | fill(revision, stored)
+
+    return expand
+
+
+def _grants(revision: Revision, stored: dict[str, Any]) -> dict[str, Any]:
+    return {"grants": Payout(revision).page(stored["offset"], GRANTS_PER_MESSAGE)}
+
+
+def _changed_grants(revision: Revision, stored: dict[str, Any]) -> dict[str, Any]:
+    page = _reward_changes(revision).filter(id__gte=stored["firstChange"])
+    changes = list(page.select_related("board", "player")[:GRANTS_PER_MESSAGE])
+    granted, revoked = rewards.granted_and_revoked(revision, changes)
+    return {"granted": granted, "revoked": revoked}
+
+
+messages.EXPANDERS["rewards.granted"] = _expanding(_grants)
+messages.EXPANDERS["rewards.revised"] = _expanding(_changed_grants)

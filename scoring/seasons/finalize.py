@@ -1,0 +1,141 @@
+"""Writes a revision of a season's final results, in one transaction: all of it, or none.
+
+The season takes no more events, so its standings hold still without a lock. The mode is owned only
+for the last few statements, and its other seasons go on meanwhile.
+"""
+
+import logging
+from collections.abc import Callable
+from datetime import datetime
+
+import msgspec
+from django.db import transaction
+from django.db.models import Q, Sum
+
+from boards import audit, locks
+from boards.models import Board, FinalBoard, Revision, Season
+from boards.results import rewards
+from boards.results.export import checksum_of
+from boards.rules.definition import Tier
+from boards.rules.rulebook import ARCHIVED, FINAL, REVIEW, Rulebook
+from boards.rules.seasons import own_mode
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements, as_json
+from scoring.models import FinalizeRequest
+from scoring.seasons import announcements, lifecycle
+
+log = logging.getLogger(__name__)
+sql = Statements(__file__)
+
+# Seasons with more entries than this are finalized apart, so that small ones never wait for them.
+LARGE_ENTRY_COUNT = 50_000
+
+
+def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
+    sized = FinalizeRequest.objects.annotate(size=Sum("season__boards__player_count", default=0))
+    is_large = Q(size__gt=LARGE_ENTRY_COUNT)
+    due = sized.filter(is_large if large else ~is_large).order_by("season__ends_at")
+    for season_id in due.values_list("season_id", flat=True):
+        try:
+            finalize(season_id, clock)
+        except DATABASE_DOWN:
+            raise
+        except Problem as withdrawn:
+            log.info("Season %s was not finalized: %s", season_id, withdrawn)
+        except Exception:
+            log.exception("Season %s could not be finalized, and will be tried again", season_id)
+
+
+def finalize(season_id: int, clock: Callable[[], datetime]) -> None:
+    """Carry out the season's request, unless it has none or must wait for its events."""
+    with locks.try_job(locks.Job.FINALIZE, season_id) as locked, transaction.atomic():
+        requests = FinalizeRequest.objects.select_related("season__mode__game")
+        request = requests.filter(season_id=season_id).first()
+        if not locked or request is None or unapplied_count(request.season, limit=1):
+            return
+        season = request.season
+        book = Rulebook(season.mode, [])
+        boards = {board.scope: _copy_board(book, season, board) for board in season.boards.all()}
+        revision = _add_revision(book, request, boards, clock())
+        _publish(request, revision, clock())
+
+
+def unapplied_count(season: Season, limit: int) -> int:
+    """How much accepted work, up to `limit`, may still change the season's standings."""
+    named = {"mode": season.mode_id, "game": season.mode.game_id, "season": season.slug}
+    return int(sql("unapplied", **named, ends_at=season.ends_at, limit=limit)[0][0])
+
+
+def current_tiers(book: Rulebook, season: Season) -> list[Tier]:
+    schedule = book.rules.schedule(season.every)
+    return schedule.rewards if schedule and not season.backfilled else []
+
+
+def _copy_board(book: Rulebook, season: Season, board: Board) -> tuple[int, int]:
+    number = season.revision + 1
+    ((player_count,),) = sql("copy_board", board=board.id, revision=number)
+    checksum = checksum_of(book.rules, board.id, number)
+    FinalBoard.objects.create(
+        board=board, revision=number, player_count=player_count, checksum=checksum
+    )
+    return board.id, player_count
+
+
+def _add_revision(
+    book: Rulebook, request: FinalizeRequest, boards: dict[str, tuple[int, int]], now: datetime
+) -> Revision:
+    season = request.season
+    before = Revision.objects.filter(season=season).first()
+    if before is None or request.use_current_rewards:
+        tiers = current_tiers(book, season)
+    else:
+        tiers = msgspec.convert(before.tiers, list[Tier])
+    revision = Revision.objects.create(
+        season=season,
+        number=season.revision + 1,
+        created_at=now,
+        actor=request.actor,
+        reason=request.reason,
+        tiers=msgspec.to_builtins(tiers),
+        awards=msgspec.to_builtins(rewards.resolve(tiers, boards)),
+    )
+    if before is not None:
+        for board_id, _ in boards.values():
+            sql(
+                "list_changes",
+                revision_id=revision.id,
+                board=board_id,
+                number=revision.number,
+                awards=as_json(revision.awards),
+                previous_awards=as_json(before.awards),
+            )
+    return revision
+
+
+def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> None:
+    mode = own_mode(request.season.mode_id)
+    book = Rulebook(mode, [])
+    season = mode.seasons.filter(id=request.season_id, state__in=[REVIEW, *FINAL]).first()
+    withdrawn = not FinalizeRequest.objects.filter(season_id=request.season_id).delete()[0]
+    if season is None or withdrawn:
+        raise Problem("state_conflict", "The season was changed while it was being finalized.")
+    season.revision = revision.number
+    season.save(update_fields=["revision"])
+    actor = audit.Actor(request.actor)
+    if season.state == REVIEW:
+        lifecycle.move_on(book, season, actor, since=now, now=now, reason=request.reason)
+        announcements.rewards_granted(book, season, revision, now)
+    else:
+        target = f"{book.mode}:{season.slug}"
+        audit.record(
+            actor,
+            book.game_id,
+            "season.revised",
+            target,
+            reason=request.reason,
+            revision=revision.number,
+        )
+        announcements.revised(book, season, revision, now)
+    if season.state == ARCHIVED:  # Its boards are read from the revision, which has just changed.
+        sql("raise_versions", season=season.id)
+    lifecycle.catch_up(book, season, now)

@@ -1,0 +1,58 @@
+-- name: unapplied
+-- In: mode, game, season (ID), ends_at, limit. Counts the season's waiting events, and the changes
+-- to players from before its end, which may still move someone between country boards.
+SELECT count(*) FROM (
+    SELECT FROM scoring_inboxitem AS item
+    WHERE mode_id = %(mode)s
+      AND CASE WHEN is_event
+               THEN (SELECT %(season)s = ANY (seasons) FROM scoring_event WHERE id = item.id)
+               ELSE due_at < %(ends_at)s END
+    UNION ALL
+    SELECT FROM boards_playerchange WHERE game_id = %(game)s AND due_at < %(ends_at)s
+    LIMIT %(limit)s
+) AS waiting
+
+-- name: copy_board
+-- In: board, revision. Out: how many entries.
+WITH copied AS (
+    INSERT INTO boards_finalentry (board_id, revision, rank, player_id, columns, achieved_at, country)
+    SELECT board_id, %(revision)s, row_number() OVER (ORDER BY member), player_id, columns,
+           achieved_at, country
+    FROM boards_standing WHERE board_id = %(board)s
+    RETURNING 1
+)
+SELECT count(*) FROM copied
+
+-- name: list_changes
+-- In: revision_id, board, number, awards, previous_awards.
+WITH awards AS MATERIALIZED (
+    SELECT is_new, award.*
+    FROM (VALUES (true, %(awards)s::json), (false, %(previous_awards)s::json)) AS sent (is_new, list),
+    json_to_recordset(list) AS award (tier text, board bigint, first int, last int)
+    WHERE board = %(board)s
+), compared AS (
+    SELECT player_id, new.rank, old.rank AS previous_rank, new.columns,
+           old.columns AS previous_columns, new.achieved_at, old.achieved_at AS previous_achieved_at,
+           (SELECT tier FROM awards WHERE is_new AND new.rank BETWEEN first AND last) AS tier,
+           (SELECT tier FROM awards WHERE NOT is_new AND old.rank BETWEEN first AND last)
+               AS previous_tier
+    FROM (SELECT * FROM boards_finalentry WHERE board_id = %(board)s AND revision = %(number)s) AS new
+    FULL JOIN (
+        SELECT * FROM boards_finalentry WHERE board_id = %(board)s AND revision = %(number)s - 1
+    ) AS old USING (player_id)
+)
+INSERT INTO boards_revisionchange (
+    revision_id, board_id, player_id, rank, previous_rank, columns, previous_columns, tier,
+    previous_tier
+)
+SELECT %(revision_id)s, %(board)s, player_id, rank, previous_rank, columns, previous_columns, tier,
+       previous_tier
+FROM compared
+WHERE (columns, achieved_at, tier)
+      IS DISTINCT FROM (previous_columns, previous_achieved_at, previous_tier)
+ORDER BY coalesce(rank, previous_rank), rank
+
+-- name: raise_versions
+UPDATE boards_board
+SET version = greatest(version + 1, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint)
+WHERE season_id = %(season)s

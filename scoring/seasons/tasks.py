@@ -1,0 +1,50 @@
+"""The wake-ups that move seasons on, and clear away deleted modes."""
+
+from datetime import UTC, datetime
+
+from boards import locks
+from boards.locks import Job
+from boards.rules.seasons import open_due_seasons
+from leaderboard_site.celery import BACKGROUND, wake_up
+from scoring import deletion
+from scoring.models import FinalizeRequest
+from scoring.seasons import finalize as finalizing
+from scoring.seasons import lifecycle
+
+SMALL, LARGE = 0, 1
+
+
+@wake_up(BACKGROUND, every_seconds=1)
+def step_seasons() -> None:
+    with locks.try_job(Job.STEP_SEASONS) as locked:
+        if not locked:
+            return
+        open_due_seasons(_now())
+        lifecycle.step_due_seasons(_now())
+    if FinalizeRequest.objects.exists():
+        finalize.wake(SMALL)
+        finalize.wake(LARGE)
+
+
+@wake_up(BACKGROUND)
+def finalize(lane: int) -> None:
+    """One worker to a lane, which leaves the others free however many seasons end at once."""
+    with locks.try_job(Job.FINALIZE_LANE, lane) as locked:
+        if locked:
+            finalizing.finalize_requested(_now, large=lane == LARGE)
+
+
+@wake_up(BACKGROUND, every_seconds=20)
+def purge() -> None:
+    with locks.try_job(Job.PURGE) as locked:
+        if locked:
+            deletion.purge_deleted_modes()
+
+
+def hurry() -> None:
+    """For whoever has just changed a season by hand, and is waiting."""
+    step_seasons.wake_soon(gap_seconds=0.1)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)

@@ -1,0 +1,108 @@
+"""Moving a season on by hand, and asking for a new revision of its results."""
+
+from datetime import datetime, timedelta
+
+import msgspec
+from django.db import transaction
+
+from boards import audit, names
+from boards.models import Mode, Season
+from boards.rules.rulebook import (
+    CLOSED,
+    FINAL,
+    FINALIZED,
+    OPEN,
+    STATES,
+    Period,
+    Rulebook,
+    rulebook_of,
+)
+from boards.rules.seasons import new_row, own_mode, refuse_overlap
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores.postgres import Statements
+from scoring.models import FinalizeRequest
+from scoring.seasons import lifecycle
+
+sql = Statements(__file__)
+
+_INSTANT = timedelta(microseconds=1)
+
+
+@transaction.atomic
+def transition(
+    actor: audit.Actor, mode_id: int, slug: str, to: str, reason: str, now: datetime
+) -> Season:
+    """Enter the next state now. Finalizing is only asked for here, and is done by a worker."""
+    reason = names.reason(reason)
+    book, season = _owned_season(mode_id, slug, now)
+    if to in (season.state, season.asked_state):
+        return season
+    following = STATES[STATES.index(season.state) + 1 :][:1]
+    if [to] != following:
+        advice = f"Its next state is {following[0]}." if following else "That is its last state."
+        raise Problem("state_conflict", f"{slug} is {season.state}, so it cannot be {to}. {advice}")
+    if to in (OPEN, CLOSED):
+        _move_dates(book, season, to, now)
+    season.asked_state = to
+    season.save(update_fields=["asked_state", "starts_at", "ends_at"])
+    if to == FINALIZED:
+        request = {"actor": actor, "reason": reason}
+        FinalizeRequest.objects.get_or_create(season=season, defaults=request)
+    else:
+        lifecycle.move_on(book, season, actor, since=now, now=now, reason=reason)
+        lifecycle.catch_up(book, season, now)
+    return season
+
+
+@transaction.atomic
+def request_revision(
+    actor: audit.Actor,
+    mode_id: int,
+    slug: str,
+    reason: str,
+    now: datetime,
+    *,
+    use_current_rewards: bool = False,
+) -> Season:
+    """Have a final season finalized again. Asking while that is under way changes nothing."""
+    reason = names.reason(reason, required=True)
+    _, season = _owned_season(mode_id, slug, now)
+    if season.state not in FINAL:
+        raise Problem("state_conflict", f"{slug} is {season.state}. Finalize it first.")
+    request = {"actor": actor, "reason": reason, "use_current_rewards": use_current_rewards}
+    FinalizeRequest.objects.get_or_create(season=season, defaults=request)
+    return season
+
+
+def _owned_season(mode_id: int, slug: str, now: datetime) -> tuple[Rulebook, Season]:
+    """The season's row, brought up to the clock, so that it does not matter whether beat is up."""
+    mode = own_mode(mode_id)
+    book = rulebook_of(mode)
+    season = mode.seasons.filter(slug=slug).first() or _first_row(mode, book, slug)
+    lifecycle.catch_up(book, season, now)
+    return book, season
+
+
+def _first_row(mode: Mode, book: Rulebook, slug: str) -> Season:
+    drawn = book.generated(slug)
+    if drawn is None or book.predates_mode(drawn):
+        raise Problem("not_found", f"{book} has no season {slug}.")
+    new_row(mode, drawn).save()
+    return mode.seasons.get(slug=slug)
+
+
+def _move_dates(book: Rulebook, season: Season, to: str, now: datetime) -> None:
+    if season.every != "manual":
+        verb = "opens" if to == OPEN else "closes"
+        raise Problem(
+            "state_conflict", f"Only a manual season {verb} early; {season.slug} is not one."
+        )
+    if to == OPEN:
+        refuse_overlap(book, msgspec.structs.replace(Period.of(season), starts_at=now))
+        season.starts_at = now
+        return
+    # The season must still contain every event that it has acknowledged, and some are dated ahead.
+    ((latest,),) = sql(
+        "latest_achieved", mode=book.mode_id, season=season.slug, since=now - names.MAX_CLOCK_SKEW
+    )
+    season.ends_at = max(now, *(at + _INSTANT for at in (latest, season.starts_at) if at))
