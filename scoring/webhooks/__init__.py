@@ -1,0 +1,1 @@
+"""Messages to a game's own servers, in the Standard Webhooks format."""
