@@ -20,7 +20,7 @@ def start(supervisor: Supervisor, port: int) -> None:
         _web(data, port),
         _worker(data, "worker", queue="scores", concurrency=3),
         _worker(data, "background", queue="background", concurrency=2),
-        _celery(data, "beat", "beat", f"--schedule={data.state / 'beat-schedule'}"),
+        _beat(data),
     ]
     for program in programs:
         supervisor.start(program)
@@ -65,6 +65,16 @@ def _worker(data: DataDir, name: str, queue: str, concurrency: int) -> Program:
         "--without-gossip",
         "--without-mingle",
         "--without-heartbeat",
+    )
+
+
+def _beat(data: DataDir) -> Program:
+    return _celery(
+        data,
+        "beat",
+        "beat",
+        f"--schedule={data.state / 'beat-schedule'}",
+        "--scheduler=leaderboard_site.local.beat_scheduler:PunctualScheduler",
     )
 
 

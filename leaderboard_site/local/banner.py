@@ -17,7 +17,7 @@ def text(
 ) -> str:
     url = f"http://{HOST}:{port}"
     facts = {
-        "API": f"{url}/v1/",
+        "API": url,
         "Docs": f"{url}/v1/docs",
         "Console": f"{url}/admin/  ({_sign_in(data)})",
         "PostgreSQL": _server("DATABASE_URL", own_database_url),
@@ -27,7 +27,7 @@ def text(
     flowrank = f"FLOWRANK_DATA={shlex.quote(str(data.root))} {_flowrank_command()}"
     lines = [
         "",
-        f"FlowRank is ready at {url}",
+        "FlowRank is ready.",
         "",
         *(f"  {label:<12}{fact}" for label, fact in facts.items()),
         "",
