@@ -5,6 +5,7 @@ from pathlib import Path
 import django_stubs_ext
 
 from leaderboard_site import environment
+from leaderboard_site.console import theme
 
 django_stubs_ext.monkeypatch()
 
@@ -91,6 +92,7 @@ INSTALLED_APPS = [
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "leaderboard_site",
+    "leaderboard_site.console",
     "boards",
     "scoring",
 ]
@@ -123,6 +125,8 @@ TEMPLATES = [
         },
     }
 ]
+
+UNFOLD = theme.UNFOLD
 
 STATIC_URL = "/static/"
 SERVESTATIC_USE_FINDERS = True

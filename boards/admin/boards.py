@@ -1,0 +1,127 @@
+"""Boards: the list, and browsing one through the same reads as the API."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from asgiref.sync import async_to_sync
+from django import forms
+from django.contrib import admin
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+
+from boards import names
+from boards.admin.kit import staff
+from boards.admin.kit.forms import ActionForm
+from boards.admin.kit.lists import ModeFilter, numbered_page
+from boards.admin.kit.screen import Route, Screen
+from boards.admin.timeline import SeasonNow
+from boards.models import Board, Game, Season
+from boards.reads import answers, cursors, top
+from boards.reads.address import Address, resolve
+from boards.reads.cuts import FromRank
+from leaderboard_site.http import shapes
+from leaderboard_site.http.problems import Problem
+
+PAGE_ENTRIES = 25
+NEIGHBOURS = 5
+SEASONS_OFFERED = 12
+
+# A page's entries and a decimal score come already rendered as JSON.
+_decode_top = msgspec.json.Decoder(top.TopAnswer, float_hook=Decimal).decode
+_decode_around = msgspec.json.Decoder(answers.AroundAnswer, float_hook=Decimal).decode
+
+
+class PlaceForm(ActionForm):
+    """Which part of the board to show."""
+
+    api_names = {"playerId": "player"}
+
+    player = forms.CharField(label="Player ID", required=False, strip=False)
+    rank = forms.IntegerField(required=False, min_value=1, max_value=10**12)
+    cursor = forms.CharField(required=False)
+
+
+@admin.register(Board)
+class BoardScreen(Screen[Board]):
+    game_path = "season__mode__game"
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("", "changelist", self.index),
+            Route("<str:board_id>/", "detail", self.browse),
+        ]
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        filters = ModeFilter(request)
+        boards = filters.narrow(
+            self.get_queryset(request), game="season__mode__game", mode="season__mode__slug"
+        )
+        boards = boards.order_by("-season_id", "-player_count", "scope")
+        page = numbered_page(request, boards.prefetch_related("season__mode__game"))
+        return self.page(request, "boards", "Boards", filters=filters, page=page)
+
+    def browse(self, request: HttpRequest, board_id: str) -> HttpResponse:
+        now = timezone.now()
+        game, address = _locate(request, board_id, now)
+        form = PlaceForm(request.GET)
+        answer, notice = None, None
+        if form.is_valid():
+            try:
+                answer = async_to_sync(_read)(game, address, form.cleaned_data, now)
+            except Problem as problem:
+                if problem.status == 503:
+                    notice = problem
+                else:
+                    form.show(problem)
+        context = {
+            "address": address,
+            "row": SeasonNow(address.book, address.season, now),
+            "form": form,
+            "answer": answer,
+            "notice": notice,
+        }
+        title = address.book.rules.title or address.book.mode
+        return self.page(request, "board", title, **context, **_siblings(address))
+
+
+def _locate(request: HttpRequest, board_id: str, now: datetime) -> tuple[Game, Address]:
+    try:
+        game_id, *_ = (names.slug("boardId", part) for part in board_id.split(":"))
+        game = get_object_or_404(staff.games(request), slug=game_id)
+        # The reads' connections and caches belong to the server's loop, where this runs them.
+        return game, async_to_sync(resolve)(staff.reader(game), board_id, now)
+    except Problem as problem:
+        raise Http404(problem.detail) from problem
+
+
+async def _read(
+    game: Game, address: Address, place: dict[str, Any], now: datetime
+) -> answers.BoardAnswer:
+    reader = staff.reader(game)
+    if place["player"]:
+        player_id = names.opaque_id("playerId", place["player"])
+        around = await answers.around(address, reader, player_id, NEIGHBOURS, now)
+        return _decode_around(shapes.encode(around))
+    window = (
+        cursors.unseal(address, place["cursor"], PAGE_ENTRIES)
+        if place["cursor"]
+        else FromRank(place["rank"] or 1, PAGE_ENTRIES)
+    )
+    page, _ = await top.top(address, reader, window, now)
+    return _decode_top(shapes.encode(page))
+
+
+def _siblings(address: Address) -> dict[str, dict[str, str]]:
+    """The IDs of the boards that differ from this one in season alone, and in scope alone."""
+    book, season = address.book, address.season.slug
+    seasons = Season.objects.filter(mode_id=book.mode_id)
+    recent = seasons.values_list("slug", flat=True)[:SEASONS_OFFERED]
+    scored = Board.objects.filter(season__in=seasons.filter(slug=season)).order_by("scope")
+    scopes = [names.GLOBAL, *book.rules.scopes, *scored.values_list("scope", flat=True)]
+    return {
+        "seasons": {each: f"{book}:{each}:{address.scope}" for each in recent},
+        "scopes": {each: f"{book}:{season}:{each}" for each in scopes if book.has_scope(each)},
+    }

@@ -1,0 +1,87 @@
+"""Keys: the list, creating one and revoking one."""
+
+from typing import cast
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from boards.access.keys import create_key, revoke_key
+from boards.admin.first_score import curl_line
+from boards.admin.kit import staff
+from boards.admin.kit.fields import IdListField
+from boards.admin.kit.forms import ActionForm, posted
+from boards.admin.kit.lists import GameFilter, numbered_page
+from boards.admin.kit.screen import Route, Screen
+from boards.models import ApiKey, Game, Role
+
+ROLES = [
+    (Role.SERVER, "Server: submits scores, keeps players, mints player tokens and reads."),
+    (Role.MODERATOR, "Moderator: reads everything and moderates. It cannot submit."),
+    (Role.MANAGER, "Manager: all of the above, and changes modes and seasons."),
+]
+
+
+class KeyForm(ActionForm):
+    game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
+    name = forms.CharField(required=False, help_text="A note on what uses it.")
+    role = forms.ChoiceField(choices=ROLES, initial=Role.SERVER, widget=forms.RadioSelect)
+    modes = IdListField(
+        label="Only these modes",
+        help_text="For a server key: mode IDs, parted by commas. Empty means every mode.",
+    )
+    scopes = IdListField(
+        label="Only these scopes",
+        help_text="For a server key: scope IDs, such as eu, global. Empty means every scope.",
+    )
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(posted(request), initial={"game": request.GET.get("game")})
+        cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
+
+
+@admin.register(ApiKey)
+class KeyScreen(Screen[ApiKey]):
+    def routes(self) -> list[Route]:
+        return [
+            Route("", "changelist", self.index),
+            Route("add/", "add", self.create, "add"),
+            Route("<int:pk>/revoke/", "revoke", self.revoke, "change"),
+        ]
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        filters = GameFilter(request)
+        keys = filters.narrow(self.get_queryset(request).select_related("game"), game="game")
+        page = numbered_page(request, keys)
+        return self.page(request, "keys", "Keys", filters=filters, page=page)
+
+    def create(self, request: HttpRequest) -> HttpResponse:
+        form = KeyForm(request)
+        if form.is_valid():
+            with form.showing_problems():
+                row, key = create_key(staff.actor(request), **form.cleaned_data)
+                # No redirect: it would have to store the key somewhere, or carry it in a URL.
+                curl = _first_use(request, row, key)
+                return self.page(
+                    request, "key_created", "Your new key", row=row, key=key, curl=curl
+                )
+        return self.page(request, "form", "New key", form=form, submit="Create key")
+
+    def revoke(self, request: HttpRequest, pk: int) -> HttpResponse:
+        row = self.find(request, pk)
+        form = ActionForm(posted(request))
+        if form.is_valid():
+            with form.showing_problems():
+                revoke_key(staff.actor(request), row.game, row.prefix)
+                messages.success(request, f"Revoked {row.prefix}.")
+                return redirect("admin:boards_apikey_changelist")
+        return self.page(request, "key_revoke", f"Revoke {row.prefix}?", row=row, form=form)
+
+
+def _first_use(request: HttpRequest, row: ApiKey, key: str) -> str | None:
+    modes = row.game.modes.filter(slug__in=row.modes) if row.modes else row.game.modes.all()
+    mode = modes.first()
+    if mode is None or row.role == Role.MODERATOR:
+        return None
+    return curl_line(request, mode, key, next(iter(row.scopes), None))

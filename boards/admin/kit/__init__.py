@@ -1,0 +1,1 @@
+"""What every screen is built from. The packages above this one use it too."""

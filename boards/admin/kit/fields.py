@@ -1,0 +1,84 @@
+"""Form fields for lists of IDs, lengths of time, and times on a mode's wall clock."""
+
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django import forms
+
+from boards.names import END_OF_TIME, EPOCH
+
+_UNITS = [(86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")]
+
+
+class IdListField(forms.CharField):
+    """IDs parted by commas or spaces."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return str(super().clean(value)).replace(",", " ").split()
+
+
+class _AmountAndUnit(forms.MultiWidget):
+    def __init__(self) -> None:
+        amount = forms.NumberInput({"min": 0, "aria-label": "Amount"})
+        super().__init__([amount, forms.Select({"aria-label": "Unit"}, _UNITS)])
+
+    def decompress(self, value: int | None) -> list[int | None]:
+        unit = next(unit for unit, _ in _UNITS if (value or 0) % unit == 0)
+        return [None if value is None else value // unit, unit]
+
+
+class SecondsField(forms.MultiValueField):
+    def __init__(self, **options: Any) -> None:
+        parts = [
+            forms.IntegerField(min_value=0),
+            forms.TypedChoiceField(choices=_UNITS, coerce=int),
+        ]
+        super().__init__(parts, widget=_AmountAndUnit, **options)
+
+    def compress(self, data_list: list[int]) -> int:
+        amount, unit = data_list
+        return amount * unit
+
+
+class WallClockField(forms.CharField):
+    """A date and time with no zone. `instant` places it in one."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(widget=forms.TextInput({"type": "datetime-local"}), **options)
+
+    def clean(self, value: Any) -> datetime | None:
+        if not (text := super().clean(value)):
+            return None
+        try:
+            reading = datetime.fromisoformat(text)
+        except ValueError:
+            reading = None
+        if reading is None or reading.tzinfo or not EPOCH.year <= reading.year < END_OF_TIME.year:
+            raise forms.ValidationError(
+                f"Enter a date and time such as 2030-01-31 18:00, from {EPOCH.year} on."
+            )
+        return reading
+
+
+def wall_clock(at: datetime | None, time_zone: str) -> str:
+    return f"{at.astimezone(ZoneInfo(time_zone)):%Y-%m-%dT%H:%M}" if at else ""
+
+
+def instant(reading: datetime | None, time_zone: str, stored: datetime | None) -> datetime | None:
+    """A stored time that still reads the same is kept, since the field shows no seconds."""
+    if reading is None:
+        return None
+    zone = ZoneInfo(time_zone)
+    if stored and reading == datetime.fromisoformat(wall_clock(stored, time_zone)):
+        return stored
+    at = reading.replace(tzinfo=zone).astimezone(UTC)
+    if at.astimezone(zone).replace(tzinfo=None) != reading:
+        raise forms.ValidationError(f"The clocks in {time_zone} skip this time. Choose another.")
+    return at

@@ -1,0 +1,1 @@
+"""Modes: the list, and the form with its preview of seasons."""

@@ -1,0 +1,132 @@
+"""The mode form, but for its schedules."""
+
+import hashlib
+import json
+from typing import Any, cast
+
+from django import forms
+from django.http import HttpRequest
+
+from boards.admin.kit import staff
+from boards.admin.kit.fields import IdListField, SecondsField
+from boards.admin.kit.forms import ActionForm, posted
+from boards.models import Game, Mode
+from boards.ranking.scores import MAX_DECIMALS
+
+POLICIES = [
+    ("highest", "Best score: a player's best result counts, as on an arcade table."),
+    ("fastest", "Fastest time: a player's lowest result counts. It must be above zero."),
+    ("cumulative", "Total: a player's results add up, as experience does. They may be negative."),
+    ("latest", "Latest: a player's most recent result counts, as a rating does."),
+]
+DIRECTIONS = [("desc", "Higher is better"), ("asc", "Lower is better")]
+TIEBREAK_PLACES = range(1, 5)
+
+# The rules that have one field each, by the field's name.
+_PLAIN_RULES = {
+    "title": "title",
+    "policy": "policy",
+    "order": "order",
+    "decimals": "decimals",
+    "late_window_seconds": "lateWindowSeconds",
+    "review_window_seconds": "reviewWindowSeconds",
+    "archive_after_seconds": "archiveAfterSeconds",
+    "scopes": "scopes",
+    "country_boards": "countryBoards",
+    "public": "public",
+}
+
+
+class RulesForm(ActionForm):
+    opened_on = forms.CharField(required=False, widget=forms.HiddenInput)
+    # It has no value: it is where a refusal of the list as a whole is shown.
+    tiebreaks = forms.Field(required=False)
+    game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
+    mode_id = forms.CharField(
+        label="Mode ID",
+        help_text="Game servers send it with each score, so it cannot change later.",
+    )
+    title = forms.CharField(required=False, help_text="The name that people see.")
+    policy = forms.ChoiceField(
+        choices=POLICIES,
+        widget=forms.RadioSelect,
+        help_text="How a player's results become their one score on a board.",
+    )
+    order = forms.ChoiceField(
+        choices=DIRECTIONS, help_text="Which score ranks first. A fastest time is always the lower."
+    )
+    decimals = forms.IntegerField(
+        min_value=0,
+        max_value=MAX_DECIMALS,
+        help_text="3 keeps 61.042 exactly. A score with more decimals is refused, not rounded.",
+    )
+    late_window_seconds = SecondsField(
+        label="Late window",
+        help_text="After a season ends, a result achieved inside it still counts for this long.",
+    )
+    review_window_seconds = SecondsField(
+        label="Review window",
+        help_text="Then no more results count, and moderators have this long before it is final.",
+    )
+    archive_after_seconds = SecondsField(
+        label="Archive after",
+        help_text="Once final, its boards stay in Redis this long. They remain readable after.",
+    )
+    scopes = IdListField(
+        help_text="Extra boards, such as eu, na. A result sent with a scope counts there and on "
+        "the global board."
+    )
+    country_boards = forms.BooleanField(
+        required=False,
+        help_text="Also rank each player within their country. They move if their country changes.",
+    )
+    public = forms.BooleanField(
+        required=False,
+        help_text="Anyone may read the boards, with no key or token. Submitting still needs a key.",
+    )
+
+    def __init__(self, request: HttpRequest, mode: Mode | None, stored: dict[str, Any]) -> None:
+        initial = {name: stored[rule] for name, rule in _PLAIN_RULES.items()}
+        initial["opened_on"] = self._fingerprint = _fingerprint(stored)
+        initial["game"] = mode.game.slug if mode else request.GET.get("game")
+        initial["mode_id"] = mode.slug if mode else ""
+        if stored["policy"] == "fastest":  # Its order was implied, not chosen.
+            initial["order"] = "desc"
+        for place, tiebreak in zip(TIEBREAK_PLACES, stored["tiebreaks"], strict=False):
+            initial[f"tiebreak_{place}"] = tiebreak["name"]
+            initial[f"tiebreak_{place}_order"] = tiebreak["order"]
+        super().__init__(posted(request), initial=initial)
+        cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
+        self.fields["game"].disabled = self.fields["mode_id"].disabled = mode is not None
+        for place in TIEBREAK_PLACES:
+            self.fields[f"tiebreak_{place}"] = forms.CharField(
+                required=False, widget=forms.TextInput({"placeholder": "A name, such as timeMs"})
+            )
+            self.fields[f"tiebreak_{place}_order"] = forms.ChoiceField(
+                label="Order", choices=DIRECTIONS
+            )
+
+    def tiebreak_rows(self) -> list[tuple[forms.BoundField, forms.BoundField]]:
+        return [(self[f"tiebreak_{n}"], self[f"tiebreak_{n}_order"]) for n in TIEBREAK_PLACES]
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("opened_on") != self._fingerprint:
+            raise forms.ValidationError(
+                "This mode was changed after you opened the form. Open it again to see how."
+            )
+
+    def changes(self) -> dict[str, Any]:
+        """Only the rules that are shown, so that `save_mode` leaves the others as they are."""
+        chosen = self.cleaned_data
+        tiebreaks = [
+            {"name": chosen[name.name], "order": chosen[order.name]}
+            for name, order in self.tiebreak_rows()
+            if chosen[name.name]
+        ]
+        return {rule: chosen[name] for name, rule in _PLAIN_RULES.items()} | {
+            "tiebreaks": tiebreaks
+        }
+
+
+def _fingerprint(rules: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(rules, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,100 @@
+"""The part of the mode form that draws seasons. It validates alone, for the preview's sake."""
+
+import re
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django import forms
+from django.http import HttpRequest
+
+from boards.admin.kit.fields import WallClockField, instant, wall_clock
+from boards.admin.kit.forms import ActionForm, posted
+from boards.rules.definition import time_zones
+
+
+class Kind(NamedTuple):
+    label: str
+    meaning: str
+    repeats: bool = True
+
+
+KINDS = {
+    "day": Kind("Daily", "A new season at each midnight."),
+    "week": Kind("Weekly", "A new season each Monday."),
+    "month": Kind("Monthly", "A new season on the first of each month."),
+    "all-time": Kind("All-time", "One season that never ends.", repeats=False),
+    "manual": Kind("Manual", "Seasons that you name and date yourself, such as S7.", repeats=False),
+}
+
+
+class SchedulesForm(ActionForm):
+    # It has no value: it is where a refusal of the list as a whole is shown.
+    schedules = forms.Field(required=False)
+    first = forms.ChoiceField(
+        label="Main schedule",
+        choices=[(every, kind.label) for every, kind in KINDS.items()],
+        help_text="It comes first: a board ID that names no season means this one's current "
+        "season. If it is not ticked above, the first that is ticked is used.",
+    )
+    time_zone = forms.ChoiceField(
+        choices=lambda: [(zone, zone) for zone in sorted(time_zones())],
+        help_text="Seasons turn over by this zone's clocks, daylight saving included.",
+    )
+
+    def __init__(self, request: HttpRequest, stored: dict[str, Any]) -> None:
+        self._stored = {schedule["every"]: schedule for schedule in stored["schedules"]}
+        self._chosen: list[dict[str, Any]] = []
+        initial = {"first": next(iter(self._stored)), "time_zone": stored["timeZone"]}
+        for every, schedule in self._stored.items():
+            initial[every] = True
+            initial[f"{every}_interval"] = schedule.get("interval", 1)
+            initial[f"{every}_anchor"] = wall_clock(self._anchor(every), stored["timeZone"])
+        super().__init__(posted(request), initial=initial)
+        for every, kind in KINDS.items():
+            self.fields[every] = forms.BooleanField(
+                label=kind.label, help_text=kind.meaning, required=False
+            )
+            if kind.repeats:
+                self.fields[f"{every}_interval"] = forms.IntegerField(
+                    label=f"Length in {every}s", min_value=1, initial=1, required=False
+                )
+                self.fields[f"{every}_anchor"] = WallClockField(label="Anchor", required=False)
+
+    def rows(self) -> list[list[forms.BoundField]]:
+        """Each schedule's tick box, then its interval and anchor if it has them."""
+        return [[self[name] for name in self.fields if name.startswith(every)] for every in KINDS]
+
+    def clean(self) -> None:
+        ticked = [every for every in {**self._stored, **KINDS} if self.cleaned_data[every]]
+        if not ticked:
+            self.add_error("schedules", "Tick at least one schedule.")
+        if not self.errors:
+            ticked.sort(key=lambda every: every != self.cleaned_data["first"])
+            self._chosen = [self._schedule(every) for every in ticked]
+
+    def changes(self) -> dict[str, Any]:
+        return {"schedules": self._chosen, "timeZone": self.cleaned_data["time_zone"]}
+
+    def field_for(self, api_path: str) -> str | None:
+        if place := re.match(r"schedules\[(\d+)\]\.?(\w*)", api_path):
+            every = self._chosen[int(place[1])]["every"]
+            return name if (name := f"{every}_{place[2]}") in self.fields else "schedules"
+        return super().field_for(api_path)
+
+    def _schedule(self, every: str) -> dict[str, Any]:
+        """Laid over the stored one, whose fields are kept whether or not this form shows them."""
+        schedule: dict[str, Any] = self._stored.get(every, {}) | {"every": every}
+        if not KINDS[every].repeats:
+            return schedule
+        chosen, field = self.cleaned_data, f"{every}_anchor"
+        try:
+            anchor = instant(chosen[field], chosen["time_zone"], self._anchor(every))
+        except forms.ValidationError as error:
+            self.add_error(field, error)
+            return schedule
+        interval = chosen[f"{every}_interval"] or 1
+        return schedule | {"interval": interval, "anchor": anchor and anchor.isoformat()}
+
+    def _anchor(self, every: str) -> datetime | None:
+        anchor = self._stored.get(every, {}).get("anchor")
+        return datetime.fromisoformat(anchor) if anchor else None

@@ -1,0 +1,118 @@
+"""Seasons: the timeline, one season's page, and the form for a manual one."""
+
+from typing import cast
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import F
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+
+from boards.admin import timeline
+from boards.admin.kit import staff
+from boards.admin.kit.fields import WallClockField, instant, wall_clock
+from boards.admin.kit.forms import ActionForm, posted
+from boards.admin.kit.lists import ModeFilter, numbered_page
+from boards.admin.kit.screen import Route, Screen
+from boards.models import Mode, Season
+from boards.rules.seasons import SeasonDates, save_season
+from leaderboard_site.http.problems import invalid
+
+
+class ModeAndZoneField(forms.ModelChoiceField[Mode]):
+    def label_from_instance(self, obj: Mode) -> str:
+        return f"{obj} ({obj.rules['timeZone']})"
+
+
+class SeasonForm(ActionForm):
+    mode = ModeAndZoneField(
+        Mode.objects.none(),
+        empty_label=None,
+        help_text="Only a mode with a manual schedule is listed. The times are in its time zone.",
+    )
+    season_id = forms.CharField(
+        label="Season ID", help_text="Such as S7 or winter-cup. It cannot change later."
+    )
+    starts_at = WallClockField(label="Start", help_text="Results count from this moment.")
+    ends_at = WallClockField(
+        label="End",
+        required=False,
+        help_text="Results count until just before it. Leave it empty to decide later.",
+    )
+
+    def __init__(self, request: HttpRequest, season: Season | None) -> None:
+        self._season = season
+        modes = staff.visible(request, Mode.objects.select_related("game"), "game")
+        super().__init__(posted(request), initial={"mode": request.GET.get("mode")})
+        if season is None:
+            modes = modes.filter(rules__schedules__contains=[{"every": "manual"}])
+        else:
+            modes = modes.filter(id=season.mode_id)
+            zone = season.mode.rules["timeZone"]
+            self.initial = {
+                "mode": season.mode_id,
+                "season_id": season.slug,
+                "starts_at": wall_clock(season.starts_at, zone),
+                "ends_at": wall_clock(season.ends_at, zone),
+            }
+            self.fields["mode"].disabled = self.fields["season_id"].disabled = True
+        cast(ModeAndZoneField, self.fields["mode"]).queryset = modes
+
+    def clean(self) -> None:
+        if self.errors:
+            return
+        chosen = self.cleaned_data
+        for name in ("starts_at", "ends_at"):
+            stored = getattr(self._season, name, None)
+            try:
+                chosen[name] = instant(chosen[name], chosen["mode"].rules["timeZone"], stored)
+            except forms.ValidationError as error:
+                self.add_error(name, error)
+
+
+@admin.register(Season)
+class SeasonScreen(Screen[Season]):
+    game_path = "mode__game"
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("", "changelist", self.index),
+            Route("add/", "add", self.edit, "add"),
+            Route("<int:pk>/", "detail", self.detail),
+            Route("<int:pk>/change/", "change", self.edit, "change"),
+        ]
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        filters = ModeFilter(request)
+        seasons = filters.narrow(self.get_queryset(request), game="mode__game", mode="mode__slug")
+        # No index orders all modes' seasons by date, and rows are made in nearly that order.
+        by_date = [F("starts_at").desc(nulls_first=True)] if request.GET.get("mode") else []
+        seasons = seasons.order_by(*by_date, "-id").prefetch_related("mode__game")
+        page = numbered_page(request, seasons)
+        rows = timeline.of_rows(page.rows, timezone.now())
+        return self.page(request, "seasons", "Seasons", filters=filters, page=page, rows=rows)
+
+    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season = self.find(request, pk)
+        [row] = timeline.of_rows([season], timezone.now())
+        page = numbered_page(request, season.boards.order_by("-player_count", "scope"))
+        return self.page(request, "season", str(season), row=row, page=page)
+
+    def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
+        season = None if pk is None else self.find(request, pk)
+        if season and season.every != "manual":
+            raise Http404("A generated season takes its dates from its mode's schedule.")
+        form = SeasonForm(request, season)
+        if form.is_valid():
+            chosen = form.cleaned_data
+            mode, slug = chosen["mode"], chosen["season_id"]
+            dates = SeasonDates(chosen["starts_at"], chosen["ends_at"])
+            with form.showing_problems():
+                if season is None and mode.seasons.filter(slug=slug).exists():
+                    raise invalid("seasonId", f"is taken in {mode}; choose another")
+                saved, _ = save_season(staff.actor(request), mode.id, slug, dates, timezone.now())
+                messages.success(request, f"Saved the season {saved}.")
+                return redirect("admin:boards_season_detail", saved.id)
+        title = str(season or "New manual season")
+        return self.page(request, "form", title, form=form, submit="Save season")

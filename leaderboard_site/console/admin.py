@@ -1,0 +1,92 @@
+"""Users and groups: Django's own screens, with the limit to some games."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth import admin as stock
+from django.contrib.auth.models import Group, User
+from django.http import HttpRequest
+from unfold.admin import ModelAdmin
+from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldBooleanSwitchWidget
+
+from boards.admin.kit import staff
+from boards.models import Game, StaffAccess
+
+admin.site.unregister([User, Group])
+
+
+class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
+    """Whoever can edit accounts can lift a limit, so a limited user has none of these pages."""
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_view_permission(request, obj) and not staff.is_limited(request)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return super().has_add_permission(request) and not staff.is_limited(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_change_permission(request, obj) and not staff.is_limited(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_delete_permission(request, obj) and not staff.is_limited(request)
+
+
+class StaffForm(UserChangeForm):  # type: ignore[misc]
+    limited = forms.BooleanField(
+        label="Limit to some games",
+        required=False,
+        widget=UnfoldBooleanSwitchWidget,
+        help_text="Off, they see every game. On, they see only the games ticked below, and cannot "
+        "create games or manage users, even as a superuser.",
+    )
+    games = forms.ModelMultipleChoiceField(
+        Game.objects.all(), required=False, widget=UnfoldAdminCheckboxSelectMultipleWidget
+    )
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if access := StaffAccess.objects.filter(user=self.instance).first():
+            self.initial |= {"limited": True, "games": list(access.games.all())}
+
+    def clean(self) -> None:
+        super().clean()
+        if self.cleaned_data.get("games") and not self.cleaned_data.get("limited"):
+            self.add_error("limited", "Turn this on for the ticked games to apply, or untick them.")
+
+
+@admin.register(User)
+class UserScreen(ForUnlimitedStaff, stock.UserAdmin[User]):
+    form = StaffForm
+    add_form = UserCreationForm
+    change_password_form = AdminPasswordChangeForm
+    add_fieldsets = [(None, {"fields": ["username", "password1", "password2"]})]
+    list_display = ["username", "email", "is_active", "is_staff", "is_superuser", "last_login"]
+
+    def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
+        if obj is None:
+            return self.add_fieldsets
+        access = ["is_active", "is_staff", "is_superuser", "groups"]
+        fieldsets = [
+            (None, {"fields": ["username", "password", "email"]}),
+            ("Access", {"fields": access}),
+            ("Further permissions", {"fields": ["user_permissions"], "classes": ["collapse"]}),
+        ]
+        # Those who limited themselves could not undo it.
+        if obj != request.user and self.has_change_permission(request, obj):
+            fieldsets.insert(2, ("Games", {"fields": ["limited", "games"]}))
+        return fieldsets
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        obj.is_staff = obj.is_staff or not change  # An account here is for the console alone.
+        super().save_model(request, obj, form, change)
+        if change and obj != request.user and form.cleaned_data["limited"]:
+            StaffAccess.objects.get_or_create(user=obj)[0].games.set(form.cleaned_data["games"])
+        else:
+            StaffAccess.objects.filter(user=obj).delete()
+
+
+@admin.register(Group)
+class GroupScreen(ForUnlimitedStaff, stock.GroupAdmin):
+    pass

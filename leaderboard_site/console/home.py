@@ -1,0 +1,60 @@
+"""The home page: the way to a first score until there is one, and then what is running."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Prefetch, Q, QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+
+from boards.admin.first_score import curl_line
+from boards.admin.kit import staff
+from boards.admin.timeline import SeasonNow
+from boards.models import ApiKey, Board, Game, Mode, Role, Season
+from boards.rules.rulebook import Rulebook
+
+GAMES_SHOWN = 8
+MODES_SHOWN = 6
+BOARDS_SHOWN = 8
+
+
+def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
+    now, may = timezone.now(), request.user.has_perm
+    games = staff.games(request)
+    boards = staff.visible(request, Board.objects.all(), "season__mode__game")
+    context["title"] = "Home"
+    if may("boards.view_mode"):
+        context["games"] = _overview(games, now)
+        if not boards.exists() and (games.exists() or not staff.is_limited(request)):
+            context["steps"] = _steps(request, games)
+    if may("boards.view_board"):
+        running = boards.filter(season__in=_running(now)).prefetch_related("season__mode__game")
+        context["busiest"] = list(running.order_by("-event_count", "id")[:BOARDS_SHOWN])
+    return context
+
+
+def _steps(request: HttpRequest, games: QuerySet[Game]) -> dict[str, Any]:
+    mode = Mode.objects.filter(game__in=games).first()
+    game = mode.game if mode else games.first()
+    keys = ApiKey.objects.filter(game=game, revoked_at=None).exclude(role=Role.MODERATOR)
+    curl = curl_line(request, mode, "$FLOWRANK_KEY")
+    return {"game": game, "mode": mode, "has_key": keys.exists(), "curl": curl}
+
+
+def _running(now: datetime) -> QuerySet[Season]:
+    begun = Q(starts_at=None) | Q(starts_at__lte=now)
+    return Season.objects.filter(begun, Q(ends_at=None) | Q(ends_at__gt=now))
+
+
+def _overview(games: QuerySet[Game], now: datetime) -> list[dict[str, Any]]:
+    overview = []
+    seasons = Prefetch("seasons", _running(now))
+    for game in games[:GAMES_SHOWN]:
+        modes = list(game.modes.prefetch_related(seasons)[: MODES_SHOWN + 1])
+        books = [Rulebook(mode, list(mode.seasons.all())) for mode in modes[:MODES_SHOWN]]
+        running = [
+            (book, [SeasonNow(book, season, now) for season in book.seasons_at(now)])
+            for book in books
+        ]
+        overview.append({"game": game, "modes": running, "has_more": len(modes) > MODES_SHOWN})
+    return overview

@@ -1,0 +1,80 @@
+"""The event log, to read. It uses the API's own queries, which follow the log's indexes."""
+
+from decimal import Decimal
+
+import msgspec
+from django import forms
+from django.contrib import admin
+from django.http import Http404, HttpRequest, HttpResponse
+
+from boards.admin.kit import staff
+from boards.admin.kit.lists import PAGE_ROWS, GameFilter, ModeFilter
+from boards.admin.kit.screen import Route, Screen
+from leaderboard_site.http import shapes
+from leaderboard_site.http.problems import Problem
+from scoring.events import EventAnswer, find_event, list_events
+from scoring.models import Event
+
+# A decimal score comes already rendered as JSON.
+_decode = msgspec.json.Decoder(EventAnswer, float_hook=Decimal).decode
+
+
+class EventFilter(ModeFilter):
+    """Event and player IDs mean something only inside a game, so one is always chosen."""
+
+    q = forms.CharField(label="Event ID or player ID", required=False, strip=False)
+
+    def __init__(self, request: HttpRequest) -> None:
+        first = staff.games(request).first()
+        super().__init__(request, game=first.slug if first else "")
+        self.fields["game"].empty_label = None  # type: ignore[attr-defined]
+        self.fields["q"].widget.attrs["placeholder"] = "The whole ID"
+
+
+class EventAddress(GameFilter):
+    id = forms.CharField(strip=False)
+
+
+@admin.register(Event)
+class EventScreen(Screen[Event]):
+    game_path = "mode__game"
+
+    def routes(self) -> list[Route]:
+        # An event's ID goes in the query, since it may hold slashes and dots.
+        return [Route("", "changelist", self.index), Route("detail/", "detail", self.detail)]
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        filters = EventFilter(request)
+        events: list[EventAnswer] = []
+        older = None
+        if filters.is_valid() and filters.cleaned_data["game"]:
+            try:
+                events, older = _search(filters, request.GET.get("page", ""))
+            except Problem as problem:
+                filters.add_error(None, problem.detail)
+        page = {"rows": [_decode(shapes.encode(event)) for event in events], "next": older}
+        return self.page(request, "events", "Events", filters=filters, page=page)
+
+    def detail(self, request: HttpRequest) -> HttpResponse:
+        address = EventAddress(request)
+        event = None
+        if address.is_valid() and (game := address.cleaned_data["game"]):
+            event = find_event(staff.reader(game), address.cleaned_data["id"])
+        if event is None:
+            raise Http404("There is no such event.")
+        metadata = event.metadata and msgspec.json.format(bytes(event.metadata)).decode()
+        shown = _decode(shapes.encode(event))
+        return self.page(request, "event", event.event_id, event=shown, metadata=metadata)
+
+
+def _search(filters: EventFilter, cursor: str) -> tuple[list[EventAnswer], str | None]:
+    """The event with the ID asked for, then the events of the player who has it."""
+    reader = staff.reader(filters.cleaned_data["game"])
+    mode, asked = filters.cleaned_data["mode"] or None, filters.cleaned_data["q"] or None
+    found = list_events(
+        reader, player_id=asked, mode=mode, since=None, cursor=cursor, limit=PAGE_ROWS
+    )
+    named = find_event(reader, asked) if asked and not cursor else None
+    if named and mode in (None, named.mode_id) and named.player_id != asked:
+        return [named, *found.events], found.next_cursor
+    return found.events, found.next_cursor

@@ -1,0 +1,83 @@
+"""Staff accounts, and the console as a client without a browser sees it."""
+
+import itertools
+import secrets
+from html.parser import HTMLParser
+
+import httpx
+from django.contrib.auth.models import Group, User
+
+from boards.models import Game, Mode, StaffAccess
+
+PASSWORD = secrets.token_urlsafe()
+_numbers = itertools.count(1)
+
+
+def new_user(games=None, group="Season managers", **fields):
+    """`games` are the IDs of those to which the user is limited."""
+    name = f"staff-{next(_numbers)}"
+    user = User.objects.create_user(name, password=PASSWORD, is_staff=True, **fields)
+    if group:
+        user.groups.add(Group.objects.get(name=group))
+    if games is not None:
+        StaffAccess.objects.create(user=user).games.set(Game.objects.filter(slug__in=games))
+    return user
+
+
+def mode_row(game, mode="solo"):
+    return Mode.objects.get(game__slug=game.id, slug=mode)
+
+
+class Page(HTMLParser):
+    """What a page's fields would post if left alone, and the errors beside each field."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.values, self.errors = {}, {}
+        self._select = self._errors_of = None
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        has = dict(attributes)
+        if tag == "select":
+            self._select = has.get("name")
+        elif tag == "option" and ("selected" in has or self._select not in self.values):
+            self.values[self._select] = has["value"]
+        elif tag == "input" and "name" in has:
+            if has.get("type") not in ("checkbox", "radio") or "checked" in has:
+                self.values[has["name"]] = has.get("value", "on" if "checked" in has else "")
+        elif tag == "ul" and has.get("class") == "errorlist":
+            self._errors_of = has["id"].removeprefix("id_").removesuffix("_error")
+
+    def handle_data(self, data):
+        if self._errors_of:
+            self.errors[self._errors_of], self._errors_of = data, None
+
+
+class StaffClient(httpx.Client):
+    def __init__(self, url, user):
+        super().__init__(base_url=f"{url}/admin/", timeout=30, trust_env=False, verify=False)
+        self.user = user
+
+    def __enter__(self):
+        super().__enter__()
+        response = self.submit("login/", username=self.user.username, password=PASSWORD)
+        assert response.status_code == 302
+        return self
+
+    def read(self, path, **params):
+        response = self.get(path, params=params)
+        assert response.status_code == 200, path
+        return response.text
+
+    def post_form(self, path, **fields):
+        return self.post(path, data=fields | {"csrfmiddlewaretoken": self.cookies["csrftoken"]})
+
+    def submit(self, path, /, **changes):
+        """Open a form, change some of its fields, and post it."""
+        return self.post_form(path, **Page(self.read(path)).values | changes)
+
+    def refusal(self, path, /, **changes):
+        response = self.submit(path, **changes)
+        assert response.status_code == 200
+        return Page(response.text).errors

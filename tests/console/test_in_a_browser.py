@@ -1,0 +1,173 @@
+import json
+import re
+import subprocess
+from datetime import UTC, datetime, timedelta
+
+import httpx
+from playwright.sync_api import expect
+
+from boards import audit
+from boards.games import save_game
+from boards.models import AuditEntry, Mode
+from tests.console.staff import mode_row, new_user
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+REVERSING = "\u2069\u202e\u05e9\u05dc\u05d5\u05dd 12"
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+
+
+def open_screen(page, name):
+    page.locator("#nav-sidebar").get_by_role("link", name=name).click()
+
+
+def field(page, name):
+    return page.locator(f"[data-field={name}]")
+
+
+def test_manager_goes_from_no_game_to_a_score_and_back(open_console, service):
+    user = new_user()
+    page = open_console(user)
+    open_screen(page, "Games")
+    follow(page, "New game")
+    page.get_by_label("Game ID").fill("a-new-game")
+    press(page, "Save game")
+
+    page.goto("/admin/boards/mode/add/?game=a-new-game")
+    page.get_by_label("Mode ID").fill("solo")
+    page.get_by_label("Time zone").select_option("Asia/Tokyo")
+    page.get_by_label("Weekly").check()
+    expect(page.locator("#preview code", has_text="-W")).to_have_count(3)
+    expect(page.locator("#preview")).to_contain_text("00:00 JST")
+    page.get_by_label("Length in weeks").fill("3")
+    expect(page.locator("#preview")).to_contain_text("Anchor is needed")
+    page.locator("[name=week_anchor]").fill("2020-01-06T09:00")
+    expect(page.locator("#preview code", has_text="3w-")).to_have_count(3)
+    page.get_by_label("Main schedule").select_option("week")
+    press(page, "Save mode")
+    expect(page.get_by_text("Saved the mode")).to_be_visible()
+    assert Mode.objects.get(game__slug="a-new-game").rules["schedules"] == [
+        {"every": "week", "interval": 3, "anchor": "2020-01-06T00:00:00Z"},
+        {"every": "month"},
+    ]
+
+    page.goto("/admin/boards/apikey/add/?game=a-new-game")
+    press(page, "Create key")
+    key = page.locator("#key").inner_text()
+    pasted = page.locator("#curl").inner_text() + " --silent --noproxy '*'"
+    answer = subprocess.run(["sh", "-c", pasted], capture_output=True, check=True).stdout
+    assert json.loads(answer)["status"] in ("applied", "accepted")
+    page.reload()
+    assert key not in page.content()
+    row = page.get_by_role("row").filter(has_text="a-new-game")
+    expect(row).to_have_count(1)
+    expect(row).not_to_contain_text("Never")
+
+    row.get_by_role("link", name="Revoke").click()
+    modes = f"{service.url}/v1/games/a-new-game/modes"
+    with httpx.Client(headers={"Authorization": f"Bearer {key}"}, trust_env=False) as holder:
+        assert holder.get(modes).status_code == 200
+        press(page, "Revoke key")
+        expect(row).to_contain_text("revoked")
+        assert holder.get(modes).status_code == 401
+
+    page.goto("/admin/boards/mode/?game=a-new-game")
+    follow(page, "Edit")
+    page.get_by_label("Total:").check()
+    press(page, "Save mode")
+    expect(field(page, "policy")).to_contain_text("Policy cannot change")
+
+    trail = AuditEntry.objects.filter(game__slug="a-new-game", actor=f"staff {user.username}")
+    actions = ["key.revoke", "key.create", "mode.create", "game.create"]
+    assert [entry.action for entry in trail] == actions
+    Mode.objects.filter(game__slug="a-new-game").update(next_opening_at=None)
+
+
+def test_manual_season_is_dated_in_the_modes_zone_and_counts_down(open_console, game):
+    game.mode(schedules=[{"every": "manual"}], timeZone="Asia/Tokyo")
+    page = open_console(new_user(games=[game.id]))
+    start = (datetime.now(UTC) + timedelta(minutes=30)).replace(second=0, microsecond=0)
+    open_screen(page, "Seasons")
+    follow(page, "New manual season")
+    page.get_by_label("Season ID").fill("S7")
+    page.get_by_label("Start").fill(f"{start + timedelta(hours=9):%Y-%m-%dT%H:%M}")
+    page.get_by_label("End").fill("2020-01-01T00:00")
+    press(page, "Save season")
+    expect(field(page, "ends_at")).to_contain_text("must be later")
+    page.get_by_label("End").fill("")
+    press(page, "Save season")
+
+    expect(page.locator(".fr-stats")).to_contain_text(re.compile(r"scheduled.*Opens in 2\dm", re.S))
+    clock = page.locator("[data-seconds-left]")
+    expect(clock).not_to_have_text(clock.inner_text())
+    assert datetime.fromisoformat(game.get("modes/solo/seasons/S7")["startsAt"]) == start
+
+
+def test_board_pages_jumps_finds_and_leads_to_events(open_console, game):
+    game.mode(decimals=2)
+    game.fill([game.event(f"p{n}", f"{2000 - n}.50", country="DE") for n in range(1, 61)])
+    page = open_console(new_user(games=[game.id]))
+    ranks = page.locator(".fr-rank")
+    follow(page, f"{game.id}:solo:all-time:global")
+    expect(page.locator("tbody tr").first).to_contain_text(re.compile(r"p1\s+DE\s+1,999\.50"))
+    follow(page, "Next")
+    expect(ranks.first).to_have_text("26")
+    page.get_by_label("Rank").fill("58")
+    press(page, "Jump")
+    expect(ranks).to_have_text(["58", "59", "60"])
+    page.get_by_label("Player ID").fill("p40")
+    press(page, "Find")
+    expect(ranks).to_have_text([str(rank) for rank in range(35, 46)])
+
+    page.locator("tr[aria-current]").get_by_role("link").click()
+    expect(page.locator("tbody tr")).to_have_count(1)
+    follow(page, "e40")
+    expect(page.locator(".fr-facts")).to_contain_text(re.compile(r"applied.*1,960\.50", re.S))
+
+
+def test_hostile_names_stay_text_and_leave_their_rows_in_order(open_console, game):
+    save_game(audit.COMMAND_LINE, game.id, HOSTILE)
+    game.mode(title=HOSTILE)
+    game.submit(HOSTILE, 2, eventId=f"../{HOSTILE}", playerName=HOSTILE, metadata={"a": HOSTILE})
+    game.submit("other", 1, playerName=REVERSING)
+    page = open_console(new_user(games=[game.id]), viewport={"width": 390, "height": 800})
+
+    def check():
+        expect(page.locator(".fr")).to_contain_text(HOSTILE)
+        expect(page.locator("img[src=x]")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+    for path in ("", "boards/auditentry/", "scoring/event/"):
+        page.goto(f"/admin/{path}")
+        check()
+    follow(page, f"../{HOSTILE}")
+    check()
+    page.goto(f"/admin/boards/board/{game.id}:solo/")
+    check()
+    name, player_id = page.locator("tbody tr").last.locator("bdi").all()
+    assert name.bounding_box()["x"] < player_id.bounding_box()["x"]
+
+
+def test_mode_form_previews_and_saves_without_javascript(open_console, game):
+    page = open_console(new_user(games=[game.id]), java_script_enabled=False)
+    page.goto("/admin/boards/mode/add/")
+    page.get_by_label("Daily").check()
+    press(page, "Update preview")
+    expect(page.locator("#preview code")).to_have_count(6)
+    expect(page.locator(".errorlist")).to_have_count(0)
+    page.get_by_label("Mode ID").fill("solo")
+    press(page, "Save mode")
+    expect(page.get_by_text("Saved the mode")).to_be_visible()
+    assert mode_row(game).rules["schedules"] == [{"every": "month"}, {"every": "day"}]
+
+
+def test_api_reference_renders_from_this_host_alone(open_console):
+    page = open_console()
+    open_screen(page, "API reference")
+    expect(page.get_by_text("A page of a board")).to_be_visible(timeout=15_000)
