@@ -273,7 +273,9 @@ class Migration(migrations.Migration):
                 (
                     "next_step_at",
                     models.DateTimeField(
-                        db_default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC),
+                        db_default=datetime.datetime(
+                            1970, 1, 1, 0, 0, tzinfo=datetime.UTC
+                        ),
                         db_index=True,
                         editable=False,
                         null=True,
@@ -444,6 +446,7 @@ class Migration(migrations.Migration):
                 ("achieved_at", models.DateTimeField()),
                 ("event_id", models.TextField()),
                 ("moved", models.BooleanField()),
+                ("country", models.TextField(null=True)),
                 ("member", models.BinaryField()),
                 (
                     "board",
@@ -530,6 +533,7 @@ class Migration(migrations.Migration):
                         base_field=models.BigIntegerField(), size=None
                     ),
                 ),
+                ("country", models.TextField(null=True)),
                 (
                     "board",
                     models.ForeignKey(

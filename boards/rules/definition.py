@@ -28,7 +28,7 @@ class Tiebreak(Shape):
 
 
 class Tier(Shape, omit_defaults=True):
-    """Ranks from `fromRank` down to `toRank` or to `topPercent`. A player gets the first that fits."""
+    """From `fromRank` down to `toRank` or to `topPercent`. A player gets the first that fits."""
 
     id: str
     from_rank: Rank = 1

@@ -21,7 +21,7 @@ class Event(models.Model):
     scope = models.TextField(null=True)  # Counted besides `global`.
     team_id = models.TextField("team ID", null=True)
     producer_id = models.TextField("producer ID", null=True)
-    metadata = models.TextField(null=True)  # JSON, as text so that numbers stay as they were sent.
+    metadata = models.TextField(null=True)  # JSON, as text so that numbers stay as sent.
 
     class Meta:
         indexes = [
@@ -35,7 +35,7 @@ class Event(models.Model):
 
 
 class Receipt(models.Model):
-    """The duplicate check. It holds keyed hashes alone, so it can outlive an event's text or row."""
+    """The duplicate check. It holds keyed hashes alone, so it can outlive an event's text."""
 
     id_hash = models.UUIDField(primary_key=True)
     meaning_hash = models.BigIntegerField()

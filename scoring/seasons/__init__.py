@@ -1,1 +1,1 @@
-"""A season's way to its payout: `lifecycle` by the clock, `transitions` by hand, then `finalize`."""
+"""A season's way to payout: `lifecycle` by the clock, `transitions` by hand, then `finalize`."""

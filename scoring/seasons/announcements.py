@@ -1,4 +1,4 @@
-"""The webhook messages of a season. Those about rewards are stored as ranges, and filled when sent."""
+"""A season's webhook messages. Those about rewards are stored as ranges, and filled when sent."""
 
 from collections.abc import Callable
 from datetime import datetime

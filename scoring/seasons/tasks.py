@@ -44,6 +44,7 @@ def purge() -> None:
 def hurry() -> None:
     """For whoever has just changed a season by hand, and is waiting."""
     step_seasons.wake_soon(gap_seconds=0.1)
+    finalize.wake_soon(SMALL, gap_seconds=0.1)
 
 
 def _now() -> datetime:

@@ -1,0 +1,83 @@
+"""`flowrank export`, and the checksum that can be recomputed from it."""
+
+import csv
+import hashlib
+import io
+import json
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from boards.reads.address import look_up
+from boards.results.export import exporting
+from tests.support.seasons import SEASON, end_season, start_season
+
+NAMES = ["李雷", "مريم", "🙂", "<b>x</b>", 'a "b", c\\d', "=1+1", " @x", "'quoted"]
+
+
+@pytest.fixture
+def played(game):
+    start_season(game, decimals=2, tiebreaks=[{"name": "time", "order": "asc"}])
+    events = [
+        game.event(f"-p{n}", f"{2 - n}.50", "2026-11-01T00:00:00Z", playerName=name, tiebreaks=[-n])
+        for n, name in enumerate(NAMES)
+    ]
+    game.fill(events)
+    return game
+
+
+def export(game, path, *options):
+    call_command("export", f"{game.id}:solo:S7", "-o", path, *options, stderr=io.StringIO())
+    return path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("final", [False, True])
+def test_json_lines_equal_the_board(played, tmp_path, final):
+    if final:
+        end_season(played, until="archived")
+    lines = export(played, tmp_path / "board.jsonl").splitlines()
+    exported = [json.loads(line, parse_float=Decimal) for line in lines]
+    for each in exported:
+        assert each.pop("playerRef")
+        each["achievedAt"] = each["achievedAt"].replace(".000000", "")
+    assert exported == played.top("solo:S7")["entries"]
+    assert [each["name"] for each in exported] == NAMES
+
+
+def test_csv_holds_no_formula(played, tmp_path):
+    rows = list(csv.DictReader(io.StringIO(export(played, tmp_path / "board.csv"))))
+    assert [row["name"] for row in rows] == [*NAMES[:5], "'=1+1", "' @x", "''quoted"]
+    assert [rows[3][field] for field in ("rank", "playerId", "score", "tiebreak1")] == [
+        "4",
+        "'-p3",
+        "-1.50",
+        "-3",
+    ]
+
+
+def test_checksum_can_be_recomputed_from_the_export(played, tmp_path):
+    end_season(played)
+    digest = hashlib.sha256()
+    for row in csv.DictReader(io.StringIO(export(played, tmp_path / "final.csv"))):
+        covered = [row[field] for field in row if field not in ("playerId", "name", "country")]
+        digest.update((",".join(covered) + "\n").encode())
+    assert played.get(f"{SEASON}/results")["checksum"] == f"sha256:{digest.hexdigest()}"
+
+
+def test_export_is_of_the_version_at_which_it_began(played):
+    before = played.top()
+    with exporting(look_up(f"{played.id}:solo", datetime.now(UTC)), "jsonl") as begun:
+        played.submit("meanwhile", 100, tiebreaks=[0], playerName="Meanwhile")
+        lines = b"".join(begun.chunks).splitlines()
+    assert (begun.version, len(lines)) == (before["rankingVersion"], len(NAMES))
+
+
+def test_export_names_what_is_wrong(played, tmp_path):
+    with pytest.raises(CommandError, match="has no revision 1"):
+        export(played, tmp_path / "x.csv", "--revision=1")
+    with pytest.raises(CommandError, match="has no mode duo"):
+        call_command("export", f"{played.id}:duo")
+    with pytest.raises(CommandError, match="Cannot write"):
+        export(played, tmp_path / "missing" / "x.csv")
