@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn, TypeVar
 
@@ -26,17 +27,37 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
 
 
+def _tolerant(parse: Callable[[str], object]) -> Callable[[str], object]:
+    def parse_or_stand_in(text: str) -> object:
+        try:
+            return parse(text)
+        except (ArithmeticError, ValueError):
+            return _OUT_OF_RANGE
+
+    return parse_or_stand_in
+
+
+# Stands for a number that Python cannot read. It is too large for any field, metadata included.
+_OUT_OF_RANGE = Decimal("9" * 5000)
+
 # msgspec's parser would refuse a whole batch, without naming the field, for one lone surrogate.
 _decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=_refuse_constant)
+_slow_decoder = json.JSONDecoder(
+    parse_int=_tolerant(int), parse_float=_tolerant(Decimal), parse_constant=_refuse_constant
+)
 
 
 def decode(body: bytes) -> Any:
     try:
-        return _decoder.decode(body.decode("utf-8-sig"))
+        text = body.decode("utf-8-sig")
+        try:
+            return _decoder.decode(text)
+        except json.JSONDecodeError:
+            raise
+        except (ArithmeticError, ValueError):  # One absurd number must not fail a whole batch.
+            return _slow_decoder.decode(text)
     except RecursionError:
         raise Problem("invalid_request", "The JSON is nested too deeply.") from None
-    except ArithmeticError:
-        raise Problem("invalid_request", "The JSON holds a number out of any range.") from None
     except ValueError as error:
         raise Problem("invalid_request", f"This is not JSON in UTF-8: {error}.") from None
 
@@ -47,7 +68,24 @@ def convert(value: object, shape: type[Parsed], *, from_text: bool = False) -> P
     except msgspec.ValidationError as error:
         raise _explained(str(error)) from None
     except UnicodeEncodeError as error:
+        if field := _field_holding(error.object, value):
+            raise invalid(field, "must not hold a lone surrogate") from None
         raise Problem("invalid_request", f"{error.object!r} holds a lone surrogate.") from None
+
+
+def _field_holding(text: str, value: object) -> str | None:
+    """The field that is named `text`, or has it anywhere in its value."""
+    for field, held in value.items() if isinstance(value, dict) else ():
+        pending = [field, held]
+        while pending:
+            item = pending.pop()
+            if item is text:
+                return str(field)
+            if isinstance(item, dict):
+                pending += [*item, *item.values()]
+            elif isinstance(item, list):
+                pending += item
+    return None
 
 
 _LOCATED = re.compile(r"(.*?)(?: - at `\$\.?([^`]*)`)?", re.DOTALL)

@@ -123,5 +123,5 @@ def _answer(
 
 def _refusal(sent: object, problem: Problem) -> ScoreAnswer:
     event_id = sent.get("eventId") if isinstance(sent, dict) else None
-    shown = printable(str(event_id)) if isinstance(event_id, str | int) else None
+    shown = printable(str(event_id)) if type(event_id) in (str, int) else None
     return ScoreAnswer(shown, "error", error=problem.body())
