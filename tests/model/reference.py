@@ -1,0 +1,149 @@
+"""A game's boards, worked out the slow and obvious way. It imports nothing from the product.
+
+Nothing is kept but what was sent. Holds, bans and seasons are further conditions in `counted`.
+"""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from fractions import Fraction
+
+KEY = object()  # A viewer is this, a player's ID, or None for someone with no credential.
+NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Mode:
+    policy: str
+    order: str = "desc"
+    decimals: int = 0
+    tiebreak_orders: tuple = ()
+
+    def badness(self, columns):
+        """A tuple that is smaller for better columns."""
+        orders = ("asc" if self.policy == "fastest" else self.order, *self.tiebreak_orders)
+        pairs = zip(columns, orders, strict=True)
+        return tuple(value if order == "asc" else -value for value, order in pairs)
+
+    def standing(self, events):
+        """The columns and the time that one player's events reduce to."""
+        if self.policy == "cumulative":
+            totals = tuple(map(sum, zip(*(event.columns for event in events), strict=True)))
+            moves = [event.at for event in events if any(event.columns)]
+            return totals, max(moves) if moves else min(event.at for event in events)
+        if self.policy == "latest":
+            chosen = max(events, key=lambda event: (event.at, event.id.encode()))
+        else:
+            chosen = min(events, key=lambda event: (self.badness(event.columns), event.at))
+        return chosen.columns, chosen.at
+
+
+@dataclass(frozen=True)
+class Event:
+    """Two are equal if they have the same ID and meaning."""
+
+    id: str
+    mode: str
+    player: str
+    columns: tuple  # The score, then each tiebreak, as exact numbers.
+    at: datetime
+    scope: str = "global"
+    name: str | None = field(default=None, compare=False)
+    country: str | None = field(default=None, compare=False)
+
+
+@dataclass
+class Player:
+    name: str | None = None
+    country: str | None = None
+    visibility: str = "public"
+    friends: tuple = ()
+    changed_at: datetime = NEVER
+
+
+class Game:
+    def __init__(self, modes):
+        self.modes = modes
+        self.events = []
+        self._players = {}
+
+    def player(self, player_id):
+        return self._players.setdefault(player_id, Player())
+
+    def receive(self, event):
+        for earlier in self.events:
+            if earlier.id == event.id:
+                return "duplicate" if earlier == event else "event_conflict"
+        self.events.append(event)
+        player = self.player(event.player)
+        if (event.name or event.country) and event.at >= player.changed_at:
+            player.name = event.name or player.name
+            player.country = event.country or player.country
+            player.changed_at = event.at
+        return "new"
+
+    def change_player(self, player_id, now, **profile):
+        vars(self.player(player_id)).update(profile, changed_at=now)
+
+    def counted(self, event, mode, scope):
+        if event.mode != mode:
+            return False
+        if scope.startswith("country-"):
+            return scope == f"country-{self.player(event.player).country}"
+        return scope in ("global", event.scope)
+
+    def board(self, mode, scope="global"):
+        rules = self.modes[mode]
+        events = [event for event in self.events if self.counted(event, mode, scope)]
+        rows = []
+        for player_id in {event.player for event in events}:
+            columns, at = rules.standing([each for each in events if each.player == player_id])
+            rows.append((rules.badness(columns), at, player_id.encode(), columns, player_id))
+        entries = []
+        for rank, (_, at, _, columns, player_id) in enumerate(sorted(rows), 1):
+            player = self.player(player_id)
+            entry = {"rank": rank, "playerId": player_id, "score": columns[0], "achievedAt": at}
+            entry |= {"name": player.name, "country": player.country}
+            entries.append(entry | ({"tiebreaks": list(columns[1:])} if columns[1:] else {}))
+        return Board(self, entries)
+
+
+@dataclass
+class Board:
+    game: Game
+    entries: list
+
+    def top(self, viewer):
+        nobody = {"playerId": None, "name": None, "country": None}
+        return [
+            entry if self._is_shown(entry["playerId"], viewer) else entry | nobody
+            for entry in self.entries
+        ]
+
+    def rank(self, viewer, player_id):
+        return next((each for each in self.top(viewer) if each["playerId"] == player_id), None)
+
+    def percentile(self, viewer, player_id):
+        entry = self.rank(viewer, player_id)
+        return entry and Fraction(100 * entry["rank"], len(self.entries))
+
+    def around(self, viewer, player_id, radius):
+        middle = self.rank(viewer, player_id)
+        if middle is None:
+            return []
+        return [each for each in self.top(viewer) if abs(each["rank"] - middle["rank"]) <= radius]
+
+    def friends(self, player_id):
+        among = [each for each in self.entries if self._is_friend(each["playerId"], player_id)]
+        return [
+            entry | {"rank": rank, "boardRank": entry["rank"]}
+            for rank, entry in enumerate(among, 1)
+        ]
+
+    def _is_shown(self, player_id, viewer):
+        return viewer in (KEY, player_id) or self.game.player(player_id).visibility == "public"
+
+    def _is_friend(self, other_id, player_id):
+        other = self.game.player(other_id)
+        willing = {"public": True, "friends": player_id in other.friends, "private": False}
+        listed = other_id in self.game.player(player_id).friends
+        return other_id == player_id or (listed and willing[other.visibility])

@@ -1,0 +1,205 @@
+"""Sends a history to a service and to the reference, and holds every read against the reference."""
+
+import itertools
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
+from tests.model import reference
+from tests.model.histories import (
+    COUNTRIES,
+    PLAYERS,
+    SCOPES,
+    ChangePlayer,
+    History,
+    ListFriends,
+    Submit,
+    rules_of,
+)
+from tests.model.reference import KEY
+from tests.support.client import ANONYMOUS, body_of
+from tests.support.waiting import eventually
+
+SENDERS = 6
+READERS = 2
+EVERY_SCOPE = ["global", *SCOPES, *(f"country-{country}" for country in COUNTRIES)]
+
+
+def replay(game, seed):
+    history = History(seed)
+    model = reference.Game(history.modes)
+    for name, mode in history.modes.items():
+        game.mode(name, **rules_of(mode))
+    with watched(game, history.modes), ThreadPoolExecutor(SENDERS) as senders:
+        for steps in history.rounds:
+            answers = list(senders.map(lambda step: send(game, step), steps))
+            record(model, steps, answers)
+    comparison = Comparison(game, model, random.Random(seed), sent_by=datetime.now(UTC))
+    for mode, scope in itertools.product(history.modes, EVERY_SCOPE):
+        comparison.check(mode, scope)
+
+
+def send(game, step):
+    match step:
+        case ChangePlayer():
+            return game.player(step.player_id, **step.profile)
+        case ListFriends():
+            return game.befriend(step.player_id, *step.friend_ids)
+        case Submit(as_batch=True):
+            return [outcome_of(each) for each in game.batch([body for _, body in step.copies])]
+        case Submit(copies=[(_, body)]):
+            return [outcome_of(body_of(game.post(body), 202, 409))]
+
+
+def outcome_of(answer):
+    if code := answer.get("error", answer).get("code"):
+        return code
+    return "duplicate" if answer["duplicate"] else "new"
+
+
+def record(model, steps, answers):
+    """The service says which copy of an ID came first. All else follows from that."""
+    outcomes = []
+    for step, answer in zip(steps, answers, strict=True):
+        match step:
+            case ChangePlayer():
+                model.change_player(step.player_id, datetime.now(UTC), **step.profile)
+            case ListFriends():
+                model.player(step.player_id).friends = step.friend_ids
+            case Submit():
+                outcomes += zip((event for event, _ in step.copies), answer, strict=True)
+    for event, outcome in sorted(outcomes, key=lambda each: each[1] != "new"):
+        assert outcome == model.receive(event), event
+
+
+def parsed(entry):
+    if entry is None:
+        return None
+    entry = entry | {"achievedAt": datetime.fromisoformat(entry["achievedAt"])}
+    if abs(entry["score"]) > 2**53 or "scoreText" in entry:
+        assert Decimal(entry.pop("scoreText")) == entry["score"]
+    return entry
+
+
+def entries_of(*answers):
+    return [parsed(entry) for answer in answers for entry in answer["entries"]]
+
+
+@contextmanager
+def watched(game, modes):
+    """Readers check each answer on its own, and against every other answer of its version."""
+    done = threading.Event()
+    newest, known, lock = {}, {}, threading.Lock()
+
+    def read(chance):
+        name = chance.choice(list(modes))
+        board = f"{name}:all-time:{chance.choice(['global', 'global', 'eu', 'country-DE'])}"
+        floor = newest.get(board, 0)
+        if whole := chance.random() < 0.5:
+            answer = game.top(board, limit=1000)
+        else:
+            answer = game.around(chance.choice(PLAYERS), board)
+        version, count = answer["rankingVersion"], answer["playerCount"]
+        assert version >= floor, f"{board} fell back"
+        entries = entries_of(answer)
+        check_consistent(modes[name], entries, count)
+        assert not whole or len(entries) == count
+        with lock:
+            newest[board] = max(version, newest.get(board, 0))
+            assert known.setdefault((board, version), count) == count
+            for entry in entries:
+                assert known.setdefault((board, version, entry["rank"]), entry) == entry
+
+    def keep_reading(seed):
+        chance = random.Random(seed)
+        while not done.is_set():
+            read(chance)
+
+    with ThreadPoolExecutor(READERS) as pool:
+        readers = [pool.submit(keep_reading, seed) for seed in range(READERS)]
+        try:
+            yield
+        finally:
+            done.set()
+        for reader in readers:
+            reader.result()
+
+
+def check_consistent(mode, entries, player_count):
+    ranks = [entry["rank"] for entry in entries]
+    assert all(1 <= rank <= player_count for rank in ranks)
+    assert all(after == before + 1 for before, after in itertools.pairwise(ranks))
+    assert len({entry["playerId"] for entry in entries}) == len(entries)
+    places = [
+        (
+            mode.badness([entry["score"], *entry.get("tiebreaks", [])]),
+            entry["achievedAt"],
+            entry["playerId"].encode(),
+        )
+        for entry in entries
+    ]
+    assert places == sorted(places)
+
+
+class Comparison:
+    def __init__(self, game, model, chance, sent_by):
+        self._game, self._model, self._chance, self._sent_by = game, model, chance, sent_by
+        self._credentials = {KEY: game.keys["server"], None: ANONYMOUS}
+        self._credentials |= {player_id: game.token(player_id) for player_id in PLAYERS}
+        self._hidden = [each for each in PLAYERS if model.player(each).visibility != "public"]
+
+    def check(self, mode, scope):
+        chance = self._chance
+        board, expected = f"{mode}:all-time:{scope}", self._model.board(mode, scope)
+        eventually(lambda: self._as_of(board) >= self._sent_by, seconds=30)
+        hidden = chance.choice(self._hidden)
+        for viewer in (KEY, hidden, None):
+            self._check_top(board, expected, viewer)
+        looked_up = [*PLAYERS, "never-played"] if scope == "global" else chance.sample(PLAYERS, 2)
+        for player_id in looked_up:
+            viewer = chance.choice([KEY, None, player_id if player_id in PLAYERS else KEY, hidden])
+            self._check_player(board, expected, viewer, player_id)
+        for player_id in chance.sample(PLAYERS, 12 if scope == "global" else 2):
+            self._check_friends(board, expected, player_id)
+
+    def _as_of(self, board):
+        return datetime.fromisoformat(self._game.top(board)["asOf"])
+
+    def _check_top(self, board, expected, viewer):
+        game, entries = self._game, expected.top(viewer)
+        limit = self._chance.randint(len(entries) // 5 + 1, len(entries) // 2 + 1)
+        options = {"by": self._credentials[viewer], "limit": limit}
+        forward = game.pages(board, **options)
+        assert entries_of(*forward) == entries, board
+        assert {page["playerCount"] for page in forward} == {len(entries)}
+        back = game.pages(board, first=forward[-1], follow="previousCursor", **options)
+        assert [page["entries"] for page in back[::-1]] == [page["entries"] for page in forward]
+        rank = self._chance.randint(1, len(entries) + 1)
+        assert entries_of(game.top(board, fromRank=rank, **options)) == entries[rank - 1 :][:limit]
+
+    def _check_player(self, board, expected, viewer, player_id):
+        by, radius = self._credentials[viewer], self._chance.choice([0, 1, 4, 100])
+        answer = self._game.rank(player_id, board, by=by)
+        assert parsed(answer["entry"]) == expected.rank(viewer, player_id), board
+        if percentile := expected.percentile(viewer, player_id):
+            assert float(answer["percentile"]) == pytest.approx(float(percentile))
+        else:
+            assert answer["percentile"] is None
+        around = self._game.around(player_id, board, by=by, radius=radius)
+        assert entries_of(around) == expected.around(viewer, player_id, radius), board
+
+    def _check_friends(self, board, expected, player_id):
+        asker = self._chance.choice([{"by": self._credentials[player_id]}, {"playerId": player_id}])
+        limit = self._chance.choice([2, 100])
+        answer, entries = (
+            self._game.friends(board, limit=limit, **asker),
+            expected.friends(player_id),
+        )
+        assert entries_of(answer) == entries[:limit], board
+        mine = next((entry for entry in entries if entry["playerId"] == player_id), None)
+        assert parsed(answer["me"]) == mine

@@ -1,0 +1,25 @@
+"""Random histories go through HTTP, and every read must equal the reference."""
+
+from contextlib import closing
+
+import pytest
+
+from tests.local.up_process import Up
+from tests.model.replay import replay
+from tests.support.client import GameClient
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_reads_equal_the_reference(game, seed):
+    replay(game, seed)
+
+
+def test_reads_equal_the_reference_on_real_processes(tmp_path):
+    up = Up(tmp_path / "data", "--no-demo")
+    try:
+        key = up.ready().add_game()
+        keys = {"manager": key, "server": key}
+        with closing(GameClient(f"http://127.0.0.1:{up.port}", "my-game", keys)) as game:
+            replay(game, seed=4)
+    finally:
+        up.stop()
