@@ -1,0 +1,78 @@
+"""The published schema describes the API that is served."""
+
+import re
+
+import httpx
+import pytest
+from drf_spectacular.validation import validate_schema
+from jsonschema import Draft202012Validator
+
+from tests.support.client import ANONYMOUS
+from tests.support.endpoints import ENDPOINTS, furnish, routed
+
+
+@pytest.fixture(scope="module")
+def schema(service):
+    return httpx.get(f"{service.url}/v1/openapi.json", trust_env=False).raise_for_status().json()
+
+
+def validate(schema, described, value):
+    Draft202012Validator(described | {"components": schema["components"]}).validate(value)
+
+
+def check_answer(schema, route, response):
+    responses = schema["paths"][route][response.request.method.lower()]["responses"]
+    described = responses["default" if response.is_error else str(response.status_code)]
+    content = described["content"][response.headers["content-type"]]
+    validate(schema, content["schema"], response.json())
+
+
+def test_schema_is_valid_openapi(schema):
+    validate_schema(schema)
+    for component in schema["components"]["schemas"].values():
+        Draft202012Validator.check_schema(component)
+
+
+def test_schema_lists_every_route(schema):
+    paths = schema["paths"]
+    assert {(method.upper(), path) for path in paths for method in paths[path]} == routed()
+
+
+@pytest.mark.parametrize("endpoint", ENDPOINTS, ids=str)
+def test_real_requests_and_answers_fit_the_schema(game, schema, endpoint):
+    furnish(game)
+    response = endpoint.call(game)
+    assert response.is_success
+    check_answer(schema, endpoint.route, response)
+    check_answer(schema, endpoint.route, endpoint.call(game, by=ANONYMOUS))
+    if endpoint.body:
+        operation = schema["paths"][endpoint.route][endpoint.method.lower()]
+        described = operation["requestBody"]["content"]["application/json"]["schema"]
+        validate(schema, described, endpoint.body)
+
+
+def test_answers_with_optional_fields_fit_the_schema(game, schema):
+    game.mode(public=True, decimals=2, tiebreaks=[{"name": "kills"}])
+    game.player("ben", visibility="private")
+    for player_id in ("ava", "ben"):
+        event = game.event(player_id, str(2**55), tiebreaks=[1], metadata={"a": 1}, teamId="red")
+        game.show(event)
+    check_answer(schema, "/v1/scores", game.post(event, wait="true"))
+    check_answer(schema, "/v1/scores", game.post(event | {"score": "ten"}))
+    batch = game.call("POST", "/v1/scores/batch", {"events": [event, event | {"score": 1}, None]})
+    check_answer(schema, "/v1/scores/batch", batch)
+    check_answer(schema, "/v1/games/{game}/events", game.call("GET", "events", limit=1))
+    page = game.read("solo", "top", by=ANONYMOUS, fromRank=2)
+    check_answer(schema, "/v1/boards/{board}/top", page)
+    unranked = game.read("solo", "players/nobody/rank")
+    check_answer(schema, "/v1/boards/{board}/players/{player}/rank", unranked)
+
+
+def test_docs_page_loads_nothing_from_elsewhere(game):
+    page = game.call("GET", "/v1/docs", by=ANONYMOUS)
+    assert page.status_code == 200
+    assets = re.findall(r'(?:src|href)="([^"]+)"', page.text)
+    assert assets
+    for asset in assets:
+        assert asset.startswith("/static/")
+        assert game.call("GET", asset, by=ANONYMOUS).status_code == 200

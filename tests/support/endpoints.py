@@ -1,0 +1,93 @@
+"""One good request for each method of each route, and who may make it."""
+
+from typing import NamedTuple
+
+from tests.support.receiver import idle_webhook
+
+MANAGERS = {"manager"}
+SERVERS = MANAGERS | {"server"}
+KEYS = SERVERS | {"moderator"}
+KEYS_AND_SELF = KEYS | {"own token"}
+KEYS_AND_TOKENS = KEYS_AND_SELF | {"other token"}
+
+BOARD = "/v1/boards/{board}"
+GAME = "/v1/games/{game}"
+PLAYER = GAME + "/players/{player}"
+MODE = GAME + "/modes/{mode}"
+WEBHOOK = GAME + "/webhooks/{webhook}"
+SEASON = {"startsAt": "2024-01-01T00:00:00Z", "endsAt": None}
+
+
+class Endpoint(NamedTuple):
+    method: str
+    route: str
+    allowed: set
+    body: dict | None = None
+    query: dict = {}
+    open_if_public: bool = False
+
+    def __str__(self):
+        return f"{self.method} {self.route}"
+
+    def path(self, game_id, **other):
+        names = {"game": game_id, "board": f"{game_id}:solo", "mode": "solo", "season": "S7"}
+        names |= {"webhook": "payouts", "message": "msg_1"}
+        return self.route.format(**names | {"player": "ava", "event": "first"} | other)
+
+    def call(self, game, **options):
+        return game.call(self.method, self.path(game.id), self.body, **self.query | options)
+
+
+def score(event_id):
+    return {"eventId": event_id, "modeId": "solo", "playerId": "ava", "score": 1}
+
+
+ENDPOINTS = [
+    Endpoint("POST", "/v1/scores", SERVERS, score("single")),
+    Endpoint("POST", "/v1/scores/batch", SERVERS, {"events": [score("batched")]}),
+    Endpoint("GET", BOARD + "/top", KEYS_AND_TOKENS, open_if_public=True),
+    Endpoint("GET", BOARD + "/players/{player}/rank", KEYS_AND_TOKENS, open_if_public=True),
+    Endpoint("GET", BOARD + "/around/{player}", KEYS_AND_TOKENS, open_if_public=True),
+    Endpoint("GET", BOARD + "/friends", KEYS_AND_SELF, query={"playerId": "ava"}),
+    Endpoint("GET", PLAYER, KEYS_AND_SELF),
+    Endpoint("PUT", PLAYER, SERVERS, {"name": "Ava"}),
+    Endpoint("GET", PLAYER + "/friends", KEYS_AND_SELF),
+    Endpoint("PUT", PLAYER + "/friends", SERVERS, {"friendIds": ["ben"]}),
+    Endpoint("POST", PLAYER + "/tokens", SERVERS, {"ttlSeconds": 60}),
+    Endpoint("GET", GAME + "/events", KEYS),
+    Endpoint("GET", GAME + "/events/{event}", KEYS),
+    Endpoint("GET", GAME + "/modes", KEYS),
+    Endpoint("GET", MODE, KEYS),
+    Endpoint("PUT", MODE, MANAGERS, {"policy": "highest", "title": "Solo"}),
+    Endpoint("GET", MODE + "/seasons", KEYS_AND_TOKENS, open_if_public=True),
+    Endpoint("GET", MODE + "/seasons/{season}", KEYS_AND_TOKENS, open_if_public=True),
+    Endpoint("PUT", MODE + "/seasons/{season}", MANAGERS, SEASON),
+    Endpoint("GET", GAME + "/webhooks", MANAGERS),
+    Endpoint("GET", WEBHOOK, MANAGERS),
+    Endpoint("PUT", WEBHOOK, MANAGERS, {"types": ["rewards.granted"]}),
+    Endpoint("POST", WEBHOOK + "/secret", MANAGERS),
+    Endpoint("POST", WEBHOOK + "/test", MANAGERS),
+    Endpoint("GET", WEBHOOK + "/deliveries", MANAGERS),
+    Endpoint("POST", WEBHOOK + "/deliveries/{message}/resend", MANAGERS),
+    Endpoint("DELETE", WEBHOOK, MANAGERS),
+]
+
+
+def routed():
+    """The method and route of everything that the API serves."""
+    from leaderboard_site.api_urls import urlpatterns
+
+    return {
+        (method, "/" + str(pattern.pattern).replace("<", "{").replace(">", "}"))
+        for pattern in urlpatterns
+        for method in ("GET", "POST", "PUT", "PATCH", "DELETE")
+        if hasattr(pattern.callback.cls, method.lower())
+    }
+
+
+def furnish(game, **rules):
+    """Makes all that the requests name."""
+    game.mode(schedules=[{"every": "manual"}], **rules)
+    game.put("modes/solo/seasons/S7", SEASON)
+    game.show(score("first"))
+    idle_webhook(game, "payouts", "msg_1")
