@@ -3,12 +3,13 @@
 from django.urls import path
 
 from boards.api import boards, modes, players, seasons
-from scoring.api import events, scores
+from scoring.api import events, scores, webhooks
 
 _BOARD = "v1/boards/<board>"
 _GAME = "v1/games/<game>"
 _PLAYER = f"{_GAME}/players/<player>"
 _MODE = f"{_GAME}/modes/<mode>"
+_WEBHOOK = f"{_GAME}/webhooks/<webhook>"
 
 urlpatterns = [
     path("v1/scores", scores.ScoresView.as_view()),
@@ -26,4 +27,10 @@ urlpatterns = [
     path(_MODE, modes.ModeView.as_view()),
     path(f"{_MODE}/seasons", seasons.SeasonsView.as_view()),
     path(f"{_MODE}/seasons/<season>", seasons.SeasonView.as_view()),
+    path(f"{_GAME}/webhooks", webhooks.WebhooksView.as_view()),
+    path(_WEBHOOK, webhooks.WebhookView.as_view()),
+    path(f"{_WEBHOOK}/secret", webhooks.SecretView.as_view()),
+    path(f"{_WEBHOOK}/test", webhooks.TestMessageView.as_view()),
+    path(f"{_WEBHOOK}/deliveries", webhooks.DeliveriesView.as_view()),
+    path(f"{_WEBHOOK}/deliveries/<message>/resend", webhooks.ResendView.as_view()),
 ]

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 
 from boards import signals
@@ -9,6 +11,10 @@ class ScoringConfig(AppConfig):
 
     def ready(self) -> None:
         from scoring import tasks
+        from scoring.webhooks import addresses
+
+        import_module("scoring.webhooks.tasks")  # Declares them to Celery.
+        addresses.allowed_networks()  # A mistake in the setting stops the start, not a delivery.
 
         signals.players_changed.connect(tasks.on_players_changed)
         signals.index_doubted.connect(tasks.on_index_doubted)

@@ -1,0 +1,135 @@
+"""The record of each attempt, written before it is made and again after.
+
+Whatever changes several deliveries of a webhook locks the webhook's row first.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from boards import audit
+from leaderboard_site.stores.postgres import Statements
+from scoring.models import Delivery, DeliveryState, Webhook
+from scoring.webhooks import posting, retries
+from scoring.webhooks.posting import Answer
+
+sql = Statements(__file__)
+
+RECEIVER = audit.Actor("webhook receiver")
+GONE = 410
+DELIVERIES_PER_TURN = 100
+KEEP_FOR = timedelta(days=30)
+ROWS_PER_DELETE = 5_000
+
+
+class Target(NamedTuple):
+    webhook_id: int
+    url: str
+
+
+class Due(NamedTuple):
+    delivery_id: int
+    attempts: int
+
+
+class Attempt(NamedTuple):
+    delivery_id: int
+    number: int
+    message_id: str
+    type: str
+    created_at: datetime
+    data: dict[str, Any]
+    secret: str
+
+
+def due_webhooks(now: datetime) -> list[Target]:
+    return [Target(*row) for row in sql("due_webhooks", now=now)]
+
+
+def due_deliveries(target: Target, now: datetime) -> list[Due]:
+    rows = sql("due_deliveries", webhook=target.webhook_id, now=now, limit=DELIVERIES_PER_TURN)
+    return [Due(*row) for row in rows]
+
+
+def begin(target: Target, due: Due, now: datetime) -> Attempt | None:
+    """Books the retry as if the attempt will time out, which is all that a killed worker needs."""
+    number = due.attempts + 1
+    rows = sql(
+        "begin",
+        id=due.delivery_id,
+        attempts=due.attempts,
+        url=target.url,
+        now=now,
+        retry_at=now + timedelta(seconds=posting.ATTEMPT_SECONDS) + retries.delay(number),
+        error="No answer has been recorded yet.",
+    )
+    return Attempt(due.delivery_id, number, *rows[0]) if rows else None
+
+
+def finish(target: Target, attempt: Attempt, answer: Answer, now: datetime) -> None:
+    if answer.is_success:
+        _row(attempt).update(
+            state=DeliveryState.DELIVERED,
+            next_attempt_at=None,
+            last_status=answer.status,
+            last_error="",
+        )
+    else:
+        _record_failure(target, attempt, answer, now)
+
+
+def drop(attempt: Attempt) -> None:
+    _row(attempt).delete()
+
+
+def forget_old(now: datetime) -> None:
+    old = Delivery.objects.filter(
+        state__in=[DeliveryState.DELIVERED, DeliveryState.FAILED],
+        last_attempt_at__lt=now - KEEP_FOR,
+    )
+    some = old.order_by().select_for_update(skip_locked=True).values("id")[:ROWS_PER_DELETE]
+    deleted = ROWS_PER_DELETE
+    while deleted == ROWS_PER_DELETE:
+        with transaction.atomic():
+            deleted, _ = Delivery.objects.filter(id__in=some).delete()
+
+
+def _row(attempt: Attempt) -> QuerySet[Delivery]:
+    """Empty if a manager has had the message resent meanwhile, which starts the count again."""
+    return Delivery.objects.filter(id=attempt.delivery_id, attempts=attempt.number)
+
+
+@transaction.atomic
+def _record_failure(target: Target, attempt: Attempt, answer: Answer, now: datetime) -> None:
+    webhook = Webhook.objects.filter(id=target.webhook_id).order_by("id")
+    found = webhook.select_for_update(no_key=True).first()
+    if found is None:
+        return
+    row = _row(attempt)
+    row.update(last_status=answer.status, last_error=answer.error or _complaint(answer))
+    if found.url != target.url:  # The old URL's answer says nothing of the new one.
+        row.update(next_attempt_at=now)
+        return
+    if answer.status == GONE:
+        row.update(next_attempt_at=now)
+        if webhook.filter(enabled=True).update(enabled=False):
+            reason = "The receiver answered 410 Gone."
+            audit.record(RECEIVER, found.game_id, "webhook.disable", found.slug, reason=reason)
+        return
+    if retries.is_last(attempt.number):
+        row.update(state=DeliveryState.FAILED, next_attempt_at=None)
+    else:
+        row.update(next_attempt_at=now + retries.delay(attempt.number))
+    if pause := retries.pause(answer.status, answer.retry_after, now):
+        sooner = found.deliveries.filter(
+            state=DeliveryState.PENDING, next_attempt_at__lt=now + pause
+        )
+        sooner.update(next_attempt_at=now + pause)
+
+
+def _complaint(answer: Answer) -> str:
+    if answer.status is not None and 300 <= answer.status < 400:
+        return "Redirects are not followed. Set the webhook's URL to where this one leads."
+    return f"The receiver answered {answer.status}, not 2xx."

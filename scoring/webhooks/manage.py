@@ -1,0 +1,124 @@
+"""What a manager can do with a game's webhooks."""
+
+from datetime import datetime
+
+from django.db import transaction
+from msgspec import UNSET, UnsetType
+
+from boards import audit, names
+from boards.audit import Actor
+from boards.models import Game
+from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.shapes import Shape
+from scoring.models import Delivery, DeliveryState, Webhook
+from scoring.webhooks import addresses, messages, payloads, reads, tasks
+
+MAX_WEBHOOKS_PER_GAME = 20
+
+
+class WebhookChanges(Shape):
+    url: str | UnsetType = UNSET
+    types: list[str] | UnsetType = UNSET
+    enabled: bool | UnsetType = UNSET
+
+
+@transaction.atomic
+def save_webhook(
+    actor: Actor, game_id: int, slug: str, changes: WebhookChanges, now: datetime
+) -> tuple[Webhook, bool]:
+    """Gives the webhook, and whether it is new."""
+    names.slug("webhookId", slug)
+    # Locked, so that two creations at once agree on which was first and on the count.
+    game = Game.objects.select_for_update(no_key=True).get(id=game_id)
+    existing = game.webhooks.select_for_update(no_key=True).filter(slug=slug).order_by("id").first()
+    webhook = existing or _new_webhook(game, slug, changes, now)
+    changed = _apply(changes, webhook)
+    if not changed:
+        return webhook, False
+    webhook.save()
+    if existing is None:
+        changed |= {"types": webhook.types, "enabled": webhook.enabled}
+    elif webhook.enabled and changed.keys() & {"url", "enabled"}:
+        waiting = webhook.deliveries.filter(state=DeliveryState.PENDING, next_attempt_at__gt=now)
+        waiting.update(next_attempt_at=now)
+        tasks.send_after_commit()
+    action = "webhook.update" if existing else "webhook.create"
+    audit.record(actor, game_id, action, slug, changes=changed)
+    return webhook, existing is None
+
+
+@transaction.atomic
+def delete_webhook(actor: Actor, game_id: int, slug: str) -> Webhook:
+    """Its deliveries go with it, pending ones too."""
+    # The strongest lock waits for whoever is adding deliveries.
+    webhook = reads.find_webhook(game_id, slug, Webhook.objects.select_for_update())
+    pending = webhook.deliveries.filter(state=DeliveryState.PENDING).count()
+    audit.record(actor, game_id, "webhook.delete", slug, pendingCount=pending)
+    webhook.delete()
+    return webhook
+
+
+@transaction.atomic
+def rotate_secret(actor: Actor, game_id: int, slug: str) -> Webhook:
+    webhook = _locked(game_id, slug)
+    webhook.secret = payloads.new_secret()
+    webhook.save(update_fields=["secret"])
+    audit.record(actor, game_id, "webhook.rotate", slug)
+    return webhook
+
+
+@transaction.atomic
+def send_test(actor: Actor, game_id: int, slug: str, now: datetime) -> Delivery:
+    """Owes a test message to this webhook alone, whatever types it takes."""
+    webhook = _locked(game_id, slug)
+    data = {"gameId": webhook.game.slug, "webhookId": slug}
+    [delivery] = messages.owe([webhook.id], messages.TEST, [data], now)
+    audit.record(actor, game_id, "webhook.test", slug, messageId=delivery.message_id)
+    return delivery
+
+
+@transaction.atomic
+def resend(actor: Actor, game_id: int, slug: str, message_id: str, now: datetime) -> Delivery:
+    """Makes a delivery in any state due now, with all its retries ahead of it."""
+    webhook = _locked(game_id, slug)
+    names.slug("messageId", message_id)
+    delivery = webhook.deliveries.select_for_update().filter(message_id=message_id).first()
+    if delivery is None:
+        raise Problem("not_found", f"The webhook {slug} has no delivery of {message_id}.")
+    delivery.state, delivery.attempts, delivery.next_attempt_at = DeliveryState.PENDING, 0, now
+    delivery.save(update_fields=["state", "attempts", "next_attempt_at"])
+    audit.record(actor, game_id, "webhook.resend", slug, messageId=message_id)
+    tasks.send_after_commit()
+    return delivery
+
+
+def _locked(game_id: int, slug: str) -> Webhook:
+    return reads.find_webhook(game_id, slug, Webhook.objects.select_for_update(no_key=True))
+
+
+def _new_webhook(game: Game, slug: str, changes: WebhookChanges, now: datetime) -> Webhook:
+    if not changes.url:
+        raise invalid("url", "is required for a new webhook")
+    if game.webhooks.count() >= MAX_WEBHOOKS_PER_GAME:
+        raise Problem(
+            "state_conflict", f"A game may have {MAX_WEBHOOKS_PER_GAME} webhooks. Delete one first."
+        )
+    return Webhook(game=game, slug=slug, secret=payloads.new_secret(), created_at=now)
+
+
+def _apply(changes: WebhookChanges, webhook: Webhook) -> dict[str, object]:
+    """Gives what changed, in a form fit for the audit trail."""
+    changed: dict[str, object] = {}
+    if changes.url is not UNSET and changes.url != webhook.url:
+        addresses.check_url(changes.url, addresses.allowed_networks())
+        webhook.url = changes.url
+        changed["url"] = addresses.origin(changes.url)
+    if changes.types is not UNSET:
+        if not set(changes.types) <= set(messages.TYPES):
+            raise invalid("types", f"may hold {', '.join(messages.TYPES)}, or be empty for all")
+        types = [each for each in messages.TYPES if each in changes.types]
+        if types != webhook.types:
+            changed["types"] = webhook.types = types
+    if changes.enabled is not UNSET and changes.enabled != webhook.enabled:
+        changed["enabled"] = webhook.enabled = changes.enabled
+    return changed

@@ -1,0 +1,114 @@
+"""One HTTP request to a receiver, bounded in time and in bytes."""
+
+import asyncio
+import base64
+import functools
+import socket
+import ssl
+from contextlib import suppress
+from typing import NamedTuple
+
+import httpx
+
+from scoring.webhooks import addresses
+
+ATTEMPT_SECONDS = 15.0
+# Short, so that one dead address of a host leaves time for its next.
+CONNECT_SECONDS = 5.0
+# An answer's body is read only so that its connection can be used again.
+BODY_SECONDS = 0.25
+MAX_BODY_BYTES = 64 * 1024
+
+
+class Answer(NamedTuple):
+    """With no `status`, `error` says why. It quotes neither the URL nor the receiver."""
+
+    status: int | None = None
+    retry_after: str = ""
+    error: str = ""
+
+    @property
+    def is_success(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300
+
+
+@functools.cache
+def tls_context() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+class Line:
+    """A kept connection to one URL. Pools go by address, so hosts that shared one could be
+    sent each other's messages over a connection whose certificate was checked for the other.
+    """
+
+    def __init__(self, url: str) -> None:
+        self._url = httpx.URL(url)
+        # Unlike a client, a transport follows no redirect, finds no proxy and logs no URL.
+        self._transport = httpx.AsyncHTTPTransport(verify=tls_context())
+        self._headers = {"host": self._url.netloc.decode(), "user-agent": "FlowRank"}
+        if self._url.userinfo:
+            credentials = f"{self._url.username}:{self._url.password}".encode()
+            self._headers["authorization"] = f"Basic {base64.b64encode(credentials).decode()}"
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    async def post(self, headers: dict[str, str], content: bytes) -> Answer:
+        try:
+            async with asyncio.timeout(ATTEMPT_SECONDS):
+                response = await self._send(headers, content)
+        except TimeoutError:
+            return Answer(error=f"No answer came within {ATTEMPT_SECONDS:g} s.")
+        except addresses.Refused as refusal:
+            return Answer(error=f"The URL {refusal}.")
+        except (httpx.TransportError, OSError) as error:
+            return Answer(error=_explained(error))
+        await _discard_body(response)
+        return Answer(response.status_code, response.headers.get("retry-after", ""))
+
+    async def _send(self, headers: dict[str, str], content: bytes) -> httpx.Response:
+        *others, last = await addresses.resolve(self._url)
+        for address in others:
+            with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                return await self._send_to(address, headers, content)
+        return await self._send_to(last, headers, content)
+
+    async def _send_to(
+        self, address: addresses.Address, headers: dict[str, str], content: bytes
+    ) -> httpx.Response:
+        request = httpx.Request(
+            "POST",
+            self._url.copy_with(host=str(address)),
+            headers=self._headers | headers,
+            content=content,
+            extensions={
+                "sni_hostname": self._url.raw_host.decode().removesuffix("."),
+                "timeout": {"connect": CONNECT_SECONDS},
+            },
+        )
+        return await self._transport.handle_async_request(request)
+
+
+async def _discard_body(response: httpx.Response) -> None:
+    try:
+        with suppress(TimeoutError, httpx.TransportError, OSError):
+            async with asyncio.timeout(BODY_SECONDS):
+                async for _ in response.aiter_raw():
+                    if response.num_bytes_downloaded > MAX_BODY_BYTES:
+                        break
+    finally:
+        await response.aclose()
+
+
+def _explained(error: Exception) -> str:
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, socket.gaierror):
+            return "The host's name could not be resolved."
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return f"The receiver's certificate was refused: {cause.verify_message.rstrip('.')}."
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(error, (httpx.ConnectError, httpx.ConnectTimeout)):
+        return "No connection could be made."
+    return "The connection ended without an HTTP answer."

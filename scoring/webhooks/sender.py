@@ -1,0 +1,85 @@
+"""Sends what is due: many webhooks at once, and one delivery at a time to each."""
+
+import asyncio
+import logging
+import random
+from contextlib import aclosing
+from datetime import UTC, datetime
+
+from boards import locks
+from leaderboard_site.stores.postgres import Threads
+from scoring.webhooks import attempts, payloads
+from scoring.webhooks.attempts import Attempt, Target
+from scoring.webhooks.posting import Answer, Line
+
+log = logging.getLogger(__name__)
+
+# Each holds a socket, and a process is commonly allowed 1,024 files.
+MAX_WEBHOOKS_AT_ONCE = 500
+LOOK_EVERY_SECONDS = 0.1
+
+# Apart, so that slow expanders cannot hold up other messages.
+_records = Threads("webhook-records", 2)
+_expanders = Threads("webhook-expanders", 2)
+
+
+def send_due() -> None:
+    # Looking again after the lock is released catches a wake-up that the lock turned away.
+    while attempts.due_webhooks(_now()):
+        with locks.try_job(locks.Job.SEND_WEBHOOKS) as taken:
+            if not taken:
+                return
+            asyncio.run(_send_until_idle())
+
+
+async def _send_until_idle() -> None:
+    turns: dict[int, asyncio.Task[None]] = {}
+    while True:
+        for webhook_id in [each for each, turn in turns.items() if turn.done()]:
+            turns.pop(webhook_id).result()
+        due = await _records.run(attempts.due_webhooks, _now())
+        waiting = [target for target in due if target.webhook_id not in turns]
+        random.shuffle(waiting)  # So that, with too little room, none is always last.
+        for target in waiting[: MAX_WEBHOOKS_AT_ONCE - len(turns)]:
+            turns[target.webhook_id] = asyncio.create_task(_take_turn(target))
+        if not turns:
+            return
+        await asyncio.wait(
+            turns.values(), timeout=LOOK_EVERY_SECONDS, return_when=asyncio.FIRST_COMPLETED
+        )
+
+
+async def _take_turn(target: Target) -> None:
+    """Ends at the first failure, so that a receiver that hangs gives up its place."""
+    async with aclosing(Line(target.url)) as line:
+        for due in await _records.run(attempts.due_deliveries, target, _now()):
+            attempt = await _records.run(attempts.begin, target, due, _now())
+            if attempt is None:
+                return
+            try:
+                answer = await _make(attempt, line)
+            except Exception:  # One message that cannot be sent must not stop the sender.
+                log.exception("The %s message %s was not sent", attempt.type, attempt.message_id)
+                answer = Answer(error="FlowRank could not send it. The worker's log has the cause.")
+            if answer is None:
+                await _records.run(attempts.drop, attempt)
+                continue
+            await _records.run(attempts.finish, target, attempt, answer, _now())
+            if not answer.is_success:
+                return
+
+
+async def _make(attempt: Attempt, line: Line) -> Answer | None:
+    """None if there is no longer anything to send."""
+    parts = attempt.type, attempt.created_at, attempt.data
+    if attempt.type in payloads.EXPANDERS:
+        body = await _expanders.run(payloads.body, *parts)
+    else:
+        body = payloads.body(*parts)
+    if body is None:
+        return None
+    return await line.post(payloads.headers(attempt.secret, attempt.message_id, body, _now()), body)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
