@@ -3,7 +3,7 @@
 from django.urls import path
 
 from boards.api import boards, modes, players, results, seasons
-from scoring.api import events, scores
+from scoring.api import events, scores, webhooks
 from scoring.api import seasons as lifecycle
 
 _BOARD = "v1/boards/<board>"
@@ -11,6 +11,7 @@ _GAME = "v1/games/<game>"
 _PLAYER = f"{_GAME}/players/<player>"
 _MODE = f"{_GAME}/modes/<mode>"
 _SEASON = f"{_MODE}/seasons/<season>"
+_WEBHOOK = f"{_GAME}/webhooks/<webhook>"
 
 urlpatterns = [
     path("v1/scores", scores.ScoresView.as_view()),
@@ -34,4 +35,10 @@ urlpatterns = [
     path(f"{_SEASON}/rewards", results.RewardsView.as_view()),
     path(f"{_SEASON}/revisions", lifecycle.RevisionsView.as_view()),
     path(f"{_SEASON}/changes", results.ChangesView.as_view()),
+    path(f"{_GAME}/webhooks", webhooks.WebhooksView.as_view()),
+    path(_WEBHOOK, webhooks.WebhookView.as_view()),
+    path(f"{_WEBHOOK}/secret", webhooks.SecretView.as_view()),
+    path(f"{_WEBHOOK}/test", webhooks.TestMessageView.as_view()),
+    path(f"{_WEBHOOK}/deliveries", webhooks.DeliveriesView.as_view()),
+    path(f"{_WEBHOOK}/deliveries/<message>/resend", webhooks.ResendView.as_view()),
 ]

@@ -123,5 +123,7 @@ def _siblings(address: Address) -> dict[str, dict[str, str]]:
     scopes = [names.GLOBAL, *book.rules.scopes, *scored.values_list("scope", flat=True)]
     return {
         "seasons": {each: f"{book}:{each}:{address.scope}" for each in recent},
-        "scopes": {each: f"{book}:{season}:{each}" for each in scopes if book.has_scope(each)},
+        "scopes": {
+            each: f"{book}:{season}:{each}" for each in scopes if book.rules.has_scope(each)
+        },
     }

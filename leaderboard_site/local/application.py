@@ -19,7 +19,7 @@ def start(supervisor: Supervisor, port: int) -> None:
     programs = [
         _web(data, port),
         _worker(data, "worker", queue="scores", concurrency=3),
-        _worker(data, "background", queue="background", concurrency=2),
+        _worker(data, "background", queue="background", concurrency=4),
         _beat(data),
     ]
     for program in programs:
@@ -74,7 +74,6 @@ def _beat(data: DataDir) -> Program:
         "beat",
         "beat",
         f"--schedule={data.state / 'beat-schedule'}",
-        "--scheduler=leaderboard_site.local.beat_scheduler:PunctualScheduler",
     )
 
 
