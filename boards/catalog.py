@@ -11,10 +11,9 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 import psycopg
-from django.db import connection
 
 from boards.models.conventions import CATALOG_CHANNEL
-from leaderboard_site.stores.postgres import DATABASE_DOWN, lookups
+from leaderboard_site.stores.postgres import DATABASE_DOWN, connection_parameters, lookups
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +72,7 @@ class Catalog:
         return item
 
     async def _listen(self) -> None:
-        parameters = connection.get_connection_params() | {"cursor_factory": None}
+        parameters = connection_parameters()
         while True:
             try:
                 await self._hear_announcements(parameters)

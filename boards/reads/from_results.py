@@ -23,9 +23,8 @@ class FinalResults(Ranked):
         rows = sql("board", season=address.season.id, scope=address.scope, revision=revision)
         self._address = address
         # A board that never had a score has no rows.
-        self.board_id, self.revision, self.version, self.player_count, self.checksum = (
-            rows[0] if rows else (None, revision, 0, 0, EMPTY_CHECKSUM)
-        )
+        found: Any = rows[0] if rows else (None, revision, 0, 0, EMPTY_CHECKSUM)
+        self.board_id, self.revision, self.version, self.player_count, self.checksum = found
 
     def between(self, first: int, last: int) -> Sequence[bytes]:
         rows = sql("between", board=self.board_id, revision=self.revision, first=first, last=last)

@@ -45,9 +45,14 @@ def driver_connection() -> psycopg.Connection[Any]:
     return driver
 
 
+def connection_parameters() -> dict[str, Any]:
+    """Django's, but for psycopg's own kind of cursor."""
+    return connection.get_connection_params() | {"cursor_factory": None}
+
+
 def own_connection() -> psycopg.Connection[Any]:
     """A connection apart from Django's, for work that outlasts a request or changes thread."""
-    return psycopg.connect(**connection.get_connection_params() | {"cursor_factory": None})
+    return psycopg.connect(**connection_parameters())
 
 
 def as_json(rows: object) -> str:
