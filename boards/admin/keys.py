@@ -23,6 +23,16 @@ ROLES = [
 ]
 
 
+class _Secret:
+    """Renders as its text, but keeps it out of `repr`: Django logs a template's whole context."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
 class KeyForm(ActionForm):
     game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
     name = forms.CharField(required=False, help_text="A note on what uses it.")
@@ -63,9 +73,8 @@ class KeyScreen(Screen[ApiKey]):
                 row, key = create_key(staff.actor(request), **form.cleaned_data)
                 # No redirect: it would have to store the key somewhere, or carry it in a URL.
                 curl = _first_use(request, row, key)
-                return self.page(
-                    request, "key_created", "Your new key", row=row, key=key, curl=curl
-                )
+                shown = {"row": row, "key": _Secret(key), "curl": curl and _Secret(curl)}
+                return self.page(request, "key_created", "Your new key", **shown)
         return self.page(request, "form", "New key", form=form, submit="Create key")
 
     def revoke(self, request: HttpRequest, pk: int) -> HttpResponse:

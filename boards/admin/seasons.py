@@ -29,7 +29,8 @@ class SeasonForm(ActionForm):
     mode = ModeAndZoneField(
         Mode.objects.none(),
         empty_label=None,
-        help_text="Only a mode with a manual schedule is listed. The times are in its time zone.",
+        help_text="A mode is listed once Manual is ticked among its schedules. The times below are "
+        "in its time zone.",
     )
     season_id = forms.CharField(
         label="Season ID", help_text="Such as S7 or winter-cup. It cannot change later."

@@ -28,8 +28,9 @@ def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, A
         if not boards.exists() and (games.exists() or not staff.is_limited(request)):
             context["steps"] = _steps(request, games)
     if may("boards.view_board"):
-        running = boards.filter(season__in=_running(now)).prefetch_related("season__mode__game")
-        context["busiest"] = list(running.order_by("-event_count", "id")[:BOARDS_SHOWN])
+        running = boards.filter(season__in=_running(now), event_count__gt=0)
+        busiest = running.order_by("-event_count", "id")[:BOARDS_SHOWN]
+        context["busiest"] = list(busiest.prefetch_related("season__mode__game"))
     return context
 
 

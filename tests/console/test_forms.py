@@ -3,6 +3,7 @@ import re
 import pytest
 from django.contrib.sessions.models import Session
 
+from boards.admin.modes.schedules_form import SchedulesForm
 from boards.models import ApiKey, AuditEntry, Game
 from tests.console.staff import Page, mode_row
 
@@ -29,6 +30,14 @@ def test_mode_form_changes_only_what_was_edited(manager, game):
     )
     assert manager.submit(mode_path(game), title="Renamed").status_code == 302
     assert game.get("modes/solo") == before | {"title": "Renamed"}
+
+
+def test_schedules_keep_fields_that_the_form_does_not_show(rf):
+    stored = {"timeZone": "UTC", "schedules": [{"every": "week", "rewards": ["crown"]}]}
+    posted = {"week": "on", "day": "on", "first": "day", "time_zone": "UTC"}
+    form = SchedulesForm(rf.post("/", posted), stored)
+    assert form.is_valid()
+    assert [each.get("rewards") for each in form.changes()["schedules"]] == [None, ["crown"]]
 
 
 def test_mode_form_refuses_to_undo_a_change_made_since_it_was_opened(manager, game):
