@@ -23,6 +23,14 @@ class ModeAnswer(Rules, kw_only=True):
         return msgspec.convert({"gameId": game, "modeId": mode.slug} | mode.rules, cls)
 
 
+# For the schema: any of a mode's fields, with no defaults that a generated client would send.
+ModeChanges = msgspec.defstruct(
+    "ModeChanges",
+    [(field.name, field.type, msgspec.UNSET) for field in msgspec.structs.fields(ModeAnswer)],
+    bases=(Shape,),
+)
+
+
 class ModesAnswer(Shape):
     modes: list[ModeAnswer]
 
@@ -53,7 +61,9 @@ class ModeView(GuardedView):
     async def get(self, request: ApiRequest, game: str, mode: str) -> Reply:
         return reply(ModeAnswer.of(game, await self.mode(game, mode)))
 
-    @describe("putMode", "Create or update a mode", {200: ModeAnswer, 201: ModeAnswer}, body=Rules)
+    @describe(
+        "putMode", "Create or update a mode", {200: ModeAnswer, 201: ModeAnswer}, body=ModeChanges
+    )
     async def put(self, request: ApiRequest, game: str, mode: str) -> Reply:
         """Fields left out stay as they are. A new mode needs only `policy`."""
         changes = await request.json()

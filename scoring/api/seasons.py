@@ -115,14 +115,16 @@ class RevisionsView(OneModeView):
 class ModeView(modes.ModeView):
     """Adds deleting, which reaches into this package's tables."""
 
-    @describe("deleteMode", "Delete a mode and all its scores", {204: None}, query=DeleteQuery)
+    @describe(
+        "deleteMode", "Delete a mode and all its scores", {200: modes.ModeAnswer}, query=DeleteQuery
+    )
     async def delete(self, request: ApiRequest, game: str, mode: str) -> Reply:
-        """`confirm` must repeat the mode's ID."""
+        """`confirm` must repeat the mode's ID. The answer is the rules that it had."""
         found, confirmation = await self.mode(game, mode), request.query(DeleteQuery).confirm
         await management.run(deletion.delete_mode, self.caller.actor, found.id, confirmation)
         catalog.forget()
         tasks.purge.wake_soon(gap_seconds=0)
-        return Reply(204, b"", ())
+        return reply(modes.ModeAnswer.of(game, found))
 
 
 async def _soon(rows: QuerySet[Row]) -> Row | None:

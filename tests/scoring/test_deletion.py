@@ -28,7 +28,7 @@ def test_mode_made_again_shows_nothing_old_and_its_event_ids_are_free(game, work
     game.submit("old", 9, eventId="reused")
     assert ids(game.top()) == ["old"]
     with workers.paused(season_tasks.purge):
-        assert delete(game, confirm="solo").status_code == 204
+        assert body_of(delete(game, confirm="solo"))["modeId"] == "solo"
         assert problem_of(game.read("solo", "top")) == (404, "board_not_found")
         assert problem_of(game.call("GET", "events/reused")) == (404, "not_found")
         assert problem_of(game.post(game.event("old", 9, eventId="reused")))[1] == "unknown_mode"

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tests.support.receiver import idle_webhook
+from tests.support.seasons import end_season
 
 MANAGERS = {"manager"}
 SERVERS = MANAGERS | {"server"}
@@ -15,7 +16,8 @@ GAME = "/v1/games/{game}"
 PLAYER = GAME + "/players/{player}"
 MODE = GAME + "/modes/{mode}"
 WEBHOOK = GAME + "/webhooks/{webhook}"
-SEASON = {"startsAt": "2024-01-01T00:00:00Z", "endsAt": None}
+ONE_SEASON = MODE + "/seasons/{season}"
+SEASON = {"startsAt": "2023-01-01T00:00:00Z", "endsAt": "2024-01-01T00:00:00Z"}
 
 
 class Endpoint(NamedTuple):
@@ -60,8 +62,17 @@ ENDPOINTS = [
     Endpoint("GET", MODE, KEYS),
     Endpoint("PUT", MODE, MANAGERS, {"policy": "highest", "title": "Solo"}),
     Endpoint("GET", MODE + "/seasons", KEYS_AND_TOKENS, open_if_public=True),
-    Endpoint("GET", MODE + "/seasons/{season}", KEYS_AND_TOKENS, open_if_public=True),
-    Endpoint("PUT", MODE + "/seasons/{season}", MANAGERS, SEASON),
+    Endpoint("GET", ONE_SEASON, KEYS_AND_TOKENS, open_if_public=True),
+    Endpoint("PUT", ONE_SEASON, MANAGERS, SEASON),
+    Endpoint("POST", ONE_SEASON + "/transitions", MANAGERS, {"to": "finalized", "reason": "Over"}),
+    Endpoint("GET", ONE_SEASON + "/results", KEYS_AND_TOKENS, open_if_public=True),
+    Endpoint("GET", ONE_SEASON + "/rewards", KEYS),
+    Endpoint("GET", ONE_SEASON + "/revisions", KEYS),
+    Endpoint(
+        "POST", ONE_SEASON + "/revisions", MANAGERS, {"reason": "Again", "useCurrentRewards": True}
+    ),
+    Endpoint("GET", ONE_SEASON + "/changes", KEYS),
+    Endpoint("GET", PLAYER + "/rewards", KEYS_AND_SELF),
     Endpoint("GET", GAME + "/webhooks", MANAGERS),
     Endpoint("GET", WEBHOOK, MANAGERS),
     Endpoint("PUT", WEBHOOK, MANAGERS, {"types": ["rewards.granted"]}),
@@ -70,6 +81,7 @@ ENDPOINTS = [
     Endpoint("GET", WEBHOOK + "/deliveries", MANAGERS),
     Endpoint("POST", WEBHOOK + "/deliveries/{message}/resend", MANAGERS),
     Endpoint("DELETE", WEBHOOK, MANAGERS),
+    Endpoint("DELETE", MODE, MANAGERS, query={"confirm": "solo"}),
 ]
 
 
@@ -86,8 +98,12 @@ def routed():
 
 
 def furnish(game, **rules):
-    """Makes all that the requests name."""
-    game.mode(schedules=[{"every": "manual"}], **rules)
+    """Makes all that the requests name. S7 is final, and S8 is open."""
+    schedule = {"every": "manual", "rewards": [{"id": "gold", "toRank": 1}]}
+    game.mode(schedules=[schedule], lateWindowSeconds=10 * 365 * 86400, **rules)
     game.put("modes/solo/seasons/S7", SEASON)
+    game.put("modes/solo/seasons/S8", {"startsAt": SEASON["endsAt"]})
+    game.submit("ava", 1, SEASON["startsAt"])
+    end_season(game)
     game.show(score("first"))
     idle_webhook(game, "payouts", "msg_1")
