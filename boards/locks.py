@@ -8,12 +8,12 @@
 A statement's snapshot predates its wait for a lock, so read state in the statement after.
 """
 
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
-from django.db import connection
+from django.db import OperationalError, connection, transaction
+from psycopg.errors import LockNotAvailable
 
 from leaderboard_site.stores.postgres import Statements, as_json
 
@@ -49,11 +49,16 @@ def become_writer(mode_id: int) -> None:
 
 
 def try_become_writer(mode_id: int, patience_seconds: float) -> bool:
-    deadline = time.monotonic() + patience_seconds
-    while not sql("try_own", kind=_WRITER, id=mode_id)[0][0]:
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(0.003)
+    """If this gives False after waiting, the transaction is marked for rollback."""
+    if not patience_seconds:
+        return bool(sql("try_own", kind=_WRITER, id=mode_id)[0][0])
+    try:
+        sql("own_soon", kind=_WRITER, id=mode_id, patience=f"{patience_seconds}s")
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
+        transaction.set_rollback(True)
+        return False
     return True
 
 

@@ -6,27 +6,27 @@
 --     nearly empty would otherwise go on scanning it as it grows.
 
 -- name: share
-SELECT mode.id,
-       pg_advisory_xact_lock_shared((%(kind)s::bigint << 56) + mode.id),
-       set_config('idle_in_transaction_session_timeout', '5s', true),
-       set_config('enable_seqscan', 'off', true),
-       set_config('jit', 'off', true)
+SELECT mode.id, pg_advisory_xact_lock_shared((%(kind)s::bigint << 56) + mode.id), {settings}
 FROM json_array_elements(%(modes)s::json) AS named,
 LATERAL (
     SELECT id FROM boards_mode WHERE game_id = (named ->> 0)::bigint AND slug = named ->> 1 LIMIT 1
 ) AS mode
 
 -- name: own
-SELECT pg_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint),
-       set_config('idle_in_transaction_session_timeout', '5s', true),
-       set_config('enable_seqscan', 'off', true),
-       set_config('jit', 'off', true)
+SELECT pg_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint), {settings}
+
+-- name: own_soon
+SELECT set_config('lock_timeout', %(patience)s, true),
+       pg_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint),
+       set_config('lock_timeout', '0', true), {settings}
 
 -- name: try_own
-SELECT pg_try_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint),
-       set_config('idle_in_transaction_session_timeout', '5s', true),
-       set_config('enable_seqscan', 'off', true),
-       set_config('jit', 'off', true)
+SELECT pg_try_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint), {settings}
+
+-- name: settings
+set_config('idle_in_transaction_session_timeout', '5s', true),
+set_config('enable_seqscan', 'off', true),
+set_config('jit', 'off', true)
 
 -- name: try_session
 SELECT pg_try_advisory_lock((%(kind)s::bigint << 56) + %(id)s::bigint)

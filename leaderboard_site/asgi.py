@@ -1,6 +1,5 @@
 """The web process: the API on its thin handler, and pages on Django's."""
 
-import gc
 import os
 from typing import Any
 
@@ -10,6 +9,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "leaderboard_site.settings")
 pages = get_asgi_application()
 
 from leaderboard_site import api_urls, health  # noqa: E402  These need Django's apps loaded.
+from leaderboard_site.celery import spare_the_collector  # noqa: E402
 from leaderboard_site.http.handler import ApiHandler  # noqa: E402
 
 api = ApiHandler(api_urls.urlpatterns)
@@ -22,9 +22,7 @@ _EXACT_PATHS: dict[str, Any] = {
     "/v1/openapi.json": pages,
 }
 
-# What has been imported stays for good. Collections that skip it are many times shorter.
-gc.freeze()
-gc.set_threshold(20_000)
+spare_the_collector()
 
 
 async def application(scope: Any, receive: Any, send: Any) -> None:

@@ -1,9 +1,10 @@
 """Celery's set-up. A task is only a wake-up: the work it finds is rows in PostgreSQL."""
 
+import gc
 import os
 from collections.abc import Callable
 
-from celery import Celery
+from celery import Celery, signals
 
 from leaderboard_site.stores.wakeups import WakeUp
 
@@ -16,6 +17,13 @@ app = Celery("flowrank")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 _queues: dict[str, str] = {}
 app.conf.task_routes = [lambda name, *_, **__: {"queue": _queues[name]}]
+
+
+@signals.worker_process_init.connect
+def spare_the_collector(**_: object) -> None:
+    """What has been imported stays for good, and collections that skip it are many times shorter."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def wake_up(

@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 
 from boards import signals
@@ -13,8 +11,6 @@ class ScoringConfig(AppConfig):
         from scoring import tasks
         from scoring.webhooks import addresses
 
-        for package in ("seasons", "webhooks"):
-            import_module(f"scoring.{package}.tasks")  # Declares them to Celery.
         addresses.allowed_networks()  # A mistake in the setting stops the start, not a delivery.
 
         signals.players_changed.connect(tasks.on_players_changed)

@@ -1,6 +1,6 @@
 """The periodic look at all owed work. It is what lets a read say how fresh it is."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from boards.ranking import freshness
@@ -17,9 +17,15 @@ ABANDONED_AFTER = timedelta(seconds=1)
 class Owed(NamedTuple):
     draining: bool
     board_ids: list[int]
+    # Redis has lost the last sweep's word, and so perhaps every index.
+    patrolling: bool
+    stepping: bool
+    finalizing: bool
+    purging: bool
+    sending: bool
 
 
-def sweep() -> Owed:
+def sweep(now: datetime) -> Owed:
     """Publish the time that `asOf` may claim, and say what is waiting for a wake-up."""
     (_, swept_at, *_), *rows = sql("waiting")
     found = Freshness(swept_at, {}, {}, {})
@@ -33,8 +39,8 @@ def sweep() -> Owed:
             found.boards[owner, season, scope] = due_at
             if swept_at - version_at > ABANDONED_AFTER:
                 abandoned.append(board_id)
-    redis.send([(b"SET", freshness.KEY, freshness.encode(found))])
-    return Owed(bool(found.games or found.modes), abandoned)
+    (last,) = redis.send([(b"SET", freshness.KEY, freshness.encode(found), b"GET")])
+    return Owed(bool(found.games or found.modes), abandoned, last is None, *sql("due", now=now)[0])
 
 
 def tidy() -> None:

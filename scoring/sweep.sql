@@ -21,6 +21,22 @@ SELECT * FROM (
 ) AS waiting
 ORDER BY kind <> 'clock'
 
+-- name: due
+-- In: now. Out: whether there are seasons to step, seasons to finalize, deleted modes to clear
+-- away, and webhook messages to send.
+SELECT coalesce(least(
+           (SELECT min(next_opening_at) FROM boards_mode), (SELECT min(next_step_at) FROM boards_season)
+       ) <= %(now)s, false),
+       EXISTS (SELECT FROM scoring_finalizerequest),
+       EXISTS (SELECT FROM scoring_modepurge),
+       EXISTS (
+           SELECT FROM scoring_webhook AS webhook
+           WHERE enabled AND %(now)s >= (
+               SELECT min(next_attempt_at) FROM scoring_delivery
+               WHERE webhook_id = webhook.id AND state = 'pending'
+           )
+       )
+
 -- name: drop_projected_records
 -- They are kept a minute, for a Redis that comes back a little behind, and for as long as their
 -- board has a second layout, which a rebuild is filling.

@@ -1,6 +1,7 @@
 """Celery tasks. Each is only a wake-up, and is safe to lose, repeat or run twice at once."""
 
 import logging
+from datetime import UTC, datetime
 from typing import Any
 
 from redis import RedisError
@@ -12,6 +13,8 @@ from scoring.indexing import outbox
 from scoring.indexing import patrol as patrolling
 from scoring.indexing import repair as repairing
 from scoring.indexing.outbox import Head
+from scoring.seasons import tasks as season_tasks
+from scoring.webhooks import tasks as webhook_tasks
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +28,17 @@ def drain() -> None:
 
 @wake_up(SCORES, every_seconds=0.5)
 def sweep() -> None:
-    owed = sweeping.sweep()
-    if owed.draining:
-        drain.wake()
+    owed = sweeping.sweep(datetime.now(UTC))
+    for is_owed, wake in [
+        (owed.draining, drain.wake),
+        (owed.patrolling, patrol.wake),
+        (owed.stepping, season_tasks.step_seasons.wake),
+        (owed.finalizing, season_tasks.wake_finalizers),
+        (owed.purging, season_tasks.purge.wake),
+        (owed.sending, webhook_tasks.send.wake),
+    ]:
+        if is_owed:
+            wake()
     for board_id in owed.board_ids:
         repair.wake(board_id)
 
@@ -38,10 +49,13 @@ def repair(board_id: int) -> None:
         repairing.repair(head)
 
 
-@wake_up(BACKGROUND, every_seconds=2)
+@wake_up(BACKGROUND, every_seconds=5)
 def patrol() -> None:
-    for head in patrolling.suspects():
+    suspects = patrolling.suspects()
+    for head in suspects:
         _mend(head)
+    if len(suspects) > patrolling.BOARDS_PER_ROUND / 2:  # Redis has lost many, so press on.
+        patrol.wake()
 
 
 @wake_up(BACKGROUND, every_seconds=20)

@@ -18,8 +18,9 @@ from collections.abc import Iterator
 from zlib import crc32
 
 # Redis keeps a hash of up to 512 fields as a compact list, which saves 58 bytes an entry.
-ENTRIES_PER_NEW_BUCKET = 48
-MAX_ENTRIES_PER_BUCKET = 384
+# Such a list is searched from end to end, so buckets are kept well below that.
+ENTRIES_PER_NEW_BUCKET = 40
+MAX_ENTRIES_PER_BUCKET = 160
 SENTINEL = b""
 
 

@@ -8,7 +8,7 @@ All but the tail is the entry's *position*. Redis, PostgreSQL and Python only co
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -21,6 +21,9 @@ _NO_COUNTRY = "  "
 _MICROSECOND = timedelta(microseconds=1)
 # XOR with these maps a signed integer to an unsigned one that sorts the chosen way.
 _MASKS = {"asc": -(2**63), "desc": 2**63 - 1}
+
+
+Unpacked = tuple[int, list[int] | None, datetime, str, str | None, str | None]
 
 
 class Identity(NamedTuple):
@@ -53,18 +56,21 @@ class Ordering:
             ((who.country or _NO_COUNTRY) + (who.name or "")).encode(),
         )
 
-    def unpack(self, member: bytes) -> tuple[list[int], datetime, str, str | None, str | None]:
-        """Columns, time, player ID, country and name."""
-        fields = self._key.unpack_from(member)
-        player_id, _, tail = member[self.key_length :].decode().partition("\0")
-        country = tail[1:3]
-        return (
-            list(map(int.__xor__, fields, self._masks)),
-            EPOCH + _MICROSECOND * fields[-1],
-            player_id,
-            None if country == _NO_COUNTRY else country,
-            tail[3:] or None,
-        )
+    def unpack(self, members: Iterable[bytes]) -> Iterator[Unpacked]:
+        """Each one's score, tiebreaks (or None), time, player ID, country and name."""
+        unpack_key, key_length = self._key.unpack_from, self.key_length
+        score_mask, *masks = self._masks
+        for member in members:
+            fields = unpack_key(member)
+            player_id, _, tail = member[key_length:].decode().partition("\0")
+            yield (
+                fields[0] ^ score_mask,
+                list(map(int.__xor__, fields[1:], masks)) if masks else None,
+                EPOCH + _MICROSECOND * fields[-1],
+                player_id,
+                None if tail[1] == " " else tail[1:3],
+                tail[3:] or None,
+            )
 
     def position(self, member: bytes) -> bytes:
         return member[: member.index(0, self.key_length) + 1]

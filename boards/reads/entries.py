@@ -42,13 +42,14 @@ def show(
 
 
 def unmasked(book: Rulebook, ranks: Iterable[int], members: Iterable[bytes]) -> list[Entry]:
-    unpack, decimals = book.ordering.unpack, book.rules.decimals
-    entries = []
-    for rank, member in zip(ranks, members, strict=True):
-        (units, *tiebreaks), achieved_at, player_id, country, name = unpack(member)
-        score = scores.as_json(units, decimals)
-        text = scores.text_if_unsafe(units, decimals)
-        entries.append(
-            Entry(rank, player_id, name, country, score, achieved_at, text, tiebreaks or None)
-        )
+    unpacked = zip(ranks, book.ordering.unpack(members), strict=True)
+    entries = [
+        Entry(rank, player_id, name, country, units, achieved_at, None, tiebreaks)
+        for rank, (units, tiebreaks, achieved_at, player_id, country, name) in unpacked
+    ]
+    decimals, safe = book.rules.decimals, scores.MAX_SAFE_IN_JAVASCRIPT
+    for entry in entries:
+        if decimals or not -safe <= entry.score <= safe:
+            entry.score_text = scores.text_if_unsafe(entry.score, decimals)
+            entry.score = scores.as_json(entry.score, decimals)
     return entries

@@ -2,16 +2,20 @@
 
 from datetime import datetime
 
+from cachetools import LRUCache
+
 from boards.ranking.ordering import FRIENDS, PUBLIC
 from boards.reads import entries, source
 from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, heading
-from boards.reads.cuts import Players
+from boards.reads.cuts import Cut, Players
 from boards.reads.entries import Entry
 from leaderboard_site.stores.batching import Batcher
 from leaderboard_site.stores.postgres import Statements, as_json, lookups
 
 sql = Statements(__file__)
+
+MAX_CACHED_FRIENDS = 200_000
 
 
 class FriendsAnswer(BoardAnswer):
@@ -29,6 +33,13 @@ _lists: Batcher[tuple[int, str], list[bytes]] = Batcher(
 )
 
 
+# Finding a hundred ranks is the dearest thing that Redis is asked for. Someone who polls while the
+# board stands still is spared it.
+_last_cuts: LRUCache[tuple[bytes, bytes], tuple[list[bytes], Cut]] = LRUCache(
+    MAX_CACHED_FRIENDS, getsizeof=lambda kept: 10 + len(kept[0])
+)
+
+
 async def listed_by(game_id: int, player_id: str) -> list[bytes]:
     return await _lists.submit((game_id, player_id))
 
@@ -37,7 +48,12 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
     """The board as that player sees it, also when a key asks for them."""
     book, me = address.book, player_id.encode()
     listed = await listed_by(book.game_id, player_id)
-    cut, as_of = await source.read(address, Players([me, *listed]))
+    key = (address.key_prefix, me)
+    listed_before, held = _last_cuts.get(key, (None, None))
+    cut, as_of = await source.read(
+        address, Players([me, *listed]), held if listed == listed_before else None
+    )
+    _last_cuts[key] = (listed, cut)
     ranked = sorted(zip(cut.ranks, cut.members, strict=True))
     ordering = book.ordering
     guarded = {

@@ -5,7 +5,7 @@ from typing import Any
 from boards.ranking import index
 from boards.ranking.index import Layout
 from boards.reads.cuts import After, Around, Ask, Before, Cut, FromRank, Players
-from leaderboard_site.stores.redis import Argument, Script, pipeline
+from leaderboard_site.stores.redis import Argument, Command, Script, pipeline
 
 _READ = Script(__file__, "read")
 _RAISE_FLOOR = Script(__file__, "raise_floor")
@@ -20,26 +20,35 @@ class IndexReader:
         self._layout = Layout.unknown(key_prefix)
         # The floor is also kept here, for when Redis could not be told of it.
         self._floor = 0
+        self._newest = 0
 
     async def cut(self, ask: Ask, held: Cut | None) -> Cut | None:
         """None if the index cannot be trusted; `held` itself if that is still its version."""
-        reply = await pipeline.call(self._command(ask, held))
+        if held is not None and held.version >= self._newest:
+            reply = await self._call(None)
+            if reply is None or held.version == int(reply[0]):
+                return reply and held
+        if (reply := await self._call(ask)) is None:
+            return None
+        version, count, _, first, members = reply
+        ranks = first if isinstance(first, list) else range(first, first + len(members))
+        return Cut(int(version), count, ranks, members)
+
+    async def _call(self, ask: Ask | None) -> Any:
+        reply = await pipeline.call(self._command(ask))
         while reply is not None and len(reply) == 1:
             self._layout = Layout(self._prefix, reply[0])
-            reply = await pipeline.call(self._command(ask, held))
+            reply = await pipeline.call(self._command(ask))
         if reply is None or reply[2] != pipeline.run_id or (version := int(reply[0])) < self._floor:
             return None
-        if len(reply) == 3:
-            return held
-        _, count, _, first, members = reply
-        ranks = first if isinstance(first, list) else range(first, first + len(members))
-        return Cut(version, count, ranks, members)
+        self._newest = version
+        return reply
 
     async def raise_floor(self, version: int) -> None:
         self._floor = max(self._floor, version)
         await pipeline.call(_RAISE_FLOOR.command([self._meta_key], [version]))
 
-    def _command(self, ask: Ask, held: Cut | None) -> Any:
+    def _command(self, ask: Ask | None) -> Command:
         layout = self._layout
         keys = [self._meta_key, layout.members_key]
         args: tuple[Argument, ...]
@@ -48,7 +57,9 @@ class IndexReader:
                 keys.append(layout.bucket_key(ask.player_id))
                 args = (b"around", ask.player_id, ask.radius)
             case FromRank():
-                args = (b"from", ask.rank, ask.limit, held.version if held else b"")
+                args = (b"from", ask.rank, ask.limit)
+            case None:
+                args = (b"version",)
             case Players():
                 keys.extend(map(layout.bucket_key, ask.player_ids))
                 args = (b"players", *ask.player_ids)

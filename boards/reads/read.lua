@@ -3,12 +3,13 @@
 --
 -- KEYS  meta, members, then the bucket of each player named in ARGV
 -- ARGV  layout, then one of:
---         'from', rank, limit, a version that the caller already holds this window of
+--         'version'
+--         'from', rank, limit
 --         'after' or 'before', position, limit
 --         'around', player ID, radius
 --         'players', player ID...
 -- Out   {version, count, run, first rank, members}; for 'players' a list of ranks instead
---       {version, count, run} if the caller holds that version
+--       {version, count, run} for 'version'
 --       {layout} if the layout is another
 --       nil if the index is missing, damaged or older than readers have seen
 
@@ -23,14 +24,14 @@ if call('ZCARD', members) ~= count then return nil end
 local damaged = false
 
 local function locate(bucket, player)
-  local found = call('HMGET', bucket, '', player)
-  if not found[2] then
-    damaged = damaged or not found[1]
+  local key = call('HGET', bucket, player)
+  if not key then
+    damaged = damaged or call('HEXISTS', bucket, '') == 0
     return nil
   end
-  local position = found[2] .. player .. '\0'
+  local position = key .. player .. '\0'
   local member = call('ZRANGEBYLEX', members, '[' .. position, '+', 'LIMIT', '0', '1')[1]
-  if not member or member:sub(1, #position) ~= position then
+  if not member or member:find(position, 1, true) ~= 1 then
     damaged = true
     return nil
   end
@@ -44,6 +45,8 @@ local function window(first, last)
 end
 
 local ask = ARGV[2]
+
+if ask == 'version' then return { version, count, run } end
 
 if ask == 'around' then
   local rank, member = locate(KEYS[3], ARGV[3])
@@ -70,7 +73,6 @@ end
 local limit = tonumber(ARGV[4])
 
 if ask == 'from' then
-  if ARGV[5] == version then return { version, count, run } end
   local first = tonumber(ARGV[3])
   return window(first, first + limit - 1)
 end

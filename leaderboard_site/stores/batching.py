@@ -14,7 +14,10 @@ class Overloaded(Exception):
 
 
 class Batcher(Generic[Item, Result]):
-    """Keeps one batch in flight. There is no timer: when idle, an item is sent at once.
+    """Keeps one batch in flight. When idle, an item is sent at once.
+
+    A batch that was shared shows that there is load. The next may then gather for
+    `gather_seconds`, which pays where a round trip costs much more than an item.
 
     `send` answers each item with its result or its own exception. If `send` raises, the whole
     batch fails. Sizes are in the units of `submit`'s `weight`.
@@ -26,7 +29,9 @@ class Batcher(Generic[Item, Result]):
         *,
         max_batch: int,
         max_waiting: int,
+        gather_seconds: float = 0,
     ) -> None:
+        self._gather_seconds = gather_seconds
         self._send = send
         self._max_batch = max_batch
         self._max_waiting = max_waiting
@@ -48,11 +53,13 @@ class Batcher(Generic[Item, Result]):
     async def _run(self) -> None:
         try:
             while self._waiting:
-                await self._send_next()
+                shared = await self._send_next() > 1
+                if shared and self._gather_seconds and self._weight < self._max_batch / 4:
+                    await asyncio.sleep(self._gather_seconds)
         finally:
             self._runner = None
 
-    async def _send_next(self) -> None:
+    async def _send_next(self) -> int:
         items, futures = [], []
         floor = self._weight - self._max_batch
         while self._waiting and self._weight > floor:
@@ -71,3 +78,4 @@ class Batcher(Generic[Item, Result]):
                 future.set_exception(result)
             else:
                 future.set_result(result)
+        return len(items)

@@ -21,13 +21,17 @@ class Statements:
     """The statements of the `.sql` file beside a module, each under a `-- name: …` line.
 
     They run on Django's connection and inside its transactions, but prepared and with binary
-    results, which Django's own cursor does not offer.
+    results, which Django's own cursor does not offer. `{name}` stands for another part of the file.
     """
 
     def __init__(self, module_file: str) -> None:
         text = Path(module_file).with_suffix(".sql").read_text(encoding="utf-8")
         _, *parts = re.split(r"^-- name: (\w+)$", text, flags=re.MULTILINE)
-        self._sql = dict(zip(parts[::2], map(str.encode, parts[1::2]), strict=True))
+        named = dict(zip(parts[::2], parts[1::2], strict=True))
+        self._sql = {
+            name: re.sub(r"\{(\w+)\}", lambda found: named.get(found[1], found[0]), body).encode()
+            for name, body in named.items()
+        }
 
     def text(self, name: str) -> bytes:
         return self._sql[name]

@@ -17,6 +17,8 @@ Answers = list[Accepted | Problem]
 WAKE_GAP_SECONDS = 0.1
 AWAITED_WAKE_GAP_SECONDS = 0.005
 
+GATHER_SECONDS = 0.005
+
 _thread = Threads("accept", 1)
 
 
@@ -36,7 +38,10 @@ def _accept_together(requests: list[list[Submission]]) -> list[Answers | Excepti
 
 
 _commits: Batcher[list[Submission], Answers] = Batcher(
-    lambda requests: _thread.run(_accept_together, requests), max_batch=2_000, max_waiting=100_000
+    lambda requests: _thread.run(_accept_together, requests),
+    max_batch=2_000,
+    max_waiting=100_000,
+    gather_seconds=GATHER_SECONDS,
 )
 
 

@@ -7,23 +7,19 @@ from boards.locks import Job
 from boards.rules.seasons import open_due_seasons
 from leaderboard_site.celery import BACKGROUND, wake_up
 from scoring import deletion
-from scoring.models import FinalizeRequest
 from scoring.seasons import finalize as finalizing
 from scoring.seasons import lifecycle
 
 SMALL, LARGE = 0, 1
 
 
-@wake_up(BACKGROUND, every_seconds=1)
+@wake_up(BACKGROUND)
 def step_seasons() -> None:
     with locks.try_job(Job.STEP_SEASONS) as locked:
         if not locked:
             return
         open_due_seasons(_now())
         lifecycle.step_due_seasons(_now())
-    if FinalizeRequest.objects.exists():
-        finalize.wake(SMALL)
-        finalize.wake(LARGE)
 
 
 @wake_up(BACKGROUND)
@@ -34,11 +30,16 @@ def finalize(lane: int) -> None:
             finalizing.finalize_requested(_now, large=lane == LARGE)
 
 
-@wake_up(BACKGROUND, every_seconds=20)
+@wake_up(BACKGROUND)
 def purge() -> None:
     with locks.try_job(Job.PURGE) as locked:
         if locked:
             deletion.purge_deleted_modes()
+
+
+def wake_finalizers() -> None:
+    finalize.wake(SMALL)
+    finalize.wake(LARGE)
 
 
 def hurry() -> None:

@@ -6,7 +6,7 @@ from leaderboard_site.celery import BACKGROUND, wake_up
 from scoring.webhooks import attempts, sender
 
 
-@wake_up(BACKGROUND, every_seconds=2)
+@wake_up(BACKGROUND)
 def send() -> None:
     sender.send_due()
 
