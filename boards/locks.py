@@ -3,7 +3,7 @@
 1. A job's lock, held by a session: a board's rebuild, a season's finalising, and so on.
 2. A mode's rules lock: shared by whoever accepts events, exclusive to change the mode or a season.
 3. A mode's writer lock, to change its standings.
-4. Rows, each kind in sorted order: receipts, then seasons, then players.
+4. Rows, each kind in sorted order: receipts, then players, then seasons.
 
 A statement's snapshot predates its wait for a lock, so read state in the statement after.
 """
@@ -15,7 +15,7 @@ from enum import IntEnum
 from django.db import OperationalError, connection, transaction
 from psycopg.errors import LockNotAvailable
 
-from leaderboard_site.stores.postgres import Statements, as_json
+from leaderboard_site.stores.postgres import Call, Statements, as_json
 
 sql = Statements(__file__)
 
@@ -33,9 +33,9 @@ class Job(IntEnum):
     FINALIZE_LANE = 8
 
 
-def share_rules(modes: Iterable[tuple[int, str]]) -> list[int]:
-    """Takes pairs of a game's row ID and a mode ID. Gives the row IDs of the modes that exist."""
-    return [row[0] for row in sql("share", kind=_RULES, modes=as_json(sorted(modes)))]
+def sharing_rules(mode_ids: Iterable[int]) -> Call:
+    """The statement that takes the lock, to send ahead of one that needs it."""
+    return sql.call("share", kind=_RULES, modes=as_json(sorted(mode_ids)))
 
 
 def own_mode(mode_id: int) -> None:

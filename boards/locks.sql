@@ -6,22 +6,19 @@
 --     nearly empty would otherwise go on scanning it as it grows.
 
 -- name: share
-SELECT mode.id, pg_advisory_xact_lock_shared((%(kind)s::bigint << 56) + mode.id), {settings}
-FROM json_array_elements(%(modes)s::json) AS named,
-LATERAL (
-    SELECT id FROM boards_mode WHERE game_id = (named ->> 0)::bigint AND slug = named ->> 1 LIMIT 1
-) AS mode
+SELECT pg_advisory_xact_lock_shared((%(kind)s::bigint << 56) + id::bigint), {{settings}}
+FROM json_array_elements_text(%(modes)s::json) AS id
 
 -- name: own
-SELECT pg_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint), {settings}
+SELECT pg_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint), {{settings}}
 
 -- name: own_soon
 SELECT set_config('lock_timeout', %(patience)s, true),
        pg_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint),
-       set_config('lock_timeout', '0', true), {settings}
+       set_config('lock_timeout', '0', true), {{settings}}
 
 -- name: try_own
-SELECT pg_try_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint), {settings}
+SELECT pg_try_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint), {{settings}}
 
 -- name: settings
 set_config('idle_in_transaction_session_timeout', '5s', true),

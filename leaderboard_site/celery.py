@@ -21,7 +21,7 @@ app.conf.task_routes = [lambda name, *_, **__: {"queue": _queues[name]}]
 
 @signals.worker_process_init.connect
 def spare_the_collector(**_: object) -> None:
-    """What has been imported stays for good, and collections that skip it are many times shorter."""
+    """What has been imported stays for good, and collections that skip it are far shorter."""
     gc.freeze()
     gc.set_threshold(50_000)
 

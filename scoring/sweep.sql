@@ -27,7 +27,7 @@ ORDER BY kind <> 'clock'
 SELECT coalesce(least(
            (SELECT min(next_opening_at) FROM boards_mode), (SELECT min(next_step_at) FROM boards_season)
        ) <= %(now)s, false),
-       EXISTS (SELECT FROM scoring_finalizerequest),
+       EXISTS (SELECT FROM scoring_finalizerequest WHERE due_at <= %(now)s),
        EXISTS (SELECT FROM scoring_modepurge),
        EXISTS (
            SELECT FROM scoring_webhook AS webhook

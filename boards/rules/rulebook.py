@@ -189,10 +189,19 @@ def load_rulebook(game: str, mode: str) -> Rulebook | None:
 
 
 class _Rulebooks:
-    """Rulebooks for those who write. Each use checks the revision, so none is ever out of date."""
+    """Rulebooks for those who write. They are kept until their revision is seen to have passed."""
 
     def __init__(self) -> None:
         self._kept: dict[int, Rulebook] = {}
+        self._mode_ids: dict[tuple[str, str], int] = {}
+
+    def last_seen(self, game: str, mode: str) -> Rulebook | None:
+        """It may be out of date: check its revision under the lock, and `forget` it if so."""
+        book = self._kept.get(self._mode_ids.get((game, mode), 0))
+        if (book is None or str(book) != f"{game}:{mode}") and (book := load_rulebook(game, mode)):
+            self._kept[book.mode_id] = book
+            self._mode_ids[game, mode] = book.mode_id
+        return book
 
     def current(self, mode_ids: list[int]) -> list[Rulebook]:
         """Those of the modes that exist. Hold a lock on them to keep the answer true."""
@@ -206,7 +215,7 @@ class _Rulebooks:
         return books
 
     def forget(self, mode_id: int) -> None:
-        """For a new season's row, which leaves the revision as it is."""
+        """Also needed after a season's row is made, which leaves the revision as it is."""
         self._kept.pop(mode_id, None)
 
 

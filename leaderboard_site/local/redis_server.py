@@ -24,7 +24,7 @@ appendonly no
 
 
 def url(data: DataDir) -> str:
-    return f"redis://:{data.recall(PASSWORD)}@{ports.HOST}:{data.recall('redis-port')}/0"
+    return f"redis://default:{data.recall(PASSWORD)}@{ports.HOST}:{data.recall('redis-port')}/0"
 
 
 def start(supervisor: Supervisor) -> str:

@@ -12,6 +12,7 @@ import psycopg
 from django.db import InterfaceError, OperationalError, connection
 
 Result = TypeVar("Result")
+Call = tuple[bytes, dict[str, object]]
 
 DATABASE_DOWN = (OperationalError, InterfaceError)
 CALL_TIMEOUT_SECONDS = 10
@@ -21,7 +22,7 @@ class Statements:
     """The statements of the `.sql` file beside a module, each under a `-- name: …` line.
 
     They run on Django's connection and inside its transactions, but prepared and with binary
-    results, which Django's own cursor does not offer. `{name}` stands for another part of the file.
+    results, which Django's own cursor does not offer. `{{name}}` includes another of them.
     """
 
     def __init__(self, module_file: str) -> None:
@@ -29,18 +30,33 @@ class Statements:
         _, *parts = re.split(r"^-- name: (\w+)$", text, flags=re.MULTILINE)
         named = dict(zip(parts[::2], parts[1::2], strict=True))
         self._sql = {
-            name: re.sub(r"\{(\w+)\}", lambda found: named.get(found[1], found[0]), body).encode()
+            name: re.sub(r"\{\{(\w+)\}\}", lambda found: named[found[1]], body).encode()
             for name, body in named.items()
         }
 
     def text(self, name: str) -> bytes:
         return self._sql[name]
 
+    def call(self, name: str, /, **params: object) -> Call:
+        return self._sql[name], params
+
     def __call__(self, name: str, /, **params: object) -> list[Any]:
         cursor = psycopg.Cursor(driver_connection())
         with connection.wrap_database_errors:
             cursor.execute(self._sql[name], params, binary=True)
             return [] if cursor.rownumber is None else cursor.fetchall()
+
+
+def in_one_round_trip(*calls: Call) -> list[Any]:
+    """Run statements as one transaction, or within the present one, and give the last's rows.
+
+    Each still takes a snapshot of its own, after the one before has finished.
+    """
+    driver = driver_connection()
+    with connection.wrap_database_errors:
+        with driver.pipeline():
+            cursors = [psycopg.Cursor(driver).execute(*call, binary=True) for call in calls]
+        return cursors[-1].fetchall()
 
 
 def driver_connection() -> psycopg.Connection[Any]:

@@ -1,19 +1,24 @@
-"""Commits submissions as events, each once. This needs PostgreSQL alone."""
+"""Commits submissions as events, each once. This needs PostgreSQL alone, and one round trip.
+
+Submissions are judged by the rules as this process last saw them. The statement that stores them
+runs under the rules lock and stores nothing if the rules have changed; they are then judged again.
+"""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
 import msgspec
-from django.db import transaction
 
 from boards import locks, names
 from boards.rules.rulebook import Rulebook, rulebooks
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements, as_json
+from leaderboard_site.stores.postgres import Statements, as_json, in_one_round_trip
 from scoring.accepting.admission import Admitted, admit
 from scoring.accepting.submission import Submission
 
 sql = Statements(__file__)
+
+Admit = Callable[[Submission, Rulebook | None, datetime], Admitted]
 
 
 class Accepted(msgspec.Struct, gc=False):
@@ -25,38 +30,119 @@ class Accepted(msgspec.Struct, gc=False):
     reason: str | None = None
 
 
+class _Row(msgspec.Struct, omit_defaults=True, gc=False):
+    """An event as accept.sql takes it."""
+
+    hash: str
+    meaning: int
+    game: int
+    mode: int
+    player: str
+    event: str
+    at: datetime
+    columns: list[int]
+    seasons: list[str]
+    key: int | None = None
+    scope: str | None = None
+    team: str | None = None
+    producer: str | None = None
+    metadata: str | None = None
+    name: str | None = None
+    country: str | None = None
+    awaited: bool = False
+
+
 def accept(
-    submissions: Sequence[Submission], clock: Callable[[], datetime]
+    submissions: Sequence[Submission], clock: Callable[[], datetime], admit: Admit = admit
 ) -> list[Accepted | Problem]:
     """One transaction, and an answer for each submission in order."""
-    with transaction.atomic():
-        books = _lock_rules({(each.sender.game_id, each.mode) for each in submissions})
+    modes = {(each.sender.game, each.mode) for each in submissions}
+    row_ids = None
+    while row_ids is None:
+        books = {name: book for name in modes if (book := rulebooks.last_seen(*name))}
         now = clock()
         verdicts: list[Admitted | Problem] = []
         first: dict[str, Admitted] = {}
         for submission in submissions:
             try:
-                book = books.get((submission.sender.game_id, submission.mode))
+                book = books.get((submission.sender.game, submission.mode))
                 verdicts.append(admitted := admit(submission, book, now))
                 first.setdefault(submission.id_hash, admitted)
             except Problem as problem:
                 verdicts.append(problem)
-        row_ids = _store(first, now) if first else {}
-        # Even a refused submission may be the retry of one that got in while its season was open.
-        stored = _stored({each.id_hash for each in submissions} - row_ids.keys())
+        row_ids = _store(list(first.values()), list(books.values()), now)
+    return _answers(submissions, verdicts, row_ids)
+
+
+def _store(events: list[Admitted], books: list[Rulebook], now: datetime) -> dict[str, int] | None:
+    """The row IDs of those whose event ID was unused, or None if a rulebook was out of date."""
+    if not books:
+        return {}
+    unmarked = {
+        (event.book.mode_id, season)
+        for event in events
+        for season in event.seasons
+        if not season.has_scores
+    }
+    storing = sql.call(
+        "store",
+        events=as_json([_row(event) for event in events]),
+        modes=as_json([(book.mode_id, book.uid, book.revision) for book in books]),
+        seasons=as_json(
+            [{"mode": mode, **msgspec.structs.asdict(each)} for mode, each in unmarked]
+        ),
+        now=now,
+    )
+    locking = locks.sharing_rules(book.mode_id for book in books)
+    ((outdated, row_ids),) = in_one_round_trip(locking, storing)
+    for mode_id in {*outdated, *(mode_id for mode_id, _ in unmarked)}:
+        rulebooks.forget(mode_id)
+    return None if outdated else row_ids or {}
+
+
+def _row(event: Admitted) -> _Row:
+    sent, book, columns, achieved_at, seasons = event
+    return _Row(
+        sent.id_hash,
+        sent.meaning_hash,
+        book.game_id,
+        book.mode_id,
+        sent.player_id,
+        sent.event_id,
+        achieved_at,
+        columns,
+        [season.slug for season in seasons],
+        sent.sender.key_id or None,  # An import has no key.
+        None if sent.scope == names.GLOBAL else sent.scope,
+        sent.team_id,
+        sent.producer_id,
+        sent.metadata,
+        sent.player_name,
+        sent.country,
+        sent.is_awaited,
+    )
+
+
+def _answers(
+    submissions: Sequence[Submission], verdicts: list[Admitted | Problem], row_ids: dict[str, int]
+) -> list[Accepted | Problem]:
+    # Even a refused submission may be the retry of one that got in while its season was open.
+    stored = _stored({each.id_hash for each in submissions} - row_ids.keys())
     answers: list[Accepted | Problem] = []
     for submission, verdict in zip(submissions, verdicts, strict=True):
-        if submission.id_hash in stored:
-            answers.append(_repeat(submission, *stored[submission.id_hash]))
+        id_hash = submission.id_hash
+        if id_hash in stored:
+            answers.append(_repeat(submission, *stored[id_hash]))
         elif isinstance(verdict, Problem):
             answers.append(verdict)
-        else:
+        elif id_hash in row_ids:
             seasons = [season.slug for season in verdict.seasons]
-            row_id = row_ids[submission.id_hash]
-            answers.append(
-                new := Accepted(row_id, verdict.book.mode_id, "accepted", seasons, False)
-            )
-            stored[submission.id_hash] = (submission.meaning_hash, new)
+            new = Accepted(row_ids[id_hash], verdict.book.mode_id, "accepted", seasons, False)
+            answers.append(new)
+            stored[id_hash] = (submission.meaning_hash, new)
+        else:
+            detail = "The mode that held this eventId has just been deleted. Send this again."
+            answers.append(Problem("unavailable", detail))
     return answers
 
 
@@ -68,84 +154,6 @@ def _repeat(submission: Submission, meaning_hash: int, original: Accepted) -> Ac
         "Send a retry unchanged, and a new result under a new eventId."
     )
     return Problem("event_conflict", detail, field="eventId")
-
-
-def _lock_rules(modes: set[tuple[int, str]]) -> dict[tuple[int, str], Rulebook]:
-    """The modes' rules, which cannot change before this transaction ends."""
-    books = rulebooks.current(locks.share_rules(modes))
-    return {(book.game_id, book.mode): book for book in books}
-
-
-def _store(candidates: dict[str, Admitted], now: datetime) -> dict[str, int]:
-    """Store those whose ID is unused, and give their row IDs."""
-    receipts = [
-        {"hash": id_hash, "meaning": each.submission.meaning_hash, "mode": each.book.mode_id}
-        for id_hash, each in candidates.items()
-    ]
-    row_ids: dict[str, int] = dict(sql("claim_ids", receipts=as_json(receipts)))
-    new = [each for id_hash, each in candidates.items() if id_hash in row_ids]
-    if new:
-        _mark_seasons(new)
-        players = _save_players(new, now)
-        events = [_event_row(each, row_ids, players) for each in new]
-        sql("insert_events", events=as_json(events), now=now)
-    return row_ids
-
-
-def _event_row(
-    event: Admitted, row_ids: dict[str, int], players: dict[tuple[int, str], int]
-) -> dict[str, object]:
-    sent = event.submission
-    return {
-        "id": row_ids[sent.id_hash],
-        "mode": event.book.mode_id,
-        "player": players[event.book.game_id, sent.player_id],
-        "key": sent.sender.key_id,
-        "at": event.achieved_at,
-        "text": sent.event_id,
-        "columns": event.columns,
-        "seasons": [season.slug for season in event.seasons],
-        "scope": None if sent.scope == names.GLOBAL else sent.scope,
-        "team": sent.team_id,
-        "producer": sent.producer_id,
-        "metadata": sent.metadata,
-        "awaited": sent.is_awaited,
-    }
-
-
-def _mark_seasons(events: list[Admitted]) -> None:
-    """A season's first score makes its row, if beat has not, and fixes its dates."""
-    unmarked = {
-        (event.book.mode_id, season)
-        for event in events
-        for season in event.seasons
-        if not season.has_scores
-    }
-    if unmarked:
-        rows = [{"mode": mode_id, **msgspec.structs.asdict(season)} for mode_id, season in unmarked]
-        sql("mark_seasons", seasons=as_json(rows))
-        for mode_id, _ in unmarked:
-            rulebooks.forget(mode_id)
-
-
-def _save_players(events: list[Admitted], now: datetime) -> dict[tuple[int, str], int]:
-    players: dict[tuple[int, str], dict[str, object]] = {
-        (event.book.game_id, event.submission.player_id): {
-            "game": event.book.game_id,
-            "player": event.submission.player_id,
-        }
-        for event in events
-    }
-    describing = [each for each in events if each.submission.player_name or each.submission.country]
-    for event in sorted(describing, key=lambda each: each.achieved_at):
-        sent, at = event.submission, min(event.achieved_at, now)
-        player = players[event.book.game_id, sent.player_id]
-        if sent.player_name:
-            player.update(name=sent.player_name, name_at=at)
-        if sent.country:
-            player.update(country=sent.country, country_at=at)
-    rows = sql("save_players", players=as_json(list(players.values())))
-    return {(game_id, player_id): row_id for game_id, player_id, row_id in rows}
 
 
 def _stored(id_hashes: set[str]) -> dict[str, tuple[int, Accepted]]:

@@ -1,85 +1,93 @@
--- Rows come as one JSON list. They are locked in sorted order, or overlapping batches deadlock.
-
--- name: claim_ids
--- Out: the hash and the event's row ID, for each event ID that was unused. Row IDs rise in the
--- order sent. A racing claim makes this wait, and then leaves the ID to the winner. The IDs of a
--- deleted mode are free at once, whether or not their receipts have been cleared away.
-WITH claims AS MATERIALIZED (
-    SELECT hash, meaning, mode, nextval('scoring_event_id_seq') AS id
-    FROM json_to_recordset(%(receipts)s::json) AS sent (hash uuid, meaning bigint, mode bigint)
-)
-INSERT INTO scoring_receipt (id_hash, meaning_hash, mode_id, event_id)
-SELECT hash, meaning, mode, id FROM claims ORDER BY hash
-ON CONFLICT (id_hash) DO UPDATE
-    SET meaning_hash = excluded.meaning_hash, mode_id = excluded.mode_id, event_id = excluded.event_id
-    WHERE NOT EXISTS (SELECT FROM boards_mode WHERE id = scoring_receipt.mode_id)
-RETURNING encode(uuid_send(id_hash), 'hex'), event_id
-
--- name: mark_seasons
-INSERT INTO boards_season (mode_id, slug, every, starts_at, ends_at, state, has_scores)
-SELECT mode, slug, every, starts_at, ends_at, 'scheduled', true
-FROM json_to_recordset(%(seasons)s::json)
-    AS sent (mode bigint, slug text, every text, starts_at timestamptz, ends_at timestamptz)
-ORDER BY mode, slug
-ON CONFLICT (mode_id, slug) DO UPDATE SET has_scores = true WHERE NOT boards_season.has_scores
-
--- name: save_players
--- Out: game, player ID and row ID for each. A known player with nothing newer to say is not
--- written or locked.
-WITH sent AS MATERIALIZED (
-    SELECT sent.game, sent.player, known.id,
-           CASE WHEN name_at >= known.since THEN sent.name END AS name,
-           CASE WHEN country_at >= known.since THEN sent.country END AS country,
-           sent.name AS first_name, sent.country AS first_country,
-           greatest(name_at, country_at) AS at
-    FROM json_to_recordset(%(players)s::json) AS sent (
-        game bigint, player text, name text, name_at timestamptz, country text,
-        country_at timestamptz
+-- name: store
+-- In: events (a JSON list of `_Row`), modes (a JSON list of [row ID, uid, revision]), seasons
+--     (those not yet known to have scores), now.
+-- Out: the modes that are no longer at that revision, in which case nothing is stored; and a JSON
+--      object of hash -> row ID for the events that were stored.
+--
+-- Receipts, players and seasons are each locked in sorted order, or overlapping batches deadlock.
+WITH outdated AS MATERIALIZED (
+    SELECT (known ->> 0)::bigint AS id
+    FROM json_array_elements(%(modes)s::json) AS known
+    WHERE (SELECT (uid::text, revision) FROM boards_mode WHERE id = (known ->> 0)::bigint)
+          IS DISTINCT FROM (known ->> 1, (known ->> 2)::bigint)
+), sent AS MATERIALIZED (
+    SELECT nextval('scoring_event_id_seq') AS id, *  -- Row IDs rise in the order sent.
+    FROM json_to_recordset(%(events)s::json) AS sent (
+        hash text, meaning bigint, game bigint, mode bigint, player text, event text,
+        at timestamptz, columns bigint[], seasons text[], key bigint, scope text, team text,
+        producer text, metadata text, name text, country text, awaited boolean
     )
+    WHERE NOT EXISTS (SELECT FROM outdated)
+), claimed AS (
+    -- A racing claim makes this wait, and then leaves the ID to the winner. The IDs of a deleted
+    -- mode are free at once, whether or not their receipts have been cleared away.
+    INSERT INTO scoring_receipt AS receipt (id_hash, meaning_hash, mode_id, event_id)
+    SELECT hash::uuid, meaning, mode, id FROM sent ORDER BY 1
+    ON CONFLICT (id_hash) DO UPDATE
+        SET (meaning_hash, mode_id, event_id) =
+            (excluded.meaning_hash, excluded.mode_id, excluded.event_id)
+        WHERE NOT EXISTS (SELECT FROM boards_mode WHERE id = receipt.mode_id)
+    RETURNING event_id
+), new AS MATERIALIZED (
+    SELECT sent.*, known.id AS known_player,
+           -- Null unless it has a name or country that is not older than the player's.
+           CASE WHEN coalesce(name, country) IS NOT NULL
+                 AND (least(at, %(now)s) < known.described_at) IS NOT TRUE
+                THEN least(at, %(now)s) END AS describes_at
+    FROM sent
     LEFT JOIN LATERAL (
-        SELECT id, coalesce(described_at, '-infinity') AS since FROM boards_player
+        SELECT id, described_at FROM boards_player
         WHERE game_id = sent.game AND external_id = sent.player LIMIT 1
     ) AS known ON true
-), written AS (
-    INSERT INTO boards_player AS player (game_id, external_id, name, country, described_at)
+    -- IS TRUE makes this one hash table, where a join might be planned as a nested loop.
+    WHERE (sent.id IN (SELECT event_id FROM claimed)) IS TRUE
+), players AS (
+    -- A known player with nothing newer to say is not written or locked.
+    INSERT INTO boards_player AS old (game_id, external_id, name, country, described_at)
     SELECT game, player,
-           CASE WHEN id IS NULL THEN first_name ELSE name END,
-           CASE WHEN id IS NULL THEN first_country ELSE country END,
-           at
-    FROM sent
-    WHERE id IS NULL OR name IS NOT NULL OR country IS NOT NULL
-    ORDER BY game, player COLLATE "C"
+           (array_agg(name ORDER BY at DESC, id DESC) FILTER (WHERE name IS NOT NULL))[1],
+           (array_agg(country ORDER BY at DESC, id DESC) FILTER (WHERE country IS NOT NULL))[1],
+           max(describes_at)
+    FROM new WHERE known_player IS NULL OR describes_at IS NOT NULL
+    GROUP BY game, player ORDER BY game, player
     ON CONFLICT (game_id, external_id) DO UPDATE SET
-        name = CASE WHEN excluded.described_at < player.described_at THEN player.name
-                    ELSE coalesce(excluded.name, player.name) END,
-        country = CASE WHEN excluded.described_at < player.described_at THEN player.country
-                       ELSE coalesce(excluded.country, player.country) END,
-        described_at = greatest(excluded.described_at, player.described_at)
-    RETURNING game_id, external_id, id
-)
-SELECT game_id, external_id, id FROM written
-UNION ALL
-SELECT game, player COLLATE "C", id FROM sent
-WHERE id IS NOT NULL AND name IS NULL AND country IS NULL
-
--- name: insert_events
-WITH sent AS (
-    SELECT * FROM json_to_recordset(%(events)s::json) AS sent (
-        id bigint, mode bigint, player bigint, key bigint, at timestamptz, text text,
-        columns bigint[], seasons text[], scope text, team text, producer text, metadata text,
-        awaited boolean
-    )
+        name = CASE WHEN excluded.described_at < old.described_at THEN old.name
+                    ELSE coalesce(excluded.name, old.name) END,
+        country = CASE WHEN excluded.described_at < old.described_at THEN old.country
+                       ELSE coalesce(excluded.country, old.country) END,
+        described_at = greatest(excluded.described_at, old.described_at)
+    RETURNING game_id || ':' || external_id AS named, id
 ), events AS (
     INSERT INTO scoring_event (
         id, mode_id, player_id, key_id, received_at, achieved_at, external_id, columns, seasons,
         scope, team_id, producer_id, metadata
     )
-    SELECT id, mode, player, key, %(now)s, at, text, columns, seasons, scope, team, producer,
-           metadata
-    FROM sent
+    SELECT id, mode,
+           coalesce(
+               known_player,
+               ((SELECT jsonb_object_agg(named, id) FROM players) -> (game || ':' || player))::bigint
+           ),
+           key, %(now)s, at, event, columns, seasons, scope, team, producer, metadata
+    FROM new
+    RETURNING id, mode_id, player_id
+), owed AS (
+    INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, is_event, is_awaited)
+    SELECT mode_id, id, player_id, transaction_timestamp(), true,
+           id IN (SELECT id FROM new WHERE awaited)
+    FROM events
+), marked AS (
+    -- A season's first score makes its row, if beat has not, and fixes its dates.
+    INSERT INTO boards_season AS old (mode_id, slug, every, starts_at, ends_at, state, has_scores)
+    SELECT mode, slug, every, starts_at, ends_at, 'scheduled', true
+    FROM json_to_recordset(%(seasons)s::json)
+        AS season (mode bigint, slug text, every text, starts_at timestamptz, ends_at timestamptz)
+    WHERE ((mode, slug) IN (SELECT mode, unnest(seasons) FROM new)) IS TRUE
+    ORDER BY mode, slug
+    ON CONFLICT (mode_id, slug) DO UPDATE SET has_scores = true WHERE NOT old.has_scores
 )
-INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, is_event, is_awaited)
-SELECT mode, id, player, transaction_timestamp(), true, awaited FROM sent
+-- Counting the players makes them be written now, in the same order in every batch.
+SELECT ARRAY(SELECT id FROM outdated), json_object_agg(hash, id)
+FROM new WHERE (SELECT count(*) FROM players) >= 0
 
 -- name: stored
 -- Out: for each of the hashes that is in use, what its event means and how it stands.

@@ -17,7 +17,8 @@ Answers = list[Accepted | Problem]
 WAKE_GAP_SECONDS = 0.1
 AWAITED_WAKE_GAP_SECONDS = 0.005
 
-GATHER_SECONDS = 0.005
+# Under load, a commit costs as much as twenty events, so they gather for this long between two.
+GATHER_SECONDS = 0.003
 
 _thread = Threads("accept", 1)
 

@@ -1,3 +1,5 @@
+import datetime
+
 import django.contrib.postgres.fields
 import django.db.models.deletion
 import django.db.models.functions.datetime
@@ -92,6 +94,12 @@ class Migration(migrations.Migration):
                 ("actor", models.TextField()),
                 ("reason", models.TextField(blank=True)),
                 ("use_current_rewards", models.BooleanField(default=False)),
+                (
+                    "due_at",
+                    models.DateTimeField(
+                        db_default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(

@@ -6,6 +6,7 @@ from django.db.models.functions import Now
 
 from boards.models import Board, Game, Mode, Player, Season
 from boards.models.conventions import reference
+from boards.names import EPOCH
 from scoring.models.events import Event
 
 
@@ -60,6 +61,8 @@ class FinalizeRequest(models.Model):
     reason = models.TextField(blank=True)
     # Otherwise a later revision keeps the reward tiers of the one before.
     use_current_rewards = models.BooleanField(default=False)
+    # Put off after a failure.
+    due_at = models.DateTimeField(db_default=EPOCH)
 
 
 class ModePurge(models.Model):

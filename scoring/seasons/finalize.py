@@ -34,7 +34,9 @@ LARGE_ENTRY_COUNT = 50_000
 def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
     sized = FinalizeRequest.objects.annotate(size=Sum("season__boards__player_count", default=0))
     is_large = Q(size__gt=LARGE_ENTRY_COUNT)
-    due = sized.filter(is_large if large else ~is_large).order_by("season__ends_at")
+    due = sized.filter(is_large if large else ~is_large, due_at__lte=clock()).order_by(
+        "season__ends_at"
+    )
     for season_id in due.values_list("season_id", flat=True):
         try:
             finalize(season_id, clock)
@@ -44,6 +46,9 @@ def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
             log.info("Season %s was not finalized: %s", season_id, withdrawn)
         except Exception:
             log.exception("Season %s could not be finalized, and will be tried again", season_id)
+            FinalizeRequest.objects.filter(pk=season_id).update(
+                due_at=clock() + lifecycle.RETRY_AFTER
+            )
 
 
 def finalize(season_id: int, clock: Callable[[], datetime]) -> None:

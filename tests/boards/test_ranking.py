@@ -235,3 +235,14 @@ def test_friends_far_down_the_board_are_ranked_from_one(game, source):
     limited = game.friends(playerId="p140", limit=1)
     assert (ids(limited), limited["me"]["rank"]) == (["p120"], 2)
     assert game.friends(playerId="never-played")["me"] is None
+
+
+def test_repeated_friends_read_follows_the_list_and_the_board(game):
+    game.mode()
+    game.fill([game.event(player, score) for player, score in [("ava", 1), ("ben", 2), ("eli", 3)]])
+    game.befriend("ava", "ben")
+    assert ids(game.friends(playerId="ava")) == ids(game.friends(playerId="ava")) == ["ben", "ava"]
+    game.befriend("ava", "eli")
+    assert ids(game.friends(playerId="ava")) == ["eli", "ava"]
+    game.submit("stranger", 9)
+    assert [each["boardRank"] for each in game.friends(playerId="ava")["entries"]] == [2, 4]

@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 from unittest import mock
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
-from boards.models import Board
+from boards import locks
+from boards.models import Board, Mode
 from boards.ranking.index import Layout
 from leaderboard_site.stores import redis
 from scoring import tasks
@@ -223,3 +224,16 @@ def test_scores_are_accepted_and_small_boards_read_while_redis_hangs(tied):
     assert body_of(tied.post(tied.event("newcomer", 100)), 202)["status"] == "accepted"
     assert tied.rank("p050")["entry"]["score"] == 7
     assert eventually(lambda: ids(from_index(tied))[0] == "newcomer")
+
+
+def test_mode_has_one_writer_and_a_stalled_one_holds_up_no_other_mode(game):
+    game.mode()
+    game.mode("other")
+    waiting = game.event("ava", 1)
+    with transaction.atomic():
+        locks.become_writer(Mode.objects.get(game__slug=game.id, slug="solo").id)
+        body_of(game.post(waiting), 202)
+        game.submit("ben", 1, modeId="other")
+        eventually(lambda: stores.someone_waits_for("advisory"))
+        assert game.get(f"events/{waiting['eventId']}")["status"] == "accepted"
+    assert game.show(waiting)["status"] == "applied"

@@ -23,7 +23,7 @@ def state_of(game, season=SEASON):
 def end_season(game, until="finalized"):
     first = STEPS.index(state) + 1 if (state := state_of(game)) in STEPS else 0
     for step in STEPS[first : STEPS.index(until) + 1]:
-        eventually(lambda step=step: body_of(transition(game, step), 200), seconds=60)
+        eventually(lambda step=step: body_of(transition(game, step), 200), seconds=20)
 
 
 def revise(game, **body):

@@ -3,6 +3,8 @@
 from contextlib import contextmanager
 from unittest import mock
 
+from django.db import connection
+
 from boards.models import Board
 from boards.ranking import index
 from boards.reads import from_standings, source
@@ -43,3 +45,9 @@ def as_if_large():
     with mock.patch.object(from_standings, "MAX_PLAYERS", 0):
         yield
     from_standings._snapshots.clear()
+
+
+def someone_waits_for(kind_of_lock):
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT FROM pg_locks WHERE NOT granted AND locktype = %s", [kind_of_lock])
+        return cursor.rowcount

@@ -8,13 +8,16 @@ from unittest import mock
 import pytest
 from django.db import connection
 
+from boards import locks
 from boards.models import AuditEntry, FinalEntry, Revision, Season
+from leaderboard_site.stores.postgres import own_connection
 from scoring import tasks
 from scoring.seasons import finalize, lifecycle
 from scoring.seasons import tasks as season_tasks
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.clock import clock_at
 from tests.support.seasons import SEASON, end_season, every_page, start_season, state_of, transition
+from tests.support.stores import someone_waits_for
 from tests.support.waiting import eventually
 
 DAILY = [{"every": "day"}]
@@ -193,33 +196,24 @@ def test_every_acknowledged_event_is_in_the_results_and_no_other(game, attempt):
     assert acknowledged == final
 
 
-@pytest.mark.parametrize(("locking", "expected"), [(True, ["slow"]), (False, [])])
+@pytest.mark.parametrize(("locking", "expected"), [(True, ["early", "slow"]), (False, ["early"])])
 def test_acceptance_in_flight_holds_off_the_end_only_through_its_lock(game, locking, expected):
     """The case without the lock is the control: it shows that this race can lose an event."""
-    from boards import locks
-    from scoring.accepting import accept
-
     start_season(game)
+    game.submit("early", 2)
+    game.player("slow")
     end_season(game, until="closed")
-    admitted, ended = threading.Event(), threading.Event()
-    store = accept._store
-
-    def store_slowly(*arguments):
-        admitted.set()
-        ended.wait(1 if locking else 4)
-        return store(*arguments)
-
     own_mode = locks.own_mode if locking else locks.become_writer
-    with (
-        mock.patch.object(accept, "_store", store_slowly),
-        mock.patch.object(locks, "own_mode", own_mode),
-        ThreadPoolExecutor(1) as pool,
-    ):
-        sent = pool.submit(game.post, game.event("slow", 1, "2026-11-01T00:00:00Z"))
-        admitted.wait()
-        end_season(game)
-        ended.set()
+    slow = game.event("slow", 1, "2026-11-01T00:00:00Z", playerName="Slow")
+    with mock.patch.object(locks, "own_mode", own_mode), ThreadPoolExecutor(2) as pool:
+        with own_connection() as other:  # Its row lock stalls the acceptance half-way.
+            other.execute("SELECT FROM boards_player WHERE external_id = 'slow' FOR UPDATE")
+            sent = pool.submit(game.post, slow)
+            eventually(lambda: someone_waits_for("transactionid"))
+            ending = pool.submit(end_season, game)
+            eventually(lambda: ending.done() or (locking and someone_waits_for("advisory")))
         assert sent.result().status_code == 202
+        ending.result()
     assert ids(game.get(f"{SEASON}/results")) == expected
 
 
