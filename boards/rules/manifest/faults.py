@@ -1,0 +1,113 @@
+"""What is wrong with a file, each fault under the full key that a person would search for."""
+
+import difflib
+import json
+import re
+from collections.abc import Collection, Iterator
+from datetime import date, time
+from decimal import Decimal
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import msgspec
+
+from leaderboard_site.http.problems import Problem
+
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+# In the API these are parts of a path. Here they are the names of tables.
+_TABLE_NAMES = ("gameId", "modeId", "seasonId")
+_TOML_WORDS = {
+    "object": "a table",
+    "array": "an array",
+    "str": "a string",
+    "int": "a whole number",
+    "float": "a number",
+    "decimal": "a number with decimals",
+    "bool": "true or false",
+}
+
+
+class Refused(Exception):
+    """Nothing was changed, for these reasons."""
+
+    def __init__(self, *faults: str) -> None:
+        super().__init__(*faults)
+        self.faults = faults
+
+
+def key_of(table: str, name: str) -> str:
+    part = name if _BARE_KEY.fullmatch(name) else json.dumps(name, ensure_ascii=False)
+    return f"{table}.{part}" if table else part
+
+
+def located(table: str, problem: Problem) -> str:
+    """A refusal in the API's terms, as a fault of the table that caused it."""
+    if problem.field is None:
+        return f"{table}: {problem.detail}"
+    complaint = problem.detail.removeprefix(f"{problem.field} ")
+    if problem.field in _TABLE_NAMES:
+        return f"{table}: this ID {complaint}"
+    return f"{table}.{problem.field}: {complaint}"
+
+
+def shape_faults(key: str, value: object, wanted: Any) -> Iterator[str]:
+    """Every unknown key, missing key and wrong type. msgspec alone would stop at the first."""
+    plain = get_args(wanted)[0] if get_origin(wanted) is Annotated else wanted
+    inner: list[str] = []
+    if isinstance(value, dict) and isinstance(plain, type) and issubclass(plain, msgspec.Struct):
+        yield from _table_faults(key, value, plain)
+        return
+    if isinstance(value, dict) and (plain is Any or get_origin(plain) is dict):
+        for name, item in value.items():
+            inner += shape_faults(key_of(key, name), item, Any)
+    elif isinstance(value, list) and (plain is Any or get_origin(plain) is list):
+        for place, item in enumerate(value):
+            inner += shape_faults(f"{key}[{place}]", item, (*get_args(plain), Any)[0])
+    elif isinstance(value, Decimal) and not value.is_finite():
+        inner.append(f"{key}: cannot be inf or nan.")
+    if inner:
+        yield from inner
+        return
+    try:
+        msgspec.convert(value, wanted)
+    except msgspec.ValidationError as error:
+        yield f"{key}: {_complaint(str(error), value, plain)}."
+
+
+def _table_faults(key: str, table: dict[str, Any], shape: type[msgspec.Struct]) -> Iterator[str]:
+    fields = {field.encode_name: field for field in msgspec.structs.fields(shape)}
+    given = set(table)
+    for name, value in table.items():
+        if name in fields:
+            yield from shape_faults(key_of(key, name), value, fields[name].type)
+        elif meant := _near_miss(name, fields):
+            given.add(meant)
+            yield f"{key_of(key, name)}: is not a known key. Did you mean {meant}?"
+        else:
+            advice = f"Here the keys are {', '.join(fields)}." if fields else "Leave it out."
+            yield f"{key_of(key, name)}: is not a known key. {advice}"
+    for name, field in fields.items():
+        if field.required and name not in given:
+            yield f"{key_of(key, name)}: is required."
+
+
+def _near_miss(name: str, known: Collection[str]) -> str | None:
+    def folded(text: str) -> str:
+        return re.sub(r"[\s_-]", "", text).casefold()
+
+    by_folded = {folded(each): each for each in known}
+    close = difflib.get_close_matches(folded(name), by_folded, n=1, cutoff=0.7)
+    return by_folded[close[0]] if close else None
+
+
+def _complaint(message: str, value: object, wanted: Any) -> str:
+    if get_origin(wanted) is Literal:
+        return f"must be {' or '.join(map(json.dumps, get_args(wanted)))}"
+    if re.match(r"Expected `datetime|Invalid RFC3339", message):
+        return "must be a date and a time with an offset, such as 2027-01-04T18:00:00Z"
+    if isinstance(value, date | time) and message.startswith("Expected `str"):
+        return "must be a string: put it in quotes"
+    if isinstance(value, dict) and message.startswith("Expected `array`"):
+        return "must be an array of tables: write [[…]] in its header, or [{…}]"
+    message = message.replace(" | null", "")
+    message = re.sub(r"`(\w+)`", lambda word: _TOML_WORDS.get(word[1], word[1]), message)
+    return message[0].lower() + message[1:]

@@ -1,0 +1,160 @@
+"""A file's games, modes and seasons, checked as far as they can be without the database."""
+
+import tomllib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from boards import names
+from boards.rules import definition
+from boards.rules.definition import Rules
+from boards.rules.manifest.faults import Refused, key_of, located, shape_faults
+from boards.rules.seasons import SeasonDates
+from leaderboard_site.http import shapes
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.http.shapes import Shape
+
+MAX_BYTES = 4 * 2**20
+
+Checked = TypeVar("Checked")
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class WantedMode:
+    key: str
+    slug: str
+    rules: Rules
+    seasons: dict[str, SeasonDates]
+
+
+@dataclass(frozen=True)
+class WantedGame:
+    slug: str
+    title: str | None
+    modes: list[WantedMode]
+
+
+# The keys of each table. Those that hold further tables are checked one table at a time.
+class _FileTable(Shape):
+    games: Any
+
+
+class _GameTable(Shape):
+    title: str = ""
+    modes: Any = None
+
+
+class _ModeTable(Rules):
+    seasons: Any = None
+
+
+def read(path: Path) -> list[WantedGame]:
+    reader = _Reader()
+    try:
+        games = reader.games(_parse(_text_of(path)))
+    except RecursionError:
+        raise Refused("Its tables or arrays are nested too deeply.") from None
+    if reader.faults:
+        raise Refused(*reader.faults)
+    if not games:
+        raise Refused("It lists no game. Begin with a table such as [games.arena-clash].")
+    return games
+
+
+def _text_of(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Refused(f"It cannot be read: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise Refused(f"It is larger than {MAX_BYTES // 2**20} MiB. Split it into several files.")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Refused(f"This is not UTF-8 (at line {line}). Save the file as UTF-8.") from None
+
+
+def _parse(text: str) -> Table:
+    try:
+        return tomllib.loads(text, parse_float=Decimal)
+    except tomllib.TOMLDecodeError as error:
+        last_line = text.rstrip().count("\n") + 1
+        message = str(error).replace("at end of document", f"at line {last_line}, the last")
+        raise Refused(f"This is not TOML: {message}.") from None
+    except (ArithmeticError, ValueError):
+        raise Refused("It holds a number with thousands of digits.") from None
+
+
+class _Reader:
+    """Goes on past a fault, so that one run names them all."""
+
+    def __init__(self) -> None:
+        self.faults: list[str] = []
+
+    def games(self, file: Table) -> list[WantedGame]:
+        if file:
+            self._has_shape("", _outline(file, "games"), _FileTable)
+        return [self._game(*found) for found in self._tables("", file, "games")]
+
+    def _game(self, key: str, slug: str, table: Table) -> WantedGame:
+        title = table.get("title")
+        self._has_shape(key, _outline(table, "modes"), _GameTable)
+        if isinstance(title, str):
+            self._passing(key, lambda: names.display_name("title", title))
+        modes = [self._mode(*found) for found in self._tables(key, table, "modes")]
+        return WantedGame(slug, title, [mode for mode in modes if mode])
+
+    def _mode(self, key: str, slug: str, table: Table) -> WantedMode | None:
+        fields = {name: value for name, value in table.items() if name != "seasons"}
+        rules = None
+        if self._has_shape(key, fields, _ModeTable):
+            rules = self._passing(key, lambda: definition.revise({}, fields))
+        seasons = {
+            season: shapes.convert(dates, SeasonDates)
+            for season_key, season, dates in self._tables(key, table, "seasons")
+            if self._has_shape(season_key, dates, SeasonDates)
+        }
+        if rules and seasons and rules.schedule("manual") is None:
+            advice = 'Add { every = "manual" } to the mode\'s schedules.'
+            self.faults.append(f"{key}.seasons: these need a manual schedule. {advice}")
+        return WantedMode(key, slug, rules, seasons) if rules else None
+
+    def _tables(self, parent: str, table: Table, name: str) -> Iterator[tuple[str, str, Table]]:
+        """The full key, the ID and the content of each table under `name`."""
+        group_key, group = key_of(parent, name), table.get(name, {})
+        if not isinstance(group, dict):
+            self.faults.append(f"{group_key}: needs a table for each ID, as in [{group_key}.ID].")
+            return
+        for slug, content in group.items():
+            key = key_of(group_key, slug)
+            try:
+                names.slug(f"{name.removesuffix('s')}Id", slug)
+            except Problem as problem:
+                self.faults.append(located(key, problem))
+            if isinstance(content, dict):
+                yield key, slug, content
+            else:
+                self.faults.append(f"{key}: must be a table, or lie in one: [{group_key}.ID].")
+
+    def _has_shape(self, key: str, table: Table, shape: type[msgspec.Struct]) -> bool:
+        found = list(shape_faults(key, table, shape))
+        self.faults += found
+        return not found
+
+    def _passing(self, key: str, check: Callable[[], Checked]) -> Checked | None:
+        try:
+            return check()
+        except Problem as problem:
+            self.faults.append(located(key, problem))
+            return None
+
+
+def _outline(table: Table, nested: str) -> Table:
+    return {name: None if name == nested else value for name, value in table.items()}
