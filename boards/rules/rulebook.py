@@ -51,12 +51,12 @@ class Period(msgspec.Struct, frozen=True):
     id: int | None = None
     recorded_state: str = SCHEDULED
     has_scores: bool = False
+    is_backfilling: bool = False  # It takes an import's scores, whatever the time, and no others.
 
     @classmethod
     def of(cls, row: Season) -> "Period":
-        return cls(
-            row.slug, row.every, row.starts_at, row.ends_at, row.id, row.state, row.has_scores
-        )
+        recorded = (row.id, row.state, row.has_scores, row.backfilled and row.state == CLOSED)
+        return cls(row.slug, row.every, row.starts_at, row.ends_at, *recorded)
 
     def contains(self, at: datetime) -> bool:
         return (self.starts_at is None or self.starts_at <= at) and (
@@ -102,7 +102,7 @@ class Rulebook:
             by_clock = SCHEDULED
         elif season.ends_at is None or now < season.ends_at:
             by_clock = OPEN
-        elif now < season.ends_at + self.late_window:
+        elif now < season.ends_at + self.late_window or season.is_backfilling:
             by_clock = CLOSED
         else:
             by_clock = REVIEW

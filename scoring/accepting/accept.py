@@ -26,7 +26,9 @@ class Accepted(msgspec.Struct, gc=False):
 
 
 def accept(
-    submissions: Sequence[Submission], clock: Callable[[], datetime]
+    submissions: Sequence[Submission],
+    clock: Callable[[], datetime],
+    admit: Callable[[Submission, Rulebook | None, datetime], Admitted] = admit,
 ) -> list[Accepted | Problem]:
     """One transaction, and an answer for each submission in order."""
     with transaction.atomic():
@@ -100,7 +102,7 @@ def _event_row(
         "id": row_ids[sent.id_hash],
         "mode": event.book.mode_id,
         "player": players[event.book.game_id, sent.player_id],
-        "key": sent.sender.key_id,
+        "key": sent.sender.key_id or None,  # An import has no key.
         "at": event.achieved_at,
         "text": sent.event_id,
         "columns": event.columns,

@@ -18,7 +18,9 @@ class Admitted(NamedTuple):
     seasons: list[Period]
 
 
-def admit(submission: Submission, book: Rulebook | None, now: datetime) -> Admitted:
+def admit(
+    submission: Submission, book: Rulebook | None, now: datetime, backfill: bool = False
+) -> Admitted:
     if book is None:
         detail = f"The game {submission.sender.game} has no mode {submission.mode}."
         raise Problem("unknown_mode", detail, field="modeId")
@@ -30,7 +32,7 @@ def admit(submission: Submission, book: Rulebook | None, now: datetime) -> Admit
     if achieved_at - now > names.MAX_CLOCK_SKEW:
         detail = f"achievedAt is over 5 minutes ahead of the server's clock, {now.isoformat()}."
         raise Problem("achieved_in_future", detail, field="achievedAt")
-    seasons = _seasons(book, achieved_at, submission.season, now)
+    seasons = _seasons(book, achieved_at, submission.season, now, backfill)
     return Admitted(submission, book, columns, achieved_at, seasons)
 
 
@@ -47,7 +49,9 @@ def _columns(numbers: list[scores.Number], book: Rulebook) -> list[int]:
     return columns
 
 
-def _seasons(book: Rulebook, at: datetime, named: str | None, now: datetime) -> list[Period]:
+def _seasons(
+    book: Rulebook, at: datetime, named: str | None, now: datetime, backfill: bool
+) -> list[Period]:
     containing = book.seasons_at(at)
     required = containing
     if named is not None:
@@ -59,7 +63,11 @@ def _seasons(book: Rulebook, at: datetime, named: str | None, now: datetime) -> 
     elif not containing:
         detail = f"No season of {book} contains {at.isoformat()}."
         raise Problem("no_season", detail, field="achievedAt")
-    taking = [season for season in containing if book.state(season, now) in TAKING_SCORES]
+    taking = [
+        season
+        for season in containing
+        if book.state(season, now) in TAKING_SCORES and (backfill or not season.is_backfilling)
+    ]
     if not taking or (named is not None and required[0] not in taking):
         closed = " and ".join(season.slug for season in required)
         raise Problem("season_closed", f"It is too late for scores in {closed} of {book}.")

@@ -1,0 +1,123 @@
+"""Past seasons that an import fills: held in `closed` while it runs, and then finalized.
+
+The rows record how far it got, so the next run carries on from wherever one was killed.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from boards import audit, locks
+from boards.models import Season
+from boards.rules.rulebook import (
+    CLOSED,
+    FINAL,
+    REVIEW,
+    TAKING_SCORES,
+    Period,
+    Rulebook,
+)
+from boards.rules.seasons import announce_revision, new_row, own_mode
+from scoring.models import FinalizeRequest
+from scoring.seasons import finalize, lifecycle
+
+REASON = "backfill"
+POLL_SECONDS = 0.02
+
+
+class Backfill:
+    def __init__(self, actor: audit.Actor, book: Rulebook, clock: Callable[[], datetime]) -> None:
+        self._actor = actor
+        self._book = book
+        self._clock = clock
+        self._met: set[str] = set()
+        self._incomplete: set[str] = set()
+        self._any_may_be_incomplete = False
+
+    def prepare(self, times: Iterable[datetime]) -> None:
+        """Open the past seasons that contain these instants, where that is allowed."""
+        for at in sorted(times):  # The rulebook finds a season fastest twice in a row.
+            for season in self._book.seasons_at(at):
+                if season.slug not in self._met and self._is_past(self._book, season):
+                    self._met.add(season.slug)
+                    self._open(season.slug)
+
+    def note_refusal(self, at: datetime | None) -> None:
+        if at is None:
+            self._any_may_be_incomplete = True
+        else:
+            self._incomplete.update(season.slug for season in self._book.seasons_at(at))
+
+    def unfinished(self) -> list[Season]:
+        mine = self._rows().filter(slug__in=self._met, backfilled=True)
+        return list(mine.filter(state__in=[CLOSED, REVIEW]).order_by("ends_at", "id"))
+
+    def may_lack_rows(self, season: Season) -> bool:
+        return self._any_may_be_incomplete or season.slug in self._incomplete
+
+    def finish(self, season: Season) -> bool:
+        """Says whether it is final. If one of its events is stuck, a worker finalizes it later."""
+        self._request_results(season.id)
+        with _finalizing_lock(season.id):
+            finalize.finalize(season.id, self._clock)
+        return self._rows().filter(id=season.id, state__in=FINAL).exists()
+
+    def _rows(self) -> QuerySet[Season]:
+        return Season.objects.filter(mode_id=self._book.mode_id)
+
+    def _is_past(self, book: Rulebook, season: Period) -> bool:
+        """One that is within its late window is live, and takes the rows as it takes any score."""
+        now = self._clock()
+        has_ended = season.ends_at is not None and season.ends_at <= now
+        return has_ended and (season.is_backfilling or book.state(season, now) not in TAKING_SCORES)
+
+    def _open(self, slug: str) -> None:
+        named = self._rows().filter(slug=slug)
+        known = named.first()
+        if known and Period.of(known).is_backfilling:
+            return
+        with _finalizing_lock(known.id if known else 0), transaction.atomic():
+            mode = own_mode(self._book.mode_id)
+            book = Rulebook(mode, [])
+            season = named.first()
+            if season is None and (drawn := book.generated(slug)):
+                season = new_row(mode, drawn)
+            if season is None or not self._is_past(book, Period.of(season)):
+                return
+            if season.has_scores and (not season.backfilled or season.state in FINAL):
+                return
+            season.backfilled, season.state, season.state_since = True, CLOSED, self._clock()
+            season.asked_state, season.next_step_at = "", None
+            season.save()
+            FinalizeRequest.objects.filter(season=season).delete()
+            announce_revision(mode.id)
+            audit.record(self._actor, mode.game_id, "season.backfill", f"{mode.slug}:{slug}")
+
+    @transaction.atomic
+    def _request_results(self, season_id: int) -> None:
+        mode = own_mode(self._book.mode_id)
+        season = mode.seasons.filter(id=season_id, state__in=[CLOSED, REVIEW]).first()
+        if season is None:
+            return
+        if season.state == CLOSED:
+            now = self._clock()
+            book = Rulebook(mode, [])
+            lifecycle.move_on(book, season, self._actor, since=now, now=now, reason=REASON)
+        # A season that was once finalized empty must not inherit that revision's reward tiers.
+        request = {"actor": self._actor, "reason": REASON, "use_current_rewards": True}
+        FinalizeRequest.objects.update_or_create(season=season, defaults=request)
+
+
+@contextmanager
+def _finalizing_lock(season_id: int) -> Iterator[None]:
+    """Waits out a worker that is finalizing the season. A session may take its own lock again."""
+    while True:
+        with locks.try_job(locks.Job.FINALIZE, season_id) as locked:
+            if locked:
+                yield
+                return
+        time.sleep(POLL_SECONDS)

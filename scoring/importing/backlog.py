@@ -1,0 +1,60 @@
+"""Keeps an import only a little ahead of the boards.
+
+A mode's inbox is first in, first out, so a live score waits behind whatever an import has left
+there. Whenever the workers are behind, or absent, the import does their work itself.
+"""
+
+import time
+from collections import deque
+
+from django.db.models import Max
+
+from scoring import tasks
+from scoring.applying.drain import drain_once
+from scoring.indexing import outbox, repair
+from scoring.indexing.outbox import Head
+from scoring.models import InboxItem, OutboxRecord
+
+# Two, so that a worker can apply one while the next is being accepted.
+MAX_WAITING_BATCHES = 2
+POLL_SECONDS = 0.02
+
+
+class Backlog:
+    def __init__(self, mode_id: int) -> None:
+        self._mode_id = mode_id
+        self._last_ids: deque[int] = deque()
+
+    def make_room(self) -> None:
+        if len(self._last_ids) >= MAX_WAITING_BATCHES:
+            self._apply_through(self._last_ids.popleft())
+
+    def add(self, last_row_id: int) -> None:
+        self._last_ids.append(last_row_id)
+        tasks.drain.wake_soon(gap_seconds=0)
+
+    def apply_all(self) -> None:
+        """All that is in the mode's inbox now, which covers what a killed run left there."""
+        waiting = InboxItem.objects.filter(mode_id=self._mode_id)
+        self._apply_through(waiting.aggregate(last=Max("id", default=0))["last"])
+
+    def show_all(self) -> None:
+        """Bring the indexes up to everything that has been applied. Raises if Redis is down."""
+        owed = OutboxRecord.objects.filter(projected=False, board__season__mode_id=self._mode_id)
+        for board_id, version in owed.values_list("board_id").annotate(Max("version")):
+            still_owed = owed.filter(board_id=board_id, version__lte=version)
+            while still_owed.exists():
+                for head in outbox.heads([board_id]):
+                    repair.repair(head)
+                if still_owed.exists():  # A worker is rebuilding it.
+                    time.sleep(POLL_SECONDS)
+
+    def _apply_through(self, row_id: int) -> None:
+        # An item that failed has been put off, and holds up nothing.
+        waiting = InboxItem.objects.filter(mode_id=self._mode_id, id__lte=row_id, retry_at=None)
+        while waiting.exists():
+            drain_once(_ask_for_repair)
+
+
+def _ask_for_repair(head: Head) -> None:
+    tasks.repair.wake_soon(head.id, gap_seconds=0.5)

@@ -1,0 +1,44 @@
+"""An import's admission: a row counts in all of its seasons, or is not stored.
+
+An event's seasons are fixed when it is stored. Had a row got into all-time alone, a later run with
+--backfill would find it a duplicate, and its month would never have it.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from boards.rules.rulebook import Rulebook
+from leaderboard_site.http.problems import Problem
+from scoring.accepting.admission import Admitted, admit
+from scoring.accepting.submission import Submission
+
+
+@dataclass(frozen=True)
+class Lateness:
+    backfill: bool = False
+    skip_closed_seasons: bool = False
+
+    def admit(self, submission: Submission, book: Rulebook | None, now: datetime) -> Admitted:
+        try:
+            admitted = admit(submission, book, now, self.backfill)
+        except Problem as problem:
+            if problem.code == "season_closed":
+                raise Problem(problem.code, f"{problem.detail} {self._advice}") from None
+            raise
+        book, taking = admitted.book, admitted.seasons
+        if self.skip_closed_seasons or len(taking) == len(book.rules.schedules):
+            return admitted
+        if closed := [each for each in book.seasons_at(admitted.achieved_at) if each not in taking]:
+            raise Problem(
+                "season_closed",
+                f"It is too late for scores in {' and '.join(each.slug for each in closed)} of "
+                f"{book}. {self._advice} With --skip-closed-seasons the row counts in "
+                f"{' and '.join(each.slug for each in taking)} alone, for good.",
+            )
+        return admitted
+
+    @property
+    def _advice(self) -> str:
+        if self.backfill:
+            return "A season that has ended with scores is never reopened."
+        return "Pass --backfill to fill past seasons."

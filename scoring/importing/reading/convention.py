@@ -1,0 +1,48 @@
+"""A way of writing that holds for a whole file, and that a single value may not give away."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from leaderboard_site.http.problems import invalid
+from scoring.importing.reading.lines import unreadable
+
+Value = TypeVar("Value")
+
+
+class Convention:
+    """A value's `readings` are what it means under each choice that allows it."""
+
+    def __init__(self, option: str, chosen: str | None) -> None:
+        self._option = option
+        self._chosen = chosen
+        self._proven: set[str] = set()
+        self._first_doubt: str | None = None
+
+    def observe(self, line: int, field: str, text: str, readings: Mapping[str, object]) -> None:
+        if len(readings) == 1:
+            self._proven.update(readings)
+        elif self._first_doubt is None and len(set(readings.values())) > 1:
+            self._first_doubt = f"Line {line}: {field} {self._doubt(text, readings)}."
+
+    def settle(self) -> None:
+        """Call once every value has been observed."""
+        if self._chosen is None and len(self._proven) == 1:
+            (self._chosen,) = self._proven
+        if self._chosen is None and self._first_doubt:
+            raise unreadable(self._first_doubt)
+
+    def pick(self, field: str, text: str, readings: Mapping[str, Value]) -> Value:
+        if self._chosen is not None and self._chosen in readings:
+            return readings[self._chosen]
+        if self._chosen is not None:
+            raise invalid(field, f"is {text!r}, which does not fit {self._option} {self._chosen}")
+        value, *others = set(readings.values())
+        if others:
+            raise invalid(field, self._doubt(text, readings))
+        return value
+
+    def _doubt(self, text: str, readings: Mapping[str, object]) -> str:
+        fixes = (f"{self._option} {choice} for {value}" for choice, value in readings.items())
+        return (
+            f"is {text!r}, and the file does not settle what that means. Pass {' or '.join(fixes)}"
+        )

@@ -1,0 +1,67 @@
+"""Numbers with a decimal comma or grouped digits, respelled as the API takes them."""
+
+import re
+
+from leaderboard_site.http.problems import invalid
+from scoring.importing.reading.convention import Convention
+
+POINT, COMMA = DECIMAL_MARKS = ("point", "comma")
+
+_SPACERS = " \u00a0\u202f\u2009'\u2019"
+
+
+def _pattern(mark: str, grouper: str) -> re.Pattern[str]:
+    group = f"[{grouper}{_SPACERS}]"
+    # Groups of three or, as in India, of two before the last.
+    whole = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}|\d*"
+    return re.compile(
+        rf"([-+]?)(?=[{mark}]?\d)({whole})(?:[{mark}](\d*))?([eE][-+]?\d+)?", re.ASCII
+    )
+
+
+_PATTERNS = {POINT: _pattern(".", ","), COMMA: _pattern(",", ".")}
+
+
+class Numbers:
+    def __init__(self, decimal: str | None, *, expects_point: bool) -> None:
+        """With `expects_point`, 1.234 is not in doubt unless the file has decimal commas."""
+        self._mark = Convention("--decimal", decimal)
+        self._expects_point = expects_point
+        self._assumed: tuple[int, str, str] | None = None
+        self._has_commas = False
+
+    def observe(self, line: int, field: str, text: str) -> None:
+        if text.isdecimal():
+            return
+        readings = _readings(text)
+        self._has_commas |= "," in text
+        if self._expects_point and "," not in text and len(set(readings.values())) > 1:
+            self._assumed = self._assumed or (line, field, text)
+        else:
+            self._mark.observe(line, field, text, readings)
+
+    def settle(self) -> None:
+        if self._assumed:
+            readings = _readings(self._assumed[-1])
+            if not self._has_commas:
+                del readings[COMMA]
+            self._mark.observe(*self._assumed, readings)
+        self._mark.settle()
+
+    def read(self, field: str, text: str) -> int | str:
+        if text.isdecimal() and len(text) < 20:
+            return int(text)
+        if not (readings := _readings(text)):
+            raise invalid(field, f"is {text!r}, which is not a number")
+        return self._mark.pick(field, text, readings)
+
+
+def _readings(text: str) -> dict[str, str]:
+    text = text.strip().replace("\u2212", "-")
+    readings = {}
+    for mark, pattern in _PATTERNS.items():
+        if parts := pattern.fullmatch(text):
+            sign, whole, fraction, exponent = parts.groups("")
+            digits = "".join(filter(str.isdigit, whole))
+            readings[mark] = f"{sign}{digits}{'.' if fraction else ''}{fraction}{exponent}"
+    return readings

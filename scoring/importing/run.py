@@ -1,0 +1,147 @@
+"""One import: a surveyed file's rows are accepted in batches, applied, and shown on the boards."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+from typing import Literal, Protocol
+
+from redis import RedisError
+
+from boards import audit
+from boards.rules.rulebook import Rulebook
+from leaderboard_site.http.problems import Problem
+from scoring.accepting.accept import Accepted, accept
+from scoring.accepting.submission import Submission
+from scoring.importing.backfill import Backfill
+from scoring.importing.backlog import MAX_WAITING_BATCHES, Backlog
+from scoring.importing.lateness import Lateness
+from scoring.importing.reading.score_file import ScoreFile
+from scoring.importing.submissions import Parsed, parse_rows
+from scoring.models import Outcome
+
+BATCH_SIZE = 2_000
+
+Finalizing = Literal["auto", "always", "never"]
+
+
+class Observer(Protocol):
+    def refused(self, line: int, detail: str) -> None: ...
+
+    def progressed(self, step: str, done: int, total: int | None) -> None: ...
+
+
+@dataclass
+class Summary:
+    accepted: int = 0
+    duplicates: int = 0
+    refused: int = 0
+    # Rows that are stored, now or earlier, and are missing from a season that contains them.
+    partly_counted: int = 0
+    finalized: list[str] = field(default_factory=list)
+    unfinished: list[str] = field(default_factory=list)
+    is_shown: bool = True
+
+
+class Import:
+    def __init__(
+        self,
+        actor: audit.Actor,
+        book: Rulebook,
+        lateness: Lateness,
+        observer: Observer,
+        clock: Callable[[], datetime],
+    ) -> None:
+        self._actor = actor
+        self._book = book
+        self._lateness = lateness
+        self._observer = observer
+        self._clock = clock
+        self._backlog = Backlog(book.mode_id)
+        self._backfill = Backfill(actor, book, clock)
+        self._summary = Summary()
+        # Events that wait to be applied, which may yet reject them: their row IDs and lines.
+        self._lines: list[dict[int, int]] = []
+
+    def run(self, file: ScoreFile, name: str, finalizing: Finalizing) -> Summary:
+        # First, so that a run which is killed is on record too.
+        audit.record(
+            self._actor,
+            self._book.game_id,
+            "scores.import",
+            self._book.mode,
+            file=name,
+            rows=file.row_count,
+            backfill=self._lateness.backfill,
+        )
+        rows, done = parse_rows(file, self._book), 0
+        while batch := list(islice(rows, BATCH_SIZE)):
+            self._store(batch)
+            done += len(batch)
+            self._observer.progressed("Importing", done, file.row_count)
+        self._observer.progressed("Updating boards", 0, None)
+        self._backlog.apply_all()
+        self._report_rejected(leave=0)
+        self._finalize(finalizing)
+        try:
+            self._backlog.show_all()
+        except RedisError:
+            self._summary.is_shown = False
+        return self._summary
+
+    def _store(self, batch: list[Parsed]) -> None:
+        submissions = [row.outcome for row in batch if isinstance(row.outcome, Submission)]
+        if self._lateness.backfill:
+            self._backfill.prepare(each.achieved_at for each in submissions if each.achieved_at)
+        self._backlog.make_room()
+        self._report_rejected(leave=MAX_WAITING_BATCHES - 1)
+        answers = iter(accept(submissions, self._clock, self._lateness.admit))
+        new_lines: dict[int, int] = {}
+        for line, achieved_at, outcome in batch:
+            answer = outcome if isinstance(outcome, Problem) else next(answers)
+            if isinstance(answer, Problem):
+                self._refuse(line, answer.body().detail)
+                if self._lateness.backfill:
+                    self._backfill.note_refusal(achieved_at)
+                continue
+            if answer.duplicate:
+                self._summary.duplicates += 1
+            else:
+                self._summary.accepted += 1
+                new_lines[answer.row_id] = line
+            self._summary.partly_counted += self._misses_a_season(answer, achieved_at)
+        if new_lines:
+            self._backlog.add(max(new_lines))
+            self._lines.append(new_lines)
+
+    def _misses_a_season(self, answer: Accepted, achieved_at: datetime | None) -> bool:
+        count = len(answer.season_ids)
+        if achieved_at is None or count == len(self._book.rules.schedules):
+            return False
+        return count < len(self._book.seasons_at(achieved_at))
+
+    def _refuse(self, line: int, detail: str) -> None:
+        self._summary.refused += 1
+        self._observer.refused(line, detail)
+
+    def _report_rejected(self, *, leave: int) -> None:
+        """Only applying an event shows that it would overflow a total."""
+        while len(self._lines) > leave:
+            lines = self._lines.pop(0)
+            outcomes = Outcome.objects.filter(event__gte=min(lines), event__lte=max(lines))
+            rejected = outcomes.filter(status="rejected").order_by("event_id")
+            for row_id, reason in rejected.values_list("event_id", "reason"):
+                if row_id in lines:
+                    self._summary.accepted -= 1
+                    self._refuse(lines[row_id], f"The event is stored as rejected: {reason}.")
+
+    def _finalize(self, finalizing: Finalizing) -> None:
+        seasons = self._backfill.unfinished()
+        for done, season in enumerate(seasons):
+            self._observer.progressed("Finalizing seasons", done, len(seasons))
+            # Once final, it could not take a refused row that has been put right.
+            is_complete = finalizing == "auto" and not self._backfill.may_lack_rows(season)
+            if (is_complete or finalizing == "always") and self._backfill.finish(season):
+                self._summary.finalized.append(season.slug)
+            else:
+                self._summary.unfinished.append(season.slug)
