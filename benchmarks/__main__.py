@@ -25,6 +25,7 @@ from benchmarks.stack import Stack, is_listening, started
 from benchmarks.waiting import within
 
 MAX_SECONDS = 300
+MAX_MODES = 5_000
 SET_UP_SECONDS = 7_200
 SCENARIO_SECONDS = 1_800
 
@@ -39,6 +40,7 @@ def parse_options() -> argparse.Namespace:
     add("--players", type=int, default=1_000_000, help="the board's size (%(default)s)")
     add("--seconds", type=duration, default=10, help="of each flat-out run (%(default)s)")
     add("--ingest-seconds", type=duration, default=60, help="of the paced run (%(default)s)")
+    add("--modes", type=mode_count, default=1_000, help="that roll over at once (%(default)s)")
     add("--only", type=scenario_names, default=list(SCENARIOS), help=",".join(SCENARIOS))
     add("--data", type=Path, metavar="DIR", help="keep the install and its board here for reuse")
     where = parser.add_mutually_exclusive_group().add_argument
@@ -52,6 +54,12 @@ def parse_options() -> argparse.Namespace:
 def duration(text: str) -> int:
     if not 1 <= int(text) <= MAX_SECONDS:
         raise argparse.ArgumentTypeError(f"must be from 1 to {MAX_SECONDS}")
+    return int(text)
+
+
+def mode_count(text: str) -> int:
+    if not 1 <= int(text) <= MAX_MODES:
+        raise argparse.ArgumentTypeError(f"must be from 1 to {MAX_MODES}")
     return int(text)
 
 
@@ -94,7 +102,7 @@ async def measure(
             f"{population.size:,} players, {CONNECTIONS} connections, {VIEWERS:,} player tokens, "
             f"{options.seconds} s a run",
         ]
-        bench = Bench(flowrank, peer, options.seconds, options.ingest_seconds, seed)
+        bench = Bench(flowrank, peer, options.seconds, options.ingest_seconds, options.modes, seed)
         outcomes = {name: Outcome() for name in options.only}
         for name, outcome in outcomes.items():
             progress(f"Running {name}")

@@ -14,6 +14,7 @@ class Bench:
     peer: Service | None
     seconds: int
     ingest_seconds: int
+    modes: int
     seed: int
 
     @property

@@ -15,7 +15,6 @@ from benchmarks.waiting import wait_until
 
 GAME = "bench"
 MODE = "solo"
-BOARD_PATH = f"/v1/boards/{GAME}:{MODE}"
 LOAD_BATCH = 1_000
 SET_UP_CONNECTIONS = 4
 BACKLOG_SECONDS = 600
@@ -31,50 +30,59 @@ class FlowRank(Service):
     def __init__(self, client: Client, population: Population, seed: int, stack: Stack) -> None:
         super().__init__(client, population, seed)
         self.stack = stack
+        self.manager_key = ""
         self._server_key = ""
         self._tokens: dict[int, str] = {}
 
     async def set_up(self) -> None:
         await self.stack.wait_until_up(self.client)
         try:
-            manager_key = self._create_key("manager")
+            self.manager_key = self._create_key("manager")
         except BenchmarkError:
             self.stack.command("games", "create", GAME)
-            manager_key = self._create_key("manager")
+            self.manager_key = self._create_key("manager")
         self._server_key = self._create_key("server")
         path = f"/v1/games/{GAME}/modes/{MODE}"
-        (await self.client.call("PUT", path, manager_key, {"policy": "highest"})).json()
+        (await self.client.call("PUT", path, self.manager_key, {"policy": "highest"})).json()
 
         held = await self._fresh_player_count()
         if held == 0:
-            progress(f"Loading {self.population.size:,} players")
-            await _for_each(range(0, self.population.size, LOAD_BATCH), self._load_batch)
+            await self.load(MODE, named=True)
             await self.wait_until_ready()
         elif held != self.population.size:
             raise BenchmarkError(
                 f"{self.stack.data} holds a board of {held:,} players, not "
                 f"{self.population.size:,}. Give --data a new directory."
             )
-        await _for_each(self.population.viewers, self._mint_token)
+        await for_each(self.population.viewers, self._mint_token)
+
+    async def load(self, mode: str, *, named: bool) -> None:
+        """Submits every player's loaded score. A name, once sent, serves every mode."""
+        progress(f"Loading {self.population.size:,} players")
+        firsts = range(0, self.population.size, LOAD_BATCH)
+        await for_each(firsts, lambda first: self._load_batch(first, mode, named))
+
+    def read(self, viewer: int, suffix: str, board: str = MODE) -> bytes:
+        return self.client.render("GET", f"/v1/boards/{GAME}:{board}{suffix}", self._tokens[viewer])
 
     def top(self, viewer: int, limit: int) -> bytes:
-        return self._read(viewer, f"/top?limit={limit}")
+        return self.read(viewer, f"/top?limit={limit}")
 
     def rank(self, viewer: int, player: int) -> bytes:
-        return self._read(viewer, f"/players/{player_id(player)}/rank")
+        return self.read(viewer, f"/players/{player_id(player)}/rank")
 
     def around(self, viewer: int, player: int) -> bytes:
-        return self._read(viewer, f"/around/{player_id(player)}?radius={RADIUS}")
+        return self.read(viewer, f"/around/{player_id(player)}?radius={RADIUS}")
 
     def friends(self, viewer: int) -> bytes:
-        return self._read(viewer, f"/friends?limit={FRIENDS + 1}")
+        return self.read(viewer, f"/friends?limit={FRIENDS + 1}")
 
     def submit(self, event: Event, *, wait: bool = False) -> bytes:
         path = "/v1/scores?wait=true" if wait else "/v1/scores"
-        return self.client.render("POST", path, self._server_key, _event_body(event))
+        return self.client.render("POST", path, self._server_key, _event_body(event, MODE))
 
-    def batch(self, events: Iterable[Event]) -> bytes:
-        return self._batch([_event_body(event) for event in events])
+    def batch(self, events: Iterable[Event], mode: str = MODE) -> bytes:
+        return self._batch([_event_body(event, mode) for event in events])
 
     def entries(self, body: Any) -> list[Entry]:
         listed = body["entries"] if "entries" in body else filter(None, [body["entry"]])
@@ -88,7 +96,7 @@ class FlowRank(Service):
             body = {"friendIds": [player_id(friend) for friend in self.population.friends(viewer)]}
             await self._call_for_player("PUT", viewer, "friends", body)
 
-        await _for_each(self.population.viewers, store)
+        await for_each(self.population.viewers, store)
 
     async def wait_until_ready(self) -> None:
         async def obstacle() -> str | None:
@@ -112,18 +120,16 @@ class FlowRank(Service):
     def _create_key(self, role: str) -> str:
         return self.stack.command("keys", "create", GAME, "--role", role)
 
-    def _read(self, viewer: int, suffix: str) -> bytes:
-        return self.client.render("GET", BOARD_PATH + suffix, self._tokens[viewer])
-
     def _batch(self, bodies: list[dict[str, object]]) -> bytes:
         return self.client.render("POST", "/v1/scores/batch", self._server_key, {"events": bodies})
 
     async def _fresh_player_count(self) -> int:
         count = 0
+        path = f"/v1/boards/{GAME}:{MODE}/top?limit=1"
 
         async def obstacle() -> str | None:
             nonlocal count
-            answer = await self.client.call("GET", f"{BOARD_PATH}/top?limit=1", self._server_key)
+            answer = await self.client.call("GET", path, self._server_key)
             if answer.status in BACK_OFF or answer.json()["stale"]:
                 return str(answer)
             count = answer.json()["playerCount"]
@@ -132,12 +138,10 @@ class FlowRank(Service):
         await wait_until("a fresh board", obstacle, seconds=BACKLOG_SECONDS)
         return count
 
-    async def _load_batch(self, first: int) -> None:
+    async def _load_batch(self, first: int, mode: str, named: bool) -> None:
         players = range(first, min(first + LOAD_BATCH, self.population.size))
         events = (Event(player, self.population.loaded_score(player)) for player in players)
-        request = self._batch(
-            [_event_body(event) | {"playerName": player_name(event.player)} for event in events]
-        )
+        request = self._batch([_event_body(event, mode, named) for event in events])
 
         async def obstacle() -> str | None:
             answer = await self.client.send(request)
@@ -164,16 +168,19 @@ class FlowRank(Service):
         return answer
 
 
-def _event_body(event: Event) -> dict[str, object]:
-    return {
+def _event_body(event: Event, mode: str, named: bool = False) -> dict[str, object]:
+    body: dict[str, object] = {
         "eventId": secrets.token_hex(12),
-        "modeId": MODE,
+        "modeId": mode,
         "playerId": player_id(event.player),
         "score": event.score,
     }
+    if named:
+        body["playerName"] = player_name(event.player)
+    return body
 
 
-async def _for_each(items: Iterable[T], action: Callable[[T], Awaitable[None]]) -> None:
+async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[None]]) -> None:
     remaining = iter(items)
 
     async def work() -> None:

@@ -1,5 +1,6 @@
 """The processes under test: a `flowrank up`, its commands and its Redis."""
 
+import asyncio
 import os
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from urllib.parse import urlsplit
 import psutil
 import redis
 
+from benchmarks import footprint
 from benchmarks.client import Client
 from benchmarks.errors import BenchmarkError
 from benchmarks.loopback import Address, require_loopback
@@ -52,27 +54,60 @@ class Stack:
             raise BenchmarkError(f"`flowrank {' '.join(arguments)}` failed: {done.stderr[-2000:]}")
         return done.stdout.strip()
 
+    async def watched_command(self, *arguments: str) -> float:
+        """Runs a long command to its end, and gives its peak resident memory in MiB."""
+        process = await asyncio.create_subprocess_exec(
+            *FLOWRANK,
+            *arguments,
+            env={**os.environ, "FLOWRANK_DATA": str(self.data)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        try:
+            async with footprint.watched([psutil.Process(process.pid)]) as memory:
+                output, _ = await process.communicate()
+        finally:
+            if process.returncode is None:
+                process.kill()
+        if process.returncode:
+            ending = output[-2000:].decode(errors="replace")
+            raise BenchmarkError(f"`flowrank {' '.join(arguments)}` failed: {ending}")
+        return memory.peak_mib
+
     def setting(self, name: str) -> str:
         lines = (self.data / "env").read_text().splitlines()
         return dict(line.split("=", 1) for line in lines if "=" in line)[name]
 
     def redis_info(self) -> dict[str, str]:
-        url = self.setting("REDIS_URL")
-        if (parts := urlsplit(url)).scheme != "unix":
-            require_loopback(parts.hostname or "")
-        with redis.Redis.from_url(url, socket_timeout=10) as connection:
+        with self._redis() as connection:
             return {name: str(value) for name, value in connection.info().items()}
+
+    def count_redis_keys(self, pattern: str) -> int:
+        with self._redis() as connection:
+            return len(set(connection.scan_iter(pattern, count=10_000)))
+
+    def family(self, name: str) -> list[psutil.Process]:
+        """One of the processes that `up` runs, and its descendants."""
+        process = psutil.Process(int((self.data / "run" / f"{name}.pid").read_text()))
+        return [process, *process.children(recursive=True)]
 
     def processes(self) -> set[psutil.Process]:
         """Those with a pid file, the `up` that supervises them, and all their descendants."""
         found: set[psutil.Process] = set()
         for file in (self.data / "run").glob("*.pid"):
             with suppress(psutil.NoSuchProcess):
-                process = psutil.Process(int(file.read_text()))
-                found |= {process, *process.children(recursive=True)}
+                process, *descendants = self.family(file.stem)
+                found |= {process, *descendants}
                 if (parent := process.parent()) and "up" in parent.cmdline():
                     found.add(parent)
         return found
+
+    def _redis(self) -> redis.Redis:
+        url = self.setting("REDIS_URL")
+        if (parts := urlsplit(url)).scheme != "unix":
+            require_loopback(parts.hostname or "")
+        return redis.Redis.from_url(url, socket_timeout=10)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.bench import Bench
 from benchmarks.report import Outcome
-from benchmarks.scenarios import idle, ingest, memory, reads, submit
+from benchmarks.scenarios import files, finalize, idle, ingest, memory, reads, rollover, submit
 
 SCENARIOS: dict[str, Callable[[Bench, Outcome], Awaitable[None]]] = {
     "memory": memory.run,
@@ -18,4 +18,8 @@ SCENARIOS: dict[str, Callable[[Bench, Outcome], Awaitable[None]]] = {
     "submit": submit.run,
     "ingest": ingest.run_paced,
     "ingest-max": ingest.run_unpaced,
+    "finalize": finalize.run,
+    "rollover": rollover.run,
+    "import": files.run_import,
+    "export": files.run_export,
 }

@@ -1,0 +1,70 @@
+"""A full season goes from review to the archive, while the next one takes scores."""
+
+import math
+
+from benchmarks import footprint
+from benchmarks.bench import Bench, settle
+from benchmarks.flowrank import GAME
+from benchmarks.report import Figure, Outcome
+from benchmarks.scenarios import archive
+from benchmarks.scratch import ELITE_PERCENT, SEASON, Scratch, scratch_modes
+from benchmarks.stream import Stream
+
+SECONDS_TARGET = 20
+# Under what a few dozen bytes a player would take at a million players.
+GROWTH_TARGET_MIB = 32
+EVENTS_A_SECOND = 1_000
+
+_MODE_UID = """
+    SELECT uid FROM boards_mode AS mode JOIN boards_game AS game ON game.id = mode.game_id
+    WHERE (game.slug, mode.slug) = (%s, %s)
+"""
+
+
+async def run(bench: Bench, outcome: Outcome) -> None:
+    flowrank = bench.flowrank
+    async with scratch_modes(flowrank) as scratch:
+        mode = await scratch.add_full_season("finalize")
+        await scratch.move(mode, "closed")
+        closed = await scratch.manage("GET", f"/{mode}/seasons/{SEASON}")
+        await scratch.manage("PUT", f"/{mode}/seasons/next", {"startsAt": closed["endsAt"]})
+        await settle(flowrank, outcome)
+        await _finalize_and_archive(scratch, mode, outcome)
+        await _check_payout(scratch, mode, outcome)
+        await archive.measure(bench, f"{mode}:{SEASON}", outcome)
+
+
+async def _finalize_and_archive(scratch: Scratch, mode: str, outcome: Outcome) -> None:
+    stack = scratch.flowrank.stack
+    (uid,) = await scratch.database.row(_MODE_UID, GAME, mode)
+    season_keys = f"*{uid}:{SEASON}:*"
+    keys_before, mib_before = stack.count_redis_keys(season_keys), _redis_mib(scratch)
+    if not keys_before:
+        outcome.faults.append(f"no Redis key matched {season_keys} while the season was live")
+    stream = Stream(scratch.flowrank, [mode], EVENTS_A_SECOND, outcome)
+    await stream.warm_up()
+    async with stream.flowing(), footprint.watched(stack.family("background")) as workers:
+        finalizing = await scratch.move(mode, "review") + await scratch.move(mode, "finalized")
+        archiving = await scratch.move(mode, "archived")
+    outcome.figures += [
+        Figure("review to finalized, s", finalizing, decimals=2),
+        Figure("review to archived, s", finalizing + archiving, decimals=2, at_most=SECONDS_TARGET),
+        Figure("workers' growth, MiB", workers.growth_mib, at_most=GROWTH_TARGET_MIB),
+        Figure("Redis keys left", stack.count_redis_keys(season_keys), decimals=0, at_most=0),
+    ]
+    stream.report()
+    outcome.notes.append(
+        f"the season had {keys_before:,} Redis keys; all of Redis, with the new season, went from "
+        f"{mib_before:,.1f} to {_redis_mib(scratch):,.1f} MiB"
+    )
+
+
+async def _check_payout(scratch: Scratch, mode: str, outcome: Outcome) -> None:
+    payout = await scratch.manage("GET", f"/{mode}/seasons/{SEASON}/rewards?limit=1")
+    owed = math.ceil(scratch.flowrank.population.size * ELITE_PERCENT / 100)
+    if payout["grantCount"] != owed:
+        outcome.faults.append(f"{payout['grantCount']:,} rewards were granted, not {owed:,}")
+
+
+def _redis_mib(scratch: Scratch) -> float:
+    return int(scratch.flowrank.stack.redis_info()["used_memory"]) / footprint.MIB
