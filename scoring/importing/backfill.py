@@ -40,7 +40,7 @@ class Backfill:
 
     def prepare(self, times: Iterable[datetime]) -> None:
         """Open the past seasons that contain these instants, where that is allowed."""
-        for at in sorted(times):  # The rulebook finds a season fastest twice in a row.
+        for at in times:
             for season in self._book.seasons_at(at):
                 if season.slug not in self._met and self._is_past(self._book, season):
                     self._met.add(season.slug)

@@ -8,9 +8,9 @@ from typing import Literal, Protocol
 
 from redis import RedisError
 
-from boards import audit
+from boards import audit, names
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.problems import Problem
+from leaderboard_site.http.problems import Problem, printable
 from scoring.accepting.accept import Accepted, accept
 from scoring.accepting.submission import Submission
 from scoring.importing.backfill import Backfill
@@ -90,6 +90,8 @@ class Import:
         return self._summary
 
     def _store(self, batch: list[Parsed]) -> None:
+        if self._lateness.backfill:
+            batch = _by_time(batch)
         submissions = [row.outcome for row in batch if isinstance(row.outcome, Submission)]
         if self._lateness.backfill:
             self._backfill.prepare(each.achieved_at for each in submissions if each.achieved_at)
@@ -97,10 +99,11 @@ class Import:
         self._report_rejected(leave=MAX_WAITING_BATCHES - 1)
         answers = iter(accept(submissions, self._clock, self._lateness.admit))
         new_lines: dict[int, int] = {}
+        refusals = []
         for line, achieved_at, outcome in batch:
             answer = outcome if isinstance(outcome, Problem) else next(answers)
             if isinstance(answer, Problem):
-                self._refuse(line, answer.body().detail)
+                refusals.append((line, printable(answer.detail)))
                 if self._lateness.backfill:
                     self._backfill.note_refusal(achieved_at)
                 continue
@@ -113,6 +116,8 @@ class Import:
         if new_lines:
             self._backlog.add(max(new_lines))
             self._lines.append(new_lines)
+        for line, detail in sorted(refusals):
+            self._refuse(line, detail)
 
     def _misses_a_season(self, answer: Accepted, achieved_at: datetime | None) -> bool:
         count = len(answer.season_ids)
@@ -145,3 +150,16 @@ class Import:
                 self._summary.finalized.append(season.slug)
             else:
                 self._summary.unfinished.append(season.slug)
+
+
+def _by_time(batch: list[Parsed]) -> list[Parsed]:
+    """Finding a season is many times faster when the row before was in it too."""
+    first_times: dict[str, datetime] = {}
+
+    def time_of(row: Parsed) -> datetime:
+        if isinstance(row.outcome, Problem) or row.achieved_at is None:
+            return names.EPOCH
+        # Rows that share an event ID keep their order, since the first of them wins.
+        return first_times.setdefault(row.outcome.id_hash, row.achieved_at)
+
+    return sorted(batch, key=time_of)

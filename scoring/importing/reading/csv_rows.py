@@ -19,9 +19,12 @@ _DECLARED_DELIMITER = re.compile(r'"?sep=([^"\n])', re.IGNORECASE)
 _REQUIRED = {"playerId", "score"}
 # An export's guard against formulas, and a spreadsheet's way to keep digits as text.
 _GUARDED = re.compile(r"""'( *[-=+@'].*)|="(.*)\"""", re.DOTALL)
-_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d+")
 _NO_VALUE = frozenset(["NULL", "null", "\\N", "N/A", "n/a", "#N/A"])
-_ID_FIELDS = ("eventId", "playerId", "teamId", "producerId")
+_TOTALS = frozenset(["total", "total:", "totals", "grand total", "sum"])
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d+")
+_AS_FLOAT = re.compile(rf"{_ROUNDED.pattern}|\d+[.,]0+")
+# An event may well be called 73.0, after a match and its round.
+_DAMAGED_IDS = {"eventId": _ROUNDED, "playerId": _AS_FLOAT, "teamId": _AS_FLOAT}
 
 
 class CsvRows:
@@ -32,7 +35,6 @@ class CsvRows:
             self._fields = columns.fields(self._headings)
         except Problem as problem:
             raise unreadable(f"Line {line}: {problem.detail}") from None
-        self._id_fields = [field for field in _ID_FIELDS if field in self._fields]
 
     def __iter__(self) -> Iterator[Row]:
         for line, cells in _records(self._lines, self.delimiter):
@@ -58,14 +60,24 @@ class CsvRows:
                 cell = guarded[1] or guarded[2]
             if field and cell and (cell not in _NO_VALUE or field in ("playerId", "playerName")):
                 named[field] = cell
-        for field in self._id_fields:
-            if "+" in named.get(field, "") and _ROUNDED.fullmatch(named[field]):
-                raise invalid(
-                    field,
-                    f"is {named[field]}: a spreadsheet has rounded it. Save the file again from "
-                    "its source, with that column formatted as text",
-                )
+        _refuse_spreadsheet_artifacts(named)
         return named
+
+
+def _refuse_spreadsheet_artifacts(named: dict[str, str]) -> None:
+    """These would pass as IDs, and credit the wrong player without a word."""
+    for field, damaged in _DAMAGED_IDS.items():
+        if field in named and damaged.fullmatch(named[field]):
+            raise invalid(
+                field,
+                f"is {named[field]}: a spreadsheet has made a number of it. Save the file again "
+                "from its source, with that column formatted as text",
+            )
+    is_bare = "achievedAt" not in named and "eventId" not in named
+    if is_bare and named.get("playerId", "").casefold() in _TOTALS:
+        raise unreadable(
+            "This looks like a row of totals. Delete it or, if it is a player's, give it a date."
+        )
 
 
 def _find_header(lines: Iterator[Line], columns: Columns) -> tuple[int, str, list[str]]:
@@ -95,6 +107,8 @@ def _find_header(lines: Iterator[Line], columns: Columns) -> tuple[int, str, lis
 
 def _split(text: str, delimiter: str) -> list[str] | None:
     """The line's cells, or None if it ends inside quotes."""
+    if '"' not in text:
+        return list(map(str.strip, text.split(delimiter)))
     reader = csv.reader([text, ""], delimiter=delimiter, skipinitialspace=True)
     cells = [cell.strip() for cell in next(reader)]
     return cells if reader.line_num == 1 else None

@@ -1,3 +1,4 @@
+import gc
 from argparse import ArgumentTypeError
 from datetime import UTC, datetime
 from pathlib import Path
@@ -58,6 +59,12 @@ class Command(FlowRankCommand):
             metavar="HEADING=FIELD",
             help="the field that a column holds; repeatable",
         )
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        # Each batch would otherwise set off collections that walk all of Django's objects.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        super().run_from_argv(argv)
 
     def handle(self, *, game: str, mode: str, file: str, **options: Any) -> None:
         book = load_rulebook(find_game(game).slug, mode)

@@ -85,6 +85,11 @@ def test_rerun_finishes_a_killed_backfill(
         assert_history_is_final(monthly)
 
 
+def test_first_of_two_rows_with_one_id_wins_whatever_their_times(monthly, import_file):
+    content = "eventId,playerId,score,achievedAt\ne,ava,1,2024-01-20\ne,ben,2,2024-01-10\n"
+    assert list(import_file(content, "--backfill").refusals) == [3]
+
+
 def test_season_waits_for_its_refused_row_to_be_put_right(monthly, import_file):
     result = import_file(HISTORY.replace("ben,9", "ben,nine"), "--backfill")
     assert "Not finalized, so that more rows can be added: 2024-01." in result.out

@@ -83,6 +83,8 @@ def test_bad_rows_are_reported_by_line_and_stop_no_other(game, import_file):
         "k,kim,9,",
         f"l,7.65612E+16,9,{AT}",
         "m,max,9,2999-01-01",
+        f"n,1001.0,9,{AT}",
+        ",Total,99,",
         f"z,zoe,10,{AT},solo,{game.id}",
     ]
     causes = {
@@ -97,8 +99,10 @@ def test_bad_rows_are_reported_by_line_and_stop_no_other(game, import_file):
         12: "'extra' is under no heading",
         13: "longer than 65,536",
         14: "--achieved-at",
-        15: "7.65612E+16: a spreadsheet has rounded it",
+        15: "7.65612E+16: a spreadsheet has made a number of it",
         16: "ahead of the server's clock",
+        17: "1001.0: a spreadsheet has made a number of it",
+        18: "row of totals",
     }
     result = import_file("\n".join(lines))
     assert (result.counts, result.exit_code) == ((2, 0, len(causes)), 1)
