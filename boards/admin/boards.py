@@ -1,19 +1,19 @@
-"""Boards: the list, and browsing one through the same reads as the API."""
+"""Boards: the list, and browsing or exporting one through the same reads as the API."""
 
 from datetime import datetime
-from decimal import Decimal
 from typing import Any
 
-import msgspec
 from asgiref.sync import async_to_sync
 from django import forms
 from django.contrib import admin
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from boards import names
+from boards.admin.export import download
 from boards.admin.kit import staff
+from boards.admin.kit.answers import readable
 from boards.admin.kit.forms import ActionForm
 from boards.admin.kit.lists import ModeFilter, numbered_page
 from boards.admin.kit.screen import Route, Screen
@@ -22,16 +22,11 @@ from boards.models import Board, Game, Season
 from boards.reads import answers, cursors, top
 from boards.reads.address import Address, resolve
 from boards.reads.cuts import FromRank
-from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem
 
 PAGE_ENTRIES = 25
 NEIGHBOURS = 5
 SEASONS_OFFERED = 12
-
-# A page's entries and a decimal score come already rendered as JSON.
-_decode_top = msgspec.json.Decoder(top.TopAnswer, float_hook=Decimal).decode
-_decode_around = msgspec.json.Decoder(answers.AroundAnswer, float_hook=Decimal).decode
 
 
 class PlaceForm(ActionForm):
@@ -52,6 +47,7 @@ class BoardScreen(Screen[Board]):
         return [
             Route("", "changelist", self.index),
             Route("<str:board_id>/", "detail", self.browse),
+            Route("<str:board_id>/export/", "export", self.export),
         ]
 
     def index(self, request: HttpRequest) -> HttpResponse:
@@ -86,6 +82,10 @@ class BoardScreen(Screen[Board]):
         title = address.book.rules.title or address.book.mode
         return self.page(request, "board", title, **context, **_siblings(address))
 
+    def export(self, request: HttpRequest, board_id: str) -> StreamingHttpResponse:
+        _, address = _locate(request, board_id, timezone.now())
+        return download(request, address)
+
 
 def _locate(request: HttpRequest, board_id: str, now: datetime) -> tuple[Game, Address]:
     try:
@@ -104,14 +104,14 @@ async def _read(
     if place["player"]:
         player_id = names.opaque_id("playerId", place["player"])
         around = await answers.around(address, reader, player_id, NEIGHBOURS, now)
-        return _decode_around(shapes.encode(around))
+        return readable(around)
     window = (
         cursors.unseal(address, place["cursor"], PAGE_ENTRIES)
         if place["cursor"]
         else FromRank(place["rank"] or 1, PAGE_ENTRIES)
     )
     page, _ = await top.top(address, reader, window, now)
-    return _decode_top(shapes.encode(page))
+    return readable(page)
 
 
 def _siblings(address: Address) -> dict[str, dict[str, str]]:

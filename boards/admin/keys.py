@@ -14,6 +14,7 @@ from boards.admin.kit.fields import IdListField
 from boards.admin.kit.forms import ActionForm, posted
 from boards.admin.kit.lists import GameFilter, numbered_page
 from boards.admin.kit.screen import Route, Screen
+from boards.admin.kit.secret import Secret
 from boards.models import ApiKey, Game, Role
 
 ROLES = [
@@ -21,16 +22,6 @@ ROLES = [
     (Role.MODERATOR, "Moderator: reads everything and moderates. It cannot submit."),
     (Role.MANAGER, "Manager: all of the above, and changes modes and seasons."),
 ]
-
-
-class _Secret:
-    """Renders as its text, but keeps it out of `repr`: Django logs a template's whole context."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def __str__(self) -> str:
-        return self._text
 
 
 class KeyForm(ActionForm):
@@ -73,7 +64,7 @@ class KeyScreen(Screen[ApiKey]):
                 row, key = create_key(staff.actor(request), **form.cleaned_data)
                 # No redirect: it would have to store the key somewhere, or carry it in a URL.
                 curl = _first_use(request, row, key)
-                shown = {"row": row, "key": _Secret(key), "curl": curl and _Secret(curl)}
+                shown = {"row": row, "key": Secret(key), "curl": curl and Secret(curl)}
                 return self.page(request, "key_created", "Your new key", **shown)
         return self.page(request, "form", "New key", form=form, submit="Create key")
 

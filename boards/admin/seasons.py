@@ -1,4 +1,4 @@
-"""Seasons: the timeline, one season's page, and the form for a manual one."""
+"""Seasons: the timeline, and the form for a manual one. `scoring` adds each season's pages."""
 
 from typing import cast
 
@@ -80,7 +80,6 @@ class SeasonScreen(Screen[Season]):
         return [
             Route("", "changelist", self.index),
             Route("add/", "add", self.edit, "add"),
-            Route("<int:pk>/", "detail", self.detail),
             Route("<int:pk>/change/", "change", self.edit, "change"),
         ]
 
@@ -93,12 +92,6 @@ class SeasonScreen(Screen[Season]):
         page = numbered_page(request, seasons)
         rows = timeline.of_rows(page.rows, timezone.now())
         return self.page(request, "seasons", "Seasons", filters=filters, page=page, rows=rows)
-
-    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
-        season = self.find(request, pk)
-        [row] = timeline.of_rows([season], timezone.now())
-        page = numbered_page(request, season.boards.order_by("-player_count", "scope"))
-        return self.page(request, "season", str(season), row=row, page=page)
 
     def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
         season = None if pk is None else self.find(request, pk)

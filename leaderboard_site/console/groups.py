@@ -1,10 +1,11 @@
-"""The ready-made groups."""
+"""The ready-made groups, and the permissions that no model declares."""
 
 from typing import Any
 
 from django.apps import AppConfig
 from django.apps.registry import Apps
 from django.contrib.auth.models import Group, Permission
+from django.contrib.contenttypes.models import ContentType
 
 SEASON_MANAGERS = "Season managers"
 
@@ -13,20 +14,29 @@ GROUPS = {
         "boards": [
             *("view_game", "add_game", "change_game"),
             *("view_apikey", "add_apikey", "change_apikey"),
-            *("view_mode", "add_mode", "change_mode"),
+            *("view_mode", "add_mode", "change_mode", "delete_mode"),
             *("view_season", "add_season", "change_season"),
             "view_board",
             "view_auditentry",
         ],
-        "scoring": ["view_event"],
+        "scoring": [
+            "view_event",
+            *("view_webhook", "add_webhook", "change_webhook", "delete_webhook"),
+        ],
     },
 }
+
+# Permissions that only the console knows, by app: the model, the code name and the label.
+OWN_PERMISSIONS = {"boards": [("season", "revise_season", "Can finalize a season again")]}
 
 
 def grant_permissions(app_config: AppConfig, apps: Apps | None = None, **_: Any) -> None:
     """Runs for each app after `migrate`, once Django has made that app's permissions."""
     if apps is not None and not apps.is_installed("auth"):  # Its tables are not migrated yet.
         return
+    for model, codename, label in OWN_PERMISSIONS.get(app_config.label, []):
+        for kind in ContentType.objects.filter(app_label=app_config.label, model=model):
+            kind.permission_set.get_or_create(codename=codename, defaults={"name": label})
     for name, by_app in GROUPS.items():
         if codenames := by_app.get(app_config.label):
             group = Group.objects.get_or_create(name=name)[0]

@@ -1,4 +1,4 @@
-"""The home page: the way to a first score until there is one, and then what is running."""
+"""The home page: what needs a person, the way to a first score, and what is running."""
 
 from datetime import datetime
 from typing import Any
@@ -12,10 +12,12 @@ from boards.admin.kit import staff
 from boards.admin.timeline import SeasonNow
 from boards.models import ApiKey, Board, Game, Mode, Role, Season
 from boards.rules.rulebook import Rulebook
+from scoring.admin import attention
 
 GAMES_SHOWN = 8
 MODES_SHOWN = 6
 BOARDS_SHOWN = 8
+WAITING_SHOWN = 10
 
 
 def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
@@ -31,7 +33,16 @@ def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, A
         running = boards.filter(season__in=_running(now), event_count__gt=0)
         busiest = running.order_by("-event_count", "id")[:BOARDS_SHOWN]
         context["busiest"] = list(busiest.prefetch_related("season__mode__game"))
+    if may("boards.view_season"):
+        context["to_finalize"] = _first_few(attention.seasons_to_finalize(request))
+    if may("scoring.view_webhook"):
+        context["troubled"] = _first_few(attention.troubled_webhooks(request))
     return context
+
+
+def _first_few(rows: QuerySet[Any]) -> dict[str, Any]:
+    found = list(rows[: WAITING_SHOWN + 1])
+    return {"rows": found[:WAITING_SHOWN], "has_more": len(found) > WAITING_SHOWN}
 
 
 def _steps(request: HttpRequest, games: QuerySet[Game]) -> dict[str, Any]:

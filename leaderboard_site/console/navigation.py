@@ -18,6 +18,7 @@ SCREENS = {
         ("boards.game", "Games", "sports_esports"),
         ("boards.mode", "Modes", "tune"),
         ("boards.apikey", "Keys", "key"),
+        ("scoring.webhook", "Webhooks", "webhook"),
     ],
     "Staff": [
         ("boards.auditentry", "Audit trail", "history"),

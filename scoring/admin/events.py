@@ -1,22 +1,17 @@
 """The event log, to read. It uses the API's own queries, which follow the log's indexes."""
 
-from decimal import Decimal
-
 import msgspec
 from django import forms
 from django.contrib import admin
 from django.http import Http404, HttpRequest, HttpResponse
 
 from boards.admin.kit import staff
+from boards.admin.kit.answers import readable
 from boards.admin.kit.lists import PAGE_ROWS, GameFilter, ModeFilter
 from boards.admin.kit.screen import Route, Screen
-from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem
 from scoring.events import EventAnswer, find_event, list_events
 from scoring.models import Event
-
-# A decimal score comes already rendered as JSON.
-_decode = msgspec.json.Decoder(EventAnswer, float_hook=Decimal).decode
 
 
 class EventFilter(ModeFilter):
@@ -52,7 +47,7 @@ class EventScreen(Screen[Event]):
                 events, older = _search(filters, request.GET.get("page", ""))
             except Problem as problem:
                 filters.add_error(None, problem.detail)
-        page = {"rows": [_decode(shapes.encode(event)) for event in events], "next": older}
+        page = {"rows": [readable(event) for event in events], "next": older}
         return self.page(request, "events", "Events", filters=filters, page=page)
 
     def detail(self, request: HttpRequest) -> HttpResponse:
@@ -63,7 +58,7 @@ class EventScreen(Screen[Event]):
         if event is None:
             raise Http404("There is no such event.")
         metadata = event.metadata and msgspec.json.format(bytes(event.metadata)).decode()
-        shown = _decode(shapes.encode(event))
+        shown = readable(event)
         return self.page(request, "event", event.event_id, event=shown, metadata=metadata)
 
 

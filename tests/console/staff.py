@@ -1,11 +1,13 @@
 """Staff accounts, and the console as a client without a browser sees it."""
 
 import itertools
+import re
 import secrets
 from html.parser import HTMLParser
 
 import httpx
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group, Permission, User
+from django.utils.html import strip_tags
 
 from boards.models import Game, Mode, StaffAccess
 
@@ -24,6 +26,17 @@ def new_user(games=None, group="Season managers", **fields):
     return user
 
 
+def grant(user, *codenames):
+    user.user_permissions.add(*Permission.objects.filter(codename__in=codenames))
+
+
+def rows_of(html, element_id=None):
+    """The text of each row of the first table, or of the first from an element on."""
+    html = html.partition(f'id="{element_id}"')[2] if element_id else html
+    body = html.partition("<tbody>")[2].partition("</tbody>")[0]
+    return [" ".join(strip_tags(row).split()) for row in re.findall("<tr.*?</tr>", body, re.S)]
+
+
 def mode_row(game, mode="solo"):
     return Mode.objects.get(game__slug=game.id, slug=mode)
 
@@ -34,7 +47,7 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.values, self.errors = {}, {}
-        self._select = self._errors_of = None
+        self._select = self._errors_of = self._textarea = None
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
@@ -46,10 +59,14 @@ class Page(HTMLParser):
         elif tag == "input" and "name" in has:
             if has.get("type") not in ("checkbox", "radio") or "checked" in has:
                 self.values[has["name"]] = has.get("value", "on" if "checked" in has else "")
+        elif tag == "textarea":
+            self._textarea = has["name"]
         elif tag == "ul" and has.get("class") == "errorlist":
             self._errors_of = has["id"].removeprefix("id_").removesuffix("_error")
 
     def handle_data(self, data):
+        if self._textarea:
+            self.values[self._textarea], self._textarea = data.removeprefix("\n"), None
         if self._errors_of:
             self.errors[self._errors_of], self._errors_of = data, None
 
@@ -66,7 +83,7 @@ class StaffClient(httpx.Client):
         return self
 
     def read(self, path, **params):
-        response = self.get(path, params=params)
+        response = self.get(path, params=params or None)
         assert response.status_code == 200, path
         return response.text
 

@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 import subprocess
@@ -10,6 +11,7 @@ from boards import audit
 from boards.games import save_game
 from boards.models import AuditEntry, Mode
 from tests.console.staff import mode_row, new_user
+from tests.support.receiver import receiving
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 REVERSING = "\u2069\u202e\u05e9\u05dc\u05d5\u05dd 12"
@@ -87,6 +89,76 @@ def test_manager_goes_from_no_game_to_a_score_and_back(open_console, service):
     actions = ["key.revoke", "key.create", "mode.create", "game.create"]
     assert [entry.action for entry in trail] == actions
     Mode.objects.filter(game__slug="a-new-game").update(next_opening_at=None)
+
+
+def test_manager_takes_a_season_from_its_rewards_to_their_payout(open_console, game, workers):
+    page = open_console(new_user(games=[game.id]))
+    page.goto("/admin/boards/mode/add/")
+    page.get_by_label("Mode ID").fill("solo")
+    page.get_by_label("Monthly").uncheck()
+    page.get_by_label("Manual", exact=True).check()
+    tiers = page.locator(".fr-tier:visible")
+    tiers.get_by_label("Tier ID").fill("gold")
+    tiers.get_by_label("Down to").fill("1")
+    tiers.get_by_label("Reward").fill("coins: 500\nbadge: Champion")
+    press(page, "Add another tier")
+    tiers.last.get_by_label("Tier ID").fill("half")
+    tiers.last.get_by_label("Down to").fill("50")
+    tiers.last.get_by_label("Counted as").select_option("top %")
+    press(page, "Save mode")
+    expect(page.get_by_text("Saved the mode")).to_be_visible()
+    game.put("modes/solo/seasons/S7", {"startsAt": "2020-01-01T00:00:00Z"})
+    game.fill([game.event(f"p{n}", 100 - n) for n in range(1, 21)])
+
+    with receiving() as receiver:
+        open_screen(page, "Webhooks")
+        follow(page, "New webhook")
+        page.get_by_label("Webhook ID").fill("payouts")
+        page.get_by_label("URL").fill(receiver.url)
+        page.get_by_label("rewards.granted").check()
+        press(page, "Save webhook")
+        secret = page.locator("#secret").inner_text()
+        page.reload()
+        assert secret not in page.content()
+
+        open_screen(page, "Seasons")
+        follow(page, "S7")
+        for step, state in [("Close now", "Closed"), ("Start review now", "Review")]:
+            page.get_by_label("Reason").fill(f"Time for: {step}")
+            press(page, step)
+            expect(page.locator("[aria-current=step]")).to_contain_text(state)
+            expect(page.locator("#trail")).to_contain_text(f"Time for: {step}")
+
+        open_screen(page, "Home")
+        follow(page, "Finalize…")
+        gold, half = page.locator("#winners tbody").all()
+        expect(gold).to_contain_text(re.compile(r"coins: 500.*p1", re.S))
+        expect(half).to_contain_text(re.compile(r"p2.*p6.*and 4 more", re.S))
+        page.get_by_label("Type S7 to confirm").fill("S7")
+        with workers.paused():
+            press(page, "Finalize season")
+            expect(page.get_by_text("Finalizing is under way")).to_be_visible()
+        checksum = page.locator("#checksum").inner_text()
+        assert checksum == game.get("modes/solo/seasons/S7/results")["checksum"]
+
+        page.get_by_text("Export", exact=True).click()
+        with page.expect_download() as started:
+            follow(page, "CSV")
+        assert started.value.suggested_filename == f"{game.id}_solo_S7_global_revision-1.csv"
+        with started.value.path().open() as saved:
+            assert [row["playerId"] for row in csv.DictReader(saved)][::19] == ["p1", "p20"]
+
+        follow(page, "Rewards")
+        [message] = receiver.wait_for(1)
+        assert message.is_signed_with(secret)
+        assert message.data["grants"][0]["reward"] == {"coins": 500, "badge": "Champion"}
+        grant_ids = [grant["grantId"] for grant in message.data["grants"]]
+        expect(page.locator("#grants code")).to_have_text(grant_ids)
+        open_screen(page, "Webhooks")
+        follow(page, f"{game.id}:payouts")
+        expect(page.locator("tbody")).to_contain_text(re.compile(r"granted.*delivered", re.S))
+        press(page, "Resend")
+        assert receiver.wait_for(2)[1].id == message.id
 
 
 def test_manual_season_is_dated_in_the_modes_zone_and_counts_down(open_console, game):

@@ -1,4 +1,4 @@
-"""Form fields for lists of IDs, lengths of time, and times on a mode's wall clock."""
+"""Form fields for IDs, reasons, confirmations, lengths of time and a mode's wall clock."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -8,7 +8,7 @@ from django import forms
 
 from boards.names import END_OF_TIME, EPOCH
 
-_UNITS = [(86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")]
+TIME_UNITS = [(86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")]
 
 
 class IdListField(forms.CharField):
@@ -24,13 +24,32 @@ class IdListField(forms.CharField):
         return str(super().clean(value)).replace(",", " ").split()
 
 
+class ReasonField(forms.CharField):
+    def __init__(self, **options: Any) -> None:
+        widget = forms.Textarea({"rows": 2})
+        super().__init__(widget=widget, help_text="It is kept in the audit trail.", **options)
+
+
+class ConfirmationField(forms.CharField):
+    """For what cannot be undone: the user types the ID of the thing."""
+
+    def __init__(self, expected: str) -> None:
+        widget = forms.TextInput({"autocomplete": "off", "autocapitalize": "off"})
+        super().__init__(label=f"Type {expected} to confirm", widget=widget)
+        self._expected = expected
+
+    def validate(self, value: str) -> None:
+        if value != self._expected:
+            raise forms.ValidationError(f"Type {self._expected} exactly, to confirm.")
+
+
 class _AmountAndUnit(forms.MultiWidget):
     def __init__(self) -> None:
         amount = forms.NumberInput({"min": 0, "aria-label": "Amount"})
-        super().__init__([amount, forms.Select({"aria-label": "Unit"}, _UNITS)])
+        super().__init__([amount, forms.Select({"aria-label": "Unit"}, TIME_UNITS)])
 
     def decompress(self, value: int | None) -> list[int | None]:
-        unit = next(unit for unit, _ in _UNITS if (value or 0) % unit == 0)
+        unit = next(unit for unit, _ in TIME_UNITS if (value or 0) % unit == 0)
         return [None if value is None else value // unit, unit]
 
 
@@ -38,7 +57,7 @@ class SecondsField(forms.MultiValueField):
     def __init__(self, **options: Any) -> None:
         parts = [
             forms.IntegerField(min_value=0),
-            forms.TypedChoiceField(choices=_UNITS, coerce=int),
+            forms.TypedChoiceField(choices=TIME_UNITS, coerce=int),
         ]
         super().__init__(parts, widget=_AmountAndUnit, **options)
 

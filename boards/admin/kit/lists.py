@@ -14,7 +14,7 @@ Row = TypeVar("Row", bound=Model)
 
 PAGE_ROWS = 50
 _PAGE_NUMBER = forms.IntegerField(min_value=1, max_value=10**9)
-_ROW_ID = forms.IntegerField(min_value=1)
+_ROW_ID = forms.IntegerField(min_value=1, max_value=2**63 - 1)
 
 
 @dataclass
@@ -26,8 +26,17 @@ class Page(Generic[Row]):
     next: int | None
 
 
+def page_number(request: HttpRequest) -> int:
+    return _asked(request, _PAGE_NUMBER) or 1
+
+
+def page_position(request: HttpRequest) -> int | None:
+    """The row ID that names a page of a log."""
+    return _asked(request, _ROW_ID)
+
+
 def numbered_page(request: HttpRequest, rows: QuerySet[Row]) -> Page[Row]:
-    number = _asked(request, _PAGE_NUMBER) or 1
+    number = page_number(request)
     found = list(rows[(number - 1) * PAGE_ROWS : number * PAGE_ROWS + 1])
     more = len(found) > PAGE_ROWS
     return Page(found[:PAGE_ROWS], number - 1 or None, number + 1 if more else None)
@@ -35,7 +44,7 @@ def numbered_page(request: HttpRequest, rows: QuerySet[Row]) -> Page[Row]:
 
 def log_page(request: HttpRequest, rows: QuerySet[Row]) -> Page[Row]:
     """The newest first. A page is named by its first row, so new rows do not shift it."""
-    if first := _asked(request, _ROW_ID):
+    if first := page_position(request):
         rows = rows.filter(pk__lte=first)
     found = list(rows.order_by("-pk")[: PAGE_ROWS + 1])
     return Page(found[:PAGE_ROWS], None, found[-1].pk if len(found) > PAGE_ROWS else None)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
@@ -15,19 +15,24 @@ from django.views.decorators.http import require_safe
 from boards.admin.kit import staff
 
 Row = TypeVar("Row", bound=Model)
-View = Callable[..., HttpResponse]
+View = Callable[..., HttpResponseBase]
 
 
 class Route(NamedTuple):
     """`name` follows the model's, as in `admin:boards_game_add`.
 
-    `needs` is the verb of a permission on the model. A route that needs `view` takes no POST.
+    `needs` is the verb of a permission on the model, or another's whole name, such as
+    `boards.view_board`. A route that needs only to view takes no POST.
     """
 
     path: str
     name: str
     view: View
     needs: str = "view"
+
+    @property
+    def only_reads(self) -> bool:
+        return self.needs == "view" or ".view_" in self.needs
 
 
 class Screen(admin.ModelAdmin[Row]):
@@ -52,6 +57,8 @@ class Screen(admin.ModelAdmin[Row]):
         return False
 
     def may(self, request: HttpRequest, verb: str) -> bool:
+        if "." in verb:
+            return request.user.has_perm(verb)
         if verb == "add":
             return self.has_add_permission(request)
         if verb == "view":
@@ -77,9 +84,9 @@ class Screen(admin.ModelAdmin[Row]):
         return TemplateResponse(request, f"console/{template}.html", context)
 
     def _guarded(self, route: Route) -> View:
-        def view(request: HttpRequest, **parts: Any) -> HttpResponse:
+        def view(request: HttpRequest, **parts: Any) -> HttpResponseBase:
             if not self.may(request, route.needs):
                 raise PermissionDenied
             return route.view(request, **parts)
 
-        return self.admin_site.admin_view(require_safe(view) if route.needs == "view" else view)
+        return self.admin_site.admin_view(require_safe(view) if route.only_reads else view)

@@ -1,1 +1,1 @@
-"""Modes: the list, and the form with its preview of seasons."""
+"""Modes: the list, a mode's rules, and the form with its rewards and preview of seasons."""

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -8,8 +10,9 @@ from boards.admin.kit import staff
 from boards.admin.kit.lists import GameFilter, numbered_page
 from boards.admin.kit.screen import Route, Screen
 from boards.admin.modes import preview
+from boards.admin.modes.payout_form import Payouts
 from boards.admin.modes.rules_form import RulesForm
-from boards.admin.modes.schedules_form import SchedulesForm
+from boards.admin.modes.schedules_form import KINDS, SchedulesForm
 from boards.models import Mode
 from boards.rules import definition
 from boards.rules.modes import save_mode
@@ -22,6 +25,7 @@ class ModeScreen(Screen[Mode]):
         return [
             Route("", "changelist", self.index),
             Route("add/", "add", self.edit, "add"),
+            Route("<int:pk>/", "detail", self.detail),
             Route("<int:pk>/change/", "change", self.edit, "change"),
         ]
 
@@ -31,12 +35,23 @@ class ModeScreen(Screen[Mode]):
         page = numbered_page(request, modes)
         return self.page(request, "modes", "Modes", filters=filters, page=page)
 
+    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
+        mode = self.find(request, pk)
+        rules = definition.revise(mode.rules, {})
+        schedules = [
+            (KINDS[schedule.every], schedule, rules.finalizes_by_itself(schedule.every))
+            for schedule in rules.schedules
+        ]
+        seasons = preview.of_rules(rules, timezone.now())
+        context = {"mode": mode, "rules": rules, "kinds": schedules, "preview": seasons}
+        return self.page(request, "mode", str(mode), **context)
+
     def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
         mode = None if pk is None else self.find(request, pk)
-        stored = definition.to_json(
-            definition.revise(mode.rules if mode else {"policy": "highest"}, {})
-        )
+        rules = definition.revise(mode.rules if mode else {"policy": "highest"}, {})
+        stored = definition.to_json(rules)
         form, schedules = RulesForm(request, mode, stored), SchedulesForm(request, stored)
+        payouts = Payouts(request, rules)
         seasons = preview.of_form(schedules, stored, timezone.now())
         context = {"mode": mode, "form": form, "schedules": schedules, "preview": seasons}
         wanted = request.POST.get("preview")
@@ -45,21 +60,24 @@ class ModeScreen(Screen[Mode]):
         if wanted:
             form.errors.clear()  # The rest need not be filled in yet.
         elif form.is_valid() and schedules.is_valid():
-            try:
-                return _save(request, form, schedules, is_new=mode is None)
-            except Problem as problem:
-                at_fault = schedules if schedules.field_for(problem.field or "") else form
-                at_fault.show(problem)
-        return self.page(request, "mode_form", str(mode or "New mode"), **context)
+            changes = form.changes() | schedules.changes()
+            if payouts.are_valid(ticked := changes["schedules"]):
+                changes["schedules"] = payouts.laid_over(ticked)
+                try:
+                    return _save(request, form, changes, is_new=mode is None)
+                except Problem as problem:
+                    other = schedules if schedules.field_for(problem.field or "") else form
+                    (payouts.form_at_fault(problem, ticked) or other).show(problem)
+        rest = {"payouts": payouts.forms, "refused": form.is_bound and not wanted}
+        return self.page(request, "mode_form", str(mode or "New mode"), **context, **rest)
 
 
 def _save(
-    request: HttpRequest, form: RulesForm, schedules: SchedulesForm, *, is_new: bool
+    request: HttpRequest, form: RulesForm, changes: dict[str, Any], *, is_new: bool
 ) -> HttpResponse:
     game, slug = form.cleaned_data["game"], form.cleaned_data["mode_id"]
     if is_new and game.modes.filter(slug=slug).exists():
         raise invalid("modeId", f"is taken in {game}; choose another")
-    changes = form.changes() | schedules.changes()
     mode, _ = save_mode(staff.actor(request), game.id, slug, changes, timezone.now())
     messages.success(request, f"Saved the mode {mode}.")
     return redirect(reverse("admin:boards_mode_changelist", query={"game": game.slug}))

@@ -9,6 +9,8 @@ from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 
+from boards.admin.kit.fields import TIME_UNITS
+
 register = template.Library()
 
 
@@ -16,6 +18,11 @@ register = template.Library()
 def number(value: int | Decimal | str | None) -> str:
     """Exact, with its thousands marked. A missing count is 0."""
     return f"{Decimal(value or 0):,f}"
+
+
+@register.filter
+def number_if_any(value: int | Decimal | str | None) -> str:
+    return "" if value is None else number(value)
 
 
 @register.filter
@@ -39,6 +46,21 @@ def countdown(until: datetime) -> str:
         del parts[0]
     text = " ".join(f"{amount}{unit}" for amount, unit in parts[:2])
     return format_html('<span data-seconds-left="{}">{}</span>', left, text)
+
+
+@register.filter
+def duration(seconds: int) -> str:
+    size, unit = next((size, unit) for size, unit in TIME_UNITS if seconds % size == 0)
+    return f"{seconds // size} {unit.removesuffix('s') if seconds == size else unit}"
+
+
+@register.filter
+def reward(items: dict[str, object]) -> str:
+    """On one line, much as the mode form takes it."""
+    return ", ".join(
+        f"{name}: {item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)}"
+        for name, item in items.items()
+    )
 
 
 @register.filter

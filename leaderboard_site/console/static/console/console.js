@@ -38,6 +38,15 @@ document.addEventListener("DOMContentLoaded", () => {
     }),
   );
 
+  each("[data-add-row]", (button) =>
+    button.addEventListener("click", () => {
+      const count = button.form.elements[`${button.dataset.addRow}-TOTAL_FORMS`];
+      const blank = button.closest("section").querySelector("template");
+      blank.insertAdjacentHTML("beforebegin", blank.innerHTML.replaceAll("__prefix__", count.value++));
+      blank.previousElementSibling.querySelector("input").focus();
+    }),
+  );
+
   each("[data-previewed]", (form) => {
     const panel = document.getElementById("preview");
     let timer, latest;

@@ -1,0 +1,37 @@
+"""What waits for a person."""
+
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
+from django.http import HttpRequest
+
+from boards.admin.kit import staff
+from boards.models import Season
+from boards.rules.rulebook import REVIEW
+from scoring.models import Delivery, DeliveryState, FinalizeRequest, Webhook
+
+
+def seasons_to_finalize(request: HttpRequest) -> QuerySet[Season]:
+    """The longest waiting first."""
+    asked = FinalizeRequest.objects.filter(season=OuterRef("pk"))
+    waiting = Season.objects.filter(~Exists(asked), state=REVIEW, next_step_at=None)
+    seasons = staff.visible(request, waiting, "mode__game")
+    return seasons.select_related("mode__game").order_by("state_since", "id")
+
+
+def with_health(webhooks: QuerySet[Webhook]) -> QuerySet[Webhook]:
+    """Adds `health`: disabled, failing or active."""
+    deliveries = Delivery.objects.filter(webhook=OuterRef("pk"))
+    # A first attempt with no status may simply be under way.
+    refused = Q(last_status__isnull=False) | Q(attempts__gt=1)
+    retrying = Exists(deliveries.filter(refused, state=DeliveryState.PENDING))
+    given_up = Exists(deliveries.filter(state=DeliveryState.FAILED))
+    health = Case(
+        When(enabled=False, then=Value("disabled")),
+        When(retrying | given_up, then=Value("failing")),
+        default=Value("active"),
+    )
+    return webhooks.select_related("game").annotate(health=health)
+
+
+def troubled_webhooks(request: HttpRequest) -> QuerySet[Webhook]:
+    webhooks = staff.visible(request, Webhook.objects.all(), "game")
+    return with_health(webhooks).filter(~Q(health="active"))

@@ -1,0 +1,136 @@
+"""What finalizing would write, if it ran now."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from asgiref.sync import async_to_sync
+
+from boards import names
+from boards.access.authentication import Caller
+from boards.admin.kit import staff
+from boards.admin.kit.answers import readable
+from boards.admin.kit.lists import PAGE_ROWS
+from boards.models import Revision, Season
+from boards.ranking import scores
+from boards.reads import top
+from boards.reads.address import Address
+from boards.reads.cuts import FromRank
+from boards.reads.entries import Entry
+from boards.results import rewards
+from boards.results.revisions import ChangeAnswer
+from boards.rules.definition import Tier
+from boards.rules.rulebook import Period, Rulebook
+from leaderboard_site.stores.postgres import Statements, as_json
+
+sql = Statements(__file__)
+
+WINNERS_PER_PRIZE = 5
+LEADERS_SHOWN = 10
+# Comparing sorts each board whole, and a page must not take minutes.
+MAX_ENTRIES_COMPARED = 200_000
+
+
+class Prize(NamedTuple):
+    award: rewards.Award
+    reward: dict[str, Any]
+    player_count: int
+
+
+class Winners(NamedTuple):
+    """The first few of those who would get a prize, or the leaders if there is none to get."""
+
+    prize: Prize | None
+    board_id: str
+    entries: list[Entry]
+    more_count: int
+
+
+class Difference(NamedTuple):
+    changes: list[ChangeAnswer]  # The first page of them.
+    change_count: int
+    scopes_left_out: list[str]
+
+
+def prizes(season: Season, tiers: Sequence[Tier]) -> list[Prize]:
+    boards = {board.scope: (board.id, board.player_count) for board in season.boards.all()}
+    return _prizes(rewards.resolve(tiers, boards), tiers)
+
+
+def fixed_prizes(revision: Revision) -> list[Prize]:
+    return _prizes(rewards.Payout(revision).awards, fixed_tiers(revision))
+
+
+def fixed_tiers(revision: Revision) -> list[Tier]:
+    return msgspec.convert(revision.tiers, list[Tier])
+
+
+def winners(book: Rulebook, season: Season, won: list[Prize], now: datetime) -> list[Winners]:
+    # The reads' connections and caches belong to the server's loop, where this runs them.
+    reader = staff.reader(season.mode.game)
+    return async_to_sync(_winners)(book, Period.of(season), reader, won, now)
+
+
+def difference(book: Rulebook, season: Season, before: Revision, won: list[Prize]) -> Difference:
+    """The standings and `won` against a revision, on as many boards as there is time for."""
+    changes: list[ChangeAnswer] = []
+    change_count, left_out, allowance = 0, [], MAX_ENTRIES_COMPARED
+    for board in season.boards.order_by("-player_count", "id"):
+        if board.player_count > allowance:
+            left_out.append(board.scope)
+            continue
+        allowance -= board.player_count
+        rows = sql(
+            "changes",
+            board=board.id,
+            number=before.number,
+            awards=as_json([prize.award for prize in won]),
+            previous_awards=as_json(before.awards),
+            limit=PAGE_ROWS,
+        )
+        change_count += rows[0][0] if rows else 0
+        for _, player_id, rank, previous_rank, units, previous_units, tier, previous_tier in rows:
+            shown = [
+                None if each is None else scores.as_text(each, book.rules.decimals)
+                for each in (units, previous_units)
+            ]
+            changes.append(
+                ChangeAnswer(
+                    board.scope,
+                    player_id,
+                    rank,
+                    previous_rank,
+                    shown[0],
+                    shown[1],
+                    tier,
+                    previous_tier,
+                )
+            )
+    return Difference(changes[:PAGE_ROWS], change_count, left_out)
+
+
+def _prizes(awards: Sequence[rewards.Award], tiers: Sequence[Tier]) -> list[Prize]:
+    by_tier = {tier.id: tier.reward for tier in tiers}
+    return [Prize(award, by_tier[award.tier], len(award)) for award in awards]
+
+
+async def _winners(
+    book: Rulebook, season: Period, reader: Caller, won: list[Prize], now: datetime
+) -> list[Winners]:
+    async def read(prize: Prize | None, scope: str, window: FromRank) -> Winners:
+        address = Address.of(book, season, scope)
+        page = readable((await top.top(address, reader, window, now))[0])
+        count = prize.player_count if prize else page.player_count
+        return Winners(prize, address.board_id, page.entries, count - len(page.entries))
+
+    if not won:
+        return [await read(None, names.GLOBAL, FromRank(1, LEADERS_SHOWN))]
+    return [
+        await read(
+            prize,
+            prize.award.scope,
+            FromRank(prize.award.first, min(prize.player_count, WINNERS_PER_PRIZE)),
+        )
+        for prize in won
+    ]

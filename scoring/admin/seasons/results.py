@@ -1,0 +1,98 @@
+"""What the pages of a final season show: one revision's entries, rewards or changes."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.http import Http404, HttpRequest
+
+from boards import names
+from boards.admin.kit import staff
+from boards.admin.kit.answers import readable
+from boards.admin.kit.lists import PAGE_ROWS, page_number, page_position
+from boards.models import Revision, Season
+from boards.reads.address import Address
+from boards.reads.cuts import FromRank
+from boards.results import revisions
+from boards.results.rewards import Payout
+from boards.rules.rulebook import Period, Rulebook
+from leaderboard_site.http.problems import Problem
+from scoring.admin.seasons import forecast
+
+Context = dict[str, Any]
+
+
+class _Choice(forms.Form):
+    revision = forms.IntegerField(required=False, min_value=1)
+    scope = forms.CharField(required=False)
+
+
+class Results:
+    """The revision and the board that a URL names."""
+
+    def __init__(self, request: HttpRequest, season: Season) -> None:
+        self._request, self._season = request, season
+        self._book, self._period = Rulebook(season.mode, []), Period.of(season)
+        choice = _Choice(request.GET)
+        if not choice.is_valid():
+            raise Http404("There is no such revision.")
+        try:
+            number = choice.cleaned_data["revision"]
+            self._revision = revisions.find_revision(self._book, self._period, number)
+        except Problem as problem:
+            raise Http404(problem.detail) from problem
+        self._scope = choice.cleaned_data["scope"] or names.GLOBAL
+        self._payout = Payout(self._revision)
+
+    def heading(self) -> Context:
+        every = Revision.objects.filter(season=self._season)
+        return {
+            "season": self._season,
+            "revision": self._revision,
+            "revisions": [revisions.describe(each) for each in every],
+            "overall": revisions.overall_results(self._book, self._period, self._revision.number),
+            "grant_count": self._payout.grant_count,
+        }
+
+    def entries(self) -> Context:
+        scored = self._season.boards.order_by("scope").values_list("scope", flat=True)
+        scopes = dict.fromkeys([names.GLOBAL, *scored])
+        if self._scope not in scopes:
+            raise Http404(f"{self._season} has no results in that scope.")
+        address = Address.of(self._book, self._period, self._scope)
+        reader, number = staff.reader(self._season.mode.game), self._revision.number
+        window = FromRank(self._offset() + 1, PAGE_ROWS)
+        answer = readable(revisions.results(address, reader, number, window))
+        return {
+            "address": address,
+            "answer": answer,
+            "scopes": {each: urlencode({"revision": number, "scope": each}) for each in scopes},
+            # A board ID cannot name a scope that the mode has since dropped.
+            "can_export": self._book.rules.has_scope(self._scope),
+            "page": self._numbered(answer.entries, answer.player_count),
+        }
+
+    def rewards(self) -> Context:
+        grants = self._payout.page(self._offset(), PAGE_ROWS)
+        return {
+            "prizes": forecast.fixed_prizes(self._revision),
+            "page": self._numbered(grants, self._payout.grant_count),
+        }
+
+    def changes(self) -> Context:
+        after = page_position(self._request) or 0
+        answer = readable(revisions.changes(self._book, self._revision, after, PAGE_ROWS))
+        context: Context = {"page": {"rows": answer.changes, "next": answer.next_cursor}}
+        if self._revision.number > 1:
+            before = revisions.find_revision(self._book, self._period, self._revision.number - 1)
+            context["prizes_before"] = forecast.fixed_prizes(before)
+            context["prizes"] = forecast.fixed_prizes(self._revision)
+        return context
+
+    def _offset(self) -> int:
+        return (page_number(self._request) - 1) * PAGE_ROWS
+
+    def _numbered(self, rows: list[Any], count: int) -> Context:
+        number = page_number(self._request)
+        following = number + 1 if number * PAGE_ROWS < count else None
+        return {"rows": rows, "previous": number - 1, "next": following}

@@ -1,0 +1,176 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+
+from boards.admin import seasons, timeline
+from boards.admin.kit import staff
+from boards.admin.kit.forms import posted
+from boards.admin.kit.lists import PAGE_ROWS, numbered_page
+from boards.admin.kit.screen import Route
+from boards.models import Season
+from boards.results import revisions
+from boards.rules.rulebook import FINAL, FINALIZED, REVIEW
+from leaderboard_site.http.problems import Problem
+from scoring.admin.seasons import forecast, steps
+from scoring.admin.seasons.forms import FinalizeForm, RevisionForm, TransitionForm
+from scoring.admin.seasons.results import Results
+from scoring.models import FinalizeRequest
+from scoring.seasons import finalize, tasks, transitions
+
+MAX_UNAPPLIED_COUNTED = 10_000
+PROGRESS_REFRESH_SECONDS = 1
+
+admin.site.unregister(Season)
+
+
+@admin.register(Season)
+class SeasonScreen(seasons.SeasonScreen):
+    def routes(self) -> list[Route]:
+        def results(path: str, name: str, part: Callable[[Results], dict[str, Any]]) -> Route:
+            view = partial(self.results, template=name, part=part)
+            return Route(f"<int:pk>/results/{path}", name, view, "boards.view_board")
+
+        return [
+            *super().routes(),
+            Route("<int:pk>/", "detail", self.detail),
+            Route("<int:pk>/transition/", "transition", self.detail, "change"),
+            Route("<int:pk>/finalize/", "finalize", self.finalize, "change"),
+            Route("<int:pk>/revise/", "revise", self.revise, "revise"),
+            Route("<int:pk>/progress/", "progress", self.progress),
+            results("", "results", Results.entries),
+            results("rewards/", "rewards", Results.rewards),
+            results("changes/", "changes", Results.changes),
+        ]
+
+    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season, row = self._as_of_now(request, pk)
+        form = TransitionForm(posted(request))
+        if form.is_valid():
+            to, reason = form.cleaned_data["to"], form.cleaned_data["reason"]
+            with form.showing_problems():
+                actor = staff.actor(request)
+                moved = transitions.transition(
+                    actor, season.mode_id, season.slug, to, reason, row.now
+                )
+                tasks.hurry()
+                messages.success(request, f"The state of {season.slug} is now {moved.state}.")
+                return redirect("admin:boards_season_detail", pk)
+        path = steps.of_season(row.book, season, row.state)
+        following = next((step for step in path if step.place == "next"), None)
+        context = {
+            "season": season,
+            "row": row,
+            "steps": path,
+            "following": following,
+            "move": following and steps.move_to(season, following.state),
+            "form": form,
+            "under_way": _is_under_way(pk),
+            "trail": steps.trail(season)[:PAGE_ROWS],
+            "page": numbered_page(request, season.boards.order_by("-player_count", "scope")),
+        }
+        return self.page(request, "season", str(season), **context)
+
+    def finalize(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season, row = self._as_of_now(request, pk)
+        if row.state in FINAL or _is_under_way(pk):
+            return redirect("admin:boards_season_progress", pk)
+        form = FinalizeForm(request, season)
+        if form.is_valid():
+            with form.showing_problems():
+                actor, reason = staff.actor(request), form.cleaned_data["reason"]
+                transitions.transition(
+                    actor, season.mode_id, season.slug, FINALIZED, reason, row.now
+                )
+                tasks.hurry()
+                return redirect("admin:boards_season_progress", pk)
+        prizes = forecast.prizes(season, finalize.current_tiers(row.book, season))
+        context = _unapplied(season) | {
+            "season": season,
+            "row": row,
+            "form": form,
+            "ready": row.state == REVIEW,
+            "grant_count": sum(prize.player_count for prize in prizes),
+        }
+        try:
+            context["winners"] = forecast.winners(row.book, season, prizes, row.now)
+        except Problem as problem:
+            context |= {"notice": problem, "prizes": prizes}
+        return self.page(request, "season_finalize", f"Finalize {season}", **context)
+
+    def revise(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season, row = self._as_of_now(request, pk)
+        if row.state not in FINAL or _is_under_way(pk):
+            return redirect("admin:boards_season_progress", pk)
+        # In the URL, so that the form is always sent for the tiers whose effect was shown.
+        use_current = request.GET.get("tiers") == "current"
+        form = RevisionForm(request, season)
+        if form.is_valid():
+            with form.showing_problems():
+                transitions.request_revision(
+                    staff.actor(request),
+                    season.mode_id,
+                    season.slug,
+                    form.cleaned_data["reason"],
+                    row.now,
+                    use_current_rewards=use_current,
+                )
+                tasks.hurry()
+                return redirect("admin:boards_season_progress", pk)
+        before = revisions.find_revision(row.book, row.season)
+        fixed, current = forecast.fixed_tiers(before), finalize.current_tiers(row.book, season)
+        prizes = forecast.prizes(season, current if use_current else fixed)
+        context = _unapplied(season) | {
+            "season": season,
+            "form": form,
+            "use_current": use_current,
+            "tiers_differ": fixed != current,
+            "prizes_before": forecast.fixed_prizes(before),
+            "prizes": prizes,
+            "difference": forecast.difference(row.book, season, before, prizes),
+        }
+        return self.page(request, "season_revise", f"Finalize {season} again", **context)
+
+    def progress(self, request: HttpRequest, pk: int) -> HttpResponse:
+        # Asked first: a season read after its request is gone has the new revision.
+        under_way = _is_under_way(pk)
+        season = self.find(request, pk)
+        if not under_way:
+            page = "detail"
+            if season.revision and self.may(request, "boards.view_board"):
+                page = "changes" if season.revision > 1 else "results"
+            return redirect(f"admin:boards_season_{page}", pk)
+        title = f"Finalizing {season}"
+        response = self.page(request, "season_progress", title, season=season, **_unapplied(season))
+        response["Refresh"] = PROGRESS_REFRESH_SECONDS
+        return response
+
+    def results(
+        self,
+        request: HttpRequest,
+        pk: int,
+        template: str,
+        part: Callable[[Results], dict[str, Any]],
+    ) -> HttpResponse:
+        season = self.find(request, pk)
+        chosen = Results(request, season)
+        context = chosen.heading() | part(chosen) | {"tab": template}
+        return self.page(request, f"season_{template}", f"Results of {season}", **context)
+
+    def _as_of_now(self, request: HttpRequest, pk: int) -> tuple[Season, timeline.SeasonNow]:
+        season = self.find(request, pk)
+        [row] = timeline.of_rows([season], timezone.now())
+        return season, row
+
+
+def _is_under_way(season_id: int) -> bool:
+    return FinalizeRequest.objects.filter(season_id=season_id).exists()
+
+
+def _unapplied(season: Season) -> dict[str, Any]:
+    count = finalize.unapplied_count(season, MAX_UNAPPLIED_COUNTED)
+    return {"unapplied": count, "unapplied_is_more": count == MAX_UNAPPLIED_COUNTED}

@@ -1,0 +1,85 @@
+"""Where a season is on its way to the archive, and how it got there."""
+
+import copy
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from boards.models import AuditEntry, Revision, Season
+from boards.rules.rulebook import (
+    ARCHIVED,
+    CLOSED,
+    FINALIZED,
+    OPEN,
+    REVIEW,
+    SCHEDULED,
+    STATES,
+    Rulebook,
+)
+from scoring.seasons import lifecycle
+
+
+class Step(NamedTuple):
+    state: str
+    place: str  # past, now, next or later
+    at: datetime | None  # When it began or is due; None if that waits for a person.
+
+    @property
+    def coming(self) -> str:
+        """The word before "in 3 days"."""
+        return {OPEN: "Opens", CLOSED: "Closes", FINALIZED: "Final"}.get(
+            self.state, self.state.capitalize()
+        )
+
+
+class Move(NamedTuple):
+    """A transition that the season's page offers. Finalizing has a screen of its own."""
+
+    label: str
+    effect: str
+
+
+MOVES = {
+    OPEN: Move("Open now", "Its start moves to this moment, and results count from then."),
+    CLOSED: Move(
+        "Close now",
+        "Its end moves to this moment. Results achieved before it count through the late window.",
+    ),
+    REVIEW: Move("Start review now", "The late window ends, and no more results count."),
+    ARCHIVED: Move("Archive now", "Its boards leave Redis, and are read from the final results."),
+}
+
+
+def of_season(book: Rulebook, season: Season, state: str) -> list[Step]:
+    """`state` is by the clock, which may be ahead of the season's row."""
+    reviewed = trail(season).filter(action=f"season.{REVIEW}")
+    first_results = Revision.objects.filter(season=season, number=1)
+    times = {
+        REVIEW: reviewed.values_list("at", flat=True).first(),
+        FINALIZED: first_results.values_list("created_at", flat=True).first(),
+        season.state: season.state_since,
+    }
+    ahead = copy.copy(season)
+    while (due_at := lifecycle.next_step_at(book, ahead)) is not None:
+        ahead.state, ahead.state_since = STATES[STATES.index(ahead.state) + 1], due_at
+        times[ahead.state] = due_at
+    times |= {SCHEDULED: None, OPEN: season.starts_at, CLOSED: season.ends_at}
+    places = ["past"] * STATES.index(state) + ["now", "next"] + ["later"] * len(STATES)
+    return [Step(each, place, times.get(each)) for each, place in zip(STATES, places, strict=False)]
+
+
+def move_to(season: Season, state: str) -> Move | None:
+    if state in (OPEN, CLOSED) and season.every != "manual":
+        return None
+    return MOVES.get(state)
+
+
+def trail(season: Season) -> QuerySet[AuditEntry]:
+    """Without the entries of a deleted mode that had the same ID."""
+    mode = season.mode
+    entries = AuditEntry.objects.filter(game_id=mode.game_id)
+    deletions = entries.filter(action="mode.delete", target=mode.slug)
+    since = deletions.values_list("id", flat=True).first() or 0
+    target = f"{mode.slug}:{season.slug}"
+    return entries.filter(id__gt=since, action__startswith="season.", target=target)

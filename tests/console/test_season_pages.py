@@ -1,0 +1,143 @@
+import json
+import re
+from unittest import mock
+
+import pytest
+from django.db import connection
+
+from boards.models import AuditEntry, Mode, Standing
+from boards.results import export
+from leaderboard_site.stores import redis
+from scoring.admin.seasons import forecast
+from tests.console.staff import Page, grant, mode_row, rows_of
+from tests.support.seasons import SEASON, end_season, start_season, state_of
+from tests.support.stores import as_if_large, index_keys
+from tests.support.waiting import eventually
+
+TIERS = [{"id": "gold", "toRank": 1, "reward": {"coins": 9}}, {"id": "rest", "topPercent": 100}]
+
+
+@pytest.fixture
+def season(game):
+    """The address of an open season in which p1 leads 60 players."""
+    start_season(game, TIERS, decimals=1)
+    game.fill([game.event(f"p{n}", 100 - n) for n in range(1, 61)])
+    return f"boards/season/{mode_row(game).seasons.get().id}/"
+
+
+def test_step_by_hand_needs_a_reason_and_is_taken_once(manager, game, season):
+    step = f"{season}transition/"
+    assert "reason" in Page(manager.post_form(step, to="closed", reason=" ").text).errors
+    for _ in range(2):
+        assert manager.post_form(step, to="closed", reason="Over").status_code == 302
+    assert "Its next state is review" in manager.post_form(step, to="archived", reason="x").text
+    assert "cannot be finalized" in manager.post_form(f"{season}finalize/", confirm="S7").text
+    assert state_of(game) == "closed"
+    end_season(game, until="review")
+    assert manager.post_form(step, to="finalized", reason="Unconfirmed").status_code == 200
+    assert state_of(game) == "review"
+
+
+def test_finalizing_shows_what_it_waits_for(sign_in, game, season, workers):
+    manager = sign_in(games=[game.id])
+    with workers.paused():
+        game.post(game.event("late", 500))
+        end_season(game, until="review")
+        assert "Waiting to be finalized" in manager.read("")
+        assert "1 accepted event is not applied" in manager.read(f"{season}finalize/")
+        assert "confirm" in manager.refusal(f"{season}finalize/", confirm="s7")
+        assert manager.submit(f"{season}finalize/", confirm="S7").status_code == 302
+        progress = manager.get(f"{season}progress/")
+        assert "under way" in progress.text
+        assert progress.headers["refresh"]
+        assert "Waiting to be finalized" not in manager.read("")
+    eventually(lambda: manager.get(f"{season}progress/").is_redirect)
+    assert "late" in rows_of(manager.read(f"{season}results/"))[0]
+
+
+def test_finalize_screen_outlives_a_lost_index(manager, game, season, workers):
+    end_season(game, until="review")
+    with workers.paused(), as_if_large():
+        redis.client().delete(*index_keys(game))
+        page = manager.read(f"{season}finalize/")
+    assert "cannot be named just now" in page
+    assert "coins: 9" in page
+
+
+def test_archived_results_page_browse_and_export(manager, game, season):
+    end_season(game, until="archived")
+    assert rows_of(manager.read(f"{season}results/", page=2))[0].startswith("51 p51 p51 49.0")
+    pages = [manager.read(f"{season}results/rewards/", page=page) for page in (1, 2)]
+    grants = [grant["grantId"] for grant in game.get(f"{SEASON}/rewards")["rewards"]]
+    assert re.findall(r"grant_\w+", "".join(pages)) == grants
+    board = f"boards/board/{game.id}:solo:S7/"
+    assert rows_of(manager.read(board, player="p30"))[0].startswith("25 p25")
+    lines = manager.read(f"{board}export/", format="jsonl", revision=1).splitlines()
+    assert [json.loads(line)["playerId"] for line in lines] == [f"p{n}" for n in range(1, 61)]
+    assert manager.get(f"{board}export/?format=csv&revision=2").status_code == 404
+    for odd in ("\0", "9" * 40, "-1", "1000000000"):
+        for path in ("results/", "results/rewards/", "results/changes/"):
+            for name in ("revision", "scope", "page"):
+                assert manager.get(season + path, params={name: odd}).status_code in (200, 404)
+
+
+def test_revision_makes_the_changes_that_were_shown(manager, game, season):
+    end_season(game)
+    grant(manager.user, "revise_season")
+    Standing.objects.filter(season=mode_row(game).seasons.get(), player__external_id="p1").delete()
+    wider = [TIERS[0] | {"toRank": 2}, TIERS[1]]
+    game.put("modes/solo", {"schedules": [{"every": "manual", "rewards": wider}]})
+    revise = f"{season}revise/?tiers=current"
+    expected = [
+        "p2 global 2 → 1 98.0 rest → gold",
+        "p1 global 1 → none 99.0 → none gold → none",
+        "p3 global 3 → 2 97.0 rest → gold",
+    ]
+    assert rows_of(manager.read(f"{season}revise/"), "changes") == expected[:2]
+    opened = manager.read(revise)
+    assert rows_of(opened, "changes") == expected
+    with mock.patch.object(forecast, "MAX_ENTRIES_COMPARED", 10):
+        assert "Too large to compare in advance: global" in manager.read(revise)
+
+    assert "reason" in manager.refusal(revise, confirm="S7")
+    sent = Page(opened).values | {"confirm": "S7", "reason": "Cheating"}
+    assert manager.post_form(revise, **sent).status_code == 302
+    changes = eventually(lambda: manager.get(f"{season}progress/").headers.get("location"))
+    assert rows_of(manager.read(changes.removeprefix("/admin/")), "changes") == expected
+    assert "after you opened" in manager.post_form(revise, **sent).text
+    assert "p1" in rows_of(manager.read(f"{season}results/", revision=1))[0]
+    exported = manager.read(f"boards/board/{game.id}:solo:S7/export/", format="csv", revision=1)
+    assert ",p1," in exported
+
+
+def test_export_streams_and_lets_go_when_the_client_leaves(manager, game, season):
+    def exports():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM pg_stat_activity WHERE query LIKE 'COPY (%endless%'")
+            return cursor.fetchall()
+
+    endless = export.SQL("COPY (SELECT generate_series(1, 1e15::bigint) AS endless) TO STDOUT")
+    path = f"boards/board/{game.id}:solo/export/?format=csv"
+    with mock.patch.object(export, "_as_csv", lambda *_: endless):
+        with manager.stream("GET", path) as response:
+            chunks = response.iter_bytes()
+            assert next(chunks).startswith(b"1\n2\n")
+            assert exports()
+        eventually(lambda: not exports(), seconds=5)
+
+
+def test_mode_is_deleted_only_by_typing_its_id(manager, game, season):
+    end_season(game)
+    path = f"boards/mode/{mode_row(game).id}/delete/"
+    page = manager.read(path)
+    assert "the largest with 60 players" in page
+    assert "rewards of 1 final season" in page
+    assert "confirm" in manager.refusal(path, confirm="yes")
+    assert manager.submit(path, confirm="solo").status_code == 302
+    assert not Mode.objects.filter(game__slug=game.id).exists()
+    entry = AuditEntry.objects.get(game__slug=game.id, action="mode.delete")
+    assert entry.actor == f"staff {manager.user.username}"
+    start_season(game)
+    reborn = manager.read(f"boards/season/{mode_row(game).seasons.get().id}/")
+    assert "season.create" in reborn
+    assert "season.finalized" not in reborn
