@@ -3,15 +3,19 @@
 import io
 import json
 import sys
+from unittest import mock
 
 import pytest
 from django.core.management import call_command
+from redis import RedisError
 
 from boards.models import AuditEntry, Game
+from leaderboard_site.stores import redis
 from scoring.importing import run
 from scoring.models import Event, InboxItem
 from tests.support.client import body_of, scores
 from tests.support.stores import as_if_large
+from tests.support.waiting import eventually
 
 AT = "2024-01-15T10:00:00Z"
 
@@ -32,6 +36,16 @@ def test_index_is_complete_with_no_worker_running(game, import_file, workers, sm
     with workers.paused(), as_if_large():
         import_file(table(*(f"p{n},{n}" for n in range(9))))
         assert scores(game.top()) == [(f"p{n}", n) for n in reversed(range(9))]
+
+
+def test_scores_are_kept_and_the_user_told_while_redis_is_down(game, import_file, workers):
+    game.mode()
+    with workers.paused(), mock.patch.object(redis, "send", side_effect=RedisError):
+        result = import_file(table("ava,5"))
+    assert (result.counts, result.exit_code) == ((1, 0, 0), 0)
+    assert "Redis is not answering" in result.out
+    with as_if_large():
+        eventually(lambda: scores(game.top()) == [("ava", 5)])
 
 
 def test_backlog_stays_within_two_batches(game, import_file, workers, small_batches, monkeypatch):
