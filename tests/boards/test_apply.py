@@ -2,8 +2,8 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from io import StringIO
+from contextlib import contextmanager, redirect_stdout
+from io import BytesIO, StringIO, TextIOWrapper
 from pathlib import Path
 
 import pytest
@@ -79,8 +79,8 @@ def accepting(game, slug):
     with own_connection() as other:
 
         def share(slug):
-            named = {"kind": 1, "modes": f'[[{game_id}, "{slug}"]]'}
-            assert other.execute(locks.sql.text("share"), named).rowcount == 1
+            mode = Mode.objects.get(game_id=game_id, slug=slug)
+            other.execute(*locks.sharing_rules([mode.id]))
 
         other.execute("SET lock_timeout = '500ms'")
         share(slug)
@@ -272,6 +272,14 @@ def test_other_encoding_is_refused_by_line(apply):
     assert "not UTF-8 (at line 2)" in found
 
 
+def test_difference_is_printed_in_an_ascii_locale(game, tmp_path):
+    file, output = tmp_path / "games.toml", TextIOWrapper(BytesIO(), "ascii")
+    file.write_text(f'games.{game.id}.title = "Zoë"', encoding="utf-8")
+    with redirect_stdout(output):
+        call_command("apply", str(file))
+    assert rb'"Zo\xeb"' in output.buffer.getvalue()
+
+
 def test_missing_file_is_refused(tmp_path):
     with pytest.raises(CommandError, match="No such file"):
         call_command("apply", str(tmp_path / "missing.toml"))
@@ -282,6 +290,14 @@ def test_limit_counts_only_the_modes_that_change(apply, monkeypatch):
     assert "changes 2 modes" in faults(apply, all_time("a") + all_time("b"))[0]
     apply(all_time("a"))
     assert apply(all_time("a") + all_time("b")).endswith("Applied.\n")
+
+
+def test_changing_many_existing_modes_warns_that_submits_wait(apply, monkeypatch):
+    monkeypatch.setattr("boards.management.commands.apply.MANY_MODES", 2)
+    a, b = (all_time(slug, "public = true") for slug in "ab")
+    assert "submits wait" not in apply(all_time("a") + all_time("b"))
+    assert "submits wait" not in apply(a + all_time("b"), "--dry-run")
+    assert "2 existing modes, and submits wait" in apply(a + b, "--dry-run")
 
 
 def test_unchanged_mode_is_not_locked(game, apply):
