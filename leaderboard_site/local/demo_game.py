@@ -11,12 +11,27 @@ SERVER_KEY = "demo-server-key"
 PLAYER_COUNT = 300
 
 MONTHLY_AND_ALL_TIME = [{"every": "month"}, {"every": "all-time"}]
+SOLO_SCHEDULES = [
+    {
+        "every": "month",
+        "rewards": [
+            {"id": "champion", "toRank": 1, "reward": {"coins": 5000, "skin": "golden-armour"}},
+            {"id": "top-ten", "fromRank": 2, "toRank": 10, "reward": {"coins": 1500}},
+            {"id": "top-tenth", "topPercent": 10, "reward": {"coins": 300}},
+            {"id": "eu-champion", "toRank": 1, "scope": "eu", "reward": {"banner": "europe"}},
+            {"id": "na-champion", "toRank": 1, "scope": "na", "reward": {"banner": "americas"}},
+        ],
+    },
+    {"every": "week", "rewards": [{"id": "podium", "toRank": 3, "reward": {"coins": 500}}]},
+    {"every": "day", "rewards": [{"id": "winner", "toRank": 1, "reward": {"coins": 100}}]},
+    {"every": "all-time"},
+]
 MODES = {
     "solo": {
         "title": "Solo arena",
         "policy": "highest",
         "public": True,
-        "schedules": MONTHLY_AND_ALL_TIME,
+        "schedules": SOLO_SCHEDULES,
         "scopes": ["eu", "na"],
         "countryBoards": True,
     },

@@ -17,13 +17,14 @@ from pathlib import Path
 import django
 from django.core.management import CommandError, call_command
 
-from leaderboard_site.local import demo_game
+from leaderboard_site.local import demo_cup, demo_game
 from leaderboard_site.local.api_client import ApiClient, ApiError
 from leaderboard_site.local.data_dir import DataDir
 from leaderboard_site.local.demo_game import GAME, SERVER_KEY
 
 MANAGER_KEY = "demo-manager-key"
 BACKLOG_MONTH = "demo-backlog-month"
+CUP_OWED = "demo-cup-owed"
 BACKLOG_MATCHES = 400
 BACKLOG_SPAN = timedelta(days=7)
 BATCH_EVENTS = 1000
@@ -37,6 +38,10 @@ def set_up(data: DataDir, port: int) -> None:
         if _is_refused(manager, path, 404):
             data.remember(BACKLOG_MONTH, "")
             manager.call("PUT", path, rules)
+    cup = f"/v1/games/{GAME}/modes/{demo_cup.MODE}"
+    if _is_refused(manager, cup, 404):
+        data.remember(CUP_OWED, "yes")
+        manager.call("PUT", cup, demo_cup.RULES)
 
     # Once a month, so that the current boards are full whenever the demo starts.
     now = datetime.now(UTC)
@@ -44,6 +49,9 @@ def set_up(data: DataDir, port: int) -> None:
         _add_players(server)
         _send_backlog(server, now)
         data.remember(BACKLOG_MONTH, f"{now:%Y-%m}")
+    if data.recall(CUP_OWED):
+        demo_cup.play_seasons(manager, now)
+        data.remember(CUP_OWED, "")
 
 
 def _client(data: DataDir, port: int, remembered_as: str, role: str) -> ApiClient:
