@@ -21,13 +21,14 @@ def staff_actor(username: str) -> Actor:
 
 
 def record(
-    actor: Actor, game_id: int, action: str, target: str, *, reason: str = "", **details: object
+    actor: Actor, game_id: int, action: str, target: str, *, reason: str = "", player: int | None = None, **details: object
 ) -> None:
     AuditEntry.objects.create(
         game_id=game_id,
         actor=actor,
         action=action,
         target=target,
+        player_id=player,
         reason=reason,
         details=msgspec.to_builtins(details),
     )

@@ -31,11 +31,31 @@ class Job(IntEnum):
     SEND_WEBHOOKS = 6
     PURGE = 7
     FINALIZE_LANE = 8
+    REVIEW = 9
+    BULK = 10
+    ERASE = 11
 
 
 def sharing_rules(mode_ids: Iterable[int]) -> Call:
     """The statement that takes the lock, to send ahead of one that needs it."""
     return sql.call("share", kind=_RULES, modes=as_json(sorted(mode_ids)))
+
+
+def share_rules(mode_ids: Iterable[int]) -> None:
+    sql("share", kind=_RULES, modes=as_json(sorted(mode_ids)))
+
+
+def correct_modes(mode_ids: Iterable[int]) -> None:
+    """Become the writer of each, with their seasons held as they are. Acceptance goes on."""
+    ordered = sorted(mode_ids)
+    share_rules(ordered)
+    for mode_id in ordered:
+        become_writer(mode_id)
+
+
+def keep_job_out(job: Job, row_id: int) -> bool:
+    """Until the commit. False if the job is under way."""
+    return bool(sql("try_own", kind=job.value, id=row_id)[0][0])
 
 
 def own_mode(mode_id: int) -> None:

@@ -1,5 +1,6 @@
 """Changing a player's profile and friend list."""
 
+import hashlib
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ from msgspec import UNSET, UnsetType
 
 from boards import names, signals
 from boards.models import Player
+from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.shapes import Shape
 from leaderboard_site.stores.postgres import Statements, as_json
 
@@ -27,6 +29,19 @@ class Profile(Shape):
 
 class FriendList(Shape):
     friend_ids: Annotated[list[names.OpaqueId], msgspec.Meta(max_length=MAX_FRIENDS)]
+
+
+def hash_player_id(game_secret: bytes, player_id: str) -> bytes:
+    """What is kept of an erased player's ID. The trigger that passes bans on computes the same."""
+    return hashlib.sha256(game_secret + player_id.encode()).digest()
+
+
+def find_player(game_id: int, player_id: names.OpaqueId) -> Player:
+    text = names.opaque_id("playerId", player_id)
+    player = Player.objects.filter(game_id=game_id, external_id=text).first()
+    if player is None:
+        raise Problem("not_found", f"The game has no player {text}.", field="playerId")
+    return player
 
 
 def save_player(

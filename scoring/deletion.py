@@ -72,7 +72,7 @@ def _remove_rows(purge: ModePurge) -> None:
     while True:
         with transaction.atomic():
             rows = sql("events", mode=purge.mode_id, limit=ROWS_PER_TRANSACTION)
-            hashes = [hash_event_id(secret, event_id) for (event_id,) in rows]
+            hashes = [hash_event_id(secret, event_id) for (event_id,) in rows if event_id]
             sql("receipts", mode=purge.mode_id, hashes=as_json(hashes))
         if not rows:
             return

@@ -1,17 +1,19 @@
 """Reading the event log."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
 from boards import names
 from boards.access.authentication import Caller
 from boards.ranking import scores
-from leaderboard_site.http.problems import invalid
+from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.postgres import Statements
+from leaderboard_site.stores.postgres import Statements, as_json
 from scoring.accepting.submission import hash_event_id
+from scoring.statuses import Status
 
 sql = Statements(__file__)
 
@@ -19,10 +21,12 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 class EventAnswer(Shape, omit_defaults=True):
-    event_id: str
+    """`eventId` and `playerId` are null once the player has been erased."""
+
+    event_id: str | None
     game_id: str
     mode_id: str
-    player_id: str
+    player_id: str | None
     score: scores.ShownNumber
     achieved_at: datetime
     received_at: datetime
@@ -43,9 +47,35 @@ class EventsAnswer(Shape):
     next_cursor: str | None
 
 
+class EventRow(NamedTuple):
+    id: int
+    mode: int
+    player: int
+    event_id: str | None
+    columns: list[int]
+    achieved_at: datetime
+    seasons: list[str]
+    scope: str | None
+    status: str
+    outcome: Status | None  # What is stored; `status` also follows from bans and the inbox.
+
+
+def load_rows(row_ids: Sequence[int]) -> list[EventRow]:
+    """In the order asked, less those of deleted modes."""
+    rows = sql("rows", events=as_json(row_ids))
+    return [EventRow._make([*row, status and Status(status, reason)]) for *row, status, reason in rows]
+
+
+def find_row(game_secret: bytes, event_id: str) -> EventRow:
+    found = sql("by_id", hash=hash_event_id(game_secret, event_id))
+    for row in load_rows([row_id for (row_id,) in found]):
+        return row
+    raise Problem("not_found", f"The game has no event {event_id}.", field="eventId")
+
+
 def find_event(caller: Caller, event_id: str) -> EventAnswer | None:
     row_ids = [row[0] for row in sql("by_id", hash=hash_event_id(caller.game_secret, event_id))]
-    return next(iter(_describe(caller.game, row_ids)), None)
+    return next(iter(describe(caller.game, row_ids)), None)
 
 
 def list_events(
@@ -73,7 +103,7 @@ def list_events(
     if len(found) > limit:
         row_id, received_at = found[limit - 1]
         next_cursor = f"{(received_at - names.EPOCH) // _MICROSECOND:x}-{row_id:x}"
-    return EventsAnswer(_describe(caller.game, [row[0] for row in found[:limit]]), next_cursor)
+    return EventsAnswer(describe(caller.game, [row[0] for row in found[:limit]]), next_cursor)
 
 
 def _parse_cursor(cursor: str) -> tuple[datetime, int]:
@@ -84,7 +114,7 @@ def _parse_cursor(cursor: str) -> tuple[datetime, int]:
         raise invalid("cursor", "is not one that this list gave out") from None
 
 
-def _describe(game: str, row_ids: list[int]) -> list[EventAnswer]:
+def describe(game: str, row_ids: list[int]) -> list[EventAnswer]:
     events = []
     for decimals, (units, *tiebreaks), metadata, fields in sql("describe", events=row_ids):
         shown = {"gameId": game, "score": 0, "tiebreaks": tiebreaks or None}

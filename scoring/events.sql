@@ -1,6 +1,16 @@
 -- name: by_id
 SELECT event_id FROM scoring_receipt WHERE id_hash = %(hash)s::uuid
 
+-- name: rows
+-- In: events, a JSON list of row IDs. Out: the fields of `EventRow`.
+SELECT event.id, event.mode_id, player_id, external_id, columns, achieved_at, seasons, scope,
+       event.status, outcome.status, outcome.reason
+FROM json_array_elements_text(%(events)s::json) WITH ORDINALITY AS asked (id, place)
+CROSS JOIN LATERAL (SELECT * FROM scoring_event_status WHERE id = asked.id::bigint LIMIT 1) AS event
+LEFT JOIN LATERAL (SELECT * FROM scoring_outcome WHERE event_id = event.id LIMIT 1) AS outcome ON true
+WHERE EXISTS (SELECT FROM boards_mode WHERE id = event.mode_id)
+ORDER BY place
+
 -- name: page_of_game
 -- Out: row ID and time of receipt. Merges the newest of each mode, which the index gives in order.
 SELECT event.id, event.received_at

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from boards.access import tokens
 from boards.ranking import freshness
 from boards.ranking.freshness import Freshness
 from leaderboard_site.stores import redis
@@ -20,9 +21,11 @@ class Owed(NamedTuple):
     # Redis has lost the last sweep's word, and so perhaps every index.
     patrolling: bool
     stepping: bool
+    reviewing: bool
     finalizing: bool
     purging: bool
     sending: bool
+    unbanning: bool
 
 
 def sweep(now: datetime) -> Owed:
@@ -47,3 +50,4 @@ def tidy() -> None:
     """Drop the rows that only served work which is long done."""
     sql("drop_projected_records")
     sql("drop_previous_scores")
+    sql("drop_erased_ids", seconds=tokens.MAX_TTL_SECONDS)

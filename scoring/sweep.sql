@@ -22,11 +22,15 @@ SELECT * FROM (
 ORDER BY kind <> 'clock'
 
 -- name: due
--- In: now. Out: whether there are seasons to step, seasons to finalize, deleted modes to clear
--- away, and webhook messages to send.
+-- In: now. Out: whether there are seasons to step, to review and to finalize, deleted modes to
+-- clear away, webhook messages to send, and bans to end.
 SELECT coalesce(least(
            (SELECT min(next_opening_at) FROM boards_mode), (SELECT min(next_step_at) FROM boards_season)
        ) <= %(now)s, false),
+       EXISTS (
+           SELECT FROM boards_season
+           WHERE state = 'review' AND NOT is_sealed AND reviewed_count <> change_count
+       ),
        EXISTS (SELECT FROM scoring_finalizerequest WHERE due_at <= %(now)s),
        EXISTS (SELECT FROM scoring_modepurge),
        EXISTS (
@@ -35,7 +39,8 @@ SELECT coalesce(least(
                SELECT min(next_attempt_at) FROM scoring_delivery
                WHERE webhook_id = webhook.id AND state = 'pending'
            )
-       )
+       ),
+       EXISTS (SELECT FROM boards_exclusion WHERE is_active AND ends_at <= %(now)s)
 
 -- name: drop_projected_records
 -- They are kept a minute, for a Redis that comes back a little behind, and for as long as their
@@ -46,3 +51,6 @@ WHERE projected AND version < (extract(epoch FROM now()) - 60) * 1000000
 
 -- name: drop_previous_scores
 DELETE FROM scoring_previousscores WHERE created_at < now() - interval '1 hour'
+
+-- name: drop_erased_ids
+DELETE FROM boards_erasedid WHERE erased_at < now() - make_interval(secs => %(seconds)s)

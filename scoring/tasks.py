@@ -7,6 +7,7 @@ from typing import Any
 from redis import RedisError
 
 from leaderboard_site.celery import BACKGROUND, SCORES, wake_up
+from scoring import corrections
 from scoring import sweep as sweeping
 from scoring.applying.drain import drain_once
 from scoring.indexing import outbox
@@ -33,6 +34,8 @@ def sweep() -> None:
         (owed.draining, drain.wake),
         (owed.patrolling, patrol.wake),
         (owed.stepping, season_tasks.step_seasons.wake),
+        (owed.reviewing, season_tasks.review_seasons.wake),
+        (owed.unbanning, end_bans.wake),
         (owed.finalizing, season_tasks.wake_finalizers),
         (owed.purging, season_tasks.purge.wake),
         (owed.sending, webhook_tasks.send.wake),
@@ -56,6 +59,11 @@ def patrol() -> None:
         _mend(head)
     if len(suspects) > patrolling.BOARDS_PER_ROUND / 2:  # Redis has lost many, so press on.
         patrol.wake()
+
+
+@wake_up(SCORES)
+def end_bans() -> None:
+    corrections.end_due_exclusions(datetime.now(UTC))
 
 
 @wake_up(BACKGROUND, every_seconds=20)

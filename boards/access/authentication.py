@@ -10,7 +10,8 @@ from rest_framework.authentication import BaseAuthentication
 from boards import audit
 from boards.access import keys, tokens
 from boards.catalog import catalog
-from boards.models import ApiKey
+from boards.models import ApiKey, ErasedId
+from boards.players import hash_player_id
 from leaderboard_site.http.messages import ApiRequest
 from leaderboard_site.http.problems import Problem
 
@@ -57,7 +58,16 @@ async def identify(credential: bytes) -> Caller:
     minter = await catalog.get(_load_key, "prefix", claims.key_prefix)
     if minter is None:
         raise Problem("unauthenticated", "The key that minted this token has been revoked.")
+    if erased := await catalog.get(_load_erasures, minter.game_id):
+        erased_at = erased.get(hash_player_id(minter.game_secret, claims.player_id), 0)
+        if claims.minted_at <= erased_at:
+            raise Problem("unauthenticated", "This token's player has been erased.")
     return msgspec.structs.replace(minter, role=PLAYER, player_id=claims.player_id)
+
+
+def _load_erasures(game_id: int) -> dict[bytes, float]:
+    rows = ErasedId.objects.filter(game_id=game_id).order_by("erased_at")
+    return {bytes(key): at.timestamp() for key, at in rows.values_list("id_hash", "erased_at")}
 
 
 def _load_key(column: str, value: bytes | str) -> Caller | None:

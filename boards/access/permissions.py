@@ -14,7 +14,8 @@ Roles = frozenset[str | None]
 
 MANAGERS: Roles = frozenset({Role.MANAGER.value})
 SERVERS: Roles = MANAGERS | {Role.SERVER.value}
-KEYS: Roles = SERVERS | {Role.MODERATOR.value}
+MODERATORS: Roles = MANAGERS | {Role.MODERATOR.value}
+KEYS: Roles = SERVERS | MODERATORS
 KEYS_AND_PLAYERS: Roles = KEYS | {PLAYER}
 # Also those with no credential. The view then admits them to public modes alone.
 READERS: Roles = KEYS_AND_PLAYERS | {None}

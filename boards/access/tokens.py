@@ -18,13 +18,15 @@ class Claims(NamedTuple):
     key_prefix: str
     player_id: str
     expires_at: int
+    minted_at: float
 
 
 def mint(game: str, key_prefix: str, player_id: str, ttl_seconds: int) -> tuple[str, datetime]:
-    now = int(time.time())
-    claims = {"game": game, "sub": player_id, "key": key_prefix, "iat": now}
-    token = jwt.encode(claims | {"exp": now + ttl_seconds}, _signing_key(), algorithm="HS256")
-    return token, datetime.fromtimestamp(now + ttl_seconds, UTC)
+    now = time.time()  # With its fraction, to tell a token from before an erasure from one after.
+    expires_at = int(now) + ttl_seconds
+    claims = {"game": game, "sub": player_id, "key": key_prefix, "iat": now, "exp": expires_at}
+    token = jwt.encode(claims, _signing_key(), algorithm="HS256")
+    return token, datetime.fromtimestamp(expires_at, UTC)
 
 
 def verify(token: bytes) -> Claims:
@@ -46,7 +48,7 @@ def _signed_claims(token: bytes) -> Claims:
         )
     except jwt.InvalidTokenError:
         raise Problem("unauthenticated", "This is neither a key nor a player token.") from None
-    return Claims(claims["key"], claims["sub"], claims["exp"])
+    return Claims(claims["key"], claims["sub"], claims["exp"], claims["iat"])
 
 
 @functools.cache

@@ -24,7 +24,7 @@ class PlayerAnswer(Shape):
 
     @classmethod
     def of(cls, player: Player) -> "PlayerAnswer":
-        return cls(player.external_id, player.name, player.country, player.visibility)
+        return cls(str(player), player.name, player.country, player.visibility)
 
 
 class FriendsListAnswer(Shape):
@@ -54,10 +54,7 @@ class OnePlayerView(GuardedView):
 class PlayerView(OnePlayerView):
     @describe("getPlayer", "A player's profile", {200: PlayerAnswer})
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
-        matching = Player.objects.filter(game_id=self.caller.game_id, external_id=self.own(player))
-        found = await management.run(matching.first)
-        if found is None:
-            raise Problem("not_found", f"The game {game} has no player {player}.")
+        found = await management.run(players.find_player, self.caller.game_id, self.own(player))
         return reply(PlayerAnswer.of(found))
 
     @describe(

@@ -1,7 +1,7 @@
 from boards.models.audit import AuditEntry
 from boards.models.games import ApiKey, Game, Role, StaffAccess
 from boards.models.modes import Mode, Season, SeasonState
-from boards.models.players import Friendship, Player, PlayerChange, Visibility
+from boards.models.players import ErasedId, Exclusion, Friendship, Player, PlayerChange, Visibility
 from boards.models.results import FinalBoard, FinalEntry, Revision, RevisionChange
 from boards.models.standings import Board, Standing
 
@@ -9,6 +9,8 @@ __all__ = [
     "ApiKey",
     "AuditEntry",
     "Board",
+    "ErasedId",
+    "Exclusion",
     "FinalBoard",
     "FinalEntry",
     "Friendship",

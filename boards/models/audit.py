@@ -1,8 +1,9 @@
 from django.db import models
 from django.db.models.functions import Now
 
-from boards.models.conventions import append_only
+from boards.models.conventions import append_only, reference
 from boards.models.games import Game
+from boards.models.players import Player
 
 
 class AuditEntry(models.Model):
@@ -11,14 +12,16 @@ class AuditEntry(models.Model):
     actor = models.TextField()
     action = models.TextField()
     target = models.TextField()
-    reason = models.TextField(blank=True)
+    # Whom it is about. Their ID is never written here, and erasing them removes the reason.
+    player = reference(Player, null=True)
+    reason = models.TextField(null=True)
     details = models.JSONField(default=dict)
 
     class Meta:
         verbose_name_plural = "audit trail"
         ordering = ["-id"]
-        indexes = [models.Index(fields=["game", "id"], name="audit_by_game")]
-        triggers = append_only()
+        indexes = [models.Index(fields=["game", "id"], name="audit_by_game"), models.Index(fields=["player"], condition=models.Q(player__isnull=False), name="audit_by_player")]
+        triggers = append_only(erasable=["reason"])
 
     def __str__(self) -> str:
         return f"{self.action} {self.target}"

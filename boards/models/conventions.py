@@ -1,5 +1,6 @@
 """Fields and triggers that several tables share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pgtrigger
@@ -29,32 +30,44 @@ def announce_changes(operation: Any = pgtrigger.Update | pgtrigger.Delete) -> pg
     )
 
 
-def append_only(until_gone: tuple[str, str] | None = None) -> list[pgtrigger.Trigger]:
-    """PostgreSQL itself refuses to change or remove rows, whoever asks.
+def append_only(
+    *, until_gone: tuple[str, str] | None = None, erasable: Sequence[str] = ()
+) -> list[pgtrigger.Trigger]:
+    """PostgreSQL itself refuses to change or remove rows, whoever asks. There are two exceptions.
 
     `until_gone` gives a column and the table it points to. A row may be deleted once what it
     points to has been, which is how a deleted mode's history is cleared away.
+
+    The `erasable` columns may be set to null once the row's player has been erased.
     """
     refusal = "RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;"
-    always = pgtrigger.Update | pgtrigger.Truncate
-    triggers = [
-        pgtrigger.Trigger(
-            name="append_only",
-            when=pgtrigger.Before,
-            level=pgtrigger.Statement,
-            operation=always if until_gone else always | pgtrigger.Delete,
-            func=refusal,
-        )
-    ]
+    always: Any = pgtrigger.Truncate
+    triggers = []
+
+    def unless(allowed: str, name: str, operation: Any, row: str) -> pgtrigger.Trigger:
+        func = f"IF NOT ({allowed}) THEN {refusal} END IF; RETURN {row};"
+        return pgtrigger.Trigger(name=name, when=pgtrigger.Before, operation=operation, func=func)
+
     if until_gone:
         column, table = until_gone
-        owned = f"EXISTS (SELECT FROM {table} WHERE id = OLD.{column})"
-        triggers.append(
-            pgtrigger.Trigger(
-                name="kept_while_owned",
-                when=pgtrigger.Before,
-                operation=pgtrigger.Delete,
-                func=f"IF {owned} THEN {refusal} END IF; RETURN OLD;",
-            )
+        gone = f"NOT EXISTS (SELECT FROM {table} WHERE id = OLD.{column})"
+        triggers.append(unless(gone, "kept_while_owned", pgtrigger.Delete, "OLD"))
+    else:
+        always |= pgtrigger.Delete
+    if erasable:
+        nulls = ", ".join(f"'{column}', NULL" for column in erasable)
+        erasure = (
+            f"to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object({nulls}) AND EXISTS "
+            "(SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)"
         )
-    return triggers
+        triggers.append(unless(erasure, "changed_only_by_erasure", pgtrigger.Update, "NEW"))
+    else:
+        always |= pgtrigger.Update
+    whole = pgtrigger.Trigger(
+        name="append_only",
+        when=pgtrigger.Before,
+        level=pgtrigger.Statement,
+        operation=always,
+        func=refusal,
+    )
+    return [whole, *triggers]

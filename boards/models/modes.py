@@ -64,11 +64,19 @@ class Season(models.Model):
     has_scores = models.BooleanField(default=False, editable=False)
     # Filled by an import after it had ended. It pays no rewards and sends no webhooks.
     backfilled = models.BooleanField(db_default=False, editable=False)
+    # In review, `change_count` rises when standings change, and the top is then looked at again.
+    change_count = models.BigIntegerField(db_default=0, editable=False)
+    reviewed_count = models.BigIntegerField(db_default=-1, editable=False)
+    # Finalizing has begun, so from now on only a manager's correction changes its standings.
+    is_sealed = models.BooleanField(db_default=False, editable=False)
+    # Once final, it is read from its results like an archive, which keeps an erased player's place.
+    has_erasures = models.BooleanField(db_default=False, editable=False)
     # The number of its latest final results; 0 until it is finalized.
     revision = models.IntegerField(db_default=0, editable=False)
 
     class Meta:
         ordering = [models.F("starts_at").desc(nulls_first=True), "id"]
+        indexes = [models.Index(fields=["id"], condition=models.Q(state="review"), name="seasons_in_review")]
         constraints = [
             models.UniqueConstraint(fields=["mode", "slug"], name="season_id_in_mode"),
             models.CheckConstraint(
@@ -79,7 +87,7 @@ class Season(models.Model):
             announce_changes(
                 pgtrigger.Insert
                 | pgtrigger.Delete
-                | pgtrigger.UpdateOf("starts_at", "ends_at", "state", "revision")
+                | pgtrigger.UpdateOf("starts_at", "ends_at", "state", "revision", "has_erasures")
             )
         ]
 

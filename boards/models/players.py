@@ -2,7 +2,7 @@ import pgtrigger
 from django.db import models
 from django.db.models.functions import Now
 
-from boards.models.conventions import reference
+from boards.models.conventions import announce_changes, reference
 from boards.models.games import Game
 
 
@@ -16,7 +16,7 @@ class Player(models.Model):
     """A player's identity. Events name this row, so it can be blanked without touching them."""
 
     game = reference(Game)
-    external_id = models.TextField("player ID", db_collation="C")
+    external_id = models.TextField("player ID", db_collation="C", null=True)  # Null once erased.
     name = models.TextField(null=True)
     country = models.TextField(null=True)
     visibility = models.TextField(choices=Visibility, db_default=Visibility.PUBLIC.value)
@@ -37,11 +37,29 @@ class Player(models.Model):
                     "INSERT INTO boards_playerchange (game_id, player_id) "
                     "VALUES (NEW.game_id, NEW.id); RETURN NULL;"
                 ),
-            )
+            ),
+            # A ban outlasts erasure: whoever next has that ID inherits it.
+            pgtrigger.Trigger(
+                name="inherit_exclusions",
+                when=pgtrigger.After,
+                level=pgtrigger.Statement,
+                operation=pgtrigger.Insert,
+                referencing=pgtrigger.Referencing(new="added"),
+                func="""
+                    IF EXISTS (SELECT FROM added) AND EXISTS (
+                        SELECT FROM boards_exclusion WHERE id_hash IS NOT NULL
+                    ) THEN
+                        UPDATE boards_exclusion SET player_id = added.id, id_hash = NULL
+                        FROM added JOIN boards_game AS game ON game.id = added.game_id
+                        WHERE id_hash = sha256(game.secret || convert_to(external_id, 'UTF8'));
+                    END IF;
+                    RETURN NULL;
+                """,
+            ),
         ]
 
     def __str__(self) -> str:
-        return self.external_id
+        return self.external_id or "an erased player"
 
 
 class PlayerChange(models.Model):
@@ -50,6 +68,8 @@ class PlayerChange(models.Model):
     game = reference(Game)
     player = reference(Player)
     due_at = models.DateTimeField(db_default=Now())
+    # Their events must also be counted again, in any mode that has only just had one.
+    recount = models.BooleanField(db_default=False)
 
     class Meta:
         indexes = [models.Index(fields=["game", "id"], name="player_changes_by_game")]
@@ -61,3 +81,36 @@ class Friendship(models.Model):
     pk = models.CompositePrimaryKey("player_id", "friend")
     player = reference(Player)
     friend = models.TextField(db_collation="C")
+
+    class Meta:
+        indexes = [models.Index(fields=["friend"], name="friendships_by_friend")]
+
+
+class Exclusion(models.Model):
+    """A ban. While active it keeps a player off the boards; what they achieve in it never counts."""
+
+    player = reference(Player)
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField(null=True)
+    is_active = models.BooleanField(default=True)
+    # Set while its player is erased: see `boards.players.hash_player_id`.
+    id_hash = models.BinaryField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["player"], name="exclusions_by_player"),
+            models.Index(fields=["ends_at"], condition=models.Q(is_active=True), name="exclusions_by_end"),
+            models.Index(fields=["id_hash"], condition=models.Q(id_hash__isnull=False), name="exclusions_by_hash"),
+        ]
+
+
+class ErasedId(models.Model):
+    """Ends the tokens minted for a player before their erasure. Kept as long as a token can last."""
+
+    game = reference(Game)
+    id_hash = models.BinaryField()
+    erased_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["game", "erased_at"], name="erased_ids_by_game")]
+        triggers = [announce_changes(pgtrigger.Insert)]

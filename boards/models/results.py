@@ -50,7 +50,7 @@ class FinalEntry(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["player", "board"], name="final_entries_by_player")]
-        triggers = append_only(until_gone=("board_id", "boards_board"))
+        triggers = append_only(until_gone=("board_id", "boards_board"), erasable=["country"])
 
 
 class RevisionChange(models.Model):

@@ -15,15 +15,17 @@ from typing import NamedTuple
 from boards.names import EPOCH
 
 PUBLIC, FRIENDS, PRIVATE = b"pfx"
+# An erased player on a final board goes by this and their row ID, which no real ID can be.
+ERASED_MARK = "\x01"
 
-_FLAGS = {"public": b"p", "friends": b"f", "private": b"x"}
+_FLAGS = {"public": b"p", "friends": b"f", "private": b"x", "erased": b"e"}
 _NO_COUNTRY = "  "
 _MICROSECOND = timedelta(microseconds=1)
 # XOR with these maps a signed integer to an unsigned one that sorts the chosen way.
 _MASKS = {"asc": -(2**63), "desc": 2**63 - 1}
 
 
-Unpacked = tuple[int, list[int] | None, datetime, str, str | None, str | None]
+Unpacked = tuple[int, list[int] | None, datetime, str | None, str | None, str | None]
 
 
 class Identity(NamedTuple):
@@ -31,6 +33,18 @@ class Identity(NamedTuple):
     visibility: str
     country: str | None
     name: str | None
+
+    @classmethod
+    def of(
+        cls, row_id: int, player_id: str | None, visibility: str, country: str | None, name: str | None
+    ) -> "Identity":
+        if player_id is None:
+            return cls(f"{ERASED_MARK}{row_id}", "erased", None, None)
+        return cls(player_id, visibility, country, name)
+
+    @property
+    def is_erased(self) -> bool:
+        return self.visibility == "erased"
 
 
 class Ordering:
@@ -67,7 +81,7 @@ class Ordering:
                 fields[0] ^ score_mask,
                 list(map(int.__xor__, fields[1:], masks)) if masks else None,
                 EPOCH + _MICROSECOND * fields[-1],
-                player_id,
+                None if tail[0] == "e" else player_id,
                 None if tail[1] == " " else tail[1:3],
                 tail[3:] or None,
             )

@@ -28,6 +28,12 @@ def of_event(columns: list[int], achieved_at: datetime, event_id: str) -> Tally:
     return Tally(columns, achieved_at, event_id, any(columns))
 
 
+def in_range(tally: Tally) -> Tally:
+    if min(tally.columns) < MIN_UNITS or max(tally.columns) > MAX_UNITS:
+        raise ScoreOverflow
+    return tally
+
+
 def _when(tally: Tally) -> tuple[datetime, str]:
     # Python orders strings by code point, which is the order of their UTF-8 bytes.
     return tally.achieved_at, tally.event_id
@@ -45,8 +51,6 @@ def _latest(ordering: Ordering, one: Tally, other: Tally) -> Tally:
 
 def _sum(ordering: Ordering, one: Tally, other: Tally) -> Tally:
     columns = list(map(operator.add, one.columns, other.columns))
-    if min(columns) < MIN_UNITS or max(columns) > MAX_UNITS:
-        raise ScoreOverflow
     if one.moved != other.moved:
         dated_by = one if one.moved else other
     else:

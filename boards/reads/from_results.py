@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-from boards.ranking.ordering import Identity
+from boards.ranking.ordering import ERASED_MARK, Identity
 from boards.reads.address import Address
 from boards.reads.cuts import Ask, Cut, Ranked
 from leaderboard_site.stores.postgres import Statements, Threads, as_json
@@ -40,9 +40,20 @@ class FinalResults(Ranked):
         )
         return [(rank, self._member(*row)) for rank, *row in rows]
 
+    def _count_before(self, bound: bytes) -> int:
+        """Goes to the entry that a cursor names, since erased IDs no longer sort among ties."""
+        ordering = self._address.book.ordering
+        position, named = ordering.position(bound), ordering.player_id(bound).decode()
+        row = int(named[1:]) if named.startswith(ERASED_MARK) else None
+        place = {"game": self._address.book.game_id, "board": self.board_id, "revision": self.revision}
+        for (rank,) in sql("rank_of", **place, player=named, row=row):
+            if ordering.position(self.between(rank, rank)[0]) == position:
+                return int(rank if bound > position else rank - 1)
+        return super()._count_before(bound)
+
     def _member(self, *row: Any) -> bytes:
         columns, achieved_at, *identity = row
-        return self._address.book.ordering.member(columns, achieved_at, Identity(*identity))
+        return self._address.book.ordering.member(columns, achieved_at, Identity.of(*identity))
 
 
 async def cut(address: Address, ask: Ask, held: Cut | None) -> Cut:

@@ -9,8 +9,8 @@ WHERE board.season_id = %(season)s AND board.scope = %(scope)s
   )
 
 -- name: between
--- Out: columns, time, then the fields of `Identity`.
-SELECT entry.columns, entry.achieved_at, external_id, visibility, entry.country, name
+-- Out: columns, time, then the arguments of `Identity.of`.
+SELECT entry.columns, entry.achieved_at, player.id, external_id, visibility, entry.country, name
 FROM boards_finalentry AS entry,
 LATERAL (SELECT * FROM boards_player WHERE id = entry.player_id LIMIT 1) AS player
 WHERE board_id = %(board)s AND revision = %(revision)s AND rank BETWEEN %(first)s AND %(last)s
@@ -18,7 +18,7 @@ ORDER BY rank
 
 -- name: find
 -- In: game, board, revision, players (a JSON list of player IDs). Out: rank, then as above.
-SELECT rank, entry.columns, entry.achieved_at, external_id, visibility, entry.country, name
+SELECT rank, entry.columns, entry.achieved_at, player.id, external_id, visibility, entry.country, name
 FROM json_array_elements_text(%(players)s::json) WITH ORDINALITY AS asked (player_id, place),
 LATERAL (
     SELECT * FROM boards_player WHERE game_id = %(game)s AND external_id = asked.player_id LIMIT 1
@@ -29,3 +29,14 @@ LATERAL (
 ) AS entry
 WHERE revision = %(revision)s
 ORDER BY place
+
+-- name: rank_of
+-- In: game, board, revision, and player (ID) or else row (the row ID of an erased player).
+SELECT rank FROM (
+    SELECT rank, revision FROM boards_finalentry
+    WHERE board_id = %(board)s AND player_id = coalesce(%(row)s::bigint, (
+        SELECT id FROM boards_player WHERE game_id = %(game)s AND external_id = %(player)s
+    ))
+    OFFSET 0
+) AS entry
+WHERE revision = %(revision)s

@@ -43,7 +43,7 @@ _readers: LRUCache[bytes, IndexReader] = LRUCache(100_000)
 
 async def read(address: Address, ask: Ask, held: Cut | None = None) -> tuple[Cut, datetime]:
     """A cut and its `asOf`. The time is taken first, so the cut is never older than it."""
-    if address.season.recorded_state == ARCHIVED:
+    if not address.season.is_indexed:
         return await from_results.cut(address, ask, held), datetime.now(UTC)
     book = address.book
     swept = await last_sweep()

@@ -39,7 +39,7 @@ class ChangeAnswer(Shape):
     """Null on one side means that the player was not on the board, or had no reward."""
 
     scope_id: str
-    player_id: str
+    player_id: str | None
     rank: int | None
     previous_rank: int | None
     score: scores.ShownNumber | None

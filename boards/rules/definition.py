@@ -3,13 +3,14 @@
 import functools
 import json
 import zoneinfo
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
 from boards import metadata, names
-from boards.ranking.scores import MAX_DECIMALS
+from boards.ranking import scores
 from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
@@ -43,6 +44,7 @@ class Schedule(Shape, omit_defaults=True):
     interval: Annotated[int, Meta(ge=1, le=1000)] = 1
     anchor: names.Time | None = None
     finalize: Literal["auto", "manual"] | None = None
+    review_top: Annotated[int, Meta(ge=0, le=1000)] = 0
     rewards: Annotated[list[Tier], Meta(max_length=100)] = []
 
     @property
@@ -50,8 +52,16 @@ class Schedule(Shape, omit_defaults=True):
         return self.every in ("day", "week", "month")
 
 
-class Checks(Shape):
-    """Empty: no check holds events for review yet."""
+class Checks(Shape, omit_defaults=True):
+    """An event that fails one is held for a moderator."""
+
+    min_score: scores.SentNumber = None
+    max_score: scores.SentNumber = None
+    max_events_per_minute: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+
+    def bounds(self) -> tuple[Decimal | None, Decimal | None]:
+        low, high = (None if each is None else Decimal(str(each)) for each in (self.min_score, self.max_score))
+        return low, high
 
 
 class Rules(Shape):
@@ -60,7 +70,7 @@ class Rules(Shape):
     public: bool = False
     order: Direction = "desc"
     ranking: Literal["ordinal"] = "ordinal"
-    decimals: Annotated[int, Meta(ge=0, le=MAX_DECIMALS)] = 0
+    decimals: Annotated[int, Meta(ge=0, le=scores.MAX_DECIMALS)] = 0
     tiebreaks: Annotated[list[Tiebreak], Meta(max_length=4)] = []
     schedules: Annotated[list[Schedule], Meta(min_length=1)] = msgspec.field(
         default_factory=lambda: [Schedule("month")]
@@ -73,7 +83,7 @@ class Rules(Shape):
     country_boards: bool = False
     shards: Literal[1] = 1
     checks: Checks = msgspec.field(default_factory=Checks)
-    verification: Literal["none"] = "none"
+    verification: Literal["none", "external"] = "none"
 
     @property
     def directions(self) -> list[Direction]:
@@ -103,6 +113,7 @@ def revise(stored: dict[str, Any], changes: object) -> Rules:
     if rules.policy == "fastest":
         rules.order = "asc"
     names.display_name("title", rules.title)
+    _check_bounds(rules.checks)
     if rules.time_zone not in time_zones():
         raise invalid("timeZone", "must be an IANA name, such as UTC or Europe/Berlin")
     _check_distinct("tiebreaks", [names.slug("tiebreaks", each.name) for each in rules.tiebreaks])
@@ -122,6 +133,25 @@ def to_json(rules: Rules) -> dict[str, Any]:
 @functools.cache
 def time_zones() -> frozenset[str]:
     return frozenset(zoneinfo.available_timezones() - {"localtime"})
+
+
+def _check_bounds(checks: Checks) -> None:
+    checks.min_score = _storable_number("checks.minScore", checks.min_score)
+    checks.max_score = _storable_number("checks.maxScore", checks.max_score)
+    low, high = checks.bounds()
+    if low is not None and high is not None and high < low:
+        raise invalid("checks.maxScore", "must not be less than minScore")
+
+
+def _storable_number(field: str, sent: object) -> int | float | str | None:
+    """Rules are read back as doubles, so a fraction that one cannot hold is kept as text."""
+    if sent is None:
+        return None
+    value = scores.parse(field, str(sent) if isinstance(sent, float) else sent)
+    scores.to_units(field, int(value), 0)
+    if isinstance(value, int):
+        return value
+    return float(value) if Decimal(str(float(value))) == value else str(value)
 
 
 def _own_scope(scope: str) -> str:

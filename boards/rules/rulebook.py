@@ -52,11 +52,23 @@ class Period(msgspec.Struct, frozen=True):
     recorded_state: str = SCHEDULED
     has_scores: bool = False
     is_backfilling: bool = False  # It takes an import's scores, whatever the time, and no others.
+    is_sealed: bool = False  # Final, or being finalized.
+    is_indexed: bool = True  # Read from Redis, and not from its final results.
 
     @classmethod
     def of(cls, row: Season) -> "Period":
-        recorded = (row.id, row.state, row.has_scores, row.backfilled and row.state == CLOSED)
-        return cls(row.slug, row.every, row.starts_at, row.ends_at, *recorded)
+        return cls(
+            row.slug,
+            row.every,
+            row.starts_at,
+            row.ends_at,
+            row.id,
+            row.state,
+            row.has_scores,
+            is_backfilling=row.backfilled and row.state == CLOSED,
+            is_sealed=row.is_sealed,
+            is_indexed=row.state != ARCHIVED and not (row.state == FINALIZED and row.has_erasures),
+        )
 
     def contains(self, at: datetime) -> bool:
         return (self.starts_at is None or self.starts_at <= at) and (

@@ -56,6 +56,7 @@ def save_season(
             "ends_at": wanted.ends_at,
             "state": OPEN if running else SCHEDULED,
             "asked_state": "",
+            "reviewed_count": -1,
             "next_step_at": names.EPOCH,
         },
     )
@@ -81,7 +82,7 @@ def _checked(book: Rulebook, slug: str, dates: SeasonDates) -> Period:
 
 def _check_move(book: Rulebook, present: Period, wanted: Period, now: datetime) -> None:
     """With scores, only the end of a running season may move, and not past any of them."""
-    if present.recorded_state in FINAL:
+    if present.is_sealed:
         raise Problem("state_conflict", f"{present.slug} is final, and cannot move.")
     if not present.has_scores:
         return

@@ -50,6 +50,7 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
     name: str | None = None
     country: str | None = None
     awaited: bool = False
+    unverified: bool = False
 
 
 def accept(
@@ -120,6 +121,7 @@ def _row(event: Admitted) -> _Row:
         sent.player_name,
         sent.country,
         sent.is_awaited,
+        book.rules.verification == "external",
     )
 
 

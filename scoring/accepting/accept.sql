@@ -15,7 +15,8 @@ WITH outdated AS MATERIALIZED (
     FROM json_to_recordset(%(events)s::json) AS sent (
         hash text, meaning bigint, game bigint, mode bigint, player text, event text,
         at timestamptz, columns bigint[], seasons text[], key bigint, scope text, team text,
-        producer text, metadata text, name text, country text, awaited boolean
+        producer text, metadata text, name text, country text, awaited boolean,
+        unverified boolean
     )
     WHERE NOT EXISTS (SELECT FROM outdated)
 ), claimed AS (
@@ -71,10 +72,13 @@ WITH outdated AS MATERIALIZED (
     FROM new
     RETURNING id, mode_id, player_id
 ), owed AS (
-    INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, is_event, is_awaited)
-    SELECT mode_id, id, player_id, transaction_timestamp(), true,
+    INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, event_id, is_awaited)
+    SELECT mode_id, id, player_id, transaction_timestamp(), id,
            id IN (SELECT id FROM new WHERE awaited)
-    FROM events
+    FROM events WHERE id NOT IN (SELECT id FROM new WHERE unverified)
+), awaiting AS (
+    INSERT INTO scoring_outcome (event_id, mode_id, status, reason)
+    SELECT id, mode, 'accepted', 'awaiting_verdict' FROM new WHERE unverified
 ), marked AS (
     -- A season's first score makes its row, if beat has not, and fixes its dates.
     INSERT INTO boards_season AS old (mode_id, slug, every, starts_at, ends_at, state, has_scores)

@@ -79,13 +79,13 @@ async def wait_for_standings(
             while True:
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.2, LONGEST_PAUSE_SECONDS)
-                if progress is None or progress.status == "accepted":
+                if progress is None or progress.status != "applied":
                     progress = await _progress.submit(accepted.row_id)
                     accepted.status, accepted.reason = progress.status, progress.reason
                 if progress.status == "applied":
                     if (standings := await _standings(submission, progress.places)) is not None:
                         return standings
-                elif progress.status != "accepted":
+                elif progress.status not in ("accepted", "verified"):
                     return None
     except (TimeoutError, Problem, Overloaded, *DATABASE_DOWN):
         return None

@@ -3,13 +3,13 @@ from typing import Annotated
 from msgspec import Meta
 
 from boards import names
-from boards.access.permissions import KEYS, GuardedView
+from boards.access.permissions import KEYS, MODERATORS, GuardedView
 from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import management
-from scoring import events
+from scoring import events, tasks, verdicts
 
 
 class EventsQuery(shapes.Query):
@@ -54,4 +54,21 @@ class EventView(GuardedView):
         found = await management.run(events.find_event, self.caller, event_id)
         if found is None:
             raise Problem("not_found", f"The game {game} has no event {event_id}.")
+        return reply(found)
+
+
+class Verdict(shapes.Shape):
+    valid: bool
+
+
+class VerdictView(GuardedView):
+    writers = MODERATORS
+
+    @describe("giveVerdict", "Pass or fail an event that awaits verification", {200: events.EventAnswer}, body=Verdict)
+    async def post(self, request: ApiRequest, game: str, event: str) -> Reply:
+        caller, event_id = self.caller, names.opaque_id("eventId", event)
+        valid = shapes.convert(await request.json(), Verdict).valid
+        await management.run(verdicts.give_verdict, caller.actor, caller.game_id, caller.game_secret, event_id, valid)
+        found = await management.run(events.find_event, caller, event_id)
+        tasks.drain.wake_soon(gap_seconds=0.05)
         return reply(found)

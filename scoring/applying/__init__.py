@@ -1,1 +1,1 @@
-"""From the inbox to standings: `drain` picks work, `standings` counts it, `apply` commits it."""
+"""From the inbox to standings: `drain` picks work, `apply` counts it, the `ledger` saves it."""

@@ -1,20 +1,20 @@
 """One transaction of a mode's writer: inbox items in, standings and outbox records out."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 
-from boards.models import Season
 from boards.ranking import policies
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import ScoreOverflow, Tally
-from boards.rules.rulebook import Period, Rulebook, rulebooks
+from boards.ranking.policies import ScoreOverflow
+from boards.rules.rulebook import Rulebook, rulebooks
 from leaderboard_site.stores.postgres import Statements, as_json
-from scoring.applying import standings
-from scoring.applying.standings import Change, Sheet, Stored
-from scoring.indexing import outbox
-from scoring.indexing.outbox import Head, Record
-from scoring.models import Outcome, PreviousScores
+from scoring import signals, statuses
+from scoring.applying import checks, sheets
+from scoring.applying.ledger import Ledger, Person, Records
+from scoring.applying.recount import recount
+from scoring.models import PreviousScores
+from scoring.statuses import UNDER_REVIEW, VERIFIED, Status
 
 sql = Statements(__file__)
 
@@ -24,21 +24,35 @@ class Item(NamedTuple):
     player: int
     due_at: datetime
     is_awaited: bool
-    player_id: str
+    recount: bool
+    player_id: str | None
     visibility: str
     country: str | None
     name: str | None
-    # The rest is empty for an item that only asks for the player's entries to be drawn again.
-    event_id: str | None
+    is_banned: bool
+    # The rest is empty for an item that only asks for a look at the player.
+    event: int
+    event_id: str
     columns: list[int]
     achieved_at: datetime
     seasons: list[str]
     scope: str | None
+    outcome: str | None
+    is_barred: bool  # Achieved during a ban.
+
+    @property
+    def is_due(self) -> bool:
+        """Whether its event is still for this item to count, and no moderator got there first."""
+        return bool(self.event) and self.outcome == (None if self.id == self.event else VERIFIED)
+
+    def person(self) -> Person:
+        identity = Identity.of(self.player, self.player_id, self.visibility, self.country, self.name)
+        return Person(identity, self.is_banned or self.player_id is None, self.due_at)
 
 
 class Applied(NamedTuple):
     item_count: int
-    records: list[tuple[Head, list[Record]]]
+    records: Records
 
 
 def apply_items(mode_id: int, limit: int) -> Applied:
@@ -48,111 +62,58 @@ def apply_items(mode_id: int, limit: int) -> Applied:
     if not books:  # The items of a deleted mode are dropped.
         return Applied(len(items), [])
     (book,) = books
-    sheets = _load_sheets(book, items)
-    previous = _count_events(book, items, sheets)
-    earliest = {item.player: item for item in reversed(items)}
-    changes: dict[tuple[Period, str], list[Change]] = defaultdict(list)
-    for sheet in sheets.values():
-        item = earliest[sheet.player]
-        who = Identity(item.player_id, item.visibility, item.country, item.name)
-        for change in sheet.changes(book, who, item.due_at):
-            changes[change.season, change.scope].append(change)
-    records = _save(book, changes, min(item.due_at for item in items)) if changes else []
-    counted = Counter(
-        sheets[item.player, slug].season.id for item in items for slug in item.seasons
+    people = {item.player: item.person() for item in reversed(items)}
+    events = _screen(book, [item for item in items if item.is_due])
+    ledger = Ledger(
+        book,
+        wanted={(item.player, slug) for item in events for slug in item.seasons},
+        whole={item.player for item in items if not item.event},
     )
+    recounted = {item.player: people[item.player] for item in items if item.recount}
+    # An excluded player's events are counted by the recount that ends the exclusion.
+    _count(ledger, [each for each in events if not (each.is_barred or people[each.player].is_excluded)])
+    if recounted:
+        recount(ledger, recounted)
+    saved = ledger.save(people, min(item.due_at for item in items))
+    counted = Counter(ledger.seasons[slug].id for item in events for slug in item.seasons)
     if counted:
         sql("count_events", seasons=as_json(list(counted.items())))
-    if previous:
-        PreviousScores.objects.bulk_create(previous)
-    return Applied(len(items), records)
+    return Applied(len(items), saved.records)
 
 
-def _load_sheets(book: Rulebook, items: list[Item]) -> dict[tuple[int, str], Sheet]:
-    seasons = {slug for item in items for slug in item.seasons}
-    redrawn = {item.player for item in items if item.event_id is None}
-    known = book.stored
-    if redrawn or not seasons <= known.keys():
-        known = {row.slug: Period.of(row) for row in Season.objects.filter(mode_id=book.mode_id)}
-        if not seasons <= book.stored.keys():
-            rulebooks.forget(book.mode_id)
-    sheets = {
-        (item.player, slug): Sheet(known[slug], item.player)
-        for item in items
-        for slug in item.seasons
-    }
-    wanted: list[dict[str, int | None]] = [
-        {"player": sheet.player, "season": sheet.season.id}
-        for sheet in sheets.values()
-        if sheet.player not in redrawn
-    ]
-    rows = sql("standings", wanted=as_json(wanted)) if wanted else []
-    if redrawn:
-        rows += sql("all_standings", mode=book.mode_id, players=as_json(redrawn))
-    by_id = {season.id: season for season in known.values()}
-    for player, season_id, scope, country, member, *tally in rows:
-        season = by_id[season_id]
-        if (player, season.slug) not in sheets:
-            sheets[player, season.slug] = Sheet(season, player)
-        sheets[player, season.slug].load(scope, Stored(Tally(*tally), country, member))
-    return sheets
+def _screen(book: Rulebook, events: list[Item]) -> list[Item]:
+    """Hold those that fail a check, and give the rest."""
+    holds = checks.failures(book, [item for item in events if item.player_id is not None])
+    statuses.set_outcomes(
+        (item.event, book.mode_id, Status(UNDER_REVIEW, holds[item.event].reason) if item.event in holds else None)
+        for item in events
+        if item.event in holds or item.outcome
+    )
+    if not holds:
+        return events
+    signals.held.send(None, book=book, holds=list(holds.values()))
+    return [item for item in events if item.event not in holds]
 
 
-def _count_events(
-    book: Rulebook, items: list[Item], sheets: dict[tuple[int, str], Sheet]
-) -> list[PreviousScores]:
+def _count(ledger: Ledger, events: list[Item]) -> None:
     previous, rejected = [], []
-    for item in items:
-        if item.event_id is None:
-            continue
-        own = [sheets[item.player, slug] for slug in item.seasons]
+    for item in events:
+        own = [ledger.sheet(item.player, slug) for slug in item.seasons]
         if item.is_awaited:
-            previous.append(PreviousScores(event_id=item.id, by_board=_scores_on(own)))
+            previous.append(PreviousScores(event_id=item.event, by_board=_scores_on(own)))
         event = policies.of_event(item.columns, item.achieved_at, item.event_id)
         try:
-            standings.count(book, event, own, item.scope)
+            sheets.count(ledger.book, event, own, item.scope)
         except ScoreOverflow:
-            rejected.append(Outcome(event_id=item.id, status="rejected", reason="score_overflow"))
-    if rejected:
-        Outcome.objects.bulk_create(rejected)
-    return previous
+            rejected.append((item.event, ledger.book.mode_id, statuses.OVERFLOWED))
+    statuses.set_outcomes(rejected)
+    if previous:
+        PreviousScores.objects.bulk_create(previous)
 
 
-def _scores_on(sheets: list[Sheet]) -> dict[str, int]:
+def _scores_on(own: list[sheets.Sheet]) -> dict[str, int]:
     return {
         f"{sheet.season.slug}:{scope}": tally.columns[0]
-        for sheet in sheets
+        for sheet in own
         for scope, tally in sheet.tallies.items()
     }
-
-
-def _save(
-    book: Rulebook, changes: dict[tuple[Period, str], list[Change]], due_at: datetime
-) -> list[tuple[Head, list[Record]]]:
-    heads = outbox.open_boards(book, list(changes))
-    written, removed, steps = [], [], []
-    for (season, _), head, on_board in zip(changes, heads, changes.values(), strict=True):
-        entries = []
-        for change in on_board:
-            row: dict[str, object] = {
-                "player": change.player,
-                "season": season.id,
-                "board": head.id,
-            }
-            if change.new is None:
-                removed.append(row)
-            else:
-                row["columns"], row["at"], row["event"], row["moved"] = change.new.tally
-                row["country"], row["member"] = change.new.country, change.new.member
-                written.append(row)
-            old = change.old.member if change.old else b""
-            new = change.new.member if change.new else b""
-            if old != new:
-                entries.append(outbox.Entry(change.player_id, new, bool(new) - bool(old)))
-        if entries:
-            steps.append((head, entries))
-    if written:
-        sql("write_standings", standings=as_json(written))
-    if removed:
-        sql("remove_standings", standings=as_json(removed))
-    return outbox.append(steps, due_at)

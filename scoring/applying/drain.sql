@@ -13,18 +13,28 @@ WITH taken AS (
     WHERE id = ANY (ARRAY(
         SELECT id FROM boards_playerchange ORDER BY id LIMIT %(limit)s FOR UPDATE SKIP LOCKED
     ))
-    RETURNING player_id, due_at
+    RETURNING player_id, due_at, recount
 ), shown AS (
-    SELECT (SELECT mode_id FROM boards_season WHERE id = season_id) AS mode_id, player_id, due_at
+    SELECT (SELECT mode_id FROM boards_season WHERE id = season_id) AS mode_id, player_id, due_at,
+           false AS recount
     FROM taken,
     LATERAL (SELECT season_id FROM boards_standing WHERE player_id = taken.player_id OFFSET 0) AS s
     UNION ALL
-    SELECT item.mode_id, player_id, taken.due_at
+    SELECT item.mode_id, player_id, taken.due_at, false
     FROM taken JOIN scoring_inboxitem AS item USING (player_id)
-    WHERE item.is_event
+    WHERE item.event_id IS NOT NULL
+    UNION ALL
+    -- A ban is counted at once in the modes that the player had played. This is for a mode whose
+    -- first event raced with it.
+    SELECT event.mode_id, player_id, due_at, true
+    FROM taken,
+    LATERAL (
+        SELECT DISTINCT mode_id FROM scoring_event
+        WHERE recount AND player_id = taken.player_id AND received_at > due_at - interval '1 minute'
+    ) AS event
 ), passed_on AS (
-    INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, is_event)
-    SELECT mode_id, nextval('scoring_event_id_seq'), player_id, min(due_at), false
+    INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, recount)
+    SELECT mode_id, nextval('scoring_event_id_seq'), player_id, min(due_at), bool_or(recount)
     FROM shown WHERE mode_id IS NOT NULL GROUP BY mode_id, player_id
 )
 SELECT count(*) FROM taken

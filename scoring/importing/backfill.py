@@ -88,10 +88,10 @@ class Backfill:
                 season = new_row(mode, drawn)
             if season is None or not self._is_past(book, Period.of(season)):
                 return
-            if season.has_scores and (not season.backfilled or season.state in FINAL):
+            if season.has_scores and (not season.backfilled or season.is_sealed):
                 return
             season.backfilled, season.state, season.state_since = True, CLOSED, self._clock()
-            season.asked_state, season.next_step_at = "", None
+            season.asked_state, season.next_step_at, season.is_sealed = "", None, False
             season.save()
             FinalizeRequest.objects.filter(season=season).delete()
             announce_revision(mode.id)

@@ -26,7 +26,7 @@ class Head(NamedTuple):
     mode_id: int
     key_prefix: bytes
     key_length: int
-    is_archived: bool
+    is_indexed: bool
     version: int
     player_count: int
     # The database's clock in microseconds. Versions are at least this, so that a database
@@ -55,9 +55,8 @@ def open_boards(book: Rulebook, boards: Sequence[tuple[Period, str]]) -> list[He
     for season, scope in boards:
         board_id, *state = found[season.id, scope]
         prefix = index.key_prefix(book.uid, season.slug, scope)
-        archived = season.recorded_state == ARCHIVED
         heads.append(
-            Head(board_id, book.mode_id, prefix, book.ordering.key_length, archived, *state)
+            Head(board_id, book.mode_id, prefix, book.ordering.key_length, season.is_indexed, *state)
         )
     return heads
 

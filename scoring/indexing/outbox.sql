@@ -19,7 +19,8 @@ FROM (SELECT * FROM wanted WHERE id IS NOT NULL UNION ALL SELECT * FROM made) AS
 -- name: heads
 -- In: boards, a JSON list of row IDs. Out: what `Head` is made from.
 SELECT board.id, mode.id, mode.uid, season.slug, board.scope,
-       8 * (2 + jsonb_array_length(mode.rules -> 'tiebreaks')), season.state = 'archived',
+       8 * (2 + jsonb_array_length(mode.rules -> 'tiebreaks')),
+       season.state <> 'archived' AND NOT (season.state = 'finalized' AND season.has_erasures),
        board.version, board.player_count,
        (extract(epoch FROM clock_timestamp()) * 1000000)::bigint
 FROM boards_board AS board

@@ -23,7 +23,7 @@ def suspects() -> list[Head]:
     )
     board_ids = list(remaining.values_list("id", flat=True)[:BOARDS_PER_ROUND])
     redis.client().set(_PLACE_KEY, board_ids[-1] if len(board_ids) == BOARDS_PER_ROUND else 0)
-    heads = outbox.heads(board_ids)
+    heads = [head for head in outbox.heads(board_ids) if head.is_indexed]
     found, plausible = [], {}
     for head, state in zip(heads, health.states(heads), strict=True):
         if state.layout is None or state.run_id != run_id:

@@ -1,5 +1,6 @@
 """Shows a committed batch in Redis. Whatever is left undone stays owed in the outbox."""
 
+import functools
 import logging
 from collections.abc import Sequence
 
@@ -12,7 +13,8 @@ from scoring.indexing.outbox import Head, Record
 
 log = logging.getLogger(__name__)
 
-_writers: LRUCache[tuple[int, bytes], IndexWriter] = LRUCache(100_000)
+# Each remembers its index's layout.
+_writer_for = functools.lru_cache(maxsize=100_000)(IndexWriter)
 
 
 def project(boards: Sequence[tuple[Head, list[Record]]]) -> list[Head]:
@@ -20,11 +22,10 @@ def project(boards: Sequence[tuple[Head, list[Record]]]) -> list[Head]:
     reached, unwell = {}, []
     try:
         for head, records in boards:
-            if head.is_archived:
+            if not head.is_indexed:
                 reached[head.id] = head.version
                 continue
-            key = (head.id, head.key_prefix)
-            writer = _writers[key] = _writers.get(key) or IndexWriter(head)
+            writer = _writer_for(head._replace(version=0, player_count=0, clock=0))
             version = writer.advance(records)
             if version is not None:
                 reached[head.id] = head.version

@@ -77,7 +77,7 @@ def _switch(head: Head, layout: Layout, version: int) -> bool:
         if not (found := outbox.heads([head.id])) or writer.catch_up(reached) is None:
             return False
         (head,) = found
-        if head.is_archived:
+        if not head.is_indexed:
             return False
         seen = health.states([head])[0].highest_seen
         served = head.version

@@ -1,6 +1,6 @@
 """Brings a board's index back to the truth: by the outbox if it is behind, else by a rebuild.
 
-An archived board should have no index, so repairing it removes what is left.
+A board that is read from its final results should have no index, so repairing it removes what is left.
 """
 
 import logging
@@ -28,10 +28,10 @@ def repair(head: Head) -> None:
     with locks.try_job(locks.Job.REBUILD, head.id) as locked:
         if not locked:
             return
-        if head.is_archived:
+        if not head.is_indexed:
             redis.send([(b"UNLINK", index.meta_key(head.key_prefix))])
             outbox.mark_projected({head.id: head.version})
-        if head.is_archived or _catch_up(head):
+        if not head.is_indexed or _catch_up(head):
             remove_unused_layouts(head)
         elif not rebuild(head):
             log.warning("The rebuild of board %s was disturbed, and will be tried again", head.id)

@@ -2,12 +2,24 @@ from django.db import migrations
 
 EVENT_STATUS = """
 CREATE VIEW scoring_event_status AS
-SELECT event.*, outcome.reason,
-       coalesce(outcome.status, (
-           SELECT 'accepted' FROM scoring_inboxitem WHERE mode_id = event.mode_id AND id = event.id
-       ), 'applied') AS status
+SELECT event.*, coalesce(found.status, 'applied') AS status, found.reason
 FROM scoring_event AS event
-LEFT JOIN scoring_outcome AS outcome ON outcome.event_id = event.id
+LEFT JOIN LATERAL (
+    SELECT status, reason FROM (
+        SELECT 1, 'rejected', 'player_erased' FROM boards_player
+        WHERE id = event.player_id AND external_id IS NULL
+        UNION ALL
+        SELECT 2, status, reason FROM scoring_outcome WHERE event_id = event.id
+        UNION ALL
+        SELECT 3, 'rejected', 'player_banned' FROM boards_exclusion
+        WHERE player_id = event.player_id AND starts_at <= event.achieved_at
+          AND (ends_at <= event.achieved_at) IS NOT TRUE
+        UNION ALL
+        SELECT 4, 'accepted', NULL FROM scoring_inboxitem
+        WHERE mode_id = event.mode_id AND id = event.id
+    ) AS found (precedence, status, reason)
+    ORDER BY precedence LIMIT 1
+) AS found ON true
 """
 
 # The first item of each mode, found by skipping through the index however long the backlog is.

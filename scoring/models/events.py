@@ -13,7 +13,7 @@ class Event(models.Model):
     key = reference(ApiKey, null=True)
     received_at = models.DateTimeField()
     achieved_at = models.DateTimeField()
-    external_id = models.TextField("event ID")
+    external_id = models.TextField("event ID", null=True)
     # The score in the mode's smallest unit, then each tiebreak.
     columns = ArrayField(models.BigIntegerField())
     # The IDs of the seasons in which it counts, fixed when it was accepted.
@@ -28,10 +28,10 @@ class Event(models.Model):
             models.Index(fields=["mode", "received_at"], name="events_by_mode"),
             models.Index(fields=["player", "received_at"], name="events_by_player"),
         ]
-        triggers = append_only(until_gone=("mode_id", "boards_mode"))
+        triggers = append_only(until_gone=("mode_id", "boards_mode"), erasable=["external_id", "metadata"])
 
     def __str__(self) -> str:
-        return self.external_id
+        return self.external_id or "an erased event"
 
 
 class Receipt(models.Model):
@@ -44,8 +44,14 @@ class Receipt(models.Model):
 
 
 class Outcome(models.Model):
-    """Why an event does not count."""
+    """Why an event does not count, or not yet: see `scoring.statuses`."""
 
     event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False)
+    mode = reference(Mode)
     status = models.TextField()
-    reason = models.TextField()
+    reason = models.TextField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["mode"], condition=~models.Q(status="rejected"), name="undecided_by_mode")
+        ]

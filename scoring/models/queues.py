@@ -11,16 +11,17 @@ from scoring.models.events import Event
 
 
 class InboxItem(models.Model):
-    """Work owed by a mode's writer: an event to count, or a player to draw again."""
+    """Work owed by a mode's writer: an event to count, or a player to look at again."""
 
     pk = models.CompositePrimaryKey("mode_id", "id")
     mode = reference(Mode)
-    id = models.BigIntegerField()  # From the events' sequence; an event's item has the event's.
+    id = models.BigIntegerField()  # From the events' sequence; a new event's is its own.
     player = reference(Player)
     due_at = models.DateTimeField(db_default=Now())
     # Set when applying it failed. It is passed over until then.
     retry_at = models.DateTimeField(null=True)
-    is_event = models.BooleanField()
+    event = reference(Event, null=True)
+    recount = models.BooleanField(db_default=False)
     is_awaited = models.BooleanField(db_default=False)
 
 

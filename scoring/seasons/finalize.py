@@ -1,12 +1,12 @@
 """Writes a revision of a season's final results, in one transaction: all of it, or none.
 
-The season takes no more events, so its standings hold still without a lock. The mode is owned only
+The season is sealed first, so its standings hold still without a lock. The mode is owned only
 for the last few statements, and its other seasons go on meanwhile.
 """
 
 import logging
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 from django.db import transaction
@@ -17,18 +17,19 @@ from boards.models import Board, FinalBoard, Revision, Season
 from boards.results import rewards
 from boards.results.export import checksum_of
 from boards.rules.definition import Tier
-from boards.rules.rulebook import ARCHIVED, FINAL, REVIEW, Rulebook
+from boards.rules.rulebook import ARCHIVED, FINAL, REVIEW, Period, Rulebook
 from boards.rules.seasons import own_mode
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements, as_json
 from scoring.models import FinalizeRequest
-from scoring.seasons import announcements, lifecycle
+from scoring.seasons import announcements, lifecycle, review
 
 log = logging.getLogger(__name__)
 sql = Statements(__file__)
 
 # Seasons with more entries than this are finalized apart, so that small ones never wait for them.
 LARGE_ENTRY_COUNT = 50_000
+WAIT_FOR_PEOPLE = timedelta(seconds=2)
 
 
 def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
@@ -52,23 +53,21 @@ def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
 
 
 def finalize(season_id: int, clock: Callable[[], datetime]) -> None:
-    """Carry out the season's request, unless it has none or must wait for its events."""
-    with locks.try_job(locks.Job.FINALIZE, season_id) as locked, transaction.atomic():
-        requests = FinalizeRequest.objects.select_related("season__mode__game")
-        request = requests.filter(season_id=season_id).first()
-        if not locked or request is None or unapplied_count(request.season, limit=1):
+    """Carry out the season's request, unless it has none or must still wait."""
+    requests = FinalizeRequest.objects.select_related("season__mode__game").filter(pk=season_id)
+    with locks.try_job(locks.Job.FINALIZE, season_id) as locked:
+        request = requests.first()
+        if not locked or request is None:
             return
-        season = request.season
-        book = Rulebook(season.mode, [])
-        boards = {board.scope: _copy_board(book, season, board) for board in season.boards.all()}
-        revision = _add_revision(book, request, boards, clock())
-        _publish(request, revision, clock())
-
-
-def unapplied_count(season: Season, limit: int) -> int:
-    """How much accepted work, up to `limit`, may still change the season's standings."""
-    named = {"mode": season.mode_id, "game": season.mode.game_id, "season": season.slug}
-    return int(sql("unapplied", **named, ends_at=season.ends_at, limit=limit)[0][0])
+        if not review.seal(request.season):
+            if review.obstacles(request.season):  # A person is slower than a worker.
+                requests.update(due_at=clock() + WAIT_FOR_PEOPLE)
+            return
+        with transaction.atomic():
+            season = request.season
+            book = Rulebook(season.mode, [])
+            boards = {each.scope: _copy_board(book, season, each) for each in season.boards.all()}
+            _publish(request, _add_revision(book, request, boards, clock()), clock())
 
 
 def current_tiers(book: Rulebook, season: Season) -> list[Tier]:
@@ -78,7 +77,12 @@ def current_tiers(book: Rulebook, season: Season) -> list[Tier]:
 
 def _copy_board(book: Rulebook, season: Season, board: Board) -> tuple[int, int]:
     number = season.revision + 1
-    ((player_count,),) = sql("copy_board", board=board.id, revision=number)
+    ((player_count,),) = sql(
+        "copy_board_with_erasures" if season.has_erasures else "copy_board",
+        board=board.id,
+        revision=number,
+        key_length=book.ordering.key_length,
+    )
     checksum = checksum_of(book.rules, board.id, number)
     FinalBoard.objects.create(
         board=board, revision=number, player_count=player_count, checksum=checksum
@@ -141,6 +145,6 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
             revision=revision.number,
         )
         announcements.revised(book, season, revision, now)
-    if season.state == ARCHIVED:  # Its boards are read from the revision, which has just changed.
+    if revision.number > 1 and not Period.of(season).is_indexed:  # It is read from the revision.
         sql("raise_versions", season=season.id)
     lifecycle.catch_up(book, season, now)

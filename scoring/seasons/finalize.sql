@@ -1,17 +1,3 @@
--- name: unapplied
--- In: mode, game, season (ID), ends_at, limit. Counts the season's waiting events, and the changes
--- to players from before its end, which may still move someone between country boards.
-SELECT count(*) FROM (
-    SELECT FROM scoring_inboxitem AS item
-    WHERE mode_id = %(mode)s
-      AND CASE WHEN is_event
-               THEN (SELECT %(season)s = ANY (seasons) FROM scoring_event WHERE id = item.id)
-               ELSE due_at < %(ends_at)s END
-    UNION ALL
-    SELECT FROM boards_playerchange WHERE game_id = %(game)s AND due_at < %(ends_at)s
-    LIMIT %(limit)s
-) AS waiting
-
 -- name: copy_board
 -- In: board, revision. Out: how many entries.
 WITH copied AS (
@@ -19,6 +5,28 @@ WITH copied AS (
     SELECT board_id, %(revision)s, row_number() OVER (ORDER BY member), player_id, columns,
            achieved_at, country
     FROM boards_standing WHERE board_id = %(board)s
+    RETURNING 1
+)
+SELECT count(*) FROM copied
+
+-- name: copy_board_with_erasures
+-- As above. An erased player's ID no longer says where they stood among those whom they tie with
+-- exactly, so such a group keeps the order that it had in the revision before.
+WITH copied AS (
+    INSERT INTO boards_finalentry (board_id, revision, rank, player_id, columns, achieved_at, country)
+    SELECT %(board)s, %(revision)s, row_number() OVER (ORDER BY key, kept_rank, member), player_id,
+           columns, achieved_at, country
+    FROM (
+        SELECT standing.*, key,
+               CASE WHEN bool_or(get_byte(member, %(key_length)s) = 1) OVER (PARTITION BY key)
+                    THEN before.rank END AS kept_rank
+        FROM boards_standing AS standing
+        CROSS JOIN LATERAL substring(member FOR %(key_length)s) AS key
+        LEFT JOIN boards_finalentry AS before
+            ON (before.player_id, before.board_id, before.revision)
+               = (standing.player_id, standing.board_id, %(revision)s - 1)
+        WHERE standing.board_id = %(board)s
+    ) AS standing
     RETURNING 1
 )
 SELECT count(*) FROM copied

@@ -19,6 +19,7 @@ from boards.rules.rulebook import (
     REVIEW,
     SCHEDULED,
     STATES,
+    Period,
     Rulebook,
 )
 from boards.rules.seasons import announce_revision, own_mode
@@ -48,14 +49,24 @@ def step_due_seasons(now: datetime) -> None:
 
 
 def _step(season_id: int, mode_id: int, now: datetime) -> None:
-    with transaction.atomic():
-        mode = own_mode(mode_id)
-        season = mode.seasons.filter(id=season_id).first()
-        if season is None:
-            return
+    season = _caught_up(season_id, mode_id, now)
+    if season is not None and _has_spare_indexes(season):
+        for head in outbox.heads(list(season.boards.values_list("id", flat=True))):
+            repair.repair(head)  # One that is being rebuilt is passed over until the next round.
+        _caught_up(season_id, mode_id, now)
+
+
+@transaction.atomic
+def _caught_up(season_id: int, mode_id: int, now: datetime) -> Season | None:
+    mode = own_mode(mode_id)
+    season = mode.seasons.filter(id=season_id).first()
+    if season is not None:
         catch_up(Rulebook(mode, []), season, now)
-    if season.state == ARCHIVED:
-        _free_indexes(season)
+    return season
+
+
+def _has_spare_indexes(season: Season) -> bool:
+    return not Period.of(season).is_indexed and season.boards.exclude(layouts=[]).exists()
 
 
 def catch_up(book: Rulebook, season: Season, now: datetime) -> None:
@@ -66,8 +77,7 @@ def catch_up(book: Rulebook, season: Season, now: datetime) -> None:
             due_at = None
             break
         move_on(book, season, audit.SCHEDULE, since=due_at, now=now)
-    # An archived season stays due until its indexes are gone.
-    season.next_step_at = names.EPOCH if season.state == ARCHIVED else due_at
+    season.next_step_at = names.EPOCH if _has_spare_indexes(season) else due_at
     season.save(update_fields=["next_step_at"])
 
 
@@ -104,12 +114,3 @@ def move_on(
     target = f"{book.mode}:{season.slug}"
     audit.record(actor, book.game_id, f"season.{season.state}", target, reason=reason)
     announcements.state_changed(book, season, now)
-
-
-def _free_indexes(season: Season) -> None:
-    boards = Board.objects.filter(season=season)
-    for head in outbox.heads(list(boards.values_list("id", flat=True))):
-        repair.repair(head)
-    # A board that was being rebuilt was passed over, and is freed on the next round.
-    if not boards.exclude(layouts=[]).exists():
-        Season.objects.filter(id=season.id).update(next_step_at=None)

@@ -8,7 +8,7 @@ from boards.rules.seasons import open_due_seasons
 from leaderboard_site.celery import BACKGROUND, wake_up
 from scoring import deletion
 from scoring.seasons import finalize as finalizing
-from scoring.seasons import lifecycle
+from scoring.seasons import lifecycle, review
 
 SMALL, LARGE = 0, 1
 
@@ -20,6 +20,13 @@ def step_seasons() -> None:
             return
         open_due_seasons(_now())
         lifecycle.step_due_seasons(_now())
+
+
+@wake_up(BACKGROUND)
+def review_seasons() -> None:
+    with locks.try_job(Job.REVIEW) as locked:
+        for season_id in review.due().values_list("id", flat=True) if locked else ():
+            review.review(season_id)
 
 
 @wake_up(BACKGROUND)

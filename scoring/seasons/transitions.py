@@ -12,6 +12,7 @@ from boards.rules.rulebook import (
     FINAL,
     FINALIZED,
     OPEN,
+    REVIEW,
     STATES,
     Period,
     Rulebook,
@@ -21,20 +22,31 @@ from boards.rules.seasons import new_row, own_mode, refuse_overlap
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements
 from scoring.models import FinalizeRequest
-from scoring.seasons import lifecycle
+from scoring.seasons import lifecycle, review
 
 sql = Statements(__file__)
 
 _INSTANT = timedelta(microseconds=1)
 
 
-@transaction.atomic
 def transition(
     actor: audit.Actor, mode_id: int, slug: str, to: str, reason: str, now: datetime
 ) -> Season:
     """Enter the next state now. Finalizing is only asked for here, and is done by a worker."""
-    reason = names.reason(reason)
+    if to == FINALIZED:
+        with transaction.atomic():
+            _, season = _owned_season(mode_id, slug, now)
+        review.review(season.id)
+    season = _enter(actor, mode_id, slug, to, names.reason(reason), now)
+    review.review(season.id)
+    return season
+
+
+@transaction.atomic
+def _enter(actor: audit.Actor, mode_id: int, slug: str, to: str, reason: str, now: datetime) -> Season:
     book, season = _owned_season(mode_id, slug, now)
+    if to == FINALIZED and season.state == REVIEW and not season.is_sealed and (left := review.obstacles(season)):
+        raise Problem("state_conflict", f"{slug} cannot be finalized yet: {'; '.join(left)}.")
     if to in (season.state, season.asked_state):
         return season
     following = STATES[STATES.index(season.state) + 1 :][:1]

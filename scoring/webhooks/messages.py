@@ -28,6 +28,8 @@ TYPES = (
     "season.revised",
     "rewards.granted",
     "rewards.revised",
+    "decision.made",
+    "decisions.bulk",
     TEST,
 )
 

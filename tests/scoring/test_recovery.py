@@ -12,7 +12,7 @@ from boards.models import Board, Mode
 from boards.ranking.index import Layout
 from leaderboard_site.stores import redis
 from scoring import tasks
-from scoring.applying import standings
+from scoring.applying import sheets
 from scoring.indexing import outbox, project, rebuild
 from scoring.models import InboxItem
 from tests.support import stores
@@ -190,16 +190,16 @@ def test_growing_board_keeps_its_buckets_compact(game):
 
 def test_event_that_cannot_be_applied_holds_up_no_other(game, workers):
     game.mode()
-    count = standings.count
+    count = sheets.count
 
-    def count_unless_poisoned(book, event, sheets, scope):
+    def count_unless_poisoned(book, event, *rest):
         if event.event_id == "poison":
             raise RuntimeError("a fault in applying")
-        count(book, event, sheets, scope)
+        count(book, event, *rest)
 
     events = [game.event(f"p{number}", number) for number in range(40)]
     events[17]["eventId"] = "poison"
-    with mock.patch.object(standings, "count", count_unless_poisoned):
+    with mock.patch.object(sheets, "count", count_unless_poisoned):
         game.batch(events)
         eventually(lambda: game.top()["playerCount"] == 39)
         assert game.get("events/poison")["status"] == "accepted"

@@ -1,0 +1,90 @@
+"""A mode's checks. Each event meets them once, on its way from the inbox to the boards."""
+
+from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Protocol
+
+from boards import names
+from boards.ranking import scores
+from boards.rules.rulebook import Rulebook
+from leaderboard_site.stores.postgres import Statements, as_json
+from scoring.signals import Hold
+
+sql = Statements(__file__)
+
+MINUTE = timedelta(minutes=1)
+
+
+class Checked(Protocol):
+    @property
+    def event(self) -> int: ...
+    @property
+    def player(self) -> int: ...
+    @property
+    def columns(self) -> list[int]: ...
+    @property
+    def achieved_at(self) -> datetime: ...
+
+
+def failures(book: Rulebook, events: Sequence[Checked]) -> dict[int, Hold]:
+    """By the event's row ID. A score out of bounds is named before too high a rate."""
+    holds = [*_too_frequent(book, events), *_out_of_bounds(book, events)]
+    return {hold.event: hold for hold in holds}
+
+
+def _out_of_bounds(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
+    low, high = book.rules.checks.bounds()
+    decimals = book.rules.decimals
+    for reason, limit, sign in (("score_too_low", low, -1), ("score_too_high", high, 1)):
+        if limit is None:
+            continue
+        bound = sign * Decimal(f"{limit:f}e{decimals}")
+        for each in events:
+            if sign * each.columns[0] > bound:
+                value = scores.as_text(each.columns[0], decimals)
+                yield Hold(each.event, each.player, reason, value, f"{limit:f}")
+
+
+def _too_frequent(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
+    """An event fails if it and those received before it put too many into any one minute.
+
+    So sending results out of order, or late, hides nothing.
+    """
+    limit = book.rules.checks.max_events_per_minute
+    if limit is None or not events:
+        return
+    by_player: dict[int, list[Checked]] = defaultdict(list)
+    for each in events:
+        by_player[each.player].append(each)
+    spans = [
+        {
+            "player": player,
+            "first": min(each.achieved_at for each in own) - MINUTE,
+            "last": max(each.achieved_at for each in own) + MINUTE,
+            "through": max(each.event for each in own),
+        }
+        for player, own in by_player.items()
+    ]
+    named = {"mode": book.mode_id, "limit": limit, "skew": names.MAX_CLOCK_SKEW}
+    for player, row_ids, times in sql("busy_players", spans=as_json(spans), **named):
+        checked = {each.event for each in by_player[player]}
+        first = min(checked)
+        received = sorted(zip(row_ids, times, strict=True))
+        seen = sorted(at for row_id, at in received if row_id < first)
+        for row_id, at in received[len(seen) :]:
+            insort(seen, at)
+            if row_id in checked and (most := _fullest_minute(seen, at, limit)) > limit:
+                yield Hold(row_id, player, "too_many_events", str(most), str(limit))
+
+
+def _fullest_minute(times: list[datetime], at: datetime, limit: int) -> int:
+    """How many of the sorted times share a minute with `at`, or some count above the limit."""
+    most = 0
+    for start in range(bisect_right(times, at - MINUTE), bisect_left(times, at) + 1):
+        most = max(most, bisect_left(times, times[start] + MINUTE) - start)
+        if most > limit or len(times) - start <= limit:
+            break
+    return most

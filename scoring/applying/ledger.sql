@@ -1,0 +1,39 @@
+-- name: standings
+-- In: wanted, a JSON list of {player, season}. Out: those players' standings in those seasons.
+SELECT player_id, season_id, (SELECT scope FROM boards_board WHERE id = board_id), country, member,
+       columns, achieved_at, event_id, moved
+FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, season bigint),
+LATERAL (
+    SELECT * FROM boards_standing WHERE player_id = player AND season_id = season OFFSET 0
+) AS standing
+
+-- name: all_standings
+-- In: mode, players (a JSON list of row IDs). Out: as above, for every season of the mode.
+SELECT player_id, season_id, (SELECT scope FROM boards_board WHERE id = board_id), country, member,
+       columns, achieved_at, event_id, moved
+FROM json_array_elements_text(%(players)s::json) AS player,
+LATERAL (SELECT * FROM boards_standing WHERE player_id = player::bigint OFFSET 0) AS standing
+WHERE season_id IN (SELECT id FROM boards_season WHERE mode_id = %(mode)s)
+
+-- name: write_standings
+INSERT INTO boards_standing (
+    player_id, season_id, board_id, columns, achieved_at, event_id, moved, country, member
+)
+SELECT player, season, board, columns, at, event, moved, country, decode(member, 'base64')
+FROM json_to_recordset(%(standings)s::json) AS sent (
+    player bigint, season bigint, board bigint, columns bigint[], at timestamptz, event text,
+    moved boolean, country text, member text
+)
+ON CONFLICT (player_id, season_id, board_id) DO UPDATE SET
+    columns = excluded.columns, achieved_at = excluded.achieved_at, event_id = excluded.event_id,
+    moved = excluded.moved, country = excluded.country, member = excluded.member
+
+-- name: remove_standings
+DELETE FROM boards_standing
+WHERE ctid = ANY (ARRAY(
+    SELECT (
+        SELECT ctid FROM boards_standing
+        WHERE player_id = player AND season_id = season AND board_id = board
+    )
+    FROM json_to_recordset(%(standings)s::json) AS sent (player bigint, season bigint, board bigint)
+))

@@ -1,0 +1,84 @@
+"""Works a player's standings out again from their valid events, by the same merges as ever."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import partial, reduce
+from typing import Any
+
+from boards.ranking import policies
+from boards.ranking.policies import ScoreOverflow
+from leaderboard_site.stores.postgres import Statements, as_json
+from scoring import statuses
+from scoring.applying import sheets
+from scoring.applying.ledger import Ledger, Person
+from scoring.applying.sheets import Sheet
+
+sql = Statements(__file__)
+
+
+def recount(
+    ledger: Ledger,
+    people: Mapping[int, Person],
+    *,
+    sealed: Collection[str] = (),
+    bans_reach_sealed: bool = False,
+    may_reject: bool = True,
+) -> None:
+    """The ledger holds these players whole. Sealed seasons are left alone, but for those named.
+
+    A ban leaves a sealed season as it found it, unless `bans_reach_sealed`. A total that overflows
+    raises `ScoreOverflow` or, if `may_reject`, rejects the events that arrived too late to fit.
+    """
+    seasons = [slug for slug, each in ledger.seasons.items() if slug in sealed or not each.is_sealed]
+    groups: dict[int, list[Any]] = defaultdict(list)
+    for player, *group in sql(
+        "valid_events", mode=ledger.book.mode_id, players=as_json(list(people)), seasons=seasons
+    ):
+        groups[player].append(group)
+    for player, person in people.items():
+        touched = {sheet.season.slug for sheet in ledger.sheets_of(player)}
+        touched.update(slug for group in groups[player] for slug in group[0])
+        own = {slug: ledger.sheet(player, slug) for slug in touched.intersection(seasons)}
+        for sheet in own.values():
+            sheet.tallies.clear()
+        if person.is_excluded:
+            own = {
+                slug: sheet
+                for slug, sheet in own.items()
+                if sheet.season.is_sealed and sheet.stored and not bans_reach_sealed
+            }
+        try:
+            _count_by_group(ledger, own, groups[player])
+        except ScoreOverflow:
+            if not may_reject:
+                raise
+            _count_one_by_one(ledger, own, groups[player])
+
+
+def _count_by_group(ledger: Ledger, own: dict[str, Sheet], groups: list[Any]) -> None:
+    """Events that share their boards are merged once, however many boards that is."""
+    book = ledger.book
+    merge = partial(policies.MERGE[book.rules.policy], book.ordering)
+    for seasons, scope, _, *fields in groups:
+        if on := [own[slug] for slug in seasons if slug in own]:
+            sheets.add_unchecked(book, reduce(merge, map(policies.of_event, *fields)), on, scope)
+    for sheet in own.values():
+        for tally in sheet.tallies.values():
+            policies.in_range(tally)
+
+
+def _count_one_by_one(ledger: Ledger, own: dict[str, Sheet], groups: list[Any]) -> None:
+    for sheet in own.values():
+        sheet.tallies.clear()
+    events = sorted(
+        (row_id, policies.of_event(*event), seasons, scope)
+        for seasons, scope, *fields in groups
+        for row_id, *event in zip(*fields, strict=True)
+    )
+    rejected = []
+    for row_id, event, seasons, scope in events:
+        try:
+            sheets.count(ledger.book, event, [own[slug] for slug in seasons if slug in own], scope)
+        except ScoreOverflow:
+            rejected.append((row_id, ledger.book.mode_id, statuses.OVERFLOWED))
+    statuses.set_outcomes(rejected)

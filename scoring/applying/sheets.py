@@ -1,0 +1,92 @@
+"""One player's standings in one season, and what events make of them. No I/O."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from boards import names
+from boards.ranking import policies
+from boards.ranking.ordering import Identity
+from boards.ranking.policies import Tally
+from boards.rules.rulebook import Period, Rulebook
+
+
+class Stored(NamedTuple):
+    tally: Tally
+    country: str | None
+    member: bytes
+
+
+class Change(NamedTuple):
+    player: int
+    season: Period
+    scope: str
+    old: Stored | None
+    new: Stored | None
+
+
+class Sheet:
+    def __init__(self, season: Period, player: int) -> None:
+        self.season = season
+        self.player = player
+        self.stored: dict[str, Stored] = {}
+        # By scope. Country boards are left out: they only mirror the global standing.
+        self.tallies: dict[str, Tally] = {}
+
+    def load(self, scope: str, stored: Stored) -> None:
+        self.stored[scope] = stored
+        if not scope.startswith(names.COUNTRY_PREFIX):
+            self.tallies[scope] = stored.tally
+
+    def changes(self, book: Rulebook, who: Identity, at: datetime) -> Iterator[Change]:
+        """How the stored standings differ from the tallies, drawn for the player as they are."""
+        if self._has_settled(at):
+            # When a season ends, its players stay on the country boards that they were on.
+            mirrors = [scope for scope in self.stored if scope.startswith(names.COUNTRY_PREFIX)]
+            if not who.is_erased:
+                who = who._replace(country=self.stored[names.GLOBAL].country)
+        elif book.rules.country_boards and who.country:
+            mirrors = [names.COUNTRY_PREFIX + who.country]
+        else:
+            mirrors = []
+        wanted = {}
+        for scope, tally in self.tallies.items():
+            member = book.ordering.member(tally.columns, tally.achieved_at, who)
+            kept = tally._replace(event_id="") if who.is_erased else tally
+            wanted[scope] = Stored(kept, who.country, member)
+        if mirrors and names.GLOBAL in wanted:
+            wanted.update(dict.fromkeys(mirrors, wanted[names.GLOBAL]))
+        if wanted != self.stored:
+            for scope in wanted.keys() | self.stored.keys():
+                old, new = self.stored.get(scope), wanted.get(scope)
+                if old != new:
+                    yield Change(self.player, self.season, scope, old, new)
+
+    def _has_settled(self, at: datetime) -> bool:
+        ended = self.season.ends_at is not None and self.season.ends_at <= at
+        return (ended or self.season.is_sealed) and names.GLOBAL in self.stored
+
+
+def count(book: Rulebook, event: Tally, sheets: list[Sheet], scope: str | None) -> None:
+    """Add an event to all of its boards or, if it raises `ScoreOverflow`, to none."""
+    merged = list(_merged(book, event, sheets, scope))
+    for _, _, tally in merged:
+        policies.in_range(tally)
+    for sheet, each, tally in merged:
+        sheet.tallies[each] = tally
+
+
+def add_unchecked(book: Rulebook, tally: Tally, sheets: list[Sheet], scope: str | None) -> None:
+    """For a recount, where only the last total must be in range."""
+    for sheet, each, merged in _merged(book, tally, sheets, scope):
+        sheet.tallies[each] = merged
+
+
+def _merged(
+    book: Rulebook, tally: Tally, sheets: list[Sheet], scope: str | None
+) -> Iterator[tuple[Sheet, str, Tally]]:
+    merge, ordering = policies.MERGE[book.rules.policy], book.ordering
+    for sheet in sheets:
+        for each in (names.GLOBAL, scope) if scope else (names.GLOBAL,):
+            held = sheet.tallies.get(each)
+            yield sheet, each, merge(ordering, held, tally) if held else tally

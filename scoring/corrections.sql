@@ -1,0 +1,38 @@
+-- name: modes_played
+SELECT DISTINCT mode_id FROM scoring_event WHERE player_id = %(player)s
+
+-- name: people
+-- In: players, a JSON list of row IDs. Out: whether banned, then the arguments of `Identity.of`.
+SELECT (SELECT true FROM boards_exclusion WHERE player_id = player.id AND is_active LIMIT 1) IS TRUE,
+       id, external_id, visibility, country, name
+FROM boards_player AS player
+WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(players)s::json)::bigint))
+
+-- name: owe_recount
+INSERT INTO boards_playerchange (game_id, player_id, recount)
+SELECT game_id, id, true FROM boards_player WHERE id = %(player)s
+
+-- name: sealed_boards
+-- In: mode, player, event (null for all of theirs). Out: season ID and scope.
+WITH sealed AS MATERIALIZED (
+    SELECT id, slug FROM boards_season WHERE mode_id = %(mode)s AND is_sealed
+), played AS (
+    SELECT DISTINCT sealed.id, sealed.slug, event.scope
+    FROM (
+        SELECT seasons, scope FROM scoring_event WHERE id = %(event)s::bigint
+        UNION
+        SELECT seasons, scope FROM scoring_event
+        WHERE %(event)s::bigint IS NULL AND player_id = %(player)s AND mode_id + 0 = %(mode)s
+          AND EXISTS (SELECT FROM sealed)
+    ) AS event
+    JOIN sealed ON sealed.slug = ANY (event.seasons)
+)
+SELECT slug, 'global' FROM played
+UNION
+SELECT slug, scope FROM played WHERE scope IS NOT NULL
+UNION
+SELECT slug, board.scope
+FROM played
+JOIN boards_standing AS standing ON standing.player_id = %(player)s AND standing.season_id = played.id
+JOIN boards_board AS board ON board.id = standing.board_id AND board.scope LIKE 'country-%%'
+ORDER BY 1, 2

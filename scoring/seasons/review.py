@@ -1,0 +1,69 @@
+"""What must happen between a season's last score and its final results."""
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+
+from boards import locks
+from boards.models import Season
+from boards.rules.rulebook import REVIEW, Rulebook
+from boards.rules.seasons import announce_revision, own_mode
+from leaderboard_site.stores.postgres import Statements
+from scoring import signals, verdicts
+
+sql = Statements(__file__)
+
+
+def due() -> QuerySet[Season]:
+    in_review = Season.objects.filter(state=REVIEW, is_sealed=False)
+    return in_review.exclude(reviewed_count=F("change_count"))
+
+
+def review(season_id: int) -> None:
+    """Put the season before the moderators, unless it is unchanged since that was last done."""
+    season = due().select_related("mode__game").filter(id=season_id).first()
+    if season is None:
+        return
+    with transaction.atomic():
+        locks.become_writer(season.mode_id)
+        verdicts.hold_unverified(Rulebook(season.mode, []), season)
+    with transaction.atomic():
+        signals.reviewing.send(None, season=season)
+    # A change meanwhile has raised the count past this one, so it will be looked at again.
+    Season.objects.filter(id=season_id).update(reviewed_count=season.change_count)
+
+
+def obstacles(season: Season) -> list[str]:
+    """What a person must settle before the season can be finalized."""
+    held = undecided_count(season)
+    found = [f"{held} of its events are held for review"] if held else []
+    return found + [each for _, each in signals.finalizing.send(None, season=season) if each]
+
+
+def undecided_count(season: Season) -> int:
+    return int(sql("undecided", mode=season.mode_id, season=season.slug)[0][0])
+
+
+def unapplied_count(season: Season, limit: int) -> int:
+    """How much accepted work, up to `limit`, may still change the season's standings."""
+    named = {"mode": season.mode_id, "game": season.mode.game_id, "season": season.slug}
+    return int(sql("unapplied", **named, ends_at=season.ends_at, limit=limit)[0][0])
+
+
+def seal(season: Season) -> bool:
+    """Fix the standings if nothing is left to wait for. A later decision passes the season by."""
+    if season.is_sealed:
+        return True
+    review(season.id)
+    if not _is_ready(season):  # Asked first without the lock, which would hold up live scores.
+        return False
+    with transaction.atomic():
+        own_mode(season.mode_id)
+        ready = Season.objects.filter(id=season.id, state=REVIEW, reviewed_count=F("change_count"))
+        if not (_is_ready(season) and ready.update(is_sealed=True)):
+            return False
+        announce_revision(season.mode_id)
+    return True
+
+
+def _is_ready(season: Season) -> bool:
+    return not unapplied_count(season, limit=1) and not obstacles(season)

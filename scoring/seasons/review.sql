@@ -1,0 +1,19 @@
+-- name: unapplied
+-- In: mode, game, season (ID), ends_at, limit. Counts the season's waiting events and bans, and
+-- the changes to players from before its end, which may still move someone between country boards.
+SELECT count(*) FROM (
+    SELECT FROM scoring_inboxitem AS item
+    WHERE mode_id = %(mode)s
+      AND CASE WHEN event_id IS NOT NULL
+               THEN (SELECT %(season)s = ANY (seasons) FROM scoring_event WHERE id = item.event_id)
+               ELSE recount OR due_at < %(ends_at)s END
+    UNION ALL
+    SELECT FROM boards_playerchange WHERE game_id = %(game)s AND (recount OR due_at < %(ends_at)s)
+    LIMIT %(limit)s
+) AS waiting
+
+-- name: undecided
+-- In: mode, season (ID). Counts its events that wait for a moderator or a verdict.
+SELECT count(*) FROM scoring_outcome AS outcome
+WHERE mode_id = %(mode)s AND status <> 'rejected' AND status <> 'verified'
+  AND (SELECT %(season)s = ANY (seasons) FROM scoring_event WHERE id = outcome.event_id)

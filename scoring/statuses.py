@@ -1,0 +1,33 @@
+"""What an `Outcome` can say. An event with none is `accepted` until it is `applied`.
+
+The view `scoring_event_status` adds what follows from the player: a ban or an erasure.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from leaderboard_site.stores.postgres import Statements, as_json
+
+sql = Statements(__file__)
+
+ACCEPTED, VERIFIED, APPLIED = "accepted", "verified", "applied"
+UNDER_REVIEW, REJECTED = "under_review", "rejected"
+
+
+class Status(NamedTuple):
+    status: str
+    reason: str | None = None
+
+
+AWAITING_VERDICT = Status(ACCEPTED, "awaiting_verdict")
+OVERFLOWED = Status(REJECTED, "score_overflow")
+
+
+def set_outcomes(outcomes: Iterable[tuple[int, int, Status | None]]) -> None:
+    """Takes an event's row ID, its mode's, and its outcome, which is None if it is to count."""
+    rows = [
+        {"event": event_id, "mode": mode_id, **(outcome._asdict() if outcome else {})}
+        for event_id, mode_id, outcome in outcomes
+    ]
+    if rows:
+        sql("set_outcomes", outcomes=as_json(rows))
