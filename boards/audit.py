@@ -1,9 +1,12 @@
 """Who did what. A change records itself here, inside its own transaction."""
 
-from typing import NewType
+from datetime import datetime
+from typing import Any, NamedTuple, NewType
 
 import msgspec
+from django.db.models import F, Q, QuerySet
 
+from boards import names
 from boards.models import AuditEntry
 
 Actor = NewType("Actor", str)
@@ -21,7 +24,14 @@ def staff_actor(username: str) -> Actor:
 
 
 def record(
-    actor: Actor, game_id: int, action: str, target: str, *, reason: str = "", player: int | None = None, **details: object
+    actor: Actor,
+    game_id: int,
+    action: str,
+    target: str,
+    *,
+    reason: str = "",
+    player: int | None = None,
+    **details: Any,
 ) -> None:
     AuditEntry.objects.create(
         game_id=game_id,
@@ -32,3 +42,27 @@ def record(
         reason=reason,
         details=msgspec.to_builtins(details),
     )
+
+
+class Search(NamedTuple):
+    actor: str = ""
+    action: str = ""  # Whole, or the part before the dot.
+    player_id: str = ""
+    text: str = ""  # In the target or the reason.
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+def search(entries: QuerySet[AuditEntry], wanted: Search) -> QuerySet[AuditEntry]:
+    actor, action, player_id, text = map(
+        names.plain, ("actor", "action", "playerId", "text"), wanted[:4]
+    )
+    conditions = [
+        actor and Q(actor=actor),
+        action and Q(action=action) | Q(action__startswith=f"{action}."),
+        player_id and Q(player__game_id=F("game_id"), player__external_id=player_id),
+        text and Q(target__icontains=text) | Q(reason__icontains=text),
+        wanted.since and Q(at__gte=names.time("since", wanted.since)),
+        wanted.until and Q(at__lt=names.time("until", wanted.until)),
+    ]
+    return entries.filter(*filter(None, conditions))

@@ -1,6 +1,6 @@
 """A web process's memory of keys, modes and seasons, so that a read needs no query.
 
-PostgreSQL announces each change, and everything is then forgotten. While announcements cannot be
+PostgreSQL announces each change, and what it bears on is forgotten. While announcements cannot be
 heard, an item is trusted for a second; while PostgreSQL cannot be reached, the last word stands.
 """
 
@@ -31,6 +31,7 @@ class Catalog:
     def __init__(self) -> None:
         self._items: dict[Key, tuple[Any, float]] = {}
         self._loading: dict[Key, asyncio.Task[Any]] = {}
+        self._changed_at: dict[int, float] = {}
         self._trust_seconds = TRUST_UNHEARD_SECONDS
         self._listener: asyncio.Task[None] | None = None
 
@@ -38,6 +39,8 @@ class Catalog:
         """What `load(*args)` gives. None is not remembered, so a new row is seen at once."""
         key = (load, args)
         known: tuple[Item, float] | None = self._items.get(key)
+        if known is not None and self._is_outdated(known):
+            known = None
         if known is not None and time.monotonic() - known[1] < self._trust_seconds:
             return known[0]
         if self._listener is None:
@@ -51,13 +54,22 @@ class Catalog:
             if known is None:
                 raise
             item = known[0]
-            if key in self._items:
+            if key in self._items and not self._is_outdated(self._items[key]):
                 self._items[key] = (item, time.monotonic())
         return item
 
     def forget(self) -> None:
         self._items = {}
         self._loading = {}
+        self._changed_at = {}
+
+    def _forget_mode(self, mode_id: int) -> None:
+        self._changed_at[mode_id] = time.monotonic()
+        self._loading = {}
+
+    def _is_outdated(self, known: tuple[Any, float]) -> bool:
+        item, loaded_at = known
+        return loaded_at <= self._changed_at.get(getattr(item, "mode_id", 0), 0)
 
     async def _load(self, key: Key) -> Any:
         # A `forget` meanwhile replaces both dicts, and so discards what this load finds.
@@ -87,8 +99,11 @@ class Catalog:
             self.forget()
             self._trust_seconds = TRUST_SECONDS
             while True:
-                async for _ in listener.notifies(timeout=HEARTBEAT_SECONDS):
-                    self.forget()
+                async for change in listener.notifies(timeout=HEARTBEAT_SECONDS):
+                    if change.payload:
+                        self._forget_mode(int(change.payload))
+                    else:
+                        self.forget()
                 await asyncio.wait_for(listener.execute("SELECT 1"), HEARTBEAT_SECONDS)
 
 

@@ -13,11 +13,11 @@ def save_game(actor: audit.Actor, slug: str, title: str | None = None) -> tuple[
     wanted = {} if title is None else {"title": names.display_name("title", title)}
     game, created = Game.objects.get_or_create(slug=names.slug("gameId", slug), defaults=wanted)
     if created:
-        audit.record(actor, game.id, "game.create", slug, **wanted)
+        audit.record(actor, game.id, "game.create", slug, title=game.title)
     elif title is not None and title != game.title:
         game.title = title
         game.save(update_fields=["title"])
-        audit.record(actor, game.id, "game.update", slug, **wanted)
+        audit.record(actor, game.id, "game.update", slug, title=game.title)
     return game, created
 
 

@@ -34,11 +34,13 @@ class Job(IntEnum):
     REVIEW = 9
     BULK = 10
     ERASE = 11
+    TRIAGE = 12
+    BACKFILL = 13
 
 
-def sharing_rules(mode_ids: Iterable[int]) -> Call:
-    """The statement that takes the lock, to send ahead of one that needs it."""
-    return sql.call("share", kind=_RULES, modes=as_json(sorted(mode_ids)))
+def trying_to_share_rules(mode_ids: Iterable[int]) -> Call:
+    """A statement to send ahead of one that needs the lock. It never waits."""
+    return sql.call("try_share", kind=_RULES, modes=as_json(list(mode_ids)))
 
 
 def share_rules(mode_ids: Iterable[int]) -> None:
@@ -56,6 +58,11 @@ def correct_modes(mode_ids: Iterable[int]) -> None:
 def keep_job_out(job: Job, row_id: int) -> bool:
     """Until the commit. False if the job is under way."""
     return bool(sql("try_own", kind=job.value, id=row_id)[0][0])
+
+
+def wait_out_acceptances(mode_id: int) -> None:
+    """Outside a transaction, so the lock is given up as soon as it is had."""
+    sql("own", kind=_RULES, id=mode_id)
 
 
 def own_mode(mode_id: int) -> None:

@@ -9,6 +9,17 @@
 SELECT pg_advisory_xact_lock_shared((%(kind)s::bigint << 56) + id::bigint), {{settings}}
 FROM json_array_elements_text(%(modes)s::json) AS id
 
+-- name: try_share
+-- Out: the modes that are locked. Later statements find whether there are any in `flowrank.busy`.
+SELECT busy, set_config('flowrank.busy', (busy <> '{}')::text, true), {{settings}}
+FROM (
+    SELECT ARRAY(
+        SELECT id::bigint FROM json_array_elements_text(%(modes)s::json) AS id
+        WHERE NOT pg_try_advisory_xact_lock_shared((%(kind)s::bigint << 56) + id::bigint)
+    ) AS busy
+    OFFSET 0
+) AS tried
+
 -- name: own
 SELECT pg_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint), {{settings}}
 

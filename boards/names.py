@@ -36,7 +36,7 @@ def slug(field: str, value: str) -> str:
 
 
 def opaque_id(field: str, value: OpaqueId) -> str:
-    text = _plain(field, str(value))
+    text = plain(field, str(value))
     if not 0 < len(text.encode()) <= MAX_ID_BYTES:
         raise invalid(field, f"must be 1 to {MAX_ID_BYTES} bytes of UTF-8")
     if text in (".", ".."):
@@ -47,14 +47,14 @@ def opaque_id(field: str, value: OpaqueId) -> str:
 def display_name(field: str, value: str) -> str:
     if len(value) > MAX_NAME_CHARACTERS:
         raise invalid(field, f"must be at most {MAX_NAME_CHARACTERS} characters")
-    return _plain(field, value)
+    return plain(field, value)
 
 
-def reason(value: str, *, required: bool = False) -> str:
+def reason(value: str, *, required: bool = False, field: str = "reason") -> str:
     text = value.strip()
     if len(text) > MAX_REASON_CHARACTERS or (required and not text):
-        raise invalid("reason", f"must say why, in at most {MAX_REASON_CHARACTERS} characters")
-    _plain("reason", " ".join(text.split()))  # Line breaks and tabs are welcome here.
+        raise invalid(field, f"must say why, in at most {MAX_REASON_CHARACTERS} characters")
+    plain(field, " ".join(text.split()))  # Line breaks and tabs are welcome here.
     return text
 
 
@@ -75,7 +75,7 @@ def is_country_scope(scope: str) -> bool:
     return code != scope and code.isupper() and _COUNTRY.fullmatch(code) is not None
 
 
-def _plain(field: str, text: str) -> str:
+def plain(field: str, text: str) -> str:
     if _UNSTORABLE.search(text):
         raise invalid(field, "must not hold a control character or a lone surrogate")
     return text

@@ -3,6 +3,7 @@
 from django.urls import path
 
 from boards.api import boards, modes, players, results, seasons
+from moderation.api import audit, cases, decisions, privacy
 from scoring.api import events, scores, webhooks
 from scoring.api import seasons as lifecycle
 
@@ -20,7 +21,7 @@ urlpatterns = [
     path(f"{_BOARD}/around/<player>", boards.AroundView.as_view()),
     path(f"{_BOARD}/friends", boards.FriendsBoardView.as_view()),
     path("v1/scores/batch", scores.BatchView.as_view()),
-    path(_PLAYER, players.PlayerView.as_view()),
+    path(_PLAYER, privacy.PlayerView.as_view()),
     path(f"{_PLAYER}/friends", players.FriendListView.as_view()),
     path(f"{_PLAYER}/tokens", players.TokensView.as_view()),
     path(f"{_PLAYER}/rewards", results.PlayerRewardsView.as_view()),
@@ -35,6 +36,20 @@ urlpatterns = [
     path(f"{_SEASON}/rewards", results.RewardsView.as_view()),
     path(f"{_SEASON}/revisions", lifecycle.RevisionsView.as_view()),
     path(f"{_SEASON}/changes", results.ChangesView.as_view()),
+    path(f"{_GAME}/events/<event>/verdict", events.VerdictView.as_view()),
+    path(f"{_PLAYER}/export", privacy.ExportView.as_view()),
+    path(f"{_GAME}/reports", cases.ReportsView.as_view()),
+    path(f"{_GAME}/cases", cases.CasesView.as_view()),
+    path(f"{_GAME}/cases/<case>", cases.CaseView.as_view()),
+    path(f"{_GAME}/cases/<case>/claim", cases.ClaimView.as_view()),
+    path(f"{_GAME}/cases/<case>/notes", cases.NotesView.as_view()),
+    path(f"{_GAME}/decisions", decisions.DecisionsView.as_view()),
+    path(f"{_GAME}/decisions/<decision>", decisions.DecisionView.as_view()),
+    path(f"{_GAME}/decisions/<decision>/undo", decisions.UndoView.as_view()),
+    path(f"{_GAME}/bulk-decisions", decisions.BulksView.as_view()),
+    path(f"{_GAME}/bulk-decisions/<bulk_id>", decisions.BulkView.as_view()),
+    path(f"{_GAME}/bulk-decisions/<bulk_id>/undo", decisions.BulkUndoView.as_view()),
+    path(f"{_GAME}/audit", audit.AuditView.as_view()),
     path(f"{_GAME}/webhooks", webhooks.WebhooksView.as_view()),
     path(_WEBHOOK, webhooks.WebhookView.as_view()),
     path(f"{_WEBHOOK}/secret", webhooks.SecretView.as_view()),

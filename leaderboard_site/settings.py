@@ -97,6 +97,7 @@ INSTALLED_APPS = [
     "leaderboard_site.console",
     "boards",
     "scoring",
+    "moderation",
 ]
 
 # For the console and the docs page. The API has its own handler: leaderboard_site/http/handler.py.

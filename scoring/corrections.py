@@ -9,8 +9,8 @@ from datetime import datetime
 
 from django.db import transaction
 
-from boards import audit, locks, names, signals
-from boards.models import Exclusion, PlayerChange
+from boards import audit, locks, signals
+from boards.models import Exclusion
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import Rulebook, rulebooks
@@ -47,19 +47,30 @@ class Correction:
         sealed: Collection[str] = (),
         bans_reach_sealed: bool = False,
         may_reject: bool = False,
+        with_archives: bool = False,
     ) -> None:
-        """The options are `recount`'s. After naming sealed seasons, call `owe_revisions`."""
+        """See `recount` and `Ledger`. After naming sealed seasons, call `owe_revisions`."""
         book = self.books[mode_id]
         people = {
             row[0]: Person(Identity.of(*row), is_banned or row[1] is None, self._now)
             for is_banned, *row in sql("people", players=as_json(list(players)))
         }
-        ledger = Ledger(book, wanted=(), whole=people.keys())
+        ledger = Ledger(
+            book, wanted=(), whole=people.keys(), with_archives=bool(sealed) or with_archives
+        )
         for slug in sealed:
             if not locks.keep_job_out(locks.Job.FINALIZE, ledger.seasons[slug].id or 0):
-                raise Problem("state_conflict", f"{book}:{slug} is being finalized. Try again soon.")
+                raise Problem(
+                    "state_conflict", f"{book}:{slug} is being finalized. Try again soon."
+                )
         try:
-            recount(ledger, people, sealed=sealed, bans_reach_sealed=bans_reach_sealed, may_reject=may_reject)
+            recount(
+                ledger,
+                people,
+                sealed=sealed,
+                bans_reach_sealed=bans_reach_sealed,
+                may_reject=may_reject,
+            )
         except ScoreOverflow:
             raise Problem("state_conflict", "This would make a total overflow 64 bits.") from None
         saved = ledger.save(people, self._now)
@@ -69,23 +80,31 @@ class Correction:
     def recount_everywhere(
         self, player: int, *, correct_final: bool = False, may_reject: bool = False
     ) -> None:
-        """After a ban has begun or ended, or the player has been erased."""
+        """After a ban has begun or ended."""
         for mode_id in self.books:
             sealed = self.sealed_boards(mode_id, player) if correct_final else []
             seasons = {season for season, _ in sealed}
-            self.recount(mode_id, [player], sealed=seasons, bans_reach_sealed=True, may_reject=may_reject)
+            self.recount(
+                mode_id, [player], sealed=seasons, bans_reach_sealed=True, may_reject=may_reject
+            )
         sql("owe_recount", player=player)
         transaction.on_commit(lambda: signals.players_changed.send(None))
 
-    def sealed_boards(self, mode_id: int, player: int, event: int | None = None) -> list[tuple[str, str]]:
+    def sealed_boards(
+        self, mode_id: int, player: int, event: int | None = None
+    ) -> list[tuple[str, str]]:
         """The season and scope of each sealed board that the event, or any of theirs, bears on."""
         return sql("sealed_boards", mode=mode_id, player=player, event=event)
 
     def owe_revisions(self, actor: audit.Actor, reason: str) -> None:
-        changed = {each.season.id for _, each in self.changes if each.season.is_sealed and changes_a_score(each)}
+        changed = {
+            each.season.id
+            for _, each in self.changes
+            if each.season.is_sealed and changes_a_score(each)
+        }
         for season_id in changed:
             request = {"actor": actor, "reason": reason}
-            FinalizeRequest.objects.get_or_create(season_id=season_id, defaults=request)
+            FinalizeRequest.objects.get_or_create(season_id=season_id or 0, defaults=request)
 
 
 def _show(records: Records) -> None:

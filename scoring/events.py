@@ -63,7 +63,9 @@ class EventRow(NamedTuple):
 def load_rows(row_ids: Sequence[int]) -> list[EventRow]:
     """In the order asked, less those of deleted modes."""
     rows = sql("rows", events=as_json(row_ids))
-    return [EventRow._make([*row, status and Status(status, reason)]) for *row, status, reason in rows]
+    return [
+        EventRow._make([*row, status and Status(status, reason)]) for *row, status, reason in rows
+    ]
 
 
 def find_row(game_secret: bytes, event_id: str) -> EventRow:

@@ -18,7 +18,7 @@ ABANDONED_AFTER = timedelta(seconds=1)
 class Owed(NamedTuple):
     draining: bool
     board_ids: list[int]
-    # Redis has lost the last sweep's word, and so perhaps every index.
+    # Redis or PostgreSQL has been restarted or emptied, so every index is in doubt.
     patrolling: bool
     stepping: bool
     reviewing: bool
@@ -30,8 +30,8 @@ class Owed(NamedTuple):
 
 def sweep(now: datetime) -> Owed:
     """Publish the time that `asOf` may claim, and say what is waiting for a wake-up."""
-    (_, swept_at, *_), *rows = sql("waiting")
-    found = Freshness(swept_at, {}, {}, {})
+    (_, swept_at, _, database_run, *_), *rows = sql("waiting")
+    found = Freshness(swept_at, database_run.encode(), {}, {}, {})
     abandoned = []
     for kind, due_at, owner, season, scope, board_id, version_at in rows:
         if kind == "game":
@@ -43,7 +43,8 @@ def sweep(now: datetime) -> Owed:
             if swept_at - version_at > ABANDONED_AFTER:
                 abandoned.append(board_id)
     (last,) = redis.send([(b"SET", freshness.KEY, freshness.encode(found), b"GET")])
-    return Owed(bool(found.games or found.modes), abandoned, last is None, *sql("due", now=now)[0])
+    disturbed = last is None or freshness.decode(last).database_run != found.database_run
+    return Owed(bool(found.games or found.modes), abandoned, disturbed, *sql("due", now=now)[0])
 
 
 def tidy() -> None:

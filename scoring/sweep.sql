@@ -1,12 +1,17 @@
 -- name: waiting
--- Out: first the time, then since when work has waited, for each game, mode and board with any.
+-- Out: first the time and the database's run, then since when work has waited, for each game, mode and board with any.
 -- It is one statement, so work that moves from one queue to the next is seen in exactly one.
 SELECT * FROM (
-    SELECT 'clock' AS kind, statement_timestamp(), NULL::bigint, NULL, NULL, NULL::bigint,
+    SELECT 'clock' AS kind, statement_timestamp(), NULL::bigint, (SELECT name FROM scoring_database_run),
+           NULL, NULL::bigint,
            NULL::timestamptz
     UNION ALL
-    SELECT 'game', min(due_at), game_id, NULL, NULL, NULL, NULL
-    FROM boards_playerchange GROUP BY game_id
+    SELECT 'game', first.due_at, game.id, NULL, NULL, NULL, NULL
+    FROM boards_game AS game,
+    LATERAL (
+        SELECT due_at FROM boards_playerchange WHERE game_id = game.id ORDER BY game_id, id LIMIT 1
+    ) AS first
+    WHERE EXISTS (SELECT FROM boards_playerchange)
     UNION ALL
     SELECT 'mode', due_at, mode_id, NULL, NULL, NULL, NULL FROM scoring_waiting_modes
     UNION ALL

@@ -35,7 +35,9 @@ def give_verdict(
         return
     event = find_row(game_secret, event_id)
     if event.status not in ((VERIFIED, APPLIED) if valid else (REJECTED,)):
-        detail = f"This event is {event.status} and waits for no verdict. A moderator can decide it."
+        detail = (
+            f"This event is {event.status} and waits for no verdict. A moderator can decide it."
+        )
         raise Problem("state_conflict", detail)
 
 
@@ -43,4 +45,6 @@ def hold_unverified(book: Rulebook, season: Season) -> None:
     """The season is in review, so a person must now decide what the service has not."""
     rows = sql("hold_unverified", mode=book.mode_id, season=season.slug)
     if rows:
-        signals.held.send(None, book=book, holds=[Hold(*row, "unverified") for row in rows])
+        signals.held.send(
+            None, book=book, holds=[Hold(event, player, "unverified") for event, player in rows]
+        )

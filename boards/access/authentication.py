@@ -1,5 +1,6 @@
 """Turns `Authorization: Bearer …` into a `Caller`."""
 
+from datetime import timedelta
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from leaderboard_site.http.messages import ApiRequest
 from leaderboard_site.http.problems import Problem
 
 PLAYER = "player"
+USE_NOTED_EVERY = timedelta(minutes=1)
 _KEY_START = keys.KEY_START.encode()
 
 
@@ -75,8 +77,11 @@ def _load_key(column: str, value: bytes | str) -> Caller | None:
     key = live.select_related("game").first()
     if key is None:
         return None
-    if column == "digest":
-        live.update(last_used_at=timezone.now())
+    now = timezone.now()
+    if column == "digest" and (
+        key.last_used_at is None or now - key.last_used_at > USE_NOTED_EVERY
+    ):
+        live.update(last_used_at=now)
     return Caller(
         game_id=key.game_id,
         game=key.game.slug,

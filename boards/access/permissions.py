@@ -24,9 +24,10 @@ READERS: Roles = KEYS_AND_PLAYERS | {None}
 class HasRoleInGame(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         caller: Any = request.auth
-        allowed: Roles = (
-            view.readers if request._request.method in ("GET", "HEAD") else view.writers
-        )
+        method = request._request.method
+        allowed: Roles = view.readers if method in ("GET", "HEAD") else view.writers
+        if method == "DELETE" and view.deleters is not None:
+            allowed = view.deleters
         if caller is None:
             if None not in allowed:
                 raise credential_needed()
@@ -46,6 +47,7 @@ class GuardedView(AsyncAPIView):
     permission_classes = [HasRoleInGame]
     readers: Roles = frozenset()
     writers: Roles = frozenset()
+    deleters: Roles | None = None  # The writers, unless it says otherwise.
 
     @property
     def viewer(self) -> Caller | None:

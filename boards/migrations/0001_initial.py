@@ -92,7 +92,10 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("external_id", models.TextField(db_collation="C", verbose_name="player ID")),
+                (
+                    "external_id",
+                    models.TextField(db_collation="C", null=True, verbose_name="player ID"),
+                ),
                 ("name", models.TextField(null=True)),
                 ("country", models.TextField(null=True)),
                 (
@@ -144,7 +147,7 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="AuditEntry",
+            name="ErasedId",
             fields=[
                 (
                     "id",
@@ -152,26 +155,19 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
-                ("actor", models.TextField()),
-                ("action", models.TextField()),
-                ("target", models.TextField()),
-                ("reason", models.TextField(blank=True)),
-                ("details", models.JSONField(default=dict)),
+                ("id_hash", models.BinaryField()),
+                ("erased_at", models.DateTimeField()),
                 (
                     "game",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="boards.game",
                     ),
                 ),
             ],
-            options={
-                "verbose_name_plural": "audit trail",
-                "ordering": ["-id"],
-            },
         ),
         migrations.CreateModel(
             name="ApiKey",
@@ -282,6 +278,10 @@ class Migration(migrations.Migration):
                 ("asked_state", models.CharField(db_default="", editable=False, max_length=16)),
                 ("has_scores", models.BooleanField(default=False, editable=False)),
                 ("backfilled", models.BooleanField(db_default=False, editable=False)),
+                ("change_count", models.BigIntegerField(db_default=0, editable=False)),
+                ("reviewed_count", models.BigIntegerField(db_default=-1, editable=False)),
+                ("is_sealed", models.BooleanField(db_default=False, editable=False)),
+                ("has_erasures", models.BooleanField(db_default=False, editable=False)),
                 ("revision", models.IntegerField(db_default=0, editable=False)),
                 (
                     "mode",
@@ -298,6 +298,31 @@ class Migration(migrations.Migration):
                     "id",
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Exclusion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("starts_at", models.DateTimeField()),
+                ("ends_at", models.DateTimeField(null=True)),
+                ("is_active", models.BooleanField(default=True)),
+                ("id_hash", models.BinaryField(null=True)),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Friendship",
@@ -339,6 +364,7 @@ class Migration(migrations.Migration):
                     "due_at",
                     models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
                 ),
+                ("recount", models.BooleanField(db_default=False)),
                 (
                     "game",
                     models.ForeignKey(
@@ -360,6 +386,47 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="AuditEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("actor", models.TextField()),
+                ("action", models.TextField()),
+                ("target", models.TextField()),
+                ("reason", models.TextField(null=True)),
+                ("details", models.JSONField(default=dict)),
+                (
+                    "game",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="boards.game",
+                    ),
+                ),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "audit trail",
+                "ordering": ["-id"],
+            },
         ),
         migrations.CreateModel(
             name="Board",
@@ -616,8 +683,8 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="announce_changes",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="NOTIFY flowrank_catalog; RETURN NULL;",
-                    hash="ce303a6cd80e05405d9f2ddb152ab0941bc63a54",
+                    func="PERFORM pg_notify('flowrank_catalog', ''); RETURN NULL;",
+                    hash="8d074c1a201ed91772480dfdd7a8b7bc5456df20",
                     operation="UPDATE OR DELETE",
                     pgid="pgtrigger_announce_changes_bac1b",
                     table="boards_game",
@@ -631,9 +698,9 @@ class Migration(migrations.Migration):
                 name="append_only",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="4386633e61f88fe38d6a29adc1a9c93d69437ec0",
+                    hash="29dcb68bb1983c6d0fd270599e4279a6d8e13acc",
                     level="STATEMENT",
-                    operation="UPDATE OR TRUNCATE",
+                    operation="TRUNCATE OR UPDATE",
                     pgid="pgtrigger_append_only_42be2",
                     table="boards_finalboard",
                     when="BEFORE",
@@ -645,8 +712,8 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="kept_while_owned",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
-                    hash="e95df4b6c4db768390690402a0140d10cfe44c8f",
+                    func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="1d466897207f4c564cc55777d8a7f57369091749",
                     operation="DELETE",
                     pgid="pgtrigger_kept_while_owned_98879",
                     table="boards_finalboard",
@@ -655,21 +722,20 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
-            model_name="auditentry",
-            index=models.Index(fields=["game", "id"], name="audit_by_game"),
+            model_name="erasedid",
+            index=models.Index(fields=["game", "erased_at"], name="erased_ids_by_game"),
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name="auditentry",
+            model_name="erasedid",
             trigger=pgtrigger.compiler.Trigger(
-                name="append_only",
+                name="announce_changes",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="c69e7a1169a2cf83d00d8e43b4f8801211fd6b62",
-                    level="STATEMENT",
-                    operation="UPDATE OR TRUNCATE OR DELETE",
-                    pgid="pgtrigger_append_only_e4d00",
-                    table="boards_auditentry",
-                    when="BEFORE",
+                    func="PERFORM pg_notify('flowrank_catalog', ''); RETURN NULL;",
+                    hash="b8f2c389a3eb179633b5ce5f1668d67aca53be0c",
+                    operation="INSERT",
+                    pgid="pgtrigger_announce_changes_ab8c1",
+                    table="boards_erasedid",
+                    when="AFTER",
                 ),
             ),
         ),
@@ -678,8 +744,8 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="announce_changes",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="NOTIFY flowrank_catalog; RETURN NULL;",
-                    hash="cbb3bb3faf470ce9ab1601d014dc4e58f1bcf8d2",
+                    func="PERFORM pg_notify('flowrank_catalog', ''); RETURN NULL;",
+                    hash="8d305bd3080aeb1bdb4af32c55d19a703f12f1b0",
                     operation='DELETE OR UPDATE OF "role", "modes", "scopes", "revoked_at"',
                     pgid="pgtrigger_announce_changes_e6259",
                     table="boards_apikey",
@@ -696,8 +762,8 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="announce_changes",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="NOTIFY flowrank_catalog; RETURN NULL;",
-                    hash="134bb7f53c9dc35243a946e3c8c8f7198e5b223a",
+                    func="PERFORM pg_notify('flowrank_catalog', coalesce(NEW.id, OLD.id)::text); RETURN NULL;",
+                    hash="ff389b29277a0ca26e9ade5e1af91acecfb5576d",
                     operation='DELETE OR UPDATE OF "revision"',
                     pgid="pgtrigger_announce_changes_1e2c3",
                     table="boards_mode",
@@ -726,6 +792,26 @@ class Migration(migrations.Migration):
                 ),
             ),
         ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="player",
+            trigger=pgtrigger.compiler.Trigger(
+                name="inherit_exclusions",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="\n                    IF EXISTS (SELECT FROM added) AND EXISTS (\n                        SELECT FROM boards_exclusion WHERE id_hash IS NOT NULL\n                    ) THEN\n                        UPDATE boards_exclusion SET player_id = added.id, id_hash = NULL\n                        FROM added JOIN boards_game AS game ON game.id = added.game_id\n                        WHERE id_hash = sha256(game.secret || convert_to(external_id, 'UTF8'));\n                    END IF;\n                    RETURN NULL;\n                ",
+                    hash="8164eca014ed6dea897cc9280143a0048ebfccd1",
+                    level="STATEMENT",
+                    operation="INSERT",
+                    pgid="pgtrigger_inherit_exclusions_da000",
+                    referencing="REFERENCING NEW TABLE AS added ",
+                    table="boards_player",
+                    when="AFTER",
+                ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="friendship",
+            index=models.Index(fields=["friend"], name="friendships_by_friend"),
+        ),
         migrations.AddIndex(
             model_name="finalentry",
             index=models.Index(fields=["player", "board"], name="final_entries_by_player"),
@@ -736,9 +822,9 @@ class Migration(migrations.Migration):
                 name="append_only",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="e886f4febfe85fd0cd2e93f32225f7d2c8822698",
+                    hash="7bede7fc263248c73be202e1707f6fc2c6d93037",
                     level="STATEMENT",
-                    operation="UPDATE OR TRUNCATE",
+                    operation="TRUNCATE",
                     pgid="pgtrigger_append_only_2f7d9",
                     table="boards_finalentry",
                     when="BEFORE",
@@ -750,11 +836,86 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="kept_while_owned",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
-                    hash="532d2805fe581ffa0621831bb99a2aaffa2129ac",
+                    func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="f747929bc0c2708d87744942edc8ff94463917b7",
                     operation="DELETE",
                     pgid="pgtrigger_kept_while_owned_f8e75",
                     table="boards_finalentry",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="finalentry",
+            trigger=pgtrigger.compiler.Trigger(
+                name="changed_only_by_erasure",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('country', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
+                    hash="eb005e7c3464e73261f391af6739b91a3ef8c99c",
+                    operation="UPDATE",
+                    pgid="pgtrigger_changed_only_by_erasure_7e4f0",
+                    table="boards_finalentry",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="exclusion",
+            index=models.Index(fields=["player"], name="exclusions_by_player"),
+        ),
+        migrations.AddIndex(
+            model_name="exclusion",
+            index=models.Index(
+                condition=models.Q(("is_active", True)),
+                fields=["ends_at"],
+                name="exclusions_by_end",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="exclusion",
+            index=models.Index(
+                condition=models.Q(("id_hash__isnull", False)),
+                fields=["id_hash"],
+                name="exclusions_by_hash",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="auditentry",
+            index=models.Index(fields=["game", "id"], name="audit_by_game"),
+        ),
+        migrations.AddIndex(
+            model_name="auditentry",
+            index=models.Index(
+                condition=models.Q(("player__isnull", False)),
+                fields=["player"],
+                name="audit_by_player",
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="auditentry",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                    hash="8efa96fbebe199f630680d1d74bbfee54297f5e1",
+                    level="STATEMENT",
+                    operation="TRUNCATE OR DELETE",
+                    pgid="pgtrigger_append_only_e4d00",
+                    table="boards_auditentry",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="auditentry",
+            trigger=pgtrigger.compiler.Trigger(
+                name="changed_only_by_erasure",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('reason', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
+                    hash="24582d93053b3a9ca57b44741ff61e4ed1c7014e",
+                    operation="UPDATE",
+                    pgid="pgtrigger_changed_only_by_erasure_e9693",
+                    table="boards_auditentry",
                     when="BEFORE",
                 ),
             ),
@@ -773,9 +934,9 @@ class Migration(migrations.Migration):
                 name="append_only",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="f3e9d229740a5b41ccf0fe09d5b24b856140647d",
+                    hash="b12dbf10e847a2aa598a0ef4fd9694d45b09d98b",
                     level="STATEMENT",
-                    operation="UPDATE OR TRUNCATE",
+                    operation="TRUNCATE OR UPDATE",
                     pgid="pgtrigger_append_only_96941",
                     table="boards_revisionchange",
                     when="BEFORE",
@@ -787,13 +948,19 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="kept_while_owned",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
-                    hash="c170b052cacc1b1150c0a8ed7bef9cbe39cbeec0",
+                    func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="225ce462baf5e6ec0ea8f645b505bf7860078ffe",
                     operation="DELETE",
                     pgid="pgtrigger_kept_while_owned_5b0a3",
                     table="boards_revisionchange",
                     when="BEFORE",
                 ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="season",
+            index=models.Index(
+                condition=models.Q(("state", "review")), fields=["id"], name="seasons_in_review"
             ),
         ),
         migrations.AddConstraint(
@@ -811,9 +978,9 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="announce_changes",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="NOTIFY flowrank_catalog; RETURN NULL;",
-                    hash="5be199b3f081d9c48630120cbb24c955e2d06d54",
-                    operation='INSERT OR DELETE OR UPDATE OF "starts_at", "ends_at", "state", "revision"',
+                    func="PERFORM pg_notify('flowrank_catalog', coalesce(NEW.mode_id, OLD.mode_id)::text); RETURN NULL;",
+                    hash="2eb47adb0ab85a21ec91c06d730ce44f0fe21667",
+                    operation='INSERT OR DELETE OR UPDATE OF "starts_at", "ends_at", "state", "revision", "has_erasures"',
                     pgid="pgtrigger_announce_changes_8a1d7",
                     table="boards_season",
                     when="AFTER",
@@ -830,9 +997,9 @@ class Migration(migrations.Migration):
                 name="append_only",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="aacb0119b794f27936ec388cedb3833029d2aa0d",
+                    hash="333d439acbedb17ad49d4cb1d97ffccfa24678ec",
                     level="STATEMENT",
-                    operation="UPDATE OR TRUNCATE",
+                    operation="TRUNCATE OR UPDATE",
                     pgid="pgtrigger_append_only_763a3",
                     table="boards_revision",
                     when="BEFORE",
@@ -844,8 +1011,8 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="kept_while_owned",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF EXISTS (SELECT FROM boards_season WHERE id = OLD.season_id) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
-                    hash="71fd03325a2318b48786bc45f8ade434b55c4235",
+                    func="IF NOT (NOT EXISTS (SELECT FROM boards_season WHERE id = OLD.season_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="9a34174c7ba9164322747f1983faaa52033a50d2",
                     operation="DELETE",
                     pgid="pgtrigger_kept_while_owned_9fe10",
                     table="boards_revision",

@@ -20,7 +20,12 @@ class AuditEntry(models.Model):
     class Meta:
         verbose_name_plural = "audit trail"
         ordering = ["-id"]
-        indexes = [models.Index(fields=["game", "id"], name="audit_by_game"), models.Index(fields=["player"], condition=models.Q(player__isnull=False), name="audit_by_player")]
+        indexes = [
+            models.Index(fields=["game", "id"], name="audit_by_game"),
+            models.Index(
+                fields=["player"], condition=models.Q(player__isnull=False), name="audit_by_player"
+            ),
+        ]
         triggers = append_only(erasable=["reason"])
 
     def __str__(self) -> str:

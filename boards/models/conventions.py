@@ -20,13 +20,16 @@ def reference(to: Any, **options: Any) -> Any:
     )
 
 
-def announce_changes(operation: Any = pgtrigger.Update | pgtrigger.Delete) -> pgtrigger.Trigger:
-    """Tells every web process to forget what it has cached of keys, modes and seasons."""
+def announce_changes(
+    operation: Any = pgtrigger.Update | pgtrigger.Delete, mode_column: str | None = None
+) -> pgtrigger.Trigger:
+    """Tells every web process to forget what it has cached: of one mode, or else all of it."""
+    subject = f"coalesce(NEW.{mode_column}, OLD.{mode_column})::text" if mode_column else "''"
     return pgtrigger.Trigger(
         name="announce_changes",
         when=pgtrigger.After,
         operation=operation,
-        func=f"NOTIFY {CATALOG_CHANNEL}; RETURN NULL;",
+        func=f"PERFORM pg_notify('{CATALOG_CHANNEL}', {subject}); RETURN NULL;",
     )
 
 

@@ -29,7 +29,7 @@ class Mode(models.Model):
     class Meta:
         ordering = ["game", "slug"]
         constraints = [models.UniqueConstraint(fields=["game", "slug"], name="mode_id_in_game")]
-        triggers = [announce_changes(pgtrigger.Delete | pgtrigger.UpdateOf("revision"))]
+        triggers = [announce_changes(pgtrigger.Delete | pgtrigger.UpdateOf("revision"), "id")]
 
     def __str__(self) -> str:
         return f"{self.game.slug}:{self.slug}"
@@ -76,7 +76,11 @@ class Season(models.Model):
 
     class Meta:
         ordering = [models.F("starts_at").desc(nulls_first=True), "id"]
-        indexes = [models.Index(fields=["id"], condition=models.Q(state="review"), name="seasons_in_review")]
+        indexes = [
+            models.Index(
+                fields=["id"], condition=models.Q(state="review"), name="seasons_in_review"
+            )
+        ]
         constraints = [
             models.UniqueConstraint(fields=["mode", "slug"], name="season_id_in_mode"),
             models.CheckConstraint(
@@ -87,7 +91,8 @@ class Season(models.Model):
             announce_changes(
                 pgtrigger.Insert
                 | pgtrigger.Delete
-                | pgtrigger.UpdateOf("starts_at", "ends_at", "state", "revision", "has_erasures")
+                | pgtrigger.UpdateOf("starts_at", "ends_at", "state", "revision", "has_erasures"),
+                "mode_id",
             )
         ]
 

@@ -87,7 +87,7 @@ class Friendship(models.Model):
 
 
 class Exclusion(models.Model):
-    """A ban. While active it keeps a player off the boards; what they achieve in it never counts."""
+    """A ban. While active it keeps a player off the boards, and what they achieve in it is void."""
 
     player = reference(Player)
     starts_at = models.DateTimeField()
@@ -99,13 +99,19 @@ class Exclusion(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["player"], name="exclusions_by_player"),
-            models.Index(fields=["ends_at"], condition=models.Q(is_active=True), name="exclusions_by_end"),
-            models.Index(fields=["id_hash"], condition=models.Q(id_hash__isnull=False), name="exclusions_by_hash"),
+            models.Index(
+                fields=["ends_at"], condition=models.Q(is_active=True), name="exclusions_by_end"
+            ),
+            models.Index(
+                fields=["id_hash"],
+                condition=models.Q(id_hash__isnull=False),
+                name="exclusions_by_hash",
+            ),
         ]
 
 
 class ErasedId(models.Model):
-    """Ends the tokens minted for a player before their erasure. Kept as long as a token can last."""
+    """Ends the tokens minted for a player before their erasure. Kept while a token can last."""
 
     game = reference(Game)
     id_hash = models.BinaryField()

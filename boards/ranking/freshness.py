@@ -15,6 +15,7 @@ class Freshness(msgspec.Struct, array_like=True):
     """
 
     swept_at: datetime
+    database_run: bytes = b""
     games: dict[int, datetime] = {}
     modes: dict[int, datetime] = {}
     boards: dict[tuple[int, str, str], datetime] = {}  # By mode, season ID and scope.

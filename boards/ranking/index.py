@@ -7,7 +7,7 @@
 Marks in `meta`:
 
     dirty   a write began and did not end
-    run     the run of Redis in which this index was last found equal to PostgreSQL
+    run     the runs of Redis and of PostgreSQL in which the two were last found equal
     floor   a version that readers were given from PostgreSQL; nothing older may be served
 
 A rebuild fills a new layout beside the live one, with its own `fr:{board}:LAYOUT:meta`.

@@ -36,7 +36,12 @@ class Identity(NamedTuple):
 
     @classmethod
     def of(
-        cls, row_id: int, player_id: str | None, visibility: str, country: str | None, name: str | None
+        cls,
+        row_id: int,
+        player_id: str | None,
+        visibility: str,
+        country: str | None,
+        name: str | None,
     ) -> "Identity":
         if player_id is None:
             return cls(f"{ERASED_MARK}{row_id}", "erased", None, None)

@@ -1,6 +1,9 @@
 """Cuts from the ranking index in Redis."""
 
+import contextlib
 from typing import Any
+
+from redis import RedisError
 
 from boards.ranking import index
 from boards.ranking.index import Layout
@@ -22,31 +25,44 @@ class IndexReader:
         self._floor = 0
         self._newest = 0
 
-    async def cut(self, ask: Ask, held: Cut | None) -> Cut | None:
+    async def cut(self, ask: Ask, held: Cut | None, database_run: bytes) -> Cut | None:
         """None if the index cannot be trusted; `held` itself if that is still its version."""
         if held is not None and held.version >= self._newest:
-            reply = await self._call(None)
+            reply = await self._call(None, database_run)
             if reply is None or held.version == int(reply[0]):
                 return reply and held
-        if (reply := await self._call(ask)) is None:
+        if (reply := await self._call(ask, database_run)) is None:
             return None
         version, count, _, first, members = reply
         ranks = first if isinstance(first, list) else range(first, first + len(members))
         return Cut(int(version), count, ranks, members)
 
-    async def _call(self, ask: Ask | None) -> Any:
-        reply = await pipeline.call(self._command(ask))
+    async def _call(self, ask: Ask | None, database_run: bytes) -> Any:
+        # A hundred friends keep Redis about as long as a dozen other reads.
+        weight = 1 + len(ask.player_ids) // 8 if isinstance(ask, Players) else 1
+        reply = await pipeline.call(self._command(ask), weight)
         while reply is not None and len(reply) == 1:
             self._layout = Layout(self._prefix, reply[0])
-            reply = await pipeline.call(self._command(ask))
-        if reply is None or reply[2] != pipeline.run_id or (version := int(reply[0])) < self._floor:
+            reply = await pipeline.call(self._command(ask), weight)
+        if reply is None or not reply[2].startswith(pipeline.run_id + database_run):
+            return None
+        if (version := int(reply[0])) < self._floor:
             return None
         self._newest = version
         return reply
 
-    async def raise_floor(self, version: int) -> None:
+    async def raise_floor(self, version: int) -> int:
+        """Note a version served from PostgreSQL, and give the highest that readers saw before.
+
+        PostgreSQL runs ahead of the index, and no later answer may fall back behind this one.
+        """
+        seen = max(self._floor, self._newest)
+        with contextlib.suppress(RedisError):
+            seen = max(
+                seen, int(await pipeline.call(_RAISE_FLOOR.command([self._meta_key], [version])))
+            )
         self._floor = max(self._floor, version)
-        await pipeline.call(_RAISE_FLOOR.command([self._meta_key], [version]))
+        return seen
 
     def _command(self, ask: Ask | None) -> Command:
         layout = self._layout

@@ -45,7 +45,11 @@ class FinalResults(Ranked):
         ordering = self._address.book.ordering
         position, named = ordering.position(bound), ordering.player_id(bound).decode()
         row = int(named[1:]) if named.startswith(ERASED_MARK) else None
-        place = {"game": self._address.book.game_id, "board": self.board_id, "revision": self.revision}
+        place = {
+            "game": self._address.book.game_id,
+            "board": self.board_id,
+            "revision": self.revision,
+        }
         for (rank,) in sql("rank_of", **place, player=named, row=row):
             if ordering.position(self.between(rank, rank)[0]) == position:
                 return int(rank if bound > position else rank - 1)

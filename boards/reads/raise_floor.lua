@@ -3,10 +3,13 @@
 --
 -- KEYS  meta
 -- ARGV  version
+-- Out   the highest version that a reader may have been given before
 
-local floor = redis.call('HGET', KEYS[1], 'floor')
-if not floor or tonumber(floor) < tonumber(ARGV[1]) then
+local version, floor = unpack(redis.call('HMGET', KEYS[1], 'version', 'floor'))
+local seen = tonumber(version or 0) > tonumber(floor or 0) and version or floor or '0'
+if tonumber(seen) < tonumber(ARGV[1]) then
   redis.call('HSET', KEYS[1], 'floor', ARGV[1])
+  -- A floor alone has no index whose removal would take it along.
+  if not version then redis.call('EXPIRE', KEYS[1], 3600) end
 end
--- A floor alone has no index whose removal would take it along.
-if redis.call('HEXISTS', KEYS[1], 'layout') == 0 then redis.call('EXPIRE', KEYS[1], 3600) end
+return seen

@@ -15,7 +15,6 @@ from boards.reads import from_results, from_standings
 from boards.reads.address import Address
 from boards.reads.cuts import Ask, Cut
 from boards.reads.from_index import IndexReader
-from boards.rules.rulebook import ARCHIVED
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.redis import pipeline
 
@@ -53,7 +52,7 @@ async def read(address: Address, ask: Ask, held: Cut | None = None) -> tuple[Cut
     except KeyError:
         reader = _readers[address.key_prefix] = IndexReader(address.key_prefix)
     try:
-        cut = await reader.cut(ask, held)
+        cut = await reader.cut(ask, held, swept.database_run)
     except RedisError:
         cut = None
     return cut or await _from_standings(address, ask, reader), max(as_of, book.created_at)
@@ -61,13 +60,15 @@ async def read(address: Address, ask: Ask, held: Cut | None = None) -> tuple[Cut
 
 async def _from_standings(address: Address, ask: Ask, reader: IndexReader) -> Cut:
     snapshot = await from_standings.snapshot_of(address)
-    if snapshot.board_id is not None:
-        signals.index_doubted.send(None, board_id=snapshot.board_id)
-    if snapshot.too_large:
-        detail = f"The index of {address.board_id} is being rebuilt. Ask again in a moment."
-        raise Problem("board_rebuilding", detail)
-    if snapshot.version:
-        # PostgreSQL runs ahead of the index, and no later answer may fall back behind this one.
-        with contextlib.suppress(RedisError):
+    if snapshot.board_id is None:
+        return snapshot.cut(ask)
+    signals.index_doubted.send(None, board_id=snapshot.board_id)
+    if not snapshot.too_large:
+        seen = await reader.raise_floor(snapshot.version)
+        if snapshot.version < seen:  # Another reader overtook this one, or PostgreSQL was restored.
+            snapshot = await from_standings.snapshot_of(address)
             await reader.raise_floor(snapshot.version)
-    return snapshot.cut(ask)
+        if snapshot.version >= seen and not snapshot.too_large:
+            return snapshot.cut(ask)
+    detail = f"The index of {address.board_id} is being rebuilt. Ask again in a moment."
+    raise Problem("board_rebuilding", detail)

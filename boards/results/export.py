@@ -5,8 +5,8 @@ always be recomputed from an export.
 """
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
@@ -55,7 +55,9 @@ def exporting(address: Address, format: Format, revision: int | None = None) -> 
         entries = _entries(board_id, revision)
         statement = (_as_csv if format == "csv" else _as_json_lines)(address.book.rules, entries)
         checksum = checksum or (EMPTY_CHECKSUM if revision else None)
-        yield Export(version, player_count, revision, checksum, _copied(driver, statement))
+        # A copy left unfinished would keep the connection from closing.
+        with closing(_copied(driver, statement)) as chunks:
+            yield Export(version, player_count, revision, checksum, chunks)
 
 
 def checksum_of(rules: Rules, board_id: int, revision: int) -> str:
@@ -123,7 +125,7 @@ def _lines(own: dict[str, Composable], entries: Composable) -> Composable:
     return SQL(sql.text("lines").decode()).format(fields=SQL(", ").join(named), entries=entries)
 
 
-def _copied(driver: psycopg.Connection[Any], statement: Composable) -> Iterator[bytes]:
+def _copied(driver: psycopg.Connection[Any], statement: Composable) -> Generator[bytes, None, None]:
     chunk = bytearray()
     with psycopg.Cursor(driver).copy(statement.as_bytes(driver)) as copy:
         for line in copy:

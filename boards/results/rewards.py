@@ -98,7 +98,9 @@ class Payout:
                 grants += [self.grant(award.tier, award.scope, *row) for row in rows]
         return grants
 
-    def grant(self, tier_id: str, scope: str, rank: int, player: int, player_id: str | None) -> Grant:
+    def grant(
+        self, tier_id: str, scope: str, rank: int, player: int, player_id: str | None
+    ) -> Grant:
         mode = self._season.mode
         # By the player's row, so the ID gives nothing away once the player is erased.
         named = f"{mode.uid}:{self._season.slug}:{scope}:{tier_id}:{player}".encode()

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import sys
 import zoneinfo
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -60,7 +61,10 @@ class Checks(Shape, omit_defaults=True):
     max_events_per_minute: Annotated[int, Meta(ge=1, le=100_000)] | None = None
 
     def bounds(self) -> tuple[Decimal | None, Decimal | None]:
-        low, high = (None if each is None else Decimal(str(each)) for each in (self.min_score, self.max_score))
+        low, high = (
+            None if each is None else Decimal(str(each))
+            for each in (self.min_score, self.max_score)
+        )
         return low, high
 
 
@@ -188,6 +192,7 @@ def _check_rewards(field: str, schedule: Schedule, rules: Rules) -> None:
             raise invalid(f"{own}.toRank", "must not be less than fromRank")
         if not rules.has_scope(tier.scope):
             raise invalid(f"{own}.scope", "is not one of the mode's scopes")
+        tier.scope = sys.intern(tier.scope)  # A default is left out only if it is the same object.
         tier.reward = _storable_reward(f"{own}.reward", tier.reward)
 
 

@@ -4,11 +4,11 @@ from datetime import datetime
 
 from django.db import transaction
 
-from boards import audit, locks, names, signals
+from boards import audit, names, signals
 from boards.models import Mode
 from boards.rules import definition
 from boards.rules.rulebook import ARCHIVED, TAKING_SCORES, Period, Rulebook, rulebook_of
-from boards.rules.seasons import open_seasons
+from boards.rules.seasons import open_seasons, own_mode
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements
 
@@ -23,8 +23,7 @@ def save_mode(
     mode, created = Mode.objects.get_or_create(
         game_id=game_id, slug=names.slug("modeId", slug), defaults={"rules": {}, "created_at": now}
     )
-    locks.own_mode(mode.id)
-    mode.refresh_from_db()
+    mode = own_mode(mode.id)
     stored = mode.rules
     rules = definition.to_json(definition.revise(stored, changes))
     changed = {field: value for field, value in rules.items() if stored.get(field) != value}

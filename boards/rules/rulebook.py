@@ -53,6 +53,7 @@ class Period(msgspec.Struct, frozen=True):
     has_scores: bool = False
     is_backfilling: bool = False  # It takes an import's scores, whatever the time, and no others.
     is_sealed: bool = False  # Final, or being finalized.
+    mode_id: int | None = None
     is_indexed: bool = True  # Read from Redis, and not from its final results.
 
     @classmethod
@@ -66,6 +67,7 @@ class Period(msgspec.Struct, frozen=True):
             row.state,
             row.has_scores,
             is_backfilling=row.backfilled and row.state == CLOSED,
+            mode_id=row.mode_id,
             is_sealed=row.is_sealed,
             is_indexed=row.state != ARCHIVED and not (row.state == FINALIZED and row.has_erasures),
         )

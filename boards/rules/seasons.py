@@ -9,7 +9,7 @@ from django.db.models import F
 from boards import audit, locks, names
 from boards.models import Mode, Season
 from boards.rules.calendar import ALL_TIME, GENERATED_ID
-from boards.rules.rulebook import ALIASES, FINAL, OPEN, SCHEDULED, Period, Rulebook, rulebook_of
+from boards.rules.rulebook import ALIASES, OPEN, SCHEDULED, Period, Rulebook, rulebook_of
 from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
 
@@ -57,6 +57,7 @@ def save_season(
             "state": OPEN if running else SCHEDULED,
             "asked_state": "",
             "reviewed_count": -1,
+            "backfilled": False,
             "next_step_at": names.EPOCH,
         },
     )

@@ -1,5 +1,6 @@
 """Errors as callers see them: RFC 9457 problems, each with a stable code."""
 
+from datetime import timedelta
 from http import HTTPStatus
 
 import msgspec
@@ -44,12 +45,20 @@ class ProblemBody(msgspec.Struct, omit_defaults=True):
 class Problem(Exception):
     """A refusal whose `detail` names the cause and the fix."""
 
-    def __init__(self, code: str, detail: str, *, field: str | None = None) -> None:
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        *,
+        field: str | None = None,
+        retry_after: timedelta = timedelta(seconds=1),
+    ) -> None:
         super().__init__(detail)
         self.code = code
         self.status = STATUS_BY_CODE[code]
         self.detail = detail
         self.field = field
+        self.retry_after = retry_after
 
     def body(self) -> ProblemBody:
         # Details quote what was sent, which may not be encodable.

@@ -1,6 +1,7 @@
 """DRF's view with an async `dispatch`, and the handler that turns any error into a problem."""
 
 import logging
+import math
 from typing import Any
 
 from redis import RedisError
@@ -62,7 +63,7 @@ def problem_reply(error: Exception) -> Reply:
     if problem.status == 401:
         headers.append((b"www-authenticate", b"Bearer"))
     elif problem.status in (429, 503):
-        headers.append((b"retry-after", b"1"))
+        headers.append((b"retry-after", b"%d" % math.ceil(problem.retry_after.total_seconds())))
     return Reply(problem.status, shapes.encode(problem.body()), headers)
 
 

@@ -47,8 +47,8 @@ class Statements:
             return [] if cursor.rownumber is None else cursor.fetchall()
 
 
-def in_one_round_trip(*calls: Call) -> list[Any]:
-    """Run statements as one transaction, or within the present one, and give the last's rows.
+def in_one_round_trip(*calls: Call) -> list[list[Any]]:
+    """Run statements as one transaction, or within the present one, and give the rows of each.
 
     Each still takes a snapshot of its own, after the one before has finished.
     """
@@ -56,7 +56,15 @@ def in_one_round_trip(*calls: Call) -> list[Any]:
     with connection.wrap_database_errors:
         with driver.pipeline():
             cursors = [psycopg.Cursor(driver).execute(*call, binary=True) for call in calls]
-        return cursors[-1].fetchall()
+        return [cursor.fetchall() for cursor in cursors]
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether PostgreSQL could not be reached, as against one statement failing or timing out."""
+    state = getattr(error.__cause__, "sqlstate", None)
+    return isinstance(error, DATABASE_DOWN) and (
+        not state or state.startswith(("08", "57P", "25P03"))
+    )
 
 
 def driver_connection() -> psycopg.Connection[Any]:

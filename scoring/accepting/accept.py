@@ -4,6 +4,7 @@ Submissions are judged by the rules as this process last saw them. The statement
 runs under the rules lock and stores nothing if the rules have changed; they are then judged again.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
@@ -28,6 +29,16 @@ class Accepted(msgspec.Struct, gc=False):
     season_ids: list[str]
     duplicate: bool
     reason: str | None = None
+
+
+class ModesBusy(Exception):
+    """These modes are being changed. Nothing was stored, and nothing has waited for them."""
+
+    def __init__(self, modes: set[tuple[str, str]]) -> None:
+        self._modes = modes
+
+    def holds_up(self, submissions: Sequence[Submission]) -> bool:
+        return any((each.sender.game, each.mode) in self._modes for each in submissions)
 
 
 class _Row(msgspec.Struct, omit_defaults=True, gc=False):
@@ -56,7 +67,7 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
 def accept(
     submissions: Sequence[Submission], clock: Callable[[], datetime], admit: Admit = admit
 ) -> list[Accepted | Problem]:
-    """One transaction, and an answer for each submission in order."""
+    """One transaction, and an answer for each submission in order. May raise `ModesBusy`."""
     modes = {(each.sender.game, each.mode) for each in submissions}
     row_ids = None
     while row_ids is None:
@@ -73,6 +84,17 @@ def accept(
                 verdicts.append(problem)
         row_ids = _store(list(first.values()), list(books.values()), now)
     return _answers(submissions, verdicts, row_ids)
+
+
+def accept_patiently(
+    submissions: Sequence[Submission], clock: Callable[[], datetime], admit: Admit = admit
+) -> list[Accepted | Problem]:
+    """For a caller who has nobody else to serve while a mode is being changed."""
+    while True:
+        try:
+            return accept(submissions, clock, admit)
+        except ModesBusy:
+            time.sleep(0.01)
 
 
 def _store(events: list[Admitted], books: list[Rulebook], now: datetime) -> dict[str, int] | None:
@@ -94,8 +116,10 @@ def _store(events: list[Admitted], books: list[Rulebook], now: datetime) -> dict
         ),
         now=now,
     )
-    locking = locks.sharing_rules(book.mode_id for book in books)
-    ((outdated, row_ids),) = in_one_round_trip(locking, storing)
+    locking = locks.trying_to_share_rules(book.mode_id for book in books)
+    [(busy, *_)], [(outdated, row_ids)] = in_one_round_trip(locking, storing)
+    if busy:
+        raise ModesBusy({(book.game, book.mode) for book in books if book.mode_id in busy})
     for mode_id in {*outdated, *(mode_id for mode_id, _ in unmarked)}:
         rulebooks.forget(mode_id)
     return None if outdated else row_ids or {}

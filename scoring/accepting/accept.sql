@@ -4,6 +4,7 @@
 -- Out: the modes that are no longer at that revision, in which case nothing is stored; and a JSON
 --      object of hash -> row ID for the events that were stored.
 --
+-- It follows `try_share` of locks.sql, and stores nothing if that found a mode locked.
 -- Receipts, players and seasons are each locked in sorted order, or overlapping batches deadlock.
 WITH outdated AS MATERIALIZED (
     SELECT (known ->> 0)::bigint AS id
@@ -18,7 +19,7 @@ WITH outdated AS MATERIALIZED (
         producer text, metadata text, name text, country text, awaited boolean,
         unverified boolean
     )
-    WHERE NOT EXISTS (SELECT FROM outdated)
+    WHERE NOT EXISTS (SELECT FROM outdated) AND NOT current_setting('flowrank.busy')::boolean
 ), claimed AS (
     -- A racing claim makes this wait, and then leaves the ID to the winner. The IDs of a deleted
     -- mode are free at once, whether or not their receipts have been cleared away.

@@ -27,7 +27,7 @@ def admit(
     if submission.scope not in book.event_scopes:
         detail = f"{book} has no scope {submission.scope}. Add it to the mode's scopes."
         raise Problem("unknown_scope", detail, field="scopeId")
-    columns = _columns(submission.numbers, book)
+    columns = to_columns(submission.numbers, book)
     achieved_at = submission.achieved_at or now
     if achieved_at - now > names.MAX_CLOCK_SKEW:
         detail = f"achievedAt is over 5 minutes ahead of the server's clock, {now.isoformat()}."
@@ -36,7 +36,7 @@ def admit(
     return Admitted(submission, book, columns, achieved_at, seasons)
 
 
-def _columns(numbers: list[scores.Number], book: Rulebook) -> list[int]:
+def to_columns(numbers: list[scores.Number], book: Rulebook) -> list[int]:
     rules = book.rules
     columns = [scores.to_units("score", numbers[0], rules.decimals)]
     if rules.policy == "fastest" and columns[0] <= 0:

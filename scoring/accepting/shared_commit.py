@@ -1,13 +1,14 @@
 """Requests that are waiting at the same moment share one transaction, and so one disk flush."""
 
+import asyncio
 from datetime import UTC, datetime
 from itertools import islice
 
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.postgres import DATABASE_DOWN, Threads
+from leaderboard_site.stores.postgres import Threads, is_outage
 from scoring import tasks
-from scoring.accepting.accept import Accepted, accept
+from scoring.accepting.accept import Accepted, ModesBusy, accept
 from scoring.accepting.submission import Submission
 
 Answers = list[Accepted | Problem]
@@ -20,6 +21,8 @@ AWAITED_WAKE_GAP_SECONDS = 0.005
 # Under load, a commit costs as much as twenty events, so they gather for this long between two.
 GATHER_SECONDS = 0.003
 
+BUSY_PAUSES_SECONDS = [0.005] * 4 + [0.02] * 10 + [0.1] * 50
+
 _thread = Threads("accept", 1)
 
 
@@ -27,9 +30,13 @@ def _accept_together(requests: list[list[Submission]]) -> list[Answers | Excepti
     submissions = [submission for request in requests for submission in request]
     try:
         answers = iter(accept(submissions, lambda: datetime.now(UTC)))
-    except DATABASE_DOWN:
-        raise
+    except ModesBusy as busy:
+        others = [request for request in requests if not busy.holds_up(request)]
+        served = iter(_accept_together(others) if others else [])
+        return [busy if busy.holds_up(request) else next(served) for request in requests]
     except Exception as error:
+        if is_outage(error):
+            raise
         if len(requests) == 1:
             return [error]
         return [_accept_together([request])[0] for request in requests]
@@ -47,4 +54,10 @@ _commits: Batcher[list[Submission], Answers] = Batcher(
 
 
 async def commit(submissions: list[Submission]) -> Answers:
-    return await _commits.submit(submissions, len(submissions)) if submissions else []
+    """A request for a mode that is being changed waits here, where it holds up no other."""
+    for pause_seconds in BUSY_PAUSES_SECONDS:
+        try:
+            return await _commits.submit(submissions, len(submissions)) if submissions else []
+        except ModesBusy:
+            await asyncio.sleep(pause_seconds)
+    raise Problem("unavailable", "The mode is being changed. Send this again.")

@@ -59,7 +59,9 @@ class EventScreen(Screen[Event]):
             raise Http404("There is no such event.")
         metadata = event.metadata and msgspec.json.format(bytes(event.metadata)).decode()
         shown = readable(event)
-        return self.page(request, "event", event.event_id, event=shown, metadata=metadata)
+        return self.page(
+            request, "event", event.event_id or "An erased event", event=shown, metadata=metadata
+        )
 
 
 def _search(filters: EventFilter, cursor: str) -> tuple[list[EventAnswer], str | None]:

@@ -64,11 +64,18 @@ class Verdict(shapes.Shape):
 class VerdictView(GuardedView):
     writers = MODERATORS
 
-    @describe("giveVerdict", "Pass or fail an event that awaits verification", {200: events.EventAnswer}, body=Verdict)
+    @describe(
+        "giveVerdict",
+        "Pass or fail an event that awaits verification",
+        {200: events.EventAnswer},
+        body=Verdict,
+    )
     async def post(self, request: ApiRequest, game: str, event: str) -> Reply:
         caller, event_id = self.caller, names.opaque_id("eventId", event)
         valid = shapes.convert(await request.json(), Verdict).valid
-        await management.run(verdicts.give_verdict, caller.actor, caller.game_id, caller.game_secret, event_id, valid)
+        await management.run(
+            verdicts.give_verdict, caller.actor, caller.game_id, caller.game_secret, event_id, valid
+        )
         found = await management.run(events.find_event, caller, event_id)
         tasks.drain.wake_soon(gap_seconds=0.05)
         return reply(found)

@@ -46,7 +46,9 @@ class Item(NamedTuple):
         return bool(self.event) and self.outcome == (None if self.id == self.event else VERIFIED)
 
     def person(self) -> Person:
-        identity = Identity.of(self.player, self.player_id, self.visibility, self.country, self.name)
+        identity = Identity.of(
+            self.player, self.player_id, self.visibility, self.country, self.name
+        )
         return Person(identity, self.is_banned or self.player_id is None, self.due_at)
 
 
@@ -64,20 +66,25 @@ def apply_items(mode_id: int, limit: int) -> Applied:
     (book,) = books
     people = {item.player: item.person() for item in reversed(items)}
     events = _screen(book, [item for item in items if item.is_due])
+    redrawn = {item.player for item in items if not item.event}
     ledger = Ledger(
         book,
         wanted={(item.player, slug) for item in events for slug in item.seasons},
-        whole={item.player for item in items if not item.event},
+        whole=redrawn,
     )
     recounted = {item.player: people[item.player] for item in items if item.recount}
     # An excluded player's events are counted by the recount that ends the exclusion.
-    _count(ledger, [each for each in events if not (each.is_barred or people[each.player].is_excluded)])
+    _count(
+        ledger, [each for each in events if not (each.is_barred or people[each.player].is_excluded)]
+    )
     if recounted:
         recount(ledger, recounted)
     saved = ledger.save(people, min(item.due_at for item in items))
     counted = Counter(ledger.seasons[slug].id for item in events for slug in item.seasons)
     if counted:
         sql("count_events", seasons=as_json(list(counted.items())))
+    if redrawn:
+        sql("raise_archived_versions", mode=mode_id, players=as_json(redrawn))
     return Applied(len(items), saved.records)
 
 
@@ -85,7 +92,11 @@ def _screen(book: Rulebook, events: list[Item]) -> list[Item]:
     """Hold those that fail a check, and give the rest."""
     holds = checks.failures(book, [item for item in events if item.player_id is not None])
     statuses.set_outcomes(
-        (item.event, book.mode_id, Status(UNDER_REVIEW, holds[item.event].reason) if item.event in holds else None)
+        (
+            item.event,
+            book.mode_id,
+            Status(UNDER_REVIEW, holds[item.event].reason) if item.event in holds else None,
+        )
         for item in events
         if item.event in holds or item.outcome
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from django.db import transaction
 
 from boards import locks
-from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements
+from leaderboard_site.stores.postgres import Statements, is_outage
 from scoring.applying.apply import Applied, apply_items
 from scoring.indexing import project
 from scoring.indexing.outbox import Head
@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 sql = Statements(__file__)
 
 BATCH_SIZE = 2_000
+PLAYER_CHANGES_A_PASS = 500  # Each rewrites all of a player's live standings.
 RETRY_AFTER_SECONDS = 30
 
 
@@ -27,7 +28,10 @@ def drain_once(mend: Callable[[Head], None]) -> bool:
     busy = []
     mode_ids, players_changed = waiting_work()
     if players_changed:
-        more = bool(sql("pass_on_player_changes", limit=BATCH_SIZE)[0][0] == BATCH_SIZE)
+        more = bool(
+            sql("pass_on_player_changes", limit=PLAYER_CHANGES_A_PASS, in_hand=2 * BATCH_SIZE)[0][0]
+            == PLAYER_CHANGES_A_PASS
+        )
         mode_ids, _ = waiting_work()
     for mode_id in mode_ids:
         taken = _drain_mode(mode_id, mend, wait=False)
@@ -61,9 +65,9 @@ def _apply_what_can_be(mode_id: int, limit: int) -> Applied:
     try:
         with transaction.atomic():
             return apply_items(mode_id, limit)
-    except DATABASE_DOWN:
-        raise
-    except Exception:
+    except Exception as error:
+        if is_outage(error):
+            raise
         if limit > 1:
             return _apply_what_can_be(mode_id, limit // 2)._replace(item_count=BATCH_SIZE)
         log.exception("An inbox item of mode %s failed, and will be tried again", mode_id)

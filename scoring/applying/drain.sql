@@ -3,11 +3,12 @@
 SELECT ARRAY(SELECT mode_id FROM scoring_waiting_modes), EXISTS (SELECT FROM boards_playerchange)
 
 -- name: pass_on_player_changes
--- In: limit. Turns each player's change into an inbox item for every mode that shows the player,
+-- In: limit, in_hand (how far down an inbox its writer may be working).
+-- Turns each player's change into an inbox item for every mode that shows the player,
 -- or is about to. Out: how many changes were taken.
 --
--- The changes were committed before this snapshot, so an event that it misses is applied later
--- still, by a writer who reads the player as changed.
+-- The changes were committed before this snapshot, so an event that is not in hand is applied
+-- later still, by a writer who reads the player as changed.
 WITH taken AS (
     DELETE FROM boards_playerchange
     WHERE id = ANY (ARRAY(
@@ -21,7 +22,13 @@ WITH taken AS (
     LATERAL (SELECT season_id FROM boards_standing WHERE player_id = taken.player_id OFFSET 0) AS s
     UNION ALL
     SELECT item.mode_id, player_id, taken.due_at, false
-    FROM taken JOIN scoring_inboxitem AS item USING (player_id)
+    FROM scoring_waiting_modes AS waiting
+    CROSS JOIN LATERAL (
+        SELECT mode_id, player_id, event_id FROM scoring_inboxitem
+        WHERE mode_id = waiting.mode_id AND (retry_at IS NULL OR retry_at <= now())
+        ORDER BY id LIMIT %(in_hand)s
+    ) AS item
+    JOIN taken USING (player_id)
     WHERE item.event_id IS NOT NULL
     UNION ALL
     -- A ban is counted at once in the modes that the player had played. This is for a mode whose

@@ -13,7 +13,7 @@ from django.db.models import F
 from boards.models import Season
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import Tally
-from boards.rules.rulebook import REVIEW, Period, Rulebook, rulebooks
+from boards.rules.rulebook import ARCHIVED, REVIEW, Period, Rulebook, rulebooks
 from leaderboard_site.stores.postgres import Statements, as_json
 from scoring.applying.sheets import Change, Sheet, Stored
 from scoring.indexing import outbox
@@ -37,14 +37,23 @@ class Saved(NamedTuple):
 
 class Ledger:
     def __init__(
-        self, book: Rulebook, wanted: Collection[tuple[int, str]], whole: Collection[int]
+        self,
+        book: Rulebook,
+        wanted: Collection[tuple[int, str]],
+        whole: Collection[int],
+        *,
+        with_archives: bool = False,
     ) -> None:
-        """Loads the `wanted` pairs of player and season, and every season of the `whole` players."""
+        """Loads the `wanted` pairs of player and season, and all that the `whole` players have.
+
+        Archived seasons pile up, so they are left out unless asked for.
+        """
         self.book = book
         self.seasons = book.stored
         unknown = not {slug for _, slug in wanted} <= book.stored.keys()
         if whole or unknown:
             rows = Season.objects.filter(mode_id=book.mode_id)
+            rows = rows if with_archives else rows.exclude(state=ARCHIVED)
             self.seasons = {row.slug: Period.of(row) for row in rows}
         if unknown:
             rulebooks.forget(book.mode_id)
@@ -56,7 +65,11 @@ class Ledger:
         ]
         found = sql("standings", wanted=as_json(pairs)) if pairs else []
         if whole:
-            found += sql("all_standings", mode=book.mode_id, players=as_json(list(whole)))
+            found += sql(
+                "all_standings",
+                players=as_json(list(whole)),
+                seasons=[each.id for each in self.seasons.values()],
+            )
         slugs = {season.id: slug for slug, season in self.seasons.items()}
         for player, season_id, scope, country, member, *tally in found:
             self.sheet(player, slugs[season_id]).load(scope, Stored(Tally(*tally), country, member))
@@ -116,7 +129,7 @@ class Ledger:
 
     def _note_changes_in_review(self, by_board: dict[tuple[Period, str], list[Change]]) -> None:
         changed = {
-            season.id
+            season.id or 0
             for (season, _), changes in by_board.items()
             if season.recorded_state == REVIEW and any(map(changes_a_score, changes))
         }

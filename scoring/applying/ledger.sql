@@ -8,12 +8,14 @@ LATERAL (
 ) AS standing
 
 -- name: all_standings
--- In: mode, players (a JSON list of row IDs). Out: as above, for every season of the mode.
+-- In: players (a JSON list of row IDs), seasons (an array of them). Out: as above.
 SELECT player_id, season_id, (SELECT scope FROM boards_board WHERE id = board_id), country, member,
        columns, achieved_at, event_id, moved
 FROM json_array_elements_text(%(players)s::json) AS player,
-LATERAL (SELECT * FROM boards_standing WHERE player_id = player::bigint OFFSET 0) AS standing
-WHERE season_id IN (SELECT id FROM boards_season WHERE mode_id = %(mode)s)
+LATERAL (
+    SELECT * FROM boards_standing
+    WHERE player_id = player::bigint AND season_id = ANY (%(seasons)s::bigint[]) OFFSET 0
+) AS standing
 
 -- name: write_standings
 INSERT INTO boards_standing (

@@ -29,7 +29,9 @@ def recount(
     A ban leaves a sealed season as it found it, unless `bans_reach_sealed`. A total that overflows
     raises `ScoreOverflow` or, if `may_reject`, rejects the events that arrived too late to fit.
     """
-    seasons = [slug for slug, each in ledger.seasons.items() if slug in sealed or not each.is_sealed]
+    seasons = [
+        slug for slug, each in ledger.seasons.items() if slug in sealed or not each.is_sealed
+    ]
     groups: dict[int, list[Any]] = defaultdict(list)
     for player, *group in sql(
         "valid_events", mode=ledger.book.mode_id, players=as_json(list(people)), seasons=seasons

@@ -8,10 +8,10 @@ from typing import Literal, Protocol
 
 from redis import RedisError
 
-from boards import audit, names
+from boards import audit, locks, names
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.problems import Problem, printable
-from scoring.accepting.accept import Accepted, accept
+from scoring.accepting.accept import Accepted, accept_patiently
 from scoring.accepting.submission import Submission
 from scoring.importing.backfill import Backfill
 from scoring.importing.backlog import MAX_WAITING_BATCHES, Backlog
@@ -64,6 +64,14 @@ class Import:
         self._lines: list[dict[int, int]] = []
 
     def run(self, file: ScoreFile, name: str, finalizing: Finalizing) -> Summary:
+        if not self._lateness.backfill:
+            return self._run(file, name, finalizing)
+        with locks.try_job(locks.Job.BACKFILL, self._book.mode_id) as locked:
+            if not locked:  # It could finalize a season that this one has rows for.
+                raise Problem("state_conflict", f"Another backfill of {self._book} is running.")
+            return self._run(file, name, finalizing)
+
+    def _run(self, file: ScoreFile, name: str, finalizing: Finalizing) -> Summary:
         # First, so that a run which is killed is on record too.
         audit.record(
             self._actor,
@@ -97,7 +105,7 @@ class Import:
             self._backfill.prepare(each.achieved_at for each in submissions if each.achieved_at)
         self._backlog.make_room()
         self._report_rejected(leave=MAX_WAITING_BATCHES - 1)
-        answers = iter(accept(submissions, self._clock, self._lateness.admit))
+        answers = iter(accept_patiently(submissions, self._clock, self._lateness.admit))
         new_lines: dict[int, int] = {}
         refusals = []
         for line, achieved_at, outcome in batch:

@@ -4,11 +4,16 @@ import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from redis import RedisError
+
 from boards.ranking import index
 from boards.ranking.index import Layout
 from leaderboard_site.stores import redis
+from leaderboard_site.stores.postgres import Statements
 from leaderboard_site.stores.redis import Command
 from scoring.indexing.outbox import Head
+
+sql = Statements(__file__)
 
 SAMPLE_SIZE = 100
 
@@ -19,6 +24,11 @@ class IndexState(NamedTuple):
     run_id: bytes | None
     # The highest version that any reader may have been given.
     highest_seen: int
+
+
+def present_run() -> bytes:
+    """An index is trusted only in the runs of Redis and PostgreSQL in which it was checked."""
+    return redis.run_id() + str(sql("database_run")[0][0]).encode()
 
 
 def states(heads: Sequence[Head]) -> list[IndexState]:
@@ -47,6 +57,18 @@ def look_whole(indexes: Sequence[tuple[Layout, int]]) -> list[bool]:
         (next(replies), next(replies)) == (count, min(layout.bucket_count, SAMPLE_SIZE))
         for layout, count in indexes
     ]
+
+
+def ranks_for(head: Head, members: Sequence[bytes]) -> list[int] | None:
+    """The ranks that these would take, as a guide for staff. None if there is no index to ask."""
+    try:
+        layout = states([head])[0].layout
+        if layout is None:
+            return None
+        counts = [(b"ZLEXCOUNT", layout.members_key, b"-", b"(" + each) for each in members]
+        return [1 + ahead for ahead in redis.send(counts)]
+    except RedisError:
+        return None
 
 
 def has_every_bucket(layout: Layout) -> bool:

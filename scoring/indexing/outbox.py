@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from boards.ranking import index
-from boards.rules.rulebook import ARCHIVED, Period, Rulebook
+from boards.rules.rulebook import Period, Rulebook
 from leaderboard_site.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
@@ -56,7 +56,9 @@ def open_boards(book: Rulebook, boards: Sequence[tuple[Period, str]]) -> list[He
         board_id, *state = found[season.id, scope]
         prefix = index.key_prefix(book.uid, season.slug, scope)
         heads.append(
-            Head(board_id, book.mode_id, prefix, book.ordering.key_length, season.is_indexed, *state)
+            Head(
+                board_id, book.mode_id, prefix, book.ordering.key_length, season.is_indexed, *state
+            )
         )
     return heads
 

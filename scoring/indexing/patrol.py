@@ -14,7 +14,7 @@ _PLACE_KEY = "fr:patrol"
 
 def suspects() -> list[Head]:
     """Those of the next few boards whose indexes are damaged, unchecked, ahead or behind."""
-    run_id = redis.run_id()
+    run_id = health.present_run()
     after = int(redis.client().get(_PLACE_KEY) or 0)
     remaining = (
         Board.objects.filter(id__gt=after, version__gt=0)

@@ -4,7 +4,6 @@ import functools
 import logging
 from collections.abc import Sequence
 
-from cachetools import LRUCache
 from redis import RedisError
 
 from scoring.indexing import outbox

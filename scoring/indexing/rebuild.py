@@ -67,7 +67,7 @@ def _members(board_id: int) -> Iterator[bytes]:
 
 def _switch(head: Head, layout: Layout, version: int) -> bool:
     writer = IndexWriter(head, layout)
-    run_id = redis.run_id()
+    run_id = health.present_run()
     reached = writer.catch_up(version)
     if reached is None or not health.has_every_bucket(layout):
         return False

@@ -1,6 +1,6 @@
 """Brings a board's index back to the truth: by the outbox if it is behind, else by a rebuild.
 
-A board that is read from its final results should have no index, so repairing it removes what is left.
+A board that is read from its final results needs no index, so its repair removes what is left.
 """
 
 import logging
@@ -39,7 +39,7 @@ def repair(head: Head) -> None:
 
 def _catch_up(head: Head) -> bool:
     """Says whether the index is now whole, current and not crowded."""
-    run_id = redis.run_id()
+    run_id = health.present_run()
     state = health.states([head])[0]
     writer = IndexWriter(head)
     if state.layout is None or writer.catch_up(state.version) is None:

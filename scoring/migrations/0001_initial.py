@@ -28,7 +28,7 @@ class Migration(migrations.Migration):
                 ),
                 ("received_at", models.DateTimeField()),
                 ("achieved_at", models.DateTimeField()),
-                ("external_id", models.TextField(verbose_name="event ID")),
+                ("external_id", models.TextField(null=True, verbose_name="event ID")),
                 (
                     "columns",
                     django.contrib.postgres.fields.ArrayField(
@@ -98,50 +98,6 @@ class Migration(migrations.Migration):
                     "due_at",
                     models.DateTimeField(
                         db_default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="InboxItem",
-            fields=[
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "mode_id",
-                        "id",
-                        blank=True,
-                        editable=False,
-                        primary_key=True,
-                        serialize=False,
-                    ),
-                ),
-                ("id", models.BigIntegerField()),
-                (
-                    "due_at",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
-                ),
-                ("retry_at", models.DateTimeField(null=True)),
-                ("is_event", models.BooleanField()),
-                ("is_awaited", models.BooleanField(db_default=False)),
-                (
-                    "mode",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="boards.mode",
-                    ),
-                ),
-                (
-                    "player",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="boards.player",
                     ),
                 ),
             ],
@@ -242,23 +198,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Outcome",
-            fields=[
-                (
-                    "event",
-                    models.OneToOneField(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        primary_key=True,
-                        serialize=False,
-                        to="scoring.event",
-                    ),
-                ),
-                ("status", models.TextField()),
-                ("reason", models.TextField()),
-            ],
-        ),
-        migrations.CreateModel(
             name="PreviousScores",
             fields=[
                 (
@@ -281,6 +220,61 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="InboxItem",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "mode_id",
+                        "id",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("id", models.BigIntegerField()),
+                (
+                    "due_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                ("retry_at", models.DateTimeField(null=True)),
+                ("recount", models.BooleanField(db_default=False)),
+                ("is_awaited", models.BooleanField(db_default=False)),
+                (
+                    "event",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scoring.event",
+                    ),
+                ),
+                (
+                    "mode",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.mode",
+                    ),
+                ),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Receipt",
             fields=[
                 ("id_hash", models.UUIDField(primary_key=True, serialize=False)),
@@ -295,6 +289,33 @@ class Migration(migrations.Migration):
                         to="scoring.event",
                     ),
                 ),
+                (
+                    "mode",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.mode",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Outcome",
+            fields=[
+                (
+                    "event",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        serialize=False,
+                        to="scoring.event",
+                    ),
+                ),
+                ("status", models.TextField()),
+                ("reason", models.TextField(null=True)),
                 (
                     "mode",
                     models.ForeignKey(
@@ -365,9 +386,9 @@ class Migration(migrations.Migration):
                 name="append_only",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="aa87eb82df22f8e7d31fd3a7c106860a69c861bf",
+                    hash="633408dffa80ba797fc3cea9f3c18b33bf6eb97b",
                     level="STATEMENT",
-                    operation="UPDATE OR TRUNCATE",
+                    operation="TRUNCATE",
                     pgid="pgtrigger_append_only_1101f",
                     table="scoring_event",
                     when="BEFORE",
@@ -379,10 +400,24 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="kept_while_owned",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF EXISTS (SELECT FROM boards_mode WHERE id = OLD.mode_id) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
-                    hash="c4f597abbe7be8234ff9a7613ae04568afebd64c",
+                    func="IF NOT (NOT EXISTS (SELECT FROM boards_mode WHERE id = OLD.mode_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="811f8a08d943942d38517b48a9ebb8a8634c8f88",
                     operation="DELETE",
                     pgid="pgtrigger_kept_while_owned_f0ab2",
+                    table="scoring_event",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="event",
+            trigger=pgtrigger.compiler.Trigger(
+                name="changed_only_by_erasure",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('external_id', NULL, 'metadata', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
+                    hash="86abcf5b98a3ff310d86a171b59d44997312e634",
+                    operation="UPDATE",
+                    pgid="pgtrigger_changed_only_by_erasure_34e7f",
                     table="scoring_event",
                     when="BEFORE",
                 ),
@@ -410,6 +445,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("state", "pending")),
                 fields=["webhook", "next_attempt_at"],
                 name="deliveries_owed",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="outcome",
+            index=models.Index(
+                condition=models.Q(("status", "rejected"), _negated=True),
+                fields=["mode"],
+                name="undecided_by_mode",
             ),
         ),
     ]

@@ -36,6 +36,12 @@ WITH RECURSIVE first AS (
 SELECT * FROM first
 """
 
+# Changes when PostgreSQL restarts or fails over, and when a dump is restored into it.
+DATABASE_RUN = """
+CREATE VIEW scoring_database_run AS
+SELECT extract(epoch FROM pg_postmaster_start_time()) || '-' || 'boards_board'::regclass::oid AS name
+"""
+
 # Rows pass through these in seconds. Truncating one would lock out its writers.
 QUEUES = ["scoring_inboxitem", "scoring_outboxrecord", "boards_playerchange"]
 QUEUE_SETTINGS = (
@@ -57,6 +63,7 @@ class Migration(migrations.Migration):
     operations = [
         migrations.RunSQL(EVENT_STATUS, "DROP VIEW scoring_event_status"),
         migrations.RunSQL(WAITING_MODES, "DROP VIEW scoring_waiting_modes"),
+        migrations.RunSQL(DATABASE_RUN, "DROP VIEW scoring_database_run"),
         *(storage(table, QUEUE_SETTINGS) for table in QUEUES),
         *(storage(table, f"fillfactor = {full}") for table, full in UPDATED_IN_PLACE.items()),
     ]

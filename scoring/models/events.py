@@ -28,7 +28,9 @@ class Event(models.Model):
             models.Index(fields=["mode", "received_at"], name="events_by_mode"),
             models.Index(fields=["player", "received_at"], name="events_by_player"),
         ]
-        triggers = append_only(until_gone=("mode_id", "boards_mode"), erasable=["external_id", "metadata"])
+        triggers = append_only(
+            until_gone=("mode_id", "boards_mode"), erasable=["external_id", "metadata"]
+        )
 
     def __str__(self) -> str:
         return self.external_id or "an erased event"
@@ -53,5 +55,7 @@ class Outcome(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["mode"], condition=~models.Q(status="rejected"), name="undecided_by_mode")
+            models.Index(
+                fields=["mode"], condition=~models.Q(status="rejected"), name="undecided_by_mode"
+            )
         ]

@@ -17,10 +17,10 @@ from boards.models import Board, FinalBoard, Revision, Season
 from boards.results import rewards
 from boards.results.export import checksum_of
 from boards.rules.definition import Tier
-from boards.rules.rulebook import ARCHIVED, FINAL, REVIEW, Period, Rulebook
+from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook
 from boards.rules.seasons import own_mode
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements, as_json
+from leaderboard_site.stores.postgres import Statements, as_json, is_outage
 from scoring.models import FinalizeRequest
 from scoring.seasons import announcements, lifecycle, review
 
@@ -41,11 +41,11 @@ def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
     for season_id in due.values_list("season_id", flat=True):
         try:
             finalize(season_id, clock)
-        except DATABASE_DOWN:
-            raise
         except Problem as withdrawn:
             log.info("Season %s was not finalized: %s", season_id, withdrawn)
-        except Exception:
+        except Exception as error:
+            if is_outage(error):
+                raise
             log.exception("Season %s could not be finalized, and will be tried again", season_id)
             FinalizeRequest.objects.filter(pk=season_id).update(
                 due_at=clock() + lifecycle.RETRY_AFTER

@@ -10,9 +10,8 @@ from datetime import datetime, timedelta
 from django.db import transaction
 
 from boards import audit, names
-from boards.models import Board, Season
+from boards.models import Season
 from boards.rules.rulebook import (
-    ARCHIVED,
     CLOSED,
     FINALIZED,
     OPEN,
@@ -24,7 +23,7 @@ from boards.rules.rulebook import (
 )
 from boards.rules.seasons import announce_revision, own_mode
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import DATABASE_DOWN
+from leaderboard_site.stores.postgres import is_outage
 from scoring.indexing import outbox, repair
 from scoring.models import FinalizeRequest
 from scoring.seasons import announcements
@@ -39,11 +38,11 @@ def step_due_seasons(now: datetime) -> None:
     for season_id, mode_id in due.values_list("id", "mode_id"):
         try:
             _step(season_id, mode_id, now)
-        except DATABASE_DOWN:
-            raise
         except Problem:  # The mode has been deleted.
             continue
-        except Exception:
+        except Exception as error:
+            if is_outage(error):
+                raise
             log.exception("Season %s could not move on, and will be tried again", season_id)
             Season.objects.filter(id=season_id).update(next_step_at=now + RETRY_AFTER)
 
@@ -71,6 +70,8 @@ def _has_spare_indexes(season: Season) -> bool:
 
 def catch_up(book: Rulebook, season: Season, now: datetime) -> None:
     """Take every step that is due, and note when the next will be. The caller owns the mode."""
+    if season.state == SCHEDULED:  # It may have been moved after someone asked to finalize it.
+        FinalizeRequest.objects.filter(season=season).delete()
     while (due_at := next_step_at(book, season)) is not None and due_at <= now:
         if season.state == REVIEW:
             FinalizeRequest.objects.get_or_create(season=season, defaults={"actor": audit.SCHEDULE})

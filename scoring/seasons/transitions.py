@@ -43,9 +43,16 @@ def transition(
 
 
 @transaction.atomic
-def _enter(actor: audit.Actor, mode_id: int, slug: str, to: str, reason: str, now: datetime) -> Season:
+def _enter(
+    actor: audit.Actor, mode_id: int, slug: str, to: str, reason: str, now: datetime
+) -> Season:
     book, season = _owned_season(mode_id, slug, now)
-    if to == FINALIZED and season.state == REVIEW and not season.is_sealed and (left := review.obstacles(season)):
+    if (
+        to == FINALIZED
+        and season.state == REVIEW
+        and not season.is_sealed
+        and (left := review.obstacles(season))
+    ):
         raise Problem("state_conflict", f"{slug} cannot be finalized yet: {'; '.join(left)}.")
     if to in (season.state, season.asked_state):
         return season
@@ -76,13 +83,17 @@ def request_revision(
     *,
     use_current_rewards: bool = False,
 ) -> Season:
-    """Have a final season finalized again. Asking while that is under way changes nothing."""
+    """Have a final season finalized again. The same request, while that is under way, joins it."""
     reason = names.reason(reason, required=True)
     _, season = _owned_season(mode_id, slug, now)
     if season.state not in FINAL:
         raise Problem("state_conflict", f"{slug} is {season.state}. Finalize it first.")
     request = {"actor": actor, "reason": reason, "use_current_rewards": use_current_rewards}
-    FinalizeRequest.objects.get_or_create(season=season, defaults=request)
+    owed, _ = FinalizeRequest.objects.get_or_create(season=season, defaults=request)
+    if owed.use_current_rewards != use_current_rewards:
+        raise Problem(
+            "state_conflict", f"Another revision of {slug} is under way. Ask again after it."
+        )
     return season
 
 

@@ -80,7 +80,7 @@ def accepting(game, slug):
 
         def share(slug):
             mode = Mode.objects.get(game_id=game_id, slug=slug)
-            other.execute(*locks.sharing_rules([mode.id]))
+            other.execute(*locks.sql.call("share", kind=1, modes=f"[{mode.id}]"))
 
         other.execute("SET lock_timeout = '500ms'")
         share(slug)

@@ -2,12 +2,15 @@
 
 from typing import NamedTuple
 
+from tests.support.client import body_of
 from tests.support.receiver import idle_webhook
 from tests.support.seasons import end_season
+from tests.support.waiting import eventually
 
 MANAGERS = {"manager"}
 SERVERS = MANAGERS | {"server"}
-KEYS = SERVERS | {"moderator"}
+MODERATORS = MANAGERS | {"moderator"}
+KEYS = SERVERS | MODERATORS
 KEYS_AND_SELF = KEYS | {"own token"}
 KEYS_AND_TOKENS = KEYS_AND_SELF | {"other token"}
 
@@ -16,8 +19,20 @@ GAME = "/v1/games/{game}"
 PLAYER = GAME + "/players/{player}"
 MODE = GAME + "/modes/{mode}"
 WEBHOOK = GAME + "/webhooks/{webhook}"
+CASE = GAME + "/cases/{case}"
+REPORT = {"playerId": "ava", "modeId": "solo", "reason": "Too good"}
+BAN = {"action": "ban", "playerId": "dev", "reason": "Cheating"}
+BULK = {
+    "action": "invalidate",
+    "reason": "A bad build",
+    "producerId": "none",
+    "since": "2020-01-01T00:00:00Z",
+    "until": "2021-01-01T00:00:00Z",
+}
 ONE_SEASON = MODE + "/seasons/{season}"
 SEASON = {"startsAt": "2023-01-01T00:00:00Z", "endsAt": "2024-01-01T00:00:00Z"}
+
+_ROW_IDS = {}  # By game: those that `furnish` was given.
 
 
 class Endpoint(NamedTuple):
@@ -33,7 +48,7 @@ class Endpoint(NamedTuple):
 
     def path(self, game_id, **other):
         names = {"game": game_id, "board": f"{game_id}:solo", "mode": "solo", "season": "S7"}
-        names |= {"webhook": "payouts", "message": "msg_1"}
+        names |= {"webhook": "payouts", "message": "msg_1"} | _ROW_IDS.get(game_id, {})
         return self.route.format(**names | {"player": "ava", "event": "first"} | other)
 
     def call(self, game, **options):
@@ -73,6 +88,22 @@ ENDPOINTS = [
     ),
     Endpoint("GET", ONE_SEASON + "/changes", KEYS),
     Endpoint("GET", PLAYER + "/rewards", KEYS_AND_SELF),
+    Endpoint("POST", GAME + "/events/{event}/verdict", MODERATORS, {"valid": True}),
+    Endpoint("GET", PLAYER + "/export", KEYS),
+    Endpoint("POST", GAME + "/reports", KEYS_AND_TOKENS - {"moderator"}, REPORT),
+    Endpoint("GET", GAME + "/cases", MODERATORS),
+    Endpoint("GET", CASE, MODERATORS),
+    Endpoint("PUT", CASE + "/claim", MODERATORS, {"takeOver": True}),
+    Endpoint("DELETE", CASE + "/claim", MODERATORS),
+    Endpoint("POST", CASE + "/notes", MODERATORS, {"text": "Seen"}),
+    Endpoint("GET", GAME + "/decisions", MODERATORS),
+    Endpoint("POST", GAME + "/decisions", MODERATORS, BAN | {"playerId": "eli"}),
+    Endpoint("GET", GAME + "/decisions/{decision}", MODERATORS),
+    Endpoint("POST", GAME + "/decisions/{decision}/undo", MODERATORS, {"reason": "Wrong"}),
+    Endpoint("POST", GAME + "/bulk-decisions", MODERATORS, BULK),
+    Endpoint("GET", GAME + "/bulk-decisions/{bulk_id}", MODERATORS),
+    Endpoint("POST", GAME + "/bulk-decisions/{bulk_id}/undo", MODERATORS, {"reason": "Wrong"}),
+    Endpoint("GET", GAME + "/audit", MODERATORS),
     Endpoint("GET", GAME + "/webhooks", MANAGERS),
     Endpoint("GET", WEBHOOK, MANAGERS),
     Endpoint("PUT", WEBHOOK, MANAGERS, {"types": ["rewards.granted"]}),
@@ -81,6 +112,7 @@ ENDPOINTS = [
     Endpoint("GET", WEBHOOK + "/deliveries", MANAGERS),
     Endpoint("POST", WEBHOOK + "/deliveries/{message}/resend", MANAGERS),
     Endpoint("DELETE", WEBHOOK, MANAGERS),
+    Endpoint("DELETE", PLAYER, MANAGERS),
     Endpoint("DELETE", MODE, MANAGERS, query={"confirm": "solo"}),
 ]
 
@@ -107,3 +139,10 @@ def furnish(game, **rules):
     end_season(game)
     game.show(score("first"))
     idle_webhook(game, "payouts", "msg_1")
+    bulk_id = body_of(game.call("POST", "bulk-decisions", BULK), 202)["bulkId"]
+    eventually(lambda: game.get(f"bulk-decisions/{bulk_id}")["finishedAt"])
+    _ROW_IDS[game.id] = {
+        "case": body_of(game.call("POST", "reports", REPORT), 201)["caseId"],
+        "decision": body_of(game.call("POST", "decisions", BAN), 201)["decisionId"],
+        "bulk_id": bulk_id,
+    }

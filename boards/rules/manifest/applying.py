@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from boards import audit
 from boards.games import save_game
+from boards.models import Mode
 from boards.rules import definition
 from boards.rules.definition import Rules
 from boards.rules.manifest.faults import Refused, key_of, located
@@ -25,10 +26,12 @@ def apply(actor: audit.Actor, games: list[GamePlan], now: datetime) -> None:
         in_order = sorted(games, key=lambda game: game.wanted.slug)
         game_ids = {game.wanted.slug: _saved_game_id(actor, game) for game in in_order}
         # Nobody can be waiting for a mode that is not yet committed, so the new ones go first.
-        # The rest are locked in the order that accepting locks them, or the two could deadlock.
-        changed.sort(
-            key=lambda mode: (mode.stored is not None, game_ids[mode.game], mode.wanted.slug)
-        )
+        # The rest are locked by row ID, as everyone who locks several does.
+        modes = Mode.objects.filter(game_id__in=game_ids.values())
+        row_ids = {
+            (game, slug): id for game, slug, id in modes.values_list("game__slug", "slug", "id")
+        }
+        changed.sort(key=lambda mode: row_ids.get((mode.game, mode.wanted.slug), 0))
         faults = []
         for mode in changed:
             faults += _save(actor, game_ids[mode.game], mode, mode.wanted.rules, now)

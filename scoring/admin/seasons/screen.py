@@ -20,7 +20,7 @@ from scoring.admin.seasons import forecast, steps
 from scoring.admin.seasons.forms import FinalizeForm, RevisionForm, TransitionForm
 from scoring.admin.seasons.results import Results
 from scoring.models import FinalizeRequest
-from scoring.seasons import finalize, tasks, transitions
+from scoring.seasons import finalize, review, tasks, transitions
 
 MAX_UNAPPLIED_COUNTED = 10_000
 PROGRESS_REFRESH_SECONDS = 1
@@ -172,5 +172,5 @@ def _is_under_way(season_id: int) -> bool:
 
 
 def _unapplied(season: Season) -> dict[str, Any]:
-    count = finalize.unapplied_count(season, MAX_UNAPPLIED_COUNTED)
+    count = review.unapplied_count(season, MAX_UNAPPLIED_COUNTED)
     return {"unapplied": count, "unapplied_is_more": count == MAX_UNAPPLIED_COUNTED}

@@ -1,0 +1,1 @@
+"""Catching a cheat and correcting the board: cases, decisions, and a player's privacy."""

@@ -1,0 +1,1 @@
+"""This package's endpoints. They translate between HTTP and the functions that do the work."""

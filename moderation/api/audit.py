@@ -1,0 +1,64 @@
+from datetime import datetime
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from boards import audit, names
+from boards.models import AuditEntry
+from leaderboard_site.http.messages import ApiRequest, Reply, reply
+from leaderboard_site.http.openapi import describe
+from leaderboard_site.http.shapes import Shape
+from leaderboard_site.stores.postgres import management
+from moderation.api.base import ListQuery, ModeratorView, before
+
+
+class AuditQuery(ListQuery):
+    actor: str = ""
+    action: Annotated[str, Meta(description="Or its first part, such as `decision`.")] = ""
+    player_id: str = ""
+    text: Annotated[str, Meta(description="In the target or the reason.")] = ""
+    since: names.Time | None = None
+    until: names.Time | None = None
+
+
+class AuditAnswer(Shape):
+    audit_id: int
+    at: datetime
+    actor: str
+    action: str
+    target: str
+    player_id: str | None
+    reason: str | None
+    details: dict[str, Any]
+
+
+class AuditPage(Shape):
+    entries: list[AuditAnswer]
+    next_cursor: str | None
+
+
+class AuditView(ModeratorView):
+    @describe("listAudit", "Who did what, when and why", {200: AuditPage}, query=AuditQuery)
+    async def get(self, request: ApiRequest, game: str) -> Reply:
+        """The newest first."""
+        query = request.query(AuditQuery)
+        wanted = audit.Search(
+            query.actor, query.action, query.player_id, query.text, query.since, query.until
+        )
+        entries = AuditEntry.objects.filter(
+            game_id=self.caller.game_id, id__lt=before(query.cursor)
+        )
+        fields = (
+            "id",
+            "at",
+            "actor",
+            "action",
+            "target",
+            "player__external_id",
+            "reason",
+            "details",
+        )
+        found = audit.search(entries, wanted).values_list(*fields)[: query.limit + 1]
+        page = await management.run(lambda: [AuditAnswer(*row) for row in found])
+        following = str(page[query.limit - 1].audit_id) if page[query.limit :] else None
+        return reply(AuditPage(page[: query.limit], following))

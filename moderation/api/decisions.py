@@ -1,0 +1,150 @@
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Annotated
+
+from msgspec import Meta
+
+from boards import names
+from leaderboard_site.http import shapes
+from leaderboard_site.http.messages import ApiRequest, Reply, reply
+from leaderboard_site.http.openapi import describe
+from leaderboard_site.http.shapes import Shape
+from leaderboard_site.stores.postgres import management
+from moderation import tasks
+from moderation.api.base import ListQuery, ModeratorView, before, idempotency_key, row_id
+from moderation.decisions import bulk, decide, reads
+from moderation.decisions.bulk import BulkAnswer, BulkRequest
+from moderation.decisions.decide import Decided, DecisionRequest, RowId
+from moderation.decisions.preview import Preview, preview
+from moderation.decisions.reads import DecisionAnswer
+from moderation.models import Decision
+
+
+class DryRunQuery(shapes.Query):
+    dry_run: Annotated[bool, Meta(description="Only say what it would do.")] = False
+
+
+class DecisionsQuery(ListQuery):
+    player_id: str | None = None
+    bulk_id: RowId | None = None
+
+
+class UndoRequest(Shape):
+    reason: str
+    correct_final: bool = False
+
+
+class BulkUndoRequest(Shape):
+    reason: str
+
+
+class DecisionsAnswer(Shape):
+    decisions: list[DecisionAnswer]
+    next_cursor: str | None
+
+
+class BulkCount(Shape):
+    total: int
+
+
+async def _take(request: ApiRequest, take: Callable[[], Decided]) -> Reply:
+    if request.query(DryRunQuery).dry_run:
+        return reply(await management.run(preview, take))
+    decided = await management.run(take)
+    return reply((await management.run(reads.describe, [decided.decision]))[0], 201)
+
+
+class DecisionsView(ModeratorView):
+    @describe("listDecisions", "A game's decisions", {200: DecisionsAnswer}, query=DecisionsQuery)
+    async def get(self, request: ApiRequest, game: str) -> Reply:
+        """The newest first."""
+        query, game_id = request.query(DecisionsQuery), self.caller.game_id
+        found = Decision.objects.filter(game_id=game_id, id__lt=before(query.cursor))
+        if query.player_id is not None:
+            player_id = names.opaque_id("playerId", query.player_id)
+            found = found.filter(player__game_id=game_id, player__external_id=player_id)
+        if query.bulk_id:
+            found = found.filter(bulk_id=query.bulk_id)
+        page = await management.run(lambda: reads.describe(list(found[: query.limit + 1])))
+        following = str(page[query.limit - 1].decision_id) if page[query.limit :] else None
+        return reply(DecisionsAnswer(page[: query.limit], following))
+
+    @describe(
+        "decide",
+        "Take a decision",
+        {201: DecisionAnswer, 200: Preview},
+        body=DecisionRequest,
+        query=DryRunQuery,
+    )
+    async def post(self, request: ApiRequest, game: str) -> Reply:
+        """It takes effect once, however often it is sent, and honours `Idempotency-Key`."""
+        asked = shapes.convert(await request.json(), DecisionRequest)
+        ruling, key = self.ruling(asked.reason, asked.correct_final), idempotency_key(request)
+        return await _take(request, lambda: decide.decide(ruling, asked, key))
+
+
+class DecisionView(ModeratorView):
+    @describe("getDecision", "One decision", {200: DecisionAnswer})
+    async def get(self, request: ApiRequest, game: str, decision: str) -> Reply:
+        found = await management.run(
+            decide.find_decision, self.caller.game_id, row_id(decision, "decision")
+        )
+        return reply((await management.run(reads.describe, [found]))[0])
+
+
+class UndoView(ModeratorView):
+    @describe(
+        "undoDecision",
+        "Reverse a decision with a new one",
+        {201: DecisionAnswer, 200: Preview},
+        body=UndoRequest,
+        query=DryRunQuery,
+    )
+    async def post(self, request: ApiRequest, game: str, decision: str) -> Reply:
+        asked = shapes.convert(await request.json(), UndoRequest)
+        ruling, decision_id = (
+            self.ruling(asked.reason, asked.correct_final),
+            row_id(decision, "decision"),
+        )
+        return await _take(request, lambda: decide.undo(ruling, decision_id))
+
+
+class BulksView(ModeratorView):
+    @describe(
+        "decideInBulk",
+        "Start many decisions",
+        {202: BulkAnswer, 200: BulkCount},
+        body=BulkRequest,
+        query=DryRunQuery,
+    )
+    async def post(self, request: ApiRequest, game: str) -> Reply:
+        asked = shapes.convert(await request.json(), BulkRequest)
+        if request.query(DryRunQuery).dry_run:
+            return reply(
+                BulkCount(
+                    await management.run(bulk.count, self.caller.game_id, asked, datetime.now(UTC))
+                )
+            )
+        started = await management.run(
+            bulk.start, self.ruling(asked.reason), asked, idempotency_key(request)
+        )
+        tasks.decide_in_bulk.wake_soon(gap_seconds=0)
+        return reply(BulkAnswer.of(started), 202)
+
+
+class BulkView(ModeratorView):
+    @describe("getBulk", "A bulk decision's progress", {200: BulkAnswer})
+    async def get(self, request: ApiRequest, game: str, bulk_id: str) -> Reply:
+        found = await management.run(
+            bulk.find_bulk, self.caller.game_id, row_id(bulk_id, "bulk decision")
+        )
+        return reply(BulkAnswer.of(found))
+
+
+class BulkUndoView(ModeratorView):
+    @describe("undoBulk", "Reverse a bulk decision", {202: BulkAnswer}, body=BulkUndoRequest)
+    async def post(self, request: ApiRequest, game: str, bulk_id: str) -> Reply:
+        ruling = self.ruling(shapes.convert(await request.json(), BulkUndoRequest).reason)
+        started = await management.run(bulk.start_undo, ruling, row_id(bulk_id, "bulk decision"))
+        tasks.decide_in_bulk.wake_soon(gap_seconds=0)
+        return reply(BulkAnswer.of(started), 202)

@@ -1,0 +1,59 @@
+import asyncio
+import contextlib
+from datetime import UTC, datetime
+
+from boards.access.permissions import KEYS, MANAGERS
+from boards.api import players
+from boards.catalog import catalog
+from leaderboard_site.http.messages import ApiRequest, Reply, reply
+from leaderboard_site.http.openapi import describe
+from leaderboard_site.http.shapes import Shape
+from leaderboard_site.stores.postgres import DATABASE_DOWN, management
+from moderation.privacy import erasure, export
+from scoring.seasons import tasks as season_tasks
+
+WAIT_SECONDS = 3
+
+
+class ErasureAnswer(Shape):
+    finished: bool
+
+
+class PlayerView(players.PlayerView):
+    """Adds erasure, which reaches into every package's tables."""
+
+    deleters = MANAGERS
+
+    @describe("erasePlayer", "Erase a player", {200: ErasureAnswer, 202: ErasureAnswer})
+    async def delete(self, request: ApiRequest, game: str, player: str) -> Reply:
+        """202 means that the player is erased, and a worker is removing the last traces."""
+        caller = self.caller
+        row_id = await management.run(
+            erasure.erase,
+            caller.actor,
+            caller.game_id,
+            caller.game_secret,
+            self.own(player),
+            datetime.now(UTC),
+        )
+        finished = row_id is None
+        with contextlib.suppress(TimeoutError, *DATABASE_DOWN):
+            async with asyncio.timeout(WAIT_SECONDS):
+                while not finished and not (
+                    finished := await management.run(erasure.finish, row_id, datetime.now(UTC))
+                ):
+                    season_tasks.hurry()  # A finalized season's index is removed by a worker.
+                    await asyncio.sleep(0.05)
+        catalog.forget()
+        return reply(ErasureAnswer(finished), 200 if finished else 202)
+
+
+class ExportView(players.OnePlayerView):
+    readers = KEYS
+
+    @describe("exportPlayer", "All that is held on a player", {200: export.PlayerExport})
+    async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
+        game_id, player_id = self.caller.game_id, self.own(player)
+        return reply(
+            await management.run(export.export, game_id, game, player_id, datetime.now(UTC))
+        )

@@ -1,0 +1,66 @@
+"""What a moderator does to a case short of deciding it: claims and notes."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from boards import audit, names
+from leaderboard_site.http.problems import Problem
+from moderation.models import Case, CaseState, Note
+
+CLAIM_LASTS = timedelta(minutes=30)
+
+
+def find_case(game_id: int, case_id: int, *, lock: bool = False) -> Case:
+    cases = Case.objects.select_for_update() if lock else Case.objects.all()
+    case = cases.filter(game_id=game_id, id=case_id).first()
+    if case is None:
+        raise Problem("not_found", f"The game has no case {case_id}.", field="caseId")
+    return case
+
+
+def claimant(case: Case, now: datetime) -> str | None:
+    """A claim tells others who is on a case. It keeps nobody out, and lapses by itself."""
+    is_live = (
+        case.state == CaseState.OPEN and case.claimed_at and now - case.claimed_at < CLAIM_LASTS
+    )
+    return case.claimed_by if is_live else None
+
+
+@transaction.atomic
+def claim(
+    actor: audit.Actor, game_id: int, case_id: int, now: datetime, *, take_over: bool = False
+) -> Case:
+    case = find_case(game_id, case_id, lock=True)
+    holder = claimant(case, now)
+    if case.state != CaseState.OPEN:
+        raise Problem("state_conflict", f"Case {case_id} is closed.")
+    if holder not in (None, actor) and not take_over:
+        raise Problem("state_conflict", f"Case {case_id} is claimed by {holder}.")
+    case.claimed_by, case.claimed_at = actor, now
+    case.save(update_fields=["claimed_by", "claimed_at"])
+    if holder != actor:
+        audit.record(actor, game_id, "case.claim", str(case), player=case.player_id)
+    return case
+
+
+@transaction.atomic
+def release(actor: audit.Actor, game_id: int, case_id: int) -> Case:
+    case = find_case(game_id, case_id, lock=True)
+    if case.claimed_by == actor:
+        case.claimed_by = case.claimed_at = None
+        case.save(update_fields=["claimed_by", "claimed_at"])
+        audit.record(actor, game_id, "case.release", str(case), player=case.player_id)
+    return case
+
+
+@transaction.atomic
+def add_note(actor: audit.Actor, game_id: int, case_id: int, text: str) -> Note:
+    case = find_case(game_id, case_id, lock=True)
+    text = names.reason(text, required=True, field="text")
+    if case.player.external_id is None:
+        raise Problem(
+            "state_conflict", "The player has been erased, so nothing more is kept on them."
+        )
+    audit.record(actor, game_id, "case.note", str(case), player=case.player_id)
+    return Note.objects.create(case=case, author=actor, text=text)

@@ -1,0 +1,51 @@
+"""Opening, closing and reopening cases."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any
+
+from django.db.models import F
+
+from boards.rules.rulebook import Rulebook
+from leaderboard_site.stores.postgres import Statements, as_json
+from moderation.models import Case, CaseState, Hold, Report, TopReview
+from scoring import signals
+
+sql = Statements(__file__)
+
+
+def open_cases(game_id: int, mode_id: int, players: Iterable[int]) -> dict[int, int]:
+    """Each player's open case in the mode, made if there is none. Either way it has changed."""
+    return dict(sql("open", game=game_id, mode=mode_id, players=as_json(sorted(set(players)))))
+
+
+def on_held(book: Rulebook, holds: list[signals.Hold], **_: Any) -> None:
+    cases = open_cases(book.game_id, book.mode_id, (hold.player for hold in holds))
+    sql(
+        "add_holds",
+        holds=as_json([each._asdict() | {"case": cases[each.player]} for each in holds]),
+    )
+
+
+def settle(case_ids: Collection[int], now: datetime, *, leave_reported: bool = False) -> None:
+    """After a decision: close each case that has no held event left.
+
+    With `leave_reported`, a case that also has a report or a would-be winner stays open.
+    """
+    sql("settle", cases=as_json(sorted(case_ids)), now=now, leave_reported=leave_reported)
+
+
+def reopen(case_ids: Collection[int]) -> None:
+    """If the player has another case open in that mode by now, the reasons move to that one."""
+    reopened = {row[0] for row in sql("reopen", cases=as_json(sorted(case_ids)))}
+    for case in Case.objects.filter(id__in=set(case_ids) - reopened, state=CaseState.CLOSED):
+        if case.mode_id is not None:
+            (open_id,) = open_cases(case.game_id, case.mode_id, [case.player_id]).values()
+            for reasons in (Hold, Report, TopReview):
+                reasons.objects.filter(case=case).update(case_id=open_id)
+            Case.objects.filter(id=case.id).update(version=F("version") + 1)
+
+
+def pending_hold_ids(case_id: int) -> list[int]:
+    """The row IDs of its events that are still held."""
+    return [row[0] for row in sql("pending_holds", case=case_id)]

@@ -1,0 +1,52 @@
+-- name: open
+-- In: game, mode, players (a sorted JSON list of row IDs). Out: player and case.
+INSERT INTO moderation_case AS old (game_id, mode_id, player_id)
+SELECT %(game)s, %(mode)s, player::bigint FROM json_array_elements_text(%(players)s::json) AS player
+ON CONFLICT (mode_id, player_id) WHERE state = 'open' DO UPDATE
+    SET version = old.version + 1, is_urgent = nullif(old.is_urgent, false)
+RETURNING player_id, id
+
+-- name: add_holds
+INSERT INTO moderation_hold (event_id, case_id, reason, value, "limit")
+SELECT * FROM json_to_recordset(%(holds)s::json)
+    AS sent (event bigint, "case" bigint, reason text, value text, "limit" text)
+ON CONFLICT (event_id) DO UPDATE SET case_id = excluded.case_id
+
+-- name: pending_holds
+SELECT event_id FROM moderation_hold AS hold WHERE case_id = %(case)s AND {{is_pending}} ORDER BY 1
+
+-- name: is_pending
+(SELECT status FROM scoring_outcome WHERE event_id = hold.event_id) = 'under_review'
+
+-- name: settle
+-- In: cases (a sorted JSON list of row IDs), now, leave_reported.
+UPDATE moderation_case AS settled
+SET version = version + 1, claimed_by = NULL, claimed_at = NULL,
+    (state, closed_at) = (
+        SELECT CASE WHEN stays THEN state ELSE 'closed' END,
+               CASE WHEN stays THEN closed_at ELSE coalesce(closed_at, %(now)s) END
+        FROM (
+            SELECT EXISTS (SELECT FROM moderation_hold AS hold WHERE case_id = settled.id AND {{is_pending}})
+                OR %(leave_reported)s AND (
+                    EXISTS (SELECT FROM moderation_report WHERE case_id = settled.id)
+                    OR EXISTS (SELECT FROM moderation_topreview WHERE case_id = settled.id)
+                ) AS stays
+        ) AS verdict
+    )
+WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(cases)s::json)::bigint))
+
+-- name: reopen
+-- In: cases. Out: those that are now open. Only one of a player's cases in a mode can be.
+UPDATE moderation_case SET state = 'open', closed_at = NULL, version = version + 1
+WHERE id = ANY (ARRAY(
+    SELECT DISTINCT ON (mode_id, player_id) id FROM moderation_case AS asked
+    WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(cases)s::json)::bigint))
+      AND mode_id IS NOT NULL
+      AND NOT EXISTS (
+          SELECT FROM moderation_case
+          WHERE mode_id = asked.mode_id AND player_id = asked.player_id AND state = 'open'
+            AND id <> asked.id
+      )
+    ORDER BY mode_id, player_id, id DESC
+))
+RETURNING id

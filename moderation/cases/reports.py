@@ -1,0 +1,81 @@
+"""Reports by players and game servers. They open a case and change no board."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+
+from boards import locks, names
+from boards.access.authentication import Caller
+from boards.models import Mode, Player
+from boards.players import find_player
+from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.shapes import Shape
+from moderation.cases.opening import open_cases
+from moderation.models import CaseState, Report
+from scoring.events import find_row
+
+PLAYER_LIMIT = (10, timedelta(minutes=10))
+SERVER_LIMIT = (600, timedelta(minutes=1))
+
+
+class ReportRequest(Shape):
+    player_id: names.OpaqueId
+    mode_id: str
+    reason: str
+    event_id: names.OpaqueId | None = None
+
+
+@transaction.atomic
+def report(caller: Caller, asked: ReportRequest, now: datetime) -> Report:
+    """The same report again, while its case is open, is answered with the first."""
+    reason = names.reason(asked.reason, required=True)
+    mode = _mode(caller, names.slug("modeId", asked.mode_id))
+    player = find_player(caller.game_id, asked.player_id)
+    event_id: Any = None
+    if asked.event_id is not None:
+        event = find_row(caller.game_secret, names.opaque_id("eventId", asked.event_id))
+        if (event.player, event.mode) != (player.id, mode.id):
+            raise invalid("eventId", "is not an event of that player in that mode")
+        event_id = event.id
+    locks.share_rules([mode.id])
+    if caller.player_id is None:
+        reporter, (most, window) = None, SERVER_LIMIT
+        own = Report.objects.filter(key_id=caller.key_id, reporter=None)
+    else:
+        # The row lock makes one player's reports take turns, so the limit holds when they race.
+        reporter, _ = Player.objects.select_for_update().get_or_create(
+            game_id=caller.game_id, external_id=caller.player_id
+        )
+        own, (most, window) = Report.objects.filter(reporter=reporter), PLAYER_LIMIT
+    same = own.filter(
+        case__state=CaseState.OPEN,
+        case__mode=mode,
+        case__player=player,
+        event_id=event_id,
+        reason=reason,
+    )
+    if first := same.first():
+        return first
+    recent = own.filter(created_at__gt=now - window).order_by("-created_at")
+    for oldest in recent.values_list("created_at", flat=True)[most - 1 : most]:
+        detail = f"At most {most} reports are taken in {window.seconds // 60} min. Try later."
+        raise Problem("rate_limited", detail, retry_after=oldest + window - now)
+    (case_id,) = open_cases(caller.game_id, mode.id, [player.id]).values()
+    return Report.objects.create(
+        case_id=case_id,
+        key_id=caller.key_id,
+        reporter=reporter,
+        event_id=event_id,
+        reason=reason,
+        created_at=now,
+    )
+
+
+def _mode(caller: Caller, slug: str) -> Mode:
+    if caller.player_id is None and caller.modes and slug not in caller.modes:
+        raise Problem("forbidden", f"This key is not for the mode {slug}.", field="modeId")
+    mode = Mode.objects.filter(game_id=caller.game_id, slug=slug).first()
+    if mode is None:
+        raise Problem("unknown_mode", f"The game {caller.game} has no mode {slug}.", field="modeId")
+    return mode

@@ -1,0 +1,1 @@
+"""Decisions. `decide` and `bulk` rule on `events` or `players`, and append to the `log`."""

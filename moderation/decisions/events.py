@@ -1,0 +1,156 @@
+"""Approving, invalidating and correcting events, and undoing that. It works on sets of one mode.
+
+The caller has made a `Correction` for the mode, and loaded the events after that.
+"""
+
+from collections.abc import Sequence
+
+from boards.ranking import scores
+from boards.rules.rulebook import Rulebook
+from leaderboard_site.stores.postgres import Statements
+from moderation.cases import opening
+from moderation.decisions import log
+from moderation.decisions.log import Draft, Effect, Ruling
+from moderation.models import Action, Decision, Hold
+from scoring import statuses
+from scoring.accepting.submission import hash_event_id
+from scoring.corrections import Correction
+from scoring.events import EventRow
+from scoring.statuses import ACCEPTED, REJECTED, UNDER_REVIEW, VERIFIED, Status
+
+sql = Statements(__file__)
+
+OUTCOMES: dict[str, Status | None] = {
+    Action.APPROVE: None,
+    Action.INVALIDATE: Status(REJECTED, "invalidated"),
+    Action.CORRECT: Status(REJECTED, "corrected"),
+}
+CORRECTION_UNDONE = Status(REJECTED, "correction_undone")
+MAX_ID_BYTES_KEPT = 96
+
+
+def allows(action: str, event: EventRow) -> bool:
+    status = event.outcome.status if event.outcome else None
+    if event.event_id is None:  # Its player has been erased.
+        return False
+    return status in (UNDER_REVIEW, ACCEPTED) if action == Action.APPROVE else status != REJECTED
+
+
+def rule(
+    ruling: Ruling,
+    correction: Correction,
+    action: str,
+    events: Sequence[EventRow],
+    *,
+    case_id: int | None = None,
+    columns: list[int] | None = None,
+) -> list[int]:
+    """One decision an event. `columns` is a correction's new score and tiebreaks."""
+    book = correction.books[events[0].mode]
+    players = {event.player for event in events}
+    cases = (
+        dict.fromkeys(players, case_id)
+        if case_id
+        else opening.open_cases(ruling.game_id, book.mode_id, players)
+    )
+    drafts = []
+    for event in events:
+        # A verified event's inbox item is spent once the event has another outcome.
+        before = None if event.status == VERIFIED else event.outcome
+        effect = Effect(before=before, after=OUTCOMES[action])
+        if columns is not None:
+            effect.replacement = _append_replacement(book, ruling, event, columns)
+            effect.score = scores.as_text(columns[0], book.rules.decimals)
+            effect.tiebreaks = columns[1:]
+        drafts.append(Draft(action, cases[event.player], event.player, effect, event.id))
+    statuses.set_outcomes((event.id, event.mode, OUTCOMES[action]) for event in events)
+    _recount(ruling, correction, events, drafts)
+    # The events may be held in other cases than the one named.
+    holding = (
+        Hold.objects.filter(event_id__in=[each.id for each in events])
+        if case_id
+        else Hold.objects.none()
+    )
+    touched = {*cases.values(), *holding.values_list("case_id", flat=True)}
+    opening.settle(touched, ruling.now, leave_reported=ruling.bulk_id is not None and not case_id)
+    return log.append(ruling, drafts)
+
+
+def extend_to_final(
+    ruling: Ruling, correction: Correction, earlier: Decision, event: EventRow
+) -> int:
+    """The same decision again, now for the final boards that it skipped."""
+    effect = log.effect_of(earlier)
+    effect.skipped_final_boards = []
+    draft = Draft(earlier.action, earlier.case_id, event.player, effect, event.id)
+    _recount(ruling, correction, [event], [draft])
+    return log.append(ruling, [draft])[0]
+
+
+def can_undo(decision: Decision, event: EventRow, replacement: EventRow | None) -> bool:
+    """Only while things are as the decision left them."""
+    untouched = replacement is None or replacement.outcome is None
+    return (
+        event.event_id is not None and event.outcome == log.effect_of(decision).after and untouched
+    )
+
+
+def undo(
+    ruling: Ruling, correction: Correction, undone: Sequence[tuple[Decision, EventRow]]
+) -> list[int]:
+    drafts, outcomes, held_again = [], [], []
+    for decision, event in undone:
+        was = log.effect_of(decision)
+        outcomes.append((event.id, event.mode, was.before))
+        if was.replacement:
+            outcomes.append((was.replacement, event.mode, CORRECTION_UNDONE))
+        if was.before and was.before.status == UNDER_REVIEW:
+            held_again.append(event.id)
+        effect = Effect(before=was.after, after=was.before)
+        drafts.append(
+            Draft(Action.UNDO, decision.case_id, event.player, effect, event.id, decision.id)
+        )
+    statuses.set_outcomes(outcomes)
+    _recount(ruling, correction, [event for _, event in undone], drafts)
+    if held_again:
+        opening.reopen(
+            set(Hold.objects.filter(event_id__in=held_again).values_list("case_id", flat=True))
+        )
+    return log.append(ruling, drafts)
+
+
+def _recount(
+    ruling: Ruling, correction: Correction, events: Sequence[EventRow], drafts: list[Draft]
+) -> None:
+    book = correction.books[events[0].mode]
+    sealed: set[str] = set()
+    if ruling.bulk_id is None:  # A bulk decision never reaches a final board, so it lists none.
+        for event, draft in zip(events, drafts, strict=True):
+            boards = correction.sealed_boards(book.mode_id, event.player, event.id)
+            draft.effect.correct_final = ruling.correct_final
+            if ruling.correct_final:
+                sealed.update(season for season, _ in boards)
+            else:
+                draft.effect.skipped_final_boards = [
+                    f"{book}:{season}:{scope}" for season, scope in boards
+                ]
+    players = {event.player for event in events}
+    correction.recount(book.mode_id, players, sealed=sealed, may_reject=ruling.bulk_id is not None)
+
+
+def _append_replacement(book: Rulebook, ruling: Ruling, event: EventRow, columns: list[int]) -> int:
+    """Its ID begins with the original's, so a tie in time under `latest` falls as it did."""
+    ((row_id,),) = sql("next_event_id")
+    start = str(event.event_id).encode()[:MAX_ID_BYTES_KEPT].decode(errors="ignore")
+    event_id = f"{start}!corrected-{row_id}"
+    id_hash = hash_event_id(ruling.game_secret, event_id)
+    sql(
+        "replace",
+        id=row_id,
+        original=event.id,
+        event_id=event_id,
+        hash=id_hash,
+        columns=columns,
+        now=ruling.now,
+    )
+    return int(row_id)

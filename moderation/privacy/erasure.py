@@ -1,0 +1,87 @@
+"""Erasing a player. Their row is blanked at once, and the rest is owed until it has been removed.
+
+Scores, ranks in final results, the duplicate check and bans remain, and none of them names anyone.
+"""
+
+from datetime import datetime
+
+from django.db import transaction
+
+from boards import audit, locks, names
+from boards.models import ErasedId, Exclusion, Mode, Player, Season, Visibility
+from boards.players import hash_player_id
+from leaderboard_site.stores.postgres import Statements
+from moderation.cases import opening
+from moderation.models import Erasure
+from scoring.corrections import Correction
+
+sql = Statements(__file__)
+
+
+@transaction.atomic
+def erase(
+    actor: audit.Actor, game_id: int, game_secret: bytes, player_id: str, now: datetime
+) -> int | None:
+    """Gives the player's row ID, for `finish`. It is None if they had no row."""
+    id_hash = hash_player_id(game_secret, player_id)
+    # Someone who never played may still hold tokens, and be on friend lists.
+    ErasedId.objects.create(game_id=game_id, id_hash=id_hash, erased_at=now)
+    player = (
+        Player.objects.select_for_update().filter(game_id=game_id, external_id=player_id).first()
+    )
+    sql("unfriend", game=game_id, player_id=player_id, player=player and player.id)
+    if player is None:
+        return None
+    Player.objects.filter(id=player.id).update(
+        external_id=None, name=None, country=None, described_at=None, visibility=Visibility.PRIVATE
+    )
+    Exclusion.objects.filter(player=player).update(id_hash=id_hash)
+    Erasure.objects.create(player=player)
+    audit.record(actor, game_id, "player.erase", "player", player=player.id)
+    return player.id
+
+
+def finish(player: int, now: datetime) -> bool:
+    """Says whether all is gone. If not, something is still being finalized, shown or rebuilt."""
+    owed = Erasure.objects.select_related("player").filter(player_id=player)
+    with locks.try_job(locks.Job.ERASE, player) as locked:
+        erasure = owed.first()
+        if erasure is None or not locked:
+            return erasure is None
+        if erasure.scrubbed_version is None:
+            _wait_out_acceptances(erasure.player.game_id)
+            erasure.scrubbed_version = _scrub(player, now)
+            erasure.save(update_fields=["scrubbed_version"])
+        if erasure.scrubbed_version is None:
+            return False
+        if sql("drop_outbox_records", player=player, version=erasure.scrubbed_version)[0][0]:
+            return False
+        owed.delete()
+        return True
+
+
+def _wait_out_acceptances(game_id: int) -> None:
+    """One that found the player before they were blanked could still add an event of theirs."""
+    for mode_id in Mode.objects.filter(game_id=game_id).values_list("id", flat=True):
+        locks.wait_out_acceptances(mode_id)
+
+
+def _scrub(player: int, now: datetime) -> int | None:
+    """Gives a version past every outbox record that can name them, or None if it must be redone."""
+    sql("scrub_events", player=player)  # Before any lock, as there may be very many.
+    with transaction.atomic():
+        correction = Correction.of_player(player, now)
+        sealed = Season.objects.filter(
+            id__in=[row[0] for row in sql("sealed_seasons", player=player)]
+        )
+        sealed.filter(has_erasures=False).update(has_erasures=True, next_step_at=names.EPOCH)
+        for mode_id in correction.books:
+            correction.recount(mode_id, [player], with_archives=True, may_reject=True)
+        sql("scrub_the_rest", player=player)
+        opening.settle([row[0] for row in sql("open_cases", player=player)], now)
+        # Results that are being written were copied from standings that still had their country.
+        is_copying = not all(
+            locks.keep_job_out(locks.Job.FINALIZE, each.id) for each in sealed.all()
+        )
+        sql("scrub_results", player=player)
+        return None if is_copying else int(sql("clock")[0][0])

@@ -1,0 +1,66 @@
+-- name: unfriend
+-- In: game, player_id (the text), player (the row ID, if they have one).
+WITH own AS (DELETE FROM boards_friendship WHERE player_id = %(player)s::bigint)
+DELETE FROM boards_friendship AS listed
+WHERE friend = %(player_id)s AND (SELECT game_id FROM boards_player WHERE id = listed.player_id) = %(game)s
+
+-- name: scrub_events
+UPDATE scoring_event SET external_id = NULL, metadata = NULL
+WHERE player_id = %(player)s AND external_id IS NOT NULL
+
+-- name: sealed_seasons
+SELECT id FROM boards_season
+WHERE is_sealed AND id = ANY (ARRAY(
+    SELECT season_id FROM boards_standing WHERE player_id = %(player)s
+    UNION
+    SELECT season_id FROM boards_board
+    WHERE id = ANY (ARRAY(SELECT board_id FROM boards_finalentry WHERE player_id = %(player)s))
+))
+
+-- name: scrub_the_rest
+-- Whatever staff or other players wrote about them may name them. Their events need no decision.
+WITH events AS (
+    UPDATE scoring_event SET external_id = NULL, metadata = NULL
+    WHERE player_id = %(player)s AND external_id IS NOT NULL
+), outcomes AS (
+    UPDATE scoring_outcome SET status = 'rejected', reason = 'player_erased'
+    WHERE status <> 'rejected'
+      AND event_id = ANY (ARRAY(SELECT id FROM scoring_event WHERE player_id = %(player)s))
+), cases AS (
+    SELECT ARRAY(SELECT id FROM moderation_case WHERE player_id = %(player)s) AS ids
+), notes AS (
+    DELETE FROM moderation_note WHERE case_id = ANY ((SELECT ids FROM cases)::bigint[])
+), reports AS (
+    UPDATE moderation_report SET reason = NULL
+    WHERE reporter_id = %(player)s OR case_id = ANY ((SELECT ids FROM cases)::bigint[])
+), decisions AS (
+    UPDATE moderation_decision SET reason = NULL WHERE player_id = %(player)s AND reason IS NOT NULL
+)
+UPDATE boards_auditentry SET reason = NULL WHERE player_id = %(player)s AND reason <> ''
+
+-- name: open_cases
+SELECT id FROM moderation_case WHERE player_id = %(player)s AND state = 'open'
+
+-- name: scrub_results
+UPDATE boards_finalentry SET country = NULL WHERE player_id = %(player)s AND country IS NOT NULL
+
+-- name: clock
+-- Versions follow this clock, and run ahead of it by a step for each record of a batch.
+SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint + 1000
+
+-- name: drop_outbox_records
+-- In: player, version. Drops the old records of every board in the modes that they played.
+-- Out: whether some are still needed, by the index or by a rebuild, or an old index is still there.
+WITH boards AS (
+    SELECT board.id, board.layouts, season.has_erasures AND season.revision > 0 AS is_unindexed
+    FROM boards_season AS season JOIN boards_board AS board ON board.season_id = season.id
+    WHERE season.mode_id IN (SELECT DISTINCT mode_id FROM scoring_event WHERE player_id = %(player)s)
+), records AS (
+    SELECT record.ctid AS row, projected AND cardinality(layouts) <= 1 AS is_spare
+    FROM boards JOIN scoring_outboxrecord AS record ON record.board_id = boards.id
+    WHERE record.version <= %(version)s
+), dropped AS (
+    DELETE FROM scoring_outboxrecord WHERE ctid = ANY (ARRAY(SELECT row FROM records WHERE is_spare))
+)
+SELECT EXISTS (SELECT FROM records WHERE NOT is_spare)
+    OR EXISTS (SELECT FROM boards WHERE is_unindexed AND layouts <> '{}')

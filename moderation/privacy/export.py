@@ -1,0 +1,105 @@
+"""All that is held on one player."""
+
+from datetime import datetime
+from typing import Any
+
+from boards.api.players import PlayerAnswer
+from boards.models import Exclusion, FinalEntry, Friendship, Standing
+from boards.players import find_player
+from boards.ranking import scores
+from boards.results import rewards
+from boards.results.rewards import Grant
+from leaderboard_site.http.shapes import Shape
+from moderation.cases import reads
+from moderation.cases.reads import CaseAnswer, ReportAnswer
+from moderation.models import Case, Report
+from scoring import events
+from scoring.events import EventAnswer
+from scoring.models import Event
+
+EVENTS_PER_QUERY = 5_000
+_BOARD = ("board__season__mode__slug", "board__season__slug", "board__scope")
+_DECIMALS = "board__season__mode__rules__decimals"
+
+
+class Place(Shape, omit_defaults=True):
+    board_id: str
+    score: scores.ShownNumber
+    tiebreaks: list[int]
+    achieved_at: datetime
+    country: str | None
+    revision: int | None = None
+    rank: int | None = None
+
+
+class Ban(Shape):
+    starts_at: datetime
+    ends_at: datetime | None
+    active: bool
+
+
+class PlayerExport(PlayerAnswer):
+    friend_ids: list[str]
+    listed_by_count: int
+    events: list[EventAnswer]
+    standings: list[Place]
+    final_results: list[Place]
+    rewards: list[Grant]
+    bans: list[Ban]
+    cases: list[CaseAnswer]
+    reports_made: list[ReportAnswer]
+
+
+def export(game_id: int, game: str, player_id: str, now: datetime) -> PlayerExport:
+    """It is for handing to the player, so it does not say who reported them or who lists them."""
+    player = find_player(game_id, player_id)
+    row_ids = list(Event.objects.filter(player=player).order_by("id").values_list("id", flat=True))
+    own_cases = [
+        reads.describe(game, case, now, most=None)
+        for case in Case.objects.filter(player=player).order_by("id")
+    ]
+    for report in (report for case in own_cases for report in case.reports):
+        report.reporter_id = None
+    fields = (*_BOARD, _DECIMALS, "columns", "achieved_at", "country")
+    return PlayerExport(
+        player_id,
+        player.name,
+        player.country,
+        player.visibility,
+        friend_ids=sorted(
+            Friendship.objects.filter(player=player).values_list("friend", flat=True)
+        ),
+        listed_by_count=Friendship.objects.filter(
+            friend=player_id, player__game_id=game_id
+        ).count(),
+        events=[
+            event
+            for start in range(0, len(row_ids), EVENTS_PER_QUERY)
+            for event in events.describe(game, row_ids[start : start + EVENTS_PER_QUERY])
+        ],
+        standings=[
+            _place(game, row) for row in Standing.objects.filter(player=player).values_list(*fields)
+        ],
+        final_results=[
+            _place(game, row)
+            for row in FinalEntry.objects.filter(player=player).values_list(
+                *fields, "revision", "rank"
+            )
+        ],
+        rewards=rewards.of_player(game_id, player_id, offset=0, limit=2**31),
+        bans=[
+            Ban(each.starts_at, each.ends_at, each.is_active)
+            for each in Exclusion.objects.filter(player=player)
+        ],
+        cases=own_cases,
+        reports_made=[
+            ReportAnswer.of(each) for each in Report.objects.filter(reporter=player).order_by("id")
+        ],
+    )
+
+
+def _place(game: str, row: tuple[Any, ...]) -> Place:
+    mode, season, scope, decimals, (units, *tiebreaks), *rest = row
+    return Place(
+        f"{game}:{mode}:{season}:{scope}", scores.as_json(units, decimals), tiebreaks, *rest
+    )

@@ -1,0 +1,59 @@
+"""Celery tasks. Each is only a wake-up, and is safe to lose, repeat or run twice at once."""
+
+import logging
+import time
+from datetime import UTC, datetime
+
+from boards import locks
+from leaderboard_site.celery import BACKGROUND, wake_up
+from leaderboard_site.stores.postgres import Statements, is_outage
+from moderation.cases import triage as triaging
+from moderation.decisions import bulk
+from moderation.models import Bulk, Erasure
+from moderation.privacy import erasure
+
+log = logging.getLogger(__name__)
+sql = Statements(__file__)
+
+# Lets the mode's own writer, which is waiting for the lock, go next.
+PAUSE_BETWEEN_PARTS_SECONDS = 0.005
+
+
+@wake_up(BACKGROUND, every_seconds=2)
+def sweep() -> None:
+    for is_owed, task in zip(
+        sql("owed")[0], (triage, decide_in_bulk, finish_erasures), strict=True
+    ):
+        if is_owed:
+            task.wake()
+
+
+@wake_up(BACKGROUND)
+def triage() -> None:
+    with locks.try_job(locks.Job.TRIAGE) as locked:
+        if locked and triaging.triage():
+            triage.wake()
+
+
+@wake_up(BACKGROUND)
+def decide_in_bulk() -> None:
+    """A part of each in turn, so that a small one does not wait for a large."""
+    failed = set()
+    unfinished = Bulk.objects.filter(finished_at=None).order_by("id").values_list("id", flat=True)
+    with locks.try_job(locks.Job.BULK) as locked:
+        while locked and (bulk_ids := [each for each in unfinished.all() if each not in failed]):
+            for bulk_id in bulk_ids:
+                try:
+                    bulk.take_next_part(bulk_id, datetime.now(UTC))
+                except Exception as error:
+                    if is_outage(error):
+                        raise
+                    log.exception("Bulk decision %s failed, and will be tried again", bulk_id)
+                    failed.add(bulk_id)
+                time.sleep(PAUSE_BETWEEN_PARTS_SECONDS)
+
+
+@wake_up(BACKGROUND)
+def finish_erasures() -> None:
+    for player in Erasure.objects.values_list("player_id", flat=True):
+        erasure.finish(player, datetime.now(UTC))

@@ -1,0 +1,2 @@
+-- name: database_run
+SELECT name FROM scoring_database_run
