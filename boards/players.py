@@ -40,7 +40,7 @@ def find_player(game_id: int, player_id: names.OpaqueId) -> Player:
     text = names.opaque_id("playerId", player_id)
     player = Player.objects.filter(game_id=game_id, external_id=text).first()
     if player is None:
-        raise Problem("not_found", f"The game has no player {text}.", field="playerId")
+        raise Problem("not_found", f"The game has no player {text}.")
     return player
 
 

@@ -2,7 +2,9 @@ import datetime
 
 import django.contrib.postgres.fields
 import django.db.models.deletion
+import django.db.models.functions.comparison
 import django.db.models.functions.datetime
+import django.db.models.functions.text
 import django.utils.timezone
 import pgtrigger.compiler
 import pgtrigger.migrations
@@ -769,6 +771,17 @@ class Migration(migrations.Migration):
                     table="boards_mode",
                     when="AFTER",
                 ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="player",
+            index=models.Index(
+                models.F("game"),
+                django.db.models.functions.comparison.Collate(
+                    django.db.models.functions.text.Lower("name"), "C"
+                ),
+                condition=models.Q(("name__isnull", False)),
+                name="players_by_name",
             ),
         ),
         migrations.AddConstraint(

@@ -1,6 +1,6 @@
 import pgtrigger
 from django.db import models
-from django.db.models.functions import Now
+from django.db.models.functions import Collate, Lower, Now
 
 from boards.models.conventions import announce_changes, reference
 from boards.models.games import Game
@@ -26,6 +26,14 @@ class Player(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["game", "external_id"], name="player_id_in_game")
+        ]
+        indexes = [
+            models.Index(
+                "game",
+                Collate(Lower("name"), "C"),
+                condition=models.Q(name__isnull=False),
+                name="players_by_name",
+            )
         ]
         triggers = [
             pgtrigger.Trigger(

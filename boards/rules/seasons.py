@@ -1,6 +1,5 @@
 """Making seasons' rows: a manager's own, and those that the schedules open."""
 
-from contextlib import suppress
 from datetime import datetime
 
 from django.db import transaction
@@ -108,14 +107,6 @@ def refuse_overlap(book: Rulebook, season: Period) -> None:
         ):
             detail = f"{season.slug} would overlap the season {other.slug}. Change either's dates."
             raise Problem("state_conflict", detail)
-
-
-def open_due_seasons(now: datetime) -> None:
-    for mode_id in Mode.objects.filter(next_opening_at__lte=now).values_list("id", flat=True):
-        with suppress(Problem), transaction.atomic():  # The mode may have been deleted.
-            mode = own_mode(mode_id)
-            if mode.next_opening_at is not None:
-                open_seasons(mode, now, since=min(mode.next_opening_at, now))
 
 
 def open_seasons(mode: Mode, now: datetime, *, since: datetime | None = None) -> None:

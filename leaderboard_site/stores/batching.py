@@ -37,6 +37,8 @@ class Batcher(Generic[Item, Result]):
         self._max_waiting = max_waiting
         self._waiting: deque[tuple[Item, int, asyncio.Future[Result]]] = deque()
         self._weight = 0
+        self._expected = 0
+        self._gathered = asyncio.Event()
         self._runner: asyncio.Task[None] | None = None
 
     def submit(self, item: Item, weight: int = 1) -> asyncio.Future[Result]:
@@ -46,6 +48,8 @@ class Batcher(Generic[Item, Result]):
         future: asyncio.Future[Result] = loop.create_future()
         self._waiting.append((item, weight, future))
         self._weight += weight
+        if len(self._waiting) == self._expected:
+            self._gathered.set()
         if self._runner is None:
             self._runner = loop.create_task(self._run())
         return future
@@ -53,11 +57,19 @@ class Batcher(Generic[Item, Result]):
     async def _run(self) -> None:
         try:
             while self._waiting:
-                shared = await self._send_next() > 1
-                if shared and self._gather_seconds and self._weight < self._max_batch / 4:
-                    await asyncio.sleep(self._gather_seconds)
+                count = await self._send_next()
+                if count > 1 and self._gather_seconds and self._weight < self._max_batch / 4:
+                    await self._gather(count + len(self._waiting))
         finally:
             self._runner = None
+
+    async def _gather(self, count: int) -> None:
+        """Until all who were answered have come back, or the time is up."""
+        self._gathered.clear()
+        self._expected = count
+        timer = asyncio.get_running_loop().call_later(self._gather_seconds, self._gathered.set)
+        await self._gathered.wait()
+        timer.cancel()
 
     async def _send_next(self) -> int:
         items, futures = [], []

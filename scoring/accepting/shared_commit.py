@@ -15,11 +15,11 @@ Answers = list[Accepted | Problem]
 
 # Under load, events gather for this long before a worker is woken, since a larger set costs less
 # an event. Someone who is waiting for a rank does not pay for that.
-WAKE_GAP_SECONDS = 0.1
+WAKE_GAP_SECONDS = 0.2
 AWAITED_WAKE_GAP_SECONDS = 0.005
 
 # Under load, a commit costs as much as twenty events, so they gather for this long between two.
-GATHER_SECONDS = 0.003
+GATHER_SECONDS = 0.006
 
 BUSY_PAUSES_SECONDS = [0.005] * 4 + [0.02] * 10 + [0.1] * 50
 

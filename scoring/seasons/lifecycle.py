@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 
 from boards import audit, names
-from boards.models import Season
+from boards.models import Mode, Season
 from boards.rules.rulebook import (
     CLOSED,
     FINALIZED,
@@ -21,7 +21,7 @@ from boards.rules.rulebook import (
     Period,
     Rulebook,
 )
-from boards.rules.seasons import announce_revision, own_mode
+from boards.rules.seasons import announce_revision, open_seasons, own_mode
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import is_outage
 from scoring.indexing import outbox, repair
@@ -34,34 +34,39 @@ RETRY_AFTER = timedelta(seconds=10)
 
 
 def step_due_seasons(now: datetime) -> None:
-    due = Season.objects.filter(next_step_at__lte=now).order_by("next_step_at", "id")
-    for season_id, mode_id in due.values_list("id", "mode_id"):
+    """A transaction a mode. Those with a season to open go first, since players are waiting."""
+    opening = Mode.objects.filter(next_opening_at__lte=now).values_list("id", flat=True)
+    stepping = Season.objects.filter(next_step_at__lte=now).order_by("next_step_at", "id")
+    for mode_id in dict.fromkeys([*opening, *stepping.values_list("mode_id", flat=True)]):
         try:
-            _step(season_id, mode_id, now)
+            for season in _step(mode_id, now):
+                _free_indexes(season, now)
         except Problem:  # The mode has been deleted.
             continue
         except Exception as error:
             if is_outage(error):
                 raise
-            log.exception("Season %s could not move on, and will be tried again", season_id)
-            Season.objects.filter(id=season_id).update(next_step_at=now + RETRY_AFTER)
-
-
-def _step(season_id: int, mode_id: int, now: datetime) -> None:
-    season = _caught_up(season_id, mode_id, now)
-    if season is not None and _has_spare_indexes(season):
-        for head in outbox.heads(list(season.boards.values_list("id", flat=True))):
-            repair.repair(head)  # One that is being rebuilt is passed over until the next round.
-        _caught_up(season_id, mode_id, now)
+            log.exception("Mode %s could not move its seasons on, and will try again", mode_id)
+            stepping.filter(mode_id=mode_id).update(next_step_at=now + RETRY_AFTER)
 
 
 @transaction.atomic
-def _caught_up(season_id: int, mode_id: int, now: datetime) -> Season | None:
+def _step(mode_id: int, now: datetime) -> list[Season]:
+    """Gives the seasons that have indexes to spare."""
     mode = own_mode(mode_id)
-    season = mode.seasons.filter(id=season_id).first()
-    if season is not None:
-        catch_up(Rulebook(mode, []), season, now)
-    return season
+    if mode.next_opening_at is not None and mode.next_opening_at <= now:
+        open_seasons(mode, now, since=mode.next_opening_at)
+    book = Rulebook(mode, [])
+    due = list(mode.seasons.filter(next_step_at__lte=now).order_by("ends_at", "id"))
+    for season in due:
+        catch_up(book, season, now)
+    return [season for season in due if season.next_step_at == names.EPOCH]
+
+
+def _free_indexes(season: Season, now: datetime) -> None:
+    for head in outbox.heads(list(season.boards.values_list("id", flat=True))):
+        repair.repair(head)  # One that is being rebuilt is passed over until the next round.
+    _step(season.mode_id, now)
 
 
 def _has_spare_indexes(season: Season) -> bool:

@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 
 from boards import locks
 from boards.locks import Job
-from boards.rules.seasons import open_due_seasons
 from leaderboard_site.celery import BACKGROUND, wake_up
 from scoring import deletion
 from scoring.seasons import finalize as finalizing
@@ -16,10 +15,8 @@ SMALL, LARGE = 0, 1
 @wake_up(BACKGROUND)
 def step_seasons() -> None:
     with locks.try_job(Job.STEP_SEASONS) as locked:
-        if not locked:
-            return
-        open_due_seasons(_now())
-        lifecycle.step_due_seasons(_now())
+        if locked:
+            lifecycle.step_due_seasons(_now())
 
 
 @wake_up(BACKGROUND)

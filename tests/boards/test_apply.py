@@ -307,12 +307,12 @@ def test_unchanged_mode_is_not_locked(game, apply):
         assert run.result(timeout=4).endswith("Applied.\n")
 
 
-def test_modes_are_locked_in_the_order_of_a_batch_of_submits(game, apply):
+def test_modes_are_locked_in_the_order_of_their_rows(game, apply):
     apply(all_time("b"))
     apply(all_time("a"))
     with in_the_background() as start:
-        with accepting(game, "a") as share:
-            run = start(apply, all_time("b", "public = true") + all_time("a", "public = true"))
+        with accepting(game, "b") as share:
+            run = start(apply, all_time("a", "public = true") + all_time("b", "public = true"))
             eventually(is_waiting_for_a_lock)
-            share("b")
+            share("a")
         assert run.result(timeout=10).endswith("Applied.\n")

@@ -58,7 +58,7 @@ def test_limited_user_sees_only_their_games(sign_in, own, other):
 
 def test_limited_user_cannot_write_to_another_game(sign_in, own, other):
     limited = sign_in(games=[own.id])
-    trail = AuditEntry.objects.filter(game__slug=other.id)
+    trail = AuditEntry.objects.filter(game__slug=other.id).exclude(actor="schedule")
     before = trail.count()
     assert "game" in limited.refusal("boards/apikey/add/", game=other.id)
     assert "game" in limited.refusal("boards/mode/add/", game=other.id, mode_id="duo")

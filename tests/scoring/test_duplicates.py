@@ -8,7 +8,7 @@ from django.db import connection
 
 from boards.access.authentication import Caller
 from boards.models import ApiKey
-from scoring.accepting.accept import accept
+from scoring.accepting.accept import accept_patiently
 from scoring.accepting.submission import parse
 from tests.support.client import body_of, problem_of, scores
 from tests.support.racing import at_once
@@ -153,7 +153,9 @@ def test_opposite_batches_in_separate_web_processes_do_not_deadlock(game, shared
 
     def commit(events):
         try:
-            return accept([parse(event, sender) for event in events], lambda: datetime.now(UTC))
+            return accept_patiently(
+                [parse(event, sender) for event in events], lambda: datetime.now(UTC)
+            )
         finally:
             connection.close()
 

@@ -50,14 +50,14 @@ def test_scores_are_kept_and_the_user_told_while_redis_is_down(game, import_file
 
 def test_backlog_stays_within_two_batches(game, import_file, workers, small_batches, monkeypatch):
     game.mode()
-    accept, waiting = run.accept, []
+    accept, waiting = run.accept_patiently, []
 
     def accept_and_count(*args):
         answers = accept(*args)
         waiting.append(InboxItem.objects.filter(mode__game__slug=game.id).count())
         return answers
 
-    monkeypatch.setattr(run, "accept", accept_and_count)
+    monkeypatch.setattr(run, "accept_patiently", accept_and_count)
     with workers.paused():
         import_file(table(*(f"p{n},{n}" for n in range(20))))
     assert max(waiting) == 4
@@ -177,7 +177,7 @@ def test_rerun_finishes_a_killed_run(game, import_file, workers, small_batches, 
     game.mode(policy="cumulative")
     content = table(*["ava,1"] * 7)
     with workers.paused():
-        with killed_at(run, "accept", 3):
+        with killed_at(run, "accept_patiently", 3):
             import_file(content)
         assert import_file(content).counts == (3, 4, 0)
         assert scores(game.top()) == [("ava", 7)]
