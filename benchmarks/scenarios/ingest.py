@@ -23,8 +23,9 @@ BATCH = 100
 EVENTS_A_SECOND = 9_300
 READS_A_SECOND = 1_200
 VISIBLE_TARGET_MS = 1_000
-# The last answers and the drain come after the last send, so the whole rate cannot be reached.
-KEPT_PACE = 0.98
+# The clock runs on through the last answers and the drain, so a little more than that is offered.
+OFFERED_EVENTS_A_SECOND = 9_400
+OFFERED_READS_A_SECOND = 1_210
 BATCHES_A_PROBE = 9
 READS_A_CHECK = 20
 POLL_SECONDS = 0.02
@@ -103,10 +104,8 @@ async def run_paced(bench: Bench, outcome: Outcome) -> None:
     event_rate = tally.accepted / (time.perf_counter() - started)
     read_rate = len(tally.read_ms) / (tally.last_read_at - started)
     outcome.figures += [
-        Figure(
-            "events/s on the board", event_rate, decimals=0, at_least=KEPT_PACE * EVENTS_A_SECOND
-        ),
-        Figure("rank reads/s", read_rate, decimals=0, at_least=KEPT_PACE * READS_A_SECOND),
+        Figure("events/s on the board", event_rate, decimals=0, at_least=EVENTS_A_SECOND),
+        Figure("rank reads/s", read_rate, decimals=0, at_least=READS_A_SECOND),
         Figure("batch p50 ms", percentile(tally.batch_ms, 50)),
         Figure("batch p99 ms", percentile(tally.batch_ms, 99)),
         Figure("read p50 ms", percentile(tally.read_ms, 50)),
@@ -115,8 +114,8 @@ async def run_paced(bench: Bench, outcome: Outcome) -> None:
         Figure("visible p99 ms", percentile(tally.visible_ms, 99), at_most=VISIBLE_TARGET_MS),
     ]
     outcome.notes.append(
-        f"offered {EVENTS_A_SECOND:,} events and {READS_A_SECOND:,} reads a second for "
-        f"{bench.ingest_seconds} s; {len(tally.visible_ms)} probes, polled every "
+        f"offered {OFFERED_EVENTS_A_SECOND:,} events and {OFFERED_READS_A_SECOND:,} reads a second "
+        f"for {bench.ingest_seconds} s; {len(tally.visible_ms)} probes, polled every "
         f"{POLL_SECONDS * 1000:g} ms on top of those reads"
     )
 
@@ -155,8 +154,8 @@ async def run_unpaced(bench: Bench, outcome: Outcome) -> None:
 
 async def _paced(tally: Tally, seconds: int, chance: random.Random) -> float:
     """Returns, once the backlog has drained, the time at which sending began."""
-    batches = _batches(tally.flowrank, EVENTS_A_SECOND * seconds)
-    ranks = list(islice(reads.rank(tally.flowrank, chance), READS_A_SECOND * seconds))
+    batches = _batches(tally.flowrank, OFFERED_EVENTS_A_SECOND * seconds)
+    ranks = list(islice(reads.rank(tally.flowrank, chance), OFFERED_READS_A_SECOND * seconds))
     # A collection that walked all the prepared requests would show as the server's latency.
     gc.freeze()
     started = time.perf_counter()

@@ -14,6 +14,7 @@ from benchmarks.service import Service
 P99_TARGET_MS = 50
 CHECKS_BEFORE = 100
 CHECKS_A_SECOND = 5
+MOVING_EVENTS_A_SECOND = 50
 
 Reads = Callable[[Service, random.Random], Iterator[Read]]
 
@@ -55,7 +56,9 @@ async def run(reads: Reads, bench: Bench, outcome: Outcome) -> None:
     outcome.figures += compared("requests/s", *measured, p99_at_most=P99_TARGET_MS)
 
 
-async def _measure(service: Service, reads: Reads, bench: Bench, outcome: Outcome) -> Throughput:
+async def _measure(
+    service: Service, reads: Reads, bench: Bench, outcome: Outcome, *, is_moving: bool = False
+) -> Throughput:
     stream = reads(service, random.Random(bench.seed))
     requests = (read.request for read in stream)
     address = service.client.address
@@ -72,10 +75,12 @@ async def _measure(service: Service, reads: Reads, bench: Bench, outcome: Outcom
     with wrk.prepared(_lap(requests, wrk.WARM_UP_REQUESTS)) as file:
         warm_up = await wrk.replay(address, file, wrk.WARM_UP_SECONDS)
     with wrk.prepared(_lap(requests, warm_up.enough_for(bench.seconds))) as file:
+        moving = asyncio.create_task(_keep_moving(service, bench.seconds if is_moving else 0))
         totals, _ = await asyncio.gather(
             wrk.replay(address, file, bench.seconds),
             check(CHECKS_A_SECOND * bench.seconds, 1 / CHECKS_A_SECOND),
         )
+        moving.cancel()
     outcome.faults += [f"{service.name}: {found}" for found in totals.faults()]
     return Throughput(totals.succeeded / totals.seconds, totals.p50_ms, totals.p99_ms)
 
@@ -87,3 +92,19 @@ def _lap(requests: Iterator[bytes], at_most: int) -> Iterator[bytes]:
         if request is first:
             return
         yield request
+
+
+async def run_on_a_moving_board(reads: Reads, bench: Bench, outcome: Outcome) -> None:
+    """The same, while scores arrive, so that nothing which is kept by version lasts."""
+    measured = []
+    for service in bench.services:
+        await service.store_friends()
+        measured.append(await _measure(service, reads, bench, outcome, is_moving=True))
+    outcome.figures += compared("requests/s", *measured, p99_at_most=P99_TARGET_MS)
+    outcome.notes.append(f"up to {MOVING_EVENTS_A_SECOND} single submits a second meanwhile")
+
+
+async def _keep_moving(service: Service, seconds: float) -> None:
+    for _ in range(int(seconds * MOVING_EVENTS_A_SECOND)):
+        submitting = service.client.send(service.submit(service.traffic.event()))
+        await asyncio.gather(submitting, asyncio.sleep(1 / MOVING_EVENTS_A_SECOND))

@@ -16,7 +16,7 @@ class Overloaded(Exception):
 class Batcher(Generic[Item, Result]):
     """Keeps one batch in flight. When idle, an item is sent at once.
 
-    A batch that was shared shows that there is load. The next may then gather for
+    A batch that was shared shows that there is load. The next may then gather for up to
     `gather_seconds`, which pays where a round trip costs much more than an item.
 
     `send` answers each item with its result or its own exception. If `send` raises, the whole

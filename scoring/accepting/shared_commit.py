@@ -18,7 +18,7 @@ Answers = list[Accepted | Problem]
 WAKE_GAP_SECONDS = 0.2
 AWAITED_WAKE_GAP_SECONDS = 0.005
 
-# Under load, a commit costs as much as twenty events, so they gather for this long between two.
+# Under load, a commit costs as much as twenty events, so they gather for up to this long first.
 GATHER_SECONDS = 0.006
 
 BUSY_PAUSES_SECONDS = [0.005] * 4 + [0.02] * 10 + [0.1] * 50

@@ -81,3 +81,10 @@ def test_export_names_what_is_wrong(played, tmp_path):
         call_command("export", f"{played.id}:duo")
     with pytest.raises(CommandError, match="Cannot write"):
         export(played, tmp_path / "missing" / "x.csv")
+
+
+def test_export_that_is_left_unread_ends(played, monkeypatch):
+    monkeypatch.setattr("boards.results.export.CHUNK_BYTES", 1)
+    with exporting(look_up(f"{played.id}:solo", datetime.now(UTC)), "csv") as begun:
+        assert next(begun.chunks).startswith(b"rank,")
+    assert list(begun.chunks) == []

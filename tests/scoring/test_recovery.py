@@ -237,3 +237,27 @@ def test_mode_has_one_writer_and_a_stalled_one_holds_up_no_other_mode(game):
         eventually(lambda: stores.someone_waits_for("advisory"))
         assert game.get(f"events/{waiting['eventId']}")["status"] == "accepted"
     assert game.show(waiting)["status"] == "applied"
+
+
+def test_older_version_in_a_restored_database_is_not_served(tied, workers):
+    tied.submit("newcomer", 100)
+    seen = from_index(tied)["rankingVersion"]
+    with workers.paused():
+        Board.objects.filter(id=head_of(tied).id).update(version=seen - 1000)
+        redis.client().hset(stores.key_prefix(tied) + b"meta", "run", "an earlier run")
+        stores.forget_indexes()
+        assert problem_of(tied.read("solo", "top")) == (503, "board_rebuilding")
+    assert eventually(tied.top)["rankingVersion"] > seen
+
+
+def test_index_of_a_board_that_a_restore_took_away_is_not_served(tied):
+    with connection.cursor() as cursor:
+        cursor.execute("DELETE FROM boards_board WHERE id = %s", [head_of(tied).id])
+        assert tied.top()["playerCount"] == len(PLAYERS)
+        cursor.execute("SELECT pg_get_viewdef('scoring_database_run')")
+        (definition,) = cursor.fetchone()
+        cursor.execute("CREATE OR REPLACE VIEW scoring_database_run AS SELECT 'restored' AS name")
+        try:
+            eventually(lambda: tied.top()["playerCount"] == 0)
+        finally:
+            cursor.execute(f"CREATE OR REPLACE VIEW scoring_database_run AS {definition}")

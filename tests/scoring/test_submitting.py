@@ -1,10 +1,14 @@
 """What a game server may send, singly and in batches, and what it is told."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
+from django.db import transaction
 
+from boards import locks
+from boards.models import Mode
 from tests.support.client import body_of, ids, in_path, problem_of, scores
 
 S7 = {"startsAt": "2024-10-01T00:00:00Z", "endsAt": None}
@@ -220,3 +224,23 @@ def test_number_out_of_any_range_fails_only_its_own_item(game, number):
 
 def test_empty_batch_has_no_results(game):
     assert game.batch([]) == []
+
+
+def test_mode_that_is_being_changed_holds_up_only_its_own_submits(game):
+    game.mode()
+    game.mode("other")
+    game.submit("ava", 1)
+    with ThreadPoolExecutor(1) as pool:
+        with transaction.atomic():
+            locks.own_mode(Mode.objects.get(game__slug=game.id, slug="solo").id)
+            held_up = pool.submit(game.post, game.event("ben", 2))
+            for score in range(5):
+                game.submit("ava", score, modeId="other")
+            assert not held_up.done()
+        assert held_up.result().status_code == 202
+
+
+def test_long_run_of_digits_is_refused_without_backtracking(game):
+    game.mode()
+    refused = game.post(game.event("ava", "1" * 1_000_000 + "x"))
+    assert problem_of(refused) == (400, "invalid_request", "score")

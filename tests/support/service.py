@@ -15,10 +15,11 @@ from django.db import connection
 from boards import audit
 from boards.access.keys import create_key
 from boards.games import save_game
-from boards.models import Game, Mode, Role, Season
+from boards.models import Game, Mode, Role
 from leaderboard_site.celery import app
 from leaderboard_site.stores.wakeups import WakeUp
 from tests.support.client import GameClient
+from tests.support.clock import stop_seasons
 from tests.support.waiting import eventually
 
 log = logging.getLogger(__name__)
@@ -135,5 +136,4 @@ def extra_key(client, role="server", **limits):
 def retire_game(client):
     """So that a later test which moves the clock has no seasons but its own to move."""
     client.close()
-    Mode.objects.filter(game__slug=client.id).update(next_opening_at=None)
-    Season.objects.filter(mode__game__slug=client.id).update(next_step_at=None)
+    stop_seasons(Mode.objects.filter(game__slug=client.id))

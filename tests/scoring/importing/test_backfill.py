@@ -72,7 +72,12 @@ def test_rerun_is_all_duplicates_and_final_results_take_no_more(monthly, import_
 
 
 @pytest.mark.parametrize(
-    "step", [(run, "accept_patiently", 1), (run, "accept", 2), (backfill.finalize, "finalize", 2)]
+    "step",
+    [
+        (run, "accept_patiently", 1),
+        (run, "accept_patiently", 2),
+        (backfill.finalize, "finalize", 2),
+    ],
 )
 def test_rerun_finishes_a_killed_backfill(
     monthly, import_file, workers, small_batches, killed_at, step

@@ -12,6 +12,7 @@ from boards import locks
 from boards.models import AuditEntry, FinalEntry, Revision, Season
 from leaderboard_site.stores.postgres import own_connection
 from scoring import tasks
+from scoring.models import FinalizeRequest
 from scoring.seasons import finalize, lifecycle
 from scoring.seasons import tasks as season_tasks
 from tests.support.client import body_of, ids, problem_of, scores
@@ -257,3 +258,15 @@ def test_worker_killed_after_any_step_of_finalizing_leaves_one_whole_revision(
     assert scores(game.get(f"{SEASON}/results", scope="eu")) == [("p2", 2), ("p1", 1), ("p0", 0)]
     assert [grant["playerId"] for grant in game.get(f"{SEASON}/rewards")["rewards"]] == ["p2"]
     assert audit_of(game, "S7").count("season.finalized") == 1
+
+
+def test_moving_an_empty_season_withdraws_the_request_to_finalize_it(game, workers):
+    start_season(game)
+    end_season(game, until="review")
+    with workers.paused(season_tasks.finalize), mock.patch("scoring.api.seasons.WAIT_SECONDS", 0):
+        body_of(transition(game, "finalized"), 202)
+        game.put(SEASON, {"startsAt": "2026-11-01T00:00:00Z"})
+    game.submit("ava", 1)
+    end_season(game, until="review")
+    assert not FinalizeRequest.objects.filter(season__mode__game__slug=game.id).exists()
+    assert state_of(game) == "review"
