@@ -14,7 +14,7 @@ from leaderboard_site.stores import redis
 from scoring import tasks
 from scoring.applying import sheets
 from scoring.indexing import outbox, project, rebuild
-from scoring.models import InboxItem
+from scoring.models import InboxItem, OutboxRecord
 from tests.support import stores
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.waiting import eventually
@@ -244,6 +244,7 @@ def test_older_version_in_a_restored_database_is_not_served(tied, workers):
     seen = from_index(tied)["rankingVersion"]
     with workers.paused():
         Board.objects.filter(id=head_of(tied).id).update(version=seen - 1000)
+        OutboxRecord.objects.filter(board_id=head_of(tied).id).delete()
         redis.client().hset(stores.key_prefix(tied) + b"meta", "run", "an earlier run")
         stores.forget_indexes()
         assert problem_of(tied.read("solo", "top")) == (503, "board_rebuilding")
