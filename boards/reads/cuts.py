@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -31,6 +31,8 @@ class Players(msgspec.Struct, frozen=True):
     """Answered with those who are ranked, in the order asked."""
 
     player_ids: Sequence[bytes]
+    # Members that some of them had before. One that still stands is found in half the time.
+    last_seen: Mapping[bytes, bytes] = {}
 
 
 Window = FromRank | After | Before

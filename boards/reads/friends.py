@@ -1,6 +1,7 @@
 """A player's friends board."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -33,10 +34,17 @@ _lists: Batcher[tuple[int, str], list[bytes]] = Batcher(
 )
 
 
-# Finding a hundred ranks is the dearest thing that Redis is asked for. Someone who polls while the
-# board stands still is spared it.
-_last_cuts: LRUCache[tuple[bytes, bytes], tuple[list[bytes], Cut]] = LRUCache(
-    MAX_CACHED_FRIENDS, getsizeof=lambda kept: 10 + len(kept[0])
+class _Read(NamedTuple):
+    listed: list[bytes]
+    cut: Cut
+    members: dict[bytes, bytes]  # By player ID.
+    not_public: dict[bytes, int]
+
+
+# Finding a hundred ranks is the dearest thing that Redis is asked for. Someone who asks again is
+# spared all of it while the board stands still, and half of it while the board moves.
+_last_reads: LRUCache[tuple[bytes, bytes], _Read] = LRUCache(
+    MAX_CACHED_FRIENDS, getsizeof=lambda read: 10 + len(read.listed)
 )
 
 
@@ -48,20 +56,18 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
     """The board as that player sees it, also when a key asks for them."""
     book, me = address.book, player_id.encode()
     listed = await listed_by(book.game_id, player_id)
-    key = (address.key_prefix, me)
-    listed_before, held = _last_cuts.get(key, (None, None))
-    cut, as_of = await source.read(
-        address, Players([me, *listed]), held if listed == listed_before else None
-    )
-    _last_cuts[key] = (listed, cut)
+    key, ordering = (address.key_prefix, me), book.ordering
+    last = _last_reads.get(key)
+    ask = Players([me, *listed], last.members if last else {})
+    held = last.cut if last and last.listed == listed else None
+    cut, as_of = await source.read(address, ask, held)
+    if last is None or last.cut is not cut:
+        members = dict(zip(map(ordering.player_id, cut.members), cut.members, strict=True))
+        flags = zip(members, map(ordering.visibility, cut.members), strict=True)
+        not_public = {friend: flag for friend, flag in flags if flag != PUBLIC and friend != me}
+        last = _last_reads[key] = _Read(listed, cut, members, not_public)
+    guarded = last.not_public
     ranked = sorted(zip(cut.ranks, cut.members, strict=True))
-    ordering = book.ordering
-    guarded = {
-        ordering.player_id(member): flag
-        for member in cut.members
-        if (flag := ordering.visibility(member)) != PUBLIC
-    }
-    guarded.pop(me, None)
     if guarded:
         hidden = guarded.keys() - await _those_who_list(book.game_id, player_id, guarded)
         ranked = [each for each in ranked if ordering.player_id(each[1]) not in hidden]
@@ -76,7 +82,7 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
         return shown
 
     mine = None
-    if cut.members and ordering.player_id(cut.members[0]) == me:
+    if me in last.members:  # They were asked for first.
         place = ranked.index((cut.ranks[0], cut.members[0]))
         mine = entries_of(place, place + 1)[0]
     return FriendsAnswer(*heading(address, cut, as_of, now), entries_of(0, limit), mine)

@@ -17,7 +17,8 @@ _RAISE_FLOOR = Script(__file__, "raise_floor")
 class IndexReader:
     """One board's index, as this process last saw it."""
 
-    def __init__(self, key_prefix: bytes) -> None:
+    def __init__(self, key_prefix: bytes, key_length: int) -> None:
+        self.key_length = key_length
         self._prefix = key_prefix
         self._meta_key = index.meta_key(key_prefix)
         self._layout = Layout.unknown(key_prefix)
@@ -78,7 +79,8 @@ class IndexReader:
                 args = (b"version",)
             case Players():
                 keys.extend(map(layout.bucket_key, ask.player_ids))
-                args = (b"players", *ask.player_ids)
+                last_seen = map(ask.last_seen.get, ask.player_ids, ask.player_ids)
+                args = (b"players", self.key_length, *last_seen)
             case After():
                 args = (b"after", ask.position, ask.limit)
             case Before():

@@ -7,7 +7,7 @@
 --         'from', rank, limit
 --         'after' or 'before', position, limit
 --         'around', player ID, radius
---         'players', player ID...
+--         'players', key length, then for each their ID or a member that they once had
 -- Out   {version, count, run, first rank, members}; for 'players' a list of ranks instead
 --       {version, count, run} for 'version'
 --       {layout} if the layout is another
@@ -58,9 +58,16 @@ if ask == 'around' then
 end
 
 if ask == 'players' then
-  local ranks, found, n = {}, {}, 0
-  for i = 3, #ARGV do
-    local rank, member = locate(KEYS[i], ARGV[i])
+  local ranks, found, n, id_start = {}, {}, 0, tonumber(ARGV[3]) + 1
+  for i = 3, #KEYS do
+    local member = ARGV[i + 1]
+    local id_end = member:find('\0', id_start, true)
+    local rank = id_end and call('ZRANK', members, member)
+    if rank then
+      rank = rank + 1
+    else
+      rank, member = locate(KEYS[i], id_end and member:sub(id_start, id_end - 1) or member)
+    end
     if rank then
       n = n + 1
       ranks[n], found[n] = rank, member

@@ -47,10 +47,12 @@ async def read(address: Address, ask: Ask, held: Cut | None = None) -> tuple[Cut
     book = address.book
     swept = await last_sweep()
     as_of = swept.as_of(book.game_id, book.mode_id, address.season.slug, address.scope)
-    try:
-        reader = _readers[address.key_prefix]
-    except KeyError:
-        reader = _readers[address.key_prefix] = IndexReader(address.key_prefix)
+    reader = _readers.get(address.key_prefix)
+    # A mode with no scores can still change its tiebreaks, and so the length of its keys.
+    if reader is None or reader.key_length != book.ordering.key_length:
+        reader = _readers[address.key_prefix] = IndexReader(
+            address.key_prefix, book.ordering.key_length
+        )
     try:
         cut = await reader.cut(ask, held, swept.database_run)
     except RedisError:

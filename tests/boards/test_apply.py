@@ -297,7 +297,7 @@ def test_changing_many_existing_modes_warns_that_submits_wait(apply, monkeypatch
     a, b = (all_time(slug, "public = true") for slug in "ab")
     assert "submits wait" not in apply(all_time("a") + all_time("b"))
     assert "submits wait" not in apply(a + all_time("b"), "--dry-run")
-    assert "2 existing modes, and submits wait" in apply(a + b, "--dry-run")
+    assert "2 existing modes, whose submits wait" in apply(a + b, "--dry-run")
 
 
 def test_unchanged_mode_is_not_locked(game, apply):

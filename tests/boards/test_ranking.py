@@ -246,3 +246,6 @@ def test_repeated_friends_read_follows_the_list_and_the_board(game):
     assert ids(game.friends(playerId="ava")) == ["eli", "ava"]
     game.submit("stranger", 9)
     assert [each["boardRank"] for each in game.friends(playerId="ava")["entries"]] == [2, 4]
+    game.submit("eli", 10, playerName="Eli")
+    first = game.friends(playerId="ava")["entries"][0]
+    assert (first["boardRank"], first["score"], first["name"]) == (1, 10, "Eli")
