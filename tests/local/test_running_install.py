@@ -5,6 +5,7 @@ import re
 import stat
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -55,6 +56,22 @@ def test_demo_boards_are_full_at_once(up, board, at_least):
     answer = top(up, board)
     assert answer["playerCount"] >= at_least
     assert all(entry["name"] and entry["country"] for entry in answer["entries"])
+
+
+def test_first_score_and_rank_of_the_readme_work_as_pasted(up):
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    lines = re.search(r"## A first score.*?```sh\n(.*?)```", readme, re.DOTALL)[1]
+    script = lines.replace(".venv/bin/flowrank", str(FLOWRANK)).replace(":8000", f":{up.port}")
+    environment = user_environment(no_proxy="127.0.0.1")
+    run = subprocess.run(
+        ["sh", "-ec", script],
+        cwd=up.data.parent,
+        env=environment,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert '"entry":{"rank":1,"playerId":"ava"' in run.stdout
 
 
 def test_demo_players_have_friends(up, key):

@@ -48,6 +48,6 @@ class Command(FlowRankCommand):
         live = sum(mode.is_change for game in games for mode in game.modes if mode.stored)
         if live >= MANY_MODES:
             self.stdout.write(
-                f"Applying changes {live:,} existing modes, whose submits wait until all are saved. "
-                "On a busy install, apply it in parts."
+                f"Applying changes {live:,} existing modes, whose submits wait until all are "
+                "saved. On a busy install, apply it in parts."
             )
