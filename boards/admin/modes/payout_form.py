@@ -1,4 +1,4 @@
-"""The part of the mode form that says how each schedule's seasons are finalized and rewarded."""
+"""The part of the mode form that says how each schedule's seasons are reviewed and paid out."""
 
 import re
 from typing import Any
@@ -14,6 +14,7 @@ from boards.rules import definition
 from leaderboard_site.http.problems import Problem
 
 MAX_TIERS = 100
+MAX_REVIEW_TOP = 1000
 FINALIZING = [
     ("auto", "Automatically, after the review window"),
     ("manual", "By hand, when a manager confirms"),
@@ -73,14 +74,24 @@ class PayoutForm(ActionForm):
     finalize = forms.ChoiceField(
         choices=FINALIZING, help_text="Finalizing fixes a season's results and grants its rewards."
     )
+    review_top = forms.IntegerField(
+        label="Top players to review",
+        required=False,
+        min_value=0,
+        max_value=MAX_REVIEW_TOP,
+        help_text="When review starts, a case opens for each of this many leaders of the global "
+        "board, and for whoever moves up among them. The season is not finalized until moderators "
+        "have closed them all. 0 reviews nobody.",
+    )
     # It has no value: it is where a refusal of the list as a whole is shown.
     rewards = forms.Field(label="The list of tiers", required=False)
 
     def __init__(self, request: HttpRequest, every: str, rules: definition.Rules) -> None:
         self.kind = KINDS[every]
         self._finalize = "auto" if rules.finalizes_by_itself(every) else "manual"
-        super().__init__(posted(request), prefix=every, initial={"finalize": self._finalize})
         schedule = rules.schedule(every)
+        initial = {"finalize": self._finalize, "review_top": schedule.review_top if schedule else 0}
+        super().__init__(posted(request), prefix=every, initial=initial)
         rows = [_row(tier) for tier in schedule.rewards] if schedule else []
         self.tiers = TierForms(posted(request), prefix=f"{every}-tiers", initial=rows)
 
@@ -90,6 +101,7 @@ class PayoutForm(ActionForm):
     def changes(self) -> dict[str, Any]:
         """`finalize` only if it changed, so that a default is not written into the rules."""
         changes: dict[str, Any] = {"rewards": [form.tier() for form in self.tiers.ordered_forms]}
+        changes["reviewTop"] = self.cleaned_data["review_top"] or 0
         if self.cleaned_data["finalize"] != self._finalize:
             changes["finalize"] = self.cleaned_data["finalize"]
         return changes

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from decimal import Decimal
 from typing import Any, cast
 
 from django import forms
@@ -20,6 +21,10 @@ POLICIES = [
     ("latest", "Latest: a player's most recent result counts, as a rating does."),
 ]
 DIRECTIONS = [("desc", "Higher is better"), ("asc", "Lower is better")]
+VERIFICATIONS = [
+    ("none", "None: a result counts as soon as it passes the checks."),
+    ("external", "External: each result waits until your anti-cheat service sends a verdict."),
+]
 TIEBREAK_PLACES = range(1, 5)
 
 # The rules that have one field each, by the field's name.
@@ -34,6 +39,12 @@ _PLAIN_RULES = {
     "scopes": "scopes",
     "country_boards": "countryBoards",
     "public": "public",
+    "verification": "verification",
+}
+_CHECKS = {
+    "min_score": "minScore",
+    "max_score": "maxScore",
+    "max_events_per_minute": "maxEventsPerMinute",
 }
 
 
@@ -84,12 +95,37 @@ class RulesForm(ActionForm):
         required=False,
         help_text="Anyone may read the boards, with no key or token. Submitting still needs a key.",
     )
+    # The bounds stay text, which keeps every digit and is parsed as the API's are.
+    min_score = forms.CharField(
+        label="Lowest plausible score",
+        required=False,
+        help_text="A result below it is held. For a time, this is the fastest that you believe.",
+    )
+    max_score = forms.CharField(
+        label="Highest plausible score",
+        required=False,
+        help_text="A result above it is held. It applies to each result, not to a player's total.",
+    )
+    max_events_per_minute = forms.IntegerField(
+        label="Most results a minute",
+        required=False,
+        min_value=1,
+        help_text="Once a player has achieved this many in any 60 seconds, further ones are held.",
+    )
+    verification = forms.ChoiceField(
+        choices=VERIFICATIONS,
+        widget=forms.RadioSelect,
+        help_text="A result that has no verdict when its season's review starts is held.",
+    )
 
     def __init__(self, request: HttpRequest, mode: Mode | None, stored: dict[str, Any]) -> None:
         initial = {name: stored[rule] for name, rule in _PLAIN_RULES.items()}
         initial["opened_on"] = self._fingerprint = _fingerprint(stored)
         initial["game"] = mode.game.slug if mode else request.GET.get("game")
         initial["mode_id"] = mode.slug if mode else ""
+        for name, check in _CHECKS.items():
+            if (limit := stored["checks"].get(check)) is not None:
+                initial[name] = f"{Decimal(str(limit)):f}"
         if stored["policy"] == "fastest":  # Its order was implied, not chosen.
             initial["order"] = "desc"
         for place, tiebreak in zip(TIEBREAK_PLACES, stored["tiebreaks"], strict=False):
@@ -109,6 +145,9 @@ class RulesForm(ActionForm):
     def tiebreak_rows(self) -> list[tuple[forms.BoundField, forms.BoundField]]:
         return [(self[f"tiebreak_{n}"], self[f"tiebreak_{n}_order"]) for n in TIEBREAK_PLACES]
 
+    def field_for(self, api_path: str) -> str | None:
+        return super().field_for(api_path.removeprefix("checks."))
+
     def clean(self) -> None:
         if self.cleaned_data.get("opened_on") != self._fingerprint:
             raise forms.ValidationError(
@@ -123,9 +162,9 @@ class RulesForm(ActionForm):
             for name, order in self.tiebreak_rows()
             if chosen[name.name]
         ]
-        return {rule: chosen[name] for name, rule in _PLAIN_RULES.items()} | {
-            "tiebreaks": tiebreaks
-        }
+        checks = {check: chosen[name] or None for name, check in _CHECKS.items()}
+        plain = {rule: chosen[name] for name, rule in _PLAIN_RULES.items()}
+        return plain | {"tiebreaks": tiebreaks, "checks": checks}
 
 
 def _fingerprint(rules: dict[str, Any]) -> str:
