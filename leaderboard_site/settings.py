@@ -1,5 +1,7 @@
 """Django settings. Each one that an operator may change is listed in docs/running.md."""
 
+from datetime import timedelta
+from ipaddress import ip_network
 from pathlib import Path
 
 import django_stubs_ext
@@ -16,6 +18,7 @@ SECRET_KEY = env.str("SECRET_KEY", default="")
 DEBUG = False
 ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
 WEBHOOK_ALLOWED_NETWORKS = env.list("WEBHOOK_ALLOWED_NETWORKS", default=[])
+TRUSTED_PROXIES = [ip_network(each.strip()) for each in env.list("TRUSTED_PROXIES", default=[])]
 
 DATABASE_URL = env.str("DATABASE_URL", default="")
 REDIS_URL = env.str("REDIS_URL", default="")
@@ -89,6 +92,10 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django.contrib.postgres",
+    "axes",
+    "django_otp",
+    "django_otp.plugins.otp_static",
+    "django_otp.plugins.otp_totp",
     "pgtrigger",
     "rest_framework",
     "drf_spectacular",
@@ -110,6 +117,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "leaderboard_site.console.sign_in.gate.SecondFactorGate",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "leaderboard_site.urls"
 
@@ -129,7 +138,10 @@ TEMPLATES = [
     }
 ]
 
-UNFOLD = theme.UNFOLD
+UNFOLD = theme.UNFOLD | {
+    "LOGIN": {"form": "leaderboard_site.console.sign_in.passwords.SignInForm"},
+    "ACCOUNT": {"navigation": "leaderboard_site.console.sign_in.views.account_links"},
+}
 
 STATIC_URL = "/static/"
 SERVESTATIC_USE_FINDERS = True
@@ -138,6 +150,24 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+# By the pair: by address alone, one stranger behind a proxy would lock everyone out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_CLIENT_IP_CALLABLE = "leaderboard_site.console.sign_in.address.of_client"
+AXES_LOCKOUT_CALLABLE = "leaderboard_site.console.sign_in.passwords.locked_out"
+AXES_SENSITIVE_PARAMETERS = ["username", "code", "csrfmiddlewaretoken"]
+AXES_DISABLE_ACCESS_LOG = True  # Nothing would read or prune it.
+AXES_ENABLE_ADMIN = False  # Its pages know nothing of a user's limit to some games.
+AXES_VERBOSE = False
+OTP_TOTP_ISSUER = "FlowRank"
 
 TIME_ZONE = "UTC"
 USE_TZ = True

@@ -7,14 +7,19 @@ from django.contrib import admin
 from django.contrib.auth import admin as stock
 from django.contrib.auth.models import Group, User
 from django.http import HttpRequest
+from django_otp.plugins.otp_static.models import StaticDevice
+from django_otp.plugins.otp_totp.models import TOTPDevice
 from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldBooleanSwitchWidget
 
 from boards.admin.kit import staff
 from boards.models import Game, StaffAccess
+from leaderboard_site.console import account_trail
 
 admin.site.unregister([User, Group])
+# Their stock pages show each user's secret key, and can remove it without a code.
+admin.site.unregister([StaticDevice, TOTPDevice])
 
 
 class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
@@ -31,6 +36,18 @@ class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_delete_permission(request, obj) and not staff.is_limited(request)
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
+        with account_trail.recording(request):
+            return super().changeform_view(request, *args, **options)
+
+    def changelist_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
+        with account_trail.recording(request):
+            return super().changelist_view(request, *args, **options)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
+        with account_trail.recording(request):
+            return super().delete_view(request, *args, **options)
 
 
 class StaffForm(UserChangeForm):  # type: ignore[misc]
@@ -77,6 +94,10 @@ class UserScreen(ForUnlimitedStaff, stock.UserAdmin[User]):
         if obj != request.user and self.has_change_permission(request, obj):
             fieldsets.insert(2, ("Games", {"fields": ["limited", "games"]}))
         return fieldsets
+
+    def user_change_password(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
+        with account_trail.recording(request):
+            return super().user_change_password(request, *args, **options)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         obj.is_staff = obj.is_staff or not change  # An account here is for the console alone.

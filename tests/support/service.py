@@ -110,7 +110,10 @@ def serving():
 
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    config = uvicorn.Config(application, log_config=None, timeout_keep_alive=600)
+    # Like Granian, it must leave X-Forwarded-For to the application.
+    config = uvicorn.Config(
+        application, log_config=None, timeout_keep_alive=600, proxy_headers=False
+    )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],))
     with Workers().started() as workers:

@@ -1,0 +1,100 @@
+"""Changes to console accounts, recorded in the audit trail of each game that they bear on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from django.contrib.auth.models import Group, User
+from django.db import connection, transaction
+from django.http import HttpRequest
+
+from boards import audit
+from boards.models import Game, StaffAccess
+
+# The trail can never be edited, so it says only that these changed.
+_UNSHOWN = {"password", "email"}
+
+
+class Subject(NamedTuple):
+    """A user or a group, at one moment. A group bears on the games of its members."""
+
+    name: str
+    facts: dict[str, Any]
+    games: frozenset[int]
+
+
+_ABSENT = Subject("", {}, frozenset())
+
+
+def record(actor: audit.Actor, user: User, action: str) -> None:
+    access = StaffAccess.objects.filter(user=user).first()
+    for game in access.games.all() if access else Game.objects.all():
+        audit.record(actor, game.id, action, user.username)
+
+
+@contextmanager
+def recording(request: HttpRequest) -> Iterator[None]:
+    """Compares all accounts before and after, so that no stock form or bulk action is missed."""
+    if request.method != "POST":
+        yield
+        return
+    actor = audit.staff_actor(request.user.get_username())
+    with transaction.atomic(), connection.cursor() as cursor:
+        # Or one person's change could be put down to another.
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended('console accounts', 0))")
+        games = frozenset(Game.objects.values_list("id", flat=True))
+        before = _subjects(games)
+        yield
+        after = _subjects(games)
+        for kind, pk in sorted(before.keys() | after.keys()):
+            old, new = before.get((kind, pk), _ABSENT), after.get((kind, pk), _ABSENT)
+            _record_difference(actor, kind, old, new)
+
+
+def _subjects(all_games: frozenset[int]) -> dict[tuple[str, int], Subject]:
+    limits = {
+        access.user_id: frozenset(game.id for game in access.games.all())
+        for access in StaffAccess.objects.prefetch_related("games")
+    }
+    subjects = {}
+    for user in User.objects.prefetch_related("groups", "user_permissions"):
+        facts = {
+            "username": user.username,
+            "password": user.password,
+            "email": user.email,
+            "active": user.is_active,
+            "staff": user.is_staff,
+            "superuser": user.is_superuser,
+            "limited": user.id in limits,
+            "groups": {group.name for group in user.groups.all()},
+            "permissions": {each.codename for each in user.user_permissions.all()},
+        }
+        subjects["user", user.id] = Subject(user.username, facts, limits.get(user.id, all_games))
+    for group in Group.objects.prefetch_related("permissions", "user_set"):
+        facts = {"name": group.name, "permissions": {p.codename for p in group.permissions.all()}}
+        of_members = (limits.get(member.id, all_games) for member in group.user_set.all())
+        subjects["group", group.id] = Subject(group.name, facts, frozenset().union(*of_members))
+    return subjects
+
+
+def _record_difference(actor: audit.Actor, kind: str, old: Subject, new: Subject) -> None:
+    verb = "create" if old is _ABSENT else "delete" if new is _ABSENT else "update"
+    changes = {
+        fact: "changed" if fact in _UNSHOWN else _change(old.facts.get(fact), value)
+        for fact, value in new.facts.items()
+        if (old.facts.get(fact) or None) != (value or None)
+    }
+    for game in sorted(old.games | new.games):
+        details = dict(changes)
+        # An entry names no other game, since its readers may be limited to this one.
+        if kind == "user" and (game in old.games) != (game in new.games):
+            details["access"] = _change(game in old.games, game in new.games)
+        if details or verb == "delete":
+            audit.record(actor, game, f"{kind}.{verb}", new.name or old.name, changes=details)
+
+
+def _change(old: Any, new: Any) -> dict[str, Any]:
+    if isinstance(new, set):
+        held = old or set()
+        return {"added": sorted(new - held), "removed": sorted(held - new)}
+    return {"from": old, "to": new}

@@ -1,0 +1,1 @@
+"""Signing in: the limit on wrong passwords, and the optional second factor."""
