@@ -1,0 +1,39 @@
+"""Audit entries as CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from django.db.models import QuerySet
+
+from boards.admin.kit.streaming import Chunks
+from boards.models import AuditEntry
+
+ROWS_A_CHUNK = 2_000
+HEADINGS = ["auditId", "at", "gameId", "actor", "action", "target", "playerId", "reason", "details"]
+_COLUMNS = ["game__slug", "actor", "action", "target", "player__external_id", "shown_reason"]
+# A spreadsheet that parts cells by semicolons or tabs does not see this file's quotes, so for it
+# a cell also starts after one of those or a line break. The full-width signs count as well.
+_BEFORE_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
+
+
+def chunks(entries: QuerySet[AuditEntry]) -> Chunks:
+    """The newest first. A query for each chunk, so a slow download holds no transaction open."""
+    yield b"\xef\xbb\xbf" + _lines([HEADINGS])  # Excel needs the mark to read UTF-8.
+    rest = rows = entries.order_by("-id").values_list("id", "at", *_COLUMNS, "details")
+    while found := list(rest[:ROWS_A_CHUNK]):
+        yield _lines(
+            [str(row_id), at.isoformat(), *texts, json.dumps(details, ensure_ascii=False)]
+            for row_id, at, *texts, details in found
+        )
+        rest = rows.filter(id__lt=found[-1][0])
+
+
+def _lines(rows: Iterable[Sequence[str | None]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
+        [_BEFORE_FORMULA.sub("'", cell or "") for cell in row] for row in rows
+    )
+    return text.getvalue().encode()

@@ -1,0 +1,43 @@
+"""A download that is sent as it is read."""
+
+from collections.abc import Generator
+
+from asgiref.sync import sync_to_async
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+Chunks = Generator[bytes, None, None]
+
+
+def attachment(chunks: Chunks, name: str, content_type: str) -> StreamingHttpResponse:
+    return StreamingHttpResponse(
+        _Stream(chunks),
+        content_type=content_type,
+        headers={"Content-Disposition": content_disposition_header(True, name)},
+    )
+
+
+class _Stream:
+    """Asynchronous, because under ASGI Django reads a plain iterator whole before it sends any.
+
+    Django calls `close` when the response ends or the client leaves. It runs on the request's one
+    thread, as each read does, so the two never overlap.
+    """
+
+    def __init__(self, chunks: Chunks) -> None:
+        self._chunks = chunks
+
+    def __aiter__(self) -> "_Stream":
+        return self
+
+    async def __anext__(self) -> bytes:
+        chunk = await sync_to_async(self._read)()
+        if chunk is None:
+            raise StopAsyncIteration
+        return chunk
+
+    def close(self) -> None:
+        self._chunks.close()
+
+    def _read(self) -> bytes | None:
+        return next(self._chunks, None)
