@@ -8,8 +8,20 @@ from django.contrib.auth.models import Group, Permission
 from django.contrib.contenttypes.models import ContentType
 
 SEASON_MANAGERS = "Season managers"
+MODERATORS = "Moderators"
+
+_MODERATING = [
+    *("view_case", "change_case"),
+    *("view_decision", "add_decision"),
+    *("view_bulk", "add_bulk"),
+]
 
 GROUPS = {
+    MODERATORS: {
+        "boards": ["view_mode", "view_season", "view_board", "view_player", "view_auditentry"],
+        "scoring": ["view_event"],
+        "moderation": _MODERATING,
+    },
     SEASON_MANAGERS: {
         "boards": [
             *("view_game", "add_game", "change_game"),
@@ -17,17 +29,24 @@ GROUPS = {
             *("view_mode", "add_mode", "change_mode", "delete_mode"),
             *("view_season", "add_season", "change_season"),
             "view_board",
+            *("view_player", "export_player", "delete_player"),
             "view_auditentry",
         ],
         "scoring": [
             "view_event",
             *("view_webhook", "add_webhook", "change_webhook", "delete_webhook"),
         ],
+        "moderation": _MODERATING,
     },
 }
 
 # Permissions that only the console knows, by app: the model, the code name and the label.
-OWN_PERMISSIONS = {"boards": [("season", "revise_season", "Can finalize a season again")]}
+OWN_PERMISSIONS = {
+    "boards": [
+        ("season", "revise_season", "Can finalize a season again"),
+        ("player", "export_player", "Can export player"),
+    ]
+}
 
 
 def grant_permissions(app_config: AppConfig, apps: Apps | None = None, **_: Any) -> None:

@@ -12,6 +12,7 @@ from boards.admin.kit import staff
 from boards.admin.timeline import SeasonNow
 from boards.models import ApiKey, Board, Game, Mode, Role, Season
 from boards.rules.rulebook import Rulebook
+from moderation.admin.attention import open_cases
 from scoring.admin import attention
 
 GAMES_SHOWN = 8
@@ -33,6 +34,8 @@ def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, A
         running = boards.filter(season__in=_running(now), event_count__gt=0)
         busiest = running.order_by("-event_count", "id")[:BOARDS_SHOWN]
         context["busiest"] = list(busiest.prefetch_related("season__mode__game"))
+    if may("moderation.view_case"):
+        context["cases"] = open_cases(request)
     if may("boards.view_season"):
         context["to_finalize"] = _first_few(attention.seasons_to_finalize(request))
     if may("scoring.view_webhook"):

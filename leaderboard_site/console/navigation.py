@@ -9,6 +9,12 @@ from django.urls import reverse
 
 # Each screen's model, title and Material Symbols icon, under its heading.
 SCREENS = {
+    "Moderation": [
+        ("moderation.case", "Queue", "inbox"),
+        ("boards.player", "Players", "person_search"),
+        ("moderation.decision", "Decisions", "gavel"),
+        ("moderation.bulk", "Bulk decisions", "stacks"),
+    ],
     "Results": [
         ("boards.board", "Boards", "leaderboard"),
         ("boards.season", "Seasons", "calendar_month"),

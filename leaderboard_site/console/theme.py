@@ -26,8 +26,12 @@ UNFOLD = {
     "STYLES": [
         lambda request: static("console/elements.css"),
         lambda request: static("console/screens.css"),
+        lambda request: static("console/moderation.css"),
     ],
-    "SCRIPTS": [lambda request: static("console/console.js")],
+    "SCRIPTS": [
+        lambda request: static("console/console.js"),
+        lambda request: static("console/moderation.js"),
+    ],
     "DASHBOARD_CALLBACK": "leaderboard_site.console.home.add_to_context",
     "SIDEBAR": {"navigation": "leaderboard_site.console.navigation.sidebar"},
 }

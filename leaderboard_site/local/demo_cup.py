@@ -1,14 +1,17 @@
 """The demo's mode with manual seasons: one is final, one waits in review, and one is open."""
 
 import random
+import time
 from datetime import datetime, timedelta
 
 from leaderboard_site.local import demo_game
-from leaderboard_site.local.api_client import ApiClient
+from leaderboard_site.local.api_client import ApiClient, ApiError
 
 MODE = "cup"
 SEASON_LENGTH = timedelta(days=14)
 ENTRANTS = 80
+MAX_EVENTS_PER_MINUTE = 5
+FINALIZING_SECONDS = 30
 # Each season, and the steps that are taken by hand once it has its results.
 SEASONS = {"S1": ["review", "finalized"], "S2": ["review"], "S3": []}
 REASONS = {"review": "Every result is in.", "finalized": "The winners have been checked."}
@@ -18,9 +21,11 @@ RULES = {
     "title": "Champions cup",
     "policy": "highest",
     "public": True,
+    "checks": {"maxEventsPerMinute": MAX_EVENTS_PER_MINUTE},
     "schedules": [
         {
             "every": "manual",
+            "reviewTop": 3,
             "rewards": [
                 {"id": "champion", "toRank": 1, "reward": {"coins": 10000, "title": "Champion"}},
                 {"id": "podium", "fromRank": 2, "toRank": 3, "reward": {"coins": 4000}},
@@ -51,10 +56,31 @@ def play_seasons(manager: ApiClient, now: datetime) -> None:
         if season["state"] in ("open", "closed"):
             manager.call("POST", "/v1/scores/batch", {"events": _results(season_id, starts_at)})
         for step in steps:
-            if STATES.index(season["state"]) < STATES.index(step):
+            if STATES.index(season["state"]) >= STATES.index(step):
+                continue
+            if step == "finalized":
+                _finalize(manager, path)
+            else:
                 manager.call("POST", f"{path}/transitions", {"to": step, "reason": REASONS[step]})
         starts_at += SEASON_LENGTH
     manager.call("PUT", mode, {"lateWindowSeconds": 3600})
+
+
+def _finalize(manager: ApiClient, season: str) -> None:
+    """Its would-be winners' cases open in the background, and each must be dismissed first."""
+    game = f"/v1/games/{demo_game.GAME}"
+    deadline = time.monotonic() + FINALIZING_SECONDS
+    step = {"to": "finalized", "reason": REASONS["finalized"]}
+    while manager.call("GET", season)["state"] == "review" and time.monotonic() < deadline:
+        for case in manager.call("GET", f"{game}/cases?state=open&modeId={MODE}")["cases"]:
+            fair = {"action": "dismiss", "caseId": case["caseId"], "reason": "The replay is fair."}
+            manager.call("POST", f"{game}/decisions", fair)
+        try:
+            manager.call("POST", f"{season}/transitions", step)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        time.sleep(0.1)
 
 
 def _results(season_id: str, starts_at: datetime) -> list[demo_game.Event]:

@@ -8,6 +8,7 @@ from itertools import product
 
 GAME = "arena-clash"
 SERVER_KEY = "demo-server-key"
+MANAGER_KEY = "demo-manager-key"
 PLAYER_COUNT = 300
 
 MONTHLY_AND_ALL_TIME = [{"every": "month"}, {"every": "all-time"}]
@@ -34,12 +35,14 @@ MODES = {
         "schedules": SOLO_SCHEDULES,
         "scopes": ["eu", "na"],
         "countryBoards": True,
+        "checks": {"minScore": 0, "maxScore": 15_000},
     },
     "time-trial": {
         "title": "Canyon time trial",
         "policy": "fastest",
         "public": True,
         "decimals": 3,
+        "checks": {"minScore": 60},
         "schedules": MONTHLY_AND_ALL_TIME,
     },
     "xp": {

@@ -17,13 +17,13 @@ from pathlib import Path
 import django
 from django.core.management import CommandError, call_command
 
-from leaderboard_site.local import demo_cup, demo_game
+from leaderboard_site.local import demo_cheats, demo_cup, demo_game
 from leaderboard_site.local.api_client import ApiClient, ApiError
 from leaderboard_site.local.data_dir import DataDir
-from leaderboard_site.local.demo_game import GAME, SERVER_KEY
+from leaderboard_site.local.demo_game import GAME, MANAGER_KEY, SERVER_KEY
 
-MANAGER_KEY = "demo-manager-key"
 BACKLOG_MONTH = "demo-backlog-month"
+CHEATS_MONTH = "demo-cheats-month"
 CUP_OWED = "demo-cup-owed"
 BACKLOG_MATCHES = 400
 BACKLOG_SPAN = timedelta(days=7)
@@ -52,6 +52,9 @@ def set_up(data: DataDir, port: int) -> None:
     if data.recall(CUP_OWED):
         demo_cup.play_seasons(manager, now)
         data.remember(CUP_OWED, "")
+    if data.recall(CHEATS_MONTH) != f"{now:%Y-%m}":
+        demo_cheats.seed(server, now)
+        data.remember(CHEATS_MONTH, f"{now:%Y-%m}")
 
 
 def _client(data: DataDir, port: int, remembered_as: str, role: str) -> ApiClient:

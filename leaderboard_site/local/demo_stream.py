@@ -8,16 +8,18 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
-from leaderboard_site.local import demo_game
+from leaderboard_site.local import demo_cheats, demo_game
 from leaderboard_site.local.api_client import ApiClient, ApiError
 from leaderboard_site.local.data_dir import DataDir
 
 MEAN_SECONDS_BETWEEN_MATCHES = 2
 
 
-def play(server: ApiClient) -> None:
+def play(server: ApiClient, manager: ApiClient) -> None:
     rng = random.Random()
+    cheats = demo_cheats.Trickle(server, manager, rng)
     while True:
+        cheats.drip(datetime.now(UTC))
         events = demo_game.play_match(rng, f"match-{uuid.uuid4().hex[:12]}", datetime.now(UTC))
         try:
             results = server.call("POST", "/v1/scores/batch", {"events": events})["results"]
@@ -32,4 +34,5 @@ def play(server: ApiClient) -> None:
 
 if __name__ == "__main__":
     data = DataDir(Path(os.environ["FLOWRANK_DATA"]))
-    play(ApiClient(int(sys.argv[1]), data.recall(demo_game.SERVER_KEY)))
+    keys = (data.recall(name) for name in (demo_game.SERVER_KEY, demo_game.MANAGER_KEY))
+    play(*(ApiClient(int(sys.argv[1]), key) for key in keys))

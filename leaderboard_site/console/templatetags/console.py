@@ -37,6 +37,26 @@ def second(at: datetime | None) -> str:
 
 
 @register.filter
+def ago(at: datetime) -> str:
+    seconds = int((timezone.now() - at).total_seconds())
+    size = next((size for size, _ in TIME_UNITS if seconds >= size >= 60), None)
+    text = f"{duration(seconds // size * size)} ago" if size else "just now"
+    return format_html('<time datetime="{0}" title="{0}">{1}</time>', at.isoformat(), text)
+
+
+@register.filter
+def words(code: str) -> str:
+    return code.replace("_", " ")
+
+
+@register.filter
+def others_moving(up: int) -> str:
+    """A negative count moves down."""
+    who = "player moves" if abs(up) == 1 else "players move"
+    return f"{abs(up):,} {who} {'up' if up > 0 else 'down'}"
+
+
+@register.filter
 def countdown(until: datetime) -> str:
     """console.js keeps it running, from the seconds left by the server's clock."""
     left = max(0, int((until - timezone.now()).total_seconds()))

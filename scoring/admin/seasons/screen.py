@@ -94,6 +94,7 @@ class SeasonScreen(seasons.SeasonScreen):
             "row": row,
             "form": form,
             "ready": row.state == REVIEW,
+            "obstacles": review.obstacles(season),
             "grant_count": sum(prize.player_count for prize in prizes),
         }
         try:

@@ -1,0 +1,101 @@
+"""The two ways to choose what a bulk decision covers. Each gives a request for each game."""
+
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from typing import cast
+
+from django import forms
+from django.http import Http404, HttpRequest
+
+from boards.admin.kit import staff
+from boards.admin.kit.fields import ReasonField
+from boards.admin.kit.lists import PAGE_ROWS
+from boards.models import Game
+from moderation.admin.confirming import ShownFirstForm
+from moderation.decisions.bulk import BulkRequest
+from moderation.models import Case
+
+
+class CasesForm(ShownFirstForm):
+    unit = "case"
+
+    action = forms.ChoiceField(
+        label="Verdict",
+        widget=forms.RadioSelect,
+        choices=[
+            ("approve", "Approve their held events"),
+            ("invalidate", "Invalidate their held events"),
+            ("dismiss", "Dismiss those that have no held event"),
+            ("ban", "Ban their players for good"),
+        ],
+    )
+    reason = ReasonField()
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request)
+        asked = set(request.GET.getlist("case"))
+        row_ids = [each for each in asked if each.isascii() and each.isdecimal() and len(each) < 19]
+        cases = staff.visible(request, Case.objects.filter(id__in=row_ids[:PAGE_ROWS]), "game")
+        self.cases = list(cases.select_related("game").order_by("id"))
+        if len(self.cases) != len(asked):
+            raise Http404("There is no such case.")
+
+    def requests(self) -> dict[Game, BulkRequest]:
+        by_game = defaultdict(list)
+        for case in self.cases:
+            by_game[case.game].append(case.id)
+        action, reason = self.cleaned_data["action"], self.cleaned_data["reason"]
+        return {
+            game: BulkRequest(case_ids=case_ids, action=action, reason=reason)
+            for game, case_ids in by_game.items()
+        }
+
+
+class _UtcField(forms.DateTimeField):
+    def __init__(self, label: str) -> None:
+        widget = forms.DateTimeInput({"type": "datetime-local", "step": 1}, "%Y-%m-%dT%H:%M:%S")
+        super().__init__(label=f"{label} (UTC)", widget=widget)
+
+
+class SenderForm(ShownFirstForm):
+    unit = "event"
+
+    game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
+    mode_id = forms.CharField(label="Mode ID", required=False, help_text="Empty for every mode.")
+    producer_id = forms.CharField(label="Producer ID", required=False, strip=False)
+    key_id = forms.CharField(label="Or key ID", required=False)
+    since = _UtcField("Received from")
+    until = _UtcField("Until")
+    action = forms.ChoiceField(
+        label="Verdict",
+        widget=forms.RadioSelect,
+        choices=[("invalidate", "Invalidate them all"), ("approve", "Approve those that wait")],
+    )
+    reason = ReasonField()
+
+    def __init__(self, request: HttpRequest) -> None:
+        soon = datetime.now(UTC).replace(second=0, microsecond=0) + timedelta(minutes=1)
+        span = {"since": soon - timedelta(hours=1), "until": soon}
+        super().__init__(request, initial=span | request.GET.dict())
+        cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
+
+    def clean(self) -> None:
+        super().clean()
+        sent = self.cleaned_data
+        if bool(sent.get("producer_id")) == bool(sent.get("key_id")):
+            self.add_error("producer_id", "Give a producer ID or a key ID, and not both.")
+        if "since" in sent and "until" in sent and min(sent["until"], self.now) <= sent["since"]:
+            self.add_error("since", "This must be in the past, and before the end.")
+
+    def requests(self) -> dict[Game, BulkRequest]:
+        sent = self.cleaned_data
+        asked = BulkRequest(
+            producer_id=sent["producer_id"] or None,
+            key_id=sent["key_id"] or None,
+            mode_id=sent["mode_id"] or None,
+            since=sent["since"],
+            until=min(sent["until"], self.as_of),  # Nothing received since the count.
+            action=sent["action"],
+            reason=sent["reason"],
+        )
+        return {sent["game"]: asked}

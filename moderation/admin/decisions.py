@@ -1,0 +1,43 @@
+"""The list of decisions, and undoing one."""
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from boards.admin.kit.fields import ReasonField
+from boards.admin.kit.lists import GameFilter, log_page
+from boards.admin.kit.screen import Route, Screen
+from moderation.admin.confirming import PreviewedForm
+from moderation.decisions import decide, reads
+from moderation.models import Decision
+
+
+class UndoForm(PreviewedForm):
+    reason = ReasonField()
+
+
+@admin.register(Decision)
+class DecisionScreen(Screen[Decision]):
+    def routes(self) -> list[Route]:
+        return [
+            Route("", "changelist", self.index),
+            Route("<int:pk>/undo/", "undo", self.undo, "add"),
+        ]
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        """One bulk decision would bury the rest, so its parts are listed on its own page."""
+        filters = GameFilter(request)
+        single = filters.narrow(self.get_queryset(request), game="game").filter(bulk=None)
+        found = log_page(request, single)
+        page = {"rows": reads.describe(found.rows), "next": found.next}
+        return self.page(request, "decisions", "Decisions", filters=filters, page=page)
+
+    def undo(self, request: HttpRequest, pk: int) -> HttpResponse:
+        decision, form = self.find(request, pk), UndoForm(request)
+        if form.weigh(lambda: decide.undo(form.ruling(decision.game), pk)):
+            messages.success(request, f"Undid {decision}.")
+            return redirect("admin:moderation_case_detail", decision.case_id)
+        if form.effect_alone:
+            return render(request, "console/parts/effect.html", {"form": form})
+        context = {"form": form, "decisions": reads.describe([decision])}
+        return self.page(request, "decision_undo", f"Undo {decision}", **context)

@@ -1,0 +1,93 @@
+"""Search, and one player's page: their record, a verdict on them, export and erasure."""
+
+from django.contrib import admin, messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from boards.admin.kit import staff
+from boards.admin.kit.answers import readable
+from boards.admin.kit.fields import ConfirmationField
+from boards.admin.kit.forms import ActionForm, posted
+from boards.admin.kit.screen import Route, Screen
+from boards.models import Player
+from leaderboard_site.http import shapes
+from leaderboard_site.http.problems import Problem
+from moderation import tasks
+from moderation.admin import ranks, record, verdict
+from moderation.admin.search import SearchForm
+from moderation.admin.verdict import VerdictForm
+from moderation.privacy import erasure, export
+from scoring.events import find_event
+
+
+@admin.register(Player)
+class PlayerScreen(Screen[Player]):
+    def routes(self) -> list[Route]:
+        return [
+            Route("", "changelist", self.index),
+            Route("<int:pk>/", "detail", self.detail),
+            Route("<int:pk>/decide/", "decide", self.detail, "moderation.add_decision"),
+            Route("<int:pk>/export/", "export", self.export, "export"),
+            Route("<int:pk>/erase/", "erase", self.erase, "delete"),
+        ]
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        filters = SearchForm(request)
+        return self.page(request, "players", "Players", filters=filters, **filters.results())
+
+    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
+        player, now = self.find(request, pk), timezone.now()
+        game, form = player.game, VerdictForm(request, player)
+        if decided := form.take(game):
+            verdict.announce(request, decided.decision)
+            return redirect("admin:boards_player_detail", pk)
+        if form.effect_alone:
+            return render(request, "console/parts/effect.html", {"form": form})
+        events = record.recent_events(game, player)
+        # However old it is, the event that was searched for can be decided.
+        named_id = request.POST.get("event_id") or request.GET.get("event")
+        named = find_event(staff.reader(game), named_id) if named_id else None
+        if named and named.player_id == player.external_id:
+            events = record.distinct([readable(named), *events])
+        context = record.history(player, now)
+        form.offer(events, is_banned=context["is_banned"])
+        context |= {
+            "player": player,
+            "form": form,
+            "events": events,
+            "places": ranks.places(game, player, now),
+        }
+        return self.page(request, "player", player.name or str(player), **context)
+
+    def export(self, request: HttpRequest, pk: int) -> HttpResponse:
+        player = self.find(request, pk)
+        if player.external_id is None:
+            raise Http404("The player has been erased.")
+        try:
+            held = export.export(
+                player.game_id, player.game.slug, player.external_id, timezone.now()
+            )
+        except Problem as problem:
+            raise Http404(problem.detail) from problem
+        headers = {"Content-Disposition": f'attachment; filename="{player.game}-player-{pk}.json"'}
+        return HttpResponse(shapes.encode(held), content_type="application/json", headers=headers)
+
+    def erase(self, request: HttpRequest, pk: int) -> HttpResponse:
+        player = self.find(request, pk)
+        game, back = player.game, reverse("admin:boards_player_detail", args=[pk])
+        if player.external_id is None:
+            return redirect(back)
+        form = ActionForm(posted(request))
+        # The field trims what is typed, and an ID may begin or end with a space.
+        form.fields["confirm"] = ConfirmationField(player.external_id.strip() or "erase")
+        if form.is_valid():
+            with form.showing_problems():
+                actor, secret = staff.actor(request), bytes(game.secret)
+                erasure.erase(actor, game.id, secret, player.external_id, timezone.now())
+                tasks.finish_erasures.wake_soon(gap_seconds=0)
+                messages.success(request, "The player is erased. A worker removes the last traces.")
+                return redirect(back)
+        title = f"Erase {player.name or player}"
+        return self.page(request, "player_erase", title, form=form, back=back)

@@ -1,0 +1,97 @@
+"""The queue: its filters, its rows, and which case comes next."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django import forms
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.http import HttpRequest
+
+from boards.admin.kit import staff
+from boards.admin.kit.lists import PAGE_ROWS, ModeFilter, log_page
+from leaderboard_site.http.problems import Problem
+from moderation.cases import reads
+from moderation.cases.desk import CLAIM_LASTS
+from moderation.models import Case, CaseState, Hold, Report, TopReview
+
+
+class Row(NamedTuple):
+    case: Case
+    summary: reads.CaseSummary
+    hold: Hold | None
+
+
+class QueueFilter(ModeFilter):
+    why = forms.ChoiceField(
+        required=False,
+        choices=[
+            ("", "Any reason"),
+            ("held", "Held events"),
+            ("reported", "Reports"),
+            ("winner", "Would-be winners"),
+        ],
+    )
+    claim = forms.ChoiceField(
+        required=False, choices=[("", "Anyone's"), ("mine", "Mine"), ("none", "Unclaimed")]
+    )
+    state = forms.ChoiceField(choices=CaseState.choices)
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request, state=CaseState.OPEN)
+        self.request = request
+
+    def cases(self, now: datetime) -> QuerySet[Case]:
+        cases = staff.visible(self.request, Case.objects.all(), "game")
+        cases = self.narrow(cases, game="game", mode="mode__slug", state="state")
+        own = Q(case=OuterRef("id"))
+        conditions: dict[str, Q | Exists] = {
+            "held": Exists(Hold.objects.filter(own)),
+            "reported": Exists(Report.objects.filter(own)),
+            "winner": Exists(TopReview.objects.filter(own)),
+            "mine": _is_claimed(now) & Q(claimed_by=staff.actor(self.request)),
+            "none": ~_is_claimed(now),
+        }
+        chosen = (self.cleaned_data.get(name) for name in ("why", "claim"))
+        return cases.filter(*(conditions[each] for each in chosen if each))
+
+    def page(self, now: datetime) -> dict[str, Any]:
+        """Open cases in the queue's order, or closed ones from the newest back."""
+        cases = self.cases(now)
+        if self.cleaned_data.get("state") == CaseState.CLOSED:
+            closed = log_page(self.request, cases)
+            return {"rows": rows(closed.rows, now), "next": closed.next}
+        try:
+            found = list(reads.queue(cases, self.request.GET.get("page", ""))[: PAGE_ROWS + 1])
+        except Problem as problem:
+            self.add_error(None, problem.detail)
+            found = []
+        following = reads.cursor_after(found[PAGE_ROWS - 1]) if found[PAGE_ROWS:] else None
+        return {"rows": rows(found[:PAGE_ROWS], now), "next": following}
+
+    def next_case(self, now: datetime, after: Case | None = None) -> Case | None:
+        """It passes over those that others have claimed, and goes round to the queue's head."""
+        free = ~_is_claimed(now) | Q(claimed_by=staff.actor(self.request))
+        cases = self.cases(now).filter(free, state=CaseState.OPEN)
+        if after is None:
+            return reads.queue(cases).first()
+        later = reads.queue(cases, reads.cursor_after(after)).first()
+        return later or reads.queue(cases.exclude(id=after.id)).first()
+
+
+def rows(cases: list[Case], now: datetime) -> list[Row]:
+    """Names are fetched for these few, so that sorting the queue joins nothing."""
+    pending = Hold.objects.filter(reads.is_pending(), case=OuterRef("id"))
+    named = Case.objects.select_related("game", "player").annotate(
+        hold_id=Subquery(pending.values("pk")[:1])
+    )
+    found = named.in_bulk([case.id for case in cases])
+    holds = Hold.objects.in_bulk([case.hold_id for case in found.values() if case.hold_id])
+    return [
+        Row(case, summary, holds.get(case.hold_id))
+        for summary in reads.summaries(cases, now)
+        if (case := found.get(summary.case_id))
+    ]
+
+
+def _is_claimed(now: datetime) -> Q:
+    return Q(claimed_at__gt=now - CLAIM_LASTS)

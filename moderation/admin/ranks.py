@@ -1,0 +1,88 @@
+"""Where a player stands, through the same reads as the API. None of it scans a board."""
+
+import asyncio
+from datetime import datetime
+from decimal import Decimal
+from typing import NamedTuple
+
+from asgiref.sync import async_to_sync
+
+from boards import names
+from boards.admin.kit import staff
+from boards.admin.kit.answers import readable
+from boards.models import Game, Player, Standing
+from boards.ranking import scores
+from boards.reads import answers, entries, source
+from boards.reads.address import Address, resolve
+from boards.reads.cuts import FromRank
+from leaderboard_site.http.problems import Problem
+
+NEIGHBOURS = 3
+QUANTILES = 40
+STANDINGS_SHOWN = 12
+
+
+class Surroundings(NamedTuple):
+    address: Address
+    around: answers.AroundAnswer
+    own: entries.Entry | None
+    # The scores at evenly spaced ranks, from the first to the last.
+    quantiles: list[Decimal]
+
+
+class Place(NamedTuple):
+    board_id: str
+    score: str
+    answer: answers.RankAnswer | None  # None while the board cannot be read.
+
+
+def surroundings(game: Game, board_id: str, player_id: str, now: datetime) -> Surroundings:
+    # The reads' connections and caches belong to the server's loop, where this runs them.
+    return async_to_sync(_surroundings)(game, board_id, player_id, now)
+
+
+def places(game: Game, player: Player, now: datetime) -> list[Place]:
+    """On the global boards of their newest seasons."""
+    if player.external_id is None:
+        return []
+    standings = Standing.objects.filter(player=player, board__scope=names.GLOBAL)
+    rows = standings.order_by("-season_id").values_list(
+        "season__mode__slug", "season__slug", "season__mode__rules__decimals", "columns"
+    )
+    found = {
+        f"{game}:{mode}:{season}": scores.as_text(columns[0], decimals)
+        for mode, season, decimals, columns in rows[:STANDINGS_SHOWN]
+    }
+    ranks = async_to_sync(_ranks)(game, list(found), player.external_id, now)
+    return [Place(*each, rank) for each, rank in zip(found.items(), ranks, strict=True)]
+
+
+async def _surroundings(game: Game, board_id: str, player_id: str, now: datetime) -> Surroundings:
+    reader = staff.reader(game)
+    address = await resolve(reader, board_id, now)
+    around = readable(await answers.around(address, reader, player_id, NEIGHBOURS, now))
+    count = around.player_count
+    steps = min(QUANTILES, count - 1)
+    ranks = [1 + round(step * (count - 1) / max(steps, 1)) for step in range(steps + 1)]
+    cuts = await asyncio.gather(*(source.read(address, FromRank(rank, 1)) for rank in ranks))
+    quantiles = [
+        Decimal(readable(entry).score)
+        for cut, _ in cuts
+        for entry in entries.unmasked(address.book, cut.ranks, cut.members)
+    ]
+    own = next((each for each in around.entries if each.player_id == player_id), None)
+    return Surroundings(address, around, own, quantiles)
+
+
+async def _ranks(
+    game: Game, board_ids: list[str], player_id: str, now: datetime
+) -> list[answers.RankAnswer | None]:
+    reader = staff.reader(game)
+
+    async def rank(board_id: str) -> answers.RankAnswer | None:
+        try:
+            return await answers.rank(await resolve(reader, board_id, now), reader, player_id, now)
+        except Problem:
+            return None
+
+    return await asyncio.gather(*map(rank, board_ids))

@@ -1,0 +1,63 @@
+"""Finding a player by ID, by the start of their name, or by the ID of one of their events."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet, Value
+from django.db.models.functions import Collate, Lower
+from django.http import HttpRequest
+
+from boards import names
+from boards.admin.kit import staff
+from boards.admin.kit.answers import readable
+from boards.admin.kit.lists import PAGE_ROWS, GameFilter
+from boards.models import Game, Player
+from leaderboard_site.http.problems import Problem
+from scoring.events import find_event
+
+_LAST_CHARACTER = "\U0010ffff"
+
+
+class SearchForm(GameFilter):
+    """IDs mean something only inside a game, so one is always chosen."""
+
+    q = forms.CharField(label="Player ID, name or event ID", required=False, strip=False)
+
+    def __init__(self, request: HttpRequest) -> None:
+        first = staff.games(request).first()
+        super().__init__(request, game=first.slug if first else "")
+        self.fields["game"].empty_label = None  # type: ignore[attr-defined]
+        self.fields["q"].widget.attrs["autofocus"] = True
+
+    def clean_q(self) -> str:
+        try:
+            return names.plain("The search", self.cleaned_data["q"])
+        except Problem as problem:
+            raise forms.ValidationError(problem.detail) from problem
+
+    def results(self) -> dict[str, Any]:
+        if not (self.is_valid() and self.cleaned_data["game"] and self.cleaned_data["q"]):
+            return {}
+        game, asked = self.cleaned_data["game"], self.cleaned_data["q"]
+        players = Player.objects.filter(game=game)
+        exact = players.filter(external_id__in=[asked, asked.strip()])
+        named = list(by_name(game, asked.strip() or asked)[: PAGE_ROWS + 1])
+        found: dict[str, Any] = {
+            "players": list(dict.fromkeys([*exact, *named[:PAGE_ROWS]])),
+            "has_more": len(named) > PAGE_ROWS,
+        }
+        event = find_event(staff.reader(game), asked)
+        if event and event.player_id is not None:
+            owner = players.filter(external_id=event.player_id).first()
+            found |= {"event": readable(event), "owner": owner}
+        return found
+
+
+def by_name(game: Game, prefix: str) -> QuerySet[Player]:
+    """A range of the index on names. PostgreSQL folds both sides, since Python folds otherwise."""
+    players = Player.objects.filter(game=game, name__isnull=False)
+    return (
+        players.alias(folded=Collate(Lower("name"), "C"))
+        .filter(folded__gte=Lower(Value(prefix)), folded__lt=Lower(Value(prefix + _LAST_CHARACTER)))
+        .order_by("folded")
+    )
