@@ -22,6 +22,13 @@ class Database:
         except psycopg.Error as error:
             raise BenchmarkError(f"PostgreSQL failed: {error}") from None
 
+    async def run(self, script: str) -> None:
+        """Its statements make one transaction."""
+        try:
+            await self._connection.execute(script)
+        except psycopg.Error as error:
+            raise BenchmarkError(f"PostgreSQL failed: {error}") from None
+
 
 @asynccontextmanager
 async def connected(stack: Stack) -> AsyncIterator[Database]:

@@ -5,7 +5,20 @@ from functools import partial
 
 from benchmarks.bench import Bench
 from benchmarks.report import Outcome
-from benchmarks.scenarios import files, finalize, idle, ingest, memory, reads, rollover, submit
+from benchmarks.scenarios import (
+    bulk,
+    checks,
+    console,
+    decision,
+    files,
+    finalize,
+    idle,
+    ingest,
+    memory,
+    reads,
+    rollover,
+    submit,
+)
 
 SCENARIOS: dict[str, Callable[[Bench, Outcome], Awaitable[None]]] = {
     "memory": memory.run,
@@ -22,4 +35,8 @@ SCENARIOS: dict[str, Callable[[Bench, Outcome], Awaitable[None]]] = {
     "rollover": rollover.run,
     "import": files.run_import,
     "export": files.run_export,
+    "decision": decision.run,
+    "bulk": bulk.run,
+    "checks": checks.run,
+    "console": console.run,
 }
