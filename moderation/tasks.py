@@ -8,7 +8,7 @@ from boards import locks
 from leaderboard_site.celery import BACKGROUND, wake_up
 from leaderboard_site.stores.postgres import Statements, is_outage
 from moderation.cases import triage as triaging
-from moderation.decisions import bulk
+from moderation.decisions import bulk_parts
 from moderation.models import Bulk, Erasure
 from moderation.privacy import erasure
 
@@ -44,7 +44,7 @@ def decide_in_bulk() -> None:
         while locked and (bulk_ids := [each for each in unfinished.all() if each not in failed]):
             for bulk_id in bulk_ids:
                 try:
-                    bulk.take_next_part(bulk_id, datetime.now(UTC))
+                    bulk_parts.take_next_part(bulk_id, datetime.now(UTC))
                 except Exception as error:
                     if is_outage(error):
                         raise
@@ -56,4 +56,9 @@ def decide_in_bulk() -> None:
 @wake_up(BACKGROUND)
 def finish_erasures() -> None:
     for player in Erasure.objects.values_list("player_id", flat=True):
-        erasure.finish(player, datetime.now(UTC))
+        try:
+            erasure.finish(player, datetime.now(UTC))
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.exception("Erasing player %s failed, and will be tried again", player)

@@ -4,25 +4,41 @@ So a correction is in the standings when its transaction commits, is ordered aga
 a season, and can be previewed by rolling it back.
 """
 
-from collections.abc import Collection, Iterable
+import logging
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db import transaction
 
 from boards import audit, locks, signals
-from boards.models import Exclusion
+from boards.models import Exclusion, Season
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import ScoreOverflow
-from boards.rules.rulebook import Rulebook, rulebooks
+from boards.rules.rulebook import FINAL, REVIEW, Rulebook, rulebooks
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements, as_json
+from leaderboard_site.stores.postgres import Statements, as_json, is_outage
+from scoring import statuses
+from scoring.applying import checks
 from scoring.applying.ledger import Ledger, Person, Records, changes_a_score
 from scoring.applying.recount import recount
 from scoring.applying.sheets import Change
+from scoring.events import EventRow, load_rows
 from scoring.indexing import project
 from scoring.models import FinalizeRequest
+from scoring.signals import Hold, held
+from scoring.statuses import AWAITING_VERDICT, UNDER_REVIEW, VERIFIED, Status
+from scoring.verdicts import UNVERIFIED
 
+log = logging.getLogger(__name__)
 sql = Statements(__file__)
+
+
+class _Unchecked(NamedTuple):
+    event: int
+    player: int
+    columns: list[int]
+    achieved_at: datetime
 
 
 class Correction:
@@ -38,6 +54,49 @@ class Correction:
     @classmethod
     def of_player(cls, player: int, now: datetime) -> "Correction":
         return cls((row[0] for row in sql("modes_played", player=player)), now)
+
+    def load(self, row_ids: Sequence[int]) -> list[EventRow]:
+        """The events as they stay until the commit. A verdict takes no writer's lock, but waits."""
+        sql("lock_outcomes", events=as_json(row_ids))
+        return load_rows(row_ids)
+
+    def take_over(self, mode_id: int, events: Sequence[EventRow]) -> list[EventRow]:
+        """Take the events from the writer, and give each the outcome it would have had from it.
+
+        Otherwise one that is decided on its way in, and then restored, would dodge the checks.
+        """
+        row_ids = as_json([each.id for each in events])
+        unchecked = {row[0] for row in sql("leave_inbox", mode=mode_id, events=row_ids)}
+        unchecked.update(each.id for each in events if each.outcome == Status(VERIFIED))
+        due = [
+            _Unchecked(each.id, each.player, each.columns, each.achieved_at)
+            for each in events
+            if each.id in unchecked
+        ]
+        holds = checks.failures(self.books[mode_id], due)
+        outcomes: dict[int, Status | None] = dict.fromkeys(unchecked)
+        outcomes.update(self._hold(mode_id, list(holds.values())))
+        return [each._replace(outcome=outcomes.get(each.id, each.outcome)) for each in events]
+
+    def restore(self, mode_id: int, restored: Sequence[tuple[EventRow, Status | None]]) -> None:
+        """Put outcomes back. An event whose review has begun meanwhile waits for no verdict."""
+        statuses.set_outcomes((event.id, mode_id, outcome) for event, outcome in restored)
+        waiting = [event for event, outcome in restored if outcome == AWAITING_VERDICT]
+        reviewed = Season.objects.filter(
+            mode_id=mode_id,
+            slug__in={slug for event in waiting for slug in event.seasons},
+            state__in=[REVIEW, *FINAL],
+        )
+        slugs = set(reviewed.values_list("slug", flat=True))
+        late = [event for event in waiting if slugs.intersection(event.seasons)]
+        self._hold(mode_id, [Hold(event.id, event.player, UNVERIFIED) for event in late])
+
+    def _hold(self, mode_id: int, holds: list[Hold]) -> dict[int, Status]:
+        outcomes = {hold.event: Status(UNDER_REVIEW, hold.reason) for hold in holds}
+        if holds:
+            statuses.set_outcomes((event, mode_id, each) for event, each in outcomes.items())
+            held.send(None, book=self.books[mode_id], holds=holds)
+        return outcomes
 
     def recount(
         self,
@@ -115,8 +174,13 @@ def _show(records: Records) -> None:
 def end_due_exclusions(now: datetime) -> None:
     due = Exclusion.objects.filter(is_active=True, ends_at__lte=now)
     for player, game_id in set(due.values_list("player_id", "player__game_id")):
-        with transaction.atomic():
-            correction = Correction.of_player(player, now)
-            if due.filter(player_id=player).update(is_active=False):
-                correction.recount_everywhere(player, may_reject=True)
-                audit.record(audit.SCHEDULE, game_id, "ban.end", "player", player=player)
+        try:
+            with transaction.atomic():
+                correction = Correction.of_player(player, now)
+                if due.filter(player_id=player).update(is_active=False):
+                    correction.recount_everywhere(player, may_reject=True)
+                    audit.record(audit.SCHEDULE, game_id, "ban.end", "player", player=player)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.exception("The ban of player %s could not end, and will be tried again", player)

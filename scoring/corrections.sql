@@ -1,6 +1,19 @@
 -- name: modes_played
 SELECT DISTINCT mode_id FROM scoring_event WHERE player_id = %(player)s
 
+-- name: lock_outcomes
+-- In: events, a JSON list of row IDs.
+SELECT FROM scoring_outcome
+WHERE event_id = ANY (ARRAY(SELECT json_array_elements_text(%(events)s::json)::bigint))
+ORDER BY event_id FOR UPDATE
+
+-- name: leave_inbox
+-- In: mode, events. Out: those that were still waiting for the writer.
+DELETE FROM scoring_inboxitem
+WHERE mode_id = %(mode)s
+  AND id = ANY (ARRAY(SELECT json_array_elements_text(%(events)s::json)::bigint))
+RETURNING id
+
 -- name: people
 -- In: players, a JSON list of row IDs. Out: whether banned, then the arguments of `Identity.of`.
 SELECT (SELECT true FROM boards_exclusion WHERE player_id = player.id AND is_active LIMIT 1) IS TRUE,

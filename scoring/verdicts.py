@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from boards import audit, locks
-from boards.models import Season
+from boards.models import AuditEntry, Season
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements
@@ -15,6 +15,7 @@ from scoring.statuses import ACCEPTED, APPLIED, REJECTED, VERIFIED, Status
 
 sql = Statements(__file__)
 
+UNVERIFIED = "unverified"
 FAILED = Status(REJECTED, "failed_verification")
 
 
@@ -26,15 +27,17 @@ def give_verdict(
     event = find_row(game_secret, event_id)
     locks.share_rules([event.mode])
     outcome = Status(VERIFIED) if valid else FAILED
+    action, target = "event.verify" if valid else "event.fail", f"event {event.id}"
     waiting = Outcome.objects.filter(event_id=event.id, status=ACCEPTED)
     if waiting.update(**outcome._asdict()):
         if valid:
             sql("owe_counting", event=event.id)
-        action = "event.verify" if valid else "event.fail"
-        audit.record(actor, game_id, action, f"event {event.id}", player=event.player)
+        audit.record(actor, game_id, action, target, player=event.player)
         return
     event = find_row(game_secret, event_id)
-    if event.status not in ((VERIFIED, APPLIED) if valid else (REJECTED,)):
+    # A check, a ban or a moderator may have had a say since this same verdict was first given.
+    given = AuditEntry.objects.filter(player_id=event.player, action=action, target=target)
+    if event.status not in ((VERIFIED, APPLIED) if valid else (REJECTED,)) and not given.exists():
         detail = (
             f"This event is {event.status} and waits for no verdict. A moderator can decide it."
         )
@@ -46,5 +49,5 @@ def hold_unverified(book: Rulebook, season: Season) -> None:
     rows = sql("hold_unverified", mode=book.mode_id, season=season.slug)
     if rows:
         signals.held.send(
-            None, book=book, holds=[Hold(event, player, "unverified") for event, player in rows]
+            None, book=book, holds=[Hold(event, player, UNVERIFIED) for event, player in rows]
         )

@@ -1,9 +1,11 @@
 """Opening, closing and reopening cases."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from django.db import IntegrityError, transaction
 from django.db.models import F
 
 from boards.rules.rulebook import Rulebook
@@ -37,13 +39,20 @@ def settle(case_ids: Collection[int], now: datetime, *, leave_reported: bool = F
 
 def reopen(case_ids: Collection[int]) -> None:
     """If the player has another case open in that mode by now, the reasons move to that one."""
-    reopened = {row[0] for row in sql("reopen", cases=as_json(sorted(case_ids)))}
+    reopened = _reopen_where_none_is_open(case_ids)
     for case in Case.objects.filter(id__in=set(case_ids) - reopened, state=CaseState.CLOSED):
         if case.mode_id is not None:
             (open_id,) = open_cases(case.game_id, case.mode_id, [case.player_id]).values()
             for reasons in (Hold, Report, TopReview):
                 reasons.objects.filter(case=case).update(case_id=open_id)
             Case.objects.filter(id=case.id).update(version=F("version") + 1)
+
+
+def _reopen_where_none_is_open(case_ids: Collection[int]) -> set[int]:
+    while True:
+        # A report takes no writer's lock, so it may open one first. The next try sees it.
+        with suppress(IntegrityError), transaction.atomic():
+            return {row[0] for row in sql("reopen", cases=as_json(sorted(case_ids)))}
 
 
 def pending_hold_ids(case_id: int) -> list[int]:

@@ -31,6 +31,9 @@ def report(caller: Caller, asked: ReportRequest, now: datetime) -> Report:
     """The same report again, while its case is open, is answered with the first."""
     reason = names.reason(asked.reason, required=True)
     mode = _mode(caller, names.slug("modeId", asked.mode_id))
+    # Deleting the mode and erasing the player both wait for this lock, so read them after it.
+    locks.share_rules([mode.id])
+    mode = _mode(caller, mode.slug)
     player = find_player(caller.game_id, asked.player_id)
     event_id: Any = None
     if asked.event_id is not None:
@@ -38,7 +41,6 @@ def report(caller: Caller, asked: ReportRequest, now: datetime) -> Report:
         if (event.player, event.mode) != (player.id, mode.id):
             raise invalid("eventId", "is not an event of that player in that mode")
         event_id = event.id
-    locks.share_rules([mode.id])
     if caller.player_id is None:
         reporter, (most, window) = None, SERVER_LIMIT
         own = Report.objects.filter(key_id=caller.key_id, reporter=None)

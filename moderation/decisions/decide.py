@@ -3,59 +3,31 @@
 A decision that is sent again, while it is the last word on its subject, is answered with the first.
 """
 
-import hashlib
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from django.db import transaction
-from django.db.models import Q
-from msgspec import Meta
 
 from boards import audit, names
 from boards.models import Player
 from boards.players import find_player
 from boards.ranking import scores
-from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem, invalid
-from leaderboard_site.http.shapes import Shape
 from moderation.cases import opening
 from moderation.cases.desk import find_case
 from moderation.decisions import events as on_events
 from moderation.decisions import log
 from moderation.decisions import players as on_players
+from moderation.decisions.asking import DecisionRequest, RowId, check_fields, claim_key
 from moderation.decisions.log import Draft, Effect, Ruling
-from moderation.models import Action, Case, CaseState, Decision, IdempotencyKey
+from moderation.models import Action, Case, CaseState, Decision
 from scoring.accepting.admission import to_columns
 from scoring.corrections import Correction
 from scoring.events import EventRow, find_row, load_rows
 from scoring.webhooks import messages
 
-RowId = Annotated[int, Meta(ge=1, le=2**63 - 1)]
-
-_FIELDS = {
-    Action.APPROVE: {"eventId"},
-    Action.INVALIDATE: {"eventId"},
-    Action.CORRECT: {"eventId", "score", "tiebreaks"},
-    Action.BAN: {"until"},
-    Action.UNBAN: set(),
-    Action.DISMISS: set(),
-}
-
-
-class DecisionRequest(Shape):
-    """`caseVersion` has the decision refused if the case has changed since it was read."""
-
-    action: Annotated[str, Meta(extra_json_schema={"enum": [action.value for action in _FIELDS]})]
-    reason: str
-    event_id: names.OpaqueId | None = None
-    player_id: names.OpaqueId | None = None
-    case_id: RowId | None = None
-    case_version: int | None = None
-    score: scores.SentNumber = None
-    tiebreaks: Annotated[list[scores.SentNumber], Meta(max_length=4)] | None = None
-    until: names.Time | None = None
-    correct_final: bool = False
+__all__ = ["Decided", "DecisionRequest", "RowId", "decide", "find_decision", "undo"]
 
 
 class Decided(NamedTuple):
@@ -70,8 +42,8 @@ def decide(ruling: Ruling, asked: DecisionRequest, idempotency_key: str | None =
     ruling = replace(
         ruling, reason=names.reason(asked.reason, required=True), correct_final=asked.correct_final
     )
-    _check_fields(asked)
-    claim = _claim(ruling, idempotency_key, asked)
+    check_fields(asked)
+    claim = claim_key(ruling, idempotency_key, asked)
     if claim and claim.decision:
         return Decided(claim.decision, None)
     if asked.action == Action.DISMISS:
@@ -101,19 +73,16 @@ def undo(ruling: Ruling, decision_id: int) -> Decided:
         correction = Correction.of_player(player, ruling.now)
         Player.objects.select_for_update().get(id=player)
     if earlier := Decision.objects.filter(undoes=decision).first():
-        return Decided(earlier, None)
+        return _undo_again(ruling, correction, decision, earlier)
     if decision.event_id:
-        (made,) = on_events.undo(ruling, correction, [(decision, _undoable_event(decision))])
+        event = _undoable_event(correction, decision)
+        (made,) = on_events.undo(ruling, correction, [(decision, event)])
     elif decision.action == Action.DISMISS:
         opening.reopen([decision.case_id])
-        (made,) = log.append(
-            ruling,
-            [
-                Draft(
-                    Action.UNDO, decision.case_id, decision.player_id, Effect(), undoes=decision.id
-                )
-            ],
+        draft = Draft(
+            Action.UNDO, decision.case_id, decision.player_id, Effect(), None, decision.id
         )
+        (made,) = log.append(ruling, [draft])
     else:
         made = on_players.undo(ruling, correction, player, decision)
     return _made(ruling, correction, made)
@@ -126,53 +95,26 @@ def find_decision(game_id: int, decision_id: int) -> Decision:
     return decision
 
 
-def _check_fields(asked: DecisionRequest) -> None:
-    sent = {
-        "eventId": asked.event_id,
-        "score": asked.score,
-        "tiebreaks": asked.tiebreaks,
-        "until": asked.until,
-    }
-    if asked.action not in _FIELDS:
-        raise invalid("action", f"must be one of {', '.join(_FIELDS)}")
-    own = _FIELDS[Action(asked.action)]
-    for field, value in sent.items():
-        if (
-            value is not None
-            and field not in own
-            and not (field == "eventId" and asked.action == Action.DISMISS)
-        ):
-            raise invalid(field, f"does not go with the action {asked.action}")
-        if value is None and field in own & {"eventId", "score"}:
-            raise invalid(field, f"is required to {asked.action}")
-    if asked.event_id is None and asked.player_id is None and asked.case_id is None:
-        raise invalid(
-            "caseId" if asked.action == Action.DISMISS else "playerId",
-            f"is required to {asked.action}",
-        )
-    if asked.case_version is not None and asked.case_id is None:
-        raise invalid("caseVersion", "needs a caseId")
-
-
-def _claim(ruling: Ruling, key: str | None, asked: DecisionRequest) -> IdempotencyKey | None:
-    """A racing request under the same key waits on the insert, and then finds the decision."""
-    if key is None:
-        return None
-    try:
-        sent = shapes.encode(asked)
-    except UnicodeEncodeError:
-        raise Problem("invalid_request", "The request holds a lone surrogate.") from None
-    request_hash = keyed_hash(ruling, sent)
-    claim, _ = IdempotencyKey.objects.get_or_create(
-        key_hash=keyed_hash(ruling, key.encode()), defaults={"request_hash": request_hash}
-    )
-    if bytes(claim.request_hash) != request_hash:
-        raise Problem("state_conflict", "This Idempotency-Key was used for another decision.")
-    return claim
-
-
-def keyed_hash(ruling: Ruling, data: bytes) -> bytes:
-    return hashlib.blake2b(data, key=ruling.game_secret, digest_size=16).digest()
+def _undo_again(
+    ruling: Ruling, correction: Correction, undone: Decision, first: Decision
+) -> Decided:
+    """The first undo stands. A manager may still take it on to the final boards that it skipped."""
+    if not (ruling.correct_final and log.effect_of(first).skipped_final_boards):
+        return Decided(first, None)
+    if undone.event_id:
+        event, last = _with_last_decision(correction, undone.event_id)
+    else:
+        last = on_players.last_word(undone.player_id)
+    if last and last.action == Action.UNDO and not log.effect_of(last).skipped_final_boards:
+        return Decided(last, None)
+    if last != first:
+        raise Problem("state_conflict", f"It was undone, and {last} has been taken since.")
+    if undone.event_id:
+        made = on_events.extend_to_final(ruling, correction, first, event)
+    else:
+        player = on_players.subject_of(undone)
+        made = on_players.extend_undo_to_final(ruling, correction, player, first)
+    return _made(ruling, correction, made)
 
 
 def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
@@ -183,7 +125,7 @@ def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
     if asked.player_id is not None and _player_row(ruling, asked.player_id) != event.player:
         raise invalid("playerId", "is not the player of that event")
     correction = Correction([event.mode], ruling.now)
-    event, last = _with_last_decision(event.id)
+    event, last = _as_corrected(correction, event.id)
     book = correction.books[event.mode]
     columns = None
     if asked.action == Action.CORRECT:
@@ -193,22 +135,13 @@ def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
             *(scores.parse("tiebreaks", each) for each in tiebreaks),
         ]
         columns = to_columns(numbers, book)
-    while last and last.action != Action.UNDO:
-        effect = log.effect_of(last)
-        same_score = columns is None or [effect.score, *effect.tiebreaks] == [
-            scores.as_text(columns[0], book.rules.decimals),
-            *columns[1:],
-        ]
-        if last.action == asked.action and same_score:
-            if not ruling.correct_final or not effect.skipped_final_boards:
-                return Decided(last, None)
-            _check_case(ruling, asked, event.player)
-            return _made(
-                ruling, correction, on_events.extend_to_final(ruling, correction, last, event)
-            )
-        if effect.replacement is None:
-            break
-        event, last = _with_last_decision(effect.replacement)  # It stands in for the original.
+    if last and last.action == asked.action and columns in (None, event.columns):
+        if not ruling.correct_final or not log.effect_of(last).skipped_final_boards:
+            return Decided(last, None)
+        _check_case(ruling, asked, event.player)
+        (decided,) = correction.load([last.event_id or 0])
+        made = on_events.extend_to_final(ruling, correction, last, decided)
+        return _made(ruling, correction, made)
     case = _check_case(ruling, asked, event.player)
     if not on_events.allows(asked.action, event):
         raise Problem(
@@ -225,18 +158,29 @@ def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
     return _made(ruling, correction, made)
 
 
-def _with_last_decision(row_id: int) -> tuple[EventRow, Decision | None]:
-    for event in load_rows([row_id]):
+def _as_corrected(correction: Correction, row_id: int) -> tuple[EventRow, Decision | None]:
+    """The replacement that stands in for the event, if any does, and the last word on either."""
+    event, last = _with_last_decision(correction, row_id)
+    corrected = None
+    while last and (replacement := log.effect_of(last).replacement):
+        corrected = last
+        event, last = _with_last_decision(correction, replacement)
+    return event, corrected if last is None or last.action == Action.UNDO else last
+
+
+def _with_last_decision(correction: Correction, row_id: int) -> tuple[EventRow, Decision | None]:
+    for event in correction.load([row_id]):
         return event, Decision.objects.filter(event_id=row_id).first()
     raise Problem("not_found", "The event's mode has been deleted.")
 
 
-def _undoable_event(decision: Decision) -> EventRow:
-    event, last = _with_last_decision(decision.event_id or 0)
+def _undoable_event(correction: Correction, decision: Decision) -> EventRow:
+    event, last = _with_last_decision(correction, decision.event_id or 0)
     replacement = log.effect_of(decision).replacement
-    if not on_events.can_undo(
-        decision, event, load_rows([replacement])[0] if replacement else None
-    ):
+    stand_in = None
+    if replacement:
+        stand_in, last = _with_last_decision(correction, replacement)
+    if not on_events.can_undo(decision, event, stand_in):
         later = f" Undo {last} first." if last and last.id != decision.id else ""
         raise Problem("state_conflict", f"The event has changed since {decision}.{later}")
     return event
@@ -252,10 +196,7 @@ def _on_player(ruling: Ruling, asked: DecisionRequest) -> Decided:
     correction = Correction.of_player(player, ruling.now)
     if Player.objects.select_for_update().get(id=player).external_id is None:
         raise Problem("state_conflict", "The player has been erased. Name them by playerId.")
-    about_bans = Q(action__in=[Action.BAN, Action.UNBAN]) | Q(
-        undoes__action__in=[Action.BAN, Action.UNBAN]
-    )
-    last = Decision.objects.filter(about_bans, player_id=player, event=None).first()
+    last = on_players.last_word(player)
     if last and last.action == asked.action:
         effect = log.effect_of(last)
         if effect.until == until and not (ruling.correct_final and effect.skipped_final_boards):
@@ -273,8 +214,9 @@ def _on_player(ruling: Ruling, asked: DecisionRequest) -> Decided:
 def _dismiss(ruling: Ruling, asked: DecisionRequest) -> Decided:
     case = find_case(ruling.game_id, asked.case_id or _only_case(ruling, asked))
     correction = _for_case(ruling, case)
+    case = find_case(ruling.game_id, case.id, lock=True)
     last = Decision.objects.filter(case=case).first()
-    if last and last.action == Action.DISMISS:
+    if last and last.action == Action.DISMISS and case.state == CaseState.CLOSED:
         return Decided(last, None)
     player = case.player_id if asked.player_id is None else _player_row(ruling, asked.player_id)
     case = _check_case(ruling, msgspec.structs.replace(asked, case_id=case.id), player) or case
@@ -308,7 +250,9 @@ def _only_case(ruling: Ruling, asked: DecisionRequest) -> int:
 
 def _for_case(ruling: Ruling, case: Case) -> Correction:
     """Holds arrive under the writer's lock, so it keeps them from racing a dismissal."""
-    return Correction([case.mode_id] if case.mode_id else [], ruling.now)
+    correction = Correction([case.mode_id] if case.mode_id else [], ruling.now)
+    Player.objects.select_for_update().get(id=case.player_id)  # No reason may outlive an erasure.
+    return correction
 
 
 def _player_row(ruling: Ruling, player_id: names.OpaqueId) -> int:

@@ -1,6 +1,6 @@
 """Approving, invalidating and correcting events, and undoing that. It works on sets of one mode.
 
-The caller has made a `Correction` for the mode, and loaded the events after that.
+The caller has made a `Correction` for the mode, and loaded the events through it.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from scoring import statuses
 from scoring.accepting.submission import hash_event_id
 from scoring.corrections import Correction
 from scoring.events import EventRow
-from scoring.statuses import ACCEPTED, REJECTED, UNDER_REVIEW, VERIFIED, Status
+from scoring.statuses import ACCEPTED, REJECTED, UNDER_REVIEW, Status
 
 sql = Statements(__file__)
 
@@ -47,6 +47,7 @@ def rule(
 ) -> list[int]:
     """One decision an event. `columns` is a correction's new score and tiebreaks."""
     book = correction.books[events[0].mode]
+    events = correction.take_over(book.mode_id, events)
     players = {event.player for event in events}
     cases = (
         dict.fromkeys(players, case_id)
@@ -55,9 +56,7 @@ def rule(
     )
     drafts = []
     for event in events:
-        # A verified event's inbox item is spent once the event has another outcome.
-        before = None if event.status == VERIFIED else event.outcome
-        effect = Effect(before=before, after=OUTCOMES[action])
+        effect = Effect(before=event.outcome, after=OUTCOMES[action])
         if columns is not None:
             effect.replacement = _append_replacement(book, ruling, event, columns)
             effect.score = scores.as_text(columns[0], book.rules.decimals)
@@ -98,24 +97,26 @@ def can_undo(decision: Decision, event: EventRow, replacement: EventRow | None) 
 def undo(
     ruling: Ruling, correction: Correction, undone: Sequence[tuple[Decision, EventRow]]
 ) -> list[int]:
-    drafts, outcomes, held_again = [], [], []
+    mode_id = undone[0][1].mode
+    drafts, restored, replacements, held_again = [], [], [], []
     for decision, event in undone:
         was = log.effect_of(decision)
-        outcomes.append((event.id, event.mode, was.before))
+        restored.append((event, was.before))
         if was.replacement:
-            outcomes.append((was.replacement, event.mode, CORRECTION_UNDONE))
+            replacements.append((was.replacement, mode_id, CORRECTION_UNDONE))
         if was.before and was.before.status == UNDER_REVIEW:
             held_again.append(event.id)
         effect = Effect(before=was.after, after=was.before)
         drafts.append(
             Draft(Action.UNDO, decision.case_id, event.player, effect, event.id, decision.id)
         )
-    statuses.set_outcomes(outcomes)
-    _recount(ruling, correction, [event for _, event in undone], drafts)
     if held_again:
         opening.reopen(
             set(Hold.objects.filter(event_id__in=held_again).values_list("case_id", flat=True))
         )
+    correction.restore(mode_id, restored)
+    statuses.set_outcomes(replacements)
+    _recount(ruling, correction, [event for _, event in undone], drafts)
     return log.append(ruling, drafts)
 
 

@@ -5,7 +5,7 @@ The caller has made a `Correction` for every mode that the player has played, an
 
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from boards.models import Exclusion
 from leaderboard_site.http.problems import Problem
@@ -18,6 +18,12 @@ from scoring.corrections import Correction
 
 def active_bans(player: int) -> QuerySet[Exclusion]:
     return Exclusion.objects.filter(player_id=player, is_active=True)
+
+
+def last_word(player: int) -> Decision | None:
+    """The latest decision on the player's bans."""
+    about_bans = ~Q(action=Action.DISMISS) & ~Q(undoes__action=Action.DISMISS)
+    return Decision.objects.filter(about_bans, player_id=player, event=None).first()
 
 
 def ban(
@@ -80,6 +86,14 @@ def undo(ruling: Ruling, correction: Correction, player: int, decision: Decision
     opening.reopen(was.closed_cases)
     draft = Draft(Action.UNDO, decision.case_id, decision.player_id, effect, undoes=decision.id)
     return log.append(ruling, [draft])[0]
+
+
+def extend_undo_to_final(
+    ruling: Ruling, correction: Correction, player: int, undo: Decision
+) -> int:
+    effect = Effect()
+    _recount(ruling, correction, player, effect)
+    return log.append(ruling, [Draft(Action.UNDO, undo.case_id, undo.player_id, effect)])[0]
 
 
 def _recount(ruling: Ruling, correction: Correction, player: int, effect: Effect) -> None:

@@ -14,6 +14,7 @@ from leaderboard_site.stores.postgres import Statements
 from moderation.cases import opening
 from moderation.models import Erasure
 from scoring.corrections import Correction
+from scoring.models import ModePurge
 
 sql = Statements(__file__)
 
@@ -26,9 +27,9 @@ def erase(
     id_hash = hash_player_id(game_secret, player_id)
     # Someone who never played may still hold tokens, and be on friend lists.
     ErasedId.objects.create(game_id=game_id, id_hash=id_hash, erased_at=now)
-    player = (
-        Player.objects.select_for_update().filter(game_id=game_id, external_id=player_id).first()
-    )
+    named = Player.objects.filter(game_id=game_id, external_id=player_id)
+    correction = Correction.of_player(named.values_list("id", flat=True).first() or 0, now)
+    player = named.select_for_update().first()
     sql("unfriend", game=game_id, player_id=player_id, player=player and player.id)
     if player is None:
         return None
@@ -36,6 +37,8 @@ def erase(
         external_id=None, name=None, country=None, described_at=None, visibility=Visibility.PRIVATE
     )
     Exclusion.objects.filter(player=player).update(id_hash=id_hash)
+    for mode_id in correction.books:  # At once, or a season could be finalized with them on it.
+        correction.recount(mode_id, [player.id])
     Erasure.objects.create(player=player)
     audit.record(actor, game_id, "player.erase", "player", player=player.id)
     return player.id
@@ -56,6 +59,8 @@ def finish(player: int, now: datetime) -> bool:
             return False
         if sql("drop_outbox_records", player=player, version=erasure.scrubbed_version)[0][0]:
             return False
+        if ModePurge.objects.filter(game_id=erasure.player.game_id).exists():
+            return False  # A deleted mode's standings and index name them until it is cleared away.
         owed.delete()
         return True
 

@@ -66,7 +66,8 @@ WITH outdated AS MATERIALIZED (
     )
     SELECT id, mode,
            coalesce(
-               known_player,
+               -- An erasure may race the write above, which then starts a new player.
+               CASE WHEN describes_at IS NULL THEN known_player END,
                ((SELECT jsonb_object_agg(named, id) FROM players) -> (game || ':' || player))::bigint
            ),
            key, %(now)s, at, event, columns, seasons, scope, team, producer, metadata

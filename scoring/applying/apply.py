@@ -72,7 +72,9 @@ def apply_items(mode_id: int, limit: int) -> Applied:
         wanted={(item.player, slug) for item in events for slug in item.seasons},
         whole=redrawn,
     )
-    recounted = {item.player: people[item.player] for item in items if item.recount}
+    recounted = {
+        item.player: people[item.player] for item in items if item.recount or item.player_id is None
+    }
     # An excluded player's events are counted by the recount that ends the exclusion.
     _count(
         ledger, [each for each in events if not (each.is_barred or people[each.player].is_excluded)]

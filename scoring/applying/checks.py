@@ -49,7 +49,7 @@ def _out_of_bounds(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
 
 
 def _too_frequent(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
-    """An event fails if it and those received before it put too many into any one minute.
+    """An event fails if it and those checked before it put too many into any one minute.
 
     So sending results out of order, or late, hides nothing.
     """
@@ -64,19 +64,19 @@ def _too_frequent(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
             "player": player,
             "first": min(each.achieved_at for each in own) - MINUTE,
             "last": max(each.achieved_at for each in own) + MINUTE,
-            "through": max(each.event for each in own),
         }
         for player, own in by_player.items()
     ]
     named = {"mode": book.mode_id, "limit": limit, "skew": names.MAX_CLOCK_SKEW}
     for player, row_ids, times in sql("busy_players", spans=as_json(spans), **named):
-        checked = {each.event for each in by_player[player]}
-        first = min(checked)
-        received = sorted(zip(row_ids, times, strict=True))
-        seen = sorted(at for row_id, at in received if row_id < first)
-        for row_id, at in received[len(seen) :]:
+        own = sorted((each.event, each.achieved_at) for each in by_player[player])
+        in_hand = {row_id for row_id, _ in own}
+        seen = sorted(
+            at for row_id, at in zip(row_ids, times, strict=True) if row_id not in in_hand
+        )
+        for row_id, at in own:
             insort(seen, at)
-            if row_id in checked and (most := _fullest_minute(seen, at, limit)) > limit:
+            if (most := _fullest_minute(seen, at, limit)) > limit:
                 yield Hold(row_id, player, "too_many_events", str(most), str(limit))
 
 

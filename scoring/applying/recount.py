@@ -33,8 +33,9 @@ def recount(
         slug for slug, each in ledger.seasons.items() if slug in sealed or not each.is_sealed
     ]
     groups: dict[int, list[Any]] = defaultdict(list)
+    counting = [player for player, person in people.items() if sealed or not person.is_excluded]
     for player, *group in sql(
-        "valid_events", mode=ledger.book.mode_id, players=as_json(list(people)), seasons=seasons
+        "valid_events", mode=ledger.book.mode_id, players=as_json(counting), seasons=seasons
     ):
         groups[player].append(group)
     for player, person in people.items():

@@ -1,0 +1,93 @@
+"""What a decision's request may hold, and recognising one that is sent again under its key."""
+
+import hashlib
+from typing import Annotated
+
+from msgspec import Meta
+
+from boards import names
+from boards.ranking import scores
+from leaderboard_site.http import shapes
+from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.shapes import Shape
+from moderation.decisions.log import Ruling
+from moderation.models import Action, IdempotencyKey
+
+RowId = Annotated[int, Meta(ge=1, le=2**63 - 1)]
+
+_FIELDS = {
+    Action.APPROVE: {"eventId"},
+    Action.INVALIDATE: {"eventId"},
+    Action.CORRECT: {"eventId", "score", "tiebreaks"},
+    Action.BAN: {"until"},
+    Action.UNBAN: set(),
+    Action.DISMISS: set(),
+}
+
+
+class DecisionRequest(Shape):
+    """`caseVersion` has the decision refused if the case has changed since it was read."""
+
+    action: Annotated[str, Meta(extra_json_schema={"enum": [action.value for action in _FIELDS]})]
+    reason: str
+    event_id: names.OpaqueId | None = None
+    player_id: names.OpaqueId | None = None
+    case_id: RowId | None = None
+    case_version: int | None = None
+    score: scores.SentNumber = None
+    tiebreaks: Annotated[list[scores.SentNumber], Meta(max_length=4)] | None = None
+    until: names.Time | None = None
+    correct_final: bool = False
+
+
+def check_fields(asked: DecisionRequest) -> None:
+    sent = {
+        "eventId": asked.event_id,
+        "score": asked.score,
+        "tiebreaks": asked.tiebreaks,
+        "until": asked.until,
+    }
+    if asked.action not in _FIELDS:
+        raise invalid("action", f"must be one of {', '.join(_FIELDS)}")
+    own = _FIELDS[Action(asked.action)]
+    for field, value in sent.items():
+        if (
+            value is not None
+            and field not in own
+            and not (field == "eventId" and asked.action == Action.DISMISS)
+        ):
+            raise invalid(field, f"does not go with the action {asked.action}")
+        if value is None and field in own & {"eventId", "score"}:
+            raise invalid(field, f"is required to {asked.action}")
+    if asked.event_id is None and asked.player_id is None and asked.case_id is None:
+        raise invalid(
+            "caseId" if asked.action == Action.DISMISS else "playerId",
+            f"is required to {asked.action}",
+        )
+    if asked.score is not None:
+        scores.parse("score", asked.score)
+    for each in asked.tiebreaks or ():
+        scores.parse("tiebreaks", each)
+    if asked.case_version is not None and asked.case_id is None:
+        raise invalid("caseVersion", "needs a caseId")
+
+
+def claim_key(ruling: Ruling, key: str | None, asked: DecisionRequest) -> IdempotencyKey | None:
+    """A racing request under the same key waits on the insert, and then finds the decision."""
+    if key is None:
+        return None
+    try:
+        sent = shapes.encode(asked)
+    except UnicodeEncodeError:
+        raise Problem("invalid_request", "The request holds a lone surrogate.") from None
+    request_hash = keyed_hash(ruling, sent)
+    claim, _ = IdempotencyKey.objects.get_or_create(
+        key_hash=keyed_hash(ruling, key.encode()), defaults={"request_hash": request_hash}
+    )
+    if bytes(claim.request_hash) != request_hash:
+        raise Problem("state_conflict", "This Idempotency-Key was used for another decision.")
+    return claim
+
+
+def keyed_hash(ruling: Ruling, data: bytes) -> bytes:
+    return hashlib.blake2b(data, key=ruling.game_secret, digest_size=16).digest()

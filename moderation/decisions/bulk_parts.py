@@ -1,0 +1,137 @@
+"""Carrying out a bulk decision.
+
+A worker takes it a part at a time, each part in a transaction of its own, so that live scores
+pass in between and a killed worker loses nothing.
+"""
+
+import contextlib
+from collections import defaultdict
+from datetime import datetime
+
+import msgspec
+from django.db import transaction
+
+from boards import audit
+from boards.models import Game
+from leaderboard_site.http.problems import Problem
+from moderation.cases import opening
+from moderation.decisions import decide
+from moderation.decisions import events as on_events
+from moderation.decisions.asking import DecisionRequest
+from moderation.decisions.bulk import BulkAnswer, Selection, modes_of, sent_by, sql
+from moderation.decisions.log import Ruling
+from moderation.models import Action, Bulk, Case, Decision
+from scoring.corrections import Correction
+from scoring.events import load_rows
+from scoring.webhooks import messages
+
+EVENTS_PER_PART = 1_000
+
+
+@transaction.atomic
+def take_next_part(bulk_id: int, now: datetime) -> bool:
+    """Says whether there is more. Only one worker at a time may call this for a bulk decision."""
+    bulk = Bulk.objects.select_related("game").get(id=bulk_id)
+    game: Game = bulk.game
+    ruling = Ruling(
+        audit.Actor(bulk.actor), game.id, bytes(game.secret), bulk.reason, now, bulk_id=bulk.id
+    )
+    selection = msgspec.convert(bulk.selection, Selection)
+    if bulk.undoes_id:
+        more = _undo_part(ruling, bulk)
+    elif selection.case_ids:
+        more = _next_case(ruling, bulk, selection.case_ids)
+    else:
+        more = _events_part(ruling, bulk, selection)
+    if not more:
+        bulk.finished_at = now
+        message = {"gameId": game.slug, **msgspec.to_builtins(BulkAnswer.of(bulk))}
+        messages.announce(game.id, "decisions.bulk", [message], now)
+    bulk.save(update_fields=["done", "decided", "place", "finished_at"])
+    return more
+
+
+def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
+    mode_id, received_at, row_id = bulk.place or (0, None, 0)
+    remaining = [each for each in modes_of(bulk.game_id, selection) if each >= mode_id]
+    if not remaining:
+        return False
+    after = (
+        {"after_at": received_at, "after_id": row_id}
+        if remaining[0] == mode_id
+        else {"after_at": None, "after_id": 0}
+    )
+    found = sql(
+        "next_events",
+        mode=remaining[0],
+        limit=EVENTS_PER_PART,
+        **after,
+        **sent_by(bulk.game_id, selection),
+    )
+    if found:
+        _rule(ruling, bulk, remaining[0], [row[0] for row in found])
+        bulk.done += len(found)
+    is_last = len(found) < EVENTS_PER_PART
+    bulk.place = (
+        [remaining[0] + 1, None, 0]
+        if is_last
+        else [remaining[0], found[-1][1].isoformat(), found[-1][0]]
+    )
+    return True
+
+
+def _rule(
+    ruling: Ruling, bulk: Bulk, mode_id: int, row_ids: list[int], case_id: int | None = None
+) -> None:
+    correction = Correction([mode_id], ruling.now)
+    if events := [each for each in correction.load(row_ids) if on_events.allows(bulk.action, each)]:
+        bulk.decided += len(
+            on_events.rule(ruling, correction, bulk.action, events, case_id=case_id)
+        )
+
+
+def _next_case(ruling: Ruling, bulk: Bulk, case_ids: list[int]) -> bool:
+    case = Case.objects.filter(id=case_ids[bulk.done]).first()
+    if case and bulk.action in (Action.BAN, Action.DISMISS):
+        asked = msgspec.convert(
+            {"action": bulk.action, "reason": bulk.reason, "caseId": case.id}, DecisionRequest
+        )
+        with contextlib.suppress(Problem):
+            bulk.decided += decide.decide(ruling, asked).correction is not None
+    elif case and case.mode_id:
+        held = opening.pending_hold_ids(case.id)
+        decided = bulk.decided
+        _rule(ruling, bulk, case.mode_id, held[:EVENTS_PER_PART], case.id)
+        if held[EVENTS_PER_PART:] and bulk.decided > decided:
+            return True
+    bulk.done += 1
+    return bulk.done < len(case_ids)
+
+
+def _undo_part(ruling: Ruling, bulk: Bulk) -> bool:
+    (after,) = bulk.place or (0,)
+    remaining = Decision.objects.filter(bulk_id=bulk.undoes_id or 0, id__gt=after).order_by("id")
+    decisions = list(remaining[:EVENTS_PER_PART])
+    if not decisions:
+        return False
+    if decisions[0].event_id is None:
+        decisions = decisions[:1]
+        with contextlib.suppress(Problem):
+            bulk.decided += decide.undo(ruling, decisions[0].id).correction is not None
+    else:
+        bulk.decided += _undo_events(ruling, decisions)
+    bulk.done += len(decisions)
+    bulk.place = [decisions[-1].id]
+    return True
+
+
+def _undo_events(ruling: Ruling, decisions: list[Decision]) -> int:
+    by_event = {decision.event_id or 0: decision for decision in decisions}
+    correction = Correction((event.mode for event in load_rows(list(by_event))), ruling.now)
+    undone = set(Decision.objects.filter(undoes__in=decisions).values_list("undoes_id", flat=True))
+    by_mode = defaultdict(list)
+    for event in correction.load(list(by_event)):
+        decision = by_event[event.id]
+        if decision.id not in undone and on_events.can_undo(decision, event, None):
+            by_mode[event.mode].append((decision, event))
+    return sum(len(on_events.undo(ruling, correction, each)) for each in by_mode.values())
