@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.model.replay")
+pytest.register_assert_rewrite("tests.model.replay", "tests.model.moderators")

@@ -23,6 +23,7 @@ TIMES = [START + timedelta(microseconds=each) for each in (0, 1, 255, 256, 10**6
 
 ROUNDS = 3
 EVENTS_A_ROUND = 200
+MODERATED_ROUNDS = 6
 
 
 @dataclass
@@ -43,6 +44,11 @@ class ListFriends:
     friend_ids: list
 
 
+@dataclass
+class Erase:
+    player_id: str
+
+
 def rules_of(mode):
     columns = enumerate(mode.tiebreak_orders)
     return {
@@ -53,38 +59,50 @@ def rules_of(mode):
         "scopes": SCOPES,
         "countryBoards": True,
         "public": True,
+        "checks": dict(
+            zip(["minScore", "maxScore"], map("{:f}".format, mode.bounds), strict=False)
+        ),
     }
 
 
 class History:
-    def __init__(self, seed):
+    def __init__(self, seed, moderated=False):
+        self._moderated = moderated
         self._random = random.Random(seed)
         self._events = []
         self.modes = {policy: self._mode(policy, seed + n) for n, policy in enumerate(POLICIES)}
-        self.rounds = [self._round() for _ in range(ROUNDS)]
+        self.rounds = [self._round() for _ in range(MODERATED_ROUNDS if moderated else ROUNDS)]
 
     def _mode(self, policy, turn):
         """Four seeds in a row give each policy both orders, with and without tiebreaks."""
         order = "asc" if policy == "fastest" or turn % 2 else "desc"
         columns = self._random.choice([1, 2]) if turn % 4 > 1 else 0
         tiebreak_orders = tuple(self._random.choices(["asc", "desc"], k=columns))
-        return Mode(policy, order, self._random.choice([0, 0, 2, 6]), tiebreak_orders)
+        decimals = self._random.choice([0, 0, 2, 6])
+        unit = Decimal(1).scaleb(-decimals)
+        bounds = (-unit, unit) if self._moderated else ()
+        return Mode(policy, order, decimals, tiebreak_orders, bounds)
 
     def _round(self):
         chance = self._random
         changed = chance.sample(PLAYERS, 9)
+        # Nothing but scores races with an erasure, since only they say which side of it they fell.
+        erased = [changed.pop()] if self._moderated else []
+        others = [each for each in PLAYERS if each not in erased]
         events = []
-        for _ in range(EVENTS_A_ROUND):
+        for _ in range(EVENTS_A_ROUND // 3 if self._moderated else EVENTS_A_ROUND):
             event = self._event()
             self._events.append(event)
             events.append(event)
             if chance.random() < 0.4:
                 repeated = chance.choice([event, chance.choice(self._events)])
                 events.append(repeated if chance.random() < 0.6 else self._altered(repeated))
-        events = [each if each.player in changed else self._described(each) for each in events]
+        plain = changed + erased
+        events = [each if each.player in plain else self._described(each) for each in events]
         steps = [ChangePlayer(player_id, self._profile()) for player_id in changed]
-        for player_id in chance.sample(PLAYERS, 12):
-            friend_ids = chance.sample([*PLAYERS, "never-played"], chance.choice([0, 3, 15, 25]))
+        steps += map(Erase, erased)
+        for player_id in chance.sample(others, 12):
+            friend_ids = chance.sample([*others, "never-played"], chance.choice([0, 3, 15, 25]))
             steps.append(ListFriends(player_id, friend_ids))
         chance.shuffle(events)
         while events:

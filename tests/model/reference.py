@@ -1,9 +1,9 @@
 """A game's boards, worked out the slow and obvious way. It imports nothing from the product.
 
-Nothing is kept but what was sent. Holds, bans and seasons are further conditions in `counted`.
+Nothing is kept but what was sent and decided. All that is decided is a condition in `counted`.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from fractions import Fraction
 
@@ -17,6 +17,10 @@ class Mode:
     order: str = "desc"
     decimals: int = 0
     tiebreak_orders: tuple = ()
+    bounds: tuple = ()  # The lowest and highest score that is not held, if it has checks.
+
+    def holds(self, event):
+        return bool(self.bounds) and not self.bounds[0] <= event.columns[0] <= self.bounds[1]
 
     def badness(self, columns):
         """A tuple that is smaller for better columns."""
@@ -60,10 +64,23 @@ class Player:
     changed_at: datetime = NEVER
 
 
+@dataclass(eq=False)
+class Ban:
+    player: str
+    start: datetime
+    end: datetime | None
+
+    def covers(self, moment):
+        return self.start <= moment and (self.end is None or moment < self.end)
+
+
 class Game:
     def __init__(self, modes):
         self.modes = modes
         self.events = []
+        self.bans = []
+        self.ruled = {}  # By event ID: the status that a moderator gave it.
+        self.erased = set()  # Event IDs.
         self._players = {}
 
     def player(self, player_id):
@@ -84,8 +101,34 @@ class Game:
     def change_player(self, player_id, now, **profile):
         vars(self.player(player_id)).update(profile, changed_at=now)
 
+    def correct(self, event, replacement_id, score):
+        replacement = replace(event, id=replacement_id, columns=(score, *event.columns[1:]))
+        self.events.append(replacement)
+        self.ruled |= {event.id: "rejected", replacement_id: "applied"}
+
+    def erase(self, player_id):
+        self.erased.update(event.id for event in self.events if event.player == player_id)
+        self._players.pop(player_id, None)
+        for other in self._players.values():
+            other.friends = [each for each in other.friends if each != player_id]
+
+    def is_banned(self, player_id, moment):
+        return any(ban.player == player_id and ban.covers(moment) for ban in self.bans)
+
+    def own_status(self, event):
+        """Leaving aside what has become of its player."""
+        checked = "under_review" if self.modes[event.mode].holds(event) else "applied"
+        return self.ruled.get(event.id, checked)
+
+    def status(self, event):
+        own = self.own_status(event)
+        is_void = own == "applied" and self.is_banned(event.player, event.at)
+        return "rejected" if is_void or event.id in self.erased else own
+
     def counted(self, event, mode, scope):
-        if event.mode != mode:
+        if event.mode != mode or self.status(event) != "applied":
+            return False
+        if self.is_banned(event.player, datetime.now(UTC)):
             return False
         if scope.startswith("country-"):
             return scope == f"country-{self.player(event.player).country}"

@@ -3,6 +3,7 @@
 import itertools
 import random
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -16,13 +17,16 @@ from tests.model.histories import (
     PLAYERS,
     SCOPES,
     ChangePlayer,
+    Erase,
     History,
     ListFriends,
     Submit,
     rules_of,
 )
+from tests.model.moderators import Moderators, Ruling
 from tests.model.reference import KEY
-from tests.support.client import ANONYMOUS, body_of
+from tests.support.client import ANONYMOUS, body_of, in_path
+from tests.support.seasons import every_page
 from tests.support.waiting import eventually
 
 SENDERS = 6
@@ -30,18 +34,23 @@ READERS = 2
 EVERY_SCOPE = ["global", *SCOPES, *(f"country-{country}" for country in COUNTRIES)]
 
 
-def replay(game, seed):
-    history = History(seed)
+def replay(game, seed, moderated=False):
+    history = History(seed, moderated)
     model = reference.Game(history.modes)
+    moderators = Moderators(game, model, random.Random(seed))
     for name, mode in history.modes.items():
         game.mode(name, **rules_of(mode))
     with watched(game, history.modes), ThreadPoolExecutor(SENDERS) as senders:
         for steps in history.rounds:
+            if moderated:
+                steps = moderators.join(steps)
             answers = list(senders.map(lambda step: send(game, step), steps))
-            record(model, steps, answers)
+            record(game, model, steps, answers)
+    moderators.wait_for_short_bans()
     comparison = Comparison(game, model, random.Random(seed), sent_by=datetime.now(UTC))
     for mode, scope in itertools.product(history.modes, EVERY_SCOPE):
         comparison.check(mode, scope)
+    comparison.check_events()
 
 
 def send(game, step):
@@ -50,6 +59,11 @@ def send(game, step):
             return game.player(step.player_id, **step.profile)
         case ListFriends():
             return game.befriend(step.player_id, *step.friend_ids)
+        case Erase():
+            path = f"players/{in_path(step.player_id)}"
+            return body_of(game.call("DELETE", path), 200, 202)
+        case Ruling():
+            return step.send()
         case Submit(as_batch=True):
             return [outcome_of(each) for each in game.batch([body for _, body in step.copies])]
         case Submit(copies=[(_, body)]):
@@ -62,8 +76,11 @@ def outcome_of(answer):
     return "duplicate" if answer["duplicate"] else "new"
 
 
-def record(model, steps, answers):
-    """The service says which copy of an ID came first. All else follows from that."""
+def record(game, model, steps, answers):
+    """The service says which copy of an ID came first, and which events beat an erasure.
+
+    All else follows from that.
+    """
     outcomes = []
     for step, answer in zip(steps, answers, strict=True):
         match step:
@@ -71,10 +88,17 @@ def record(model, steps, answers):
                 model.change_player(step.player_id, datetime.now(UTC), **step.profile)
             case ListFriends():
                 model.player(step.player_id).friends = step.friend_ids
+            case Erase():
+                model.erase(step.player_id)
+            case Ruling():
+                step.record(answer)
             case Submit():
                 outcomes += zip((event for event, _ in step.copies), answer, strict=True)
     for event, outcome in sorted(outcomes, key=lambda each: each[1] != "new"):
         assert outcome == model.receive(event), event
+        raced = outcome == "new" and Erase(event.player) in steps
+        if raced and game.get(f"events/{in_path(event.id)}")["playerId"] is None:
+            model.erased.add(event.id)
 
 
 def parsed(entry):
@@ -166,6 +190,19 @@ class Comparison:
             self._check_player(board, expected, viewer, player_id)
         for player_id in chance.sample(PLAYERS, 12 if scope == "global" else 2):
             self._check_friends(board, expected, player_id)
+
+    def check_events(self):
+        model = self._model
+        listed = every_page(self._game, "events", "events", limit=1000)
+        named = {each["eventId"]: each["status"] for each in listed if each["eventId"]}
+        kept = [each for each in model.events if each.id not in model.erased]
+        assert named == {each.id: model.status(each) for each in kept}
+        nameless = [each["status"] for each in listed if not each["eventId"]]
+        assert nameless == ["rejected"] * len(model.erased)
+        cases = every_page(self._game, "cases", "cases", state="open", limit=1000)
+        held = [(each.mode, each.player) for each in kept if model.status(each) == "under_review"]
+        in_cases = {(each["modeId"], each["playerId"]): each["heldCount"] for each in cases}
+        assert +Counter(in_cases) == Counter(held)
 
     def _as_of(self, board):
         return datetime.fromisoformat(self._game.top(board)["asOf"])

@@ -14,6 +14,11 @@ def test_reads_equal_the_reference(game, seed):
     replay(game, seed)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_reads_equal_the_reference_under_moderation(game, seed):
+    replay(game, seed, moderated=True)
+
+
 def test_reads_equal_the_reference_on_real_processes(tmp_path):
     up = Up(tmp_path / "data", "--no-demo")
     try:

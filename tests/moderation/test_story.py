@@ -1,19 +1,10 @@
 """The reference story, once a moderator takes a hand in it."""
 
-import pytest
-
-from tests.boards.test_ranking import STORY, at
+from tests.boards.test_ranking import at
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.moderating import decide, open_cases, try_to, undo
-from tests.support.seasons import SEASON, end_season, start_season, transition
+from tests.support.seasons import SEASON, end_season, transition
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def story(game):
-    start_season(game, [{"id": "gold", "toRank": 1}], checks={"maxScore": 10_000}, public=True)
-    game.fill([game.event(name, score, at(clock), eventId=name) for name, score, clock in STORY])
-    return game
 
 
 def test_invalidated_score_leaves_the_board(story):

@@ -1,0 +1,23 @@
+"""This is loaded before Django is set up, so the fixtures import what they need."""
+
+import pytest
+
+from tests.support.seasons import start_season
+
+
+@pytest.fixture
+def story(game):
+    """The reference story, in which each event's ID is its player's."""
+    from tests.boards.test_ranking import STORY, at
+
+    start_season(game, [{"id": "gold", "toRank": 1}], checks={"maxScore": 10_000}, public=True)
+    game.fill([game.event(name, score, at(clock), eventId=name) for name, score, clock in STORY])
+    return game
+
+
+@pytest.fixture
+def receiver(service):
+    from tests.support.receiver import receiving
+
+    with receiving() as running:
+        yield running

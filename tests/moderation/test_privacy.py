@@ -1,0 +1,200 @@
+import base64
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connection, transaction
+
+from boards.models import Mode
+from boards.ranking import index
+from leaderboard_site.stores import redis
+from moderation.models import Erasure
+from moderation.privacy import erasure
+from scoring.seasons import tasks as season_tasks
+from tests.boards.test_ranking import at
+from tests.moderation.calls import erase, report
+from tests.support.client import body_of, ids, problem_of, scores
+from tests.support.moderating import decide, undo
+from tests.support.racing import at_once
+from tests.support.seasons import SEASON, end_season, revise, start_season
+from tests.support.stores import someone_waits_for
+from tests.support.waiting import eventually
+
+COUNTRY = "QZ"  # No other test uses it.
+REDIS_READS = {
+    b"string": ["GET"],
+    b"hash": ["HGETALL"],
+    b"set": ["SMEMBERS"],
+    b"zset": ["ZRANGE", 0, -1],
+    b"list": ["LRANGE", 0, -1],
+}
+
+
+def traces(mark):
+    """Every table and Redis key that holds the text, as it is, in hex or in base64."""
+    raw = mark.encode()
+    shifted = [base64.b64encode(b"x" * n + raw).decode()[4:-4] for n in range(3)]
+    patterns = [f"%{each}%" for each in (mark, raw.hex(), *shifted)]
+    found = []
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names():
+            cursor.execute(f'SELECT FROM "{table}" t WHERE t::text LIKE ANY (%s)', [patterns])
+            found += [table] * bool(cursor.rowcount)
+    client = redis.client()
+    for key in client.scan_iter(count=10_000):
+        if read := REDIS_READS.get(client.type(key)):
+            held = repr((key, client.execute_command(read[0], key, *read[1:])))
+            found += [key] * (mark in held)
+    return found
+
+
+def tables_with_country():
+    with connection.cursor() as cursor:
+        for table in ("boards_player", "boards_standing", "boards_finalentry"):
+            cursor.execute(f"SELECT FROM {table} WHERE country = %s", [COUNTRY])
+            if cursor.rowcount:
+                yield table
+
+
+def erase_fully(game, player_id):
+    erase(game, player_id)
+    eventually(lambda: not Erasure.objects.filter(player__game__slug=game.id).exists())
+
+
+@pytest.fixture
+def mark():
+    """The player's ID, and a part of everything else that is theirs."""
+    return f"m{secrets.token_hex(8)}"
+
+
+def leave_traces(game, mark):
+    schedules = [
+        {"every": "manual", "rewards": [{"id": "gold", "toRank": 2}]},
+        {"every": "all-time"},
+    ]
+    game.mode(policy="latest", schedules=schedules, countryBoards=True, checks={"maxScore": 100})
+    game.put(SEASON, {"startsAt": "2026-10-01T00:00:00Z"})
+    about = {"playerName": f"{mark} name", "country": COUNTRY, "metadata": {"device": mark}}
+    events = [
+        game.event(mark, score, at(f"10:0{n}"), eventId=f"{mark}-{n}", **about)
+        for n, score in enumerate([500, 60, 50])
+    ]
+    game.fill([*events, game.event("ava", 70, at("10:00")), game.event("ben", 1, at("10:00"))])
+    game.befriend("ava", mark, "ben")
+    game.befriend(mark, "ava")
+    why = {"reason": f"About {mark}"}
+    case_id = body_of(report(game, mark, eventId=f"{mark}-0", **why), 201)["caseId"]
+    body_of(report(game, "ava", game.token(mark), **why), 201)
+    body_of(game.call("POST", f"cases/{case_id}/notes", {"text": mark}), 201)
+    decide(game, "invalidate", eventId=f"{mark}-0", headers={"Idempotency-Key": mark}, **why)
+    decide(game, "correct", eventId=f"{mark}-2", score=55, **why)
+    undo(game, decide(game, "ban", playerId=mark, **why), **why)
+    return events
+
+
+@pytest.mark.parametrize("state", ["review", "finalized", "archived"])
+def test_erasure_leaves_no_trace(game, mark, receiver, state):
+    receiver.subscribe(game)
+    events = leave_traces(game, mark)
+    end_season(game, until=state)
+    if state != "review":
+        revise(game)
+    token = game.token(mark)
+    assert {"boards_player", "scoring_event", "boards_standing"} < set(traces(mark))
+    assert any(isinstance(each, bytes) for each in traces(mark))
+
+    erase_fully(game, mark)
+    assert (traces(mark), list(tables_with_country())) == ([], [])
+    assert problem_of(game.read("solo:all-time", "top", by=token)) == (401, "unauthenticated")
+    assert {(each["status"], each["duplicate"]) for each in game.batch(events)} == {
+        ("rejected", True)
+    }
+    redis.client().delete(*index_keys_of_all_time(game))
+    eventually(lambda: ids(game.top("solo:all-time")) == ["ava", "ben"])
+    assert ids(game.top("solo:S7")) == ["ava", *([] if state == "review" else [None]), "ben"]
+    game.settle("solo:all-time")
+    assert (traces(mark), list(tables_with_country())) == ([], [])
+
+
+def index_keys_of_all_time(game):
+    prefix = index.key_prefix(Mode.objects.get(game__slug=game.id).uid, "all-time", "global")
+    return list(redis.client().scan_iter(prefix + b"*", count=10_000))
+
+
+def test_erasure_is_not_finished_while_a_deleted_mode_names_the_player(game, mark, workers):
+    game.mode()
+    game.submit(mark, 1)
+    with workers.paused(season_tasks.purge):
+        assert game.call("DELETE", "modes/solo", confirm="solo").is_success
+        assert erase(game, mark) == {"finished": False}
+    erase_fully(game, mark)
+    assert traces(mark) == []
+
+
+def test_named_score_racing_an_erasure_falls_wholly_on_one_side(game, mark):
+    game.mode()
+    game.submit(mark, 1)
+    blank = "UPDATE boards_player SET external_id = NULL WHERE external_id = %s"
+    with ThreadPoolExecutor(1) as pool, transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(blank, [mark])
+        sent = pool.submit(game.post, game.event(mark, 2, eventId="raced", playerName="New"))
+        eventually(lambda: someone_waits_for("transactionid"))
+    body_of(sent.result(), 202)
+    assert [each["eventId"] for each in game.get(f"players/{mark}/export")["events"]] == ["raced"]
+
+
+def test_new_event_starts_a_new_player_who_is_still_banned(game):
+    game.mode(policy="cumulative")
+    game.submit("ava", 1, playerName="Ava")
+    ban = decide(game, "ban", playerId="ava")
+    erase_fully(game, "ava")
+    game.fill([game.event("ava", 10)])
+    assert ids(game.top()) == []
+    undo(game, ban)
+    assert (scores(game.top()), game.top()["entries"][0]["name"]) == ([("ava", 10)], None)
+    body_of(game.read("solo", "top", by=game.token("ava")))
+
+
+def test_player_erased_before_finalizing_is_not_in_the_results(story, monkeypatch):
+    monkeypatch.setattr(erasure, "finish", lambda *_: True)  # The workers have yet to get to it.
+    end_season(story, until="review")
+    erase(story, "ava")
+    end_season(story)
+    assert ids(story.get(f"{SEASON}/results")) == ["ben", "chloe", "dev", "eli"]
+
+
+def test_archive_is_paged_past_erased_players_among_exact_ties(game):
+    start_season(game)
+    game.fill([game.event(each, 1, at("10:00")) for each in "abcde"])
+    end_season(game, until="archived")
+    at_once(lambda each: erase_fully(game, each), "bd")
+    revise(game)
+    for limit in (1, 2):
+        forward = game.pages("solo:S7", limit=limit)
+        back = game.pages("solo:S7", first=forward[-1], follow="previousCursor", limit=limit)
+        for pages in (forward, back[::-1]):
+            assert [each for page in pages for each in ids(page)] == ["a", None, "c", None, "e"]
+
+
+def test_export_holds_all_that_is_theirs_and_does_not_name_reporters(game, mark):
+    leave_traces(game, mark)
+    body_of(report(game, mark, game.token("ben")), 201)
+    end_season(game)
+    exported = game.get(f"players/{mark}/export")
+    assert (exported["name"], exported["friendIds"]) == (f"{mark} name", ["ava"])
+    assert [each["metadata"] for each in exported["events"]] == [{"device": mark}] * 4
+    assert {each["score"] for each in exported["standings"] + exported["finalResults"]} == {55}
+    assert (len(exported["rewards"]), len(exported["reportsMade"])) == (1, 1)
+    assert [each["reporterId"] for case in exported["cases"] for each in case["reports"]] == [
+        None
+    ] * 2
+    erase_fully(game, mark)
+    assert game.call("GET", f"players/{mark}/export").status_code == 404
+
+
+@pytest.mark.parametrize("name", ["李雷", "مريم", "🙂", "<b>x</b>", "=1+1"])
+def test_name_comes_through_a_recount_and_an_export_unchanged(game, name):
+    game.mode()
+    game.submit("ava", 1, eventId="one", playerName=name)
+    decide(game, "correct", eventId="one", score=2)
+    assert game.top()["entries"][0]["name"] == game.get("players/ava/export")["name"] == name
