@@ -89,7 +89,7 @@ def test_wrong_passwords_lock_out_one_username_until_they_cool_off(attempt):
     assert refused.status_code == 429
     assert "Try again in 5 minutes" in refused.text
     assert 240 < int(refused.headers["Retry-After"]) <= 300
-    assert attempt(new_user()).status_code == 302
+    assert attempt(new_user()).headers["location"] == "/admin/"
     attempts.update(attempt_time=F("attempt_time") - timedelta(minutes=5))
     assert attempt(user).status_code == 302
 
