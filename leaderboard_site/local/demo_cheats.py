@@ -19,7 +19,8 @@ def seed(server: ApiClient, now: datetime) -> None:
     """One of each kind. Their event IDs name the month, so a second run adds none."""
     regulars = sorted(demo_game.players(), key=lambda player: -player.keenness)[:60]
     rng, tag = random.Random(f"{now:%Y-%m}"), f"{now:%Y-%m}"
-    blatant, runner, spammer, subtle, accused = rng.sample(regulars, 5)
+    accused = min(regulars, key=lambda player: player.skill)
+    blatant, runner, spammer, subtle = rng.sample([p for p in regulars if p != accused], 4)
     events = [
         _event(f"edit-{tag}", blatant, "solo", 999_999, now, metadata={"map": "reactor"}),
         _event(f"skip-{tag}", runner, "time-trial", "12.408", now),

@@ -17,7 +17,7 @@ from moderation.decisions import bulk, reads
 from moderation.models import Bulk, Decision
 
 PROGRESS_REFRESH_SECONDS = 1
-UNDONE_SHOWN = 10
+UNDONE_SHOWN = 5
 
 
 class BulkUndoForm(ShownFirstForm):
@@ -57,6 +57,7 @@ class BulkScreen(Screen[Bulk]):
         made = log_page(request, Decision.objects.filter(bulk=found))
         context = {
             "bulk": found,
+            "selection": bulk.BulkAnswer.of(found).selection,
             "undone_by": Bulk.objects.filter(undoes=found).first(),
             "page": {"rows": reads.describe(made.rows), "next": made.next},
         }

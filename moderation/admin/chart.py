@@ -45,6 +45,10 @@ class Chart(NamedTuple):
     guides: list[Guide]
     shows_totals: bool
 
+    @property
+    def label_length(self) -> int:
+        return max((len(f"{each.label} {each.score:,f}") for each in self.guides), default=0)
+
 
 def draw(board: Surroundings, events: list[EventAnswer]) -> Chart | None:
     rules = board.address.book.rules

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+import msgspec
 from django import forms
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
@@ -18,7 +19,7 @@ from boards.models import Game
 from leaderboard_site.http.problems import Problem
 from moderation.decisions.decide import Decided
 from moderation.decisions.log import Ruling
-from moderation.decisions.preview import Preview, preview
+from moderation.decisions.preview import Move, Preview, preview
 
 _NOT_THE_CHOICE = ("reason", "key", "shown", "shown_at")
 
@@ -90,6 +91,15 @@ class PreviewedForm(ShownFirstForm):
             if "correct_final" in request.POST:
                 raise PermissionDenied
             del self.fields["correct_final"]
+
+    @property
+    def moves(self) -> list[tuple[Move, list[str]]]:
+        """Each distinct move, with the boards on which it happens."""
+        grouped: dict[object, tuple[Move, list[str]]] = {}
+        for move in self.effect.moves if self.effect else []:
+            alike = msgspec.structs.astuple(msgspec.structs.replace(move, board_id=""))
+            grouped.setdefault(alike, (move, []))[1].append(move.board_id.partition(":")[2])
+        return list(grouped.values())
 
     def weigh(self, take: Callable[[], Decided]) -> Decided | None:
         """Takes the decision if it is confirmed. Otherwise it leaves the effect, or errors."""

@@ -5,13 +5,15 @@ from typing import Any
 
 import msgspec
 
+from boards import names
 from boards.admin.kit.answers import readable
 from leaderboard_site.http.problems import Problem
 from moderation.admin import chart, ranks, record
 from moderation.cases import reads
 from moderation.models import Case
 from scoring import events
-from scoring.statuses import UNDER_REVIEW
+from scoring.models import Event
+from scoring.statuses import APPLIED, UNDER_REVIEW
 
 MAX_LISTED = 20
 HOLDS_IN_FULL = 3
@@ -34,7 +36,6 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
         "holds": answer.holds[:HOLDS_IN_FULL],
         "holds_left_out": max(answer.held_count, len(answer.holds)) - HOLDS_IN_FULL,
         "events": recent,
-        "decidable": known,
     }
     focus = next(iter(in_question), None)
     if answer.mode_id and player.external_id is not None:
@@ -44,10 +45,12 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
         except Problem as problem:
             context["board_notice"] = problem.detail
         else:
+            standing = _behind_standing(case, board)
+            known = record.distinct([*in_question, *standing, *recent])
             context |= {"board": board, "chart": chart.draw(board, known)}
-            focus = focus or _behind_standing(board, known)
+            focus = next(iter([*in_question, *standing]), None)
+    context["decidable"] = known
     if focus:
-        context["decidable"] = record.distinct([focus, *known])
         metadata = focus.metadata and msgspec.json.Encoder(decimal_format="number").encode(
             focus.metadata
         )
@@ -64,8 +67,15 @@ def _season(
     return next((season for event in known for season in event.season_ids), "current")
 
 
-def _behind_standing(
-    board: ranks.Surroundings, known: list[events.EventAnswer]
-) -> events.EventAnswer | None:
-    achieved_at = board.own.achieved_at if board.own else None
-    return next((event for event in known if event.achieved_at == achieved_at), None)
+def _behind_standing(case: Case, board: ranks.Surroundings) -> list[events.EventAnswer]:
+    """The event that set their score, which may be far older than the recent ones."""
+    if board.own is None:
+        return []
+    at = board.own.achieved_at
+    theirs = Event.objects.filter(player=case.player, received_at__gte=at - names.MAX_CLOCK_SKEW)
+    rows = theirs.filter(achieved_at=at).order_by("received_at").values_list("id", flat=True)
+    return [
+        readable(event)
+        for event in events.describe(case.game.slug, list(rows[:MAX_LISTED]))
+        if event.status == APPLIED and event.mode_id == board.address.book.mode
+    ][:1]

@@ -15,7 +15,8 @@ from leaderboard_site.console.templatetags.console import number
 from leaderboard_site.http.problems import Problem
 from moderation.admin import changes
 from moderation.admin.confirming import PreviewedForm
-from moderation.decisions.decide import Decided, DecisionRequest, decide
+from moderation.decisions.asking import DecisionRequest
+from moderation.decisions.decide import Decided, decide
 from moderation.models import Action, Case, CaseState, Decision
 from scoring.events import EventAnswer
 from scoring.statuses import ACCEPTED, REJECTED, UNDER_REVIEW

@@ -1,0 +1,76 @@
+from playwright.sync_api import expect
+
+from tests.console.cheating import play_with_cheats
+from tests.console.staff import new_user
+from tests.console.test_in_a_browser import follow, press
+from tests.support.client import ids
+from tests.support.waiting import eventually
+
+
+def moderator_of(game):
+    return new_user(games=[game.id], group="Moderators")
+
+
+def actions(game):
+    return [each["action"] for each in reversed(game.get("decisions")["decisions"])]
+
+
+def test_moderator_works_the_queue_by_keyboard_and_undoes_a_mistake(open_console, game):
+    held, reported = play_with_cheats(game)
+    page = open_console(moderator_of(game))
+    follow(page, "2 open cases")
+    page.wait_for_url("/admin/moderation/case/")
+    page.keyboard.press("j")
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"/admin/moderation/case/{held}/")
+    expect(page.locator("#why")).to_contain_text("Score 5,000, above the limit of 1,000")
+    expect(page.locator("#chart circle")).to_have_count(2)
+    expect(page.locator("#neighbours [aria-current]")).to_contain_text("dev")
+    page.keyboard.press("c")
+    page.keyboard.type("850")
+    expect(page.locator("#effect")).to_contain_text("dev 4 → 2, 2 players move down")
+    page.get_by_label("Reason").fill("The replay shows 850.")
+    page.keyboard.press("Control+Enter")
+
+    page.wait_for_url(f"/admin/moderation/case/{reported}/")
+    expect(page.locator("#why")).to_contain_text("<b>Walks through walls</b>")
+    page.keyboard.press("b")
+    page.keyboard.type("Cheating")
+    expect(page.locator("#effect")).to_contain_text("ava 1 → off the board, 3 players move up")
+    page.get_by_role("button", name="Confirm").dblclick()
+    expect(page.get_by_text("No case is open")).to_be_visible()
+    eventually(lambda: ids(game.top()) == ["dev", "ben", "chloe"])
+
+    page.locator("#nav-sidebar [href$='decision/']").click()
+    page.locator("li", has_text="Cheating").get_by_role("link", name="Undo…").click()
+    expect(page.locator("#effect")).to_contain_text("unranked → 1")
+    page.get_by_label("Reason").fill("The wrong player.")
+    press(page, "Confirm")
+    eventually(lambda: ids(game.top()) == ["ava", "dev", "ben", "chloe"])
+    assert actions(game) == ["correct", "ban", "undo"]
+
+
+def test_second_moderator_sees_the_claim_and_is_told_what_changed(open_console, game):
+    held, _ = play_with_cheats(game)
+    first_user = moderator_of(game)
+    first = open_console(first_user)
+    second = open_console(moderator_of(game), java_script_enabled=False)
+    first.goto(f"/admin/moderation/case/{held}/")
+    press(first, "Claim")
+    expect(first.get_by_role("button", name="Release")).to_be_visible()
+    second.goto(f"/admin/moderation/case/{held}/")
+    expect(second.get_by_text(f"{first_user.username} claimed this case")).to_be_visible()
+    second.get_by_role("radio", name="Approve").check()
+    second.get_by_label("Reason").fill("Looks fair.")
+    press(second, "Show effect")
+    expect(second.locator("#effect")).to_contain_text("dev 4 → 1")
+
+    first.get_by_role("radio", name="Invalidate").check()
+    first.get_by_label("Reason").fill("An edited save.")
+    press(first, "Confirm")
+    expect(first.get_by_text(f"Decided case {held}")).to_be_visible()
+    press(second, "Confirm")
+    changes = second.locator("#changes")
+    expect(changes).to_contain_text(f"{first_user.username} decided: invalidate cheat")
+    expect(second.get_by_label("Reason")).to_have_value("Looks fair.")
+    assert actions(game) == ["invalidate"]
