@@ -41,6 +41,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
             await _insert_history(database, moderating.event_count(flowrank), outcome)
             particular = await _particular_pages(database)
         await settle(flowrank, outcome)
+        progress("Visiting the pages")
         base_url = f"http://{stack.address}/admin/"
         async with httpx.AsyncClient(
             base_url=base_url, timeout=TIMEOUT_SECONDS, trust_env=False
@@ -60,6 +61,7 @@ async def _insert_history(database: Database, cases: int, outcome: Outcome) -> N
     for name, value in (("bench.copies", EVENTS_A_PLAYER - 1), ("bench.cases", cases)):
         await database.row("SELECT set_config(%s, %s, false)", name, str(value))
     await database.run(HISTORY.read_text())
+    progress("Vacuuming")
     await database.run("VACUUM ANALYZE")  # As autovacuum would have, over such a history.
     (events,) = await database.row("SELECT count(*) FROM scoring_event")
     outcome.notes.append(
@@ -111,6 +113,4 @@ async def _time_page(browser: httpx.AsyncClient, name: str, path: str, outcome: 
             return
     outcome.figures.append(Figure(f"{name}, ms", percentile(ms[1:], 50), at_most=TARGET_MS))
     if max(ms) > TARGET_MS:
-        outcome.notes.append(
-            f"{name}: the first took {ms[0]:.0f} ms, the worst {max(ms):.0f}"
-        )
+        outcome.notes.append(f"{name}: the first took {ms[0]:.0f} ms, the worst {max(ms):.0f}")

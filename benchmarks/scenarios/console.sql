@@ -44,6 +44,9 @@ SELECT game_id, mode_id, player_id, CASE WHEN is_open THEN 'open' ELSE 'closed' 
 FROM suspect JOIN boards_mode AS mode ON mode.id = mode_id
 ORDER BY suspect.id;
 
+-- Or the joins below are planned for tables that are nearly empty.
+ANALYZE suspect, moderation_case;
+
 INSERT INTO moderation_hold (event_id, case_id, reason, value, "limit")
 SELECT suspect.id, own.id, 'score_too_high', score, score / 10
 FROM suspect JOIN moderation_case AS own USING (player_id);
