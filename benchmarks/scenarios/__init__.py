@@ -27,6 +27,7 @@ SCENARIOS: dict[str, Callable[[Bench, Outcome], Awaitable[None]]] = {
     "rank": partial(reads.run, reads.rank),
     "around": partial(reads.run, reads.around),
     "friends": reads.run_friends,
+    "friends-moving": partial(reads.run_on_a_moving_board, reads.friends),
     "idle": idle.run,
     "submit": submit.run,
     "ingest": ingest.run_paced,
