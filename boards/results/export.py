@@ -40,18 +40,18 @@ class Export(NamedTuple):
 
 @contextmanager
 def exporting(address: Address, format: Format, revision: int | None = None) -> Iterator[Export]:
-    """One version of the board: its final results if it has any, or else its standings.
+    """One version of the board: its final results if its season is final, or else its standings.
 
     It has a connection of its own, so the chunks may be drawn on any thread.
     """
     with connection.wrap_database_errors, own_connection() as driver:
         driver.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         named = {"season": address.season.id, "scope": address.scope, "revision": revision}
-        found = driver.execute(sql.text("board"), named).fetchone() or (0, 0, 0, 0, None)
-        board_id, version, latest, player_count, checksum = found
+        found = driver.execute(sql.text("board"), named).fetchone() or (0, 0, 0, None, 0, None)
+        board_id, version, latest, chosen, player_count, checksum = found
         if revision is not None and not 1 <= revision <= latest:
             raise Problem("not_found", f"{address.board_id} has no revision {revision}.")
-        revision = revision or latest or None
+        revision = chosen
         entries = _entries(board_id, revision)
         statement = (_as_csv if format == "csv" else _as_json_lines)(address.book.rules, entries)
         checksum = checksum or (EMPTY_CHECKSUM if revision else None)

@@ -1,12 +1,19 @@
 -- name: board
--- In: season (row ID), scope, revision (null for the latest).
--- Out: board's row ID, version, the season's latest revision, player count, checksum.
-SELECT coalesce(board.id, 0), coalesce(board.version, 0), season.revision,
+-- In: season (row ID), scope, revision (null for the latest, if the season is final).
+-- Out: board's row ID, version, the season's latest revision, the one to export (null for the
+-- standings), player count, checksum. A backfill reopens a season, which keeps its old revisions.
+SELECT coalesce(board.id, 0), coalesce(board.version, 0), season.revision, chosen.revision,
        coalesce(final.player_count, board.player_count, 0), final.checksum
 FROM boards_season AS season
+CROSS JOIN LATERAL (
+    SELECT coalesce(
+        %(revision)s::int,
+        CASE WHEN season.state IN ('finalized', 'archived') THEN nullif(season.revision, 0) END
+    ) AS revision
+) AS chosen
 LEFT JOIN boards_board AS board ON board.season_id = season.id AND board.scope = %(scope)s
 LEFT JOIN boards_finalboard AS final
-    ON final.board_id = board.id AND final.revision = coalesce(%(revision)s::int, season.revision)
+    ON final.board_id = board.id AND final.revision = chosen.revision
 WHERE season.id = %(season)s
 
 -- The rest are pieces, which export.py puts together.

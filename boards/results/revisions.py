@@ -4,14 +4,14 @@ from datetime import datetime
 
 from boards import names
 from boards.access.authentication import Caller
-from boards.models import Revision, RevisionChange
+from boards.models import Revision, RevisionChange, Season
 from boards.ranking import scores
 from boards.reads import entries
 from boards.reads.address import Address
 from boards.reads.cuts import FromRank
 from boards.reads.entries import Entry
 from boards.reads.from_results import FinalResults
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import FINAL, Period, Rulebook
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.shapes import Shape
 
@@ -55,10 +55,11 @@ class ChangesAnswer(Shape):
 
 
 def find_revision(book: Rulebook, season: Period, number: int | None = None) -> Revision:
-    """The latest, unless a number is given."""
+    """The latest, unless a number is given. A season reopened by a backfill has no latest."""
     revisions = Revision.objects.filter(season_id=season.id or 0)
     latest = revisions.first()
-    if latest is None:
+    final = Season.objects.filter(id=season.id or 0, state__in=FINAL)
+    if latest is None or (number is None and not final.exists()):
         detail = f"{book}:{season.slug} is not final yet. Its board has the standings so far."
         raise Problem("state_conflict", detail)
     found = latest if number is None else revisions.filter(number=number).first()
