@@ -122,11 +122,13 @@ def _record_failure(target: Target, attempt: Attempt, answer: Answer, now: datet
         row.update(state=DeliveryState.FAILED, next_attempt_at=None)
     else:
         row.update(next_attempt_at=now + retries.delay(attempt.number))
-    if pause := retries.pause(answer.status, answer.retry_after, now):
-        sooner = found.deliveries.filter(
-            state=DeliveryState.PENDING, next_attempt_at__lt=now + pause
-        )
-        sooner.update(next_attempt_at=now + pause)
+    pending = found.deliveries.filter(state=DeliveryState.PENDING)
+    pause = retries.pause(answer.status, answer.retry_after, now)
+    if answer.is_unreachable:  # Or each of a backlog would be looked for and fail in its turn.
+        pending = pending.exclude(id=attempt.delivery_id)
+        pause = timedelta(seconds=retries.BUSY_PAUSE_SECONDS)
+    if pause:
+        pending.filter(next_attempt_at__lt=now + pause).update(next_attempt_at=now + pause)
 
 
 def _complaint(answer: Answer) -> str:

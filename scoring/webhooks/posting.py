@@ -26,6 +26,7 @@ class Answer(NamedTuple):
     status: int | None = None
     retry_after: str = ""
     error: str = ""
+    is_unreachable: bool = False  # The next message would fare no better.
 
     @property
     def is_success(self) -> bool:
@@ -59,11 +60,13 @@ class Line:
             async with asyncio.timeout(ATTEMPT_SECONDS):
                 response = await self._send(headers, content)
         except TimeoutError:
-            return Answer(error=f"No answer came within {ATTEMPT_SECONDS:g} s.")
+            return Answer(
+                error=f"No answer came within {ATTEMPT_SECONDS:g} s.", is_unreachable=True
+            )
         except addresses.Refused as refusal:
-            return Answer(error=f"The URL {refusal}.")
+            return Answer(error=f"The URL {refusal}.", is_unreachable=True)
         except (httpx.TransportError, OSError) as error:
-            return Answer(error=_explained(error))
+            return Answer(error=_explained(error), is_unreachable=True)
         await _discard_body(response)
         return Answer(response.status_code, response.headers.get("retry-after", ""))
 

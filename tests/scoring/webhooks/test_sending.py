@@ -12,7 +12,7 @@ from django.db import transaction
 from boards import locks
 from boards.models import AuditEntry, Game
 from scoring.models import Delivery
-from scoring.webhooks import attempts, posting, tasks
+from scoring.webhooks import attempts, posting, retries, tasks
 from scoring.webhooks.messages import EXPANDERS, announce
 from tests.scoring.webhooks.owing import deliveries, error_of, numbers, once, owe
 from tests.support.receiver import endless, hang, status
@@ -107,6 +107,23 @@ def test_retry_after_holds_back_all_that_is_waiting(game, new_receiver):
         wait = datetime.fromisoformat(delivery["nextAttemptAt"]) - datetime.now(UTC)
         assert 590 < wait.total_seconds() <= 600
     assert numbers(receiver.received) == [1]
+
+
+@pytest.mark.parametrize("answer", [hang, endless(b"not HTTP\r\n\r\n", b"x", 0.02)])
+def test_receiver_that_gives_no_answer_holds_back_the_others(
+    game, new_receiver, monkeypatch, answer
+):
+    monkeypatch.setattr(posting, "ATTEMPT_SECONDS", 0.3)
+    monkeypatch.setattr(retries, "BUSY_PAUSE_SECONDS", 600)
+    new_receiver(answer).subscribe(game)
+    owe(game, 1, 2, 3)
+
+    def held():
+        soon = datetime.now(UTC) + timedelta(seconds=500)
+        pending = deliveries(game, state="pending")
+        return [d["attempts"] for d in pending if datetime.fromisoformat(d["nextAttemptAt"]) > soon]
+
+    eventually(lambda: held() == [0, 0])
 
 
 def test_gone_disables_the_webhook_and_loses_nothing(game, new_receiver):
