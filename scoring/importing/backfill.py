@@ -22,11 +22,16 @@ from boards.rules.rulebook import (
     Rulebook,
 )
 from boards.rules.seasons import announce_revision, new_row, own_mode
+from leaderboard_site.http.problems import Problem
+from scoring.accepting.admission import admit
+from scoring.accepting.submission import Submission
 from scoring.models import FinalizeRequest
 from scoring.seasons import finalize, lifecycle
 
 REASON = "backfill"
 POLL_SECONDS = 0.02
+# The date itself may be the mistake, so the row could belong to any season.
+MISDATED = ("achieved_in_future", "no_season", "season_mismatch")
 
 
 class Backfill:
@@ -35,19 +40,35 @@ class Backfill:
         self._book = book
         self._clock = clock
         self._met: set[str] = set()
+        self._opened: set[str] = set()
+        self._can_take: dict[str, bool] = {}
+        self._prepared: set[tuple[str, ...]] = set()
         self._incomplete: set[str] = set()
         self._any_may_be_incomplete = False
 
-    def prepare(self, times: Iterable[datetime]) -> None:
-        """Open the past seasons that contain these instants, where that is allowed."""
-        for at in times:
-            for season in self._book.seasons_at(at):
-                if season.slug not in self._met and self._is_past(self._book, season):
-                    self._met.add(season.slug)
-                    self._open(season.slug)
+    def prepare(self, submissions: Iterable[Submission], *, skip_closed_seasons: bool) -> None:
+        """Open the past seasons of each row that will then be taken."""
+        for submission in submissions:
+            if submission.achieved_at is None:
+                continue
+            seasons = self._book.seasons_at(submission.achieved_at)
+            slugs = tuple([season.slug for season in seasons])
+            if slugs in self._prepared:
+                continue
+            past = [season for season in seasons if self._is_past(self._book, season)]
+            self._met.update(season.slug for season in past)
+            closed = {season.slug for season in seasons if not self._takes_rows(season)}
+            if not past or (closed and not skip_closed_seasons):
+                self._prepared.add(slugs)
+            elif submission.season not in closed and self._is_otherwise_sound(submission):
+                self._prepared.add(slugs)
+                for season in past:
+                    if season.slug not in closed and season.slug not in self._opened:
+                        self._opened.add(season.slug)
+                        self._open(season.slug)
 
-    def note_refusal(self, at: datetime | None) -> None:
-        if at is None:
+    def note_refusal(self, at: datetime | None, problem: Problem) -> None:
+        if at is None or problem.code in MISDATED:
             self._any_may_be_incomplete = True
         else:
             self._incomplete.update(season.slug for season in self._book.seasons_at(at))
@@ -75,6 +96,24 @@ class Backfill:
         has_ended = season.ends_at is not None and season.ends_at <= now
         return has_ended and (season.is_backfilling or book.state(season, now) not in TAKING_SCORES)
 
+    def _takes_rows(self, season: Period) -> bool:
+        """Whether it does now, or would once opened."""
+        if season.slug not in self._can_take:
+            if self._is_past(self._book, season):
+                row = self._rows().filter(slug=season.slug).first()
+                takes = row is None or _may_open(row)
+            else:
+                takes = self._book.state(season, self._clock()) in TAKING_SCORES
+            self._can_take[season.slug] = takes
+        return self._can_take[season.slug]
+
+    def _is_otherwise_sound(self, submission: Submission) -> bool:
+        try:
+            admit(submission, self._book, self._clock(), backfill=True)
+        except Problem as problem:
+            return problem.code == "season_closed"
+        return True
+
     def _open(self, slug: str) -> None:
         named = self._rows().filter(slug=slug)
         known = named.first()
@@ -88,7 +127,7 @@ class Backfill:
                 season = new_row(mode, drawn)
             if season is None or not self._is_past(book, Period.of(season)):
                 return
-            if season.has_scores and (not season.backfilled or season.is_sealed):
+            if not _may_open(season):
                 return
             season.backfilled, season.state, season.state_since = True, CLOSED, self._clock()
             season.asked_state, season.next_step_at, season.is_sealed = "", None, False
@@ -110,6 +149,10 @@ class Backfill:
         # A season that was once finalized empty must not inherit that revision's reward tiers.
         request = {"actor": self._actor, "reason": REASON, "use_current_rewards": True}
         FinalizeRequest.objects.update_or_create(season=season, defaults=request)
+
+
+def _may_open(season: Season) -> bool:
+    return not season.has_scores or (season.backfilled and not season.is_sealed)
 
 
 @contextmanager

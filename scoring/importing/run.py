@@ -11,6 +11,7 @@ from redis import RedisError
 from boards import audit, locks, names
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.problems import Problem, printable
+from scoring import statuses
 from scoring.accepting.accept import Accepted, accept_patiently
 from scoring.accepting.submission import Submission
 from scoring.importing.backfill import Backfill
@@ -19,6 +20,7 @@ from scoring.importing.lateness import Lateness
 from scoring.importing.reading.score_file import ScoreFile
 from scoring.importing.submissions import Parsed, parse_rows
 from scoring.models import Outcome
+from scoring.seasons import review
 
 BATCH_SIZE = 2_000
 
@@ -38,8 +40,12 @@ class Summary:
     refused: int = 0
     # Rows that are stored, now or earlier, and are missing from a season that contains them.
     partly_counted: int = 0
+    # Rows that are stored, now or earlier, and are on no board until someone decides.
+    held: int = 0
+    awaiting_verdict: int = 0
     finalized: list[str] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
+    obstacles: dict[str, list[str]] = field(default_factory=dict)  # By season.
     is_shown: bool = True
 
 
@@ -60,7 +66,7 @@ class Import:
         self._backlog = Backlog(book.mode_id)
         self._backfill = Backfill(actor, book, clock)
         self._summary = Summary()
-        # Events that wait to be applied, which may yet reject them: their row IDs and lines.
+        # Events that may yet be held or rejected when they are applied: their row IDs and lines.
         self._lines: list[dict[int, int]] = []
 
     def run(self, file: ScoreFile, name: str, finalizing: Finalizing) -> Summary:
@@ -89,7 +95,7 @@ class Import:
             self._observer.progressed("Importing", done, file.row_count)
         self._observer.progressed("Updating boards", 0, None)
         self._backlog.apply_all()
-        self._report_rejected(leave=0)
+        self._report_outcomes(leave=0)
         self._finalize(finalizing)
         try:
             self._backlog.show_all()
@@ -102,9 +108,10 @@ class Import:
             batch = _by_time(batch)
         submissions = [row.outcome for row in batch if isinstance(row.outcome, Submission)]
         if self._lateness.backfill:
-            self._backfill.prepare(each.achieved_at for each in submissions if each.achieved_at)
+            skipping = self._lateness.skip_closed_seasons
+            self._backfill.prepare(submissions, skip_closed_seasons=skipping)
         self._backlog.make_room()
-        self._report_rejected(leave=MAX_WAITING_BATCHES - 1)
+        self._report_outcomes(leave=MAX_WAITING_BATCHES - 1)
         answers = iter(accept_patiently(submissions, self._clock, self._lateness.admit))
         new_lines: dict[int, int] = {}
         refusals = []
@@ -113,10 +120,14 @@ class Import:
             if isinstance(answer, Problem):
                 refusals.append((line, printable(answer.detail)))
                 if self._lateness.backfill:
-                    self._backfill.note_refusal(achieved_at)
+                    self._backfill.note_refusal(achieved_at, answer)
                 continue
             if answer.duplicate:
+                if answer.status == statuses.REJECTED:
+                    refusals.append((line, _stored_as_rejected(answer.reason)))
+                    continue
                 self._summary.duplicates += 1
+                self._count_undecided(answer.status, answer.reason)
             else:
                 self._summary.accepted += 1
                 new_lines[answer.row_id] = line
@@ -137,16 +148,24 @@ class Import:
         self._summary.refused += 1
         self._observer.refused(line, detail)
 
-    def _report_rejected(self, *, leave: int) -> None:
-        """Only applying an event shows that it would overflow a total."""
+    def _count_undecided(self, status: str, reason: str | None) -> None:
+        self._summary.held += status == statuses.UNDER_REVIEW
+        self._summary.awaiting_verdict += (status, reason) == statuses.AWAITING_VERDICT
+
+    def _report_outcomes(self, *, leave: int) -> None:
+        """Only applying an event shows that it fails a check, or would overflow a total."""
         while len(self._lines) > leave:
             lines = self._lines.pop(0)
             outcomes = Outcome.objects.filter(event__gte=min(lines), event__lte=max(lines))
-            rejected = outcomes.filter(status="rejected").order_by("event_id")
-            for row_id, reason in rejected.values_list("event_id", "reason"):
-                if row_id in lines:
+            found = outcomes.order_by("event_id").values_list("event_id", "status", "reason")
+            for row_id, status, reason in found:
+                if row_id not in lines:
+                    continue
+                if status == statuses.REJECTED:
                     self._summary.accepted -= 1
-                    self._refuse(lines[row_id], f"The event is stored as rejected: {reason}.")
+                    self._refuse(lines[row_id], _stored_as_rejected(reason))
+                else:
+                    self._count_undecided(status, reason)
 
     def _finalize(self, finalizing: Finalizing) -> None:
         seasons = self._backfill.unfinished()
@@ -154,10 +173,18 @@ class Import:
             self._observer.progressed("Finalizing seasons", done, len(seasons))
             # Once final, it could not take a refused row that has been put right.
             is_complete = finalizing == "auto" and not self._backfill.may_lack_rows(season)
-            if (is_complete or finalizing == "always") and self._backfill.finish(season):
+            if not (is_complete or finalizing == "always"):
+                self._summary.unfinished.append(season.slug)
+            elif self._backfill.finish(season):
                 self._summary.finalized.append(season.slug)
+            elif obstacles := review.obstacles(season):
+                self._summary.obstacles[season.slug] = obstacles
             else:
                 self._summary.unfinished.append(season.slug)
+
+
+def _stored_as_rejected(reason: str | None) -> str:
+    return f"The event is stored as rejected: {printable(reason or 'no reason was given')}."
 
 
 def _by_time(batch: list[Parsed]) -> list[Parsed]:

@@ -15,21 +15,28 @@ class Convention:
     def __init__(self, option: str, chosen: str | None) -> None:
         self._option = option
         self._chosen = chosen
-        self._proven: set[str] = set()
+        self._proofs: dict[str, str] = {}
         self._first_doubt: str | None = None
 
     def observe(self, line: int, field: str, text: str, readings: Mapping[str, object]) -> None:
         if len(readings) == 1:
-            self._proven.update(readings)
+            (choice,) = readings
+            if choice not in self._proofs:
+                self._proofs[choice] = f"line {line}, where {field} is {text!r}"
         elif self._first_doubt is None and len(set(readings.values())) > 1:
             self._first_doubt = f"Line {line}: {field} {self._doubt(text, readings)}."
 
-    def settle(self) -> None:
-        """Call once every value has been observed."""
-        if self._chosen is None and len(self._proven) == 1:
-            (self._chosen,) = self._proven
+    def would_learn_from(self, readings: Mapping[str, object]) -> bool:
+        return not readings.keys() <= self._proofs.keys()
+
+    def settle(self) -> str | None:
+        """Call once every value has been observed. Says what it has inferred, and from where."""
+        if self._chosen is None and len(self._proofs) == 1:
+            ((self._chosen, proof),) = self._proofs.items()
+            return f"The file is read as {self._option} {self._chosen}, going by {proof}."
         if self._chosen is None and self._first_doubt:
             raise unreadable(self._first_doubt)
+        return None
 
     def pick(self, field: str, text: str, readings: Mapping[str, Value]) -> Value:
         if self._chosen is not None and self._chosen in readings:

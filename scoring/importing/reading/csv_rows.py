@@ -8,7 +8,8 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from leaderboard_site.http.problems import Problem, invalid
-from scoring.importing.reading.columns import Columns
+from scoring.importing.reading.cells import Padded, split
+from scoring.importing.reading.columns import TIEBREAKS, Columns
 from scoring.importing.reading.lines import Line, Row, too_long, unreadable
 
 MAX_LINES_ABOVE_HEADER = 100
@@ -20,6 +21,11 @@ _REQUIRED = {"playerId", "score"}
 # An export's guard against formulas, and a spreadsheet's way to keep digits as text.
 _GUARDED = re.compile(r"""'( *[-=+@'].*)|="(.*)\"""", re.DOTALL)
 _NO_VALUE = frozenset(["NULL", "null", "\\N", "N/A", "n/a", "#N/A"])
+_FAILED = re.compile(r"\\N|#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)")
+_NUMBER_FIELDS = frozenset(["score", "tiebreaks", *TIEBREAKS])
+_NUMBER_STARTS = frozenset("0123456789-")
+_LIKE_A_NUMBER = re.compile(r"[-+]?\d[\d.,' ]*")
+_SCIENTIFIC = re.compile(r"[-+]?\d(?:[.,](\d+))?[Ee]\+(\d{1,4})")
 _TOTALS = frozenset(["total", "total:", "totals", "grand total", "sum"])
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d+")
 _AS_FLOAT = re.compile(rf"{_ROUNDED.pattern}|\d+[.,]0+")
@@ -30,21 +36,80 @@ _DAMAGED_IDS = {"eventId": _ROUNDED, "playerId": _AS_FLOAT, "teamId": _AS_FLOAT}
 class CsvRows:
     def __init__(self, lines: Iterator[Line], columns: Columns) -> None:
         self._lines = lines
-        line, self.delimiter, self._headings = _find_header(lines, columns)
-        try:
-            self._fields = columns.fields(self._headings)
-        except Problem as problem:
-            raise unreadable(f"Line {line}: {problem.detail}") from None
+        self._columns = columns
+        self._ahead: deque[Line] = deque()
+        line, self.delimiter, headings = _find_header(lines, columns)
+        self._take_header(line, headings)
 
     def __iter__(self) -> Iterator[Row]:
-        for line, cells in _records(self._lines, self.delimiter):
+        for line, cells in self._records():
             if isinstance(cells, Problem):
                 yield Row(line, cells)
-            elif any(cells) and cells != self._headings:  # Joined files repeat their header.
+                continue
+            place = self._score_place
+            has_score = len(cells) > place and cells[place][:1] in _NUMBER_STARTS
+            if not has_score and self._is_header(cells):  # Joined files each have their own.
+                self._take_header(line, cells)
+            elif has_score or any(cells):
                 try:
                     yield Row(line, self._named(cells))
                 except Problem as problem:
                     yield Row(line, problem)
+
+    def _take_header(self, line: int, headings: list[str]) -> None:
+        try:
+            self._fields = self._columns.fields(headings)
+        except Problem as problem:
+            raise unreadable(f"Line {line}: {problem.detail}") from None
+        if missing := _REQUIRED.difference(self._fields):
+            raise unreadable(f"Line {line} is a header with no {min(missing)} among its columns.")
+        self._score_place = self._fields.index("score")
+
+    def _is_header(self, cells: list[str]) -> bool:
+        fields = [self._columns.field(cell, place) for place, cell in enumerate(cells)]
+        spelled = {field for field, cell in zip(fields, cells, strict=True) if field and cell}
+        if spelled and _REQUIRED.issubset(fields):
+            return True
+        return len(spelled) > 1 and not spelled.isdisjoint(_REQUIRED)
+
+    def _records(self) -> Iterator[tuple[int, list[str] | Problem]]:
+        """A quote left open fails its own line, and does not swallow those after it."""
+        ahead, lines, delimiter = self._ahead, self._lines, self.delimiter
+        while line := (ahead.popleft() if ahead else next(lines, None)):
+            number, text = line
+            if text is None:
+                yield number, too_long()
+            elif (cells := split(text, delimiter)) is not None:
+                yield number, cells
+            else:
+                ahead.extend(islice(lines, MAX_LINES_IN_ROW - len(ahead)))
+                yield number, self._continued(number, text)
+
+    def _continued(self, number: int, text: str) -> list[str] | Problem:
+        """The cells of a row that goes on in the lines ahead, from which it takes its own."""
+        texts = [text, *(each or "" for _, each in self._ahead)]
+        reader = csv.reader(texts, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        try:
+            cells = next(reader)
+        except csv.Error:
+            return unreadable('A quote (") is opened and not closed.')
+        taken = texts[1 : reader.line_num]
+        spans_cells = any("\n" in cell and self.delimiter in cell for cell in cells)
+        if spans_cells and any(map(self._looks_like_a_row, taken)):
+            return unreadable(
+                f'A quote (") joins lines {number} to {number + len(taken)}, which look like '
+                "separate rows and are read as such. Remove it, or close it on its own line."
+            )
+        for _ in taken:
+            self._ahead.popleft()
+        return [cell.strip() for cell in cells]
+
+    def _looks_like_a_row(self, text: str) -> bool:
+        cells = text.split(self.delimiter)
+        return (
+            len(cells) > max(self._score_place, self._fields.index("playerId"))
+            and _LIKE_A_NUMBER.fullmatch(cells[self._score_place].strip().strip('"')) is not None
+        )
 
     def _named(self, cells: list[str]) -> dict[str, Any]:
         named = {}
@@ -56,6 +121,10 @@ class CsvRows:
                     f"{cell!r} is under no heading. Quote a value that holds {self.delimiter!r}, "
                     "or pass --ignore-column with the number of a column that is not wanted."
                 )
+            if type(cell) is Padded and field in _DAMAGED_IDS:
+                cell = cell.exact
+            elif "+" in cell and field in _NUMBER_FIELDS:
+                _refuse_rounded(field, cell)
             if cell[0] in "'=" and (guarded := _GUARDED.fullmatch(cell)):
                 cell = guarded[1] or guarded[2]
             if field and cell and (cell not in _NO_VALUE or field in ("playerId", "playerName")):
@@ -64,13 +133,26 @@ class CsvRows:
         return named
 
 
+def _refuse_rounded(field: str, cell: str) -> None:
+    if (parts := _SCIENTIFIC.fullmatch(cell)) and len(parts[1] or "") < int(parts[2]):
+        raise invalid(
+            field,
+            f"is {cell}: a spreadsheet may have rounded it. Save the file again from its source, "
+            "with every digit shown",
+        )
+
+
 def _refuse_spreadsheet_artifacts(named: dict[str, str]) -> None:
     """These would pass as IDs, and credit the wrong player without a word."""
     for field, damaged in _DAMAGED_IDS.items():
-        if field in named and damaged.fullmatch(named[field]):
+        if (cell := named.get(field)) is None or cell.isalnum():
+            continue
+        if cell[0] in "#\\" and _FAILED.fullmatch(cell):
+            raise invalid(field, f"is {cell}, which marks a missing value. Fill in the ID")
+        if damaged.fullmatch(cell):
             raise invalid(
                 field,
-                f"is {named[field]}: a spreadsheet has made a number of it. Save the file again "
+                f"is {cell}: a spreadsheet has made a number of it. Save the file again "
                 "from its source, with that column formatted as text",
             )
     is_bare = "achievedAt" not in named and "eventId" not in named
@@ -88,7 +170,8 @@ def _find_header(lines: Iterator[Line], columns: Columns) -> tuple[int, str, lis
         if declared := _DECLARED_DELIMITER.match(text or ""):
             delimiters = declared[1] + _DELIMITERS
         for delimiter in delimiters:
-            headings = _split(text or "", delimiter) or []
+            cells = split(text or "", delimiter)
+            headings = cells if isinstance(cells, list) else []
             found = _REQUIRED & {columns.field(each, place) for place, each in enumerate(headings)}
             if found == _REQUIRED:
                 return number, delimiter, headings
@@ -103,39 +186,3 @@ def _find_header(lines: Iterator[Line], columns: Columns) -> tuple[int, str, lis
         or "No header was found. A CSV file needs a line that names its columns, playerId and "
         "score among them; a JSON Lines file has one object on each line."
     )
-
-
-def _split(text: str, delimiter: str) -> list[str] | None:
-    """The line's cells, or None if it ends inside quotes."""
-    if '"' not in text:
-        return list(map(str.strip, text.split(delimiter)))
-    reader = csv.reader([text, ""], delimiter=delimiter, skipinitialspace=True)
-    cells = [cell.strip() for cell in next(reader)]
-    return cells if reader.line_num == 1 else None
-
-
-def _records(lines: Iterator[Line], delimiter: str) -> Iterator[tuple[int, list[str] | Problem]]:
-    """A quote left open fails its own line, and does not swallow those after it."""
-    ahead: deque[Line] = deque()
-    while line := (ahead.popleft() if ahead else next(lines, None)):
-        number, text = line
-        if text is None:
-            yield number, too_long()
-        elif (cells := _split(text, delimiter)) is not None:
-            yield number, cells
-        else:
-            ahead.extend(islice(lines, MAX_LINES_IN_ROW - len(ahead)))
-            yield number, _continued(text, ahead, delimiter)
-
-
-def _continued(text: str, ahead: deque[Line], delimiter: str) -> list[str] | Problem:
-    """The cells of a row that goes on in the lines `ahead`, from which it takes its own."""
-    texts = [text, *(each or "" for _, each in ahead)]
-    reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        cells = next(reader)
-    except csv.Error:
-        return unreadable('A quote (") is opened and not closed.')
-    for _ in range(reader.line_num - 1):
-        ahead.popleft()
-    return [cell.strip() for cell in cells]

@@ -2,7 +2,8 @@
 
 import re
 
-from leaderboard_site.http.problems import invalid
+from boards.ranking import scores
+from leaderboard_site.http.problems import Problem, invalid
 from scoring.importing.reading.convention import Convention
 
 POINT, COMMA = DECIMAL_MARKS = ("point", "comma")
@@ -30,23 +31,27 @@ class Numbers:
         self._assumed: tuple[int, str, str] | None = None
         self._has_commas = False
 
-    def observe(self, line: int, field: str, text: str) -> None:
+    def observe(self, line: int, field: str, text: str, decimals: int) -> None:
         if text.isdecimal():
             return
         readings = _readings(text)
+        if len(readings) == 1 and self._mark.would_learn_from(readings):
+            (reading,) = readings.values()
+            if not _fits(reading, decimals):  # It is a slip, and says nothing of the other rows.
+                return
         self._has_commas |= "," in text
         if self._expects_point and "," not in text and len(set(readings.values())) > 1:
             self._assumed = self._assumed or (line, field, text)
         else:
             self._mark.observe(line, field, text, readings)
 
-    def settle(self) -> None:
+    def settle(self) -> str | None:
         if self._assumed:
             readings = _readings(self._assumed[-1])
             if not self._has_commas:
                 del readings[COMMA]
             self._mark.observe(*self._assumed, readings)
-        self._mark.settle()
+        return self._mark.settle()
 
     def read(self, field: str, text: str) -> int | str:
         if text.isdecimal() and len(text) < 20:
@@ -54,6 +59,14 @@ class Numbers:
         if not (readings := _readings(text)):
             raise invalid(field, f"is {text!r}, which is not a number")
         return self._mark.pick(field, text, readings)
+
+
+def _fits(reading: str, decimals: int) -> bool:
+    try:
+        scores.to_units("", scores.parse("", reading), decimals)
+    except Problem:
+        return False
+    return True
 
 
 def _readings(text: str) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """A file of scores. It is surveyed first, so that an ambiguity stops it with nothing stored."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, TextIO
 
@@ -16,17 +16,21 @@ from scoring.importing.reading.options import FileOptions
 from scoring.importing.reading.times import Times
 
 _NUMBER_FIELDS = ("score", *TIEBREAKS)
+_ROWS_PER_REPORT = 10_000
 _DATE_ADVICE = "Pass --achieved-at with the time at which undated scores are to count."
 
 
 class ScoreFile:
-    def __init__(self, file: TextIO, rules: Rules, options: FileOptions) -> None:
+    def __init__(
+        self, file: TextIO, rules: Rules, options: FileOptions, surveyed: Callable[[int], None]
+    ) -> None:
         if options.time_zone is not None and options.time_zone not in time_zones():
             raise invalid("--time-zone", "must be an IANA name, such as UTC or Europe/Berlin")
         self._file = file
         self._columns = Columns(rules, options)
         self._is_json = _is_json_lines(file)
         self._has_one_tiebreak = len(rules.tiebreaks) == 1
+        self._decimals = rules.decimals
         rows = self.rows()
         splits_at_commas = isinstance(rows, CsvRows) and rows.delimiter == ","
         expects_point = self._is_json or (splits_at_commas and rules.decimals >= 3)
@@ -35,8 +39,11 @@ class ScoreFile:
         self._default_time = None
         if options.achieved_at is not None:
             self._default_time = self._times.read(options.achieved_at, "--achieved-at")
-        self.row_count = self._survey(rows)
-        self.assumed_zone = self._times.assumed_zone
+        self.row_count = self._survey(rows, surveyed)
+        # Whatever was not said and had to be inferred, for the user to check.
+        self.notices = list(filter(None, [self._times.settle(), self._numbers.settle()]))
+        if self._times.assumed_zone:
+            self.notices.append(f"Times without a zone are read as {self._times.assumed_zone}.")
 
     def rows(self) -> Iterable[Row]:
         return (json_rows if self._is_json else CsvRows)(numbered(self._file), self._columns)
@@ -77,10 +84,12 @@ class ScoreFile:
             for field, value in zip(TIEBREAKS, values, strict=False)
         ]
 
-    def _survey(self, rows: Iterable[Row]) -> int:
+    def _survey(self, rows: Iterable[Row], surveyed: Callable[[int], None]) -> int:
         row_count = dated_count = readable_count = 0
         for line, fields in rows:
             row_count += 1
+            if not row_count % _ROWS_PER_REPORT:
+                surveyed(row_count)
             if isinstance(fields, Problem):
                 continue
             readable_count += 1
@@ -92,11 +101,10 @@ class ScoreFile:
                     field in _NUMBER_FIELDS
                     or (field == "tiebreaks" and self._is_one_tiebreak(value))
                 ):
-                    self._numbers.observe(line, field, value)
+                    decimals = self._decimals if field == "score" else 0
+                    self._numbers.observe(line, field, value, decimals)
         if readable_count and not dated_count and self._default_time is None:
             raise unreadable(f"No row has an achievedAt. {_DATE_ADVICE}")
-        self._times.settle()
-        self._numbers.settle()
         return row_count
 
 

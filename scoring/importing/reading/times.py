@@ -26,7 +26,9 @@ _NUMBER = re.compile(r"(\d+)(?:[.,]\d+)?", re.ASCII)
 _MONTH_NAME = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 # dateutil would read GMT+2 as POSIX does: two hours behind.
 _BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[-+]\d)")
-_MICROSECONDS_BY_DIGITS = {9: 10**6, 10: 10**6, 12: 10**3, 13: 10**3, 15: 1, 16: 1}
+# As milliseconds, twelve digits would be a time before 2002.
+_COMPACT = re.compile(r"(\d{8})(\d{4}|\d{6})", re.ASCII)
+_MICROSECONDS_BY_DIGITS = {9: 10**6, 10: 10**6, 13: 10**3, 15: 1, 16: 1}
 _SPREADSHEET_DAY_ZERO = datetime.combine(date(1899, 12, 30), time.min)
 _UNLIKE_DAYS = [datetime.combine(day, time.min) for day in (date(2000, 1, 1), date(2004, 3, 3))]
 
@@ -54,8 +56,8 @@ class Times:
                     f"{self._zone.key}, --time-zone UTC, or whichever it is in."
                 )
 
-    def settle(self) -> None:
-        self._order.settle()
+    def settle(self) -> str | None:
+        return self._order.settle()
 
     def read(self, text: str, field: str = FIELD) -> datetime:
         if (moment := _standard(text)) is None:
@@ -86,7 +88,7 @@ class Times:
             return {}
 
     def _numeric(self, parts: re.Match[str]) -> dict[str, datetime]:
-        first, _, second, third, rest = parts.groups()
+        first, separator, second, third, rest = parts.groups()
         clock = _clock(rest) if rest else time.min
         if len(first) == 4:
             return dict.fromkeys(DATE_ORDERS, datetime.combine(_day(first, second, third), clock))
@@ -96,7 +98,9 @@ class Times:
             YMD: (first, second, third),
         }
         readings = {}
-        for order in self._orders:
+        # With dashes, 24-01-15 is as likely a shortened ISO date as one that ends in its year.
+        may_be_iso = separator == "-" and len(first) == len(third) == 2
+        for order in DATE_ORDERS if may_be_iso else self._orders:
             with suppress(ValueError):
                 readings[order] = datetime.combine(_day(*arranged[order]), clock)
         return readings
@@ -126,6 +130,10 @@ def _clock(text: str) -> time:
 
 def _spelled(text: str) -> datetime:
     """A count of seconds or days, a date with its month in words, or another form of ISO 8601."""
+    if compact := _COMPACT.fullmatch(text):
+        if not text.startswith(("19", "20")):
+            raise ValueError(text)
+        return datetime.fromisoformat("T".join(compact.groups()))
     if number := _NUMBER.fullmatch(text):
         count, digits = Decimal(text.replace(",", ".")), len(number[1])
         if digits == 5:  # A spreadsheet's count of days, which is exact to about a millisecond.

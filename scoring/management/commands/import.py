@@ -1,4 +1,5 @@
 import gc
+import time
 from argparse import ArgumentTypeError
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,6 +23,8 @@ from scoring.importing.reading.times import DATE_ORDERS
 from scoring.importing.run import Finalizing, Import, Summary
 
 MAX_SEASONS_NAMED = 12
+PROGRESS_LINE_SECONDS = 5.0
+CHECKING = "Checking the file"
 
 
 class Command(FlowRankCommand):
@@ -85,11 +88,11 @@ class Command(FlowRankCommand):
         display = _Display(self.stderr)
         with opened(file, reading.encoding) as text, display.progress:
             try:
-                scores = ScoreFile(text, book.rules, reading)
+                scores = ScoreFile(text, book.rules, reading, display.surveyed)
             except Problem as problem:
                 raise CommandError(f"{problem.body().detail} Nothing was imported.") from None
-            if scores.assumed_zone:
-                display.say(f"Times without a zone are read as {scores.assumed_zone}.")
+            for notice in scores.notices:
+                display.say(notice)
             job = Import(audit.COMMAND_LINE, book, lateness, display, lambda: datetime.now(UTC))
             try:
                 summary = job.run(scores, printable(Path(file).name), options["finalize"])
@@ -107,6 +110,15 @@ class Command(FlowRankCommand):
                 f"Not finalized, so that more rows can be added: {_listed(summary.unfinished)}. "
                 "Run again with no row refused, or with --finalize always."
             )
+        for season, obstacles in summary.obstacles.items():
+            say(f"{season} is not finalized: {'; '.join(obstacles)}.")
+        if summary.held:
+            say(f"{summary.held} of the rows are held for review, and on no board until approved.")
+        if summary.awaiting_verdict:
+            say(
+                f"{summary.awaiting_verdict} of the rows await external verification, and are on "
+                "no board until verified."
+            )
         if summary.partly_counted:
             say(
                 f"{summary.partly_counted} of the rows do not count in every season that contains "
@@ -123,7 +135,7 @@ class Command(FlowRankCommand):
 
 
 class _Display:
-    """Refusals on standard error and, if that is a terminal, a progress bar below them."""
+    """Refusals on standard error with progress: a bar on a terminal, and elsewhere a line."""
 
     def __init__(self, stderr: OutputWrapper) -> None:
         self._stderr = stderr
@@ -134,7 +146,8 @@ class _Display:
             transient=True,
             disable=not stderr.isatty(),
         )
-        self._step = "Checking the file"
+        self._last_line_at = time.monotonic()
+        self._step = CHECKING
         self._task = self.progress.add_task(self._step, total=None)
 
     def say(self, text: str) -> None:
@@ -146,11 +159,18 @@ class _Display:
     def refused(self, line: int, detail: str) -> None:
         self.say(f"line {line}: {detail}")
 
+    def surveyed(self, row_count: int) -> None:
+        self.progressed(CHECKING, row_count, None)
+
     def progressed(self, step: str, done: int, total: int | None) -> None:
         if step != self._step:
             self.progress.remove_task(self._task)
             self._step, self._task = step, self.progress.add_task(step, total=total)
         self.progress.update(self._task, completed=done)
+        if self.progress.disable and time.monotonic() - self._last_line_at >= PROGRESS_LINE_SECONDS:
+            self._last_line_at = time.monotonic()
+            count = f": {done:,} of {total:,}" if total else f": {done:,}" if done else ""
+            self.say(f"{step}{count}")
 
 
 def _mark(text: str) -> str:

@@ -1,6 +1,9 @@
 """Rows for seasons that are over."""
 
+import io
+
 import pytest
+from django.core.management import call_command
 
 from boards.models import Season
 from scoring.importing import backfill, run
@@ -134,6 +137,8 @@ def test_manual_season_with_past_dates_is_filled(game, import_file):
     game.put(SEASON, {"startsAt": "2024-01-01T00:00:00Z", "endsAt": "2024-02-01T00:00:00Z"})
     result = import_file(HISTORY, "--backfill")
     assert "No season" in result.refusals[4]
+    assert state_of(game) == "closed"
+    import_file(HISTORY, "--backfill", "--finalize=always")
     eventually(lambda: game.get(f"{SEASON}/results")["playerCount"] == 2)
 
 
@@ -153,3 +158,43 @@ def test_seasons_that_still_take_scores_stay_live(game, import_file):
         assert import_file(HISTORY, "--backfill").counts == (3, 0, 0)
         assert states(game) == ["closed", "open"]
     assert not Season.objects.filter(mode__game__slug=game.id, backfilled=True).exists()
+
+
+@pytest.mark.parametrize("row", ["cat,1,2204-01-20,", "cat,1,2023-01-20,2024-01"])
+def test_row_with_a_mistyped_year_holds_every_season(monthly, import_file, row):
+    content = HISTORY.replace("achievedAt", "achievedAt,seasonId") + row
+    assert import_file(content, "--backfill").counts == (3, 0, 1)
+    assert states(monthly) == ["closed", "closed"]
+    assert not Season.objects.filter(mode__game__slug=monthly.id, slug="2023-01").exists()
+
+
+def test_held_rows_are_named_as_what_keeps_a_season_from_being_final(game, import_file):
+    game.mode(schedules=[{"every": "month"}], checks={"maxScore": 8})
+    out = import_file(HISTORY, "--backfill").out
+    assert "2024-01 is not finalized: 1 of its events are held for review" in out
+    assert "more rows can be added" not in out
+    assert states(game) == ["review", "finalized"]
+
+
+def test_refused_row_opens_no_season(game, import_file):
+    game.mode(schedules=[{"every": "month"}, {"every": "day"}])
+    header = "playerId,score,achievedAt\n"
+    import_file(header + "ava,1,2024-01-15\n", "--backfill")
+    late = header + "ben,1,2024-01-16\ncat,1.5,2024-03-01\n"
+    assert import_file(late, "--backfill").counts == (0, 0, 2)
+    filled = Season.objects.filter(mode__game__slug=game.id, backfilled=True)
+    assert {season.slug for season in filled} == {"2024-01", "2024-01-15"}
+    assert "Finalized 2024-01-16." in import_file(late, "--backfill", "--skip-closed-seasons").out
+
+
+def test_reopened_season_is_not_served_from_its_empty_revision(game, import_file, tmp_path):
+    start_season(game)
+    end_season(game)
+    import_file("playerId,score,achievedAt\nava,5,2026-10-02\n", "--backfill", "--finalize=never")
+    for page in ("results", "rewards"):
+        assert problem_of(game.call("GET", f"{SEASON}/{page}")) == (409, "state_conflict")
+    assert game.get(f"{SEASON}/results", revision=1)["playerCount"] == 0
+    path = tmp_path / "board.jsonl"
+    for options, count in [([], 1), (["--revision=1"], 0)]:
+        call_command("export", f"{game.id}:solo:S7", "-o", path, *options, stderr=io.StringIO())
+        assert path.read_text().count('"ava"') == count

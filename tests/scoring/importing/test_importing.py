@@ -1,5 +1,6 @@
 """What `flowrank import` stores, reports and leaves alone."""
 
+import importlib
 import io
 import json
 import sys
@@ -146,6 +147,31 @@ def test_row_that_would_overflow_a_total_is_reported(game, import_file):
     result = import_file(table(f"ava,{2**63 - 1}", "ava,1"))
     assert (result.counts, result.exit_code) == ((1, 0, 1), 1)
     assert "score_overflow" in result.refusals[3]
+    again = import_file(None)
+    assert (again.counts, again.refusals) == ((0, 1, 1), result.refusals)
+
+
+@pytest.mark.parametrize(
+    ("rules", "notice"),
+    [
+        ({"checks": {"maxScore": 10}}, "1 of the rows are held for review"),
+        ({"verification": "external"}, "2 of the rows await external verification"),
+    ],
+)
+def test_rows_that_are_on_no_board_are_counted_on_every_run(game, import_file, rules, notice):
+    game.mode(**rules)
+    for counts in [(2, 0, 0), (0, 2, 0)]:
+        result = import_file(table("ava,5", "ben,99"))
+        assert (result.counts, result.exit_code) == (counts, 0)
+        assert notice in result.out
+
+
+def test_progress_is_printed_off_a_terminal(game, import_file, small_batches, monkeypatch):
+    game.mode()
+    command = importlib.import_module("scoring.management.commands.import")
+    monkeypatch.setattr(command, "PROGRESS_LINE_SECONDS", 0)
+    lines = import_file(table("a,1", "b,2", "c,3")).err.splitlines()
+    assert lines == ["Importing: 2 of 3", "Importing: 3 of 3", "Updating boards"]
 
 
 def test_identical_rows_both_count_and_a_respelled_rerun_adds_nothing(

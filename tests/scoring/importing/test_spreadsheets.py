@@ -42,6 +42,8 @@ TIMES = [
     "January 15, 2024 12:00 PM GMT+2",
     "Mon, 15 Jan 2024 10:00:00 GMT",
     "20240115T100000Z",
+    "202401151000",
+    "20240115100000",
     "1705312800",
     "1705312800000",
     "45306.4166666667",
@@ -155,3 +157,56 @@ def test_options_name_the_encoding_and_the_columns(game, import_file):
     import_file(content.encode("utf-16"), *options, "--ignore-column=level", "--ignore-column=1")
     (entry,) = game.top()["entries"]
     assert (entry["playerId"], entry["name"], entry["tiebreaks"]) == ("ava", "Zoë", [900])
+
+
+def test_number_that_the_mode_would_refuse_settles_nothing(game, import_file):
+    game.mode()
+    content = "playerId;score\nava;9,000\nben;1,23\ncat;12,000\n"
+    assert "Line 2: score is '9,000'" in import_file(content, "--achieved-at=2024-01-15").err
+    assert times_stored(game) == []
+    result = import_file(content + "dev;1,000,000\n", "--achieved-at=2024-01-15")
+    assert "read as --decimal point, going by line 5, where score is '1,000,000'." in result.err
+    assert scores(game.top()) == [("dev", 1_000_000), ("cat", 12_000), ("ava", 9_000)]
+
+
+def test_inferred_date_order_is_printed_with_its_line(game, import_file):
+    game.mode()
+    content = dated("01/02/2024", "13/03/2024")
+    assert "read as --date-order dmy, going by line 3" in import_file(content).err
+    assert "going by" not in import_file(content, "--date-order=dmy").err
+
+
+def test_short_date_with_dashes_may_start_with_its_year(game, import_file):
+    game.mode()
+    assert "--date-order ymd for 2024-01-15" in import_file(dated("24-01-15")).err
+    result = import_file(dated("24-01-15", "202413151030", "240115103000"), "--date-order=ymd")
+    assert (times_stored(game), list(result.refusals)) == (["2024-01-15 00:00"], [3, 4])
+
+
+def test_joined_files_are_each_read_by_their_own_header(game, import_file):
+    game.mode()
+    first = "playerId,score,date\n1,10,2024-01-15\n"
+    stopped = import_file(first + "score,account,date\n20,2,2024-01-15\n")
+    assert "Line 3: The column 'account'" in stopped.err
+    assert times_stored(game) == []
+    assert import_file(first + "Points,Player,date\n20,2,2024-01-15\n").counts == (2, 0, 0)
+    assert scores(game.top()) == [("2", 20), ("1", 10)]
+
+
+def test_stray_quotes_swallow_no_row(game, import_file):
+    game.mode()
+    content = 'playerId,score,note\nava,1,"Big\nben,2,x\ncat,3,27"\ndev,4,"one, two\nthree, four"\n'
+    result = import_file(content, "--achieved-at=2024-01-15", "--ignore-column=note")
+    assert list(result.refusals) == [2]
+    assert "lines 2 to 4" in result.refusals[2]
+    assert scores(game.top()) == [("dev", 4), ("cat", 3), ("ben", 2)]
+
+
+def test_damaged_cells_are_refused_by_line_and_value(game, import_file):
+    game.mode()
+    rows = ["a,1.23457E+11", "#REF!,1", "#N/A,1", "\\N,1", '"ace"x,1']
+    rows += ["ava,1.2345E+4", '"ava " ,"2 "', '"#1 ""x""",1']
+    result = import_file("\n".join(["playerId,score", *rows]), "--achieved-at=2024-01-15")
+    for line, value in enumerate(["1.23457E+11", "#REF!", "#N/A", "\\N", '"ace"x'], 2):
+        assert value in result.refusals[line]
+    assert scores(game.top()) == [("ava", 12345), ("ava ", 2), ('#1 "x"', 1)]
