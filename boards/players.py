@@ -1,11 +1,12 @@
 """Changing a player's profile and friend list."""
 
 import hashlib
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from msgspec import UNSET, UnsetType
 
 from boards import names, signals
@@ -44,6 +45,14 @@ def find_player(game_id: int, player_id: names.OpaqueId) -> Player:
     return player
 
 
+def find_or_add_player(game_id: int, player_id: str, *, lock: bool = False) -> tuple[Player, bool]:
+    """Also says whether they are new."""
+    players = Player.objects.select_for_update() if lock else Player.objects.all()
+    while True:
+        with suppress(IntegrityError):  # The row that won the race to be added has been erased.
+            return players.get_or_create(game_id=game_id, external_id=player_id)
+
+
 def save_player(
     game_id: int, player_id: str, profile: Profile, now: datetime
 ) -> tuple[Player, bool]:
@@ -56,12 +65,18 @@ def save_player(
         fields["described_at"] = now
     if profile.visibility is not UNSET:
         fields["visibility"] = profile.visibility
-    player, created = Player.objects.update_or_create(
-        game_id=game_id, external_id=player_id, defaults=fields
-    )
+    player, created = _update_or_add(game_id, player_id, fields)
     if not created:
         signals.players_changed.send(None)
     return player, created
+
+
+def _update_or_add(game_id: int, player_id: str, fields: dict[str, Any]) -> tuple[Player, bool]:
+    while True:
+        with suppress(IntegrityError):  # As in `find_or_add_player`.
+            return Player.objects.update_or_create(
+                game_id=game_id, external_id=player_id, defaults=fields
+            )
 
 
 @transaction.atomic
@@ -72,8 +87,6 @@ def replace_friends(game_id: int, player_id: str, listed: FriendList) -> list[st
     }
     friends.pop(player_id, None)
     # The row lock makes two replacements take turns, where they would otherwise merge.
-    player, _ = Player.objects.select_for_update().get_or_create(
-        game_id=game_id, external_id=player_id
-    )
+    player, _ = find_or_add_player(game_id, player_id, lock=True)
     sql("replace_friends", player=player.id, friends=as_json(list(friends)))
     return list(friends)

@@ -7,8 +7,8 @@ from django.db import transaction
 
 from boards import locks, names
 from boards.access.authentication import Caller
-from boards.models import Mode, Player
-from boards.players import find_player
+from boards.models import Mode
+from boards.players import find_or_add_player, find_player
 from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
 from moderation.cases.opening import open_cases
@@ -46,9 +46,7 @@ def report(caller: Caller, asked: ReportRequest, now: datetime) -> Report:
         own = Report.objects.filter(key_id=caller.key_id, reporter=None)
     else:
         # The row lock makes one player's reports take turns, so the limit holds when they race.
-        reporter, _ = Player.objects.select_for_update().get_or_create(
-            game_id=caller.game_id, external_id=caller.player_id
-        )
+        reporter, _ = find_or_add_player(caller.game_id, caller.player_id, lock=True)
         own, (most, window) = Report.objects.filter(reporter=reporter), PLAYER_LIMIT
     same = own.filter(
         case__state=CaseState.OPEN,

@@ -11,7 +11,7 @@ from django.db import transaction
 
 from boards import audit, names
 from boards.models import Player
-from boards.players import find_player
+from boards.players import find_or_add_player, find_player
 from boards.ranking import scores
 from leaderboard_site.http.problems import Problem, invalid
 from moderation.cases import opening
@@ -192,7 +192,7 @@ def _on_player(ruling: Ruling, asked: DecisionRequest) -> Decided:
         player = find_case(ruling.game_id, asked.case_id or 0).player_id
     else:  # A cheat can be banned before their first score.
         player_id = names.opaque_id("playerId", asked.player_id)
-        player = Player.objects.get_or_create(game_id=ruling.game_id, external_id=player_id)[0].id
+        player = find_or_add_player(ruling.game_id, player_id)[0].id
     correction = Correction.of_player(player, ruling.now)
     if Player.objects.select_for_update().get(id=player).external_id is None:
         raise Problem("state_conflict", "The player has been erased. Name them by playerId.")

@@ -78,7 +78,8 @@ def current_tiers(book: Rulebook, season: Season) -> list[Tier]:
 def _copy_board(book: Rulebook, season: Season, board: Board) -> tuple[int, int]:
     number = season.revision + 1
     ((player_count,),) = sql(
-        "copy_board_with_erasures" if season.has_erasures else "copy_board",
+        # An erasure may commit at any moment, so `has_erasures` cannot rule one out.
+        "copy_board_with_erasures" if season.revision else "copy_board",
         board=board.id,
         revision=number,
         key_length=book.ordering.key_length,

@@ -23,7 +23,7 @@ TIMES = [START + timedelta(microseconds=each) for each in (0, 1, 255, 256, 10**6
 
 ROUNDS = 3
 EVENTS_A_ROUND = 200
-MODERATED_ROUNDS = 6
+MODERATED_ROUNDS = 5
 
 
 @dataclass

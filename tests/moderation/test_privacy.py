@@ -176,6 +176,16 @@ def test_archive_is_paged_past_erased_players_among_exact_ties(game):
             assert [each for page in pages for each in ids(page)] == ["a", None, "c", None, "e"]
 
 
+def test_revision_that_overtakes_an_erasure_keeps_the_order_of_ties(game, monkeypatch):
+    monkeypatch.setattr(erasure, "finish", lambda *_: True)
+    start_season(game)
+    game.fill([game.event(each, 1, at("10:00")) for each in "abc"])
+    end_season(game)
+    erase(game, "b")
+    revise(game)
+    assert ids(game.get(f"{SEASON}/results")) == ["a", None, "c"]
+
+
 def test_export_holds_all_that_is_theirs_and_does_not_name_reporters(game, mark):
     leave_traces(game, mark)
     body_of(report(game, mark, game.token("ben")), 201)
