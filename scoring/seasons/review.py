@@ -12,6 +12,8 @@ from scoring import signals, verdicts
 
 sql = Statements(__file__)
 
+MAX_HELD_COUNTED = 1_000
+
 
 def due() -> QuerySet[Season]:
     in_review = Season.objects.filter(state=REVIEW, is_sealed=False)
@@ -34,13 +36,14 @@ def review(season_id: int) -> None:
 
 def obstacles(season: Season) -> list[str]:
     """What a person must settle before the season can be finalized."""
-    held = undecided_count(season)
-    found = [f"{held} of its events are held for review"] if held else []
+    held = undecided_count(season, MAX_HELD_COUNTED)
+    more = " or more" if held == MAX_HELD_COUNTED else ""
+    found = [f"{held}{more} of its events are held for review"] if held else []
     return found + [each for _, each in signals.finalizing.send(None, season=season) if each]
 
 
-def undecided_count(season: Season) -> int:
-    return int(sql("undecided", mode=season.mode_id, season=season.slug)[0][0])
+def undecided_count(season: Season, limit: int) -> int:
+    return int(sql("undecided", mode=season.mode_id, season=season.slug, limit=limit)[0][0])
 
 
 def unapplied_count(season: Season, limit: int) -> int:

@@ -13,7 +13,10 @@ SELECT count(*) FROM (
 ) AS waiting
 
 -- name: undecided
--- In: mode, season (ID). Counts its events that wait for a moderator or a verdict.
-SELECT count(*) FROM scoring_outcome AS outcome
-WHERE mode_id = %(mode)s AND status <> 'rejected' AND status <> 'verified'
-  AND (SELECT %(season)s = ANY (seasons) FROM scoring_event WHERE id = outcome.event_id)
+-- In: mode, season (ID), limit. Counts its events that wait for a moderator or a verdict.
+SELECT count(*) FROM (
+    SELECT FROM scoring_outcome AS outcome
+    WHERE mode_id = %(mode)s AND status <> 'rejected' AND status <> 'verified'
+      AND (SELECT %(season)s = ANY (seasons) FROM scoring_event WHERE id = outcome.event_id)
+    LIMIT %(limit)s
+) AS waiting
