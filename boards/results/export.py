@@ -101,7 +101,9 @@ def _as_csv(rules: Rules, entries: Composable) -> Composable:
     }
     for number, column in enumerate(_tiebreaks(rules), 1):
         fields[f"tiebreak{number}"] = column
-    return SQL("COPY ({}) TO STDOUT (FORMAT csv, HEADER)").format(_lines(fields, entries))
+    # Quoted, an ID keeps the spaces at its ends when it is read again.
+    statement = SQL('COPY ({}) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE ("playerId"))')
+    return statement.format(_lines(fields, entries))
 
 
 def _as_json_lines(rules: Rules, entries: Composable) -> Composable:
