@@ -20,6 +20,7 @@ class Owed(NamedTuple):
     board_ids: list[int]
     # Redis or PostgreSQL has been restarted or emptied, so every index is in doubt.
     patrolling: bool
+    opening: bool
     stepping: bool
     reviewing: bool
     finalizing: bool

@@ -27,11 +27,10 @@ SELECT * FROM (
 ORDER BY kind <> 'clock'
 
 -- name: due
--- In: now. Out: whether there are seasons to step, to review and to finalize, deleted modes to
--- clear away, webhook messages to send, and bans to end.
-SELECT coalesce(least(
-           (SELECT min(next_opening_at) FROM boards_mode), (SELECT min(next_step_at) FROM boards_season)
-       ) <= %(now)s, false),
+-- In: now. Out: whether there are seasons to open, to step, to review and to finalize, deleted
+-- modes to clear away, webhook messages to send, and bans to end.
+SELECT ((SELECT min(next_opening_at) FROM boards_mode) <= %(now)s) IS TRUE,
+       ((SELECT min(next_step_at) FROM boards_season) <= %(now)s) IS TRUE,
        EXISTS (
            SELECT FROM boards_season
            WHERE state = 'review' AND NOT is_sealed AND reviewed_count <> change_count

@@ -33,10 +33,11 @@ def sweep() -> None:
     for is_owed, wake in [
         (owed.draining, drain.wake),
         (owed.patrolling, patrol.wake),
-        (owed.stepping, season_tasks.step_seasons.wake),
-        (owed.reviewing, season_tasks.review_seasons.wake),
+        (owed.opening or owed.stepping, season_tasks.step_seasons.wake),
+        # At a midnight that many modes share, turning them all over comes first.
+        (owed.reviewing and not owed.opening, season_tasks.review_seasons.wake),
         (owed.unbanning, end_bans.wake),
-        (owed.finalizing, season_tasks.wake_finalizers),
+        (owed.finalizing and not owed.opening, season_tasks.wake_finalizers),
         (owed.purging, season_tasks.purge.wake),
         (owed.sending, webhook_tasks.send.wake),
     ]:

@@ -46,6 +46,7 @@ def exporting(address: Address, format: Format, revision: int | None = None) -> 
     """
     with connection.wrap_database_errors, own_connection() as driver:
         driver.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        driver.execute("SET LOCAL work_mem = '256MB'")  # A million entries then sort in memory.
         named = {"season": address.season.id, "scope": address.scope, "revision": revision}
         found = driver.execute(sql.text("board"), named).fetchone() or (0, 0, 0, None, 0, None)
         board_id, version, latest, chosen, player_count, checksum = found

@@ -59,14 +59,18 @@ def _too_frequent(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
     by_player: dict[int, list[Checked]] = defaultdict(list)
     for each in events:
         by_player[each.player].append(each)
+    # One span for most of them, since a live batch covers a moment. The rest get their own.
+    newest = max(each.achieved_at for each in events)
+    recent = newest - MINUTE
+    apart = {each.player for each in events if each.achieved_at < recent}
     spans = [
-        {
-            "player": player,
-            "first": min(each.achieved_at for each in own) - MINUTE,
-            "last": max(each.achieved_at for each in own) + MINUTE,
-        }
-        for player, own in by_player.items()
+        {"players": by_player.keys() - apart, "first": recent - MINUTE, "last": newest + MINUTE}
     ]
+    for player in apart:
+        own_times = [each.achieved_at for each in by_player[player]]
+        spans.append(
+            {"players": {player}, "first": min(own_times) - MINUTE, "last": max(own_times) + MINUTE}
+        )
     named = {"mode": book.mode_id, "limit": limit, "skew": names.MAX_CLOCK_SKEW}
     for player, row_ids, times in sql("busy_players", spans=as_json(spans), **named):
         own = sorted((each.event, each.achieved_at) for each in by_player[player])

@@ -70,8 +70,9 @@ class Sheet:
 def count(book: Rulebook, event: Tally, sheets: list[Sheet], scope: str | None) -> None:
     """Add an event to all of its boards or, if it raises `ScoreOverflow`, to none."""
     merged = list(_merged(book, event, sheets, scope))
-    for _, _, tally in merged:
-        policies.in_range(tally)
+    for sheet, each, tally in merged:
+        if tally is not event and tally is not sheet.tallies[each]:  # A new total.
+            policies.in_range(tally)
     for sheet, each, tally in merged:
         sheet.tallies[each] = tally
 

@@ -48,6 +48,7 @@ def step_due_seasons(now: datetime) -> None:
                 raise
             log.exception("Mode %s could not move its seasons on, and will try again", mode_id)
             stepping.filter(mode_id=mode_id).update(next_step_at=now + RETRY_AFTER)
+            opening.filter(id=mode_id).update(next_opening_at=now + RETRY_AFTER)
 
 
 @transaction.atomic

@@ -1,4 +1,3 @@
-import gc
 import time
 from argparse import ArgumentTypeError
 from datetime import UTC, datetime
@@ -12,6 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from boards import audit
 from boards.games import find_game
 from boards.rules.rulebook import load_rulebook
+from leaderboard_site.celery import spare_the_collector
 from leaderboard_site.cli import FlowRankCommand
 from leaderboard_site.http.problems import Problem, printable
 from scoring.importing.lateness import Lateness
@@ -65,8 +65,7 @@ class Command(FlowRankCommand):
 
     def run_from_argv(self, argv: list[str]) -> None:
         # Each batch would otherwise set off collections that walk all of Django's objects.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        spare_the_collector()
         super().run_from_argv(argv)
 
     def handle(self, *, game: str, mode: str, file: str, **options: Any) -> None:
