@@ -64,7 +64,7 @@ def _remove_index(board_id: int, key_prefix: str, layouts: list[str]) -> bool:
 def _remove_rows(purge: ModePurge) -> None:
     for board_id, _, _ in purge.boards:
         for statement in ("standings", "final_entries"):
-            while sql(statement, board=board_id, limit=ROWS_PER_TRANSACTION)[0][0]:
+            while sql.by_index(statement, board=board_id, limit=ROWS_PER_TRANSACTION)[0][0]:
                 pass
         sql("rest_of_board", board=board_id)
     sql("revisions", seasons=purge.season_ids)

@@ -53,7 +53,7 @@ _snapshots: LRUCache[bytes, Snapshot] = LRUCache(
 
 def _load(address: Address) -> Snapshot:
     held = _snapshots.get(address.key_prefix)
-    rows = sql(
+    rows = sql.by_index(
         "board",
         mode=address.book.mode_id,
         season=address.season.slug,

@@ -40,6 +40,11 @@ class Statements:
     def call(self, name: str, /, **params: object) -> Call:
         return self._sql[name], params
 
+    def by_index(self, name: str, /, **params: object) -> list[Any]:
+        """For a small board's rows. Where one board fills a table, the planner would scan it."""
+        no_scans: Call = (b"SELECT set_config('enable_seqscan', 'off', true)", {})
+        return in_one_round_trip(no_scans, self.call(name, **params))[1]
+
     def __call__(self, name: str, /, **params: object) -> list[Any]:
         cursor = psycopg.Cursor(driver_connection())
         with connection.wrap_database_errors:
