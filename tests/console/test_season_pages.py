@@ -107,7 +107,7 @@ def test_revision_makes_the_changes_that_were_shown(manager, game, season):
     assert "after you opened" in manager.post_form(revise, **sent).text
     assert "p1" in rows_of(manager.read(f"{season}results/", revision=1))[0]
     exported = manager.read(f"boards/board/{game.id}:solo:S7/export/", format="csv", revision=1)
-    assert ",p1," in exported
+    assert ',"p1",' in exported
 
 
 def test_export_streams_and_lets_go_when_the_client_leaves(manager, game, season):
