@@ -154,8 +154,3 @@ ensure_unpacked() {
   fi
   ensure_test_program "$1"
 }
-
-# The tests start servers of their own, and must never reach a real install's.
-forget_real_install() {
-  unset FLOWRANK_DATA DATABASE_URL DIRECT_DATABASE_URL REDIS_URL INDEX_REDIS_URL REGION REGIONS
-}

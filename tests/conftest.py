@@ -6,35 +6,17 @@ the real processes.
 """
 
 import gc
-import os
-import secrets
-import tempfile
-from pathlib import Path
-from unittest import mock
+from contextlib import ExitStack
 
-import django
 import pytest
 
-from leaderboard_site.local.stores import private_stores
+from tests.support.private_django import private_django
 
 
 def pytest_configure(config):
-    directory = tempfile.TemporaryDirectory(prefix="flowrank-tests-")
-    config.add_cleanup(directory.cleanup)
-    running = private_stores(Path(directory.name) / "data")
-    stores = running.__enter__()
-    config.add_cleanup(lambda: running.__exit__(None, None, None))
-    environment = {
-        "DJANGO_SETTINGS_MODULE": "leaderboard_site.settings",
-        "DATABASE_URL": stores.database_url,
-        "DIRECT_DATABASE_URL": "",
-        "REDIS_URL": stores.redis_url,
-        "INDEX_REDIS_URL": "",
-        "SECRET_KEY": secrets.token_urlsafe(50),
-    }
-    with mock.patch.dict(os.environ, environment):
-        os.environ.pop("FLOWRANK_DATA", None)
-        django.setup()
+    running = ExitStack()
+    config.add_cleanup(running.close)
+    running.enter_context(private_django())
 
 
 def pytest_collection_modifyitems(config, items):

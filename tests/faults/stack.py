@@ -9,7 +9,8 @@ import psutil
 import psycopg
 
 from tests.faults.api import PATIENCE_SECONDS
-from tests.local.up_process import FLOWRANK, Up, alive, eventually, user_environment
+from tests.local.up_process import FLOWRANK, Up, alive, eventually
+from tests.support.environment import user_environment
 
 
 class Stack(Up):

@@ -15,7 +15,8 @@ import pytest
 import redis
 
 from leaderboard_site.local.logs import MAX_LOG_BYTES
-from tests.local.up_process import FLOWRANK, Up, alive, eventually, user_environment
+from tests.local.up_process import FLOWRANK, Up, alive, eventually
+from tests.support.environment import user_environment
 
 GAME = "arena-clash"
 

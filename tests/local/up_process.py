@@ -14,22 +14,9 @@ import httpx
 import psutil
 
 from leaderboard_site.local import ports
+from tests.support.environment import user_environment
 
 FLOWRANK = Path(sys.executable).with_name("flowrank")
-SETTINGS = (
-    "FLOWRANK_DATA",
-    "DATABASE_URL",
-    "DIRECT_DATABASE_URL",
-    "REDIS_URL",
-    "INDEX_REDIS_URL",
-    "SECRET_KEY",
-    "DJANGO_SETTINGS_MODULE",
-)
-
-
-def user_environment(**variables: str) -> dict[str, str]:
-    """This process's environment, without what points at the test run's own servers."""
-    return {name: value for name, value in os.environ.items() if name not in SETTINGS} | variables
 
 
 def eventually(condition: Callable[[], object], seconds: float = 30):

@@ -12,7 +12,8 @@ import pytest
 from websockets.sync.client import connect
 
 from leaderboard_site.local import ports
-from tests.local.up_process import Up, eventually, user_environment
+from tests.local.up_process import Up, eventually
+from tests.support.environment import user_environment
 from tests.support.metrics import Scrape, ask_for_metrics
 
 pytestmark = pytest.mark.long

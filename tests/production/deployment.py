@@ -14,8 +14,9 @@ import psycopg
 import yaml
 
 from leaderboard_site.local import ports
-from tests.local.up_process import FLOWRANK, eventually, user_environment
+from tests.local.up_process import FLOWRANK, eventually
 from tests.support.client import GameClient
+from tests.support.environment import user_environment
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]

@@ -30,8 +30,9 @@ from leaderboard_site.production.checks import SCHEMA, START
 from leaderboard_site.production.checks import postgres as postgres_checks
 from leaderboard_site.stores.postgres import FairThreads, Threads
 from leaderboard_site.stores.redis import Node
-from tests.local.up_process import FLOWRANK, Up, user_environment
+from tests.local.up_process import FLOWRANK, Up
 from tests.production.deployment import new_database
+from tests.support.environment import user_environment
 
 pytestmark = pytest.mark.usefixtures("database")
 

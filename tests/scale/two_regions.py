@@ -18,8 +18,9 @@ import httpx
 import psycopg
 
 from leaderboard_site.local import ports, programs
-from tests.local.up_process import FLOWRANK, user_environment
+from tests.local.up_process import FLOWRANK
 from tests.support.client import GameClient
+from tests.support.environment import user_environment
 from tests.support.redis_sets import Server
 from tests.support.waiting import eventually
 

@@ -10,7 +10,8 @@ from contextlib import closing
 from confluent_kafka import Consumer, Producer, TopicPartition
 from django.conf import settings
 
-from tests.local.up_process import FLOWRANK, user_environment
+from tests.local.up_process import FLOWRANK
+from tests.support.environment import user_environment
 
 PARTITIONS = 4  # Of each topic that the mock cluster makes.
 _CLUSTER = """
