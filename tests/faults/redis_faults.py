@@ -13,7 +13,7 @@ from tests.faults.api import PATIENCE_SECONDS
 from tests.faults.fault import Fault, Scene
 from tests.faults.process_faults import faults_of
 from tests.faults.stack import Stack
-from tests.local.up_process import eventually
+from tests.support.waiting import eventually
 
 # `up` deletes dump.rdb before each start, so an old snapshot goes by another name.
 OLD_SNAPSHOT = "old.rdb"

@@ -10,7 +10,8 @@ import psycopg
 import pytest
 
 from leaderboard_site.local.stores import private_stores
-from tests.local.up_process import alive, eventually
+from tests.local.up_process import alive
+from tests.support.waiting import eventually
 
 NAMES = ("postgres", "redis", "web", "worker", "background", "beat")
 

@@ -4,9 +4,7 @@ import os
 import re
 import subprocess
 import sys
-import time
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,16 +13,9 @@ import psutil
 
 from leaderboard_site.local import ports
 from tests.support.environment import user_environment
+from tests.support.waiting import eventually
 
 FLOWRANK = Path(sys.executable).with_name("flowrank")
-
-
-def eventually(condition: Callable[[], object], seconds: float = 30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
-        time.sleep(0.05)
-    return result
 
 
 def alive(processes: list[psutil.Process]) -> list[psutil.Process]:

@@ -12,9 +12,10 @@ import pytest
 from websockets.sync.client import connect
 
 from leaderboard_site.local import ports
-from tests.local.up_process import Up, eventually
+from tests.local.up_process import Up
 from tests.support.environment import user_environment
 from tests.support.metrics import Scrape, ask_for_metrics
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
 

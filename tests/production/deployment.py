@@ -14,9 +14,10 @@ import psycopg
 import yaml
 
 from leaderboard_site.local import ports
-from tests.local.up_process import FLOWRANK, eventually
+from tests.local.up_process import FLOWRANK
 from tests.support.client import GameClient
 from tests.support.environment import user_environment
+from tests.support.waiting import eventually
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]

@@ -17,7 +17,7 @@ from leaderboard_site.http.messages import MAX_BODY_BYTES
 from leaderboard_site.local import ports
 from leaderboard_site.local.stores import private_stores
 from leaderboard_site.production.launch import OPEN_FILES
-from tests.local.up_process import Up, alive, eventually
+from tests.local.up_process import Up, alive
 from tests.production.deployment import (
     DOMAIN,
     PROCESSES,
@@ -30,6 +30,7 @@ from tests.production.deployment import (
 from tests.support.client import GameClient, body_of, problem_of, scores
 from tests.support.moderating import decide
 from tests.support.seasons import SEASON, end_season, start_season
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
 

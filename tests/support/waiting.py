@@ -1,7 +1,7 @@
 import time
 
 
-def eventually(check, seconds=15):
+def eventually(check, seconds=30):
     """The first true value of `check()`. A failed assertion inside it counts as not yet."""
     started = time.monotonic()
     deadline = started + seconds
