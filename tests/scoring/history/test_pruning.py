@@ -1,69 +1,32 @@
 """`flowrank prune` drops events, and changes no answer but those about the events themselves."""
 
-import json
 import random
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
-from unittest import mock
 
 import pytest
 from django.db import DatabaseError, connection
 
-from boards import audit, locks
 from boards.models import Mode
 from boards.ranking.scores import MAX_UNITS
-from leaderboard_site.stores.postgres import own_connection
 from scoring import tasks
-from scoring.history import exporting, folding, partitions, pruning
-from scoring.history.folding import Folding
+from scoring.history import exporting, folding
 from scoring.models import Checkpoint, Event, Partition
 from scoring.verifying import sampling
 from tests.moderation.calls import erase
 from tests.moderation.test_privacy import traces
+from tests.scoring.history.played import (
+    LONG_AGO,
+    assert_sound,
+    checkpoints_of,
+    exported,
+    play,
+    stored_ids,
+)
 from tests.scoring.verifying.tampering import every_standing, flowrank, standings
 from tests.support.client import body_of, problem_of, scores
 from tests.support.moderating import decide, open_cases, try_to, undo
 from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.waiting import eventually
-
-LONG_AGO = datetime(2026, 10, 2, tzinfo=UTC)
-
-
-def stored_ids(game):
-    return {each["eventId"] for each in game.get("events", limit=1000)["events"]}
-
-
-def exported(tmp_path):
-    files = sorted((tmp_path / "export").iterdir())
-    lines = [line for file in files for line in file.read_bytes().splitlines()]
-    return [json.loads(line, parse_float=Decimal) for line in lines]
-
-
-def checkpoints_of(game):
-    return Checkpoint.objects.filter(mode__game__slug=game.id)
-
-
-def assert_sound(game):
-    status, output = flowrank("verify", f"{game.id}:solo")
-    assert status == 0, output
-
-
-def play(game, *results):
-    for number, (player, score) in enumerate(results, 1):
-        game.submit(player, score, LONG_AGO, eventId=f"{player}-{number}")
-
-
-def after_folding(act):
-    """Acts between the making of the checkpoints and the drop."""
-    fold_all = Folding.fold_all
-
-    def and_then(self):
-        yield from fold_all(self)
-        act()
-
-    return mock.patch.object(Folding, "fold_all", and_then)
 
 
 @pytest.mark.parametrize("policy", ["highest", "latest", "cumulative"])
@@ -267,17 +230,6 @@ def test_a_redelivery_stays_rejected_if_its_player_came_back_before_the_prune(ga
     assert body_of(game.post(event), 202)["status"] == "rejected"
 
 
-def test_an_event_that_is_reported_during_a_prune_stays(game, prune):
-    game.mode(policy="cumulative")
-    play(game, ("ava", 1), ("ava", 2))
-    report = {"playerId": "ava", "modeId": "solo", "eventId": "ava-2", "reason": "odd"}
-    with after_folding(lambda: body_of(game.call("POST", "reports", report), 201)):
-        prune()
-    assert stored_ids(game) == {"ava-2"}
-    decide(game, "invalidate", eventId="ava-2")
-    eventually(lambda: scores(game.top()) == [("ava", 1)])
-
-
 def test_a_closed_report_outlives_its_event(game, prune):
     game.mode()
     play(game, ("ava", 5), ("ben", 1))
@@ -301,148 +253,6 @@ def test_deleting_a_mode_frees_its_pruned_ids_and_removes_its_checkpoints(game, 
     eventually(lambda: not left.exists())
     game.mode()
     assert not game.submit("ava", 2, eventId="ava-1")["duplicate"]
-
-
-def test_what_is_decided_erased_or_deleted_during_a_prune_stays_so(game, prune):
-    game.mode(policy="cumulative")
-    game.mode("duo")
-    play(game, ("ava", 1), ("ava", 2), ("cy-to-erase", 4))
-    game.submit("ava", 1, LONG_AGO, modeId="duo", eventId="of-duo")
-    decide(game, "invalidate", eventId="of-duo")
-    decide(game, "invalidate", eventId="cy-to-erase-3")
-    duo = Mode.objects.get(game__slug=game.id, slug="duo").id
-    made = []
-
-    def meanwhile():
-        made.append(decide(game, "invalidate", eventId="ava-2"))
-        erase(game, "cy-to-erase")
-        body_of(game.call("DELETE", "modes/duo", confirm="duo"))
-        eventually(lambda: not Event.objects.filter(mode_id=duo).exists())
-
-    with after_folding(meanwhile):
-        prune()
-    assert_sound(game)
-    assert not Event.objects.filter(mode_id=duo).exists()
-    eventually(lambda: not traces("cy-to-erase"))
-    undo(game, made[0])
-    eventually(lambda: scores(game.top()) == [("ava", 3)])
-
-
-class Killed(BaseException):
-    pass
-
-
-@pytest.mark.parametrize(
-    ("owner", "step"),
-    [
-        (exporting, "_flush_directory"),
-        (Folding, "catch_up"),
-        (audit, "record"),
-        (folding, "clear_up"),
-    ],
-)
-def test_a_prune_that_dies_changes_nothing_and_is_run_again(
-    game, prune, workers, tmp_path, owner, step
-):
-    game.mode(policy="cumulative")
-    play(game, ("ava", 1))
-    prune()
-    game.submit("ava", 2, LONG_AGO)
-    with workers.paused(tasks.tidy):
-        with mock.patch.object(owner, step, side_effect=Killed), pytest.raises(Killed):
-            prune()
-        assert_sound(game)
-        prune()
-    assert [each["score"] for each in exported(tmp_path)] == [1, 2]
-    assert stored_ids(game) == set()
-    assert [each.columns for each in checkpoints_of(game)] == [[3]]
-
-
-def test_workers_clear_up_after_a_prune_that_died(game, prune):
-    game.mode()
-    play(game, ("ava", 1))
-    with mock.patch.object(Folding, "catch_up", side_effect=Killed), pytest.raises(Killed):
-        prune()
-    eventually(lambda: not Partition.objects.filter(is_being_pruned=True).exists())
-    assert not checkpoints_of(game).exists() and stored_ids(game) == {"ava-1"}
-
-
-def test_clearing_up_spares_a_drop_that_commits_after_its_prune_died(game, prune):
-    game.mode(policy="cumulative")
-    play(game, ("ava", 1), ("ava", 2))
-    decide(game, "invalidate", eventId="ava-2")
-    record, clearing = audit.record, []
-
-    def clear_up():
-        with closing(connection), mock.patch.object(pruning, "locks", wraps=locks) as unheld:
-            unheld.try_job = lambda job: nullcontext(True)  # A lease ends with its process.
-            pruning.clear_up_after_the_dead()
-
-    def is_waiting_for_the_drop():
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY"
-                " (pg_blocking_pids(pid)) AND relation IS DISTINCT FROM 'scoring_event'::regclass"
-            )
-            return cursor.rowcount
-
-    def before_the_commit(*entry, **details):
-        clearing.append(pool.submit(clear_up))
-        eventually(is_waiting_for_the_drop)
-        record(*entry, **details)
-
-    with ThreadPoolExecutor() as pool, mock.patch.object(audit, "record", before_the_commit):
-        prune()
-    clearing[0].result()
-    assert stored_ids(game) == {"ava-2"}
-    assert [each.columns for each in checkpoints_of(game)] == [[1]]
-
-
-def test_a_second_prune_is_refused(game, prune):
-    game.mode()
-    play(game, ("ava", 1))
-    said = []
-    with (
-        ThreadPoolExecutor() as pool,
-        after_folding(lambda: said.append(pool.submit(prune, status=1).result())),
-    ):
-        prune()
-    assert "Another prune is running" in said[0]
-    assert_sound(game)
-
-
-def test_a_backup_puts_off_the_drop_and_holds_up_no_score(game, prune, tmp_path, monkeypatch):
-    monkeypatch.setattr(partitions, "PATIENCE_SECONDS", 0.1)
-    game.mode()
-    play(game, ("ava", 1))
-    seen = []
-    with closing(own_connection()) as backup:
-
-        def progress(step, *_):
-            if step == pruning.WAITING and not backup.closed and backup.info.transaction_status:
-                game.submit("ben", 2, eventId="meanwhile")
-                seen.append(stored_ids(game))
-                backup.rollback()
-
-        with after_folding(lambda: backup.execute("LOCK scoring_event IN ACCESS SHARE MODE")):
-            list(pruning.prune(audit.COMMAND_LINE, datetime.now(UTC), tmp_path, progress=progress))
-    assert seen == [{"ava-1", "meanwhile"}]
-    assert stored_ids(game) == {"meanwhile"}
-
-
-def test_nothing_is_dropped_without_a_copy(game, prune, tmp_path):
-    game.mode()
-    play(game, ("ava", 1))
-    (tmp_path / "file").touch()
-    assert "Cannot write to" in prune(to=tmp_path / "file", status=1)
-    for options, complaint in [
-        (["--before", datetime.now(UTC).isoformat()], "--export"),
-        (["--before", "soon", "--export", str(tmp_path)], "is not a date"),
-        (["--before", "2999-01-01", "--export", str(tmp_path)], "in the future"),
-    ]:
-        status, output = flowrank("prune", *options)
-        assert status and complaint in output
-    assert stored_ids(game) == {"ava-1"}
 
 
 def test_the_continuous_check_looks_at_a_player_who_has_only_a_checkpoint(game, prune, no_patrol):
