@@ -11,11 +11,11 @@ from scoring.indexing import outbox
 from scoring.models import OutboxRecord
 from tests.boards.test_export import export
 from tests.moderation.calls import erase
-from tests.moderation.test_privacy import traces
 from tests.scoring.verifying.tampering import flowrank
 from tests.support.client import ANONYMOUS, body_of
 from tests.support.moderating import decide, undo
 from tests.support.seasons import SEASON, end_season, start_season
+from tests.support.stores import traces
 from tests.support.waiting import eventually
 
 

@@ -8,19 +8,8 @@ import pytest
 from scoring import tasks
 from tests.support import stores
 from tests.support.client import ids, problem_of, scores
+from tests.support.story import STORY, at
 from tests.support.waiting import eventually
-
-STORY = [
-    ("ava", 9800, "10:00"),
-    ("ben", 9500, "10:01"),
-    ("chloe", 9500, "10:02"),
-    ("dev", 9100, "10:03"),
-    ("eli", 8700, "10:04"),
-]
-
-
-def at(clock):
-    return f"2026-10-31T{clock}:00Z"
 
 
 def tell_story(game, order=STORY, mode="solo"):

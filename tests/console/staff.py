@@ -41,6 +41,10 @@ def mode_row(game, mode="solo"):
     return Mode.objects.get(game__slug=game.id, slug=mode)
 
 
+def mode_path(game):
+    return f"boards/mode/{mode_row(game).id}/change/"
+
+
 class Page(HTMLParser):
     """What a page's fields would post if left alone, and the errors beside each field."""
 

@@ -1,10 +1,6 @@
 import pytest
 
-from tests.console.staff import mode_row
-
-
-def mode_path(game):
-    return f"boards/mode/{mode_row(game).id}/change/"
+from tests.console.staff import mode_path, mode_row
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 from boards.models import Season
-from tests.console.staff import rows_of
-from tests.console.test_checks_form import mode_path
+from tests.console.staff import mode_path, rows_of
 from tests.support.seasons import SEASON, start_season
 
 

@@ -5,11 +5,7 @@ from django.contrib.sessions.models import Session
 
 from boards.admin.modes.schedules_form import SchedulesForm
 from boards.models import ApiKey, AuditEntry, Game
-from tests.console.staff import Page, mode_row
-
-
-def mode_path(game):
-    return f"boards/mode/{mode_row(game).id}/change/"
+from tests.console.staff import Page, mode_path, mode_row
 
 
 def test_mode_form_changes_only_what_was_edited(manager, game):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.console.staff import mode_row
+from tests.console.staff import mode_path
 
 AWKWARD = {
     "coins": 500,
@@ -14,10 +14,6 @@ AWKWARD = {
     "nothing": None,
     "items": [{"id": "sword", "é": "</textarea>"}],
 }
-
-
-def mode_path(game):
-    return f"boards/mode/{mode_row(game).id}/change/"
 
 
 def tier(place=0, every="month", **fields):

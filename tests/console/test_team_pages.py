@@ -1,5 +1,4 @@
-from tests.console.staff import grant, mode_row
-from tests.console.test_checks_form import mode_path
+from tests.console.staff import grant, mode_path, mode_row
 from tests.support.seasons import end_season, start_season
 
 

@@ -2,11 +2,11 @@
 
 import random
 
-from tests.boards.test_ranking import at
 from tests.moderation.calls import report, verdict
 from tests.support.moderating import try_to, try_to_undo
 from tests.support.racing import at_once
 from tests.support.seasons import start_season, transition
+from tests.support.story import at
 
 PLAYERS = ["ava", "ben", "chloe"]
 CALLS_EACH = 50

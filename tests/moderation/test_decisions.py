@@ -3,12 +3,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.db import DatabaseError, connection, transaction
 
-from tests.boards.test_ranking import at
 from tests.moderation.calls import report, status_of
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.moderating import decide, open_cases, try_to, try_to_undo, undo
 from tests.support.racing import at_once
 from tests.support.seasons import SEASON, end_season, start_season, state_of, transition
+from tests.support.story import at
 from tests.support.waiting import eventually
 
 CONFLICT = (409, "state_conflict")

@@ -6,12 +6,12 @@ import pytest
 from django.db import connection
 
 from scoring import tasks
-from tests.boards.test_ranking import at
 from tests.moderation.calls import report, settled, status_of, verdict
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.moderating import decide, open_cases, try_to, undo
 from tests.support.racing import at_once
 from tests.support.seasons import SEASON, end_season, start_season, transition
+from tests.support.story import at
 from tests.support.waiting import eventually
 
 HELD, APPLIED = "under_review", "applied"

@@ -1,4 +1,3 @@
-import base64
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,41 +10,16 @@ from leaderboard_site.stores import redis
 from moderation.models import Erasure
 from moderation.privacy import erasure
 from scoring.seasons import tasks as season_tasks
-from tests.boards.test_ranking import at
 from tests.moderation.calls import erase, report
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.moderating import decide, undo
 from tests.support.racing import at_once
 from tests.support.seasons import SEASON, end_season, revise, start_season
-from tests.support.stores import someone_waits_for
+from tests.support.stores import someone_waits_for, traces
+from tests.support.story import at
 from tests.support.waiting import eventually
 
 COUNTRY = "QZ"  # No other test uses it.
-REDIS_READS = {
-    b"string": ["GET"],
-    b"hash": ["HGETALL"],
-    b"set": ["SMEMBERS"],
-    b"zset": ["ZRANGE", 0, -1],
-    b"list": ["LRANGE", 0, -1],
-}
-
-
-def traces(mark):
-    """Every table and Redis key that holds the text, as it is, in hex or in base64."""
-    raw = mark.encode()
-    shifted = [base64.b64encode(b"x" * n + raw).decode()[4:-4] for n in range(3)]
-    patterns = [f"%{each}%" for each in (mark, raw.hex(), *shifted)]
-    found = []
-    with connection.cursor() as cursor:
-        for table in connection.introspection.table_names():
-            cursor.execute(f'SELECT FROM "{table}" t WHERE t::text LIKE ANY (%s)', [patterns])
-            found += [table] * bool(cursor.rowcount)
-    client = redis.client()
-    for key in client.scan_iter(count=10_000):
-        if read := REDIS_READS.get(client.type(key)):
-            held = repr((key, client.execute_command(read[0], key, *read[1:])))
-            found += [key] * (mark in held)
-    return found
 
 
 def tables_with_country():

@@ -1,9 +1,9 @@
 """The reference story, once a moderator takes a hand in it."""
 
-from tests.boards.test_ranking import at
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.moderating import decide, open_cases, try_to, undo
 from tests.support.seasons import SEASON, end_season, transition
+from tests.support.story import at
 from tests.support.waiting import eventually
 
 

@@ -1,5 +1,6 @@
 """A look behind the API, for tests that damage the index or must know where a read came from."""
 
+import base64
 from contextlib import contextmanager
 from unittest import mock
 
@@ -9,6 +10,14 @@ from boards.models import Board
 from boards.ranking import index
 from boards.reads import from_standings, source
 from leaderboard_site.stores import redis
+
+REDIS_READS = {
+    b"string": ["GET"],
+    b"hash": ["HGETALL"],
+    b"set": ["SMEMBERS"],
+    b"zset": ["ZRANGE", 0, -1],
+    b"list": ["LRANGE", 0, -1],
+}
 
 
 def key_prefix(game, mode="solo", scope="global"):
@@ -60,3 +69,21 @@ def someone_waits_for(kind_of_lock):
     with connection.cursor() as cursor:
         cursor.execute("SELECT FROM pg_locks WHERE NOT granted AND locktype = %s", [kind_of_lock])
         return cursor.rowcount
+
+
+def traces(mark):
+    """Every table and Redis key that holds the text, as it is, in hex or in base64."""
+    raw = mark.encode()
+    shifted = [base64.b64encode(b"x" * n + raw).decode()[4:-4] for n in range(3)]
+    patterns = [f"%{each}%" for each in (mark, raw.hex(), *shifted)]
+    found = []
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names():
+            cursor.execute(f'SELECT FROM "{table}" t WHERE t::text LIKE ANY (%s)', [patterns])
+            found += [table] * bool(cursor.rowcount)
+    client = redis.client()
+    for key in client.scan_iter(count=10_000):
+        if read := REDIS_READS.get(client.type(key)):
+            held = repr((key, client.execute_command(read[0], key, *read[1:])))
+            found += [key] * (mark in held)
+    return found

@@ -16,7 +16,6 @@ from scoring.history import exporting, folding, partitions, pruning
 from scoring.history.folding import Folding
 from scoring.models import Event, Partition
 from tests.moderation.calls import erase
-from tests.moderation.test_privacy import traces
 from tests.scoring.history.played import (
     LONG_AGO,
     assert_sound,
@@ -28,6 +27,7 @@ from tests.scoring.history.played import (
 from tests.scoring.verifying.tampering import flowrank
 from tests.support.client import body_of, scores
 from tests.support.moderating import decide, undo
+from tests.support.stores import traces
 from tests.support.waiting import eventually
 
 

@@ -13,7 +13,6 @@ from scoring.history import exporting, folding
 from scoring.models import Checkpoint, Event, Partition
 from scoring.verifying import sampling
 from tests.moderation.calls import erase
-from tests.moderation.test_privacy import traces
 from tests.scoring.history.played import (
     LONG_AGO,
     assert_sound,
@@ -26,6 +25,7 @@ from tests.scoring.verifying.tampering import every_standing, flowrank, standing
 from tests.support.client import body_of, problem_of, scores
 from tests.support.moderating import decide, open_cases, try_to, undo
 from tests.support.seasons import SEASON, end_season, start_season
+from tests.support.stores import traces
 from tests.support.waiting import eventually
 
 
