@@ -1,37 +1,26 @@
 """`flowrank games` and `flowrank keys`."""
 
-from io import StringIO
-
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 
 from boards.models import ApiKey, AuditEntry
 from tests.support.client import body_of, problem_of
+from tests.support.commands import new_key, printed_by
 from tests.support.waiting import eventually
-
-
-def flowrank(*arguments):
-    output = StringIO()
-    call_command(*arguments, stdout=output)
-    return output.getvalue()
-
-
-def new_key(game_id, *options):
-    return flowrank("keys", "create", game_id, *options).strip()
 
 
 def test_new_game_is_listed_and_usable_at_once(game):
     name = f"{game.id}-sequel"
-    flowrank("games", "create", name)
+    printed_by("games", "create", name)
     key = new_key(name, "--role", "manager")
-    assert "exists" in flowrank("games", "create", name)
-    assert flowrank("games", "list").splitlines().count(name) == 1
+    assert "exists" in printed_by("games", "create", name)
+    assert printed_by("games", "list").splitlines().count(name) == 1
     assert game.get(f"/v1/games/{name}/modes", by=key) == {"modes": []}
 
 
 def test_key_is_printed_alone_and_has_its_role(game):
     game.mode()
-    output = flowrank("keys", "create", game.id, "--role", "moderator")
+    output = printed_by("keys", "create", game.id, "--role", "moderator")
     (key,) = output.split()
     assert output == f"{key}\n"
     game.top(by=key)
@@ -48,7 +37,7 @@ def test_key_can_be_limited_to_modes_and_scopes(game):
 
 def test_key_is_neither_listed_nor_stored(game):
     key = new_key(game.id, "--role", "server", "--name", "[bold]eu servers")
-    listing = flowrank("keys", "list", game.id)
+    listing = printed_by("keys", "list", game.id)
     assert "[bold]eu servers" in listing
     rows = [
         list(model.objects.filter(game__slug=game.id).values()) for model in (ApiKey, AuditEntry)
@@ -60,9 +49,11 @@ def test_key_is_neither_listed_nor_stored(game):
 def test_revoked_key_stops_working_and_is_audited_once(game, named_by):
     key = new_key(game.id, "--role", "server", "--name", "leaked")
     game.get("modes", by=key)
-    (line,) = [each for each in flowrank("keys", "list", game.id).splitlines() if "leaked" in each]
+    (line,) = [
+        each for each in printed_by("keys", "list", game.id).splitlines() if "leaked" in each
+    ]
     for _ in range(2):
-        flowrank("keys", "revoke", game.id, key if named_by == "key" else line.split()[0])
+        printed_by("keys", "revoke", game.id, key if named_by == "key" else line.split()[0])
     eventually(lambda: game.call("GET", "modes", by=key).status_code == 401, seconds=3)
     game.get("modes", by=game.keys["server"])
     assert AuditEntry.objects.filter(game__slug=game.id, action="key.revoke").count() == 1
@@ -70,7 +61,7 @@ def test_revoked_key_stops_working_and_is_audited_once(game, named_by):
 
 def test_key_of_another_game_is_not_revoked(game, new_game):
     with pytest.raises(CommandError, match="has no key"):
-        flowrank("keys", "revoke", new_game().id, game.keys["manager"])
+        printed_by("keys", "revoke", new_game().id, game.keys["manager"])
     game.get("modes")
 
 
@@ -88,5 +79,5 @@ def test_key_of_another_game_is_not_revoked(game, new_game):
 )
 def test_refusal_says_what_to_do(game, command, advice):
     with pytest.raises(CommandError, match=advice):
-        flowrank(*command.format(game=game.id).split())
+        printed_by(*command.format(game=game.id).split())
     assert ApiKey.objects.filter(game__slug=game.id).count() == len(game.keys)

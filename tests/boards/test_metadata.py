@@ -11,8 +11,8 @@ from scoring.indexing import outbox
 from scoring.models import OutboxRecord
 from tests.boards.test_export import export
 from tests.moderation.calls import erase
-from tests.scoring.verifying.tampering import flowrank
 from tests.support.client import ANONYMOUS, body_of
+from tests.support.commands import flowrank
 from tests.support.moderating import decide, undo
 from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.stores import traces

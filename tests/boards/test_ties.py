@@ -8,9 +8,9 @@ import pytest
 from leaderboard_site.stores import redis
 from tests.boards.test_export import export
 from tests.boards.test_shared_ranks import RANKS, SCORES, play, ranks
-from tests.scoring.verifying.tampering import flowrank
 from tests.support import stores
 from tests.support.client import ANONYMOUS, body_of
+from tests.support.commands import flowrank
 from tests.support.live import Feed
 from tests.support.moderating import decide, open_cases, try_to
 from tests.support.seasons import SEASON, end_season, every_page

@@ -11,9 +11,9 @@ from django.core.management import CommandError
 
 from boards.access import throttles
 from boards.models import ApiKey, AuditEntry
-from tests.boards.test_commands import flowrank, new_key
 from tests.console.staff import StaffClient, new_user
 from tests.support.client import ANONYMOUS, body_of, problem_of
+from tests.support.commands import new_key, printed_by
 from tests.support.waiting import eventually
 
 
@@ -85,10 +85,10 @@ def test_rate_is_changed_and_lifted_while_the_key_is_in_use(game, clock):
     game.mode()
     key = game.keys["server"]
     game.top(by=key)
-    flowrank("keys", "limit", game.id, key, "--rate", "2")
+    printed_by("keys", "limit", game.id, key, "--rate", "2")
     eventually(lambda: admitted(game, 1, by=key) == 0)
-    assert "2 a second" in flowrank("keys", "list", game.id)
-    flowrank("keys", "limit", game.id, key, "--rate", "none")
+    assert "2 a second" in printed_by("keys", "list", game.id)
+    printed_by("keys", "limit", game.id, key, "--rate", "none")
     eventually(lambda: admitted(game, 5, by=key) == 5)
     changes = AuditEntry.objects.filter(game__slug=game.id, action="key.limit").order_by("id")
     assert [each.details["rate"] for each in changes] == [2, None]
@@ -99,7 +99,7 @@ def test_rate_that_makes_no_sense_is_refused(game, rate):
     with pytest.raises(CommandError, match="rate"):
         new_key(game.id, "--role", "server", f"--rate={rate}")
     with pytest.raises(CommandError, match="rate"):
-        flowrank("keys", "limit", game.id, game.keys["server"], f"--rate={rate}")
+        printed_by("keys", "limit", game.id, game.keys["server"], f"--rate={rate}")
 
 
 def test_console_sets_and_lifts_a_rate(game, settings):

@@ -14,8 +14,9 @@ from scoring.applying import teams
 from tests.moderation.calls import erase
 from tests.scoring.history.conftest import prune  # noqa: F401
 from tests.scoring.verifying.conftest import drift_forgotten  # noqa: F401
-from tests.scoring.verifying.tampering import every_standing, flowrank, standings
+from tests.scoring.verifying.tampering import every_standing, standings
 from tests.support.client import ANONYMOUS, ids, problem_of, scores
+from tests.support.commands import flowrank
 from tests.support.moderating import decide, undo
 from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.waiting import eventually

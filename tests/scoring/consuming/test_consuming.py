@@ -1,13 +1,12 @@
 """tests/scale/test_kafka.py has the crashes, outages and rebalances."""
 
-import io
 import json
 import sys
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 
 from boards.access.authentication import Caller
 from boards.models import Game
@@ -19,20 +18,17 @@ from scoring.consuming.topics import Topics
 from scoring.models import AsideMessage
 from tests.moderation.calls import erase
 from tests.support.client import body_of, scores
+from tests.support.commands import printed_by
 from tests.support.kafka import Topic, flowrank
 from tests.support.metrics import scrape
 from tests.support.service import extra_key
 from tests.support.waiting import eventually
 
 
-def run(*arguments):
-    output = io.StringIO()
-    call_command(*arguments, stdout=output)
-    return output.getvalue()
-
-
 def listed(game, *options):
-    return [json.loads(line) for line in run("aside", "list", game.id, *options).splitlines()]
+    return [
+        json.loads(line) for line in printed_by("aside", "list", game.id, *options).splitlines()
+    ]
 
 
 def set_aside(game, *contents, offset=None):
@@ -77,7 +73,7 @@ def test_good_messages_count_once_and_bad_ones_wait_for_a_retry(game, tmp_path):
     game.mode("duo")
     assert "Refused 6 again" in flowrank(game, "aside", "retry", game.id, "--all", status=1)
     assert datetime.fromisoformat(game.get(f"events/{early['eventId']}")["achievedAt"]) == long_ago
-    assert run("aside", "discard", game.id, "--code", "invalid_request") == "Discarded 3.\n"
+    assert printed_by("aside", "discard", game.id, "--code", "invalid_request") == "Discarded 3.\n"
     assert sorted(each["code"] for each in listed(game)) == [
         *("event_conflict", "too_large", "unknown_mode")
     ]
@@ -101,7 +97,7 @@ def test_players_messages_are_exported_and_erased_and_no_others(new_game):
     erase(game, "ava")
     assert [each["content"] for each in listed(game)] == [similar.decode(), "junk"]
     (others,) = listed(other)
-    assert run("aside", "discard", game.id, "--id", str(others["id"])) == "Discarded 0.\n"
+    assert printed_by("aside", "discard", game.id, "--id", str(others["id"])) == "Discarded 0.\n"
 
 
 def test_messages_expire(game):
@@ -139,7 +135,7 @@ def test_environment_wins_over_the_file(tmp_path):
 def test_bad_file_is_explained_without_being_quoted(tmp_path, text, complaint):
     (file := tmp_path / "kafka").write_text(text)
     with pytest.raises(CommandError, match=complaint) as refusal:
-        run("consume", "scores", "--config", file)
+        printed_by("consume", "scores", "--config", file)
     assert "hunter2" not in str(refusal.value)
 
 
@@ -152,4 +148,4 @@ def test_librdkafkas_complaint_holds_no_secret():
 def test_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "confluent_kafka", None)
     with pytest.raises(CommandError, match=r"pip install 'flowrank\[kafka\]'"):
-        run("consume", "scores")
+        printed_by("consume", "scores")

@@ -8,7 +8,7 @@ from tests.scoring.verifying.conftest import drift_forgotten  # noqa: F401
 @pytest.fixture
 def prune(game, tmp_path):
     """Runs the command on all that has been received. Earlier tests' events go first."""
-    from tests.scoring.verifying.tampering import flowrank
+    from tests.support.commands import flowrank
 
     def run(*options, to=tmp_path / "export", status=0):
         now = datetime.now(UTC).isoformat()

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from scoring.models import Checkpoint
-from tests.scoring.verifying.tampering import flowrank
+from tests.support.commands import flowrank
 
 LONG_AGO = datetime(2026, 10, 2, tzinfo=UTC)
 

@@ -24,8 +24,8 @@ from tests.scoring.history.played import (
     play,
     stored_ids,
 )
-from tests.scoring.verifying.tampering import flowrank
 from tests.support.client import body_of, scores
+from tests.support.commands import flowrank
 from tests.support.moderating import decide, undo
 from tests.support.stores import traces
 from tests.support.waiting import eventually

@@ -21,8 +21,9 @@ from tests.scoring.history.played import (
     play,
     stored_ids,
 )
-from tests.scoring.verifying.tampering import every_standing, flowrank, standings
+from tests.scoring.verifying.tampering import every_standing, standings
 from tests.support.client import body_of, problem_of, scores
+from tests.support.commands import flowrank
 from tests.support.moderating import decide, open_cases, try_to, undo
 from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.stores import traces

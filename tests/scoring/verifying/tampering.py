@@ -1,9 +1,7 @@
-"""Altering Redis and PostgreSQL by hand, and running the commands that should notice."""
+"""Altering Redis and PostgreSQL by hand."""
 
-from io import StringIO
 from unittest import mock
 
-from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
 from boards.models import Board, Standing
@@ -16,16 +14,6 @@ from tests.support import stores
 from tests.support.waiting import eventually
 
 KEY_LENGTH = 16
-
-
-def flowrank(*arguments):
-    """The exit status, and all that was printed."""
-    output = StringIO()
-    try:
-        call_command(*arguments, stdout=output, stderr=output)
-    except CommandError as error:
-        return error.returncode, f"{output.getvalue()}{error}"
-    return 0, output.getvalue()
 
 
 def boards(game):

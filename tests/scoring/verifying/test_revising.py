@@ -8,8 +8,9 @@ from boards import locks
 from boards.models import Season
 from scoring import tasks
 from scoring.seasons import review
-from tests.scoring.verifying.tampering import drift_of, flowrank, standings
+from tests.scoring.verifying.tampering import drift_of, standings
 from tests.support.client import ids, problem_of
+from tests.support.commands import flowrank
 from tests.support.moderating import decide, try_to
 from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.waiting import eventually
