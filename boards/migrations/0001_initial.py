@@ -7,7 +7,6 @@ import django.db.models.functions.datetime
 import django.db.models.functions.text
 import django.utils.timezone
 import pgtrigger.compiler
-import pgtrigger.migrations
 from django.conf import settings
 from django.db import migrations, models
 
@@ -19,7 +18,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("auth", "__first__"),
+        ("auth", "0001_initial"),
     ]
 
     operations = [
@@ -44,6 +43,19 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["slug"],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="announce_changes",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="PERFORM pg_notify('flowrank_catalog', ''); RETURN NULL;",
+                            hash="8d074c1a201ed91772480dfdd7a8b7bc5456df20",
+                            operation="UPDATE OR DELETE",
+                            pgid="pgtrigger_announce_changes_bac1b",
+                            table="boards_game",
+                            when="AFTER",
+                        ),
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -83,6 +95,22 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["game", "slug"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("game", "slug"), name="mode_id_in_game")
+                ],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="announce_changes",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="PERFORM pg_notify('flowrank_catalog', coalesce(NEW.id, OLD.id)::text); RETURN NULL;",
+                            hash="ff389b29277a0ca26e9ade5e1af91acecfb5576d",
+                            operation='DELETE OR UPDATE OF "revision"',
+                            pgid="pgtrigger_announce_changes_1e2c3",
+                            table="boards_mode",
+                            when="AFTER",
+                        ),
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -123,6 +151,50 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(
+                        models.F("game"),
+                        django.db.models.functions.comparison.Collate(
+                            django.db.models.functions.text.Lower("name"), "C"
+                        ),
+                        condition=models.Q(("name__isnull", False)),
+                        name="players_by_name",
+                    )
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("game", "external_id"), name="player_id_in_game"
+                    )
+                ],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="owe_refresh",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            condition='WHEN (OLD."country" IS DISTINCT FROM (NEW."country") OR OLD."name" IS DISTINCT FROM (NEW."name") OR OLD."visibility" IS DISTINCT FROM (NEW."visibility"))',
+                            func="INSERT INTO boards_playerchange (game_id, player_id) VALUES (NEW.game_id, NEW.id); RETURN NULL;",
+                            hash="26d3740639bb91e04470ea0c661524786979b3e8",
+                            operation="UPDATE",
+                            pgid="pgtrigger_owe_refresh_a84dd",
+                            table="boards_player",
+                            when="AFTER",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="inherit_exclusions",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="\n                    IF EXISTS (SELECT FROM added) AND EXISTS (\n                        SELECT FROM boards_exclusion WHERE id_hash IS NOT NULL\n                    ) THEN\n                        UPDATE boards_exclusion SET player_id = added.id, id_hash = NULL\n                        FROM added JOIN boards_game AS game ON game.id = added.game_id\n                        WHERE id_hash = sha256(game.secret || convert_to(external_id, 'UTF8'));\n                    END IF;\n                    RETURN NULL;\n                ",
+                            hash="8164eca014ed6dea897cc9280143a0048ebfccd1",
+                            level="STATEMENT",
+                            operation="INSERT",
+                            pgid="pgtrigger_inherit_exclusions_da000",
+                            referencing="REFERENCING NEW TABLE AS added ",
+                            table="boards_player",
+                            when="AFTER",
+                        ),
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="StaffAccess",
@@ -170,6 +242,22 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [models.Index(fields=["game", "erased_at"], name="erased_ids_by_game")],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="announce_changes",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="PERFORM pg_notify('flowrank_catalog', ''); RETURN NULL;",
+                            hash="b8f2c389a3eb179633b5ce5f1668d67aca53be0c",
+                            operation="INSERT",
+                            pgid="pgtrigger_announce_changes_ab8c1",
+                            table="boards_erasedid",
+                            when="AFTER",
+                        ),
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="ApiKey",
@@ -233,10 +321,24 @@ class Migration(migrations.Migration):
                         to="boards.game",
                     ),
                 ),
+                ("rate", models.PositiveIntegerField(blank=True, null=True)),
             ],
             options={
                 "verbose_name": "key",
                 "ordering": ["-id"],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="announce_changes",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="PERFORM pg_notify('flowrank_catalog', ''); RETURN NULL;",
+                            hash="680d0b217be2d470376a7222eb5b2b702b67ad88",
+                            operation='DELETE OR UPDATE OF "role", "modes", "scopes", "rate", "revoked_at"',
+                            pgid="pgtrigger_announce_changes_e6259",
+                            table="boards_apikey",
+                            when="AFTER",
+                        ),
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -293,11 +395,40 @@ class Migration(migrations.Migration):
                         to="boards.mode",
                     ),
                 ),
+                ("max_attempts", models.IntegerField(blank=True, null=True)),
+                ("requires_entry", models.BooleanField(db_default=False, default=False)),
             ],
             options={
                 "ordering": [
                     models.OrderBy(models.F("starts_at"), descending=True, nulls_first=True),
                     "id",
+                ],
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("state", "review")),
+                        fields=["id"],
+                        name="seasons_in_review",
+                    )
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("mode", "slug"), name="season_id_in_mode"),
+                    models.CheckConstraint(
+                        condition=models.Q(("ends_at__gt", models.F("starts_at"))),
+                        name="season_has_length",
+                    ),
+                ],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="announce_changes",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="PERFORM pg_notify('flowrank_catalog', coalesce(NEW.mode_id, OLD.mode_id)::text); RETURN NULL;",
+                            hash="2eb47adb0ab85a21ec91c06d730ce44f0fe21667",
+                            operation='INSERT OR DELETE OR UPDATE OF "starts_at", "ends_at", "state", "revision", "has_erasures"',
+                            pgid="pgtrigger_announce_changes_8a1d7",
+                            table="boards_season",
+                            when="AFTER",
+                        ),
+                    )
                 ],
             },
         ),
@@ -325,6 +456,21 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(fields=["player"], name="exclusions_by_player"),
+                    models.Index(
+                        condition=models.Q(("is_active", True)),
+                        fields=["ends_at"],
+                        name="exclusions_by_end",
+                    ),
+                    models.Index(
+                        condition=models.Q(("id_hash__isnull", False)),
+                        fields=["id_hash"],
+                        name="exclusions_by_hash",
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Friendship",
@@ -352,6 +498,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [models.Index(fields=["friend"], name="friendships_by_friend")],
+            },
         ),
         migrations.CreateModel(
             name="PlayerChange",
@@ -388,6 +537,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [models.Index(fields=["game", "id"], name="player_changes_by_game")],
+            },
         ),
         migrations.CreateModel(
             name="AuditEntry",
@@ -428,6 +580,39 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "audit trail",
                 "ordering": ["-id"],
+                "indexes": [
+                    models.Index(fields=["game", "id"], name="audit_by_game"),
+                    models.Index(
+                        condition=models.Q(("player__isnull", False)),
+                        fields=["player"],
+                        name="audit_by_player",
+                    ),
+                ],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="append_only",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                            hash="8efa96fbebe199f630680d1d74bbfee54297f5e1",
+                            level="STATEMENT",
+                            operation="TRUNCATE OR DELETE",
+                            pgid="pgtrigger_append_only_e4d00",
+                            table="boards_auditentry",
+                            when="BEFORE",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="changed_only_by_erasure",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('reason', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
+                            hash="24582d93053b3a9ca57b44741ff61e4ed1c7014e",
+                            operation="UPDATE",
+                            pgid="pgtrigger_changed_only_by_erasure_e9693",
+                            table="boards_auditentry",
+                            when="BEFORE",
+                        ),
+                    ),
+                ],
             },
         ),
         migrations.CreateModel(
@@ -458,6 +643,11 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("season", "scope"), name="scope_in_season")
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Revision",
@@ -487,6 +677,34 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["-number"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("season", "number"), name="revision_once")
+                ],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="append_only",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                            hash="333d439acbedb17ad49d4cb1d97ffccfa24678ec",
+                            level="STATEMENT",
+                            operation="TRUNCATE OR UPDATE",
+                            pgid="pgtrigger_append_only_763a3",
+                            table="boards_revision",
+                            when="BEFORE",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="kept_while_owned",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="IF NOT (NOT EXISTS (SELECT FROM boards_season WHERE id = OLD.season_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                            hash="9a34174c7ba9164322747f1983faaa52033a50d2",
+                            operation="DELETE",
+                            pgid="pgtrigger_kept_while_owned_9fe10",
+                            table="boards_revision",
+                            when="BEFORE",
+                        ),
+                    ),
+                ],
             },
         ),
         migrations.CreateModel(
@@ -545,7 +763,11 @@ class Migration(migrations.Migration):
                         to="boards.season",
                     ),
                 ),
+                ("metadata", models.TextField(null=True)),
             ],
+            options={
+                "indexes": [models.Index(fields=["board"], name="standings_by_board")],
+            },
         ),
         migrations.CreateModel(
             name="FinalBoard",
@@ -575,6 +797,33 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="append_only",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                            hash="29dcb68bb1983c6d0fd270599e4279a6d8e13acc",
+                            level="STATEMENT",
+                            operation="TRUNCATE OR UPDATE",
+                            pgid="pgtrigger_append_only_42be2",
+                            table="boards_finalboard",
+                            when="BEFORE",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="kept_while_owned",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                            hash="1d466897207f4c564cc55777d8a7f57369091749",
+                            operation="DELETE",
+                            pgid="pgtrigger_kept_while_owned_98879",
+                            table="boards_finalboard",
+                            when="BEFORE",
+                        ),
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="FinalEntry",
@@ -584,7 +833,7 @@ class Migration(migrations.Migration):
                     models.CompositePrimaryKey(
                         "board_id",
                         "revision",
-                        "rank",
+                        "place",
                         blank=True,
                         editable=False,
                         primary_key=True,
@@ -592,7 +841,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("revision", models.IntegerField()),
-                ("rank", models.IntegerField()),
+                ("place", models.IntegerField()),
                 ("achieved_at", models.DateTimeField()),
                 (
                     "columns",
@@ -621,7 +870,50 @@ class Migration(migrations.Migration):
                         to="boards.player",
                     ),
                 ),
+                ("metadata", models.TextField(null=True)),
+                ("shared_rank", models.IntegerField(null=True)),
             ],
+            options={
+                "indexes": [
+                    models.Index(fields=["player", "board"], name="final_entries_by_player")
+                ],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="append_only",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                            hash="7bede7fc263248c73be202e1707f6fc2c6d93037",
+                            level="STATEMENT",
+                            operation="TRUNCATE",
+                            pgid="pgtrigger_append_only_2f7d9",
+                            table="boards_finalentry",
+                            when="BEFORE",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="kept_while_owned",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                            hash="f747929bc0c2708d87744942edc8ff94463917b7",
+                            operation="DELETE",
+                            pgid="pgtrigger_kept_while_owned_f8e75",
+                            table="boards_finalentry",
+                            when="BEFORE",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="changed_only_by_erasure",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('country', NULL, 'metadata', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
+                            hash="c54a132ec1b8f2e14ec2fb54e24367be68753592",
+                            operation="UPDATE",
+                            pgid="pgtrigger_changed_only_by_erasure_7e4f0",
+                            table="boards_finalentry",
+                            when="BEFORE",
+                        ),
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="RevisionChange",
@@ -679,366 +971,197 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [models.Index(fields=["revision", "id"], name="changes_by_revision")],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="append_only",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                            hash="b12dbf10e847a2aa598a0ef4fd9694d45b09d98b",
+                            level="STATEMENT",
+                            operation="TRUNCATE OR UPDATE",
+                            pgid="pgtrigger_append_only_96941",
+                            table="boards_revisionchange",
+                            when="BEFORE",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="kept_while_owned",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                            hash="225ce462baf5e6ec0ea8f645b505bf7860078ffe",
+                            operation="DELETE",
+                            pgid="pgtrigger_kept_while_owned_5b0a3",
+                            table="boards_revisionchange",
+                            when="BEFORE",
+                        ),
+                    ),
+                ],
+            },
         ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="game",
-            trigger=pgtrigger.compiler.Trigger(
-                name="announce_changes",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="PERFORM pg_notify('flowrank_catalog', ''); RETURN NULL;",
-                    hash="8d074c1a201ed91772480dfdd7a8b7bc5456df20",
-                    operation="UPDATE OR DELETE",
-                    pgid="pgtrigger_announce_changes_bac1b",
-                    table="boards_game",
-                    when="AFTER",
+        migrations.CreateModel(
+            name="DatabaseRun",
+            fields=[
+                ("name", models.TextField(primary_key=True, serialize=False)),
+                ("start", models.BigIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Entrant",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
                 ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="finalboard",
-            trigger=pgtrigger.compiler.Trigger(
-                name="append_only",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="29dcb68bb1983c6d0fd270599e4279a6d8e13acc",
-                    level="STATEMENT",
-                    operation="TRUNCATE OR UPDATE",
-                    pgid="pgtrigger_append_only_42be2",
-                    table="boards_finalboard",
-                    when="BEFORE",
+                ("is_entered", models.BooleanField(db_default=False)),
+                ("attempts_used", models.IntegerField(db_default=0)),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
                 ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="finalboard",
-            trigger=pgtrigger.compiler.Trigger(
-                name="kept_while_owned",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
-                    hash="1d466897207f4c564cc55777d8a7f57369091749",
-                    operation="DELETE",
-                    pgid="pgtrigger_kept_while_owned_98879",
-                    table="boards_finalboard",
-                    when="BEFORE",
+                (
+                    "season",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="boards.season",
+                    ),
                 ),
-            ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("player", "season"), name="entrant_once")
+                ],
+            },
         ),
-        migrations.AddIndex(
-            model_name="erasedid",
-            index=models.Index(fields=["game", "erased_at"], name="erased_ids_by_game"),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="erasedid",
-            trigger=pgtrigger.compiler.Trigger(
-                name="announce_changes",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="PERFORM pg_notify('flowrank_catalog', ''); RETURN NULL;",
-                    hash="b8f2c389a3eb179633b5ce5f1668d67aca53be0c",
-                    operation="INSERT",
-                    pgid="pgtrigger_announce_changes_ab8c1",
-                    table="boards_erasedid",
-                    when="AFTER",
+        migrations.CreateModel(
+            name="LeagueSeason",
+            fields=[
+                (
+                    "season",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="league",
+                        serialize=False,
+                        to="boards.season",
+                    ),
                 ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="apikey",
-            trigger=pgtrigger.compiler.Trigger(
-                name="announce_changes",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="PERFORM pg_notify('flowrank_catalog', ''); RETURN NULL;",
-                    hash="8d305bd3080aeb1bdb4af32c55d19a703f12f1b0",
-                    operation='DELETE OR UPDATE OF "role", "modes", "scopes", "revoked_at"',
-                    pgid="pgtrigger_announce_changes_e6259",
-                    table="boards_apikey",
-                    when="AFTER",
+                (
+                    "stage",
+                    models.SmallIntegerField(
+                        choices=[
+                            (0, "Waiting"),
+                            (1, "Catching Up"),
+                            (2, "Running"),
+                            (3, "Rolled Over"),
+                        ]
+                    ),
                 ),
-            ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("stage__lt", 3)),
+                        fields=["season"],
+                        name="leagues_not_rolled_over",
+                    )
+                ],
+            },
         ),
-        migrations.AddConstraint(
-            model_name="mode",
-            constraint=models.UniqueConstraint(fields=("game", "slug"), name="mode_id_in_game"),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="mode",
-            trigger=pgtrigger.compiler.Trigger(
-                name="announce_changes",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="PERFORM pg_notify('flowrank_catalog', coalesce(NEW.id, OLD.id)::text); RETURN NULL;",
-                    hash="ff389b29277a0ca26e9ade5e1af91acecfb5576d",
-                    operation='DELETE OR UPDATE OF "revision"',
-                    pgid="pgtrigger_announce_changes_1e2c3",
-                    table="boards_mode",
-                    when="AFTER",
+        migrations.CreateModel(
+            name="Placement",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "player_id",
+                        "season_id",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
                 ),
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="player",
-            index=models.Index(
-                models.F("game"),
-                django.db.models.functions.comparison.Collate(
-                    django.db.models.functions.text.Lower("name"), "C"
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
                 ),
-                condition=models.Q(("name__isnull", False)),
-                name="players_by_name",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="player",
-            constraint=models.UniqueConstraint(
-                fields=("game", "external_id"), name="player_id_in_game"
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="player",
-            trigger=pgtrigger.compiler.Trigger(
-                name="owe_refresh",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    condition='WHEN (OLD."country" IS DISTINCT FROM (NEW."country") OR OLD."name" IS DISTINCT FROM (NEW."name") OR OLD."visibility" IS DISTINCT FROM (NEW."visibility"))',
-                    func="INSERT INTO boards_playerchange (game_id, player_id) VALUES (NEW.game_id, NEW.id); RETURN NULL;",
-                    hash="26d3740639bb91e04470ea0c661524786979b3e8",
-                    operation="UPDATE",
-                    pgid="pgtrigger_owe_refresh_a84dd",
-                    table="boards_player",
-                    when="AFTER",
+                (
+                    "season",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.season",
+                    ),
                 ),
-            ),
+                ("tier", models.TextField()),
+                ("number", models.IntegerField()),
+                ("seat", models.IntegerField()),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("season", "tier", "number", "seat"), name="seat_once"
+                    )
+                ],
+            },
         ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="player",
-            trigger=pgtrigger.compiler.Trigger(
-                name="inherit_exclusions",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="\n                    IF EXISTS (SELECT FROM added) AND EXISTS (\n                        SELECT FROM boards_exclusion WHERE id_hash IS NOT NULL\n                    ) THEN\n                        UPDATE boards_exclusion SET player_id = added.id, id_hash = NULL\n                        FROM added JOIN boards_game AS game ON game.id = added.game_id\n                        WHERE id_hash = sha256(game.secret || convert_to(external_id, 'UTF8'));\n                    END IF;\n                    RETURN NULL;\n                ",
-                    hash="8164eca014ed6dea897cc9280143a0048ebfccd1",
-                    level="STATEMENT",
-                    operation="INSERT",
-                    pgid="pgtrigger_inherit_exclusions_da000",
-                    referencing="REFERENCING NEW TABLE AS added ",
-                    table="boards_player",
-                    when="AFTER",
+        migrations.CreateModel(
+            name="TierMove",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "mode_id",
+                        "player_id",
+                        "at",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
                 ),
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="friendship",
-            index=models.Index(fields=["friend"], name="friendships_by_friend"),
-        ),
-        migrations.AddIndex(
-            model_name="finalentry",
-            index=models.Index(fields=["player", "board"], name="final_entries_by_player"),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="finalentry",
-            trigger=pgtrigger.compiler.Trigger(
-                name="append_only",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="7bede7fc263248c73be202e1707f6fc2c6d93037",
-                    level="STATEMENT",
-                    operation="TRUNCATE",
-                    pgid="pgtrigger_append_only_2f7d9",
-                    table="boards_finalentry",
-                    when="BEFORE",
+                (
+                    "mode",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.mode",
+                    ),
                 ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="finalentry",
-            trigger=pgtrigger.compiler.Trigger(
-                name="kept_while_owned",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
-                    hash="f747929bc0c2708d87744942edc8ff94463917b7",
-                    operation="DELETE",
-                    pgid="pgtrigger_kept_while_owned_f8e75",
-                    table="boards_finalentry",
-                    when="BEFORE",
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
                 ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="finalentry",
-            trigger=pgtrigger.compiler.Trigger(
-                name="changed_only_by_erasure",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('country', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
-                    hash="eb005e7c3464e73261f391af6739b91a3ef8c99c",
-                    operation="UPDATE",
-                    pgid="pgtrigger_changed_only_by_erasure_7e4f0",
-                    table="boards_finalentry",
-                    when="BEFORE",
-                ),
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="exclusion",
-            index=models.Index(fields=["player"], name="exclusions_by_player"),
-        ),
-        migrations.AddIndex(
-            model_name="exclusion",
-            index=models.Index(
-                condition=models.Q(("is_active", True)),
-                fields=["ends_at"],
-                name="exclusions_by_end",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="exclusion",
-            index=models.Index(
-                condition=models.Q(("id_hash__isnull", False)),
-                fields=["id_hash"],
-                name="exclusions_by_hash",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="auditentry",
-            index=models.Index(fields=["game", "id"], name="audit_by_game"),
-        ),
-        migrations.AddIndex(
-            model_name="auditentry",
-            index=models.Index(
-                condition=models.Q(("player__isnull", False)),
-                fields=["player"],
-                name="audit_by_player",
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="auditentry",
-            trigger=pgtrigger.compiler.Trigger(
-                name="append_only",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="8efa96fbebe199f630680d1d74bbfee54297f5e1",
-                    level="STATEMENT",
-                    operation="TRUNCATE OR DELETE",
-                    pgid="pgtrigger_append_only_e4d00",
-                    table="boards_auditentry",
-                    when="BEFORE",
-                ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="auditentry",
-            trigger=pgtrigger.compiler.Trigger(
-                name="changed_only_by_erasure",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('reason', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
-                    hash="24582d93053b3a9ca57b44741ff61e4ed1c7014e",
-                    operation="UPDATE",
-                    pgid="pgtrigger_changed_only_by_erasure_e9693",
-                    table="boards_auditentry",
-                    when="BEFORE",
-                ),
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="playerchange",
-            index=models.Index(fields=["game", "id"], name="player_changes_by_game"),
-        ),
-        migrations.AddIndex(
-            model_name="revisionchange",
-            index=models.Index(fields=["revision", "id"], name="changes_by_revision"),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="revisionchange",
-            trigger=pgtrigger.compiler.Trigger(
-                name="append_only",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="b12dbf10e847a2aa598a0ef4fd9694d45b09d98b",
-                    level="STATEMENT",
-                    operation="TRUNCATE OR UPDATE",
-                    pgid="pgtrigger_append_only_96941",
-                    table="boards_revisionchange",
-                    when="BEFORE",
-                ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="revisionchange",
-            trigger=pgtrigger.compiler.Trigger(
-                name="kept_while_owned",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
-                    hash="225ce462baf5e6ec0ea8f645b505bf7860078ffe",
-                    operation="DELETE",
-                    pgid="pgtrigger_kept_while_owned_5b0a3",
-                    table="boards_revisionchange",
-                    when="BEFORE",
-                ),
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="season",
-            index=models.Index(
-                condition=models.Q(("state", "review")), fields=["id"], name="seasons_in_review"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="season",
-            constraint=models.UniqueConstraint(fields=("mode", "slug"), name="season_id_in_mode"),
-        ),
-        migrations.AddConstraint(
-            model_name="season",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("ends_at__gt", models.F("starts_at"))), name="season_has_length"
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="season",
-            trigger=pgtrigger.compiler.Trigger(
-                name="announce_changes",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="PERFORM pg_notify('flowrank_catalog', coalesce(NEW.mode_id, OLD.mode_id)::text); RETURN NULL;",
-                    hash="2eb47adb0ab85a21ec91c06d730ce44f0fe21667",
-                    operation='INSERT OR DELETE OR UPDATE OF "starts_at", "ends_at", "state", "revision", "has_erasures"',
-                    pgid="pgtrigger_announce_changes_8a1d7",
-                    table="boards_season",
-                    when="AFTER",
-                ),
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="revision",
-            constraint=models.UniqueConstraint(fields=("season", "number"), name="revision_once"),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="revision",
-            trigger=pgtrigger.compiler.Trigger(
-                name="append_only",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="333d439acbedb17ad49d4cb1d97ffccfa24678ec",
-                    level="STATEMENT",
-                    operation="TRUNCATE OR UPDATE",
-                    pgid="pgtrigger_append_only_763a3",
-                    table="boards_revision",
-                    when="BEFORE",
-                ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="revision",
-            trigger=pgtrigger.compiler.Trigger(
-                name="kept_while_owned",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF NOT (NOT EXISTS (SELECT FROM boards_season WHERE id = OLD.season_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
-                    hash="9a34174c7ba9164322747f1983faaa52033a50d2",
-                    operation="DELETE",
-                    pgid="pgtrigger_kept_while_owned_9fe10",
-                    table="boards_revision",
-                    when="BEFORE",
-                ),
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="board",
-            constraint=models.UniqueConstraint(fields=("season", "scope"), name="scope_in_season"),
-        ),
-        migrations.AddIndex(
-            model_name="standing",
-            index=models.Index(fields=["board"], name="standings_by_board"),
+                ("at", models.DateTimeField()),
+                ("tier", models.TextField()),
+            ],
         ),
     ]

@@ -1,7 +1,6 @@
 import django.db.models.deletion
 import django.db.models.functions.datetime
 import pgtrigger.compiler
-import pgtrigger.migrations
 from django.db import migrations, models
 
 
@@ -46,6 +45,7 @@ class Migration(migrations.Migration):
                             ("approve", "Approve"),
                             ("invalidate", "Invalidate"),
                             ("correct", "Correct"),
+                            ("retry", "Retry"),
                             ("dismiss", "Dismiss"),
                             ("ban", "Ban"),
                             ("unban", "Unban"),
@@ -140,6 +140,30 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(
+                        models.F("game"),
+                        models.F("state"),
+                        models.OrderBy(models.F("is_urgent"), descending=True, nulls_last=True),
+                        models.F("id"),
+                        name="case_queue",
+                    ),
+                    models.Index(fields=["player"], name="cases_by_player"),
+                    models.Index(
+                        condition=models.Q(("is_urgent", None), ("state", "open")),
+                        fields=["id"],
+                        name="cases_to_triage",
+                    ),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("state", "open")),
+                        fields=("mode", "player"),
+                        name="one_open_case",
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Decision",
@@ -158,6 +182,7 @@ class Migration(migrations.Migration):
                             ("approve", "Approve"),
                             ("invalidate", "Invalidate"),
                             ("correct", "Correct"),
+                            ("retry", "Retry"),
                             ("dismiss", "Dismiss"),
                             ("ban", "Ban"),
                             ("unban", "Unban"),
@@ -234,6 +259,45 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["-id"],
+                "indexes": [
+                    models.Index(fields=["game", "id"], name="decisions_by_game"),
+                    models.Index(fields=["player", "id"], name="decisions_by_player"),
+                    models.Index(fields=["case"], name="decisions_by_case"),
+                    models.Index(fields=["event"], name="decisions_by_event"),
+                    models.Index(fields=["bulk", "id"], name="decisions_by_bulk"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("undoes__isnull", False)),
+                        fields=("undoes",),
+                        name="undone_once",
+                    )
+                ],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="append_only",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                            hash="914dd9e1f7639d9ad7dd00d23a46f521332df847",
+                            level="STATEMENT",
+                            operation="TRUNCATE OR DELETE",
+                            pgid="pgtrigger_append_only_1e4fd",
+                            table="moderation_decision",
+                            when="BEFORE",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="changed_only_by_erasure",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('reason', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
+                            hash="9187f6a807f0bef1142878430e58e85c2b4f061c",
+                            operation="UPDATE",
+                            pgid="pgtrigger_changed_only_by_erasure_82b34",
+                            table="moderation_decision",
+                            when="BEFORE",
+                        ),
+                    ),
+                ],
             },
         ),
         migrations.CreateModel(
@@ -347,6 +411,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(fields=["reporter", "created_at"], name="reports_by_reporter"),
+                    models.Index(
+                        condition=models.Q(("reporter", None)),
+                        fields=["key", "created_at"],
+                        name="reports_by_server",
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="TopReview",
@@ -390,6 +464,11 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("season", "player"), name="reviewed_once")
+                ],
+            },
         ),
         migrations.CreateModel(
             name="IdempotencyKey",
@@ -408,108 +487,5 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-        ),
-        migrations.AddIndex(
-            model_name="case",
-            index=models.Index(
-                models.F("game"),
-                models.F("state"),
-                models.OrderBy(models.F("is_urgent"), descending=True, nulls_last=True),
-                models.F("id"),
-                name="case_queue",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="case",
-            index=models.Index(fields=["player"], name="cases_by_player"),
-        ),
-        migrations.AddIndex(
-            model_name="case",
-            index=models.Index(
-                condition=models.Q(("is_urgent", None), ("state", "open")),
-                fields=["id"],
-                name="cases_to_triage",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="case",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("state", "open")),
-                fields=("mode", "player"),
-                name="one_open_case",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="decision",
-            index=models.Index(fields=["game", "id"], name="decisions_by_game"),
-        ),
-        migrations.AddIndex(
-            model_name="decision",
-            index=models.Index(fields=["player", "id"], name="decisions_by_player"),
-        ),
-        migrations.AddIndex(
-            model_name="decision",
-            index=models.Index(fields=["case"], name="decisions_by_case"),
-        ),
-        migrations.AddIndex(
-            model_name="decision",
-            index=models.Index(fields=["event"], name="decisions_by_event"),
-        ),
-        migrations.AddIndex(
-            model_name="decision",
-            index=models.Index(fields=["bulk", "id"], name="decisions_by_bulk"),
-        ),
-        migrations.AddConstraint(
-            model_name="decision",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("undoes__isnull", False)),
-                fields=("undoes",),
-                name="undone_once",
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="decision",
-            trigger=pgtrigger.compiler.Trigger(
-                name="append_only",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="914dd9e1f7639d9ad7dd00d23a46f521332df847",
-                    level="STATEMENT",
-                    operation="TRUNCATE OR DELETE",
-                    pgid="pgtrigger_append_only_1e4fd",
-                    table="moderation_decision",
-                    when="BEFORE",
-                ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="decision",
-            trigger=pgtrigger.compiler.Trigger(
-                name="changed_only_by_erasure",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('reason', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
-                    hash="9187f6a807f0bef1142878430e58e85c2b4f061c",
-                    operation="UPDATE",
-                    pgid="pgtrigger_changed_only_by_erasure_82b34",
-                    table="moderation_decision",
-                    when="BEFORE",
-                ),
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="report",
-            index=models.Index(fields=["reporter", "created_at"], name="reports_by_reporter"),
-        ),
-        migrations.AddIndex(
-            model_name="report",
-            index=models.Index(
-                condition=models.Q(("reporter", None)),
-                fields=["key", "created_at"],
-                name="reports_by_server",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="topreview",
-            constraint=models.UniqueConstraint(fields=("season", "player"), name="reviewed_once"),
         ),
     ]

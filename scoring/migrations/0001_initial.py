@@ -5,7 +5,6 @@ import django.db.models.deletion
 import django.db.models.functions.datetime
 import django.utils.timezone
 import pgtrigger.compiler
-import pgtrigger.migrations
 from django.db import migrations, models
 
 
@@ -77,6 +76,48 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(fields=["mode", "received_at"], name="events_by_mode"),
+                    models.Index(fields=["player", "received_at"], name="events_by_player"),
+                ],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="append_only",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                            hash="633408dffa80ba797fc3cea9f3c18b33bf6eb97b",
+                            level="STATEMENT",
+                            operation="TRUNCATE",
+                            pgid="pgtrigger_append_only_1101f",
+                            table="scoring_event",
+                            when="BEFORE",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="kept_while_owned",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="IF NOT (NOT EXISTS (SELECT FROM boards_mode WHERE id = OLD.mode_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                            hash="811f8a08d943942d38517b48a9ebb8a8634c8f88",
+                            operation="DELETE",
+                            pgid="pgtrigger_kept_while_owned_f0ab2",
+                            table="scoring_event",
+                            when="BEFORE",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="changed_only_by_erasure",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('external_id', NULL, 'metadata', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
+                            hash="86abcf5b98a3ff310d86a171b59d44997312e634",
+                            operation="UPDATE",
+                            pgid="pgtrigger_changed_only_by_erasure_34e7f",
+                            table="scoring_event",
+                            when="BEFORE",
+                        ),
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="FinalizeRequest",
@@ -99,6 +140,10 @@ class Migration(migrations.Migration):
                     models.DateTimeField(
                         db_default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)
                     ),
+                ),
+                (
+                    "requested_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
                 ),
             ],
         ),
@@ -159,7 +204,18 @@ class Migration(migrations.Migration):
                         to="boards.board",
                     ),
                 ),
+                ("accepted", models.JSONField(null=True)),
+                ("event_count", models.IntegerField(db_default=0)),
             ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("projected", False)),
+                        fields=["board"],
+                        name="outbox_unprojected",
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Webhook",
@@ -195,6 +251,9 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["game", "slug"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("game", "slug"), name="webhook_id_in_game")
+                ],
             },
         ),
         migrations.CreateModel(
@@ -327,6 +386,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("status", "rejected"), _negated=True),
+                        fields=["mode"],
+                        name="undecided_by_mode",
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Delivery",
@@ -370,89 +438,254 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "deliveries",
                 "ordering": ["-id"],
+                "indexes": [
+                    models.Index(fields=["webhook", "id"], name="deliveries_by_webhook"),
+                    models.Index(
+                        condition=models.Q(("state", "pending")),
+                        fields=["webhook", "next_attempt_at"],
+                        name="deliveries_owed",
+                    ),
+                ],
             },
         ),
-        migrations.AddIndex(
-            model_name="event",
-            index=models.Index(fields=["mode", "received_at"], name="events_by_mode"),
-        ),
-        migrations.AddIndex(
-            model_name="event",
-            index=models.Index(fields=["player", "received_at"], name="events_by_player"),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="event",
-            trigger=pgtrigger.compiler.Trigger(
-                name="append_only",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
-                    hash="633408dffa80ba797fc3cea9f3c18b33bf6eb97b",
-                    level="STATEMENT",
-                    operation="TRUNCATE",
-                    pgid="pgtrigger_append_only_1101f",
-                    table="scoring_event",
-                    when="BEFORE",
+        migrations.CreateModel(
+            name="Upkeep",
+            fields=[
+                (
+                    "board",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="boards.board",
+                    ),
                 ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="event",
-            trigger=pgtrigger.compiler.Trigger(
-                name="kept_while_owned",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF NOT (NOT EXISTS (SELECT FROM boards_mode WHERE id = OLD.mode_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
-                    hash="811f8a08d943942d38517b48a9ebb8a8634c8f88",
-                    operation="DELETE",
-                    pgid="pgtrigger_kept_while_owned_f0ab2",
-                    table="scoring_event",
-                    when="BEFORE",
+                (
+                    "job",
+                    models.TextField(
+                        choices=[
+                            ("verify", "Verify"),
+                            ("repair", "Verify and repair"),
+                            ("rebuild", "Rebuild the index"),
+                            ("recount", "Rebuild from events"),
+                        ]
+                    ),
                 ),
-            ),
-        ),
-        pgtrigger.migrations.AddTrigger(
-            model_name="event",
-            trigger=pgtrigger.compiler.Trigger(
-                name="changed_only_by_erasure",
-                sql=pgtrigger.compiler.UpsertTriggerSql(
-                    func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('external_id', NULL, 'metadata', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
-                    hash="86abcf5b98a3ff310d86a171b59d44997312e634",
-                    operation="UPDATE",
-                    pgid="pgtrigger_changed_only_by_erasure_34e7f",
-                    table="scoring_event",
-                    when="BEFORE",
+                ("actor", models.TextField()),
+                (
+                    "asked_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
                 ),
-            ),
+                ("step", models.TextField(db_default="")),
+                ("done", models.BigIntegerField(db_default=0)),
+                ("total", models.BigIntegerField(db_default=0)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("is_sound", models.BooleanField(db_default=False)),
+                ("report", models.JSONField(default=list)),
+            ],
         ),
-        migrations.AddIndex(
-            model_name="outboxrecord",
-            index=models.Index(
-                condition=models.Q(("projected", False)),
-                fields=["board"],
-                name="outbox_unprojected",
-            ),
+        migrations.CreateModel(
+            name="Drift",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.TextField(
+                        choices=[
+                            ("index", "The index differs from the standings"),
+                            ("standing", "The standings differ from the events"),
+                            ("results", "The final results differ from their checksum"),
+                        ]
+                    ),
+                ),
+                ("entry_count", models.BigIntegerField()),
+                (
+                    "found_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                ("repaired_at", models.DateTimeField(null=True)),
+                (
+                    "board",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.board",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["board"], name="drift_by_board")],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("repaired_at", None)),
+                        fields=("board", "kind"),
+                        name="open_drift_once",
+                    )
+                ],
+            },
         ),
-        migrations.AddConstraint(
-            model_name="webhook",
-            constraint=models.UniqueConstraint(fields=("game", "slug"), name="webhook_id_in_game"),
+        migrations.CreateModel(
+            name="Partition",
+            fields=[
+                ("first_id", models.BigIntegerField(primary_key=True, serialize=False)),
+                (
+                    "opened_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                (
+                    "last_received_at",
+                    models.DateTimeField(
+                        db_default=datetime.datetime(9000, 1, 1, 0, 0, tzinfo=datetime.UTC)
+                    ),
+                ),
+                ("is_being_pruned", models.BooleanField(db_default=False)),
+                ("pruned_at", models.DateTimeField(null=True)),
+                ("last_player", models.BigIntegerField(null=True)),
+            ],
+            options={
+                "ordering": ["first_id"],
+            },
         ),
-        migrations.AddIndex(
-            model_name="delivery",
-            index=models.Index(fields=["webhook", "id"], name="deliveries_by_webhook"),
+        migrations.CreateModel(
+            name="Checkpoint",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "player_id",
+                        "season",
+                        "mode_id",
+                        "scope",
+                        "partition_id",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+                (
+                    "mode",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.mode",
+                    ),
+                ),
+                (
+                    "partition",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scoring.partition",
+                    ),
+                ),
+                ("achieved_at", models.DateTimeField()),
+                ("moved", models.BooleanField()),
+                ("season", models.TextField()),
+                ("scope", models.TextField()),
+                ("event_id", models.TextField()),
+                (
+                    "columns",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), size=None
+                    ),
+                ),
+                ("metadata", models.TextField(null=True)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["mode", "season"], name="checkpoints_by_season"),
+                    models.Index(fields=["partition", "player"], name="checkpoints_by_partition"),
+                ],
+            },
         ),
-        migrations.AddIndex(
-            model_name="delivery",
-            index=models.Index(
-                condition=models.Q(("state", "pending")),
-                fields=["webhook", "next_attempt_at"],
-                name="deliveries_owed",
-            ),
+        migrations.CreateModel(
+            name="Refold",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+            ],
         ),
-        migrations.AddIndex(
-            model_name="outcome",
-            index=models.Index(
-                condition=models.Q(("status", "rejected"), _negated=True),
-                fields=["mode"],
-                name="undecided_by_mode",
-            ),
+        migrations.CreateModel(
+            name="AsideMessage",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("topic", models.TextField()),
+                ("partition", models.IntegerField()),
+                ("offset", models.BigIntegerField()),
+                ("digest", models.BinaryField()),
+                ("sent_at", models.DateTimeField()),
+                ("content", models.BinaryField()),
+                ("player", models.TextField(null=True)),
+                ("code", models.TextField()),
+                ("detail", models.TextField()),
+                (
+                    "set_aside_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                (
+                    "game",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="boards.game",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["game", "player"], name="aside_by_player"),
+                    models.Index(fields=["set_aside_at"], name="aside_by_age"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("game", "topic", "partition", "offset", "digest"),
+                        name="set_aside_once",
+                    )
+                ],
+            },
         ),
     ]
