@@ -16,13 +16,13 @@ from scoring.models import Drift
 from tests.scoring.verifying.tampering import (
     boards,
     drift_of,
-    flowrank,
     member_of,
     sample_a_lap,
     to_the_top,
 )
 from tests.support import stores
 from tests.support.client import body_of, problem_of
+from tests.support.commands import flowrank
 from tests.support.seasons import end_season, start_season
 from tests.support.sharded import apply_now, await_shards, events_of, redis_keys, sharded, shown
 from tests.support.waiting import eventually

@@ -17,7 +17,6 @@ from tests.scoring.verifying.tampering import (
     boards,
     drift_of,
     every_standing,
-    flowrank,
     forge_entry,
     from_index,
     layout_of,
@@ -30,6 +29,7 @@ from tests.scoring.verifying.tampering import (
 )
 from tests.support import stores
 from tests.support.client import body_of, ids, scores
+from tests.support.commands import flowrank
 from tests.support.moderating import decide
 from tests.support.seasons import end_season, start_season, transition
 from tests.support.waiting import eventually
