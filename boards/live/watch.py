@@ -117,7 +117,7 @@ class Watch:
             status = await self._refresh()
         except Exception as error:
             problem = None if isinstance(error, TimeoutError) else as_problem(error)
-            if problem is not None and problem.status == 404:
+            if problem is not None and problem.status in (404, 409):
                 for subscriber in self.subscribers:
                     subscriber.end(problem)
             status = msgspec.structs.replace(self.status, stale=True)

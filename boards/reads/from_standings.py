@@ -3,12 +3,13 @@
 Standings have no index in rank order, which would double the cost of each write. A small board is
 therefore loaded whole and then follows its outbox records, and a large one waits for its rebuild.
 A scope that never has an index has no records either, and is loaded again at each version.
+A large roster is therefore loaded on a thread of its own, and one past the limit is refused.
 """
 
 import asyncio
 import time
 from bisect import bisect_left, insort
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -20,12 +21,15 @@ from boards import names
 from boards.ranking.ordering import Ordering, weight
 from boards.reads.address import Address
 from boards.reads.cuts import Ranked
+from boards.rules.leagues import MAX_GROUP_SIZE
+from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.batching import Batcher, Overloaded
 from leaderboard_site.stores.postgres import Statements, Threads, as_json
 
 sql = Statements(__file__)
 
 MAX_PLAYERS = 20_000
+MAX_ROSTER_PLAYERS = 20_000
 MAX_CACHED_MEMBERS = 500_000
 MAX_RECORDS = 40
 MEMBERS_PER_QUERY = 5_000
@@ -33,6 +37,15 @@ MEMBERS_PER_QUERY = 5_000
 LOADING_SECONDS = 0.25
 
 _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
+
+
+class RosterTooLarge(Problem):
+    def __init__(self, address: Address) -> None:
+        super().__init__(
+            "state_conflict",
+            f"{address.board_id} has over {MAX_ROSTER_PLAYERS:,} members, too many to read as a "
+            "roster. Export it, or give a team of this size one of the mode's scopes as well.",
+        )
 
 
 class _State(NamedTuple):
@@ -103,72 +116,87 @@ class Snapshot(Ranked):
         return moved if moved.player_count == state.player_count else None
 
 
-_thread = Threads("standings", 1)
-_snapshots: LRUCache[bytes, Snapshot] = LRUCache(
-    MAX_CACHED_MEMBERS, getsizeof=lambda snapshot: 20 + weight(snapshot.members)
-)
-
-
-def _load(boards: dict[bytes, Address]) -> dict[bytes, Snapshot]:
-    """One query finds what has changed in all of them."""
-    held = {key: _snapshots.get(key) for key in boards}
-    asked = [
-        {
-            "mode": address.book.mode_id,
-            "season": address.season.slug,
-            "scope": address.scope,
-            "held": old.stored_version if old and not old.too_large else None,
-        }
-        for address, old in zip(boards.values(), held.values(), strict=True)
-    ]
-    states = map(
-        _State._make, sql.by_index("changes", boards=as_json(asked), max_records=MAX_RECORDS)
-    )
-    loaded, outdated = {}, {}
-    for (key, old), state in zip(held.items(), states, strict=True):
-        ordering = boards[key].book.ordering
-        if state.version is None:
-            loaded[key] = Snapshot(ordering, state, 0, [])
-        elif (state.player_count or 0) > MAX_PLAYERS and names.has_index(boards[key].scope):
-            loaded[key] = Snapshot(ordering, state, state.version, None)
-        elif moved := old and old.moved_to(state):
-            loaded[key] = _snapshots[key] = moved
-        else:
-            outdated[key] = state
-    return loaded | _load_whole(boards, outdated)
-
-
-def _load_whole(boards: dict[bytes, Address], states: dict[bytes, _State]) -> dict[bytes, Snapshot]:
-    """Small boards share a query."""
-    deadline = time.monotonic() + LOADING_SECONDS
-    waiting, loaded = list(states)[::-1], {}
-    while waiting and time.monotonic() < deadline:
-        keys, size = {}, 0
-        while waiting and size < MEMBERS_PER_QUERY:
-            key = waiting.pop()
-            keys[states[key].board_id] = key
-            size += states[key].player_count or 0
-        for board_id, version, members in sql.by_index("members", boards=as_json(list(keys))):
-            key = keys[board_id]
-            loaded[key] = Snapshot(boards[key].book.ordering, states[key], version, sorted(members))
-            with suppress(ValueError):  # Too large to keep.
-                _snapshots[key] = loaded[key]
-    return loaded
-
-
 class _Loader:
-    """However many readers there are, a process has one query running, at most half of the time."""
+    """However many readers there are, it has one query running, at most half of the time."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str, most_players: Callable[[str], int]) -> None:
+        """`most_players` takes a scope."""
+        self._most_players = most_players
+        self._thread = Threads(name, 1)
         self._rested_at = 0.0
+        self.snapshots: LRUCache[bytes, Snapshot] = LRUCache(
+            MAX_CACHED_MEMBERS, getsizeof=lambda snapshot: 20 + weight(snapshot.members)
+        )
+        self.submit = Batcher(self._send, max_batch=1_000, max_waiting=3_000).submit
 
-    async def __call__(self, addresses: list[Address]) -> list[Snapshot | Exception]:
+    async def _send(self, addresses: list[Address]) -> list[Snapshot | Exception]:
         await asyncio.sleep(self._rested_at - time.monotonic())
         started = time.monotonic()
-        loaded = await _thread.run(_load, {address.key_prefix: address for address in addresses})
+        loaded = await self._thread.run(self._load, {each.key_prefix: each for each in addresses})
         ended = time.monotonic()
         self._rested_at = ended + min(ended - started, LOADING_SECONDS)
         return [loaded.get(address.key_prefix) or Overloaded() for address in addresses]
 
+    def _load(self, boards: dict[bytes, Address]) -> dict[bytes, Snapshot]:
+        """One query finds what has changed in all of them."""
+        held = {key: self.snapshots.get(key) for key in boards}
+        asked = [
+            {
+                "mode": address.book.mode_id,
+                "season": address.season.slug,
+                "scope": address.scope,
+                "held": old.stored_version if old and not old.too_large else None,
+            }
+            for address, old in zip(boards.values(), held.values(), strict=True)
+        ]
+        states = map(
+            _State._make, sql.by_index("changes", boards=as_json(asked), max_records=MAX_RECORDS)
+        )
+        loaded, outdated = {}, {}
+        for (key, old), state in zip(held.items(), states, strict=True):
+            ordering = boards[key].book.ordering
+            if state.version is None:
+                loaded[key] = Snapshot(ordering, state, 0, [])
+            elif (state.player_count or 0) > self._most_players(boards[key].scope):
+                loaded[key] = Snapshot(ordering, state, state.version, None)
+            elif moved := old and old.moved_to(state):
+                loaded[key] = self.snapshots[key] = moved
+            else:
+                outdated[key] = state
+        return loaded | self._load_whole(boards, outdated)
 
-snapshot_of = Batcher(_Loader(), max_batch=1_000, max_waiting=3_000).submit
+    def _load_whole(
+        self, boards: dict[bytes, Address], states: dict[bytes, _State]
+    ) -> dict[bytes, Snapshot]:
+        """Small boards share a query."""
+        deadline = time.monotonic() + LOADING_SECONDS
+        waiting, loaded = list(states)[::-1], {}
+        while waiting and time.monotonic() < deadline:
+            keys, size = {}, 0
+            while waiting and size < MEMBERS_PER_QUERY:
+                key = waiting.pop()
+                keys[states[key].board_id] = key
+                size += states[key].player_count or 0
+            for board_id, version, members in sql.by_index("members", boards=as_json(list(keys))):
+                key = keys[board_id]
+                ordering = boards[key].book.ordering
+                loaded[key] = Snapshot(ordering, states[key], version, sorted(members))
+                with suppress(ValueError):  # Too large to keep.
+                    self.snapshots[key] = loaded[key]
+        return loaded
+
+
+_shared = _Loader(
+    "standings", lambda scope: MAX_PLAYERS if names.has_index(scope) else MAX_GROUP_SIZE
+)
+_large_rosters = _Loader("rosters", lambda _: MAX_ROSTER_PLAYERS)
+
+
+async def snapshot_of(address: Address) -> Snapshot:
+    """Only that of a board with an index can be `too_large`."""
+    snapshot = await _shared.submit(address)
+    if snapshot.too_large and not names.has_index(address.scope):
+        snapshot = await _large_rosters.submit(address)
+        if snapshot.too_large:
+            raise RosterTooLarge(address)
+    return snapshot

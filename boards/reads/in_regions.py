@@ -9,11 +9,12 @@ import functools
 import time
 from collections.abc import Awaitable, Callable
 from datetime import datetime
+from typing import NamedTuple
 
 from cachetools import LRUCache
 from redis import RedisError
 
-from boards.names import EPOCH
+from boards import names
 from boards.ranking import freshness
 from boards.ranking.freshness import Freshness
 from boards.reads import from_standings
@@ -32,8 +33,15 @@ SWEEP_KEPT_SECONDS = 0.05
 SHOWN_KEPT_SECONDS = 86_400
 
 _NOTE_SHOWN = redis.Script(__file__, "note_shown", redis.common)
-_NO_SWEEP = Freshness(EPOCH)
+_NO_SWEEP = Freshness(names.EPOCH)
 _decoded = functools.lru_cache(maxsize=4)(freshness.decode)
+
+
+class _Taken(NamedTuple):
+    cut: Cut
+    as_of: datetime
+    # Any ID can be read, so nothing is kept of a board that has had no score.
+    is_kept: bool = True
 
 
 class RegionalReads:
@@ -52,16 +60,19 @@ class RegionalReads:
             cut, as_of = await self._read_alone(address, ask, held)
             return cut, min(as_of, vouched_at)
         standby_sweep = _decoded(look.freshness)
-        for source in (
-            lambda: self._from_replica(address, ask, held),
-            lambda: _from_standby(address, ask, standby_sweep),
-        ):
-            if found := await self._no_older_than_shown(address, source):
-                return found[0], min(max(found[1], address.book.created_at), vouched_at)
+        from_replica = functools.partial(self._from_replica, address, ask, held)
+        from_standby = functools.partial(_from_standby, address, ask, standby_sweep)
+        if names.has_index(address.scope):
+            found = await self._no_older_than_shown(address, from_replica)
+            found = found or await self._no_older_than_shown(address, from_standby)
+        else:  # One stream alone never goes back.
+            found = await from_standby()
+        if found:
+            return found.cut, min(max(found.as_of, address.book.created_at), vouched_at)
         detail = f"The index of {address.board_id} has yet to reach this region. Ask again."
         raise Problem("board_rebuilding", detail)
 
-    async def _from_replica(self, address: Address, ask: Ask, held: Cut | None) -> Found | None:
+    async def _from_replica(self, address: Address, ask: Ask, held: Cut | None) -> _Taken | None:
         try:
             fetched_at, swept = self._replica_sweep
             if (now := time.monotonic()) - fetched_at > SWEEP_KEPT_SECONDS:
@@ -73,33 +84,37 @@ class RegionalReads:
             cut = await self._cut_index(address, ask, held, swept.database_run)
         except RedisError:
             return None
-        return None if cut is None else (cut, _as_of(swept, address))
+        return None if cut is None else _Taken(cut, _as_of(swept, address))
 
     async def _no_older_than_shown(
-        self, address: Address, source: Callable[[], Awaitable[Found | None]]
-    ) -> Found | None:
+        self, address: Address, source: Callable[[], Awaitable[_Taken | None]]
+    ) -> _Taken | None:
         found = await source()
-        if found is None or (shown := await self._note(address, found[0])) == found[0].version:
+        if found is None or (shown := await self._note(address, found)) == found.cut.version:
             return found
         # Perhaps another reader only overtook this one.
-        if (found := await source()) is None or found[0].version < shown:
+        if (found := await source()) is None or found.cut.version < shown:
             return None
-        await self._note(address, found[0])
+        await self._note(address, found)
         return found
 
-    async def _note(self, address: Address, cut: Cut) -> int:
+    async def _note(self, address: Address, taken: _Taken) -> int:
         """Gives the highest version that this region has shown, or without Redis, this process."""
-        key, version = b"fr:shown:" + address.key_prefix, cut.version
+        key, version = b"fr:shown:" + address.key_prefix, taken.cut.version
         with contextlib.suppress(RedisError):
-            noting = _NOTE_SHOWN.command([key], [version, SHOWN_KEPT_SECONDS])
-            version = int(await redis.common.call(noting))
-        self._shown[key] = version = max(version, self._shown.get(key, 0))
+            seconds = SHOWN_KEPT_SECONDS if taken.is_kept else 0
+            version = int(await redis.common.call(_NOTE_SHOWN.command([key], [version, seconds])))
+        version = max(version, self._shown.get(key, 0))
+        if taken.is_kept:
+            self._shown[key] = version
         return version
 
 
-async def _from_standby(address: Address, ask: Ask, swept: Freshness) -> Found | None:
+async def _from_standby(address: Address, ask: Ask, swept: Freshness) -> _Taken | None:
     snapshot = await from_standings.snapshot_of(address)
-    return None if snapshot.too_large else (snapshot.cut(ask), _as_of(swept, address))
+    if snapshot.too_large:
+        return None
+    return _Taken(snapshot.cut(ask), _as_of(swept, address), snapshot.board_id is not None)
 
 
 def _as_of(swept: Freshness, address: Address) -> datetime:

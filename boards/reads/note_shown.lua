@@ -2,10 +2,10 @@
 -- Keeps the highest version of a board that any process of a following region has shown.
 --
 -- KEYS  where it is kept
--- ARGV  a version about to be shown, seconds to keep it
+-- ARGV  a version about to be shown, seconds to keep it (0 only asks)
 -- Out   the highest, which may be that one
 
 local shown = redis.call('GET', KEYS[1])
 if shown and tonumber(shown) >= tonumber(ARGV[1]) then return shown end
-redis.call('SET', KEYS[1], ARGV[1], 'EX', ARGV[2])
+if ARGV[2] ~= '0' then redis.call('SET', KEYS[1], ARGV[1], 'EX', ARGV[2]) end
 return ARGV[1]

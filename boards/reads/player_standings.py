@@ -16,6 +16,7 @@ from boards.reads import answers, source
 from boards.reads.address import Address, find_season
 from boards.reads.answers import BoardAnswer
 from boards.reads.cuts import Around, Cut
+from boards.reads.from_standings import RosterTooLarge
 from boards.rules.rulebook import ARCHIVED, Period, Rulebook, load_rulebook
 from leaderboard_site.http import paging
 from leaderboard_site.http.shapes import Shape
@@ -114,7 +115,10 @@ async def _standing(
         as_of = listed_at
     elif season := await find_season(book, row.season, now):
         address = Address.of(book, season, row.scope)
-        cut, as_of = await source.read(address, Around(player_id.encode(), 0))
+        try:
+            cut, as_of = await source.read(address, Around(player_id.encode(), 0))
+        except RosterTooLarge:
+            return None
     else:
         return None
     answer = answers.rank_of(address, caller, player_id, cut, as_of, now)

@@ -10,6 +10,7 @@ from boards.metadata import ShownMetadata
 from boards.ranking import scores
 from boards.reads import previous_rank
 from boards.reads.address import Address, find_season
+from boards.reads.from_standings import RosterTooLarge
 from boards.rules.rulebook import load_rulebook
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.shapes import Shape
@@ -129,9 +130,12 @@ async def _standings(submission: Submission, places: list[_Place]) -> list[Stand
             continue
         address = Address.of(book, season, place.scope)
         key = place.previous_key and place.previous_key[: book.ordering.key_length]
-        ranks = await previous_rank.ranks(
-            address, submission.sender, submission.player_id, key, now
-        )
+        try:
+            ranks = await previous_rank.ranks(
+                address, submission.sender, submission.player_id, key, now
+            )
+        except RosterTooLarge:
+            continue
         if ranks is None or ranks[0].ranking_version < place.version:
             return None
         found, rank_before = ranks

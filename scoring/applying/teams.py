@@ -115,7 +115,9 @@ def _tallies(rosters: list[_Roster], held: list[Tally | None]) -> list[Tally | N
             tallies[place] = team_totals.by_difference(old, roster.moves)
         if tallies[place] is None:
             unknown[place] = roster
-    stored = _shares(unknown)
+    of_the_best = {at: each for at, each in unknown.items() if each.book.rules.counted_members}
+    stored = _shares(of_the_best)
+    stored |= _sums({at: each for at, each in unknown.items() if at not in of_the_best})
     for place, roster in unknown.items():
         shares = [each for each in stored[place] if each.player not in roster.moves]
         shares += [new for _, new in roster.moves.values() if new]
@@ -139,3 +141,18 @@ def _shares(rosters: dict[int, _Roster]) -> dict[int, list[Share]]:
     for place, *share in sql("shares", rosters=as_json(asked)) if asked else ():
         found[place].append(Share(*share))
     return found
+
+
+def _sums(rosters: dict[int, _Roster]) -> dict[int, list[Share]]:
+    """All but the movers as one share, since a roster may not fit in memory."""
+    asked = [
+        {
+            "place": place,
+            "season": roster.season.id,
+            "scope": names.ROSTER_PREFIX + roster.team_id,
+            "movers": list(roster.moves),
+        }
+        for place, roster in rosters.items()
+    ]
+    rows = sql("sums", rosters=as_json(asked)) if asked else ()
+    return {place: [Share(b"", 0, list(map(int, sums)), at)] for place, sums, at in rows}

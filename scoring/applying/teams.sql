@@ -51,6 +51,26 @@ CROSS JOIN LATERAL (
     ) AS standing
 ) AS share
 
+-- name: sums
+-- In: rosters, a JSON list of {place, season, scope, movers}.
+-- Out: for each that has other members: place, the sums of their columns, the latest of their times.
+SELECT place, sums, latest
+FROM json_to_recordset(%(rosters)s::json)
+    AS asked (place int, season bigint, scope text, movers bigint[])
+CROSS JOIN LATERAL (
+    SELECT id FROM boards_board WHERE season_id = asked.season AND scope = asked.scope LIMIT 1
+) AS board
+CROSS JOIN LATERAL (
+    SELECT array_remove(
+               ARRAY[sum(columns[1]), sum(columns[2]), sum(columns[3]), sum(columns[4]), sum(columns[5])],
+               NULL
+           ) AS sums,
+           max(achieved_at) AS latest
+    FROM boards_standing
+    WHERE board_id BETWEEN board.id AND board.id AND player_id NOT IN (SELECT unnest(movers))
+) AS others
+WHERE latest IS NOT NULL
+
 -- name: among
 -- In: rows, a JSON list of row IDs. Out: the row ID and team ID of those that are teams.
 SELECT id, substr(external_id, 2) FROM boards_player

@@ -9,6 +9,7 @@ from redis import RedisError
 from boards import names
 from boards.models import Standing
 from boards.ranking.ordering import PAST, TIME_LENGTH
+from boards.reads.from_standings import MAX_ROSTER_PLAYERS
 from leaderboard_site.stores import redis
 from scoring.indexing import health
 from scoring.indexing.outbox import Head
@@ -71,8 +72,10 @@ def _in_index(head: Head, bounds: list[bytes]) -> tuple[list[int], list[int]] | 
     return _before([shard.members_key for shard in layout.shards], bounds), ties
 
 
-def _in_standings(head: Head, bounds: list[bytes]) -> tuple[list[int], list[int]]:
-    """The same, of a board that is too small to be given an index."""
+def _in_standings(head: Head, bounds: list[bytes]) -> tuple[list[int], list[int]] | None:
+    """The same, of a group or a roster."""
+    if head.player_count > MAX_ROSTER_PLAYERS:
+        return None
     stored = Standing.objects.filter(board_id=head.id).values_list("member", flat=True)
     members = sorted(map(bytes, stored))
     ties = sorted({each[: head.key_length - TIME_LENGTH] for each in members})

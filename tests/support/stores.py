@@ -59,10 +59,10 @@ def forget_indexes():
 @contextmanager
 def as_if_large():
     """Boards count as too large to be read from PostgreSQL, so only the index can answer."""
-    from_standings._snapshots.clear()
+    from_standings._shared.snapshots.clear()
     with mock.patch.object(from_standings, "MAX_PLAYERS", 0):
         yield
-    from_standings._snapshots.clear()
+    from_standings._shared.snapshots.clear()
 
 
 def someone_waits_for(kind_of_lock):
