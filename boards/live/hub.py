@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from boards.catalog import catalog
 from boards.live import credentials, limits
+from boards.live.messages import Status
+from boards.live.own_groups import OwnGroups
 from boards.live.subscriber import Subscriber
 from boards.live.views import FriendsView
 from boards.live.watch import Watch, look
-from boards.reads.address import naming_the_player, resolve
+from boards.reads.address import Address, own_group_id, resolve
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.fairness import lane, take_turn
 
@@ -36,6 +38,7 @@ class Hub:
         self._seats: dict[Subscriber, Hashable] = {}
         self._companies: dict[Subscriber, _Company] = {}
         self._watches: dict[_Company, Watch] = {}
+        self._own_groups = OwnGroups(self._move)
         self._rounds: asyncio.Task[None] | None = None
         self._vetting: asyncio.Task[None] | None = None
         self._vetted_in: Hashable = None
@@ -45,7 +48,7 @@ class Hub:
         """Makes its first reads, and raises what a read would. Once admitted, it must `leave`."""
         now = datetime.now(UTC)
         address = await resolve(subscriber.viewer, board, now)
-        board = naming_the_player(subscriber.viewer, board)
+        own_group = own_group_id(subscriber.viewer, board)
         self._seats[subscriber] = limits.take_seat(subscriber.viewer)
         is_long = any(view.size > LIGHT_VIEW_SIZE for view in subscriber.views)
         is_costly = is_long or any(isinstance(view, FriendsView) for view in subscriber.views)
@@ -62,16 +65,16 @@ class Hub:
         except BaseException:
             self.leave(subscriber)
             raise
-        company = _Company(board, lane.get(), is_costly)
-        if company not in self._watches:
-            self._watches[company] = Watch(board, status, self._vet)
-        self._watches[company].add(subscriber)
-        self._companies[subscriber] = company
+        if own_group:
+            self._own_groups.add(subscriber, own_group, address)
+            board = address.board_id
+        self._watch(subscriber, _Company(board, lane.get(), is_costly), status)
         if self._rounds is None:
             self._rounds = asyncio.create_task(self._make_rounds())
 
     def leave(self, subscriber: Subscriber) -> None:
         """Its connection is closed."""
+        self._own_groups.discard(subscriber)
         self._unwatch(subscriber)
         limits.give_up_seat(self._seats.pop(subscriber))
 
@@ -83,6 +86,18 @@ class Hub:
         deadline = time.monotonic() + PARTING_SECONDS
         while self._seats and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
+
+    def _watch(self, subscriber: Subscriber, company: _Company, status: Status) -> None:
+        if company not in self._watches:
+            self._watches[company] = Watch(company.board, status, self._vet)
+        self._watches[company].add(subscriber)
+        self._companies[subscriber] = company
+
+    async def _move(self, subscriber: Subscriber, address: Address) -> None:
+        _, _, status = await look(address, datetime.now(UTC))
+        if (company := self._companies.get(subscriber)) is not None:  # Unless it has gone.
+            self._unwatch(subscriber)
+            self._watch(subscriber, company._replace(board=address.board_id), status)
 
     def _unwatch(self, subscriber: Subscriber) -> None:
         if (company := self._companies.pop(subscriber, None)) is not None:

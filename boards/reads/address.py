@@ -54,16 +54,16 @@ async def find_season(book: Rulebook, name: str, now: datetime) -> Period | None
 async def resolve(viewer: Caller | None, board_id: str, now: datetime) -> Address:
     parts = game, mode, season, _ = _split(board_id)
     book = await readable_mode(viewer, game, mode)
-    if book and book.league and _is_own_group(parts):
-        return await locate(naming_the_player(viewer, board_id), now)
+    if book and book.league and (own_group := own_group_id(viewer, board_id)):
+        return await locate(own_group, now)
     return _address(parts, book, await find_season(book, season, now) if book else None)
 
 
-def naming_the_player(viewer: Caller | None, board_id: str) -> str:
-    """The ID as it means the same to everyone: the scope `league` becomes `league:PLAYER`."""
+def own_group_id(viewer: Caller | None, board_id: str) -> str | None:
+    """If the ID asks for a player's own group, the same with the scope `league:PLAYER`."""
     *board, scope = parts = _split(board_id)
     if not _is_own_group(parts):
-        return board_id
+        return None
     if viewer is None:
         raise credential_needed()
     player_id = scope.partition(":")[2] or viewer.player_id
