@@ -5,7 +5,7 @@ always be recomputed from an export.
 """
 
 import hashlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
@@ -29,6 +29,7 @@ Format = Literal["csv", "jsonl"]
 Fields = dict[str, Composable]
 
 CHUNK_BYTES = 256 * 1024
+MAX_HASHED_IN_PLACE = 1_000
 
 _RANK = SQL("coalesce(shared_rank, place)")
 _TIME = SQL("""to_char(achieved_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')""")
@@ -70,14 +71,28 @@ def exporting(address: Address, format: Format, revision: int | None = None) -> 
 
 def checksum_of(rules: Rules, board_id: int, revision: int) -> str:
     """SHA-256 of a line for each entry: `rank,playerRef,score,tiebreak…,achievedAt`."""
-    fields = [_RANK, SQL("player_id"), _score(rules), *_tiebreaks(rules), _TIME]
     statement = SQL("COPY (SELECT {} FROM ({}) AS entry ORDER BY place) TO STDOUT (FORMAT csv)")
     digest = hashlib.sha256()
-    statement_text = statement.format(SQL(", ").join(fields), _entries(rules, board_id, revision))
+    statement_text = statement.format(_checked_fields(rules), _entries(rules, board_id, revision))
     with connection.wrap_database_errors:
         for chunk in _copied(driver_connection(), statement_text):
             digest.update(chunk)
     return f"sha256:{digest.hexdigest()}"
+
+
+def checksums_of(rules: Rules, counts: Mapping[int, int], revision: int) -> dict[int, str]:
+    """Takes boards and their player counts. PostgreSQL hashes all the small ones in one query."""
+    small = [board_id for board_id, count in counts.items() if count <= MAX_HASHED_IN_PLACE]
+    statement = SQL(_pieces.text("checksums").decode()).format(
+        fields=_checked_fields(rules), boards=small, revision=revision
+    )
+    with connection.wrap_database_errors:
+        hashed = dict(driver_connection().execute(statement, prepare=False).fetchall())
+    return {each: hashed.get(each) or checksum_of(rules, each, revision) for each in counts}
+
+
+def _checked_fields(rules: Rules) -> Composable:
+    return SQL(", ").join([_RANK, SQL("player_id"), _score(rules), *_tiebreaks(rules), _TIME])
 
 
 def _entries(rules: Rules, board_id: int, revision: int | None) -> Composable:

@@ -27,6 +27,13 @@ SELECT row_number() OVER (ORDER BY member) AS place, {{shared_rank}} AS shared_r
        player_id, columns, achieved_at, country, metadata
 FROM boards_standing WHERE board_id = {board}
 
+-- name: checksums
+SELECT board_id, 'sha256:' || encode(
+    sha256(convert_to(string_agg(concat_ws(',', {fields}) || chr(10), '' ORDER BY place), 'UTF8')), 'hex'
+)
+FROM boards_finalentry WHERE board_id = ANY ({boards}::bigint[]) AND revision = {revision}
+GROUP BY board_id
+
 -- name: has_metadata
 SELECT EXISTS (SELECT FROM ({entries}) AS entry WHERE metadata IS NOT NULL)
 

@@ -7,21 +7,22 @@ for the last few statements, and its other seasons go on meanwhile.
 import logging
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 
 import msgspec
 from django.db import transaction
 from django.db.models import Q, Sum
 
 from boards import audit, locks
-from boards.models import Board, FinalBoard, Revision, Season
+from boards.models import FinalBoard, Revision, Season
 from boards.ranking import in_sql
 from boards.results import rewards
-from boards.results.export import checksum_of
+from boards.results.export import checksums_of
 from boards.rules.definition import Tier
 from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook
 from boards.rules.seasons import own_mode
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import is_outage
+from leaderboard_site.stores.postgres import in_one_round_trip, is_outage
 from scoring.indexing import outbox
 from scoring.models import FinalizeRequest
 from scoring.seasons import announcements, changes, lifecycle, review
@@ -32,6 +33,7 @@ sql = in_sql.by_ranking(__file__)
 # Seasons with more entries than this are finalized apart, so that small ones never wait for them.
 LARGE_ENTRY_COUNT = 50_000
 WAIT_FOR_PEOPLE = timedelta(seconds=2)
+BOARDS_AT_ONCE = 500
 
 
 def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
@@ -69,7 +71,7 @@ def finalize(season_id: int, clock: Callable[[], datetime]) -> None:
             season = request.season
             book = Rulebook(season.mode, [])
             sql[book.rules.ranking]("make_room_to_sort")
-            boards = {each.scope: _copy_board(book, season, each) for each in season.boards.all()}
+            boards = _copy_boards(book, season)
             _publish(request, _add_revision(book, request, boards, clock()), clock())
 
 
@@ -78,20 +80,27 @@ def current_tiers(book: Rulebook, season: Season) -> list[Tier]:
     return schedule.rewards if schedule and not season.backfilled else []
 
 
-def _copy_board(book: Rulebook, season: Season, board: Board) -> tuple[int, int]:
-    number = season.revision + 1
-    ((player_count,),) = sql[book.rules.ranking](
+def _copy_boards(book: Rulebook, season: Season) -> dict[str, tuple[int, int]]:
+    """Gives each scope's board and player count."""
+    number, scopes = season.revision + 1, dict(season.boards.values_list("id", "scope"))
+    copying = partial(
+        sql[book.rules.ranking].call,
         # An erasure may commit at any moment, so `has_erasures` cannot rule one out.
         "copy_board_with_erasures" if season.revision else "copy_board",
-        board=board.id,
         revision=number,
         key_length=book.ordering.key_length,
     )
-    checksum = checksum_of(book.rules, board.id, number)
-    FinalBoard.objects.create(
-        board=board, revision=number, player_count=player_count, checksum=checksum
-    )
-    return board.id, player_count
+    board_ids, copied = sorted(scopes), {}
+    for first in range(0, len(board_ids), BOARDS_AT_ONCE):
+        part = board_ids[first : first + BOARDS_AT_ONCE]
+        rows = in_one_round_trip(*(copying(board=board_id) for board_id in part))
+        counts = {board_id: count for board_id, ((count,),) in zip(part, rows, strict=True)}
+        FinalBoard.objects.bulk_create(
+            FinalBoard(board_id=each, revision=number, player_count=counts[each], checksum=checksum)
+            for each, checksum in checksums_of(book.rules, counts, number).items()
+        )
+        copied |= {scopes[board_id]: (board_id, count) for board_id, count in counts.items()}
+    return copied
 
 
 def _add_revision(
