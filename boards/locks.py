@@ -38,7 +38,8 @@ class Job(IntEnum):
     ERASE = 11
     TRIAGE = 12
     BACKFILL = 13
-    MOVE_LEAGUES = 17
+    LEAGUE_LANE = 17
+    MOVE_LEAGUE = 18  # Of one mode.
     RECOUNT = 20  # Of one season.
     UPKEEP_LANE = 21
     PARTITION = 30

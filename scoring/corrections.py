@@ -179,8 +179,8 @@ def _show(records: Records) -> None:
         signals.index_doubted.send(None, board_id=head.id)
 
 
-def end_due_exclusions(now: datetime) -> None:
-    due = Exclusion.objects.filter(is_active=True, ends_at__lte=now)
+def end_due_exclusions(now: datetime, **only: object) -> None:
+    due = Exclusion.objects.filter(is_active=True, ends_at__lte=now, **only)
     for player, game_id in set(due.values_list("player_id", "player__game_id")):
         try:
             with transaction.atomic():

@@ -58,7 +58,7 @@ def public_page(view: View) -> View:
             return await view(request, **parts)
         except Problem as problem:
             # A private mode and a missing one are both 401 to a stranger.
-            status = 404 if problem.status == 401 else problem.status
+            status = {401: 404, 409: 400}.get(problem.status, problem.status)
             detail = problem.body().detail if status == 400 else ""
         except (*DATABASE_DOWN, RedisError, Overloaded) as error:
             log.warning("A page could not be read: %r", error)

@@ -30,9 +30,9 @@ def unwatched(step: str, done: int, total: int) -> None:
 
 
 @contextmanager
-def one_snapshot(*, of_events: bool = False) -> Iterator[None]:
+def one_snapshot(*, of_events: bool = False, writes: bool = False) -> Iterator[None]:
     with transaction.atomic():
-        sql("one_snapshot")
+        sql("one_snapshot_to_write" if writes else "one_snapshot")
         if of_events:
             sql("hold_events")
         sql("by_index")

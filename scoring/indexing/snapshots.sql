@@ -1,6 +1,9 @@
 -- name: one_snapshot
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY
 
+-- name: one_snapshot_to_write
+SET TRANSACTION ISOLATION LEVEL REPEATABLE READ
+
 -- name: hold_events
 -- A snapshot from before a prune's drop would have neither the events nor their checkpoints.
 LOCK ONLY scoring_event IN ACCESS SHARE MODE

@@ -44,20 +44,29 @@ def may_form_groups(season: Season, now: datetime) -> bool:
 def _is_forming(book: Rulebook, season: Period) -> bool:
     known = LeagueSeason.objects.filter(season_id=season.id or 0).values_list("stage", flat=True)
     if (stage := known.first()) is None:
-        _enrol_seasons(book, season.every)
+        enrol_seasons(book.mode_id, season.every)
         stage = known.first()
     return stage not in (None, LeagueStage.WAITING)
 
 
-def _enrol_seasons(book: Rulebook, every: str) -> None:
+def enrol_seasons(mode_id: int, every: str) -> None:
     """All that have scores, since those of an earlier season may still be on their way."""
     seasons = Season.objects.filter(
-        mode_id=book.mode_id, every=every, has_scores=True, is_sealed=False, backfilled=False
+        mode_id=mode_id, every=every, has_scores=True, is_sealed=False, backfilled=False
     )
     for season in seasons.filter(league__isnull=True).order_by("starts_at"):
-        is_ready = may_form_groups(season, datetime.now(UTC))
-        stage = LeagueStage.RUNNING if is_ready else LeagueStage.WAITING
-        LeagueSeason.objects.create(season=season, stage=stage)
+        LeagueSeason.objects.create(season=season, stage=_first_stage(season))
+
+
+def _first_stage(season: Season) -> LeagueStage:
+    later = LeagueSeason.objects.filter(
+        season__mode_id=season.mode_id, season__starts_at__gt=season.starts_at or names.EPOCH
+    )
+    # It had no score when a later season took its tiers, so none is in time to change those.
+    if later.filter(stage__gt=LeagueStage.WAITING).exists():
+        return LeagueStage.ROLLED_OVER
+    is_ready = may_form_groups(season, datetime.now(UTC))
+    return LeagueStage.RUNNING if is_ready else LeagueStage.WAITING
 
 
 def _seat(

@@ -6,6 +6,7 @@ is counted again without it, so it does not matter how far the writer has got, a
 
 import logging
 import struct
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -15,50 +16,73 @@ from django.db import transaction
 from boards import audit, locks, names
 from boards.models import LeagueSeason, LeagueStage, Season
 from boards.ranking.policies import ScoreOverflow
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import OPEN, SCHEDULED, Period, Rulebook
+from boards.rules.seasons import announce_revision, own_mode
+from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements, as_json, is_outage
 from scoring import corrections, statuses
 from scoring.applying.ledger import Ledger
 from scoring.applying.recount import load_people, recount
-from scoring.indexing import project
+from scoring.indexing import places, project
+from scoring.indexing.snapshots import one_snapshot
 from scoring.leagues import placing
+from scoring.seasons import lifecycle
 
 log = logging.getLogger(__name__)
 sql = Statements(__file__)
 
 PLAYERS_AT_ONCE = 2_000
+# A league that fails waits so long, and so many times as long as the attempt took.
+RETRY_AFTER_SECONDS, PAUSE_FACTOR = 10, 4
 
 
 def move_due_leagues(clock: Callable[[], datetime]) -> None:
-    """The oldest first, so that one call makes up for any number of missed seasons."""
-    for (season_id,) in sql("due", now=clock()):
-        try:
-            rows = LeagueSeason.objects.select_related("season__mode__game")
-            for row in rows.filter(season_id=season_id):
-                _move_on(row, clock)
-        except Exception as error:
-            if is_outage(error):
-                raise
-            log.exception("The league of season %s failed, and will be tried again", season_id)
+    """The smallest league first. One that another worker has is passed over."""
+    for mode_id, season_ids in sql("due", now=clock()):
+        with locks.try_job(locks.Job.MOVE_LEAGUE, mode_id) as locked:
+            if locked and not places.is_paused(f"league:{mode_id}"):
+                _move_or_pause(mode_id, season_ids, clock)
 
 
-def _move_on(row: LeagueSeason, clock: Callable[[], datetime]) -> None:
+def _move_or_pause(mode_id: int, season_ids: list[int], clock: Callable[[], datetime]) -> None:
+    """The oldest season first, so that one call makes up for any number of missed ones."""
+    started = time.monotonic()
+    owed = LeagueSeason.objects.filter(season_id__in=season_ids, stage__lt=LeagueStage.ROLLED_OVER)
+    try:
+        for row in owed.select_related("season__mode__game").order_by("season__starts_at"):
+            if lifecycle.has_stalled_writer(mode_id) or not _move_on(row, clock):
+                return
+    except (Problem, Season.DoesNotExist):  # The mode has been deleted.
+        return
+    except Exception as error:
+        if is_outage(error):
+            raise
+        log.exception("The league of mode %s failed, and will be tried again", mode_id)
+        spent = time.monotonic() - started
+        places.pause(f"league:{mode_id}", RETRY_AFTER_SECONDS + PAUSE_FACTOR * spent)
+
+
+def _move_on(row: LeagueSeason, clock: Callable[[], datetime]) -> bool:
+    """Says whether the season has rolled over."""
     season = row.season
     if row.stage == LeagueStage.WAITING:
-        if not placing.may_form_groups(season, clock()):
-            return
         with transaction.atomic():
             locks.become_writer(season.mode_id)  # So no batch that saw it waiting commits later.
+            placing.enrol_seasons(season.mode_id, season.every)
+            if not placing.may_form_groups(season, clock()):
+                return False
             _enter(season, LeagueStage.CATCHING_UP)
     if row.stage < LeagueStage.RUNNING:
         _seat_those_who_waited(season, clock)
         _enter(season, LeagueStage.RUNNING)
     now = clock()
     season.refresh_from_db(fields=["ends_at"])
-    if season.ends_at is not None and season.ends_at <= now and not _has_unapplied(season):
-        locks.wait_out_acceptances(season.mode_id)
-        corrections.end_due_exclusions(now)  # After an outage, their own task may run second.
-        _roll_over(season.id, now)
+    if not _is_ready(season, now):
+        return False
+    _close(season, now)
+    # After an outage, their own task may run second.
+    corrections.end_due_exclusions(now, player__game_id=season.mode.game_id)
+    return _roll_over(season.id, now)
 
 
 def _enter(season: Season, stage: LeagueStage) -> None:
@@ -75,16 +99,26 @@ def _seat_those_who_waited(season: Season, clock: Callable[[], datetime]) -> Non
         project.project(saved.records)
 
 
-def _has_unapplied(season: Season) -> bool:
-    return bool(sql("unapplied", **_named(season)))
+def _is_ready(season: Season, now: datetime) -> bool:
+    has_ended = season.ends_at is not None and season.ends_at <= now
+    return has_ended and not sql("unapplied", **_named(season))
 
 
 @transaction.atomic
-def _roll_over(season_id: int, now: datetime) -> None:
-    sql("one_snapshot")
+def _close(season: Season, now: datetime) -> None:
+    """From here on its end cannot move, and an event that is on its way in is timed again."""
+    book = Rulebook(own_mode(season.mode_id), [])
+    season.refresh_from_db()
+    if season.state in (SCHEDULED, OPEN):
+        lifecycle.catch_up(book, season, now)
+    announce_revision(season.mode_id)
+
+
+@one_snapshot(of_events=True, writes=True)
+def _roll_over(season_id: int, now: datetime) -> bool:
     season = Season.objects.select_related("mode__game").get(id=season_id)
-    if season.ends_at is None or now < season.ends_at or _has_unapplied(season):
-        return
+    if not _is_ready(season, now):
+        return False
     book = _book_with(season)
     if league := book.league_of(Period.of(season)):
         sql("make_room_to_sort")
@@ -104,6 +138,7 @@ def _roll_over(season_id: int, now: datetime) -> None:
         target, moved = f"{book.mode}:{season.slug}", {"promoted": promoted, "relegated": relegated}
         audit.record(audit.SCHEDULE, book.game_id, "season.rolled_over", target, **moved)
     _enter(season, LeagueStage.ROLLED_OVER)
+    return True
 
 
 def _late_events(season: Season) -> dict[int, list[int]]:

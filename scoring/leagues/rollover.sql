@@ -1,8 +1,11 @@
 -- name: due
--- In: now. Out: the seasons that may be able to enter their next stage. sweep.sql asks the same.
-SELECT id FROM boards_leagueseason JOIN boards_season ON id = season_id
+-- In: now. Out: mode, and its seasons that may enter their next stage. sweep.sql asks the same.
+SELECT mode_id, array_agg(id)
+FROM boards_leagueseason JOIN boards_season AS season ON id = season_id
 WHERE stage < 3 AND CASE WHEN stage = 2 THEN ends_at ELSE starts_at END <= %(now)s
-ORDER BY starts_at, id
+GROUP BY mode_id
+ORDER BY sum((SELECT player_count FROM boards_board WHERE season_id = season.id AND scope = 'global')),
+         mode_id
 
 -- name: unplaced
 -- In: season. Out: those who have a standing and no seat.
@@ -21,13 +24,9 @@ WHERE mode_id = %(mode)s AND retry_at IS NULL
        FROM scoring_event WHERE id = item.event_id)
 LIMIT 1
 
--- name: one_snapshot
-SET TRANSACTION ISOLATION LEVEL REPEATABLE READ
-
 -- name: make_room_to_sort
 -- Each group is read by index and sorted alone. Only the moves are sorted together.
-SELECT set_config('work_mem', '64MB', true), set_config('jit', 'off', true),
-       set_config('enable_seqscan', 'off', true)
+SELECT set_config('work_mem', '64MB', true)
 
 -- name: late_events
 -- In: mode, slug, at, skew, corrected (an outcome's reason). Out: player, their events' row IDs.

@@ -41,7 +41,7 @@ def step_due_seasons(now: datetime) -> None:
     stepping = Season.objects.filter(next_step_at__lte=now).order_by("next_step_at", "id")
     for mode_id in dict.fromkeys([*opening, *stepping.values_list("mode_id", flat=True)]):
         try:
-            if _has_stalled_writer(mode_id):
+            if has_stalled_writer(mode_id):
                 continue
             for season in _step(mode_id, now):
                 _free_indexes(season, now)
@@ -56,7 +56,7 @@ def step_due_seasons(now: datetime) -> None:
 
 
 @transaction.atomic
-def _has_stalled_writer(mode_id: int) -> bool:
+def has_stalled_writer(mode_id: int) -> bool:
     """A step keeps submits out while it waits for the writer, and other modes wait behind it."""
     return not locks.try_become_writer(mode_id, WRITER_PATIENCE_SECONDS)
 

@@ -11,6 +11,7 @@ from scoring.seasons import finalize as finalizing
 from scoring.seasons import lifecycle, review
 
 SMALL, LARGE = 0, 1
+LEAGUE_LANES = 2
 
 
 @wake_up(BACKGROUND)
@@ -22,9 +23,12 @@ def step_seasons() -> None:
 
 @wake_up(BACKGROUND)
 def move_leagues() -> None:
-    with locks.try_job(Job.MOVE_LEAGUES) as locked:
-        if locked:
-            rollover.move_due_leagues(_now)
+    """A slow league keeps one lane, and the others go by in the next."""
+    for lane in range(LEAGUE_LANES):
+        with locks.try_job(Job.LEAGUE_LANE, lane) as locked:
+            if locked:
+                rollover.move_due_leagues(_now)
+                return
 
 
 @wake_up(BACKGROUND)
