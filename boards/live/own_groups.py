@@ -56,7 +56,9 @@ class OwnGroups:
         """Those who have no seat, whose season has turned, or who have not been asked for long."""
         clients, now = list(self._clients.items()), datetime.now(UTC)
         seasons = list({client.season for _, client in clients})
-        found = await asyncio.gather(*(locate(each, now) for each in seasons), return_exceptions=True)
+        found = await asyncio.gather(
+            *(locate(each, now) for each in seasons), return_exceptions=True
+        )
         slugs = {
             name: address.season.slug
             for name, address in zip(seasons, found, strict=True)

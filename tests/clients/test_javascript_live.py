@@ -249,3 +249,19 @@ def test_browser_prefers_a_websocket_but_keeps_a_key_out_of_the_url(watcher, gam
 @only_websocket
 def test_url_defaults_to_the_pages_origin(watcher, game):
     assert ids(watcher.js(f"new FlowRank().top('{game.id}:solo')")) == ["ann"]
+
+
+@only_sse
+def test_own_group_is_read_and_followed_from_before_the_first_score(watcher, game):
+    league = {"tiers": ["only"], "groupSize": 2}
+    game.mode("cup", schedules=[{"every": "manual", "league": league}])
+    game.put("modes/cup/seasons/S1", {"startsAt": "2020-01-01T00:00:00Z"})
+    player, key = "a:b/c é", json.dumps(game.keys["server"])
+    watcher.start(json.dumps(game.token(player)), "cup:current:league")
+    watcher.shows()
+    game.batch([game.event(each, 1, modeId="cup") for each in ("ann", "bob", player)])
+    watcher.shows(player)
+    client = f"new FlowRank({{ url: '{watcher.proxy.url}', token: {key} }})"
+    read = watcher.js(f"{client}.top('{game.id}:cup:current:league:{player}')")
+    assert read["boardId"] == watcher.seen("statuses")[-1]["boardId"]
+    assert read["boardId"].endswith(":league-only-2")

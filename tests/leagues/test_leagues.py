@@ -1,61 +1,35 @@
 """Groups, tiers and the rollover."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from io import StringIO
 
 import pytest
 from django.core.management import CommandError, call_command
 
+from boards.live.hub import hub
 from boards.models import Mode, Placement, Standing, TierMove
 from scoring import tasks
 from scoring.seasons import tasks as season_tasks
+from tests.leagues.playing import (
+    TIERS,
+    WEEKS,
+    groups,
+    league,
+    manual_league,
+    next_tiers,
+    place,
+    send,
+    slug,
+    start_next,
+    week,
+)
 from tests.support.client import ANONYMOUS, body_of, ids, in_path, problem_of, scores
 from tests.support.clock import clock_at
 from tests.support.live import Feed
 from tests.support.moderating import decide
 from tests.support.seasons import SEASON, end_season, every_page
 from tests.support.waiting import eventually
-
-TIERS = ["bronze", "silver", "gold"]
-WEEKS = {1: "2026-06-01", 2: "2026-06-08", 3: "2026-06-15", 4: "2026-06-22"}
-
-
-def week(number, time="10:00:00"):
-    return clock_at(f"{WEEKS[number]}T{time}Z")
-
-
-def slug(number):
-    return f"2026-W{22 + number}"
-
-
-def league(every="week", rewards=(), **changes):
-    rules = {"tiers": TIERS, "groupSize": 4, "promote": 1, "relegate": 1} | changes
-    return [{"every": every, "league": rules, "rewards": list(rewards)}]
-
-
-def manual_league(game, rules=None, **changes):
-    game.mode(schedules=league("manual", **changes), **rules or {})
-    game.put(SEASON, {"startsAt": "2026-10-01T00:00:00Z"})
-
-
-def send(game, **results):
-    answers = game.batch([game.event(player, score) for player, score in results.items()])
-    assert {each["status"] for each in answers} == {"accepted"}
-
-
-def place(game, player, season="current"):
-    return game.get(f"modes/solo/seasons/{season}/league/{in_path(player)}")
-
-
-def groups(game, players, season="current"):
-    """Once each of them has one."""
-    found = {p: eventually(lambda p=p: place(game, p, season)["boardId"]) for p in players}
-    return {player: board.rpartition(":league-")[2] for player, board in found.items()}
-
-
-def next_tiers(game, players, season):
-    return [eventually(lambda p=p: place(game, p, season)["nextTier"]) for p in players]
 
 
 def command(*arguments):
@@ -116,6 +90,33 @@ def test_feeds_of_own_group_follow_each_player_into_theirs(game):
         send(game, ben=2, cai=3)
         assert scores(ava.change()) == [("ben", 2), ("ava", 1)]
         assert scores(cai.change()) == [("cai", 3)]
+
+
+def test_feeds_of_one_group_share_a_watch_and_part_at_the_next_season(game):
+    def watched():
+        boards = (each.board for each in list(hub._watches))
+        return sorted(each.split(":", 2)[2] for each in boards if each.startswith(f"{game.id}:"))
+
+    with week(1), ExitStack() as feeds:
+        game.mode(schedules=league())
+        game.submit("ava", 2)
+        ava, ben, cai = (
+            feeds.enter_context(closing(Feed(game, "sse", f"solo:current:league:{player}")))
+            for player in ("ava", "ben", "cai")
+        )
+        eventually(lambda: watched() == [f"{slug(1)}:league", f"{slug(1)}:league-bronze-1"])
+        send(game, ben=1, cai=0)
+        eventually(lambda: watched() == [f"{slug(1)}:league-bronze-1"])
+        with week(2):
+            send(game, ava=5, ben=6)
+            for feed, shown in [(ava, [("ava", 5)]), (ben, [("ben", 6)]), (cai, [])]:
+                feed.until(
+                    lambda message, shown=shown: (
+                        (message["type"], message["seasonId"]) == ("snapshot", slug(2))
+                        and scores(message) == shown
+                    )
+                )
+    eventually(lambda: watched() == [])
 
 
 def test_top_goes_up_bottom_goes_down_and_a_skipped_season_changes_nothing(game):
@@ -230,7 +231,7 @@ def test_season_is_not_final_until_everyone_is_seated(game, workers):
     with workers.paused(season_tasks.move_leagues):
         end_season(game, until="closed")
         following = "modes/solo/seasons/S8"
-        game.put(following, {"startsAt": game.get(SEASON)["endsAt"]})
+        start_next(game)
         game.submit("a", 1)
         assert place(game, "a", "S8") == {
             "seasonId": "S8",

@@ -1,5 +1,5 @@
 import pytest
 
 pytest.register_assert_rewrite(
-    "tests.model.lookups", "tests.model.replay", "tests.model.moderators"
+    "tests.model.leagues", "tests.model.lookups", "tests.model.replay", "tests.model.moderators"
 )

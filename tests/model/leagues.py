@@ -1,12 +1,20 @@
 """A league beside each mode's all-time board. Who meets whom depends on the order of arrival."""
 
-from tests.support.client import in_path
+import math
+from datetime import datetime, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from functools import partial
 
-GROUP_SIZE = 6
-SCHEDULES = [
-    {"every": "all-time"},
-    {"every": "manual", "league": {"tiers": ["only"], "groupSize": GROUP_SIZE}},
-]
+from tests.model import reference
+from tests.support.client import body_of, in_path
+from tests.support.seasons import transition
+from tests.support.waiting import eventually
+
+TIERS = ["low", "middle", "high"]
+GROUP_SIZE, PROMOTE, RELEGATE = 6, 3, 2
+LEAGUE = {"tiers": TIERS, "groupSize": GROUP_SIZE, "promote": PROMOTE, "relegate": RELEGATE}
+SCHEDULES = [{"every": "all-time"}, {"every": "manual", "league": LEAGUE}]
 
 
 def start(game, mode):
@@ -14,12 +22,58 @@ def start(game, mode):
     game.put(f"modes/{mode}/seasons/S1", {"startsAt": "2020-01-01T00:00:00Z"})
 
 
-def check(game, mode, expected):
-    """The groups share out the reference's board, and each keeps its order."""
-    left = [(entry["playerId"], entry["score"]) for entry in expected.entries]
+def check(game, model, chance):
+    """It sends more scores, so it comes last. One mode plays two more seasons."""
+    seated = {mode: _groups(game, f"{mode}:S1", model.board(mode)) for mode in model.modes}
+    mode = chance.choice(list(model.modes))
+    groups = seated[mode]
+    tiers = {player: TIERS[0] for _, players in groups for player in players}
+    for ended, following in [("S1", "S2"), ("S2", "S3")]:
+        assert all(tiers[player] == tier for tier, players in groups for player in players)
+        for tier, players in groups:
+            tiers |= _moves(tier, players)
+        closed = body_of(transition(game, "closed", f"modes/{mode}/seasons/{ended}"))
+        game.put(f"modes/{mode}/seasons/{following}", {"startsAt": closed["endsAt"]})
+        board = _play(game, model, mode, sorted(tiers), closed["endsAt"], chance)
+        groups = eventually(partial(_groups, game, f"{mode}:{following}", board))
+    assert all(tiers[player] == tier for tier, players in groups for player in players)
+
+
+def _groups(game, season, expected):
+    """The groups share out the reference's board, each in its order. Gives them, with tiers."""
+    left, groups = [(entry["playerId"], entry["score"]) for entry in expected.entries], []
     while left:
-        group = game.top(f"{mode}:S1:league:{in_path(left[0][0])}", limit=100)["entries"]
-        shown = [(entry["playerId"], entry["score"]) for entry in group]
+        group = game.top(f"{season}:league:{in_path(left[0][0])}", limit=100)
+        shown = [(entry["playerId"], entry["score"]) for entry in group["entries"]]
         assert 0 < len(shown) <= GROUP_SIZE
         assert shown == [each for each in left if each in shown]
         left = [each for each in left if each not in shown]
+        groups.append((group["boardId"].split("-")[-2], [player for player, _ in shown]))
+    return groups
+
+
+def _moves(tier, players):
+    share, level = Fraction(len(players), GROUP_SIZE), TIERS.index(tier)
+    up = players[: math.ceil(PROMOTE * share)]
+    down = players[len(players) - math.floor(RELEGATE * share) :]
+    return dict.fromkeys(down, TIERS[max(level - 1, 0)]) | dict.fromkeys(
+        up, TIERS[min(level + 1, len(TIERS) - 1)]
+    )
+
+
+def _play(game, model, mode, players, starts_at, chance):
+    """Gives the new season's board. Some skip it, and all have a late score in the one before."""
+    rules, season = model.modes[mode], reference.Game(model.modes)
+    start, sent = datetime.fromisoformat(starts_at), []
+    for player in players:
+        for microseconds in [-1, chance.randrange(3)][: chance.choice([1, 2, 2, 2, 2, 2])]:
+            units = 1 if rules.policy == "fastest" else chance.choice([-1, 0, 1])
+            score = Decimal(units).scaleb(-rules.decimals)
+            tiebreaks = [chance.randrange(2) for _ in rules.tiebreak_orders]
+            at = start + timedelta(microseconds=microseconds)
+            sent.append(game.event(player, f"{score:f}", at, modeId=mode, tiebreaks=tiebreaks))
+            if at >= start:
+                event_id = sent[-1]["eventId"]
+                season.receive(reference.Event(event_id, mode, player, (score, *tiebreaks), at))
+    assert {each["status"] for each in game.batch(sent)} == {"accepted"}
+    return season.board(mode)

@@ -57,8 +57,8 @@ def replay(game, seed, moderated=False, in_leagues=False, **rules):
         comparison.check(mode, WITH_TEAMS.get(scope, scope) if history.modes[mode].teams else scope)
     comparison.check_standings()
     comparison.check_events()
-    for name in history.modes if in_leagues else ():
-        leagues.check(game, name, model.board(name))
+    if in_leagues:
+        leagues.check(game, model, random.Random(seed))
 
 
 def send(game, step):

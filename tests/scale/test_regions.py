@@ -124,6 +124,26 @@ def test_a_follower_serves_reads_feeds_and_pages_and_forwards_the_rest(pair, boa
     assert f"Synchronous standby: {pair.follower.name}" in pair.follower.run("regions", "status")
 
 
+def test_a_follower_serves_groups_and_keeps_no_key_for_a_board_without_scores(pair, boards):
+    game, mode = boards[1].game, f"{boards[1].mode}-league"
+    league = {"tiers": ["low", "high"], "groupSize": 2, "promote": 1}
+    game.mode(mode, schedules=[{"every": "manual", "league": league}], countryBoards=True)
+    game.put(f"modes/{mode}/seasons/S1", {"startsAt": "2020-01-01T00:00:00Z"})
+    eventually(lambda: game.top(f"{mode}:S1:league:ann"))
+    with closing(Feed(game, "sse", f"{mode}:current:league:ann")) as feed:
+        assert scores(feed.change()) == []
+        for player, score in [("ann", 1), ("bob", 2)]:
+            Board(game, mode).submit(player, score)
+        feed.until(lambda _: scores(feed.views["top"]) == [("bob", 2), ("ann", 1)])
+    for scope in ("league-low-999", "league:nobody", "country-ZZ"):
+        assert game.top(f"{mode}:S1:{scope}")["entries"] == []
+    kept = {key.split(b":")[-2] for key in pair.follower.common.client.scan_iter("fr:shown:*:S1:*")}
+    assert kept <= {b"global}"}
+
+    body_of(game.call("POST", f"modes/{mode}/seasons/S1/transitions", {"to": "closed"}))
+    eventually(lambda: game.get(f"modes/{mode}/seasons/S1/league/bob")["nextTier"] == "high")
+
+
 @pytest.mark.parametrize("shards", [1, 4])
 def test_a_board_too_large_for_the_standby_is_read_from_the_replica(boards, shards):
     _, away = boards
