@@ -1,11 +1,13 @@
-"""Celery's scheduler, at a fraction of its idle cost, and the watch for stalled processes."""
+"""Beat: its scheduler, and the watch for stalled processes."""
 
 import logging
 import threading
-from typing import Any
+import time
+from typing import Any, cast
 
 from celery import signals
-from celery.beat import PersistentScheduler, ScheduleEntry
+from celery.beat import Scheduler
+from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from leaderboard_site.stores import redis, stalls
@@ -15,21 +17,30 @@ from leaderboard_site.stores.wakeups import WakeUp
 log = logging.getLogger(__name__)
 
 
-class PunctualScheduler(PersistentScheduler):
-    def adjust(self, n: float, drift: float = 0) -> float:
-        """Celery wakes 10 ms before each task and spins until it is due; this sleeps instead."""
-        return n
+class SteadyScheduler(Scheduler):
+    """Celery's own goes by the time of day, so it sends nothing for as long as the clock is set
+    back. If it starts before Redis does, it also waits up to 30 s between attempts to connect.
+    """
 
-    def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
-        """Bounds the queue first. If Redis refuses that, the entry can wait for its next turn."""
-        task = self.app.tasks[str(entry.task)]
-        try:
-            if isinstance(task, WakeUp):
-                redis.common.send([task.trimming()])
-        except RedisError as error:
-            log.warning("Could not wake %s: %s", entry.task, error)
-        else:
-            super().apply_entry(entry, producer)
+    def setup_schedule(self) -> None:
+        self._due_at: dict[str, float] = {}
+
+    def tick(self, *_: Any, **__: Any) -> float:
+        """Gives the seconds until the next is due."""
+        for name, entry in self.app.conf.beat_schedule.items():
+            if (now := time.monotonic()) >= self._due_at.get(name, now):
+                self._due_at[name] = now + entry["schedule"]
+                _send(cast(WakeUp, self.app.tasks[entry["task"]]), entry["options"])
+        return max(0, min(self._due_at.values()) - time.monotonic())
+
+
+def _send(task: WakeUp, options: dict[str, Any]) -> None:
+    """Bounds the queue first. One that Redis refuses can wait for its next turn."""
+    try:
+        redis.common.send([task.trimming()])
+        task.apply_async(retry=False, **options)
+    except (RedisError, OperationalError) as error:
+        log.warning("Could not wake %s: %s", task.name, error)
 
 
 @signals.beat_init.connect

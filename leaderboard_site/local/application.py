@@ -24,7 +24,7 @@ def start(supervisor: Supervisor, port: int) -> None:
     commands = {
         "web": launch.web(HOST, port),
         **{name: launch.worker(name) for name in launch.WORKERS},
-        "beat": launch.beat(data.state / "beat-schedule"),
+        "beat": launch.beat(),
     }
     for name, command in commands.items():
         supervisor.start(_program(data, name, command))

@@ -46,8 +46,8 @@ def worker(name: str, processes: int | None = None) -> list[str]:
     )
 
 
-def beat(schedule: Path) -> list[str]:
-    return _celery("beat", f"--schedule={schedule}")
+def beat() -> list[str]:
+    return _celery("beat")
 
 
 def _celery(*arguments: str) -> list[str]:

@@ -170,7 +170,7 @@ class Region:
 
     def start(self):
         web = ["web", f"--port={self.port}", "--processes=2"]
-        beat = ["beat", f"--schedule={self.name}-schedule"]
+        beat = ["beat"]
         with (self.directory / f"{self.name}.log").open("a") as log:
             for role in (web, ["worker", "--processes=2"], ["background", "--processes=1"], beat):
                 self._processes.append(self._launch("serve", *role, output=log))

@@ -3,7 +3,6 @@
 import os
 import sys
 from argparse import ArgumentParser
-from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand
@@ -27,13 +26,7 @@ class Command(BaseCommand):
         _add_processes(web, launch.default_web_processes())
         for name, (queue, processes) in launch.WORKERS.items():
             _add_processes(roles.add_parser(name, help=f"works the {queue} queue"), processes)
-        roles.add_parser("beat", help="wakes the periodic tasks").add_argument(
-            "--schedule",
-            type=Path,
-            default="beat-schedule",
-            metavar="FILE",
-            help="its notes, which need not be kept (default: ./%(default)s)",
-        )
+        roles.add_parser("beat", help="wakes the periodic tasks")
 
     def handle(self, *args: Any, role: str, **options: Any) -> None:
         self.check(tags=[checks.START, checks.SCHEMA], include_deployment_checks=True)
@@ -41,7 +34,7 @@ class Command(BaseCommand):
         if role == "web":
             command = launch.web(options["host"], options["port"], options["processes"])
         elif role == "beat":
-            command = launch.beat(options["schedule"])
+            command = launch.beat()
         else:
             command = launch.worker(role, options["processes"])
         launch.allow_many_connections()
