@@ -10,4 +10,4 @@ class SiteConfig(AppConfig):
         from leaderboard_site.stores import pooling
 
         checks.register()
-        connection_created.connect(pooling.prepare_unless_pooled)
+        connection_created.connect(pooling.set_up_unless_pooled)

@@ -1,18 +1,20 @@
 """What keeps FlowRank right when DATABASE_URL names a pooler, such as PgBouncer.
 
-Django's connections keep nothing from one transaction to the next, but for prepared statements,
-which they use only where no pooler is. All that needs a session goes to DIRECT_DATABASE_URL.
+Django's connections keep nothing from one transaction to the next, but for prepared statements
+and a few settings, and those only where no pooler is. All that needs a session goes to
+DIRECT_DATABASE_URL.
 """
 
 import secrets
 from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from typing import Any
 
 import psycopg
 from django.conf import settings
 from django.db import OperationalError, connection
 from django.db.backends.postgresql.base import DatabaseWrapper
+from psycopg.errors import InvalidParameterValue
 
 PREPARE_AFTER_USES = 2
 PROOF_CHANNEL = "flowrank_proof"
@@ -20,6 +22,10 @@ PROOF_SECONDS = 2.0
 
 _IDENTITY = """
     SELECT extract(epoch FROM pg_postmaster_start_time()), current_database(), session_user
+"""
+_WATCH = """
+    SET client_connection_check_interval = '1s';
+    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3
 """
 
 
@@ -48,23 +54,27 @@ def own_connection() -> psycopg.Connection[Any]:
 
     It takes no place in the pool, where its holder might then wait for ever for a second.
     """
-    if not settings.DIRECT_DATABASE:
-        return direct_connection()
-    with connection.cursor() as cursor:
-        cursor.execute(_IDENTITY)
-        pooled = cursor.fetchone()
     line = direct_connection()
     try:
-        if line.execute(_IDENTITY).fetchone() != pooled:
-            raise WrongRoute(
-                "DIRECT_DATABASE_URL and DATABASE_URL lead to different servers, databases or "
-                "roles. Give the first the same ones that the pooler connects to."
-            )
-        line.rollback()
+        if settings.DIRECT_DATABASE:
+            _require_same_database(line)
+        if not is_pooled(line):
+            _have_watched(line)
+        line.commit()
     except BaseException:
         line.close()
         raise
     return line
+
+
+def _require_same_database(line: psycopg.Connection[Any]) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(_IDENTITY)
+        if line.execute(_IDENTITY).fetchone() != cursor.fetchone():
+            raise WrongRoute(
+                "DIRECT_DATABASE_URL and DATABASE_URL lead to different servers, databases or "
+                "roles. Give the first the same ones that the pooler connects to."
+            )
 
 
 def is_pooled(line: psycopg.Connection[Any]) -> bool:
@@ -72,12 +82,22 @@ def is_pooled(line: psycopg.Connection[Any]) -> bool:
     return line.execute("SELECT pg_backend_pid()").fetchone() != (line.info.backend_pid,)
 
 
-def prepare_unless_pooled(connection: DatabaseWrapper, **_: Any) -> None:
+def set_up_unless_pooled(connection: DatabaseWrapper, **_: Any) -> None:
     """For each new connection. In a pool, a statement's name may stand for another client's."""
+    with connection.wrap_database_errors:
+        if is_pooled(connection.connection):
+            return
+        _have_watched(connection.connection)
     if "prepare_threshold" not in connection.settings_dict["OPTIONS"]:
-        with connection.wrap_database_errors:
-            if not is_pooled(connection.connection):
-                connection.connection.prepare_threshold = PREPARE_AFTER_USES
+        connection.connection.prepare_threshold = PREPARE_AFTER_USES
+
+
+def _have_watched(line: psycopg.Connection[Any]) -> None:
+    """PostgreSQL would otherwise run a dead process's statement to its end, under its locks, and
+    keep the sessions of a machine that has vanished for two hours.
+    """
+    with suppress(InvalidParameterValue):  # A server on Windows cannot.
+        line.execute(_WATCH, prepare=False)
 
 
 def require_session() -> None:

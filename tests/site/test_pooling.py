@@ -1,13 +1,15 @@
 """With no pooler. tests/scale/test_pgbouncer.py has one."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
 from django.db import connection
 
 from leaderboard_site.stores import pooling
-from leaderboard_site.stores.postgres import in_one_round_trip
+from leaderboard_site.stores.postgres import driver_connection, in_one_round_trip
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -17,6 +19,25 @@ def test_statements_are_prepared_where_no_pooler_is():
     for _ in range(4):
         (rows,) = in_one_round_trip((b"SELECT statement FROM pg_prepared_statements", {}))
     assert rows == [("SELECT statement FROM pg_prepared_statements",)]
+
+
+@pytest.mark.parametrize("connect", [driver_connection, pooling.own_connection])
+def test_statement_of_a_dead_process_gives_up_its_locks(connect):
+    def is_free():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_try_advisory_xact_lock(-1)")
+            return cursor.fetchone()[0]
+
+    def begin():
+        line = connect()
+        line.pgconn.send_query(b"SELECT pg_advisory_xact_lock(-1), pg_sleep(60)")
+        return line
+
+    with ThreadPoolExecutor(1) as other:
+        line = other.submit(begin).result()
+    eventually(lambda: not is_free())
+    line.close()
+    eventually(is_free)
 
 
 def test_direct_url_to_another_database_is_never_used(settings, monkeypatch):
