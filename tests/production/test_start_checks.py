@@ -112,6 +112,32 @@ def test_unsafe_option_in_the_url_is_named():
         assert "DATABASE_URL" in found()["postgres.synchronous_commit"].hint
 
 
+@pytest.mark.parametrize("name", ["statement_timeout", "transaction_timeout"])
+def test_timeout_that_would_cut_long_jobs_short_warns_and_its_fix_works(other, name):
+    if name == "transaction_timeout" and connection.pg_version < 170_000:
+        pytest.skip("It came with PostgreSQL 17.")
+    run_sql(f"ALTER DATABASE other SET {name} = '2min'")
+    try:
+        with other():
+            (warning,) = found().values()
+        assert not warning.is_serious() and f"{name} is 120 s" in warning.msg
+        run_sql(warning.hint.removeprefix("Run: "))
+        with other():
+            assert found() == {}
+    finally:
+        run_sql("ALTER DATABASE other RESET ALL; ALTER ROLE other IN DATABASE other RESET ALL")
+
+
+def test_redis_user_with_no_channels_warns(settings):
+    with redis.Redis.from_url(settings.REDIS_URL) as server:
+        server.execute_command("ACL SETUSER limited on >limited ~fr:* +@all -@dangerous +info")
+        address = settings.REDIS_URL.partition("@")[2]
+        settings.REDIS_URL = settings.INDEX_REDIS_URL = f"redis://limited:limited@{address}"
+        assert levels() == {"redis.channels": "warning"}
+        server.execute_command("ACL SETUSER limited &fr:*")
+        assert found() == {}
+
+
 def test_few_connections_and_a_read_only_database_warn(other):
     run_sql("ALTER ROLE other CONNECTION LIMIT 5")
     run_sql("ALTER ROLE other SET default_transaction_read_only = on")

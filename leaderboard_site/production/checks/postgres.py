@@ -17,6 +17,8 @@ from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements
 sql = Statements(__file__)
 
 MAX_SKEW_SECONDS = 0.5
+# Several times what finalizing 50 million players takes.
+LONGEST_JOB_SECONDS = 3600
 # Threads that keep one each, the pages that run at once, the listener, and monitoring.
 CONNECTIONS_PER_WEB_PROCESS = 32
 # A process has its own, a lease's and a snapshot's; one of `background` also has the webhook
@@ -57,6 +59,7 @@ def check_server(**_: Any) -> list[CheckMessage]:
         rows, [(role, database, connections)] = sql("settings"), sql("session")
         return [
             *_unsafe_settings(rows, role, database),
+            *_short_timeouts(rows, role, database),
             *_unfit_server({name: value for name, value, _source in rows}),
             *(() if settings.DIRECT_DATABASE else _too_few_connections(connections)),
             *pooler.faults(),
@@ -95,6 +98,18 @@ def _unsafe_settings(rows: list[Any], role: str, database: str) -> Iterator[Chec
             yield Error(
                 f"PostgreSQL's {name} is {value}, so {risk}.",
                 fix.format(role=role, database=database, assignment=f"{name} = '{safe[0]}'"),
+                id=f"postgres.{name}",
+            )
+
+
+def _short_timeouts(rows: list[Any], role: str, database: str) -> Iterator[CheckMessage]:
+    for name, value, source in rows:
+        if name.endswith("_timeout") and 0 < int(value) < LONGEST_JOB_SECONDS * 1000:
+            fix = FIXES["client" if source == "client" else "database user"]
+            yield Warning(
+                f"PostgreSQL's {name} is {int(value) / 1000:g} s, so a board that takes longer "
+                "to finalize or export never will be.",
+                fix.format(role=role, database=database, assignment=f"{name} = 0"),
                 id=f"postgres.{name}",
             )
 

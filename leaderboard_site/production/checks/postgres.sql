@@ -4,7 +4,8 @@ SELECT name, setting, source
 FROM pg_settings
 WHERE name IN (
     'fsync', 'synchronous_commit', 'full_page_writes', 'default_transaction_isolation',
-    'server_encoding', 'server_version_num', 'transaction_read_only'
+    'server_encoding', 'server_version_num', 'transaction_read_only',
+    'statement_timeout', 'transaction_timeout'
 )
 
 -- name: session

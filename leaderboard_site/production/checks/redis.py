@@ -1,4 +1,4 @@
-"""Checks of every Redis primary. They can do with INFO alone: a managed one may forbid CONFIG."""
+"""Checks of every Redis primary. They can do without CONFIG, which a managed one may forbid."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.core.checks import CheckMessage, Error, Warning
 from redis import RedisError
+from redis.exceptions import NoPermissionError
 
 from leaderboard_site.local import redis_server
 from leaderboard_site.local.programs import OLDEST_REDIS
@@ -46,6 +47,14 @@ def _check(setting: str, url: str) -> Iterator[CheckMessage]:
     location = urls.parse(url)
     for node, info in primaries.items():
         yield from _faults(setting, node, info)
+    live_url = settings.INDEX_REDIS_URL if settings.REGION else settings.REDIS_URL
+    if url == live_url and any(map(_refuses_channels, primaries)):
+        yield Warning(
+            f"The Redis user of {setting} may not use FlowRank's channels, so live boards will "
+            "be up to a second late.",
+            "Add `&fr:*` to its ACL: a new user has no channels.",
+            id="redis.channels",
+        )
     if location.kind == "cluster":
         for option, (kind, harm) in _HARMFUL_IN_A_CLUSTER.items():
             if any(_is_on(node, option) for node in primaries):
@@ -79,6 +88,14 @@ def _faults(setting: str, node: Node, info: survey.Info) -> Iterator[CheckMessag
             "Point it at the primary, or promote this one with `REPLICAOF NO ONE`.",
             id="redis.replica",
         )
+
+
+def _refuses_channels(node: Node) -> bool:
+    try:
+        node.send([(b"PUBLISH", b"fr:live:check", b"")])
+    except RedisError as error:
+        return isinstance(error, NoPermissionError)
+    return False
 
 
 def _is_on(node: Node, option: str) -> bool:
