@@ -50,7 +50,7 @@ services:
     environment:
       POSTGRES_USER: flowrank
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run ./make-env}
-      POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C
+      POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C --lc-ctype=C.UTF-8
     volumes: ["postgres:/var/lib/postgresql/data"]
     shm_size: 512mb
     stop_grace_period: 60s

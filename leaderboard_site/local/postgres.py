@@ -1,5 +1,6 @@
 """An install's private PostgreSQL."""
 
+import locale
 import os
 import pwd
 import shlex
@@ -102,10 +103,23 @@ def _initialise(supervisor: Supervisor) -> None:
             "--auth=scram-sha-256",
             "--encoding=UTF8",
             "--locale=C",
+            f"--lc-ctype={_letter_case_locale()}",
         ]
         supervisor.run(Program("initdb", command, _environment(), popen_options))
     (draft / "cluster").rename(data.cluster)
     shutil.rmtree(draft)
+
+
+def _letter_case_locale() -> str:
+    """Under plain C, a search by name would ignore the case of A to Z alone."""
+    before = locale.setlocale(locale.LC_CTYPE)
+    try:
+        for name in ("C.UTF-8", "en_US.UTF-8"):
+            with suppress(locale.Error):
+                return locale.setlocale(locale.LC_CTYPE, name)
+        return "C"
+    finally:
+        locale.setlocale(locale.LC_CTYPE, before)
 
 
 def _unprivileged_account() -> pwd.struct_passwd:

@@ -3,8 +3,9 @@ import re
 
 import pytest
 
-from boards.models import Season
+from boards.models import Game, Season
 from leaderboard_site.stores import redis
+from moderation.admin.search import by_name
 from tests.console.staff import mode_row
 from tests.support.stores import as_if_large, index_keys
 
@@ -87,3 +88,12 @@ def test_odd_addresses_are_answered_and_never_a_server_error(manager, game):
             manager.read(board, **{name: odd})
     for board_id in ("%00", f"{game.id}:%00", f"{game.id}:solo:S9", game.id):
         assert manager.get(f"boards/board/{board_id}/").status_code == 404
+
+
+def test_name_is_found_in_any_letter_case_of_any_script(game):
+    names = {"p1": "Émile", "p2": "Иван"}
+    for player_id, name in names.items():
+        game.player(player_id, name=name)
+    row = Game.objects.get(slug=game.id)
+    for player_id, name in names.items():
+        assert [each.external_id for each in by_name(row, name.swapcase())] == [player_id]

@@ -167,7 +167,9 @@ def test_connection_budget_covers_the_threads_of_a_web_process():
 
 
 def test_other_encoding_is_an_error():
-    new_database(live_settings.DATABASE_URL, "latin", "ENCODING 'LATIN1' TEMPLATE template0")
+    new_database(
+        live_settings.DATABASE_URL, "latin", "ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0"
+    )
     with connected_as(NAME="latin"):
         assert levels() == {"postgres.encoding": "error"}
 
