@@ -8,6 +8,13 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 DEFAULT_DATA_DIR = Path("flowrank-data")
+# Celery prefers these to its settings, so another project's would take the wake-ups elsewhere.
+_OVERRIDING_CELERY = (
+    "CELERY_BROKER_URL",
+    "CELERY_BROKER_READ_URL",
+    "CELERY_BROKER_WRITE_URL",
+    "CELERY_RESULT_BACKEND",
+)
 
 
 def load() -> environ.Env:
@@ -16,6 +23,8 @@ def load() -> environ.Env:
         environ.Env.read_env(Path(named) / "env", overwrite=True)
     elif "DATABASE_URL" not in os.environ:
         environ.Env.read_env(DEFAULT_DATA_DIR / "env")
+    for name in _OVERRIDING_CELERY:
+        os.environ.pop(name, None)
     return environ.Env()
 
 

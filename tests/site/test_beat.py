@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 import time_machine
 
-from leaderboard_site import beat
+from leaderboard_site import beat, environment
 from leaderboard_site.celery import BACKGROUND, SCORES, app
 from leaderboard_site.stores import redis
 
@@ -55,3 +55,12 @@ def test_beat_that_starts_before_redis_sends_at_its_next_turn(tick_at):
         with mock.patch.object(redis, "common", away):
             assert tick_at(0) == (0.5, {})
     assert tick_at(0.5) == (0.5, {"scoring.tasks.sweep": 1})
+
+
+@pytest.mark.parametrize("name", ["BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL"])
+def test_another_projects_broker_is_not_used(settings, monkeypatch, name):
+    monkeypatch.delenv("FLOWRANK_DATA", raising=False)
+    monkeypatch.setenv("DATABASE_URL", settings.DATABASE_URL)
+    monkeypatch.setenv(f"CELERY_{name}", "memory://")
+    environment.load()
+    assert app.conf.broker_read_url == app.conf.broker_write_url == settings.REDIS_URL
