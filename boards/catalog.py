@@ -33,7 +33,8 @@ MAX_ITEMS = 100_000
 
 class Catalog:
     def __init__(self) -> None:
-        self._items: dict[Key, tuple[Any, float]] = {}
+        # Each item, when it was loaded, and the row ID of its mode, if it has one.
+        self._items: dict[Key, tuple[Any, float, int]] = {}
         self._loading: dict[Key, asyncio.Task[Any]] = {}
         self._changed_at: dict[int, float] = {}
         self._trust_seconds = TRUST_UNHEARD_SECONDS
@@ -49,11 +50,13 @@ class Catalog:
     async def get(self, load: Callable[..., Item | None], *args: Hashable) -> Item | None:
         """What `load(*args)` gives. None is not remembered, so a new row is seen at once."""
         key = (load, args)
-        known: tuple[Item, float] | None = self._items.get(key)
-        if known is not None and self._is_outdated(known):
-            known = None
-        if known is not None and time.monotonic() - known[1] < self._trust_seconds:
-            return known[0]
+        known: tuple[Item, float, int] | None = self._items.get(key)
+        if known is not None:
+            kept, loaded_at, mode_id = known
+            if loaded_at <= self._changed_at.get(mode_id, 0):
+                known = None
+            elif time.monotonic() - loaded_at < self._trust_seconds:
+                return kept
         if self._listener is None:
             self._listener = asyncio.create_task(self._listen())
         if key not in self._loading:
@@ -65,8 +68,8 @@ class Catalog:
             if known is None:
                 raise
             item = known[0]
-            if key in self._items and not self._is_outdated(self._items[key]):
-                self._items[key] = (item, time.monotonic())
+            if self._items.get(key) is known and known[1] > self._changed_at.get(known[2], 0):
+                self._items[key] = (item, time.monotonic(), known[2])
         return item
 
     def forget(self) -> None:
@@ -89,10 +92,6 @@ class Catalog:
         self._changed_at[mode_id] = time.monotonic()
         self._loading = {}
 
-    def _is_outdated(self, known: tuple[Any, float]) -> bool:
-        item, loaded_at = known
-        return loaded_at <= self._changed_at.get(getattr(item, "mode_id", 0), 0)
-
     async def _load(self, key: Key) -> Any:
         # A `forget` meanwhile replaces both dicts, and so discards what this load finds.
         items, loading, started = self._items, self._loading, time.monotonic()
@@ -102,7 +101,7 @@ class Catalog:
             loading.pop(key, None)
         items.pop(key, None)
         if item is not None and len(items) < MAX_ITEMS:
-            items[key] = (item, started)
+            items[key] = (item, started, getattr(item, "mode_id", 0))
         return item
 
     async def _listen(self) -> None:

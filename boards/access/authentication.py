@@ -9,7 +9,7 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 
 from boards import audit
-from boards.access import keys, tokens
+from boards.access import keys, screening, tokens
 from boards.catalog import catalog
 from boards.models import ApiKey, ErasedId
 from boards.players import hash_player_id
@@ -59,10 +59,11 @@ def bearer(request: ApiRequest) -> bytes | None:
 
 async def identify(credential: bytes) -> Caller:
     if credential.startswith(_KEY_START):
-        caller = await catalog.get(_load_key, "digest", keys.digest_of(credential))
-        if caller is None:
-            raise Problem("unauthenticated", "This key is unknown or has been revoked.")
-        return caller
+        digest = keys.digest_of(credential)
+        is_issued = digest in screening.passed or await screening.is_issued(digest)
+        if is_issued and (caller := await catalog.get(_load_key, "digest", digest)):
+            return caller
+        raise Problem("unauthenticated", "This key is unknown or has been revoked.")
     claims = tokens.verify(credential)
     minter = await catalog.get(_load_key, "prefix", claims.key_prefix)
     if minter is None:

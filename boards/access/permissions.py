@@ -7,9 +7,7 @@ from rest_framework.request import Request
 
 from boards.access import lanes, throttles
 from boards.access.authentication import PLAYER, BearerAuthentication, Caller
-from boards.access.screening import screen
 from boards.models import Role
-from leaderboard_site.http.messages import ApiRequest, Reply
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.views import AsyncAPIView
 
@@ -53,29 +51,17 @@ class GuardedView(AsyncAPIView):
     writers: Roles = frozenset()
     deleters: Roles | None = None  # The writers, unless it says otherwise.
 
-    async def dispatch(self, request: ApiRequest, **kwargs: str) -> Reply:  # type: ignore[override]
-        try:
-            answer = await super().dispatch(request, **kwargs)
-        finally:
-            request.release()
-        if answer.status >= 400 and request.method in ("POST", "PUT"):
-            await request.discard_body()
-        return answer
-
-    async def _authenticate(self, checked: Request, request: ApiRequest) -> None:
-        if (screening := screen(request.raw_headers.get(b"authorization"))) is not None:
-            await screening
-        await super()._authenticate(checked, request)
-        caller: Any = checked.auth
-        lanes.enter(caller, self.kwargs)
+    def initial(self, request: Request) -> None:  # type: ignore[override]
+        lanes.enter(self.request.auth, self.kwargs)
+        super().initial(request)
 
     def throttled(self, request: Request, wait: float) -> NoReturn:
         raise throttles.refusal(self.viewer, wait)
 
     @property
     def viewer(self) -> Caller | None:
-        viewer: Any = self.request.auth
-        return viewer  # type: ignore[no-any-return]
+        viewer: Caller | None = self.request.auth
+        return viewer
 
     @property
     def caller(self) -> Caller:

@@ -1,11 +1,16 @@
-"""Player tokens: short-lived JWTs that a key mints for one player."""
+"""Player tokens: short-lived JWTs that a key mints for one player.
+
+Nearly every read brings another player's token, and a JWT library's check would take as long as the
+rest of the read. Only this module's own tokens are taken, so their header is fixed and never parsed.
+"""
 
 import functools
+import hmac
 import time
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from datetime import UTC, datetime
-from typing import NamedTuple
 
-import jwt
+import msgspec
 from django.utils.crypto import salted_hmac
 
 from leaderboard_site.http.problems import Problem
@@ -14,19 +19,29 @@ DEFAULT_TTL_SECONDS = 3600
 MAX_TTL_SECONDS = 7 * 86400
 
 
-class Claims(NamedTuple):
-    key_prefix: str
-    player_id: str
-    expires_at: int
-    minted_at: float
+class Claims(msgspec.Struct, gc=False):
+    game: str
+    player_id: str = msgspec.field(name="sub")
+    key_prefix: str = msgspec.field(name="key")
+    # With its fraction, to tell a token from before an erasure from one after.
+    minted_at: float = msgspec.field(name="iat")
+    expires_at: int = msgspec.field(name="exp")
+
+
+def _base64(text: bytes) -> bytes:
+    return urlsafe_b64encode(text).rstrip(b"=")
+
+
+_HEADER = _base64(b'{"alg":"HS256","typ":"JWT"}') + b"."
+_decode_claims = msgspec.json.Decoder(Claims).decode
 
 
 def mint(game: str, key_prefix: str, player_id: str, ttl_seconds: int) -> tuple[str, datetime]:
-    now = time.time()  # With its fraction, to tell a token from before an erasure from one after.
-    expires_at = int(now) + ttl_seconds
-    claims = {"game": game, "sub": player_id, "key": key_prefix, "iat": now, "exp": expires_at}
-    token = jwt.encode(claims, _signing_key(), algorithm="HS256")
-    return token, datetime.fromtimestamp(expires_at, UTC)
+    now = time.time()
+    claims = Claims(game, player_id, key_prefix, now, int(now) + ttl_seconds)
+    signed = _HEADER + _base64(msgspec.json.encode(claims))
+    token = b"%b.%b" % (signed, _signature(signed))
+    return token.decode(), datetime.fromtimestamp(claims.expires_at, UTC)
 
 
 def verify(token: bytes) -> Claims:
@@ -36,19 +51,17 @@ def verify(token: bytes) -> Claims:
     return claims
 
 
-@functools.lru_cache(maxsize=50_000)
+@functools.lru_cache(maxsize=20_000)
 def _signed_claims(token: bytes) -> Claims:
     """Remembered, so the expiry is checked apart, on each use."""
-    try:
-        claims = jwt.decode(
-            token,
-            _signing_key(),
-            algorithms=["HS256"],
-            options={"verify_exp": False, "verify_iat": False},
-        )
-    except jwt.InvalidTokenError:
-        raise Problem("unauthenticated", "This is neither a key nor a player token.") from None
-    return Claims(claims["key"], claims["sub"], claims["exp"], claims["iat"])
+    signed, _, signature = token.rpartition(b".")
+    if not hmac.compare_digest(signature, _signature(signed)):
+        raise Problem("unauthenticated", "This is neither a key nor a player token.")
+    return _decode_claims(urlsafe_b64decode(signed.removeprefix(_HEADER) + b"=="))
+
+
+def _signature(signed: bytes) -> bytes:
+    return _base64(hmac.digest(_signing_key(), signed, "sha256"))
 
 
 @functools.cache

@@ -1,10 +1,10 @@
 """Where a read comes from, and how fresh it may claim to be."""
 
 import contextlib
+import functools
 import time
 from datetime import UTC, datetime
 
-from cachetools import LRUCache
 from django.conf import settings
 from redis import RedisError
 
@@ -47,7 +47,6 @@ class _LastSweep:
 
 
 last_sweep = _LastSweep().get
-_readers: LRUCache[bytes, IndexReader] = LRUCache(100_000)
 
 
 async def _read_alone(address: Address, ask: Ask, held: Cut | None = None) -> tuple[Cut, datetime]:
@@ -83,12 +82,8 @@ def database_as_of(now: datetime) -> datetime:
     return min(now, here.vouched_at)
 
 
-def _reader(key_prefix: bytes, key_length: int) -> IndexReader:
-    reader = _readers.get(key_prefix)
-    # A mode with no scores can still change its tiebreaks, and so the length of its keys.
-    if reader is None or reader.key_length != key_length:
-        reader = _readers[key_prefix] = IndexReader(key_prefix, key_length)
-    return reader
+# A mode with no scores can still change its tiebreaks, and so the length of its keys.
+_reader = functools.lru_cache(maxsize=100_000)(IndexReader)
 
 
 async def _from_standings(address: Address, ask: Ask, reader: IndexReader) -> Cut:

@@ -127,12 +127,12 @@ class Rules(Shape):
         return columns
 
     def has_scope(self, scope: str) -> bool:
+        if scope == names.GLOBAL or scope in self.scopes:
+            return True
         if self.teams and names.is_team_scope(scope):
             return True
         if names.is_country_scope(scope):
             return self.country_boards
-        if scope == names.GLOBAL or scope in self.scopes:
-            return True
         return any(each.league and each.league.has_group(scope) for each in self.schedules)
 
     def finalizes_by_itself(self, every: str) -> bool:

@@ -77,7 +77,7 @@ def decode(body: bytes) -> Any:
     if has_too_many_values(body):
         raise Problem("too_large", f"The JSON holds over {MAX_VALUES:,} values. Send fewer.")
     try:
-        text = body.decode("utf-8-sig")
+        text = body.removeprefix(codecs.BOM_UTF8).decode()
         try:
             return _decoder.decode(text)
         except json.JSONDecodeError:

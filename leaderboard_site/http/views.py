@@ -2,7 +2,8 @@
 
 import logging
 import math
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, ClassVar
 
 from redis import RedisError
 from rest_framework import exceptions
@@ -21,37 +22,74 @@ _outages = log.getChild("outages")
 _outages.addFilter(OnceASecond())
 
 
+class CheckedRequest(Request):
+    """DRF's request as its checks need it.
+
+    DRF's own refers to itself, for its parsers. Each would then outlive its answer until the cycle
+    collector ran, which pauses every other request.
+    """
+
+    user: Any = None
+    auth: Any = None
+
+    def __init__(self, request: ApiRequest) -> None:
+        self._request = request
+
+
 class AsyncAPIView(APIView):
     """Runs DRF's authentication, permission and throttle classes, then awaits the method.
 
     Authenticators are async. Methods get the plain request and return a `Reply`; who is calling
-    is `self.request.auth`.
+    is `self.request.auth`. All requests to a view share one instance of each of those classes.
     """
 
     http_method_names = ["get", "head", "post", "put", "delete"]
+    request: CheckedRequest
+    _handlers: ClassVar[dict[str | None, Callable[..., Awaitable[Reply]]]]
+    _authenticators: ClassVar[list[Any]]
+    _permissions: ClassVar[list[Any]]
+    _throttles: ClassVar[list[Any]]
+
+    def __init_subclass__(cls) -> None:
+        names = {name.upper(): name for name in cls.http_method_names} | {"HEAD": "get"}
+        cls._handlers = {
+            method: getattr(cls, name) for method, name in names.items() if hasattr(cls, name)
+        }
+        view = cls()
+        cls._authenticators = APIView.get_authenticators(view)
+        cls._permissions = list(APIView.get_permissions(view))
+        cls._throttles = APIView.get_throttles(view)
+
+    def get_permissions(self) -> list[Any]:
+        return self._permissions
+
+    def get_throttles(self) -> list[Any]:
+        return self._throttles
 
     async def dispatch(self, request: ApiRequest, **kwargs: str) -> Reply:  # type: ignore[override]
         self.kwargs = kwargs
-        self.request = checked = Request(request)
-        name = "get" if request.method == "HEAD" else str(request.method).lower()
+        self.request = checked = CheckedRequest(request)
         try:
-            if name not in self.http_method_names or not hasattr(self, name):
-                return self._method_not_allowed(request)
-            await self._authenticate(checked, request)
-            self.check_permissions(checked)
-            self.check_throttles(checked)
-            answer: Reply = await getattr(self, name)(request, **kwargs)
+            if (handler := self._handlers.get(request.method)) is None:
+                answer = self._method_not_allowed(request)
+            else:
+                for authenticator in self._authenticators:
+                    if found := await authenticator.authenticate(request):
+                        checked.user, checked.auth = found
+                        break
+                self.initial(checked)
+                answer = await handler(self, request, **kwargs)
         except Exception as error:
-            return problem_reply(error)
+            answer = problem_reply(error)
+        finally:
+            request.release()
+        if answer.status >= 400 and request.method in ("POST", "PUT"):
+            await request.discard_body()
         return answer
 
-    async def _authenticate(self, checked: Request, request: ApiRequest) -> None:
-        checked.auth = None
-        authenticator: Any
-        for authenticator in self.get_authenticators():
-            if found := await authenticator.authenticate(request):
-                checked.user, checked.auth = found
-                return
+    def initial(self, request: Request) -> None:  # type: ignore[override]
+        self.check_permissions(request)
+        self.check_throttles(request)
 
     def _method_not_allowed(self, request: ApiRequest) -> Reply:
         allowed = ", ".join(self.allowed_methods)

@@ -43,7 +43,9 @@ class Statements:
     def __init__(self, module_file: str, **pieces: str) -> None:
         text = Path(module_file).with_suffix(".sql").read_text(encoding="utf-8")
         _, *parts = re.split(r"^-- name: (\w+)$", text, flags=re.MULTILINE)
-        named = dict(zip(parts[::2], parts[1::2], strict=True))
+        # psycopg parses a statement of over 4,096 bytes again at each call.
+        bodies = (re.sub(r"(?m)^ *(--.*\n)?", "", body) for body in parts[1::2])
+        named = dict(zip(parts[::2], bodies, strict=True))
         self._sql = {
             name: re.sub(r"\{\{(\w+)\}\}", lambda found: (named | pieces)[found[1]], body).encode()
             for name, body in named.items()
