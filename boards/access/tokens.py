@@ -1,7 +1,7 @@
 """Player tokens: short-lived JWTs that a key mints for one player.
 
-Nearly every read brings another player's token, and a JWT library's check would take as long as the
-rest of the read. Only this module's own tokens are taken, so their header is fixed and never parsed.
+Nearly every read brings another player's token, and a JWT library's check would add half to the
+read's cost. Only this module's own tokens are taken, so their header is fixed and never parsed.
 """
 
 import functools

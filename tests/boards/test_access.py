@@ -6,6 +6,7 @@ import jwt
 import pytest
 
 from boards import audit
+from boards.access import tokens
 from boards.access.keys import revoke_key
 from boards.models import Game
 from tests.support.client import ANONYMOUS, body_of, problem_of, scores
@@ -86,6 +87,11 @@ def test_token_lasts_an_hour_by_default(game):
     assert abs(expires_at - datetime.now(UTC) - timedelta(hours=1)) < timedelta(seconds=10)
 
 
+def test_token_is_a_standard_jwt(game):
+    claims = jwt.decode(game.token("李/雷"), tokens._signing_key(), algorithms=["HS256"])
+    assert (claims["game"], claims["sub"]) == (game.id, "李/雷")
+
+
 def test_credential_that_was_not_issued_is_refused(game):
     furnish(game, public=True)
     key, token = game.keys["manager"], game.token("ava")
@@ -95,6 +101,9 @@ def test_credential_that_was_not_issued_is_refused(game):
         "nonsense",
         key[:-1],
         key[:16] + "0" * (len(key) - 16),
+        token[:-1],
+        token + "=",
+        token.rpartition(".")[0] + ".",
         jwt.encode(claims, None, algorithm="none"),
         jwt.encode(claims, "another secret" * 4),
         token.replace(token.split(".")[1], bens_claims),

@@ -294,7 +294,7 @@ def test_version_served_without_redis_is_a_floor_for_other_processes(tied, worke
         (told,) = listener.notifies(timeout=15, stop_after=1)
         stores.forget_indexes()  # As in another web process, which now hears of it.
         listener.execute("SELECT pg_notify(%s, %s)", [told.channel, told.payload])
-        eventually(lambda: source._readers)
+        eventually(lambda: source._reader.cache_info().currsize)
         assert tied.top()["rankingVersion"] == newest
 
 

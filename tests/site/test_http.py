@@ -1,10 +1,12 @@
 """Limits, malformed requests, and what the thin handler does in the place of middleware."""
 
+import gc
 import json
 import re
 
 import pytest
 
+from leaderboard_site.http.messages import ApiRequest
 from tests.support.client import ANONYMOUS, body_of, problem_of
 from tests.support.endpoints import ENDPOINTS, furnish
 
@@ -222,3 +224,16 @@ def test_host_must_be_listed(game):
     for host in ("other.example", "localhost.other.example", "localhost@other", b"\xff"):
         refused = game.call("GET", "modes", headers={"Host": host})
         assert problem_of(refused) == (*INVALID, "Host")
+
+
+def test_answered_requests_do_not_wait_for_the_cycle_collector(game):
+    game.mode("solo")
+    gc.collect()
+    gc.disable()
+    try:
+        for score in range(20):
+            game.submit("ava", score)
+            game.top()
+        assert sum(type(each) is ApiRequest for each in gc.get_objects()) < 10
+    finally:
+        gc.enable()

@@ -53,7 +53,7 @@ def restore_index(game, dumped):
 
 
 def forget_indexes():
-    source._readers.clear()
+    source._reader.cache_clear()
 
 
 @contextmanager
