@@ -33,6 +33,14 @@ apt_install() {
     apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 "$@" >&2
 }
 
+# For a package that starts a system-wide server of its own name, now and at each boot.
+apt_install_stopped() {
+  apt_install "$1" || return
+  as_root env PATH="$PATH:/usr/sbin:/sbin" \
+    sh -c "service $1 stop; update-rc.d $1 disable" >/dev/null ||
+    say "Could not turn off the system-wide $1 service; FlowRank does not use it."
+}
+
 find_python() {
   local candidate
   for candidate in ${PYTHON:+"$PYTHON"} python3 python3.14 python3.13 python3.12 python3.11; do
@@ -119,11 +127,8 @@ ensure_redis() {
   is_missing redis || return 0
   if has_brew; then
     brew install redis >&2
-  elif ! has redis-server && apt_offers redis-server 7 && apt_install redis-server; then
-    # The package starts a system-wide server with no password, now and at each boot.
-    as_root env PATH="$PATH:/usr/sbin:/sbin" sh -c \
-      'service redis-server stop; update-rc.d redis-server disable' >/dev/null ||
-      say "Could not turn off the system-wide redis-server service; FlowRank does not use it."
+  elif ! has redis-server && apt_offers redis-server 7; then
+    apt_install_stopped redis-server || true
   fi
   ! is_missing redis || fail "Install Redis 7 or later, or Valkey:
   Debian 12+, Ubuntu 24.04+   apt install redis-server
@@ -132,6 +137,16 @@ ensure_redis() {
   Arch                        pacman -S valkey
   macOS                       brew install redis
 Then run this again. scripts/run can instead use a server of yours: set REDIS_URL."
+}
+
+ensure_pgbouncer() {
+  if has pgbouncer || [ -x /usr/sbin/pgbouncer ]; then return; fi
+  if has_brew; then
+    brew install pgbouncer >&2
+  else
+    { apt_offers pgbouncer && apt_install_stopped pgbouncer; } ||
+      say "Install pgbouncer and put it on PATH: the tests that use it cannot pass without it."
+  fi
 }
 
 # ensure_test_program NAME [PACKAGE]: only some tests need it, so the rest still run without it.

@@ -9,7 +9,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
-import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from leaderboard_site.local import ports
@@ -52,8 +51,7 @@ class PgBouncer:
 
     def start(self):
         program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
-        if program is None:
-            pytest.skip("pgbouncer is missing")
+        assert program, "pgbouncer is missing: `scripts/test tests/scale` installs it."
         user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
         self._process = subprocess.Popen([program, self._config], user=user)
         eventually(self._answers)
