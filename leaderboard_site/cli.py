@@ -2,16 +2,25 @@
 
 import os
 from contextlib import nullcontext
+from importlib.metadata import version
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, CommandError, execute_from_command_line
+from django.core.management import BaseCommand, CommandError, ManagementUtility
 
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.monitoring import publishing
 from leaderboard_site.regions import fence
 from leaderboard_site.stores.pooling import WrongRoute
 from leaderboard_site.stores.postgres import DATABASE_DOWN
+
+HELP = {
+    "Run it": ("up", "serve", "migrate", "check", "backup", "restore", "regions"),
+    "Set up a game": ("games", "keys", "apply"),
+    "Move scores": ("import", "export", "consume", "aside", "prune"),
+    "Check boards": ("verify", "rebuild"),
+    "Console accounts": ("createsuperuser", "changepassword", "staff"),
+}
 
 
 class FlowRankCommand(BaseCommand):
@@ -46,6 +55,27 @@ class FlowRankCommand(BaseCommand):
             raise CommandError(f"PostgreSQL is not answering. Is it running? {error}") from error
 
 
+class Program(ManagementUtility):
+    """Speaks of FlowRank where Django would give its own version, or every library's commands."""
+
+    def execute(self) -> None:
+        if self.argv[1:] in (["--version"], ["version"]):
+            print(version("flowrank"))
+        else:
+            super().execute()
+
+    def main_help_text(self, commands_only: bool = False) -> str:
+        if commands_only or self.settings_exception:
+            return super().main_help_text(commands_only)
+        lines = [f"Usage: {self.prog_name} COMMAND [--help]"]
+        for heading, names in HELP.items():
+            lines += ["", heading]
+            for name in names:
+                summary = self.fetch_command(name).help.partition(". ")[0].removesuffix(".")
+                lines.append(f"  {name:<17}{summary}")
+        return "\n".join([*lines, "", f"`{self.prog_name} help --commands` adds Django's own."])
+
+
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "leaderboard_site.settings"
-    execute_from_command_line()
+    Program().execute()

@@ -18,6 +18,7 @@ urlpatterns = [
     path("admin/", include("leaderboard_site.console.sign_in.views")),
     path("admin/health/", admin.site.admin_view(health.refreshed), name="health"),
     path("admin/", admin.site.urls),
+    path("v1", RedirectView.as_view(pattern_name="docs")),
     path("v1/openapi.json", schema_file, name="schema"),
     path("v1/docs", SpectacularSwaggerView.as_view(), name="docs"),
 ]
