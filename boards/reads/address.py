@@ -120,6 +120,8 @@ def _address(parts: list[str], book: Rulebook | None, season: Period | None) -> 
         missing = f"The game {game} has no mode {mode}."
     elif season is None:
         missing = f"{book} has no season {season_name}."
+        if season_name == "current":
+            missing = f"{book} has no season running. If one has ended, read {book}:previous."
     elif book.league and _is_own_group(parts) and not book.league_of(season):
         missing = f"{book}:{season.slug} has no league. Name a season of the league's schedule."
     elif not book.rules.has_scope(scope):

@@ -6,9 +6,11 @@ from flowrank_client import Event, FlowRank, FlowRankError
 
 from tests.clients.proxy import answer, hang_up, lose_answer, problem, withhold_answer
 from tests.support.client import scores
+from tests.support.seasons import STEPS, transition
 from tests.support.waiting import eventually
 
 AWKWARD_ID = "auth0|a/b+c %2F?#é"
+TOP_HUNDRED_AND_ONE = {"id": "gold", "toRank": 101, "reward": {"gems": 5}}
 
 
 def event(**fields):
@@ -183,3 +185,20 @@ def test_league_group_is_read_by_its_player(game, client):
 
     assert ranked(group.entries) == [(1, AWKWARD_ID)]
     assert client.league_place("league", AWKWARD_ID).board_id == group.board_id
+
+
+def test_rewards_are_read_over_every_page_and_by_player(game, client):
+    game.mode("cup", schedules=[{"every": "manual", "rewards": [TOP_HUNDRED_AND_ONE]}])
+    game.put("modes/cup/seasons/S1", {"startsAt": "2026-01-01T00:00:00Z"})
+    game.fill([game.event(f"p{n}", 200 - n, modeId="cup") for n in range(1, 103)], "cup")
+    for step in STEPS[:3]:
+        eventually(lambda to=step: transition(game, to, "modes/cup/seasons/S1").status_code == 200)
+    assert game.get("modes/cup/seasons/S1/rewards")["nextCursor"]
+
+    grants = list(client.rewards("cup", "previous"))
+
+    assert [grant.player_id for grant in grants] == [f"p{n}" for n in range(1, 102)]
+    assert (grants[0].tier_id, grants[0].reward) == ("gold", {"gems": 5})
+    assert list(client.player_rewards("p2")) == [grants[1]]
+    with pytest.raises(FlowRankError, match=f"no season running.*{game.id}:cup:previous"):
+        client.top(f"{game.id}:cup")

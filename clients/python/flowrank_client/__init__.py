@@ -7,6 +7,8 @@ from flowrank_client.answers import (
     Entrant,
     Entry,
     Friends,
+    Grant,
+    LeaguePlace,
     Player,
     Players,
     PlayerStanding,
@@ -17,6 +19,7 @@ from flowrank_client.answers import (
     RankFor,
     Receipt,
     Standing,
+    Team,
     Top,
 )
 from flowrank_client.client import FlowRank
@@ -34,6 +37,8 @@ __all__ = [
     "FlowRank",
     "FlowRankError",
     "Friends",
+    "Grant",
+    "LeaguePlace",
     "Player",
     "PlayerStanding",
     "PlayerStandings",
@@ -45,5 +50,6 @@ __all__ = [
     "Receipt",
     "Standing",
     "Submitter",
+    "Team",
     "Top",
 ]

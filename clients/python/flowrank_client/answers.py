@@ -158,6 +158,31 @@ class LeaguePlace(Answer):
     next_tier: str | None
 
 
+class Season(Answer):
+    season_id: str
+
+
+class Grant(Answer):
+    """Pay each `grant_id` once. `player_id` is None for a team, or for an erased player."""
+
+    grant_id: str
+    mode_id: str
+    season_id: str
+    scope_id: str
+    revision: int
+    tier_id: str
+    player_id: str | None
+    rank: int
+    reward: dict[str, Any]
+    team_id: str | None = None
+
+
+class Rewards(Answer):
+    rewards: list[Grant]
+    next_cursor: str | None
+    revision: int | None = None  # Of a season's; a player's span many seasons.
+
+
 class PlayerToken(Answer):
     token: str
     expires_at: datetime

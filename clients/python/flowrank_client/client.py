@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Literal, Self
 from urllib.parse import quote
@@ -129,6 +129,23 @@ class FlowRank:
         """Read the group itself by its `board_id`, or as `GAME:MODE:SEASON:league:PLAYER`."""
         path = _path("games", self._game, "modes", mode, "seasons", season, "league", player_id)
         return self._call(answers.LeaguePlace, "GET", path)
+
+    def rewards(self, mode_id: str, season_id: str) -> Iterator[answers.Grant]:
+        """Every grant of a final season, all from the revision that is the latest at the start."""
+        seasons = ("games", self._game, "modes", mode_id, "seasons")
+        # An alias such as `previous` could move on between two pages.
+        season = self._call(answers.Season, "GET", _path(*seasons, season_id))
+        return self._grants(_path(*seasons, season.season_id, "rewards"))
+
+    def player_rewards(self, player_id: str) -> Iterator[answers.Grant]:
+        return self._grants(self._player_path(player_id, "rewards"))
+
+    def _grants(self, path: str) -> Iterator[answers.Grant]:
+        page = self._call(answers.Rewards, "GET", path)
+        yield from page.rewards
+        while cursor := page.next_cursor:
+            page = self._call(answers.Rewards, "GET", path, cursor=cursor, revision=page.revision)
+            yield from page.rewards
 
     def player(self, player_id: str) -> answers.Player:
         return self._call(answers.Player, "GET", self._player_path(player_id))
