@@ -63,7 +63,7 @@ def test_demo_boards_are_full_at_once(up, board, at_least):
 def test_first_score_and_rank_of_the_readme_work_as_pasted(up):
     readme = (Path(__file__).parents[2] / "README.md").read_text()
     lines = re.search(r"## A first score.*?```sh\n(.*?)```", readme, re.DOTALL)[1]
-    script = lines.replace(".venv/bin/flowrank", str(FLOWRANK)).replace(":8000", f":{up.port}")
+    script = lines.replace("flowrank ", f"{FLOWRANK} ").replace(":8000", f":{up.port}")
     environment = user_environment(no_proxy="127.0.0.1")
     run = subprocess.run(
         ["sh", "-ec", script],
