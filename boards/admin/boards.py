@@ -7,7 +7,6 @@ from typing import Any
 from asgiref.sync import async_to_sync
 from django import forms
 from django.contrib import admin
-from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -22,7 +21,7 @@ from boards.admin.kit.screen import Route, Screen
 from boards.live import passes
 from boards.models import Board, Game, Season
 from boards.models.standings import HAS_INDEX
-from boards.pages import formats
+from boards.pages import formats, links, small_boards
 from boards.reads import answers, cursors, top
 from boards.reads.address import Address, resolve
 from boards.reads.cuts import FromRank
@@ -37,6 +36,8 @@ PAGE_ENTRIES = 25
 NEIGHBOURS = 5
 SEASONS_OFFERED = 12
 SIGNS = ("fresh", "live", "stale", "offline", "final")
+
+Listing = top.TopAnswer | answers.AroundAnswer
 
 
 class PlaceForm(ActionForm):
@@ -65,7 +66,9 @@ class BoardScreen(Screen[Board]):
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = ModeFilter(request)
         boards = filters.narrow(
-            self.get_queryset(request), game="season__mode__game", mode="season__mode__slug"
+            self.get_queryset(request).filter(HAS_INDEX),
+            game="season__mode__game",
+            mode="season__mode__slug",
         )
         boards = boards.order_by("-season_id", "-player_count", "scope")
         page = numbered_page(request, boards.prefetch_related("season__mode__game"))
@@ -93,6 +96,11 @@ class BoardScreen(Screen[Board]):
             "answer": answer,
             "notice": notice,
             "live": answer and _live(request, address, answer, form.cleaned_data),
+            "links": answer and _links(address, answer, form.cleaned_data["player"]),
+            "stakes": formats.stakes(address.book.league_of(address.season), address.scope),
+            "team_id": small_boards.team_of(address.scope),
+            "team_name": small_boards.team_names(game.id, [address.scope]).get(address.scope),
+            "has_index": names.has_index(address.scope),
         }
         title = address.book.rules.title or address.book.mode
         return self.page(request, "board", title, **context, **_siblings(address))
@@ -129,9 +137,7 @@ def _locate(request: HttpRequest, board_id: str, now: datetime) -> tuple[Game, A
         raise Http404(problem.detail) from problem
 
 
-async def _read(
-    game: Game, address: Address, place: dict[str, Any], now: datetime
-) -> answers.BoardAnswer:
+async def _read(game: Game, address: Address, place: dict[str, Any], now: datetime) -> Listing:
     reader = staff.reader(game)
     if place["player"]:
         player_id = names.opaque_id("playerId", place["player"])
@@ -177,17 +183,24 @@ def _live(
     }
 
 
+def _links(address: Address, answer: Listing, entrant_id: str) -> list[links.Link]:
+    found = next((each for each in answer.entries if each.player_id == entrant_id), None)
+    return links.from_entrant(address, entrant_id, found.name or entrant_id) if found else []
+
+
 def _siblings(address: Address) -> dict[str, dict[str, str]]:
     """The IDs of the boards that differ from this one in season alone, and in scope alone."""
     book, season = address.book, address.season.slug
     seasons = Season.objects.filter(mode_id=book.mode_id)
     recent = seasons.values_list("slug", flat=True)[:SEASONS_OFFERED]
-    boards = Board.objects.filter(HAS_INDEX | Q(scope=address.scope))  # The rest are too many.
-    scored = boards.filter(season__in=seasons.filter(slug=season)).order_by("scope")
-    scopes = [names.GLOBAL, *book.rules.scopes, *scored.values_list("scope", flat=True)]
+    scopes = [*book.rules.scopes, *small_boards.scopes_offered(book, address.season, address.scope)]
+    # In another season, a group's name means other players.
+    kept = names.GLOBAL if address.scope.startswith(names.GROUP_PREFIX) else address.scope
     return {
-        "seasons": {each: f"{book}:{each}:{address.scope}" for each in recent},
+        "seasons": {each: f"{book}:{each}:{kept}" for each in recent},
         "scopes": {
-            each: f"{book}:{season}:{each}" for each in scopes if book.rules.has_scope(each)
+            each: f"{book}:{season}:{each}"
+            for each in [names.GLOBAL, *scopes]
+            if book.rules.has_scope(each)
         },
     }

@@ -1,4 +1,4 @@
-"""Seasons: the timeline, and the form for a manual one. `scoring` adds each season's pages."""
+"""Seasons: the timeline, a manual one's form, and entrants. `scoring` adds the other pages."""
 
 from typing import cast
 
@@ -7,17 +7,21 @@ from django.contrib import admin, messages
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils import timezone
+from django.views.decorators.http import require_POST
 
+from boards.admin.entrants import EntrantFilter, change_entry
 from boards.admin.kit import staff
 from boards.admin.kit.fields import WallClockField, instant, wall_clock
 from boards.admin.kit.forms import ActionForm, posted
-from boards.admin.kit.lists import ModeFilter, numbered_page
+from boards.admin.kit.lists import ModeFilter, log_page, numbered_page
 from boards.admin.kit.screen import Route, Screen
 from boards.models import Mode, Season
 from boards.rules import timeline
+from boards.rules.rulebook import TAKING_SCORES
 from boards.rules.seasons import MAX_ATTEMPTS, SeasonDates, save_season
-from leaderboard_site.http.problems import invalid
+from leaderboard_site.http.problems import Problem, invalid
 
 
 class ModeAndZoneField(forms.ModelChoiceField[Mode]):
@@ -50,7 +54,7 @@ class SeasonForm(ActionForm):
     )
     requires_entry = forms.BooleanField(
         required=False,
-        help_text="For a tournament. Only players whom your game server has entered may score.",
+        help_text="For a tournament. Only players who have been entered may score.",
     )
 
     def __init__(self, request: HttpRequest, season: Season | None) -> None:
@@ -94,6 +98,8 @@ class SeasonScreen(Screen[Season]):
             Route("", "changelist", self.index),
             Route("add/", "add", self.edit, "add"),
             Route("<int:pk>/change/", "change", self.edit, "change"),
+            Route("<int:pk>/entrants/", "entrants", self.entrants, "boards.view_player"),
+            Route("<int:pk>/enter/", "enter", require_POST(self.enter), "change"),
         ]
 
     def index(self, request: HttpRequest) -> HttpResponse:
@@ -123,3 +129,26 @@ class SeasonScreen(Screen[Season]):
                 return redirect("admin:boards_season_detail", saved.id)
         title = str(season or "New manual season")
         return self.page(request, "form", title, form=form, submit="Save season")
+
+    def entrants(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season, filters = self.find(request, pk), EntrantFilter(request.GET)
+        [row] = timeline.of_rows([season], timezone.now())
+        takes_entries = season.requires_entry and row.state in TAKING_SCORES
+        context = {
+            "season": season,
+            "filters": filters,
+            "page": log_page(request, filters.entrants(season)),
+            "may_enter": takes_entries and self.may(request, "change"),
+        }
+        return self.page(request, "season_entrants", f"Entrants of {season}", **context)
+
+    def enter(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season, player_id = self.find(request, pk), request.POST.get("player", "")
+        is_entered = request.POST.get("step") == "enter"
+        try:
+            change_entry(staff.actor(request), season, player_id, is_entered, timezone.now())
+        except Problem as problem:
+            messages.error(request, problem.detail)
+        else:
+            messages.success(request, f"{'Entered' if is_entered else 'Withdrew'} the player.")
+        return redirect(reverse("admin:boards_season_entrants", args=[pk], query=request.GET))

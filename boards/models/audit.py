@@ -25,6 +25,9 @@ class AuditEntry(models.Model):
             models.Index(
                 fields=["player"], condition=models.Q(player__isnull=False), name="audit_by_player"
             ),
+            models.Index(
+                fields=["game", "target"], condition=models.Q(player=None), name="audit_by_target"
+            ),
         ]
         triggers = append_only(erasable=["reason"])
 

@@ -26,6 +26,10 @@ class Board(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["season", "scope"], name="scope_in_season")]
+        # So that a list of boards does not pass over every group and roster.
+        indexes = [
+            models.Index(fields=["season"], condition=HAS_INDEX, name="boards_with_an_index")
+        ]
 
     def __str__(self) -> str:
         return f"{self.season}:{self.scope}"

@@ -1,6 +1,7 @@
 """`/boards/{boardId}`: the whole page, or the bare one for a frame."""
 
 import json
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -11,14 +12,16 @@ from django.utils import timezone
 
 from boards import names
 from boards.catalog import catalog
-from boards.models import Game
-from boards.pages import formats, pickers, reading
+from boards.models import Board, Game
+from boards.pages import formats, links, pickers, reading, small_boards
 from boards.pages.responses import THEMES, is_embedded, public_page, render
 from boards.reads.address import Address, readable_mode, resolve
 from boards.rules.definition import Rules
 from boards.rules.rulebook import OPEN, SCHEDULED
 from boards.rules.timeline import SeasonNow
 from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.stores.batching import Overloaded
+from leaderboard_site.stores.postgres import DATABASE_DOWN
 
 PAGE_ROWS = 25
 EMBED_ROWS = 10
@@ -82,6 +85,11 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
         "next": _link_to(address, first + length),
         "next_place": first + length,
         "countdown": _countdown(address, now),
+        "stakes": formats.stakes(address.book.league_of(address.season), address.scope),
+        "team_id": small_boards.team_of(address.scope),
+        "is_small": not names.has_index(address.scope),
+        "has_small_boards": links.exist_on(address),
+        "links": await _links(address, context.get("found")),
     }
     return render(request, "board", context)
 
@@ -96,10 +104,26 @@ async def heading(address: Address, board_id: str, now: datetime) -> dict[str, A
         "game_title": await catalog.get(_load_game_title, book.game_id) or book.game,
         "title": rules.title or book.mode,
         "season_name": formats.season_name(address.season, rules),
-        "scope_name": formats.scope_name(address.scope),
-        "rule": _rule(rules),
+        "scope_name": await _scope_name(address),
+        "rule": _rule(rules, address.scope),
         "score_format": json.dumps(formats.score_format(rules)),
     }
+
+
+async def _scope_name(address: Address) -> str:
+    if team_id := small_boards.team_of(address.scope):
+        roster = (address.book.game_id, address.season.id or 0, address.scope)
+        return await catalog.get(_load_team_name, *roster) or team_id
+    return formats.scope_name(address.scope)
+
+
+async def _links(address: Address, found: reading.Row | None) -> list[links.Link]:
+    """The standings are shown even while these cannot be had."""
+    if found and links.exist_on(address):
+        with suppress(Overloaded, *DATABASE_DOWN):
+            asked = (address, found.player_id, found.name)
+            return await reading.directory.run(links.from_entrant, *asked)
+    return []
 
 
 def _link_to(address: Address, place: int) -> dict[str, int | None]:
@@ -162,7 +186,10 @@ def _countdown(address: Address, now: datetime) -> dict[str, Any] | None:
     }
 
 
-def _rule(rules: Rules) -> str:
+def _rule(rules: Rules, scope: str) -> str:
+    if rules.teams and scope == names.TEAMS:
+        counted = f"best {rules.teams.best}" if rules.teams.best else "members"
+        return f"Sum of each team's {counted}"
     best = "Lowest" if rules.order == "asc" else "Highest"
     return {
         "highest": f"{best} score wins",
@@ -170,6 +197,13 @@ def _rule(rules: Rules) -> str:
         "cumulative": f"{best} total wins",
         "latest": "The latest score counts",
     }[rules.policy]
+
+
+def _load_team_name(game_id: int, season_id: int, scope: str) -> str | None:
+    """A team that has not scored here may play only in private modes."""
+    if not Board.objects.filter(season_id=season_id, scope=scope).exists():
+        return None
+    return small_boards.team_names(game_id, [scope]).get(scope)
 
 
 def _load_game_title(game_id: int) -> str | None:

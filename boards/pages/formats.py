@@ -13,7 +13,7 @@ from boards.ranking.scores import Number
 from boards.rules.calendar import ALL_TIME
 from boards.rules.definition import Rules
 from boards.rules.display import NumberFormat
-from boards.rules.leagues import tier_of
+from boards.rules.leagues import League, tier_of
 from boards.rules.rulebook import Period
 
 HUES = 12
@@ -125,6 +125,17 @@ def scope_name(scope: str) -> str:
     if tier := tier_of(scope):
         return f"{tier}, group {scope.rpartition('-')[2]}"
     return scope.title() if scope in (names.GLOBAL, names.TEAMS) else scope
+
+
+def stakes(league: League | None, scope: str) -> str:
+    """Who leaves this group, if it is one, when the season ends."""
+    tier = tier_of(scope)
+    if league is None or tier is None:
+        return ""
+    up = league.promote if tier != league.tiers[-1] else 0
+    down = league.relegate if tier != league.tiers[0] else 0
+    moves = " and ".join(f"{many:,} {way}" for many, way in ((up, "up"), (down, "down")) if many)
+    return moves and f"At the season's end, a full group sends {moves}."
 
 
 @functools.cache

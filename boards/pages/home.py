@@ -15,15 +15,11 @@ from boards.pages.board import heading
 from boards.pages.responses import public_page, render
 from boards.reads.address import readable_mode, resolve
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Threads
 
 # Each is a live connection of the visitor's.
 BOARDS_A_PAGE = 9
 FEATURED_ROWS = 7
 CARD_ROWS = 3
-
-# However many strangers ask, they take one connection and hold up no credential check.
-_listing = Threads("directory", 1)
 
 
 @public_page
@@ -33,7 +29,7 @@ async def home_page(request: HttpRequest) -> HttpResponse:
     if game:
         names.slug("game", game)
     place = [names.slug("after", part) for part in after.partition(":")[::2]] if after else []
-    modes = await _listing.run(_public_modes, game, place)
+    modes = await reading.directory.run(_public_modes, game, place)
     listed = modes[:BOARDS_A_PAGE]
     is_front = not game and not after
     reads = (

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from boards import names
 from boards.catalog import catalog
 from boards.models import Board, Season
-from boards.pages import formats
+from boards.models.standings import HAS_INDEX
+from boards.pages import formats, small_boards
 from boards.reads.address import Address
 from boards.rules.rulebook import ALIASES, Period, Rulebook
 
@@ -55,6 +56,11 @@ async def scopes(address: Address, season_name: str) -> dict[str, list[Choice]]:
     groups = {"": [names.GLOBAL, *book.rules.scopes]}
     if book.rules.teams:
         groups[""].append(names.TEAMS)
+    if (league := book.league_of(address.season)) and address.season.id:
+        counts = await catalog.get(
+            small_boards.group_counts, address.season.id, tuple(league.tiers)
+        )
+        groups["League"] = small_boards.groups_near(address.scope, counts or {})
     if book.rules.country_boards and address.season.id:
         countries = await catalog.get(_load_countries, address.season.id) or []
         groups["Countries"] = sorted(countries, key=formats.scope_name)
@@ -64,13 +70,18 @@ async def scopes(address: Address, season_name: str) -> dict[str, list[Choice]]:
                 formats.scope_name(scope),
                 _board_id(book, season_name, scope),
                 scope == address.scope,
-                formats.flag(scope.removeprefix(names.COUNTRY_PREFIX)) if group else "",
+                _flag(scope),
             )
             for scope in members
         ]
         for group, members in groups.items()
         if members
     }
+
+
+def _flag(scope: str) -> str:
+    is_country = names.is_country_scope(scope)
+    return formats.flag(scope.removeprefix(names.COUNTRY_PREFIX)) if is_country else ""
 
 
 def _board_id(book: Rulebook, season: str, scope: str) -> str:
@@ -85,6 +96,6 @@ def _load_seasons(mode_id: int, schedules: tuple[str, ...]) -> _Known:
 
 def _load_countries(season_id: int) -> list[str]:
     boards = Board.objects.filter(
-        season_id=season_id, scope__startswith=names.COUNTRY_PREFIX, player_count__gt=0
+        HAS_INDEX, season_id=season_id, scope__startswith=names.COUNTRY_PREFIX, player_count__gt=0
     )
     return list(boards.values_list("scope", flat=True))

@@ -12,8 +12,12 @@ from boards.reads.entries import Entry
 from boards.reads.readable import readable
 from boards.rules.definition import Rules
 from boards.rules.rulebook import FINAL
+from leaderboard_site.stores.postgres import Threads
 
 PODIUM_PLACES = 3
+
+# However many strangers ask, they take one connection and hold up no credential check.
+directory = Threads("directory", 1)
 
 
 @dataclass(frozen=True)

@@ -120,6 +120,8 @@ export interface LiveOptions {
   friends?: boolean;
   /** The default is "websocket", or "sse" with a key or where there is no WebSocket. */
   transport?: "websocket" | "sse";
+  /** Reads each message in place of `JSON.parse`, which rounds long numbers in metadata. */
+  parse?: (text: string) => unknown;
   /** `body` is the whole of the read, and is yours to keep or change. */
   onView?: (view: "top" | "around" | "friends", body: Top | Around | Friends) => void;
   onStatus?: (status: Status) => void;

@@ -188,7 +188,7 @@ class Subscription {
     const receive = (text) => {
       if (link.signal.aborted) return;
       expectWord();
-      this.#receive(JSON.parse(text));
+      this.#receive((this.#options.parse ?? JSON.parse)(text));
     };
     try {
       expectWord();

@@ -7,6 +7,7 @@ from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
+from boards import names
 from boards.admin.first_score import curl_line
 from boards.admin.kit import staff
 from boards.models import ApiKey, Board, Game, Mode, Role, Season
@@ -35,7 +36,7 @@ def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, A
     if may(health.PERMISSION) and has_access:
         context["health"] = health.health(request)
     if may("boards.view_board"):
-        running = boards.filter(season__in=_running(now), event_count__gt=0)
+        running = boards.filter(season__in=_running(now), scope=names.GLOBAL, event_count__gt=0)
         busiest = running.order_by("-event_count", "id")[:BOARDS_SHOWN]
         context["busiest"] = list(busiest.prefetch_related("season__mode__game"))
         context["drifted"] = _first_few(attention.recent_drift(request))

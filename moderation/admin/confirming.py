@@ -12,6 +12,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.utils import timezone
 
+from boards import names
 from boards.admin.kit import staff
 from boards.admin.kit.forms import ActionForm, posted
 from boards.models import Game
@@ -93,12 +94,14 @@ class PreviewedForm(ShownFirstForm):
             del self.fields["correct_final"]
 
     @property
-    def moves(self) -> list[tuple[Move, list[str]]]:
-        """Each distinct move, with the boards on which it happens."""
-        grouped: dict[object, tuple[Move, list[str]]] = {}
+    def moves(self) -> list[tuple[Move, bool, list[str]]]:
+        """Each distinct move, whether it is their team's, and the boards on which it happens."""
+        grouped: dict[object, tuple[Move, bool, list[str]]] = {}
         for move in self.effect.moves if self.effect else []:
             alike = msgspec.structs.astuple(msgspec.structs.replace(move, board_id=""))
-            grouped.setdefault(alike, (move, []))[1].append(move.board_id.partition(":")[2])
+            is_team = move.board_id.endswith(f":{names.TEAMS}")
+            *_, boards = grouped.setdefault((alike, is_team), (move, is_team, []))
+            boards.append(move.board_id.partition(":")[2])
         return list(grouped.values())
 
     def weigh(self, take: Callable[[], Decided]) -> Decided | None:

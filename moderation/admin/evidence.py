@@ -6,14 +6,15 @@ from typing import Any
 import msgspec
 
 from boards import names
+from boards.admin.kit import staff
+from boards.models import Standing
 from boards.reads.readable import readable
 from leaderboard_site.http.problems import Problem
 from moderation.admin import chart, ranks, record
 from moderation.cases import reads
 from moderation.models import Case
 from scoring import events
-from scoring.models import Event
-from scoring.statuses import APPLIED, UNDER_REVIEW
+from scoring.statuses import UNDER_REVIEW
 
 MAX_LISTED = 20
 HOLDS_IN_FULL = 3
@@ -71,11 +72,7 @@ def _behind_standing(case: Case, board: ranks.Surroundings) -> list[events.Event
     """The event that set their score, which may be far older than the recent ones."""
     if board.own is None:
         return []
-    at = board.own.achieved_at
-    theirs = Event.objects.filter(player=case.player, received_at__gte=at - names.MAX_CLOCK_SKEW)
-    rows = theirs.filter(achieved_at=at).order_by("received_at").values_list("id", flat=True)
-    return [
-        readable(event)
-        for event in events.describe(case.game.slug, list(rows[:MAX_LISTED]))
-        if event.status == APPLIED and event.mode_id == board.address.book.mode
-    ][:1]
+    theirs = Standing.objects.filter(player=case.player, season_id=board.address.season.id or 0)
+    event_id = theirs.filter(board__scope=names.GLOBAL).values_list("event_id", flat=True).first()
+    event = events.find_event(staff.reader(case.game), event_id) if event_id else None
+    return [readable(event)] if event else []

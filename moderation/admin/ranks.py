@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from asgiref.sync import async_to_sync
+from django.db.models import Q
 
 from boards import names
 from boards.admin.kit import staff
@@ -41,16 +42,24 @@ def surroundings(game: Game, board_id: str, player_id: str, now: datetime) -> Su
 
 
 def places(game: Game, player: Player, now: datetime) -> list[Place]:
-    """On the global boards of their newest seasons."""
+    """On the global boards, groups and rosters of their newest seasons."""
     if player.external_id is None:
         return []
-    standings = Standing.objects.filter(player=player, board__scope=names.GLOBAL)
-    rows = standings.order_by("-season_id").values_list(
-        "season__mode__slug", "season__slug", "season__mode__rules__decimals", "columns"
+    small = (Q(board__scope__startswith=prefix) for prefix in names.UNINDEXED_PREFIXES)
+    shown = Q(Q(board__scope=names.GLOBAL), *small, _connector=Q.OR)
+    standings = Standing.objects.filter(shown, player=player).order_by("-season_id", "board__scope")
+    rows = standings.values_list(
+        "season__mode__slug",
+        "season__slug",
+        "board__scope",
+        "season__mode__rules__decimals",
+        "columns",
     )
     found = {
-        f"{game}:{mode}:{season}": scores.as_text(columns[0], decimals)
-        for mode, season, decimals, columns in rows[:STANDINGS_SHOWN]
+        f"{game}:{mode}:{season}:{scope}".removesuffix(f":{names.GLOBAL}"): scores.as_text(
+            columns[0], decimals
+        )
+        for mode, season, scope, decimals, columns in rows[:STANDINGS_SHOWN]
     }
     ranks = async_to_sync(_ranks)(game, list(found), player.external_id, now)
     return [Place(*each, rank) for each, rank in zip(found.items(), ranks, strict=True)]

@@ -31,6 +31,7 @@ PAGES = {
         *(f"boards/board/{{game}}:solo:S7/{page}/" for page in ("entries", "pass")),
         "boards/mode/{mode}/",
         *(f"boards/season/{{season}}/{page}" for page in ("", "progress/", "results/")),
+        "boards/season/{season}/entrants/",
         *(f"boards/season/{{season}}/results/{page}/" for page in ("rewards", "changes")),
         *(f"boards/player/{{player}}/{page}" for page in ("", "decide/")),
         "scoring/event/",
@@ -50,6 +51,7 @@ PAGES = {
         "boards/board/{board}/upkeep/",
         *(f"boards/mode/{{mode}}/{page}/" for page in ("change", "delete")),
         *(f"boards/season/{{season}}/{page}/" for page in ("change", "transition", "finalize")),
+        "boards/season/{season}/enter/",
         *(f"boards/player/{{player}}/{page}/" for page in ("export", "erase")),
         *(f"scoring/webhook/{page}" for page in ("", "add/", "{webhook}/")),
         *(
@@ -64,7 +66,7 @@ PAGES = {
         *(f"auth/group/{{group}}/{page}/" for page in ("change", "delete", "history")),
     ],
 }
-ONLY_POSTED = ("/claim/", "/test/", "/resend/", "/upkeep/")
+ONLY_POSTED = ("/claim/", "/test/", "/resend/", "/upkeep/", "/enter/")
 # The steps of signing in and out, and Django's own helpers, which have no page of their own.
 NOT_PAGES = {"login", "code", "second_factor", "logout", "autocomplete", "view_on_site", "app_list"}
 

@@ -182,6 +182,8 @@ def test_console_shows_a_private_board_and_its_hidden_players_live(game, open_co
     game.submit("shy", 5000)
     expect(column(page, "name", ".fr").first).to_have_text(HOSTILE)
     expect(page.locator("[data-player-count]")).to_have_text("28")
+    game.submit("p2", 999, metadata={"seed": 2**64 + 1})
+    expect(column(page, "metadata", ".fr").nth(2)).to_have_text(f'{{"seed":{2**64 + 1}}}')
     link = page.locator("tbody a").first
     assert link.get_attribute("href").endswith(f"?game={game.id}&mode=solo&q=shy")
     page.get_by_role("link", name="Next").click()

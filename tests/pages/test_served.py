@@ -9,6 +9,7 @@ import pytest
 from boards.pages import home
 from boards.reads import source
 from leaderboard_site.http.problems import Problem
+from tests.pages.markup import choices
 from tests.support.client import body_of
 from tests.support.clock import clock_at
 from tests.support.seasons import end_season, start_season
@@ -23,10 +24,6 @@ def cells(html, name):
 
 def sign(html):
     return re.search(r'data-sign="(\w+)"', html)[1]
-
-
-def choices(html):
-    return dict(re.findall(r'<li><a href="\./([^"]+)"[^>]*>([^<]*?) ?<', html))
 
 
 def test_private_and_missing_modes_look_the_same(game, stranger, sign_in):

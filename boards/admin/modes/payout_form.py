@@ -88,11 +88,21 @@ class PayoutForm(ActionForm):
     league_tiers = forms.CharField(
         required=False,
         widget=forms.TextInput({"placeholder": "Such as bronze, silver, gold"}),
-        help_text="From the lowest, with commas between. Leave it empty for no league.",
+        help_text="In a league, players compete in small groups, and move up or down a tier when "
+        "the season ends. List the tiers from the lowest, or leave this empty for no league.",
     )
-    group_size = forms.IntegerField(required=False, min_value=2, max_value=MAX_GROUP_SIZE)
-    promote = forms.IntegerField(label="Promoted from a group", required=False, min_value=0)
-    relegate = forms.IntegerField(label="Relegated from a group", required=False, min_value=0)
+    group_size = forms.IntegerField(
+        required=False, min_value=2, max_value=MAX_GROUP_SIZE, help_text="Empty means 50."
+    )
+    promote = forms.IntegerField(
+        label="Promoted", required=False, min_value=0, help_text="How many of a full group go up."
+    )
+    relegate = forms.IntegerField(
+        label="Relegated",
+        required=False,
+        min_value=0,
+        help_text="How many of a full group go down.",
+    )
     # It has no value: it is where a refusal of the list as a whole is shown.
     rewards = forms.Field(label="The list of tiers", required=False)
 

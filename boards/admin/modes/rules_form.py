@@ -73,9 +73,7 @@ class RulesForm(ActionForm):
         widget=forms.RadioSelect,
         help_text="How a player's results become their one score on a board.",
     )
-    order = forms.ChoiceField(
-        choices=DIRECTIONS, help_text="Which score ranks first. A fastest time is always the lower."
-    )
+    order = forms.ChoiceField(choices=DIRECTIONS, help_text="Which score ranks first.")
     ranking = forms.ChoiceField(
         label="Equal scores",
         choices=RANKINGS,

@@ -11,7 +11,7 @@ from boards.admin.kit.lists import GameFilter, numbered_page
 from boards.admin.kit.screen import Route, Screen
 from boards.admin.modes import preview
 from boards.admin.modes.payout_form import Payouts
-from boards.admin.modes.rules_form import RulesForm
+from boards.admin.modes.rules_form import RANKINGS, RulesForm
 from boards.admin.modes.schedules_form import KINDS, SchedulesForm
 from boards.models import Mode
 from boards.rules import definition
@@ -44,7 +44,8 @@ class ModeScreen(Screen[Mode]):
         ]
         seasons = preview.of_rules(rules, timezone.now())
         context = {"mode": mode, "rules": rules, "kinds": schedules, "preview": seasons}
-        return self.page(request, "mode", str(mode), **context)
+        ranking = dict(RANKINGS)[rules.ranking]
+        return self.page(request, "mode", str(mode), ranking=ranking, **context)
 
     def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
         mode = None if pk is None else self.find(request, pk)

@@ -12,18 +12,31 @@ const { player, radius, length, rank, events, pass, entries } = root.dataset;
 async function ask(url) {
   const response = await fetch(url, { redirect: "error" });
   if (!response.ok) throw new Error(`The console answered ${response.status}.`);
-  return response.json();
+  return parse(await response.text());
+}
+
+/** Each entry's metadata becomes its text, with the digits that a JavaScript number would lose. */
+function parse(text) {
+  const keepDigits = (_, value, { source } = {}) => (source ? JSON.rawJSON(source) : value);
+  const entriesOf = (each) => each.entries ?? each.steps?.map((step) => step.entry) ?? [];
+  const message = JSON.parse(text);
+  const exact = entriesOf(JSON.parse(text, keepDigits));
+  entriesOf(message).forEach((entry, index) => {
+    if (entry?.metadata) entry.metadata = JSON.stringify(exact[index].metadata);
+  });
+  return message;
 }
 
 function fill(row, entry) {
   const { playerId } = entry;
   cell(row, "rank").dataset.rank = entry.rank;
   write(cell(row, "country"), entry.country ?? "");
-  write(cell(row, "metadata"), JSON.stringify(entry.metadata) ?? "");
+  write(cell(row, "metadata"), entry.metadata ?? "");
   write(cell(row, "achieved"), formats.second(entry.achievedAt));
   if (playerId === player || entry.rank === Number(rank)) row.setAttribute("aria-current", "true");
   else row.removeAttribute("aria-current");
   if (playerId === null) return;
+  row.toggleAttribute("data-nameless", !entry.name);
   write(cell(row, "name"), entry.name || playerId);
   write(cell(row, "id"), playerId);
   row.querySelector("a")?.setAttribute("href", events + encodeURIComponent(playerId));
@@ -32,7 +45,7 @@ function fill(row, entry) {
 const rows = new Rows(root.querySelector(".fr-ranking tbody"), JSON.parse(root.dataset.format), fill);
 
 new Watch(root, new FlowRank({ token: async () => (await ask(pass)).token }), {
-  views: player ? { player, radius } : { top: entries ? 1 : length },
+  views: { parse, ...(player ? { player, radius } : { top: entries ? 1 : length }) },
   poll: entries ? () => ask(entries) : null,
   onView(view, body) {
     root.querySelector("[data-if-entries]").hidden = body.entries.length === 0;

@@ -22,7 +22,7 @@ export class Watch {
   #reloading = false;
 
   /**
-   * `views` are those of `client.live`. The feed has no view of a later page, so `poll` reads one
+   * `views` are options of `client.live`. The feed has no view of a later page, so `poll` reads one
    * in place of the feed's "top".
    */
   constructor(root, client, { views, poll, onView }) {

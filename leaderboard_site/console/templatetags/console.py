@@ -50,9 +50,9 @@ def words(code: str) -> str:
 
 
 @register.filter
-def others_moving(up: int) -> str:
+def others_moving(up: int, entrant: str = "player") -> str:
     """A negative count moves down."""
-    who = "player moves" if abs(up) == 1 else "players move"
+    who = f"{entrant} moves" if abs(up) == 1 else f"{entrant}s move"
     return f"{abs(up):,} {who} {'up' if up > 0 else 'down'}"
 
 

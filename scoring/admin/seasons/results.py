@@ -4,14 +4,13 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
-from django.db.models import Q
 from django.http import Http404, HttpRequest
 
 from boards import names
 from boards.admin.kit import staff
 from boards.admin.kit.lists import PAGE_ROWS, page_number, page_position
 from boards.models import Revision, Season
-from boards.models.standings import HAS_INDEX
+from boards.pages import small_boards
 from boards.reads.address import Address
 from boards.reads.cuts import FromPlace
 from boards.reads.readable import readable
@@ -47,7 +46,7 @@ class Results:
         self._payout = Payout(self._revision)
 
     def heading(self) -> Context:
-        every = Revision.objects.filter(season=self._season)
+        every = Revision.objects.filter(season=self._season).defer("awards")
         return {
             "season": self._season,
             "revision": self._revision,
@@ -57,11 +56,8 @@ class Results:
         }
 
     def entries(self) -> Context:
-        # Rosters and groups are too many to offer.
-        boards = self._season.boards.filter(HAS_INDEX | Q(scope=self._scope))
-        scored = boards.order_by("scope").values_list("scope", flat=True)
-        scopes = dict.fromkeys([names.GLOBAL, *scored])
-        if self._scope not in scopes:
+        scopes = small_boards.scopes_offered(self._book, self._period, self._scope)
+        if self._scope not in scopes and not self._season.boards.filter(scope=self._scope).exists():
             raise Http404(f"{self._season} has no results in that scope.")
         address = Address.of(self._book, self._period, self._scope)
         reader, number = staff.reader(self._season.mode.game), self._revision.number

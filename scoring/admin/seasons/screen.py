@@ -12,7 +12,9 @@ from boards.admin.kit import staff
 from boards.admin.kit.forms import posted
 from boards.admin.kit.lists import PAGE_ROWS, numbered_page
 from boards.admin.kit.screen import Route
-from boards.models import Season
+from boards.models import LeagueSeason, LeagueStage, Season
+from boards.models.standings import HAS_INDEX
+from boards.pages import small_boards
 from boards.results import revisions
 from boards.rules import timeline
 from boards.rules.rulebook import FINAL, FINALIZED, REVIEW
@@ -63,6 +65,7 @@ class SeasonScreen(seasons.SeasonScreen):
                 return redirect("admin:boards_season_detail", pk)
         path = steps.of_season(row.book, season, row.state)
         following = next((step for step in path if step.place == "next"), None)
+        boards = season.boards.filter(HAS_INDEX).order_by("-player_count", "scope")
         context = {
             "season": season,
             "row": row,
@@ -72,7 +75,8 @@ class SeasonScreen(seasons.SeasonScreen):
             "form": form,
             "under_way": _is_under_way(pk),
             "trail": steps.trail(season)[:PAGE_ROWS],
-            "page": numbered_page(request, season.boards.order_by("-player_count", "scope")),
+            "page": numbered_page(request, boards),
+            "league": _league(season, row),
         }
         return self.page(request, "season", str(season), **context)
 
@@ -167,6 +171,16 @@ class SeasonScreen(seasons.SeasonScreen):
         season = self.find(request, pk)
         [row] = timeline.of_rows([season], timezone.now())
         return season, row
+
+
+def _league(season: Season, row: timeline.SeasonNow) -> dict[str, Any] | None:
+    if (league := row.book.league_of(row.season)) is None:
+        return None
+    rolled_over = LeagueSeason.objects.filter(season=season, stage=LeagueStage.ROLLED_OVER)
+    return {
+        "group_counts": small_boards.group_counts(season.id, tuple(league.tiers)),
+        "is_rolled_over": rolled_over.exists(),
+    }
 
 
 def _is_under_way(season_id: int) -> bool:

@@ -78,7 +78,7 @@ def move_to(season: Season, state: str) -> Move | None:
 def trail(season: Season) -> QuerySet[AuditEntry]:
     """Without the entries of a deleted mode that had the same ID."""
     mode = season.mode
-    entries = AuditEntry.objects.filter(game_id=mode.game_id)
+    entries = AuditEntry.objects.filter(game_id=mode.game_id, player=None)
     deletions = entries.filter(action="mode.delete", target=mode.slug)
     since = deletions.values_list("id", flat=True).first() or 0
     target = f"{mode.slug}:{season.slug}"

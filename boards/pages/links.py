@@ -1,0 +1,40 @@
+"""Where a board's page leads from the player or team that was looked up."""
+
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from boards import names
+from boards.pages import formats, small_boards
+from boards.reads.address import Address
+
+
+class Link(NamedTuple):
+    kind: str
+    name: str
+    board_id: str
+    query: str = ""
+
+
+def from_entrant(address: Address, entrant_id: str, name: str) -> list[Link]:
+    """A team's members, or a player's group and teams. Ask only of one whom the viewer can see."""
+    book, season = address.book, address.season
+    boards = f"{book}:{season.slug}"
+    if address.scope == names.TEAMS:
+        return [Link("Members of", name, f"{boards}:{names.ROSTER_PREFIX}{entrant_id}")]
+    if season.id is None or not exist_on(address):
+        return []
+    query = f"?{urlencode({'player': entrant_id})}"
+    return [
+        Link(
+            "Team" if team_name else "League",
+            team_name or formats.scope_name(scope),
+            f"{boards}:{scope}",
+            query,
+        )
+        for scope, team_name in small_boards.of_player(book.game_id, season.id, entrant_id).items()
+        if scope != address.scope
+    ]
+
+
+def exist_on(address: Address) -> bool:
+    return bool(address.book.rules.teams or address.book.league_of(address.season))

@@ -1,0 +1,68 @@
+"""Finding a league's groups and teams' rosters, of which a season has too many to list."""
+
+from boards import names
+from boards.models import Board, Placement, Player, Standing
+from boards.models.standings import HAS_INDEX
+from boards.rules.leagues import group_scope, tier_of
+from boards.rules.rulebook import Period, Rulebook
+
+NEARBY_GROUPS = 5
+MAX_OF_A_PLAYER = 10
+
+
+def group_counts(season_id: int, tiers: tuple[str, ...]) -> dict[str, int]:
+    """From the highest tier down. Groups are numbered in turn, so the last gives the count."""
+    seats = Placement.objects.filter(season_id=season_id).order_by("-number", "-seat")
+    first, *rest = (seats.filter(tier=tier).values_list("tier", "number")[:1] for tier in tiers)
+    last = dict(first.union(*rest, all=True) if rest else first)
+    return {tier: last.get(tier, 0) for tier in reversed(tiers)}
+
+
+def groups_near(scope: str, counts: dict[str, int]) -> list[str]:
+    """The first group of each tier and, if the scope is a group's, those on either side of it."""
+    own = int(scope.rpartition("-")[2]) if tier_of(scope) else 0
+    near = range(own - NEARBY_GROUPS, own + NEARBY_GROUPS + 1)
+    return [
+        group_scope(tier, number)
+        for tier, count in counts.items()
+        for number in sorted({1, *(near if tier == tier_of(scope) else ())})
+        if 1 <= number <= count
+    ]
+
+
+def scopes_offered(book: Rulebook, season: Period, scope: str) -> list[str]:
+    """For staff who look at `scope`: each board that has had a score, but only a few groups."""
+    scored = Board.objects.filter(HAS_INDEX, season_id=season.id or 0).order_by("scope")
+    league = book.league_of(season)
+    counts = group_counts(season.id or 0, tuple(league.tiers)) if league else {}
+    scopes = [names.GLOBAL, *scored.values_list("scope", flat=True), *groups_near(scope, counts)]
+    return sorted(dict.fromkeys(scopes), key=names.is_country_scope)
+
+
+def of_player(game_id: int, season_id: int, player_id: str) -> dict[str, str]:
+    """The scopes of their group and rosters. A roster's has its team's name, a group's none."""
+    standings = Standing.objects.filter(
+        player__game_id=game_id, player__external_id=player_id, season_id=season_id
+    )
+    boards = Board.objects.filter(
+        ~HAS_INDEX, id__in=list(standings.values_list("board", flat=True))
+    )
+    scopes = list(boards.order_by("scope").values_list("scope", flat=True)[:MAX_OF_A_PLAYER])
+    return dict.fromkeys(scopes, "") | team_names(game_id, scopes)
+
+
+def team_names(game_id: int, scopes: list[str]) -> dict[str, str]:
+    """For those that are rosters of known teams. A team with no name goes by its ID."""
+    rosters = {names.TEAM_MARK + team: scope for scope in scopes if (team := team_of(scope))}
+    teams = Player.objects.filter(game_id=game_id, external_id__in=rosters)
+    return {
+        rosters[stored]: name or stored.removeprefix(names.TEAM_MARK)
+        for stored, name in teams.values_list("external_id", "name")
+        if stored
+    }
+
+
+def team_of(scope: str) -> str | None:
+    """None unless the scope is a roster's."""
+    team_id = scope.removeprefix(names.ROSTER_PREFIX)
+    return team_id if team_id != scope else None
