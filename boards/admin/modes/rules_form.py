@@ -114,7 +114,8 @@ class RulesForm(ActionForm):
         required=False,
         min_value=1,
         max_value=MAX_COUNTED_MEMBERS,
-        help_text="A team has the sum of this many of its best. Empty means all of them.",
+        help_text="A team has the sum of this many of its best. Empty means all of them, which "
+        "is refused where lower is better.",
     )
     public = forms.BooleanField(
         required=False,
