@@ -2,7 +2,7 @@
 
 1. A job's lock, held as a lease: a board's rebuild, a season's finalising, and so on.
 2. A mode's rules lock: shared by whoever accepts events, exclusive to change the mode or a season.
-3. A mode's writer lock, to change its standings.
+3. A mode's writer lock, to change its standings. Corrections first queue for their turn at it.
    Or its attempts lock, to enter players in its tournaments or accept events for them.
 4. Rows, each kind in sorted order: receipts, then players, then seasons.
 
@@ -21,7 +21,7 @@ from leaderboard_site.stores.postgres import Call, Statements, as_json, own_conn
 
 sql = Statements(__file__)
 
-_RULES, _WRITER, _ATTEMPTS = 1, 2, 50
+_RULES, _WRITER, _ATTEMPTS, _TURN = 1, 2, 50, 51
 
 
 class Job(IntEnum):
@@ -60,6 +60,8 @@ def correct_modes(mode_ids: Iterable[int]) -> None:
     ordered = sorted(mode_ids)
     share_rules(ordered)
     for mode_id in ordered:
+        # The drain waits only briefly, and would never get past a queue of corrections.
+        sql("own", kind=_TURN, id=mode_id)
         become_writer(mode_id)
 
 
@@ -110,9 +112,13 @@ def _try_own(kind: int, mode_id: int, patience_seconds: float) -> bool:
     return True
 
 
-def try_become_writers(mode_ids: list[int]) -> list[int]:
-    """Gives those that had no writer. It never waits, so their order does not matter."""
-    rows = sql("try_own_each", kind=_WRITER, modes=as_json(mode_ids))
+def try_become_writers(mode_ids: list[int], patience_seconds: float) -> list[int]:
+    """Gives those that had no writer. It never waits, so their order does not matter.
+
+    The transaction then fails rather than wait longer for any lock, as all of them would wait too.
+    """
+    named = {"modes": as_json(mode_ids), "patience": f"{patience_seconds}s"}
+    rows = sql("try_own_each", kind=_WRITER, **named)
     return [mode_id for mode_id, is_owned, *_ in rows if is_owned]
 
 

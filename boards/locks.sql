@@ -32,7 +32,8 @@ SELECT set_config('lock_timeout', %(patience)s, true),
 SELECT pg_try_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint), {{settings}}
 
 -- name: try_own_each
-SELECT id::bigint, pg_try_advisory_xact_lock((%(kind)s::bigint << 56) + id::bigint), {{settings}}
+SELECT id::bigint, pg_try_advisory_xact_lock((%(kind)s::bigint << 56) + id::bigint),
+       set_config('lock_timeout', %(patience)s, true), {{settings}}
 FROM json_array_elements_text(%(modes)s::json) AS id
 
 -- name: settings

@@ -24,6 +24,7 @@ PLAYER_CHANGES_A_PASS = 500  # Each rewrites all of a player's live standings.
 PASS_SECONDS = 0.2
 # Modes that have only a few events each share a transaction, which then holds about one batch.
 MODES_TOGETHER = 100
+PATIENCE_SECONDS = 0.25  # For a lock, while other modes wait.
 
 _turns = Turns()
 
@@ -97,7 +98,7 @@ def _apply_together(mode_ids: list[int]) -> tuple[Applied, list[int]] | None:
     """None if it failed. Which mode was at fault shows when each is tried alone."""
     try:
         with transaction.atomic():
-            owned = locks.try_become_writers(mode_ids)
+            owned = locks.try_become_writers(mode_ids, PATIENCE_SECONDS)
             return apply_items(owned, BATCH_SIZE), [each for each in mode_ids if each not in owned]
     except Exception as error:
         if is_outage(error):
@@ -110,7 +111,7 @@ def _drain_mode(mode_id: int, mend: Callable[[Head], None], *, wait: bool) -> in
     """How many items were taken, or None if another worker is the mode's writer."""
     try:
         with transaction.atomic():
-            if not locks.try_become_writer(mode_id, patience_seconds=0.25 if wait else 0):
+            if not locks.try_become_writer(mode_id, PATIENCE_SECONDS if wait else 0):
                 return None
             applied = _apply_what_can_be(mode_id)
     except Exception as error:

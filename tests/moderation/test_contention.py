@@ -1,12 +1,22 @@
 """Everything at once on a few players. A deadlock would show as a server error, or in the log."""
 
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime
 
+from django.db import connection, transaction
+
+from boards.models import Mode
+from scoring.corrections import Correction
 from tests.moderation.calls import report, verdict
 from tests.support.moderating import try_to, try_to_undo
 from tests.support.racing import at_once
 from tests.support.seasons import start_season, transition
+from tests.support.stores import someone_waits_for
 from tests.support.story import at
+from tests.support.waiting import eventually
 
 PLAYERS = ["ava", "ben", "chloe"]
 CALLS_EACH = 50
@@ -54,3 +64,24 @@ def test_contending_changes_never_deadlock(game, caplog):
 
     at_once(work, range(6))
     assert "deadlock" not in caplog.text
+
+
+def test_score_is_applied_while_slow_decisions_queue_for_its_mode(game):
+    game.mode()
+    mode_id, done = Mode.objects.get(game__slug=game.id).id, threading.Event()
+
+    def decide_slowly():
+        with closing(connection):
+            while not done.is_set():
+                with transaction.atomic():
+                    Correction([mode_id], datetime.now(UTC))
+                    done.wait(0.15)
+
+    with ThreadPoolExecutor() as pool:
+        deciders = [pool.submit(decide_slowly) for _ in range(4)]
+        try:
+            eventually(lambda: someone_waits_for("advisory") >= 3)
+            assert game.submit("ava", 1)["status"] == "applied"
+        finally:
+            done.set()
+    assert not any(each.exception() for each in deciders)

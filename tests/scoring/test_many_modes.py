@@ -4,11 +4,12 @@ import pytest
 from django.db import connection
 
 from boards import locks
-from boards.models import Mode
+from boards.models import Board, Mode
 from leaderboard_site.stores.postgres import own_connection
 from scoring import tasks
 from scoring.applying.drain import drain_once
 from tests.support.faults import POISON, failing
+from tests.support.waiting import eventually
 
 POLICIES = {"solo": "highest", "fast": "fastest", "sum": "cumulative"}
 
@@ -67,3 +68,14 @@ def test_mode_with_another_writer_is_left_to_it(modes, workers):
         assert scores_by_mode(modes) == {"solo": [10, 5], "fast": [5, 10], "sum": [10]}
     settle(modes)
     assert scores_by_mode(modes)["sum"] == [10, 5]
+
+
+def test_locked_row_of_one_mode_holds_up_no_mode_that_shared_its_commit(modes, workers):
+    board = Board.objects.get(season__mode__game__slug=modes.id, season__mode__slug="sum")
+    with own_connection() as other:
+        with workers.paused(tasks.drain):
+            other.execute("SET LOCAL application_name = 'not to be cut off'")
+            other.execute("SELECT FROM boards_board WHERE id = %s FOR UPDATE", [board.id])
+            modes.batch([modes.event("bob", 5, modeId=mode) for mode in POLICIES])
+        eventually(lambda: scores_by_mode(modes) == {"solo": [10, 5], "fast": [5, 10], "sum": [10]})
+    eventually(lambda: scores_by_mode(modes)["sum"] == [10, 5])
