@@ -21,8 +21,8 @@ from boards.reads.from_standings import Snapshot
 from boards.reads.in_regions import RegionalReads
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.regions import role, serving
-from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.postgres import Statements, as_json, lookups
+from leaderboard_site.stores.batching import Batcher, Overloaded
+from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
 from leaderboard_site.stores.redis import common
 
 sql = Statements(__file__)
@@ -59,6 +59,8 @@ async def _read_alone(address: Address, ask: Ask, held: Cut | None = None) -> tu
     if not names.has_index(address.scope):
         return (await from_standings.snapshot_of(address)).cut(ask), max(as_of, book.created_at)
     reader = _reader(address.key_prefix, book.ordering.key_length)
+    if not reader.highest_seen and datetime.now(UTC) - as_of > freshness.STALE_AFTER:
+        await _learn_floor(address, reader)
     try:
         cut = await reader.cut(book.ordering, ask, held, swept.database_run)
     except RedisError:
@@ -84,6 +86,14 @@ def database_as_of(now: datetime) -> datetime:
 
 # A mode with no scores can still change its tiebreaks, and so the length of its keys.
 _reader = functools.lru_cache(maxsize=100_000)(IndexReader)
+
+
+async def _learn_floor(address: Address, reader: IndexReader) -> None:
+    """Before this process began to listen, others may have served past an index that is behind."""
+    with contextlib.suppress(Overloaded, *DATABASE_DOWN):
+        snapshot = await from_standings.snapshot_of(address)
+        if not snapshot.too_large:
+            reader.floor = max(reader.floor, snapshot.version)
 
 
 async def _from_standings(address: Address, ask: Ask, reader: IndexReader) -> Cut:

@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from unittest import mock
 
 import pytest
@@ -11,6 +11,7 @@ from redis import RedisError
 
 from boards import locks
 from boards.models import Board, Mode
+from boards.ranking import freshness
 from boards.ranking.index import Layout
 from boards.reads import from_standings, source
 from leaderboard_site.stores import redis
@@ -295,6 +296,16 @@ def test_version_served_without_redis_is_a_floor_for_other_processes(tied, worke
         stores.forget_indexes()  # As in another web process, which now hears of it.
         listener.execute("SELECT pg_notify(%s, %s)", [told.channel, told.payload])
         eventually(lambda: source._reader.cache_info().currsize)
+        assert tied.top()["rankingVersion"] == newest
+
+
+def test_process_that_starts_in_an_outage_serves_nothing_older_than_the_others(tied, workers):
+    old = stores.dump_index(tied)
+    tied.submit("newcomer", 100)
+    newest = tied.top()["rankingVersion"]
+    with workers.paused(), mock.patch.object(freshness, "STALE_AFTER", timedelta(0)):
+        stores.restore_index(tied, old)
+        stores.forget_indexes()
         assert tied.top()["rankingVersion"] == newest
 
 
