@@ -115,7 +115,7 @@ groups:
 
       - alert: FlowRankWorkOverdue
         expr: |
-          flowrank_waiting_oldest_seconds{kind=~"correction|finalization|season_step|player_change"} > 900
+          flowrank_waiting_oldest_seconds{kind=~"correction|erasure|finalization|season_step|player_change"} > 900
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -35,6 +35,10 @@ WITH undecided AS (
     UNION ALL
     SELECT 'bulk_decision', count(*), min(created_at) FROM moderation_bulk WHERE finished_at IS NULL
     UNION ALL
+    SELECT 'erasure', count(*), min((
+        SELECT max(at) FROM boards_auditentry WHERE player_id = owed.player_id AND action = 'player.erase'
+    )) FROM moderation_erasure AS owed
+    UNION ALL
     SELECT 'correction', count(*), min(requested_at) FROM requested WHERE is_final
     UNION ALL
     SELECT 'finalization', count(*), min(requested_at) FROM requested WHERE NOT is_final

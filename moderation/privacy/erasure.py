@@ -17,7 +17,7 @@ from moderation.models import Erasure
 from scoring.consuming import aside
 from scoring.corrections import Correction
 from scoring.indexing import health
-from scoring.models import ModePurge
+from scoring.models import ModePurge, Refold
 
 sql = Statements(__file__)
 
@@ -49,7 +49,7 @@ def erase(
 
 
 def finish(player: int, now: datetime) -> bool:
-    """Says whether all is gone. If not, something is still being finalized, shown or rebuilt."""
+    """Says whether all is gone. If not, something is still being finalized, rebuilt or pruned."""
     owed = Erasure.objects.select_related("player").filter(player_id=player)
     with locks.try_job(locks.Job.ERASE, player) as locked:
         erasure = owed.first()
@@ -65,6 +65,8 @@ def finish(player: int, now: datetime) -> bool:
             return False
         if ModePurge.objects.filter(game_id=erasure.player.game_id).exists():
             return False  # A deleted mode's standings and index name them until it is cleared away.
+        if Refold.objects.filter(player_id=player).exists():
+            return False  # A prune has copies of their events.
         try:
             health.forget_replaced_members(dict(sql("split_boards", player=player)))
         except RedisError:

@@ -47,31 +47,36 @@ class Folding:
     def __init__(self, partition: Partition) -> None:
         self._partition = partition
         self._books: dict[int, Rulebook] = {}
+        self._last_player = 0  # Those after have yet to be folded.
 
     def fold_all(self) -> Iterator[int]:
         """Yields how many events each batch held."""
         named = {"end": self._partition.end_id, "limit": ROWS_PER_TRANSACTION}
-        after = 0
-        while players := [row[0] for row in sql.by_index("next_players", after=after, **named)]:
+        while rows := sql.by_index("next_players", after=self._last_player, **named):
+            players = [row[0] for row in rows]
             with transaction.atomic():
                 count = self._fold(players)
+            self._last_player = max(players)
+            self._refold_some()  # An erasure is not finished until then.
             yield count
-            after = max(players)
 
     def is_behind(self) -> bool:
         return bool(sql("any_doubted")[0][0] or self._deleted_modes())
 
     def catch_up(self) -> None:
-        while True:
-            with transaction.atomic():
-                players = list({row[0] for row in sql.by_index("take_doubted")})
-                if not players:
-                    break
-                self._forget("player_id", players)
-                self._fold(players)
+        while self._refold_some():
+            pass
         if deleted := self._deleted_modes():
             self._forget("mode_id", deleted)
             self._books = {key: book for key, book in self._books.items() if key not in deleted}
+
+    @transaction.atomic
+    def _refold_some(self) -> bool:
+        doubted = {row[0] for row in sql.by_index("take_doubted")}
+        if players := [each for each in doubted if each <= self._last_player]:
+            self._forget("player_id", players)
+            self._fold(players)
+        return bool(doubted)
 
     def _deleted_modes(self) -> list[int]:
         return list(self._books.keys() - set(Mode.objects.values_list("id", flat=True)))

@@ -127,6 +127,7 @@ def _prune(actor: audit.Actor, partition: Partition, directory: Path, progress: 
     partitions.on_tables(sql.call("analyze"), table=partition.kept_table)
 
     def drop() -> None:
+        folded.catch_up()  # An erasure need not wait for a backup to end.
         partitions.wait_out_users("scoring_event")
         folded.catch_up()
         with partitions.impatient(partitions.PATIENCE_SECONDS):

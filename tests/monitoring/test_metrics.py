@@ -13,6 +13,7 @@ from redis import ConnectionError as RedisDown
 from boards.models import Board
 from leaderboard_site.monitoring import exposition, readings
 from leaderboard_site.stores import redis
+from moderation.privacy import erasure
 from scoring.accepting import shared_commit
 from scoring.applying.drain import drain_once
 from scoring.indexing.advance import IndexWriter
@@ -168,6 +169,13 @@ def test_holds_cases_and_drift_show_with_their_age(service, game, since):
         found_at = scrape(service)("drift_found_timestamp_seconds", kind="results")
         drift.delete()
     assert found_at == pytest.approx(time.time(), abs=60)
+
+
+def test_erasure_that_cannot_be_finished_is_counted_until_it_is(service, game, since):
+    with mock.patch.object(erasure, "_scrub", return_value=None):
+        assert game.call("DELETE", "players/first").status_code == 202
+        assert scrape(service)("waiting_oldest_seconds", kind="erasure") > 0
+    eventually(lambda: scrape(service)("waiting", kind="erasure") == 0)
 
 
 def test_postgres_still_answers_while_redis_hangs(service, workers):

@@ -11,6 +11,7 @@ from django.db import connection
 from boards import audit, locks
 from boards.models import Mode
 from leaderboard_site.stores.postgres import own_connection
+from moderation.privacy import erasure
 from scoring import tasks
 from scoring.history import exporting, folding, partitions, pruning
 from scoring.history.folding import Folding
@@ -193,3 +194,28 @@ def test_nothing_is_dropped_without_a_copy(game, prune, tmp_path):
         status, output = flowrank("prune", *options)
         assert status and complaint in output
     assert stored_ids(game) == {"ava-1"}
+
+
+def test_erasure_is_not_called_finished_while_a_prune_has_copies(game, prune, monkeypatch):
+    game.mode(policy="cumulative")
+    play(game, ("dee", 1), ("ben", 2), ("cy", 4), ("cy", 8))
+    decide(game, "invalidate", eventId="dee-1")
+    dee = Event.objects.get(mode__game__slug=game.id, external_id="dee-1").player_id
+    earlier_count = Event.objects.filter(player_id__lt=dee).count()
+    monkeypatch.setattr(folding, "ROWS_PER_TRANSACTION", earlier_count + 1)
+    fold_all, statuses = Folding.fold_all, []
+
+    def erasing_after_the_first_batch(self):
+        batches = fold_all(self)
+        yield next(batches)
+        decide(game, "invalidate", eventId="cy-4")
+        statuses.append(game.call("DELETE", "players/dee").status_code)
+        yield next(batches)
+        eventually(lambda: erasure.finish(dee, datetime.now(UTC)))
+        yield from batches
+
+    with mock.patch.object(Folding, "fold_all", erasing_after_the_first_batch):
+        prune()
+    assert statuses == [202]
+    assert stored_ids(game) == {None, "cy-4"}
+    assert_sound(game)
