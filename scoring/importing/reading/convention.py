@@ -8,6 +8,10 @@ from scoring.importing.reading.lines import unreadable
 
 Value = TypeVar("Value")
 
+# A slip of the finger can look like proof. So it takes two different values, and one for each
+# so many that they would settle.
+DOUBTS_PER_PROOF = 20
+
 
 class Convention:
     """A value's `readings` are what it means under each choice that allows it."""
@@ -16,6 +20,9 @@ class Convention:
         self._option = option
         self._chosen = chosen
         self._proofs: dict[str, str] = {}
+        self._first_proof = ""
+        self._proof_count = self._doubt_count = 0
+        self._is_seconded = False
         self._first_doubt: str | None = None
 
     def observe(self, line: int, field: str, text: str, readings: Mapping[str, object]) -> None:
@@ -23,15 +30,18 @@ class Convention:
             (choice,) = readings
             if choice not in self._proofs:
                 self._proofs[choice] = f"line {line}, where {field} is {text!r}"
-        elif self._first_doubt is None and len(set(readings.values())) > 1:
-            self._first_doubt = f"Line {line}: {field} {self._doubt(text, readings)}."
-
-    def would_learn_from(self, readings: Mapping[str, object]) -> bool:
-        return not readings.keys() <= self._proofs.keys()
+            self._first_proof = self._first_proof or text
+            self._is_seconded |= text != self._first_proof
+            self._proof_count += 1
+        elif len(set(readings.values())) > 1:
+            self._doubt_count += 1
+            if self._first_doubt is None:
+                self._first_doubt = f"Line {line}: {field} {self._doubt(text, readings)}."
 
     def settle(self) -> str | None:
         """Call once every value has been observed. Says what it has inferred, and from where."""
-        if self._chosen is None and len(self._proofs) == 1:
+        is_enough = self._is_seconded and self._proof_count * DOUBTS_PER_PROOF >= self._doubt_count
+        if self._chosen is None and len(self._proofs) == 1 and (is_enough or not self._doubt_count):
             ((self._chosen, proof),) = self._proofs.items()
             return f"The file is read as {self._option} {self._chosen}, going by {proof}."
         if self._chosen is None and self._first_doubt:

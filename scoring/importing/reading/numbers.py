@@ -35,7 +35,7 @@ class Numbers:
         if text.isdecimal():
             return
         readings = _readings(text)
-        if len(readings) == 1 and self._mark.would_learn_from(readings):
+        if len(readings) == 1:
             (reading,) = readings.values()
             if not _fits(reading, decimals):  # It is a slip, and says nothing of the other rows.
                 return

@@ -80,10 +80,20 @@ def test_partial_and_doubtful_times_are_not_guessed(game, import_file):
     assert import_file(dated(*times)).counts == (0, 0, len(times))
 
 
-def test_later_row_settles_the_date_order(game, import_file):
+def test_later_rows_settle_the_date_order(game, import_file):
     game.mode()
-    import_file(dated("01/02/2024", "02/13/2024"))
-    assert times_stored(game) == ["2024-01-02 00:00", "2024-02-13 00:00"]
+    import_file(dated("01/02/2024", "02/13/2024", "02/14/2024"))
+    assert times_stored(game) == ["2024-01-02 00:00", "2024-02-13 00:00", "2024-02-14 00:00"]
+
+
+@pytest.mark.parametrize(
+    ("doubted", "slips"),
+    [(1, ["13/03/2024"]), (1, ["13/03/2024"] * 2), (41, ["13/03/2024", "14/03/2024"])],
+)
+def test_mistyped_dates_do_not_settle_the_order(game, import_file, doubted, slips):
+    game.mode()
+    assert "Pass --date-order" in import_file(dated(*["01/02/2024"] * doubted, *slips)).err
+    assert times_stored(game) == []
 
 
 @pytest.mark.parametrize("others", [[], ["13/01/2024", "01/13/2024"]])
@@ -114,13 +124,13 @@ def test_time_without_a_zone_needs_the_option_where_the_mode_has_its_own(game, i
     [
         (["1,200"], ["--decimal", "point"], 1200),
         (["1,200"], ["--decimal", ","], Decimal("1.2")),
-        (["1,200", "1,000,000"], [], 1200),
-        (["1.200", "0,5"], [], 1200),
+        (["1,200", "1,000,000", "0.5"], [], 1200),
+        (["1.200", "0,5", "1,5"], [], 1200),
         (["1\u00a0200"], [], 1200),
         (["\u22121200"], [], -1200),
     ],
 )
-def test_option_or_another_row_settles_the_decimal_mark(game, import_file, written, options, score):
+def test_option_or_other_rows_settle_the_decimal_mark(game, import_file, written, options, score):
     game.mode(decimals=1)
     content = "playerId;score\n" + "".join(f"p{n};{each}\n" for n, each in enumerate(written))
     import_file(content, "--achieved-at", "2024-01-15", *options)
@@ -164,14 +174,14 @@ def test_number_that_the_mode_would_refuse_settles_nothing(game, import_file):
     content = "playerId;score\nava;9,000\nben;1,23\ncat;12,000\n"
     assert "Line 2: score is '9,000'" in import_file(content, "--achieved-at=2024-01-15").err
     assert times_stored(game) == []
-    result = import_file(content + "dev;1,000,000\n", "--achieved-at=2024-01-15")
+    result = import_file(content + "dev;1,000,000\neve;2,000,000\n", "--achieved-at=2024-01-15")
     assert "read as --decimal point, going by line 5, where score is '1,000,000'." in result.err
-    assert scores(game.top()) == [("dev", 1_000_000), ("cat", 12_000), ("ava", 9_000)]
+    assert scores(game.top())[1:] == [("dev", 1_000_000), ("cat", 12_000), ("ava", 9_000)]
 
 
 def test_inferred_date_order_is_printed_with_its_line(game, import_file):
     game.mode()
-    content = dated("01/02/2024", "13/03/2024")
+    content = dated("01/02/2024", "13/03/2024", "14/03/2024")
     assert "read as --date-order dmy, going by line 3" in import_file(content).err
     assert "going by" not in import_file(content, "--date-order=dmy").err
 
