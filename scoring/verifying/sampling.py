@@ -7,13 +7,17 @@ The other goes through the indexes, for what only Redis has. What they find is l
 import random
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 
 from django.conf import settings
+from redis import RedisError
 
 from boards.models import Season
+from boards.ranking.index import Layout
 from leaderboard_site.stores.postgres import Statements
 from scoring.indexing import health, outbox, places, strays
+from scoring.indexing.outbox import Head
 from scoring.verifying import drift, standings
 from scoring.verifying.entries import IndexCheck, IndexMoved
 from scoring.verifying.expected import Unsettled
@@ -90,32 +94,38 @@ def _next_players(found: Found) -> bool:
         with suppress(Unsettled, Season.DoesNotExist):
             standings.check_players(season_id, players, found[season_id])
     boards = {row[0]: row[1:] for row in sql.by_index("members", after=after, last=last or 0)}
-    heads = [head for head in outbox.heads(list(boards)) if head.is_indexed]
-    for head, state in zip(heads, health.states(heads), strict=True):
+    for head, layout in _indexes(list(boards)):
         season_id, scope, members = boards[head.id]
-        if state.layout is not None:
-            check = IndexCheck(head, scope, state.layout, found[season_id])
-            with suppress(IndexMoved):  # That is for the rest of the patrol to find.
-                check.standings(members)
-                check.settle()
+        check = IndexCheck(head, scope, layout, found[season_id])
+        with suppress(IndexMoved, RedisError):  # That is for the rest of the patrol to find.
+            check.standings(members)
+            check.settle()
     return has_more
+
+
+def _indexes(board_ids: list[int]) -> Iterator[tuple[Head, Layout]]:
+    """Those in use. One whose server is out of reach must not keep the walk from the rest."""
+    for head in sorted(outbox.heads(board_ids)):
+        try:
+            layout = health.states([head])[0].layout if head.is_indexed else None
+        except RedisError:
+            continue
+        if layout is not None:
+            yield head, layout
 
 
 def _next_entries(found: Found) -> None:
     board_id, first = places.load("entries", tuple[int, int]) or _somewhere()
     boards = {row[0]: row[1:] for row in sql("next_boards", first=board_id, limit=BOARDS_PER_ROUND)}
-    heads = sorted(outbox.heads(list(boards)))
     place = (max(boards) + 1 if len(boards) == BOARDS_PER_ROUND else 0), 0
     left = BUCKETS_PER_ROUND
-    for head, state in zip(heads, health.states(heads), strict=True):
-        if not head.is_indexed or state.layout is None:
-            continue
-        count = state.layout.bucket_count
+    for head, layout in _indexes(list(boards)):
+        count = layout.bucket_count
         start = first % count if head.id == board_id else 0
         end = min(start + left, count)
         season_id, scope = boards[head.id]
-        check = IndexCheck(head, scope, state.layout, found[season_id])
-        with suppress(IndexMoved):
+        check = IndexCheck(head, scope, layout, found[season_id])
+        with suppress(IndexMoved, RedisError):
             if end == count:
                 check.totals()
             check.buckets(range(start, end))

@@ -3,6 +3,7 @@
 from unittest import mock
 
 from django.db import connection
+from redis import RedisError
 
 from boards.models import AuditEntry
 from boards.ranking import index
@@ -84,6 +85,15 @@ def test_round_recounts_only_so_many_events_and_passes_over_nobody_else(played, 
     rounds = [[own[each] for each in call.args[1] if each in own] for call in checked.mock_calls]
     assert max(map(len, rounds)) == 4
     assert {each for players in rounds for each in players} == set(own.values()) - {"p20"}
+
+
+def test_sampling_goes_on_while_the_server_of_an_index_is_out_of_reach(played, workers):
+    with workers.paused():
+        standings(played, "p55").update(columns=[9999])
+        with mock.patch.object(redis.index, "send_each", lambda sent: [RedisError()] * len(sent)):
+            sample_a_lap(played)
+        assert drift_of(played) == [("global", "standing", False)]
+    assert repaired(played) == {("global", "standing")}
 
 
 def test_patrol_samples_by_itself(played, workers):
