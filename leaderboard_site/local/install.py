@@ -51,8 +51,8 @@ def _serve(
     say: Callable[[str], None],
 ) -> None:
     data = supervisor.data
-    own_database_url = _supplied("DATABASE_URL", private=postgres.url(data))
-    own_redis_url = _supplied("REDIS_URL", private=redis_server.url(data))
+    own_database_url = _supplied(data, "DATABASE_URL", postgres.PASSWORD)
+    own_redis_url = _supplied(data, "REDIS_URL", redis_server.PASSWORD)
     if index_url := os.environ.get("INDEX_REDIS_URL", data.read_env().get("INDEX_REDIS_URL", "")):
         stores.check_redis("INDEX_REDIS_URL", index_url)
     direct_url = os.environ.get(
@@ -75,18 +75,19 @@ def _serve(
         if warnings := application.prepare_database(supervisor, backup):
             say(warnings)
         application.start(supervisor, port)
-        # Made-up matches and keys have no place among restored data, now or at a later start.
-        with_demo = with_demo and not data.recall(prepare.RESTORED)
+        # Made-up matches and keys have no place in the user's own database, or a restored one.
+        with_demo = with_demo and not (own_database_url or data.recall(prepare.RESTORED))
         if with_demo:
             application.start_demo(supervisor, port)
         say(banner.text(data, port, own_database_url, own_redis_url, index_url, with_demo))
         supervisor.keep_running()
 
 
-def _supplied(name: str, private: str) -> str:
-    """The user's own server. A shell that has sourced this install's `env` file names none."""
-    url = os.environ.get(name, "")
-    return "" if url == private else url
+def _supplied(data: DataDir, name: str, password_name: str) -> str:
+    """The user's own server, named now or at an earlier start. A private one has our password."""
+    url = os.environ.get(name, data.read_env().get(name, ""))
+    password = data.recall(password_name)
+    return "" if password and password in url else url
 
 
 def _restore_environment() -> None:

@@ -51,7 +51,7 @@ def running(
 
 
 def _check_database(url: str) -> None:
-    advice = "Correct DATABASE_URL, or unset it to get a private PostgreSQL."
+    advice = "Correct DATABASE_URL, or set it to nothing to get a private PostgreSQL."
     if not url.startswith(("postgres://", "postgresql://")):
         raise StartError(f"DATABASE_URL does not start with postgresql://. {advice}")
     try:

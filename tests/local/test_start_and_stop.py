@@ -94,11 +94,10 @@ def test_stop_during_the_first_start_leaves_a_usable_directory(start, data):
 
 
 @pytest.mark.long
-def test_supplied_servers_are_used_and_left_running(start, data, tmp_path):
+def test_supplied_servers_are_remembered_get_no_demo_and_are_left_running(start, data, tmp_path):
     with private_stores(tmp_path / "theirs") as theirs:
-        up = start(
-            data, "--no-demo", DATABASE_URL=theirs.database_url, REDIS_URL=theirs.redis_url
-        ).ready()
+        start(data, DATABASE_URL=theirs.database_url, REDIS_URL=theirs.redis_url).ready().stop()
+        up = start(data).ready()
         assert "yours, from DATABASE_URL" in up.output
         assert "yours, from REDIS_URL" in up.output
         assert urlsplit(theirs.database_url).password not in up.output
@@ -107,6 +106,7 @@ def test_supplied_servers_are_used_and_left_running(start, data, tmp_path):
         up.stop()
         with psycopg.connect(theirs.database_url) as database:
             assert database.execute("SELECT username FROM auth_user").fetchall() == [("admin",)]
+            assert database.execute("SELECT slug FROM boards_game").fetchall() == [("my-game",)]
 
 
 @pytest.mark.parametrize(
