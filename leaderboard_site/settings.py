@@ -29,9 +29,8 @@ _https_only = env.bool("HTTPS_ONLY", default=not set(ALLOWED_HOSTS) <= set(_LOOP
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https_only
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")  # See ForwardedProtoGate.
 SECURE_HSTS_SECONDS = env.int("HSTS_SECONDS", default=365 * 86400) if _https_only else 0
-SECURE_HSTS_INCLUDE_SUBDOMAINS = True
-# Browsers' preload list takes whole domains, for good: that is for a domain's owner to ask.
-SILENCED_SYSTEM_CHECKS = ["security.W021"]
+# HSTS for subdomains or by preload binds other sites for a year or more: that is for their owner.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 DATABASE_URL = env.str("DATABASE_URL", default="")
 DIRECT_DATABASE_URL = env.str("DIRECT_DATABASE_URL", default="")
@@ -99,8 +98,8 @@ LIVE_MAX_PER_KEY = env.int("LIVE_MAX_PER_KEY", default=10_000)
 LIVE_MAX_PER_PLAYER = env.int("LIVE_MAX_PER_PLAYER", default=50)
 LIVE_MAX_ANONYMOUS = env.int("LIVE_MAX_ANONYMOUS", default=10_000)
 # Requests a second, for each player and for each address with no credential. 0 is no limit.
-PLAYER_RATE_LIMIT = env.int("PLAYER_RATE_LIMIT", default=0)
-ANONYMOUS_RATE_LIMIT = env.int("ANONYMOUS_RATE_LIMIT", default=0)
+PLAYER_RATE_LIMIT = env.int("PLAYER_RATE_LIMIT", default=200)
+ANONYMOUS_RATE_LIMIT = env.int("ANONYMOUS_RATE_LIMIT", default=500)
 
 # By how many events a mode's backlog may grow while workers are applying it.
 MAX_BACKLOG_GROWTH = env.int("MAX_BACKLOG_GROWTH", default=1_000_000)

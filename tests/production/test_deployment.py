@@ -109,7 +109,7 @@ def test_console_sign_in_over_tls(deployment, proxy):
     with proxy.client() as browser:
         page = browser.get("/admin/", follow_redirects=True)
         assert str(page.url) == f"{proxy.url}/admin/login/?next=/admin/"
-        assert page.headers["strict-transport-security"] == "max-age=31536000; includeSubDomains"
+        assert page.headers["strict-transport-security"] == "max-age=31536000"
         token = browser.cookies["csrftoken"]
         form = {"username": "root", "password": PASSWORD, "csrfmiddlewaretoken": token}
         for origin, status in [(f"http://{DOMAIN}:{proxy.port}", 403), (proxy.url, 302)]:

@@ -187,7 +187,7 @@ def test_every_primary_is_checked(nodes):
         last.client.config_set(option, wrong)
         ((found, is_serious, text),) = faults(INDEX_REDIS_URL=nodes.url)
         last.client.config_set(option, right)
-        assert (found, is_serious) == (kind, False)
+        assert (found, is_serious) == (kind, kind == "redis.cut_off")
         assert f"`{option} {right}`" in text
     assert str(last.port) in text
 

@@ -15,10 +15,12 @@ from leaderboard_site.stores.redis import Node, survey, urls
 
 _HARMFUL_IN_A_CLUSTER = {
     "cluster-require-full-coverage": (
+        Warning,
         "coverage",
         "While any primary of the cluster is down, it refuses the boards of all the others.",
     ),
     "cluster-allow-reads-when-down": (
+        Error,
         "cut_off",
         "A primary that is cut off from the cluster would go on serving its old boards.",
     ),
@@ -56,9 +58,9 @@ def _check(setting: str, url: str) -> Iterator[CheckMessage]:
             id="redis.channels",
         )
     if location.kind == "cluster":
-        for option, (kind, harm) in _HARMFUL_IN_A_CLUSTER.items():
+        for option, (level, kind, harm) in _HARMFUL_IN_A_CLUSTER.items():
             if any(_is_on(node, option) for node in primaries):
-                yield Warning(harm, f"Set `{option} no` on every node.", id=f"redis.{kind}")
+                yield level(harm, f"Set `{option} no` on every node.", id=f"redis.{kind}")
     if location.kind == "sentinel" and len(location.addresses) < 3:
         yield Warning(
             f"{setting} lists fewer than three Sentinels. One that is cut off with a deposed "
