@@ -78,3 +78,6 @@ DELETE FROM boards_erasedid WHERE erased_at < now() - make_interval(secs => %(se
 -- name: drop_old_messages
 -- One that FlowRank failed to store may be a good score, and waits for a person.
 DELETE FROM scoring_asidemessage WHERE set_aside_at < now() - %(kept)s AND code <> 'internal_error'
+
+-- name: drop_former_countries
+DELETE FROM boards_formercountry WHERE left_at < now() - %(kept)s

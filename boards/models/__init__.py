@@ -3,7 +3,15 @@ from boards.models.entrants import Entrant
 from boards.models.games import ApiKey, Game, Role, StaffAccess
 from boards.models.leagues import LeagueSeason, LeagueStage, Placement, TierMove
 from boards.models.modes import Mode, Season, SeasonState
-from boards.models.players import ErasedId, Exclusion, Friendship, Player, PlayerChange, Visibility
+from boards.models.players import (
+    ErasedId,
+    Exclusion,
+    FormerCountry,
+    Friendship,
+    Player,
+    PlayerChange,
+    Visibility,
+)
 from boards.models.results import FinalBoard, FinalEntry, Revision, RevisionChange
 from boards.models.runs import DatabaseRun
 from boards.models.standings import Board, Standing
@@ -18,6 +26,7 @@ __all__ = [
     "Exclusion",
     "FinalBoard",
     "FinalEntry",
+    "FormerCountry",
     "Friendship",
     "Game",
     "LeagueSeason",

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pgtrigger
 from django.db import models
 from django.db.models.functions import Collate, Lower, Now
@@ -50,6 +52,18 @@ class Player(models.Model):
                     "VALUES (NEW.game_id, NEW.id); RETURN NULL;"
                 ),
             ),
+            pgtrigger.Trigger(
+                name="note_former_country",
+                when=pgtrigger.After,
+                operation=pgtrigger.Update,
+                condition=pgtrigger.Q(
+                    old__country__df=pgtrigger.F("new__country"), new__external_id__isnull=False
+                ),
+                func=(
+                    "INSERT INTO boards_formercountry (player_id, country) "
+                    "VALUES (OLD.id, OLD.country); RETURN NULL;"
+                ),
+            ),
             # A ban outlasts erasure: whoever next has that ID inherits it.
             pgtrigger.Trigger(
                 name="inherit_exclusions",
@@ -85,6 +99,19 @@ class PlayerChange(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["game", "id"], name="player_changes_by_game")]
+
+
+class FormerCountry(models.Model):
+    """Says where a player was at a season's end, should they only later come onto its boards."""
+
+    KEPT = timedelta(days=30)
+
+    player = reference(Player)
+    country = models.TextField(null=True)
+    left_at = models.DateTimeField(db_default=Now(), db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["player", "left_at"], name="former_countries_by_player")]
 
 
 class Friendship(models.Model):

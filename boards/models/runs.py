@@ -1,3 +1,4 @@
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 
@@ -11,3 +12,6 @@ class DatabaseRun(models.Model):
 
     name = models.TextField(primary_key=True)
     start = models.BigIntegerField()
+    # The address of the indexes and the runs of their servers. If all of these change, the
+    # indexes have moved. `start` then rises by one, so that those left behind are not trusted.
+    index_names = ArrayField(models.TextField(), db_default=[])

@@ -25,6 +25,8 @@ WITH events AS (
 ), checkpoints AS (
     UPDATE scoring_checkpoint SET event_id = '', metadata = NULL
     WHERE player_id = %(player)s AND event_id <> ''
+), countries AS (
+    DELETE FROM boards_formercountry WHERE player_id = %(player)s
 ), entrants AS (
     DELETE FROM boards_entrant WHERE player_id = %(player)s
 ), outcomes AS (

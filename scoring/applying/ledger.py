@@ -5,7 +5,7 @@ Whoever uses one is the mode's writer, inside a transaction.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from django.db.models import F
@@ -144,12 +144,28 @@ class Ledger:
                 self.book, (each for own in self._sheets.values() for each in own.values())
             )
         by_board: dict[tuple[Period, str], list[Change]] = defaultdict(list)
+        moved = self._countries_left() if self.book.rules.country_boards else {}
         for player, own in self._sheets.items():
-            who, _, at = people[player]
+            now, _, at = people[player]
             for sheet in own.values():
+                who = now
+                if sheet in moved and not who.is_erased:
+                    who = who._replace(country=moved[sheet])
                 for change in sheet.changes(self.book, who, at):
                     by_board[change.season, change.scope].append(change)
         return by_board
+
+    def _countries_left(self) -> dict[Sheet, str | None]:
+        """Of those who join a season after its end, as by an unban, and have moved since."""
+        now = datetime.now(UTC)
+        joining = {
+            (sheet.player, sheet.season.id): sheet
+            for own in self._sheets.values()
+            for sheet in own.values()
+            if not sheet.stored and (sheet.season.ends_at or now) < now
+        }
+        rows = sql("countries_left", joining=as_json(list(joining))) if joining else []
+        return {joining[player, season]: country for player, season, country in rows}
 
     def _entries(self, changes: list[Change]) -> list[outbox.Entry]:
         player_id = self.book.ordering.player_id

@@ -9,7 +9,7 @@ from boards.ranking import index
 from boards.ranking.index import LAYOUT_NAME, Layout, Shard
 from leaderboard_site.stores import redis
 from leaderboard_site.stores.postgres import Statements
-from leaderboard_site.stores.redis import Command, Script
+from leaderboard_site.stores.redis import Command, Script, urls
 from scoring.indexing import outbox
 from scoring.indexing.outbox import Head
 
@@ -35,7 +35,15 @@ _GARBLED = IndexState(None, 0, None, 0, is_garbled=True)
 
 def present_run(key_prefix: bytes) -> bytes:
     """An index is trusted only in the runs of its Redis and PostgreSQL in which it was checked."""
-    return redis.run_id(key_prefix) + database_run()
+    run = redis.run_id(key_prefix)
+    location = urls.parse(redis.index.url)
+    number = location.options.get("db", 0)
+    if noted := sql("noted_run", server=f"{run.decode()}/{number}"):
+        return b"%b%d" % (run, noted[0][0])
+    address = f"{','.join(map(urls.name_of, location.addresses))}/{location.service}"
+    names = {address, *(each.decode() for each in (run, *redis.index.runs().values()))}
+    sql("note_servers", names=[f"{name}/{number}" for name in names])
+    return run + database_run()
 
 
 def present_runs(key_prefixes: Sequence[bytes]) -> list[bytes | None]:

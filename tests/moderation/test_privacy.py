@@ -24,7 +24,12 @@ COUNTRY = "QZ"  # No other test uses it.
 
 def tables_with_country():
     with connection.cursor() as cursor:
-        for table in ("boards_player", "boards_standing", "boards_finalentry"):
+        for table in (
+            "boards_player",
+            "boards_formercountry",
+            "boards_standing",
+            "boards_finalentry",
+        ):
             cursor.execute(f"SELECT FROM {table} WHERE country = %s", [COUNTRY])
             if cursor.rowcount:
                 yield table

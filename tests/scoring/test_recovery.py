@@ -10,7 +10,7 @@ from django.db import connection, transaction
 from redis import RedisError
 
 from boards import locks
-from boards.models import Board, Mode
+from boards.models import Board, DatabaseRun, Mode
 from boards.ranking import freshness
 from boards.ranking.index import Layout
 from boards.reads import from_standings, source
@@ -20,7 +20,8 @@ from scoring import tasks
 from scoring.indexing import outbox, project, rebuild
 from scoring.indexing.advance import IndexWriter
 from scoring.models import OutboxRecord
-from tests.support import stores
+from scoring.sweep import sweep
+from tests.support import redis_sets, stores
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.moderating import decide
 from tests.support.waiting import eventually
@@ -128,6 +129,21 @@ def test_old_index_of_a_redis_that_was_demoted_and_promoted_is_not_served(tied, 
         stores.forget_indexes()
         eventually(lambda: ids(tied.top(limit=1)) == ["newcomer"])
     assert ids(from_index(tied))[0] == "newcomer"
+
+
+def test_indexes_left_on_another_redis_are_checked_after_a_move_back(tied, workers, tmp_path):
+    (start,) = DatabaseRun.objects.values_list("start", flat=True)
+    with redis_sets.Server(tmp_path) as other, workers.paused(tasks.patrol, tasks.remove_strays):
+        with mock.patch.object(redis.index, "url", other.url):
+            tied.submit("newcomer", 100)
+            assert ids(from_index(tied))[0] == "newcomer"
+        stores.forget_indexes()
+        try:
+            assert ids(from_index(tied))[0] == "newcomer"
+        finally:
+            with workers.paused():  # Other tests count on the first run.
+                DatabaseRun.objects.update(start=start)
+                sweep(datetime.now(UTC))
 
 
 def test_index_that_is_behind_catches_up_from_the_outbox(tied, workers):

@@ -6,10 +6,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.db import DatabaseError, connection
 
-from boards.models import Board, Mode, Season
+from boards.models import Board, FormerCountry, Mode, Season
 from leaderboard_site.stores import redis
+from tests.moderation.calls import erase
 from tests.support.client import ANONYMOUS, ids
 from tests.support.clock import clock_at
+from tests.support.commands import flowrank
+from tests.support.moderating import decide, undo
 from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.waiting import eventually
 
@@ -135,3 +138,20 @@ def test_postgresql_refuses_to_change_final_results(game, table):
     ):
         with pytest.raises(DatabaseError, match="append-only"), connection.cursor() as cursor:
             cursor.execute(statement)
+
+
+def test_player_who_is_unbanned_after_the_end_returns_to_the_country_they_were_in(game):
+    start_season(game, countryBoards=True)
+    game.submit("ava", 2, country="JP")
+    ban = decide(game, "ban", playerId="ava")
+    game.player("ava", country="DE")
+    end_season(game, until="review")
+    for country in ("FR", "IT"):
+        game.player("ava", country=country)
+    undo(game, ban)
+    game.settle("solo:S7")
+    shown = {each: ids(game.top(f"solo:S7:country-{each}")) for each in ("JP", "DE", "FR", "IT")}
+    assert shown == {"JP": [], "DE": ["ava"], "FR": [], "IT": []}
+    assert flowrank("verify", f"{game.id}:solo:S7")[0] == 0
+    erase(game, "ava")
+    eventually(lambda: not FormerCountry.objects.filter(player__game__slug=game.id).exists())
