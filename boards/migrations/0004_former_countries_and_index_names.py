@@ -8,7 +8,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("boards", "0002_functions_and_storage"),
+        ("boards", "0003_indexes_for_pages"),
     ]
 
     operations = [
