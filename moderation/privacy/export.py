@@ -95,13 +95,14 @@ def export(game_id: int, game: str, player_id: str, now: datetime) -> PlayerExpo
             for event in events.describe(game, row_ids[start : start + EVENTS_PER_QUERY])
         ],
         standings=[
-            _place(game, row) for row in Standing.objects.filter(player=player).values_list(*fields)
+            _place(game, row)
+            for row in Standing.objects.filter(player=player).order_by(*_BOARD).values_list(*fields)
         ],
         final_results=[
             _place(game, row)
-            for row in FinalEntry.objects.filter(player=player).values_list(
-                *fields, "revision", Coalesce("shared_rank", "place")
-            )
+            for row in FinalEntry.objects.filter(player=player)
+            .order_by(*_BOARD, "revision")
+            .values_list(*fields, "revision", Coalesce("shared_rank", "place"))
         ],
         rewards=rewards.of_player(game_id, player_id, offset=0, limit=2**31),
         tournaments=entrants.of_player(player.id, player_id),
@@ -110,12 +111,12 @@ def export(game_id: int, game: str, player_id: str, now: datetime) -> PlayerExpo
             for row in TierMove.objects.filter(
                 mode__in=Mode.objects.filter(game_id=game_id), player=player
             )
-            .order_by("at")
+            .order_by("at", "mode__slug")
             .values_list("mode__slug", "at", "tier")
         ],
         bans=[
             Ban(each.starts_at, each.ends_at, each.is_active)
-            for each in Exclusion.objects.filter(player=player)
+            for each in Exclusion.objects.filter(player=player).order_by("id")
         ],
         cases=own_cases,
         reports_made=[
