@@ -1,0 +1,97 @@
+"""Restores a stored release, upgrades it as an operator would, and tries what its users hold."""
+
+from datetime import datetime
+from unittest import mock
+
+import psycopg
+import time_machine
+from django.conf import settings
+from django.contrib.auth.models import User
+
+from leaderboard_site.console.sign_in import second_factor
+from tests.console import staff
+from tests.support.client import GameClient, body_of, problem_of, scores
+from tests.support.commands import flowrank
+from tests.support.moderating import undo
+from tests.support.receiver import receiving
+from tests.support.service import serving
+from tests.upgrade.answers import ask, differences
+from tests.upgrade.owed import wait_until_nothing_is_owed
+
+
+def check(release):
+    facts = release.facts()
+    with psycopg.connect(settings.DATABASE_URL) as database:
+        database.execute(release.dump())
+    _run("migrate")
+    # At the time of the dump, no season or token has ended since.
+    with (
+        time_machine.travel(datetime.fromisoformat(facts["storedAt"])),
+        serving() as service,
+        receiving() as receiver,
+    ):
+        game, owing = (GameClient(service.url, **each) for each in facts["games"])
+        with service.workers.paused():  # Nothing may be sent to the address in the dump.
+            owing.put("webhooks/late", {"url": receiver.url})
+        service.workers.beating.set()
+        wait_until_nothing_is_owed()
+        _run("rebuild")
+        _run("verify")
+        _answers_are_the_same(release.answers(), [game, owing])
+        _owed_messages_arrive(receiver, facts["webhookSecret"])
+        _credentials_work(game, facts)
+        _staff_sign_in(game, facts)
+        _old_events_are_duplicates(game, facts["events"])
+        _ranking_goes_on(game, facts["decision"])
+
+
+def _run(command):
+    status, output = flowrank(command)
+    assert status == 0, output
+
+
+def _answers_are_the_same(answers, games):
+    found = [
+        difference
+        for path, was in answers.items()
+        for difference in differences(was, ask(games, path), path)
+    ]
+    assert not found, "\n".join(found)
+
+
+def _owed_messages_arrive(receiver, secret):
+    assert {each.type for each in receiver.received} == {"webhook.test", "rewards.granted"}
+    assert all(each.is_signed_with(secret) for each in receiver.received)
+
+
+def _credentials_work(game, facts):
+    assert game.friends(by=facts["token"])["me"]["playerId"] == "ava"
+    assert game.read("race", "top", by=facts["revokedKey"]).status_code == 401
+    body_of(game.post(game.event("ava", 99, modeId="race", eventId="a"), facts["limitedKey"]), 202)
+    elsewhere = game.event("ava", 1, modeId="war", eventId="b")
+    assert game.post(elsewhere, facts["limitedKey"]).status_code == 403
+
+
+def _staff_sign_in(game, facts):
+    with (
+        mock.patch.object(staff, "PASSWORD", facts["password"]),
+        staff.StaffClient(game.url, User.objects.get(username=facts["staff"])) as console,
+    ):
+        assert len(staff.rows_of(console.read("boards/game/"))) == 1
+    for username, code in facts["recoveryCodes"].items():
+        assert second_factor.accepts(User.objects.get(username=username), code)
+
+
+def _old_events_are_duplicates(game, events):
+    """One of them has been pruned."""
+    for event in events:
+        assert body_of(game.post(event), 200, 202)["duplicate"]
+        assert problem_of(game.post(event | {"score": 1}))[:2] == (409, "event_conflict")
+
+
+def _ranking_goes_on(game, decision_id):
+    undo(game, {"decisionId": decision_id})
+    game.submit("newcomer", 995, tiebreaks=[0], eventId="c")
+    game.submit("cheat", 1000, tiebreaks=[0], eventId="d")
+    wait_until_nothing_is_owed()
+    assert scores(game.top(limit=2)) == [("newcomer", 995), ("ava", 990)]
