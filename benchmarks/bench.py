@@ -32,11 +32,11 @@ class Bench:
 
 
 @asynccontextmanager
-async def own_install(bench: Bench, players: int) -> AsyncIterator[FlowRank]:
+async def own_install(bench: Bench, players: int, **settings: str) -> AsyncIterator[FlowRank]:
     """A throwaway install, with a main board of so many players."""
     with (
         tempfile.TemporaryDirectory(prefix="flowrank-") as directory,
-        started(Path(directory), None) as stack,
+        started(Path(directory), None, **settings) as stack,
         closing(Client(stack.address)) as client,
     ):
         flowrank = FlowRank(client, Population(players), bench.seed, stack)

@@ -33,6 +33,10 @@ def player_id(player: int) -> str:
     return _spelled("p", player)
 
 
+def player_uuid(player: int) -> str:
+    return str(uuid.UUID(bytes=hashlib.md5(b"%d" % player, usedforsecurity=False).digest()))
+
+
 def player_name(player: int) -> str:
     return _spelled("n", player)
 
@@ -68,7 +72,7 @@ class Population:
 
     def id_of(self, player: int) -> str:
         if self.has_uuids:
-            return str(uuid.UUID(bytes=hashlib.md5(b"%d" % player, usedforsecurity=False).digest()))
+            return player_uuid(player)
         return player_id(player)
 
     def loaded_rank(self, player: int) -> int:

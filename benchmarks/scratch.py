@@ -79,20 +79,22 @@ class Scratch:
 
     async def move(self, mode: str, to: str) -> float:
         """Takes SEASON to its next state, and gives the seconds until all of that work was done."""
+        started = time.perf_counter()
+        await self.manage("POST", f"/{mode}/seasons/{SEASON}/transitions", {"to": to})
+        await self.wait_for_state(mode, to)
+        return time.perf_counter() - started
 
+    async def wait_for_state(self, mode: str, to: str) -> None:
         async def obstacle() -> str | None:
             state, settled = await self.database.row(_RECORDED, GAME, mode, SEASON)
             return None if state == to and (settled or to != "archived") else f"it is {state}"
 
-        started = time.perf_counter()
-        await self.manage("POST", f"/{mode}/seasons/{SEASON}/transitions", {"to": to})
         await wait_until(
             f"{mode} to be {to}",
             obstacle,
             seconds=self.flowrank.patience_seconds,
             every_seconds=POLL_SECONDS,
         )
-        return time.perf_counter() - started
 
     async def clear(self) -> None:
         async def delete(mode: str) -> None:

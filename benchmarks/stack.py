@@ -57,12 +57,12 @@ class Stack:
             raise BenchmarkError(f"`flowrank {' '.join(arguments)}` failed: {done.stderr[-2000:]}")
         return done.stdout.strip()
 
-    async def watched_command(self, *arguments: str) -> float:
+    async def watched_command(self, *arguments: str, **settings: str) -> float:
         """Runs a long command to its end, and gives its peak resident memory in MiB."""
         process = await asyncio.create_subprocess_exec(
             *FLOWRANK,
             *arguments,
-            env={**os.environ, "FLOWRANK_DATA": str(self.data)},
+            env={**os.environ, "FLOWRANK_DATA": str(self.data), **settings},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -147,12 +147,13 @@ class Stack:
 
 
 @contextmanager
-def started(data: Path, port: int | None) -> Iterator[Stack]:
+def started(data: Path, port: int | None, **settings: str) -> Iterator[Stack]:
     address = Address("127.0.0.1", port or free_port())
     data.mkdir(parents=True, exist_ok=True)
     with _log(data).open("wb") as log:
         supervisor = subprocess.Popen(
             [*FLOWRANK, "up", "--no-demo", "--data", str(data), "--port", str(address.port)],
+            env=os.environ | settings,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=subprocess.STDOUT,

@@ -23,6 +23,7 @@ class Watcher(asyncio.Protocol):
         self.awaited: deque[tuple[int, float]] = deque()
         self.delays_ms: list[float] = []
         self.snapshots = 0
+        self.began = asyncio.Event()
         self.is_live = False
         self.drops = 0
         self._address = address
@@ -57,6 +58,7 @@ class Watcher(asyncio.Protocol):
         if b'"type":"snapshot"' in data:
             self.snapshots += 1
             self.is_live = True
+            self.began.set()
         if b'"type":"error"' in data or data.startswith((b"HTTP/1.1 4", b"HTTP/1.1 5")):
             assert self._connection is not None
             self._connection.close()

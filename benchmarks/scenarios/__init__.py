@@ -30,6 +30,7 @@ from benchmarks.scenarios import (
     rollover,
     shards,
     submit,
+    survey,
     sustained,
     teams,
     ties,
@@ -76,6 +77,7 @@ SCENARIOS: dict[str, Scenario] = {
 # These run only when named: they are long, or they use up the main board.
 ON_REQUEST: dict[str, Scenario] = {
     "ties": ties.run,
+    "survey": survey.run,
     "sustained": sustained.run,
     "leagues": leagues.run,
     "many-boards": many_boards.run,

@@ -12,13 +12,11 @@ import httpx
 
 from benchmarks import moderating
 from benchmarks.bench import Bench, own_install, settle
-from benchmarks.client import TIMEOUT_SECONDS
+from benchmarks.browser import signed_in
 from benchmarks.database import Database, connected
-from benchmarks.errors import BenchmarkError
 from benchmarks.flowrank import GAME, MODE
 from benchmarks.population import player_id, player_name
 from benchmarks.report import Figure, Outcome, percentile, progress
-from benchmarks.stack import Stack
 
 TARGET_MS = 300
 EVENTS_A_PLAYER = 10
@@ -35,18 +33,12 @@ async def run(bench: Bench, outcome: Outcome) -> None:
             particular = await _particular_pages(database)
         await settle(flowrank, outcome)
         progress("Visiting the pages")
-        base_url = f"http://{stack.address}/admin/"
-        async with httpx.AsyncClient(
-            base_url=base_url, timeout=TIMEOUT_SECONDS, trust_env=False
-        ) as browser:
-            try:
-                home = await _sign_in(browser, stack)
-                # Taken from the sidebar, so that a new list is measured without being named here.
-                lists = {path.strip("/"): path for path in _LIST_LINK.findall(home)}
-                for name, path in ({"home": ""} | lists | particular).items():
-                    await _time_page(browser, name, path, outcome)
-            except httpx.HTTPError as error:
-                raise BenchmarkError(f"The console did not answer: {error!r}") from None
+        async with signed_in(stack) as browser:
+            home = (await browser.get("/admin/")).text
+            # Taken from the sidebar, so that a new list is measured without being named here.
+            lists = {path.strip("/"): path for path in _LIST_LINK.findall(home)}
+            for name, path in ({"home": ""} | lists | particular).items():
+                await _time_page(browser, name, path, outcome)
 
 
 async def _insert_history(database: Database, cases: int, outcome: Outcome) -> None:
@@ -83,23 +75,11 @@ async def _particular_pages(database: Database) -> dict[str, str]:
     }
 
 
-async def _sign_in(browser: httpx.AsyncClient, stack: Stack) -> str:
-    """Gives the home page."""
-    await browser.get("login/")
-    form = {
-        "username": "admin",
-        "password": (stack.data / "state" / "admin-password").read_text().strip(),
-        "csrfmiddlewaretoken": browser.cookies["csrftoken"],
-    }
-    await browser.post("login/", data=form)
-    return (await browser.get("")).raise_for_status().text
-
-
 async def _time_page(browser: httpx.AsyncClient, name: str, path: str, outcome: Outcome) -> None:
     ms = []
     for _ in range(1 + VISITS):
         began = time.perf_counter()
-        answer = await browser.get(path)
+        answer = await browser.get(f"/admin/{path}")
         ms.append((time.perf_counter() - began) * 1000)
         if answer.status_code != 200:
             outcome.faults.append(f"/admin/{path} gave HTTP {answer.status_code}")

@@ -1,0 +1,104 @@
+"""The survey's modes, players and events. A player's number decides all that is known of them."""
+
+import random
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.population import player_uuid
+from benchmarks.scratch import TIERS
+
+ARENA, CUP, GATE = "arena", "cup", "gate"
+MAX_SCORE = 1_000_000
+MODES: dict[str, dict[str, Any]] = {
+    ARENA: {
+        "policy": "highest",
+        "public": True,
+        "ranking": "competition",
+        "schedules": [{"every": "all-time"}, {"every": "week"}, {"every": "day"}],
+        "countryBoards": True,
+        "checks": {"maxScore": MAX_SCORE},
+    },
+    CUP: {
+        "policy": "cumulative",
+        "public": True,
+        "ranking": "dense",
+        "teams": {"best": 5},
+        "schedules": [
+            {
+                "every": "manual",
+                "rewards": [*TIERS, {"id": "group", "scope": "league", "toRank": 1}],
+                "league": {"tiers": ["bronze", "gold"], "promote": 10, "relegate": 5},
+            }
+        ],
+    },
+    GATE: {"policy": "fastest", "verification": "external", "schedules": [{"every": "manual"}]},
+}
+
+# The first players are very active. The last of them also has a great many held events.
+BUSY = range(3)
+SUSPECT = BUSY[-1]
+POPULAR = 10  # Lists as many friends as one may.
+MOST_FRIENDS = 5_000
+FIRST_ORDINARY = 100
+TIED_SHARE = 0.6
+TIED_SCORE = 5_000
+COUNTRIES = ("JP", "JP", "JP", "IN", "IN", "BR", "DE", "EG", "GR", "IS")
+NAME_LENGTH = 64
+# Of two, three and four bytes each.
+LETTERS = "абвгдежзαβγδεζηθابتثجحخد山川風林火雷雪月あいうえおかきくกขคงจฉ🐉🔥🎮"
+ROGUE = "rogue-server"
+TEAM_SIZE = 50
+
+
+@dataclass(frozen=True)
+class Crowd:
+    size: int
+
+    @property
+    def in_cup(self) -> range:
+        return range(self.size // 4)
+
+    @property
+    def events_of_the_busy(self) -> int:
+        return self.size // 10
+
+    @property
+    def held(self) -> range:
+        """These players have a held event, and so a case."""
+        return range(self.size - self.size // 50, self.size)
+
+    def anyone(self) -> str:
+        """A public player who is in both modes."""
+        return player_uuid(random.randrange(FIRST_ORDINARY, len(self.in_cup)))
+
+    def some(self, count: int) -> list[str]:
+        """Where the crowd is too small, the rest have never played."""
+        return [player_uuid(each) for each in random.sample(range(max(self.size, count)), count)]
+
+
+def name_of(player: int) -> str:
+    return "".join(random.Random(player).choices(LETTERS, k=NAME_LENGTH))
+
+
+def any_score() -> int:
+    return TIED_SCORE if random.random() < TIED_SHARE else int(random.lognormvariate(8, 1)) % 10**5
+
+
+def event(mode: str, player: int, score: int, **fields: object) -> dict[str, object]:
+    body: dict[str, object] = {
+        "eventId": str(uuid.uuid4()),
+        "modeId": mode,
+        "playerId": player_uuid(player),
+        "score": score,
+        "producerId": f"server-{player % 20}",
+        "metadata": {"replay": f"replays/{uuid.uuid4()}", "hero": "雷", "kills": player % 30},
+    }
+    if mode == CUP:
+        body["teamId"] = f"clan-{player // TEAM_SIZE}"
+    return body | fields
+
+
+def first_event(player: int) -> dict[str, object]:
+    country = COUNTRIES[player % len(COUNTRIES)]
+    return event(ARENA, player, any_score(), playerName=name_of(player), country=country)
