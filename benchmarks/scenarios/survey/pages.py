@@ -86,17 +86,22 @@ async def visit_all(survey: Survey, browser: httpx.AsyncClient) -> None:
         ("by a letter", search + crowd.LETTERS[0]),
         ("a busy player's", f"/admin/scoring/event/?game={GAME}&q={BUSY_ID}"),
     ]
-    # Links are followed to one page of each form, so a new page is timed without being named here.
-    waiting, seen = deque(pages), {_form_of(path) for _, path in pages}
+    # A link is followed if its path or a parameter is new, so no page has to be named here.
+    waiting, seen = deque(pages), {part for _, path in pages for part in _parts_of(path)}
     while waiting:
         note, path = waiting.popleft()
         for link in _LINK.findall(await _visit(survey, browser, path, note)):
             found = urljoin(path, html.unescape(link))
-            if found.startswith("/admin/") and _form_of(found) not in seen:
-                seen.add(_form_of(found))
+            if found.startswith("/admin/") and not seen.issuperset(_parts_of(found)):
+                seen.update(_parts_of(found))
                 waiting.append(("", found))
     secret = survey.flowrank.stack.setting("METRICS_TOKEN")
     await _visit(survey, browser, "/metrics", "", authorization=f"Bearer {secret}")
+
+
+def _parts_of(address: str) -> list[str]:
+    path, _, query = _form_of(address).partition("?")
+    return [path, *(f"{path}?{name}" for name in query.split("&") if name)]
 
 
 def _form_of(address: str) -> str:
