@@ -4,9 +4,12 @@ Recipes are run by tests/test_recipes.py, the README's first score by tests/loca
 client's first example by tests/clients.
 """
 
+import contextvars
 import json
+import logging
 import re
 import subprocess
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -15,15 +18,25 @@ from flowrank_client import Event, FlowRank
 from playwright.sync_api import expect
 
 from boards.models import ApiKey
+from leaderboard_site.monitoring import logs
+from leaderboard_site.stores.redis import urls
 from tests.console.conftest import chromium  # noqa: F401
 from tests.docs.pages import ROOT, blocks, calls_of, example
 from tests.support.commands import flowrank
 from tests.support.environment import user_environment
+from tests.support.live import Feed
 from tests.support.receiver import receiving
 from tests.support.seasons import end_season, start_season
 from tests.support.waiting import eventually
 
 REQUEST = re.compile(r"(GET|PUT|POST) (\S+)\n(\{.*?\}\n)?(?:→ (\d*) ?(.*))?", re.DOTALL)
+PATCH = example("docs/live.md", '"patch"')
+LOG_LINE = example("docs/monitoring.md", '"logger"')
+JSON_TO_SEND = [
+    block
+    for block in blocks("json")
+    if block.text not in (PATCH, LOG_LINE) and not REQUEST.match(block.text)
+]
 
 
 @pytest.fixture(autouse=True)
@@ -69,21 +82,47 @@ def test_toml_example_applies(game, tmp_path, place):
     assert (status, output.splitlines()[-1]) == (0, "Applied."), output
 
 
-@pytest.mark.parametrize("block", [b for b in blocks("json") if b.text.startswith("{")], ids=str)
-def test_json_example_is_taken_by_the_api_or_has_fields_that_flowrank_writes(game, block):
+@pytest.mark.parametrize("block", JSON_TO_SEND, ids=str)
+def test_json_example_of_an_event_or_a_mode_is_taken(game, block):
     shown = json.loads(block.text)
     if "eventId" in shown:
         game.mode(shown["modeId"], teams={})
         assert game.show(shown)["status"] == "applied"
-    elif "logger" in shown or "type" in shown:
-        writer = "leaderboard_site/monitoring" if "logger" in shown else "boards/live"
-        source = "".join(path.read_text() for path in (ROOT / writer).glob("*.py"))
-        words = set(re.findall(r"[a-z]+", source.replace("_", "").lower()))
-        assert {name.replace("_", "").lower() for name in shown} <= words
     else:
         columns = shown.get("display", {}).get("tiebreaks", [])
         saved = game.mode(tiebreaks=[{"name": name, "order": "desc"} for name in columns], **shown)
         assert shown.keys() <= saved.keys()
+
+
+def test_patch_example_is_what_a_new_leader_sends(game):
+    shown = json.loads(PATCH)
+    game.mode()
+    game.fill([game.event("ava", 2), game.event("ben", 1)])
+    with closing(Feed(game, "sse", top=3, patches="true")) as feed:
+        feed.change()
+        game.submit("dev", 9900)
+        patch = feed.change()
+
+    assert shown.keys() <= patch.keys()
+    assert shown["steps"][0]["entry"].items() <= patch["steps"][0]["entry"].items()
+    assert shown["steps"][1:] == patch["steps"][1:]
+
+
+def test_log_example_has_the_fields_of_a_record_made_during_a_request():
+    record = logging.makeLogRecord({"msg": "A store is unavailable", "left_out": 0})
+    request = contextvars.Context()
+    request.run(logs.request_id.set, b"1")
+
+    written = request.run(logs.Json().format, record)
+
+    assert json.loads(written).keys() == json.loads(LOG_LINE).keys()
+
+
+def test_redis_url_examples_parse():
+    found = re.findall(r"rediss?(?:\+\w+)?://[^\s']+", example("docs/redis.md", "REDIS_URL="))
+    assert len(found) == 3
+    for url in found:
+        urls.parse(url)
 
 
 @pytest.mark.parametrize("block", [b for b in blocks("", "json") if REQUEST.match(b.text)], ids=str)
@@ -193,6 +232,15 @@ def test_verify_and_rebuild_commands_succeed_on_a_sound_board(game):
     results = run_commands(script, game)
 
     assert [status for status, _ in results] == [0, 0, 0], results
+
+
+def test_dry_run_of_a_prune_and_the_commands_for_messages_set_aside_succeed(game, monkeypatch):
+    monkeypatch.setenv("CONSUMER_KEY", game.keys["server"])
+    dry_run = example("docs/history.md", "--dry-run").partition("\n")[0]
+
+    results = run_commands(f"{dry_run}\n{example('docs/kafka.md', 'flowrank aside')}", game)
+
+    assert [status for status, _ in results] == [0, 0, 0, 0], results
 
 
 def test_python_submitter_example_sends_its_event(game):
