@@ -17,17 +17,17 @@ from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import FINAL, REVIEW, Rulebook, rulebooks
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements, as_json, is_outage
-from scoring import statuses
 from scoring.applying import checks
 from scoring.applying.ledger import Ledger, Records, changes_a_score
 from scoring.applying.recount import load_people, recount
 from scoring.applying.sheets import Change
-from scoring.events import EventRow, load_rows
+from scoring.event_log import statuses
+from scoring.event_log.events import EventRow, load_rows
+from scoring.event_log.statuses import AWAITING_VERDICT, UNDER_REVIEW, VERIFIED, Status
 from scoring.history import checkpoints
 from scoring.indexing import project
 from scoring.models import FinalizeRequest
 from scoring.signals import Hold, held
-from scoring.statuses import AWAITING_VERDICT, UNDER_REVIEW, VERIFIED, Status
 from scoring.verdicts import UNVERIFIED
 from scoring.verifying import drift
 

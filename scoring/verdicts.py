@@ -8,10 +8,10 @@ from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements
 from scoring import signals
-from scoring.events import find_row
+from scoring.event_log.events import find_row
+from scoring.event_log.statuses import ACCEPTED, APPLIED, REJECTED, VERIFIED, Status
 from scoring.models import Outcome
 from scoring.signals import Hold
-from scoring.statuses import ACCEPTED, APPLIED, REJECTED, VERIFIED, Status
 
 sql = Statements(__file__)
 

@@ -7,8 +7,8 @@ from django.http import HttpRequest
 
 from boards.admin.kit import staff
 from moderation.models import Case, CaseState, Hold
+from scoring.event_log.statuses import REJECTED, UNDER_REVIEW
 from scoring.models import Outcome
-from scoring.statuses import REJECTED, UNDER_REVIEW
 
 MAX_COUNTED = 1_000
 

@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from moderation.admin.ranks import Surroundings
-from scoring.events import EventAnswer
-from scoring.statuses import APPLIED
+from scoring.event_log.events import EventAnswer
+from scoring.event_log.statuses import APPLIED
 
 BARS = 20
 # Scores further than this many of the board's spreads outside it are pinned to the edge.

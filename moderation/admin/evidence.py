@@ -13,8 +13,8 @@ from leaderboard_site.http.problems import Problem
 from moderation.admin import chart, ranks, record
 from moderation.cases import reads
 from moderation.models import Case
-from scoring import events
-from scoring.statuses import UNDER_REVIEW
+from scoring.event_log import events
+from scoring.event_log.statuses import UNDER_REVIEW
 
 MAX_LISTED = 20
 HOLDS_IN_FULL = 3

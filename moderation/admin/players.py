@@ -21,7 +21,7 @@ from moderation.admin import ranks, record, verdict
 from moderation.admin.search import SearchForm
 from moderation.admin.verdict import VerdictForm
 from moderation.privacy import erasure, export
-from scoring.events import find_event
+from scoring.event_log.events import find_event
 
 
 @admin.register(Player)

@@ -10,7 +10,7 @@ from moderation.admin import queue
 from moderation.decisions import reads
 from moderation.decisions.players import active_bans
 from moderation.models import Case, Decision
-from scoring.events import EventAnswer, list_events
+from scoring.event_log.events import EventAnswer, list_events
 
 EVENTS_SHOWN = 30
 HISTORY_SHOWN = 10

@@ -14,7 +14,7 @@ from boards.models import Game, Player
 from boards.models.players import IS_TEAM
 from boards.reads.readable import readable
 from leaderboard_site.http.problems import Problem
-from scoring.events import find_event
+from scoring.event_log.events import find_event
 
 _LAST_CHARACTER = "\U0010ffff"
 

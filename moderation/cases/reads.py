@@ -12,10 +12,10 @@ from moderation.cases.desk import claimant
 from moderation.decisions import reads as decisions
 from moderation.decisions.reads import DecisionAnswer
 from moderation.models import Case, Decision, Hold, Report, TopReview
-from scoring import events
 from scoring.applying.failures import APPLY_FAILED
+from scoring.event_log import events
+from scoring.event_log.statuses import UNDER_REVIEW
 from scoring.models import Outcome
-from scoring.statuses import UNDER_REVIEW
 
 MAX_LISTED = 100
 

@@ -13,7 +13,7 @@ from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
 from moderation.cases.opening import open_cases
 from moderation.models import CaseState, Report
-from scoring.events import find_row
+from scoring.event_log.events import find_row
 from scoring.history import checkpoints, partitions
 
 PLAYER_LIMIT = (10, timedelta(minutes=10))

@@ -22,7 +22,7 @@ from moderation.decisions.bulk import BulkAnswer, Selection, modes_of, sent_by, 
 from moderation.decisions.log import Ruling
 from moderation.models import Action, Bulk, Case, Decision
 from scoring.corrections import Correction
-from scoring.events import load_rows
+from scoring.event_log.events import load_rows
 from scoring.webhooks import messages
 
 EVENTS_PER_PART = 1_000

@@ -23,7 +23,7 @@ from moderation.decisions.asking import DecisionRequest, RowId, check_fields, cl
 from moderation.decisions.log import Draft, Effect, Ruling
 from moderation.models import Action, Case, CaseState, Decision
 from scoring.corrections import Correction
-from scoring.events import EventRow, find_row, load_rows
+from scoring.event_log.events import EventRow, find_row, load_rows
 from scoring.webhooks import messages
 
 __all__ = ["Decided", "DecisionRequest", "RowId", "decide", "find_decision", "undo"]

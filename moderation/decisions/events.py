@@ -15,12 +15,12 @@ from moderation.cases import opening
 from moderation.decisions import log
 from moderation.decisions.log import Draft, Effect, Ruling
 from moderation.models import Action, Decision, Hold
-from scoring import statuses
 from scoring.accepting.submission import hash_event_id
 from scoring.applying.failures import SET_ASIDE
 from scoring.corrections import Correction
-from scoring.events import EventRow
-from scoring.statuses import ACCEPTED, REJECTED, UNDER_REVIEW, VERIFIED, Status
+from scoring.event_log import statuses
+from scoring.event_log.events import EventRow
+from scoring.event_log.statuses import ACCEPTED, REJECTED, UNDER_REVIEW, VERIFIED, Status
 
 logger = logging.getLogger(__name__)
 sql = Statements(__file__)

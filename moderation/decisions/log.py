@@ -9,7 +9,7 @@ import msgspec
 from boards import audit
 from leaderboard_site.stores.postgres import Statements, as_json
 from moderation.models import Decision
-from scoring.statuses import Status
+from scoring.event_log.statuses import Status
 
 sql = Statements(__file__)
 

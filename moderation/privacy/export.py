@@ -19,9 +19,9 @@ from leaderboard_site.http.shapes import Shape
 from moderation.cases import reads
 from moderation.cases.reads import CaseAnswer, ReportAnswer
 from moderation.models import Case, Report
-from scoring import events
 from scoring.consuming import aside
-from scoring.events import EventAnswer
+from scoring.event_log import events
+from scoring.event_log.events import EventAnswer
 from scoring.models import Event
 
 EVENTS_PER_QUERY = 5_000

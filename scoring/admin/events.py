@@ -10,7 +10,7 @@ from boards.admin.kit.lists import PAGE_ROWS, GameFilter, ModeFilter
 from boards.admin.kit.screen import Route, Screen
 from boards.reads.readable import readable
 from leaderboard_site.http.problems import Problem
-from scoring.events import EventAnswer, find_event, list_events
+from scoring.event_log.events import EventAnswer, find_event, list_events
 from scoring.models import Event
 
 

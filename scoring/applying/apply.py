@@ -9,13 +9,14 @@ from boards.ranking.ordering import Identity
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import Rulebook, rulebooks
 from leaderboard_site.stores.postgres import Statements, as_json
-from scoring import metrics, signals, statuses
+from scoring import metrics, signals
 from scoring.applying import checks, sheets
 from scoring.applying.ledger import Ledger, Person, Records
 from scoring.applying.recount import recount
+from scoring.event_log import statuses
+from scoring.event_log.statuses import UNDER_REVIEW, VERIFIED, Status
 from scoring.indexing import outbox
 from scoring.models import PreviousScores
-from scoring.statuses import UNDER_REVIEW, VERIFIED, Status
 
 sql = Statements(__file__)
 

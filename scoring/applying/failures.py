@@ -10,8 +10,9 @@ from django.db import transaction
 
 from boards.rules.rulebook import rulebooks
 from leaderboard_site.stores.postgres import Statements, is_transient
-from scoring import signals, statuses
-from scoring.statuses import UNDER_REVIEW, Status
+from scoring import signals
+from scoring.event_log import statuses
+from scoring.event_log.statuses import UNDER_REVIEW, Status
 
 log = logging.getLogger(__name__)
 sql = Statements(__file__)

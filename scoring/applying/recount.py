@@ -14,10 +14,10 @@ from boards.ranking import policies
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import ScoreOverflow
 from leaderboard_site.stores.postgres import Statements, as_json
-from scoring import statuses
 from scoring.applying import sheets
 from scoring.applying.ledger import Ledger, Person
 from scoring.applying.sheets import Sheet
+from scoring.event_log import statuses
 from scoring.history import checkpoints
 from scoring.history.checkpoints import Tallies, Wanted
 

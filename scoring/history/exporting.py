@@ -10,7 +10,7 @@ import msgspec
 
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements
-from scoring import events
+from scoring.event_log import events
 from scoring.models import Partition
 
 sql = Statements(__file__)

@@ -11,9 +11,9 @@ from redis import RedisError
 from boards import audit, locks, names
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.problems import Problem, printable
-from scoring import statuses
 from scoring.accepting.accept import Accepted, accept_patiently
 from scoring.accepting.submission import Submission
+from scoring.event_log import statuses
 from scoring.importing.backfill import Backfill
 from scoring.importing.backlog import MAX_WAITING_BATCHES, Backlog
 from scoring.importing.lateness import Lateness

@@ -49,7 +49,7 @@ class Receipt(models.Model):
 
 
 class Outcome(models.Model):
-    """Why an event does not count, or not yet: see `scoring.statuses`."""
+    """Why an event does not count, or not yet: see `scoring.event_log.statuses`."""
 
     event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False)
     mode = reference(Mode)

@@ -15,7 +15,7 @@ from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.shapes import Shape
 from leaderboard_site.stores.postgres import Statements, as_json
 from scoring.accepting.submission import hash_event_id
-from scoring.statuses import Status
+from scoring.event_log.statuses import Status
 
 sql = Statements(__file__)
 
