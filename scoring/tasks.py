@@ -7,9 +7,9 @@ from typing import Any
 from redis import RedisError
 
 from leaderboard_site.celery import BACKGROUND, SCORES, wake_up
-from scoring import corrections
 from scoring import sweep as sweeping
 from scoring.applying.drain import drain_once
+from scoring.correcting import corrections
 from scoring.history import partitions, pruning
 from scoring.indexing import outbox, strays
 from scoring.indexing import patrol as patrolling

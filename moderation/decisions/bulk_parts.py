@@ -21,7 +21,7 @@ from moderation.decisions.asking import DecisionRequest
 from moderation.decisions.bulk import BulkAnswer, Selection, modes_of, sent_by, sql
 from moderation.decisions.log import Ruling
 from moderation.models import Action, Bulk, Case, Decision
-from scoring.corrections import Correction
+from scoring.correcting.corrections import Correction
 from scoring.event_log.events import load_rows
 from scoring.webhooks import messages
 

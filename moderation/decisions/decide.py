@@ -22,7 +22,7 @@ from moderation.decisions import players as on_players
 from moderation.decisions.asking import DecisionRequest, RowId, check_fields, claim_key
 from moderation.decisions.log import Draft, Effect, Ruling
 from moderation.models import Action, Case, CaseState, Decision
-from scoring.corrections import Correction
+from scoring.correcting.corrections import Correction
 from scoring.event_log.events import EventRow, find_row, load_rows
 from scoring.webhooks import messages
 

@@ -17,7 +17,7 @@ from moderation.decisions.log import Draft, Effect, Ruling
 from moderation.models import Action, Decision, Hold
 from scoring.accepting.submission import hash_event_id
 from scoring.applying.failures import SET_ASIDE
-from scoring.corrections import Correction
+from scoring.correcting.corrections import Correction
 from scoring.event_log import statuses
 from scoring.event_log.events import EventRow
 from scoring.event_log.statuses import ACCEPTED, REJECTED, UNDER_REVIEW, VERIFIED, Status

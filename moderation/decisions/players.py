@@ -13,7 +13,7 @@ from moderation.cases import opening
 from moderation.decisions import log
 from moderation.decisions.log import Draft, Effect, Ruling
 from moderation.models import Action, Case, CaseState, Decision
-from scoring.corrections import Correction
+from scoring.correcting.corrections import Correction
 
 
 def active_bans(player: int) -> QuerySet[Exclusion]:

@@ -15,7 +15,7 @@ from leaderboard_site.stores.postgres import Statements
 from moderation.cases import opening
 from moderation.models import Erasure
 from scoring.consuming import aside
-from scoring.corrections import Correction
+from scoring.correcting.corrections import Correction
 from scoring.indexing import health
 from scoring.models import ModePurge, Refold
 

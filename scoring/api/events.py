@@ -9,7 +9,8 @@ from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import management
-from scoring import tasks, verdicts
+from scoring import tasks
+from scoring.correcting import verdicts
 from scoring.event_log import events
 
 

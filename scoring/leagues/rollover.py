@@ -20,9 +20,9 @@ from boards.rules.rulebook import OPEN, SCHEDULED, Period, Rulebook
 from boards.rules.seasons import announce_revision, own_mode
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements, as_json, is_outage
-from scoring import corrections
 from scoring.applying.ledger import Ledger
 from scoring.applying.recount import load_people, recount
+from scoring.correcting import corrections
 from scoring.event_log import statuses
 from scoring.indexing import places, project
 from scoring.indexing.snapshots import one_snapshot

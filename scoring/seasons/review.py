@@ -8,7 +8,8 @@ from boards.models import Season
 from boards.rules.rulebook import REVIEW, Rulebook
 from boards.rules.seasons import announce_revision, own_mode
 from leaderboard_site.stores.postgres import Statements
-from scoring import signals, verdicts
+from scoring import signals
+from scoring.correcting import verdicts
 
 sql = Statements(__file__)
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from django.db import connection, transaction
 
 from boards.models import Mode
-from scoring.corrections import Correction
+from scoring.correcting.corrections import Correction
 from tests.moderation.calls import report, verdict
 from tests.support.moderating import try_to, try_to_undo
 from tests.support.racing import at_once

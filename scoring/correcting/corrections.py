@@ -21,6 +21,7 @@ from scoring.applying import checks
 from scoring.applying.ledger import Ledger, Records, changes_a_score
 from scoring.applying.recount import load_people, recount
 from scoring.applying.sheets import Change
+from scoring.correcting.verdicts import UNVERIFIED
 from scoring.event_log import statuses
 from scoring.event_log.events import EventRow, load_rows
 from scoring.event_log.statuses import AWAITING_VERDICT, UNDER_REVIEW, VERIFIED, Status
@@ -28,7 +29,6 @@ from scoring.history import checkpoints
 from scoring.indexing import project
 from scoring.models import FinalizeRequest
 from scoring.signals import Hold, held
-from scoring.verdicts import UNVERIFIED
 from scoring.verifying import drift
 
 log = logging.getLogger(__name__)

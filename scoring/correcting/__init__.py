@@ -1,0 +1,1 @@
+"""Changing what counts after it was accepted: corrections, and external verdicts."""
