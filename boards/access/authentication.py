@@ -12,7 +12,7 @@ from boards import audit
 from boards.access import keys, screening, tokens
 from boards.catalog import catalog
 from boards.models import ApiKey, ErasedId
-from boards.players import hash_player_id
+from boards.profiles.players import hash_player_id
 from leaderboard_site.http.messages import ApiRequest
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.regions import fence

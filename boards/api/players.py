@@ -3,10 +3,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from boards import names, players
+from boards import names
 from boards.access import tokens
 from boards.access.permissions import KEYS_AND_PLAYERS, SERVERS, GuardedView
 from boards.models import Player
+from boards.profiles import players
 from boards.reads import friends
 from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply

@@ -1,7 +1,8 @@
 from datetime import UTC, datetime
 
-from boards import names, teams
+from boards import names
 from boards.access.permissions import KEYS_AND_PLAYERS, SERVERS, GuardedView
+from boards.profiles import teams
 from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe

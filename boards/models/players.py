@@ -8,7 +8,7 @@ from boards.models.conventions import announce_changes, reference
 from boards.models.games import Game
 from boards.names import TEAM_MARK
 
-# For a query of players: see `boards.teams`.
+# For a query of players: see `boards.profiles.teams`.
 IS_TEAM = models.Q(external_id__startswith=TEAM_MARK)
 
 
@@ -132,7 +132,7 @@ class Exclusion(models.Model):
     starts_at = models.DateTimeField()
     ends_at = models.DateTimeField(null=True)
     is_active = models.BooleanField(default=True)
-    # Set while its player is erased: see `boards.players.hash_player_id`.
+    # Set while its player is erased: see `boards.profiles.players.hash_player_id`.
     id_hash = models.BinaryField(null=True)
 
     class Meta:

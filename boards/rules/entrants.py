@@ -6,7 +6,7 @@ from django.db import transaction
 
 from boards import locks
 from boards.models import Entrant
-from boards.players import find_or_add_player
+from boards.profiles.players import find_or_add_player
 from boards.rules.rulebook import TAKING_SCORES, Period, Rulebook, rulebooks
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.shapes import Shape

@@ -8,7 +8,7 @@ from django.db import transaction
 from boards import locks, names
 from boards.access.authentication import Caller
 from boards.models import Mode
-from boards.players import find_or_add_player, find_player
+from boards.profiles.players import find_or_add_player, find_player
 from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
 from moderation.cases.opening import open_cases

@@ -11,7 +11,7 @@ from django.db import transaction
 
 from boards import audit, names
 from boards.models import Player
-from boards.players import find_or_add_player, find_player
+from boards.profiles.players import find_or_add_player, find_player
 from boards.ranking import scores
 from leaderboard_site.http.problems import Problem, invalid
 from moderation.cases import opening

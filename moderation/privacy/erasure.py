@@ -10,7 +10,7 @@ from redis import RedisError
 
 from boards import audit, locks, names
 from boards.models import ErasedId, Exclusion, Mode, Player, Season, Visibility
-from boards.players import hash_player_id
+from boards.profiles.players import hash_player_id
 from leaderboard_site.stores.postgres import Statements
 from moderation.cases import opening
 from moderation.models import Erasure

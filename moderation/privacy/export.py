@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce
 from boards.api.players import PlayerAnswer
 from boards.metadata import ShownMetadata
 from boards.models import Exclusion, FinalEntry, Friendship, Mode, Standing, TierMove
-from boards.players import find_player
+from boards.profiles.players import find_player
 from boards.ranking import scores
 from boards.results import rewards
 from boards.results.rewards import Grant

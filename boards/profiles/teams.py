@@ -8,8 +8,9 @@ from datetime import datetime
 
 from msgspec import UNSET, UnsetType
 
-from boards import names, players
+from boards import names
 from boards.models import Player
+from boards.profiles import players
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.shapes import Shape
 

@@ -1,0 +1,1 @@
+"""Who is ranked: players, their friends, and teams."""
