@@ -10,8 +10,8 @@ from boards.admin.kit import staff
 from boards.admin.kit.forms import ActionForm, posted
 from boards.admin.kit.lists import numbered_page
 from boards.admin.kit.screen import Route, Screen
-from boards.games import save_game
 from boards.models import Game, Mode
+from boards.rules.games import save_game
 from leaderboard_site.http.problems import invalid
 
 

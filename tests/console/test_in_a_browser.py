@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from boards import audit
-from boards.games import save_game
 from boards.models import AuditEntry, Mode
+from boards.rules.games import save_game
 from tests.console.staff import mode_row, new_user
 from tests.support.receiver import receiving
 

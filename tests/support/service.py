@@ -15,8 +15,8 @@ from django.db import connection
 
 from boards import audit
 from boards.access.keys import create_key
-from boards.games import save_game
 from boards.models import Game, Mode, Role
+from boards.rules.games import save_game
 from leaderboard_site.celery import app
 from leaderboard_site.stores.wakeups import WakeUp
 from tests.support.client import GameClient

@@ -3,8 +3,8 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from boards import audit
-from boards.games import save_game
 from boards.models import Game
+from boards.rules.games import save_game
 from leaderboard_site.cli import FlowRankCommand
 
 

@@ -8,8 +8,8 @@ from rich.text import Text
 
 from boards import audit
 from boards.access import keys
-from boards.games import find_game
 from boards.models import ApiKey, Role
+from boards.rules.games import find_game
 from leaderboard_site.cli import FlowRankCommand
 
 KEY_HELP = "the key, or its ID from `keys list`"

@@ -6,10 +6,10 @@ from django.db import transaction
 from msgspec.structs import replace
 
 from boards import audit
-from boards.games import save_game
 from boards.models import Mode
 from boards.rules import definition
 from boards.rules.definition import Rules
+from boards.rules.games import save_game
 from boards.rules.manifest.faults import Refused, key_of, located
 from boards.rules.manifest.planning import GamePlan, ModePlan
 from boards.rules.modes import save_mode

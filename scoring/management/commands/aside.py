@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from boards import audit
 from boards.access.permissions import check_game
-from boards.games import find_game
+from boards.rules.games import find_game
 from leaderboard_site.cli import FlowRankCommand
 from leaderboard_site.management.arguments import count
 from scoring.consuming import aside, intake

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from django.core.management.base import CommandError, CommandParser
 
 from boards import audit
-from boards.games import find_game
+from boards.rules.games import find_game
 from boards.rules.rulebook import load_rulebook
 from leaderboard_site.celery import spare_the_collector
 from leaderboard_site.cli import FlowRankCommand
