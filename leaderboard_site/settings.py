@@ -134,8 +134,8 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 # Such as a Redis that is out of memory, or has become a replica. A worker would exit.
 CELERY_BROKER_CHANNEL_ERROR_RETRY = True
 CELERY_WORKER_ENABLE_PREFETCH_COUNT_REDUCTION = False
-CELERY_WORKER_CONSUMER = "leaderboard_site.consumer:EagerConsumer"
-CELERY_BEAT_SCHEDULER = "leaderboard_site.beat:SteadyScheduler"
+CELERY_WORKER_CONSUMER = "leaderboard_site.workers.consumer:EagerConsumer"
+CELERY_BEAT_SCHEDULER = "leaderboard_site.workers.beat:SteadyScheduler"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1

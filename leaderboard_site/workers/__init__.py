@@ -1,0 +1,1 @@
+"""The parts of Celery's processes that differ from its own."""
