@@ -129,7 +129,7 @@ ENDPOINTS = [
 ]
 
 
-# They never end, so `tests/live` covers them.
+# They never end, so `tests/boards/live` covers them.
 STREAMS = {("GET", BOARD + "/live")}
 
 

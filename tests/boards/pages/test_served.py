@@ -9,7 +9,7 @@ import pytest
 from boards.pages import home
 from boards.reads import source
 from leaderboard_site.http.problems import Problem
-from tests.pages.markup import choices
+from tests.boards.pages.markup import choices
 from tests.support.client import body_of
 from tests.support.clock import clock_at
 from tests.support.seasons import end_season, start_season

@@ -10,8 +10,8 @@ import boards
 from boards.pages import formats
 from boards.ranking import scores
 from boards.rules import definition
+from tests.boards.pages.test_served import cells
 from tests.clients.runtimes import node
-from tests.pages.test_served import cells
 from tests.support.client import problem_of
 
 LAP = {"style": "time", "unit": "milliseconds"}
