@@ -1,5 +1,6 @@
 """Deleting a mode. It is gone at once; its history is then cleared away in small transactions."""
 
+from django.contrib.postgres.expressions import ArraySubquery
 from django.db import transaction
 
 from boards import audit, locks
@@ -17,6 +18,7 @@ from scoring.models import ModePurge
 sql = Statements(__file__)
 
 ROWS_PER_TRANSACTION = 5_000
+BOARDS_AT_ONCE = 100
 
 
 @transaction.atomic
@@ -26,15 +28,17 @@ def delete_mode(actor: audit.Actor, mode_id: int, confirmation: str | None) -> N
         raise invalid(
             "confirm", f"must be {mode.slug}: this deletes its scores and results for good"
         )
+    boards = Board.objects.filter(season__mode=mode)
     # Locked, so that no rebuild notes a layout which the list below would miss.
-    boards = Board.objects.filter(season__mode=mode).select_for_update(of=["self"])
+    indexed = boards.filter(has_index=True).select_for_update(of=["self"])
     ModePurge.objects.create(
         game_id=mode.game_id,
         mode_id=mode.id,
         season_ids=list(mode.seasons.values_list("id", flat=True)),
+        board_ids=ArraySubquery(boards.order_by("id").values("id")),
         boards=[
             [board_id, index.key_prefix(mode.uid, season, scope).decode(), layouts]
-            for board_id, season, scope, layouts in boards.values_list(
+            for board_id, season, scope, layouts in indexed.values_list(
                 "id", "season__slug", "scope", "layouts"
             )
         ],
@@ -62,11 +66,12 @@ def _remove_index(board_id: int, key_prefix: str, layouts: list[str]) -> bool:
 
 
 def _remove_rows(purge: ModePurge) -> None:
-    for board_id, _, _ in purge.boards:
+    for first in range(0, len(purge.board_ids), BOARDS_AT_ONCE):
+        boards = purge.board_ids[first : first + BOARDS_AT_ONCE]
         for statement in ("standings", "final_entries"):
-            while sql.by_index(statement, board=board_id, limit=ROWS_PER_TRANSACTION)[0][0]:
+            while sql.by_index(statement, boards=boards, limit=ROWS_PER_TRANSACTION)[0][0]:
                 pass
-        sql("rest_of_board", board=board_id)
+        sql.by_index("rest_of_boards", boards=boards)
     sql("revisions", seasons=purge.season_ids)
     for statement in ("placements", "tier_moves"):
         named = {"mode": purge.mode_id, "seasons": purge.season_ids}

@@ -1,9 +1,9 @@
 -- name: standings
--- In: board, limit. Out: how many were deleted.
+-- In: boards (an array of row IDs), limit. Out: how many were deleted.
 WITH deleted AS (
     DELETE FROM boards_standing
     WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM boards_standing WHERE board_id = %(board)s LIMIT %(limit)s
+        SELECT ctid FROM boards_standing WHERE board_id = ANY (%(boards)s::bigint[]) LIMIT %(limit)s
     ))
     RETURNING 1
 )
@@ -13,16 +13,16 @@ SELECT count(*) FROM deleted
 WITH deleted AS (
     DELETE FROM boards_finalentry
     WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM boards_finalentry WHERE board_id = %(board)s
-        ORDER BY revision, place LIMIT %(limit)s
+        SELECT ctid FROM boards_finalentry WHERE board_id = ANY (%(boards)s::bigint[])
+        ORDER BY board_id, revision, place LIMIT %(limit)s
     ))
     RETURNING 1
 )
 SELECT count(*) FROM deleted
 
--- name: rest_of_board
-WITH outbox AS (DELETE FROM scoring_outboxrecord WHERE board_id = %(board)s)
-DELETE FROM boards_finalboard WHERE board_id = %(board)s
+-- name: rest_of_boards
+WITH outbox AS (DELETE FROM scoring_outboxrecord WHERE board_id = ANY (%(boards)s::bigint[]))
+DELETE FROM boards_finalboard WHERE board_id = ANY (%(boards)s::bigint[]) RETURNING 1
 
 -- name: revisions
 -- In: seasons, an array of row IDs.

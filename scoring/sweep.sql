@@ -58,7 +58,7 @@ SELECT ((SELECT min(next_opening_at) FROM boards_mode) <= %(now)s) IS TRUE,
 -- board has a second layout, which a rebuild is filling.
 DELETE FROM scoring_outboxrecord
 WHERE projected AND version < (extract(epoch FROM now()) - 60) * 1000000
-  AND board_id NOT IN (SELECT id FROM boards_board WHERE cardinality(layouts) > 1)
+  AND board_id NOT IN (SELECT id FROM boards_board WHERE has_index AND cardinality(layouts) > 1)
 
 -- name: drop_previous_scores
 DELETE FROM scoring_previousscores WHERE created_at < now() - interval '1 hour'

@@ -6,8 +6,8 @@ from boards.models.conventions import reference
 from boards.models.modes import Season
 from boards.models.players import Player
 
-# `names.has_index`, for a query of boards.
-HAS_INDEX = ~models.Q(
+HAS_INDEX = models.Q(has_index=True)
+_IS_UNINDEXED = models.Q(
     *(("scope__startswith", prefix) for prefix in names.UNINDEXED_PREFIXES), _connector=models.Q.OR
 )
 
@@ -21,14 +21,19 @@ class Board(models.Model):
     player_count = models.BigIntegerField("players", db_default=0)
     # Kept on a season's global board alone.
     event_count = models.BigIntegerField("events", db_default=0)
+    # `names.has_index`, for queries.
+    has_index = models.GeneratedField(
+        expression=~_IS_UNINDEXED, output_field=models.BooleanField(), db_persist=True
+    )
     # Every layout of its index that may have keys in Redis, so that none is ever left behind.
     layouts = ArrayField(models.TextField(), db_default=[])
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["season", "scope"], name="scope_in_season")]
-        # So that a list of boards does not pass over every group and roster.
+        # So that no list of boards, and no round of them, passes over every group and roster.
         indexes = [
-            models.Index(fields=["season"], condition=HAS_INDEX, name="boards_with_an_index")
+            models.Index(fields=["season"], condition=HAS_INDEX, name="boards_with_an_index"),
+            models.Index(fields=["id"], condition=HAS_INDEX, name="boards_with_an_index_by_id"),
         ]
 
     def __str__(self) -> str:

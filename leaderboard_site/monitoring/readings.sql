@@ -78,6 +78,7 @@ FROM (
     SELECT mode_id, slug AS season, scope, player_count
     FROM boards_board JOIN boards_season ON boards_season.id = season_id
     WHERE state <> 'archived' AND NOT (state = 'finalized' AND has_erasures) AND player_count > 0
+      AND has_index
     ORDER BY player_count DESC, boards_board.id LIMIT %(limit)s
 ) AS board
 JOIN boards_mode AS mode ON mode.id = board.mode_id

@@ -57,11 +57,11 @@ WHERE player_id = %(player)s AND coalesce(country, metadata) IS NOT NULL
 SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint + 1000
 
 -- name: drop_outbox_records
--- In: player, version. Drops the old records of every board in the modes that they played.
+-- In: player, version. Drops the old records of the boards in the modes that they played.
 -- Out: whether some are still needed, by the index or by a rebuild, or an old index is still there.
 WITH boards AS (
     SELECT board.id, board.layouts, season.has_erasures AND season.revision > 0 AS is_unindexed
-    FROM boards_season AS season JOIN boards_board AS board ON board.season_id = season.id
+    FROM boards_season AS season JOIN boards_board AS board ON board.season_id = season.id AND has_index
     WHERE season.mode_id IN (SELECT DISTINCT mode_id FROM scoring_played WHERE player_id = %(player)s)
 ), records AS (
     SELECT record.ctid AS row, projected AND cardinality(layouts) <= 1 AS is_spare
@@ -76,6 +76,6 @@ SELECT EXISTS (SELECT FROM records WHERE NOT is_spare)
 -- name: split_boards
 -- In: player. Out: row ID and layouts, of the boards with shards in the modes that they played.
 SELECT board.id, board.layouts
-FROM boards_season AS season JOIN boards_board AS board ON board.season_id = season.id
+FROM boards_season AS season JOIN boards_board AS board ON board.season_id = season.id AND has_index
 WHERE season.mode_id IN (SELECT DISTINCT mode_id FROM scoring_played WHERE player_id = %(player)s)
   AND strpos(board.layouts::text, 'x') > 0

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import msgspec
 from redis import RedisError
 
-from boards import names
 from boards.ranking.index import Layout
 from leaderboard_site.stores import redis
 from leaderboard_site.stores.postgres import Statements
@@ -37,10 +36,7 @@ def suspects() -> list[Head]:
     place = places.load("patrol", _Place) or _Place()
     if not place.after:
         place = _Place(0, place.lap + 1, _evicted_count(), place.evicted)
-    unindexed = list(names.UNINDEXED_PREFIXES)
-    layouts = dict(
-        sql("next_boards", after=place.after, limit=BOARDS_PER_ROUND, unindexed=unindexed)
-    )
+    layouts = dict(sql("next_boards", after=place.after, limit=BOARDS_PER_ROUND))
     place.after = max(layouts) if len(layouts) == BOARDS_PER_ROUND else 0
     places.save("patrol", place)
     heads = [head for head in outbox.heads(list(layouts)) if head.is_indexed]

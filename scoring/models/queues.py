@@ -76,5 +76,6 @@ class ModePurge(models.Model):
     game = models.ForeignKey(Game, models.PROTECT, related_name="+")
     mode_id = models.BigIntegerField()
     season_ids = ArrayField(models.BigIntegerField())
-    # For each board: its row ID, its key prefix, and its layouts.
+    board_ids = ArrayField(models.BigIntegerField(), db_default=[])
+    # For each board that may have an index: its row ID, its key prefix, and its layouts.
     boards = models.JSONField()

@@ -81,7 +81,8 @@ def _free_indexes(season: Season, now: datetime) -> None:
 
 
 def _has_spare_indexes(season: Season) -> bool:
-    return not Period.of(season).is_indexed and season.boards.exclude(layouts=[]).exists()
+    built = season.boards.filter(HAS_INDEX).exclude(layouts=[])
+    return not Period.of(season).is_indexed and built.exists()
 
 
 def catch_up(book: Rulebook, season: Season, now: datetime) -> None:

@@ -50,4 +50,4 @@ JOIN boards_season AS season ON season.id = board.season_id AND season.state <> 
 -- name: next_boards
 -- In: first, limit. Out: board, season and scope, of those that have an index.
 SELECT id, season_id, scope FROM boards_board
-WHERE id >= %(first)s AND layouts <> '{}' ORDER BY id LIMIT %(limit)s
+WHERE id >= %(first)s AND has_index AND layouts <> '{}' ORDER BY id LIMIT %(limit)s

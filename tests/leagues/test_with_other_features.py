@@ -1,7 +1,14 @@
-"""Leagues beside shards, shared ranks, pruning and imports."""
+"""Leagues beside shards, shared ranks, pruning, imports and deletion."""
+
+from unittest import mock
 
 import pytest
 
+from boards.models import Board, Player, Season, Standing
+from leaderboard_site.stores.postgres import in_one_round_trip
+from moderation.privacy import erasure
+from scoring import deletion
+from scoring.models import ModePurge
 from scoring.seasons import tasks as season_tasks
 from tests.leagues.playing import (
     WEEKS,
@@ -16,11 +23,12 @@ from tests.leagues.playing import (
 from tests.scoring.history.conftest import prune  # noqa: F401
 from tests.scoring.importing.conftest import import_file  # noqa: F401
 from tests.scoring.verifying.conftest import drift_forgotten  # noqa: F401
-from tests.scoring.verifying.tampering import flowrank
 from tests.support import stores
-from tests.support.client import ids, scores
+from tests.support.client import body_of, ids, scores
+from tests.support.commands import flowrank
 from tests.support.moderating import decide, undo
 from tests.support.seasons import SEASON, end_season
+from tests.support.waiting import eventually
 
 
 def assert_sound(game, season="S7"):
@@ -83,3 +91,21 @@ def test_import_seats_players_in_a_running_season_and_not_in_a_past_one(game, im
         assert_sound(game, slug(1))
         with week(4):
             assert next_tiers(game, "ab", slug(3)) == ["silver", "bronze"]
+
+
+def test_erasure_and_deletion_spend_nothing_on_each_group(game):
+    manual_league(game)
+    game.submit("a", 1)
+    season = Season.objects.get(mode__game__slug=game.id)
+    Board.objects.bulk_create(Board(season=season, scope=f"league-gold-{n}") for n in range(1, 501))
+    player = Player.objects.get(game__slug=game.id).id
+    for name in ("drop_outbox_records", "split_boards"):
+        statement, named = erasure.sql.call(name, player=player, version=0)
+        no_scans = (b"SELECT set_config('enable_seqscan', 'off', true)", {})
+        _, ((plan,),) = in_one_round_trip(no_scans, (b"EXPLAIN (FORMAT JSON) " + statement, named))
+        assert "boards_with_an_index" in str(plan)
+    with mock.patch.object(deletion, "_remove_index", wraps=deletion._remove_index) as removing:
+        body_of(game.call("DELETE", "modes/solo", confirm="solo"))
+        eventually(lambda: not ModePurge.objects.exists())
+    assert len({call.args[0] for call in removing.call_args_list}) == 1
+    assert not Standing.objects.filter(player_id=player).exists()
