@@ -10,6 +10,7 @@ from django.db import connection, transaction
 
 from boards.models import Mode
 from scoring.correcting.corrections import Correction
+from scoring.seasons import tasks as season_tasks
 from tests.moderation.calls import report, verdict
 from tests.support.moderating import try_to, try_to_undo
 from tests.support.racing import at_once
@@ -66,8 +67,9 @@ def test_contending_changes_never_deadlock(game, caplog):
     assert "deadlock" not in caplog.text
 
 
-def test_score_is_applied_while_slow_decisions_queue_for_its_mode(game):
+def test_score_is_applied_while_slow_decisions_queue_for_its_mode(game, workers):
     game.mode()
+    game.submit("ben", 1)
     mode_id, done = Mode.objects.get(game__slug=game.id).id, threading.Event()
 
     def decide_slowly():
@@ -77,7 +79,8 @@ def test_score_is_applied_while_slow_decisions_queue_for_its_mode(game):
                     Correction([mode_id], datetime.now(UTC))
                     done.wait(0.15)
 
-    with ThreadPoolExecutor() as pool:
+    # A season's step would keep the decisions out for a moment, and so let the score past.
+    with workers.paused(season_tasks.step_seasons), ThreadPoolExecutor() as pool:
         deciders = [pool.submit(decide_slowly) for _ in range(4)]
         try:
             eventually(lambda: someone_waits_for("advisory") >= 3)
