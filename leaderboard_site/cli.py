@@ -8,7 +8,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, ManagementUtility
 
+from leaderboard_site import environment
 from leaderboard_site.http.problems import Problem
+from leaderboard_site.local.data_dir import DataDir
 from leaderboard_site.monitoring import publishing
 from leaderboard_site.regions import fence
 from leaderboard_site.stores.pooling import WrongRoute
@@ -52,7 +54,19 @@ class FlowRankCommand(BaseCommand):
         except WrongRoute as fault:
             raise CommandError(fault) from fault
         except DATABASE_DOWN as error:
-            raise CommandError(f"PostgreSQL is not answering. Is it running? {error}") from error
+            advice = _advice_if_stopped() or f"Is it running? {error}"
+            raise CommandError(f"PostgreSQL is not answering. {advice}") from error
+
+
+def _advice_if_stopped() -> str:
+    data = DataDir(environment.data_dir())
+    is_in_use = data.read_env().get("DATABASE_URL") == settings.DATABASE_URL
+    if not is_in_use or any(data.run.glob("*.pid")):
+        return ""
+    return (
+        f"The install in {data.root} is stopped. "
+        "Start it with `flowrank up`, or name another in FLOWRANK_DATA."
+    )
 
 
 class Program(ManagementUtility):

@@ -17,6 +17,10 @@ _OVERRIDING_CELERY = (
 )
 
 
+def data_dir() -> Path:
+    return Path(os.environ.get("FLOWRANK_DATA") or DEFAULT_DATA_DIR)
+
+
 def load() -> environ.Env:
     """An install named by FLOWRANK_DATA wins over a DATABASE_URL meant for another program."""
     if named := os.environ.get("FLOWRANK_DATA"):

@@ -107,11 +107,11 @@ ensure_postgres() {
   elif apt_offers postgresql 15; then
     # Without this, the package creates a system-wide server and starts it.
     local setting=/etc/postgresql-common/createcluster.d/flowrank.conf
-    as_root mkdir -p "${setting%/*}"
-    echo 'create_main_cluster = false' | as_root tee "$setting" >/dev/null
     (
+      as_root mkdir -p "${setting%/*}" || exit
       trap 'as_root rm -f "$setting"' EXIT
-      apt_install postgresql
+      echo 'create_main_cluster = false' | as_root tee "$setting" >/dev/null &&
+        apt_install postgresql
     ) || true
   fi
   ! is_missing postgres || fail "Install PostgreSQL 15 or later, with its server programs:

@@ -74,7 +74,8 @@ def _demo_lines(data: DataDir, url: str) -> list[str]:
 
 def _sign_in(data: DataDir) -> str:
     if not data.recall(prepare.ADMIN_PASSWORD_WORKS):
-        return "sign in with the password that you chose"
+        known = "from before the backup" if data.recall(prepare.RESTORED) else "that you chose"
+        return f"use the password {known}, or `flowrank changepassword USER`"
     return f"user {prepare.ADMIN}, password {data.recall(prepare.ADMIN_PASSWORD)}"
 
 

@@ -1,9 +1,12 @@
 import tomllib
 from pathlib import Path
+from unittest import mock
 
 from django.core.management import get_commands
+from django.db import OperationalError
 
 from leaderboard_site.cli import Program
+from tests.support.commands import flowrank
 
 OUR_APPS = ("leaderboard_site", "boards", "scoring", "moderation")
 
@@ -28,3 +31,18 @@ def test_help_describes_each_of_our_commands_and_leaves_out_djangos_tools():
 
 def test_address_of_the_api_leads_to_its_docs(game):
     assert game.call("GET", "/v1").headers["location"] == "/v1/docs"
+
+
+def test_command_names_the_install_that_is_stopped(tmp_path, settings, monkeypatch):
+    (tmp_path / "env").write_text(f"DATABASE_URL={settings.DATABASE_URL}\n")
+    (tmp_path / "run").mkdir()
+    monkeypatch.setenv("FLOWRANK_DATA", str(tmp_path))
+    refused = OperationalError("connection refused")
+
+    with mock.patch("boards.models.Game.objects.all", side_effect=refused):
+        _, when_stopped = flowrank("games", "list")
+        (tmp_path / "run/web.pid").touch()
+        _, when_running = flowrank("games", "list")
+
+    assert f"The install in {tmp_path} is stopped" in when_stopped
+    assert when_running.endswith("Is it running? connection refused")

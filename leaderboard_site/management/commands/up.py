@@ -1,6 +1,5 @@
 """`flowrank up`."""
 
-import os
 from argparse import ArgumentParser
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from leaderboard_site.environment import DEFAULT_DATA_DIR
+from leaderboard_site.environment import DEFAULT_DATA_DIR, data_dir
 from leaderboard_site.local import install
 from leaderboard_site.local.errors import StartError
 from leaderboard_site.management import arguments
@@ -25,7 +24,7 @@ class Command(BaseCommand):
             "--data",
             type=Path,
             metavar="DIR",
-            default=os.environ.get("FLOWRANK_DATA") or DEFAULT_DATA_DIR,
+            default=data_dir(),
             help=f"where the install lives (default: $FLOWRANK_DATA, or ./{DEFAULT_DATA_DIR})",
         )
         parser.add_argument(
