@@ -18,6 +18,8 @@ def web(host: str, port: int, processes: int | None = None) -> list[str]:
         "granian",
         "--interface=asgi",
         "--loop=uvloop",
+        # Over HTTP/2, one connection could have it hold 200 requests with 16 MB of headers each.
+        "--http=1",
         f"--host={host}",
         f"--port={port}",
         f"--workers={processes or default_web_processes()}",

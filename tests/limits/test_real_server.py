@@ -171,6 +171,12 @@ def test_junk_gets_no_server_error(server, survives):
     assert server_errors(server, requests) == []
 
 
+def test_http_2_with_its_far_larger_limits_is_not_spoken(server, survives):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=10) as line:
+        line.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        assert line.recv(100) == b""
+
+
 def test_bad_upgrades_and_frames_get_no_server_error(server, survives):
     live = b"/v1/boards/my-game:solo/live?top=1"
     for path in (live, b"/v1/scores", b"/admin/", b"/boards/my-game:solo"):
