@@ -43,11 +43,6 @@ def tend() -> None:
                 _advance(wants_next=_is_due() and _has_room())
 
 
-def close_current() -> None:
-    """Now, whatever its size. May raise `InUse`."""
-    _advance_in_turn(wants_next=True)
-
-
 def close_if_older_than(moment: datetime) -> None:
     """If the present partition has an event from before then. May raise `InUse`."""
     first, _ = received_between(Partition(first_id=_current_id()))

@@ -18,6 +18,10 @@ from tests.support.moderating import decide
 from tests.support.waiting import eventually
 
 
+def close_current():
+    partitions._advance_in_turn(wants_next=True)
+
+
 def partitions_of(game):
     row_ids = Event.objects.filter(mode__game__slug=game.id).values_list("id", flat=True)
     return {row_id // IDS_PER_PARTITION for row_id in row_ids}
@@ -56,7 +60,7 @@ def test_a_partition_that_nobody_closes_takes_every_event(game, workers, setting
 
 def test_a_month_closes_no_partition_that_is_nearly_empty(game, workers):
     with workers.paused(tasks.tidy):
-        partitions.close_current()
+        close_current()
         last = Partition.objects.last()
         Partition.objects.filter(pk=last.pk).update(opened_at=last.opened_at - timedelta(days=31))
         partitions.tend()
@@ -73,7 +77,7 @@ def test_a_backup_puts_off_the_next_partition_and_holds_up_no_score(game, monkey
     with closing(own_connection()) as backup:
         backup.execute("LOCK scoring_event IN ACCESS SHARE MODE")
         with pytest.raises(partitions.InUse):
-            partitions.close_current()
+            close_current()
         game.submit("ava", 2)
         assert len(partitions_of(game)) == 1
     eventually(lambda: game.submit("ava", 3) and len(partitions_of(game)) == 2)
@@ -92,7 +96,7 @@ def test_the_rate_check_sees_events_of_the_partition_before(game):
     now = datetime.now(UTC)
     game.submit("ava", 1, now)
     game.submit("ava", 2, now)
-    partitions.close_current()
+    close_current()
     third = game.event("ava", 3, now)
     game.post(third)
     eventually(lambda: game.get(f"events/{third['eventId']}")["status"] == "under_review")
@@ -102,7 +106,7 @@ def test_deleting_a_mode_spares_other_events_in_other_partitions(game):
     game.mode()
     game.mode("duo")
     for mode in ("solo", "duo"):
-        partitions.close_current()
+        close_current()
         game.submit("ava", 1, modeId=mode)
     doomed = Event.objects.get(mode__game__slug=game.id, mode__slug="solo")
     body_of(game.call("DELETE", "modes/solo", confirm="solo"))
