@@ -1,6 +1,7 @@
 import pytest
 from flowrank_client import FlowRank
 
+from tests.clients import runtimes
 from tests.clients.proxy import proxy_to
 
 
@@ -16,3 +17,9 @@ def client(game, proxy):
     game.mode()
     with FlowRank(proxy.url, game=game.id, key=game.keys["server"]) as opened:
         yield opened
+
+
+@pytest.fixture(scope="module")
+def node():
+    with runtimes.node() as evaluate:
+        yield evaluate

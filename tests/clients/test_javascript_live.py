@@ -44,12 +44,6 @@ class Watcher:
 
 
 @pytest.fixture(scope="module")
-def node():
-    with runtimes.node() as evaluate:
-        yield evaluate
-
-
-@pytest.fixture(scope="module")
 def page(chromium, service):  # noqa: F811
     with runtimes.page_of(chromium, service.url) as evaluate:
         yield evaluate

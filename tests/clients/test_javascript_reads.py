@@ -2,18 +2,11 @@ import json
 
 import pytest
 
-from tests.clients import runtimes
 from tests.clients.proxy import answer
 from tests.support.client import ids
 
 AWKWARD_ID = "auth0|a/b+c %2F?#é"
 FAILURE = ".catch((error) => [error instanceof FlowRankError, error.status, error.code])"
-
-
-@pytest.fixture(scope="module")
-def node():
-    with runtimes.node() as evaluate:
-        yield evaluate
 
 
 @pytest.fixture
