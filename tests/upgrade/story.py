@@ -85,6 +85,7 @@ def play(game, clock, receiver):
         wait_until_nothing_is_owed()
         if moment.weekday() == 0:
             kept = _round(game, number)
+    game.player("zoë", country="BE")
     _tournament(game)
     decision = _moderation(game)
     held = {"events": [pruned, kept], "decision": decision} | _credentials(game) | _staff(game)
