@@ -15,7 +15,7 @@ from leaderboard_site.http.problems import Problem
 from scoring.accepting import accept
 from scoring.leagues import rollover
 from scoring.seasons import tasks as season_tasks
-from tests.leagues.playing import (
+from tests.scoring.leagues.playing import (
     WEEKS,
     groups,
     league,

@@ -10,7 +10,9 @@ from moderation.privacy import erasure
 from scoring import deletion
 from scoring.models import ModePurge
 from scoring.seasons import tasks as season_tasks
-from tests.leagues.playing import (
+from tests.scoring.history.conftest import prune  # noqa: F401
+from tests.scoring.importing.conftest import import_file  # noqa: F401
+from tests.scoring.leagues.playing import (
     WEEKS,
     groups,
     league,
@@ -20,8 +22,6 @@ from tests.leagues.playing import (
     slug,
     week,
 )
-from tests.scoring.history.conftest import prune  # noqa: F401
-from tests.scoring.importing.conftest import import_file  # noqa: F401
 from tests.scoring.verifying.conftest import drift_forgotten  # noqa: F401
 from tests.support import stores
 from tests.support.client import body_of, ids, scores

@@ -11,7 +11,7 @@ from boards.live.hub import hub
 from boards.models import Mode, Placement, Standing, TierMove
 from scoring import tasks
 from scoring.seasons import tasks as season_tasks
-from tests.leagues.playing import (
+from tests.scoring.leagues.playing import (
     TIERS,
     WEEKS,
     groups,
