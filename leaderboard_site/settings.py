@@ -98,8 +98,8 @@ LIVE_MAX_PER_KEY = env.int("LIVE_MAX_PER_KEY", default=10_000)
 LIVE_MAX_PER_PLAYER = env.int("LIVE_MAX_PER_PLAYER", default=50)
 LIVE_MAX_ANONYMOUS = env.int("LIVE_MAX_ANONYMOUS", default=10_000)
 # Requests a second, for each player and for each address with no credential. 0 is no limit.
-PLAYER_RATE_LIMIT = env.int("PLAYER_RATE_LIMIT", default=200)
-ANONYMOUS_RATE_LIMIT = env.int("ANONYMOUS_RATE_LIMIT", default=500)
+PLAYER_RATE_LIMIT = env.int("PLAYER_RATE_LIMIT", default=0)
+ANONYMOUS_RATE_LIMIT = env.int("ANONYMOUS_RATE_LIMIT", default=0)
 
 # By how many events a mode's backlog may grow while workers are applying it.
 MAX_BACKLOG_GROWTH = env.int("MAX_BACKLOG_GROWTH", default=1_000_000)

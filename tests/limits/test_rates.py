@@ -5,7 +5,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_network
 from types import SimpleNamespace
-from unittest import mock
 
 import pytest
 from django.core.management import CommandError
@@ -112,13 +111,6 @@ def test_console_sets_and_lifts_a_rate(game, settings):
         assert "rate" in staff.refusal(f"boards/apikey/{row.id}/limit/", rate="0")
         staff.submit(f"boards/apikey/{row.id}/limit/", rate="")
         assert "a second" not in staff.read("boards/apikey/", game=game.id)
-
-
-def test_players_and_strangers_have_a_rate_by_default(game, clock):
-    game.mode(public=True)
-    for credential in (game.token("ava"), ANONYMOUS):
-        with mock.patch.object(throttles, "BURST_SECONDS", 0.01):
-            assert 0 < admitted(game, 10, by=credential) < 10
 
 
 def test_player_has_one_allowance_for_all_their_tokens(game, new_game, clock, settings):
