@@ -67,9 +67,9 @@ class Catalog:
         except (TimeoutError, Overloaded, *DATABASE_DOWN):
             if known is None:
                 raise
-            item = known[0]
-            if self._items.get(key) is known and known[1] > self._changed_at.get(known[2], 0):
-                self._items[key] = (item, time.monotonic(), known[2])
+            item = kept
+            if self._items.get(key) is known and loaded_at > self._changed_at.get(mode_id, 0):
+                self._items[key] = (kept, time.monotonic(), mode_id)
         return item
 
     def forget(self) -> None:

@@ -51,7 +51,7 @@ class GuardedView(AsyncAPIView):
     writers: Roles = frozenset()
     deleters: Roles | None = None  # The writers, unless it says otherwise.
 
-    def initial(self, request: Request) -> None:  # type: ignore[override]
+    def initial(self, request: Request) -> None:
         lanes.enter(self.request.auth, self.kwargs)
         super().initial(request)
 

@@ -87,7 +87,7 @@ class AsyncAPIView(APIView):
             await request.discard_body()
         return answer
 
-    def initial(self, request: Request) -> None:  # type: ignore[override]
+    def initial(self, request: Request) -> None:
         self.check_permissions(request)
         self.check_throttles(request)
 

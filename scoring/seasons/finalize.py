@@ -90,7 +90,8 @@ def _copy_boards(book: Rulebook, season: Season) -> dict[str, tuple[int, int]]:
         revision=number,
         key_length=book.ordering.key_length,
     )
-    board_ids, copied = sorted(scopes), {}
+    board_ids = sorted(scopes)
+    copied: dict[str, tuple[int, int]] = {}
     for first in range(0, len(board_ids), BOARDS_AT_ONCE):
         part = board_ids[first : first + BOARDS_AT_ONCE]
         rows = in_one_round_trip(*(copying(board=board_id) for board_id in part))
