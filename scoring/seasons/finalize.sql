@@ -26,15 +26,16 @@ WITH copied AS (
            player_id, columns, achieved_at, country, metadata
     FROM (
         SELECT standing.*, key,
-               CASE WHEN bool_or(get_byte(member, %(key_length)s) = 1) OVER (PARTITION BY key)
-                    THEN before.place END AS kept_place
+               -- Not a join: on a board too new for statistics, that reads it whole for each entry.
+               CASE WHEN bool_or(get_byte(member, %(key_length)s) = 1) OVER (PARTITION BY key) THEN (
+                   SELECT place FROM boards_finalentry
+                   WHERE player_id = standing.player_id
+                     AND board_id + 0 = %(board)s AND revision = %(revision)s - 1
+               ) END AS kept_place
         FROM (
             SELECT *, {{shared_rank}} AS shared_rank FROM boards_standing WHERE board_id = %(board)s
         ) AS standing
         CROSS JOIN LATERAL substring(member FOR %(key_length)s) AS key
-        LEFT JOIN boards_finalentry AS before
-            ON (before.player_id, before.board_id, before.revision)
-               = (standing.player_id, standing.board_id, %(revision)s - 1)
     ) AS standing
     RETURNING 1
 )
