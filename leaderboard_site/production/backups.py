@@ -25,7 +25,8 @@ def back_up(path: Path) -> None:
         raise BackupError(f"{path} exists. Choose another name, or remove it.")
     with NamedTemporaryFile(dir=path.parent, prefix=f"{path.name}.", delete=False) as draft:
         try:
-            _run("pg_dump", "--format=custom", stdout=draft)
+            # The default level takes most of a backup's time, for a file that is little smaller.
+            _run("pg_dump", "--format=custom", "--compress=1", stdout=draft)
             os.fsync(draft.fileno())
             Path(draft.name).replace(path)
         finally:
