@@ -9,6 +9,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError, ManagementUtility
 
 from leaderboard_site import environment
+from leaderboard_site.celery import spare_the_collector
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.local.data_dir import DataDir
 from leaderboard_site.monitoring import publishing
@@ -34,6 +35,7 @@ class FlowRankCommand(BaseCommand):
 
     def run_from_argv(self, argv: list[str]) -> None:
         """A command may accept and apply events itself, and is then the only one to count them."""
+        spare_the_collector()
         publishing.start()
         try:
             super().run_from_argv(argv)
@@ -92,4 +94,5 @@ class Program(ManagementUtility):
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "leaderboard_site.settings"
+    spare_the_collector()  # Collections would otherwise interrupt the loading of the apps.
     Program().execute()

@@ -10,7 +10,6 @@ from redis import RedisError
 from boards import audit
 from boards.models import Board, Season
 from boards.reads.address import look_up
-from leaderboard_site.celery import spare_the_collector
 from leaderboard_site.cli import FlowRankCommand
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.progress import Display
@@ -28,8 +27,6 @@ class UpkeepCommand(FlowRankCommand):
 
     def run_jobs(self, board: str | None, kind: UpkeepJob) -> Iterator[tuple[SeasonJob, bool]]:
         """Reports on each season, and gives its job and whether it is now sound."""
-        if self._called_from_command_line:  # type: ignore[attr-defined]
-            spare_the_collector()
         season_ids, scope = _seasons_meant(board)
         for number, season_id in enumerate(season_ids, 1):
             season = Season.objects.select_related("mode__game").filter(id=season_id).first()

@@ -8,7 +8,6 @@ from django.core.management.base import CommandError, CommandParser
 from boards import audit
 from boards.rules.games import find_game
 from boards.rules.rulebook import load_rulebook
-from leaderboard_site.celery import spare_the_collector
 from leaderboard_site.cli import FlowRankCommand
 from leaderboard_site.http.problems import Problem, printable
 from leaderboard_site.progress import Display
@@ -59,11 +58,6 @@ class Command(FlowRankCommand):
             metavar="HEADING=FIELD",
             help="the field that a column holds; repeatable",
         )
-
-    def run_from_argv(self, argv: list[str]) -> None:
-        # Each batch would otherwise set off collections that walk all of Django's objects.
-        spare_the_collector()
-        super().run_from_argv(argv)
 
     def handle(self, *, game: str, mode: str, file: str, **options: Any) -> None:
         book = load_rulebook(find_game(game).slug, mode)
