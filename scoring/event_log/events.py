@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -128,12 +128,31 @@ def _parse_cursor(cursor: str) -> tuple[datetime, int]:
 
 
 def describe(game: str, row_ids: list[int]) -> list[EventAnswer]:
-    events = []
-    for decimals, (units, *tiebreaks), metadata, fields in sql("describe", events=row_ids):
-        shown = {"gameId": game, "score": 0, "tiebreaks": tiebreaks or None}
-        event = msgspec.convert(fields | shown, EventAnswer)
-        event.score = scores.as_json(units, decimals)
-        event.score_text = scores.text_if_unsafe(units, decimals)
-        event.metadata = metadata and msgspec.Raw(metadata)
-        events.append(event)
-    return events
+    return [_answer(game, *row) for row in sql("describe", events=as_json(row_ids))]
+
+
+def _answer(
+    game: str, decimals: int, columns: list[int], metadata: str | None, *fields: Any
+) -> EventAnswer:
+    event_id, mode, player_id, achieved_at, received_at, seasons, scope, status, *rest = fields
+    reason, team_id, producer_id, key_id = rest
+    units, *tiebreaks = columns
+    return EventAnswer(
+        event_id,
+        game,
+        mode,
+        player_id,
+        scores.as_json(units, decimals),
+        achieved_at,
+        received_at,
+        seasons,
+        scope,
+        status,
+        reason,
+        scores.text_if_unsafe(units, decimals),
+        tiebreaks or None,
+        team_id,
+        producer_id,
+        key_id,
+        metadata and msgspec.Raw(metadata),
+    )

@@ -38,18 +38,14 @@ WHERE player_id = (SELECT id FROM boards_player WHERE game_id = %(game)s AND ext
 ORDER BY received_at DESC, id DESC LIMIT %(limit)s
 
 -- name: describe
--- In: events, an array of row IDs. Out, in that order: the mode's decimals, the columns, the
+-- In: events, a JSON list of row IDs. Out, in that order: the mode's decimals, the columns, the
 -- metadata, and the other fields of `EventAnswer`.
 SELECT (mode.rules ->> 'decimals')::int, event.columns, event.metadata,
-       json_build_object(
-           'eventId', event.external_id, 'modeId', mode.slug, 'playerId', player.external_id,
-           'achievedAt', event.achieved_at, 'receivedAt', event.received_at,
-           'seasonIds', event.seasons, 'scopeId', coalesce(event.scope, 'global'),
-           'status', event.status, 'reason', event.reason, 'teamId', event.team_id,
-           'producerId', event.producer_id, 'keyId', key.prefix
-       )
-FROM unnest(%(events)s::bigint[]) WITH ORDINALITY AS asked (id, place)
-CROSS JOIN LATERAL (SELECT * FROM scoring_event_status WHERE id = asked.id LIMIT 1) AS event
+       event.external_id, mode.slug, player.external_id, event.achieved_at, event.received_at,
+       event.seasons, coalesce(event.scope, 'global'), event.status, event.reason, event.team_id,
+       event.producer_id, key.prefix
+FROM json_array_elements_text(%(events)s::json) WITH ORDINALITY AS asked (id, place)
+CROSS JOIN LATERAL (SELECT * FROM scoring_event_status WHERE id = asked.id::bigint LIMIT 1) AS event
 JOIN boards_mode AS mode ON mode.id = event.mode_id
 JOIN boards_player AS player ON player.id = event.player_id
 LEFT JOIN boards_apikey AS key ON key.id = event.key_id
