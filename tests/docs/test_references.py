@@ -47,6 +47,12 @@ def test_every_page_is_linked_from_the_readme():
     assert [page for page in PAGES if "docs/" in page and page not in PAGES["README.md"]] == []
 
 
+def exists(name):
+    """Capitals are a placeholder, and a module may be named without its suffix."""
+    pattern = re.sub(r"\b[A-Z]+\b", "*", name)
+    return any(ROOT.glob(pattern)) or any(ROOT.glob(f"{pattern}.*"))
+
+
 def test_files_of_the_project_that_are_named_exist():
     tops = "leaderboard_site|boards|scoring|moderation|templates|tests|scripts|benchmarks|clients"
     missing = [
@@ -55,7 +61,7 @@ def test_files_of_the_project_that_are_named_exist():
         for name in re.findall(
             rf"(?<![\w/.-])(?:{tops})/[\w/*-]+(?:\.\w+)?", " ".join(spans(page) + scripts(page))
         )
-        if not any(ROOT.glob(name)) and not any(ROOT.glob(f"{name}.*"))
+        if not exists(name)
     ]
     assert missing == []
 
