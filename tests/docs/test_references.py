@@ -20,6 +20,7 @@ SETTINGS_READ_IN = (
     "deploy/compose.yaml",
 )
 NOT_OUR_SETTINGS = {"SSL_CERT_FILE", "NAKAMA_TELEMETRY", "NEW_DIR", "KEY_ID"}
+OTHERS_PREFIXES = "RDKAFKA_|GRANIAN_|LC_"
 SERVED_BESIDE_THE_URL_PATTERNS = ("/healthz", "/readyz", "/metrics", "/regionz", "/static/")
 
 
@@ -73,7 +74,8 @@ def test_settings_that_are_named_are_read():
         (page, name)
         for page in PAGES
         for name in re.findall(
-            r"(?<![\w$])(?!RDKAFKA_|LC_)[A-Z]+(?:_[A-Z]+)+\b", " ".join(spans(page) + scripts(page))
+            rf"(?<![\w$])(?!{OTHERS_PREFIXES})[A-Z]+(?:_[A-Z]+)+\b",
+            " ".join(spans(page) + scripts(page)),
         )
         if name not in known
     ]
