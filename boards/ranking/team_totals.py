@@ -1,8 +1,7 @@
 """How its members' standings make a team's. No I/O.
 
 The counted members are all of them, or the best N. The team has their sum, column by column, and
-the latest of their times. A sum stops at the ends of the 64-bit range: rejecting an event instead
-would make one player's standing depend on when their teammates played.
+the latest of their times. Sums are exact, and so may lie outside the 64-bit range.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +9,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from boards.names import TEAM_MARK
+from boards.ranking.ordering import Ordering
 from boards.ranking.policies import Tally
 from boards.ranking.scores import MAX_UNITS, MIN_UNITS
 from boards.rules.definition import Rules
@@ -26,6 +26,10 @@ class Share(NamedTuple):
 
 # By player: their share before and after. None is off the roster.
 Moves = Mapping[int, tuple[Share | None, Share | None]]
+
+
+def share_of(ordering: Ordering, player: int, tally: Tally) -> Share:
+    return Share(ordering.sort_key(*tally[:2]), player, *tally[:2])
 
 
 def of_shares(rules: Rules, shares: Iterable[Share]) -> Tally | None:
@@ -65,7 +69,17 @@ def contenders(team: Tally, best: int, moves: Moves) -> list[int] | None:
     return [player for player in lineup if player not in moves]
 
 
+def excess(columns: Iterable[int]) -> int:
+    """How far a total lies outside the range."""
+    return sum(max(0, units - MAX_UNITS, MIN_UNITS - units) for units in columns)
+
+
+def storable(total: Tally) -> Tally:
+    """An erasure cannot be refused, and may leave a total out of range. That stops at the limit."""
+    return total._replace(columns=[max(MIN_UNITS, min(MAX_UNITS, each)) for each in total.columns])
+
+
 def _total(rows: Sequence[Sequence[int]], at: datetime, lineup: str) -> Tally:
     """No one event gives a team its standing, so the place of its ID holds who was counted."""
-    columns = [max(MIN_UNITS, min(MAX_UNITS, sum(column))) for column in zip(*rows, strict=True)]
+    columns = [sum(column) for column in zip(*rows, strict=True)]
     return Tally(columns, at, lineup, any(columns))

@@ -42,7 +42,7 @@ def erase(
     )
     Exclusion.objects.filter(player=player).update(id_hash=id_hash)
     for mode_id in correction.books:  # At once, or a season could be finalized with them on it.
-        correction.recount(mode_id, [player.id])
+        correction.recount(mode_id, [player.id], may_reject=True)
     Erasure.objects.create(player=player)
     audit.record(actor, game_id, "player.erase", "player", player=player.id)
     return player.id

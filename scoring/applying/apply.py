@@ -1,7 +1,9 @@
 """One transaction of the writer of one mode or several: inbox items in, standings out."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from boards.ranking import policies
@@ -10,8 +12,8 @@ from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import Rulebook, rulebooks
 from leaderboard_site.stores.postgres import Statements, as_json
 from scoring import metrics, signals
-from scoring.applying import checks, sheets
-from scoring.applying.ledger import Ledger, Person, Records
+from scoring.applying import checks, sheets, team_limits
+from scoring.applying.ledger import Ledger, Person, Records, Saved
 from scoring.applying.recount import recount
 from scoring.event_log import statuses
 from scoring.event_log.statuses import UNDER_REVIEW, VERIFIED, Status
@@ -72,11 +74,8 @@ def apply_items(mode_ids: list[int], limit: int) -> Applied:
     if not books:  # The items of a deleted mode are dropped.
         return Applied(len(items), [])
     batches = [_Batch(book, by_mode[book.mode_id]) for book in books]
-    Ledger.load_all([batch.ledger for batch in batches])
-    for batch in batches:
-        batch.count()
     due_at = min(item.due_at for item in items)
-    saved = Ledger.save_all([(batch.ledger, batch.people) for batch in batches], due_at)
+    saved = team_limits.fitting(books, partial(_count_and_save, batches, due_at))
     metrics.time_until_seen(
         saved.records, [item.due_at for each in batches for item in each.events]
     )
@@ -87,19 +86,30 @@ def apply_items(mode_ids: list[int], limit: int) -> Applied:
     return Applied(len(items), saved.records)
 
 
+def _count_and_save(batches: list["_Batch"], due_at: datetime, watched: Collection[str]) -> Saved:
+    Ledger.load_all([batch.open_ledger() for batch in batches])
+    for batch in batches:
+        batch.count(watched)
+    return Ledger.save_all([(batch.ledger, batch.people) for batch in batches], due_at)
+
+
 class _Batch:
     """One mode's items."""
 
     def __init__(self, book: Rulebook, items: list[Item]) -> None:
-        self._items = items
+        self._book, self._items = book, items
         self.people = {item.player: item.person() for item in reversed(items)}
         self.events = _screen(book, [item for item in items if item.is_due])
         self.redrawn = {item.player for item in items if not item.event}
-        wanted = {(item.player, slug) for item in self.events for slug in item.seasons}
-        self.ledger = Ledger(book, wanted, whole=self.redrawn, loads=False)
 
-    def count(self) -> None:
+    def open_ledger(self) -> Ledger:
+        wanted = {(item.player, slug) for item in self.events for slug in item.seasons}
+        self.ledger = Ledger(self._book, wanted, whole=self.redrawn, loads=False)
+        return self.ledger
+
+    def count(self, watched: Collection[str]) -> None:
         people = self.people
+        watch = team_limits.Watch(self._book, watched) if watched else None
         recounted = {
             item.player: people[item.player]
             for item in self._items
@@ -113,9 +123,10 @@ class _Batch:
                 for each in self.events
                 if not (each.is_barred or people[each.player].is_excluded)
             ],
+            watch,
         )
         if recounted:
-            recount(self.ledger, recounted)
+            recount(self.ledger, recounted, watch=watch)
 
     def events_by_season(self) -> Counter[int | None]:
         seasons = self.ledger.seasons
@@ -145,7 +156,8 @@ def _screen(book: Rulebook, events: list[Item]) -> list[Item]:
     return [item for item in events if item.event not in holds]
 
 
-def _count(ledger: Ledger, events: list[Item]) -> None:
+def _count(ledger: Ledger, events: list[Item], watch: team_limits.Watch | None) -> None:
+    count = watch.count if watch else partial(sheets.count, ledger.book)
     previous, rejected = [], []
     for item in events:
         own = [ledger.sheet(item.player, slug) for slug in item.seasons]
@@ -153,7 +165,7 @@ def _count(ledger: Ledger, events: list[Item]) -> None:
             previous.append(PreviousScores(event_id=item.event, by_board=_keys(ledger.book, own)))
         event = policies.of_event(item.columns, item.achieved_at, item.event_id, item.metadata)
         try:
-            sheets.count(ledger.book, event, own, item.scope, item.team_id)
+            count(event, own, item.scope, item.team_id)
         except ScoreOverflow:
             rejected.append((item.event, ledger.book.mode_id, statuses.OVERFLOWED))
     statuses.set_outcomes(rejected)

@@ -35,6 +35,7 @@ class Person(NamedTuple):
 class Saved(NamedTuple):
     changes: list[Change]
     records: Records
+    overflowing: set[str]  # The rosters whose team's total did not fit: see `team_limits`.
 
 
 class Ledger:
@@ -112,7 +113,7 @@ class Ledger:
     ) -> Saved:
         """Those of several modes take no more statements than one."""
         own = [(ledger, ledger._changes_by_board(people)) for ledger, people in ledgers]
-        teams.add_changes(
+        overflowing = teams.add_changes(
             [(ledger.book, by_board) for ledger, by_board in own],
             afresh=any(ledger.is_mending for ledger, _ in own),
         )
@@ -122,7 +123,7 @@ class Ledger:
             for (season, scope), changes in by_board.items()
         ]
         if not changed:
-            return Saved([], [])
+            return Saved([], [], overflowing)
         heads = outbox.open_boards(
             [(each.book, season, scope) for each, season, scope, _ in changed]
         )
@@ -134,7 +135,7 @@ class Ledger:
         _write(boards)
         _note_changes_in_review(changes for _, changes in boards)
         records = outbox.append(steps, due_at)
-        return Saved([change for _, changes in boards for change in changes], records)
+        return Saved([change for _, changes in boards for change in changes], records, overflowing)
 
     def _changes_by_board(
         self, people: Mapping[int, Person]

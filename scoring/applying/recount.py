@@ -17,6 +17,7 @@ from leaderboard_site.stores.postgres import Statements, as_json
 from scoring.applying import sheets
 from scoring.applying.ledger import Ledger, Person
 from scoring.applying.sheets import Sheet
+from scoring.applying.team_limits import Watch
 from scoring.event_log import statuses
 from scoring.history import checkpoints
 from scoring.history.checkpoints import Tallies, Wanted
@@ -42,13 +43,15 @@ def recount(
     bans_reach_sealed: bool = False,
     may_reject: bool = True,
     without: Collection[int] = (),
+    watch: Watch | None = None,
 ) -> None:
     """The ledger holds these players whole. Sealed seasons are left alone, but for those named.
 
     A ban leaves a sealed season as it found it, unless `bans_reach_sealed`. A total that overflows
     raises `ScoreOverflow` or, if `may_reject`, rejects the events that arrived too late to fit.
-    `without` has the row IDs of events to leave out.
+    `without` has the row IDs of events to leave out. A team's total is held only by a `watch`.
     """
+    watch = watch or Watch(ledger.book, ())
     seasons = [
         slug for slug, each in ledger.seasons.items() if slug in sealed or not each.is_sealed
     ]
@@ -80,10 +83,12 @@ def recount(
             }
         try:
             _count_by_group(ledger, own, start, groups[player])
+            if watch.follow(ledger.sheets_of(player)):
+                raise ScoreOverflow
         except ScoreOverflow:
             if not may_reject:
                 raise
-            _count_one_by_one(ledger, own, start, groups[player])
+            _count_one_by_one(ledger, own, start, groups[player], watch)
             checkpoints.doubt([player])
 
 
@@ -114,9 +119,10 @@ def _count_by_group(
 
 
 def _count_one_by_one(
-    ledger: Ledger, own: dict[str, Sheet], start: Tallies, groups: list[Any]
+    ledger: Ledger, own: dict[str, Sheet], start: Tallies, groups: list[Any], watch: Watch
 ) -> None:
     _start_from(ledger, own, start)
+    watch.follow(own.values())
     events = sorted(
         (row_id, policies.of_event(*event), seasons, scope, team_id)
         for seasons, scope, team_id, *fields in groups
@@ -126,7 +132,7 @@ def _count_one_by_one(
     for row_id, event, seasons, scope, team_id in events:
         on = [own[slug] for slug in seasons if slug in own]
         try:
-            sheets.count(ledger.book, event, on, scope, team_id)
+            watch.count(event, on, scope, team_id)
         except ScoreOverflow:
             rejected.append((row_id, ledger.book.mode_id, statuses.OVERFLOWED))
     statuses.set_outcomes(rejected)

@@ -28,8 +28,8 @@ class _Roster:
     wanted: list[int] | None = None
 
 
-def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> None:
-    """Add to each mode's changes those that follow for its teams.
+def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> set[str]:
+    """Add to each mode's changes those that follow for its teams. Gives the rosters that overflow.
 
     `afresh` reads each touched roster whole, for when what was stored cannot be built on.
     """
@@ -40,8 +40,9 @@ def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> N
         for (season, scope), changes in by_board.items()
         if scope.startswith(names.ROSTER_PREFIX) and (moves := _moves(book, changes))
     ]
+    overflowing: set[str] = set()
     if not touched:
-        return
+        return overflowing
     rosters = [roster for roster, _ in touched]
     teams = _open_teams(rosters)
     tallies = _tallies(rosters, [None if afresh else old and old.tally for _, _, old in teams])
@@ -49,6 +50,9 @@ def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> N
     boards: dict[Period, tuple[ByBoard, dict[int, Change]]] = {}
     for (roster, by_board), (team, name, old), tally in zip(touched, teams, tallies, strict=True):
         season, new = roster.season, None
+        if tally and team_totals.excess(tally.columns):
+            overflowing.add(names.ROSTER_PREFIX + roster.team_id)
+            tally = team_totals.storable(tally)
         if tally:
             who = Identity(roster.team_id, "public", None, name)
             new = Stored(tally, None, roster.book.ordering.member(*tally[:2], who))
@@ -59,6 +63,7 @@ def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> N
     for season, (by_board, by_team) in boards.items():
         if changes := [change for change in by_team.values() if change.old != change.new]:
             by_board[season, names.TEAMS] = changes
+    return overflowing
 
 
 def among(book: Rulebook, rows: Collection[int]) -> dict[int, str]:
@@ -68,7 +73,21 @@ def among(book: Rulebook, rows: Collection[int]) -> dict[int, str]:
 
 def from_rosters(book: Rulebook, season: Period, team_ids: Collection[str]) -> list[Tally | None]:
     """What their standings should be, by the stored rosters alone."""
-    return _tallies([_Roster(book, season, each) for each in team_ids], [None] * len(team_ids))
+    totals = foresee(book, season, [(each, None, {}) for each in team_ids])
+    return [each and team_totals.storable(each) for each in totals]
+
+
+def foresee(
+    book: Rulebook, season: Period, asked: Sequence[tuple[str, Tally | None, Moves]]
+) -> list[Tally | None]:
+    """Takes a team's ID, its standing if known, and moves that are not stored. Gives its total."""
+    rosters = [_Roster(book, season, team_id, moves) for team_id, _, moves in asked]
+    return _tallies(rosters, [held for _, held, _ in asked])
+
+
+def whole_roster(book: Rulebook, season: Period, scope: str) -> list[Share]:
+    roster = _Roster(book, season, scope.removeprefix(names.ROSTER_PREFIX))
+    return _shares({0: roster}, whole=True)[0]
 
 
 def _moves(book: Rulebook, changes: list[Change]) -> Moves:
@@ -125,17 +144,18 @@ def _tallies(rosters: list[_Roster], held: list[Tally | None]) -> list[Tally | N
     return tallies
 
 
-def _shares(rosters: dict[int, _Roster]) -> dict[int, list[Share]]:
+def _shares(rosters: dict[int, _Roster], *, whole: bool = False) -> dict[int, list[Share]]:
     asked = [
         {
             "place": place,
             "season": roster.season.id,
             "scope": names.ROSTER_PREFIX + roster.team_id,
             "players": roster.wanted,
-            "most": (best := roster.book.rules.counted_members) and best + len(roster.moves),
+            "most": None if whole or not best else best + len(roster.moves),
             "length": roster.book.ordering.key_length,
         }
         for place, roster in rosters.items()
+        for best in [roster.book.rules.counted_members]
     ]
     found = defaultdict(list)
     for place, *share in sql("shares", rosters=as_json(asked)) if asked else ():

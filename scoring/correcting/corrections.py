@@ -14,11 +14,11 @@ from django.db import transaction
 from boards import audit, locks, signals
 from boards.models import Exclusion, Season
 from boards.ranking.policies import ScoreOverflow
-from boards.rules.rulebook import FINAL, REVIEW, Rulebook, rulebooks
+from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook, rulebooks
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements, as_json, is_outage
-from scoring.applying import checks
-from scoring.applying.ledger import Ledger, Records, changes_a_score
+from scoring.applying import checks, team_limits
+from scoring.applying.ledger import Ledger, Records, Saved, changes_a_score
 from scoring.applying.recount import load_people, recount
 from scoring.applying.sheets import Change
 from scoring.correcting.verdicts import UNVERIFIED
@@ -112,28 +112,28 @@ class Correction:
         """See `recount` and `Ledger`. After naming sealed seasons, call `owe_revisions`."""
         book = self.books[mode_id]
         people = load_people(players, self._now)
-        ledger = Ledger(
-            book, wanted=(), whole=people.keys(), with_archives=bool(sealed) or with_archives
-        )
-        for slug in sealed:
-            season_id = ledger.seasons[slug].id or 0
-            drift.refuse_revision_while_damaged(season_id, f"{book}:{slug}")
-            if not locks.keep_job_out(locks.Job.FINALIZE, season_id):
-                raise Problem(
-                    "state_conflict", f"{book}:{slug} is being finalized. Try again soon."
-                )
-        try:
+
+        def attempt(watched: Collection[str]) -> Saved:
+            ledger = Ledger(
+                book, wanted=(), whole=people.keys(), with_archives=bool(sealed) or with_archives
+            )
+            for slug in sealed:
+                _claim_for_revision(book, ledger.seasons[slug])
             recount(
                 ledger,
                 people,
                 sealed=sealed,
                 bans_reach_sealed=bans_reach_sealed,
                 may_reject=may_reject,
+                watch=team_limits.Watch(book, watched),
             )
+            return ledger.save(people, self._now)
+
+        try:
+            saved = team_limits.fitting([book], attempt)
         except ScoreOverflow:
             raise Problem("state_conflict", "This would make a total overflow 64 bits.") from None
         checkpoints.doubt(players)
-        saved = ledger.save(people, self._now)
         self.changes += [(book, change) for change in saved.changes]
         transaction.on_commit(lambda: _show(saved.records), robust=True)
 
@@ -166,6 +166,13 @@ class Correction:
         for season_id in changed:
             request = {"actor": actor, "reason": reason}
             FinalizeRequest.objects.get_or_create(season_id=season_id or 0, defaults=request)
+
+
+def _claim_for_revision(book: Rulebook, season: Period) -> None:
+    named = f"{book}:{season.slug}"
+    drift.refuse_revision_while_damaged(season.id or 0, named)
+    if not locks.keep_job_out(locks.Job.FINALIZE, season.id or 0):
+        raise Problem("state_conflict", f"{named} is being finalized. Try again soon.")
 
 
 def _changes_a_result(change: Change) -> bool:

@@ -138,7 +138,7 @@ class History:
 
     def _units(self, mode):
         # Which event overflows a total depends on their order, so totals stay within range.
-        bound = 2**56 if mode.policy == "cumulative" else 2**63
+        bound = 2**56 if mode.policy == "cumulative" or mode.teams else 2**63
         extremes = [bound - 1, bound - 2, -bound, 2**53, 2**53 + 1, -(2**53) - 1, 2**31, 256]
         units = self._random.choice(extremes if self._random.random() < 0.08 else [-1, 0, 0, 1, 2])
         return max(units, 1) if mode.policy == "fastest" else units

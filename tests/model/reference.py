@@ -63,12 +63,7 @@ class Mode:
         if not counted or (self.order == "asc" and len(counted) < self.teams["best"]):
             return None
         totals = map(sum, zip(*(columns for _, _, _, columns, _ in counted), strict=True))
-        units = [Fraction(1, 10**self.decimals), *(1 for _ in self.tiebreak_orders)]
-        columns = tuple(
-            max(-(2**63) * unit, min(total, (2**63 - 1) * unit))
-            for total, unit in zip(totals, units, strict=True)
-        )
-        return columns, max(at for _, at, *_ in counted)
+        return tuple(totals), max(at for _, at, *_ in counted)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from boards.models import Game
+from boards.models import Exclusion, Game
 from boards.ranking.scores import MAX_UNITS
 from moderation.admin.search import by_name
 from scoring import tasks
@@ -17,7 +17,7 @@ from tests.scoring.verifying.conftest import drift_forgotten  # noqa: F401
 from tests.scoring.verifying.tampering import every_standing, standings
 from tests.support.client import ANONYMOUS, ids, problem_of, scores
 from tests.support.commands import flowrank
-from tests.support.moderating import decide, undo
+from tests.support.moderating import decide, try_to, undo
 from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.waiting import eventually
 
@@ -85,12 +85,60 @@ def test_where_lower_is_better_a_team_needs_its_full_number(game):
     shows(game, [("blue", 11), ("red", 40)])
 
 
-def test_total_stops_at_the_limit_and_comes_back_exactly(game):
-    game.mode(policy="latest", teams={})
-    play(game, [("ava", MAX_UNITS, "red"), ("ben", 30, "red")])
+def overflowed(game):
+    events = game.get("events")["events"]
+    return sorted(each["score"] for each in events if each.get("reason") == "score_overflow")
+
+
+@pytest.mark.parametrize(
+    ("rules", "sign"),
+    [
+        ({"policy": "cumulative", "teams": {}}, 1),
+        ({"policy": "latest", "teams": {}}, -1),
+        ({"policy": "highest", "teams": {"best": 2}}, 1),
+    ],
+)
+def test_event_that_would_overflow_its_team_is_rejected_on_every_board(game, rules, sign):
+    game.mode(**rules)
+    sent = [("ava", MAX_UNITS - 10, "red"), ("ben", 30, "red"), ("cy", 10, "red"), ("dev", 7, "b")]
+    play(game, [(player, sign * score, team) for player, score, team in sent])
+    answer = game.submit("eli", sign * 20, teamId="red")
+
+    assert (answer["status"], answer["reason"]) == ("rejected", "score_overflow")
+    assert overflowed(game) == sorted([sign * 20, sign * 30])
+    assert dict(scores(game.top(TEAMS))) == {"red": sign * MAX_UNITS, "b": sign * 7}
+    assert sorted(ids(game.top())) == ["ava", "cy", "dev"]
+    assert sorted(ids(game.top(RED))) == ["ava", "cy"]
+    assert_sound(game)
+
+
+def test_decision_that_would_overflow_a_team_is_refused_but_an_erasure_is_not(game):
+    game.mode(policy="cumulative", teams={})
+    play(game, [("ava", -50, "red"), ("ben", MAX_UNITS, "red"), ("cy", 30, "red")])
+    for refused in (
+        try_to(game, "ban", playerId="ava"),
+        try_to(game, "invalidate", eventId="e1"),
+        try_to(game, "correct", eventId="e3", score=51),
+    ):
+        assert problem_of(refused) == (409, "state_conflict")
+    assert scores(game.top(TEAMS)) == [("red", MAX_UNITS - 20)]
+
+    erase(game, "ava")
     shows(game, [("red", MAX_UNITS)])
-    game.submit("ava", 5, teamId="red")
-    shows(game, [("red", 35)])
+    assert_sound(game)
+    statuses = [game.submit("cy", each, teamId="red")["status"] for each in (1, -10, -25)]
+    assert statuses == ["rejected", "applied", "applied"]
+    shows(game, [("red", MAX_UNITS - 5)])
+
+
+def test_ban_that_runs_out_brings_back_only_the_events_that_still_fit_the_team(game):
+    game.mode(policy="cumulative", teams={})
+    play(game, [("ava", 40, "red"), ("ava", 5, "red")])
+    decide(game, "ban", playerId="ava")
+    game.submit("ben", MAX_UNITS - 10, teamId="red")
+    Exclusion.objects.filter(player__game__slug=game.id).update(ends_at=datetime.now(UTC))
+    shows(game, [("red", MAX_UNITS - 5)])
+    assert overflowed(game) == [40]
 
 
 @pytest.mark.parametrize(("best", "total", "read"), [(None, 1275 + 200, 0), (3, 300, 3)])

@@ -1,0 +1,97 @@
+"""Rejects the events that would take a team's total past 64 bits.
+
+A team is added up once for a whole batch. Only if that total does not fit is the batch counted
+again, with the team's roster in memory and its total followed event by event.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Callable, Collection, Iterable
+
+from django.db import transaction
+
+from boards.ranking import team_totals
+from boards.ranking.policies import ScoreOverflow, Tally
+from boards.ranking.team_totals import Share
+from boards.rules.rulebook import Rulebook
+from scoring.applying import sheets, teams
+from scoring.applying.ledger import Saved
+from scoring.applying.sheets import Sheet
+
+
+def fitting(books: Iterable[Rulebook], attempt: Callable[[frozenset[str]], Saved]) -> Saved:
+    """`attempt` loads, counts and saves, with a `Watch` on the rosters that it is given."""
+    watched: frozenset[str] = frozenset()
+    if not any(book.rules.teams for book in books):
+        return attempt(watched)
+    while True:
+        with transaction.atomic():
+            saved = attempt(watched)
+            if saved.overflowing <= watched:
+                return saved
+            transaction.set_rollback(True)
+        watched |= saved.overflowing
+
+
+class Watch:
+    """Follows the totals of some rosters, named by scope. It must see each change to them."""
+
+    def __init__(self, book: Rulebook, rosters: Collection[str]) -> None:
+        self._book = book
+        self._rosters = rosters
+        self._totals: dict[tuple[str, str], _Total] = {}
+
+    def count(self, event: Tally, own: list[Sheet], scope: str | None, team_id: str | None) -> None:
+        """As `sheets.count`, with the team's among the totals that must fit."""
+        roster = sheets.roster_of(self._book, team_id)
+        if roster is None or roster not in self._rosters:
+            sheets.count(self._book, event, own, scope, team_id)
+            return
+        before = [dict(sheet.tallies) for sheet in own]
+        sheets.count(self._book, event, own, scope, team_id)
+        if self.follow(own, [roster]):
+            for sheet, tallies in zip(own, before, strict=True):
+                sheet.tallies = tallies
+            self.follow(own, [roster])
+            raise ScoreOverflow
+
+    def follow(self, own: Iterable[Sheet], rosters: Collection[str] = ()) -> bool:
+        """Take in these sheets as they now are. Says whether a total is further out of range."""
+        is_worse = False
+        for sheet in own:
+            for roster in rosters or self._rosters:
+                key = sheet.season.slug, roster
+                if key not in self._totals:
+                    stored = teams.whole_roster(self._book, sheet.season, roster)
+                    self._totals[key] = _Total(self._book, stored)
+                is_worse |= self._totals[key].move(sheet.player, sheet.tallies.get(roster))
+        return is_worse
+
+
+class _Total:
+    def __init__(self, book: Rulebook, shares: list[Share]) -> None:
+        self._book = book
+        self._in_order = sorted(shares)
+        self._by_player: dict[int, Share | None] = {each.player: each for each in shares}
+        places = range(len(book.rules.directions))
+        self._of_all = [sum(each.columns[place] for each in shares) for place in places]
+
+    def move(self, player: int, tally: Tally | None) -> bool:
+        old = self._by_player.get(player)
+        new = team_totals.share_of(self._book.ordering, player, tally) if tally else None
+        if old == new:
+            return False
+        before = self._excess()
+        self._by_player[player] = new
+        if old:
+            del self._in_order[bisect_left(self._in_order, old)]
+            self._of_all = list(map(int.__sub__, self._of_all, old.columns))
+        if new:
+            insort(self._in_order, new)
+            self._of_all = list(map(int.__add__, self._of_all, new.columns))
+        return self._excess() > before
+
+    def _excess(self) -> int:
+        if not (best := self._book.rules.counted_members):
+            return team_totals.excess(self._of_all)
+        total = team_totals.of_shares(self._book.rules, self._in_order[:best])
+        return team_totals.excess(total.columns) if total else 0
