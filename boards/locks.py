@@ -3,8 +3,8 @@
 1. A job's lock, held as a lease: a board's rebuild, a season's finalising, and so on.
 2. A mode's rules lock: shared by whoever accepts events, exclusive to change the mode or a season.
 3. A mode's writer lock, to change its standings. Corrections first queue for their turn at it.
-   Or its attempts lock, to enter players in its tournaments or accept events for them.
-4. Rows, each kind in sorted order: receipts, then players, then seasons.
+   Or its attempts lock, to accept events for its tournaments.
+4. Rows, each kind in sorted order: receipts, then players, then seasons, then entrants.
 
 A statement's snapshot predates its wait for a lock, so read state in the statement after.
 """
@@ -81,12 +81,8 @@ def own_mode(mode_id: int) -> None:
     sql("own", kind=_WRITER, id=mode_id)
 
 
-def own_attempts(mode_id: int) -> None:
-    """Its holder may go on to try for the rules lock, but must never wait for it."""
-    sql("own", kind=_ATTEMPTS, id=mode_id)
-
-
 def try_own_attempts(mode_id: int, patience_seconds: float) -> bool:
+    """Its holder may go on to try for the rules lock, but must never wait for it."""
     return _try_own(_ATTEMPTS, mode_id, patience_seconds)
 
 

@@ -6,7 +6,7 @@ from boards.models.players import Player
 
 
 class Entrant(models.Model):
-    """A player in a tournament. It is written only under its mode's attempts lock."""
+    """A player in a tournament. Attempts are spent only under its mode's attempts lock."""
 
     season = models.ForeignKey(Season, models.CASCADE, db_constraint=False, related_name="+")
     player = reference(Player)

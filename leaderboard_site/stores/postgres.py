@@ -78,7 +78,7 @@ def in_one_round_trip(*calls: Call) -> list[list[Any]]:
     with connection.wrap_database_errors:
         with driver.pipeline():
             cursors = [psycopg.Cursor(driver).execute(*call, binary=True) for call in calls]
-        return [cursor.fetchall() for cursor in cursors]
+        return [[] if each.rownumber is None else each.fetchall() for each in cursors]
 
 
 def is_outage(error: Exception) -> bool:

@@ -16,7 +16,7 @@ from boards import locks, names
 from boards.rules.rulebook import Rulebook, rulebooks
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.regions import fence
-from leaderboard_site.stores.postgres import Statements, as_json, in_one_round_trip
+from leaderboard_site.stores.postgres import Call, Statements, as_json, in_one_round_trip
 from scoring import metrics
 from scoring.accepting import attempts
 from scoring.accepting.admission import Admitted, ModesBusy, Verdict, admit
@@ -79,11 +79,11 @@ def accept(
                 verdicts.append(problem)
         has_tournaments = any(book.has_tournaments for book in books.values())
         if has_tournaments and any(map(attempts.tournament_of, verdicts)):
-            with transaction.atomic():
+            with transaction.atomic(durable=True):
                 verdicts = attempts.allot(verdicts)
                 first = _first_copies(verdicts)
-                row_ids = _store(list(first.values()), list(books.values()), now)
-                attempts.spend(first.values(), row_ids or {})
+                closing = attempts.closing(first.values())
+                row_ids = _store(list(first.values()), list(books.values()), now, *closing)
         else:
             first = _first_copies(verdicts)
             row_ids = _store(list(first.values()), list(books.values()), now)
@@ -123,7 +123,9 @@ def _rulebooks(modes: set[tuple[str, str]]) -> dict[tuple[str, str], Rulebook]:
     return books
 
 
-def _store(events: list[Admitted], books: list[Rulebook], now: datetime) -> dict[str, int] | None:
+def _store(
+    events: list[Admitted], books: list[Rulebook], now: datetime, *then: Call
+) -> dict[str, int] | None:
     """The row IDs of those whose event ID was unused, or None if a rulebook was out of date."""
     if not books:
         return {}
@@ -143,7 +145,7 @@ def _store(events: list[Admitted], books: list[Rulebook], now: datetime) -> dict
         now=now,
     )
     locking = locks.trying_to_share_rules(book.mode_id for book in books)
-    [(busy, *_)], [(outdated, row_ids)] = in_one_round_trip(locking, storing)
+    [(busy, *_)], [(outdated, row_ids)], *_ = in_one_round_trip(locking, storing, *then)
     if busy:
         raise ModesBusy({(book.game, book.mode) for book in books if book.mode_id in busy})
     for mode_id in {*outdated, *(mode_id for mode_id, _ in unmarked)}:

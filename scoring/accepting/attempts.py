@@ -5,12 +5,12 @@ events, so the cap is exact across processes.
 """
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from boards import locks
 from boards.rules.rulebook import Period, Rulebook
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements, as_json
+from leaderboard_site.stores.postgres import Call, Statements, as_json
 from scoring.accepting.admission import Admitted, ModesBusy, Verdict
 
 sql = Statements(__file__)
@@ -64,15 +64,17 @@ def allot(verdicts: Sequence[Verdict]) -> list[Verdict]:
     return allotted
 
 
-def spend(events: Iterable[Admitted], row_ids: Mapping[str, int]) -> None:
-    """One attempt for each event that was stored in a tournament."""
-    spent = [
-        (row_ids[event.submission.id_hash], season.id)
+def closing(events: Iterable[Admitted]) -> list[Call]:
+    """Spends an attempt for each of these that the statement before stores, and commits.
+
+    They travel with that statement, so that a process which stalls holds none of its rows.
+    """
+    playing = [
+        (event.submission.id_hash, season.id)
         for event in events
-        if event.submission.id_hash in row_ids and (season := tournament_of(event))
+        if (season := tournament_of(event))
     ]
-    if spent:
-        sql("spend", spent=as_json(spent))
+    return [sql.call("spend", playing=as_json(playing)), sql.call("commit")]
 
 
 def _lock(books: Iterable[Rulebook]) -> None:

@@ -16,11 +16,19 @@ LEFT JOIN LATERAL (
 ORDER BY place
 
 -- name: spend
--- In: spent, a JSON list of [event's row ID, season's row ID].
+-- In: playing, a JSON list of [event ID's hash, season's row ID]. Those count whose receipts this
+-- transaction wrote. It must have no savepoint, under which rows bear another transaction's ID.
 INSERT INTO boards_entrant AS old (player_id, season_id, attempts_used)
-SELECT (SELECT player_id FROM scoring_event WHERE id = (spent ->> 0)::bigint),
-       (spent ->> 1)::bigint, count(*)
-FROM json_array_elements(%(spent)s::json) AS spent
+SELECT (SELECT player_id FROM scoring_event WHERE id = receipt.event_id),
+       (playing ->> 1)::bigint, count(*)
+FROM json_array_elements(%(playing)s::json) AS playing,
+LATERAL (
+    SELECT event_id FROM scoring_receipt
+    WHERE id_hash = (playing ->> 0)::uuid AND xmin = pg_current_xact_id_if_assigned()::xid LIMIT 1
+) AS receipt
 GROUP BY 1, 2
 ON CONFLICT (player_id, season_id) DO UPDATE
     SET attempts_used = old.attempts_used + excluded.attempts_used
+
+-- name: commit
+COMMIT
