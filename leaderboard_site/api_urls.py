@@ -50,6 +50,7 @@ urlpatterns = [
     path(f"{_MODE}/seasons", seasons.SeasonsView.as_view()),
     path(_SEASON, seasons.SeasonView.as_view()),
     path(f"{_SEASON}/transitions", lifecycle.TransitionsView.as_view()),
+    path(f"{_SEASON}/entrants", entrants.EntrantsView.as_view()),
     path(f"{_SEASON}/entrants/<str:player>", entrants.EntrantView.as_view()),
     path(f"{_SEASON}/league/<str:player>", leagues.LeaguePlaceView.as_view()),
     path(f"{_SEASON}/results", results.ResultsView.as_view()),

@@ -1,13 +1,28 @@
 from datetime import UTC, datetime
 
+from boards.access.permissions import KEYS
 from boards.api.players import OnePlayerView
 from boards.api.seasons import OneModeView
 from boards.rules import entrants
-from boards.rules.entrants import EntrantAnswer
+from boards.rules.entrants import EntrantAnswer, EntrantsAnswer
+from leaderboard_site.http import paging
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import management
+
+
+class EntrantsView(OneModeView):
+    readers = KEYS
+
+    @describe(
+        "listEntrants", "A tournament's entrants", {200: EntrantsAnswer}, query=paging.ListQuery
+    )
+    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        book, found = await self.season(game, mode, season)
+        query = request.query(paging.ListQuery)
+        after = paging.number_in(query.cursor or "0")
+        return reply(await management.run(entrants.page, book, found, after, query.limit))
 
 
 class EntrantView(OnePlayerView, OneModeView):

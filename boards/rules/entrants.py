@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from boards import locks
 from boards.models import Entrant
@@ -30,14 +31,31 @@ class EntrantAnswer(Shape):
         return cls(mode, season.slug, player_id, entered, used, left)
 
 
+class EntrantsAnswer(Shape):
+    entrants: list[EntrantAnswer]
+    next_cursor: str | None
+
+
 def describe(book: Rulebook, season: Period, player_id: str) -> EntrantAnswer:
+    named = _rows(book, season).filter(player__game_id=book.game_id, player__external_id=player_id)
+    return EntrantAnswer.of(book.mode, season, player_id, named.first())
+
+
+def page(book: Rulebook, season: Period, after: int, limit: int) -> EntrantsAnswer:
+    """All who have been entered or have spent an attempt, in the order of doing so."""
+    listed = _rows(book, season).filter(id__gt=after, player__external_id__isnull=False)
+    rows = list(listed.select_related("player").order_by("id")[: limit + 1])
+    return EntrantsAnswer(
+        [EntrantAnswer.of(book.mode, season, row.player.external_id, row) for row in rows[:limit]],
+        str(rows[limit - 1].id) if rows[limit:] else None,
+    )
+
+
+def _rows(book: Rulebook, season: Period) -> QuerySet[Entrant]:
     if not season.is_tournament:
         detail = f"{book}:{season.slug} is no tournament: it has no maxAttempts or requiresEntry."
         raise Problem("state_conflict", detail)
-    row = Entrant.objects.filter(
-        season_id=season.id or 0, player__game_id=book.game_id, player__external_id=player_id
-    ).first()
-    return EntrantAnswer.of(book.mode, season, player_id, row)
+    return Entrant.objects.filter(season_id=season.id or 0)
 
 
 @transaction.atomic
@@ -55,9 +73,9 @@ def set_entered(
         raise Problem("state_conflict", detail)
     if book.state(season, now) not in TAKING_SCORES:
         raise Problem("season_closed", f"It is too late to enter or leave {slug} of {book}.")
-    locks.own_attempts(mode_id)
     if is_entered:
-        player, _ = find_or_add_player(book.game_id, player_id, lock=True)
+        # Should they be erased meanwhile, the scrub waits for the rules lock and finds this row.
+        player, _ = find_or_add_player(book.game_id, player_id)
         Entrant.objects.update_or_create(
             season_id=season.id or 0, player=player, defaults={"is_entered": True}
         )

@@ -95,6 +95,16 @@ export interface PlayerStandings {
   nextCursor: string | null;
 }
 
+export interface Entrant {
+  modeId: string;
+  seasonId: string;
+  playerId: string;
+  entered: boolean;
+  attemptsUsed: number;
+  /** Null where there is no cap. */
+  attemptsLeft: number | null;
+}
+
 /** Use a string or a bigint for one that a number would round. */
 export type Exact = number | string | bigint;
 
@@ -171,6 +181,13 @@ export class FlowRank {
     playerId: string,
     options?: ReadOptions & { modeId?: string; limit?: number; cursor?: string | null },
   ): Promise<PlayerStandings>;
+  entrant(
+    game: string,
+    modeId: string,
+    seasonId: string,
+    playerId: string,
+    options?: ReadOptions,
+  ): Promise<Entrant>;
   live(board: string, options?: LiveOptions): Subscription;
 }
 

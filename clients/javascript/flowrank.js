@@ -64,6 +64,12 @@ export class FlowRank {
     return this.#read(this.#apiUrl(path, { modeId, limit, cursor }), signal);
   }
 
+  async entrant(game, modeId, seasonId, playerId, { signal } = {}) {
+    const mode = `games/${segment("game", game)}/modes/${segment("modeId", modeId)}`;
+    const path = `seasons/${segment("seasonId", seasonId)}/entrants/${segment("playerId", playerId)}`;
+    return this.#read(this.#apiUrl(`${mode}/${path}`, {}), signal);
+  }
+
   live(board, options = {}) {
     const { top, player, radius, friends, transport } = options;
     if (transport != null && transport !== "websocket" && transport !== "sse") {

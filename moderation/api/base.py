@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from boards.access.permissions import MODERATORS, GuardedView
+from boards.access.permissions import KEYS, MODERATORS, GuardedView
 from boards.models import Role
 from leaderboard_site.http import paging
 from leaderboard_site.http.messages import ApiRequest
@@ -11,7 +11,7 @@ MAX_IDEMPOTENCY_KEY_BYTES = 255
 
 
 class ModeratorView(GuardedView):
-    readers = MODERATORS
+    readers = KEYS
     writers = MODERATORS
 
     def ruling(self, reason: str, correct_final: bool = False) -> Ruling:

@@ -39,6 +39,14 @@ def test_reads_page_and_find_players_whatever_their_ids(js, game, proxy):
     assert not any(game.keys["server"] in request.target for request in proxy.requests)
 
 
+def test_player_reads_their_attempts_in_a_tournament(js, game):
+    game.mode("cup", schedules=[{"every": "manual"}])
+    game.put("modes/cup/seasons/S1", {"startsAt": "2020-01-01T00:00:00Z", "maxAttempts": 3})
+    game.batch([game.event(AWKWARD_ID, 1, modeId="cup")])
+    own = f"new FlowRank({{ url, token: '{game.token(AWKWARD_ID)}' }})"
+    assert js(f"{own}.entrant('{game.id}', 'cup', 'current', id)")["attemptsLeft"] == 2
+
+
 def test_every_failure_is_a_flowrank_error(js, proxy):
     assert js(f"client.top(`${{board}}x`){FAILURE}") == [True, 404, "board_not_found"]
     assert js(f"new FlowRank({{ url }}).top(board){FAILURE}") == [True, 401, "unauthenticated"]

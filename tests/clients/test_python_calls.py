@@ -43,6 +43,7 @@ def test_player_is_entered_in_a_tournament_and_withdrawn(game, client):
     client.submit(event(mode_id="cup", player_id=AWKWARD_ID))
     assert client.entrant("cup", "current", AWKWARD_ID).attempts_left == 1
     assert not client.withdraw("cup", "S1", AWKWARD_ID).entered
+    assert [each.player_id for each in client.entrants("cup", "S1").entrants] == [AWKWARD_ID]
 
 
 def test_reads_page_and_find_players_whatever_their_ids(game, client):

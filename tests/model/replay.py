@@ -26,6 +26,7 @@ from tests.model.histories import (
 )
 from tests.model.moderators import Moderators, Ruling
 from tests.model.reference import KEY
+from tests.model.tournaments import Tournament
 from tests.support.client import ANONYMOUS, body_of, in_path
 from tests.support.seasons import every_page
 from tests.support.waiting import eventually
@@ -45,8 +46,11 @@ def replay(game, seed, moderated=False, in_leagues=False, **rules):
         game.mode(name, **rules_of(mode), **rules)
         if in_leagues:
             leagues.start(game, name)
+    tournament = None if moderated or in_leagues else Tournament(game, model, random.Random(seed))
     with watched(game, history.modes), ThreadPoolExecutor(SENDERS) as senders:
         for steps in history.rounds:
+            if tournament:
+                tournament.begin_round()
             if moderated:
                 steps = moderators.join(steps)
             answers = list(senders.map(lambda step: send(game, step), steps))
@@ -59,6 +63,8 @@ def replay(game, seed, moderated=False, in_leagues=False, **rules):
     comparison.check_events()
     if in_leagues:
         leagues.check(game, model, random.Random(seed))
+    if tournament:
+        tournament.check()
 
 
 def send(game, step):

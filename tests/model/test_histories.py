@@ -23,7 +23,8 @@ def test_reads_equal_the_reference_under_moderation(game, seed):
 def test_reads_equal_the_reference_on_shards(game):
     with stores.every_scope_split():
         replay(game, seed=6, shards=3)
-    assert stores.layout_of(game, mode="highest", scope="eu").shard_count == 3
+    layout = stores.layout_of(game, mode="highest", scope="eu", season__slug="all-time")
+    assert layout.shard_count == 3
 
 
 @pytest.mark.long

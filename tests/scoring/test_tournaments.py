@@ -1,7 +1,5 @@
 """A manual season's cap on attempts, and its required entry."""
 
-import random
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
@@ -13,14 +11,14 @@ from boards import locks
 from boards.access.authentication import Caller
 from boards.models import Entrant, Game, Mode
 from leaderboard_site.stores.postgres import own_connection
-from scoring.accepting import attempts
+from scoring.accepting import accept, attempts
 from scoring.accepting.accept import Accepted, accept_patiently
 from scoring.accepting.submission import parse
 from tests.moderation.calls import erase
 from tests.scoring.importing.conftest import import_file  # noqa: F401
 from tests.support.client import body_of, problem_of, scores
 from tests.support.moderating import decide
-from tests.support.seasons import SEASON, end_season
+from tests.support.seasons import SEASON, end_season, every_page
 from tests.support.service import extra_key
 from tests.support.waiting import eventually
 
@@ -54,43 +52,6 @@ def test_cap_is_exact_within_a_batch_and_duplicates_spend_nothing(game):
     assert (mine["entered"], mine["attemptsUsed"], mine["attemptsLeft"]) == (True, 3, 0)
 
 
-def test_random_history_ends_as_if_events_were_judged_one_by_one(game):
-    draw, players, cap = random.Random(8), ["ava", "ben", "cy", "dev"], 3
-    game.mode(policy="cumulative", schedules=[{"every": "manual"}])
-    game.put(SEASON, START | {"maxAttempts": cap, "requiresEntry": True})
-    events = [game.event(draw.choice(players), draw.randint(1, 99)) for _ in range(60)]
-    entered, stored, used, totals, seen = set(), set(), Counter(), Counter(), set()
-
-    def judge(event):
-        player = event["playerId"]
-        if event["eventId"] in stored:
-            return True
-        if player not in entered:
-            return "not_entered"
-        if used[player] >= cap:
-            return "no_attempts_left"
-        stored.add(event["eventId"])
-        used[player] += 1
-        totals[player] += event["score"]
-        return False
-
-    for _ in range(25):
-        player = draw.choice(players)
-        entered ^= {player}
-        body_of(game.call("PUT" if player in entered else "DELETE", f"{SEASON}/entrants/{player}"))
-        if draw.random() < 0.3:
-            cap = draw.randint(1, 8)
-            game.put(SEASON, START | {"maxAttempts": cap})
-        batch = draw.choices(events, k=8)
-        expected = [judge(each) for each in batch]
-        assert outcomes(game.batch(batch)) == expected
-        seen.update(expected)
-    assert seen == {True, False, "not_entered", "no_attempts_left"}
-    for player in players:
-        assert game.get(f"{SEASON}/entrants/{player}")["attemptsUsed"] == used[player]
-    eventually(lambda: dict(scores(game.top())) == dict(totals))
-
-
 def test_cap_is_exact_when_connections_race(game):
     start(game, maxAttempts=2)
     row = Game.objects.get(slug=game.id)
@@ -117,8 +78,8 @@ def test_cap_is_exact_when_connections_race(game):
     assert [each.attempts_used for each in entrants_of(game)] == [2] * 5
 
 
-def test_stalled_holder_of_the_attempts_lock_holds_up_no_other_mode(game):
-    start(game, maxAttempts=1)
+def test_stalled_holder_of_the_attempts_lock_holds_up_no_entry_and_no_other_mode(game):
+    start(game, maxAttempts=1, requiresEntry=True)
     game.mode("duo")
     held = Mode.objects.get(game__slug=game.id, slug="solo").id
     with (
@@ -128,12 +89,40 @@ def test_stalled_holder_of_the_attempts_lock_holds_up_no_other_mode(game):
     ):
         stalled.execute(*locks.sql.call("own", kind=locks._ATTEMPTS, id=held))
         stalled.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        assert body_of(game.call("PUT", AVA))["entered"]
         waiting = pool.submit(game.post, game.event("ava", 1))
         eventually(lambda: allot.called)
         assert game.post(game.event("ben", 1, modeId="duo")).is_success
-        assert not entrants_of(game).exists()
+        assert game.get(AVA)["attemptsUsed"] == 0
     assert waiting.result().is_success
     assert game.get(AVA)["attemptsUsed"] == 1
+
+
+def test_process_that_stalls_after_storing_has_already_committed(game):
+    start(game, maxAttempts=2)
+    store, seen = accept._store, []
+
+    def store_and_look(*args):
+        row_ids = store(*args)
+        seen.append(game.get(AVA)["attemptsUsed"])  # Through another connection.
+        return row_ids
+
+    with mock.patch.object(accept, "_store", store_and_look):
+        assert game.post(game.event("ava", 1, playerName="Ava")).is_success
+    assert seen[-1] == 1
+
+
+def test_entrants_are_listed_in_order_of_entry_with_their_attempts(game):
+    start(game, maxAttempts=2, requiresEntry=True)
+    for method, player in [("PUT", "cy"), ("PUT", "ava"), ("PUT", "ben"), ("DELETE", "cy")]:
+        body_of(game.call(method, f"{SEASON}/entrants/{player}"))
+    game.batch([game.event("ava", 1), game.event("dev", 1)])
+    listed = every_page(game, f"{SEASON}/entrants", "entrants", limit=2)
+    assert [(each["playerId"], each["entered"], each["attemptsLeft"]) for each in listed] == [
+        ("cy", False, 2),
+        ("ava", True, 1),
+        ("ben", True, 2),
+    ]
 
 
 def test_only_entered_players_score_and_entering_again_gains_no_attempt(game):

@@ -20,9 +20,9 @@ REDIS_READS = {
 }
 
 
-def key_prefix(game, mode="solo", scope="global"):
+def key_prefix(game, mode="solo", scope="global", **more):
     board = Board.objects.get(
-        season__mode__game__slug=game.id, season__mode__slug=mode, scope=scope
+        season__mode__game__slug=game.id, season__mode__slug=mode, scope=scope, **more
     )
     return index.key_prefix(board.season.mode.uid, board.season.slug, scope)
 

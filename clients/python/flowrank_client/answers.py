@@ -142,9 +142,15 @@ class Team(Answer):
 
 
 class Entrant(Answer):
+    player_id: str
     entered: bool
     attempts_used: int
     attempts_left: int | None  # None where there is no cap.
+
+
+class Entrants(Answer):
+    entrants: list[Entrant]
+    next_cursor: str | None
 
 
 class FriendList(Answer):

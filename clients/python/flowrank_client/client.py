@@ -187,6 +187,13 @@ class FlowRank:
         """Whether the player is entered in a tournament, and their attempts."""
         return self._entrant("GET", mode_id, season_id, player_id)
 
+    def entrants(
+        self, mode_id: str, season_id: str, *, limit: int | None = None, cursor: str | None = None
+    ) -> answers.Entrants:
+        """All who have been entered or have spent an attempt, the earliest first."""
+        path = _path("games", self._game, "modes", mode_id, "seasons", season_id, "entrants")
+        return self._call(answers.Entrants, "GET", path, limit=limit, cursor=cursor)
+
     def enter(self, mode_id: str, season_id: str, player_id: str) -> answers.Entrant:
         return self._entrant("PUT", mode_id, season_id, player_id)
 
