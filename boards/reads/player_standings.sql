@@ -13,19 +13,32 @@ CROSS JOIN LATERAL (
     LIMIT 1
 ) AS player
 CROSS JOIN LATERAL (
-    SELECT ends, board_id, mode.slug AS mode, board.scope, board.version,
-           season.slug, season.every, season.starts_at, season.ends_at, season.state, season.revision
-    FROM (SELECT * FROM boards_standing WHERE player_id = player.id OFFSET 0) AS standing,
-    LATERAL (SELECT * FROM boards_season WHERE id = standing.season_id LIMIT 1) AS season,
-    LATERAL (SELECT slug FROM boards_mode WHERE id = season.mode_id LIMIT 1) AS mode,
-    LATERAL (SELECT * FROM boards_board WHERE id = standing.board_id LIMIT 1) AS board,
-    LATERAL (
-        SELECT coalesce((extract(epoch FROM season.ends_at) * 1000000)::bigint, %(no_end)s) AS ends
-    ) AS ending
-    WHERE mode.slug = coalesce(asked ->> 2, mode.slug)
-      AND (-ends, board_id) > (-(asked ->> 3)::bigint, (asked ->> 4)::bigint)
-    ORDER BY ends DESC, board_id
-    LIMIT (asked ->> 5)::int
+    SELECT paged.*, board.scope, board.version,
+           (SELECT slug FROM boards_mode WHERE id = paged.mode_id) AS mode
+    FROM (
+        -- Their history costs a walk of the primary key, and one look-up a season.
+        SELECT ends, board_id, season.*
+        FROM (
+            SELECT season_id, array_agg(board_id) AS boards FROM boards_standing
+            WHERE player_id = player.id GROUP BY season_id
+        ) AS played,
+        LATERAL (
+            SELECT mode_id, slug, every, starts_at, ends_at, state, revision FROM boards_season
+            WHERE id = played.season_id LIMIT 1
+        ) AS season,
+        LATERAL (
+            SELECT coalesce((extract(epoch FROM ends_at) * 1000000)::bigint, %(no_end)s) AS ends
+            OFFSET 0
+        ) AS ending,
+        unnest(boards) AS board_id
+        WHERE (-ends, board_id) > (-(asked ->> 3)::bigint, (asked ->> 4)::bigint)
+          AND (asked ->> 2 IS NULL OR season.mode_id = (
+              SELECT id FROM boards_mode WHERE game_id = (asked ->> 0)::bigint AND slug = asked ->> 2
+          ))
+        ORDER BY ends DESC, board_id
+        LIMIT (asked ->> 5)::int
+    ) AS paged,
+    LATERAL (SELECT scope, version FROM boards_board WHERE id = paged.board_id LIMIT 1) AS board
 ) AS listed
 LEFT JOIN LATERAL (
     SELECT coalesce(entry.shared_rank, entry.place) AS rank, entry.*, (

@@ -3,11 +3,16 @@
 from typing import Any
 
 from boards import locks, names
-from boards.models import Season, Standing
+from boards.models import Board, Season, Standing
+from boards.ranking.ordering import player_id_in
 from boards.rules.definition import MAX_REVIEW_TOP
 from boards.rules.rulebook import Rulebook
+from leaderboard_site.stores.postgres import Statements, as_json
 from moderation.cases.opening import open_cases
 from moderation.models import Case, CaseState, TopReview
+from scoring.indexing import outbox, what_if
+
+sql = Statements(__file__)
 
 
 def on_reviewing(season: Season, **_: Any) -> None:
@@ -17,12 +22,11 @@ def on_reviewing(season: Season, **_: Any) -> None:
     board = season.boards.filter(scope=names.GLOBAL).first()
     if board is None or schedule is None or not schedule.review_top or season.backfilled:
         return
-    standings = Standing.objects.filter(board=board).order_by("member")
     # All who tie for a winning rank win, but no more are reviewed than a person could be asked to.
     most = MAX_REVIEW_TOP if book.ordering.shares_ranks else schedule.review_top
-    rows = list(standings.values_list("player_id", "member")[:most])
-    top = zip(rows, book.ordering.ranks([bytes(member) for _, member in rows]), strict=True)
-    locks.become_writer(season.mode_id)  # Only now, since finding the top of a large board is slow.
+    rows = _from_index(book, board, most) or _from_standings(board, most)
+    top = zip(rows, book.ordering.ranks([member for _, member in rows]), strict=True)
+    locks.become_writer(season.mode_id)  # Only now, since a large board with no index is slow.
     seen = set(TopReview.objects.filter(season=season).values_list("player_id", flat=True))
     ranks = {
         player: rank
@@ -35,6 +39,27 @@ def on_reviewing(season: Season, **_: Any) -> None:
         for player, rank in ranks.items()
     )
     Case.objects.filter(id__in=cases.values()).update(is_urgent=True)
+
+
+def _from_index(book: Rulebook, board: Board, most: int) -> list[tuple[int, bytes]] | None:
+    """None unless the standings bear it out."""
+    heads = outbox.heads([board.id])
+    members = what_if.leaders(heads[0], most) if heads else None
+    if members is None:
+        return None
+    length = book.ordering.key_length
+    named = [player_id_in(each, length).decode(errors="replace") for each in members]
+    rows = sql(
+        "standings", game=book.game_id, season=board.season_id, board=board.id, ids=as_json(named)
+    )
+    return rows if [member for _, member in rows] == members else None
+
+
+def _from_standings(board: Board, most: int) -> list[tuple[int, bytes]]:
+    """This reads all of them."""
+    standings = Standing.objects.filter(board=board).order_by("member")
+    rows = standings.values_list("player_id", "member")[:most]
+    return [(player, bytes(member)) for player, member in rows]
 
 
 def on_finalizing(season: Season, **_: Any) -> str | None:

@@ -1,22 +1,28 @@
-"""Which cases come first: those that touch a prize or the top of a board."""
+"""Which cases come first: those that touch any prize, or the top of a global board."""
 
 from collections import defaultdict
 
 from boards import names
-from boards.models import Board
+from boards.models import Season
 from boards.ranking.ordering import Identity
 from boards.results import rewards
-from boards.rules.rulebook import Rulebook, rulebooks
+from boards.rules.definition import Tier
+from boards.rules.leagues import reward_scopes
+from boards.rules.rulebook import Period, Rulebook, rulebooks
 from leaderboard_site.stores.postgres import Statements, as_json
+from moderation.cases import stakes
+from moderation.cases.stakes import Stake
 from moderation.models import Case, CaseState
 from scoring.indexing import outbox, what_if
+from scoring.indexing.outbox import Head
 
 sql = Statements(__file__)
 
 TOP_OF_A_BOARD = 100
 CASES_PER_ROUND = 500
 
-_ANYONE = Identity("?", "public", None, None)
+# With no ID, it stands ahead of the standing that it is a copy of.
+_ANYONE = Identity("", "public", None, None)
 
 
 def triage() -> bool:
@@ -35,35 +41,50 @@ def triage() -> bool:
 
 
 def _urgent_among(book: Rulebook, case_ids: list[int]) -> set[int]:
-    stakes = defaultdict(list)
-    for case_id, season, held, standing, achieved_at in sql("stakes", cases=as_json(case_ids)):
-        columns = held or standing
-        if held and standing and book.rules.policy == "cumulative":
-            columns = [one + other for one, other in zip(held, standing, strict=True)]
-        if all(abs(column) < 2**63 for column in columns):
-            stakes[season].append((case_id, book.ordering.member(columns, achieved_at, _ANYONE)))
+    by_season = defaultdict(list)
+    for stake in stakes.of_cases(book, case_ids):
+        by_season[stake.season].append(stake)
     urgent: set[int] = set()
-    for season, entries in stakes.items():
-        boards = Board.objects.filter(
-            season__mode_id=book.mode_id, season__slug=season, scope=names.GLOBAL
-        )
-        board = boards.select_related("season").first()
-        heads = outbox.heads([board.id]) if board else []
-        ranks = what_if.ranks_for(heads[0], [member for _, member in entries]) if heads else None
-        if board is None or ranks is None:  # A first score leads its board, and doubt comes first.
-            urgent.update(case_id for case_id, _ in entries)
-            continue
-        depth = _depth(book, board)
-        urgent.update(
-            case_id for (case_id, _), rank in zip(entries, ranks, strict=True) if rank <= depth
-        )
+    for season in Season.objects.filter(mode_id=book.mode_id, slug__in=by_season, is_sealed=False):
+        urgent |= _urgent_in(book, season, by_season[season.slug])
     return urgent
 
 
-def _depth(book: Rulebook, board: Board) -> int:
-    """Worked out as if nobody tied, which leaves out no winner and needs no sorting."""
-    schedule = book.rules.schedule(board.season.every)
-    awards = rewards.resolve(
-        schedule.rewards if schedule else [], {board.scope: (board.id, board.player_count)}
-    )
-    return max([TOP_OF_A_BOARD, *(award.last for award in awards)])
+def _urgent_in(book: Rulebook, season: Season, found: list[Stake]) -> set[int]:
+    schedule = book.rules.schedule(season.every)
+    tiers = schedule.rewards if schedule else []
+    rewarded = {tier.scope for tier in tiers}
+    if names.TEAMS in rewarded:
+        on_rosters = [each for each in found if each.scope.startswith(names.ROSTER_PREFIX)]
+        found = [*found, *stakes.of_teams(book, Period.of(season), on_rosters)]
+    if any(scope.startswith(names.GROUP_PREFIX) for scope in rewarded):
+        rewarded.add(names.LEAGUE)
+    by_scope = defaultdict(list)
+    for stake in found:
+        by_scope[stake.scope].append(stake)
+    scopes = [
+        scope
+        for scope in by_scope
+        if scope == names.GLOBAL or rewarded.intersection(reward_scopes(scope))
+    ]
+    boards = season.boards.filter(scope__in=scopes).values_list("id", flat=True)
+    heads = {head.scope: head for head in outbox.heads(list(boards))}
+    return {
+        stake.case
+        for scope in scopes
+        for stake in _high_enough(book, tiers, heads.get(scope), by_scope[scope])
+    }
+
+
+def _high_enough(
+    book: Rulebook, tiers: list[Tier], head: Head | None, found: list[Stake]
+) -> list[Stake]:
+    members = [book.ordering.member(each.columns, each.achieved_at, _ANYONE) for each in found]
+    ranks = what_if.ranks_for(head, members) if head else None
+    if head is None or ranks is None:  # A first score leads its board, and doubt comes first.
+        return found
+    # As if nobody tied, which leaves out no winner and needs no sorting; and with one newcomer.
+    awards = rewards.resolve(tiers, {head.scope: (head.id, head.player_count + 1)})
+    least = TOP_OF_A_BOARD if head.scope == names.GLOBAL else 0
+    depth = max([least, *(award.last for award in awards)])
+    return [each for each, rank in zip(found, ranks, strict=True) if rank <= depth]

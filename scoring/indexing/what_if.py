@@ -28,6 +28,21 @@ def ranks_for(head: Head, members: Sequence[bytes]) -> list[int] | None:
     return None if found is None else [each.rank for each in found]
 
 
+def leaders(head: Head, count: int) -> list[bytes] | None:
+    """The first members of the board. None unless its index is whole and has reached `head`."""
+    try:
+        (state,) = health.states([head])
+        if state.layout is None or state.version < head.version:
+            return None
+        keys = [shard.members_key for shard in state.layout.shards]
+        firsts = redis.send([(b"ZRANGE", key, 0, count - 1) for key in keys])
+        is_whole = health.entry_count(state.layout) == head.player_count
+    except RedisError:
+        return None
+    members = sorted(member for shard in firsts for member in shard)[:count]
+    return members if is_whole and len(members) == min(count, head.player_count) else None
+
+
 def move(head: Head, old: bytes, new: bytes) -> tuple[int | None, int | None, int] | None:
     """A player's rank before and after, and how many others rise. No member means off the board."""
     if (found := _footings(head, [old, new])) is None:

@@ -1,0 +1,23 @@
+-- name: standings
+-- In: cases, a JSON list of row IDs. Out: the fields of `Stake`, for each standing that may change.
+SELECT asked.id, asked.player_id, season.slug::text,
+       (SELECT scope::text FROM boards_board WHERE id = standing.board_id),
+       standing.columns, standing.achieved_at
+FROM moderation_case AS asked
+JOIN boards_season AS season ON season.mode_id = asked.mode_id AND NOT season.is_sealed
+CROSS JOIN LATERAL (
+    SELECT * FROM boards_standing WHERE player_id = asked.player_id AND season_id = season.id OFFSET 0
+) AS standing
+WHERE asked.id = ANY (ARRAY(SELECT json_array_elements_text(%(cases)s::json)::bigint))
+
+-- name: holds
+-- In: the same. Out: for each case's recent held events: case, player, the player's country, then
+-- the event's seasons, scope, team, columns and time.
+SELECT asked.id, asked.player_id, (SELECT country FROM boards_player WHERE id = asked.player_id),
+       event.seasons, event.scope, event.team_id, event.columns, event.achieved_at
+FROM moderation_case AS asked
+CROSS JOIN LATERAL (
+    SELECT event_id FROM moderation_hold WHERE case_id = asked.id ORDER BY event_id + 0 DESC LIMIT 20
+) AS hold
+CROSS JOIN LATERAL (SELECT * FROM scoring_event WHERE id = hold.event_id LIMIT 1) AS event
+WHERE asked.id = ANY (ARRAY(SELECT json_array_elements_text(%(cases)s::json)::bigint))
