@@ -5,7 +5,7 @@ So finalizing costs the same whether a tier rewards three players or half of fif
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -55,31 +55,47 @@ class Grant(Shape, omit_defaults=True):
     team_id: str | None = None  # The winner, on the teams' board.
 
 
-def resolve(
-    tiers: Sequence[Tier], boards: Mapping[str, tuple[int, int]], ranking: Ranking = "ordinal"
-) -> list[Award]:
-    """`boards` maps a scope to its board's row ID and player count. Awards come in rank order."""
-    awards = []
+# By scope: its board's row ID and player count.
+Boards = Mapping[str, tuple[int, int]]
+
+
+def tiers_by_scope(tiers: Sequence[Tier], boards: Boards) -> dict[str, list[Tier]]:
+    """The boards that have any, in the order in which their grants are listed."""
     meant = defaultdict(list)
     for scope in sorted(boards, key=boards.__getitem__):
         for name in reward_scopes(scope):
             meant[name].append(scope)
-    for scope in dict.fromkeys(scope for tier in tiers for scope in meant[tier.scope]):
-        board_id, player_count = boards[scope]
-        meaning_it = reward_scopes(scope)
-        own = [tier for tier in tiers if tier.scope in meaning_it]
-        if ranking != "ordinal":
-            tied = tied_tiers.spans(own, board_id, player_count, ranking)
-            awards += [Award(tier_id, scope, board_id, *span) for tier_id, *span in tied]
-            continue
-        spans = [
-            (tier.id, range(tier.from_rank, _last_rank(tier, player_count) + 1)) for tier in own
-        ]
-        edges = sorted({edge for _, span in spans if span for edge in (span.start, span.stop)})
-        for first, stop in pairwise(edges):
-            if tier_id := next((tier_id for tier_id, span in spans if first in span), None):
-                awards.append(Award(tier_id, scope, board_id, first, stop - 1, first, stop - 1))
-    return awards
+    found = defaultdict(list)
+    for tier in tiers:
+        for scope in meant[tier.scope]:
+            found[scope].append(tier)
+    return found
+
+
+def resolve(tiers: Sequence[Tier], boards: Boards, ranking: Ranking = "ordinal") -> list[Award]:
+    """Awards come in rank order. Where ranks are shared, this sorts each rewarded board."""
+    rewarded = tiers_by_scope(tiers, boards)
+    if ranking != "ordinal":
+        scopes = {boards[scope][0]: scope for scope in rewarded}
+        tied = tied_tiers.spans([(*boards[scope], own) for scope, own in rewarded.items()], ranking)
+        return [Award(tier_id, scopes[board], board, *span) for board, tier_id, *span in tied]
+    return [
+        Award(tier_id, scope, boards[scope][0], first, last, first, last)
+        for scope, own in rewarded.items()
+        for tier_id, first, last in runs(own, [_last_rank(tier, boards[scope][1]) for tier in own])
+    ]
+
+
+def runs(tiers: Sequence[Tier], last_ranks: Sequence[int]) -> Iterator[tuple[str, int, int]]:
+    """Each stretch of ranks, first to last, with the first of the tiers that fits it."""
+    spans = [
+        (tier.id, range(tier.from_rank, last + 1))
+        for tier, last in zip(tiers, last_ranks, strict=True)
+    ]
+    edges = sorted({edge for _, span in spans if span for edge in (span.start, span.stop)})
+    for first, stop in pairwise(edges):
+        if tier_id := next((tier_id for tier_id, span in spans if first in span), None):
+            yield tier_id, first, stop - 1
 
 
 def _last_rank(tier: Tier, player_count: int) -> int:

@@ -5,7 +5,7 @@ all who tie with the last of them.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from boards.ranking import in_sql
@@ -15,22 +15,32 @@ from leaderboard_site.stores.postgres import as_json
 
 sql = in_sql.by_ranking(__file__)
 
+BOARDS_PER_QUERY = 1_000
+
 
 def last_place_in(top_percent: float | None, player_count: int) -> int:
     return math.ceil(Decimal(str(top_percent or 0)) * player_count / 100)
 
 
 def spans(
-    tiers: Sequence[Tier], board_id: int, player_count: int, ranking: Ranking
-) -> list[tuple[str, int, int, int, int]]:
-    """From the standings, in order: a tier, its first and last place, its first and last rank."""
-    sent = [
-        {
-            "id": tier.id,
-            "from_rank": tier.from_rank,
-            "to_rank": tier.to_rank,
-            "to_place": last_place_in(tier.top_percent, player_count),
-        }
-        for tier in tiers
-    ]
-    return sql[ranking]("spans", board=board_id, tiers=as_json(sent))
+    boards: Sequence[tuple[int, int, Sequence[Tier]]], ranking: Ranking
+) -> Iterator[tuple[int, str, int, int, int, int]]:
+    """Takes each board's row ID, player count and tiers, and sorts its standings.
+
+    Gives, in order: a board, a tier, its first and last place, and its first and last rank.
+    """
+    for start in range(0, len(boards), BOARDS_PER_QUERY):
+        sent = [
+            {"board": board_id, "tiers": [_bounds(tier, player_count) for tier in tiers]}
+            for board_id, player_count, tiers in boards[start : start + BOARDS_PER_QUERY]
+        ]
+        yield from sql[ranking]("spans", boards=as_json(sent))
+
+
+def _bounds(tier: Tier, player_count: int) -> dict[str, object]:
+    return {
+        "id": tier.id,
+        "from_rank": tier.from_rank,
+        "to_rank": tier.to_rank,
+        "to_place": last_place_in(tier.top_percent, player_count),
+    }

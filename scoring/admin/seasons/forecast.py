@@ -18,7 +18,7 @@ from boards.reads.address import Address
 from boards.reads.cuts import FromPlace
 from boards.reads.entries import Entry
 from boards.reads.readable import readable
-from boards.results import rewards
+from boards.results import expected_awards, rewards
 from boards.results.revisions import ChangeAnswer
 from boards.rules.definition import Tier
 from boards.rules.rulebook import Period, Rulebook
@@ -29,13 +29,21 @@ LEADERS_SHOWN = 10
 # Comparing sorts each board whole, and a page must not take minutes.
 MAX_ENTRIES_COMPARED = 200_000
 MAX_BOARDS_COMPARED = 250
-MAX_PRIZES_READ = 100  # A league has some in each of its groups.
+MAX_PRIZES_SHOWN = 100  # A league has some in each of its groups.
 
 
 class Prize(NamedTuple):
     award: rewards.Award
     reward: dict[str, Any]
     player_count: int
+
+
+class Prizes(NamedTuple):
+    first: list[Prize]
+    prize_count: int
+    grant_count: int
+    is_exact: bool
+    tiers_of_the_rest: Sequence[Tier]  # So that two are unequal if those not shown differ in kind.
 
 
 class Winners(NamedTuple):
@@ -53,13 +61,16 @@ class Difference(NamedTuple):
     scopes_left_out: list[str]
 
 
-def prizes(season: Season, tiers: Sequence[Tier]) -> list[Prize]:
-    boards = {board.scope: (board.id, board.player_count) for board in season.boards.all()}
-    return _prizes(rewards.resolve(tiers, boards, season.mode.rules["ranking"]), tiers)
+def prizes(book: Rulebook, season: Season, tiers: Sequence[Tier]) -> Prizes:
+    rows = season.boards.values_list("scope", "id", "player_count")
+    boards = {scope: (board_id, count) for scope, board_id, count in rows}
+    awards, is_exact = expected_awards.expected(book, Period.of(season), tiers, boards)
+    return _prizes(awards, tiers, len(awards), sum(map(len, awards)), is_exact)
 
 
-def fixed_prizes(revision: Revision) -> list[Prize]:
-    return _prizes(rewards.Payout(revision).awards, fixed_tiers(revision))
+def fixed_prizes(revision: Revision) -> Prizes:
+    payout = rewards.Payout(revision)
+    return _prizes(payout.awards, fixed_tiers(revision), len(payout.awards), payout.grant_count)
 
 
 def fixed_tiers(revision: Revision) -> list[Tier]:
@@ -72,18 +83,22 @@ def winners(book: Rulebook, season: Season, won: list[Prize], now: datetime) -> 
     return async_to_sync(_winners)(book, Period.of(season), reader, won, now)
 
 
-def difference(book: Rulebook, season: Season, before: Revision, won: list[Prize]) -> Difference:
-    """The standings and `won` against a revision, on as many boards as there is time for."""
+def difference(
+    book: Rulebook, season: Season, before: Revision, tiers: Sequence[Tier]
+) -> Difference:
+    """The standings and tiers against a revision, on as many boards as there is time for."""
     changes: list[ChangeAnswer] = []
     change_count, left_out, allowance = 0, [], MAX_ENTRIES_COMPARED
-    compared = 0
+    compared: dict[str, tuple[int, int]] = {}
     for board in season.boards.order_by("-player_count", "id"):
-        if board.player_count > allowance or compared == MAX_BOARDS_COMPARED:
+        if board.player_count > allowance or len(compared) == MAX_BOARDS_COMPARED:
             left_out.append(board.scope)
             continue
         allowance -= board.player_count
-        compared += 1
-        rows = foresee(board.id, before, [prize.award for prize in won], PAGE_ROWS)
+        compared[board.scope] = board.id, board.player_count
+    awards = rewards.resolve(tiers, compared, book.rules.ranking)
+    for scope, (board_id, _) in compared.items():
+        rows = foresee(board_id, before, awards, PAGE_ROWS)
         change_count += rows[0][0] if rows else 0
         for _, stored_id, rank, previous_rank, units, previous_units, tier, previous_tier in rows:
             player_id, team_id = names.player_or_team(stored_id)
@@ -93,7 +108,7 @@ def difference(book: Rulebook, season: Season, before: Revision, won: list[Prize
             ]
             changes.append(
                 ChangeAnswer(
-                    board.scope,
+                    scope,
                     player_id,
                     rank,
                     previous_rank,
@@ -107,9 +122,16 @@ def difference(book: Rulebook, season: Season, before: Revision, won: list[Prize
     return Difference(changes[:PAGE_ROWS], change_count, left_out)
 
 
-def _prizes(awards: Sequence[rewards.Award], tiers: Sequence[Tier]) -> list[Prize]:
+def _prizes(
+    awards: Sequence[rewards.Award],
+    tiers: Sequence[Tier],
+    count: int,
+    grant_count: int,
+    is_exact: bool = True,
+) -> Prizes:
     by_tier = {tier.id: tier.reward for tier in tiers}
-    return [Prize(award, by_tier[award.tier], len(award)) for award in awards]
+    first = [Prize(each, by_tier[each.tier], len(each)) for each in awards[:MAX_PRIZES_SHOWN]]
+    return Prizes(first, count, grant_count, is_exact, tiers if count > len(first) else [])
 
 
 async def _winners(
@@ -129,5 +151,5 @@ async def _winners(
             prize.award.scope,
             FromPlace(prize.award.first, min(prize.player_count, WINNERS_PER_PRIZE)),
         )
-        for prize in won[:MAX_PRIZES_READ]
+        for prize in won
     ]

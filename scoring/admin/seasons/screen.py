@@ -93,19 +93,19 @@ class SeasonScreen(seasons.SeasonScreen):
                 )
                 tasks.hurry()
                 return redirect("admin:boards_season_progress", pk)
-        prizes = forecast.prizes(season, finalize.current_tiers(row.book, season))
+        prizes = forecast.prizes(row.book, season, finalize.current_tiers(row.book, season))
         context = _unapplied(season) | {
             "season": season,
             "row": row,
             "form": form,
             "ready": row.state == REVIEW,
             "obstacles": review.obstacles(season),
-            "grant_count": sum(prize.player_count for prize in prizes),
+            "prizes": prizes,
         }
         try:
-            context["winners"] = forecast.winners(row.book, season, prizes, row.now)
+            context["winners"] = forecast.winners(row.book, season, prizes.first, row.now)
         except Problem as problem:
-            context |= {"notice": problem, "prizes": prizes}
+            context["notice"] = problem
         return self.page(request, "season_finalize", f"Finalize {season}", **context)
 
     def revise(self, request: HttpRequest, pk: int) -> HttpResponse:
@@ -129,15 +129,15 @@ class SeasonScreen(seasons.SeasonScreen):
                 return redirect("admin:boards_season_progress", pk)
         before = revisions.find_revision(row.book, row.season)
         fixed, current = forecast.fixed_tiers(before), finalize.current_tiers(row.book, season)
-        prizes = forecast.prizes(season, current if use_current else fixed)
+        tiers = current if use_current else fixed
         context = _unapplied(season) | {
             "season": season,
             "form": form,
             "use_current": use_current,
             "tiers_differ": fixed != current,
             "prizes_before": forecast.fixed_prizes(before),
-            "prizes": prizes,
-            "difference": forecast.difference(row.book, season, before, prizes),
+            "prizes": forecast.prizes(row.book, season, tiers),
+            "difference": forecast.difference(row.book, season, before, tiers),
         }
         return self.page(request, "season_revise", f"Finalize {season} again", **context)
 

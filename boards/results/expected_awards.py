@@ -1,0 +1,75 @@
+"""What a season's tiers come to as it stands, at a cost that its size does not set."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from asgiref.sync import async_to_sync
+
+from boards import names
+from boards.reads import source
+from boards.reads.address import Address
+from boards.reads.cuts import Cut, FromPlace, FromRank
+from boards.results import rewards, tied_tiers
+from boards.results.rewards import Award, Boards
+from boards.rules.definition import Tier
+from boards.rules.rulebook import Period, Rulebook
+from leaderboard_site.http.problems import Problem
+
+MAX_ENTRIES_SORTED = 50_000
+
+
+def expected(
+    book: Rulebook, season: Period, tiers: Sequence[Tier], boards: Boards
+) -> tuple[list[Award], bool]:
+    """Also says whether they are exact. If not, some boards are taken to have no ties."""
+    if not book.ordering.shares_ranks:
+        return rewards.resolve(tiers, boards), True
+    rewarded = rewards.tiers_by_scope(tiers, boards)
+    awards: list[Award] = []
+    small, guessed, allowance = {}, {}, MAX_ENTRIES_SORTED
+    for scope, own in rewarded.items():
+        board_id, player_count = boards[scope]
+        if player_count <= allowance:
+            small[scope] = boards[scope]
+            allowance -= player_count
+        elif not names.has_index(scope):
+            guessed[scope] = boards[scope]
+        else:
+            try:
+                # The reads' connections and caches belong to the server's loop.
+                awards += async_to_sync(_by_reads)(Address.of(book, season, scope), board_id, own)
+            except Problem:
+                guessed[scope] = boards[scope]
+    awards += rewards.resolve(tiers, small, book.rules.ranking) + rewards.resolve(tiers, guessed)
+    order = {scope: place for place, scope in enumerate(rewarded)}
+    return sorted(awards, key=lambda award: order[award.scope]), not guessed
+
+
+async def _by_reads(address: Address, board_id: int, tiers: Sequence[Tier]) -> list[Award]:
+    """A few reads of one entry find where each tier begins and ends."""
+
+    async def read(window: FromPlace | FromRank) -> Cut:
+        return (await source.read(address, window))[0]
+
+    async def rank_at(place: int) -> int:
+        return next(iter((await read(FromPlace(place, 1))).ranks), 0) if place else 0
+
+    count = (await read(FromPlace(1, 1))).player_count
+    last_ranks = [
+        min(tier.to_rank, count)
+        if tier.to_rank
+        else await rank_at(tied_tiers.last_place_in(tier.top_percent, count))
+        for tier in tiers
+    ]
+    found = []
+    for tier_id, first_rank, last_rank in rewards.runs(tiers, last_ranks):
+        start, past = await read(FromRank(first_rank, 1)), await read(FromRank(last_rank + 1, 1))
+        if start.ranks and start.ranks[0] <= last_rank:
+            last = past.places[0] - 1 if past.ranks else past.player_count
+            found.append((tier_id, start.places[0], last, start.ranks[0], await rank_at(last)))
+    awards = []
+    for tier_id, run in groupby(found, key=lambda each: each[0]):
+        _, firsts, lasts, first_ranks, last_ranks_won = zip(*run, strict=True)
+        span = firsts[0], lasts[-1], first_ranks[0], last_ranks_won[-1]
+        awards.append(Award(tier_id, address.scope, board_id, *span))
+    return awards
