@@ -44,9 +44,9 @@ def of_cases(book: Rulebook, case_ids: list[int]) -> list[Stake]:
         for season in seasons:
             stored = own[case, season]
             groups = [each for each in stored if each.startswith(names.GROUP_PREFIX)]
-            for each in filter(None, [*scopes, *(groups or [names.LEAGUE])]):
-                event = Stake(case, player, season, each, *result)
-                held.append(_if_approved(book, event, stored.get(each)))
+            for board in filter(None, [*scopes, *(groups or [names.LEAGUE])]):
+                event = Stake(case, player, season, board, *result)
+                held.append(_if_approved(book, event, stored.get(board)))
     return [each for each in standings + held if not team_totals.excess(each.columns)]
 
 
@@ -58,9 +58,9 @@ def of_teams(book: Rulebook, season: Period, on_rosters: list[Stake]) -> Iterato
         player__game_id=book.game_id,
         player__external_id__in={names.TEAM_MARK + each for each in team_ids},
     ).values_list("player__external_id", "columns", "achieved_at", "event_id", "moved")
-    stored = {row[0].removeprefix(names.TEAM_MARK): Tally(*row[1:]) for row in standings}
+    stored = {row[0]: Tally(*row[1:]) for row in standings}
     asked = [
-        (team_id, stored.get(team_id), _moves(book, stake))
+        (team_id, stored.get(names.TEAM_MARK + team_id), _moves(book, stake))
         for team_id, stake in zip(team_ids, on_rosters, strict=True)
     ]
     for stake, total in zip(on_rosters, teams.foresee(book, season, asked), strict=True):
