@@ -28,6 +28,8 @@ DELETE FROM boards_finalboard WHERE board_id = ANY (%(boards)s::bigint[]) RETURN
 -- In: seasons, an array of row IDs.
 WITH revisions AS (
     DELETE FROM boards_revision WHERE season_id = ANY (%(seasons)s::bigint[]) RETURNING id
+), awards AS (
+    DELETE FROM boards_finalaward WHERE revision_id = ANY (ARRAY(SELECT id FROM revisions))
 )
 DELETE FROM boards_revisionchange WHERE revision_id = ANY (ARRAY(SELECT id FROM revisions))
 

@@ -40,8 +40,8 @@ _SEEDED = f"""
 """
 _PAID = f"""
     SELECT count(*) {_SEASONS} WHERE is_old AND EXISTS (
-        SELECT FROM boards_revision
-        WHERE season_id = season.id AND (awards -> -1 ->> 'last')::int = %s
+        SELECT FROM boards_revision AS revision JOIN boards_finalaward ON revision_id = revision.id
+        WHERE season_id = season.id AND last_place = %s
     )
 """
 

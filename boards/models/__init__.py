@@ -12,7 +12,7 @@ from boards.models.players import (
     PlayerChange,
     Visibility,
 )
-from boards.models.results import FinalBoard, FinalEntry, Revision, RevisionChange
+from boards.models.results import FinalAward, FinalBoard, FinalEntry, Revision, RevisionChange
 from boards.models.runs import DatabaseRun
 from boards.models.standings import Board, Standing
 
@@ -24,6 +24,7 @@ __all__ = [
     "Entrant",
     "ErasedId",
     "Exclusion",
+    "FinalAward",
     "FinalBoard",
     "FinalEntry",
     "FormerCountry",

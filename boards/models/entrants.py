@@ -8,10 +8,13 @@ from boards.models.players import Player
 class Entrant(models.Model):
     """A player in a tournament. Attempts are spent only under its mode's attempts lock."""
 
-    season = models.ForeignKey(Season, models.CASCADE, db_constraint=False, related_name="+")
+    season = models.ForeignKey(
+        Season, models.CASCADE, db_constraint=False, db_index=False, related_name="+"
+    )
     player = reference(Player)
     is_entered = models.BooleanField(db_default=False)
     attempts_used = models.IntegerField(db_default=0)
 
     class Meta:
+        indexes = [models.Index(fields=["season", "id"], name="entrants_by_season")]
         constraints = [models.UniqueConstraint(fields=["player", "season"], name="entrant_once")]

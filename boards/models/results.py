@@ -17,9 +17,7 @@ class Revision(models.Model):
     created_at = models.DateTimeField()
     actor = models.TextField()
     reason = models.TextField(blank=True)
-    # The reward tiers as they were defined, and the ranges of places that they came to.
-    tiers = models.JSONField()
-    awards = models.JSONField()
+    tiers = models.JSONField()  # The reward tiers as they were defined.
 
     class Meta:
         ordering = ["-number"]
@@ -56,6 +54,25 @@ class FinalEntry(models.Model):
         triggers = append_only(
             until_gone=("board_id", "boards_board"), erasable=["country", "metadata"]
         )
+
+
+class FinalAward(models.Model):
+    """The places of one board that a revision gives one tier, and the ranks in them."""
+
+    pk = models.CompositePrimaryKey("revision_id", "last_grant")
+    revision = reference(Revision)
+    # A revision's grants are numbered from 1, award after award. This is that of the last place.
+    last_grant = models.BigIntegerField()
+    board = reference(Board)
+    tier = models.TextField()
+    first_place = models.IntegerField()
+    last_place = models.IntegerField()
+    first_rank = models.IntegerField()
+    last_rank = models.IntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["board", "revision"], name="awards_by_board")]
+        triggers = append_only(until_gone=("board_id", "boards_board"))
 
 
 class RevisionChange(models.Model):

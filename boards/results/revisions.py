@@ -57,7 +57,7 @@ class ChangesAnswer(Shape):
 
 def find_revision(book: Rulebook, season: Period, number: int | None = None) -> Revision:
     """The latest, unless a number is given. A season reopened by a backfill has no latest."""
-    revisions = Revision.objects.filter(season_id=season.id or 0).defer("awards")
+    revisions = Revision.objects.filter(season_id=season.id or 0)
     latest = revisions.first()
     final = Season.objects.filter(id=season.id or 0, state__in=FINAL)
     if latest is None or (number is None and not final.exists()):

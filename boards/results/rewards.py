@@ -13,13 +13,13 @@ from typing import Any
 import msgspec
 
 from boards import names
-from boards.models import Revision, RevisionChange, Season
+from boards.models import FinalAward, Revision, RevisionChange, Season
 from boards.ranking.ordering import Ranking
 from boards.results import tied_tiers
 from boards.rules.definition import Tier
 from boards.rules.leagues import reward_scopes
 from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.postgres import Statements
+from leaderboard_site.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 
@@ -104,6 +104,10 @@ def _last_rank(tier: Tier, player_count: int) -> int:
     return tied_tiers.last_place_in(tier.top_percent, player_count)
 
 
+def fix(revision: Revision, awards: Sequence[Award]) -> None:
+    sql("fix", revision=revision.id, awards=as_json(awards))
+
+
 class Payout:
     """The grants of one revision."""
 
@@ -112,33 +116,21 @@ class Payout:
         self._season: Season = revision.season
         self._rewards = {tier["id"]: tier.get("reward", {}) for tier in revision.tiers}
 
-    @cached_property
-    def awards(self) -> list[Award]:
-        """A large league has megabytes of them, which one grant does not need."""
-        return msgspec.convert(self.revision.awards, list[Award])
+    def first_awards(self, limit: int) -> list[Award]:
+        return [Award(*row) for row in sql("awards", revision=self.revision.id, limit=limit)]
 
     @property
+    def award_count(self) -> int:
+        return FinalAward.objects.filter(revision=self.revision).count()
+
+    @cached_property
     def grant_count(self) -> int:
-        return sum(map(len, self.awards))
+        return int(sql("grant_count", revision=self.revision.id)[0][0])
 
     def page(self, offset: int, limit: int) -> list[Grant]:
-        grants: list[Grant] = []
-        for award in self.awards:
-            if len(grants) == limit:
-                break
-            first = award.first + offset
-            last = min(award.last, first + limit - len(grants) - 1)
-            offset = max(0, offset - len(award))
-            if first <= last:
-                rows = sql(
-                    "winners",
-                    board=award.board,
-                    revision=self.revision.number,
-                    first=first,
-                    last=last,
-                )
-                grants += [self.grant(award.tier, award.scope, *row) for row in rows]
-        return grants
+        named = {"revision": self.revision.id, "number": self.revision.number}
+        rows = sql("grants", **named, first=offset + 1, last=offset + limit)
+        return [self.grant(*row) for row in rows]
 
     def grant(
         self, tier_id: str, scope: str, rank: int, player: int, player_id: str | None
@@ -185,7 +177,7 @@ def granted_and_revoked(
 def of_player(game_id: int, player_id: str, offset: int, limit: int) -> list[Grant]:
     """Their grants under each season's latest revision, the most recently finalized first."""
     rows = sql("of_player", game=game_id, player=player_id, offset=offset, limit=limit)
-    found = Revision.objects.select_related("season__mode__game").defer("awards")
+    found = Revision.objects.select_related("season__mode__game")
     revisions = found.in_bulk([row[0] for row in rows])
     return [
         Payout(revisions[revision_id]).grant(tier_id, scope, rank, player, player_id)

@@ -1,14 +1,47 @@
--- name: winners
--- In: board, revision, first, last. Out: rank, player's row ID, player ID.
-SELECT coalesce(shared_rank, place), player_id,
+-- name: fix
+-- In: revision (row ID), awards (a JSON list of `Award`).
+INSERT INTO boards_finalaward (
+    revision_id, last_grant, board_id, tier, first_place, last_place, first_rank, last_rank
+)
+SELECT %(revision)s, sum(last - first + 1) OVER (ORDER BY number), board, tier, first, last,
+       first_rank, last_rank
+FROM ROWS FROM (
+    json_to_recordset(%(awards)s::json)
+        AS (board bigint, tier text, first int, last int, first_rank int, last_rank int)
+) WITH ORDINALITY AS award (board, tier, first, last, first_rank, last_rank, number)
+
+-- name: awards
+-- In: revision, limit. Out: the fields of `Award`.
+SELECT tier, (SELECT scope FROM boards_board WHERE id = board_id), board_id, first_place,
+       last_place, first_rank, last_rank
+FROM boards_finalaward WHERE revision_id = %(revision)s ORDER BY last_grant LIMIT %(limit)s
+
+-- name: grant_count
+SELECT coalesce(max(last_grant), 0) FROM boards_finalaward WHERE revision_id = %(revision)s
+
+-- name: grants
+-- In: revision, number (the revision's), first and last (numbers of grants).
+-- Out: tier, scope, rank, player's row ID, player ID.
+SELECT tier, (SELECT scope FROM boards_board WHERE id = award.board_id), entry.rank, player_id,
        (SELECT external_id FROM boards_player WHERE id = player_id)
-FROM boards_finalentry
-WHERE board_id = %(board)s AND revision = %(revision)s AND place BETWEEN %(first)s AND %(last)s
-ORDER BY place
+FROM (
+    SELECT *, last_grant - last_place AS shift FROM boards_finalaward
+    WHERE revision_id = %(revision)s AND last_grant >= %(first)s::bigint
+    ORDER BY last_grant LIMIT %(last)s::bigint - %(first)s::bigint + 1  -- None is empty.
+) AS award,
+LATERAL (
+    SELECT place, coalesce(shared_rank, place) AS rank, player_id FROM boards_finalentry
+    WHERE board_id = award.board_id AND revision = %(number)s
+      AND place BETWEEN greatest(first_place, %(first)s::bigint - shift)
+                    AND least(last_place, %(last)s::bigint - shift)
+    OFFSET 0
+) AS entry
+WHERE first_place + shift <= %(last)s::bigint
+ORDER BY last_grant, place
 
 -- name: of_player
 -- In: game, player (ID), offset, limit. Out: revision's row ID, tier, scope, rank, player's row ID.
-SELECT revision.id, award.tier, award.scope, coalesce(entry.shared_rank, entry.place), entry.player_id
+SELECT revision.id, award.tier, board.scope, coalesce(entry.shared_rank, entry.place), entry.player_id
 FROM (
     SELECT * FROM boards_finalentry
     WHERE player_id = (
@@ -20,9 +53,11 @@ JOIN boards_board AS board ON board.id = entry.board_id
 JOIN boards_season AS season ON season.id = board.season_id AND season.revision = entry.revision
 JOIN boards_revision AS revision
     ON revision.season_id = season.id AND revision.number = season.revision
-JOIN LATERAL jsonb_to_recordset(jsonb_path_query_array(
-    revision.awards, '$[*] ? (@.board == $board)', jsonb_build_object('board', board.id)
-)) AS award (tier text, scope text, first int, last int)
-    ON entry.place BETWEEN award.first AND award.last
+CROSS JOIN LATERAL (
+    SELECT tier FROM boards_finalaward
+    WHERE board_id = board.id AND revision_id + 0 = revision.id
+      AND entry.place BETWEEN first_place AND last_place
+    LIMIT 1
+) AS award
 ORDER BY revision.id DESC, board.id
 OFFSET %(offset)s LIMIT %(limit)s

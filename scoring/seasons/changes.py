@@ -12,41 +12,32 @@ from leaderboard_site.stores.postgres import as_json
 sql = in_sql.by_ranking(__file__)
 
 
-def record(board_ids: Iterable[int], before: Revision, revision: Revision) -> None:
+def record(
+    board_ids: Iterable[int], before: Revision, revision: Revision, awards: Sequence[Award]
+) -> None:
     # A league has awards on thousands of boards, so each statement is sent only its own.
-    previous, awards = _by_board(before.awards), _by_board(revision.awards)
+    by_board = defaultdict(list)
+    for award in awards:
+        by_board[award.board].append(award)
     named = {"revision_id": revision.id, "number": revision.number}
     for board_id in board_ids:
-        _compare("record", board_id, before, previous[board_id], awards[board_id], **named)
+        _compare("record", board_id, before, by_board[board_id], **named)
 
 
 def foresee(board_id: int, before: Revision, awards: Sequence[Award], limit: int) -> list[Any]:
     """The first rows that `record` would write, if the standings were finalized now."""
-    previous = [award for award in before.awards if award["board"] == board_id]
     own = [award for award in awards if award.board == board_id]
-    return _compare("foresee", board_id, before, previous, own, limit=limit)
-
-
-def _by_board(awards: list[dict[str, Any]]) -> dict[int, list[object]]:
-    found: dict[int, list[object]] = defaultdict(list)
-    for award in awards:
-        found[award["board"]].append(award)
-    return found
+    return _compare("foresee", board_id, before, own, limit=limit)
 
 
 def _compare(
-    statement: str,
-    board_id: int,
-    before: Revision,
-    previous: object,
-    awards: object,
-    **params: object,
+    statement: str, board_id: int, before: Revision, awards: list[Award], **params: object
 ) -> list[Any]:
     return sql[before.season.mode.rules["ranking"]](
         statement,
         board=board_id,
+        previous_id=before.id,
         previous_number=before.number,
         awards=as_json(awards),
-        previous_awards=as_json(previous),
         **params,
     )

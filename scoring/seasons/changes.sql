@@ -1,10 +1,11 @@
 -- name: changed
--- Follows `new`, a board's entries. In: board, previous_number, awards, previous_awards.
+-- Follows `new`, a board's entries. In: board, its awards, previous_id and previous_number.
 awards AS MATERIALIZED (
-    SELECT is_new, award.*
-    FROM (VALUES (true, %(awards)s::json), (false, %(previous_awards)s::json)) AS sent (is_new, list),
-    json_to_recordset(list) AS award (tier text, board bigint, first int, last int)
-    WHERE board = %(board)s
+    SELECT true AS is_new, *
+    FROM json_to_recordset(%(awards)s::json) AS award (tier text, first int, last int)
+    UNION ALL
+    SELECT false, tier, first_place, last_place FROM boards_finalaward
+    WHERE board_id = %(board)s AND revision_id + 0 = %(previous_id)s
 ), compared AS (
     SELECT player_id, coalesce(new.shared_rank, new.place) AS rank,
            coalesce(old.shared_rank, old.place) AS previous_rank,

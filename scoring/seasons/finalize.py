@@ -120,10 +120,11 @@ def _add_revision(
         actor=request.actor,
         reason=request.reason,
         tiers=msgspec.to_builtins(tiers),
-        awards=msgspec.to_builtins(rewards.resolve(tiers, boards, book.rules.ranking)),
     )
+    awards = rewards.resolve(tiers, boards, book.rules.ranking)
+    rewards.fix(revision, awards)
     if before is not None:
-        changes.record([board_id for board_id, _ in boards.values()], before, revision)
+        changes.record([board_id for board_id, _ in boards.values()], before, revision, awards)
     return revision
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from boards.models import FinalEntry, Mode, Revision, Standing
+from boards.models import FinalAward, FinalEntry, Mode, Revision, Standing
 from leaderboard_site.stores import redis
 from scoring import tasks
 from scoring.models import Event, InboxItem, ModePurge, Receipt
@@ -52,6 +52,7 @@ def test_deleted_mode_is_cleared_away_and_others_are_untouched(game, workers):
     game.put("modes/solo/seasons/S8", {"startsAt": game.get("modes/solo/seasons/S7")["endsAt"]})
     mode = Mode.objects.get(game__slug=game.id, slug="solo")
     seasons = list(mode.seasons.values_list("id", flat=True))
+    revision = Revision.objects.get(season_id__in=seasons)
     with workers.paused(tasks.drain):
         body_of(game.post(game.event("unapplied", 3)), 202)
         delete(game, confirm="solo")
@@ -63,6 +64,7 @@ def test_deleted_mode_is_cleared_away_and_others_are_untouched(game, workers):
         Receipt.objects.filter(mode_id=mode.id),
         Standing.objects.filter(season_id__in=seasons),
         Revision.objects.filter(season_id__in=seasons),
+        FinalAward.objects.filter(revision_id=revision.id),
         FinalEntry.objects.filter(player__game__slug=game.id),
     ):
         assert not left.exists()

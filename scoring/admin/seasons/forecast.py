@@ -70,7 +70,8 @@ def prizes(book: Rulebook, season: Season, tiers: Sequence[Tier]) -> Prizes:
 
 def fixed_prizes(revision: Revision) -> Prizes:
     payout = rewards.Payout(revision)
-    return _prizes(payout.awards, fixed_tiers(revision), len(payout.awards), payout.grant_count)
+    awards = payout.first_awards(MAX_PRIZES_SHOWN)
+    return _prizes(awards, fixed_tiers(revision), payout.award_count, payout.grant_count)
 
 
 def fixed_tiers(revision: Revision) -> list[Tier]:

@@ -46,7 +46,7 @@ class Results:
         self._payout = Payout(self._revision)
 
     def heading(self) -> Context:
-        every = Revision.objects.filter(season=self._season).defer("awards")
+        every = Revision.objects.filter(season=self._season)
         return {
             "season": self._season,
             "revision": self._revision,

@@ -122,9 +122,11 @@ def test_200_archived_seasons_are_readable_and_use_no_redis(game):
     assert redis_keys(game) == []
 
 
-@pytest.mark.parametrize("table", ["boards_finalentry", "boards_finalboard", "boards_revision"])
+@pytest.mark.parametrize(
+    "table", ["boards_finalentry", "boards_finalboard", "boards_finalaward", "boards_revision"]
+)
 def test_postgresql_refuses_to_change_final_results(game, table):
-    start_season(game)
+    start_season(game, [{"id": "gold", "toRank": 1}])
     game.submit("ava", 1)
     end_season(game)
     board = Board.objects.get(season__mode__game__slug=game.id)
