@@ -8,6 +8,7 @@ from django.db import connection
 from boards.models import AuditEntry, Mode, Standing
 from boards.results import export
 from leaderboard_site.stores import redis
+from scoring import tasks
 from scoring.admin.seasons import forecast
 from tests.console.staff import Page, grant, mode_row, rows_of
 from tests.support.seasons import SEASON, end_season, start_season, state_of
@@ -81,7 +82,14 @@ def test_archived_results_page_browse_and_export(manager, game, season):
                 assert manager.get(season + path, params={name: odd}).status_code in (200, 404)
 
 
-def test_revision_makes_the_changes_that_were_shown(manager, game, season, no_patrol):
+@pytest.fixture
+def unchecked(season, workers, no_patrol):
+    """A repair that an early read asked for would also find a standing removed by hand."""
+    with workers.paused(tasks.repair):
+        yield
+
+
+def test_revision_makes_the_changes_that_were_shown(manager, game, season, unchecked):
     end_season(game)
     grant(manager.user, "revise_season")
     Standing.objects.filter(season=mode_row(game).seasons.get(), player__external_id="p1").delete()
