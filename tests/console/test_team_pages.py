@@ -1,3 +1,4 @@
+from scoring.admin.seasons import forecast
 from tests.console.staff import grant, mode_path, mode_row
 from tests.support.seasons import end_season, start_season
 
@@ -22,6 +23,15 @@ def test_team_leads_to_its_members_and_has_no_players_page(manager, game):
     assert "Ava" in manager.read(f"{boards}:team-red/")
     team = Player.objects.get(game__slug=game.id, external_id="\x02red")
     assert manager.get(f"boards/player/{team.id}/").status_code == 404
+
+
+def test_finalize_screen_formats_scores_and_says_what_it_leaves_out(manager, game, monkeypatch):
+    monkeypatch.setattr(forecast, "MAX_PRIZES_SHOWN", 1)
+    tiers = [{"id": "cup", "toRank": 1, "scope": "teams"}, {"id": "medal", "toRank": 1}]
+    start_season(game, tiers, teams={}, display={"score": {"prefix": "$"}})
+    game.fill([game.event("ava", 1500, teamId="red")], "solo:S7:teams")
+    page = manager.read(f"boards/season/{mode_row(game).seasons.get().id}/finalize/")
+    assert all(text in page for text in ("$1,500", "S7:team-red/", "first 1 of 2 prizes"))
 
 
 def test_forecast_of_a_revision_tells_a_team_from_a_player(manager, game):
