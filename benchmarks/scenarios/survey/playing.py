@@ -116,6 +116,7 @@ async def enter_tournament(survey: Survey, turn: int) -> None:
     await survey.settle()
     await survey.call("giveVerdict", "", {"valid": True}, event=attempt["eventId"])
     await survey.call("getEntrant", mode=GATE, player=player_id, viewer=player_id)
+    await survey.call("listEntrants", mode=GATE)
     await survey.call("withdrawPlayer", mode=GATE, player=player_id)
 
 

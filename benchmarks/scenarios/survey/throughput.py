@@ -15,9 +15,9 @@ from benchmarks.scenarios.survey.timing import Survey
 # Every request needs a token minted beforehand, and every batch has to be drained afterwards.
 MAX_SECONDS = 3
 INGEST_SECONDS = 1
-SPARE_TOKENS = 1.2
+SPARE_TOKENS = 1.5
 BATCH = 100
-MAX_EVENTS_A_SECOND = 40_000
+MAX_EVENTS_A_SECOND = 100_000
 
 
 async def measure(survey: Survey, seconds: int) -> None:
