@@ -16,6 +16,7 @@ from benchmarks.scenarios.survey.timing import Survey
 MAX_SECONDS = 3
 INGEST_SECONDS = 1
 SPARE_TOKENS = 1.5
+MIN_TOKENS_A_SECOND = 10_000  # The first run may have been a slow one.
 BATCH = 100
 MAX_EVENTS_A_SECOND = 100_000
 
@@ -26,7 +27,7 @@ async def measure(survey: Survey, seconds: int) -> None:
     await survey.settle()
     known = islice(cycle(await _tokens(survey, VIEWERS)), 10 * VIEWERS)
     rate = await _ranks(survey, f"{VIEWERS:,} tokens", known, seconds, once=False)
-    unseen = await _tokens(survey, int(rate * seconds * SPARE_TOKENS))
+    unseen = await _tokens(survey, int(max(rate, MIN_TOKENS_A_SECOND) * seconds * SPARE_TOKENS))
     await _ranks(survey, "a new token each", unseen, seconds, once=True)
     await _ingest(survey)
 
