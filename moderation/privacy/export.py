@@ -8,7 +8,7 @@ from django.db.models.functions import Coalesce
 
 from boards.api.players import PlayerAnswer
 from boards.metadata import ShownMetadata
-from boards.models import Exclusion, FinalEntry, Friendship, Mode, Standing, TierMove
+from boards.models import Exclusion, FinalEntry, FormerCountry, Friendship, Mode, Standing, TierMove
 from boards.profiles.players import find_player
 from boards.ranking import scores
 from boards.results import rewards
@@ -52,7 +52,13 @@ class LeagueMove(Shape):
     tier: str
 
 
+class CountryLeft(Shape):
+    country: str | None
+    left_at: datetime
+
+
 class PlayerExport(PlayerAnswer):
+    former_countries: list[CountryLeft]
     friend_ids: list[str]
     listed_by_count: int
     events: list[EventAnswer]
@@ -83,6 +89,10 @@ def export(game_id: int, game: str, player_id: str, now: datetime) -> PlayerExpo
         player.name,
         player.country,
         player.visibility,
+        former_countries=[
+            CountryLeft(each.country, each.left_at)
+            for each in FormerCountry.objects.filter(player=player).order_by("id")
+        ],
         friend_ids=sorted(
             Friendship.objects.filter(player=player).values_list("friend", flat=True)
         ),

@@ -181,6 +181,14 @@ def test_export_holds_all_that_is_theirs_and_does_not_name_reporters(game, mark)
     assert game.call("GET", f"players/{mark}/export").status_code == 404
 
 
+def test_export_holds_the_countries_that_they_have_left(game):
+    for country in ("JP", "DE", "FR"):
+        game.player("ava", country=country)
+    exported = game.get("players/ava/export")
+    left = [each["country"] for each in exported["formerCountries"]]
+    assert (exported["country"], left[-2:]) == ("FR", ["JP", "DE"])
+
+
 @pytest.mark.parametrize("name", ["李雷", "مريم", "🙂", "<b>x</b>", "=1+1"])
 def test_name_comes_through_a_recount_and_an_export_unchanged(game, name):
     game.mode()
