@@ -109,7 +109,7 @@ class _Batch:
 
     def count(self, watched: Collection[str]) -> None:
         people = self.people
-        watch = team_limits.Watch(self._book, watched) if watched else None
+        watch = team_limits.Watch(self._book, watched, people) if watched else None
         recounted = {
             item.player: people[item.player]
             for item in self._items

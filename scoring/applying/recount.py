@@ -51,7 +51,7 @@ def recount(
     raises `ScoreOverflow` or, if `may_reject`, rejects the events that arrived too late to fit.
     `without` has the row IDs of events to leave out. A team's total is held only by a `watch`.
     """
-    watch = watch or Watch(ledger.book, ())
+    watch = watch or Watch(ledger.book, (), people)
     seasons = [
         slug for slug, each in ledger.seasons.items() if slug in sealed or not each.is_sealed
     ]

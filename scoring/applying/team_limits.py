@@ -1,10 +1,10 @@
 """Rejects the events that would take a team's total past 64 bits.
 
 A team is added up once for a whole batch. Only if that total does not fit is the batch counted
-again, with the team's roster in memory and its total followed event by event.
+again, with the team's total followed event by event.
 """
 
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Collection, Iterable
 
 from django.db import transaction
@@ -35,8 +35,10 @@ def fitting(books: Iterable[Rulebook], attempt: Callable[[frozenset[str]], Saved
 class Watch:
     """Follows the totals of some rosters, named by scope. It must see each change to them."""
 
-    def __init__(self, book: Rulebook, rosters: Collection[str]) -> None:
+    def __init__(self, book: Rulebook, rosters: Collection[str], players: Collection[int]) -> None:
+        """Only the sheets of these `players` may change."""
         self._book = book
+        self._players = players
         self._rosters = rosters
         self._totals: dict[tuple[str, str], _Total] = {}
 
@@ -61,9 +63,9 @@ class Watch:
             for roster in rosters or self._rosters:
                 key = sheet.season.slug, roster
                 if key not in self._totals:
-                    stored = teams.whole_roster(self._book, sheet.season, roster)
+                    stored = teams.counting(self._book, sheet.season, roster, self._players)
                     self._totals[key] = _Total(self._book, stored)
-                is_worse |= self._totals[key].move(sheet.player, sheet.tallies.get(roster))
+                is_worse |= self._totals[key].move(sheet, roster)
         return is_worse
 
 
@@ -75,20 +77,25 @@ class _Total:
         places = range(len(book.rules.directions))
         self._of_all = [sum(each.columns[place] for each in shares) for place in places]
 
-    def move(self, player: int, tally: Tally | None) -> bool:
-        old = self._by_player.get(player)
-        new = team_totals.share_of(self._book.ordering, player, tally) if tally else None
+    def move(self, sheet: Sheet, roster: str) -> bool:
+        player, stored = sheet.player, sheet.stored.get(roster)
+        old = self._by_player.get(player, self._share(player, stored.tally if stored else None))
+        new = self._share(player, sheet.tallies.get(roster))
         if old == new:
             return False
         before = self._excess()
         self._by_player[player] = new
         if old:
-            del self._in_order[bisect_left(self._in_order, old)]
+            # One that was never loaded is not there.
+            del self._in_order[bisect_left(self._in_order, old) : bisect_right(self._in_order, old)]
             self._of_all = list(map(int.__sub__, self._of_all, old.columns))
         if new:
             insort(self._in_order, new)
             self._of_all = list(map(int.__add__, self._of_all, new.columns))
         return self._excess() > before
+
+    def _share(self, player: int, tally: Tally | None) -> Share | None:
+        return team_totals.share_of(self._book.ordering, player, tally) if tally else None
 
     def _excess(self) -> int:
         if not (best := self._book.rules.counted_members):

@@ -85,9 +85,12 @@ def foresee(
     return _tallies(rosters, [held for _, held, _ in asked])
 
 
-def whole_roster(book: Rulebook, season: Period, scope: str) -> list[Share]:
-    roster = _Roster(book, season, scope.removeprefix(names.ROSTER_PREFIX))
-    return _shares({0: roster}, whole=True)[0]
+def counting(book: Rulebook, season: Period, scope: str, movers: Collection[int]) -> list[Share]:
+    """The stored shares that may count however these players move. If all do, their sum alone."""
+    team_id = scope.removeprefix(names.ROSTER_PREFIX)
+    if not book.rules.counted_members:
+        return _sums({0: _Roster(book, season, team_id)}).get(0, [])
+    return _shares({0: _Roster(book, season, team_id, dict.fromkeys(movers, (None, None)))})[0]
 
 
 def _moves(book: Rulebook, changes: list[Change]) -> Moves:
@@ -144,18 +147,17 @@ def _tallies(rosters: list[_Roster], held: list[Tally | None]) -> list[Tally | N
     return tallies
 
 
-def _shares(rosters: dict[int, _Roster], *, whole: bool = False) -> dict[int, list[Share]]:
+def _shares(rosters: dict[int, _Roster]) -> dict[int, list[Share]]:
     asked = [
         {
             "place": place,
             "season": roster.season.id,
             "scope": names.ROSTER_PREFIX + roster.team_id,
             "players": roster.wanted,
-            "most": None if whole or not best else best + len(roster.moves),
+            "most": (roster.book.rules.counted_members or 0) + len(roster.moves),
             "length": roster.book.ordering.key_length,
         }
         for place, roster in rosters.items()
-        for best in [roster.book.rules.counted_members]
     ]
     found = defaultdict(list)
     for place, *share in sql("shares", rosters=as_json(asked)) if asked else ():

@@ -125,7 +125,7 @@ class Correction:
                 sealed=sealed,
                 bans_reach_sealed=bans_reach_sealed,
                 may_reject=may_reject,
-                watch=team_limits.Watch(book, watched),
+                watch=team_limits.Watch(book, watched, people),
             )
             return ledger.save(people, self._now)
 

@@ -1,6 +1,7 @@
 """Teams, ranked by their members. tests/model holds them against the reference as well."""
 
 import json
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from unittest import mock
 
@@ -141,21 +142,40 @@ def test_ban_that_runs_out_brings_back_only_the_events_that_still_fit_the_team(g
     assert overflowed(game) == [40]
 
 
-@pytest.mark.parametrize(("best", "total", "read"), [(None, 1275 + 200, 0), (3, 300, 3)])
-def test_score_does_not_read_the_whole_roster(game, no_patrol, best, total, read):
-    game.mode(policy="cumulative", teams={"best": best})
-    play(game, [(f"p{number}", number, "red") for number in range(1, 51)])
+@contextmanager
+def counting_shares():
+    """How many members each query of rosters brings."""
     counts, shares = [], teams._shares
 
-    def counting(rosters):
-        found = shares(rosters)
+    def counting(*args, **kwargs):
+        found = shares(*args, **kwargs)
         counts.append(sum(map(len, found.values())))
         return found
 
     with mock.patch.object(teams, "_shares", counting):
+        yield counts
+
+
+@pytest.mark.parametrize(("best", "total", "read"), [(None, 1275 + 200, 0), (3, 300, 3)])
+def test_score_does_not_read_the_whole_roster(game, no_patrol, best, total, read):
+    game.mode(policy="cumulative", teams={"best": best})
+    play(game, [(f"p{number}", number, "red") for number in range(1, 51)])
+    with counting_shares() as counts:
         game.submit("p1", 200, teamId="red")
     shows(game, [("red", total)])
     assert counts == [read]
+
+
+@pytest.mark.parametrize(("best", "others"), [(None, 1275 - 7), (3, 50 + 49)])
+def test_overflow_does_not_read_the_whole_roster(game, no_patrol, best, others):
+    game.mode(policy="cumulative", teams={"best": best})
+    play(game, [(f"p{number}", number, "red") for number in range(1, 51)])
+    room = MAX_UNITS - others - 7
+    with counting_shares() as counts:
+        play(game, [("p7", room + 1, "red"), ("p7", room, "red")])
+    shows(game, [("red", MAX_UNITS)])
+    assert overflowed(game) == [room + 1]
+    assert max(counts) < 10
 
 
 def test_rules_and_ids_that_cannot_work_are_refused(game):
