@@ -188,7 +188,7 @@ def test_webhook_call_and_receiver_pay_the_winner_and_refuse_a_forgery(game, rf)
 
 def test_checksum_program_agrees_with_the_final_results(game, capsys):
     start_season(game)
-    game.fill([game.event("ava", 2), game.event("ben", 1)])
+    game.fill([game.event("ava", 2, metadata={"car": "GT3"}), game.event("ben", 1)])
     end_season(game)
     flowrank("export", f"{game.id}:solo:S7", "-o", "final.csv")
 
