@@ -14,11 +14,10 @@ from datetime import datetime
 from django.db import transaction
 
 from boards import audit, locks, names
-from boards.models import LeagueSeason, LeagueStage, Season
+from boards.models import LeagueSeason, LeagueStage, Mode, Season
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import OPEN, SCHEDULED, Period, Rulebook
 from boards.rules.seasons import announce_revision, own_mode
-from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements, as_json, is_outage
 from scoring.applying.ledger import Ledger
 from scoring.applying.recount import load_people, recount
@@ -53,11 +52,11 @@ def _move_or_pause(mode_id: int, season_ids: list[int], clock: Callable[[], date
         for row in owed.select_related("season__mode__game").order_by("season__starts_at"):
             if lifecycle.has_stalled_writer(mode_id) or not _move_on(row, clock):
                 return
-    except (Problem, Season.DoesNotExist):  # The mode has been deleted.
-        return
     except Exception as error:
         if is_outage(error):
             raise
+        if not Mode.objects.filter(id=mode_id).exists():
+            return
         log.exception("The league of mode %s failed, and will be tried again", mode_id)
         spent = time.monotonic() - started
         places.pause(f"league:{mode_id}", RETRY_AFTER_SECONDS + PAUSE_FACTOR * spent)
