@@ -94,7 +94,7 @@ def test_migrations_started_together_take_turns(migrated):
 
 def test_deployment_check_is_clean(migrated):
     output = migrated.run("check", "--deploy", LIVE_MAX_CONNECTIONS="10")
-    assert output == "System check identified no issues (1 silenced).\n"
+    assert output == "System check identified no issues (2 silenced).\n"
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="reads another process's limits")

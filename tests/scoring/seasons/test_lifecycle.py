@@ -219,8 +219,8 @@ def test_acceptance_in_flight_holds_off_the_end_only_through_its_lock(game, lock
 
 
 STEPS_OF_FINALIZING = [
-    (finalize, "_copy_board"),
-    (finalize, "checksum_of"),
+    (finalize, "_copy_boards"),
+    (finalize, "checksums_of"),
     (finalize, "_add_revision"),
     (finalize, "own_mode"),
     (lifecycle, "move_on"),
