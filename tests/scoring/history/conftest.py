@@ -8,6 +8,8 @@ from tests.scoring.verifying.conftest import drift_forgotten  # noqa: F401
 @pytest.fixture
 def prune(game, tmp_path):
     """Runs the command on all that has been received. Earlier tests' events go first."""
+    from boards import audit, names
+    from scoring.history import pruning
     from tests.support.commands import flowrank
 
     def run(*options, to=tmp_path / "export", status=0):
@@ -16,5 +18,7 @@ def prune(game, tmp_path):
         assert found == status, output
         return output
 
-    run("--unarchived", to=tmp_path / "earlier")
+    # Not by the command, since some were received while the clock stood in the future.
+    (earlier := tmp_path / "earlier").mkdir()
+    list(pruning.prune(audit.COMMAND_LINE, names.END_OF_TIME, earlier, unarchived=True))
     return run

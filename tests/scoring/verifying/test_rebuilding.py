@@ -38,7 +38,8 @@ def test_board_with_a_damaged_standing_is_served_until_it_is_recounted(played, w
         assert ids(meanwhile) == [each for each in ids(before) if each != "p07"]
         assert meanwhile["rankingVersion"] > before["rankingVersion"]
         assert drift_of(played) == [("global", "standing", False)]
-    eventually(lambda: drift_of(played) == [("global", "standing", True)])
+    # The patrol may also note that the index lags, between the recount and its rebuild.
+    eventually(lambda: ("global", "standing", True) in drift_of(played))
     after = from_index(played)
     assert (after["entries"], after["playerCount"]) == (before["entries"], 60)
 
