@@ -193,6 +193,18 @@ class Migration(migrations.Migration):
                             when="AFTER",
                         ),
                     ),
+                    pgtrigger.compiler.Trigger(
+                        name="note_former_country",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            condition='WHEN (NEW."external_id" IS NOT NULL AND OLD."country" IS DISTINCT FROM (NEW."country"))',
+                            func="INSERT INTO boards_formercountry (player_id, country) VALUES (OLD.id, OLD.country); RETURN NULL;",
+                            hash="5d310d4455bb874cb73ace7d8349d9c23525aa4d",
+                            operation="UPDATE",
+                            pgid="pgtrigger_note_former_country_78d7a",
+                            table="boards_player",
+                            when="AFTER",
+                        ),
+                    ),
                 ],
             },
         ),
@@ -587,6 +599,11 @@ class Migration(migrations.Migration):
                         fields=["player"],
                         name="audit_by_player",
                     ),
+                    models.Index(
+                        condition=models.Q(("player", None)),
+                        fields=["game", "target"],
+                        name="audit_by_target",
+                    ),
                 ],
                 "triggers": [
                     pgtrigger.compiler.Trigger(
@@ -642,10 +659,35 @@ class Migration(migrations.Migration):
                         to="boards.season",
                     ),
                 ),
+                (
+                    "has_index",
+                    models.GeneratedField(
+                        db_persist=True,
+                        expression=models.Q(
+                            ("scope__startswith", "league-"),
+                            ("scope__startswith", "team-"),
+                            _connector="OR",
+                            _negated=True,
+                        ),
+                        output_field=models.BooleanField(),
+                    ),
+                ),
             ],
             options={
                 "constraints": [
                     models.UniqueConstraint(fields=("season", "scope"), name="scope_in_season")
+                ],
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("has_index", True)),
+                        fields=["season"],
+                        name="boards_with_an_index",
+                    ),
+                    models.Index(
+                        condition=models.Q(("has_index", True)),
+                        fields=["id"],
+                        name="boards_with_an_index_by_id",
+                    ),
                 ],
             },
         ),
@@ -663,7 +705,6 @@ class Migration(migrations.Migration):
                 ("actor", models.TextField()),
                 ("reason", models.TextField(blank=True)),
                 ("tiers", models.JSONField()),
-                ("awards", models.JSONField()),
                 (
                     "season",
                     models.ForeignKey(
@@ -1005,6 +1046,12 @@ class Migration(migrations.Migration):
             fields=[
                 ("name", models.TextField(primary_key=True, serialize=False)),
                 ("start", models.BigIntegerField()),
+                (
+                    "index_names",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), db_default=[], size=None
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -1032,6 +1079,7 @@ class Migration(migrations.Migration):
                     "season",
                     models.ForeignKey(
                         db_constraint=False,
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to="boards.season",
@@ -1042,6 +1090,7 @@ class Migration(migrations.Migration):
                 "constraints": [
                     models.UniqueConstraint(fields=("player", "season"), name="entrant_once")
                 ],
+                "indexes": [models.Index(fields=["season", "id"], name="entrants_by_season")],
             },
         ),
         migrations.CreateModel(
@@ -1163,5 +1212,108 @@ class Migration(migrations.Migration):
                 ("at", models.DateTimeField()),
                 ("tier", models.TextField()),
             ],
+        ),
+        migrations.CreateModel(
+            name="FormerCountry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("country", models.TextField(null=True)),
+                (
+                    "left_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(), db_index=True
+                    ),
+                ),
+                (
+                    "player",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.player",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["player", "left_at"], name="former_countries_by_player")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="FinalAward",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "revision_id",
+                        "last_grant",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                (
+                    "board",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.board",
+                    ),
+                ),
+                (
+                    "revision",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="boards.revision",
+                    ),
+                ),
+                ("last_grant", models.BigIntegerField()),
+                ("tier", models.TextField()),
+                ("first_place", models.IntegerField()),
+                ("last_place", models.IntegerField()),
+                ("first_rank", models.IntegerField()),
+                ("last_rank", models.IntegerField()),
+            ],
+            options={
+                "indexes": [models.Index(fields=["board", "revision"], name="awards_by_board")],
+                "triggers": [
+                    pgtrigger.compiler.Trigger(
+                        name="append_only",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                            hash="17b423d648f0f1431ff8a09d54a5e6b220912cbe",
+                            level="STATEMENT",
+                            operation="TRUNCATE OR UPDATE",
+                            pgid="pgtrigger_append_only_b01ca",
+                            table="boards_finalaward",
+                            when="BEFORE",
+                        ),
+                    ),
+                    pgtrigger.compiler.Trigger(
+                        name="kept_while_owned",
+                        sql=pgtrigger.compiler.UpsertTriggerSql(
+                            func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                            hash="5c2cda997fcaf54bf51fce844583659c72410210",
+                            operation="DELETE",
+                            pgid="pgtrigger_kept_while_owned_dc4c2",
+                            table="boards_finalaward",
+                            when="BEFORE",
+                        ),
+                    ),
+                ],
+            },
         ),
     ]

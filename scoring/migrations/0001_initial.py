@@ -172,6 +172,12 @@ class Migration(migrations.Migration):
                         to="boards.game",
                     ),
                 ),
+                (
+                    "board_ids",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), db_default=[], size=None
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
