@@ -22,6 +22,7 @@ from leaderboard_site.stores.postgres import Call, Statements, as_json, own_conn
 sql = Statements(__file__)
 
 _RULES, _WRITER, _ATTEMPTS, _TURN = 1, 2, 50, 51
+STALLED_AFTER_SECONDS = 1
 
 
 class Job(IntEnum):
@@ -71,14 +72,20 @@ def keep_job_out(job: Job, row_id: int) -> bool:
 
 
 def wait_out_acceptances(mode_id: int) -> None:
-    """Outside a transaction, so the lock is given up as soon as it is had."""
+    """Inside a transaction, this also keeps new ones out until the commit."""
     sql("own", kind=_RULES, id=mode_id)
 
 
 def own_mode(mode_id: int) -> None:
     """Wait out every acceptance and the writer, and keep them out until the commit."""
-    sql("own", kind=_RULES, id=mode_id)
-    sql("own", kind=_WRITER, id=mode_id)
+    wait_out_acceptances(mode_id)
+    become_writer(mode_id)
+
+
+def try_own_mode(mode_id: int) -> bool:
+    """As `own_mode`, but gives up on a writer that has stalled, as acceptances are waiting too."""
+    wait_out_acceptances(mode_id)
+    return try_become_writer(mode_id, STALLED_AFTER_SECONDS)
 
 
 def try_own_attempts(mode_id: int, patience_seconds: float) -> bool:

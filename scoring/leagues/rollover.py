@@ -77,9 +77,8 @@ def _move_on(row: LeagueSeason, clock: Callable[[], datetime]) -> bool:
         _enter(season, LeagueStage.RUNNING)
     now = clock()
     season.refresh_from_db(fields=["ends_at"])
-    if not _is_ready(season, now):
+    if not (_is_ready(season, now) and _close(season, now)):
         return False
-    _close(season, now)
     # After an outage, their own task may run second.
     corrections.end_due_exclusions(now, player__game_id=season.mode.game_id)
     return _roll_over(season.id, now)
@@ -105,13 +104,16 @@ def _is_ready(season: Season, now: datetime) -> bool:
 
 
 @transaction.atomic
-def _close(season: Season, now: datetime) -> None:
+def _close(season: Season, now: datetime) -> bool:
     """From here on its end cannot move, and an event that is on its way in is timed again."""
+    if not locks.try_own_mode(season.mode_id):
+        return False
     book = Rulebook(own_mode(season.mode_id), [])
     season.refresh_from_db()
     if season.state in (SCHEDULED, OPEN):
         lifecycle.catch_up(book, season, now)
     announce_revision(season.mode_id)
+    return True
 
 
 @one_snapshot(of_events=True, writes=True)

@@ -32,7 +32,6 @@ from scoring.seasons import announcements
 log = logging.getLogger(__name__)
 
 RETRY_AFTER = timedelta(seconds=10)
-WRITER_PATIENCE_SECONDS = 1
 
 
 def step_due_seasons(now: datetime) -> None:
@@ -58,12 +57,14 @@ def step_due_seasons(now: datetime) -> None:
 @transaction.atomic
 def has_stalled_writer(mode_id: int) -> bool:
     """A step keeps submits out while it waits for the writer, and other modes wait behind it."""
-    return not locks.try_become_writer(mode_id, WRITER_PATIENCE_SECONDS)
+    return not locks.try_become_writer(mode_id, locks.STALLED_AFTER_SECONDS)
 
 
 @transaction.atomic
 def _step(mode_id: int, now: datetime) -> list[Season]:
     """Gives the seasons that have indexes to spare."""
+    if not locks.try_own_mode(mode_id):
+        return []
     mode = own_mode(mode_id)
     if mode.next_opening_at is not None and mode.next_opening_at <= now:
         open_seasons(mode, now, since=mode.next_opening_at)

@@ -61,6 +61,8 @@ def seal(season: Season) -> bool:
     if not _is_ready(season):  # Asked first without the lock, which would hold up live scores.
         return False
     with transaction.atomic():
+        if not locks.try_own_mode(season.mode_id):
+            return False
         own_mode(season.mode_id)
         if not locks.keep_job_out(locks.Job.RECOUNT, season.id):  # It may yet find damage.
             return False

@@ -38,7 +38,7 @@ def troubled(game, trouble):
     def with_trouble(season, now):
         if season.mode_id == mode_id:
             trouble()
-        close(season, now)
+        return close(season, now)
 
     with mock.patch.object(rollover, "_close", with_trouble):
         yield

@@ -204,9 +204,9 @@ def test_acceptance_in_flight_holds_off_the_end_only_through_its_lock(game, lock
     game.submit("early", 2)
     game.player("slow")
     end_season(game, until="closed")
-    own_mode = locks.own_mode if locking else locks.become_writer
+    lock = locks.wait_out_acceptances if locking else lambda _: None
     slow = game.event("slow", 1, "2026-11-01T00:00:00Z", playerName="Slow")
-    with mock.patch.object(locks, "own_mode", own_mode), ThreadPoolExecutor(2) as pool:
+    with mock.patch.object(locks, "wait_out_acceptances", lock), ThreadPoolExecutor(2) as pool:
         with own_connection() as other:  # Its row lock stalls the acceptance half-way.
             other.execute("SELECT FROM boards_player WHERE external_id = 'slow' FOR UPDATE")
             sent = pool.submit(game.post, slow)
@@ -272,7 +272,12 @@ def test_moving_an_empty_season_withdraws_the_request_to_finalize_it(game, worke
     assert state_of(game) == "review"
 
 
-def test_step_that_meets_a_stalled_writer_keeps_no_submit_out(game, workers):
+@pytest.mark.parametrize("stalls_late", [False, True])
+def test_step_that_meets_a_stalled_writer_keeps_no_submit_out(
+    game, workers, monkeypatch, stalls_late
+):
+    if stalls_late:  # Just after the step has looked.
+        monkeypatch.setattr(lifecycle, "has_stalled_writer", lambda _: False)
     game.mode(schedules=DAILY)
     game.submit("ava", 1)
     seasons = Season.objects.filter(mode__game__slug=game.id)
