@@ -9,6 +9,7 @@
 A statement's snapshot predates its wait for a lock, so read state in the statement after.
 """
 
+import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from enum import IntEnum
@@ -74,6 +75,21 @@ def keep_job_out(job: Job, row_id: int) -> bool:
 def wait_out_acceptances(mode_id: int) -> None:
     """Inside a transaction, this also keeps new ones out until the commit."""
     sql("own", kind=_RULES, id=mode_id)
+
+
+def outlast_acceptances(game_id: int) -> None:
+    """Waits for the transactions that hold the rules lock of any of the game's modes right now.
+
+    It takes no lock, so it holds up nobody. Later acceptances see all that was committed before.
+    """
+
+    def holders() -> set[str]:
+        return {holder for (holder,) in sql("holders", kind=_RULES, game=game_id)}
+
+    running = holders()
+    while running:
+        time.sleep(0.005)
+        running &= holders()
 
 
 def own_mode(mode_id: int) -> None:

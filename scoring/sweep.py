@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from django.conf import settings
 
-from boards.access import tokens
 from boards.models import FormerCountry
 from boards.ranking import freshness
 from boards.ranking.freshness import Freshness
@@ -69,4 +68,4 @@ def tidy() -> None:
     sql("drop_old_upkeep", kept=DRIFT_KEPT)
     sql("drop_old_messages", kept=AsideMessage.KEPT)
     sql("drop_former_countries", kept=FormerCountry.KEPT)
-    sql("drop_erased_ids", seconds=tokens.MAX_TTL_SECONDS)
+    sql("drop_erased_entrants")

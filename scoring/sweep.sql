@@ -72,8 +72,10 @@ WITH drift AS (
 DELETE FROM scoring_upkeep
 WHERE finished_at < now() - %(kept)s OR NOT EXISTS (SELECT FROM boards_board WHERE id = board_id)
 
--- name: drop_erased_ids
-DELETE FROM boards_erasedid WHERE erased_at < now() - make_interval(secs => %(seconds)s)
+-- name: drop_erased_entrants
+-- An erased player's spent attempts are kept only while their tournament could take another.
+DELETE FROM boards_entrant
+WHERE id_hash IS NOT NULL AND (SELECT is_sealed FROM boards_season WHERE id = season_id)
 
 -- name: drop_old_messages
 -- One that FlowRank failed to store may be a good score, and waits for a person.

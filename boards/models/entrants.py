@@ -14,7 +14,16 @@ class Entrant(models.Model):
     player = reference(Player)
     is_entered = models.BooleanField(db_default=False)
     attempts_used = models.IntegerField(db_default=0)
+    # Set while its player is erased, so that whoever next has that ID inherits the spent attempts.
+    id_hash = models.BinaryField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["season", "id"], name="entrants_by_season")]
+        indexes = [
+            models.Index(fields=["season", "id"], name="entrants_by_season"),
+            models.Index(
+                fields=["id_hash"],
+                condition=models.Q(id_hash__isnull=False),
+                name="entrants_by_hash",
+            ),
+        ]
         constraints = [models.UniqueConstraint(fields=["player", "season"], name="entrant_once")]

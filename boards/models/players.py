@@ -82,6 +82,23 @@ class Player(models.Model):
                     RETURN NULL;
                 """,
             ),
+            # So do the attempts spent in a tournament.
+            pgtrigger.Trigger(
+                name="inherit_attempts",
+                when=pgtrigger.After,
+                level=pgtrigger.Statement,
+                operation=pgtrigger.Insert,
+                referencing=pgtrigger.Referencing(new="added"),
+                func="""
+                    IF EXISTS (SELECT FROM added) AND EXISTS (
+                        SELECT FROM boards_entrant WHERE id_hash IS NOT NULL
+                    ) THEN
+                        UPDATE boards_entrant SET player_id = added.id, id_hash = NULL
+                        FROM added WHERE id_hash = boards_hash_player_id(game_id, external_id);
+                    END IF;
+                    RETURN NULL;
+                """,
+            ),
         ]
 
     def __str__(self) -> str:
@@ -150,12 +167,13 @@ class Exclusion(models.Model):
 
 
 class ErasedId(models.Model):
-    """Ends the tokens minted for a player before their erasure. Kept while a token can last."""
+    """One erasure, kept for good. It ends earlier tokens, and rejects events achieved earlier."""
 
     game = reference(Game)
-    id_hash = models.BinaryField()
+    id_hash = models.BinaryField()  # See `boards.profiles.players.hash_player_id`.
     erased_at = models.DateTimeField()
 
     class Meta:
-        indexes = [models.Index(fields=["game", "erased_at"], name="erased_ids_by_game")]
+        constraints = [models.UniqueConstraint(fields=["id_hash", "erased_at"], name="erased_once")]
+        indexes = [models.Index(fields=["erased_at"], name="erased_ids_by_time")]
         triggers = [announce_changes(pgtrigger.Insert)]

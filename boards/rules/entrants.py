@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import BinaryField, Func, QuerySet, Value
 
 from boards import locks
 from boards.models import Entrant
@@ -37,8 +37,17 @@ class EntrantsAnswer(Shape):
 
 
 def describe(book: Rulebook, season: Period, player_id: str) -> EntrantAnswer:
-    named = _rows(book, season).filter(player__game_id=book.game_id, player__external_id=player_id)
-    return EntrantAnswer.of(book.mode, season, player_id, named.first())
+    rows = _rows(book, season)
+    id_hash = Func(
+        Value(book.game_id),
+        Value(player_id),
+        function="boards_hash_player_id",
+        output_field=BinaryField(),
+    )
+    row = rows.filter(player__game_id=book.game_id, player__external_id=player_id).first()
+    return EntrantAnswer.of(
+        book.mode, season, player_id, row or rows.filter(id_hash=id_hash).first()
+    )
 
 
 def page(book: Rulebook, season: Period, after: int, limit: int) -> EntrantsAnswer:

@@ -1,6 +1,7 @@
 """Erasing a player. Their row is blanked at once, and the rest is owed until it has been removed.
 
-Scores, ranks in final results, the duplicate check and bans remain, and none of them names anyone.
+Scores, ranks in final results, the duplicate check, bans and spent attempts remain, and none of
+them names anyone.
 """
 
 from datetime import datetime
@@ -9,7 +10,7 @@ from django.db import transaction
 from redis import RedisError
 
 from boards import audit, locks, names
-from boards.models import ErasedId, Exclusion, Mode, Player, Season, Visibility
+from boards.models import Entrant, ErasedId, Exclusion, Player, Season, Visibility
 from boards.profiles.players import hash_player_id
 from leaderboard_site.stores.postgres import Statements
 from moderation.cases import opening
@@ -22,14 +23,26 @@ from scoring.models import ModePurge, Refold
 sql = Statements(__file__)
 
 
-@transaction.atomic
 def erase(
     actor: audit.Actor, game_id: int, game_secret: bytes, player_id: str, now: datetime
 ) -> int | None:
-    """Gives the player's row ID, for `finish`. It is None if they had no row."""
+    """Gives the player's row ID, for `finish`. It is None if they had no row.
+
+    It commits twice, so call it outside a transaction. If it fails, call it again.
+    """
     id_hash = hash_player_id(game_secret, player_id)
     # Someone who never played may still hold tokens, and be on friend lists.
-    ErasedId.objects.create(game_id=game_id, id_hash=id_hash, erased_at=now)
+    with transaction.atomic(durable=True):
+        ErasedId.objects.get_or_create(game_id=game_id, id_hash=id_hash, erased_at=now)
+    # An acceptance that has not seen that row could bring the player back once they are blanked.
+    locks.outlast_acceptances(game_id)
+    return _blank(actor, game_id, player_id, id_hash, now)
+
+
+@transaction.atomic
+def _blank(
+    actor: audit.Actor, game_id: int, player_id: str, id_hash: bytes, now: datetime
+) -> int | None:
     named = Player.objects.filter(game_id=game_id, external_id=player_id)
     correction = Correction.of_player(named.values_list("id", flat=True).first() or 0, now)
     player = named.select_for_update().first()
@@ -41,6 +54,8 @@ def erase(
         external_id=None, name=None, country=None, described_at=None, visibility=Visibility.PRIVATE
     )
     Exclusion.objects.filter(player=player).update(id_hash=id_hash)
+    spent = Entrant.objects.filter(player=player, attempts_used__gt=0)
+    spent.update(id_hash=id_hash, is_entered=False)
     for mode_id in correction.books:  # At once, or a season could be finalized with them on it.
         correction.recount(mode_id, [player.id], may_reject=True)
     Erasure.objects.create(player=player)
@@ -56,7 +71,8 @@ def finish(player: int, now: datetime) -> bool:
         if erasure is None or not locked:
             return erasure is None
         if erasure.scrubbed_version is None:
-            _wait_out_acceptances(erasure.player.game_id)
+            # One that found the player before they were blanked could still add an event.
+            locks.outlast_acceptances(erasure.player.game_id)
             erasure.scrubbed_version = _scrub(player, now)
             erasure.save(update_fields=["scrubbed_version"])
         if erasure.scrubbed_version is None:
@@ -73,12 +89,6 @@ def finish(player: int, now: datetime) -> bool:
             return False
         owed.delete()
         return True
-
-
-def _wait_out_acceptances(game_id: int) -> None:
-    """One that found the player before they were blanked could still add an event of theirs."""
-    for mode_id in Mode.objects.filter(game_id=game_id).values_list("id", flat=True):
-        locks.wait_out_acceptances(mode_id)
 
 
 def _scrub(player: int, now: datetime) -> int | None:

@@ -28,7 +28,7 @@ WITH events AS (
 ), countries AS (
     DELETE FROM boards_formercountry WHERE player_id = %(player)s
 ), entrants AS (
-    DELETE FROM boards_entrant WHERE player_id = %(player)s
+    DELETE FROM boards_entrant WHERE player_id = %(player)s AND id_hash IS NULL
 ), outcomes AS (
     UPDATE scoring_outcome SET status = 'rejected', reason = 'player_erased'
     WHERE status <> 'rejected'

@@ -8,6 +8,7 @@ A tournament's events take a few more round trips: see `attempts`.
 import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 from django.db import transaction
@@ -21,6 +22,7 @@ from scoring import metrics
 from scoring.accepting import attempts
 from scoring.accepting.admission import Admitted, ModesBusy, Verdict, admit
 from scoring.accepting.submission import Submission
+from scoring.event_log import statuses
 
 sql = Statements(__file__)
 
@@ -61,13 +63,20 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
     unverified: bool = False
 
 
+class _Added(NamedTuple):
+    """The events whose event ID was unused."""
+
+    row_ids: dict[str, int]  # By the hash of the event ID.
+    erased: frozenset[int]  # Those achieved before their player's erasure.
+
+
 def accept(
     submissions: Sequence[Submission], clock: Callable[[], datetime], admit: Admit = admit
 ) -> list[Accepted | Problem]:
     """One transaction, and an answer for each submission in order. May raise `ModesBusy`."""
     modes = {(each.sender.game, each.mode) for each in submissions}
-    row_ids = None
-    while row_ids is None:
+    added = None
+    while added is None:
         books = _rulebooks(modes)
         now = clock()
         verdicts: list[Verdict] = []
@@ -83,12 +92,12 @@ def accept(
                 verdicts = attempts.allot(verdicts)
                 first = _first_copies(verdicts)
                 closing = attempts.closing(first.values())
-                row_ids = _store(list(first.values()), list(books.values()), now, *closing)
+                added = _store(list(first.values()), list(books.values()), now, *closing)
         else:
             first = _first_copies(verdicts)
-            row_ids = _store(list(first.values()), list(books.values()), now)
-    metrics.count_late((first[id_hash] for id_hash in row_ids), now)
-    return _answers(submissions, verdicts, row_ids)
+            added = _store(list(first.values()), list(books.values()), now)
+    metrics.count_late((first[id_hash] for id_hash in added.row_ids), now)
+    return _answers(submissions, verdicts, added)
 
 
 def accept_patiently(
@@ -125,10 +134,10 @@ def _rulebooks(modes: set[tuple[str, str]]) -> dict[tuple[str, str], Rulebook]:
 
 def _store(
     events: list[Admitted], books: list[Rulebook], now: datetime, *then: Call
-) -> dict[str, int] | None:
-    """The row IDs of those whose event ID was unused, or None if a rulebook was out of date."""
+) -> _Added | None:
+    """Gives None, and stores nothing, if a rulebook was out of date."""
     if not books:
-        return {}
+        return _Added({}, frozenset())
     unmarked = {
         (event.book.mode_id, season)
         for event in events
@@ -145,12 +154,12 @@ def _store(
         now=now,
     )
     locking = locks.trying_to_share_rules(book.mode_id for book in books)
-    [(busy, *_)], [(outdated, row_ids)], *_ = in_one_round_trip(locking, storing, *then)
+    [(busy, *_)], [(outdated, row_ids, erased)], *_ = in_one_round_trip(locking, storing, *then)
     if busy:
         raise ModesBusy({(book.game, book.mode) for book in books if book.mode_id in busy})
     for mode_id in {*outdated, *(mode_id for mode_id, _ in unmarked)}:
         rulebooks.forget(mode_id)
-    return None if outdated else row_ids or {}
+    return None if outdated else _Added(row_ids or {}, frozenset(erased or ()))
 
 
 def _row(event: Admitted) -> _Row:
@@ -178,8 +187,9 @@ def _row(event: Admitted) -> _Row:
 
 
 def _answers(
-    submissions: Sequence[Submission], verdicts: list[Verdict], row_ids: dict[str, int]
+    submissions: Sequence[Submission], verdicts: list[Verdict], added: _Added
 ) -> list[Accepted | Problem]:
+    row_ids, erased = added
     # Even a refused submission may be the retry of one that got in while its season was open.
     stored = _stored([each for each in submissions if each.id_hash not in row_ids])
     answers: list[Accepted | Problem] = []
@@ -192,6 +202,8 @@ def _answers(
         elif id_hash in row_ids:
             seasons = [season.slug for season in verdict.seasons]
             new = Accepted(row_ids[id_hash], verdict.book.mode_id, "accepted", seasons, False)
+            if new.row_id in erased:
+                new.status, new.reason = statuses.ERASED
             answers.append(new)
             stored[id_hash] = (submission.meaning_hash, new)
         else:

@@ -1,8 +1,9 @@
 -- name: store
 -- In: events (a JSON list of `_Row`), modes (a JSON list of [row ID, uid, revision]), seasons
 --     (those not yet known to have scores), now.
--- Out: the modes that are no longer at that revision, in which case nothing is stored; and a JSON
---      object of hash -> row ID for the events that were stored.
+-- Out: the modes that are no longer at that revision, in which case nothing is stored; a JSON
+--      object of hash -> row ID for the events that were stored; and the row IDs of those among
+--      them that were achieved before their player's erasure.
 --
 -- It follows `try_share` of locks.sql, and stores nothing if that found a mode locked.
 -- Receipts, players and seasons are each locked in sorted order, or overlapping batches deadlock.
@@ -12,7 +13,10 @@ WITH outdated AS MATERIALIZED (
     WHERE (SELECT (uid::text, revision) FROM boards_mode WHERE id = (known ->> 0)::bigint)
           IS DISTINCT FROM (known ->> 1, (known ->> 2)::bigint)
 ), sent AS MATERIALIZED (
-    SELECT nextval('scoring_event_id_seq') AS id, *  -- Row IDs rise in the order sent.
+    -- Row IDs rise in the order sent. Most events are newer than every erasure, and skip the look-up.
+    SELECT nextval('scoring_event_id_seq') AS id, *,
+           at < (SELECT coalesce(max(erased_at), '-infinity') FROM boards_erasedid)
+               AND boards_is_erased_since(game, player, at) AS erased
     FROM json_to_recordset(%(events)s::json) AS sent (
         hash text, meaning bigint, game bigint, mode bigint, player text, event text,
         at timestamptz, columns bigint[], seasons text[], key bigint, scope text, team text,
@@ -31,15 +35,21 @@ WITH outdated AS MATERIALIZED (
         WHERE NOT EXISTS (SELECT FROM boards_mode WHERE id = receipt.mode_id)
     RETURNING event_id
 ), new AS MATERIALIZED (
-    SELECT sent.*, known.id AS known_player,
+    -- An erased player's event loses its text. It is filed under a player with no ID, which is what
+    -- gives it the status `rejected`.
+    SELECT sent.id, hash, game, mode, at, columns, seasons, key, scope, awaited, unverified, erased,
+           texts.*, known.id AS known_player,
            -- Null unless it has a name or country that is not older than the player's.
-           CASE WHEN coalesce(name, country) IS NOT NULL
+           CASE WHEN coalesce(texts.name, texts.country) IS NOT NULL
                  AND (least(at, %(now)s) < known.described_at) IS NOT TRUE
                 THEN least(at, %(now)s) END AS describes_at
     FROM sent
     LEFT JOIN LATERAL (
+        SELECT player, event, team, producer, metadata, name, country WHERE NOT erased
+    ) AS texts ON true
+    LEFT JOIN LATERAL (
         SELECT id, described_at FROM boards_player
-        WHERE game_id = sent.game AND external_id = sent.player LIMIT 1
+        WHERE game_id = sent.game AND external_id = texts.player LIMIT 1
     ) AS known ON true
     -- IS TRUE makes this one hash table, where a join might be planned as a nested loop.
     WHERE (sent.id IN (SELECT event_id FROM claimed)) IS TRUE
@@ -58,7 +68,7 @@ WITH outdated AS MATERIALIZED (
         country = CASE WHEN excluded.described_at < old.described_at THEN old.country
                        ELSE coalesce(excluded.country, old.country) END,
         described_at = greatest(excluded.described_at, old.described_at)
-    RETURNING game_id || ':' || external_id AS named, id
+    RETURNING concat(game_id, ':', external_id) AS named, id
 ), events AS (
     INSERT INTO scoring_event (
         id, mode_id, player_id, key_id, received_at, achieved_at, external_id, columns, seasons,
@@ -68,7 +78,7 @@ WITH outdated AS MATERIALIZED (
            coalesce(
                -- An erasure may race the write above, which then starts a new player.
                CASE WHEN describes_at IS NULL THEN known_player END,
-               ((SELECT jsonb_object_agg(named, id) FROM players) -> (game || ':' || player))::bigint
+               ((SELECT jsonb_object_agg(named, id) FROM players) -> concat(game, ':', player))::bigint
            ),
            key, %(now)s, at, event, columns, seasons, scope, team, producer, metadata
     FROM new
@@ -77,10 +87,10 @@ WITH outdated AS MATERIALIZED (
     INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, event_id, is_awaited)
     SELECT mode_id, id, player_id, transaction_timestamp(), id,
            id IN (SELECT id FROM new WHERE awaited)
-    FROM events WHERE id NOT IN (SELECT id FROM new WHERE unverified)
+    FROM events WHERE id NOT IN (SELECT id FROM new WHERE unverified OR erased)
 ), awaiting AS (
     INSERT INTO scoring_outcome (event_id, mode_id, status, reason)
-    SELECT id, mode, 'accepted', 'awaiting_verdict' FROM new WHERE unverified
+    SELECT id, mode, 'accepted', 'awaiting_verdict' FROM new WHERE unverified AND NOT erased
 ), marked AS (
     -- A season's first score makes its row, if beat has not, and fixes its dates.
     INSERT INTO boards_season AS old (mode_id, slug, every, starts_at, ends_at, state, has_scores)
@@ -92,7 +102,7 @@ WITH outdated AS MATERIALIZED (
     ON CONFLICT (mode_id, slug) DO UPDATE SET has_scores = true WHERE NOT old.has_scores
 )
 -- Counting the players makes them be written now, in the same order in every batch.
-SELECT ARRAY(SELECT id FROM outdated), json_object_agg(hash, id)
+SELECT ARRAY(SELECT id FROM outdated), json_object_agg(hash, id), array_agg(id) FILTER (WHERE erased)
 FROM new WHERE (SELECT count(*) FROM players) >= 0
 
 -- name: stored

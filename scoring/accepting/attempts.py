@@ -42,11 +42,21 @@ def allot(verdicts: Sequence[Verdict]) -> list[Verdict]:
     ]
     _lock({event.book for _, event, _ in playing})
     asked = [
-        (event.book.game_id, event.submission.player_id, season.id, event.submission.id_hash)
+        (
+            event.book.game_id,
+            event.submission.player_id,
+            season.id,
+            event.submission.id_hash,
+            event.achieved_at,
+        )
         for _, event, season in playing
     ]
     found = sql("entrants", asked=as_json(asked))
-    known = {place: (season, row) for (place, _, season), row in zip(playing, found, strict=True)}
+    known = {
+        place: (season, row)
+        for (place, _, season), (*row, is_erased) in zip(playing, found, strict=True)
+        if not is_erased  # Such an event is stored as rejected, whatever the tournament's terms.
+    }
     used: dict[tuple[int | None, str], int] = {}
     taken: set[str] = set()
     allotted = []

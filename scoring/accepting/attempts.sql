@@ -1,9 +1,13 @@
 -- name: entrants
--- In: asked, a JSON list of [game's row ID, player ID, season's row ID, the event ID's hash].
--- Out: a row for each, in order: whether entered, attempts used, and whether the event ID is in use.
+-- In: asked, a JSON list of [game's row ID, player ID, season's row ID, the event ID's hash,
+--     when it was achieved].
+-- Out: a row for each, in order: whether entered, attempts used, whether the event ID is in use,
+--      and whether the player has been erased since the event.
 SELECT entrant.is_entered IS TRUE, coalesce(entrant.attempts_used, 0),
        (SELECT (SELECT true FROM boards_mode WHERE id = mode_id)
-        FROM scoring_receipt WHERE id_hash = (asked ->> 3)::uuid) IS TRUE
+        FROM scoring_receipt WHERE id_hash = (asked ->> 3)::uuid) IS TRUE,
+       (asked ->> 4)::timestamptz < (SELECT max(erased_at) FROM boards_erasedid)
+           AND boards_is_erased_since((asked ->> 0)::bigint, asked ->> 1, (asked ->> 4)::timestamptz)
 FROM json_array_elements(%(asked)s::json) WITH ORDINALITY AS sent (asked, place)
 LEFT JOIN LATERAL (
     SELECT * FROM boards_entrant
@@ -11,6 +15,12 @@ LEFT JOIN LATERAL (
         SELECT id FROM boards_player
         WHERE game_id = (asked ->> 0)::bigint AND external_id = asked ->> 1
     )
+    UNION ALL
+    -- The attempts of an erased player whose ID has not been used since.
+    SELECT * FROM boards_entrant
+    WHERE season_id + 0 = (asked ->> 2)::bigint
+      AND (SELECT EXISTS (SELECT FROM boards_entrant WHERE id_hash IS NOT NULL))
+      AND id_hash = boards_hash_player_id((asked ->> 0)::bigint, asked ->> 1)
     LIMIT 1
 ) AS entrant ON true
 ORDER BY place
@@ -18,14 +28,17 @@ ORDER BY place
 -- name: spend
 -- In: playing, a JSON list of [event ID's hash, season's row ID]. Those count whose receipts this
 -- transaction wrote. It must have no savepoint, under which rows bear another transaction's ID.
+-- An event from before its player's erasure is stored without its ID, and spends nothing.
 INSERT INTO boards_entrant AS old (player_id, season_id, attempts_used)
-SELECT (SELECT player_id FROM scoring_event WHERE id = receipt.event_id),
-       (playing ->> 1)::bigint, count(*)
+SELECT event.player_id, (playing ->> 1)::bigint, count(*)
 FROM json_array_elements(%(playing)s::json) AS playing,
 LATERAL (
     SELECT event_id FROM scoring_receipt
     WHERE id_hash = (playing ->> 0)::uuid AND xmin = pg_current_xact_id_if_assigned()::xid LIMIT 1
-) AS receipt
+) AS receipt,
+LATERAL (
+    SELECT player_id FROM scoring_event WHERE id = receipt.event_id AND external_id IS NOT NULL LIMIT 1
+) AS event
 GROUP BY 1, 2
 ON CONFLICT (player_id, season_id) DO UPDATE
     SET attempts_used = old.attempts_used + excluded.attempts_used

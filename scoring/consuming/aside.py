@@ -4,12 +4,15 @@ import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from django.db import transaction
 from django.db.models import BinaryField, F, Func, IntegerField, Q, QuerySet, Value
 
 from boards import audit, names
 from boards.access.authentication import Caller
+from boards.models import ErasedId
+from boards.profiles.players import hash_player_id
 from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import management
@@ -19,10 +22,15 @@ from scoring.consuming.intake import MAX_MESSAGE_BYTES, Message
 from scoring.models import AsideMessage
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_PLAYER_ID = re.compile(rb'"playerId"\s*:\s*(?:"([^"]+)"|([0-9]+))')
+
+
+class _Dated(shapes.Shape):
+    at: names.Time
 
 
 def keep(sender: Caller, refused: Sequence[tuple[Message, Problem]]) -> None:
-    """A message that is delivered again is kept once."""
+    """A message that is delivered again is kept once, and one from before an erasure not at all."""
     rows = [
         AsideMessage(
             game_id=sender.game_id,
@@ -40,6 +48,13 @@ def keep(sender: Caller, refused: Sequence[tuple[Message, Problem]]) -> None:
         for message, problem in refused
     ]
     AsideMessage.objects.bulk_create(rows, ignore_conflicts=True)
+    # Checked after the insert, so that an erasure running now is either seen here or sees the rows.
+    if erased := _from_before_erasure(sender.game_secret, rows):
+        offsets = {row.offset for row in erased}
+        candidates = find(sender.game_id).filter(
+            topic__in={row.topic for row in erased}, offset__in=offsets
+        )
+        candidates.filter(digest__in=[row.digest for row in erased]).delete()
 
 
 def find(game_id: int, ids: Sequence[int] = (), code: str | None = None) -> QuerySet[AsideMessage]:
@@ -88,6 +103,35 @@ def erase_player(game_id: int, player_id: str) -> None:
     )
     rows = find(game_id).alias(position=position)
     rows.filter(Q(player=player_id) | Q(player=None, position__gt=0)).delete()
+
+
+def _from_before_erasure(game_secret: bytes, rows: list[AsideMessage]) -> list[AsideMessage]:
+    named = [
+        (row, hash_player_id(game_secret, player_id))
+        for row in rows
+        if (player_id := row.player or _apparent_player_in(bytes(row.content)))
+    ]
+    erasures = ErasedId.objects.filter(id_hash__in={id_hash for _, id_hash in named})
+    latest = {bytes(each.id_hash): each.erased_at for each in erasures.order_by("erased_at")}
+    return [
+        row for row, id_hash in named if id_hash in latest and _earliest_time(row) < latest[id_hash]
+    ]
+
+
+def _apparent_player_in(content: bytes) -> str | None:
+    """For a message that is not valid JSON, such as one that was cut short."""
+    found = _PLAYER_ID.search(content)
+    return (found[1] or found[2]).decode(errors="replace") if found else None
+
+
+def _earliest_time(row: AsideMessage) -> datetime:
+    """When it was sent, or its `achievedAt` if that can be read and is earlier."""
+    with suppress(Problem):
+        sent = shapes.decode(bytes(row.content))
+        if isinstance(sent, dict) and sent.get("achievedAt") is not None:
+            achieved_at = shapes.convert({"at": sent["achievedAt"]}, _Dated).at
+            return min(row.sent_at, names.time("achievedAt", achieved_at))
+    return row.sent_at
 
 
 def _page_after(rows: QuerySet[AsideMessage], last_id: int) -> list[AsideMessage]:

@@ -20,6 +20,7 @@ class Status(NamedTuple):
 
 
 AWAITING_VERDICT = Status(ACCEPTED, "awaiting_verdict")
+ERASED = Status(REJECTED, "player_erased")
 OVERFLOWED = Status(REJECTED, "score_overflow")
 CORRECTED = Status(REJECTED, "corrected")  # Another event, achieved at the same time, replaces it.
 

@@ -122,10 +122,10 @@ class Import:
                 if self._lateness.backfill:
                     self._backfill.note_refusal(achieved_at, answer)
                 continue
+            if answer.status == statuses.REJECTED:
+                refusals.append((line, _stored_as_rejected(answer.reason)))
+                continue
             if answer.duplicate:
-                if answer.status == statuses.REJECTED:
-                    refusals.append((line, _stored_as_rejected(answer.reason)))
-                    continue
                 self._summary.duplicates += 1
                 self._count_undecided(answer.status, answer.reason)
             else:

@@ -1,3 +1,4 @@
+from moderation.models import Erasure
 from tests.support.client import body_of, in_path
 from tests.support.waiting import eventually
 
@@ -28,3 +29,8 @@ def finished(game, started):
 
 def erase(game, player_id):
     return body_of(game.call("DELETE", f"players/{in_path(player_id)}"), 200, 202)
+
+
+def erase_fully(game, player_id):
+    erase(game, player_id)
+    eventually(lambda: not Erasure.objects.filter(player__game__slug=game.id).exists())

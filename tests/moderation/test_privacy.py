@@ -7,10 +7,9 @@ from django.db import connection, transaction
 from boards.models import Mode
 from boards.ranking import index
 from leaderboard_site.stores import redis
-from moderation.models import Erasure
 from moderation.privacy import erasure
 from scoring.seasons import tasks as season_tasks
-from tests.moderation.calls import erase, report
+from tests.moderation.calls import erase, erase_fully, report
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.moderating import decide, undo
 from tests.support.racing import at_once
@@ -33,11 +32,6 @@ def tables_with_country():
             cursor.execute(f"SELECT FROM {table} WHERE country = %s", [COUNTRY])
             if cursor.rowcount:
                 yield table
-
-
-def erase_fully(game, player_id):
-    erase(game, player_id)
-    eventually(lambda: not Erasure.objects.filter(player__game__slug=game.id).exists())
 
 
 @pytest.fixture
