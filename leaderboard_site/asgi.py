@@ -1,5 +1,6 @@
 """The web process: the API on its thin handler, and pages on Django's."""
 
+import asyncio
 import os
 from typing import Any
 
@@ -9,7 +10,8 @@ from django.core.asgi import get_asgi_application
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "leaderboard_site.settings")
 django_application = get_asgi_application()
 
-from boards.access.throttles import admit_stranger  # noqa: E402  These need Django's apps loaded.
+from boards import heartbeat  # noqa: E402  These need Django's apps loaded.
+from boards.access.throttles import admit_stranger  # noqa: E402
 from boards.live.consumers import socket_application  # noqa: E402
 from boards.live.hub import hub  # noqa: E402
 from leaderboard_site import api_urls, health  # noqa: E402
@@ -47,9 +49,11 @@ async def _route(scope: Any, receive: Any, send: Any) -> None:
     elif scope["type"] == "lifespan":
         let_threads_finish()
         before_stopping(hub.stop)
+        reporting = asyncio.create_task(heartbeat.keep_reporting())
         for stage in ("startup", "shutdown"):
             await receive()
             await send({"type": f"lifespan.{stage}.complete"})
+        reporting.cancel()
     else:
         await sockets(scope, receive, send)
 

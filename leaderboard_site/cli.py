@@ -18,7 +18,8 @@ from leaderboard_site.stores.pooling import WrongRoute
 from leaderboard_site.stores.postgres import DATABASE_DOWN
 
 HELP = {
-    "Run it": ("up", "serve", "migrate", "check", "backup", "restore", "regions"),
+    "Run it": ("up", "serve", "migrate", "check", "regions"),
+    "Back it up": ("backup", "restore", "hold", "resume"),
     "Set up a game": ("games", "keys", "apply"),
     "Move scores": ("import", "export", "consume", "aside", "prune"),
     "Check boards": ("verify", "rebuild"),

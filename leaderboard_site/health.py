@@ -9,6 +9,8 @@ from django.db import connection
 from django.urls import path
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from boards import restores
+from boards.catalog import catalog
 from boards.reads.source import last_sweep
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.problems import Problem
@@ -30,6 +32,8 @@ class HealthView(AsyncAPIView):
 class ReadyView(AsyncAPIView):
     async def get(self, request: ApiRequest) -> Reply:
         await _readiness.submit(None)
+        if await catalog.get(restores.is_holding):  # Still 200, since keys must get through.
+            return reply({"status": "restoring", "detail": restores.WHAT_TO_DO})
         return reply({"status": "ready"})
 
 

@@ -8,6 +8,7 @@ from django.conf import settings
 from boards.models import FormerCountry
 from boards.ranking import freshness
 from boards.ranking.freshness import Freshness
+from boards.rules import interruptions
 from leaderboard_site.regions import fence
 from leaderboard_site.stores import redis
 from leaderboard_site.stores.postgres import Statements
@@ -65,6 +66,7 @@ def tidy() -> None:
     """Drop the rows that only served work which is long done."""
     sql("drop_projected_records")
     sql("drop_previous_scores")
+    interruptions.tidy()
     sql("drop_old_upkeep", kept=DRIFT_KEPT)
     sql("drop_old_messages", kept=AsideMessage.KEPT)
     sql("drop_former_countries", kept=FormerCountry.KEPT)

@@ -8,7 +8,7 @@ from django.utils import timezone
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 
-from boards import audit
+from boards import audit, restores
 from boards.access import keys, screening, tokens
 from boards.catalog import catalog
 from boards.models import ApiKey, ErasedId
@@ -72,6 +72,7 @@ async def identify(credential: bytes) -> Caller:
         erased_at = erased.get(hash_player_id(minter.game_secret, claims.player_id), 0)
         if claims.minted_at <= erased_at:
             raise Problem("unauthenticated", "This token's player has been erased.")
+    await restores.refuse_reader_during_hold()
     return msgspec.structs.replace(minter, role=PLAYER, player_id=claims.player_id)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from boards import restores
 from boards.catalog import catalog
 from boards.live import credentials, limits
 from boards.live.messages import Status
@@ -139,13 +140,15 @@ class Hub:
         epoch = catalog.epoch
         try:
             for count, subscriber in enumerate(list(self._seats), 1):
-                if subscriber.credential is not None:
-                    try:
+                try:
+                    if subscriber.credential is None:
+                        await restores.refuse_reader_during_hold()
+                    else:
                         await credentials.identify(subscriber.credential)
-                    except Problem as problem:
-                        if problem.status != 401:
-                            raise
-                        subscriber.end(problem)
+                except Problem as problem:
+                    if problem.code not in ("unauthenticated", "restoring"):
+                        raise
+                    subscriber.end(problem)
                 if count % VETTED_AT_ONCE == 0:
                     await asyncio.sleep(0)
             self._vetted_in = epoch

@@ -1,6 +1,7 @@
 from boards.models.audit import AuditEntry
 from boards.models.entrants import Entrant
 from boards.models.games import ApiKey, Game, Role, StaffAccess
+from boards.models.interruptions import Cause, DatabaseIdentity, Intake, Interruption
 from boards.models.leagues import LeagueSeason, LeagueStage, Placement, TierMove
 from boards.models.modes import Mode, Season, SeasonState
 from boards.models.players import (
@@ -20,6 +21,8 @@ __all__ = [
     "ApiKey",
     "AuditEntry",
     "Board",
+    "Cause",
+    "DatabaseIdentity",
     "DatabaseRun",
     "Entrant",
     "ErasedId",
@@ -30,6 +33,8 @@ __all__ = [
     "FormerCountry",
     "Friendship",
     "Game",
+    "Intake",
+    "Interruption",
     "LeagueSeason",
     "LeagueStage",
     "Mode",

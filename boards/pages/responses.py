@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 from redis import RedisError
 
+from boards import restores
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.batching import Overloaded
 from leaderboard_site.stores.postgres import DATABASE_DOWN
@@ -55,6 +56,7 @@ def public_page(view: View) -> View:
     @functools.wraps(view)
     async def answer(request: HttpRequest, **parts: str) -> HttpResponse:
         try:
+            await restores.refuse_reader_during_hold()
             return await view(request, **parts)
         except Problem as problem:
             # A private mode and a missing one are both 401 to a stranger.

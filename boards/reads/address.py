@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from boards import names
+from boards import names, restores
 from boards.access.authentication import Caller
 from boards.access.permissions import check_game, credential_needed
 from boards.catalog import catalog
@@ -34,7 +34,9 @@ class Address(msgspec.Struct, frozen=True):
 
 async def readable_mode(viewer: Caller | None, game: str, mode: str) -> Rulebook | None:
     """A stranger cannot tell a private mode from one that does not exist."""
-    if viewer is not None:
+    if viewer is None:
+        await restores.refuse_reader_during_hold()
+    else:
         check_game(viewer, game)
     book = await catalog.get(load_rulebook, game, mode)
     if viewer is None and not (book and book.rules.public):

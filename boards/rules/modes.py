@@ -8,7 +8,7 @@ from boards import audit, names, signals
 from boards.models import Mode
 from boards.rules import definition
 from boards.rules.rulebook import ARCHIVED, TAKING_SCORES, Period, Rulebook, rulebook_of
-from boards.rules.seasons import open_seasons, own_mode
+from boards.rules.seasons import announce_revision, open_seasons, own_mode
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements
 
@@ -33,8 +33,8 @@ def save_mode(
     mode.rules = rules
     if before is not None:
         _keep_scores_true(mode, before, now)
-    mode.revision += 1
-    mode.save(update_fields=["rules", "revision"])
+    mode.save(update_fields=["rules"])
+    announce_revision(mode.id)
     audit.record(actor, game_id, "mode.create" if created else "mode.update", slug, rules=changed)
     open_seasons(mode, now)
     # The windows may have changed, so the lifecycle must work out each next step again.

@@ -12,10 +12,12 @@ from django.db.models import Q
 from django.utils import timezone
 
 from boards import names
-from boards.models import Mode, Season, SeasonState
+from boards.models import Cause, Mode, Season, SeasonState
 from boards.ranking.ordering import Ordering
+from boards.rules import interruptions
 from boards.rules.calendar import ALL_TIME, Calendar, Span
 from boards.rules.definition import Rules
+from boards.rules.interruptions import Gap
 from boards.rules.leagues import League
 from leaderboard_site.stores.postgres import Statements, as_json
 
@@ -88,7 +90,9 @@ class Period(msgspec.Struct, frozen=True):
 
 
 class Rulebook:
-    def __init__(self, mode: Mode, seasons: list[Season]) -> None:
+    def __init__(self, mode: Mode, seasons: list[Season], gaps: list[Gap] | None = None) -> None:
+        """Without `gaps`, it queries for them when they are first needed."""
+        self._gaps = gaps
         self.mode_id = mode.id
         self.mode = mode.slug
         self.uid = mode.uid
@@ -124,6 +128,22 @@ class Rulebook:
     def event_scopes(self) -> frozenset[str]:
         return frozenset([names.GLOBAL, *self.rules.scopes])
 
+    @property
+    def gaps(self) -> list[Gap]:
+        if self._gaps is None:
+            self._gaps = interruptions.of_games([self.game_id])[self.game_id]
+        return self._gaps
+
+    @cached_property
+    def backup_at(self) -> datetime | None:
+        """During the hold that follows a restore, when the backup was taken."""
+        holds = (gap for gap in self.gaps if gap.cause == Cause.RESTORE and gap.ends_at is None)
+        return next((hold.starts_at for hold in holds), None)
+
+    def end_of_late_window(self, ends_at: datetime) -> datetime | None:
+        """For a season that ends then. None while an interruption keeps the window open."""
+        return interruptions.end_of_window(ends_at, self.late_window, self.gaps)
+
     def league_of(self, season: Period) -> League | None:
         schedule = self.rules.schedule(season.every)
         return schedule.league if schedule else None
@@ -136,6 +156,9 @@ class Rulebook:
             by_clock = OPEN
         elif now < season.ends_at + self.late_window or season.is_backfilling:
             by_clock = CLOSED
+        elif season.recorded_state in TAKING_SCORES:
+            extended_until = self.end_of_late_window(season.ends_at)
+            by_clock = CLOSED if extended_until is None or now < extended_until else REVIEW
         else:
             by_clock = REVIEW
         recorded = season.recorded_state
@@ -209,13 +232,16 @@ def rulebooks_of(modes: list[Mode]) -> list[Rulebook]:
     Generated seasons pile up, so it leaves out the archived ones that the clock alone closes.
     """
     seasons: dict[int, list[Season]] = {mode.id: [] for mode in modes}
+    gaps, now = interruptions.of_games({mode.game_id for mode in modes}), timezone.now()
+    lengths = {gap: (gap.ends_at or now) - gap.starts_at for own in gaps.values() for gap in own}
+    margin = sum((abs(length) for length in lengths.values()), _CLOCK_MARGIN)
     for seconds in {mode.rules["lateWindowSeconds"] for mode in modes}:
         alike = [mode.id for mode in modes if mode.rules["lateWindowSeconds"] == seconds]
-        long_closed = Q(ends_at__lt=timezone.now() - timedelta(seconds=seconds) - _CLOCK_MARGIN)
+        long_closed = Q(ends_at__lt=now - timedelta(seconds=seconds) - margin)
         left_out = Q(state=ARCHIVED) & long_closed & ~Q(every="manual")
         for season in Season.objects.filter(mode_id__in=alike).exclude(left_out):
             seasons[season.mode_id].append(season)
-    return [Rulebook(mode, seasons[mode.id]) for mode in modes]
+    return [Rulebook(mode, seasons[mode.id], gaps[mode.game_id]) for mode in modes]
 
 
 def load_period(mode_id: int, slug: str) -> Period | None:

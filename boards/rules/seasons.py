@@ -23,6 +23,9 @@ from boards.rules.rulebook import (
 )
 from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
+from leaderboard_site.stores.postgres import Statements
+
+sql = Statements(__file__)
 
 MAX_ATTEMPTS = 1_000_000
 # The fields that make a season a tournament, by their names in the API.
@@ -147,9 +150,22 @@ def _check_move(book: Rulebook, present: Period, wanted: Period, now: datetime) 
         detail = f"{present.slug} has scores, so its start cannot move."
         raise Problem("state_conflict", detail, field="startsAt")
     shortened = wanted.ends_at and (present.ends_at is None or wanted.ends_at < present.ends_at)
-    if shortened and not wanted.contains(now + names.MAX_CLOCK_SKEW):
+    if shortened and wanted.ends_at and book.backup_at and book.backup_at <= wanted.ends_at:
+        # It may have been closed after the backup, and must get that end back.
+        latest = latest_achieved(book.mode_id, present.slug, wanted.ends_at)
+        if latest and latest >= wanted.ends_at:
+            detail = f"{present.slug} has a score from {latest.isoformat()}, so must end after it."
+            raise Problem("state_conflict", detail, field="endsAt")
+    elif shortened and not wanted.contains(now + names.MAX_CLOCK_SKEW):
         detail = f"{present.slug} has scores, so its new end must be over 5 minutes from now."
         raise Problem("state_conflict", detail, field="endsAt")
+
+
+def latest_achieved(mode_id: int, slug: str, near: datetime) -> datetime | None:
+    """The date of the season's latest event, if that could be after `near`."""
+    since = near - names.MAX_CLOCK_SKEW
+    latest: datetime | None = sql("latest_achieved", mode=mode_id, season=slug, since=since)[0][0]
+    return latest
 
 
 def refuse_overlap(book: Rulebook, season: Period) -> None:

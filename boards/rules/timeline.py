@@ -31,8 +31,8 @@ class SeasonNow:
             return "Opens", starts_at
         if self.state == OPEN and ends_at:
             return "Closes", ends_at
-        if self.state == CLOSED and ends_at:
-            return "Review", ends_at + self.book.late_window
+        if self.state == CLOSED and ends_at and (until := self.book.end_of_late_window(ends_at)):
+            return "Review", until
         return None
 
     @property

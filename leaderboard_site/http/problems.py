@@ -22,12 +22,14 @@ STATUS_BY_CODE = {
     "season_mismatch": 422,
     "season_closed": 422,
     "achieved_in_future": 422,
+    "achieved_at_required": 422,
     "not_entered": 422,
     "no_attempts_left": 422,
     "rate_limited": 429,
     "internal_error": 500,
     "overloaded": 503,
     "board_rebuilding": 503,
+    "restoring": 503,
     "unavailable": 503,
 }
 

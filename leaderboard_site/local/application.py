@@ -11,9 +11,10 @@ from leaderboard_site.local.supervisor import Program, Supervisor
 from leaderboard_site.production import launch
 
 
-def prepare_database(supervisor: Supervisor, backup: Path | None) -> str:
+def prepare_database(supervisor: Supervisor, backup: Path | None, hold: bool) -> str:
     """Checks the stores, loads the backup if there is one, and migrates. Returns any warnings."""
-    step = python.command(prepare.__name__, *([str(backup)] if backup else []))
+    arguments = ([str(backup)] if backup else []) + (["--hold"] if hold else [])
+    step = python.command(prepare.__name__, *arguments)
     supervisor.run(_program(supervisor.data, "migrate", step))
     return supervisor.data.recall(prepare.WARNINGS)
 

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def text(
         "",
         *(f"  {label:<12}{fact}" for label, fact in facts.items()),
         "",
+        *_hold_lines(data, flowrank),
         *(_demo_lines(data, url) if with_demo else []),
         "Add a game of your own, and get a key for it:",
         "",
@@ -46,6 +48,11 @@ def text(
         "Ctrl-C stops everything; the data is kept.",
     ]
     return "\n".join(lines)
+
+
+def _hold_lines(data: DataDir, flowrank: str) -> list[str]:
+    hold = data.recall(prepare.HOLD)
+    return [*textwrap.wrap(hold, 100), "", f"  {flowrank} resume", ""] if hold else []
 
 
 def _demo_lines(data: DataDir, url: str) -> list[str]:

@@ -24,7 +24,13 @@ from leaderboard_site.production import launch
 
 
 def run(
-    path: Path, port: int, *, with_demo: bool, backup: Path | None, say: Callable[[str], None]
+    path: Path,
+    port: int,
+    *,
+    with_demo: bool,
+    backup: Path | None,
+    hold: bool,
+    say: Callable[[str], None],
 ) -> None:
     _restore_environment()
     launch.allow_many_connections()
@@ -34,7 +40,7 @@ def run(
             _stop_on_signals(supervisor)
             say(f"Starting FlowRank in {data.root}")
             try:
-                _serve(supervisor, port, with_demo, backup, say)
+                _serve(supervisor, port, with_demo, backup, hold, say)
             except StopRequested:
                 say("Stopping.")
     except OSError as error:
@@ -48,6 +54,7 @@ def _serve(
     port: int,
     with_demo: bool,
     backup: Path | None,
+    hold: bool,
     say: Callable[[str], None],
 ) -> None:
     data = supervisor.data
@@ -72,7 +79,7 @@ def _serve(
                 or data.read_env().get("METRICS_TOKEN", secrets.token_hex(24)),
             }
         )
-        if warnings := application.prepare_database(supervisor, backup):
+        if warnings := application.prepare_database(supervisor, backup, hold):
             say(warnings)
         application.start(supervisor, port)
         # Made-up matches and keys have no place in the user's own database, or a restored one.

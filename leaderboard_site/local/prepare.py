@@ -1,5 +1,6 @@
 """The start-up step that checks the stores, migrates, and makes the console's first account."""
 
+import argparse
 import io
 import os
 import sys
@@ -15,6 +16,7 @@ ADMIN = "admin"
 ADMIN_PASSWORD = "admin-password"
 ADMIN_PASSWORD_WORKS = "admin-password-works"
 RESTORED = "restored"
+HOLD = "hold"
 WARNINGS = "warnings"
 
 
@@ -29,19 +31,33 @@ def ensure_admin(data: DataDir) -> None:
     data.remember(ADMIN_PASSWORD_WORKS, "yes" if works else "")
 
 
-def prepare(data: DataDir, backup: str | None = None) -> None:
+def prepare(data: DataDir, backup: str | None, hold: bool) -> None:
     if backup:
         call_command("restore", backup)
         data.remember(RESTORED, "yes")
     warnings = io.StringIO()
     call_command("migrate", interactive=False, skip_checks=False, stderr=warnings)
     data.remember(WARNINGS, warnings.getvalue())
+    if hold:
+        call_command("hold")
+        data.remember(RESTORED, "yes")
+    data.remember(HOLD, _describe_hold())
     ensure_admin(data)
 
 
+def _describe_hold() -> str:
+    from boards import restores  # Run as a program, this module loads before Django's apps.
+
+    hold = restores.present_hold()
+    return restores.describe(hold) if hold else ""
+
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("backup", nargs="?")
+    parser.add_argument("--hold", action="store_true")
     django.setup()
     try:
-        prepare(DataDir(Path(os.environ["FLOWRANK_DATA"])), *sys.argv[1:])
+        prepare(DataDir(Path(os.environ["FLOWRANK_DATA"])), **vars(parser.parse_args()))
     except CommandError as error:
         sys.exit(str(error))

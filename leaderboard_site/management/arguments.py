@@ -1,6 +1,7 @@
 """Types of command-line arguments."""
 
 from argparse import ArgumentTypeError
+from datetime import UTC, datetime
 
 
 def port(text: str) -> int:
@@ -13,3 +14,14 @@ def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
     return int(text)
+
+
+def past_moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a date such as 2026-01-31") from None
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if moment > datetime.now(UTC):
+        raise ArgumentTypeError(f"{text} is in the future")
+    return moment

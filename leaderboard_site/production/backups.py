@@ -43,6 +43,8 @@ def restore(path: Path) -> None:
     with path.open("rb") as dump:
         _run("pg_restore", "--single-transaction", "--no-owner", "--no-privileges", stdin=dump)
     with connection.cursor() as cursor:
+        # A dump of release 0.1.0 is recognised by these names, which could match by chance.
+        cursor.execute("UPDATE boards_databaserun SET name = name || '-restored'")
         cursor.execute("SET LOCAL statement_timeout = 0; ANALYZE")  # A dump holds no statistics.
 
 

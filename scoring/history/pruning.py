@@ -16,7 +16,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models.functions import Now
 
-from boards import audit, locks, names
+from boards import audit, locks, names, restores
 from boards.rules.calendar import ALL_TIME
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements
@@ -84,6 +84,7 @@ def prune(
     progress: Progress = unwatched,
 ) -> Iterator[Pruned]:
     """Yields each partition once it is gone."""
+    restores.refuse_during_hold("Nothing is pruned")
     with locks.try_job(locks.Job.PRUNE) as locked:
         if not locked:
             detail = "Another prune is running, or is being cleared up after. Try again later."

@@ -12,6 +12,7 @@ from django.db import transaction
 from boards import audit, locks, names
 from boards.models import Mode, Season
 from boards.models.standings import HAS_INDEX
+from boards.rules import interruptions
 from boards.rules.rulebook import (
     CLOSED,
     FINALIZED,
@@ -32,10 +33,12 @@ from scoring.seasons import announcements
 log = logging.getLogger(__name__)
 
 RETRY_AFTER = timedelta(seconds=10)
+LOOK_AGAIN_AFTER = timedelta(seconds=2)
 
 
 def step_due_seasons(now: datetime) -> None:
     """A transaction a mode. Those with a season to open go first, since players are waiting."""
+    interruptions.notice()
     opening = Mode.objects.filter(next_opening_at__lte=now).values_list("id", flat=True)
     stepping = Season.objects.filter(next_step_at__lte=now).order_by("next_step_at", "id")
     for mode_id in dict.fromkeys([*opening, *stepping.values_list("mode_id", flat=True)]):
@@ -88,6 +91,8 @@ def _has_spare_indexes(season: Season) -> bool:
 
 def catch_up(book: Rulebook, season: Season, now: datetime) -> None:
     """Take every step that is due, and note when the next will be. The caller owns the mode."""
+    if book.backup_at is not None:
+        return
     if season.state == SCHEDULED:  # It may have been moved after someone asked to finalize it.
         FinalizeRequest.objects.filter(season=season).delete()
     while (due_at := next_step_at(book, season)) is not None and due_at <= now:
@@ -95,13 +100,22 @@ def catch_up(book: Rulebook, season: Season, now: datetime) -> None:
             FinalizeRequest.objects.get_or_create(season=season, defaults={"actor": audit.SCHEDULE})
             due_at = None
             break
+        if season.state == CLOSED:
+            due_at = _end_of_late_window(book, season, now)
+            if due_at > now:
+                break
         move_on(book, season, audit.SCHEDULE, since=due_at, now=now)
     season.next_step_at = names.EPOCH if _has_spare_indexes(season) else due_at
     season.save(update_fields=["next_step_at"])
 
 
+def _end_of_late_window(book: Rulebook, season: Season, now: datetime) -> datetime:
+    """While an interruption keeps the window open, when to look again."""
+    return (season.ends_at and book.end_of_late_window(season.ends_at)) or now + LOOK_AGAIN_AFTER
+
+
 def next_step_at(book: Rulebook, season: Season) -> datetime | None:
-    """When the recorded state ends; None if only a person can end it."""
+    """When the recorded state ends, at the earliest; None if only a person can end it."""
     rules, since = book.rules, season.state_since or names.EPOCH
     if season.state == SCHEDULED:
         return season.starts_at or names.EPOCH

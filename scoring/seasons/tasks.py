@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from boards import locks
 from boards.locks import Job
+from boards.restores import unless_holding
 from leaderboard_site.celery import BACKGROUND, wake_up
 from scoring import deletion
 from scoring.leagues import rollover
@@ -15,6 +16,7 @@ LEAGUE_LANES = 2
 
 
 @wake_up(BACKGROUND)
+@unless_holding
 def step_seasons() -> None:
     with locks.try_job(Job.STEP_SEASONS) as locked:
         if locked:
@@ -22,6 +24,7 @@ def step_seasons() -> None:
 
 
 @wake_up(BACKGROUND)
+@unless_holding
 def move_leagues() -> None:
     """A slow league keeps one lane, and the others go by in the next."""
     for lane in range(LEAGUE_LANES):
@@ -32,6 +35,7 @@ def move_leagues() -> None:
 
 
 @wake_up(BACKGROUND)
+@unless_holding
 def review_seasons() -> None:
     with locks.try_job(Job.REVIEW) as locked:
         for season_id in review.due().values_list("id", flat=True) if locked else ():
@@ -39,6 +43,7 @@ def review_seasons() -> None:
 
 
 @wake_up(BACKGROUND)
+@unless_holding
 def finalize(lane: int) -> None:
     """One worker to a lane, which leaves the others free however many seasons end at once."""
     with locks.try_job(Job.FINALIZE_LANE, lane) as locked:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import msgspec
 from django.db import transaction
 
-from boards import audit, names
+from boards import audit, names, restores
 from boards.models import Mode, Season
 from boards.rules.rulebook import (
     CLOSED,
@@ -18,14 +18,11 @@ from boards.rules.rulebook import (
     Rulebook,
     rulebook_of,
 )
-from boards.rules.seasons import new_row, own_mode, refuse_overlap
+from boards.rules.seasons import latest_achieved, new_row, own_mode, refuse_overlap
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements
 from scoring.models import FinalizeRequest
 from scoring.seasons import lifecycle, review
 from scoring.verifying import drift
-
-sql = Statements(__file__)
 
 _INSTANT = timedelta(microseconds=1)
 
@@ -34,6 +31,7 @@ def transition(
     actor: audit.Actor, mode_id: int, slug: str, to: str, reason: str, now: datetime
 ) -> Season:
     """Enter the next state now. Finalizing is only asked for here, and is done by a worker."""
+    restores.refuse_during_hold("No season changes its state")
     if to == FINALIZED:
         with transaction.atomic():
             _, season = _owned_season(mode_id, slug, now)
@@ -86,6 +84,7 @@ def request_revision(
 ) -> Season:
     """Have a final season finalized again. The same request, while that is under way, joins it."""
     reason = names.reason(reason, required=True)
+    restores.refuse_during_hold("No season is revised")
     _, season = _owned_season(mode_id, slug, now)
     if season.state not in FINAL:
         raise Problem("state_conflict", f"{slug} is {season.state}. Finalize it first.")
@@ -128,7 +127,5 @@ def _move_dates(book: Rulebook, season: Season, to: str, now: datetime) -> None:
         season.starts_at = now
         return
     # The season must still contain every event that it has acknowledged, and some are dated ahead.
-    ((latest,),) = sql(
-        "latest_achieved", mode=book.mode_id, season=season.slug, since=now - names.MAX_CLOCK_SKEW
-    )
+    latest = latest_achieved(book.mode_id, season.slug, now)
     season.ends_at = max(now, *(at + _INSTANT for at in (latest, season.starts_at) if at))

@@ -2,11 +2,13 @@ from datetime import UTC, datetime
 
 from django.db import transaction
 
+from boards.restores import unless_holding
 from leaderboard_site.celery import BACKGROUND, wake_up
 from scoring.webhooks import attempts, sender
 
 
 @wake_up(BACKGROUND)
+@unless_holding
 def send() -> None:
     sender.send_due()
 

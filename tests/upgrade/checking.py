@@ -8,6 +8,7 @@ import time_machine
 from django.conf import settings
 from django.contrib.auth.models import User
 
+from boards import restores
 from leaderboard_site.console.sign_in import second_factor
 from tests.console import staff
 from tests.support.client import GameClient, body_of, problem_of, scores
@@ -24,6 +25,8 @@ def check(release):
     with psycopg.connect(settings.DATABASE_URL) as database:
         database.execute(release.dump())
     _run("migrate")
+    assert restores.is_holding()  # Loading a dump is a restore.
+    _run("resume")
     # At the time of the dump, no season or token has ended since.
     with (
         time_machine.travel(datetime.fromisoformat(facts["storedAt"])),

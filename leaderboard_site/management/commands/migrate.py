@@ -7,6 +7,8 @@ from django.core.management.commands import migrate
 from django.db import OperationalError, connection
 from psycopg.errors import LockNotAvailable
 
+from boards.models import Interruption
+from boards.rules import interruptions
 from leaderboard_site.production import checks
 from leaderboard_site.stores import pooling
 from leaderboard_site.stores.postgres import is_outage
@@ -46,5 +48,8 @@ class Command(migrate.Command):
                 cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATING])
                 cursor.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_PATIENCE])
             super().handle(*args, **options)
-            if Partition._meta.db_table in connection.introspection.table_names():
+            tables = connection.introspection.table_names()
+            if Interruption._meta.db_table in tables:
+                interruptions.notice()
+            if Partition._meta.db_table in tables:
                 partitions.tend()  # A restored database may lack the one that its next event needs.

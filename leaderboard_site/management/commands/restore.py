@@ -6,6 +6,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
+from boards import restores
 from leaderboard_site.cli import FlowRankCommand
 from leaderboard_site.production import backups
 
@@ -25,4 +26,7 @@ class Command(FlowRankCommand):
             raise CommandError(error) from None
         except OSError as error:
             raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
-        self.stdout.write(f"Restored {file}. Run `flowrank migrate`, then start the processes.")
+        self.stdout.write(
+            f"Restored {file}. Run `flowrank migrate`, then start the processes. They will hold "
+            f"seasons, rewards and players' reads. {restores.WHAT_TO_DO}"
+        )

@@ -42,13 +42,25 @@ class Command(BaseCommand):
             metavar="FILE",
             help="fill a new install from this backup; it never runs the demo",
         )
+        parser.add_argument(
+            "--hold",
+            action="store_true",
+            help="begin the hold that follows a restore, for data that was put back by other means",
+        )
 
     def handle(
-        self, *args: Any, data: Path, port: int, no_demo: bool, restore: Path | None, **options: Any
+        self,
+        *args: Any,
+        data: Path,
+        port: int,
+        no_demo: bool,
+        restore: Path | None,
+        hold: bool,
+        **options: Any,
     ) -> None:
         backup = restore.absolute() if restore else None
         try:
-            install.run(data, port, with_demo=not no_demo, backup=backup, say=self.say)
+            install.run(data, port, with_demo=not no_demo, backup=backup, hold=hold, say=self.say)
         except StartError as error:
             raise CommandError(error) from None
 

@@ -1,7 +1,6 @@
 import time
-from argparse import ArgumentTypeError
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +8,10 @@ from django.core.management.base import CommandError, CommandParser
 
 from boards import audit
 from leaderboard_site.cli import FlowRankCommand
+from leaderboard_site.management import arguments
 from scoring.history import pruning
 
 PROGRESS_LINE_SECONDS = 5.0
-
-
-def _moment(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a date such as 2026-01-31") from None
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    if moment > datetime.now(UTC):
-        raise ArgumentTypeError(f"{text} is in the future")
-    return moment
 
 
 class Command(FlowRankCommand):
@@ -34,7 +23,7 @@ class Command(FlowRankCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
             "--before",
-            type=_moment,
+            type=arguments.past_moment,
             required=True,
             metavar="DATE",
             help="drop only events received before this date or time, in UTC unless it says",

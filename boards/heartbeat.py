@@ -1,0 +1,28 @@
+"""A web process's report that it can take scores. A gap between reports is a recorded outage."""
+
+import asyncio
+import logging
+
+from django.db import DatabaseError, InterfaceError
+
+from boards.models import Cause
+from boards.rules import interruptions
+from leaderboard_site.regions import fence
+from leaderboard_site.stores.postgres import Threads
+
+log = logging.getLogger(__name__)
+
+# A thread of its own, so that a web process which is only busy does not look absent.
+_thread = Threads("heartbeat", 1)
+
+
+async def keep_reporting() -> None:
+    while True:
+        try:
+            if fence.may_write():
+                await _thread.run(
+                    interruptions.report_working, Cause.OUTAGE, None, [interruptions.WEB]
+                )
+        except (DatabaseError, InterfaceError) as error:
+            log.info("Could not report that this web process works: %s", error)
+        await asyncio.sleep(interruptions.REPORT_EVERY_SECONDS)

@@ -1,0 +1,100 @@
+"""The hold that follows a restore.
+
+A restored database lacks what happened after its backup. Until a person has put that back and
+resumed, nothing that depends on it may be made final, sent out, or shown to players.
+"""
+
+import functools
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import ParamSpec
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from boards import audit
+from boards.catalog import catalog
+from boards.models import Cause, Game, Interruption
+from boards.rules import interruptions
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores.postgres import Statements
+
+sql = Statements(__file__)
+
+Arguments = ParamSpec("Arguments")
+
+WHAT_TO_DO = (
+    "Have your game servers send again what they sent after the backup, then run "
+    "`flowrank resume`, with `--from DATABASE_URL` if the old database still answers."
+)
+READERS_RETRY_AFTER = timedelta(seconds=5)
+
+
+def is_holding() -> bool:
+    """It only reads, so it also answers on a standby."""
+    return bool(sql("is_holding")[0][0])
+
+
+def present_hold() -> Interruption | None:
+    return Interruption.objects.filter(cause=Cause.RESTORE, ends_at=None).first()
+
+
+def describe(hold: Interruption) -> str:
+    return (
+        f"This database was restored to {hold.starts_at:%Y-%m-%d %H:%M:%S} UTC and is on hold: "
+        f"seasons, rewards, webhooks and players' reads wait. {WHAT_TO_DO}"
+    )
+
+
+def begin_hold(actor: audit.Actor, since: datetime | None = None) -> Interruption:
+    """For a restore that cannot be recognised. A hold that is on can only start sooner."""
+    interruptions.notice()
+    with transaction.atomic():
+        starts_at = since or interruptions.sql("backup_time")[0][0]
+        hold, is_new = Interruption.objects.get_or_create(
+            cause=Cause.RESTORE, ends_at=None, defaults={"starts_at": starts_at}
+        )
+        if is_new or starts_at < hold.starts_at:
+            hold.starts_at = starts_at
+            hold.save(update_fields=["starts_at"])
+            _record_in_every_game(actor, "restore.hold", hold)
+    return hold
+
+
+@transaction.atomic
+def resume(actor: audit.Actor, hold_id: int) -> bool:
+    """End this hold. False if it had ended already."""
+    hold = Interruption.objects.filter(id=hold_id, cause=Cause.RESTORE)
+    if not hold.filter(ends_at=None).update(ends_at=Now()):
+        return False
+    _record_in_every_game(actor, "restore.resume", hold.get())
+    return True
+
+
+def _record_in_every_game(actor: audit.Actor, action: str, hold: Interruption) -> None:
+    for game in Game.objects.all():
+        audit.record(actor, game.id, action, game.slug, backupAt=hold.starts_at)
+
+
+def unless_holding(work: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """For a task. Its work is rows, which are found again once the hold has ended."""
+
+    @functools.wraps(work)
+    def held(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        if not is_holding():
+            work(*args, **kwargs)
+
+    return held
+
+
+def refuse_during_hold(what_waits: str) -> None:
+    if is_holding():
+        detail = f"{what_waits} during the hold that follows a restore. {WHAT_TO_DO}"
+        raise Problem("state_conflict", detail)
+
+
+async def refuse_reader_during_hold() -> None:
+    """For anyone without a key. Players who hid or were erased after the backup are back."""
+    if await catalog.get(is_holding):
+        detail = "The service is being restored from a backup. Try again later."
+        raise Problem("restoring", detail, retry_after=READERS_RETRY_AFTER)

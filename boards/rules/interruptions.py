@@ -1,0 +1,89 @@
+"""Recording when scores could not get in, and lengthening late windows by that time.
+
+Each intake says every few seconds that it works. Whoever finds one silent opens an interruption
+that starts at its last report, and the next report closes it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from boards.models import Cause, Interruption
+from leaderboard_site.stores.postgres import Call, Statements, as_json, in_one_round_trip
+
+sql = Statements(__file__)
+
+WEB = "web"
+REPORT_EVERY_SECONDS = 2
+SILENT_AFTER = timedelta(seconds=6)
+# A consumer that never returns must not keep seasons open for good. By default, Kafka has dropped
+# its messages after this long.
+CONSUMER_AWAITED = timedelta(days=7)
+KEPT = timedelta(days=30)
+
+
+class Gap(NamedTuple):
+    """An interruption as a rulebook holds it. It has no end while it lasts."""
+
+    starts_at: datetime
+    ends_at: datetime | None
+    cause: str
+
+
+def notice() -> None:
+    """Open the interruptions that have begun, so that a decision on lateness can allow for them."""
+    in_one_round_trip(*_noticing())
+
+
+def report_working(cause: Cause, game_id: int | None, intakes: Collection[str]) -> None:
+    named = {"cause": cause.value, "game": game_id, "names": as_json(sorted(intakes))}
+    in_one_round_trip(
+        *_noticing(), sql.call("report", **named), sql.call("close", silent_after=SILENT_AFTER)
+    )
+
+
+def stop_awaiting(game_id: int, name_prefix: str) -> int:
+    """Forget the game's intakes whose names begin so. Gives how many there were."""
+    forgetting = sql.call("forget", game=game_id, prefix=name_prefix)
+    closing = sql.call("close", silent_after=SILENT_AFTER)
+    return len(in_one_round_trip(forgetting, closing)[0])
+
+
+def tidy() -> None:
+    """A restore's interruption stays, since a league's rollover may be run again at any time."""
+    sql("tidy", awaited=CONSUMER_AWAITED, kept=KEPT)
+
+
+def _noticing() -> list[Call]:
+    return [
+        sql.call("commit_without_waiting"),
+        sql.call("open_for_restore"),
+        sql.call("open_for_silence", silent_after=SILENT_AFTER),
+    ]
+
+
+def of_games(game_ids: Collection[int]) -> dict[int, list[Gap]]:
+    """Each game's own and the whole install's, the earliest first."""
+    found = defaultdict(list)
+    rows = Interruption.objects.filter(Q(game=None) | Q(game_id__in=game_ids)).order_by("starts_at")
+    for game_id, *fields in rows.values_list("game_id", *Gap._fields):
+        for each in game_ids if game_id is None else [game_id]:
+            found[each].append(Gap(*fields))
+    return found
+
+
+def end_of_window(start: datetime, length: timedelta, gaps: Iterable[Gap]) -> datetime | None:
+    """When `length` has passed outside the gaps. None if one that has not ended comes first."""
+    end, counted_until = start + length, start
+    for gap in gaps:
+        if gap.starts_at >= end:
+            break
+        if gap.ends_at is None:
+            return None
+        if gap.ends_at > counted_until:
+            end += gap.ends_at - max(gap.starts_at, counted_until)
+            counted_until = gap.ends_at
+    return end

@@ -1,0 +1,54 @@
+-- name: commit_without_waiting
+-- A report that a crash loses only makes the outage start a moment sooner.
+SELECT set_config('synchronous_commit', 'off', true)
+
+-- name: backup_time
+-- The last moment that a restored database knows of.
+SELECT coalesce((SELECT working_at FROM boards_intake WHERE cause = 'outage'), now())
+
+-- name: open_for_restore
+WITH recognised AS (
+    UPDATE boards_databaseidentity SET identity = boards_database_identity()
+    WHERE identity <> boards_database_identity()
+    RETURNING true
+)
+INSERT INTO boards_interruption (cause, starts_at)
+SELECT 'restore', ({{backup_time}}) FROM recognised
+ON CONFLICT DO NOTHING
+
+-- name: open_for_silence
+-- In: silent_after.
+INSERT INTO boards_interruption (cause, game_id, starts_at)
+SELECT cause, game_id, min(working_at) FROM boards_intake AS intake
+WHERE working_at < now() - %(silent_after)s AND NOT EXISTS (
+    SELECT FROM boards_interruption
+    WHERE ends_at IS NULL AND cause = intake.cause AND game_id IS NOT DISTINCT FROM intake.game_id
+)
+GROUP BY cause, game_id ORDER BY cause, game_id
+ON CONFLICT DO NOTHING
+
+-- name: report
+-- In: cause, game, names (a JSON list).
+INSERT INTO boards_intake (name, cause, game_id, working_at)
+SELECT name, %(cause)s, %(game)s::bigint, now() FROM json_array_elements_text(%(names)s::json) AS name
+ON CONFLICT (name) DO UPDATE SET working_at = excluded.working_at
+
+-- name: close
+-- In: silent_after.
+UPDATE boards_interruption AS open SET ends_at = now()
+WHERE ends_at IS NULL AND cause <> 'restore' AND NOT EXISTS (
+    SELECT FROM boards_intake
+    WHERE cause = open.cause AND game_id IS NOT DISTINCT FROM open.game_id
+      AND working_at < now() - %(silent_after)s
+)
+
+-- name: forget
+-- In: game, prefix. Out: a row for each intake that is forgotten.
+DELETE FROM boards_intake WHERE game_id = %(game)s AND name ^@ %(prefix)s RETURNING name
+
+-- name: tidy
+-- In: awaited, kept.
+WITH abandoned AS (
+    DELETE FROM boards_intake WHERE cause = 'kafka' AND working_at < now() - %(awaited)s
+)
+DELETE FROM boards_interruption WHERE cause <> 'restore' AND ends_at < now() - %(kept)s
