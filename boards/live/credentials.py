@@ -15,6 +15,8 @@ _PASS_START = passes.PASS_START.encode()
 
 
 class _TokenQuery(shapes.Query):
+    ignores_others = True
+
     token: str = ""
 
 

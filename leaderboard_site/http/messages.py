@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 from django.http import HttpRequest
 
 from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem
+from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.stores.fairness import Room, lane, take_turn
 
 Parameters = TypeVar("Parameters", bound=shapes.Query)
@@ -22,6 +22,7 @@ Headers = Sequence[tuple[bytes, bytes]]
 MAX_BODY_BYTES = 4 * 1024 * 1024
 BODY_SECONDS = 30
 DISCARD_SECONDS = 0.5
+CACHE_BUSTER = "_"
 JSON_HEADERS = ((b"content-type", b"application/json"),)
 
 # A body up to this size costs less than its connection does, and is not accounted for.
@@ -62,6 +63,11 @@ class ApiRequest(HttpRequest):
     def query(self, shape: type[Parameters]) -> Parameters:
         parameters: Parameters = _parse_query(self._query_string, shape)
         return parameters
+
+    def check_query(self, shape: type[shapes.Query]) -> None:
+        """Refuse what does not fit. The result is cached, so a later `query` parses nothing."""
+        if self._query_string:
+            _parse_query(self._query_string, shape)
 
     @property
     def target(self) -> bytes:
@@ -159,7 +165,20 @@ def _parse_query(query_string: bytes, shape: Any) -> Any:
         pairs = parse_qsl(query_string.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise Problem("invalid_request", "The query string is not UTF-8.") from None
-    sent: dict[str, object] = dict(pairs)
-    for listed in sent.keys() & shape.repeated:
-        sent[listed] = [value for name, value in pairs if name == listed]
+    known = shape.__struct_encode_fields__
+    sent: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in shape.repeated:
+            sent.setdefault(name, []).append(value)
+        elif name in sent:
+            raise _refused_parameter(name, "may be sent only once to this endpoint", known)
+        elif name in known:
+            sent[name] = value
+        elif name != CACHE_BUSTER and not shape.ignores_others:
+            raise _refused_parameter(name, "is not a query parameter of this endpoint", known)
     return shapes.convert(sent, shape, from_text=True)
+
+
+def _refused_parameter(name: str, complaint: str, known: Sequence[str]) -> Problem:
+    shown = name[:100] or "An empty name"
+    return invalid(shown, f"{complaint}. It takes {', '.join(known) or 'none'}")

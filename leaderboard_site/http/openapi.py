@@ -26,17 +26,24 @@ def describe(
     responses: Mapping[Any, object],
     *,
     body: type | None = None,
-    query: type[Query] | None = None,
+    query: type[Query] = Query,
 ) -> Callable[[Method], Method]:
+    """The view also refuses any query parameter that `query` does not have."""
     problem = OpenApiResponse(ProblemBody, "A problem, with a stable `code`.")
     answers: dict[Any, Any] = {("default", "application/problem+json"): problem, **responses}
-    return extend_schema(
+    add_to_schema = extend_schema(
         operation_id=operation_id,
         summary=summary,
         request=body,
-        parameters=_parameters(query) if query else None,
+        parameters=_parameters(query),
         responses=answers,
     )
+
+    def decorate(method: Any) -> Any:
+        method.query_shape = query
+        return add_to_schema(method)
+
+    return decorate
 
 
 @require_safe

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 
 import msgspec
 
+from leaderboard_site.http.choices import choices_of
 from leaderboard_site.http.problems import Problem, invalid
 
 Parsed = TypeVar("Parsed")
@@ -24,10 +25,12 @@ class Shape(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
 
 
 class Query(msgspec.Struct, rename="camel"):
-    """The parameters of a URL. Others, such as a cache buster, are ignored."""
+    """The parameters of a URL. Any other is refused, except the cache-buster `_`."""
 
-    # Those that are lists, sent as `ids=a&ids=b`. Of any other, the last counts.
+    # Those that are lists, sent as `ids=a&ids=b`. No other may be sent twice.
     repeated: ClassVar[tuple[str, ...]] = ()
+    # Set on a shape that picks a few parameters out before the endpoint checks them all.
+    ignores_others: ClassVar[bool] = False
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -95,7 +98,7 @@ def decode_outline(body: bytes, shape: type[Parsed]) -> Parsed:
     try:
         return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=shape)
     except msgspec.ValidationError as error:
-        raise _explained(str(error)) from None
+        raise _explained(str(error), shape) from None
     except RecursionError:
         raise _too_deep() from None
     except (msgspec.DecodeError, UnicodeError) as error:
@@ -114,7 +117,7 @@ def convert(value: object, shape: type[Parsed], *, from_text: bool = False) -> P
     try:
         return msgspec.convert(value, shape, strict=not from_text)
     except msgspec.ValidationError as error:
-        raise _explained(str(error)) from None
+        raise _explained(str(error), shape) from None
     except UnicodeEncodeError as error:
         if field := _field_holding(error.object, value):
             raise invalid(field, "must not hold a lone surrogate") from None
@@ -140,15 +143,18 @@ _LOCATED = re.compile(r"(.*?)(?: - at `\$\.?([^`]*)`)?", re.DOTALL)
 _NAMED = re.compile(r"Object (contains unknown|missing required) field `(.*)`", re.DOTALL)
 
 
-def _explained(message: str) -> Problem:
+def _explained(message: str, shape: Any) -> Problem:
     located = _LOCATED.fullmatch(message)
     assert located is not None
     complaint, path = located.groups()
     if named := _NAMED.fullmatch(complaint):
         field = f"{path}.{named[2]}" if path else named[2]
         if named[1] == "missing required":
-            return invalid(field, "is required")
+            choices = choices_of(shape, field)
+            return invalid(field, "is required" + (f", and must be {choices}" if choices else ""))
         return invalid(field, "is not a known field; check its spelling or leave it out")
+    if path and (choices := choices_of(shape, path)):
+        return invalid(path, f"must be {choices}")
     complaint = complaint[0].lower() + complaint[1:].replace("`", "")
     if path:
         return invalid(path, f"is not valid: {complaint}")

@@ -78,6 +78,8 @@ class AsyncAPIView(APIView):
                         checked.user, checked.auth = found
                         break
                 self.initial(checked)
+                if query_shape := getattr(handler, "query_shape", None):  # Set by `describe`.
+                    request.check_query(query_shape)
                 answer = await handler(self, request, **kwargs)
         except Exception as error:
             answer = problem_reply(error)

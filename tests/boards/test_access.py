@@ -118,7 +118,8 @@ def test_credential_that_was_not_issued_is_refused(game):
 def test_key_is_not_taken_from_the_url(game):
     furnish(game)
     refused = game.read("solo", "top", by=ANONYMOUS, token=game.keys["server"])
-    assert problem_of(refused) == UNAUTHENTICATED
+    assert problem_of(refused) == (400, "invalid_request", "token")
+    assert game.keys["server"] not in refused.text
 
 
 def test_limited_key_submits_only_to_its_modes_and_scopes(game):

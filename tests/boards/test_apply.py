@@ -219,7 +219,10 @@ MISTAKES = {
     "timeZone = 'Berlin'": ".timeZone: must be an IANA name",
     "schedules = []": ".schedules: expected an array of length >= 1.",
     "schedules.every = 'day'": ".schedules: must be an array of tables",
-    "schedules = [{}]": ".schedules[0].every: is required.",
+    "schedules = [{}]": '.schedules[0].every: is required, and must be "day", "week", "month",',
+    "schedules = [{ every = 'day', finalize = 'never' }]": (
+        '.schedules[0].finalize: must be "auto" or "manual".'
+    ),
     "schedules = [{ Every = 'day' }]": ".schedules[0].Every: is not a known key. Did you mean",
     "schedules = [{ every = 'day', anchor = 2027-01-01T00:00:00 }]": (
         ".schedules[0].anchor: must be a date and a time with an offset"

@@ -76,10 +76,11 @@ def test_metadata_is_bounded(game, at_bound, past_bound):
 )
 def test_number_past_its_bound_is_refused_and_not_clamped(game, what, field, good, bad):
     furnish(game)
+    whose = {"playerId": "ava"} if what == "friends" else {}
     for value in good:
-        body_of(game.read("solo", what, playerId="ava", **{field: value}))
+        body_of(game.read("solo", what, **whose, **{field: value}))
     for value in [*bad, -1, 1.5, "ten", ""]:
-        refused = game.read("solo", what, playerId="ava", **{field: value})
+        refused = game.read("solo", what, **whose, **{field: value})
         assert problem_of(refused) == (*INVALID, field), value
 
 

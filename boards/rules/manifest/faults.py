@@ -6,10 +6,11 @@ import re
 from collections.abc import Collection, Iterator
 from datetime import date, time
 from decimal import Decimal
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
 
+from leaderboard_site.http.choices import choices_of
 from leaderboard_site.http.problems import Problem
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
@@ -87,7 +88,9 @@ def _table_faults(key: str, table: dict[str, Any], shape: type[msgspec.Struct]) 
             yield f"{key_of(key, name)}: is not a known key. {advice}"
     for name, field in fields.items():
         if field.required and name not in given:
-            yield f"{key_of(key, name)}: is required."
+            choices = choices_of(field.type)
+            advice = f", and must be {choices}" if choices else ""
+            yield f"{key_of(key, name)}: is required{advice}."
 
 
 def _near_miss(name: str, known: Collection[str]) -> str | None:
@@ -100,8 +103,8 @@ def _near_miss(name: str, known: Collection[str]) -> str | None:
 
 
 def _complaint(message: str, value: object, wanted: Any) -> str:
-    if get_origin(wanted) is Literal:
-        return f"must be {' or '.join(map(json.dumps, get_args(wanted)))}"
+    if choices := choices_of(wanted):
+        return f"must be {choices}"
     if re.match(r"Expected `datetime|Invalid RFC3339", message):
         return "must be a date and a time with an offset, such as 2027-01-04T18:00:00Z"
     if isinstance(value, date | time) and message.startswith("Expected `str"):
