@@ -7,6 +7,7 @@ from boards import audit, locks
 from boards.models import Board
 from boards.ranking import index
 from boards.ranking.index import Layout
+from boards.results import grant_ids
 from boards.rules.seasons import own_mode
 from leaderboard_site.http.problems import invalid
 from leaderboard_site.stores import redis
@@ -44,6 +45,7 @@ def delete_mode(actor: audit.Actor, mode_id: int, confirmation: str | None) -> N
         ],
     )
     audit.record(actor, mode.game_id, "mode.delete", mode.slug, rules=mode.rules)
+    grant_ids.start_next_series(mode)
     mode.delete()
 
 

@@ -13,7 +13,16 @@ from boards.models.players import (
     PlayerChange,
     Visibility,
 )
-from boards.models.results import FinalAward, FinalBoard, FinalEntry, Revision, RevisionChange
+from boards.models.results import (
+    FinalAward,
+    FinalBoard,
+    FinalEntry,
+    GrantSeries,
+    Revision,
+    RevisionChange,
+    WithheldGrant,
+    WithheldState,
+)
 from boards.models.runs import DatabaseRun
 from boards.models.standings import Board, Standing
 
@@ -33,6 +42,7 @@ __all__ = [
     "FormerCountry",
     "Friendship",
     "Game",
+    "GrantSeries",
     "Intake",
     "Interruption",
     "LeagueSeason",
@@ -50,4 +60,6 @@ __all__ = [
     "Standing",
     "TierMove",
     "Visibility",
+    "WithheldGrant",
+    "WithheldState",
 ]

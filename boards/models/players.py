@@ -28,6 +28,8 @@ class Player(models.Model):
     visibility = models.TextField(choices=Visibility, db_default=Visibility.PUBLIC.value)
     # The time of the newest word on name or country. An older event does not change them.
     described_at = models.DateTimeField(null=True)
+    # Stands for an erased player in their grants' IDs: see `boards.results.grant_ids`.
+    winner_hash = models.BinaryField(null=True)
 
     class Meta:
         constraints = [
@@ -63,6 +65,26 @@ class Player(models.Model):
                     "INSERT INTO boards_formercountry (player_id, country) "
                     "VALUES (OLD.id, OLD.country); RETURN NULL;"
                 ),
+            ),
+            # Grants keep their IDs when a player on a final board loses their own ID.
+            pgtrigger.Trigger(
+                name="keep_winner_hash",
+                when=pgtrigger.Before,
+                operation=pgtrigger.UpdateOf("external_id"),
+                condition=pgtrigger.Q(
+                    old__external_id__df=pgtrigger.F("new__external_id"),
+                    old__winner_hash__isnull=True,
+                ),
+                func="""
+                    IF EXISTS (SELECT FROM boards_finalentry WHERE player_id = OLD.id) OR EXISTS (
+                        SELECT FROM boards_standing WHERE player_id = OLD.id
+                        AND (SELECT is_sealed FROM boards_season WHERE id = season_id)
+                    ) THEN
+                        SELECT sha256(convert_to('winner:' || OLD.external_id, 'UTF8') || secret)
+                        INTO NEW.winner_hash FROM boards_game WHERE id = OLD.game_id;
+                    END IF;
+                    RETURN NEW;
+                """,
             ),
             # A ban outlasts erasure: whoever next has that ID inherits it.
             pgtrigger.Trigger(

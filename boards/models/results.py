@@ -4,9 +4,24 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from boards.models.conventions import append_only, reference
+from boards.models.games import Game
 from boards.models.modes import Season
 from boards.models.players import Player
 from boards.models.standings import Board
+
+
+class GrantSeries(models.Model):
+    """How often a mode's results have been thrown away. It outlives the mode.
+
+    The number is part of every grant's ID, so a mode that is made again gives new ones.
+    """
+
+    game = models.ForeignKey(Game, models.CASCADE, related_name="+", db_index=False)
+    mode_slug = models.CharField(max_length=64)
+    number = models.IntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["game", "mode_slug"], name="series_once")]
 
 
 class Revision(models.Model):
@@ -18,6 +33,8 @@ class Revision(models.Model):
     actor = models.TextField()
     reason = models.TextField(blank=True)
     tiers = models.JSONField()  # The reward tiers as they were defined.
+    # The mode's `GrantSeries` at the season's first revision. Null if release 0.1.0 made that.
+    grant_series = models.IntegerField(null=True)
 
     class Meta:
         ordering = ["-number"]
@@ -94,3 +111,40 @@ class RevisionChange(models.Model):
     class Meta:
         indexes = [models.Index(fields=["revision", "id"], name="changes_by_revision")]
         triggers = append_only(until_gone=("board_id", "boards_board"))
+
+
+class WithheldState(models.TextChoices):
+    WAITING = "waiting"  # For a moderator's decision.
+    UPHELD = "upheld"  # The decision went against the winner, so it waits for a manager's revision.
+    RELEASED = "released"
+    REPLACED = "replaced"  # It was still withheld when the next revision was made.
+
+
+class WithheldGrant(models.Model):
+    """A grant that a revision did not announce, because its winner had an open case.
+
+    Each revision has its own rows, and only those of the latest change. So a webhook message that
+    is sent late still lists what it would have listed at once.
+    """
+
+    PENDING = (WithheldState.WAITING, WithheldState.UPHELD)
+
+    season = models.ForeignKey(Season, models.CASCADE, related_name="withheld_grants")
+    revision = reference(Revision)
+    board = reference(Board)
+    player = reference(Player)
+    tier = models.TextField()
+    rank = models.IntegerField()
+    state = models.TextField(choices=WithheldState, default=WithheldState.WAITING)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["revision", "player", "board"], name="withheld_once")
+        ]
+        indexes = [
+            models.Index(
+                fields=["season"],
+                condition=models.Q(state__in=["waiting", "upheld"]),
+                name="grants_still_withheld",
+            )
+        ]

@@ -3,7 +3,6 @@
 So finalizing costs the same whether a tier rewards three players or half of fifty million.
 """
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -15,7 +14,8 @@ import msgspec
 from boards import names
 from boards.models import FinalAward, Revision, RevisionChange, Season
 from boards.ranking.ordering import Ranking
-from boards.results import tied_tiers
+from boards.results import grant_ids, tied_tiers
+from boards.results.grant_ids import Winner
 from boards.rules.definition import Tier
 from boards.rules.leagues import reward_scopes
 from leaderboard_site.http.shapes import Shape
@@ -130,18 +130,13 @@ class Payout:
     def page(self, offset: int, limit: int) -> list[Grant]:
         named = {"revision": self.revision.id, "number": self.revision.number}
         rows = sql("grants", **named, first=offset + 1, last=offset + limit)
-        return [self.grant(*row) for row in rows]
+        return [self.grant(tier, scope, rank, Winner(*who)) for tier, scope, rank, *who in rows]
 
-    def grant(
-        self, tier_id: str, scope: str, rank: int, player: int, player_id: str | None
-    ) -> Grant:
+    def grant(self, tier_id: str, scope: str, rank: int, winner: Winner) -> Grant:
         mode = self._season.mode
-        # By the player's row, so the ID gives nothing away once the player is erased.
-        named = f"{mode.uid}:{self._season.slug}:{scope}:{tier_id}:{player}".encode()
-        digest = hashlib.blake2b(named, key=bytes(mode.game.secret), digest_size=16).hexdigest()
-        player_id, team_id = names.player_or_team(player_id)
+        player_id, team_id = names.player_or_team(winner.stored_id)
         return Grant(
-            f"grant_{digest}",
+            grant_ids.grant_id(self.revision, scope, tier_id, winner),
             mode.game.slug,
             mode.slug,
             self._season.slug,
@@ -163,14 +158,14 @@ def granted_and_revoked(
     before = Payout(Revision.objects.get(season=revision.season, number=revision.number - 1))
     granted, revoked = [], []
     for change in changes:
-        who = (change.player.id, change.player.external_id)
+        who = Winner.of(change.player)
         scope = change.board.scope
         if change.tier == change.previous_tier:
             continue
         if change.tier and change.rank:
-            granted.append(now.grant(change.tier, scope, change.rank, *who))
+            granted.append(now.grant(change.tier, scope, change.rank, who))
         if change.previous_tier and change.previous_rank:
-            revoked.append(before.grant(change.previous_tier, scope, change.previous_rank, *who))
+            revoked.append(before.grant(change.previous_tier, scope, change.previous_rank, who))
     return granted, revoked
 
 
@@ -180,7 +175,7 @@ def of_player(game_id: int, player_id: str, offset: int, limit: int) -> list[Gra
     found = Revision.objects.select_related("season__mode__game")
     revisions = found.in_bulk([row[0] for row in rows])
     return [
-        Payout(revisions[revision_id]).grant(tier_id, scope, rank, player, player_id)
-        for revision_id, tier_id, scope, rank, player in rows
+        Payout(revisions[revision_id]).grant(tier_id, scope, rank, Winner(*who))
+        for revision_id, tier_id, scope, rank, *who in rows
         if revision_id in revisions
     ]

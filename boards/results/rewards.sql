@@ -21,9 +21,9 @@ SELECT coalesce(max(last_grant), 0) FROM boards_finalaward WHERE revision_id = %
 
 -- name: grants
 -- In: revision, number (the revision's), first and last (numbers of grants).
--- Out: tier, scope, rank, player's row ID, player ID.
+-- Out: tier, scope, rank, and the fields of `Winner`.
 SELECT tier, (SELECT scope FROM boards_board WHERE id = award.board_id), entry.rank, player_id,
-       (SELECT external_id FROM boards_player WHERE id = player_id)
+       external_id, winner_hash
 FROM (
     SELECT *, last_grant - last_place AS shift FROM boards_finalaward
     WHERE revision_id = %(revision)s AND last_grant >= %(first)s::bigint
@@ -36,19 +36,21 @@ LATERAL (
                     AND least(last_place, %(last)s::bigint - shift)
     OFFSET 0
 ) AS entry
+LEFT JOIN LATERAL (
+    SELECT external_id, winner_hash FROM boards_player WHERE id = player_id OFFSET 0
+) AS winner ON true
 WHERE first_place + shift <= %(last)s::bigint
 ORDER BY last_grant, place
 
 -- name: of_player
--- In: game, player (ID), offset, limit. Out: revision's row ID, tier, scope, rank, player's row ID.
-SELECT revision.id, award.tier, board.scope, coalesce(entry.shared_rank, entry.place), entry.player_id
+-- In: game, player (ID), offset, limit.
+-- Out: revision's row ID, tier, scope, rank, and the fields of `Winner`.
+SELECT revision.id, award.tier, board.scope, coalesce(entry.shared_rank, entry.place),
+       winner.id, winner.external_id, winner.winner_hash
 FROM (
-    SELECT * FROM boards_finalentry
-    WHERE player_id = (
-        SELECT id FROM boards_player WHERE game_id = %(game)s AND external_id = %(player)s
-    )
-    OFFSET 0
-) AS entry
+    SELECT * FROM boards_player WHERE game_id = %(game)s AND external_id = %(player)s
+) AS winner
+CROSS JOIN LATERAL (SELECT * FROM boards_finalentry WHERE player_id = winner.id OFFSET 0) AS entry
 JOIN boards_board AS board ON board.id = entry.board_id
 JOIN boards_season AS season ON season.id = board.season_id AND season.revision = entry.revision
 JOIN boards_revision AS revision

@@ -16,7 +16,7 @@ from django.db.models import Q, Sum
 from boards import audit, locks
 from boards.models import FinalBoard, Revision, Season
 from boards.ranking import in_sql
-from boards.results import rewards
+from boards.results import grant_ids, rewards
 from boards.results.export import checksums_of
 from boards.rules.definition import Tier
 from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook
@@ -120,6 +120,7 @@ def _add_revision(
         actor=request.actor,
         reason=request.reason,
         tiers=msgspec.to_builtins(tiers),
+        grant_series=before.grant_series if before else grant_ids.current_series(season.mode),
     )
     awards = rewards.resolve(tiers, boards, book.rules.ranking)
     rewards.fix(revision, awards)

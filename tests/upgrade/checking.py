@@ -45,6 +45,7 @@ def check(release):
         _credentials_work(game, facts)
         _staff_sign_in(game, facts)
         _old_events_are_duplicates(game, facts["events"])
+        _grants_keep_their_ids(game, release.answers())
         _ranking_goes_on(game, facts["decision"])
 
 
@@ -90,6 +91,22 @@ def _old_events_are_duplicates(game, events):
     for event in events:
         assert body_of(game.post(event), 200, 202)["duplicate"]
         assert problem_of(game.post(event | {"score": 1}))[:2] == (409, "event_conflict")
+
+
+def _grants_keep_their_ids(game, answers):
+    """In a new revision of each final season, and after one of its winners is erased."""
+    stored = {path: was for path, was in answers.items() if path.endswith("/rewards")}
+    assert stored
+    body_of(game.call("DELETE", "players/zoë"), 200, 202)
+    wait_until_nothing_is_owed()
+    for path, was in stored.items():
+        revisions = path.removesuffix("rewards") + "revisions"
+        body_of(game.call("POST", revisions, {"reason": "After the upgrade"}), 201, 202)
+        wait_until_nothing_is_owed()
+        now = game.get(path)
+        assert now["revision"] == was["revision"] + 1
+        before, after = ([each["grantId"] for each in page["rewards"]] for page in (was, now))
+        assert after == before, path
 
 
 def _ranking_goes_on(game, decision_id):

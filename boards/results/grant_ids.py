@@ -1,0 +1,61 @@
+"""A grant's ID: a keyed hash of who won which tier, on which board of which season.
+
+Row IDs, random values and the order in which events arrived all differ after a restore, so the
+hash takes none of them. Games pay by these IDs: what is hashed here must never change.
+"""
+
+import hashlib
+from typing import NamedTuple
+
+from django.db.models import F
+
+from boards import names
+from boards.models import GrantSeries, Mode, Player, Revision
+from boards.rules.leagues import tier_of
+
+
+class Winner(NamedTuple):
+    """A player or a team."""
+
+    row_id: int
+    stored_id: str | None  # None once erased.
+    kept_hash: bytes | None
+
+    @classmethod
+    def of(cls, player: Player) -> "Winner":
+        kept = player.winner_hash
+        return cls(player.id, player.external_id, None if kept is None else bytes(kept))
+
+
+def grant_id(revision: Revision, scope: str, tier_id: str, winner: Winner) -> str:
+    season = revision.season
+    mode = season.mode
+    secret = bytes(mode.game.secret)
+    if revision.grant_series is None:  # These IDs were given out by release 0.1.0.
+        prize = f"{mode.uid}:{season.slug}:{scope}:{tier_id}:{winner.row_id}"
+    else:
+        # A player has one league group in a season, and the order of events decides which.
+        board = names.LEAGUE if tier_of(scope) else scope
+        who = _name_in_hash(secret, winner)
+        prize = f"{mode.slug}:{revision.grant_series}:{season.slug}:{board}:{tier_id}:{who}"
+    return "grant_" + hashlib.blake2b(prize.encode(), key=secret, digest_size=16).hexdigest()
+
+
+def _name_in_hash(secret: bytes, winner: Winner) -> str:
+    if winner.kept_hash is not None:
+        return winner.kept_hash.hex()
+    if winner.stored_id is None:  # They were erased before any such hash was kept.
+        return f"row-{winner.row_id}"
+    # The trigger `keep_winner_hash` computes the same.
+    return hashlib.sha256(f"winner:{winner.stored_id}".encode() + secret).hexdigest()
+
+
+def current_series(mode: Mode) -> int:
+    series = GrantSeries.objects.filter(game_id=mode.game_id, mode_slug=mode.slug)
+    return series.values_list("number", flat=True).first() or 0
+
+
+def start_next_series(mode: Mode) -> None:
+    """Call this when throwing the mode's results away. The caller owns the mode."""
+    series, _ = GrantSeries.objects.get_or_create(game_id=mode.game_id, mode_slug=mode.slug)
+    GrantSeries.objects.filter(id=series.id).update(number=F("number") + 1)
