@@ -21,7 +21,8 @@ WITH deleted AS (
 SELECT count(*) FROM deleted
 
 -- name: rest_of_boards
-WITH outbox AS (DELETE FROM scoring_outboxrecord WHERE board_id = ANY (%(boards)s::bigint[]))
+WITH outbox AS (DELETE FROM scoring_outboxrecord WHERE board_id = ANY (%(boards)s::bigint[])),
+     group_results AS (DELETE FROM boards_groupresult WHERE board_id = ANY (%(boards)s::bigint[]))
 DELETE FROM boards_finalboard WHERE board_id = ANY (%(boards)s::bigint[]) RETURNING 1
 
 -- name: revisions

@@ -51,7 +51,7 @@ SELECT ((SELECT min(next_opening_at) FROM boards_mode) <= %(now)s) IS TRUE,
                SELECT CASE WHEN stage = 2 THEN ends_at ELSE starts_at END
                FROM boards_season WHERE id = season_id
            )
-       )
+       ) OR EXISTS (SELECT FROM boards_rolloverrerun)
 
 -- name: drop_projected_records
 -- They are kept a minute, for a Redis that comes back a little behind, and for as long as their

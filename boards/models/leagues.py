@@ -1,10 +1,12 @@
 """Who is in which group and tier. No event says so, and so no rebuild or recount changes it."""
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from boards.models.conventions import reference
 from boards.models.modes import Mode, Season
 from boards.models.players import Player
+from boards.models.standings import Board
 
 
 class LeagueStage(models.IntegerChoices):
@@ -21,6 +23,8 @@ class LeagueSeason(models.Model):
 
     season = models.OneToOneField(Season, models.CASCADE, primary_key=True, related_name="league")
     stage = models.SmallIntegerField(choices=LeagueStage)
+    # The `boards.rules.leagues.League` by which it rolled over, as JSON. Null until then.
+    rules = models.JSONField(null=True)
 
     class Meta:
         indexes = [
@@ -54,3 +58,20 @@ class TierMove(models.Model):
     player = reference(Player)
     at = models.DateTimeField()  # The end of the season that earned it.
     tier = models.TextField()
+
+
+class GroupResult(models.Model):
+    """The order in which a group finished for its rollover, by the events that came in time."""
+
+    board = models.OneToOneField(
+        Board, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+"
+    )
+    players = ArrayField(models.BigIntegerField())  # Row IDs, the best first.
+    sort_keys = ArrayField(models.BinaryField())  # Of each: see `boards.ranking.ordering`.
+
+
+class RolloverRerun(models.Model):
+    """Owed work: this player's result may have changed since their group's rollover."""
+
+    season = models.ForeignKey(Season, models.CASCADE, related_name="+")
+    player = reference(Player)

@@ -1,5 +1,6 @@
 """A schedule's league: its tiers, and the scopes of its groups, such as `league-gold-17`."""
 
+import math
 import re
 from typing import Annotated
 
@@ -31,6 +32,14 @@ class League(Shape):
 
     def has_reward_scope(self, scope: str) -> bool:
         return scope == names.LEAGUE or scope in [names.GROUP_PREFIX + each for each in self.tiers]
+
+    def moving(self, player_count: int) -> tuple[int, int]:
+        """How many of a group go up, and how many down. One that is not full moves its share."""
+        counted, size = min(player_count, self.group_size), self.group_size
+        return math.ceil(counted * self.promote / size), counted * self.relegate // size
+
+    def tier_after(self, tier: str, step: int) -> str:
+        return self.tiers[max(0, min(self.tiers.index(tier) + step, len(self.tiers) - 1))]
 
     def check(self, field: str) -> None:
         if not all(map(_TIER.fullmatch, self.tiers)):

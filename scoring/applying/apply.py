@@ -9,7 +9,7 @@ from typing import NamedTuple
 from boards.ranking import policies
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import ScoreOverflow
-from boards.rules.rulebook import Rulebook, rulebooks
+from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebooks
 from leaderboard_site.stores.postgres import Statements, as_json
 from scoring import metrics, signals
 from scoring.applying import checks, sheets, team_limits
@@ -18,6 +18,7 @@ from scoring.applying.recount import recount
 from scoring.event_log import statuses
 from scoring.event_log.statuses import UNDER_REVIEW, VERIFIED, Status
 from scoring.indexing import outbox
+from scoring.leagues.owing import owe_reruns
 from scoring.models import PreviousScores
 
 sql = Statements(__file__)
@@ -83,6 +84,7 @@ def apply_items(mode_ids: list[int], limit: int) -> Applied:
         sql("count_events", seasons=as_json(counted))
     for batch in batches:
         _raise_archives(batch.ledger.book.mode_id, batch.redrawn)
+        batch.owe_reruns()
     return Applied(len(items), saved.records)
 
 
@@ -127,6 +129,14 @@ class _Batch:
         )
         if recounted:
             recount(self.ledger, recounted, watch=watch)
+
+    def owe_reruns(self) -> None:
+        """An event that came in time may count only after the rollover, as after a late verdict."""
+        if self._book.league:
+            seasons = self.ledger.seasons.items()
+            closed = {slug for slug, each in seasons if each.recorded_state in (CLOSED, REVIEW)}
+            delayed = {item.player for item in self.events if not closed.isdisjoint(item.seasons)}
+            owe_reruns(self._book, delayed | {each.player for each in self._items if each.recount})
 
     def events_by_season(self) -> Counter[int | None]:
         seasons = self.ledger.seasons

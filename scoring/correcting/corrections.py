@@ -27,6 +27,7 @@ from scoring.event_log.events import EventRow, load_rows
 from scoring.event_log.statuses import AWAITING_VERDICT, UNDER_REVIEW, VERIFIED, Status
 from scoring.history import checkpoints
 from scoring.indexing import project
+from scoring.leagues.owing import owe_reruns
 from scoring.models import FinalizeRequest
 from scoring.signals import Hold, held
 from scoring.verifying import drift
@@ -134,6 +135,7 @@ class Correction:
         except ScoreOverflow:
             raise Problem("state_conflict", "This would make a total overflow 64 bits.") from None
         checkpoints.doubt(players)
+        owe_reruns(book, players, sealed)
         self.changes += [(book, change) for change in saved.changes]
         transaction.on_commit(lambda: _show(saved.records), robust=True)
 

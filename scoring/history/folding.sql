@@ -11,11 +11,16 @@ FROM (
 -- An event must stay if it stayed before, is still on its way, or could be voided or restored by a
 -- ban: by one yet to begin, or by undoing a ban or an unban, which reaches all that came after it.
 -- So must an erased player's: once their ID is in use again, nothing else tells that it is rejected.
+-- So must one that came after a league's season had ended, since a rerun of the rollover omits it.
 SELECT player_id, mode_id, id, seasons, coalesce(scope, ''), team_id, columns, achieved_at,
        coalesce(external_id, ''), metadata,
        id < %(first)s OR achieved_at >= least(now(), bans.since) OR external_id IS NULL
            OR (outcome.status <> 'rejected') IS TRUE
-           OR (SELECT true FROM scoring_inboxitem WHERE mode_id = event.mode_id AND id = event.id) IS TRUE,
+           OR (SELECT true FROM scoring_inboxitem WHERE mode_id = event.mode_id AND id = event.id) IS TRUE
+           OR mode_id IN (SELECT mode_id FROM boards_season JOIN boards_leagueseason ON season_id = id)
+           AND (SELECT true FROM boards_season JOIN boards_leagueseason ON season_id = id
+                WHERE mode_id = event.mode_id AND slug = ANY (event.seasons)
+                  AND ends_at <= event.received_at LIMIT 1) IS TRUE,
        outcome.status IS NOT NULL
 FROM json_array_elements_text(%(players)s::json) AS player
 CROSS JOIN LATERAL (

@@ -5,27 +5,26 @@ is counted again without it, so it does not matter how far the writer has got, a
 """
 
 import logging
-import struct
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from datetime import datetime
 
+import msgspec
 from django.db import transaction
 
-from boards import audit, locks, names
+from boards import audit, locks
 from boards.models import LeagueSeason, LeagueStage, Mode, Season
-from boards.ranking.policies import ScoreOverflow
+from boards.models.leagues import RolloverRerun
+from boards.rules.leagues import League
 from boards.rules.rulebook import OPEN, SCHEDULED, Period, Rulebook
 from boards.rules.seasons import announce_revision, own_mode
 from leaderboard_site.stores.postgres import Statements, as_json, is_outage
 from scoring.applying.ledger import Ledger
-from scoring.applying.recount import load_people, recount
+from scoring.applying.recount import load_people
 from scoring.correcting import corrections
-from scoring.event_log import statuses
 from scoring.indexing import places, project
 from scoring.indexing.snapshots import one_snapshot
-from scoring.leagues import placing
+from scoring.leagues import in_time, placing, rerun
 from scoring.seasons import lifecycle
 
 log = logging.getLogger(__name__)
@@ -51,7 +50,8 @@ def _move_or_pause(mode_id: int, season_ids: list[int], clock: Callable[[], date
     try:
         for row in owed.select_related("season__mode__game").order_by("season__starts_at"):
             if lifecycle.has_stalled_writer(mode_id) or not _move_on(row, clock):
-                return
+                break
+        rerun.rerun_owed(mode_id)
     except Exception as error:
         if is_outage(error):
             raise
@@ -100,7 +100,8 @@ def _seat_those_who_waited(season: Season, clock: Callable[[], datetime]) -> Non
 
 def _is_ready(season: Season, now: datetime) -> bool:
     has_ended = season.ends_at is not None and season.ends_at <= now
-    return has_ended and not sql("unapplied", **_named(season))
+    named = _named(season) | {"at": in_time.deadline(season)}
+    return has_ended and not sql("unapplied", **named)
 
 
 @transaction.atomic
@@ -123,57 +124,27 @@ def _roll_over(season_id: int, now: datetime) -> bool:
         return False
     book = _book_with(season)
     if league := book.league_of(Period.of(season)):
-        sql("make_room_to_sort")
-        late = _late_events(season)
-        members = [
-            each for part in _in_parts(list(late)) for each in _at_the_end(book, season, part, late)
-        ]
-        ((promoted, relegated),) = sql(
-            "move",
-            **_named(season),
-            late=as_json(members),
-            tiers=league.tiers,
-            size=league.group_size,
-            promote=league.promote,
-            relegate=league.relegate,
-        )
-        target, moved = f"{book.mode}:{season.slug}", {"promoted": promoted, "relegated": relegated}
-        audit.record(audit.SCHEDULE, book.game_id, "season.rolled_over", target, **moved)
+        _move(book, season, league)
     _enter(season, LeagueStage.ROLLED_OVER)
+    # The changes that left these rows are in this snapshot. Later rows are not, and so they stay.
+    RolloverRerun.objects.filter(season=season).delete()
     return True
 
 
-def _late_events(season: Season) -> dict[int, list[int]]:
-    """Their row IDs, by player."""
-    skew, corrected = names.MAX_CLOCK_SKEW, statuses.CORRECTED.reason
-    return dict(sql("late_events", **_named(season), skew=skew, corrected=corrected))
-
-
-def _at_the_end(
-    book: Rulebook, season: Season, players: Sequence[int], late: Mapping[int, list[int]]
-) -> Iterator[object]:
-    """Each one's member without their late events; null if they had no others."""
-    ledger = Ledger(book, [(player, season.slug) for player in players], whole=())
-    people = load_people(players, season.ends_at or names.END_OF_TIME)
-
-    def count(some: Sequence[int]) -> None:
-        chosen = {player: people[player] for player in some}
-        without = [event for player in some for event in late[player]]
-        recount(ledger, chosen, sealed=[season.slug], may_reject=False, without=without)
-
-    try:
-        count(players)
-    except ScoreOverflow:
-        for player in players:
-            with suppress(ScoreOverflow):
-                count([player])
-    for player in players:
-        tally, member = ledger.sheet(player, season.slug).tallies.get(names.GLOBAL), None
-        with suppress(struct.error):  # No standing equals a total that overflows.
-            if tally:
-                who = people[player].identity
-                member = book.ordering.member(tally.columns, tally.achieved_at, who)
-        yield {"player": player, "member": member}
+def _move(book: Rulebook, season: Season, league: League) -> None:
+    late = {
+        player: member or b""
+        for part in _in_parts(in_time.late_players(season))
+        for player, member in in_time.members(book, season, part).items()
+    }
+    sql("make_room_to_sort")
+    sql("store_results", season=season.id, key_length=book.ordering.key_length, late=as_json(late))
+    moving = [league.moving(count) for count in range(1, league.group_size + 1)]
+    up, down = map(list, zip(*moving, strict=True))
+    ((promoted, relegated),) = sql("move", **_named(season), tiers=league.tiers, up=up, down=down)
+    LeagueSeason.objects.filter(season=season).update(rules=msgspec.to_builtins(league))
+    target, moved = f"{book.mode}:{season.slug}", {"promoted": promoted, "relegated": relegated}
+    audit.record(audit.SCHEDULE, book.game_id, "season.rolled_over", target, **moved)
 
 
 def _book_with(season: Season) -> Rulebook:

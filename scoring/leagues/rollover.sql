@@ -1,8 +1,13 @@
 -- name: due
--- In: now. Out: mode, and its seasons that may enter their next stage. sweep.sql asks the same.
+-- In: now. Out: mode, and its seasons that may enter their next stage or are owed a rerun.
+-- sweep.sql asks the same.
 SELECT mode_id, array_agg(id)
-FROM boards_leagueseason JOIN boards_season AS season ON id = season_id
-WHERE stage < 3 AND CASE WHEN stage = 2 THEN ends_at ELSE starts_at END <= %(now)s
+FROM (
+    SELECT mode_id, id FROM boards_leagueseason JOIN boards_season ON id = season_id
+    WHERE stage < 3 AND CASE WHEN stage = 2 THEN ends_at ELSE starts_at END <= %(now)s
+    UNION
+    SELECT mode_id, id FROM boards_season WHERE id IN (SELECT season_id FROM boards_rolloverrerun)
+) AS season
 GROUP BY mode_id
 ORDER BY sum((SELECT player_count FROM boards_board WHERE season_id = season.id AND scope = 'global')),
          mode_id
@@ -16,65 +21,65 @@ WHERE board_id = (SELECT id FROM boards_board WHERE season_id = %(season)s AND s
 ORDER BY achieved_at, player_id
 
 -- name: unapplied
--- In: mode, slug, at. Out: a row if an event that came in time is still waiting for the writer.
--- One that keeps failing must not keep everybody out of their next group.
+-- In: mode, slug, at. Out: a row if an event that came in time is still waiting for the writer,
+-- or the recount after a decision is. One that keeps failing must not keep everybody out of their next group.
 SELECT true FROM scoring_inboxitem AS item
 WHERE mode_id = %(mode)s AND retry_at IS NULL
-  AND (SELECT received_at < %(at)s AND %(slug)s = ANY (seasons)
-       FROM scoring_event WHERE id = item.event_id)
+  AND (recount OR (SELECT received_at < %(at)s AND %(slug)s = ANY (seasons)
+                   FROM scoring_event WHERE id = item.event_id))
 LIMIT 1
 
 -- name: make_room_to_sort
 -- Each group is read by index and sorted alone. Only the moves are sorted together.
 SELECT set_config('work_mem', '64MB', true)
 
--- name: late_events
--- In: mode, slug, at, skew, corrected (an outcome's reason). Out: player, their events' row IDs.
--- A correction's replacement, which no key sent, is as early as the event that it replaces.
-SELECT player_id, array_agg(id) FROM scoring_event AS late
-WHERE mode_id = %(mode)s AND received_at >= %(at)s AND %(slug)s = ANY (seasons)
-  AND (key_id IS NOT NULL OR (
-      SELECT true FROM scoring_event AS original
-      WHERE player_id = late.player_id AND mode_id + 0 = late.mode_id
-        AND achieved_at = late.achieved_at
-        AND received_at >= late.achieved_at - %(skew)s AND received_at < %(at)s
-        AND (SELECT reason FROM scoring_outcome WHERE event_id = original.id) = %(corrected)s
-      LIMIT 1
-  ) IS NULL)
-GROUP BY player_id
+-- name: store_results
+-- In: season, key_length, late (a JSON object: by player, the member that replaces their standing's).
+WITH late AS MATERIALIZED (SELECT %(late)s::jsonb AS members)
+INSERT INTO boards_groupresult (board_id, players, sort_keys)
+SELECT board.id, coalesce(players, '{}'), coalesce(sort_keys, '{}')
+FROM boards_board AS board,
+LATERAL (
+    SELECT array_agg(player_id) AS players,
+           array_agg(substr(member, 1, %(key_length)s::int)) AS sort_keys
+    FROM (
+        SELECT player_id, coalesce(
+            decode((SELECT members FROM late) ->> player_id::text, 'base64'), member
+        ) AS member
+        FROM boards_standing WHERE board_id = board.id ORDER BY 2
+    ) AS standing
+    WHERE member <> ''
+) AS ordered
+WHERE season_id = %(season)s AND scope ^@ 'league-'
 
 -- name: move
--- In: mode, season, at, late (a JSON list of {player, member}), and the league's rules.
+-- In: mode, season, at, tiers, and up and down: how many move in a group of 1, 2, and so on to full.
 -- Out: how many were promoted, and how many relegated.
--- A group that is not full moves its share: rounded up for promotion, and down for relegation.
-WITH late AS MATERIALIZED (
-    SELECT coalesce(jsonb_object_agg(player, coalesce(member, '')), '{}') AS members
-    FROM json_to_recordset(%(late)s::json) AS late (player bigint, member text)
-), moves AS (
-    SELECT player_id, level, step
-    FROM (
-        SELECT id, array_position(%(tiers)s::text[], split_part(scope, '-', 2)) AS level
-        FROM boards_board WHERE season_id = %(season)s AND scope ^@ 'league-'
-    ) AS board,
+-- A step is taken from the tier that the player has earned, which a rerun may have changed.
+WITH stepped AS MATERIALIZED (
+    SELECT player_id, step
+    FROM boards_board AS board,
     LATERAL (
-        SELECT player_id, row_number() OVER (ORDER BY member) AS place, count(*) OVER () AS count
-        FROM (
-            SELECT player_id, coalesce(
-                decode((SELECT members FROM late) ->> player_id::text, 'base64'), member
-            ) AS member
-            FROM boards_standing WHERE board_id = board.id
-        ) AS standing
-        WHERE member <> ''
-    ) AS ranked,
-    LATERAL (SELECT least(count, %(size)s)::numeric AS counted) AS share,
+        SELECT players, cardinality(players) AS count,
+               least(cardinality(players), cardinality(%(up)s::int[])) AS counted
+        FROM boards_groupresult WHERE board_id = board.id OFFSET 0
+    ) AS result,
     LATERAL (
-        SELECT CASE WHEN place <= ceil(counted * %(promote)s / %(size)s) THEN 1
-                    WHEN place > count - floor(counted * %(relegate)s / %(size)s) THEN -1 END AS step
-    ) AS stepped
-    WHERE level + step BETWEEN 1 AND cardinality(%(tiers)s::text[])
+        SELECT unnest(players[: (%(up)s::int[])[counted]]), 1
+        UNION ALL
+        SELECT unnest(players[count - (%(down)s::int[])[counted] + 1 :]), -1
+    ) AS moving (player_id, step)
+    WHERE season_id = %(season)s AND scope ^@ 'league-'
+    ORDER BY player_id
+), moves AS MATERIALIZED (
+    SELECT player_id, step, (%(tiers)s::text[])[step + coalesce((
+        SELECT array_position(%(tiers)s::text[], tier) FROM boards_tiermove
+        WHERE mode_id = %(mode)s AND player_id = stepped.player_id AND at < %(at)s
+        ORDER BY at DESC LIMIT 1
+    ), 1)] AS tier
+    FROM stepped
 ), stored AS (
     INSERT INTO boards_tiermove (mode_id, player_id, at, tier)
-    SELECT %(mode)s, player_id, %(at)s, (%(tiers)s::text[])[level + step] FROM moves
-    ORDER BY player_id
+    SELECT %(mode)s, player_id, %(at)s, tier FROM moves WHERE tier IS NOT NULL
 )
-SELECT count(*) FILTER (WHERE step = 1), count(*) FILTER (WHERE step = -1) FROM moves
+SELECT count(tier) FILTER (WHERE step = 1), count(tier) FILTER (WHERE step = -1) FROM moves

@@ -1,0 +1,66 @@
+"""Players' results from the events that were received before a season's end."""
+
+import struct
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime
+
+from boards import names
+from boards.models import Cause, Interruption, Season
+from boards.ranking.policies import ScoreOverflow
+from boards.rules.rulebook import Rulebook
+from leaderboard_site.stores.postgres import Statements, as_json
+from scoring.applying.ledger import Ledger
+from scoring.applying.recount import load_people, recount
+from scoring.event_log import statuses
+
+sql = Statements(__file__)
+
+
+def deadline(season: Season) -> datetime:
+    """Its end, unless a restore lost that moment: what was resent during the hold is in time."""
+    end = season.ends_at or names.END_OF_TIME
+    holds = Interruption.objects.filter(cause=Cause.RESTORE, starts_at__lte=end, ends_at__gt=end)
+    return holds.order_by("ends_at").values_list("ends_at", flat=True).last() or end
+
+
+def late_players(season: Season) -> list[int]:
+    """Those whose standing may include an event that came after the end."""
+    return [player for (player,) in sql("late_players", **_named(season))]
+
+
+def members(book: Rulebook, season: Season, players: Collection[int]) -> dict[int, bytes | None]:
+    """Each one's member without their late events. It is None if they have no other standing."""
+    ledger = Ledger(book, [(player, season.slug) for player in players], whole=())
+    people = load_people(players, season.ends_at or names.END_OF_TIME)
+    ranked = [player for player in players if ledger.sheet(player, season.slug).stored]
+    late = dict(sql("late_events", **_named(season), players=as_json(ranked)))
+
+    def count(some: Collection[int]) -> None:
+        chosen = {player: people[player] for player in some}
+        without = [event for player in some for event in late[player]]
+        recount(ledger, chosen, sealed=[season.slug], may_reject=False, without=without)
+
+    try:
+        count(late)
+    except ScoreOverflow:
+        for player in late:
+            with suppress(ScoreOverflow):
+                count([player])
+    found: dict[int, bytes | None] = dict.fromkeys(players)
+    for player in ranked:
+        with suppress(struct.error):  # No standing equals a total that overflows.
+            if tally := ledger.sheet(player, season.slug).tallies.get(names.GLOBAL):
+                who = people[player].identity
+                found[player] = book.ordering.member(tally.columns, tally.achieved_at, who)
+    return found
+
+
+def _named(season: Season) -> dict[str, object]:
+    return {
+        "mode": season.mode_id,
+        "slug": season.slug,
+        "at": deadline(season),
+        "skew": names.MAX_CLOCK_SKEW,
+        "corrected": statuses.CORRECTED.reason,
+    }

@@ -1,0 +1,163 @@
+"""Runs a group's rollover again, after the result of one of its players has changed.
+
+Only that player's entry in the group's stored result is worked out again. The others stay as they
+were, whatever has been erased or pruned since, so an undo gives back exactly the earlier tiers.
+
+Seats never change. A rollover moves a player from the tier that they have earned, and not from the
+one that they sit in, which is how a difference is made up at their next rollover.
+"""
+
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from boards import audit
+from boards.models import Board, LeagueSeason, LeagueStage, Player, Season, TierMove
+from boards.models.leagues import GroupResult, RolloverRerun
+from boards.rules.leagues import League
+from boards.rules.rulebook import Period, Rulebook
+from leaderboard_site.stores.postgres import Statements, as_json
+from scoring.applying.recount import load_people
+from scoring.indexing.snapshots import one_snapshot
+from scoring.leagues import in_time, placing
+
+sql = Statements(__file__)
+
+# The players of all the groups that one transaction reruns come to about this many, at most.
+PLAYERS_AT_ONCE = 10_000
+
+
+class _Change(NamedTuple):
+    player: int
+    scope: str
+    old_tier: str
+    new_tier: str
+
+
+def rerun_owed(mode_id: int) -> None:
+    """Does what was owed at the call. The caller has the job of moving the mode's league."""
+    owed = RolloverRerun.objects.filter(
+        season__mode_id=mode_id, season__league__stage=LeagueStage.ROLLED_OVER
+    )
+    last = owed.order_by("id").values_list("id", flat=True).last() or 0
+    seasons = owed.filter(id__lte=last).order_by("season__ends_at").values_list("season_id")
+    while first := seasons.first():
+        _rerun_some(first[0], last)
+
+
+@one_snapshot(of_events=True, writes=True)
+def _rerun_some(season_id: int, last_id: int) -> None:
+    rolled_over = LeagueSeason.objects.select_related("season__mode__game").exclude(rules=None)
+    owed = RolloverRerun.objects.filter(season_id=season_id, id__lte=last_id)
+    row = rolled_over.filter(season_id=season_id).first()
+    if row is None:  # It had no score in time, and so no rollover.
+        owed.delete()
+        return
+    season = row.season
+    limit = PLAYERS_AT_ONCE // _rules_of(row).group_size
+    taken = dict(owed.order_by("id").values_list("id", "player_id")[:limit])
+    owed.filter(id__in=taken).delete()
+    # An erasure is no verdict on a player's results, so it moves nobody.
+    named = Player.objects.filter(id__in=taken.values(), external_id__isnull=False)
+    groups = placing.groups_of(Period.of(season), named.values_list("id", flat=True))
+    results = _results(season, set(groups.values()))
+    _enter_again(season, results, groups)
+    changes = _move_again(row, results, _seated(season, results))
+    if moved := [change.player for change in changes]:
+        later = rolled_over.filter(
+            season__mode_id=season.mode_id, season__ends_at__gt=season.ends_at
+        )
+        for following in later.order_by("season__ends_at"):
+            groups = placing.groups_of(Period.of(following.season), moved)
+            _move_again(following, _results(following.season, set(groups.values())), groups)
+    for change in changes:
+        audit.record(
+            audit.SCHEDULE,
+            season.mode.game_id,
+            "season.rollover_rerun",
+            f"{season.mode.slug}:{season.slug}",
+            player=change.player,
+            scopeId=change.scope,
+            nextTier=change.new_tier,
+            previousNextTier=change.old_tier,
+        )
+
+
+def _rules_of(row: LeagueSeason) -> League:
+    return msgspec.convert(row.rules, League)
+
+
+def _results(season: Season, scopes: Collection[str]) -> dict[str, GroupResult]:
+    """By scope. One that the rollover did not store is worked out from the standings."""
+    boards = dict(Board.objects.filter(season=season, scope__in=scopes).values_list("id", "scope"))
+    stored = {boards[each.pk]: each for each in GroupResult.objects.filter(board_id__in=boards)}
+    made = {
+        scope: GroupResult(board_id=board_id, players=[], sort_keys=[])
+        for board_id, scope in boards.items()
+        if scope not in stored
+    }
+    _enter_again(season, made, _seated(season, made))
+    return stored | made
+
+
+def _seated(season: Season, scopes: Iterable[str]) -> dict[int, str]:
+    """The players of these groups, each with their group's scope."""
+    return dict(sql("seated", season=season.id, scopes=as_json(list(scopes))))
+
+
+def _enter_again(
+    season: Season, results: Mapping[str, GroupResult], groups: Mapping[int, str]
+) -> None:
+    """Gives these players the places in their groups' results that they now deserve."""
+    if not groups:
+        return
+    book = Rulebook(season.mode, [season])
+    entering = defaultdict(list)
+    for player, member in in_time.members(book, season, list(groups)).items():
+        if member:
+            entering[groups[player]].append((member[: book.ordering.key_length], player))
+    everyone = {*groups, *(player for each in results.values() for player in each.players)}
+    people = load_people(everyone, season.mode.created_at)
+
+    def position(entry: tuple[bytes, int]) -> bytes:
+        return entry[0] + people[entry[1]].identity.player_id.encode()
+
+    for scope, result in results.items():
+        entries = zip(map(bytes, result.sort_keys), result.players, strict=True)
+        order = [(key, player) for key, player in entries if player not in groups]
+        for entry in entering[scope]:
+            insort(order, entry, key=position)
+        result.sort_keys, result.players = [e[0] for e in order], [e[1] for e in order]
+    GroupResult.objects.bulk_create(
+        results.values(),
+        update_conflicts=True,
+        unique_fields=["board"],
+        update_fields=["players", "sort_keys"],
+    )
+
+
+def _move_again(
+    row: LeagueSeason, results: Mapping[str, GroupResult], groups: Mapping[int, str]
+) -> list[_Change]:
+    """Makes these players' moves at the season's end those that their groups' results give."""
+    season, league = row.season, _rules_of(row)
+    steps: dict[int, int] = {}
+    for result in results.values():
+        up, down = league.moving(count := len(result.players))
+        steps |= dict.fromkeys(result.players[:up], 1)
+        steps |= dict.fromkeys(result.players[count - down :], -1)
+    at_end = {"mode_id": season.mode_id, "at": season.ends_at}
+    changes, moves = [], []
+    for player, before, stored in sql("moves", **at_end, players=as_json(list(groups))):
+        before = before or league.tiers[0]
+        tier = league.tier_after(before, steps.get(player, 0))
+        if stored != (None if tier == before else tier):
+            changes.append(_Change(player, groups[player], stored or before, tier))
+            if tier != before:
+                moves.append(TierMove(**at_end, player_id=player, tier=tier))
+    TierMove.objects.filter(**at_end, player_id__in=[each.player for each in changes]).delete()
+    TierMove.objects.bulk_create(moves)
+    return changes
