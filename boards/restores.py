@@ -27,6 +27,7 @@ WHAT_TO_DO = (
     "Have your game servers send again what they sent after the backup, then run "
     "`flowrank resume`, with `--from DATABASE_URL` if the old database still answers."
 )
+RESUMED = "Resumed. Seasons, rewards, webhooks and players' reads go on."
 READERS_RETRY_AFTER = timedelta(seconds=5)
 
 

@@ -7,7 +7,7 @@ from drf_spectacular.views import SpectacularSwaggerView
 
 from boards.pages.board import board_page
 from boards.pages.home import home_page
-from leaderboard_site.console import health
+from leaderboard_site.console import health, resuming
 from leaderboard_site.http.openapi import schema_file
 
 urlpatterns = [
@@ -17,6 +17,7 @@ urlpatterns = [
     path("boards/<path:board_id>", board_page, name="board"),
     path("admin/", include("leaderboard_site.console.sign_in.views")),
     path("admin/health/", admin.site.admin_view(health.refreshed), name="health"),
+    path("admin/resume/", admin.site.admin_view(resuming.page), name="resume"),
     path("admin/", admin.site.urls),
     path("v1", RedirectView.as_view(pattern_name="docs")),
     path("v1/openapi.json", schema_file, name="schema"),

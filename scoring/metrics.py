@@ -51,6 +51,10 @@ EVENTS = Counter(
 LATE_EVENTS = Counter(
     "flowrank_late_events_total", "Accepted events that count in a season which had ended."
 )
+MISSED_SEASONS = Counter(
+    "flowrank_missed_season_events_total",
+    "Accepted events that came too late for one of their seasons, and count only in the others.",
+)
 
 _OUTCOME_BY_CODE = {"event_conflict": "conflict", "season_closed": "too_late"}
 
@@ -97,6 +101,8 @@ def _count_problem(problem: Problem) -> None:
 
 def count_late(stored: Iterable["Admitted"], now: datetime) -> None:
     for event in stored:
+        if event.missed:
+            MISSED_SEASONS.labels().inc()
         for season in event.seasons:
             if season.ends_at is not None and season.ends_at <= now:
                 LATE_EVENTS.labels().inc()

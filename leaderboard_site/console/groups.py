@@ -44,6 +44,7 @@ GROUPS = {
 OWN_PERMISSIONS = {
     "boards": [
         ("season", "revise_season", "Can finalize a season again"),
+        ("interruption", "resume", "Can resume after a restore"),
         ("player", "export_player", "Can export player"),
     ]
 }

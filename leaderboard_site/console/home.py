@@ -7,13 +7,13 @@ from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
-from boards import names
+from boards import names, restores
 from boards.admin.first_score import curl_line
 from boards.admin.kit import staff
 from boards.models import ApiKey, Board, Game, Mode, Role, Season
 from boards.rules.rulebook import Rulebook
 from boards.rules.timeline import SeasonNow
-from leaderboard_site.console import health
+from leaderboard_site.console import health, resuming
 from moderation.admin.attention import open_cases
 from scoring.admin import attention
 
@@ -29,6 +29,8 @@ def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, A
     boards = staff.visible(request, Board.objects.all(), "season__mode__game")
     has_access = games.exists() or not staff.is_limited(request)
     context["title"] = "Home"
+    if hold := restores.present_hold():
+        context |= {"hold": hold, "may_resume": resuming.may_resume(request)}
     if may("boards.view_mode"):
         context["games"] = _overview(games, now)
         if not boards.exists() and has_access:

@@ -14,13 +14,14 @@ import msgspec
 from django.db import transaction
 
 from boards import locks, names
+from boards.rules import interruptions
 from boards.rules.rulebook import Rulebook, rulebooks
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.regions import fence
 from leaderboard_site.stores.postgres import Call, Statements, as_json, in_one_round_trip
 from scoring import metrics
 from scoring.accepting import attempts
-from scoring.accepting.admission import Admitted, ModesBusy, Verdict, admit
+from scoring.accepting.admission import Admitted, ModesBusy, Verdict, admit, is_too_late
 from scoring.accepting.submission import Submission
 from scoring.event_log import statuses
 
@@ -38,6 +39,7 @@ class Accepted(msgspec.Struct, gc=False):
     season_ids: list[str]
     duplicate: bool
     reason: str | None = None
+    missed_season_ids: list[str] | None = None
 
 
 class _Row(msgspec.Struct, omit_defaults=True, gc=False):
@@ -61,6 +63,7 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
     country: str | None = None
     awaited: bool = False
     unverified: bool = False
+    missed: list[str] | None = None
 
 
 class _Added(NamedTuple):
@@ -86,6 +89,9 @@ def accept(
                 verdicts.append(admit(submission, book, now))
             except Problem as problem:
                 verdicts.append(problem)
+        if any(map(is_too_late, verdicts)):
+            # If this records an outage, the rulebooks are out of date and all is judged again.
+            interruptions.notice()
         has_tournaments = any(book.has_tournaments for book in books.values())
         if has_tournaments and any(map(attempts.tournament_of, verdicts)):
             with transaction.atomic(durable=True):
@@ -163,7 +169,7 @@ def _store(
 
 
 def _row(event: Admitted) -> _Row:
-    sent, book, columns, achieved_at, seasons, _, _ = event
+    sent, book, columns, achieved_at, seasons, _, missed, _ = event
     return _Row(
         sent.id_hash,
         sent.meaning_hash,
@@ -183,6 +189,7 @@ def _row(event: Admitted) -> _Row:
         sent.country,
         sent.is_awaited,
         book.rules.verification == "external",
+        [season.slug for season in missed] if missed else None,
     )
 
 
@@ -202,6 +209,8 @@ def _answers(
         elif id_hash in row_ids:
             seasons = [season.slug for season in verdict.seasons]
             new = Accepted(row_ids[id_hash], verdict.book.mode_id, "accepted", seasons, False)
+            if verdict.missed:
+                new.missed_season_ids = [season.slug for season in verdict.missed]
             if new.row_id in erased:
                 new.status, new.reason = statuses.ERASED
             answers.append(new)
@@ -234,6 +243,6 @@ def _stored(submissions: list[Submission]) -> dict[str, tuple[int, Accepted]]:
     ]
     rows = sql("stored", sent=as_json(sent)) if sent else []
     return {
-        id_hash: (meaning_hash, Accepted(row_id, mode_id, status, seasons, True, reason))
-        for id_hash, meaning_hash, row_id, mode_id, status, seasons, reason in rows
+        id_hash: (meaning_hash, Accepted(row_id, mode_id, status, seasons, True, reason, missed))
+        for id_hash, meaning_hash, row_id, mode_id, status, seasons, reason, missed in rows
     }

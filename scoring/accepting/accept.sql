@@ -21,7 +21,7 @@ WITH outdated AS MATERIALIZED (
         hash text, meaning bigint, game bigint, mode bigint, player text, event text,
         at timestamptz, columns bigint[], seasons text[], key bigint, scope text, team text,
         producer text, metadata text, name text, country text, awaited boolean,
-        unverified boolean
+        unverified boolean, missed text[]
     )
     WHERE NOT EXISTS (SELECT FROM outdated) AND NOT current_setting('flowrank.busy')::boolean
 ), claimed AS (
@@ -38,7 +38,7 @@ WITH outdated AS MATERIALIZED (
     -- An erased player's event loses its text. It is filed under a player with no ID, which is what
     -- gives it the status `rejected`.
     SELECT sent.id, hash, game, mode, at, columns, seasons, key, scope, awaited, unverified, erased,
-           texts.*, known.id AS known_player,
+           missed, texts.*, known.id AS known_player,
            -- Null unless it has a name or country that is not older than the player's.
            CASE WHEN coalesce(texts.name, texts.country) IS NOT NULL
                  AND (least(at, %(now)s) < known.described_at) IS NOT TRUE
@@ -91,6 +91,9 @@ WITH outdated AS MATERIALIZED (
 ), awaiting AS (
     INSERT INTO scoring_outcome (event_id, mode_id, status, reason)
     SELECT id, mode, 'accepted', 'awaiting_verdict' FROM new WHERE unverified AND NOT erased
+), missing AS (
+    INSERT INTO scoring_missedseason (event_id, mode_id, season)
+    SELECT id, mode, unnest(missed) FROM new WHERE missed IS NOT NULL AND NOT erased
 ), marked AS (
     -- A season's first score makes its row, if beat has not, and fixes its dates.
     INSERT INTO boards_season AS old (mode_id, slug, every, starts_at, ends_at, state, has_scores)
@@ -111,7 +114,8 @@ FROM new WHERE (SELECT count(*) FROM players) >= 0
 -- for one hash, that of the true repeat is the later.
 SELECT hash, receipt.meaning_hash, receipt.event_id, receipt.mode_id,
        coalesce(event.status, pruned.status, 'applied'), coalesce(event.seasons, '{}'),
-       coalesce(event.reason, pruned.reason)
+       coalesce(event.reason, pruned.reason),
+       (SELECT array_agg(season ORDER BY id) FROM scoring_missedseason WHERE event_id = receipt.event_id)
 FROM json_to_recordset(%(sent)s::json) AS sent (hash text, meaning bigint, game bigint, player text)
 CROSS JOIN LATERAL (SELECT * FROM scoring_receipt WHERE id_hash = hash::uuid LIMIT 1) AS receipt
 LEFT JOIN LATERAL (SELECT * FROM scoring_event_status WHERE id = receipt.event_id LIMIT 1) AS event ON true

@@ -17,6 +17,7 @@ class Admitted(NamedTuple):
     achieved_at: datetime
     seasons: list[Period]
     judged_at: datetime
+    missed: Sequence[Period]  # Those that contain it, but no longer take scores.
     needs_every_season: bool = False  # If a tournament refuses it, it is not stored.
 
     @property
@@ -27,6 +28,11 @@ class Admitted(NamedTuple):
 
 
 Verdict = Admitted | Problem
+
+
+def is_too_late(verdict: Verdict) -> bool:
+    """For any of its seasons."""
+    return verdict.code == "season_closed" if isinstance(verdict, Problem) else bool(verdict.missed)
 
 
 class ModesBusy(Exception):
@@ -55,13 +61,27 @@ def admit(
     if achieved_at - now > names.MAX_CLOCK_SKEW:
         detail = f"achievedAt is over 5 minutes ahead of the server's clock, {now.isoformat()}."
         raise Problem("achieved_in_future", detail, field="achievedAt")
-    seasons = _seasons(book, achieved_at, submission.season, now, backfill)
-    return Admitted(submission, book, columns, achieved_at, seasons, now)
+    if book.backup_at and submission.achieved_at is None:
+        _refuse_if_a_season_turned(book, book.backup_at, now)
+    seasons, missed = _seasons(book, achieved_at, submission.season, now, backfill)
+    return Admitted(submission, book, columns, achieved_at, seasons, now, missed)
+
+
+def _refuse_if_a_season_turned(book: Rulebook, backup_at: datetime, now: datetime) -> None:
+    """An undated event may be one that is being sent again, and would land in the wrong season."""
+    for season in [*book.seasons_at(backup_at), *book.manual_seasons]:
+        if any(edge and backup_at < edge <= now for edge in (season.starts_at, season.ends_at)):
+            detail = (
+                f"FlowRank was restored to {backup_at.isoformat()}, and a season of {book} has "
+                "begun or ended since. Until the hold ends, send each event with its achievedAt."
+            )
+            raise Problem("achieved_at_required", detail, field="achievedAt")
 
 
 def _seasons(
     book: Rulebook, at: datetime, named: str | None, now: datetime, backfill: bool
-) -> list[Period]:
+) -> tuple[list[Period], Sequence[Period]]:
+    """Those in which it counts, and those that it has missed."""
     containing = book.seasons_at(at)
     required = containing
     if named is not None:
@@ -81,4 +101,6 @@ def _seasons(
     if not taking or (named is not None and required[0] not in taking):
         closed = " and ".join(season.slug for season in required)
         raise Problem("season_closed", f"It is too late for scores in {closed} of {book}.")
-    return taking
+    if len(taking) == len(containing):
+        return taking, ()
+    return taking, [season for season in containing if season not in taking]

@@ -21,12 +21,16 @@ class SubmitQuery(shapes.Query):
 
 
 class ScoreAnswer(Shape, omit_defaults=True):
-    """In a batch, an event that was not stored has the status `error`, and says why."""
+    """In a batch, an event that was not stored has the status `error`, and says why.
+
+    `missedSeasonIds` lists the seasons that contain its `achievedAt` but no longer took it.
+    """
 
     event_id: str | None
     status: str
     duplicate: bool | None = None
     season_ids: list[str] | None = None
+    missed_season_ids: list[str] | None = None
     reason: str | None = None
     standings: list[StandingAnswer] | None = None
     error: ProblemBody | None = None
@@ -98,6 +102,7 @@ def _answer(
         accepted.status,
         accepted.duplicate,
         accepted.season_ids,
+        accepted.missed_season_ids,
         accepted.reason,
         standings,
     )

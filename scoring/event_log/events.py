@@ -42,6 +42,7 @@ class EventAnswer(Shape, omit_defaults=True):
     producer_id: str | None = None
     key_id: str | None = None
     metadata: ShownMetadata = None
+    missed_season_ids: list[str] | None = None
 
 
 class EventsAnswer(Shape):
@@ -135,7 +136,7 @@ def _answer(
     game: str, decimals: int, columns: list[int], metadata: str | None, *fields: Any
 ) -> EventAnswer:
     event_id, mode, player_id, achieved_at, received_at, seasons, scope, status, *rest = fields
-    reason, team_id, producer_id, key_id = rest
+    reason, team_id, producer_id, key_id, missed = rest
     units, *tiebreaks = columns
     return EventAnswer(
         event_id,
@@ -155,4 +156,5 @@ def _answer(
         producer_id,
         key_id,
         metadata and msgspec.Raw(metadata),
+        missed,
     )

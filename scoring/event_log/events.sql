@@ -43,7 +43,8 @@ ORDER BY received_at DESC, id DESC LIMIT %(limit)s
 SELECT (mode.rules ->> 'decimals')::int, event.columns, event.metadata,
        event.external_id, mode.slug, player.external_id, event.achieved_at, event.received_at,
        event.seasons, coalesce(event.scope, 'global'), event.status, event.reason, event.team_id,
-       event.producer_id, key.prefix
+       event.producer_id, key.prefix,
+       (SELECT array_agg(season ORDER BY id) FROM scoring_missedseason WHERE event_id = event.id)
 FROM json_array_elements_text(%(events)s::json) WITH ORDINALITY AS asked (id, place)
 CROSS JOIN LATERAL (SELECT * FROM scoring_event_status WHERE id = asked.id::bigint LIMIT 1) AS event
 JOIN boards_mode AS mode ON mode.id = event.mode_id

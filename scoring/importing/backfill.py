@@ -11,7 +11,7 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import QuerySet
 
-from boards import audit, locks
+from boards import audit, locks, restores
 from boards.models import Season
 from boards.rules.rulebook import (
     CLOSED,
@@ -119,6 +119,7 @@ class Backfill:
         known = named.first()
         if known and Period.of(known).is_backfilling:
             return
+        restores.refuse_during_hold("No past season is filled")
         with _finalizing_lock(known.id if known else 0), transaction.atomic():
             mode = own_mode(self._book.mode_id)
             book = Rulebook(mode, [])

@@ -27,10 +27,8 @@ class Lateness:
             raise
         if admitted.book.has_tournaments and not self.skip_closed_seasons:
             admitted = admitted._replace(needs_every_season=True)
-        book, taking = admitted.book, admitted.seasons
-        if self.skip_closed_seasons or len(taking) == len(book.rules.schedules):
-            return admitted
-        if closed := [each for each in book.seasons_at(admitted.achieved_at) if each not in taking]:
+        book, taking, closed = admitted.book, admitted.seasons, admitted.missed
+        if closed and not self.skip_closed_seasons:
             raise Problem(
                 "season_closed",
                 f"It is too late for scores in {' and '.join(each.slug for each in closed)} of "

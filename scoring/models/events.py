@@ -48,6 +48,20 @@ class Receipt(models.Model):
     mode = reference(Mode)
 
 
+class MissedSeason(models.Model):
+    """A season that contains an event's date, but no longer took scores when the event came."""
+
+    event = reference(Event)
+    mode = reference(Mode)
+    season = models.TextField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["event"], name="missed_seasons_by_event"),
+            models.Index(fields=["mode", "season"], name="missed_seasons_by_season"),
+        ]
+
+
 class Outcome(models.Model):
     """Why an event does not count, or not yet: see `scoring.event_log.statuses`."""
 

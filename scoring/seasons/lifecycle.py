@@ -100,29 +100,23 @@ def catch_up(book: Rulebook, season: Season, now: datetime) -> None:
             FinalizeRequest.objects.get_or_create(season=season, defaults={"actor": audit.SCHEDULE})
             due_at = None
             break
-        if season.state == CLOSED:
-            due_at = _end_of_late_window(book, season, now)
-            if due_at > now:
-                break
         move_on(book, season, audit.SCHEDULE, since=due_at, now=now)
+    if due_at is None and season.state == CLOSED and season.ends_at and not season.backfilled:
+        # An interruption keeps its late window open, and nobody can say for how long.
+        due_at = max(season.ends_at + book.late_window, now + LOOK_AGAIN_AFTER)
     season.next_step_at = names.EPOCH if _has_spare_indexes(season) else due_at
     season.save(update_fields=["next_step_at"])
 
 
-def _end_of_late_window(book: Rulebook, season: Season, now: datetime) -> datetime:
-    """While an interruption keeps the window open, when to look again."""
-    return (season.ends_at and book.end_of_late_window(season.ends_at)) or now + LOOK_AGAIN_AFTER
-
-
 def next_step_at(book: Rulebook, season: Season) -> datetime | None:
-    """When the recorded state ends, at the earliest; None if only a person can end it."""
+    """When the recorded state ends. None while it waits for a person or an interruption."""
     rules, since = book.rules, season.state_since or names.EPOCH
     if season.state == SCHEDULED:
         return season.starts_at or names.EPOCH
     if season.state == OPEN:
         return season.ends_at
     if season.state == CLOSED and season.ends_at and not season.backfilled:
-        return season.ends_at + book.late_window
+        return book.end_of_late_window(season.ends_at)
     if season.state == REVIEW and rules.finalizes_by_itself(season.every):
         return since + timedelta(seconds=rules.review_window_seconds)
     if season.state == FINALIZED:

@@ -125,6 +125,7 @@ class Receipt(Answer):
     status: str
     duplicate: bool
     season_ids: list[str] = []
+    missed_season_ids: list[str] = []
     reason: str | None = None
     standings: list[Standing] | None = None
 

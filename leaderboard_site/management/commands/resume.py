@@ -16,4 +16,4 @@ class Command(FlowRankCommand):
             self.stdout.write("No hold is on, so nothing was done.")
             return
         restores.resume(audit.COMMAND_LINE, hold.id)
-        self.stdout.write("Resumed. Seasons, rewards, webhooks and players' reads go on.")
+        self.stdout.write(restores.RESUMED)

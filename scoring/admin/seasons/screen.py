@@ -23,6 +23,7 @@ from scoring.admin.seasons import forecast, steps
 from scoring.admin.seasons.forms import FinalizeForm, RevisionForm, TransitionForm
 from scoring.admin.seasons.results import Results
 from scoring.models import FinalizeRequest
+from scoring.models.events import MissedSeason
 from scoring.seasons import finalize, review, tasks, transitions
 
 MAX_UNAPPLIED_COUNTED = 10_000
@@ -76,6 +77,10 @@ class SeasonScreen(seasons.SeasonScreen):
             "under_way": _is_under_way(pk),
             "trail": steps.trail(season)[:PAGE_ROWS],
             "page": numbered_page(request, boards),
+            "missed_count": MissedSeason.objects.filter(
+                mode=season.mode, season=season.slug
+            ).count(),
+            "interrupted_by": steps.interrupted_by(row),
             "league": _league(season, row),
         }
         return self.page(request, "season", str(season), **context)

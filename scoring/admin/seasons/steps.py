@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from boards.models import AuditEntry, Revision, Season
+from boards.models import AuditEntry, Cause, Revision, Season
 from boards.rules.rulebook import (
     ARCHIVED,
     CLOSED,
@@ -17,6 +17,7 @@ from boards.rules.rulebook import (
     STATES,
     Rulebook,
 )
+from boards.rules.timeline import SeasonNow
 from scoring.seasons import lifecycle
 
 
@@ -67,6 +68,13 @@ def of_season(book: Rulebook, season: Season, state: str) -> list[Step]:
     times |= {SCHEDULED: None, OPEN: season.starts_at, CLOSED: season.ends_at}
     places = ["past"] * STATES.index(state) + ["now", "next"] + ["later"] * len(STATES)
     return [Step(each, place, times.get(each)) for each, place in zip(STATES, places, strict=False)]
+
+
+def interrupted_by(row: SeasonNow) -> list[str]:
+    """What is keeping the season's late window open, in words."""
+    if row.state != CLOSED:
+        return []
+    return [Cause(gap.cause).label for gap in row.book.gaps if gap.ends_at is None]
 
 
 def move_to(season: Season, state: str) -> Move | None:
