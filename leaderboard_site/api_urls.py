@@ -77,4 +77,6 @@ urlpatterns = [
     path(f"{_WEBHOOK}/test", webhooks.TestMessageView.as_view()),
     path(f"{_WEBHOOK}/deliveries", webhooks.DeliveriesView.as_view()),
     path(f"{_WEBHOOK}/deliveries/<str:message>/resend", webhooks.ResendView.as_view()),
+    path(f"{_WEBHOOK}/deliveries/<str:message>/dismiss", webhooks.DismissView.as_view()),
+    path(f"{_WEBHOOK}/deliveries/resend", webhooks.ResendFailedView.as_view()),
 ]

@@ -21,7 +21,7 @@ HELP = {
     "Run it": ("up", "serve", "migrate", "check", "regions"),
     "Back it up": ("backup", "restore", "hold", "resume"),
     "Set up a game": ("games", "keys", "apply"),
-    "Move scores": ("import", "export", "consume", "aside", "prune"),
+    "Move scores": ("import", "export", "consume", "aside", "gaps", "prune"),
     "Check boards": ("verify", "rebuild"),
     "Console accounts": ("createsuperuser", "changepassword", "staff"),
 }

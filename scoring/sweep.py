@@ -13,7 +13,6 @@ from leaderboard_site.regions import fence
 from leaderboard_site.stores import redis
 from leaderboard_site.stores.postgres import Statements
 from scoring.indexing import health
-from scoring.models import AsideMessage
 
 sql = Statements(__file__)
 
@@ -68,6 +67,5 @@ def tidy() -> None:
     sql("drop_previous_scores")
     interruptions.tidy()
     sql("drop_old_upkeep", kept=DRIFT_KEPT)
-    sql("drop_old_messages", kept=AsideMessage.KEPT)
     sql("drop_former_countries", kept=FormerCountry.KEPT)
     sql("drop_erased_entrants")

@@ -77,9 +77,5 @@ WHERE finished_at < now() - %(kept)s OR NOT EXISTS (SELECT FROM boards_board WHE
 DELETE FROM boards_entrant
 WHERE id_hash IS NOT NULL AND (SELECT is_sealed FROM boards_season WHERE id = season_id)
 
--- name: drop_old_messages
--- One that FlowRank failed to store may be a good score, and waits for a person.
-DELETE FROM scoring_asidemessage WHERE set_aside_at < now() - %(kept)s AND code <> 'internal_error'
-
 -- name: drop_former_countries
 DELETE FROM boards_formercountry WHERE left_at < now() - %(kept)s

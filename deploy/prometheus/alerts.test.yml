@@ -202,6 +202,39 @@ tests:
         expr: sum by (alertname) (ALERTS{alertname="FlowRankMessagesSetAside",alertstate="firing"})
         exp_samples: [{labels: '{alertname="FlowRankMessagesSetAside"}', value: 1}]
 
+  - name: FlowRankMessagesLost
+    interval: 1m
+    input_series:
+      - series: flowrank_waiting{kind="kafka_gap"}
+        values: 0x9 1x20
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankMessagesLost"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankMessagesLost",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankMessagesLost"}', value: 1}]
+
+  - name: FlowRankWebhookFailed
+    interval: 1m
+    input_series:
+      - series: flowrank_waiting{kind="failed_delivery"}
+        values: 0x9 1x20
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankWebhookFailed"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankWebhookFailed",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankWebhookFailed"}', value: 1}]
+
+  - name: FlowRankWebhookDisabled
+    interval: 1m
+    input_series:
+      - series: flowrank_waiting{kind="disabled_delivery"}
+        values: 0x9 1x20
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankWebhookDisabled"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankWebhookDisabled",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankWebhookDisabled"}', value: 1}]
+
   - name: FlowRankLiveClientsBehind
     interval: 1m
     input_series:

@@ -137,6 +137,27 @@ groups:
           summary: Messages from Kafka were refused, and count on no board.
           description: Run `flowrank aside list GAME`, then retry or discard them before their season closes.
 
+      - alert: FlowRankMessagesLost
+        expr: flowrank_waiting{kind="kafka_gap"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka deleted messages before they were read.
+          description: Run `flowrank gaps list GAME`. Have the producers send that period again, then dismiss the gap.
+
+      - alert: FlowRankWebhookFailed
+        expr: flowrank_waiting{kind="failed_delivery"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Webhook messages failed after every retry, and may hold unpaid rewards.
+          description: The console's home page names the webhook. Fix its receiver and resend them, or dismiss them.
+
+      - alert: FlowRankWebhookDisabled
+        expr: flowrank_waiting{kind="disabled_delivery"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Messages are waiting for a webhook that is disabled.
+          description: The console's home page names the webhook. Enable it or delete it. A receiver disables it by answering 410.
+
       - alert: FlowRankLiveClientsBehind
         expr: |
           sum(rate(flowrank_live_skipped_total[5m])) / sum(rate(flowrank_live_messages_total[5m])) > 0.1

@@ -42,6 +42,7 @@ def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, A
         busiest = running.order_by("-event_count", "id")[:BOARDS_SHOWN]
         context["busiest"] = list(busiest.prefetch_related("season__mode__game"))
         context["drifted"] = _first_few(attention.recent_drift(request))
+        context["gaps"] = _first_few(attention.kafka_gaps(request))
     if may("moderation.view_case"):
         context["cases"] = open_cases(request)
     if may("boards.view_season"):

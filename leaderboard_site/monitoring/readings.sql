@@ -57,11 +57,19 @@ WITH undecided AS (
     SELECT 'aside_message', count(*), min(set_aside_at)
     FROM (SELECT set_aside_at FROM scoring_asidemessage ORDER BY 1 LIMIT %(cap)s) AS message
     UNION ALL
-    SELECT 'webhook', count(*), min(created_at) FROM (
-        SELECT created_at FROM scoring_delivery
-        WHERE state = 'pending' AND webhook_id IN (SELECT id FROM scoring_webhook WHERE enabled)
-        LIMIT %(cap)s
+    SELECT 'kafka_gap', count(*), min(found_at) FROM scoring_kafkagap WHERE dismissed_at IS NULL
+    UNION ALL
+    SELECT kind, owed.* FROM (VALUES ('webhook', true), ('disabled_delivery', false)) AS wanted (kind, is_enabled),
+    LATERAL (
+        SELECT count(*), min(created_at) FROM (
+            SELECT created_at FROM scoring_delivery
+            WHERE state = 'pending' AND webhook_id IN (SELECT id FROM scoring_webhook WHERE enabled = is_enabled)
+            LIMIT %(cap)s
+        ) AS delivery
     ) AS owed
+    UNION ALL
+    SELECT 'failed_delivery', count(*), min(created_at)
+    FROM (SELECT created_at FROM scoring_delivery WHERE state = 'failed' LIMIT %(cap)s) AS failed
 )
 SELECT kind, counted, extract(epoch FROM clock_timestamp() - since) FROM waiting
 

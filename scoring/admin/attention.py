@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from boards.admin.kit import staff
 from boards.models import Season
 from boards.rules.rulebook import REVIEW
-from scoring.models import Delivery, DeliveryState, Drift, FinalizeRequest, Webhook
+from scoring.models import Delivery, DeliveryState, Drift, FinalizeRequest, KafkaGap, Webhook
 
 # Drift repairs itself, but something caused it.
 REPAIRED_DRIFT_SHOWN = timedelta(days=1)
@@ -21,6 +21,11 @@ def recent_drift(request: HttpRequest) -> QuerySet[Drift]:
     rows = staff.visible(request, Drift.objects.filter(recent), "board__season__mode__game")
     latest = rows.order_by(F("repaired_at").desc(nulls_first=True), "-id")
     return latest.select_related("board__season__mode__game")
+
+
+def kafka_gaps(request: HttpRequest) -> QuerySet[KafkaGap]:
+    gaps = staff.visible(request, KafkaGap.objects.filter(dismissed_at=None), "game")
+    return gaps.select_related("game").order_by("id")
 
 
 def seasons_to_finalize(request: HttpRequest) -> QuerySet[Season]:

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
@@ -62,6 +63,15 @@ class WebhookForm(ActionForm):
         self.fields["game"].disabled = self.fields["webhook_id"].disabled = webhook is not None
 
 
+class RotationForm(ActionForm):
+    revoke_old = forms.BooleanField(
+        label="Revoke the old secret now",
+        required=False,
+        help_text="For a secret that has leaked. Messages that your server refuses until it has "
+        "the new one are retried.",
+    )
+
+
 class DeliveryFilter(forms.Form):
     state = forms.ChoiceField(required=False, choices=[("", "All"), *DeliveryState.choices])
 
@@ -77,6 +87,8 @@ class WebhookScreen(Screen[Webhook]):
             Route("<int:pk>/rotate/", "rotate", self.rotate, "change"),
             Route("<int:pk>/test/", "test", require_POST(self.send_test), "change"),
             Route("<int:pk>/resend/", "resend", require_POST(self.resend), "change"),
+            Route("<int:pk>/retry/", "retry", require_POST(self.resend_failed), "change"),
+            Route("<int:pk>/dismiss/", "dismiss", require_POST(self.dismiss), "change"),
             Route("<int:pk>/delete/", "delete", self.delete, "delete"),
         ]
 
@@ -101,6 +113,7 @@ class WebhookScreen(Screen[Webhook]):
             "webhook": webhook,
             "origin": addresses.origin(webhook.url),
             "filters": filters,
+            "failed_count": webhook.deliveries.filter(state=DeliveryState.FAILED).count(),
             "page": log_page(request, deliveries),
         }
         return self.page(request, "webhook", str(webhook), **context)
@@ -127,10 +140,13 @@ class WebhookScreen(Screen[Webhook]):
         return self.page(request, "form", str(webhook or "New webhook"), **context)
 
     def rotate(self, request: HttpRequest, pk: int) -> HttpResponse:
-        webhook, form = self.find(request, pk), ActionForm(posted(request))
+        webhook, form = self.find(request, pk), RotationForm(posted(request))
         if form.is_valid():
+            actor, rotation = staff.actor(request), manage.Rotation(form.cleaned_data["revoke_old"])
             with form.showing_problems():
-                rotated = manage.rotate_secret(staff.actor(request), webhook.game_id, webhook.slug)
+                rotated = manage.rotate_secret(
+                    actor, webhook.game_id, webhook.slug, rotation, timezone.now()
+                )
                 return self._show_secret(request, rotated)
         title = f"Rotate the secret of {webhook}?"
         return self.page(request, "webhook_rotate", title, form=form, back=_page_of(webhook))
@@ -161,6 +177,24 @@ class WebhookScreen(Screen[Webhook]):
             actor = staff.actor(request)
             manage.resend(actor, webhook.game_id, webhook.slug, message_id, timezone.now())
             messages.success(request, f"Queued {message_id} again.")
+        except Problem as problem:
+            messages.error(request, problem.detail)
+        return redirect(_page_of(webhook))
+
+    def resend_failed(self, request: HttpRequest, pk: int) -> HttpResponse:
+        webhook, actor = self.find(request, pk), staff.actor(request)
+        try:
+            count = manage.resend_failed(actor, webhook.game_id, webhook.slug, timezone.now())
+            messages.success(request, f"Queued {count:,} failed message{pluralize(count)} again.")
+        except Problem as problem:
+            messages.error(request, problem.detail)
+        return redirect(_page_of(webhook))
+
+    def dismiss(self, request: HttpRequest, pk: int) -> HttpResponse:
+        webhook, message_id = self.find(request, pk), request.POST.get("message", "")
+        try:
+            manage.dismiss(staff.actor(request), webhook.game_id, webhook.slug, message_id)
+            messages.success(request, f"Dismissed {message_id}. It will not be sent.")
         except Problem as problem:
             messages.error(request, problem.detail)
         return redirect(_page_of(webhook))

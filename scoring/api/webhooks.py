@@ -69,8 +69,12 @@ class DeliveriesAnswer(Shape):
     next_cursor: str | None
 
 
+class ResentAnswer(Shape):
+    count: int
+
+
 class DeliveriesQuery(shapes.Query):
-    state: Literal["pending", "delivered", "failed"] | None = None
+    state: Literal["pending", "delivered", "failed", "dismissed"] | None = None
     cursor: str = ""
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
 
@@ -122,11 +126,18 @@ class WebhookView(GuardedView):
 class SecretView(GuardedView):
     writers = MANAGERS
 
-    @describe("rotateWebhookSecret", "Replace a webhook's secret", {200: WebhookWithSecret})
+    @describe(
+        "rotateWebhookSecret",
+        "Replace a webhook's secret",
+        {200: WebhookWithSecret},
+        body=manage.Rotation,
+    )
     async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
-        """Every attempt from now on is signed with the new secret alone."""
-        caller = self.caller
-        rotated = await management.run(manage.rotate_secret, caller.actor, caller.game_id, webhook)
+        """The old secret signs beside the new one for a day, unless `revokeOld` is true."""
+        rotation, caller = shapes.convert(await request.json(), manage.Rotation), self.caller
+        rotated = await management.run(
+            manage.rotate_secret, caller.actor, caller.game_id, webhook, rotation, datetime.now(UTC)
+        )
         return reply(WebhookWithSecret.of(rotated))
 
 
@@ -167,3 +178,27 @@ class ResendView(GuardedView):
             manage.resend, caller.actor, caller.game_id, webhook, message, datetime.now(UTC)
         )
         return reply(DeliveryAnswer.of(delivery), 202)
+
+
+class ResendFailedView(GuardedView):
+    writers = MANAGERS
+
+    @describe("resendFailedDeliveries", "Send every failed message again", {202: ResentAnswer})
+    async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+        caller = self.caller
+        count = await management.run(
+            manage.resend_failed, caller.actor, caller.game_id, webhook, datetime.now(UTC)
+        )
+        return reply(ResentAnswer(count), 202)
+
+
+class DismissView(GuardedView):
+    writers = MANAGERS
+
+    @describe("dismissDelivery", "Give up on a failed message", {200: DeliveryAnswer})
+    async def post(self, request: ApiRequest, game: str, webhook: str, message: str) -> Reply:
+        caller = self.caller
+        delivery = await management.run(
+            manage.dismiss, caller.actor, caller.game_id, webhook, message
+        )
+        return reply(DeliveryAnswer.of(delivery))

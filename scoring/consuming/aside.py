@@ -1,4 +1,4 @@
-"""Refused messages, kept until they are retried, discarded, erased or too old."""
+"""Refused messages, kept until they are retried, discarded or erased."""
 
 import hashlib
 import re

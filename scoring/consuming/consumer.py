@@ -21,7 +21,7 @@ from boards.access.throttles import Allowances
 from leaderboard_site.regions import fence
 from leaderboard_site.stores.postgres import management
 from scoring.accepting.batch import MAX_EVENTS
-from scoring.consuming import aside, intake
+from scoring.consuming import aside, continuity, intake, positions
 from scoring.consuming.intake import Message
 from scoring.consuming.topics import Topics
 
@@ -55,22 +55,28 @@ class Consumer:
             with closing(Topics(names, group | settings)) as topics:
                 while not self._is_stopping:
                     most = min(sender.rate or MAX_EVENTS, MAX_EVENTS)
-                    if messages := await asyncio.to_thread(topics.read, most):
-                        sender = await self._patiently(partial(self._store, messages))
+                    messages = await asyncio.to_thread(topics.read, most)
+                    if messages or topics.unchecked:
+                        sender = await self._patiently(partial(self._store, topics, messages))
                         topics.acknowledge()
                         await self._keep_to_rate(sender, len(messages))
         except _Stopped:
             pass
 
-    async def _store(self, messages: list[Message]) -> Caller:
+    async def _store(self, topics: Topics, messages: list[Message]) -> Caller:
         if not fence.may_write():  # Each try would leave a connection waiting for the standby.
             await fence.confirmed()
         sender = await intake.sender_of(self._key)
+        stored = await management.run(positions.load, sender.game_id, topics.group)
+        messages, reached, gaps = await asyncio.to_thread(
+            continuity.next_step, topics, messages, stored
+        )
         refusals = await intake.take(messages, sender)
         if refused := [(each, why) for each, why in zip(messages, refusals, strict=True) if why]:
             await management.run(aside.keep, sender, refused)
             codes = Counter(why.code for _, why in refused)
             log.warning("Messages were set aside: %s", dict(codes))
+        await management.run(positions.save, sender.game_id, topics.group, reached, gaps)
         await fence.confirmed()  # An offset is an acknowledgement, so it must outlive a promotion.
         return sender
 

@@ -1,5 +1,3 @@
-from datetime import timedelta
-
 from django.db import models
 from django.db.models.functions import Now
 
@@ -7,9 +5,7 @@ from boards.models import Game
 
 
 class AsideMessage(models.Model):
-    """A message from Kafka that was refused. It is personal data, so it is erased and expires."""
-
-    KEPT = timedelta(days=30)
+    """A message from Kafka that was refused. It may be a good score, so it never expires."""
 
     game = models.ForeignKey(Game, models.CASCADE, db_index=False, related_name="+")
     topic = models.TextField()

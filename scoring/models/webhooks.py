@@ -24,10 +24,22 @@ class Webhook(models.Model):
         return f"{self.game.slug}:{self.slug}"
 
 
+class FormerSecret(models.Model):
+    """A secret that was rotated out, and signs beside the present one until it expires."""
+
+    webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="former_secrets")
+    secret = models.TextField()
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+
 class DeliveryState(models.TextChoices):
     PENDING = "pending"
     DELIVERED = "delivered"
     FAILED = "failed"
+    DISMISSED = "dismissed"  # It failed, and a manager has said that it need not be sent.
 
 
 class Delivery(models.Model):
@@ -55,6 +67,9 @@ class Delivery(models.Model):
                 fields=["webhook", "next_attempt_at"],
                 condition=models.Q(state="pending"),
                 name="deliveries_owed",
+            ),
+            models.Index(
+                fields=["webhook"], condition=models.Q(state="failed"), name="deliveries_failed"
             ),
         ]
 

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from boards import audit
 from leaderboard_site.stores.postgres import Statements
-from scoring.models import Delivery, DeliveryState, Webhook
+from scoring.models import Delivery, DeliveryState, FormerSecret, Webhook
 from scoring.webhooks import posting, retries
 from scoring.webhooks.posting import Answer
 
@@ -41,7 +41,7 @@ class Attempt(NamedTuple):
     type: str
     created_at: datetime
     data: dict[str, Any]
-    secret: str
+    secrets: list[str]  # The present one first.
 
 
 def due_webhooks(now: datetime) -> list[Target]:
@@ -85,8 +85,10 @@ def drop(attempt: Attempt) -> None:
 
 
 def forget_old(now: datetime) -> None:
+    """A failed delivery may be an unpaid prize, so it stays until it is resent or dismissed."""
+    FormerSecret.objects.filter(expires_at__lte=now).delete()
     old = Delivery.objects.filter(
-        state__in=[DeliveryState.DELIVERED, DeliveryState.FAILED],
+        state__in=[DeliveryState.DELIVERED, DeliveryState.DISMISSED],
         last_attempt_at__lt=now - KEEP_FOR,
     )
     some = old.order_by().select_for_update(skip_locked=True).values("id")[:ROWS_PER_DELETE]

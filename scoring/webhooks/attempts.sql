@@ -34,4 +34,7 @@ FROM scoring_webhook AS webhook
 WHERE delivery.id = %(id)s AND attempts = %(attempts)s AND next_attempt_at <= %(now)s
   AND webhook.id = delivery.webhook_id AND webhook.enabled AND webhook.url = %(url)s
 RETURNING delivery.message_id, delivery.type, delivery.created_at, delivery.data::json,
-          webhook.secret
+          webhook.secret || ARRAY(
+              SELECT secret FROM scoring_formersecret
+              WHERE webhook_id = webhook.id AND expires_at > %(now)s ORDER BY id DESC
+          )

@@ -1,6 +1,6 @@
 """What a manager can do with a game's webhooks."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from msgspec import UNSET, UnsetType
@@ -14,12 +14,18 @@ from scoring.models import Delivery, DeliveryState, Webhook
 from scoring.webhooks import addresses, messages, payloads, reads, tasks
 
 MAX_WEBHOOKS_PER_GAME = 20
+FORMER_SECRET_SIGNS_FOR = timedelta(days=1)
+MAX_FORMER_SECRETS = 10
 
 
 class WebhookChanges(Shape):
     url: str | UnsetType = UNSET
     types: list[str] | UnsetType = UNSET
     enabled: bool | UnsetType = UNSET
+
+
+class Rotation(Shape):
+    revoke_old: bool = False
 
 
 @transaction.atomic
@@ -59,11 +65,25 @@ def delete_webhook(actor: Actor, game_id: int, slug: str) -> Webhook:
 
 
 @transaction.atomic
-def rotate_secret(actor: Actor, game_id: int, slug: str) -> Webhook:
+def rotate_secret(
+    actor: Actor, game_id: int, slug: str, rotation: Rotation, now: datetime
+) -> Webhook:
+    """Each former secret has its own day, since after two rotations a receiver may hold either."""
     webhook = _locked(game_id, slug)
+    if rotation.revoke_old:
+        webhook.former_secrets.all().delete()
+    elif webhook.former_secrets.filter(expires_at__gt=now).count() >= MAX_FORMER_SECRETS:
+        raise Problem(
+            "state_conflict",
+            f"{MAX_FORMER_SECRETS} old secrets still sign. Revoke them as you rotate "
+            "(revokeOld), or wait until one is a day old.",
+        )
+    else:
+        expires_at = now + FORMER_SECRET_SIGNS_FOR
+        webhook.former_secrets.create(secret=webhook.secret, expires_at=expires_at)
     webhook.secret = payloads.new_secret()
     webhook.save(update_fields=["secret"])
-    audit.record(actor, game_id, "webhook.rotate", slug)
+    audit.record(actor, game_id, "webhook.rotate", slug, revokeOld=rotation.revoke_old)
     return webhook
 
 
@@ -80,15 +100,46 @@ def send_test(actor: Actor, game_id: int, slug: str, now: datetime) -> Delivery:
 @transaction.atomic
 def resend(actor: Actor, game_id: int, slug: str, message_id: str, now: datetime) -> Delivery:
     """Makes a delivery in any state due now, with all its retries ahead of it."""
+    delivery = _locked_delivery(game_id, slug, message_id)
+    delivery.state, delivery.attempts, delivery.next_attempt_at = DeliveryState.PENDING, 0, now
+    delivery.save(update_fields=["state", "attempts", "next_attempt_at"])
+    audit.record(actor, game_id, "webhook.resend", slug, messageId=message_id)
+    tasks.send_after_commit()
+    return delivery
+
+
+@transaction.atomic
+def resend_failed(actor: Actor, game_id: int, slug: str, now: datetime) -> int:
+    """As `resend`, for every failed delivery. Gives how many there were."""
+    failed = _locked(game_id, slug).deliveries.filter(state=DeliveryState.FAILED)
+    if count := failed.update(state=DeliveryState.PENDING, attempts=0, next_attempt_at=now):
+        audit.record(actor, game_id, "webhook.resend", slug, count=count)
+        tasks.send_after_commit()
+    return count
+
+
+@transaction.atomic
+def dismiss(actor: Actor, game_id: int, slug: str, message_id: str) -> Delivery:
+    """Gives up on a failed delivery, which ends its alert."""
+    delivery = _locked_delivery(game_id, slug, message_id)
+    if delivery.state == DeliveryState.FAILED:
+        delivery.state = DeliveryState.DISMISSED
+        delivery.save(update_fields=["state"])
+        audit.record(
+            actor, game_id, "webhook.dismiss", slug, messageId=message_id, type=delivery.type
+        )
+    elif delivery.state != DeliveryState.DISMISSED:
+        detail = f"{message_id} is {delivery.state}. Only a failed delivery can be dismissed."
+        raise Problem("state_conflict", detail)
+    return delivery
+
+
+def _locked_delivery(game_id: int, slug: str, message_id: str) -> Delivery:
     webhook = _locked(game_id, slug)
     names.slug("messageId", message_id)
     delivery = webhook.deliveries.select_for_update().filter(message_id=message_id).first()
     if delivery is None:
         raise Problem("not_found", f"The webhook {slug} has no delivery of {message_id}.")
-    delivery.state, delivery.attempts, delivery.next_attempt_at = DeliveryState.PENDING, 0, now
-    delivery.save(update_fields=["state", "attempts", "next_attempt_at"])
-    audit.record(actor, game_id, "webhook.resend", slug, messageId=message_id)
-    tasks.send_after_commit()
     return delivery
 
 

@@ -26,10 +26,12 @@ def body(type: str, created_at: datetime, stored: dict[str, Any]) -> bytes | Non
     return encode({"type": type, "timestamp": created_at.astimezone(UTC), "data": data})
 
 
-def headers(secret: str, message_id: str, content: bytes, now: datetime) -> dict[str, str]:
+def headers(signers: list[str], message_id: str, content: bytes, now: datetime) -> dict[str, str]:
+    """There is a signature for each secret. A receiver takes the message if any one is right."""
+    signatures = (standardwebhooks.Webhook(each).sign(message_id, now, content) for each in signers)
     return {
         "content-type": "application/json",
         "webhook-id": message_id,
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": standardwebhooks.Webhook(secret).sign(message_id, now, content),
+        "webhook-signature": " ".join(signatures),
     }

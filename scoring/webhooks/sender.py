@@ -80,7 +80,8 @@ async def _make(attempt: Attempt, line: Line) -> Answer | None:
         body = payloads.body(*parts)
     if body is None:
         return None
-    return await line.post(payloads.headers(attempt.secret, attempt.message_id, body, _now()), body)
+    headers = payloads.headers(attempt.secrets, attempt.message_id, body, _now())
+    return await line.post(headers, body)
 
 
 def _now() -> datetime:

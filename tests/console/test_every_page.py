@@ -56,17 +56,18 @@ PAGES = {
         *(f"scoring/webhook/{page}" for page in ("", "add/", "{webhook}/")),
         *(
             f"scoring/webhook/{{webhook}}/{page}/"
-            for page in ("change", "rotate", "test", "resend", "delete")
+            for page in ("change", "rotate", "test", "resend", "retry", "dismiss", "delete")
         ),
     ],
     REVISER: ["boards/season/{season}/revise/"],
     ADMINISTRATOR: [
+        "resume/",
         *(f"auth/{model}/{page}" for model in ("user", "group") for page in ("", "add/")),
         *(f"auth/user/{{user}}/{page}/" for page in ("change", "delete", "history", "password")),
         *(f"auth/group/{{group}}/{page}/" for page in ("change", "delete", "history")),
     ],
 }
-ONLY_POSTED = ("/claim/", "/test/", "/resend/", "/upkeep/", "/enter/")
+ONLY_POSTED = ("/claim/", "/test/", "/resend/", "/retry/", "/dismiss/", "/upkeep/", "/enter/")
 # The steps of signing in and out, and Django's own helpers, which have no page of their own.
 NOT_PAGES = {"login", "code", "second_factor", "logout", "autocomplete", "view_on_site", "app_list"}
 

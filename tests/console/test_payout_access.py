@@ -37,6 +37,7 @@ def pages(game):
         *(waiting + page for page in ("transition/", "finalize/")),
         f"{final}revise/",
         *(f"{webhook}{page}/" for page in ("change", "rotate", "test", "resend", "delete")),
+        *(f"{webhook}{page}/" for page in ("retry", "dismiss")),
     ]
     return reading, changing
 
@@ -57,6 +58,8 @@ def test_managers_have_every_page_but_finalizing_again(manager, pages):
         "revise": 403,
         "test": 405,
         "resend": 405,
+        "retry": 405,
+        "dismiss": 405,
     }
     assert sent(manager, reading) == {405}
 

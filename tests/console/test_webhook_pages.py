@@ -4,7 +4,7 @@ import pytest
 
 from scoring.models import Webhook
 from tests.console.staff import rows_of
-from tests.support.receiver import receiving, status
+from tests.support.receiver import idle_webhook, receiving, status
 from tests.support.waiting import eventually
 
 ADD = "scoring/webhook/add/"
@@ -31,7 +31,10 @@ def test_secret_is_shown_only_when_made_and_when_rotated(manager, game, receiver
     manager.post_form(f"{page}test/")
     [message] = receiver.wait_for(1)
     assert message.is_signed_with(second)
-    assert not message.is_signed_with(first)
+    assert message.is_signed_with(first)
+    manager.submit(f"{page}rotate/", revoke_old="on")
+    manager.post_form(f"{page}test/")
+    assert not any(map(receiver.wait_for(2)[1].is_signed_with, (first, second)))
     for_viewers = manager.read("scoring/webhook/", game=game.id) + manager.read(page)
     assert "hush" not in for_viewers
     assert "whsec_" not in for_viewers + manager.read(f"{page}change/") + caplog.text
@@ -65,3 +68,18 @@ def test_home_lists_a_webhook_while_it_is_failing_or_disabled(sign_in, game, rec
     assert ">disabled<" in manager.read("")
     assert manager.submit(f"{page}delete/").status_code == 302
     assert game.get("webhooks")["webhooks"] == []
+
+
+def test_home_lists_failed_messages_until_each_is_resent_or_dismissed(sign_in, game, receiver):
+    manager = sign_in(games=[game.id])
+    for message_id in ("msg_1", "msg_2"):
+        idle_webhook(game, "main", message_id)
+    game.put("webhooks/main", {"url": receiver.url, "enabled": True})
+    game.call("POST", "webhooks/main/secret", {"revokeOld": True})  # It was made with none.
+    page = page_of(game)
+    assert "2 messages</a> failed" in manager.read(page)
+    manager.post_form(f"{page}dismiss/", message="msg_1")
+    assert ">failing<" in manager.read("")
+    manager.post_form(f"{page}retry/")
+    assert [message.id for message in receiver.wait_for(1)] == ["msg_2"]
+    eventually(lambda: "Needs a person" not in manager.read(""))

@@ -123,6 +123,8 @@ ENDPOINTS = [
     Endpoint("POST", WEBHOOK + "/secret", MANAGERS),
     Endpoint("POST", WEBHOOK + "/test", MANAGERS),
     Endpoint("GET", WEBHOOK + "/deliveries", MANAGERS),
+    Endpoint("POST", WEBHOOK + "/deliveries/{message}/dismiss", MANAGERS),
+    Endpoint("POST", WEBHOOK + "/deliveries/resend", MANAGERS),
     Endpoint("POST", WEBHOOK + "/deliveries/{message}/resend", MANAGERS),
     Endpoint("DELETE", WEBHOOK, MANAGERS),
     Endpoint("DELETE", PLAYER, MANAGERS),

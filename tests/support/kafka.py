@@ -69,6 +69,17 @@ class Topic:
             self.sent += 1
         assert self._producer.flush(30) == 0
 
+    def outgrow(self, partition, message):
+        """Sends copies until the mock cluster, which keeps 5 MB a partition, has deleted all that
+        was there and some of these. Gives the oldest offset that is left.
+        """
+        padded = json.dumps(message).ljust(60_000)
+        for _ in range(110):
+            self._producer.produce("scores", padded, partition=partition)
+        assert self._producer.flush(30) == 0
+        with self._onlooker() as onlooker:
+            return onlooker.get_watermark_offsets(TopicPartition("scores", partition), 30)[0]
+
     def send_damaged(self, message):
         """Under a wrong checksum, which no producer would send and the mock cluster lets in."""
         content = json.dumps(message).encode()
@@ -106,10 +117,13 @@ class Topic:
 
     def committed(self):
         """How many messages the group's committed offsets have passed."""
-        group = {"bootstrap.servers": self.brokers, "group.id": f"flowrank-{self._game.id}"}
         partitions = [TopicPartition("scores", number) for number in range(PARTITIONS)]
-        with closing(Consumer(group)) as onlooker:
+        with self._onlooker() as onlooker:
             return sum(max(each.offset, 0) for each in onlooker.committed(partitions, timeout=30))
+
+    def _onlooker(self):
+        group = {"bootstrap.servers": self.brokers, "group.id": f"flowrank-{self._game.id}"}
+        return closing(Consumer(group))
 
     def close(self):
         for process in self._processes:

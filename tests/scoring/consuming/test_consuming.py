@@ -100,21 +100,12 @@ def test_players_messages_are_exported_and_erased_and_no_others(new_game):
     assert printed_by("aside", "discard", game.id, "--id", str(others["id"])) == "Discarded 0.\n"
 
 
-def test_messages_expire(game):
-    set_aside(game, b"old", b"new")
+def test_refused_message_waits_for_a_decision_however_old_it_is(game):
+    set_aside(game, b"old")
     old = AsideMessage.objects.filter(id=listed(game)[0]["id"])
-    old.update(set_aside_at=datetime.now(UTC) - timedelta(days=31))
+    old.update(set_aside_at=datetime.now(UTC) - timedelta(days=400))
     sweep.tidy()
-    assert [each["content"] for each in listed(game)] == ["new"]
-
-
-def test_message_that_the_server_failed_to_store_does_not_expire(game):
-    set_aside(game, b"good")
-    AsideMessage.objects.filter(id=listed(game)[0]["id"]).update(
-        code="internal_error", set_aside_at=datetime.now(UTC) - timedelta(days=31)
-    )
-    sweep.tidy()
-    assert [each["content"] for each in listed(game)] == ["good"]
+    assert [each["content"] for each in listed(game)] == ["old"]
 
 
 def test_environment_wins_over_the_file(tmp_path):

@@ -1,12 +1,14 @@
 """The webhook endpoints. Their roles are in the table of tests/support/endpoints.py."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 from django.db import connection, transaction
+from django.db.models import F
 
 from boards.models import AuditEntry
-from scoring.models import Delivery
+from scoring.models import Delivery, FormerSecret
 from scoring.webhooks import manage
 from tests.scoring.webhooks.owing import deliveries, numbers, once, owe
 from tests.support.client import body_of, problem_of
@@ -61,7 +63,7 @@ def test_private_address_is_refused_when_saved(game, receiver, settings):
     assert "WEBHOOK_ALLOWED_NETWORKS" in refused.text
 
 
-def test_test_message_is_signed_with_the_rotated_secret(game, receiver):
+def test_test_message_is_signed_with_the_new_secret_and_the_old(game, receiver):
     old = receiver.subscribe(game, types=["rewards.granted"])
     receiver.subscribe(game, "other")
     new = body_of(game.call("POST", "webhooks/main/secret"))["secret"]
@@ -69,8 +71,44 @@ def test_test_message_is_signed_with_the_rotated_secret(game, receiver):
     [message] = receiver.wait_for(1, "webhook.test")
     assert message.id == owed["messageId"]
     assert message.data == {"gameId": game.id, "webhookId": "main"}
-    assert (message.is_signed_with(new), message.is_signed_with(old)) == (True, False)
+    assert (message.is_signed_with(new), message.is_signed_with(old)) == (True, True)
     assert deliveries(game, "other") == []
+
+
+def rotate(game, **body):
+    return body_of(game.call("POST", "webhooks/main/secret", body))["secret"]
+
+
+def signers(game, receiver, secrets):
+    """Which of them sign a message that is sent now."""
+    count = len(receiver.received)
+    owe(game, 1)
+    message = receiver.wait_for(count + 1)[-1]
+    return [each for each in secrets if message.is_signed_with(each)]
+
+
+def test_each_old_secret_signs_for_a_day_of_its_own(game, receiver):
+    def hours_pass(hours):
+        formers.update(expires_at=F("expires_at") - timedelta(hours=hours))
+
+    formers = FormerSecret.objects.filter(webhook__game__slug=game.id)
+    secrets = [receiver.subscribe(game), rotate(game)]
+    hours_pass(23)
+    secrets.append(rotate(game))
+    assert signers(game, receiver, secrets) == secrets
+    hours_pass(1)
+    assert signers(game, receiver, secrets) == secrets[1:]
+    hours_pass(23)
+    assert signers(game, receiver, secrets) == secrets[2:]
+    eventually(lambda: not formers.exists())
+
+
+def test_old_secrets_are_never_pushed_out_but_can_be_revoked(game, receiver):
+    secrets = [receiver.subscribe(game), *(rotate(game) for _ in range(manage.MAX_FORMER_SECRETS))]
+    assert problem_of(game.call("POST", "webhooks/main/secret")) == (409, "state_conflict")
+    assert signers(game, receiver, secrets) == secrets
+    newest = rotate(game, revokeOld=True)
+    assert signers(game, receiver, [*secrets, newest]) == [newest]
 
 
 def test_new_url_gets_what_was_waiting_at_once(game, new_receiver):

@@ -15,6 +15,8 @@ from scoring.models import Delivery
 from scoring.webhooks import attempts, posting, retries, tasks
 from scoring.webhooks.messages import EXPANDERS, announce
 from tests.scoring.webhooks.owing import deliveries, error_of, numbers, once, owe
+from tests.support.client import body_of, problem_of
+from tests.support.metrics import scrape
 from tests.support.receiver import endless, hang, status
 from tests.support.waiting import eventually
 
@@ -225,15 +227,19 @@ def test_expander_fills_drops_or_fails_each_message_alone(game, receiver, monkey
     assert "log" in broken["lastError"]
 
 
-def test_finished_deliveries_are_kept_for_thirty_days(game, receiver, monkeypatch):
+def test_finished_deliveries_are_kept_for_thirty_days_and_failed_ones_for_good(
+    game, receiver, monkeypatch
+):
     monkeypatch.setattr(attempts, "ROWS_PER_DELETE", 1)
     receiver.subscribe(game, enabled=False)
     ages = [("delivered", 31), ("failed", 31), ("pending", 31), ("delivered", 29)]
-    owe(game, *range(4))
+    ages.append(("dismissed", 31))
+    owe(game, *range(5))
     for number, (state, days) in enumerate(ages):
         row = Delivery.objects.filter(webhook__game__slug=game.id, data__n=number)
         row.update(state=state, last_attempt_at=datetime.now(UTC) - timedelta(days=days))
-    eventually(lambda: [each["state"] for each in deliveries(game)] == ["pending", "delivered"])
+    kept = ["failed", "pending", "delivered"]
+    eventually(lambda: [each["state"] for each in deliveries(game)] == kept)
 
 
 def test_failed_delivery_can_be_resent(game, new_receiver, quick_retries):
@@ -245,3 +251,28 @@ def test_failed_delivery_can_be_resent(game, new_receiver, quick_retries):
     assert game.call("POST", f"webhooks/main/deliveries/{message_id}/resend").status_code == 202
     once(game, state="delivered", attempts=1)
     assert [message.id for message in receiver.received] == [message_id] * 4
+
+
+def test_undelivered_messages_alert_until_somebody_deals_with_them(
+    service, game, new_receiver, quick_retries
+):
+    def waiting(kind):
+        return scrape(service)("waiting", kind=kind) - before("waiting", kind=kind)
+
+    Delivery.objects.all().delete()  # Those of earlier tests may still be failing.
+    before = scrape(service)
+    receiver = new_receiver(*[status(500)] * 6, status(410))
+    receiver.subscribe(game)
+    owe(game, 1, 2)
+    eventually(lambda: waiting("failed_delivery") == 2)
+    first, second = (f"webhooks/main/deliveries/{each['messageId']}" for each in deliveries(game))
+    for _ in range(2):
+        assert body_of(game.call("POST", f"{first}/dismiss"))["state"] == "dismissed"
+    assert waiting("failed_delivery") == 1
+
+    assert body_of(game.call("POST", "webhooks/main/deliveries/resend"), 202) == {"count": 1}
+    eventually(lambda: waiting("disabled_delivery") == 1)
+    assert problem_of(game.call("POST", f"{second}/dismiss")) == (409, "state_conflict")
+    game.put("webhooks/main", {"enabled": True})
+    once(game, state="delivered")
+    assert (waiting("failed_delivery"), waiting("disabled_delivery")) == (0, 0)

@@ -1,0 +1,61 @@
+"""Checks that each partition is read on from where PostgreSQL's record of it ends.
+
+If Kafka has deleted what came next, that is a gap. If PostgreSQL has lost what was acknowledged,
+as after a restore, the partition is read again from its record.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from scoring.consuming.intake import Message
+from scoring.consuming.positions import Gap, Partition, Position
+from scoring.consuming.topics import Topics
+
+
+class Step(NamedTuple):
+    """What to store. It leaves out the messages of a partition that is to be read again."""
+
+    messages: list[Message]
+    reached: dict[Partition, Position]
+    gaps: list[Gap]
+
+
+def next_step(topics: Topics, messages: list[Message], stored: dict[Partition, Position]) -> Step:
+    """Blocks on Kafka. Safe to repeat with the same messages."""
+    messages = [each for each in messages if not topics.went_back(each)]
+    by_partition: dict[Partition, list[Message]] = defaultdict(list)
+    for message in messages:
+        by_partition[Partition(message.topic, message.partition)].append(message)
+    reached, gaps = {}, []
+    for partition in topics.unchecked | (by_partition.keys() & topics.assigned):
+        own, start = by_partition[partition], stored.get(partition)
+        committed = topics.committed(partition)
+        if committed and not committed.is_ours:  # Somebody has moved the group on purpose.
+            start = Position(committed.offset, None)
+        elif committed and (start is None or start.next_offset < committed.offset):
+            topics.go_back(partition, start.next_offset if start else None)
+            continue
+        if start is not None:
+            found = list(_gaps(topics, partition, start, own))
+            gaps += found
+            reached[partition] = Position(found[-1].next_offset, None) if found else start
+        if own:
+            reached[partition] = Position(own[-1].offset + 1, own[-1].sent_at)
+    kept = [each for each in messages if not topics.went_back(each)]
+    return Step(kept, reached, gaps)
+
+
+def _gaps(
+    topics: Topics, partition: Partition, at: Position, messages: list[Message]
+) -> Iterator[Gap]:
+    """Compaction and transactions also skip offsets, but only above the oldest that is kept."""
+    skips = []
+    for message in messages:
+        if message.offset > at.next_offset:
+            skips.append(Gap(partition, at, message.offset, message.sent_at))
+        at = Position(message.offset + 1, message.sent_at)
+    if skips or not messages:
+        oldest = topics.oldest_offset(partition)
+        skips = skips or [Gap(partition, at, oldest, None)]
+        yield from (each for each in skips if each.start.next_offset < oldest)

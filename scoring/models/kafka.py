@@ -1,0 +1,55 @@
+"""How far Kafka's partitions have been read, and what was deleted from them unread."""
+
+from django.db import models
+from django.db.models.functions import Now
+
+from boards.models import Game
+
+
+class KafkaPosition(models.Model):
+    """Kafka keeps this too, but forgets an idle group's offsets, and knows nothing of a restore."""
+
+    game = models.ForeignKey(Game, models.CASCADE, db_index=False, related_name="+")
+    group = models.TextField()
+    topic = models.TextField()
+    partition = models.IntegerField()
+    next_offset = models.BigIntegerField()
+    # The timestamp of the last message that was read, if any was.
+    last_sent_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(
+                fields=["game", "group", "topic", "partition"], name="one_kafka_position"
+            )
+        ]
+
+
+class KafkaGap(models.Model):
+    """Offsets that Kafka deleted before they were read. The row stays after it is dismissed."""
+
+    game = models.ForeignKey(Game, models.CASCADE, db_index=False, related_name="+")
+    topic = models.TextField()
+    partition = models.IntegerField()
+    first_offset = models.BigIntegerField()
+    last_offset = models.BigIntegerField()
+    # The timestamps of the messages on either side, where there is one.
+    sent_after = models.DateTimeField(null=True)
+    sent_before = models.DateTimeField(null=True)
+    found_at = models.DateTimeField(db_default=Now())
+    dismissed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(
+                fields=["game", "topic", "partition", "first_offset", "last_offset"],
+                name="kafka_gap_once",
+            )
+        ]
+
+    @property
+    def message_count(self) -> int:
+        """An upper bound: a transaction's marker also takes an offset."""
+        return self.last_offset - self.first_offset + 1
