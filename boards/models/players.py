@@ -28,6 +28,8 @@ class Player(models.Model):
     visibility = models.TextField(choices=Visibility, db_default=Visibility.PUBLIC.value)
     # The time of the newest word on name or country. An older event does not change them.
     described_at = models.DateTimeField(null=True)
+    # So that what is carried over after a restore does not replace a newer choice.
+    visibility_set_at = models.DateTimeField(null=True)
     # Stands for an erased player in their grants' IDs: see `boards.results.grant_ids`.
     winner_hash = models.BinaryField(null=True)
 

@@ -64,7 +64,7 @@ def save_player(
     if fields:
         fields["described_at"] = now
     if profile.visibility is not UNSET:
-        fields["visibility"] = profile.visibility
+        fields |= {"visibility": profile.visibility, "visibility_set_at": now}
     player, created = _update_or_add(game_id, player_id, fields)
     if not created:
         signals.players_changed.send(None)
