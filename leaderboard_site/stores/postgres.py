@@ -5,9 +5,9 @@ import os
 import re
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -30,6 +30,7 @@ CALL_TIMEOUT_SECONDS = 10
 SLOW_AFTER_SECONDS = 0.5
 MAX_WAITING_CALLS = 5_000
 MAX_WAITING_IN_A_LANE = 1_000
+ROWS_PER_FETCH = 2_000
 
 
 class Statements:
@@ -62,11 +63,30 @@ class Statements:
         no_scans: Call = (b"SELECT set_config('enable_seqscan', 'off', true)", {})
         return in_one_round_trip(no_scans, self.call(name, **params))[1]
 
+    @contextmanager
+    def streamed(self, name: str, /, **params: object) -> Iterator[Iterator[Any]]:
+        """For rows that may not fit in memory, inside a transaction.
+
+        They are fetched a few at a time, and other statements may run in between.
+        """
+        with (
+            connection.wrap_database_errors,
+            psycopg.ServerCursor(driver_connection(), name, scrollable=False) as cursor,
+        ):
+            cursor.execute(self._sql[name], params, binary=True)
+            yield _in_fetches(cursor)
+
     def __call__(self, name: str, /, **params: object) -> list[Any]:
         cursor = psycopg.Cursor(driver_connection())
         with connection.wrap_database_errors:
             cursor.execute(self._sql[name], params, binary=True)
             return [] if cursor.rownumber is None else cursor.fetchall()
+
+
+def _in_fetches(cursor: psycopg.ServerCursor[Any]) -> Iterator[Any]:
+    while len(rows := cursor.fetchmany(ROWS_PER_FETCH)) == ROWS_PER_FETCH:
+        yield from rows
+    yield from rows
 
 
 def in_one_round_trip(*calls: Call) -> list[list[Any]]:

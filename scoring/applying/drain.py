@@ -37,7 +37,7 @@ def drain_once(mend: Callable[[Head], None]) -> bool:
     more = False
     busy = []
     started = time.monotonic()
-    game_by_mode, players_changed = waiting_work()
+    lane_by_mode, players_changed = waiting_work()
     # Finding thousands of waiting modes is slow, and must stay a small part of the work.
     ends = started + max(PASS_SECONDS, 5 * (time.monotonic() - started))
     if players_changed:
@@ -45,13 +45,13 @@ def drain_once(mend: Callable[[Head], None]) -> bool:
             sql("pass_on_player_changes", limit=PLAYER_CHANGES_A_PASS, in_hand=2 * BATCH_SIZE)[0][0]
             == PLAYER_CHANGES_A_PASS
         )
-        game_by_mode, _ = waiting_work()
+        lane_by_mode, _ = waiting_work()
     has_worked = False
-    for group in _groups(_turns.order(game_by_mode)):
+    for group in _groups(_turns.order(lane_by_mode)):
         if has_worked and time.monotonic() > ends:
             return True
         for mode_id in group:
-            _turns.note_served(game_by_mode[mode_id], mode_id)
+            _turns.note_served(lane_by_mode[mode_id], mode_id)
         taken, held = _drain_group(group, mend)
         has_worked = bool(taken)
         # A group's modes are freed together, and the next pass sees which still have items.
@@ -65,7 +65,7 @@ def drain_once(mend: Callable[[Head], None]) -> bool:
 
 
 def waiting_work() -> tuple[dict[int, int], bool]:
-    """The game of each mode that has inbox items, and whether any player has changed."""
+    """The lane of each mode that has inbox items, and whether any player has changed."""
     pairs, players_changed = sql("waiting")[0]
     return dict(pairs), players_changed
 

@@ -1,18 +1,25 @@
 -- name: waiting
--- Out: [mode, game] for each mode that has inbox items, and whether any player has changed.
--- A deleted mode has the game 0.
+-- Out: [mode, lane] for each mode that has inbox items, and whether any player has changed.
+-- The lane is the mode's game, negated if no event is among the items. A deleted mode's is 0.
 SELECT ARRAY(
-    SELECT ARRAY[mode_id, coalesce((SELECT game_id FROM boards_mode WHERE id = mode_id), 0)]
-    FROM scoring_waiting_modes
+    SELECT ARRAY[
+        mode_id,
+        coalesce((SELECT game_id FROM boards_mode WHERE id = mode_id), 0) * coalesce((
+            SELECT 1 FROM scoring_inboxitem
+            WHERE mode_id = waiting.mode_id AND event_id IS NOT NULL ORDER BY id LIMIT 1
+        ), -1)
+    ]
+    FROM scoring_waiting_modes AS waiting
 ), EXISTS (SELECT FROM boards_playerchange)
 
 -- name: light
--- In: modes (a JSON list), few. Out: those with at most so many items, all of them new events.
+-- In: modes (a JSON list), few. Out: those with at most so many items, each of them a new event or
+-- a player to look at again.
 SELECT mode::bigint FROM json_array_elements_text(%(modes)s::json) AS mode
 WHERE (
-    SELECT count(*) <= %(few)s AND count(*) FILTER (WHERE id = event_id AND NOT recount) = count(*)
+    SELECT count(*) <= %(few)s AND count(*) FILTER (WHERE id <> event_id) = 0
     FROM (
-        SELECT id, event_id, recount FROM scoring_inboxitem
+        SELECT id, event_id FROM scoring_inboxitem
         WHERE mode_id = mode::bigint ORDER BY id LIMIT %(few)s + 1
     ) AS first
 )
@@ -24,12 +31,14 @@ WHERE (
 --
 -- The changes were committed before this snapshot, so an event that is not in hand is applied
 -- later still, by a writer who reads the player as changed.
-WITH taken AS (
+WITH changes AS (
     DELETE FROM boards_playerchange
     WHERE id = ANY (ARRAY(
         SELECT id FROM boards_playerchange ORDER BY id LIMIT %(limit)s FOR UPDATE SKIP LOCKED
     ))
     RETURNING player_id, due_at, recount
+), taken AS (
+    SELECT player_id, min(due_at) AS due_at, bool_or(recount) AS recount FROM changes GROUP BY player_id
 ), shown AS (
     SELECT (SELECT mode_id FROM boards_season WHERE id = season_id) AS mode_id, player_id, due_at,
            false AS recount
@@ -46,8 +55,8 @@ WITH taken AS (
     JOIN taken USING (player_id)
     WHERE item.event_id IS NOT NULL
     UNION ALL
-    -- A ban is counted at once in the modes that the player had played. This is for a mode whose
-    -- first event raced with it.
+    -- A ban sees to the modes that the player had played. This is for a mode whose first event
+    -- raced with it.
     SELECT event.mode_id, player_id, due_at, true
     FROM taken,
     LATERAL (
@@ -59,4 +68,4 @@ WITH taken AS (
     SELECT mode_id, nextval('scoring_event_id_seq'), player_id, min(due_at), bool_or(recount)
     FROM shown WHERE mode_id IS NOT NULL GROUP BY mode_id, player_id
 )
-SELECT count(*) FROM taken
+SELECT count(*) FROM changes

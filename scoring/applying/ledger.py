@@ -6,9 +6,10 @@ Whoever uses one is the mode's writer, inside a transaction.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import chain, product
 from typing import NamedTuple
 
-from django.db.models import F
+from django.db.models import F, Q
 
 from boards.models import Season
 from boards.ranking.ordering import Identity
@@ -57,35 +58,24 @@ class Ledger:
         """
         self.book = book
         self.seasons = book.stored
-        unknown = not {slug for _, slug in wanted} <= book.stored.keys()
-        if whole or unknown:
-            rows = Season.objects.filter(mode_id=book.mode_id)
-            rows = rows if with_archives else rows.exclude(state=ARCHIVED)
-            self.seasons = {row.slug: Period.of(row) for row in rows}
-        if unknown:
-            rulebooks.forget(book.mode_id)
+        self._wanted, self._whole, self._with_archives = wanted, whole, with_archives
         self._sheets: dict[int, dict[str, Sheet]] = defaultdict(dict)
-        self._pairs = [
-            {"player": player, "season": self.seasons[slug].id}
-            for player, slug in wanted
-            if player not in whole
-        ]
-        self._whole = whole
         if loads:
             self.load_all([self])
 
     @staticmethod
     def load_all(ledgers: Sequence["Ledger"]) -> None:
         """For those of different modes that were made with `loads=False`."""
-        pairs = [pair for ledger in ledgers for pair in ledger._pairs]
+        Ledger._load_seasons(ledgers)
+        pairs = [
+            {"player": player, "season": ledger.seasons[slug].id}
+            for ledger in ledgers
+            for player, slug in chain(
+                (pair for pair in ledger._wanted if pair[0] not in ledger._whole),
+                product(ledger._whole, ledger.seasons),
+            )
+        ]
         found = sql("standings", wanted=as_json(pairs)) if pairs else []
-        for ledger in ledgers:
-            if ledger._whole:
-                found += sql(
-                    "all_standings",
-                    players=as_json(list(ledger._whole)),
-                    seasons=[each.id for each in ledger.seasons.values()],
-                )
         owners = {
             season.id: (ledger, slug)
             for ledger in ledgers
@@ -94,6 +84,24 @@ class Ledger:
         for player, season_id, scope, country, member, *tally in found:
             ledger, slug = owners[season_id]
             ledger.sheet(player, slug).load(scope, Stored(Tally(*tally), country, member))
+
+    @staticmethod
+    def _load_seasons(ledgers: Sequence["Ledger"]) -> None:
+        """A rulebook may lack a season that has been made since, or have one that is archived."""
+        reading = {}
+        for ledger in ledgers:
+            is_unknown = not {slug for _, slug in ledger._wanted} <= ledger.seasons.keys()
+            if is_unknown:
+                rulebooks.forget(ledger.book.mode_id)
+            if is_unknown or ledger._whole:
+                reading[ledger.book.mode_id] = ledger
+                ledger.seasons = {}
+        if not reading:
+            return
+        with_archives = [mode_id for mode_id, each in reading.items() if each._with_archives]
+        is_wanted = ~Q(state=ARCHIVED) | Q(mode_id__in=with_archives)
+        for row in Season.objects.filter(is_wanted, mode_id__in=reading):
+            reading[row.mode_id].seasons[row.slug] = Period.of(row)
 
     def sheet(self, player: int, season: str) -> Sheet:
         own = self._sheets[player]

@@ -7,16 +7,6 @@ LATERAL (
     SELECT * FROM boards_standing WHERE player_id = player AND season_id = season OFFSET 0
 ) AS standing
 
--- name: all_standings
--- In: players (a JSON list of row IDs), seasons (an array of them). Out: as above.
-SELECT player_id, season_id, (SELECT scope FROM boards_board WHERE id = board_id), country, member,
-       columns, achieved_at, event_id, moved, metadata
-FROM json_array_elements_text(%(players)s::json) AS player,
-LATERAL (
-    SELECT * FROM boards_standing
-    WHERE player_id = player::bigint AND season_id = ANY (%(seasons)s::bigint[]) OFFSET 0
-) AS standing
-
 -- name: write_standings
 INSERT INTO boards_standing (
     player_id, season_id, board_id, columns, achieved_at, event_id, moved, metadata, country, member

@@ -1,18 +1,18 @@
 """Works a player's standings out again from their valid events, by the same merges as ever.
 
-Those that have been pruned count through their checkpoints.
+The events are merged as they are read, so memory grows with a player's boards and not with their
+events. Those that have been pruned count through their checkpoints.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from functools import partial, reduce
-from typing import Any
+from typing import NamedTuple
 
 from boards import names
 from boards.ranking import policies
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import ScoreOverflow
+from boards.ranking.policies import ScoreOverflow, Tally
 from leaderboard_site.stores.postgres import Statements, as_json
 from scoring.applying import sheets
 from scoring.applying.ledger import Ledger, Person
@@ -23,6 +23,29 @@ from scoring.history import checkpoints
 from scoring.history.checkpoints import Tallies, Wanted
 
 sql = Statements(__file__)
+
+REJECTIONS_AT_ONCE = 2_000
+
+# One player's events in one mode, merged by where they count: season IDs with spaces between them,
+# scope and team.
+_Merged = dict[tuple[str, str | None, str | None], Tally]
+
+
+class Recount(NamedTuple):
+    """Whom to count again in one mode. The ledger holds these players whole."""
+
+    ledger: Ledger
+    people: Mapping[int, Person]
+    sealed: Collection[str] = ()  # Sealed seasons are left alone, but for these.
+    watch: Watch | None = None  # Without one, a team's total may overflow.
+
+    def wanted(self) -> Wanted:
+        sealed, seasons = self.sealed, self.ledger.seasons
+        return Wanted(
+            self.ledger.book.mode_id,
+            [player for player, each in self.people.items() if sealed or not each.is_excluded],
+            [slug for slug, each in seasons.items() if slug in sealed or not each.is_sealed],
+        )
 
 
 def load_people(players: Collection[int], now: datetime) -> dict[int, Person]:
@@ -45,51 +68,104 @@ def recount(
     without: Collection[int] = (),
     watch: Watch | None = None,
 ) -> None:
-    """The ledger holds these players whole. Sealed seasons are left alone, but for those named.
+    """`recount_all`, for one mode."""
+    recount_all(
+        [Recount(ledger, people, sealed, watch)],
+        bans_reach_sealed=bans_reach_sealed,
+        may_reject=may_reject,
+        without=without,
+    )
+
+
+def recount_all(
+    modes: Sequence[Recount],
+    *,
+    bans_reach_sealed: bool = False,
+    may_reject: bool = True,
+    without: Collection[int] = (),
+) -> None:
+    """Each player's events are read once, however many modes are given.
 
     A ban leaves a sealed season as it found it, unless `bans_reach_sealed`. A total that overflows
     raises `ScoreOverflow` or, if `may_reject`, rejects the events that arrived too late to fit.
-    `without` has the row IDs of events to leave out. A team's total is held only by a `watch`.
+    `without` has the row IDs of events to leave out.
     """
-    watch = watch or Watch(ledger.book, (), people)
-    seasons = [
-        slug for slug, each in ledger.seasons.items() if slug in sealed or not each.is_sealed
-    ]
-    groups: dict[int, list[Any]] = defaultdict(list)
-    counting = [player for player, person in people.items() if sealed or not person.is_excluded]
-    for player, *group in sql(
-        "valid_events",
-        mode=ledger.book.mode_id,
-        players=as_json(counting),
-        seasons=seasons,
-        teams=bool(ledger.book.rules.teams),
-        without=as_json(list(without)),
-    ):
-        groups[player].append(group)
-    pruned = checkpoints.load([Wanted(ledger.book.mode_id, counting, seasons)])
-    for player, person in people.items():
-        start = pruned[player, ledger.book.mode_id]
-        touched = {sheet.season.slug for sheet in ledger.sheets_of(player)}
-        touched.update(slug for slug, _ in start)
-        touched.update(slug for group in groups[player] for slug in group[0])
-        own = {slug: ledger.sheet(player, slug) for slug in touched.intersection(seasons)}
-        for sheet in own.values():
-            sheet.tallies.clear()
-        if person.is_excluded:
-            own = {
-                slug: sheet
-                for slug, sheet in own.items()
-                if sheet.season.is_sealed and sheet.stored and not bans_reach_sealed
-            }
-        try:
-            _count_by_group(ledger, own, start, groups[player])
-            if watch.follow(ledger.sheets_of(player)):
-                raise ScoreOverflow
-        except ScoreOverflow:
-            if not may_reject:
-                raise
-            _count_one_by_one(ledger, own, start, groups[player], watch)
-            checkpoints.doubt([player])
+    wanted = [each.wanted() for each in modes]
+    merged = _merge_events(modes, wanted, without)
+    pruned = checkpoints.load(wanted)
+    for mode, asked in zip(modes, wanted, strict=True):
+        ledger, watch = mode.ledger, mode.watch or Watch(mode.ledger.book, (), mode.people)
+        for player, person in mode.people.items():
+            start, events = pruned[player, asked.mode], merged[player, asked.mode]
+            own = _emptied_sheets(ledger, player, asked.seasons, start, events)
+            if person.is_excluded:
+                own = {
+                    slug: sheet
+                    for slug, sheet in own.items()
+                    if sheet.season.is_sealed and sheet.stored and not bans_reach_sealed
+                }
+            try:
+                _count_merged(ledger, own, start, events)
+                if watch.follow(ledger.sheets_of(player)):
+                    raise ScoreOverflow
+            except ScoreOverflow:
+                if not may_reject:
+                    raise
+                _start_from(ledger, own, start)
+                alone = asked._replace(players=[player] if events else [])
+                _count_one_by_one(ledger, own, watch, _parameters([mode], [alone], without))
+                checkpoints.doubt([player])
+
+
+def _parameters(
+    modes: Sequence[Recount], wanted: Sequence[Wanted], without: Collection[int]
+) -> dict[str, object]:
+    return {
+        "wanted": checkpoints.by_player(wanted),
+        "modes": [each.mode for each in wanted],
+        "with_teams": [each.ledger.book.mode_id for each in modes if each.ledger.book.rules.teams],
+        "without": as_json(list(without)),
+    }
+
+
+def _merge_events(
+    modes: Sequence[Recount], wanted: Sequence[Wanted], without: Collection[int]
+) -> dict[tuple[int, int], _Merged]:
+    """By player and mode. Events that share their boards are merged once, however many those are.
+
+    A merge keeps the metadata of one event. So each event's row ID stands in for its metadata,
+    which is read only for the events that are left.
+    """
+    merged: dict[tuple[int, int], _Merged] = defaultdict(dict)
+    if not any(each.players for each in wanted):
+        return merged
+    books = (each.ledger.book for each in modes)
+    rules = {book.mode_id: (policies.MERGE[book.rules.policy], book.ordering) for book in books}
+    with sql.streamed("to_merge", **_parameters(modes, wanted, without)) as rows:
+        for player, mode_id, seasons, scope, team_id, columns, at, event_id, stand_in in rows:
+            own, where = merged[player, mode_id], (seasons, scope, team_id)
+            event = policies.of_event(columns, at, event_id, stand_in)
+            merge, ordering = rules[mode_id]
+            own[where] = merge(ordering, held, event) if (held := own.get(where)) else event
+    if left := [each.metadata for own in merged.values() for each in own.values() if each.metadata]:
+        metadata = dict(sql("metadata", events=as_json(left)))
+        for own in merged.values():
+            for where, tally in own.items():
+                own[where] = tally._replace(metadata=metadata.get(tally.metadata))
+    return merged
+
+
+def _emptied_sheets(
+    ledger: Ledger, player: int, seasons: list[str], start: Tallies, events: _Merged
+) -> dict[str, Sheet]:
+    """Of those seasons in which the player has a standing or should have."""
+    touched = {sheet.season.slug for sheet in ledger.sheets_of(player)}
+    touched.update(slug for slug, _ in start)
+    touched.update(slug for slugs, _, _ in events for slug in slugs.split())
+    own = {slug: ledger.sheet(player, slug) for slug in touched.intersection(seasons)}
+    for sheet in own.values():
+        sheet.tallies.clear()
+    return own
 
 
 def _start_from(ledger: Ledger, own: dict[str, Sheet], start: Tallies) -> None:
@@ -102,37 +178,30 @@ def _start_from(ledger: Ledger, own: dict[str, Sheet], start: Tallies) -> None:
             sheets.add_unchecked(ledger.book, tally, [own[slug]], scope)
 
 
-def _count_by_group(
-    ledger: Ledger, own: dict[str, Sheet], start: Tallies, groups: list[Any]
-) -> None:
-    """Events that share their boards are merged once, however many boards that is."""
+def _count_merged(ledger: Ledger, own: dict[str, Sheet], start: Tallies, events: _Merged) -> None:
     _start_from(ledger, own, start)
-    book = ledger.book
-    merge = partial(policies.MERGE[book.rules.policy], book.ordering)
-    for seasons, scope, team_id, _, *fields in groups:
-        if on := [own[slug] for slug in seasons if slug in own]:
-            merged = reduce(merge, map(policies.of_event, *fields))
-            sheets.add_unchecked(book, merged, on, scope, team_id)
+    for (seasons, scope, team_id), tally in events.items():
+        on = [own[slug] for slug in seasons.split() if slug in own]
+        sheets.add_unchecked(ledger.book, tally, on, scope, team_id)
     for sheet in own.values():
         for tally in sheet.tallies.values():
             policies.in_range(tally)
 
 
 def _count_one_by_one(
-    ledger: Ledger, own: dict[str, Sheet], start: Tallies, groups: list[Any], watch: Watch
+    ledger: Ledger, own: dict[str, Sheet], watch: Watch, parameters: dict[str, object]
 ) -> None:
-    _start_from(ledger, own, start)
+    """In the order of their arrival, rejecting each event that does not fit."""
     watch.follow(own.values())
-    events = sorted(
-        (row_id, policies.of_event(*event), seasons, scope, team_id)
-        for seasons, scope, team_id, *fields in groups
-        for row_id, *event in zip(*fields, strict=True)
-    )
     rejected = []
-    for row_id, event, seasons, scope, team_id in events:
-        on = [own[slug] for slug in seasons if slug in own]
-        try:
-            watch.count(event, on, scope, team_id)
-        except ScoreOverflow:
-            rejected.append((row_id, ledger.book.mode_id, statuses.OVERFLOWED))
+    with sql.streamed("in_order", **parameters) as rows:
+        for row_id, seasons, scope, team_id, *event in rows:
+            on = [own[slug] for slug in seasons if slug in own]
+            try:
+                watch.count(policies.of_event(*event), on, scope, team_id)
+            except ScoreOverflow:
+                rejected.append((row_id, ledger.book.mode_id, statuses.OVERFLOWED))
+            if len(rejected) == REJECTIONS_AT_ONCE:
+                statuses.set_outcomes(rejected)
+                rejected.clear()
     statuses.set_outcomes(rejected)

@@ -1,27 +1,44 @@
 -- name: valid_events
--- In: mode, players (a JSON list of row IDs), seasons (an array of IDs), teams (whether ranked),
---     without (a JSON list of events' row IDs).
--- Out: a row for each player, set of seasons, scope and team, with arrays of the events' row IDs,
--- columns, times, IDs and metadata. One that is still in the inbox is left for the writer to add.
-SELECT player::bigint, grouped.*
-FROM json_array_elements_text(%(players)s::json) AS player,
+-- In: wanted (see `checkpoints.by_player`), modes (all that it names), with_teams (those that rank
+--     teams), without (a JSON list of events' row IDs).
+-- An event that is still in the inbox is left for the writer to add.
+FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, modes bigint[], seasons text[]),
 LATERAL (
-    SELECT seasons, scope, CASE WHEN %(teams)s THEN team_id END AS team,
-           array_agg(id), array_agg(columns), array_agg(achieved_at),
-           array_agg(coalesce(external_id, '')), array_agg(metadata)
+    SELECT id, mode_id, event.seasons, scope, columns, achieved_at, metadata,
+           coalesce(external_id, '') AS event_id,
+           CASE WHEN mode_id = ANY (%(with_teams)s::bigint[]) THEN team_id END AS team_id
     FROM scoring_event AS event
-    WHERE player_id = player::bigint AND mode_id + 0 = %(mode)s AND seasons && %(seasons)s::text[]
+    WHERE player_id = player AND mode_id + 0 = ANY (wanted.modes) AND event.seasons && wanted.seasons
       AND (id IN (SELECT json_array_elements_text(%(without)s::json)::bigint)) IS FALSE
       -- As subqueries, these stay one index probe each, whatever the planner expects.
       AND (SELECT true FROM scoring_outcome WHERE event_id = event.id) IS NULL
-      AND (id < (SELECT coalesce(min(id), 9e18) FROM scoring_inboxitem WHERE mode_id = %(mode)s)
-           OR (SELECT true FROM scoring_inboxitem WHERE mode_id = %(mode)s AND id = event.id) IS NULL)
+      AND (id < (
+               SELECT coalesce(min((SELECT min(id) FROM scoring_inboxitem WHERE mode_id = mode)), 9e18::bigint)
+               FROM unnest(%(modes)s::bigint[]) AS mode
+           )
+           OR (SELECT true FROM scoring_inboxitem WHERE mode_id = event.mode_id AND id = event.id) IS NULL)
       AND NOT achieved_at <@ (
           SELECT coalesce(range_agg(tstzrange(starts_at, ends_at)), '{}')
-          FROM boards_exclusion WHERE player_id = player::bigint
+          FROM boards_exclusion WHERE player_id = player
       )
-    GROUP BY seasons, scope, team
-) AS grouped
+    OFFSET 0
+) AS valid
+
+-- name: to_merge
+-- In the place of an event's metadata, if it has any, is its row ID.
+SELECT player, mode_id, array_to_string(valid.seasons, ' '), scope, team_id, columns, achieved_at,
+       event_id, CASE WHEN metadata IS NOT NULL THEN id::text END
+{{valid_events}}
+
+-- name: in_order
+SELECT id, valid.seasons, scope, team_id, columns, achieved_at, event_id, metadata
+{{valid_events}}
+ORDER BY id
+
+-- name: metadata
+-- In: events, a JSON list of row IDs as text.
+SELECT asked, (SELECT metadata FROM scoring_event WHERE id = asked::bigint)
+FROM json_array_elements_text(%(events)s::json) AS asked
 
 -- name: people
 -- In: players, a JSON list of row IDs. Out: whether banned, then the arguments of `Identity.of`.

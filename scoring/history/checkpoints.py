@@ -1,7 +1,7 @@
 """What is left of pruned events, for whoever counts a player again."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from boards.ranking.policies import Tally
@@ -20,12 +20,29 @@ class Wanted(NamedTuple):
     seasons: list[str]
 
 
-def load(wanted: Iterable[Wanted]) -> dict[tuple[int, int], Tallies]:
+def by_player(wanted: Sequence[Wanted]) -> str:
+    """A JSON list of {player, modes, seasons}, so that a statement reads each player's rows once.
+
+    A season that is wanted in one of a player's modes is then found in all of them.
+    """
+    modes: dict[int, list[int]] = defaultdict(list)
+    seasons: dict[int, set[str]] = defaultdict(set)
+    for each in wanted:
+        for player in each.players:
+            modes[player].append(each.mode)
+            seasons[player].update(each.seasons)
+    return as_json(
+        [{"player": each, "modes": modes[each], "seasons": seasons[each]} for each in modes]
+    )
+
+
+def load(wanted: Sequence[Wanted]) -> dict[tuple[int, int], Tallies]:
     """By player and mode. Read the events first, in the same transaction: that holds off a drop."""
     found: dict[tuple[int, int], Tallies] = defaultdict(dict)
-    asked = as_json([each._asdict() for each in wanted])
-    for player, mode, season, scope, *tally in sql("load", wanted=asked):
-        found[player, mode][season, scope] = Tally(*tally)
+    seasons = {(player, each.mode): each.seasons for each in wanted for player in each.players}
+    for player, mode, season, scope, *tally in sql("load", wanted=by_player(wanted)):
+        if season in seasons[player, mode]:
+            found[player, mode][season, scope] = Tally(*tally)
     return found
 
 

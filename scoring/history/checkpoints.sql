@@ -1,16 +1,16 @@
 -- name: load
--- In: wanted, a JSON list of `Wanted`. Out: player, mode, season, scope, and the fields of `Tally`.
+-- In: wanted, from `by_player`. Out: player, mode, season, scope, and the fields of `Tally`.
 WITH pruned AS (SELECT max(first_id) AS last FROM scoring_partition WHERE pruned_at IS NOT NULL)
-SELECT player, wanted.mode, latest.*
-FROM json_to_recordset(%(wanted)s::json) AS wanted (mode bigint, players bigint[], seasons text[]),
-unnest(players) AS player,
+SELECT player, latest.*
+FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, modes bigint[], seasons text[]),
 LATERAL (
-    SELECT DISTINCT ON (season, scope) season, scope, columns, achieved_at, event_id, moved, metadata
+    SELECT DISTINCT ON (mode_id, season, scope)
+           mode_id, season, scope, columns, achieved_at, event_id, moved, metadata
     FROM scoring_checkpoint
     WHERE player_id = player AND season = ANY (wanted.seasons)
       -- "+ 0" keeps the planner on the player's index.
-      AND mode_id + 0 = wanted.mode AND partition_id + 0 <= (SELECT last FROM pruned)
-    ORDER BY season, scope, partition_id DESC
+      AND mode_id + 0 = ANY (wanted.modes) AND partition_id + 0 <= (SELECT last FROM pruned)
+    ORDER BY mode_id, season, scope, partition_id DESC
 ) AS latest
 WHERE (SELECT last FROM pruned) IS NOT NULL
 

@@ -4,19 +4,21 @@ Nobody sees either until the partition is dropped. Folding takes no lock that an
 player who is decided on meanwhile leaves a `Refold`, and is done again.
 """
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import product
+from itertools import islice, product
 from typing import NamedTuple, cast
 
 from django.db import transaction
 
 from boards.models import Mode
 from boards.ranking import policies
+from boards.ranking.policies import Tally
 from boards.ranking.scores import MAX_UNITS
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from leaderboard_site.stores.postgres import ROWS_PER_FETCH, Statements, as_json
 from scoring import signals
 from scoring.applying.sheets import roster_of
 from scoring.history import checkpoints, partitions
@@ -43,6 +45,25 @@ class _Event(NamedTuple):
     is_rejected: bool
 
 
+class _Folded:
+    """One player's valid events in one mode. Of each event, only the row ID is kept."""
+
+    def __init__(self) -> None:
+        self.tallies: Tallies = {}
+        self.row_ids = array("q")
+
+    def add(self, book: Rulebook, event: _Event) -> None:
+        self.row_ids.append(event.id)
+        tally = policies.of_event(event.columns, event.achieved_at, event.event_id, event.metadata)
+        roster = roster_of(book, event.team_id)
+        for key in product(event.seasons, [event.scope, roster] if roster else [event.scope]):
+            self.merge(book, key, tally)
+
+    def merge(self, book: Rulebook, key: tuple[str, str], tally: Tally) -> None:
+        merge, held = policies.MERGE[book.rules.policy], self.tallies.get(key)
+        self.tallies[key] = merge(book.ordering, held, tally) if held else tally
+
+
 class Folding:
     def __init__(self, partition: Partition) -> None:
         self._partition = partition
@@ -52,9 +73,11 @@ class Folding:
     def fold_all(self) -> Iterator[int]:
         """Yields how many events each batch held."""
         named = {"end": self._partition.end_id, "limit": ROWS_PER_TRANSACTION}
-        while rows := sql.by_index("next_players", after=self._last_player, **named):
-            players = [row[0] for row in rows]
-            with transaction.atomic():
+        while True:
+            with transaction.atomic():  # It goes on reading by index.
+                rows = sql.by_index("next_players", after=self._last_player, **named)
+                if not (players := [row[0] for row in rows]):
+                    return
                 count = self._fold(players)
             self._last_player = max(players)
             self._refold_some()  # An erasure is not finished until then.
@@ -87,59 +110,57 @@ class Folding:
         partitions.on_tables(forgetting, table=self._partition.kept_table, column=column)
 
     def _fold(self, players: list[int]) -> int:
+        """Events are merged as they are read, since one player's may not fit in memory."""
         first, end = self._partition.first_id, self._partition.end_id
-        rows = sql.by_index("events", players=as_json(players), first=first, end=end)
-        events = list(map(_Event._make, rows))
-        unmet = Mode.objects.filter(id__in={each.mode for each in events} - self._books.keys())
-        self._books |= {mode.id: Rulebook(mode, []) for mode in unmet.select_related("game")}
         answers = signals.pruning.send(None, players=players)
         named = {row_id for _, row_ids in answers for row_id in cast(list[int], row_ids)}
-        staying: list[int] = []
-        valid: dict[tuple[int, int], list[_Event]] = defaultdict(list)
-        for event in events:
-            if event.mode not in self._books:
-                continue
-            if event.must_stay or event.id in named:
-                staying.append(event.id)
-            elif not event.is_rejected:
-                valid[event.player, event.mode].append(event)
-        staying += self._write_checkpoints(valid)
-        if staying:
-            keeping = sql.call("keep", ids=staying, end=end)
+        folded: dict[tuple[int, int], _Folded] = defaultdict(_Folded)
+        staying, count = array("q"), 0
+        with sql.streamed("events", players=as_json(players), first=first, end=end) as rows:
+            for event in self._loading_rulebooks(map(_Event._make, rows)):
+                count += event.id >= first
+                if event.mode not in self._books:
+                    continue
+                if event.must_stay or event.id in named:
+                    staying.append(event.id)
+                elif not event.is_rejected:
+                    folded[event.player, event.mode].add(self._books[event.mode], event)
+        staying += self._write_checkpoints(folded)
+        for at in range(0, len(staying), ROWS_PER_TRANSACTION):
+            keeping = sql.call("keep", ids=list(staying[at : at + ROWS_PER_TRANSACTION]), end=end)
             partitions.on_tables(keeping, table=self._partition.kept_table)
-        return sum(event.id >= first for event in events)
+        return count
 
-    def _write_checkpoints(self, valid: dict[tuple[int, int], list[_Event]]) -> list[int]:
+    def _loading_rulebooks(self, events: Iterator[_Event]) -> Iterator[_Event]:
+        """The same events, each after the rulebook of its mode has been loaded, if there is one."""
+        while some := list(islice(events, ROWS_PER_FETCH)):
+            unmet = Mode.objects.filter(id__in={each.mode for each in some} - self._books.keys())
+            self._books |= {mode.id: Rulebook(mode, []) for mode in unmet.select_related("game")}
+            yield from some
+
+    def _write_checkpoints(self, folded: dict[tuple[int, int], _Folded]) -> "array[int]":
         """Gives the events that could not be folded."""
         earlier = checkpoints.load(
-            Wanted(mode, [player], list({slug for each in events for slug in each.seasons}))
-            for (player, mode), events in valid.items()
+            [
+                Wanted(mode, [player], list({slug for slug, _ in own.tallies}))
+                for (player, mode), own in folded.items()
+            ]
         )
         rows: list[dict[str, object]] = []
-        unfolded: list[int] = []
-        for (player, mode), events in valid.items():
+        unfolded = array("q")
+        for (player, mode), own in folded.items():
             book = self._books[mode]
-            tallies = _merged(book, earlier[player, mode], events)
-            if book.rules.policy == "cumulative" and _may_overflow(tallies):
-                unfolded += [event.id for event in events]
+            for key, tally in earlier[player, mode].items():
+                own.merge(book, key, tally)
+            if book.rules.policy == "cumulative" and _may_overflow(own.tallies):
+                unfolded += own.row_ids
                 continue
             rows += (
                 {"player": player, "mode": mode, "season": season, "scope": scope} | each._asdict()
-                for (season, scope), each in tallies.items()
+                for (season, scope), each in own.tallies.items()
             )
         sql("write_checkpoints", partition=self._partition.first_id, rows=as_json(rows))
         return unfolded
-
-
-def _merged(book: Rulebook, earlier: Tallies, events: list[_Event]) -> Tallies:
-    merge, tallies = policies.MERGE[book.rules.policy], dict(earlier)
-    for event in events:
-        tally = policies.of_event(event.columns, event.achieved_at, event.event_id, event.metadata)
-        roster = roster_of(book, event.team_id)
-        for key in product(event.seasons, [event.scope, roster] if roster else [event.scope]):
-            held = tallies.get(key)
-            tallies[key] = merge(book.ordering, held, tally) if held else tally
-    return tallies
 
 
 def _may_overflow(tallies: Tallies) -> bool:
