@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from http import HTTPStatus
+from typing import Literal
 
 import msgspec
 
@@ -45,6 +46,8 @@ class ProblemBody(msgspec.Struct, omit_defaults=True):
     code: str
     detail: str
     errors: list[FieldError] = []
+    # Present if the request may have taken effect. Any other error means that it did not.
+    outcome: Literal["unknown"] | None = None
 
 
 class Problem(Exception):
@@ -57,6 +60,7 @@ class Problem(Exception):
         *,
         field: str | None = None,
         retry_after: timedelta = timedelta(seconds=1),
+        is_outcome_unknown: bool = False,
     ) -> None:
         super().__init__(detail)
         self.code = code
@@ -64,12 +68,16 @@ class Problem(Exception):
         self.detail = detail
         self.field = field
         self.retry_after = retry_after
+        self.is_outcome_unknown = is_outcome_unknown
 
     def body(self) -> ProblemBody:
         # Details quote what was sent, which may not be encodable.
         detail = printable(self.detail)
         errors = [FieldError(printable(self.field), detail)] if self.field else []
-        return ProblemBody(HTTPStatus(self.status).phrase, self.status, self.code, detail, errors)
+        title = HTTPStatus(self.status).phrase
+        if self.is_outcome_unknown:
+            return ProblemBody(title, self.status, self.code, detail, errors, "unknown")
+        return ProblemBody(title, self.status, self.code, detail, errors)
 
 
 def invalid(field: str, complaint: str) -> Problem:

@@ -14,12 +14,15 @@ from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.monitoring.logs import OnceASecond
+from leaderboard_site.stores import changes
 from leaderboard_site.stores.batching import Overloaded
 from leaderboard_site.stores.postgres import DATABASE_DOWN
 
 log = logging.getLogger(__name__)
 _outages = log.getChild("outages")
 _outages.addFilter(OnceASecond())
+
+READS = ("GET", "HEAD")
 
 
 class CheckedRequest(Request):
@@ -69,6 +72,7 @@ class AsyncAPIView(APIView):
     async def dispatch(self, request: ApiRequest, **kwargs: str) -> Reply:  # type: ignore[override]
         self.kwargs = kwargs
         self.request = checked = CheckedRequest(request)
+        changes.current.set(change := None if request.method in READS else changes.Change())
         try:
             if (handler := self._handlers.get(request.method)) is None:
                 answer = self._method_not_allowed(request)
@@ -82,7 +86,8 @@ class AsyncAPIView(APIView):
                     request.check_query(query_shape)
                 answer = await handler(self, request, **kwargs)
         except Exception as error:
-            answer = problem_reply(error)
+            is_unknown = change and change.may_have_committed
+            answer = problem_reply(_after_a_commit(error) if is_unknown else error)
         finally:
             request.release()
         if answer.status >= 400 and request.method in ("POST", "PUT"):
@@ -108,6 +113,15 @@ def problem_reply(error: Exception) -> Reply:
     elif problem.status in (429, 503):
         headers.append((b"retry-after", b"%d" % math.ceil(problem.retry_after.total_seconds())))
     return Reply(problem.status, shapes.encode(problem.body()), headers)
+
+
+def _after_a_commit(error: Exception) -> Problem:
+    """A refusal stands as it is. A fault of the server's must not say that nothing happened."""
+    problem = as_problem(error)
+    if problem.status < 500:
+        return problem
+    detail = f"The change may or may not have been made. {problem.detail}"
+    return Problem(problem.code, detail, retry_after=problem.retry_after, is_outcome_unknown=True)
 
 
 def as_problem(error: Exception) -> Problem:

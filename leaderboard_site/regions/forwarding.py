@@ -11,12 +11,13 @@ from boards.access import lanes
 from boards.access.authentication import bearer, identify
 from leaderboard_site.http.messages import ApiRequest, Reply
 from leaderboard_site.http.problems import Problem
+from leaderboard_site.http.views import READS
 from leaderboard_site.monitoring.logs import OnceASecond, request_id
 from leaderboard_site.production.proxies import client_address
 from leaderboard_site.regions import serving
 from leaderboard_site.regions.role import Role
 from leaderboard_site.stores.fairness import Slots
-from leaderboard_site.stores.postgres import DATABASE_DOWN
+from leaderboard_site.stores.postgres import CHANGE_TIMEOUT_SECONDS, DATABASE_DOWN
 
 log = logging.getLogger(__name__)
 log.addFilter(OnceASecond())
@@ -26,7 +27,7 @@ MAX_AT_ONCE = 100
 MAX_WAITING = 2_000
 WAIT_SECONDS = 5
 # Longer than the owner takes to give up by itself.
-TIMEOUT = httpx.Timeout(15, connect=2)
+TIMEOUT = httpx.Timeout(CHANGE_TIMEOUT_SECONDS + 5, connect=2)
 
 _ASKED = {b"authorization", b"content-type", b"idempotency-key", b"if-none-match"}
 _ANSWERED = {b"allow", b"content-type", b"etag", b"location", b"retry-after", b"www-authenticate"}
@@ -64,10 +65,10 @@ class Forwarder:
             raise Problem("invalid_request", "A header holds a control character.") from None
         except httpx.TransportError as error:
             log.warning("The region %s could not be reached: %r", owner, error)
-            raise _unreachable(owner) from None
+            raise _unreachable(owner, request) from None
         is_problem = answer.headers.get("content-type") == "application/problem+json"
         if not (answer.is_success or answer.status_code == 304 or is_problem):
-            raise _unreachable(owner)  # The answer of a proxy in between.
+            raise _unreachable(owner, request)  # The answer of a proxy in between.
         named = ((name.lower(), value) for name, value in answer.headers.raw)
         return Reply(answer.status_code, body, [each for each in named if each[0] in _ANSWERED])
 
@@ -88,9 +89,9 @@ async def _enter_lane(request: ApiRequest) -> None:
     lanes.enter(caller, {})
 
 
-def _unreachable(owner: str) -> Problem:
+def _unreachable(owner: str, request: ApiRequest) -> Problem:
     detail = (
         f"The region {owner}, which owns writes, did not answer. "
         "It may or may not have taken this: send it again unchanged."
     )
-    return Problem("unavailable", detail)
+    return Problem("unavailable", detail, is_outcome_unknown=request.method not in READS)

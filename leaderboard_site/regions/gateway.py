@@ -14,7 +14,7 @@ from django.urls import re_path
 from leaderboard_site.http.handler import ApiHandler
 from leaderboard_site.http.messages import ApiRequest, Receive, Reply, Scope, Send, reply
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.views import AsyncAPIView, problem_reply
+from leaderboard_site.http.views import READS, AsyncAPIView, problem_reply
 from leaderboard_site.regions import fence, peers, serving
 from leaderboard_site.regions.forwarding import Forwarder
 from leaderboard_site.regions.role import Role
@@ -36,6 +36,7 @@ class Gateway:
         self._report = _handler("RegionView", self._reported, any_host=True)
         self._readiness = _handler("ReadyView", self._ready, any_host=True)
         self._refuse = _handler("Unconfirmed", self._refused)
+        self._withhold = _handler("Unconfirmed", self._withheld)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         handler = self._application
@@ -54,7 +55,7 @@ class Gateway:
         if path.startswith("/admin/"):
             if not is_owner:
                 return self._redirect
-            return self._application if method in ("GET", "HEAD") else self._once_confirmed
+            return self._application if method in READS else self._once_confirmed
         if path == "/readyz" and not is_owner:
             return self._readiness
         return self._report if path == peers.PATH else self._application
@@ -73,15 +74,22 @@ class Gateway:
                     await fence.confirmed(self._here)
                 except fence.Unconfirmed:
                     is_withheld = True
-                    await self._refuse(scope, _nothing_more, send)
+                    await self._withhold(scope, _nothing_more, send)
             if not is_withheld:
                 await send(message)
 
         await self._application(scope, receive, send_if_confirmed)
 
     async def _refused(self, request: ApiRequest) -> Reply:
-        reason = self._here.refusal() or "This region's standby did not confirm it in time."
+        reason = self._here.refusal() or "This region was not ready to take it."
         raise Problem("unavailable", f"{reason} Send this again unchanged.")
+
+    async def _withheld(self, request: ApiRequest) -> Reply:
+        detail = (
+            "This region's standby did not confirm it in time, so it may or may not have been "
+            "taken. Send this again unchanged."
+        )
+        raise Problem("unavailable", detail, is_outcome_unknown=request.method not in READS)
 
     async def _redirected(self, request: ApiRequest) -> Reply:
         address = serving.address_of_owner(self._here)

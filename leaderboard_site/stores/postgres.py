@@ -16,7 +16,8 @@ import psycopg
 from django.db import InterfaceError, OperationalError, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from leaderboard_site.stores import leases
+from leaderboard_site.stores import changes, leases
+from leaderboard_site.stores.changes import GuardedConnection
 from leaderboard_site.stores.fairness import Overloaded, Slots
 from leaderboard_site.stores.pooling import direct_connection
 from leaderboard_site.stores.pooling import own_connection as own_connection
@@ -27,6 +28,7 @@ Call = tuple[bytes, dict[str, object]]
 
 DATABASE_DOWN = (OperationalError, InterfaceError)
 CALL_TIMEOUT_SECONDS = 10
+CHANGE_TIMEOUT_SECONDS = 25
 SLOW_AFTER_SECONDS = 0.5
 MAX_WAITING_CALLS = 5_000
 MAX_WAITING_IN_A_LANE = 1_000
@@ -137,12 +139,17 @@ class Threads:
     """Threads that each keep a connection open, for blocking calls that are safe to repeat.
 
     While PostgreSQL hangs, calls are refused at once. One that is given up on loses its
-    connection, which frees its thread; but with `lets_finish`, one that is only slow goes on.
+    connection, which frees its thread.
+
+    With `makes_changes`, a call need not be safe to repeat, provided that it writes only inside
+    transactions. It commits nothing once it has been given up on, it is not tried again once it
+    has sent a commit, and that commit is noted in `changes.current`.
     """
 
-    def __init__(self, name: str, count: int, *, lets_finish: bool = False) -> None:
-        self._executor = ThreadPoolExecutor(count, thread_name_prefix=name)
-        self._lets_finish = lets_finish
+    def __init__(self, name: str, count: int, *, makes_changes: bool = False) -> None:
+        prepare = GuardedConnection.use_on_this_thread if makes_changes else None
+        self._executor = ThreadPoolExecutor(count, thread_name_prefix=name, initializer=prepare)
+        self._makes_changes = makes_changes
         self._waiting = 0
 
     async def run(self, call: Callable[..., Result], *args: object) -> Result:
@@ -151,7 +158,7 @@ class Threads:
             raise OperationalError("PostgreSQL is not answering")
         if self._waiting >= MAX_WAITING_CALLS:
             raise Overloaded
-        attempt = _Attempt(call, args)
+        attempt = _Attempt(call, args, changes.current.get() if self._makes_changes else None)
         future = asyncio.get_running_loop().run_in_executor(self._executor, attempt.run)
         self._waiting += 1
         try:
@@ -162,12 +169,11 @@ class Threads:
             future.cancel()
 
     async def _wait(self, future: asyncio.Future[Result], attempt: "_Attempt[Result]") -> None:
-        deadline = time.monotonic() + CALL_TIMEOUT_SECONDS
+        seconds = CHANGE_TIMEOUT_SECONDS if attempt.change else CALL_TIMEOUT_SECONDS
+        deadline = time.monotonic() + seconds
         while not (await asyncio.wait([future], timeout=SLOW_AFTER_SECONDS))[0]:
-            is_hung = pulse.is_hung
-            if is_hung or time.monotonic() > deadline:
-                if is_hung or not self._lets_finish:
-                    attempt.abandon()
+            if pulse.is_hung or time.monotonic() > deadline:
+                attempt.abandon()
                 raise OperationalError("PostgreSQL did not answer in time")
             pulse.ask()
 
@@ -175,8 +181,8 @@ class Threads:
 class FairThreads(Threads):
     """For a web process, whose lanes take turns at the threads."""
 
-    def __init__(self, name: str, count: int, *, lets_finish: bool = False) -> None:
-        super().__init__(name, count, lets_finish=lets_finish)
+    def __init__(self, name: str, count: int, *, makes_changes: bool = False) -> None:
+        super().__init__(name, count, makes_changes=makes_changes)
         # Twice the threads, so that each finds its next call ready.
         self._slots = Slots(2 * count, max_waiting=MAX_WAITING_IN_A_LANE)
 
@@ -186,25 +192,42 @@ class FairThreads(Threads):
 
 
 class _Attempt(Generic[Result]):
-    def __init__(self, call: Callable[..., Result], args: tuple[object, ...]) -> None:
+    def __init__(
+        self, call: Callable[..., Result], args: tuple[object, ...], change: changes.Change | None
+    ) -> None:
+        self.change = change
         self._call = call
         self._args = args
         self._is_abandoned = False
+        self._has_sent_commit = False
         self._running_on: BaseDatabaseWrapper | None = None
 
     def run(self) -> Result:
         self._running_on = connections["default"]
+        if isinstance(self._running_on, GuardedConnection):
+            self._running_on.before_commit = self._before_commit
         try:
-            result = reconnecting(self._unless_abandoned, ())
+            result = reconnecting(self._try, ())
         finally:
             self._running_on = None
         pulse.heard()
         return result
 
-    def _unless_abandoned(self) -> Result:
+    def _try(self) -> Result:
+        self._refuse_if_abandoned()
+        if self._has_sent_commit:
+            raise OperationalError("The connection to PostgreSQL was lost after a commit was sent")
+        return self._call(*self._args)
+
+    def _before_commit(self) -> None:
+        # Noted first: then either the waiter sees the note, or this sees that the waiter has left.
+        if self.change:
+            self.change.may_have_committed = self._has_sent_commit = True
+        self._refuse_if_abandoned()
+
+    def _refuse_if_abandoned(self) -> None:
         if self._is_abandoned:
             raise OperationalError("Nobody waits for this any more")
-        return self._call(*self._args)
 
     def abandon(self) -> None:
         """From another thread. Shutting the socket ends a wait that nothing else would."""
@@ -233,4 +256,4 @@ def reconnecting(call: Callable[..., Result], args: tuple[object, ...]) -> Resul
 
 # Apart, so that a slow management call cannot hold up a credential check or a read.
 lookups = FairThreads("lookup", 2)
-management = FairThreads("management", 4, lets_finish=True)
+management = FairThreads("management", 4, makes_changes=True)

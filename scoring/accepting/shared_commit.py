@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores import changes
 from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.postgres import Threads, is_outage
+from leaderboard_site.stores.postgres import DATABASE_DOWN, Threads, is_outage
 from scoring import metrics, tasks
 from scoring.accepting.accept import Accepted, accept
 from scoring.accepting.admission import ModesBusy
@@ -61,8 +62,14 @@ async def commit(submissions: list[Submission]) -> Answers:
     backpressure.check(submissions)
     for pause_seconds in BUSY_PAUSES_SECONDS:
         try:
-            return await _commits.submit(submissions, len(submissions)) if submissions else []
+            answers = await _commits.submit(submissions, len(submissions)) if submissions else []
         except ModesBusy:
             await asyncio.sleep(pause_seconds)
+        except DATABASE_DOWN:
+            changes.note_possible_commit()
+            raise
+        else:
+            changes.note_possible_commit()
+            return answers
     detail = "The mode is being changed, or its tournament is busy. Send this again."
     raise Problem("unavailable", detail)
