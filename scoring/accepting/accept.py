@@ -14,6 +14,7 @@ import msgspec
 from django.db import transaction
 
 from boards import locks, names
+from boards.models import FormerCountry
 from boards.rules import interruptions
 from boards.rules.rulebook import Rulebook, rulebooks
 from leaderboard_site.http.problems import Problem
@@ -22,6 +23,7 @@ from leaderboard_site.stores.postgres import Call, Statements, as_json, in_one_r
 from scoring import metrics
 from scoring.accepting import attempts
 from scoring.accepting.admission import Admitted, ModesBusy, Verdict, admit, is_too_late
+from scoring.accepting.rising_times import RisingTimes
 from scoring.accepting.submission import Submission
 from scoring.event_log import statuses
 
@@ -30,6 +32,7 @@ sql = Statements(__file__)
 Admit = Callable[[Submission, Rulebook | None, datetime], Admitted]
 
 _modes_met: set[tuple[str, str]] = set()
+_times_of_receipt = RisingTimes()
 
 
 class Accepted(msgspec.Struct, gc=False):
@@ -84,6 +87,7 @@ def accept(
         now = clock()
         verdicts: list[Verdict] = []
         for submission in submissions:
+            now = _times_of_receipt.next(now)  # It dates an undated event, so no two may share it.
             try:
                 book = books.get((submission.sender.game, submission.mode))
                 verdicts.append(admit(submission, book, now))
@@ -158,6 +162,7 @@ def _store(
             [{"mode": mode, **msgspec.structs.asdict(each)} for mode, each in unmarked]
         ),
         now=now,
+        countries_kept_since=now - FormerCountry.KEPT,
     )
     locking = locks.trying_to_share_rules(book.mode_id for book in books)
     [(busy, *_)], [(outdated, row_ids, erased)], *_ = in_one_round_trip(locking, storing, *then)

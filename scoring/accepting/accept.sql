@@ -1,6 +1,6 @@
 -- name: store
 -- In: events (a JSON list of `_Row`), modes (a JSON list of [row ID, uid, revision]), seasons
---     (those not yet known to have scores), now.
+--     (those not yet known to have scores), now, countries_kept_since.
 -- Out: the modes that are no longer at that revision, in which case nothing is stored; a JSON
 --      object of hash -> row ID for the events that were stored; and the row IDs of those among
 --      them that were achieved before their player's erasure.
@@ -42,13 +42,21 @@ WITH outdated AS MATERIALIZED (
            -- Null unless it has a name or country that is not older than the player's.
            CASE WHEN coalesce(texts.name, texts.country) IS NOT NULL
                  AND (least(at, %(now)s) < known.described_at) IS NOT TRUE
-                THEN least(at, %(now)s) END AS describes_at
+                THEN least(at, %(now)s) END AS describes_at,
+           -- An older event may still give a player's first country. One that they had and cleared
+           -- would be among their former countries.
+           CASE WHEN texts.country IS NOT NULL AND known.country IS NULL
+                 AND at < known.described_at AND at > %(countries_kept_since)s
+                THEN NOT EXISTS (
+                    SELECT FROM boards_formercountry WHERE player_id = known.id OFFSET 0
+                )
+                ELSE false END AS gives_first_country
     FROM sent
     LEFT JOIN LATERAL (
         SELECT player, event, team, producer, metadata, name, country WHERE NOT erased
     ) AS texts ON true
     LEFT JOIN LATERAL (
-        SELECT id, described_at FROM boards_player
+        SELECT id, country, described_at FROM boards_player
         WHERE game_id = sent.game AND external_id = texts.player LIMIT 1
     ) AS known ON true
     -- IS TRUE makes this one hash table, where a join might be planned as a nested loop.
@@ -57,15 +65,19 @@ WITH outdated AS MATERIALIZED (
     -- A known player with nothing newer to say is not written or locked.
     INSERT INTO boards_player AS old (game_id, external_id, name, country, described_at)
     SELECT game, player,
-           (array_agg(name ORDER BY at DESC, id DESC) FILTER (WHERE name IS NOT NULL))[1],
-           (array_agg(country ORDER BY at DESC, id DESC) FILTER (WHERE country IS NOT NULL))[1],
+           (array_agg(name ORDER BY at DESC, id DESC)
+                FILTER (WHERE name IS NOT NULL AND describes_at IS NOT NULL))[1],
+           (array_agg(country ORDER BY at DESC, id DESC) FILTER (
+                WHERE country IS NOT NULL AND (describes_at IS NOT NULL OR gives_first_country)
+           ))[1],
            max(describes_at)
-    FROM new WHERE known_player IS NULL OR describes_at IS NOT NULL
+    FROM new WHERE known_player IS NULL OR describes_at IS NOT NULL OR gives_first_country
     GROUP BY game, player ORDER BY game, player
     ON CONFLICT (game_id, external_id) DO UPDATE SET
         name = CASE WHEN excluded.described_at < old.described_at THEN old.name
                     ELSE coalesce(excluded.name, old.name) END,
         country = CASE WHEN excluded.described_at < old.described_at THEN old.country
+                       WHEN excluded.described_at IS NULL THEN coalesce(old.country, excluded.country)
                        ELSE coalesce(excluded.country, old.country) END,
         described_at = greatest(excluded.described_at, old.described_at)
     RETURNING concat(game_id, ':', external_id) AS named, id
@@ -77,7 +89,7 @@ WITH outdated AS MATERIALIZED (
     SELECT id, mode,
            coalesce(
                -- An erasure may race the write above, which then starts a new player.
-               CASE WHEN describes_at IS NULL THEN known_player END,
+               CASE WHEN describes_at IS NULL AND NOT gives_first_country THEN known_player END,
                ((SELECT jsonb_object_agg(named, id) FROM players) -> concat(game, ':', player))::bigint
            ),
            key, %(now)s, at, event, columns, seasons, scope, team, producer, metadata

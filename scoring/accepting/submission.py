@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from boards import names
+from boards import countries, names
 from boards.access.authentication import Caller
 from boards.access.permissions import check_game
 from boards.metadata import checked
@@ -19,6 +19,11 @@ from scoring import metrics
 
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
+# It takes any value, because a score is never refused over its country.
+_Country = Annotated[
+    Any, Meta(description="An ISO 3166-1 code, such as `DE`. Anything else is ignored.")
+]
+
 
 class ScoreEvent(Shape):
     """One result. Send it again, unchanged, until it is acknowledged: it counts once."""
@@ -29,13 +34,17 @@ class ScoreEvent(Shape):
     score: scores.SentNumber
     game_id: str | None = None
     achieved_at: names.Time | None = None
+    auto_dated: Annotated[
+        bool,
+        Meta(description="`achievedAt` is only the time of sending. A repeat need not match it."),
+    ] = False
     season_id: str | None = None
     scope_id: str | None = None
     tiebreaks: Annotated[list[scores.SentNumber], Meta(max_length=4)] | None = None
     metadata: dict[str, Any] | None = None
     team_id: names.OpaqueId | None = None
     player_name: str | None = None
-    country: str | None = None
+    country: _Country = None
     producer_id: names.OpaqueId | None = None
     schema_version: Literal[1] | None = None
 
@@ -57,6 +66,7 @@ class Submission(msgspec.Struct, gc=False):
     id_hash: str
     meaning_hash: int
     is_awaited: bool
+    is_country_ignored: bool
 
 
 @metrics.counting_refusals
@@ -78,9 +88,11 @@ def parse(sent: object, sender: Caller, *, is_awaited: bool = False) -> Submissi
     metadata, metadata_value = (
         checked("metadata", event.metadata) if event.metadata else (None, None)
     )
+    meant_time = None if event.auto_dated else achieved_at
     # Stored hashes depend on this list and its encoding. A change would make retries conflict.
-    meaning = [mode, player_id, numbers, achieved_at, season, scope, team_id, metadata_value]
+    meaning = [mode, player_id, numbers, meant_time, season, scope, team_id, metadata_value]
     meaning_hash = hashlib.blake2b(_canonical_json(meaning), key=sender.game_secret, digest_size=8)
+    country = countries.code_of(event.country) if isinstance(event.country, str) else None
     return Submission(
         sender,
         event_id,
@@ -94,10 +106,11 @@ def parse(sent: object, sender: Caller, *, is_awaited: bool = False) -> Submissi
         metadata,
         None if event.producer_id is None else names.opaque_id("producerId", event.producer_id),
         names.display_name("playerName", event.player_name) if event.player_name else None,
-        names.country("country", event.country) if event.country else None,
+        country,
         hash_event_id(sender.game_secret, event_id),
         int.from_bytes(meaning_hash.digest(), signed=True),
         is_awaited,
+        country is None and event.country not in (None, ""),
     )
 
 

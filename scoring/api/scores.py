@@ -24,6 +24,7 @@ class ScoreAnswer(Shape, omit_defaults=True):
     """In a batch, an event that was not stored has the status `error`, and says why.
 
     `missedSeasonIds` lists the seasons that contain its `achievedAt` but no longer took it.
+    `countryIgnored` says that its `country` named no country, and was left out.
     """
 
     event_id: str | None
@@ -34,6 +35,7 @@ class ScoreAnswer(Shape, omit_defaults=True):
     reason: str | None = None
     standings: list[StandingAnswer] | None = None
     error: ProblemBody | None = None
+    country_ignored: bool | None = None
 
 
 class BatchAnswer(Shape):
@@ -105,4 +107,5 @@ def _answer(
         accepted.missed_season_ids,
         accepted.reason,
         standings,
+        country_ignored=submission.is_country_ignored or None,
     )

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from boards.access.authentication import Caller
 from boards.models import Role
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.problems import Problem, invalid
+from scoring.accepting.rising_times import MICROSECOND
 from scoring.accepting.submission import Submission, parse
-from scoring.importing.event_ids import EventIds
+from scoring.importing.event_ids import assign_event_id
 from scoring.importing.reading.score_file import ScoreFile
+from scoring.importing.row_counts import RowCounts
 
 
 class Parsed(NamedTuple):
@@ -31,7 +33,7 @@ def parse_rows(file: ScoreFile, book: Rulebook) -> Iterator[Parsed]:
         modes=frozenset(),
         scopes=frozenset(),
     )
-    with closing(EventIds(book)) as event_ids:
+    with closing(RowCounts()) as counts:
         for line, fields in file.rows():
             if isinstance(fields, Problem):
                 yield Parsed(line, None, fields)
@@ -40,13 +42,16 @@ def parse_rows(file: ScoreFile, book: Rulebook) -> Iterator[Parsed]:
             try:
                 fields["achievedAt"] = achieved_at = file.time_of(fields)
                 file.respell(fields)
-                yield Parsed(line, achieved_at, _submission(fields, book, sender, event_ids))
+                submission = _submission(fields, book, sender, counts)
+                if book.rules.policy == "latest":
+                    _keep_file_order(submission, achieved_at, book, counts)
+                yield Parsed(line, achieved_at, submission)
             except Problem as problem:
                 yield Parsed(line, achieved_at, problem)
 
 
 def _submission(
-    fields: dict[str, Any], book: Rulebook, sender: Caller, event_ids: EventIds
+    fields: dict[str, Any], book: Rulebook, sender: Caller, counts: RowCounts
 ) -> Submission:
     if (game := str(fields.pop("gameId", book.game))) != book.game:
         raise invalid("gameId", f"is {game!r}, and this import is into {book}")
@@ -56,5 +61,21 @@ def _submission(
     if "eventId" in fields:
         return parse(fields, sender)
     submission = parse(fields | {"eventId": "unnamed"}, sender)
-    event_ids.assign(submission)
+    assign_event_id(submission, book, counts)
     return submission
+
+
+def _keep_file_order(
+    submission: Submission, at: datetime, book: Rulebook, counts: RowCounts
+) -> None:
+    """A player's rows that have one time gain a microsecond each.
+
+    The row's ID and meaning are hashed already, so a rerun finds it a duplicate wherever it stands.
+    """
+    at = at.astimezone(UTC)
+    if earlier_rows := counts.add(f"{at} {submission.player_id}") - 1:
+        later = at + earlier_rows * MICROSECOND
+        if book.seasons_at(later) != book.seasons_at(at):
+            complaint = "is too near a season's end to put this player's rows in order"
+            raise invalid("achievedAt", f"{complaint}. Date them a second earlier")
+        submission.achieved_at = later

@@ -18,7 +18,7 @@ from tests.support.stores import someone_waits_for, traces
 from tests.support.story import at
 from tests.support.waiting import eventually
 
-COUNTRY = "QZ"  # No other test uses it.
+COUNTRY = "TV"  # No other test uses it.
 
 
 def tables_with_country():

@@ -128,6 +128,7 @@ class Receipt(Answer):
     missed_season_ids: list[str] = []
     reason: str | None = None
     standings: list[Standing] | None = None
+    country_ignored: bool = False  # Its `country` named no country, and was left out.
 
 
 class Player(Answer):

@@ -7,7 +7,7 @@ from msgspec import UNSET, UnsetType, json
 
 from flowrank_client import answers
 from flowrank_client.connection import Connection
-from flowrank_client.events import Event, encode
+from flowrank_client.events import Event, dated, encode
 from flowrank_client.submitter import OnFailure, Submitter, log_failure
 
 
@@ -45,7 +45,7 @@ class FlowRank:
 
     def submit(self, event: Event, *, wait: bool = False) -> answers.Receipt:
         """Returns once the event is stored; with `wait`, once it shows, or after 2 s."""
-        body = encode(event, self._game)
+        body = encode(dated(event), self._game)
         return self._call(answers.Receipt, "POST", "/v1/scores", body, wait=wait or None)
 
     def submitter(

@@ -1,11 +1,14 @@
+import threading
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import msgspec
 
 # Far above any event that the server takes, and far below the size at which it drops a connection.
 MAX_EVENT_BYTES = 65_536
+# A clock that goes back by more than this has been corrected, and is believed.
+MAX_STEP_BACK = timedelta(minutes=1)
 
 _encoder = msgspec.json.Encoder(decimal_format="number")
 
@@ -27,12 +30,40 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, renam
     player_name: str | None = None
     country: str | None = None
     producer_id: str | None = None
+    # Set by the client when it fills in `achieved_at`. The duplicate check then ignores that time.
+    auto_dated: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.score, float):
             raise TypeError("score must be an int, a Decimal or a string: a float is not exact.")
         if isinstance(self.achieved_at, datetime) and self.achieved_at.utcoffset() is None:
             raise ValueError("achieved_at needs a time zone, as in datetime.now(UTC).")
+
+
+class _RisingClock:
+    """Never gives the same time twice, however coarse the system's clock is."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._last = datetime.min.replace(tzinfo=UTC)
+
+    def now(self) -> datetime:
+        with self._lock:
+            now = datetime.now(UTC)
+            if timedelta() <= self._last - now <= MAX_STEP_BACK:
+                now = self._last + timedelta(microseconds=1)
+            self._last = now
+            return now
+
+
+_clock = _RisingClock()
+
+
+def dated(event: Event) -> Event:
+    """Without a date, a delay or a retry could reorder events or move one to the next season."""
+    if event.achieved_at is not None:
+        return event
+    return msgspec.structs.replace(event, achieved_at=_clock.now(), auto_dated=True)
 
 
 def encode(event: Event, game: str) -> bytes:

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable
 from concurrent import futures
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Self
 
 import msgspec
@@ -16,7 +15,7 @@ import msgspec
 from flowrank_client.answers import Answer, Problem, Receipt
 from flowrank_client.connection import Connection, decode, pause_seconds
 from flowrank_client.errors import FlowRankError
-from flowrank_client.events import Event, encode
+from flowrank_client.events import Event, dated, encode
 
 log = logging.getLogger("flowrank_client")
 
@@ -77,9 +76,7 @@ class Submitter:
 
     def add(self, event: Event, *, timeout_seconds: float | None = 10) -> futures.Future[Receipt]:
         """Queues the event. Raises `queue.Full` if no room comes free in time."""
-        if event.achieved_at is None:
-            # Or time spent in the queue could lose it a tie, or move it to the next season.
-            event = msgspec.structs.replace(event, achieved_at=datetime.now(UTC))
+        event = dated(event)
         pending = _Pending(event, encode(event, self._game))
         pending.outcome.set_running_or_notify_cancel()
         if not self._thread.is_alive() and not self.closed:

@@ -55,7 +55,6 @@ BAD_VALUES = {
     "tiebreaks": [[1], "1", {"a": 1}],
     "metadata": ["text", [1], {"a": "\ud800"}],
     "playerName": ["n" * 65, "a\0b", "\udc00", 5],
-    "country": ["DEU", "D", "1A", "ÉÉ", 49],
     "schemaVersion": [2, "one"],
     "scopeId": ["", "a b"],
     "seasonId": ["", "a:b"],
