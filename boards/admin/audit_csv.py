@@ -3,20 +3,17 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Iterable, Sequence
 
 from django.db.models import QuerySet
 
+from boards import csv_guard
 from boards.admin.kit.streaming import Chunks
 from boards.models import AuditEntry
 
 ROWS_A_CHUNK = 2_000
 HEADINGS = ["auditId", "at", "gameId", "actor", "action", "target", "playerId", "reason", "details"]
 _COLUMNS = ["game__slug", "actor", "action", "target", "player__external_id", "shown_reason"]
-# A spreadsheet that parts cells by semicolons or tabs does not see this file's quotes, so for it
-# a cell also starts after one of those or a line break. The full-width signs count as well.
-_BEFORE_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 
 def chunks(entries: QuerySet[AuditEntry]) -> Chunks:
@@ -34,6 +31,6 @@ def chunks(entries: QuerySet[AuditEntry]) -> Chunks:
 def _lines(rows: Iterable[Sequence[str | None]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
-        [_BEFORE_FORMULA.sub("'", cell or "") for cell in row] for row in rows
+        [csv_guard.guard(cell or "") for cell in row] for row in rows
     )
     return text.getvalue().encode()

@@ -13,8 +13,8 @@ from typing import Any, Literal, NamedTuple
 import psycopg
 from django.db import connection
 from psycopg.sql import SQL, Composable, Identifier
-from psycopg.sql import Literal as Value
 
+from boards.csv_guard import guard_in_sql
 from boards.ranking import in_sql
 from boards.reads.address import Address
 from boards.reads.from_results import EMPTY_CHECKSUM
@@ -119,19 +119,15 @@ def _tiebreaks(rules: Rules) -> list[Composable]:
 
 
 def _as_csv(rules: Rules, entries: Composable, last: Fields) -> Composable:
-    def as_text(column: str) -> Composable:
-        """A leading apostrophe keeps a spreadsheet from running it as a formula."""
-        guarded = "CASE WHEN left(ltrim({0}), 1) = ANY ({1}) THEN '''' || {0} ELSE {0} END"
-        return SQL(guarded).format(Identifier(column), Value(list("=+-@'")))
-
     fields = {
-        "playerId": as_text("external_id"),
-        "name": as_text("name"),
+        "playerId": guard_in_sql(SQL("external_id")),
+        "name": guard_in_sql(SQL("name")),
         "country": SQL("entry.country"),
         "score": _score(rules),
     }
     for number, column in enumerate(_tiebreaks(rules), 1):
         fields[f"tiebreak{number}"] = column
+    last = {name: guard_in_sql(SQL("({})::text").format(value)) for name, value in last.items()}
     # Quoted, an ID keeps the spaces at its ends when it is read again.
     statement = SQL('COPY ({}) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE ("playerId"))')
     return statement.format(_lines(fields, last, entries))

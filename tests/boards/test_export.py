@@ -12,6 +12,7 @@ from django.core.management import CommandError, call_command
 
 from boards.reads.address import look_up
 from boards.results.export import exporting
+from tests.scoring.importing.conftest import import_file  # noqa: F401
 from tests.support.seasons import SEASON, end_season, start_season
 
 NAMES = ["李雷", "مريم", "🙂", "<b>x</b>", 'a "b", c\\d', "=1+1", " @x", "'quoted"]
@@ -55,6 +56,40 @@ def test_csv_holds_no_formula(played, tmp_path):
         "-1.50",
         "-3",
     ]
+
+
+GUARDED = {
+    "x;=1+1;": "x;'=1+1;",
+    "\uff1d1+1": "'\uff1d1+1",
+    "\u3000\uff0bx": "'\u3000\uff0bx",
+    'x; "@a";-b': "x;' \"@a\";'-b",
+    "x;'=1": "x;''=1",
+    '="1"': '\'="1"',
+    "a-b;c=d": "a-b;c=d",
+}
+
+
+def test_csv_guards_every_place_where_a_cell_can_begin_and_imports_unchanged(
+    game,
+    tmp_path,
+    import_file,  # noqa: F811
+):
+    start_season(game)
+    game.mode("copy")
+    game.fill(
+        [
+            game.event(text, -n, playerName=text, metadata={"note": f";{text}"})
+            for n, text in enumerate(GUARDED)
+        ]
+    )
+    exported = export(game, tmp_path / "board.csv")
+    rows = list(csv.DictReader(io.StringIO(exported)))
+    assert [(row["playerId"], row["name"]) for row in rows] == [(x, x) for x in GUARDED.values()]
+    cells = [cell for line in exported.splitlines() for cell in line.split(";")]
+    assert not [cell for cell in cells if cell.lstrip(' "\u3000')[:1] in tuple("=+-@\uff1d\uff0b")]
+    before = game.top()["entries"]
+    assert import_file(exported, mode="copy").counts == (len(GUARDED), 0, 0)
+    assert game.top("copy")["entries"] == before
 
 
 def test_checksum_can_be_recomputed_from_the_export(played, tmp_path):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
+from boards import csv_guard
 from leaderboard_site.http.problems import Problem, invalid
 from scoring.importing.reading.cells import Padded, split
 from scoring.importing.reading.columns import TIEBREAKS, Columns
@@ -18,8 +19,8 @@ MAX_LINES_IN_ROW = 100
 _DELIMITERS = ",;\t|"
 _DECLARED_DELIMITER = re.compile(r'"?sep=([^"\n])', re.IGNORECASE)
 _REQUIRED = {"playerId", "score"}
-# An export's guard against formulas, and a spreadsheet's way to keep digits as text.
-_GUARDED = re.compile(r"""'( *[-=+@'].*)|="(.*)\"""", re.DOTALL)
+# A spreadsheet's way to keep digits as text.
+_AS_TEXT = re.compile(r'="(.*)"', re.DOTALL)
 _NO_VALUE = frozenset(["NULL", "null", "\\N", "N/A", "n/a", "#N/A"])
 _FAILED = re.compile(r"\\N|#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)")
 _NUMBER_FIELDS = frozenset(["score", "tiebreaks", *TIEBREAKS])
@@ -125,8 +126,10 @@ class CsvRows:
                 cell = cell.exact
             elif "+" in cell and field in _NUMBER_FIELDS:
                 _refuse_rounded(field, cell)
-            if cell[0] in "'=" and (guarded := _GUARDED.fullmatch(cell)):
-                cell = guarded[1] or guarded[2]
+            if cell[0] == "=" and (text := _AS_TEXT.fullmatch(cell)):
+                cell = text[1]
+            elif "'" in cell:
+                cell = csv_guard.unguard(cell)
             if field and cell and (cell not in _NO_VALUE or field in ("playerId", "playerName")):
                 named[field] = cell
         _refuse_spreadsheet_artifacts(named)

@@ -1,0 +1,41 @@
+"""Keeps a spreadsheet from running text in our CSV files as a formula.
+
+An apostrophe goes wherever a cell could begin with a formula's first sign. A spreadsheet that
+splits on semicolons or tabs does not see the file's quotes, so a cell can also begin after one of
+those or after a line break. Text that has an apostrophe there already gets a second one, so the
+guard can always be removed exactly.
+"""
+
+import re
+
+from psycopg.sql import SQL, Composable, Literal
+
+# Python and PostgreSQL read these patterns alike. They disagree on \s, so the spaces are listed.
+_SPACES = r"\t-\r \u0085\u00a0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff"
+_SIGNS = r"=+\-@\uff1d\uff0b\uff0d\uff20\ufe66\ufe62\ufe63\ufe6b"  # Also full-width and small.
+_CELL_START = r"(^|[;\t\r\n])"
+_FORMULA = rf"""[{_SPACES}"]*[{_SIGNS}']"""
+
+_UNGUARDED = re.compile(f"{_CELL_START}(?={_FORMULA})")
+_GUARDED = re.compile(f"{_CELL_START}'(?={_FORMULA})")
+
+
+def guard(text: str) -> str:
+    return _UNGUARDED.sub(r"\1'", text)
+
+
+def unguard(text: str) -> str:
+    return _GUARDED.sub(r"\1", text)
+
+
+def guard_in_sql(text: Composable) -> Composable:
+    """Little text needs it, and PostgreSQL finds that out faster without the lookahead."""
+    return SQL(
+        "CASE WHEN {text} ~ {needed} THEN regexp_replace({text}, {where}, {guard}, 'g') "
+        "ELSE {text} END"
+    ).format(
+        text=text,
+        needed=Literal(_CELL_START + _FORMULA),
+        where=Literal(_UNGUARDED.pattern),
+        guard=Literal(r"\1'"),
+    )
