@@ -5,8 +5,9 @@ from typing import Any, NoReturn
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
-from boards.access import lanes, throttles
+from boards.access import lanes, limits, throttles
 from boards.access.authentication import PLAYER, BearerAuthentication, Caller
+from boards.access.limits import Limits
 from boards.models import Role
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.views import AsyncAPIView
@@ -36,8 +37,11 @@ class HasRoleInGame(BasePermission):
             holder = "A player token" if caller.role == PLAYER else f"A {caller.role} key"
             needed = " or ".join(role for role in Role.values if role in allowed)
             raise Problem("forbidden", f"{holder} may not do this. Use a {needed} key.")
-        elif "game" in view.kwargs:
-            check_game(caller, view.kwargs["game"])
+        else:
+            if "game" in view.kwargs:
+                check_game(caller, view.kwargs["game"])
+            if caller.modes or caller.scopes:
+                limits.check_request(caller, view.keeps_to, view.kwargs)
         return True
 
 
@@ -50,6 +54,7 @@ class GuardedView(AsyncAPIView):
     readers: Roles = frozenset()
     writers: Roles = frozenset()
     deleters: Roles | None = None  # The writers, unless it says otherwise.
+    keeps_to = Limits.NONE  # So a limited key is refused until the view says otherwise.
 
     def initial(self, request: Request) -> None:
         lanes.enter(self.request.auth, self.kwargs)

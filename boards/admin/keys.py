@@ -43,11 +43,13 @@ class KeyForm(ActionForm):
     role = forms.ChoiceField(choices=ROLES, initial=Role.SERVER, widget=forms.RadioSelect)
     modes = IdListField(
         label="Only these modes",
-        help_text="For a server key: mode IDs, parted by commas. Empty means every mode.",
+        help_text="For a server key and its tokens: mode IDs, parted by commas. "
+        "Empty means every mode.",
     )
     scopes = IdListField(
         label="Only these scopes",
-        help_text="For a server key: scope IDs, such as eu, global. Empty means every scope.",
+        help_text="For a server key and its tokens: scope IDs, such as eu, global. "
+        "Without global they cannot read the overall board. Empty means every scope.",
     )
     rate = _rate_field()
 

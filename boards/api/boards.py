@@ -4,6 +4,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from boards import names
+from boards.access.limits import Limits
 from boards.access.permissions import KEYS_AND_PLAYERS, READERS, GuardedView
 from boards.reads import answers, cursors, friends, top
 from boards.reads.address import resolve
@@ -44,6 +45,7 @@ class FriendsQuery(shapes.Query):
 
 class TopView(GuardedView):
     readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe("getTop", "A page of a board", {200: top.TopAnswer, 304: None}, query=TopQuery)
     async def get(self, request: ApiRequest, board: str) -> Reply:
@@ -74,6 +76,7 @@ class TopView(GuardedView):
 
 class RankView(GuardedView):
     readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe("getRank", "One player's rank", {200: answers.RankAnswer}, query=RankQuery)
     async def get(self, request: ApiRequest, board: str, player: str) -> Reply:
@@ -86,6 +89,7 @@ class RankView(GuardedView):
 
 class AroundView(GuardedView):
     readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe("getAround", "A player's neighbours", {200: answers.AroundAnswer}, query=AroundQuery)
     async def get(self, request: ApiRequest, board: str, player: str) -> Reply:
@@ -98,6 +102,7 @@ class AroundView(GuardedView):
 
 class FriendsBoardView(GuardedView):
     readers = KEYS_AND_PLAYERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe(
         "getFriendsBoard",

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+from boards.access.limits import Limits
 from boards.access.permissions import KEYS
 from boards.api.players import OnePlayerView
 from boards.api.seasons import OneModeView
@@ -14,6 +15,7 @@ from leaderboard_site.stores.postgres import management
 
 class EntrantsView(OneModeView):
     readers = KEYS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe(
         "listEntrants", "A tournament's entrants", {200: EntrantsAnswer}, query=paging.ListQuery
@@ -26,6 +28,8 @@ class EntrantsView(OneModeView):
 
 
 class EntrantView(OnePlayerView, OneModeView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     @describe("getEntrant", "A player's entry and attempts in a tournament", {200: EntrantAnswer})
     async def get(
         self, request: ApiRequest, game: str, mode: str, season: str, player: str
@@ -51,9 +55,6 @@ class EntrantView(OnePlayerView, OneModeView):
     async def _set(
         self, game: str, mode: str, season: str, player: str, *, is_entered: bool
     ) -> Reply:
-        if self.caller.modes and mode not in self.caller.modes:
-            allowed = " or ".join(sorted(self.caller.modes))
-            raise Problem("forbidden", f"This key may enter and withdraw only in {allowed}.")
         book, found = await self.season(game, mode, season)
         change = (book.mode_id, found.slug, self.own(player), is_entered, datetime.now(UTC))
         return reply(await management.run(entrants.set_entered, *change))

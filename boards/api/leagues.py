@@ -1,3 +1,6 @@
+from boards import names
+from boards.access import limits
+from boards.access.limits import Limits
 from boards.api.players import OnePlayerView
 from boards.api.seasons import OneModeView
 from boards.reads import groups
@@ -17,11 +20,14 @@ class LeaguePlaceAnswer(Shape):
 
 
 class LeaguePlaceView(OnePlayerView, OneModeView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     @describe("getLeaguePlace", "A player's tier and group in a season", {200: LeaguePlaceAnswer})
     async def get(
         self, request: ApiRequest, game: str, mode: str, season: str, player: str
     ) -> Reply:
         player_id = self.own(player)
+        limits.check_scope(self.caller, names.LEAGUE)
         book, period = await self.season(game, mode, season)
         tier, scope, next_tier = await groups.seat_of(book, period, player_id)
         board_id = Address.of(book, period, scope).board_id if scope else None

@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from boards import names
 from boards.access.authentication import Caller
+from boards.access.limits import Limits
 from boards.access.permissions import READERS, GuardedView, credential_needed
 from boards.api.boards import AroundQuery, FriendsQuery, Limit, TopQuery
 from boards.live import consumers, credentials, views
@@ -29,6 +30,8 @@ _EVENTS = OpenApiResponse(OpenApiTypes.STR, "Snapshot, patch, status and error m
 
 
 class LiveView(GuardedView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     authentication_classes = [credentials.LiveAuthentication]
     readers = READERS
 

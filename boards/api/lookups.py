@@ -4,6 +4,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from boards import names
+from boards.access import limits
+from boards.access.limits import Limits
 from boards.access.permissions import READERS, GuardedView
 from boards.api.players import OnePlayerView
 from boards.reads import distribution, lookups, player_standings
@@ -44,6 +46,7 @@ class StandingsQuery(paging.ListQuery):
 
 class PlayersView(GuardedView):
     readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe("getRanks", "Many players' ranks", {200: lookups.PlayersAnswer}, query=PlayersQuery)
     async def get(self, request: ApiRequest, board: str) -> Reply:
@@ -55,6 +58,7 @@ class PlayersView(GuardedView):
 
 class RankForView(GuardedView):
     readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe(
         "getRankFor",
@@ -72,6 +76,7 @@ class RankForView(GuardedView):
 
 class DistributionView(GuardedView):
     readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe(
         "getDistribution",
@@ -87,6 +92,8 @@ class DistributionView(GuardedView):
 
 
 class PlayerStandingsView(OnePlayerView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     @describe(
         "getPlayerStandings",
         "A player's boards, present and past",
@@ -96,7 +103,8 @@ class PlayerStandingsView(OnePlayerView):
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
         player_id, query = self.own(player), request.query(StandingsQuery)
         mode = None if query.mode_id is None else names.slug("modeId", query.mode_id)
+        modes = limits.modes_to_list(self.caller, mode)
         answer = await player_standings.standings(
-            self.caller, player_id, mode, query.cursor, query.limit, datetime.now(UTC)
+            self.caller, player_id, modes, query.cursor, query.limit, datetime.now(UTC)
         )
         return reply(answer)

@@ -2,6 +2,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from boards.access import limits
+from boards.access.limits import Limits
 from boards.access.permissions import KEYS, MANAGERS, GuardedView
 from boards.catalog import catalog
 from boards.models import Mode
@@ -37,18 +39,21 @@ class ModesAnswer(Shape):
 
 class ModesView(GuardedView):
     readers = KEYS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe("listModes", "A game's modes", {200: ModesAnswer})
     async def get(self, request: ApiRequest, game: str) -> Reply:
         found: list[Mode] = await management.run(
             list, Mode.objects.filter(game_id=self.caller.game_id)
         )
-        return reply(ModesAnswer([ModeAnswer.of(game, mode) for mode in found]))
+        own = [mode for mode in found if limits.has_mode(self.caller, mode.slug)]
+        return reply(ModesAnswer([ModeAnswer.of(game, mode) for mode in own]))
 
 
 class ModeView(GuardedView):
     readers = KEYS
     writers = MANAGERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     async def mode(self, game: str, mode: str) -> Mode:
         matching = Mode.objects.filter(game_id=self.caller.game_id, slug=mode)

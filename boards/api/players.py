@@ -5,6 +5,7 @@ from msgspec import Meta
 
 from boards import names
 from boards.access import tokens
+from boards.access.limits import Limits
 from boards.access.permissions import KEYS_AND_PLAYERS, SERVERS, GuardedView
 from boards.models import Player
 from boards.profiles import players
@@ -53,6 +54,8 @@ class OnePlayerView(GuardedView):
 
 
 class PlayerView(OnePlayerView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     @describe("getPlayer", "A player's profile", {200: PlayerAnswer})
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
         found = await management.run(players.find_player, self.caller.game_id, self.own(player))
@@ -73,6 +76,8 @@ class PlayerView(OnePlayerView):
 
 
 class FriendListView(OnePlayerView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     @describe("getFriendList", "Whom a player lists", {200: FriendsListAnswer})
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
         listed = await friends.listed_by(self.caller.game_id, self.own(player))
@@ -90,6 +95,8 @@ class FriendListView(OnePlayerView):
 
 
 class TokensView(OnePlayerView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     @describe("mintToken", "Mint a player token", {200: TokenAnswer}, body=TokenRequest)
     async def post(self, request: ApiRequest, game: str, player: str) -> Reply:
         ttl_seconds = shapes.convert(await request.json(), TokenRequest).ttl_seconds

@@ -3,6 +3,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from boards import names
+from boards.access import limits
+from boards.access.limits import Limits
 from boards.access.permissions import KEYS
 from boards.api.players import OnePlayerView
 from boards.api.seasons import OneModeView
@@ -48,12 +50,16 @@ class PlayerRewardsAnswer(Shape):
 
 
 class ResultsView(OneModeView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     @describe(
         "getResults", "A season's final results", {200: revisions.ResultsAnswer}, query=ResultsQuery
     )
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
         book, period = await self.season(game, mode, season)
         query = request.query(ResultsQuery)
+        if self.viewer:
+            limits.check_scope(self.viewer, query.scope, "scope")
         if not book.rules.has_scope(query.scope):
             raise Problem("board_not_found", f"{book} has no scope {query.scope}.")
         address = Address.of(book, period, query.scope)
@@ -65,6 +71,7 @@ class ResultsView(OneModeView):
 
 class RewardsView(OneModeView):
     readers = KEYS
+    keeps_to = Limits.MODES
 
     @describe("getRewards", "A final season's rewards", {200: RewardsAnswer}, query=RevisionQuery)
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
@@ -88,6 +95,7 @@ class RewardsView(OneModeView):
 
 class ChangesView(OneModeView):
     readers = KEYS
+    keeps_to = Limits.MODES
 
     @describe(
         "getChanges", "What a revision changed", {200: revisions.ChangesAnswer}, query=RevisionQuery
@@ -102,6 +110,8 @@ class ChangesView(OneModeView):
 
 
 class PlayerRewardsView(OnePlayerView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     @describe("getPlayerRewards", "A player's rewards", {200: PlayerRewardsAnswer}, query=PageQuery)
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
         query = request.query(PageQuery)
@@ -109,4 +119,10 @@ class PlayerRewardsView(OnePlayerView):
             rewards.of_player, self.caller.game_id, self.own(player), query.passed, query.limit + 1
         )
         following = str(query.passed + query.limit) if grants[query.limit :] else None
-        return reply(PlayerRewardsAnswer(grants[: query.limit], following))
+        own = [
+            grant
+            for grant in grants[: query.limit]
+            if limits.has_mode(self.caller, grant.mode_id)
+            and limits.has_scope(self.caller, grant.scope_id)
+        ]
+        return reply(PlayerRewardsAnswer(own, following))

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from boards import names
+from boards.access.limits import Limits
 from boards.access.permissions import MANAGERS, READERS, GuardedView
 from boards.api.modes import no_such_mode
 from boards.catalog import catalog
@@ -62,6 +63,8 @@ class OneModeView(GuardedView):
 
 
 class SeasonsView(OneModeView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     @describe("listSeasons", "A mode's seasons", {200: SeasonsAnswer}, query=SeasonsQuery)
     async def get(self, request: ApiRequest, game: str, mode: str) -> Reply:
         """The newest first."""
@@ -80,6 +83,8 @@ class SeasonsView(OneModeView):
 
 
 class SeasonView(OneModeView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
     @describe("getSeason", "One season, by ID or alias", {200: SeasonAnswer})
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
         return reply(SeasonAnswer.of(*await self.season(game, mode, season), datetime.now(UTC)))

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
 from boards import names
+from boards.access.limits import Limits
 from boards.access.permissions import KEYS_AND_PLAYERS, SERVERS, GuardedView
 from boards.profiles import teams
 from leaderboard_site.http import shapes
@@ -18,6 +19,7 @@ class TeamAnswer(Shape):
 class TeamView(GuardedView):
     readers = KEYS_AND_PLAYERS
     writers = SERVERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe("getTeam", "A team's name", {200: TeamAnswer})
     async def get(self, request: ApiRequest, game: str, team: str) -> Reply:

@@ -7,6 +7,7 @@ import asyncio
 from datetime import datetime
 from typing import NamedTuple
 
+from boards.access import limits
 from boards.access.authentication import Caller
 from boards.catalog import catalog
 from boards.metadata import ShownMetadata
@@ -52,7 +53,7 @@ class PlayerStandingsAnswer(Shape):
 class _Page(NamedTuple):
     game_id: int
     player_id: str
-    mode: str | None
+    modes: list[str] | None
     after_ends: int
     after_board: int
     limit: int
@@ -89,13 +90,13 @@ _pages: Batcher[_Page, list[_Row]] = Batcher(
 
 
 async def standings(
-    caller: Caller, player_id: str, mode: str | None, cursor: str, limit: int, now: datetime
+    caller: Caller, player_id: str, modes: list[str] | None, cursor: str, limit: int, now: datetime
 ) -> PlayerStandingsAnswer:
     """The season that ends last comes first. The caller must be a key or that player."""
     ends, _, board = (cursor or f"{NO_END}.0").partition(".")
     after = paging.number_in(ends), paging.number_in(board)
     listed_at = source.database_as_of(now)
-    rows = await _pages.submit(_Page(caller.game_id, player_id, mode, *after, limit + 1))
+    rows = await _pages.submit(_Page(caller.game_id, player_id, modes, *after, limit + 1))
     reads = [_standing(caller, player_id, row, listed_at, now) for row in rows[:limit]]
     # A lone read is spared the cost of a task.
     found = [await reads[0]] if len(reads) == 1 else await asyncio.gather(*reads)
@@ -106,9 +107,11 @@ async def standings(
 async def _standing(
     caller: Caller, player_id: str, row: _Row, listed_at: datetime, now: datetime
 ) -> PlayerStanding | None:
-    """None if the board can no longer be read, or does not show the player yet."""
+    """None if the caller cannot read the board, or it does not show the player yet."""
     book = await catalog.get(load_rulebook, caller.game, row.mode)
-    if book is None or not book.rules.has_scope(row.scope):
+    if book is None or not (
+        book.rules.has_scope(row.scope) and limits.has_scope(caller, row.scope)
+    ):
         return None
     if row.final_rank is not None:
         address, cut = _archived(book, player_id, row, row.final_rank)

@@ -1,5 +1,5 @@
 -- name: pages
--- In: pages, a JSON list of [game's row ID, player ID, mode ID or null, ends, board, limit]; a page
+-- In: pages, a JSON list of [game's row ID, player ID, mode IDs or null, ends, board, limit]; a page
 -- begins after those two numbers. `no_end` stands for the end of a season that has none.
 -- Out: the page's number, then the fields of `_Row`, in order. An archived board has its final entry.
 SELECT number - 1, listed.ends, listed.board_id, listed.mode, listed.scope,
@@ -32,9 +32,11 @@ CROSS JOIN LATERAL (
         ) AS ending,
         unnest(boards) AS board_id
         WHERE (-ends, board_id) > (-(asked ->> 3)::bigint, (asked ->> 4)::bigint)
-          AND (asked ->> 2 IS NULL OR season.mode_id = (
-              SELECT id FROM boards_mode WHERE game_id = (asked ->> 0)::bigint AND slug = asked ->> 2
-          ))
+          AND (asked ->> 2 IS NULL OR season.mode_id = ANY (ARRAY(
+              SELECT id FROM boards_mode
+              WHERE game_id = (asked ->> 0)::bigint
+                AND slug = ANY (ARRAY(SELECT json_array_elements_text(asked -> 2)))
+          )))
         ORDER BY ends DESC, board_id
         LIMIT (asked ->> 5)::int
     ) AS paged,

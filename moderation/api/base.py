@@ -1,11 +1,15 @@
 from datetime import UTC, datetime
 
+import msgspec
+
+from boards.access import limits
 from boards.access.permissions import KEYS, MODERATORS, GuardedView
 from boards.models import Role
 from leaderboard_site.http import paging
 from leaderboard_site.http.messages import ApiRequest
 from leaderboard_site.http.problems import Problem, invalid
 from moderation.decisions.log import Ruling
+from moderation.decisions.reads import DecisionAnswer
 
 MAX_IDEMPOTENCY_KEY_BYTES = 255
 
@@ -28,6 +32,22 @@ class ModeratorView(GuardedView):
             datetime.now(UTC),
             correct_final,
         )
+
+    def within_limits(self, decisions: list[DecisionAnswer]) -> list[DecisionAnswer]:
+        """A decision in one mode's case can be on another's event, and a ban lists every mode."""
+        caller = self.caller
+        return [
+            msgspec.structs.replace(
+                decision,
+                skipped_final_boards=[
+                    board
+                    for board in decision.skipped_final_boards
+                    if limits.has_mode(caller, board.split(":")[1])
+                ],
+            )
+            for decision in decisions
+            if decision.mode_id is None or limits.has_mode(caller, decision.mode_id)
+        ]
 
 
 def row_id(text: str, kind: str) -> int:

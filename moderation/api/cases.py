@@ -2,8 +2,10 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from boards import names
+from boards.access import limits
 from boards.access.authentication import PLAYER
-from boards.access.permissions import SERVERS, GuardedView
+from boards.access.limits import Limits
+from boards.access.permissions import MODERATORS, SERVERS, GuardedView
 from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
@@ -36,6 +38,7 @@ class ClaimRequest(Shape):
 
 class ReportsView(GuardedView):
     writers = SERVERS | {PLAYER}
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe("report", "Report a player", {201: ReportReceipt}, body=reports.ReportRequest)
     async def post(self, request: ApiRequest, game: str) -> Reply:
@@ -45,6 +48,8 @@ class ReportsView(GuardedView):
 
 
 class CasesView(ModeratorView):
+    keeps_to = Limits.MODES
+
     @describe("listCases", "A game's cases", {200: reads.CasesAnswer}, query=CasesQuery)
     async def get(self, request: ApiRequest, game: str) -> Reply:
         """Those that touch a prize or the top of a board first, then the oldest."""
@@ -52,8 +57,9 @@ class CasesView(ModeratorView):
         cases = Case.objects.filter(game_id=self.caller.game_id)
         if query.state:
             cases = cases.filter(state=query.state)
-        if query.mode_id is not None:
-            cases = cases.filter(mode__slug=names.slug("modeId", query.mode_id))
+        mode = None if query.mode_id is None else names.slug("modeId", query.mode_id)
+        if modes := limits.modes_to_list(self.caller, mode):
+            cases = cases.filter(mode__slug__in=modes)
         if query.player_id is not None:
             player_id = names.opaque_id("playerId", query.player_id)
             cases = cases.filter(player__game_id=self.caller.game_id, player__external_id=player_id)
@@ -66,12 +72,15 @@ class OneCaseView(ModeratorView):
     async def answer(self, case: str, status: int = 200) -> Reply:
         caller = self.caller
         found = await management.run(desk.find_case, caller.game_id, row_id(case, "case"))
-        return reply(
-            await management.run(reads.describe, caller.game, found, datetime.now(UTC)), status
-        )
+        answer = await management.run(reads.describe, caller.game, found, datetime.now(UTC))
+        limits.check_mode(caller, answer.mode_id or "")  # A ban's own case is for the whole game.
+        answer.decisions = self.within_limits(answer.decisions)
+        return reply(answer if caller.role in MODERATORS else answer.without_reporters(), status)
 
 
 class CaseView(OneCaseView):
+    keeps_to = Limits.MODES
+
     @describe("getCase", "One case", {200: reads.CaseAnswer})
     async def get(self, request: ApiRequest, game: str, case: str) -> Reply:
         return await self.answer(case)

@@ -5,6 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from boards import names
+from boards.access import limits
+from boards.access.limits import Limits
 from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
@@ -18,7 +20,7 @@ from moderation.decisions.bulk import BulkAnswer, BulkRequest
 from moderation.decisions.decide import Decided, DecisionRequest, RowId
 from moderation.decisions.preview import Preview, preview
 from moderation.decisions.reads import DecisionAnswer
-from moderation.models import Decision
+from moderation.models import Case, Decision
 
 
 class DryRunQuery(shapes.Query):
@@ -56,11 +58,15 @@ async def _take(request: ApiRequest, take: Callable[[], Decided]) -> Reply:
 
 
 class DecisionsView(ModeratorView):
+    keeps_to = Limits.MODES
+
     @describe("listDecisions", "A game's decisions", {200: DecisionsAnswer}, query=DecisionsQuery)
     async def get(self, request: ApiRequest, game: str) -> Reply:
         """The newest first."""
         query, game_id = request.query(DecisionsQuery), self.caller.game_id
         found = Decision.objects.filter(game_id=game_id, id__lt=before(query.cursor))
+        if self.caller.modes:
+            found = found.filter(case__mode__slug__in=self.caller.modes)
         if query.player_id is not None:
             player_id = names.opaque_id("playerId", query.player_id)
             found = found.filter(player__game_id=game_id, player__external_id=player_id)
@@ -68,7 +74,7 @@ class DecisionsView(ModeratorView):
             found = found.filter(bulk_id=query.bulk_id)
         page = await management.run(lambda: reads.describe(list(found[: query.limit + 1])))
         following = str(page[query.limit - 1].decision_id) if page[query.limit :] else None
-        return reply(DecisionsAnswer(page[: query.limit], following))
+        return reply(DecisionsAnswer(self.within_limits(page[: query.limit]), following))
 
     @describe(
         "decide",
@@ -85,12 +91,20 @@ class DecisionsView(ModeratorView):
 
 
 class DecisionView(ModeratorView):
+    keeps_to = Limits.MODES
+
     @describe("getDecision", "One decision", {200: DecisionAnswer})
     async def get(self, request: ApiRequest, game: str, decision: str) -> Reply:
         found = await management.run(
             decide.find_decision, self.caller.game_id, row_id(decision, "decision")
         )
-        return reply((await management.run(reads.describe, [found]))[0])
+        (answer,) = await management.run(reads.describe, [found])
+        if self.caller.modes:
+            case = Case.objects.filter(id=found.case_id).values_list("mode__slug", flat=True)
+            case_mode = await management.run(case.first) or ""  # A ban's own case has no mode.
+            for mode in (case_mode, answer.mode_id or case_mode):
+                limits.check_mode(self.caller, mode)
+        return reply(self.within_limits([answer])[0])
 
 
 class UndoView(ModeratorView):

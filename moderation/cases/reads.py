@@ -78,6 +78,14 @@ class CaseAnswer(CaseSummary):
     notes: list[NoteAnswer]
     decisions: list[DecisionAnswer]
 
+    def without_reporters(self) -> "CaseAnswer":
+        """A report's own words, or a moderator's note, can also give its reporter away."""
+        reports = [
+            msgspec.structs.replace(report, reporter_id=None, reason=None)
+            for report in self.reports
+        ]
+        return msgspec.structs.replace(self, reports=reports, notes=[])
+
 
 class CasesAnswer(Shape):
     cases: list[CaseSummary]

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from boards import locks, names
+from boards.access import limits
 from boards.access.authentication import Caller
 from boards.models import Mode
 from boards.profiles.players import find_or_add_player, find_player
@@ -41,6 +42,7 @@ def report(caller: Caller, asked: ReportRequest, now: datetime) -> Report:
         event = find_row(caller.game_secret, names.opaque_id("eventId", asked.event_id))
         if (event.player, event.mode) != (player.id, mode.id):
             raise invalid("eventId", "is not an event of that player in that mode")
+        limits.check_scope(caller, event.scope or names.GLOBAL, "eventId")
         event_id = event.id
         if partitions.is_being_pruned(event.id):  # It must now stay, and may have been folded.
             checkpoints.doubt([player.id])
@@ -76,8 +78,7 @@ def report(caller: Caller, asked: ReportRequest, now: datetime) -> Report:
 
 
 def _mode(caller: Caller, slug: str) -> Mode:
-    if caller.player_id is None and caller.modes and slug not in caller.modes:
-        raise Problem("forbidden", f"This key is not for the mode {slug}.", field="modeId")
+    limits.check_mode(caller, slug, "modeId")
     mode = Mode.objects.filter(game_id=caller.game_id, slug=slug).first()
     if mode is None:
         raise Problem("unknown_mode", f"The game {caller.game} has no mode {slug}.", field="modeId")

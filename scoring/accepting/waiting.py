@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from boards import names
+from boards.access import limits
 from boards.catalog import catalog
 from boards.metadata import ShownMetadata
 from boards.ranking import scores
@@ -127,6 +128,8 @@ async def _standings(submission: Submission, places: list[_Place]) -> list[Stand
             (book.rules.country_boards and names.is_country_scope(place.scope))
             or place.scope.startswith(names.GROUP_PREFIX)
         ):
+            continue
+        if not limits.has_scope(submission.sender, place.scope):
             continue
         address = Address.of(book, season, place.scope)
         key = place.previous_key and place.previous_key[: book.ordering.key_length]

@@ -3,6 +3,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from boards import names
+from boards.access import limits
+from boards.access.limits import Limits
 from boards.access.permissions import KEYS, MODERATORS, GuardedView
 from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
@@ -26,6 +28,7 @@ class EventsQuery(shapes.Query):
 
 class EventsView(GuardedView):
     readers = KEYS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe("listEvents", "A game's events", {200: events.EventsAnswer}, query=EventsQuery)
     async def get(self, request: ApiRequest, game: str) -> Reply:
@@ -49,6 +52,7 @@ class EventsView(GuardedView):
 
 class EventView(GuardedView):
     readers = KEYS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe("getEvent", "One event and its status", {200: events.EventAnswer})
     async def get(self, request: ApiRequest, game: str, event: str) -> Reply:
@@ -57,6 +61,8 @@ class EventView(GuardedView):
         if found is None:
             why = await management.run(events.why_missing, self.caller.game_secret, event_id)
             raise Problem("not_found", why)
+        limits.check_mode(self.caller, found.mode_id)
+        limits.check_scope(self.caller, found.scope_id)
         return reply(found)
 
 

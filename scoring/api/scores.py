@@ -2,6 +2,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from boards.access.limits import Limits
 from boards.access.permissions import SERVERS, GuardedView
 from boards.access.throttles import count_batch
 from leaderboard_site.http import shapes
@@ -44,6 +45,7 @@ class BatchAnswer(Shape):
 
 class ScoresView(GuardedView):
     writers = SERVERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe(
         "submitScore",
@@ -65,6 +67,7 @@ class ScoresView(GuardedView):
 
 class BatchView(GuardedView):
     writers = SERVERS
+    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe(
         "submitScores", "Submit many results", {200: BatchAnswer}, body=Batch, query=SubmitQuery

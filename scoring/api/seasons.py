@@ -5,6 +5,7 @@ from typing import Literal, TypeVar
 
 from django.db.models import Model, QuerySet
 
+from boards.access.limits import Limits
 from boards.access.permissions import KEYS
 from boards.api import modes
 from boards.api.seasons import OneModeView, SeasonAnswer
@@ -75,6 +76,7 @@ class TransitionsView(OneModeView):
 
 class RevisionsView(OneModeView):
     readers = KEYS
+    keeps_to = Limits.MODES
 
     @describe("listRevisions", "A final season's revisions", {200: RevisionsAnswer})
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from boards import names
+from boards.access import limits
 from boards.access.authentication import Caller
 from boards.metadata import ShownMetadata
 from boards.ranking import scores
@@ -107,7 +108,8 @@ def list_events(
         "page_of_game" if player_id is None else "page_of_player",
         game=caller.game_id,
         player=player_id,
-        mode=mode,
+        modes=limits.modes_to_list(caller, mode),
+        scopes=sorted(caller.scopes) or None,
         since=since or names.EPOCH,
         before_at=before_at,
         before_id=before_id,

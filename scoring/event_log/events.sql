@@ -14,25 +14,31 @@ LEFT JOIN LATERAL (SELECT * FROM scoring_outcome WHERE event_id = event.id LIMIT
 WHERE EXISTS (SELECT FROM boards_mode WHERE id = event.mode_id)
 ORDER BY place
 
+-- name: is_in_scopes
+(%(scopes)s::text[] IS NULL OR coalesce(scope, 'global') = ANY (%(scopes)s::text[]))
+
 -- name: page_of_game
+-- In, here and below: modes and scopes are each null for all of them.
 -- Out: row ID and time of receipt. Merges the newest of each mode, which the index gives in order.
 SELECT event.id, event.received_at
 FROM boards_mode AS mode,
 LATERAL (
     SELECT id, received_at FROM scoring_event
     WHERE mode_id = mode.id AND received_at BETWEEN %(since)s AND %(before_at)s
-      AND (received_at, id) < (%(before_at)s, %(before_id)s)
+      AND (received_at, id) < (%(before_at)s, %(before_id)s) AND {{is_in_scopes}}
     ORDER BY received_at DESC, id DESC LIMIT %(limit)s
 ) AS event
-WHERE mode.game_id = %(game)s AND mode.slug = coalesce(%(mode)s::text, mode.slug)
+WHERE mode.game_id = %(game)s AND (%(modes)s::text[] IS NULL OR mode.slug = ANY (%(modes)s::text[]))
 ORDER BY event.received_at DESC, event.id DESC LIMIT %(limit)s
 
 -- name: page_of_player
 SELECT id, received_at FROM scoring_event
 WHERE player_id = (SELECT id FROM boards_player WHERE game_id = %(game)s AND external_id = %(player)s)
-  AND (%(mode)s::text IS NULL OR mode_id + 0 = (  -- "+ 0" keeps the planner off the mode's index.
-      SELECT id FROM boards_mode WHERE game_id = %(game)s AND slug = %(mode)s::text
-  ))
+  AND (%(modes)s::text[] IS NULL OR mode_id + 0 = ANY (ARRAY(
+      -- "+ 0" keeps the planner off the mode's index.
+      SELECT id FROM boards_mode WHERE game_id = %(game)s AND slug = ANY (%(modes)s::text[])
+  )))
+  AND {{is_in_scopes}}
   AND received_at BETWEEN %(since)s AND %(before_at)s
   AND (received_at, id) < (%(before_at)s, %(before_id)s)
 ORDER BY received_at DESC, id DESC LIMIT %(limit)s

@@ -134,7 +134,7 @@ def test_limited_key_submits_only_to_its_modes_and_scopes(game):
     assert [each["error"]["code"] for each in refused] == ["forbidden"] * 3
     assert inside["status"] == "accepted"
     game.settle()
-    assert (scores(game.top(by=key)), scores(game.top("duo", by=key))) == ([("ava", 1)], [])
+    assert (scores(game.top()), scores(game.top("duo"))) == ([("ava", 1)], [])
 
 
 def test_mode_made_private_is_closed_at_once(game):

@@ -14,6 +14,13 @@ KEYS = SERVERS | MODERATORS
 KEYS_AND_SELF = KEYS | {"own token"}
 KEYS_AND_TOKENS = KEYS_AND_SELF | {"other token"}
 
+# The limits of a key, or of its tokens, that an endpoint keeps to. It must refuse any others.
+NO_LIMITS, MODE_LIMITS, ALL_LIMITS = (
+    frozenset(),
+    frozenset({"modes"}),
+    frozenset({"modes", "scopes"}),
+)
+
 BOARD = "/v1/boards/{board}"
 GAME = "/v1/games/{game}"
 PLAYER = GAME + "/players/{player}"
@@ -43,6 +50,7 @@ class Endpoint(NamedTuple):
     query: dict = {}
     open_if_public: bool = False
     season: str = "S7"
+    keeps_to: frozenset = NO_LIMITS
 
     def __str__(self):
         return f"{self.method} {self.route}"
@@ -62,56 +70,94 @@ def score(event_id):
 
 
 ENDPOINTS = [
-    Endpoint("POST", "/v1/scores", SERVERS, score("single")),
-    Endpoint("POST", "/v1/scores/batch", SERVERS, {"events": [score("batched")]}),
-    Endpoint("GET", BOARD + "/top", KEYS_AND_TOKENS, open_if_public=True),
-    Endpoint("GET", BOARD + "/players/{player}/rank", KEYS_AND_TOKENS, open_if_public=True),
-    Endpoint("GET", BOARD + "/around/{player}", KEYS_AND_TOKENS, open_if_public=True),
-    Endpoint("GET", BOARD + "/friends", KEYS_AND_SELF, query={"playerId": "ava"}),
-    Endpoint("GET", BOARD + "/players", KEYS_AND_TOKENS, None, {"ids": "ava"}, open_if_public=True),
-    Endpoint("GET", BOARD + "/rank-for", KEYS_AND_TOKENS, None, {"score": 1}, open_if_public=True),
-    Endpoint("GET", BOARD + "/distribution", KEYS_AND_TOKENS, open_if_public=True),
-    Endpoint("GET", PLAYER + "/standings", KEYS_AND_SELF),
-    Endpoint("GET", PLAYER, KEYS_AND_SELF),
-    Endpoint("PUT", PLAYER, SERVERS, {"name": "Ava"}),
-    Endpoint("GET", PLAYER + "/friends", KEYS_AND_SELF),
-    Endpoint("PUT", PLAYER + "/friends", SERVERS, {"friendIds": ["ben"]}),
-    Endpoint("POST", PLAYER + "/tokens", SERVERS, {"ttlSeconds": 60}),
-    Endpoint("GET", GAME + "/teams/{team}", KEYS_AND_TOKENS),
-    Endpoint("PUT", GAME + "/teams/{team}", SERVERS, {"name": "Reds"}),
-    Endpoint("GET", GAME + "/events", KEYS),
-    Endpoint("GET", GAME + "/events/{event}", KEYS),
-    Endpoint("GET", GAME + "/modes", KEYS),
-    Endpoint("GET", MODE, KEYS),
+    Endpoint("POST", "/v1/scores", SERVERS, score("single"), keeps_to=ALL_LIMITS),
+    Endpoint(
+        "POST", "/v1/scores/batch", SERVERS, {"events": [score("batched")]}, keeps_to=ALL_LIMITS
+    ),
+    Endpoint("GET", BOARD + "/top", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS),
+    Endpoint(
+        "GET",
+        BOARD + "/players/{player}/rank",
+        KEYS_AND_TOKENS,
+        open_if_public=True,
+        keeps_to=ALL_LIMITS,
+    ),
+    Endpoint(
+        "GET", BOARD + "/around/{player}", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS
+    ),
+    Endpoint(
+        "GET", BOARD + "/friends", KEYS_AND_SELF, query={"playerId": "ava"}, keeps_to=ALL_LIMITS
+    ),
+    Endpoint(
+        "GET",
+        BOARD + "/players",
+        KEYS_AND_TOKENS,
+        None,
+        {"ids": "ava"},
+        open_if_public=True,
+        keeps_to=ALL_LIMITS,
+    ),
+    Endpoint(
+        "GET",
+        BOARD + "/rank-for",
+        KEYS_AND_TOKENS,
+        None,
+        {"score": 1},
+        open_if_public=True,
+        keeps_to=ALL_LIMITS,
+    ),
+    Endpoint(
+        "GET", BOARD + "/distribution", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS
+    ),
+    Endpoint("GET", PLAYER + "/standings", KEYS_AND_SELF, keeps_to=ALL_LIMITS),
+    Endpoint("GET", PLAYER, KEYS_AND_SELF, keeps_to=ALL_LIMITS),
+    Endpoint("PUT", PLAYER, SERVERS, {"name": "Ava"}, keeps_to=ALL_LIMITS),
+    Endpoint("GET", PLAYER + "/friends", KEYS_AND_SELF, keeps_to=ALL_LIMITS),
+    Endpoint("PUT", PLAYER + "/friends", SERVERS, {"friendIds": ["ben"]}, keeps_to=ALL_LIMITS),
+    Endpoint("POST", PLAYER + "/tokens", SERVERS, {"ttlSeconds": 60}, keeps_to=ALL_LIMITS),
+    Endpoint("GET", GAME + "/teams/{team}", KEYS_AND_TOKENS, keeps_to=ALL_LIMITS),
+    Endpoint("PUT", GAME + "/teams/{team}", SERVERS, {"name": "Reds"}, keeps_to=ALL_LIMITS),
+    Endpoint("GET", GAME + "/events", KEYS, keeps_to=ALL_LIMITS),
+    Endpoint("GET", GAME + "/events/{event}", KEYS, keeps_to=ALL_LIMITS),
+    Endpoint("GET", GAME + "/modes", KEYS, keeps_to=ALL_LIMITS),
+    Endpoint("GET", MODE, KEYS, keeps_to=ALL_LIMITS),
     Endpoint("PUT", MODE, MANAGERS, {"policy": "highest", "title": "Solo"}),
-    Endpoint("GET", MODE + "/seasons", KEYS_AND_TOKENS, open_if_public=True),
-    Endpoint("GET", ONE_SEASON, KEYS_AND_TOKENS, open_if_public=True),
+    Endpoint("GET", MODE + "/seasons", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS),
+    Endpoint("GET", ONE_SEASON, KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS),
     Endpoint("PUT", ONE_SEASON, MANAGERS, SEASON),
     Endpoint("POST", ONE_SEASON + "/transitions", MANAGERS, {"to": "finalized", "reason": "Over"}),
-    Endpoint("GET", ONE_SEASON + "/results", KEYS_AND_TOKENS, open_if_public=True),
-    Endpoint("GET", ONE_SEASON + "/league/{player}", KEYS_AND_SELF),
-    Endpoint("GET", ONE_SEASON + "/rewards", KEYS),
-    Endpoint("PUT", ONE_SEASON + "/entrants/{player}", SERVERS, season="S6"),
-    Endpoint("GET", ONE_SEASON + "/entrants", KEYS, season="S6"),
-    Endpoint("GET", ONE_SEASON + "/entrants/{player}", KEYS_AND_SELF, season="S6"),
-    Endpoint("DELETE", ONE_SEASON + "/entrants/{player}", SERVERS, season="S6"),
-    Endpoint("GET", ONE_SEASON + "/revisions", KEYS),
+    Endpoint(
+        "GET", ONE_SEASON + "/results", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS
+    ),
+    Endpoint("GET", ONE_SEASON + "/league/{player}", KEYS_AND_SELF, keeps_to=ALL_LIMITS),
+    Endpoint("GET", ONE_SEASON + "/rewards", KEYS, keeps_to=MODE_LIMITS),
+    Endpoint("PUT", ONE_SEASON + "/entrants/{player}", SERVERS, season="S6", keeps_to=ALL_LIMITS),
+    Endpoint("GET", ONE_SEASON + "/entrants", KEYS, season="S6", keeps_to=ALL_LIMITS),
+    Endpoint(
+        "GET", ONE_SEASON + "/entrants/{player}", KEYS_AND_SELF, season="S6", keeps_to=ALL_LIMITS
+    ),
+    Endpoint(
+        "DELETE", ONE_SEASON + "/entrants/{player}", SERVERS, season="S6", keeps_to=ALL_LIMITS
+    ),
+    Endpoint("GET", ONE_SEASON + "/revisions", KEYS, keeps_to=MODE_LIMITS),
     Endpoint(
         "POST", ONE_SEASON + "/revisions", MANAGERS, {"reason": "Again", "useCurrentRewards": True}
     ),
-    Endpoint("GET", ONE_SEASON + "/changes", KEYS),
-    Endpoint("GET", PLAYER + "/rewards", KEYS_AND_SELF),
+    Endpoint("GET", ONE_SEASON + "/changes", KEYS, keeps_to=MODE_LIMITS),
+    Endpoint("GET", PLAYER + "/rewards", KEYS_AND_SELF, keeps_to=ALL_LIMITS),
     Endpoint("POST", GAME + "/events/{event}/verdict", MODERATORS, {"valid": True}),
     Endpoint("GET", PLAYER + "/export", KEYS),
-    Endpoint("POST", GAME + "/reports", KEYS_AND_TOKENS - {"moderator"}, REPORT),
-    Endpoint("GET", GAME + "/cases", KEYS),
-    Endpoint("GET", CASE, KEYS),
+    Endpoint(
+        "POST", GAME + "/reports", KEYS_AND_TOKENS - {"moderator"}, REPORT, keeps_to=ALL_LIMITS
+    ),
+    Endpoint("GET", GAME + "/cases", KEYS, keeps_to=MODE_LIMITS),
+    Endpoint("GET", CASE, KEYS, keeps_to=MODE_LIMITS),
     Endpoint("PUT", CASE + "/claim", MODERATORS, {"takeOver": True}),
     Endpoint("DELETE", CASE + "/claim", MODERATORS),
     Endpoint("POST", CASE + "/notes", MODERATORS, {"text": "Seen"}),
-    Endpoint("GET", GAME + "/decisions", KEYS),
+    Endpoint("GET", GAME + "/decisions", KEYS, keeps_to=MODE_LIMITS),
     Endpoint("POST", GAME + "/decisions", MODERATORS, BAN | {"playerId": "eli"}),
-    Endpoint("GET", GAME + "/decisions/{decision}", KEYS),
+    Endpoint("GET", GAME + "/decisions/{decision}", KEYS, keeps_to=MODE_LIMITS),
     Endpoint("POST", GAME + "/decisions/{decision}/undo", MODERATORS, {"reason": "Wrong"}),
     Endpoint("POST", GAME + "/bulk-decisions", MODERATORS, BULK),
     Endpoint("GET", GAME + "/bulk-decisions/{bulk_id}", KEYS),
@@ -163,8 +209,11 @@ def furnish(game, **rules):
     idle_webhook(game, "payouts", "msg_1")
     bulk_id = body_of(game.call("POST", "bulk-decisions", BULK), 202)["bulkId"]
     eventually(lambda: game.get(f"bulk-decisions/{bulk_id}")["finishedAt"])
+    game.player("dev")
+    reported = body_of(game.call("POST", "reports", REPORT | {"playerId": "dev"}), 201)
+    ban = BAN | {"caseId": reported["caseId"]}
     _ROW_IDS[game.id] = {
         "case": body_of(game.call("POST", "reports", REPORT), 201)["caseId"],
-        "decision": body_of(game.call("POST", "decisions", BAN), 201)["decisionId"],
+        "decision": body_of(game.call("POST", "decisions", ban), 201)["decisionId"],
         "bulk_id": bulk_id,
     }

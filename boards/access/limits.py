@@ -1,0 +1,67 @@
+"""A key's limits to modes and scopes. The tokens that it mints have the same limits."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+
+from boards import names
+from boards.access.authentication import Caller
+from leaderboard_site.http.problems import Problem
+
+
+class Limits(IntEnum):
+    """The limits that an endpoint keeps to. It refuses a caller who has any other."""
+
+    NONE = 0
+    MODES = 1
+    MODES_AND_SCOPES = 2
+
+
+def check_request(caller: Caller, kept: Limits, path: Mapping[str, str]) -> None:
+    """Checks the mode or board in the path. The view answers for whatever else it reads."""
+    if caller.scopes and kept < Limits.MODES_AND_SCOPES:
+        raise _refusal("This covers every scope", "scope", caller.scopes)
+    if caller.modes and kept < Limits.MODES:
+        raise _refusal("This covers every mode", "mode", caller.modes)
+    if "mode" in path:
+        check_mode(caller, path["mode"])
+    if len(board := path.get("board", "").split(":")) > 1:
+        check_mode(caller, board[1])
+        check_scope(caller, board[3] if len(board) > 3 else names.GLOBAL)
+
+
+def has_mode(caller: Caller, mode: str) -> bool:
+    return not caller.modes or mode in caller.modes
+
+
+def has_scope(caller: Caller, scope: str) -> bool:
+    """Country, league and team boards hold scores of every scope, so they go with `global`."""
+    if not caller.scopes or scope in caller.scopes:
+        return True
+    is_part_of_global = scope in (names.TEAMS, names.LEAGUE) or scope.startswith(
+        (names.COUNTRY_PREFIX, names.GROUP_PREFIX, names.ROSTER_PREFIX)
+    )
+    return is_part_of_global and names.GLOBAL in caller.scopes
+
+
+def check_mode(caller: Caller, mode: str, field: str | None = None) -> None:
+    if not has_mode(caller, mode):
+        raise _refusal("This is in another mode", "mode", caller.modes, field)
+
+
+def check_scope(caller: Caller, scope: str, field: str | None = None) -> None:
+    if not has_scope(caller, scope):
+        raise _refusal("This is in another scope", "scope", caller.scopes, field)
+
+
+def modes_to_list(caller: Caller, asked: str | None) -> list[str] | None:
+    """The modes that a list filtered by `modeId` covers, or None for all of them."""
+    if asked is None:
+        return sorted(caller.modes) or None
+    check_mode(caller, asked, "modeId")
+    return [asked]
+
+
+def _refusal(cause: str, kind: str, allowed: frozenset[str], field: str | None = None) -> Problem:
+    listed = " or ".join(sorted(allowed))
+    detail = f"{cause}. This key and its tokens are limited to the {kind} {listed}."
+    return Problem("forbidden", detail, field=field)
