@@ -46,6 +46,7 @@ class Job(IntEnum):
     UPKEEP_LANE = 21
     PARTITION = 30
     PRUNE = 31
+    CARRY_OVER = 40
 
 
 def trying_to_share_rules(mode_ids: Iterable[int]) -> Call:

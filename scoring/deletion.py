@@ -90,4 +90,6 @@ def _remove_rows(purge: ModePurge) -> None:
     # After the events, so that a prune which has just ended has left all that it will.
     while sql.by_index("checkpoints", mode=purge.mode_id, limit=ROWS_PER_TRANSACTION)[0][0]:
         pass
+    while sql.by_index("missed_seasons", mode=purge.mode_id, limit=ROWS_PER_TRANSACTION)[0][0]:
+        pass
     sql("pruned_outcomes", mode=purge.mode_id)

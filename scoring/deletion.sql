@@ -92,6 +92,15 @@ WITH deleted AS (
 )
 SELECT count(*) FROM deleted
 
+-- name: missed_seasons
+-- In: mode, limit. Out: how many were deleted.
+WITH deleted AS (
+    DELETE FROM scoring_missedseason
+    WHERE id = ANY (ARRAY(SELECT id FROM scoring_missedseason WHERE mode_id = %(mode)s LIMIT %(limit)s))
+    RETURNING 1
+)
+SELECT count(*) FROM deleted
+
 -- name: pruned_outcomes
 DELETE FROM scoring_outcome
 WHERE mode_id = %(mode)s

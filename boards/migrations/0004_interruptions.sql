@@ -1,11 +1,10 @@
 -- Differs between a database and any that its dump is loaded into, and stays the same through a
 -- restart, a failover and pg_upgrade. Object IDs alone can repeat in a new cluster, so it adds the
--- transaction that wrote a row which never changes.
-CREATE FUNCTION boards_database_identity() RETURNS text LANGUAGE sql STABLE AS $$
+-- transaction that wrote the row: loading a dump writes that row again.
+CREATE FUNCTION boards_database_identity(written_by xid) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT concat_ws(
         '-', 'boards_board'::regclass::oid,
-        (SELECT oid FROM pg_database WHERE datname = current_database()),
-        (SELECT xmin FROM django_migrations WHERE app = 'boards' ORDER BY id LIMIT 1)
+        (SELECT oid FROM pg_database WHERE datname = current_database()), written_by
     )
 $$;
 
@@ -16,7 +15,7 @@ SELECT CASE WHEN (SELECT name FROM boards_databaserun ORDER BY start DESC LIMIT 
                 '-', '%', 'boards_board'::regclass::oid,
                 (SELECT oid FROM pg_database WHERE datname = current_database())
             )
-       THEN 'restored' ELSE boards_database_identity() END;
+       THEN 'restored' ELSE boards_database_identity(pg_current_xact_id()::xid) END;
 
 -- That release kept no record of when it worked, so its last event or change stands in.
 INSERT INTO boards_intake (name, cause, working_at)

@@ -58,9 +58,10 @@ class Intake(models.Model):
 
 
 class DatabaseIdentity(models.Model):
-    """One row: what the SQL function `boards_database_identity()` gave when it was last asked.
+    """One row: what the SQL function `boards_database_identity` gave when the row was written.
 
-    A dump carries this row into a database in which the function gives something else.
+    A dump carries this row into a database in which the function gives something else. So
+    would a migration that rewrote the row, which must therefore set it again.
     """
 
     identity = models.TextField()

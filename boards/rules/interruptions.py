@@ -12,7 +12,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from boards.models import Cause, Interruption
-from leaderboard_site.stores.postgres import Call, Statements, as_json, in_one_round_trip
+from leaderboard_site.stores.postgres import Call, Statements, in_one_round_trip
 
 sql = Statements(__file__)
 
@@ -38,11 +38,13 @@ def notice() -> None:
     in_one_round_trip(*_noticing())
 
 
-def report_working(cause: Cause, game_id: int | None, intakes: Collection[str]) -> None:
-    named = {"cause": cause.value, "game": game_id, "names": as_json(sorted(intakes))}
-    in_one_round_trip(
-        *_noticing(), sql.call("report", **named), sql.call("close", silent_after=SILENT_AFTER)
-    )
+def report_working(
+    cause: Cause, game_id: int | None, intakes: Collection[str], behind: Collection[str] = ()
+) -> None:
+    """Those that are `behind` are only made known, if they are new, so that they are waited for."""
+    names = {"working": list(intakes), "behind": list(behind)}
+    reporting = sql.call("report", cause=cause.value, game=game_id, **names)
+    in_one_round_trip(*_noticing(), reporting, sql.call("close", silent_after=SILENT_AFTER))
 
 
 def stop_awaiting(game_id: int, name_prefix: str) -> int:

@@ -7,9 +7,10 @@ SELECT set_config('synchronous_commit', 'off', true)
 SELECT coalesce((SELECT working_at FROM boards_intake WHERE cause = 'outage'), now())
 
 -- name: open_for_restore
+-- It must not run inside a savepoint, whose rows are written by another transaction ID.
 WITH recognised AS (
-    UPDATE boards_databaseidentity SET identity = boards_database_identity()
-    WHERE identity <> boards_database_identity()
+    UPDATE boards_databaseidentity SET identity = boards_database_identity(pg_current_xact_id()::xid)
+    WHERE identity <> boards_database_identity(xmin)
     RETURNING true
 )
 INSERT INTO boards_interruption (cause, starts_at)
@@ -28,10 +29,12 @@ GROUP BY cause, game_id ORDER BY cause, game_id
 ON CONFLICT DO NOTHING
 
 -- name: report
--- In: cause, game, names (a JSON list).
+-- In: cause, game, working and behind (arrays of names).
 INSERT INTO boards_intake (name, cause, game_id, working_at)
-SELECT name, %(cause)s, %(game)s::bigint, now() FROM json_array_elements_text(%(names)s::json) AS name
+SELECT name, %(cause)s, %(game)s::bigint, now()
+FROM unnest(%(working)s::text[] || %(behind)s::text[]) AS name ORDER BY name
 ON CONFLICT (name) DO UPDATE SET working_at = excluded.working_at
+WHERE excluded.name = ANY (%(working)s::text[])
 
 -- name: close
 -- In: silent_after.

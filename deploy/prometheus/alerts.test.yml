@@ -191,6 +191,28 @@ tests:
         expr: sum by (alertname, kind) (ALERTS{alertname="FlowRankWaitingTooLong",alertstate="firing"})
         exp_samples: [{labels: '{alertname="FlowRankWaitingTooLong",kind="hold"}', value: 1}]
 
+  - name: FlowRankRestoring
+    interval: 1m
+    input_series:
+      - series: flowrank_waiting{kind="restore_hold"}
+        values: 0x9 1x20
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankRestoring"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankRestoring",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankRestoring"}', value: 1}]
+
+  - name: FlowRankConsumerBehind
+    interval: 1m
+    input_series:
+      - series: flowrank_waiting_oldest_seconds{kind="kafka_lag"}
+        values: 0+60x30
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankConsumerBehind"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankConsumerBehind",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankConsumerBehind"}', value: 1}]
+
   - name: FlowRankMessagesSetAside
     interval: 1m
     input_series:

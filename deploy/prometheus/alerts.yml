@@ -130,6 +130,20 @@ groups:
           summary: A {{ $labels.kind }} has waited over a day.
           description: The console's home page lists what needs a person.
 
+      - alert: FlowRankRestoring
+        expr: flowrank_waiting{kind="restore_hold"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The database was restored, so seasons, rewards, webhooks and players' reads are on hold.
+          description: Have game servers send again what they sent after the backup. Then run `flowrank resume`, with `--from DATABASE_URL` if the old database still answers.
+
+      - alert: FlowRankConsumerBehind
+        expr: flowrank_waiting_oldest_seconds{kind="kafka_lag"} > 600
+        labels: {severity: warning}
+        annotations:
+          summary: A Kafka consumer has been behind or away for 10 minutes. Its game's ended seasons wait for it.
+          description: Start it, or add consumers. For a topic that is no longer used, run `flowrank consume TOPIC --retire`.
+
       - alert: FlowRankMessagesSetAside
         expr: flowrank_waiting{kind="aside_message"} > 0
         labels: {severity: warning}

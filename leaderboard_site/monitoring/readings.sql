@@ -54,6 +54,10 @@ WITH undecided AS (
     SELECT 'player_change', count(*), min(due_at)
     FROM (SELECT due_at FROM boards_playerchange LIMIT %(cap)s) AS change
     UNION ALL
+    SELECT kind, count(id), min(CASE cause WHEN 'restore' THEN noticed_at ELSE starts_at END)
+    FROM (VALUES ('restore_hold', 'restore'), ('kafka_lag', 'kafka')) AS wanted (kind, open_cause)
+    LEFT JOIN boards_interruption ON cause = open_cause AND ends_at IS NULL GROUP BY kind
+    UNION ALL
     SELECT 'aside_message', count(*), min(set_aside_at)
     FROM (SELECT set_aside_at FROM scoring_asidemessage ORDER BY 1 LIMIT %(cap)s) AS message
     UNION ALL

@@ -69,7 +69,7 @@ def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
         **sent_by(bulk.game_id, selection),
     )
     if found:
-        _rule(ruling, bulk, remaining[0], [row[0] for row in found])
+        bulk.decided += decide_events(ruling, bulk.action, remaining[0], [row[0] for row in found])
         bulk.done += len(found)
     is_last = len(found) < EVENTS_PER_PART
     bulk.place = (
@@ -80,14 +80,13 @@ def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
     return True
 
 
-def _rule(
-    ruling: Ruling, bulk: Bulk, mode_id: int, row_ids: list[int], case_id: int | None = None
-) -> None:
+def decide_events(
+    ruling: Ruling, action: str, mode_id: int, row_ids: list[int], case_id: int | None = None
+) -> int:
+    """Gives how many of the mode's events allowed the decision."""
     correction = Correction([mode_id], ruling.now)
-    if events := [each for each in correction.load(row_ids) if on_events.allows(bulk.action, each)]:
-        bulk.decided += len(
-            on_events.rule(ruling, correction, bulk.action, events, case_id=case_id)
-        )
+    events = [each for each in correction.load(row_ids) if on_events.allows(action, each)]
+    return len(on_events.rule(ruling, correction, action, events, case_id=case_id)) if events else 0
 
 
 def _next_case(ruling: Ruling, bulk: Bulk, case_ids: list[int]) -> bool:
@@ -105,7 +104,9 @@ def _next_case(ruling: Ruling, bulk: Bulk, case_ids: list[int]) -> bool:
             contextlib.suppress(Problem),
             transaction.atomic(),
         ):  # An event may still fail to apply.
-            _rule(ruling, bulk, case.mode_id, held[:EVENTS_PER_PART], case.id)
+            bulk.decided += decide_events(
+                ruling, bulk.action, case.mode_id, held[:EVENTS_PER_PART], case.id
+            )
         if held[EVENTS_PER_PART:] and bulk.decided > decided:
             return True
     bulk.done += 1
@@ -123,13 +124,13 @@ def _undo_part(ruling: Ruling, bulk: Bulk) -> bool:
         with contextlib.suppress(Problem):
             bulk.decided += decide.undo(ruling, decisions[0].id).correction is not None
     else:
-        bulk.decided += _undo_events(ruling, decisions)
+        bulk.decided += undo_events(ruling, decisions)
     bulk.done += len(decisions)
     bulk.place = [decisions[-1].id]
     return True
 
 
-def _undo_events(ruling: Ruling, decisions: list[Decision]) -> int:
+def undo_events(ruling: Ruling, decisions: list[Decision]) -> int:
     by_event = {decision.event_id or 0: decision for decision in decisions}
     correction = Correction((event.mode for event in load_rows(list(by_event))), ruling.now)
     undone = set(Decision.objects.filter(undoes__in=decisions).values_list("undoes_id", flat=True))

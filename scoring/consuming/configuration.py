@@ -16,7 +16,12 @@ DEFAULTS = {
     "check.crcs": "true",  # Otherwise a damaged digit would count as a score.
 }
 # librdkafka then commits only the offsets that it is given, and tries again if a commit fails.
-FIXED = {"enable.auto.offset.store": "false", "enable.auto.commit": "true"}
+# It also says when the end of a partition is reached.
+FIXED = {
+    "enable.auto.offset.store": "false",
+    "enable.auto.commit": "true",
+    "enable.partition.eof": "true",
+}
 
 _LINE = re.compile(r"(debug|[a-z]+(?:[._][a-z0-9]+)+)\s*=\s*(.*)")
 _SECRET = re.compile(r"password|passphrase|secret|key\.pem|jaas|oauthbearer\.config")
@@ -33,7 +38,7 @@ def read(file: Path | None, environment: Mapping[str, str]) -> dict[str, str]:
         if name.startswith(PREFIX):
             given[name.removeprefix(PREFIX).lower().replace("_", ".")] = value
     if fixed := sorted(given.keys() & FIXED.keys()):
-        raise ConsumerError(f"Leave {fixed[0]} out: FlowRank decides when an offset is committed.")
+        raise ConsumerError(f"Leave {fixed[0]} out: FlowRank sets it, to know what has been read.")
     if not given.get("bootstrap.servers"):
         raise ConsumerError(
             f"Name the brokers: set {PREFIX}BOOTSTRAP_SERVERS, or bootstrap.servers in --config."

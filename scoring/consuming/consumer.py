@@ -18,10 +18,11 @@ from typing import TypeVar
 
 from boards.access.authentication import Caller
 from boards.access.throttles import Allowances
+from boards.rules import interruptions
 from leaderboard_site.regions import fence
 from leaderboard_site.stores.postgres import management
 from scoring.accepting.batch import MAX_EVENTS
-from scoring.consuming import aside, continuity, intake, positions
+from scoring.consuming import aside, continuity, intake, lag, positions
 from scoring.consuming.intake import Message
 from scoring.consuming.topics import Topics
 
@@ -43,6 +44,7 @@ class Consumer:
         self._key = key
         self._is_stopping = False
         self._allowances = Allowances()
+        self._report_due_at = 0.0
 
     async def run(self, names: Sequence[str], settings: dict[str, str]) -> None:
         """Until SIGTERM or SIGINT. Raises a `Problem` if the key does not work, or ceases to."""
@@ -60,6 +62,8 @@ class Consumer:
                         sender = await self._patiently(partial(self._store, topics, messages))
                         topics.acknowledge()
                         await self._keep_to_rate(sender, len(messages))
+                    if time.monotonic() >= self._report_due_at:
+                        await self._patiently(partial(self._report_lag, topics, sender))
         except _Stopped:
             pass
 
@@ -79,6 +83,12 @@ class Consumer:
         await management.run(positions.save, sender.game_id, topics.group, reached, gaps)
         await fence.confirmed()  # An offset is an acknowledgement, so it must outlive a promotion.
         return sender
+
+    async def _report_lag(self, topics: Topics, sender: Caller) -> None:
+        if fence.may_write():
+            caught_up = topics.caught_up(within=interruptions.SILENT_AFTER)
+            await management.run(lag.report, sender.game_id, caught_up, topics.assigned)
+        self._report_due_at = time.monotonic() + interruptions.REPORT_EVERY_SECONDS
 
     async def _patiently(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
         """If this outlasts max.poll.interval.ms, the group is joined again at the next read."""

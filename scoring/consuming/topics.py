@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import confluent_kafka
@@ -47,6 +47,8 @@ class Topics:
         self._last_read: dict[Partition, confluent_kafka.Message] = {}
         self._committed: dict[Partition, Committed | None] = {}
         self._gone_back: set[Partition] = set()
+        # When each partition's last message was sent; None once its end has been reached.
+        self._read_up_to: dict[Partition, datetime | None] = {}
         library_log.addFilter(self._hide_secrets)
         try:
             self._consumer = confluent_kafka.Consumer({**settings, "logger": library_log})
@@ -64,11 +66,16 @@ class Topics:
             record = self._consumer.poll(0 if messages else POLL_SECONDS)
             if record is None:
                 break
+            partition = Partition(record.topic() or "", record.partition() or 0)
             if (error := record.error()) is not None:
+                if error.code() == KafkaError._PARTITION_EOF:
+                    self._read_up_to[partition] = None
+                    continue
                 self._report(error, record)
                 break
             messages.append(message := _message(record))
-            self._last_read[Partition(message.topic, message.partition)] = record
+            self._last_read[partition] = record
+            self._read_up_to[partition] = message.sent_at
             size += len(message.content)
         return messages
 
@@ -84,6 +91,15 @@ class Topics:
             except KafkaException as error:  # The partition's new owner will find duplicates.
                 log.info("An offset was not stored: %s", error)
         self._last_read, self.unchecked = {}, set()
+
+    def caught_up(self, within: timedelta) -> list[Partition]:
+        """The assigned partitions that are read to their end, or to a message sent that lately."""
+        recent = datetime.now(UTC) - within
+        return [
+            partition
+            for partition, sent_at in self._read_up_to.items()
+            if partition in self.assigned and (sent_at is None or sent_at > recent)
+        ]
 
     def committed(self, partition: Partition) -> Committed | None:
         """The offset that was last acknowledged, by any member. None if the group has none."""
@@ -115,6 +131,7 @@ class Topics:
         log.warning("The database lacks part of %s, partition %d. Reading it again.", *partition)
         self._gone_back.add(partition)
         self._last_read.pop(partition, None)
+        self._read_up_to.pop(partition, None)
         self._committed[partition] = None
 
     def went_back(self, message: Message) -> bool:
@@ -134,6 +151,9 @@ class Topics:
     def _on_revoke(self, _: object, places: list[TopicPartition]) -> None:
         self.assigned -= {Partition(each.topic, each.partition) for each in places}
         self.unchecked &= self.assigned
+        self._read_up_to = {
+            each: at for each, at in self._read_up_to.items() if each in self.assigned
+        }
 
     @contextmanager
     def _asking(self) -> Iterator[None]:

@@ -22,8 +22,7 @@ from leaderboard_site.http.problems import Problem
 from scoring.admin.seasons import forecast, steps
 from scoring.admin.seasons.forms import FinalizeForm, RevisionForm, TransitionForm
 from scoring.admin.seasons.results import Results
-from scoring.models import FinalizeRequest
-from scoring.models.events import MissedSeason
+from scoring.models import FinalizeRequest, MissedSeason
 from scoring.seasons import finalize, review, tasks, transitions
 
 MAX_UNAPPLIED_COUNTED = 10_000

@@ -12,8 +12,8 @@ from django.db import connections
 from leaderboard_site.cli import FlowRankCommand
 from leaderboard_site.monitoring import logs
 from leaderboard_site.production import checks
-from scoring.consuming import configuration
-from scoring.consuming.intake import KEY_VARIABLE
+from scoring.consuming import configuration, lag
+from scoring.consuming.intake import KEY_VARIABLE, sender_of
 
 
 def topic(text: str) -> str:
@@ -36,8 +36,20 @@ class Command(FlowRankCommand):
             help="librdkafka's settings, as name=value lines. Variables such as "
             f"{configuration.PREFIX}BOOTSTRAP_SERVERS win over it.",
         )
+        parser.add_argument(
+            "--retire",
+            action="store_true",
+            help="read nothing, and stop seasons from waiting for these topics",
+        )
 
-    def handle(self, *, topics: list[str], config: Path | None, **_: Any) -> None:
+    def handle(self, *, topics: list[str], config: Path | None, retire: bool, **_: Any) -> None:
+        key = os.environ.get(KEY_VARIABLE, "").strip()
+        if retire:
+            sender = asyncio.run(sender_of(key))
+            for name in topics:
+                count = lag.retire(sender.game_id, name)
+                self.stdout.write(f"{name}: no longer waiting for {count} partitions.")
+            return
         if find_spec("confluent_kafka") is None:
             raise CommandError("Reading Kafka needs an extra: pip install 'flowrank[kafka]'")
         from scoring.consuming.consumer import Consumer
@@ -47,7 +59,7 @@ class Command(FlowRankCommand):
             self.check(tags=[checks.START, checks.SCHEMA], include_deployment_checks=True)
             connections.close_all()
             logs.log_as_server()
-            consumer = Consumer(os.environ.get(KEY_VARIABLE, "").strip())
+            consumer = Consumer(key)
             asyncio.run(consumer.run(sorted(set(topics)), settings))
         except configuration.ConsumerError as error:
             raise CommandError(error) from None

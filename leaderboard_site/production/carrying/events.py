@@ -1,0 +1,73 @@
+"""Storing an event again from its row, so that a later resend of it is a duplicate."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from boards import names
+from boards.admin.kit.staff import reader
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.production.carrying.old_database import Carrying, sql
+from scoring.accepting.accept import accept_patiently
+from scoring.accepting.submission import Submission, hash_event_id
+
+
+def find_or_copy(carrying: Carrying, old_row_ids: Collection[int]) -> dict[int, int]:
+    """The row ID here of each event of the old database. One that nobody has resent is copied.
+
+    Otherwise a decision on it would be lost, and the event would count when it did come.
+    """
+    rows = carrying.rows("events", events=list(old_row_ids))
+    hashes = {row.id: hash_event_id(carrying.secret, row.event_id) for row in rows}
+    here = _row_ids(hashes.values())
+    if missing := [row for row in rows if hashes[row.id] not in here]:
+        receipts = carrying.rows("receipts", hashes=[hashes[row.id] for row in missing])
+        stored = store(carrying, missing, {each.hash: each.meaning_hash for each in receipts})
+        carrying.outcome.carried["events that were decided on or reported"] += stored
+        here = _row_ids(hashes.values())
+    return {old_id: here[id_hash] for old_id, id_hash in hashes.items() if id_hash in here}
+
+
+def _row_ids(hashes: Collection[str]) -> dict[str, int]:
+    return {id_hash: row_id for id_hash, _, row_id in sql("receipts", hashes=list(hashes))}
+
+
+def store(carrying: Carrying, rows: Sequence[Any], meanings: dict[str, int]) -> int:
+    """Takes rows of the statement `events`, and their receipts. Gives how many were accepted."""
+    key_ids = dict(carrying.game.keys.values_list("prefix", "id"))
+    submissions = [_submission(carrying, row, key_ids, meanings) for row in rows]
+    answers = accept_patiently(submissions, lambda: datetime.now(UTC))
+    for row, answer in zip(rows, answers, strict=True):
+        if isinstance(answer, Problem):
+            carrying.leave(f"the event {row.event_id} was refused. {answer.detail}")
+    return sum(not isinstance(answer, Problem) for answer in answers)
+
+
+def _submission(
+    carrying: Carrying, row: Any, key_ids: dict[str, int], meanings: dict[str, int]
+) -> Submission:
+    units, *tiebreaks = row.columns
+    id_hash = hash_event_id(carrying.secret, row.event_id)
+    sender = msgspec.structs.replace(reader(carrying.game), key_id=key_ids.get(row.key_prefix, 0))
+    return Submission(
+        sender=sender,
+        event_id=row.event_id,
+        mode=row.mode,
+        player_id=row.player_id,
+        numbers=[Decimal(units).scaleb(-row.decimals) if row.decimals else units, *tiebreaks],
+        achieved_at=row.achieved_at,
+        season=None,
+        scope=row.scope or names.GLOBAL,
+        team_id=row.team_id,
+        metadata=row.metadata,
+        producer_id=row.producer_id,
+        player_name=row.name,
+        country=row.country,
+        id_hash=id_hash,
+        meaning_hash=meanings[id_hash],
+        is_awaited=False,
+        is_country_ignored=False,
+    )

@@ -1,0 +1,64 @@
+"""The steps of carrying over, in the order that they need."""
+
+from django.db import connection
+
+from boards import audit, locks
+from boards.models import Game, Interruption
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.production.carrying import access, decisions, old_database, players
+from leaderboard_site.production.carrying.old_database import Carrying, OldDatabase, Outcome
+
+
+def carry_over(url: str, hold: Interruption) -> Outcome:
+    outcome = Outcome()
+    with locks.try_job(locks.Job.CARRY_OVER) as locked, old_database.connect(url) as old:
+        if not locked:
+            raise Problem("state_conflict", "Another `flowrank resume --from` is running.")
+        with connection.cursor() as cursor:
+            cursor.execute("SET statement_timeout = 0")  # Finding erased players reads them all.
+        for old_game_id, game in _games(old, outcome).items():
+            _carry_game(Carrying(old, old_game_id, game, hold, outcome))
+        access.carry_staff(old, hold.starts_at, outcome)
+    return outcome
+
+
+def _games(old: OldDatabase, outcome: Outcome) -> dict[int, Game]:
+    """By the old row ID. A game keeps its secret, from which its grant IDs are worked out."""
+    olds, here = old.rows("games"), Game.objects.in_bulk(field_name="slug")
+    differing = [
+        row.slug for row in olds if row.slug in here and here[row.slug].secret != row.secret
+    ]
+    if here and not any(row.slug in here and row.slug not in differing for row in olds):
+        detail = "That database has none of this one's games, so the backup is not of it."
+        raise Problem("invalid_request", f"{detail} The hold is still on.")
+    games = {}
+    for row in olds:
+        if row.slug in differing:
+            outcome.left.append(
+                f"{row.slug}: it was created again after the restore, so nothing of it is carried "
+                "over, and its grants will have other IDs than before."
+            )
+        elif row.slug in here:
+            games[row.id] = here[row.slug]
+        else:
+            games[row.id] = Game.objects.create(slug=row.slug, title=row.title, secret=row.secret)
+            audit.record(audit.COMMAND_LINE, games[row.id].id, "game.create", row.slug)
+            outcome.carried["new games"] += 1
+    return games
+
+
+def _carry_game(carrying: Carrying) -> None:
+    before = carrying.outcome.carried.copy()
+    access.carry_keys(carrying)
+    access.carry_private_modes(carrying)
+    # Erasures come before all that names a player, who may have played again under the same ID.
+    erased = players.carry_erasures(carrying)
+    decisions.carry_decisions(carrying)
+    decisions.carry_reports(carrying)
+    players.carry_visibility(carrying)
+    players.show_changes(carrying, erased)
+    for change in carrying.rows("changes_of_set_up", backup_at=carrying.hold.starts_at):
+        carrying.leave(f"{change.action} of {change.target} came after the backup. Repeat it.")
+    if carried := carrying.outcome.carried - before:
+        game = carrying.game
+        audit.record(audit.COMMAND_LINE, game.id, "restore.carry", game.slug, carried=dict(carried))

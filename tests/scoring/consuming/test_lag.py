@@ -1,0 +1,49 @@
+"""A season waits for what its game's consumer has not read yet."""
+
+from contextlib import closing
+
+from boards.models import Cause, Intake, Interruption, Season
+from scoring.seasons import tasks as season_tasks
+from tests.support.client import ids, problem_of
+from tests.support.interruptions import ago, forgotten_afterwards
+from tests.support.kafka import PARTITIONS, Topic, flowrank
+from tests.support.metrics import scrape
+from tests.support.seasons import SEASON, state_of
+from tests.support.waiting import eventually
+
+
+def end_a_season_two_hours_ago(game):
+    game.mode(schedules=[{"every": "manual"}])
+    game.put(SEASON, {"startsAt": ago(days=1).isoformat(), "endsAt": ago(hours=2).isoformat()})
+    season = Season.objects.filter(mode__game__slug=game.id)
+    eventually(lambda: season_tasks.step_seasons() or season.get().state != "scheduled")
+
+
+def test_late_window_stays_open_until_the_consumer_has_caught_up(game, new_game, service, tmp_path):
+    partitions = Intake.objects.filter(game__slug=game.id)
+    lagging = Interruption.objects.filter(cause=Cause.KAFKA, game__slug=game.id, ends_at=None)
+    with forgotten_afterwards(), closing(Topic(game, tmp_path)) as topic:
+        consumer = topic.consume()
+        eventually(lambda: partitions.count() == PARTITIONS, seconds=60)
+        consumer.terminate()
+        consumer.wait(timeout=30)
+        partitions.update(working_at=ago(hours=4))
+        topic.send(game.event("ava", 1), timestamp=int(ago(hours=3).timestamp() * 1000))
+
+        other = new_game()
+        for each in (game, other):
+            end_a_season_two_hours_ago(each)
+        eventually(lambda: (state_of(game), state_of(other)) == ("closed", "review"))
+        assert problem_of(other.post(other.event("ava", 1, ago(hours=3))))[1] == "season_closed"
+        assert scrape(service)("waiting_oldest_seconds", kind="kafka_lag") > 4 * 3600
+
+        consumer = topic.consume()
+        eventually(lambda: not lagging.exists(), seconds=60)
+        eventually(lambda: ids(game.top("solo:S7")) == ["ava"])
+        consumer.terminate()
+        consumer.wait(timeout=30)
+
+        partitions.update(working_at=ago(hours=1))
+        eventually(lagging.exists)
+        assert "4 partitions" in flowrank(game, "consume", "scores", "--retire")
+        assert not lagging.exists()
