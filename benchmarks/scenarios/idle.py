@@ -45,14 +45,14 @@ async def _waits_ms(flowrank: FlowRank, outcome: Outcome) -> list[float]:
 
 
 async def cpu_percent(flowrank: FlowRank, seconds: int, outcome: Outcome) -> float:
-    before, started = _cpu_seconds(flowrank), time.perf_counter()
+    before, started = cpu_seconds(flowrank), time.perf_counter()
     await asyncio.sleep(seconds)
-    after, elapsed = _cpu_seconds(flowrank), time.perf_counter() - started
+    after, elapsed = cpu_seconds(flowrank), time.perf_counter() - started
     outcome.notes.append(f"CPU is that of {len(after)} processes over {seconds} s")
     return 100 * (sum(after) - sum(before)) / elapsed
 
 
-def _cpu_seconds(flowrank: FlowRank) -> list[float]:
+def cpu_seconds(flowrank: FlowRank) -> list[float]:
     """A process that ends passes its time to its parent, so the sum never loses it."""
     spent = []
     for process in flowrank.stack.processes():

@@ -14,7 +14,7 @@ from leaderboard_site.stores.postgres import Statements, as_json
 from scoring import metrics, signals
 from scoring.applying import checks, sheets, team_limits
 from scoring.applying.ledger import Ledger, Person, Records, Saved
-from scoring.applying.recount import recount
+from scoring.applying.recount import Recount, recount_all
 from scoring.event_log import statuses
 from scoring.event_log.statuses import UNDER_REVIEW, VERIFIED, Status
 from scoring.indexing import outbox
@@ -82,16 +82,16 @@ def apply_items(mode_ids: list[int], limit: int) -> Applied:
     )
     if counted := [pair for batch in batches for pair in batch.events_by_season().items()]:
         sql("count_events", seasons=as_json(counted))
+    _raise_archives(batches)
     for batch in batches:
-        _raise_archives(batch.ledger.book.mode_id, batch.redrawn)
         batch.owe_reruns()
     return Applied(len(items), saved.records)
 
 
 def _count_and_save(batches: list["_Batch"], due_at: datetime, watched: Collection[str]) -> Saved:
     Ledger.load_all([batch.open_ledger() for batch in batches])
-    for batch in batches:
-        batch.count(watched)
+    if recounts := [each for batch in batches if (each := batch.count(watched)).people]:
+        recount_all(recounts)
     return Ledger.save_all([(batch.ledger, batch.people) for batch in batches], due_at)
 
 
@@ -109,7 +109,8 @@ class _Batch:
         self.ledger = Ledger(self._book, wanted, whole=self.redrawn, loads=False)
         return self.ledger
 
-    def count(self, watched: Collection[str]) -> None:
+    def count(self, watched: Collection[str]) -> Recount:
+        """Adds the events to the ledger, and gives the players who must be counted afresh."""
         people = self.people
         watch = team_limits.Watch(self._book, watched, people) if watched else None
         recounted = {
@@ -127,8 +128,7 @@ class _Batch:
             ],
             watch,
         )
-        if recounted:
-            recount(self.ledger, recounted, watch=watch)
+        return Recount(self.ledger, recounted, watch=watch)
 
     def owe_reruns(self) -> None:
         """An event that came in time may count only after the rollover, as after a late verdict."""
@@ -143,8 +143,10 @@ class _Batch:
         return Counter(seasons[slug].id for item in self.events for slug in item.seasons)
 
 
-def _raise_archives(mode_id: int, redrawn: set[int]) -> None:
-    if redrawn and (archived := sql("archived_boards", mode=mode_id, players=as_json(redrawn))):
+def _raise_archives(batches: list[_Batch]) -> None:
+    modes = [batch.ledger.book.mode_id for batch in batches if batch.redrawn]
+    players = as_json({player for batch in batches for player in batch.redrawn})
+    if modes and (archived := sql("archived_boards", modes=modes, players=players)):
         outbox.raise_versions([board_id for (board_id,) in archived])
 
 

@@ -37,9 +37,12 @@ WHERE id = (
 )
 
 -- name: archived_boards
--- In: mode, players (a JSON list of row IDs). An archive shows players as they are, so there is
+-- In: modes, players (a JSON list of row IDs). An archive shows players as they are, so there is
 -- nothing to write but a new version of each board that shows one of them.
+WITH archived AS MATERIALIZED (
+    SELECT id FROM boards_season WHERE mode_id = ANY (%(modes)s::bigint[]) AND state = 'archived'
+)
 SELECT DISTINCT board_id
 FROM json_array_elements_text(%(players)s::json) AS player,
 LATERAL (SELECT board_id, season_id FROM boards_standing WHERE player_id = player::bigint OFFSET 0) AS s
-WHERE (season_id IN (SELECT id FROM boards_season WHERE mode_id = %(mode)s AND state = 'archived')) IS TRUE
+WHERE EXISTS (SELECT FROM archived) AND (season_id IN (SELECT id FROM archived)) IS TRUE
