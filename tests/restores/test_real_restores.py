@@ -150,7 +150,7 @@ def test_restore_holds_until_resume_has_carried_over_what_nobody_resends(install
     seen = eventually(lambda: now.read("solo:S7", "top", by=ANONYMOUS).json().get("entries"))
     assert not {"shy", "new-and-shy", "gone"} & {entry["playerId"] for entry in seen}
     assert body_of(now.post(straggler), 202)["status"] == "rejected"
-    now.submit("gone", 1)  # Their ban has outlasted the erasure and the restore.
+    now.submit("gone", 1, eventId="again")  # Their ban has outlasted erasure and restore.
     now.settle("solo:S7")
     for by in (ANONYMOUS, None):
         here, there = (game.top("solo:S7", limit=50, by=by) for game in (now, was))
