@@ -1,6 +1,7 @@
 """Every advisory lock, and the order in which to take them.
 
 1. A job's lock, held as a lease: a board's rebuild, a season's finalising, and so on.
+   Then a game's sealing lock, for a change to a player that does not lock all of their modes.
 2. A mode's rules lock: shared by whoever accepts events, exclusive to change the mode or a season.
 3. A mode's writer lock, to change its standings. Corrections first queue for their turn at it.
    Or its attempts lock, to accept events for its tournaments.
@@ -22,7 +23,7 @@ from leaderboard_site.stores.postgres import Call, Statements, as_json, own_conn
 
 sql = Statements(__file__)
 
-_RULES, _WRITER, _ATTEMPTS, _TURN = 1, 2, 50, 51
+_RULES, _WRITER, _ATTEMPTS, _TURN, _SEALING = 1, 2, 50, 51, 55
 STALLED_AFTER_SECONDS = 1
 
 
@@ -62,10 +63,18 @@ def correct_modes(mode_ids: Iterable[int]) -> None:
     """Become the writer of each, with their seasons held as they are. Acceptance goes on."""
     ordered = sorted(mode_ids)
     share_rules(ordered)
-    for mode_id in ordered:
-        # The drain waits only briefly, and would never get past a queue of corrections.
-        sql("own", kind=_TURN, id=mode_id)
-        become_writer(mode_id)
+    # The drain waits only briefly, and would never get past a queue of corrections.
+    sql("own_in_turn", turn=_TURN, kind=_WRITER, modes=as_json(ordered))
+
+
+def keep_seasons_unsealed(game_id: int) -> None:
+    """Waits for any season of the game that is being sealed. No other is, until the commit."""
+    sql("own", kind=_SEALING, id=game_id)
+
+
+def may_seal(game_id: int) -> bool:
+    """If so, that holds until the commit. It never waits, so it may follow any other lock."""
+    return bool(sql("try_share_one", kind=_SEALING, id=game_id)[0][0])
 
 
 def keep_job_out(job: Job, row_id: int) -> bool:

@@ -23,6 +23,15 @@ FROM (
 -- name: own
 SELECT pg_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint), {{settings}}
 
+-- name: own_in_turn
+-- In: modes (a sorted JSON list), and the kinds of the two locks to take on each.
+SELECT pg_advisory_xact_lock((%(turn)s::bigint << 56) + id::bigint),
+       pg_advisory_xact_lock((%(kind)s::bigint << 56) + id::bigint), {{settings}}
+FROM json_array_elements_text(%(modes)s::json) AS id
+
+-- name: try_share_one
+SELECT pg_try_advisory_xact_lock_shared((%(kind)s::bigint << 56) + %(id)s::bigint), {{settings}}
+
 -- name: own_soon
 SELECT set_config('lock_timeout', %(patience)s, true),
        pg_advisory_xact_lock((%(kind)s::bigint << 56) + %(id)s::bigint),

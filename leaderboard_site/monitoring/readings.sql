@@ -7,7 +7,9 @@ SELECT set_config('statement_timeout', '1500', true)
 SELECT 'apply',
        CASE WHEN counted < %(cap)s THEN counted
             ELSE greatest(counted, pg_stat_get_live_tuples('scoring_inboxitem'::regclass)) END,
-       extract(epoch FROM clock_timestamp() - (SELECT min(due_at) FROM scoring_waiting_modes))
+       extract(epoch FROM clock_timestamp() - (
+           SELECT min(due_at) FROM scoring_waiting_modes WHERE due_at <= clock_timestamp()
+       ))
 FROM (SELECT count(*) FROM (SELECT FROM scoring_inboxitem LIMIT %(cap)s) AS item) AS inbox (counted)
 UNION ALL
 SELECT 'project', coalesce(sum(event_count), 0), extract(epoch FROM clock_timestamp() - min(due_at))

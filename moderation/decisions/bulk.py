@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from django.db import transaction
+from django.db.models import QuerySet
 from msgspec import Meta
 
 from boards import audit, names
@@ -76,10 +77,8 @@ def count(game_id: int, asked: BulkRequest, now: datetime) -> int:
     selection = _checked(game_id, asked, now)
     if selection.case_ids:
         return len(selection.case_ids)
-    return sum(
-        sql("count", mode=mode_id, **sent_by(game_id, selection))[0][0]
-        for mode_id in modes_of(game_id, selection)
-    )
+    sender = sent_by(game_id, selection)
+    return sum(sql("count", mode=each, **sender)[0][0] for each in modes_of(game_id, selection))
 
 
 @transaction.atomic
@@ -182,10 +181,10 @@ def _checked(game_id: int, asked: BulkRequest, now: datetime) -> Selection:
     )
 
 
-def modes_of(game_id: int, selection: Selection) -> list[int]:
+def modes_of(game_id: int, selection: Selection) -> "QuerySet[Mode, int]":
     modes = Mode.objects.filter(game_id=game_id).order_by("id")
     chosen = modes.filter(slug=selection.mode_id) if selection.mode_id else modes
-    return list(chosen.values_list("id", flat=True))
+    return chosen.values_list("id", flat=True)
 
 
 def sent_by(game_id: int, selection: Selection) -> dict[str, Any]:

@@ -52,30 +52,26 @@ def take_next_part(bulk_id: int, now: datetime) -> bool:
 
 
 def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
-    mode_id, received_at, row_id = bulk.place or (0, None, 0)
-    remaining = [each for each in modes_of(bulk.game_id, selection) if each >= mode_id]
-    if not remaining:
+    first_mode, received_at, row_id = bulk.place or (0, None, 0)
+    mode_id = modes_of(bulk.game_id, selection).filter(id__gte=first_mode).first()
+    if mode_id is None:
         return False
-    after = (
-        {"after_at": received_at, "after_id": row_id}
-        if remaining[0] == mode_id
-        else {"after_at": None, "after_id": 0}
-    )
+    if mode_id != first_mode:
+        received_at, row_id = None, 0
     found = sql(
         "next_events",
-        mode=remaining[0],
+        mode=mode_id,
         limit=EVENTS_PER_PART,
-        **after,
+        after_at=received_at,
+        after_id=row_id,
         **sent_by(bulk.game_id, selection),
     )
     if found:
-        bulk.decided += decide_events(ruling, bulk.action, remaining[0], [row[0] for row in found])
+        bulk.decided += decide_events(ruling, bulk.action, mode_id, [row[0] for row in found])
         bulk.done += len(found)
     is_last = len(found) < EVENTS_PER_PART
     bulk.place = (
-        [remaining[0] + 1, None, 0]
-        if is_last
-        else [remaining[0], found[-1][1].isoformat(), found[-1][0]]
+        [mode_id + 1, None, 0] if is_last else [mode_id, found[-1][1].isoformat(), found[-1][0]]
     )
     return True
 

@@ -25,6 +25,8 @@ class Ruling:
     now: datetime
     correct_final: bool = False
     bulk_id: int | None = None
+    # Whether busy players may be recounted later: see `scoring.correcting.postponed`.
+    may_postpone: bool = False
 
 
 class Effect(msgspec.Struct, omit_defaults=True):

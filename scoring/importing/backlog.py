@@ -35,7 +35,7 @@ class Backlog:
 
     def apply_all(self) -> None:
         """All that is in the mode's inbox now, which covers what a killed run left there."""
-        waiting = InboxItem.objects.filter(mode_id=self._mode_id)
+        waiting = InboxItem.objects.filter(mode_id=self._mode_id, retry_at=None)
         self._apply_through(waiting.aggregate(last=Max("id", default=0))["last"])
 
     def show_all(self) -> None:
