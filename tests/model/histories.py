@@ -93,7 +93,7 @@ class History:
     def _round(self):
         chance = self._random
         changed = chance.sample(PLAYERS, 9)
-        # Nothing but scores races with an erasure, since only they say which side of it they fell.
+        # Nothing but scores races with an erasure, since they are dated before it, and so erased.
         erased = [changed.pop()] if self._moderated else []
         others = [each for each in PLAYERS if each not in erased]
         events = []

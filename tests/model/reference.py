@@ -108,6 +108,7 @@ class Game:
         self.bans = []
         self.ruled = {}  # By event ID: the status that a moderator gave it.
         self.erased = set()  # Event IDs.
+        self._erased_at = {}  # By player ID.
         self._players = {}
 
     def player(self, player_id):
@@ -118,6 +119,9 @@ class Game:
             if earlier.id == event.id:
                 return "duplicate" if earlier == event else "event_conflict"
         self.events.append(event)
+        if event.at < self._erased_at.get(event.player, NEVER):
+            self.erased.add(event.id)
+            return "new"
         player = self.player(event.player)
         if (event.name or event.country) and event.at >= player.changed_at:
             player.name = event.name or player.name
@@ -133,7 +137,8 @@ class Game:
         self.events.append(replacement)
         self.ruled |= {event.id: "rejected", replacement_id: "applied"}
 
-    def erase(self, player_id):
+    def erase(self, player_id, now):
+        self._erased_at[player_id] = now
         self.erased.update(event.id for event in self.events if event.player == player_id)
         self._players.pop(player_id, None)
         for other in self._players.values():

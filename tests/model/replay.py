@@ -91,10 +91,7 @@ def outcome_of(answer):
 
 
 def record(game, model, steps, answers):
-    """The service says which copy of an ID came first, and which events beat an erasure.
-
-    All else follows from that.
-    """
+    """The service says which copy of an ID came first. All else follows from that."""
     outcomes = []
     for step, answer in zip(steps, answers, strict=True):
         match step:
@@ -103,16 +100,13 @@ def record(game, model, steps, answers):
             case ListFriends():
                 model.player(step.player_id).friends = step.friend_ids
             case Erase():
-                model.erase(step.player_id)
+                model.erase(step.player_id, datetime.now(UTC))
             case Ruling():
                 step.record(answer)
             case Submit():
                 outcomes += zip((event for event, _ in step.copies), answer, strict=True)
     for event, outcome in sorted(outcomes, key=lambda each: each[1] != "new"):
         assert outcome == model.receive(event), event
-        raced = outcome == "new" and Erase(event.player) in steps
-        if raced and game.get(f"events/{in_path(event.id)}")["playerId"] is None:
-            model.erased.add(event.id)
 
 
 def parsed(entry):
