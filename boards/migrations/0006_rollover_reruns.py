@@ -46,6 +46,11 @@ class Migration(migrations.Migration):
             name="rules",
             field=models.JSONField(null=True),
         ),
+        migrations.AddField(
+            model_name="leagueseason",
+            name="deadline",
+            field=models.DateTimeField(null=True),
+        ),
         migrations.CreateModel(
             name="RolloverRerun",
             fields=[

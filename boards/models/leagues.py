@@ -25,6 +25,8 @@ class LeagueSeason(models.Model):
     stage = models.SmallIntegerField(choices=LeagueStage)
     # The `boards.rules.leagues.League` by which it rolled over, as JSON. Null until then.
     rules = models.JSONField(null=True)
+    # Events received from then on moved nobody. Null until the rollover, or if 0.1.0 ran that.
+    deadline = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [

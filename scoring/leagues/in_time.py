@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from boards import names
-from boards.models import Cause, Interruption, Season
+from boards.models import Cause, Interruption, LeagueSeason, LeagueStage, Season
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.stores.postgres import Statements, as_json
@@ -20,6 +20,8 @@ sql = Statements(__file__)
 def deadline(season: Season) -> datetime:
     """Its end, unless a restore lost that moment: what was resent during the hold is in time."""
     end = season.ends_at or names.END_OF_TIME
+    if done := LeagueSeason.objects.filter(season=season, stage=LeagueStage.ROLLED_OVER).first():
+        return done.deadline or end
     holds = Interruption.objects.filter(cause=Cause.RESTORE, starts_at__lte=end, ends_at__gt=end)
     return holds.order_by("ends_at").values_list("ends_at", flat=True).last() or end
 

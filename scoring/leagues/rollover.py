@@ -142,7 +142,9 @@ def _move(book: Rulebook, season: Season, league: League) -> None:
     moving = [league.moving(count) for count in range(1, league.group_size + 1)]
     up, down = map(list, zip(*moving, strict=True))
     ((promoted, relegated),) = sql("move", **_named(season), tiers=league.tiers, up=up, down=down)
-    LeagueSeason.objects.filter(season=season).update(rules=msgspec.to_builtins(league))
+    LeagueSeason.objects.filter(season=season).update(
+        rules=msgspec.to_builtins(league), deadline=in_time.deadline(season)
+    )
     target, moved = f"{book.mode}:{season.slug}", {"promoted": promoted, "relegated": relegated}
     audit.record(audit.SCHEDULE, book.game_id, "season.rolled_over", target, **moved)
 

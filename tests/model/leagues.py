@@ -8,6 +8,7 @@ from functools import partial
 
 from tests.model import reference
 from tests.support.client import body_of, in_path
+from tests.support.moderating import decide, undo
 from tests.support.seasons import transition
 from tests.support.waiting import eventually
 
@@ -30,9 +31,8 @@ def check(game, model, chance):
     tiers = {player: TIERS[0] for _, players in groups for player in players}
     for ended, following in [("S1", "S2"), ("S2", "S3")]:
         assert all(tiers[player] == tier for tier, players in groups for player in players)
-        for tier, players in groups:
-            tiers |= _moves(tier, players)
         closed = body_of(transition(game, "closed", f"modes/{mode}/seasons/{ended}"))
+        tiers |= _after_rollover(game, f"modes/{mode}/seasons/{ended}", groups, chance)
         game.put(f"modes/{mode}/seasons/{following}", {"startsAt": closed["endsAt"]})
         board = _play(game, model, mode, sorted(tiers), closed["endsAt"], chance)
         groups = eventually(partial(_groups, game, f"{mode}:{following}", board))
@@ -52,13 +52,39 @@ def _groups(game, season, expected):
     return groups
 
 
-def _moves(tier, players):
-    share, level = Fraction(len(players), GROUP_SIZE), TIERS.index(tier)
+def steps(players):
+    """Of a group in order: 1 for each who goes up, and -1 for each who goes down."""
+    share = Fraction(len(players), GROUP_SIZE)
     up = players[: math.ceil(PROMOTE * share)]
     down = players[len(players) - math.floor(RELEGATE * share) :]
-    return dict.fromkeys(down, TIERS[max(level - 1, 0)]) | dict.fromkeys(
-        up, TIERS[min(level + 1, len(TIERS) - 1)]
-    )
+    return dict.fromkeys(down, -1) | dict.fromkeys(up, 1)
+
+
+def moved(tier, step):
+    return TIERS[max(0, min(TIERS.index(tier) + step, len(TIERS) - 1))]
+
+
+def _after_rollover(game, season, groups, chance):
+    """Gives everybody's next tier, which must follow a ban and its undo."""
+
+    def await_tiers(banned):
+        expected = {}
+        for tier, players in groups:
+            earned = steps([player for player in players if player != banned])
+            expected |= {player: moved(tier, earned.get(player, 0)) for player in players}
+
+        def shown():
+            return {p: game.get(f"{season}/league/{in_path(p)}")["nextTier"] for p in expected}
+
+        eventually(lambda: shown() == expected)
+        return expected
+
+    await_tiers(banned=None)
+    winner = chance.choice(groups)[1][0]
+    ban = decide(game, "ban", playerId=winner)
+    await_tiers(banned=winner)
+    undo(game, ban)
+    return await_tiers(banned=None)
 
 
 def _play(game, model, mode, players, starts_at, chance):

@@ -13,7 +13,7 @@ from leaderboard_site.console.sign_in import second_factor
 from tests.console import staff
 from tests.support.client import GameClient, body_of, problem_of, scores
 from tests.support.commands import flowrank
-from tests.support.moderating import undo
+from tests.support.moderating import decide, undo
 from tests.support.receiver import receiving
 from tests.support.service import serving
 from tests.upgrade.answers import ask, differences
@@ -46,6 +46,7 @@ def check(release):
         _staff_sign_in(game, facts)
         _old_events_are_duplicates(game, facts["events"])
         _grants_keep_their_ids(game, release.answers())
+        _old_rollovers_are_rerun(game)
         _ranking_goes_on(game, facts["decision"])
 
 
@@ -107,6 +108,25 @@ def _grants_keep_their_ids(game, answers):
         assert now["revision"] == was["revision"] + 1
         before, after = ([each["grantId"] for each in page["rewards"]] for page in (was, now))
         assert after == before, path
+
+
+def _old_rollovers_are_rerun(game):
+    def promoted():
+        wait_until_nothing_is_owed()
+        path = "modes/weekly/seasons/2026-W24/league"
+        return [p for p in ("ava", "ben", "cheat") if game.get(f"{path}/{p}")["nextTier"] == "gold"]
+
+    assert promoted() == ["ben"]  # A week earlier.
+    events = game.get("events", modeId="weekly", playerId="ava")["events"]
+    event = next(each for each in events if each["seasonIds"] == ["2026-W24"])
+    ban = decide(game, "ban", playerId="ben", correctFinal=True)
+    assert promoted() == []
+    correction = decide(game, "correct", eventId=event["eventId"], score=99, correctFinal=True)
+    assert promoted() == ["ava"]
+    for decision in (ban, correction):
+        undo(game, decision, correctFinal=True)
+        wait_until_nothing_is_owed()
+    assert promoted() == ["ben"]
 
 
 def _ranking_goes_on(game, decision_id):

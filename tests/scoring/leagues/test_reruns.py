@@ -235,6 +235,19 @@ def test_score_that_is_resent_after_a_restore_is_in_time(game):
         hold.delete()  # It would extend the late windows of later tests.
 
 
+def test_restore_of_a_finished_rollover_makes_no_late_score_timely(game):
+    manual_league(game)
+    play(game)
+    assert promoted(game) == "a"
+    hold = restores.begin_hold(audit.COMMAND_LINE, datetime.fromisoformat(DURING))
+    try:
+        game.submit("c", 99, DURING)
+        restores.resume(audit.COMMAND_LINE, hold.id)
+        assert promoted(game) == "a"
+    finally:
+        hold.delete()
+
+
 @pytest.mark.long
 def test_late_score_stays_late_after_a_prune(game, prune, no_patrol):  # noqa: F811
     manual_league(game, {"policy": "cumulative"})
