@@ -2,9 +2,10 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
 RUN python -m venv /opt/flowrank
-COPY requirements.txt ./
-RUN /opt/flowrank/bin/pip install --no-cache-dir --requirement requirements.txt
-COPY pyproject.toml requirements-dev.txt requirements-kafka.txt README.md LICENSE ./
+COPY requirements.txt requirements-kafka.txt ./
+RUN /opt/flowrank/bin/pip install --no-cache-dir \
+    --requirement requirements.txt --requirement requirements-kafka.txt
+COPY pyproject.toml requirements-dev.txt README.md LICENSE ./
 COPY leaderboard_site leaderboard_site
 COPY boards boards
 COPY scoring scoring
@@ -16,10 +17,11 @@ RUN /opt/flowrank/bin/pip install --no-cache-dir --no-deps . \
 
 FROM python:3.11-slim
 COPY --from=build /opt/flowrank /opt/flowrank
-RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin flowrank
+RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin flowrank \
+    && install --directory --owner 10001 --mode 0700 /exports
 ENV PATH=/opt/flowrank/bin:$PATH
 USER 10001
-# The only directory that a process writes to.
+# The only directory that a process writes to, besides the /exports of `flowrank prune`.
 WORKDIR /tmp
 EXPOSE 8000
 ENTRYPOINT ["flowrank"]

@@ -109,10 +109,18 @@ services:
   background:
     <<: *flowrank
     command: [serve, background]
+    # For: docker compose exec background flowrank prune --export /exports …
+    volumes: ["exports:/exports"]
 
   beat:
     <<: *flowrank
     command: [serve, beat]
+
+  # Starts only if .env has COMPOSE_PROFILES=kafka. See docs/kafka.md.
+  consume:
+    <<: *flowrank
+    profiles: [kafka]
+    command: consume ${KAFKA_TOPICS:-scores}
 
   proxy:
     <<: *service
@@ -126,6 +134,7 @@ services:
       # Fixed, so that it alone is trusted: the network's gateway is not.
       inside:
         ipv4_address: ${NETWORK:-172.29.84}.2
+      outside: {}
     ulimits: *open-files
 
 networks:
@@ -135,7 +144,15 @@ networks:
         - subnet: ${NETWORK:-172.29.84}.0/24
           ip_range: ${NETWORK:-172.29.84}.128/25
           gateway: ${NETWORK:-172.29.84}.1
+  # If the proxy had no IPv6 address, Docker would relay IPv6 clients to it from the gateway's
+  # address, and they would all share one sign-in lock and one rate limit.
+  outside:
+    enable_ipv6: ${IPV6:-true}
+    ipam:
+      config:
+        - subnet: ${NETWORK6:-fd6b:84c1:29e7}::/64
 
 volumes:
   postgres:
   certificates:
+  exports:

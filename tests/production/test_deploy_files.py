@@ -5,11 +5,13 @@ import stat
 import tomllib
 
 import pytest
+import yaml
 
 from leaderboard_site.local import postgres
 from tests.production.deployment import DEPLOY, SERVICES, make_env, read_env
 
 ROOT = DEPLOY.parent
+COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
 
 
 def test_every_setting_is_in_the_table_with_its_default():
@@ -71,3 +73,23 @@ def test_secrets_have_no_default_and_are_made_once(tmp_path):
 def test_make_env_takes_only_a_host_name(tmp_path, domain):
     assert "Usage" in make_env(tmp_path, domain).stderr
     assert not (tmp_path / ".env").exists()
+
+
+def test_image_can_consume_and_a_restore_stops_every_process():
+    assert "--requirement requirements-kafka.txt" in (DEPLOY / "Dockerfile").read_text()
+    running = {name for name, each in SERVICES.items() if "build" in each} - {"migrate"}
+    (stopped,) = re.findall(r"docker compose stop (.*)", (DEPLOY / "restore").read_text())
+    assert "consume" in running and running <= set(stopped.split())
+
+
+def test_prune_has_a_volume_that_its_user_may_write_to():
+    (mount,) = SERVICES["background"]["volumes"]
+    volume, directory = mount.split(":")
+    assert volume in COMPOSE["volumes"]
+    # A new volume takes the owner of the image's directory.
+    assert re.search(rf"--owner 10001 .*{directory}\n", (DEPLOY / "Dockerfile").read_text())
+
+
+def test_proxy_can_be_reached_over_ipv6_without_a_relay():
+    networks = [COMPOSE["networks"][name] for name in SERVICES["proxy"]["networks"]]
+    assert "${IPV6:-true}" in [each.get("enable_ipv6") for each in networks]

@@ -9,6 +9,7 @@ from django.core.management.base import CommandError, CommandParser
 from boards import audit
 from leaderboard_site.cli import FlowRankCommand
 from leaderboard_site.management import arguments
+from leaderboard_site.stores.files import is_in_memory
 from scoring.history import pruning
 
 PROGRESS_LINE_SECONDS = 5.0
@@ -47,6 +48,12 @@ class Command(FlowRankCommand):
             )
         elif export is None:
             raise CommandError("Name a directory with --export. Nothing is dropped uncopied.")
+        elif is_in_memory(export):
+            raise CommandError(
+                f"{export} is kept in memory (a tmpfs), so the only copy of the events would be "
+                "lost with it. Name a directory on a disk. Under Compose, that is /exports in the "
+                "service `background`."
+            )
         else:
             lines = self._prune(before, export, unarchived)
         if not sum(1 for _ in map(self.stdout.write, lines)):
