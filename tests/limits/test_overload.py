@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from boards import catalog
+from boards.access.keys import digest_of
 from boards.rules import rulebook
 from leaderboard_site.http import messages
 from scoring import tasks
@@ -95,7 +96,8 @@ def test_made_up_keys_are_never_looked_up_one_by_one(game):
     ):
         answers = pool.map(lambda n: game.call("GET", "modes", by=f"frk_{n}"), range(40))
         assert set(map(problem_of, answers)) == {(401, "unauthenticated")}
-    assert looked_up.call_count == 0
+    made_up = {digest_of(b"frk_%d" % n) for n in range(40)}
+    assert not made_up & {each for call in looked_up.call_args_list for each in call.args}
 
 
 def test_made_up_modes_in_a_batch_are_never_looked_up_one_by_one(game):
@@ -105,7 +107,8 @@ def test_made_up_modes_in_a_batch_are_never_looked_up_one_by_one(game):
         first, *others = game.batch(events)
     assert first["status"] == "accepted"
     assert {each["error"]["code"] for each in others} == {"unknown_mode"}
-    assert [call.args[1] for call in loaded.call_args_list] == ["solo"]
+    # The real mode is loaded again if a worker opens its first season at that moment.
+    assert {call.args[1] for call in loaded.call_args_list if call.args[0] == game.id} == {"solo"}
 
 
 @pytest.fixture

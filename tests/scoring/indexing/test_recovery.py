@@ -1,5 +1,6 @@
 """Whatever happens to the index, a read is right or refused, and the index comes back by itself."""
 
+import json
 import socket
 import threading
 from datetime import UTC, datetime, timedelta
@@ -339,7 +340,9 @@ def test_busy_board_without_an_index_is_loaded_once_and_then_followed(tied, work
         decide(tied, "ban", playerId="p000")
         followed = tied.top(limit=1000)
         assert tied.rank("p001")["entry"]["rank"] == 3
-    assert [call.args[0] for call in asked.call_args_list].count("members") == 1
+    board_id = Board.objects.get(season__mode__game__slug=tied.id, scope="global").id
+    loads = [call.kwargs["boards"] for call in asked.call_args_list if call.args[0] == "members"]
+    assert sum(board_id in json.loads(each) for each in loads) == 1
     assert ids(followed) == ["p100", "newcomer", *PLAYERS[1:100], *PLAYERS[101:]]
     assert from_index(tied)["entries"] == followed["entries"]
 

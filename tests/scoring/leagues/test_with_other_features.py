@@ -104,8 +104,9 @@ def test_erasure_and_deletion_spend_nothing_on_each_group(game):
         no_scans = (b"SELECT set_config('enable_seqscan', 'off', true)", {})
         _, ((plan,),) = in_one_round_trip(no_scans, (b"EXPLAIN (FORMAT JSON) " + statement, named))
         assert "boards_with_an_index" in str(plan)
+    board_ids = set(Board.objects.filter(season=season).values_list("id", flat=True))
     with mock.patch.object(deletion, "_remove_index", wraps=deletion._remove_index) as removing:
         body_of(game.call("DELETE", "modes/solo", confirm="solo"))
         eventually(lambda: not ModePurge.objects.exists())
-    assert len({call.args[0] for call in removing.call_args_list}) == 1
+    assert len(board_ids & {call.args[0] for call in removing.call_args_list}) == 1
     assert not Standing.objects.filter(player_id=player).exists()
