@@ -5,23 +5,25 @@ import hmac
 from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
-from django.db import connection
 from django.urls import path
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from boards import restores
 from boards.catalog import catalog
 from boards.reads.source import last_sweep
+from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.views import AsyncAPIView
-from leaderboard_site.monitoring import exposition
+from leaderboard_site.http.views import AsyncAPIView, problem_reply
+from leaderboard_site.monitoring import exposition, problems
 from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.postgres import lookups
+from leaderboard_site.stores.postgres import DATABASE_DOWN, lookups
 from leaderboard_site.stores.redis import common
 
 SWEEP_OVERDUE = timedelta(seconds=3)
 MAX_WAITING_PROBES = 20_000
+# Scores are accepted and boards are served, so a balancer that dropped this process would do harm.
+STILL_READY = {problems.REDIS_FULL, problems.SECOND_INSTALL}
 
 
 class HealthView(AsyncAPIView):
@@ -31,10 +33,18 @@ class HealthView(AsyncAPIView):
 
 class ReadyView(AsyncAPIView):
     async def get(self, request: ApiRequest) -> Reply:
-        await _readiness.submit(None)
+        found = await _readiness.submit(None)
+        codes = [code for code in problems.DETAILS if code in found]
+        details = [problems.DETAILS[code] for code in codes]
+        if not found <= STILL_READY:
+            refusal = problem_reply(Problem("unavailable", " ".join(details)))
+            body = shapes.decode(refusal.body) | {"problems": codes}
+            return Reply(refusal.status, shapes.encode(body), refusal.headers)
+        status = "degraded" if found else "ready"
         if await catalog.get(restores.is_holding):  # Still 200, since keys must get through.
-            return reply({"status": "restoring", "detail": restores.WHAT_TO_DO})
-        return reply({"status": "ready"})
+            status, details = "restoring", [restores.WHAT_TO_DO, *details]
+        more = {"detail": " ".join(details), "problems": codes} if details else {}
+        return reply({"status": status} | more)
 
 
 class MetricsView(AsyncAPIView):
@@ -50,22 +60,22 @@ class MetricsView(AsyncAPIView):
         return Reply(200, text, [(b"content-type", CONTENT_TYPE_PLAIN_0_0_4.encode())])
 
 
-async def _check_readiness(probes: list[None]) -> list[None]:
+async def _find_problems(probes: list[None]) -> list[set[str]]:
     """A recent sweep shows that beat, the broker, a worker and the schema are all in order."""
-    await lookups.run(_ping_postgres)
-    await common.call((b"PING",))
-    if datetime.now(UTC) - (await last_sweep()).swept_at > SWEEP_OVERDUE:
-        raise Problem("unavailable", "No worker has reported lately. Start a worker and beat.")
-    return probes
+    try:
+        found = await lookups.run(problems.in_postgres)
+    except DATABASE_DOWN:
+        found = {problems.POSTGRES_DOWN}
+    asked = map(common.call, problems.REDIS_PROBES)
+    found |= problems.in_redis(await asyncio.gather(*asked, return_exceptions=True))
+    may_sweep = found <= {problems.SECOND_INSTALL}
+    if may_sweep and datetime.now(UTC) - (await last_sweep()).swept_at > SWEEP_OVERDUE:
+        found.add(problems.WORKERS_SILENT)
+    return [found] * len(probes)
 
 
-# Anyone may ask, so all who wait share one check: a flood has one query in the lookups' queue.
-_readiness = Batcher(_check_readiness, max_batch=MAX_WAITING_PROBES, max_waiting=MAX_WAITING_PROBES)
-
-
-def _ping_postgres() -> None:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1")
+# Anyone may ask, so all who wait share one check: a flood has one call in the lookups' queue.
+_readiness = Batcher(_find_problems, max_batch=MAX_WAITING_PROBES, max_waiting=MAX_WAITING_PROBES)
 
 
 urlpatterns = [

@@ -34,6 +34,7 @@ SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 DATABASE_URL = env.str("DATABASE_URL", default="")
 DIRECT_DATABASE_URL = env.str("DIRECT_DATABASE_URL", default="")
+DATABASE_STORAGE_IS_DURABLE = env.bool("DATABASE_STORAGE_IS_DURABLE", default=False)
 REDIS_URL = env.str("REDIS_URL", default="")
 INDEX_REDIS_URL = env.str("INDEX_REDIS_URL", default="") or REDIS_URL
 REDIS_TIMEOUT_SECONDS = nodes.TIMEOUT_SECONDS

@@ -6,14 +6,20 @@ the real processes.
 """
 
 import gc
+import os
+import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
+from leaderboard_site.stores.files import is_in_memory
 from tests.support.private_django import private_django
 
 
 def pytest_configure(config):
+    if is_in_memory(Path(tempfile.gettempdir())):  # A prune refuses to export there.
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/var/tmp")
     running = ExitStack()
     config.add_cleanup(running.close)
     running.enter_context(private_django())
@@ -51,6 +57,11 @@ def beat_only_when_needed(request):
     if "service" not in request.fixturenames:
         yield
         return
+    from leaderboard_site.stores import redis
+    from leaderboard_site.stores.redis import shortages
+
+    # An earlier test's full disk or Redis would otherwise show in this one's /readyz.
+    redis.client().delete(*shortages.LOOK[1:])
     beating = request.getfixturevalue("service").workers.beating
     beating.set()
     yield

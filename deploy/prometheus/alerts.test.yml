@@ -28,6 +28,50 @@ tests:
         expr: sum by (alertname, store) (ALERTS{alertname="FlowRankStoreDown",alertstate="firing"})
         exp_samples: [{labels: '{alertname="FlowRankStoreDown",store="redis"}', value: 1}]
 
+  - name: FlowRankDiskFull
+    interval: 1m
+    input_series:
+      - series: flowrank_problem{code="disk_full"}
+        values: 0x9 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankDiskFull"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankDiskFull",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankDiskFull"}', value: 1}]
+
+  - name: FlowRankDatabaseReadOnly
+    interval: 1m
+    input_series:
+      - series: flowrank_problem{code="database_read_only"}
+        values: 0x9 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankDatabaseReadOnly"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankDatabaseReadOnly",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankDatabaseReadOnly"}', value: 1}]
+
+  - name: FlowRankSecondInstall
+    interval: 1m
+    input_series:
+      - series: flowrank_problem{code="second_install"}
+        values: 0x9 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankSecondInstall"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankSecondInstall",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankSecondInstall"}', value: 1}]
+
+  - name: FlowRankRedisFull
+    interval: 1m
+    input_series:
+      - series: flowrank_problem{code="redis_full"}
+        values: 0x9 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankRedisFull"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankRedisFull",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankRedisFull"}', value: 1}]
+
   - name: FlowRankWorkersSilent
     interval: 1m
     input_series:

@@ -17,6 +17,34 @@ groups:
           summary: "{{ $labels.store }} is not answering."
           description: Without PostgreSQL, submits are refused. Without Redis, scores are accepted and wait. For the index, flowrank_redis_node_up names the server.
 
+      - alert: FlowRankDiskFull
+        expr: max_over_time(flowrank_problem{code="disk_full"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: PostgreSQL's disk is full, so scores are refused.
+          description: Give it more room. Senders must retry meanwhile. Afterwards, consider flowrank prune.
+
+      - alert: FlowRankDatabaseReadOnly
+        expr: max_over_time(flowrank_problem{code="database_read_only"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The database is read-only, so scores are refused.
+          description: DATABASE_URL may lead to a standby. Some managed hosts also do this when the disk is full.
+
+      - alert: FlowRankSecondInstall
+        expr: max_over_time(flowrank_problem{code="second_install"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Two installs share this database, each with its own Redis.
+          description: The workers of one stand by, and its boards are stale. Stop it, or give both the same REDIS_URL.
+
+      - alert: FlowRankRedisFull
+        expr: max_over_time(flowrank_problem{code="redis_full"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Redis is refusing writes for lack of memory, so boards are stale or cannot be rebuilt.
+          description: Raise its maxmemory. Scores are accepted meanwhile, and show once there is room.
+
       - alert: FlowRankWorkersSilent
         expr: flowrank_sweep_age_seconds > 5
         for: 1m

@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.metrics_core import Metric as Family
 
 from boards.models import Mode
-from leaderboard_site.monitoring import hot_boards, publishing, readings
+from leaderboard_site.monitoring import hot_boards, problems, publishing, readings
 from leaderboard_site.monitoring.hot_boards import HotBoard
 from leaderboard_site.monitoring.instruments import Gauge, Histogram, Metric, Totals
 from leaderboard_site.monitoring.readings import BOARDS_NAMED, Probe, RedisReading, Rows
@@ -55,11 +55,15 @@ def _read_redis() -> RedisReading:
     return readings.read_redis()
 
 
+def _read_postgres() -> tuple[dict[str, Rows], set[str]]:
+    return readings.read_postgres(), problems.in_postgres()
+
+
 def _read_hot_boards() -> list[HotBoard]:
     return hot_boards.hottest(hot_boards.read_rates(), Mode.objects.all(), BOARDS_NAMED)
 
 
-_redis, _postgres, _hot = Probe(_read_redis), Probe(readings.read_postgres), Probe(_read_hot_boards)
+_redis, _postgres, _hot = Probe(_read_redis), Probe(_read_postgres), Probe(_read_hot_boards)
 
 
 def render() -> bytes:
@@ -71,8 +75,11 @@ def render() -> bytes:
     if in_redis is not None and redis.index.url != redis.common.url:
         answered.append(("index", in_redis.is_index_up))
     families = [_gauge("store_up", "Whether the store answered.", "store", answered)]
+    wrong = (in_postgres[1] if in_postgres else set()) | (in_redis.problems if in_redis else set())
+    present = [(code, code in wrong) for code in problems.MEASURED]
+    families.append(_gauge("problem", "Whether /readyz names this problem.", "code", present))
     if in_postgres is not None:
-        families += _of_postgres(in_postgres)
+        families += _of_postgres(in_postgres[0])
     if in_redis is not None:
         families += _of_redis(in_redis)
         families += (_counted(metric, in_redis.totals) for metric in Metric.all.values())

@@ -12,7 +12,7 @@ from django.conf import settings
 from redis import RedisError
 
 from boards.ranking import freshness
-from leaderboard_site.monitoring import publishing
+from leaderboard_site.monitoring import problems, publishing
 from leaderboard_site.monitoring.instruments import Totals
 from leaderboard_site.stores import redis
 from leaderboard_site.stores.postgres import (
@@ -59,6 +59,7 @@ class RedisReading(NamedTuple):
     is_index_up: bool
     sweep_age_seconds: float
     totals: Totals
+    problems: set[str]
 
     @property
     def servers(self) -> dict[str, ServerReading]:
@@ -81,7 +82,9 @@ def read_redis() -> RedisReading:
     totals = publishing.published(server.info["run_id"])
     found = others.result()
     is_index_up = found is not None and all(found.values())
-    return RedisReading({common.name: server} | (found or {}), is_index_up, max(age, 0), totals)
+    wrong = problems.in_redis(redis.common.send_each(problems.REDIS_PROBES))
+    servers = {common.name: server} | (found or {})
+    return RedisReading(servers, is_index_up, max(age, 0), totals, wrong)
 
 
 def _read_index_servers(common: redis.Node) -> dict[str, ServerReading | None] | None:

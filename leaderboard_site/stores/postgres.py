@@ -21,6 +21,7 @@ from leaderboard_site.stores.changes import GuardedConnection
 from leaderboard_site.stores.fairness import Overloaded, Slots
 from leaderboard_site.stores.pooling import direct_connection
 from leaderboard_site.stores.pooling import own_connection as own_connection
+from leaderboard_site.stores.redis import shortages
 from leaderboard_site.stores.stalls import Pulse
 
 Result = TypeVar("Result")
@@ -109,6 +110,10 @@ def is_outage(error: Exception) -> bool:
     return isinstance(error, DATABASE_DOWN) and (
         not state or state.startswith(("08", "57P", "25P03"))
     )
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error.__cause__, psycopg.errors.DiskFull)
 
 
 def is_transient(error: Exception) -> bool:
@@ -245,7 +250,9 @@ def reconnecting(call: Callable[..., Result], args: tuple[object, ...]) -> Resul
     kept = connection.connection
     try:
         return call(*args)
-    except DATABASE_DOWN:
+    except DATABASE_DOWN as error:
+        if is_disk_full(error):
+            shortages.note(shortages.DISK_FULL)
         lost = kept is not None and kept.closed
         if connection.connection is not None and connection.connection.closed:
             connection.close()

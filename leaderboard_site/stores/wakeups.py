@@ -10,7 +10,7 @@ from django.conf import settings
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
-from leaderboard_site.stores import redis
+from leaderboard_site.stores import redis, sole_redis
 from leaderboard_site.stores.postgres import DATABASE_DOWN, reconnecting
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,8 @@ class WakeUp(Task[Any, None]):
     def __call__(self, *args: Any, **kwargs: Any) -> None:
         try:
             redis.common.send([(b"DEL", self._mark(args))])
-            reconnecting(self.run, args)
+            if reconnecting(sole_redis.hold, ()):
+                reconnecting(self.run, args)
         except (RedisError, *DATABASE_DOWN) as error:
             log.warning("%s stopped, and its work stays owed: %s", self.name, error)
 

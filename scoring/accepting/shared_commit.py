@@ -7,7 +7,7 @@ from itertools import islice
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores import changes
 from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.postgres import DATABASE_DOWN, Threads, is_outage
+from leaderboard_site.stores.postgres import DATABASE_DOWN, Threads, is_disk_full, is_outage
 from scoring import metrics, tasks
 from scoring.accepting.accept import Accepted, accept
 from scoring.accepting.admission import ModesBusy
@@ -38,7 +38,7 @@ def _accept_together(requests: list[list[Submission]]) -> list[Answers | Excepti
         served = iter(_accept_together(others) if others else [])
         return [busy if busy.holds_up(request) else next(served) for request in requests]
     except Exception as error:
-        if is_outage(error):
+        if is_outage(error) or is_disk_full(error):
             raise
         if len(requests) == 1:
             return [error]

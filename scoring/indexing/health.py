@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from redis import RedisError
 
+from boards.models import DatabaseRun
 from boards.ranking import index
 from boards.ranking.index import LAYOUT_NAME, Layout, Shard
 from leaderboard_site.stores import redis
@@ -36,14 +37,28 @@ _GARBLED = IndexState(None, 0, None, 0, is_garbled=True)
 def present_run(key_prefix: bytes) -> bytes:
     """An index is trusted only in the runs of its Redis and PostgreSQL in which it was checked."""
     run = redis.run_id(key_prefix)
-    location = urls.parse(redis.index.url)
-    number = location.options.get("db", 0)
-    if noted := sql("noted_run", server=f"{run.decode()}/{number}"):
+    if noted := sql("noted_run", server=_with_database_number(run.decode())):
         return b"%b%d" % (run, noted[0][0])
-    address = f"{','.join(map(urls.name_of, location.addresses))}/{location.service}"
-    names = {address, *(each.decode() for each in (run, *redis.index.runs().values()))}
-    sql("note_servers", names=[f"{name}/{number}" for name in names])
+    sql("note_servers", names=_index_names(run))
     return run + database_run()
+
+
+def are_indexes_elsewhere() -> bool:
+    """Whether workers last checked an index on servers other than those of this process."""
+    runs = DatabaseRun.objects.order_by("-start").values_list("index_names", flat=True)
+    return bool(noted := runs.first()) and set(noted or ()).isdisjoint(_index_names())
+
+
+def _index_names(*runs: bytes) -> list[str]:
+    """See `DatabaseRun`."""
+    location = urls.parse(redis.index.url)
+    address = f"{','.join(map(urls.name_of, location.addresses))}/{location.service}"
+    names = {address, *(each.decode() for each in (*runs, *redis.index.runs().values()))}
+    return list(map(_with_database_number, names))
+
+
+def _with_database_number(name: str) -> str:
+    return f"{name}/{urls.parse(redis.index.url).options.get('db', 0)}"
 
 
 def present_runs(key_prefixes: Sequence[bytes]) -> list[bytes | None]:

@@ -3,11 +3,13 @@
 import functools
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 from redis import RedisError
 
 from boards.live.announcements import announce, announce_together
 from leaderboard_site.regions import fence
+from leaderboard_site.stores import sole_redis
 from scoring.indexing import outbox
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import Head, Record
@@ -22,6 +24,9 @@ def project(boards: Sequence[tuple[Head, list[Record]]]) -> list[Head]:
     """Gives the boards whose indexes need repair: the new, the lost and the ill-suited."""
     if boards:
         fence.confirm()
+        with suppress(RedisError):  # The indexes may be on a server that does answer.
+            if not sole_redis.hold():
+                return []
     reached, unwell, failure = {}, [], None
     unindexed = []
     for head, records in boards:

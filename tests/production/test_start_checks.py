@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from ipaddress import ip_network
 from unittest import mock
 
+import environ
 import psycopg
 import pytest
 import redis
@@ -175,9 +176,10 @@ def test_other_encoding_is_an_error():
 
 
 def test_servers_older_than_needed_are_errors():
+    old_redis = {"redis_version": "6.2.14", "run_id": "old", "maxmemory_policy": "noeviction"}
     with (
         mock.patch.object(postgres_checks, "OLDEST_POSTGRES", 99),
-        mock.patch.object(Node, "info", return_value={"redis_version": "6.2.14"}),
+        mock.patch.object(Node, "info", return_value=old_redis),
     ):
         assert levels() == {"postgres.version": "error", "redis.version": "error"}
 
@@ -251,6 +253,13 @@ def test_unsafe_server_stops_serve_and_up_but_a_careless_redis_only_warns(
             server.execute_command("ACL", "SETUSER", "default", "-config")
         settings.REDIS_URL = stores.redis_url
         assert levels() == {"redis.eviction": "warning", "redis.replica": "warning"}
+
+        with connected_as(**environ.Env.db_url_config(stores.database_url)):
+            assert "DATABASE_STORAGE_IS_DURABLE=true" in found()["postgres.fsync"].hint
+            settings.DATABASE_STORAGE_IS_DURABLE = True
+            assert "error" not in levels().values()
+        with connected_as(OPTIONS={"options": "-c synchronous_commit=off"}):
+            assert levels()["postgres.synchronous_commit"] == "error"
 
         urls = {"DATABASE_URL": stores.database_url, "REDIS_URL": stores.redis_url}
         up = Up(tmp_path / "data", "--no-demo", **urls)

@@ -2,7 +2,7 @@
 
 import signal
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 from django.conf import settings
@@ -13,6 +13,7 @@ from boards.access.keys import revoke_key
 from boards.models import Game, Mode
 from scoring.models import AsideMessage, Event
 from tests.support.client import scores
+from tests.support.faults import inserts_fail
 from tests.support.kafka import Topic, flowrank
 from tests.support.pgbouncer import pgbouncer
 from tests.support.service import extra_key
@@ -48,21 +49,6 @@ def assert_each_has(total, game, topic):
     soon(lambda: topic.committed() == topic.sent)
     game.settle()
     assert sorted(scores(game.top())) == [(f"p{n}", total) for n in range(PLAYERS)]
-
-
-@contextmanager
-def inserts_fail(table, condition, state):
-    with connection.cursor() as cursor:
-        cursor.execute(f"""
-            CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql
-            AS 'BEGIN RAISE SQLSTATE ''{state}''; END';
-            CREATE TRIGGER fail BEFORE INSERT ON {table}
-            FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION fail()
-        """)
-        try:
-            yield
-        finally:
-            cursor.execute("DROP FUNCTION fail CASCADE")
 
 
 def test_kill_between_the_commit_and_the_offset_commit_counts_nothing_twice(game, topic):

@@ -64,4 +64,4 @@ def test_another_projects_broker_is_not_used(settings, monkeypatch, name):
     monkeypatch.setenv("DATABASE_URL", settings.DATABASE_URL)
     monkeypatch.setenv(f"CELERY_{name}", "memory://")
     environment.load()
-    assert app.conf.broker_read_url == app.conf.broker_write_url == settings.REDIS_URL
+    assert app.conf.broker_read_url == app.conf.broker_write_url == settings.CELERY_BROKER_URL

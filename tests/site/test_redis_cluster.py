@@ -192,6 +192,20 @@ def test_every_primary_is_checked(nodes):
     assert str(last.port) in text
 
 
+def test_check_that_config_get_is_needed_for_says_when_it_cannot_be_made(nodes):
+    last = nodes.servers[-1]
+    last.do("ACL", "SETUSER", "default", "-config")
+    try:
+        found = faults(INDEX_REDIS_URL=nodes.url)
+    finally:
+        last.do("ACL", "SETUSER", "default", "+config")
+    assert [each[:2] for each in found] == [
+        ("redis.coverage_unchecked", False),
+        ("redis.cut_off_unchecked", False),
+    ]
+    assert "cluster-allow-reads-when-down could not be checked" in found[1][2]
+
+
 def test_url_of_the_wrong_kind_is_refused_with_the_right_one(nodes, settings):
     as_cluster = settings.REDIS_URL.replace("redis:", "redis+cluster:")
     for urls, words in [

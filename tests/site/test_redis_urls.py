@@ -50,6 +50,10 @@ def test_one_server(url, address, options):
         ("redis+sentinel://:hunter2@a/set/zero", "name must follow"),
         ("redis://:hunter2/x@a", "password"),
         ("redis://:hunter2@a:1,b:2", "port"),
+        ("redis://a?decode_responses=true", "option other than db, .*socket_timeout"),
+        ("redis://a?hunter2=1", "option other than"),
+        ("redis://a?sentinel_password=hunter2", "option other than"),
+        ("redis://a?socket_timeout=soon", "option is wrong"),
     ],
 )
 def test_wrong_url_is_refused_by_its_cause_and_without_its_password(url, cause):

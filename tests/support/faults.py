@@ -1,6 +1,9 @@
-"""A fault in applying, as a bug in a policy would make."""
+"""Faults in applying and in storing, as a bug in a policy or a full disk would make."""
 
+from contextlib import contextmanager
 from unittest import mock
+
+from django.db import connection
 
 from boards.ranking import policies
 
@@ -16,3 +19,18 @@ def failing(is_hit=lambda event_id: event_id.startswith(POISON)):
         return of_event(columns, achieved_at, event_id, *rest)
 
     return mock.patch.object(policies, "of_event", unless_hit)
+
+
+@contextmanager
+def inserts_fail(table, condition, state):
+    with connection.cursor() as cursor:
+        cursor.execute(f"""
+            CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN RAISE SQLSTATE ''{state}''; END';
+            CREATE TRIGGER fail BEFORE INSERT ON {table}
+            FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION fail()
+        """)
+        try:
+            yield
+        finally:
+            cursor.execute("DROP FUNCTION fail CASCADE")

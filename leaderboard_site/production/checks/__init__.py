@@ -6,7 +6,7 @@ What costs only time is a warning, as is a store that does not answer: it may be
 
 from django.core import checks
 
-from leaderboard_site.production.checks import configuration, postgres, redis
+from leaderboard_site.production.checks import configuration, postgres, redis, second_install
 from leaderboard_site.regions.checks import check_regions
 
 START, SCHEMA = "start", "schema"
@@ -20,6 +20,7 @@ def register() -> None:
         configuration.check_open_files,
         postgres.check_server,
         redis.check_server,
+        second_install.check_sole_redis,
         check_regions,
     ):
         checks.register(check, START, deploy=True)

@@ -38,6 +38,9 @@ REQUIRED = {
         "a season's final results can miss an acknowledged event",
     ),
 }
+# These protect a local disk. Hosts such as Neon keep a commit safe by other means.
+OF_THE_DISK = ("fsync", "full_page_writes")
+OVERRIDE = " If your host makes commits durable without it, set DATABASE_STORAGE_IS_DURABLE=true."
 # By pg_settings.source: a value must be changed where it was set, or that place still wins.
 FIXES = {
     "database": "Run: ALTER DATABASE {database} SET {assignment};",
@@ -93,8 +96,8 @@ def _is_configured() -> bool:
 def _unsafe_settings(rows: list[Any], role: str, database: str) -> Iterator[CheckMessage]:
     for name, value, source in rows:
         safe, risk = REQUIRED.get(name, ([value], ""))
-        if value not in safe:
-            fix = FIXES.get(source, SERVER_FIX)
+        if value not in safe and not (name in OF_THE_DISK and settings.DATABASE_STORAGE_IS_DURABLE):
+            fix = FIXES.get(source, SERVER_FIX) + (OVERRIDE if name in OF_THE_DISK else "")
             yield Error(
                 f"PostgreSQL's {name} is {value}, so {risk}.",
                 fix.format(role=role, database=database, assignment=f"{name} = '{safe[0]}'"),

@@ -1,4 +1,4 @@
-"""Checks of every Redis primary. They can do without CONFIG, which a managed one may forbid."""
+"""Checks of every Redis primary. One that cannot be made, as where CONFIG is forbidden, says so."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -59,8 +59,15 @@ def _check(setting: str, url: str) -> Iterator[CheckMessage]:
         )
     if location.kind == "cluster":
         for option, (level, kind, harm) in _HARMFUL_IN_A_CLUSTER.items():
-            if any(_is_on(node, option) for node in primaries):
+            values = {_configured(node, option) for node in primaries}
+            if b"yes" in values:
                 yield level(harm, f"Set `{option} no` on every node.", id=f"redis.{kind}")
+            elif None in values:
+                yield Warning(
+                    f"The cluster's {option} could not be checked, as CONFIG GET did not give it.",
+                    f"See for yourself that it is `no` on every node. If it is not: {harm}",
+                    id=f"redis.{kind}_unchecked",
+                )
     if location.kind == "sentinel" and len(location.addresses) < 3:
         yield Warning(
             f"{setting} lists fewer than three Sentinels. One that is cut off with a deposed "
@@ -77,7 +84,13 @@ def _faults(setting: str, node: Node, info: survey.Info) -> Iterator[CheckMessag
             f"Use Redis {OLDEST_REDIS} or later, or Valkey.",
             id="redis.version",
         )
-    if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+    if (policy := info.get("maxmemory_policy")) is None:
+        yield Warning(
+            f"The maxmemory-policy of Redis at {node.name} could not be checked, as INFO lacks it.",
+            "See for yourself that it is `noeviction`.",
+            id="redis.eviction_unchecked",
+        )
+    elif policy != "noeviction":
         yield Warning(
             f"The maxmemory-policy of Redis at {node.name} is {policy}. "
             "Each key that it evicts costs a rebuild.",
@@ -100,7 +113,7 @@ def _refuses_channels(node: Node) -> bool:
     return False
 
 
-def _is_on(node: Node, option: str) -> bool:
-    with suppress(RedisError):
-        return b"yes" in node.send([(b"CONFIG", b"GET", option)])[0]
-    return False
+def _configured(node: Node, option: str) -> bytes | None:
+    with suppress(RedisError, IndexError):
+        return bytes(node.send([(b"CONFIG", b"GET", option)])[0][1])
+    return None

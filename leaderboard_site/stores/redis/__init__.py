@@ -19,7 +19,7 @@ from typing import Any
 import redis
 from django.conf import settings
 
-from leaderboard_site.stores.redis import routes, runs
+from leaderboard_site.stores.redis import routes, runs, shortages
 from leaderboard_site.stores.redis.commands import Argument as Argument
 from leaderboard_site.stores.redis.commands import Command as Command
 from leaderboard_site.stores.redis.commands import in_parts as in_parts
@@ -51,7 +51,10 @@ class Store:
 
     def send_each(self, commands: Sequence[Command]) -> list[Any]:
         """As `send`, with a `RedisError` in the place of each reply that failed."""
-        return routes.route_to(self.url).exchange(commands) if commands else []
+        replies = routes.route_to(self.url).exchange(commands) if commands else []
+        if redis.OutOfMemoryError in map(type, replies):
+            shortages.note(shortages.REDIS_FULL)
+        return replies
 
     async def call(self, command: Command, weight: int = 1) -> Any:
         """Shares a round trip with other callers. The command must be safe to repeat."""
@@ -93,7 +96,7 @@ class Store:
         return found
 
     def _run_of(self, node: Node) -> bytes:
-        return runs.run_in(node.send([runs.ASK])[0])
+        return runs.run_in(node.report(runs.ASK))
 
 
 index = pipeline = Store("INDEX_REDIS_URL")

@@ -38,6 +38,10 @@ def info_fields(report: bytes) -> dict[str, str]:
     return dict(line.split(":", 1) for line in lines if ":" in line)
 
 
+def is_replica(report: bytes) -> bool:
+    return b"\nrole:slave" in report
+
+
 def in_parts(items: Iterable[bytes]) -> Iterator[list[bytes]]:
     """Lists short enough that Redis, working on one, keeps nobody waiting long."""
     remaining = iter(items)

@@ -76,3 +76,8 @@ class AsyncFollower(redis.asyncio.Connection):
 
 class AsyncTlsFollower(AsyncFollower, redis.asyncio.SSLConnection):
     pass
+
+
+# For blocking code, and for an event loop.
+TCP: tuple[type, type] = Follower, AsyncFollower
+TLS: tuple[type, type] = TlsFollower, AsyncTlsFollower

@@ -1,13 +1,14 @@
 """REDIS_URL as the cache, the channel layer and Celery each want it."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from leaderboard_site.stores.redis import followers, urls
+from leaderboard_site.stores.redis import followers, reconnecting, urls
 
 _TRANSPORT = "leaderboard_site.stores.redis.broker:Transport"
 # For a library that wants a URL, where each connection finds its own address.
 _STAND_IN = "redis://redis-url"
+# The libraries wait on their connections for long, so they keep the limits of the settings.
+_TIMEOUTS = ("socket_timeout", "socket_connect_timeout")
 
 
 class Wiring(NamedTuple):
@@ -20,27 +21,28 @@ class Wiring(NamedTuple):
 
 
 def wire(url: str) -> Wiring:
-    """What is wrong with a URL is left for the start-up checks to say."""
-    with suppress(ValueError):
+    try:
         location = urls.parse(url)
-        if location.kind == "sentinel":
-            return _through_sentinel(url, location)
-        if location.kind == "single" and (location.uses_tls or "path" in location.options):
-            # Left to itself, Celery checks no certificate and knows no unix://.
-            return Wiring(url, {}, {"address": url}, _STAND_IN, _TRANSPORT)
-    return Wiring(url, {}, {"address": url}, url)
-
-
-def _through_sentinel(url: str, location: urls.Location) -> Wiring:
-    options = location.options | {"sentinel_url": url}
-    blocking = followers.TlsFollower if location.uses_tls else followers.Follower
-    awaiting = followers.AsyncTlsFollower if location.uses_tls else followers.AsyncFollower
+    except ValueError:  # The start-up checks say what is wrong with it.
+        return Wiring(url, {}, {"address": url}, url)
+    options = {name: value for name, value in location.options.items() if name not in _TIMEOUTS}
+    broker_options = {}
+    if location.kind == "sentinel":
+        options["sentinel_url"] = url
+        blocking, awaiting = followers.TLS if location.uses_tls else followers.TCP
+        # A worker then gives up on a primary that has hung, and connects again.
+        broker_options["health_check_interval"] = 1
+    elif "path" in options:
+        blocking, awaiting = reconnecting.UNIX
+    else:
+        options["host"], options["port"] = location.addresses[0]
+        blocking, awaiting = reconnecting.TLS if location.uses_tls else reconnecting.TCP
     return Wiring(
-        _STAND_IN,
+        # django-redis lets the address in its URL win over the options.
+        _STAND_IN if location.kind == "sentinel" else url,
         options | {"connection_class": blocking},
         options | {"connection_class": awaiting},
         _STAND_IN,
         _TRANSPORT,
-        # A worker then gives up on a primary that has hung, and connects again.
-        {"health_check_interval": 1},
+        broker_options,
     )

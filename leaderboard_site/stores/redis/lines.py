@@ -11,7 +11,7 @@ from redis.exceptions import NoScriptError, ResponseError
 
 from leaderboard_site.stores.batching import Batcher
 from leaderboard_site.stores.redis import runs
-from leaderboard_site.stores.redis.commands import Command, pack, script_sources
+from leaderboard_site.stores.redis.commands import Command, is_replica, pack, script_sources
 from leaderboard_site.stores.redis.nodes import ASKING, WATCHED_SECONDS, connection_options
 from leaderboard_site.stores.redis.urls import Address, Location, name_of
 
@@ -30,7 +30,15 @@ class Line:
     Once the server has kept a batch waiting, all are refused at once until it answers again.
     """
 
-    def __init__(self, location: Location, address: Address, *, asking: bool = False) -> None:
+    def __init__(
+        self,
+        location: Location,
+        address: Address,
+        *,
+        asking: bool = False,
+        leaves_replicas: bool = False,
+    ) -> None:
+        self._leaves_replicas = leaves_replicas
         self._name = name_of(address)
         defaults: dict[str, Any] = {"protocol": 2, "socket_timeout": None}
         self._options = defaults | connection_options(
@@ -80,7 +88,11 @@ class Line:
     async def _exchange(self, commands: list[Command]) -> list[Answer | Exception]:
         connection = self._connection or await self._connect()
         if time.monotonic() > self._run_known_until:
-            await self._learn_run(connection)
+            report = await self._learn_run(connection)
+            if self._leaves_replicas and is_replica(report):
+                # It has been demoted, and its address may lead to the new primary by now.
+                await self._disconnect()
+                connection = await self._connect()
         answers: dict[Command, Any] = dict.fromkeys(commands)
         lead, run = self._lead, self._run
         packed = lead + lead.join(map(pack, answers))
@@ -106,10 +118,13 @@ class Line:
             await connection.read_response()
         return connection
 
-    async def _learn_run(self, connection: AbstractConnection) -> None:
+    async def _learn_run(self, connection: AbstractConnection) -> bytes:
+        """Gives the server's INFO."""
         self._run_known_until = time.monotonic() + RUN_KEPT_SECONDS
         await connection.send_packed_command(pack(runs.ASK))
-        self._run = runs.run_in(await connection.read_response())
+        report: bytes = await connection.read_response()
+        self._run = runs.run_in(report)
+        return report
 
     async def _disconnect(self) -> None:
         connection, self._connection = self._connection, None

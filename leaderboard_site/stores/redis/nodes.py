@@ -15,6 +15,7 @@ from redis.retry import Retry
 from leaderboard_site.stores.redis.commands import (
     Command,
     info_fields,
+    is_replica,
     loading,
     pack,
     without_errors,
@@ -66,7 +67,15 @@ def _unguarded() -> None:
 class Node:
     """Once it has kept a caller waiting, all are refused at once until it answers again."""
 
-    def __init__(self, address: Address, uses_tls: bool, options: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        address: Address,
+        uses_tls: bool,
+        options: dict[str, Any],
+        *,
+        leaves_replicas: bool = False,
+    ) -> None:
+        self._leaves_replicas = leaves_replicas
         self.address = address
         self.name = name_of(address)
         defaults: dict[str, Any] = {
@@ -85,7 +94,15 @@ class Node:
         return without_errors(self.exchange(commands))
 
     def info(self, *sections: bytes) -> dict[str, str]:
-        return info_fields(self.send([(b"INFO", *sections)])[0])
+        return info_fields(self.report((b"INFO", *sections)))
+
+    def report(self, info: Command) -> bytes:
+        """If it shows that the server has been demoted, the address is tried afresh."""
+        report: bytes = self.send([info])[0]
+        if self._leaves_replicas and is_replica(report):
+            self.pool.disconnect(inuse_connections=False)
+            report = self.send([info])[0]
+        return report
 
     def exchange(
         self, commands: Sequence[Command], guard: Guard = _unguarded, *, asking: bool = False
@@ -127,7 +144,9 @@ class Node:
                 try:
                     replies.append(connection.read_response())
                 except ReadOnlyError:
-                    raise  # Its address may lead to another server by now.
+                    # Its address may lead to another server by now.
+                    self.pool.disconnect(inuse_connections=False)
+                    raise
                 except ResponseError as error:
                     if isinstance(error, NoScriptError):
                         unknown.append(len(replies))

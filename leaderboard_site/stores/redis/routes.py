@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
+from django.conf import settings
 from redis import RedisError
 from redis.exceptions import AskError, MovedError, TryAgainError
 
@@ -28,13 +29,15 @@ PAUSES_SECONDS = (0, 0, 0.002, 0.01, 0.04)
 
 
 class Fixed:
-    """One server."""
+    """One address. A managed Redis fails over by leading it to another server."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, *, leaves_replicas: bool) -> None:
         self.location = location
         (address,) = location.addresses
-        self._node = Node(address, location.uses_tls, location.options)
-        self._line = Line(location, address)
+        self._node = Node(
+            address, location.uses_tls, location.options, leaves_replicas=leaves_replicas
+        )
+        self._line = Line(location, address, leaves_replicas=leaves_replicas)
 
     def exchange(self, commands: Sequence[Command]) -> list[Any]:
         """An error takes the place of each reply that it stood in the way of."""
@@ -157,7 +160,10 @@ class Following:
 @functools.cache
 def route_to(url: str) -> Fixed | Following:
     location = urls.parse(url)
-    return Fixed(location) if location.kind == "single" else Following(location)
+    if location.kind != "single":
+        return Following(location)
+    # A region that follows reads its indexes from a replica on purpose.
+    return Fixed(location, leaves_replicas=not settings.REGION or url != settings.INDEX_REDIS_URL)
 
 
 # A child has none of its parent's threads, and must not share its connections.

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from redis.connection import parse_url
 
@@ -14,6 +14,17 @@ _SEVERAL = re.compile(
     r"(rediss?)\+(sentinel|cluster)://([^/?#]*@)?([^/?#]*)([^?#]*)(\?.*)?", re.IGNORECASE
 )
 _DEFAULT_PORTS = {"sentinel": 26379, "cluster": 6379}
+# redis-py passes on any other, to fail in whichever process first uses it, or to change replies.
+_OPTIONS = (
+    "db",
+    "username",
+    "password",
+    "client_name",
+    "socket_timeout",
+    "socket_connect_timeout",
+    "socket_keepalive",
+    "health_check_interval",
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +46,8 @@ def parse(url: str) -> Location:
         addresses = [_address(host, _DEFAULT_PORTS[kind.lower()]) for host in hosts.split(",")]
         if len(set(addresses)) < len(addresses):  # Such a Sentinel would have two votes.
             raise ValueError("a server is listed twice")
-        options = _options(f"{scheme}://{credentials}host{query}")
+        prefixes = ("ssl_", "sentinel_") if kind.lower() == "sentinel" else ("ssl_",)
+        options = _options(f"{scheme}://{credentials}host{query}", prefixes)
         uses_tls = scheme.lower() == "rediss"
         if kind.lower() == "sentinel":
             return _of_sentinels(addresses, uses_tls, options, path)
@@ -47,7 +59,7 @@ def parse(url: str) -> Location:
             "it must start with redis://, redis+sentinel:// or redis+cluster://, "
             "or with rediss in the place of redis for TLS"
         )
-    options = _options(url)
+    options = _options(url, ("ssl_",))
     if "path" in options:
         return Location("single", [(options["path"], 0)], False, options)
     address = _address(urlsplit(url).netloc.rpartition("@")[2] or "localhost", 6379)
@@ -67,13 +79,17 @@ def _of_sentinels(
     return Location("sentinel", addresses, uses_tls, options, unquote(found[1]), own)
 
 
-def _options(url: str) -> dict[str, Any]:
+def _options(url: str, prefixes: tuple[str, ...]) -> dict[str, Any]:
     try:
         options: dict[str, Any] = parse_url(url)
     except ValueError:
         raise ValueError("a port or an option is wrong, or a password is not encoded") from None
     for name in ("host", "port", "connection_class"):
         options.pop(name, None)
+    for name in parse_qs(urlsplit(url).query):
+        if name not in _OPTIONS and not name.startswith(prefixes):
+            known = ", ".join([*_OPTIONS, *(f"{prefix}…" for prefix in prefixes)])
+            raise ValueError(f"it has an option other than {known}")
     return options
 
 

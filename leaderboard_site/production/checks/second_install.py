@@ -1,0 +1,50 @@
+"""Refuses to join a database that running workers serve through another Redis."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+from django.conf import settings
+from django.core.checks import CheckMessage, Error
+from django.db import DatabaseError, InterfaceError, connection
+from redis import RedisError
+
+from leaderboard_site.stores import sole_redis
+from leaderboard_site.stores.redis import survey
+from scoring.indexing import health
+
+LOOK_EVERY_SECONDS = 0.1
+
+
+def check_sole_redis(**_: Any) -> list[CheckMessage]:
+    """Other checks report a store that is away or unfit, and a table that is not yet made."""
+    with suppress(DatabaseError, InterfaceError, RedisError, survey.Unfit):
+        if connection.vendor == "postgresql" and (setting := _setting_that_differs()):
+            return [
+                Error(
+                    f"Another FlowRank is running on this database, with a different Redis than "
+                    f"{setting} names here. Each would miss the scores that the other shows.",
+                    f"To add processes, give them the same {setting}. To move to this Redis, "
+                    "stop the other processes first. For a separate install, use another database.",
+                    id="redis.second_install",
+                )
+            ]
+    return []
+
+
+def _setting_that_differs() -> str | None:
+    """A row that differs may be left from a stop. So this waits for it to be renewed, or lapse."""
+    first = sole_redis.in_use()
+    while first and (used := sole_redis.in_use()) and not used.has_lapsed:
+        (info,) = survey.primaries("REDIS_URL", settings.REDIS_URL).values()
+        if used.name != sole_redis.name_of(info, settings.REDIS_URL):
+            setting = "REDIS_URL"
+        elif not settings.REGION and health.are_indexes_elsewhere():
+            setting = "INDEX_REDIS_URL"
+        else:
+            break
+        if used.renewed_at != first.renewed_at and used.name == first.name:
+            return setting
+        first = used
+        time.sleep(LOOK_EVERY_SECONDS)
+    return None
