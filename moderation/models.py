@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models.functions import Now
 
-from boards.models import ApiKey, Game, Mode, Player, Season
+from boards.models import ApiKey, Game, Mode, Player, Season, WithheldGrant
 from boards.models.conventions import append_only, reference
 from scoring.models import Event
 
@@ -88,7 +88,7 @@ class Report(models.Model):
 
 
 class TopReview(models.Model):
-    """A would-be winner of a season, who is put before a moderator once."""
+    """A would-be winner of a season, who is put before a moderator."""
 
     case = models.ForeignKey(Case, models.CASCADE, related_name="top_reviews")
     season = models.ForeignKey(Season, models.CASCADE, related_name="+", db_index=False)
@@ -98,6 +98,21 @@ class TopReview(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["season", "player"], name="reviewed_once")]
+
+
+class Withholding(models.Model):
+    """A case for which a grant waits. A team's grant waits for the cases of its members."""
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="withholdings")
+    grant = models.ForeignKey(WithheldGrant, models.CASCADE, related_name="withholdings")
+    since = models.DateTimeField()
+
+
+class LastDecisionTakenIn(models.Model):
+    """A sealed season reflects the decisions up to this one, and later ones with `correctFinal`."""
+
+    season = models.OneToOneField(Season, models.CASCADE, primary_key=True, related_name="+")
+    decision_id = models.BigIntegerField()
 
 
 class Note(models.Model):

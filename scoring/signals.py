@@ -25,3 +25,20 @@ finalizing = Signal()
 
 # Old events of `players` are about to be dropped. A receiver returns the row IDs of any to keep.
 pruning = Signal()
+
+# `season` has been sealed, so decisions leave it alone from now on.
+sealed = Signal()
+
+# A manager has asked for a revision of `season`. The receiver carries into its standings the
+# decisions that left it alone, for at most `limit` players, and returns how many players remain.
+revising = Signal()
+
+# `revision` has been written at `now`, and its grants may still be withheld.
+granting = Signal()
+
+# It is `now`, and time to release the withheld grants that have nothing left to wait for.
+releasing = Signal()
+
+# A page will show `player_ids` of the game `game_id` as winners. The receiver returns an open
+# case's ID for each who has one.
+showing_winners = Signal()

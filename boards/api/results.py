@@ -36,11 +36,15 @@ class ResultsQuery(RevisionQuery):
 
 
 class RewardsAnswer(Shape):
+    """Pay `rewards`. Those in `withheld` wait for a case. A page has `limit` of the two in all."""
+
     season_id: str
     revision: int
     checksum: str
     grant_count: int
+    withheld_count: int
     rewards: list[Grant]
+    withheld: list[Grant]
     next_cursor: str | None
 
 
@@ -85,8 +89,9 @@ class RewardsView(OneModeView):
                 period.slug,
                 revision.number,
                 revisions.overall_results(book, period, revision.number).checksum,
-                payout.grant_count,
-                payout.page(query.passed, query.limit),
+                payout.grant_count - payout.withheld_count,
+                payout.withheld_count,
+                *payout.page(query.passed, query.limit),
                 str(end) if end < payout.grant_count else None,
             )
 

@@ -4,15 +4,15 @@ So finalizing costs the same whether a tier rewards three players or half of fif
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from boards import names
-from boards.models import FinalAward, Revision, RevisionChange, Season
+from boards.models import FinalAward, Revision, RevisionChange, Season, WithheldGrant, WithheldState
 from boards.ranking.ordering import Ranking
 from boards.results import grant_ids, tied_tiers
 from boards.results.grant_ids import Winner
@@ -53,6 +53,21 @@ class Grant(Shape, omit_defaults=True):
     rank: int
     reward: dict[str, Any]
     team_id: str | None = None  # The winner, on the teams' board.
+
+
+class GrantPage(NamedTuple):
+    payable: list[Grant]
+    withheld: list[Grant]
+
+
+class Place(NamedTuple):
+    """A player's or team's entry on one final board, and the tier that it wins, if any."""
+
+    player: int
+    board: int
+    scope: str
+    tier: str | None
+    rank: int
 
 
 # By scope: its board's row ID and player count.
@@ -127,10 +142,43 @@ class Payout:
     def grant_count(self) -> int:
         return int(sql("grant_count", revision=self.revision.id)[0][0])
 
-    def page(self, offset: int, limit: int) -> list[Grant]:
+    @cached_property
+    def withheld_count(self) -> int:
+        """How many of `grant_count` have not been released."""
+        rows = WithheldGrant.objects.filter(revision=self.revision)
+        return rows.exclude(state=WithheldState.RELEASED).count()
+
+    def page(self, offset: int, limit: int) -> GrantPage:
+        """Both lists are counted together, so a release moves no grant to another page."""
+        page = GrantPage([], [])
+        for grant, state in self._with_states(offset, limit):
+            is_payable = state in (None, WithheldState.RELEASED)
+            (page.payable if is_payable else page.withheld).append(grant)
+        return page
+
+    def never_withheld(self, offset: int, limit: int) -> list[Grant]:
+        return [grant for grant, state in self._with_states(offset, limit) if state is None]
+
+    def released(self, withheld_ids: Sequence[int]) -> list[Grant]:
+        rows = WithheldGrant.objects.filter(id__in=withheld_ids).order_by("id")
+        return [self.of_withheld(row) for row in rows.select_related("board", "player")]
+
+    def of_withheld(self, row: WithheldGrant) -> Grant:
+        return self.grant(row.tier, row.board.scope, row.rank, Winner.of(row.player))
+
+    def places_of(self, players: Collection[int]) -> list[Place]:
+        revision = self.revision
+        named = {"revision": revision.id, "number": revision.number, "season": revision.season_id}
+        rows = sql("places_of", **named, players=as_json(list(players))) if players else []
+        return list(map(Place._make, rows))
+
+    def _with_states(self, offset: int, limit: int) -> list[tuple[Grant, str | None]]:
         named = {"revision": self.revision.id, "number": self.revision.number}
         rows = sql("grants", **named, first=offset + 1, last=offset + limit)
-        return [self.grant(tier, scope, rank, Winner(*who)) for tier, scope, rank, *who in rows]
+        return [
+            (self.grant(tier, scope, rank, Winner(*who)), state)
+            for state, tier, scope, rank, *who in rows
+        ]
 
     def grant(self, tier_id: str, scope: str, rank: int, winner: Winner) -> Grant:
         mode = self._season.mode
@@ -153,24 +201,35 @@ class Payout:
 def granted_and_revoked(
     revision: Revision, changes: Sequence[RevisionChange]
 ) -> tuple[list[Grant], list[Grant]]:
-    """What some of a revision's changes mean for rewards."""
+    """What some of a revision's changes mean for rewards.
+
+    A withheld grant is not yet granted, and one that was never released is not revoked.
+    """
     now = Payout(revision)
     before = Payout(Revision.objects.get(season=revision.season, number=revision.number - 1))
+    withheld = WithheldGrant.objects.filter(player__in={change.player_id for change in changes})
+    not_granted, not_revoked = (
+        set(rows.values_list("player_id", "board_id"))
+        for rows in (
+            withheld.filter(revision=revision),
+            withheld.filter(revision=before.revision, state=WithheldState.REPLACED),
+        )
+    )
     granted, revoked = [], []
     for change in changes:
         who = Winner.of(change.player)
-        scope = change.board.scope
+        scope, entry = change.board.scope, (change.player_id, change.board_id)
         if change.tier == change.previous_tier:
             continue
-        if change.tier and change.rank:
+        if change.tier and change.rank and entry not in not_granted:
             granted.append(now.grant(change.tier, scope, change.rank, who))
-        if change.previous_tier and change.previous_rank:
+        if change.previous_tier and change.previous_rank and entry not in not_revoked:
             revoked.append(before.grant(change.previous_tier, scope, change.previous_rank, who))
     return granted, revoked
 
 
 def of_player(game_id: int, player_id: str, offset: int, limit: int) -> list[Grant]:
-    """Their grants under each season's latest revision, the most recently finalized first."""
+    """Their payable grants in each season's latest revision, the most recently finalized first."""
     rows = sql("of_player", game=game_id, player=player_id, offset=offset, limit=limit)
     found = Revision.objects.select_related("season__mode__game")
     revisions = found.in_bulk([row[0] for row in rows])

@@ -21,8 +21,10 @@ SELECT coalesce(max(last_grant), 0) FROM boards_finalaward WHERE revision_id = %
 
 -- name: grants
 -- In: revision, number (the revision's), first and last (numbers of grants).
--- Out: tier, scope, rank, and the fields of `Winner`.
-SELECT tier, (SELECT scope FROM boards_board WHERE id = award.board_id), entry.rank, player_id,
+-- Out: its state if it has been withheld, tier, scope, rank, and the fields of `Winner`.
+SELECT (SELECT state FROM boards_withheldgrant
+        WHERE revision_id = %(revision)s AND player_id = entry.player_id AND board_id = award.board_id),
+       tier, (SELECT scope FROM boards_board WHERE id = award.board_id), entry.rank, player_id,
        external_id, winner_hash
 FROM (
     SELECT *, last_grant - last_place AS shift FROM boards_finalaward
@@ -61,5 +63,29 @@ CROSS JOIN LATERAL (
       AND entry.place BETWEEN first_place AND last_place
     LIMIT 1
 ) AS award
+WHERE NOT EXISTS (
+    SELECT FROM boards_withheldgrant
+    WHERE revision_id = revision.id AND player_id = winner.id AND board_id = board.id
+      AND state <> 'released'
+)
 ORDER BY revision.id DESC, board.id
 OFFSET %(offset)s LIMIT %(limit)s
+
+-- name: places_of
+-- In: revision, number (the revision's), season, players (a JSON list of row IDs).
+-- Out: the fields of `Place`.
+SELECT entry.player_id, board.id, board.scope,
+       (SELECT tier FROM boards_finalaward
+        WHERE board_id = board.id AND revision_id + 0 = %(revision)s
+          AND entry.place BETWEEN first_place AND last_place),
+       coalesce(entry.shared_rank, entry.place)
+FROM json_array_elements_text(%(players)s::json) AS player
+CROSS JOIN LATERAL (
+    SELECT * FROM boards_finalentry
+    WHERE player_id = player::bigint AND revision + 0 = %(number)s
+      AND board_id BETWEEN (SELECT min(id + 0) FROM boards_board WHERE season_id = %(season)s)
+                       AND (SELECT max(id + 0) FROM boards_board WHERE season_id = %(season)s)
+    OFFSET 0
+) AS entry
+JOIN boards_board AS board ON board.id = entry.board_id AND board.season_id = %(season)s
+ORDER BY board.id, entry.place

@@ -47,6 +47,7 @@ def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, A
         context["cases"] = open_cases(request)
     if may("boards.view_season"):
         context["to_finalize"] = _first_few(attention.seasons_to_finalize(request))
+        context["to_revise"] = _first_few(attention.seasons_to_revise(request))
     if may("scoring.view_webhook"):
         context["troubled"] = _first_few(attention.troubled_webhooks(request))
     return context

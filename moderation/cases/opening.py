@@ -6,11 +6,13 @@ from datetime import datetime
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import F
+from django.db.models import F, Q
 
+from boards.models import WithheldGrant
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.stores.postgres import Statements, as_json
-from moderation.models import Case, CaseState, Hold, Report, TopReview
+from moderation.cases import withholding
+from moderation.models import Case, CaseState, Hold, Report, TopReview, Withholding
 from scoring import signals
 
 sql = Statements(__file__)
@@ -35,17 +37,32 @@ def settle(case_ids: Collection[int], now: datetime, *, leave_reported: bool = F
     With `leave_reported`, a case that also has a report or a would-be winner stays open.
     """
     sql("settle", cases=as_json(sorted(case_ids)), now=now, leave_reported=leave_reported)
+    withholding.update_after_commit(case_ids)
 
 
 def reopen(case_ids: Collection[int]) -> None:
     """If the player has another case open in that mode by now, the reasons move to that one."""
+    if not case_ids:
+        return
     reopened = _reopen_where_none_is_open(case_ids)
+    changed = set(case_ids)
     for case in Case.objects.filter(id__in=set(case_ids) - reopened, state=CaseState.CLOSED):
         if case.mode_id is not None:
             (open_id,) = open_cases(case.game_id, case.mode_id, [case.player_id]).values()
-            for reasons in (Hold, Report, TopReview):
+            for reasons in (Hold, Report, TopReview, Withholding):
                 reasons.objects.filter(case=case).update(case_id=open_id)
             Case.objects.filter(id=case.id).update(version=F("version") + 1)
+            changed.add(open_id)
+    withholding.update_after_commit(changed)
+
+
+def reopen_for_prizes(mode_id: int, players: Collection[int], case_ids: Collection[int]) -> None:
+    """After undoing decisions that were taken in these cases: the prizes need a decision again."""
+    closed = Case.objects.filter(state=CaseState.CLOSED, player_id__in=players, mode_id=mode_id)
+    would_win = Q(top_reviews__season__is_sealed=False)
+    has_won = Q(id__in=case_ids, withholdings__grant__state__in=WithheldGrant.PENDING)
+    reopen(set(closed.filter(would_win | has_won).values_list("id", flat=True)))
+    withholding.update_after_commit(case_ids)
 
 
 def _reopen_where_none_is_open(case_ids: Collection[int]) -> set[int]:

@@ -8,7 +8,7 @@ from boards.ranking.ordering import player_id_in
 from boards.rules.definition import MAX_REVIEW_TOP
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.stores.postgres import Statements, as_json
-from moderation.cases.opening import open_cases
+from moderation.cases.opening import open_cases, reopen
 from moderation.models import Case, CaseState, TopReview
 from scoring.indexing import outbox, what_if
 
@@ -28,11 +28,10 @@ def on_reviewing(season: Season, **_: Any) -> None:
     top = zip(rows, book.ordering.ranks([member for _, member in rows]), strict=True)
     locks.become_writer(season.mode_id)  # Only now, since a large board with no index is slow.
     seen = set(TopReview.objects.filter(season=season).values_list("player_id", flat=True))
-    ranks = {
-        player: rank
-        for (player, _), rank in top
-        if rank <= schedule.review_top and player not in seen
-    }
+    winners = {player: rank for (player, _), rank in top if rank <= schedule.review_top}
+    returned = sql("closed_before_a_ban_ended", season=season.id, players=as_json(list(winners)))
+    reopen([case_id for (case_id,) in returned])
+    ranks = {player: rank for player, rank in winners.items() if player not in seen}
     cases = open_cases(season.mode.game_id, season.mode_id, ranks)
     TopReview.objects.bulk_create(
         TopReview(case_id=cases[player], season=season, player_id=player, rank=rank)

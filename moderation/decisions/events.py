@@ -151,6 +151,9 @@ def undo(
         opening.reopen(
             set(Hold.objects.filter(event_id__in=held_again).values_list("case_id", flat=True))
         )
+    opening.reopen_for_prizes(
+        mode_id, {each.player for each in drafts}, {each.case for each in drafts}
+    )
     correction.restore(mode_id, restored)
     statuses.set_outcomes(replacements)
     _recount(ruling, correction, [event for _, event in undone], drafts)

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from django.http import HttpRequest
 
 from boards.admin.kit import staff
-from boards.models import Season
+from boards.models import Season, WithheldGrant, WithheldState
 from boards.rules.rulebook import REVIEW
 from scoring.models import Delivery, DeliveryState, Drift, FinalizeRequest, KafkaGap, Webhook
 
@@ -34,6 +34,14 @@ def seasons_to_finalize(request: HttpRequest) -> QuerySet[Season]:
     waiting = Season.objects.filter(~Exists(asked), state=REVIEW, next_step_at=None)
     seasons = staff.visible(request, waiting, "mode__game")
     return seasons.select_related("mode__game").order_by("state_since", "id")
+
+
+def seasons_to_revise(request: HttpRequest) -> QuerySet[Season]:
+    """Those that withhold a grant whose case was upheld."""
+    upheld = WithheldGrant.objects.filter(state=WithheldState.UPHELD).values("season_id")
+    asked = FinalizeRequest.objects.filter(season=OuterRef("pk"))
+    waiting = Season.objects.filter(~Exists(asked), id__in=upheld)
+    return staff.visible(request, waiting, "mode__game").select_related("mode__game").order_by("id")
 
 
 def with_health(webhooks: QuerySet[Webhook]) -> QuerySet[Webhook]:

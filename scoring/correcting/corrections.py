@@ -5,6 +5,7 @@ a season, and can be previewed by rolling it back.
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -160,21 +161,22 @@ class Correction:
         return sql("sealed_boards", mode=mode_id, player=player, event=event, teams=teams)
 
     def owe_revisions(self, actor: audit.Actor, reason: str) -> None:
-        changed = {
-            each.season.id
-            for _, each in self.changes
-            if each.season.is_sealed and _changes_a_result(each)
-        }
-        for season_id in changed:
+        changed = defaultdict(set)
+        for _, each in self.changes:
+            if each.season.is_sealed and _changes_a_result(each):
+                changed[each.season.id or 0].add(each.player)
+        for season_id, players in changed.items():
             request = {"actor": actor, "reason": reason}
-            FinalizeRequest.objects.get_or_create(season_id=season_id or 0, defaults=request)
+            owed, _ = FinalizeRequest.objects.get_or_create(season_id=season_id, defaults=request)
+            owed.corrected_players = sorted(players.union(owed.corrected_players))
+            owed.save(update_fields=["corrected_players"])
 
 
 def _claim_for_revision(book: Rulebook, season: Period) -> None:
     named = f"{book}:{season.slug}"
-    drift.refuse_revision_while_damaged(season.id or 0, named)
     if not locks.keep_job_out(locks.Job.FINALIZE, season.id or 0):
         raise Problem("state_conflict", f"{named} is being finalized. Try again soon.")
+    drift.refuse_revision_while_damaged(season.id or 0, named)
 
 
 def _changes_a_result(change: Change) -> bool:

@@ -65,6 +65,10 @@ class FinalizeRequest(models.Model):
     reason = models.TextField(blank=True)
     # Otherwise a later revision keeps the reward tiers of the one before.
     use_current_rewards = models.BooleanField(default=False)
+    # A manager asked for it, so it takes in the decisions that have left the season alone.
+    takes_decisions = models.BooleanField(db_default=False)
+    # Whose standings decisions have changed since the last revision. All others must match it.
+    corrected_players = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     requested_at = models.DateTimeField(db_default=Now())
     # Put off after a failure.
     due_at = models.DateTimeField(db_default=EPOCH)

@@ -15,7 +15,8 @@ from boards.results.rewards import Payout
 from boards.rules.rulebook import OPEN, Period, Rulebook
 from scoring.webhooks import messages
 
-GRANTS_PER_MESSAGE = 500
+# A page is stored as one message, and sent in as many as its bytes need.
+GRANTS_PER_PAGE = 500
 
 
 def state_changed(book: Rulebook, season: Season, now: datetime) -> None:
@@ -24,9 +25,18 @@ def state_changed(book: Rulebook, season: Season, now: datetime) -> None:
 
 
 def rewards_granted(book: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
-    offsets = range(0, Payout(revision).grant_count, GRANTS_PER_MESSAGE)
+    offsets = range(0, Payout(revision).grant_count, GRANTS_PER_PAGE)
     pages = [{"revision": revision.id, "offset": offset} for offset in offsets]
     _announce(book, season, "rewards.granted", pages, now)
+
+
+def rewards_released(revision: Revision, withheld_ids: list[int], now: datetime) -> None:
+    firsts = range(0, len(withheld_ids), GRANTS_PER_PAGE)
+    pages = [
+        {"revision": revision.id, "released": withheld_ids[first : first + GRANTS_PER_PAGE]}
+        for first in firsts
+    ]
+    messages.announce(revision.season.mode.game_id, "rewards.granted", pages, now)
 
 
 def revised(book: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
@@ -34,7 +44,7 @@ def revised(book: Rulebook, season: Season, revision: Revision, now: datetime) -
     about = _about(book, season) | {"reason": summary.reason, "changeCount": summary.change_count}
     _announce(book, season, "season.revised", [about], now)
     change_ids = _reward_changes(revision).values_list("id", flat=True).iterator()
-    firsts = islice(change_ids, 0, None, GRANTS_PER_MESSAGE)
+    firsts = islice(change_ids, 0, None, GRANTS_PER_PAGE)
     pages = [{"revision": revision.id, "firstChange": first} for first in firsts]
     _announce(book, season, "rewards.revised", pages, now)
 
@@ -81,18 +91,23 @@ def _expanding(
         found = Revision.objects.select_related("season__mode__game").filter(id=stored["revision"])
         if (revision := found.first()) is None:
             return None
-        return _names(revision.season) | {"revision": revision.number} | fill(revision, stored)
+        lists = fill(revision, stored)
+        if not any(lists.values()):  # All of them were withheld.
+            return None
+        return _names(revision.season) | {"revision": revision.number} | lists
 
     return expand
 
 
 def _grants(revision: Revision, stored: dict[str, Any]) -> dict[str, Any]:
-    return {"grants": Payout(revision).page(stored["offset"], GRANTS_PER_MESSAGE)}
+    if "released" in stored:
+        return {"grants": Payout(revision).released(stored["released"])}
+    return {"grants": Payout(revision).never_withheld(stored["offset"], GRANTS_PER_PAGE)}
 
 
 def _changed_grants(revision: Revision, stored: dict[str, Any]) -> dict[str, Any]:
     page = _reward_changes(revision).filter(id__gte=stored["firstChange"])
-    changes = list(page.select_related("board", "player")[:GRANTS_PER_MESSAGE])
+    changes = list(page.select_related("board", "player")[:GRANTS_PER_PAGE])
     granted, revoked = rewards.granted_and_revoked(revision, changes)
     return {"granted": granted, "revoked": revoked}
 

@@ -23,9 +23,11 @@ from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook
 from boards.rules.seasons import own_mode
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import in_one_round_trip, is_outage
+from scoring import signals
 from scoring.indexing import outbox
 from scoring.models import FinalizeRequest
 from scoring.seasons import announcements, changes, lifecycle, review
+from scoring.verifying.jobs import DamagedResults, SeasonJob
 
 log = logging.getLogger(__name__)
 sql = in_sql.by_ranking(__file__)
@@ -33,6 +35,7 @@ sql = in_sql.by_ranking(__file__)
 # Seasons with more entries than this are finalized apart, so that small ones never wait for them.
 LARGE_ENTRY_COUNT = 50_000
 WAIT_FOR_PEOPLE = timedelta(seconds=2)
+WAIT_FOR_A_BACKUP = timedelta(minutes=1)
 BOARDS_AT_ONCE = 500
 
 
@@ -47,6 +50,9 @@ def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
             finalize(season_id, clock)
         except Problem as withdrawn:
             log.info("Season %s was not finalized: %s", season_id, withdrawn)
+        except DamagedResults as damage:
+            log.warning("%s", damage)
+            FinalizeRequest.objects.filter(pk=season_id).update(due_at=clock() + WAIT_FOR_A_BACKUP)
         except Exception as error:
             if is_outage(error):
                 raise
@@ -67,8 +73,14 @@ def finalize(season_id: int, clock: Callable[[], datetime]) -> None:
             if review.obstacles(request.season):  # A person is slower than a worker.
                 requests.update(due_at=clock() + WAIT_FOR_PEOPLE)
             return
+        season = request.season
+        if season.state in FINAL:
+            # Before any more decisions are taken in, since those build on the standings.
+            if not SeasonJob(audit.SCHEDULE, season).make_sound():
+                return
+            if request.takes_decisions:
+                signals.revising.send(None, season=season, limit=None)
         with transaction.atomic():
-            season = request.season
             book = Rulebook(season.mode, [])
             sql[book.rules.ranking]("make_room_to_sort")
             boards = _copy_boards(book, season)
@@ -133,7 +145,9 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
     mode = own_mode(request.season.mode_id)
     book = Rulebook(mode, [])
     season = mode.seasons.filter(id=request.season_id, state__in=[REVIEW, *FINAL]).first()
-    withdrawn = not FinalizeRequest.objects.filter(season_id=request.season_id).delete()[0]
+    # If a manager has joined the request meanwhile, it is carried out again, with their decisions.
+    same = FinalizeRequest.objects.filter(pk=request.pk, takes_decisions=request.takes_decisions)
+    withdrawn = not same.delete()[0]
     if season is None or withdrawn:
         raise Problem("state_conflict", "The season was changed while it was being finalized.")
     season.revision = revision.number
@@ -153,6 +167,7 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
             revision=revision.number,
         )
         announcements.revised(book, season, revision, now)
+    signals.granting.send(None, revision=revision, now=now)
     if revision.number > 1 and not Period.of(season).is_indexed:  # It is read from the revision.
         outbox.raise_versions(list(season.boards.values_list("id", flat=True)))
     lifecycle.catch_up(book, season, now)

@@ -3,13 +3,14 @@
 from django.db import transaction
 from django.db.models import F, QuerySet
 
-from boards import locks
+from boards import audit, locks
 from boards.models import Season
 from boards.rules.rulebook import REVIEW, Rulebook
 from boards.rules.seasons import announce_revision, own_mode
 from leaderboard_site.stores.postgres import Statements
 from scoring import signals
 from scoring.correcting import verdicts
+from scoring.verifying.jobs import SeasonJob
 
 sql = Statements(__file__)
 
@@ -54,11 +55,16 @@ def unapplied_count(season: Season, limit: int) -> int:
 
 
 def seal(season: Season) -> bool:
-    """Fix the standings if nothing is left to wait for. A later decision passes the season by."""
+    """Verify the standings and fix them, if nothing is left to wait for.
+
+    A later decision leaves the season alone.
+    """
     if season.is_sealed:
         return True
     review(season.id)
     if not _is_ready(season):  # Asked first without the lock, which would hold up live scores.
+        return False
+    if not SeasonJob(audit.SCHEDULE, season).make_sound():
         return False
     with transaction.atomic():
         if not locks.try_own_mode(season.mode_id):
@@ -70,6 +76,7 @@ def seal(season: Season) -> bool:
         if not (_is_ready(season) and ready.update(is_sealed=True)):
             return False
         announce_revision(season.mode_id)
+        signals.sealed.send(None, season=season)
     return True
 
 

@@ -6,7 +6,7 @@ from boards import locks
 from boards.locks import Job
 from boards.restores import unless_holding
 from leaderboard_site.celery import BACKGROUND, wake_up
-from scoring import deletion
+from scoring import deletion, signals
 from scoring.leagues import rollover
 from scoring.seasons import finalize as finalizing
 from scoring.seasons import lifecycle, review
@@ -49,6 +49,13 @@ def finalize(lane: int) -> None:
     with locks.try_job(Job.FINALIZE_LANE, lane) as locked:
         if locked:
             finalizing.finalize_requested(_now, large=lane == LARGE)
+
+
+@wake_up(BACKGROUND, every_seconds=5)
+@unless_holding
+def release_grants() -> None:
+    """A decision releases its own at once. This finds those that have waited long enough."""
+    signals.releasing.send(None, now=_now())
 
 
 @wake_up(BACKGROUND)

@@ -82,7 +82,10 @@ def request_revision(
     *,
     use_current_rewards: bool = False,
 ) -> Season:
-    """Have a final season finalized again. The same request, while that is under way, joins it."""
+    """Have a final season finalized again, with the decisions that have been made since.
+
+    The same request, while that is under way, joins it.
+    """
     reason = names.reason(reason, required=True)
     restores.refuse_during_hold("No season is revised")
     _, season = _owned_season(mode_id, slug, now)
@@ -96,6 +99,7 @@ def request_revision(
         raise Problem(
             "state_conflict", f"Another revision of {slug} is under way. Ask again after it."
         )
+    FinalizeRequest.objects.filter(season=season).update(takes_decisions=True)
     return season
 
 

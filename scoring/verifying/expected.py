@@ -2,7 +2,8 @@
 
 A season that is not sealed follows from its valid events, by `recount`. A final one does not follow
 later decisions and bans, so it is held to its latest results, which are checksummed. Until then a
-team is held to its roster.
+team is held to its roster. While a revision is owed, the players whom a decision has just recounted
+differ from those results on purpose: they keep their scores, and their teams are added up again.
 """
 
 from collections import defaultdict
@@ -28,7 +29,7 @@ sql = Statements(__file__)
 
 
 class Unsettled(Exception):
-    """The season is being finalized, so neither its events nor its results say what is right."""
+    """The season is sealed and has no results yet, so nothing says what is right."""
 
 
 class _Home(NamedTuple):
@@ -72,8 +73,7 @@ class Expected(Ledger):
     ) -> None:
         """`short_scopes` are the boards that have fewer standings than they count players."""
         row = Season.objects.select_related("mode__game").get(id=season_id)
-        is_owed = row.is_sealed and FinalizeRequest.objects.filter(season=row).exists()
-        if is_owed or (row.is_sealed and row.state not in FINAL):
+        if row.is_sealed and row.state not in FINAL:
             raise Unsettled
         self.season = season = Period.of(row)
         self._own: dict[int, _Sheet] = {}
@@ -86,10 +86,13 @@ class Expected(Ledger):
         for player in players:
             self.sheet(player, season.slug).group = groups.get(player)
         if season.is_sealed:
-            self._take_results(row.revision)
+            owed = FinalizeRequest.objects.filter(season=row, corrected_players__overlap=[*players])
+            corrected = set(owed.values_list("corrected_players", flat=True).first() or ())
+            self._take_results(row.revision, self.people.keys() - corrected)
+            self._add_up_teams(self.people.keys() & corrected)
         else:
             self._recount(may_reject=as_writer)
-            self._add_up_teams()
+            self._add_up_teams(players)
             if season.ends_at is not None and season.ends_at <= self.now:
                 self._keep_homes(short_scopes)
 
@@ -136,12 +139,11 @@ class Expected(Ledger):
                 except ScoreOverflow:  # No standing equals such a total.
                     self.sheet(player, self.season.slug).tallies.clear()
 
-    def _add_up_teams(self) -> None:
-        named = teams.among(self.book, self.people)
+    def _add_up_teams(self, players: Collection[int]) -> None:
+        named = teams.among(self.book, {player: self.people[player] for player in players})
         tallies = teams.from_rosters(self.book, self.season, named.values())
         for team, tally in zip(named, tallies, strict=True):
-            if tally:
-                self.sheet(team, self.season.slug).tallies[names.TEAMS] = tally
+            self.sheet(team, self.season.slug).tallies = {names.TEAMS: tally} if tally else {}
 
     def _keep_homes(self, short_scopes: Collection[str]) -> None:
         """Country boards may have been off at the end, so only its count can say one is short."""
@@ -152,13 +154,13 @@ class Expected(Ledger):
                 is_due = mirror in stored or mirror in short_scopes
                 sheet.home = _Home(kept.country, [mirror] if is_due else [])
 
-    def _take_results(self, revision: int) -> None:
+    def _take_results(self, revision: int, players: Collection[int]) -> None:
         entries = defaultdict(list)
         for player, *entry in sql(
-            "results", season=self.season.id, revision=revision, players=as_json(list(self.people))
+            "results", season=self.season.id, revision=revision, players=as_json(list(players))
         ):
             entries[player].append(entry)
-        for player in self.people:
+        for player in players:
             sheet = self.sheet(player, self.season.slug)
             sheet.tallies.clear()
             sheet.home = _Home(None, [])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from django.db import transaction
+from django.db.models import F
 
 from boards import audit, locks, names
 from boards.locks import Job
@@ -26,6 +27,10 @@ ATTEMPTS = 3
 POLL_SECONDS = 0.05
 WAITING = "Waiting for another worker"
 UNSETTLED = "it is being finalized, so its standings were passed over. Try again when it is final."
+
+
+class DamagedResults(Exception):
+    """The latest results fail their checksum, so nothing says what the standings should be."""
 
 
 class SeasonJob:
@@ -69,6 +74,31 @@ class SeasonJob:
         if self._drifted(DriftKind.STANDING):
             self._recount()
         self._rebuild_all(asked=False, job=UpkeepJob.REPAIR)
+
+    def make_sound(self) -> bool:
+        """Verify the standings that are about to become results, and repair any damage.
+
+        False if another worker is recounting them.
+        """
+        season = self._season
+        with locks.try_job(Job.RECOUNT, season.id) as locked:
+            if not locked:
+                return False
+            if season.is_sealed:
+                results.check_latest(season, self.findings)
+                if self.findings.counts:
+                    drift.record_all(season, self.findings)
+                    detail = "its latest results fail their checksum. Restore them from a backup."
+                    raise DamagedResults(f"{season} cannot be revised: {detail}")
+            standings.check(season, self.findings, self._progress)
+            drift.record_all(season, self.findings)
+            if self._drifted(DriftKind.STANDING):
+                # The damage may have hidden a would-be winner from the moderators.
+                Season.objects.filter(id=season.id).update(change_count=F("change_count") + 1)
+                self.findings = Findings()
+                self._mend_standings()
+                self._rebuild_all(asked=False, job=UpkeepJob.REPAIR)
+        return True
 
     def check_indexes(self, *, patiently: bool = True) -> None:
         """Unless `patiently`, an index that is lost or being rebuilt is left to its repair."""

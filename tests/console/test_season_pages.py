@@ -5,12 +5,13 @@ from unittest import mock
 import pytest
 from django.db import connection
 
-from boards.models import AuditEntry, Mode, Standing
+from boards.models import AuditEntry, Mode
 from boards.results import export
 from leaderboard_site.stores import redis
-from scoring import tasks
 from scoring.admin.seasons import forecast
 from tests.console.staff import Page, grant, mode_row, rows_of
+from tests.moderation.calls import report
+from tests.support.moderating import decide
 from tests.support.seasons import SEASON, end_season, start_season, state_of
 from tests.support.stores import as_if_large, index_keys
 from tests.support.waiting import eventually
@@ -82,17 +83,10 @@ def test_archived_results_page_browse_and_export(manager, game, season):
                 assert manager.get(season + path, params={name: odd}).status_code in (200, 404)
 
 
-@pytest.fixture
-def unchecked(season, workers, no_patrol):
-    """A repair that an early read asked for would also find a standing removed by hand."""
-    with workers.paused(tasks.repair):
-        yield
-
-
-def test_revision_makes_the_changes_that_were_shown(manager, game, season, unchecked):
+def test_revision_makes_the_changes_that_were_shown(manager, game, season):
     end_season(game)
     grant(manager.user, "revise_season")
-    Standing.objects.filter(season=mode_row(game).seasons.get(), player__external_id="p1").delete()
+    decide(game, "invalidate", eventId="e1")
     wider = [TIERS[0] | {"toRank": 2}, TIERS[1]]
     game.put("modes/solo", {"schedules": [{"every": "manual", "rewards": wider}]})
     revise = f"{season}revise/?tiers=current"
@@ -116,6 +110,33 @@ def test_revision_makes_the_changes_that_were_shown(manager, game, season, unche
     assert "p1" in rows_of(manager.read(f"{season}results/", revision=1))[0]
     exported = manager.read(f"boards/board/{game.id}:solo:S7/export/", format="csv", revision=1)
     assert ',"p1",' in exported
+
+
+def test_upheld_case_leads_from_home_to_the_revision_that_moves_the_prize(manager, game, season):
+    grant(manager.user, "revise_season")
+    assert report(game, "p1").status_code == 201
+    end_season(game, until="review")
+    marked = [
+        row for row in rows_of(manager.read(f"{season}finalize/"), "winners") if "case" in row
+    ]
+    assert marked == ["1 p1 Open case: will be withheld 99.0"]
+    end_season(game)
+    rewards, revise = f"{season}results/rewards/", f"{season}revise/"
+    (withheld,) = rows_of(manager.read(rewards), "withheld")
+    assert re.fullmatch(r"p1 grant_\w+ gold global 1 case \d+", withheld)
+    assert "1 reward is withheld until" in manager.read(season)
+    assert revise not in manager.read("") + manager.read(season)
+
+    decide(game, "ban", playerId="p1")
+    assert revise in manager.read("")
+    assert revise in manager.read(season)
+    opened = manager.read(revise)
+    assert rows_of(opened, "changes")[0] == "p2 global 2 → 1 98.0 rest → gold"
+    assert game.top("solo:S7", limit=1)["entries"][0]["playerId"] == "p1"  # It only showed it.
+    manager.post_form(revise, **Page(opened).values | {"confirm": "S7", "reason": "Upheld"})
+    eventually(lambda: manager.get(f"{season}progress/").headers.get("location"))
+    assert rows_of(manager.read(rewards), "grants")[0].startswith("p2 ")
+    assert revise not in manager.read("") + manager.read(season)
 
 
 def test_export_streams_and_lets_go_when_the_client_leaves(manager, game, season):

@@ -167,7 +167,7 @@ def test_export_holds_all_that_is_theirs_and_does_not_name_reporters(game, mark)
     assert (exported["name"], exported["friendIds"]) == (f"{mark} name", ["ava"])
     assert [each["metadata"] for each in exported["events"]] == [{"device": mark}] * 4
     assert {each["score"] for each in exported["standings"] + exported["finalResults"]} == {55}
-    assert (len(exported["rewards"]), len(exported["reportsMade"])) == (1, 1)
+    assert (len(exported["rewards"]), len(exported["reportsMade"])) == (0, 1)  # It is withheld.
     assert [each["reporterId"] for case in exported["cases"] for each in case["reports"]] == [
         None
     ] * 2

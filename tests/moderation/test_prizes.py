@@ -1,5 +1,6 @@
 """Which cases a season's prizes put first, and how its would-be winners are found."""
 
+from datetime import UTC, datetime, timedelta
 from unittest import mock
 
 import pytest
@@ -8,9 +9,9 @@ from moderation.cases import top_review, triage
 from moderation.models import Case
 from scoring.indexing import what_if
 from tests.moderation.calls import report
-from tests.support.client import body_of
-from tests.support.moderating import decide, open_cases
-from tests.support.seasons import SEASON, end_season, start_season
+from tests.support.client import body_of, problem_of
+from tests.support.moderating import decide, open_cases, undo
+from tests.support.seasons import SEASON, end_season, start_season, transition
 from tests.support.waiting import eventually
 
 
@@ -77,3 +78,49 @@ def test_top_is_taken_from_the_index_if_the_standings_bear_it_out(game, is_index
         end_season(game, until="review")
         eventually(lambda: sorted(each["playerId"] for each in open_cases(game)) == ["b", "c"])
     assert scan.called != is_index_sound
+
+
+def unban(game):
+    decide(game, "ban", playerId="ava")
+    decide(game, "unban", playerId="ava")
+
+
+def let_a_ban_end(game):
+    until = datetime.now(UTC) + timedelta(seconds=1)
+    decide(game, "ban", playerId="ava", until=until.isoformat())
+
+
+def undo_a_ban(game):
+    undo(game, decide(game, "ban", playerId="ava"))
+
+
+def undo_an_invalidation(game):
+    undo(game, decide(game, "invalidate", eventId="best"))
+
+
+def undo_an_invalidation_that_moved_no_rank(game):
+    undo(game, decide(game, "invalidate", eventId="worst"))
+
+
+@pytest.mark.parametrize(
+    "come_back",
+    [
+        unban,
+        let_a_ban_end,
+        undo_a_ban,
+        undo_an_invalidation,
+        undo_an_invalidation_that_moved_no_rank,
+    ],
+)
+def test_would_be_winner_who_comes_back_is_reviewed_again(game, come_back):
+    game.mode(schedules=[{"every": "manual", "reviewTop": 1}])
+    game.put(SEASON, {"startsAt": "2026-10-01T00:00:00Z"})
+    game.fill([game.event("ava", 9, eventId="best"), game.event("ava", 1, eventId="worst")])
+    end_season(game, until="review")
+    (first,) = open_cases(game)
+    come_back(game)
+    eventually(lambda: [each["caseId"] for each in open_cases(game)] == [first["caseId"]])
+    assert problem_of(transition(game, "finalized")) == (409, "state_conflict")
+    decide(game, "dismiss", caseId=first["caseId"])
+    end_season(game)
+    assert open_cases(game) == []

@@ -98,16 +98,30 @@ def _grants_keep_their_ids(game, answers):
     """In a new revision of each final season, and after one of its winners is erased."""
     stored = {path: was for path, was in answers.items() if path.endswith("/rewards")}
     assert stored
-    body_of(game.call("DELETE", "players/zoë"), 200, 202)
-    wait_until_nothing_is_owed()
+    revised = {}
     for path, was in stored.items():
         revisions = path.removesuffix("rewards") + "revisions"
-        body_of(game.call("POST", revisions, {"reason": "After the upgrade"}), 201, 202)
+        assert game.call("POST", revisions, {"reason": "After the upgrade"}).is_success
         wait_until_nothing_is_owed()
-        now = game.get(path)
-        assert now["revision"] == was["revision"] + 1
-        before, after = ([each["grantId"] for each in page["rewards"]] for page in (was, now))
-        assert after == before, path
+        revised[path] = game.get(path)
+        assert revised[path]["revision"] == was["revision"] + 1
+        # It takes in the ban of one winner, so not every prize stays where it was.
+        before, after = (_ids_by_prize(page) for page in (was, revised[path]))
+        kept = before.keys() & after.keys()
+        assert kept, path
+        assert all(after[prize] == before[prize] for prize in kept), path
+    body_of(game.call("DELETE", "players/zoë"), 200, 202)
+    wait_until_nothing_is_owed()
+    for path, was in revised.items():
+        assert [*_ids_by_prize(game.get(path)).values()] == [*_ids_by_prize(was).values()], path
+
+
+def _ids_by_prize(page):
+    """An erased winner is told from another by their rank."""
+    return {
+        (each["tierId"], each["playerId"] or each["rank"]): each["grantId"]
+        for each in page["rewards"]
+    }
 
 
 def _old_rollovers_are_rerun(game):

@@ -1,11 +1,13 @@
 """What finalizing would write, if it ran now."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 from asgiref.sync import async_to_sync
+from django.db import transaction
 
 from boards import names
 from boards.access.authentication import Caller
@@ -22,6 +24,7 @@ from boards.results import expected_awards, rewards
 from boards.results.revisions import ChangeAnswer
 from boards.rules.definition import Tier
 from boards.rules.rulebook import Period, Rulebook
+from scoring import signals
 from scoring.seasons.changes import foresee
 
 WINNERS_PER_PRIZE = 5
@@ -29,6 +32,7 @@ LEADERS_SHOWN = 10
 # Comparing sorts each board whole, and a page must not take minutes.
 MAX_ENTRIES_COMPARED = 200_000
 MAX_BOARDS_COMPARED = 250
+MAX_PLAYERS_RECOUNTED = 200
 MAX_PRIZES_SHOWN = 100  # A league has some in each of its groups.
 
 
@@ -82,6 +86,30 @@ def winners(book: Rulebook, season: Season, won: list[Prize], now: datetime) -> 
     # The reads' connections and caches belong to the server's loop, where this runs them.
     reader = staff.reader(season.mode.game)
     return async_to_sync(_winners)(book, Period.of(season), reader, won, now)
+
+
+def open_cases(book: Rulebook, groups: list[Winners]) -> dict[str, int]:
+    """By player ID, a case for each winner shown whose reward would be withheld."""
+    player_ids = {
+        entry.player_id
+        for group in groups
+        if group.prize and group.prize.award.scope != names.TEAMS
+        for entry in group.entries
+    }
+    answers = signals.showing_winners.send(None, game_id=book.game_id, player_ids=player_ids)
+    return {player_id: case_id for _, cases in answers for player_id, case_id in cases.items()}
+
+
+@contextmanager
+def decisions_taken_in(season: Season) -> Iterator[int]:
+    """Inside it, the standings are as a revision would make them. All is then rolled back.
+
+    It gives the number of players whose decisions it had no time for.
+    """
+    with transaction.atomic():
+        answers = signals.revising.send(None, season=season, limit=MAX_PLAYERS_RECOUNTED)
+        yield sum(left_out for _, left_out in answers)
+        transaction.set_rollback(True)
 
 
 def difference(

@@ -4,18 +4,19 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
+from django.db.models import Count
 from django.http import Http404, HttpRequest
 
 from boards import names
 from boards.admin.kit import staff
 from boards.admin.kit.lists import PAGE_ROWS, page_number, page_position
-from boards.models import Revision, Season
+from boards.models import Revision, Season, WithheldGrant, WithheldState
 from boards.pages import small_boards
 from boards.reads.address import Address
 from boards.reads.cuts import FromPlace
 from boards.reads.readable import readable
 from boards.results import revisions
-from boards.results.rewards import Payout
+from boards.results.rewards import Grant, Payout
 from boards.rules.rulebook import Period, Rulebook
 from leaderboard_site.http.problems import Problem
 from scoring.admin.seasons import forecast
@@ -26,6 +27,12 @@ Context = dict[str, Any]
 class _Choice(forms.Form):
     revision = forms.IntegerField(required=False, min_value=1)
     scope = forms.CharField(required=False)
+
+
+def withheld_counts(season: Season) -> dict[str, int]:
+    """How many grants of its latest revision are `waiting`, and how many `upheld`."""
+    pending = season.withheld_grants.filter(state__in=WithheldGrant.PENDING)
+    return dict(pending.values_list("state").annotate(Count("id")))
 
 
 class Results:
@@ -52,7 +59,9 @@ class Results:
             "revision": self._revision,
             "revisions": [revisions.describe(each) for each in every],
             "overall": revisions.overall_results(self._book, self._period, self._revision.number),
-            "grant_count": self._payout.grant_count,
+            "grant_count": self._payout.grant_count - self._payout.withheld_count,
+            "withheld_count": self._payout.withheld_count,
+            "withheld": withheld_counts(self._season),
         }
 
     def entries(self) -> Context:
@@ -73,9 +82,10 @@ class Results:
         }
 
     def rewards(self) -> Context:
-        grants = self._payout.page(self._offset(), PAGE_ROWS)
+        grants = self._payout.page(self._offset(), PAGE_ROWS).payable
         return {
             "prizes": forecast.fixed_prizes(self._revision),
+            "first_withheld": self._first_withheld() if not self._offset() else [],
             "page": self._numbered(grants, self._payout.grant_count),
         }
 
@@ -88,6 +98,12 @@ class Results:
             context["prizes_before"] = forecast.fixed_prizes(before)
             context["prizes"] = forecast.fixed_prizes(self._revision)
         return context
+
+    def _first_withheld(self) -> list[tuple[Grant, WithheldGrant]]:
+        rows = WithheldGrant.objects.filter(revision=self._revision).order_by("id")
+        rows = rows.exclude(state=WithheldState.RELEASED).select_related("board", "player")
+        first = rows.prefetch_related("withholdings")[:PAGE_ROWS]
+        return [(self._payout.of_withheld(row), row) for row in first]
 
     def _offset(self) -> int:
         return (page_number(self._request) - 1) * PAGE_ROWS

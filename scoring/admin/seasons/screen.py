@@ -21,7 +21,7 @@ from boards.rules.rulebook import FINAL, FINALIZED, REVIEW
 from leaderboard_site.http.problems import Problem
 from scoring.admin.seasons import forecast, steps
 from scoring.admin.seasons.forms import FinalizeForm, RevisionForm, TransitionForm
-from scoring.admin.seasons.results import Results
+from scoring.admin.seasons.results import Results, withheld_counts
 from scoring.models import FinalizeRequest, MissedSeason
 from scoring.seasons import finalize, review, tasks, transitions
 
@@ -81,6 +81,7 @@ class SeasonScreen(seasons.SeasonScreen):
             ).count(),
             "interrupted_by": steps.interrupted_by(row),
             "league": _league(season, row),
+            "withheld": withheld_counts(season),
         }
         return self.page(request, "season", str(season), **context)
 
@@ -108,6 +109,7 @@ class SeasonScreen(seasons.SeasonScreen):
         }
         try:
             context["winners"] = forecast.winners(row.book, season, prizes.first, row.now)
+            context["open_cases"] = forecast.open_cases(row.book, context["winners"])
         except Problem as problem:
             context["notice"] = problem
         return self.page(request, "season_finalize", f"Finalize {season}", **context)
@@ -140,9 +142,16 @@ class SeasonScreen(seasons.SeasonScreen):
             "use_current": use_current,
             "tiers_differ": fixed != current,
             "prizes_before": forecast.fixed_prizes(before),
-            "prizes": forecast.prizes(row.book, season, tiers),
-            "difference": forecast.difference(row.book, season, before, tiers),
         }
+        try:
+            with forecast.decisions_taken_in(season) as left_out_count:
+                context |= {
+                    "decisions_left_out": left_out_count,
+                    "prizes": forecast.prizes(row.book, season, tiers),
+                    "difference": forecast.difference(row.book, season, before, tiers),
+                }
+        except Problem as problem:
+            context["notice"] = problem
         return self.page(request, "season_revise", f"Finalize {season} again", **context)
 
     def progress(self, request: HttpRequest, pk: int) -> HttpResponse:

@@ -40,7 +40,7 @@ def test_each_transition_is_announced_once_and_in_order(game, receiver):
 
 
 def test_rewards_and_their_revision_arrive_in_pages(game, receiver, monkeypatch):
-    monkeypatch.setattr(announcements, "GRANTS_PER_MESSAGE", 2)
+    monkeypatch.setattr(announcements, "GRANTS_PER_PAGE", 2)
     start_season(game, [{"id": "gold", "toRank": 1}, {"id": "silver", "toRank": 5}])
     game.fill([game.event(f"p{n}", -n) for n in range(1, 9)])
     end_season(game)

@@ -3,9 +3,10 @@
 import pytest
 from django.db import connection, transaction
 
-from boards.models import Board, Standing
+from boards.models import Board
 from scoring.seasons import finalize
 from tests.support.client import ids, problem_of
+from tests.support.moderating import decide
 from tests.support.seasons import SEASON, end_season, every_page, revise, start_season
 
 TIERS = [
@@ -96,10 +97,10 @@ def test_revision_can_take_corrected_tiers(final):
 
 
 @pytest.mark.parametrize("state", ["finalized", "archived"])
-def test_revision_keeps_the_old_results_and_lists_what_changed(final, state, no_patrol):
+def test_revision_keeps_the_old_results_and_lists_what_changed(final, state):
     end_season(final, until=state)
     version = final.top("solo:S7")["rankingVersion"]
-    Standing.objects.filter(player__game__slug=final.id, player__external_id="p1").delete()
+    decide(final, "invalidate", eventId="e1")
     revise(final, reason="p1 was removed")
     old, new = (final.get(f"{SEASON}/results", revision=number, limit=2) for number in (1, 2))
     assert (ids(old), ids(new)) == (["p1", "p2"], ["p2", "p3"])

@@ -8,11 +8,12 @@ from boards import locks
 from boards.models import Season
 from scoring import tasks
 from scoring.seasons import review
-from tests.scoring.verifying.tampering import drift_of, standings
-from tests.support.client import ids, problem_of
+from scoring.seasons import tasks as season_tasks
+from tests.scoring.verifying.tampering import drift_of, past_the_triggers, standings, to_the_top
+from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.commands import flowrank
 from tests.support.moderating import decide, try_to
-from tests.support.seasons import SEASON, end_season, start_season
+from tests.support.seasons import SEASON, end_season, revise, start_season
 from tests.support.waiting import eventually
 
 
@@ -53,3 +54,62 @@ def test_season_is_not_sealed_in_the_middle_of_a_recount(game, season, workers):
         with locks.try_job(locks.Job.RECOUNT, season.id), ThreadPoolExecutor(1) as finalizer:
             assert not finalizer.submit(review.seal, season).result()
         assert review.seal(season)
+
+
+def lose_a_standing(game):
+    standings(game, "p2").delete()
+
+
+def alter_a_score(game):
+    standings(game, "p2").update(columns=[99])
+
+
+def alter_the_order(game):
+    row = standings(game, "p2")
+    row.update(member=to_the_top(bytes(row.get().member)))
+
+
+DAMAGE = pytest.mark.parametrize("damage", [lose_a_standing, alter_a_score, alter_the_order])
+
+
+@DAMAGE
+def test_damage_that_nobody_has_found_is_not_finalized(game, season, no_patrol, damage):
+    end_season(game, until="review")
+    damage(game)
+    end_season(game)
+    assert scores(game.get(f"{SEASON}/results")) == [("p3", 3), ("p2", 2), ("p1", 1)]
+    assert ("global", "standing", True) in drift_of(game)
+
+
+@DAMAGE
+def test_damage_that_nobody_has_found_is_not_revised_in(game, season, no_patrol, damage):
+    end_season(game)
+    damage(game)
+    revise(game)
+    first, second = (game.get(f"{SEASON}/results", revision=number) for number in (1, 2))
+    assert second["checksum"] == first["checksum"]
+    assert ("global", "standing", True) in drift_of(game)
+
+
+def test_repair_keeps_the_correction_that_the_revision_is_for(game, no_patrol, workers):
+    start_season(game, teams={})
+    game.fill([game.event(f"p{number}", number, teamId="red") for number in range(1, 4)])
+    end_season(game)
+    standings(game, "p2", "global").delete()
+    standings(game, scope="teams").update(columns=[99])
+    with workers.paused(season_tasks.finalize):
+        decide(game, "correct", eventId="e3", score=30, correctFinal=True)
+    eventually(lambda: game.get(f"{SEASON}/results")["revision"] == 2)
+    assert scores(game.get(f"{SEASON}/results")) == [("p3", 30), ("p2", 2), ("p1", 1)]
+    assert scores(game.get(f"{SEASON}/results", scope="teams")) == [("red", 33)]
+
+
+def test_results_that_fail_their_checksum_are_not_revised(game, season, no_patrol):
+    end_season(game)
+    board = season.boards.get()
+    past_the_triggers("UPDATE boards_finalentry SET columns = '{7}' WHERE board_id = %s", board.id)
+    assert game.call("POST", f"{SEASON}/revisions", {"reason": "Again"}).status_code == 202
+    eventually(lambda: drift_of(game) == [("global", "results", False)])
+    assert game.get(f"{SEASON}/results")["revision"] == 1
+    assert standings(game, "p2").get().columns == [2]
+    body_of(game.call("DELETE", "modes/solo", confirm="solo"))  # Or it would be tried for good.

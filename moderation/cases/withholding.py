@@ -1,0 +1,175 @@
+"""Withholding the grants of winners who have an open case, and releasing them.
+
+A grant is announced once: with its revision or, if that withheld it, when it is released.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from boards import audit, names, restores
+from boards.models import Player, Revision, WithheldGrant, WithheldState
+from boards.results.rewards import Payout, Place
+from leaderboard_site.stores.postgres import Statements, as_json
+from moderation.decisions import skipped
+from moderation.models import Case, CaseState, Withholding
+from scoring.seasons import announcements
+
+sql = Statements(__file__, **skipped.SQL_PIECES)
+
+# Any player can report a rival, so reports by players alone delay a prize only this long.
+REPORTS_WITHHOLD_FOR = timedelta(days=7)
+
+# A winner's row ID, a board's row ID, and a tier.
+Prize = tuple[int, int, str | None]
+# The IDs of the cases for which a grant waits, and since when it has waited for each.
+Waits = dict[int, datetime]
+
+
+def on_granting(revision: Revision, now: datetime, **_: Any) -> None:
+    """The caller owns the mode, and is about to commit the revision."""
+    carried = _replace_withheld(revision)
+    payout = Payout(revision)
+    if not payout.grant_count:
+        return
+    cases = _cases_by_winner(payout)
+    won = [each for each in payout.places_of({*cases, *(key[0] for key in carried)}) if each.tier]
+    payable = _won_before(revision, cases) - carried.keys()
+    withheld: list[tuple[WithheldGrant, Waits]] = []
+    for place in won:
+        waits = dict.fromkeys(cases.get(place.player, ()), now) | carried.get(_prize(place), {})
+        if waits and _prize(place) not in payable:
+            withheld.append((_new_row(revision, place), waits))
+    WithheldGrant.objects.bulk_create(grant for grant, _ in withheld)
+    Withholding.objects.bulk_create(
+        Withholding(grant=grant, case_id=case_id, since=since)
+        for grant, waits in withheld
+        for case_id, since in waits.items()
+    )
+    if withheld:
+        _mark_urgent({case_id for _, waits in withheld for case_id in waits})
+        _update([grant.id for grant, _ in withheld], now)
+
+
+def on_releasing(now: datetime, **_: Any) -> None:
+    _update(None, now)
+
+
+def update_after_commit(case_ids: Collection[int]) -> None:
+    """After a change to these cases. If this process dies first, `on_releasing` makes up for it."""
+    waiting = Withholding.objects.filter(
+        case_id__in=case_ids, grant__state__in=WithheldGrant.PENDING
+    )
+
+    def update() -> None:
+        grant_ids = list(waiting.values_list("grant_id", flat=True))
+        if grant_ids and not restores.is_holding():
+            _update(grant_ids, datetime.now(UTC))
+
+    transaction.on_commit(update, robust=True)
+
+
+def on_showing_winners(game_id: int, player_ids: Collection[str], **_: Any) -> dict[str, int]:
+    players = Player.objects.filter(game_id=game_id, external_id__in=player_ids)
+    cases = Case.objects.filter(player__in=players, state=CaseState.OPEN)
+    rows = cases.values_list("player__external_id", "id")
+    return {player_id or "": case_id for player_id, case_id in rows}
+
+
+def _prize(place: Place) -> Prize:
+    return place.player, place.board, place.tier
+
+
+def _new_row(revision: Revision, place: Place) -> WithheldGrant:
+    return WithheldGrant(
+        season_id=revision.season_id,
+        revision=revision,
+        board_id=place.board,
+        player_id=place.player,
+        tier=place.tier or "",
+        rank=place.rank,
+    )
+
+
+def _mark_urgent(case_ids: Collection[int]) -> None:
+    cases = Case.objects.filter(id__in=case_ids, state=CaseState.OPEN)
+    # A locked case is being decided or joined in another mode, and is not worth waiting for.
+    free = cases.select_for_update(skip_locked=True, no_key=True)
+    Case.objects.filter(id__in=free.values("id")).update(is_urgent=True)
+
+
+def _locked(grants: QuerySet[WithheldGrant]) -> list[WithheldGrant]:
+    """A release and a revision take turns here, so that a grant is announced or carried on."""
+    pending = grants.filter(state__in=WithheldGrant.PENDING)
+    return list(pending.order_by("id").select_for_update(no_key=True))
+
+
+def _replace_withheld(revision: Revision) -> dict[Prize, Waits]:
+    """Gives what the revision before still withheld, and what each grant waited for."""
+    rows = _locked(WithheldGrant.objects.filter(season_id=revision.season_id))
+    WithheldGrant.objects.filter(id__in=[row.id for row in rows]).update(
+        state=WithheldState.REPLACED
+    )
+    waits: dict[int, Waits] = defaultdict(dict)
+    for each in Withholding.objects.filter(grant__in=rows):
+        waits[each.grant_id][each.case_id] = each.since
+    return {(row.player_id, row.board_id, row.tier): waits[row.id] for row in rows}
+
+
+def _cases_by_winner(payout: Payout) -> dict[int, set[int]]:
+    """By row ID of a player, or of a team, which has the cases of all on its roster."""
+    season = payout.revision.season
+    game_id = season.mode.game_id
+    cases: dict[int, set[int]] = defaultdict(set)
+    for player, case_id in sql("cases_against_players", season=season.id, game=game_id):
+        cases[player].add(case_id)
+    by_team: dict[str, set[int]] = defaultdict(set)
+    for place in payout.places_of(cases) if season.mode.rules.get("teams") is not None else ():
+        if place.scope.startswith(names.ROSTER_PREFIX):
+            team_id = place.scope.removeprefix(names.ROSTER_PREFIX)
+            by_team[names.stored_id(names.TEAMS, team_id)] |= cases[place.player]
+    teams = Player.objects.filter(game_id=game_id, external_id__in=by_team)
+    return {**cases, **{team.id: by_team[team.external_id or ""] for team in teams}}
+
+
+def _won_before(revision: Revision, winners: Collection[int]) -> set[Prize]:
+    before = Revision.objects.filter(season_id=revision.season_id, number=revision.number - 1)
+    return {_prize(place) for each in before for place in Payout(each).places_of(winners)}
+
+
+def _update(grant_ids: list[int] | None, now: datetime) -> None:
+    """Bring these grants, or all, to the state that their cases call for."""
+    if not (changing := _due_states(grant_ids, now)):
+        return
+    with transaction.atomic():
+        locked = _locked(WithheldGrant.objects.filter(id__in=changing))
+        due = _due_states([row.id for row in locked], now)
+        for state in set(due.values()):
+            same = [grant_id for grant_id in due if due[grant_id] == state]
+            WithheldGrant.objects.filter(id__in=same).update(state=state)
+        released = [row for row in locked if due.get(row.id) == WithheldState.RELEASED]
+        released.sort(key=lambda row: row.revision_id)
+        for revision_id, rows in groupby(released, key=lambda row: row.revision_id):
+            _announce(revision_id, [row.id for row in rows], now)
+
+
+def _due_states(grant_ids: list[int] | None, now: datetime) -> dict[int, str]:
+    grants = None if grant_ids is None else as_json(grant_ids)
+    return dict(
+        sql("states_of_withheld", grants=grants, reported_before=now - REPORTS_WITHHOLD_FOR)
+    )
+
+
+def _announce(revision_id: int, grant_ids: list[int], now: datetime) -> None:
+    revision = Revision.objects.select_related("season__mode").get(id=revision_id)
+    mode = revision.season.mode
+    target = f"{mode.slug}:{revision.season.slug}"
+    audit.record(
+        audit.SCHEDULE, mode.game_id, "season.rewards_released", target, grants=len(grant_ids)
+    )
+    announcements.rewards_released(revision, grant_ids, now)
