@@ -200,6 +200,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "leaderboard_site.console.sign_in.gate.SecondFactorGate",
+    "leaderboard_site.console.sign_in.known_browsers.RememberBrowser",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "leaderboard_site.urls"

@@ -18,6 +18,7 @@ from django_otp.plugins.otp_static.models import StaticToken
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from boards.models import AuditEntry
+from leaderboard_site.console.sign_in import known_browsers
 from leaderboard_site.http import address
 from tests.console.staff import PASSWORD, StaffClient, new_user
 
@@ -31,11 +32,11 @@ def attempt(service):
     with httpx.Client(base_url=f"{service.url}/admin/", trust_env=False, timeout=30) as client:
         token = client.get("login/").cookies["csrftoken"]
 
-        def post(user, password=PASSWORD, **headers):
+        def post(user, password=PASSWORD, cookies="", **headers):
             form = {"username": user.username, "password": password, "csrfmiddlewaretoken": token}
             headers = {name.replace("_", "-"): value for name, value in headers.items()}
             return client.post(
-                "login/", data=form, headers=headers | {"Cookie": f"csrftoken={token}"}
+                "login/", data=form, headers=headers | {"Cookie": f"{cookies}csrftoken={token}"}
             )
 
         yield post
@@ -99,6 +100,22 @@ def test_guesses_sent_at_once_are_held_to_the_limit(attempt):
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(lambda n: attempt(user, f"guess-{n}"), range(12)))
     assert AccessAttempt.objects.get(username=user.username).failures_since_start == LIMIT
+
+
+def test_guesses_from_many_addresses_stop_but_a_known_browser_gets_in(attempt, monkeypatch):
+    def from_browser_of(owner):
+        return attempt(user, cookies=f"known_browser={known[owner]}; ").status_code
+
+    monkeypatch.setattr(known_browsers, "FAILURES_FROM_ANYWHERE", 3)
+    user, other = new_user(), new_user()
+    known = {each: attempt(each).cookies["known_browser"] for each in (user, other)}
+    with override_settings(TRUSTED_PROXIES=[ip_network("127.0.0.1")]):
+        guesses = [attempt(user, "wrong", X_Forwarded_For=f"192.0.2.{n}") for n in range(4)]
+    assert [each.status_code for each in guesses] == [200, 200, 200, 429]
+    assert (attempt(user).status_code, from_browser_of(other)) == (429, 429)
+    assert from_browser_of(user) == 302
+    staff_command("unlock", user.username)
+    assert attempt(user).status_code == 302
 
 
 def test_behind_a_trusted_proxy_a_stranger_locks_out_only_themselves(attempt):

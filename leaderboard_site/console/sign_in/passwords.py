@@ -17,12 +17,19 @@ from django.shortcuts import render
 from django.utils import timezone
 from unfold.forms import AuthenticationForm
 
+from leaderboard_site.console.sign_in import known_browsers
 from leaderboard_site.http import address
 
 
 class SignInForm(AuthenticationForm):  # type: ignore[misc]
     def clean(self) -> Any:
-        with _in_turn(self.request, self.cleaned_data.get("username", "")):
+        username = self.cleaned_data.get("username", "")
+        if known_browsers.must_wait(self.request, username):
+            # django-axes's middleware then answers with `locked_out`.
+            self.request.axes_locked_out = True
+            self.request.axes_credentials = {"username": username}
+            raise self.get_invalid_login_error()
+        with _in_turn(self.request, username):
             try:
                 return super().clean()
             except ValidationError as error:
