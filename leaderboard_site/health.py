@@ -23,7 +23,7 @@ from leaderboard_site.stores.redis import common
 SWEEP_OVERDUE = timedelta(seconds=3)
 MAX_WAITING_PROBES = 20_000
 # Scores are accepted and boards are served, so a balancer that dropped this process would do harm.
-STILL_READY = {problems.REDIS_FULL, problems.SECOND_INSTALL}
+STILL_READY = {problems.REDIS_FULL, problems.SECOND_INSTALL, problems.UNSAFE}
 
 
 class HealthView(AsyncAPIView):
@@ -68,7 +68,7 @@ async def _find_problems(probes: list[None]) -> list[set[str]]:
         found = {problems.POSTGRES_DOWN}
     asked = map(common.call, problems.REDIS_PROBES)
     found |= problems.in_redis(await asyncio.gather(*asked, return_exceptions=True))
-    may_sweep = found <= {problems.SECOND_INSTALL}
+    may_sweep = found <= {problems.SECOND_INSTALL, problems.UNSAFE}
     if may_sweep and datetime.now(UTC) - (await last_sweep()).swept_at > SWEEP_OVERDUE:
         found.add(problems.WORKERS_SILENT)
     return [found] * len(probes)

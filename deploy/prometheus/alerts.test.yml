@@ -72,6 +72,17 @@ tests:
         expr: sum by (alertname) (ALERTS{alertname="FlowRankRedisFull",alertstate="firing"})
         exp_samples: [{labels: '{alertname="FlowRankRedisFull"}', value: 1}]
 
+  - name: FlowRankDatabaseUnsafe
+    interval: 1m
+    input_series:
+      - series: flowrank_problem{code="database_unsafe"}
+        values: 0x9 1x20
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankDatabaseUnsafe"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankDatabaseUnsafe",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankDatabaseUnsafe"}', value: 1}]
+
   - name: FlowRankWorkersSilent
     interval: 1m
     input_series:

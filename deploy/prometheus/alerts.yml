@@ -45,6 +45,13 @@ groups:
           summary: Redis is refusing writes for lack of memory, so boards are stale or cannot be rebuilt.
           description: Raise its maxmemory. Scores are accepted meanwhile, and show once there is room.
 
+      - alert: FlowRankDatabaseUnsafe
+        expr: max_over_time(flowrank_problem{code="database_unsafe"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A setting of PostgreSQL could lose acknowledged scores.
+          description: Run flowrank check --deploy, which names it and gives the fix.
+
       - alert: FlowRankWorkersSilent
         expr: flowrank_sweep_age_seconds > 5
         for: 1m

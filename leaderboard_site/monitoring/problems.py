@@ -8,6 +8,7 @@ from django.db import OperationalError
 from psycopg.errors import ConfigurationLimitExceeded, DiskFull
 from redis.exceptions import OutOfMemoryError
 
+from leaderboard_site.production.checks.postgres import has_unsafe_settings
 from leaderboard_site.stores import sole_redis
 from leaderboard_site.stores.postgres import Statements, in_one_round_trip
 from leaderboard_site.stores.redis import Command, shortages
@@ -15,7 +16,7 @@ from leaderboard_site.stores.redis import Command, shortages
 sql = Statements(__file__)
 
 DISK_FULL, REDIS_FULL = shortages.DISK_FULL, shortages.REDIS_FULL
-READ_ONLY, SECOND_INSTALL = "database_read_only", "second_install"
+READ_ONLY, UNSAFE, SECOND_INSTALL = "database_read_only", "database_unsafe", "second_install"
 POSTGRES_DOWN, REDIS_DOWN, WORKERS_SILENT = "postgres_down", "redis_down", "workers_silent"
 
 DETAILS = {
@@ -23,6 +24,8 @@ DETAILS = {
     DISK_FULL: "PostgreSQL's disk is full, so scores are refused. Give it more room.",
     READ_ONLY: "The database is read-only, so no score is accepted. It may be a standby, or a "
     "managed one whose disk is full.",
+    UNSAFE: "A setting of PostgreSQL could lose acknowledged scores. `flowrank check --deploy` "
+    "names it.",
     REDIS_DOWN: "Redis is not answering, or takes no writes. Scores are accepted, and wait.",
     REDIS_FULL: "Redis is out of memory. Scores are accepted, and wait. Raise its maxmemory.",
     SECOND_INSTALL: "Two installs share this database, each with its own Redis, and the workers "
@@ -30,7 +33,7 @@ DETAILS = {
     WORKERS_SILENT: "No worker has reported lately. Start a worker and beat.",
 }
 # The others have metrics of their own.
-MEASURED = (DISK_FULL, READ_ONLY, REDIS_FULL, SECOND_INSTALL)
+MEASURED = (DISK_FULL, READ_ONLY, UNSAFE, REDIS_FULL, SECOND_INSTALL)
 
 REFUSAL_SHOWN_SECONDS = 10
 DISK_TRIED_EVERY_SECONDS = 2
@@ -44,6 +47,7 @@ def in_postgres() -> set[str]:
     found = {
         DISK_FULL: _is_disk_full(),
         READ_ONLY: not settings.REGION and sql("is_read_only")[0][0],
+        UNSAFE: has_unsafe_settings(),
         SECOND_INSTALL: refused is not None and refused < REFUSAL_SHOWN_SECONDS,
     }
     return {code for code, is_so in found.items() if is_so}

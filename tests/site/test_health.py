@@ -108,10 +108,17 @@ def test_full_disk_is_found_without_any_write(game):
     assert not problems._is_disk_full.__wrapped__()
 
 
-def test_read_only_database_is_named(database):
+@pytest.mark.parametrize(
+    ("setting", "problem"),
+    [
+        ("TRANSACTION READ ONLY", "database_read_only"),
+        ("LOCAL synchronous_commit = off", "database_unsafe"),
+    ],
+)
+def test_setting_that_changed_since_the_start_is_named(database, setting, problem):
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SET TRANSACTION READ ONLY")
-        assert problems.in_postgres() == {"database_read_only"}
+        cursor.execute(f"SET {setting}")
+        assert problems.in_postgres() == {problem}
 
 
 def test_flood_of_probes_shares_its_queries(service, monkeypatch):

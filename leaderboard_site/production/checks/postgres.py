@@ -89,6 +89,11 @@ def check_migrations(**_: Any) -> list[CheckMessage]:
     return []
 
 
+def has_unsafe_settings() -> bool:
+    """For a running process: PostgreSQL may have been down at its start, or be changed since."""
+    return any(_unsafe_settings(sql("settings"), role="", database=""))
+
+
 def _is_configured() -> bool:
     return bool(settings.DATABASE_URL) and connection.vendor == "postgresql"
 
