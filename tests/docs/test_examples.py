@@ -168,12 +168,12 @@ def test_webhook_call_and_receiver_pay_the_winner_and_refuse_a_forgery(game, rf)
         call = example("docs/webhooks.md", "curl")
         answer = shell(re.sub(r'https://[^"]+', receiver.url, call), game)
         end_season(game)
-        [message] = receiver.wait_for(1)
+        [message] = receiver.wait_for(1, "rewards.granted")
     paid = []
     names = {
         "SECRET": json.loads(answer)["secret"],
         "record": lambda *_, **__: None,
-        "is_revoked": lambda _: False,
+        "stands": lambda _: True,
         "pay_once": lambda _, player_id, reward: paid.append((player_id, reward)),
     }
     exec(example("docs/webhooks.md", "def flowrank"), names)
