@@ -50,6 +50,8 @@ class Delivery(models.Model):
     type = models.TextField()
     # Holds no personal data: what names players is added from the final results when it is sent.
     data = models.JSONField()
+    # The row ID of the delivery from which it was split, whose turn it shares.
+    part_of = models.BigIntegerField(null=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now)
     state = models.TextField(choices=DeliveryState, default=DeliveryState.PENDING)
     attempts = models.IntegerField(default=0)

@@ -86,7 +86,7 @@ def _reward_changes(revision: Revision) -> QuerySet[RevisionChange]:
 
 def _expanding(
     fill: Callable[[Revision, dict[str, Any]], dict[str, Any]],
-) -> Callable[[dict[str, Any]], object]:
+) -> Callable[[dict[str, Any]], dict[str, Any] | None]:
     def expand(stored: dict[str, Any]) -> dict[str, Any] | None:
         found = Revision.objects.select_related("season__mode__game").filter(id=stored["revision"])
         if (revision := found.first()) is None:

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from boards import audit
 from leaderboard_site.stores.postgres import Statements
 from scoring.models import Delivery, DeliveryState, FormerSecret, Webhook
-from scoring.webhooks import posting, retries
+from scoring.webhooks import payloads, posting, retries
 from scoring.webhooks.posting import Answer
 
 sql = Statements(__file__)
@@ -78,6 +78,30 @@ def finish(target: Target, attempt: Attempt, answer: Answer, now: datetime) -> N
         )
     else:
         _record_failure(target, attempt, answer, now)
+
+
+@transaction.atomic
+def split(target: Target, attempt: Attempt, parts: list[dict[str, Any]], now: datetime) -> bool:
+    """The delivery keeps the first part, and each other becomes one. False if it has changed."""
+    webhook = Webhook.objects.filter(id=target.webhook_id).order_by("id")
+    if webhook.select_for_update(no_key=True).first() is None:
+        return False
+    if not _row(attempt).update(data=parts[0]):
+        return False
+    whole = _row(attempt).get()
+    Delivery.objects.bulk_create(
+        Delivery(
+            webhook_id=target.webhook_id,
+            message_id=payloads.new_message_id(),
+            type=whole.type,
+            data=part,
+            part_of=whole.part_of or whole.id,
+            created_at=whole.created_at,
+            next_attempt_at=now,
+        )
+        for part in parts[1:]
+    )
+    return True
 
 
 def drop(attempt: Attempt) -> None:

@@ -19,10 +19,10 @@ WHERE webhook.enabled AND soonest.next_attempt_at <= %(now)s
 -- In: webhook, now, limit. Out: the ID and attempts so far of its oldest due deliveries.
 -- Materialized, or the order would tempt the planner to walk the webhook's whole history.
 WITH due AS MATERIALIZED (
-    SELECT id, attempts FROM scoring_delivery
+    SELECT id, attempts, part_of FROM scoring_delivery
     WHERE webhook_id = %(webhook)s AND state = 'pending' AND next_attempt_at <= %(now)s
 )
-SELECT id, attempts FROM due ORDER BY id LIMIT %(limit)s
+SELECT id, attempts FROM due ORDER BY coalesce(part_of, id), id LIMIT %(limit)s
 
 -- name: begin
 -- In: id, attempts so far, url, now, retry_at, error. Out: what to send; or nothing, if the

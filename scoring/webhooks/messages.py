@@ -1,6 +1,5 @@
 """What can be announced, and how a message comes to be owed."""
 
-import secrets
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import islice
@@ -12,7 +11,7 @@ from django.db import transaction
 from leaderboard_site.stores.postgres import Statements
 from scoring.models import Delivery
 from scoring.webhooks import tasks
-from scoring.webhooks.payloads import EXPANDERS
+from scoring.webhooks.payloads import EXPANDERS, new_message_id
 
 __all__ = ["EXPANDERS", "TEST", "TYPES", "announce", "owe"]
 
@@ -53,7 +52,7 @@ def announce(game_id: int, type: str, messages: Iterable[dict[str, Any]], now: d
 def owe(
     webhook_ids: list[int], type: str, messages: list[dict[str, Any]], now: datetime
 ) -> list[Delivery]:
-    named = [(f"msg_{secrets.token_hex(16)}", msgspec.to_builtins(data)) for data in messages]
+    named = [(new_message_id(), msgspec.to_builtins(data)) for data in messages]
     deliveries = Delivery.objects.bulk_create(
         Delivery(
             webhook_id=webhook_id,

@@ -1,29 +1,105 @@
 """A message as it travels: its body and its signature."""
 
 import base64
+import copy
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import Any
+from functools import reduce
+from itertools import accumulate, pairwise, takewhile
+from operator import getitem
+from typing import Any, NamedTuple
 
 import standardwebhooks
 
 from leaderboard_site.http.shapes import encode
 
 # By type: turns stored data into what is sent, at each attempt, and may block on the database.
-# None means that the message's subject has been deleted, and drops the delivery.
-EXPANDERS: dict[str, Callable[[dict[str, Any]], object | None]] = {}
+# None means that there is nothing to send, and drops the delivery. A list must have the same
+# items in the same order each time, since a message is split by their positions.
+EXPANDERS: dict[str, Callable[[dict[str, Any]], dict[str, Any] | None]] = {}
+
+# Every body is smaller than this. Many web frameworks refuse a large one by default.
+BODY_LIMIT_BYTES = 20_000
+# By type: the lists of grants that are shared out over several messages if one would be too large.
+SPLIT_LISTS = {"rewards.granted": ["grants"], "rewards.revised": ["granted", "revoked"]}
+# By type: the path to a list that is cut short instead, so that one decision stays one message.
+TRUNCATED_LISTS = {
+    "decision.made": ["skippedFinalBoards"],
+    "decisions.bulk": ["selection", "caseIds"],
+}
+
+
+class Composed(NamedTuple):
+    body: bytes
+    # If the message had to be split, the data to store for each part. `body` is then the first's.
+    parts: list[dict[str, Any]]
 
 
 def new_secret() -> str:
     return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
-def body(type: str, created_at: datetime, stored: dict[str, Any]) -> bytes | None:
+def compose(type: str, created_at: datetime, stored: dict[str, Any]) -> Composed | None:
     data = EXPANDERS[type](stored) if type in EXPANDERS else stored
     if data is None:
         return None
-    return encode({"type": type, "timestamp": created_at.astimezone(UTC), "data": data})
+
+    def body_of(data: dict[str, Any]) -> bytes:
+        return encode({"type": type, "timestamp": created_at.astimezone(UTC), "data": data})
+
+    if type in SPLIT_LISTS:
+        return _split(body_of, data, SPLIT_LISTS[type], stored)
+    body = body_of(data)
+    if len(body) >= BODY_LIMIT_BYTES and type in TRUNCATED_LISTS:
+        body = _truncated(body_of, data, TRUNCATED_LISTS[type])
+    return Composed(body, [])
+
+
+def _split(
+    body_of: Callable[[dict[str, Any]], bytes],
+    data: dict[str, Any],
+    fields: list[str],
+    stored: dict[str, Any],
+) -> Composed:
+    """A part is stored as its message was, with the positions of its items under `part`."""
+    items = [(field, item) for field in fields for item in data[field]]
+
+    def body_with(start: int, stop: int) -> bytes:
+        own = items[start:stop]
+        return body_of(
+            data | {field: [item for of, item in own if of == field] for field in fields}
+        )
+
+    start, stop = stored.get("part", (0, len(items)))
+    if len(body := body_with(start, stop)) < BODY_LIMIT_BYTES:
+        return Composed(body, [])
+    empty_bytes, edges = len(body_with(0, 0)), [start]
+    while edges[-1] < stop:
+        rest = (item for _, item in items[edges[-1] : stop])
+        edges.append(edges[-1] + max(_how_many_fit(rest, empty_bytes), 1))
+    parts = [stored | {"part": span} for span in pairwise(edges)]
+    return Composed(body_with(edges[0], edges[1]), parts)
+
+
+def _truncated(
+    body_of: Callable[[dict[str, Any]], bytes], data: dict[str, Any], path: list[str]
+) -> bytes:
+    short = copy.deepcopy(data) | {"truncated": True}
+    holder = reduce(getitem, path[:-1], short)
+    items, holder[path[-1]] = holder[path[-1]], []
+    holder[path[-1]] = items[: _how_many_fit(items, len(body_of(short)))]
+    return body_of(short)
+
+
+def _how_many_fit(items: Iterable[object], empty_bytes: int) -> int:
+    """In a body that takes `empty_bytes` without them. Each also needs a comma."""
+    sizes = accumulate(len(encode(item)) + 1 for item in items)
+    return sum(1 for _ in takewhile(lambda size: empty_bytes + size < BODY_LIMIT_BYTES, sizes))
+
+
+def new_message_id() -> str:
+    return f"msg_{secrets.token_hex(16)}"
 
 
 def headers(signers: list[str], message_id: str, content: bytes, now: datetime) -> dict[str, str]:

@@ -58,30 +58,36 @@ async def _take_turn(target: Target) -> None:
             if attempt is None:
                 return
             await fence.confirmed()
-            try:
-                answer = await _make(attempt, line)
-            except Exception:  # One message that cannot be sent must not stop the sender.
-                log.exception("The %s message %s was not sent", attempt.type, attempt.message_id)
-                answer = Answer(error="FlowRank could not send it. The worker's log has the cause.")
-            if answer is None:
-                await _records.run(attempts.drop, attempt)
-                continue
-            await _records.run(attempts.finish, target, attempt, answer, _now())
-            if not answer.is_success:
+            if not await _make(target, attempt, line):
                 return
 
 
-async def _make(attempt: Attempt, line: Line) -> Answer | None:
+async def _make(target: Target, attempt: Attempt, line: Line) -> bool:
+    """Says whether the deliveries that were found due after this one can follow it."""
+    message = None
+    try:
+        if (message := await _compose(attempt)) is None:
+            await _records.run(attempts.drop, attempt)
+            return True
+        if message.parts and not await _records.run(
+            attempts.split, target, attempt, message.parts, _now()
+        ):
+            return False
+        headers = payloads.headers(attempt.secrets, attempt.message_id, message.body, _now())
+        answer = await line.post(headers, message.body)
+    except Exception:  # One message that cannot be sent must not stop the sender.
+        log.exception("The %s message %s was not sent", attempt.type, attempt.message_id)
+        answer = Answer(error="FlowRank could not send it. The worker's log has the cause.")
+    await _records.run(attempts.finish, target, attempt, answer, _now())
+    return answer.is_success and not (message and message.parts)  # Its other parts go next.
+
+
+async def _compose(attempt: Attempt) -> payloads.Composed | None:
     """None if there is no longer anything to send."""
-    parts = attempt.type, attempt.created_at, attempt.data
+    stored = attempt.type, attempt.created_at, attempt.data
     if attempt.type in payloads.EXPANDERS:
-        body = await _expanders.run(payloads.body, *parts)
-    else:
-        body = payloads.body(*parts)
-    if body is None:
-        return None
-    headers = payloads.headers(attempt.secrets, attempt.message_id, body, _now())
-    return await line.post(headers, body)
+        return await _expanders.run(payloads.compose, *stored)
+    return payloads.compose(*stored)
 
 
 def _now() -> datetime:

@@ -77,7 +77,8 @@ def test_top_is_taken_from_the_index_if_the_standings_bear_it_out(game, is_index
     ):
         end_season(game, until="review")
         eventually(lambda: sorted(each["playerId"] for each in open_cases(game)) == ["b", "c"])
-    assert scan.called != is_index_sound
+    scanned = {call.args[0].season.mode.game.slug for call in scan.call_args_list}
+    assert (game.id in scanned) != is_index_sound
 
 
 def unban(game):
