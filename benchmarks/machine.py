@@ -34,7 +34,7 @@ def describe(stack: Stack) -> list[str]:
         "FlowRank": _find(r"^(\S+)$", "git", "-C", checkout, "describe", "--always", "--dirty"),
         "Python": platform.python_version(),
         "Django": version("django"),
-        "Granian": version("granian"),
+        "uvicorn": version("uvicorn"),
         "PostgreSQL": _find(r"\(PostgreSQL\) (\S+)", postgres, "--version"),
         "Redis": stack.redis_info()["redis_version"],
         "wrk": _find(r"wrk (\S+)", "wrk", "--version"),

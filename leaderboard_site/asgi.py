@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from typing import Any
 
 from django.conf import settings
@@ -9,6 +10,8 @@ from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "leaderboard_site.settings")
 django_application = get_asgi_application()
+# A page goes to the server whole. In chunks, a client that did not read would keep its thread.
+django_application.chunk_size = sys.maxsize
 
 from boards import heartbeat  # noqa: E402  These need Django's apps loaded.
 from boards.access.throttles import admit_stranger  # noqa: E402

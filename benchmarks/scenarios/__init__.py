@@ -30,6 +30,7 @@ from benchmarks.scenarios import (
     recovery,
     rollover,
     shards,
+    stalled,
     submit,
     survey,
     sustained,
@@ -73,6 +74,7 @@ SCENARIOS: dict[str, Scenario] = {
     "console": console.run,
     "history": history.run,
     "overload": overload.run,
+    "stalled": stalled.run,
 }
 
 # These run only when named: they are long, or they use up the main board.

@@ -40,13 +40,13 @@ async def run_top(transport: str, bench: Bench, outcome: Outcome) -> None:
                 [] if batch % BATCHES_A_SECOND else [(Event(0, 2 * SCORE_RANGE + batch), watchers)]
             )
 
-        await _restart_web(flowrank)  # Or memory that it had freed would be used again.
+        await restart_web(flowrank)  # Or memory that it had freed would be used again.
         before = _web_bytes(flowrank)
         async with _connected(watchers):
             await _measure(bench, board, watchers, probes, outcome)
             kilobytes = (_web_bytes(flowrank) - before) / count / 1000
             started = time.perf_counter()
-            await _restart_web(flowrank)
+            await restart_web(flowrank)
             restart_seconds = time.perf_counter() - started
             await _all_live(watchers, drops=1)
             seconds = time.perf_counter() - started
@@ -190,7 +190,7 @@ def _web_bytes(flowrank: FlowRank) -> int:
     return sum(process.memory_info().rss for process in flowrank.stack.family("web"))
 
 
-async def _restart_web(flowrank: FlowRank) -> None:
+async def restart_web(flowrank: FlowRank) -> None:
     web = flowrank.stack.family("web")[0]
     web.send_signal(signal.SIGTERM)
 

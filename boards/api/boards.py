@@ -6,7 +6,7 @@ from msgspec import Meta
 from boards import names
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS_AND_PLAYERS, READERS, GuardedView
-from boards.reads import answers, cursors, friends, top
+from boards.reads import answers, cursors, encoding, friends, top
 from boards.reads.address import resolve
 from boards.reads.cuts import FromPlace, FromRank, Window
 from leaderboard_site.http import shapes
@@ -36,6 +36,10 @@ class RankQuery(shapes.Query):
 
 class AroundQuery(shapes.Query):
     radius: Annotated[int, Meta(ge=0, le=100)] = 4
+
+    @property
+    def most_entries(self) -> int:
+        return 2 * self.radius + 1
 
 
 class FriendsQuery(shapes.Query):
@@ -71,7 +75,10 @@ class TopView(GuardedView):
         held = request.raw_headers.get(b"if-none-match", b"")
         if etag in held or held == b"*":
             return Reply(304, b"", headers)
-        return Reply(200, shapes.encode(answer), [*JSON_HEADERS, *headers])
+        headers += JSON_HEADERS
+        if query.limit > SHORT_PAGE:
+            return Reply(200, b"", headers, parts=encoding.in_parts(answer))
+        return Reply(200, shapes.encode(answer), headers)
 
 
 class RankView(GuardedView):

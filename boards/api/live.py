@@ -25,6 +25,11 @@ class LiveQuery(AroundQuery):
     since: Annotated[str, Meta(description="The last `resume` that was received.")] = ""
     token: Annotated[str, Meta(description="A player token, where no header can be set.")] = ""
 
+    @property
+    def most_entries(self) -> int:
+        neighbours = 0 if self.player is None else super().most_entries
+        return (self.top or 0) + neighbours + (FriendsQuery().limit if self.friends else 0)
+
 
 _EVENTS = OpenApiResponse(OpenApiTypes.STR, "Snapshot, patch, status and error messages, as JSON.")
 

@@ -22,6 +22,10 @@ class PlayersQuery(shapes.Query):
 
     ids: Annotated[list[str], Meta(min_length=1, max_length=100)]
 
+    @property
+    def most_entries(self) -> int:
+        return len(self.ids)
+
 
 class RankForQuery(shapes.Query):
     repeated = ("tiebreaks",)

@@ -11,15 +11,24 @@ from channels.exceptions import StopConsumer
 
 from boards.live import messages, metrics
 from boards.live.hub import hub
+from boards.live.messages import Text
 from boards.live.subscriber import Subscriber
-from leaderboard_site.http.messages import Headers, Receive, Reply, Scope, Send
+from leaderboard_site.http.messages import (
+    Headers,
+    Receive,
+    Reply,
+    Scope,
+    Send,
+    body_in_parts,
+    takes_parts,
+)
 from leaderboard_site.http.problems import Problem, ProblemBody
 
 EVENT_STREAM_HEADERS = (
     (b"content-type", b"text/event-stream"),
     (b"x-accel-buffering", b"no"),  # Or nginx holds messages back.
 )
-# What Granian and uvicorn raise for a write to a client who has gone.
+# What a server raises for a write to a client who has gone.
 _GONE = (RuntimeError, OSError)
 
 
@@ -36,7 +45,7 @@ class _Consumer(AsyncConsumer):  # type: ignore[misc]
         getattr(self, get_handler_name(message))()
 
     async def serve(self, scope: Scope, receive: Receive, send: Send, headers: Headers) -> None:
-        subscriber, self.base_send = self._subscriber, send
+        subscriber, self.scope, self.base_send = self._subscriber, scope, send
         metrics.connected(self.transport, 1)
         try:
             with contextlib.suppress(*_GONE):
@@ -46,7 +55,7 @@ class _Consumer(AsyncConsumer):  # type: ignore[misc]
                 try:
                     await subscriber.run(self.write)
                 finally:
-                    listening.cancel()  # Granian cannot close a socket that is being read.
+                    listening.cancel()
                     await asyncio.wait([listening])
                 if subscriber.ending is not None:
                     metrics.closed(subscriber.ending.code)
@@ -64,7 +73,7 @@ class _Consumer(AsyncConsumer):  # type: ignore[misc]
     async def open(self, receive: Receive, headers: Headers) -> None:
         raise NotImplementedError
 
-    def write(self, text: str, resume: str | None) -> Awaitable[None]:
+    def write(self, text: Text, resume: str | None) -> Awaitable[None]:
         raise NotImplementedError
 
     async def fail(self, problem: ProblemBody) -> None:
@@ -77,12 +86,11 @@ class SocketConsumer(_Consumer):
     async def open(self, receive: Receive, headers: Headers) -> None:
         await _accept(receive, self.base_send)
 
-    def write(self, text: str, resume: str | None) -> Awaitable[None]:
-        send: Send = self.base_send
-        return send({"type": "websocket.send", "text": text})
+    def write(self, text: Text, resume: str | None) -> Awaitable[None]:
+        return _send_text(text, self.scope, self.base_send)
 
     async def fail(self, problem: ProblemBody) -> None:
-        await _close_with(problem, self.base_send)
+        await _close_with(problem, self.scope, self.base_send)
 
     def websocket_receive(self) -> None:
         self._subscriber.end(Problem("invalid_request", "A live feed takes no messages."))
@@ -98,10 +106,10 @@ class EventStreamConsumer(_Consumer):
     async def open(self, receive: Receive, headers: Headers) -> None:
         await self.send({"type": "http.response.start", "status": 200, "headers": headers})
 
-    def write(self, text: str, resume: str | None) -> Awaitable[None]:
-        event = f"id: {resume}\ndata: {text}\n\n" if resume else f"data: {text}\n\n"
+    def write(self, text: Text, resume: str | None) -> Awaitable[None]:
+        start = b"id: %b\ndata: " % resume.encode() if resume else b"data: "
         send: Send = self.base_send
-        return send({"type": "http.response.body", "body": event.encode(), "more_body": True})
+        return send(body_in_parts(self.scope, (start, *text, b"\n\n"), is_last=False))
 
     async def fail(self, problem: ProblemBody) -> None:
         await self.write(messages.error(problem), None)
@@ -134,7 +142,7 @@ def socket_application(
             return
         with contextlib.suppress(*_GONE):
             await _accept(receive, send)  # A browser cannot see why a handshake was refused.
-            await _close_with(msgspec.json.decode(reply.body, type=ProblemBody), send)
+            await _close_with(msgspec.json.decode(reply.body, type=ProblemBody), scope, send)
 
     return application
 
@@ -144,6 +152,12 @@ async def _accept(receive: Receive, send: Send) -> None:
     await send({"type": "websocket.accept"})
 
 
-async def _close_with(problem: ProblemBody, send: Send) -> None:
-    await send({"type": "websocket.send", "text": messages.error(problem)})
+def _send_text(text: Text, scope: Scope, send: Send) -> Awaitable[None]:
+    if takes_parts(scope):
+        return send({"type": "websocket.send", "parts": text})
+    return send({"type": "websocket.send", "text": b"".join(text).decode()})
+
+
+async def _close_with(problem: ProblemBody, scope: Scope, send: Send) -> None:
+    await _send_text(messages.error(problem), scope, send)
     await send({"type": "websocket.close", "code": 4000 + problem.status, "reason": problem.code})

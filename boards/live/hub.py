@@ -20,7 +20,6 @@ from leaderboard_site.stores.fairness import lane, take_turn
 
 ROUND_SECONDS = 0.5
 HEARTBEAT_SECONDS = 15
-WRITE_PATIENCE_SECONDS = 30
 PARTING_SECONDS = 2
 VETTED_AT_ONCE = 500
 LIGHT_VIEW_SIZE = 100
@@ -75,6 +74,7 @@ class Hub:
 
     def leave(self, subscriber: Subscriber) -> None:
         """Its connection is closed."""
+        subscriber.end(None)
         self._own_groups.discard(subscriber)
         self._unwatch(subscriber)
         limits.give_up_seat(self._seats.pop(subscriber))
@@ -90,7 +90,7 @@ class Hub:
 
     def _watch(self, subscriber: Subscriber, company: _Company, status: Status) -> None:
         if company not in self._watches:
-            self._watches[company] = Watch(company.board, status, self._vet)
+            self._watches[company] = Watch(company.board, company.lane, status, self._vet)
         self._watches[company].add(subscriber)
         self._companies[subscriber] = company
 
@@ -111,22 +111,14 @@ class Hub:
         while self._companies:
             await asyncio.sleep(ROUND_SECONDS)
             now, wall = time.monotonic(), time.time()
-            stalled, quiet = now - WRITE_PATIENCE_SECONDS, now - HEARTBEAT_SECONDS + ROUND_SECONDS
+            quiet = now - HEARTBEAT_SECONDS + ROUND_SECONDS
             for watch in self._watches.values():
                 watch.tell_if_overdue()
-            dropped = []
             for subscriber, company in self._companies.items():
                 if subscriber.expires_at <= wall:
                     subscriber.end_if_expired()
-                if subscriber.writing_since is not None:
-                    if subscriber.writing_since < stalled:
-                        dropped.append(subscriber)
-                elif subscriber.reported_at < quiet:
+                if not subscriber.is_writing and subscriber.reported_at < quiet:
                     subscriber.offer_status(self._watches[company].status, as_heartbeat=True)
-            for subscriber in dropped:
-                # It keeps its seat until its socket closes, since the server still buffers for it.
-                subscriber.end(Problem("overloaded", "This client stopped reading. Connect again."))
-                self._unwatch(subscriber)
         self._rounds = None
 
     async def _vet(self) -> None:

@@ -10,10 +10,13 @@ import msgspec
 
 from boards.live import patches
 from boards.live.resuming import Held, Outline
+from boards.reads import encoding
 from boards.reads.answers import BoardAnswer
 from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import ProblemBody
-from leaderboard_site.http.shapes import Shape
+from leaderboard_site.http.shapes import Part, Shape
+
+Text = tuple[Part, ...]  # A message's JSON. Its long part is shared by all who are sent it.
 
 _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _outlines: WeakValueDictionary[str, Outline] = WeakValueDictionary()
@@ -41,8 +44,8 @@ class Status(Shape, tag_field="type", tag="status", dict=True):
         return Condition(self.stale, self.season_state)
 
     @cached_property
-    def text(self) -> str:
-        return shapes.encode(self).decode()
+    def text(self) -> Text:
+        return (shapes.encode(self),)
 
 
 class State:
@@ -53,11 +56,15 @@ class State:
         self.condition = Condition(answer.stale, answer.season_state)
         self.subject = subject
         self._view = view
-        self._body = shapes.encode(answer)
-        self._fields = fields = _fields_of(self._body)
-        seen = b"".join((subject, fields["entries"], fields.get("me", b"")))
-        self.digest = hashlib.blake2b(seen, digest_size=12).hexdigest()
-        self._patches: dict[str, str] = {}
+        before, self._listed, self._after = encoding.in_parts(answer)
+        self._before = before.removeprefix(b"{")
+        self._others = _fields_of(before + b"0" + self._after)
+        del self._others["entries"]
+        seen = hashlib.blake2b(subject, digest_size=12)
+        seen.update(self._listed)
+        seen.update(self._others.get("me", b""))
+        self.digest = seen.hexdigest()
+        self._patches: dict[str, bytes] = {}
 
     @cached_property
     def outline(self) -> Outline:
@@ -67,31 +74,28 @@ class State:
             outline = _outlines[self.digest] = Outline(self.digest, self.subject, marks)
         return outline
 
-    def snapshot(self, resume: str) -> str:
-        return f'{{"type":"snapshot","view":"{self._view}","resume":"{resume}",{self._snapshot}'
+    def snapshot(self, resume: str) -> Text:
+        start = f'{{"type":"snapshot","view":"{self._view}","resume":"{resume}",'
+        return start.encode() + self._before, self._listed, self._after
 
-    def patch(self, held: Held, resume: str) -> str | None:
+    def patch(self, held: Held, resume: str) -> Text | None:
         """None if what is held is not an earlier state of this view of this board."""
         old = held.outline
         if old is None or old.subject != self.subject or held.version > self.version:
             return None
         if old.digest not in self._patches:
             steps = patches.steps(old.marks, self.outline.marks, self._entries)
-            rest = {name: value for name, value in self._fields.items() if name != "entries"}
-            self._patches[old.digest] = shapes.encode({**rest, "steps": steps})[1:].decode()
-        return (
+            self._patches[old.digest] = shapes.encode({**self._others, "steps": steps})[1:]
+        start = (
             f'{{"type":"patch","view":"{self._view}","resume":"{resume}",'
-            f'"fromVersion":{held.version},{self._patches[old.digest]}'
+            f'"fromVersion":{held.version},'
         )
-
-    @cached_property
-    def _snapshot(self) -> str:
-        return self._body[1:].decode()
+        return start.encode(), self._patches[old.digest]
 
     @cached_property
     def _entries(self) -> list[msgspec.Raw]:
-        return patches.split(self._fields["entries"])
+        return patches.split(self._listed)
 
 
-def error(problem: ProblemBody) -> str:
-    return shapes.encode({"type": "error", **msgspec.to_builtins(problem)}).decode()
+def error(problem: ProblemBody) -> Text:
+    return (shapes.encode({"type": "error", **msgspec.to_builtins(problem)}),)

@@ -6,21 +6,25 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from boards.access.authentication import Caller
 from boards.live import credentials, metrics, resuming
-from boards.live.messages import Condition, Status
+from boards.live.messages import Condition, Status, Text
 from boards.live.resuming import Held
 from boards.live.views import Frame, View
+from leaderboard_site.http.budget import Hold, budget
 from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores.fairness import lane
 
 # A little over a quarter of a second, so that no second holds five changes of a view.
 GAP_SECONDS = 0.26
 
-Write = Callable[[str, str | None], Awaitable[None]]  # Takes a message, and its `resume`.
+Write = Callable[[Text, str | None], Awaitable[None]]  # Takes a message, and its `resume`.
 
 
 class Subscriber:
     __slots__ = (
         "_frames",
         "_held",
+        "_holds",
+        "_lane",
         "_must_report",
         "_reported",
         "_said",
@@ -31,10 +35,10 @@ class Subscriber:
         "ending",
         "expires_at",
         "is_over",
+        "is_writing",
         "reported_at",
         "viewer",
         "views",
-        "writing_since",
     )
 
     def __init__(
@@ -51,10 +55,13 @@ class Subscriber:
         self.is_over = False
         self.ending: Problem | None = None
         self.reported_at = time.monotonic()
-        self.writing_since: float | None = None
+        self.is_writing = False
+        self._lane = lane.get()
         self._takes_patches = takes_patches
         self._held: list[Held | None] = [None] * len(views)
         self._frames: list[Frame | None] = [None] * len(views)
+        # The large ones among those frames count in the budget, by their place.
+        self._holds: dict[int, Hold] = {}
         self._status: Status | None = None
         self._must_report = False
         # By the last status, and by the last message of any type.
@@ -64,7 +71,8 @@ class Subscriber:
 
     async def start(self, frames: Sequence[Frame], status: Status, resume: str) -> None:
         """Takes its first frames, and finds out what a client that has been here before holds."""
-        self._frames = list(frames)
+        for place, frame in enumerate(frames):
+            self._keep(place, frame)
         self._reported = status.condition
         if not (resume and self._takes_patches):
             return
@@ -82,9 +90,9 @@ class Subscriber:
 
     def offer(self, view: View, frame: Frame) -> None:
         place = self.views.index(view)
-        if self._frames[place] is not None and self.writing_since is not None:
+        if self._frames[place] is not None and self.is_writing:
             metrics.skipped()
-        self._frames[place] = frame
+        self._keep(place, frame)
         self._wake()
 
     def offer_status(self, status: Status, *, as_heartbeat: bool = False) -> None:
@@ -96,6 +104,8 @@ class Subscriber:
         """With no problem, the client has gone."""
         if not self.is_over:
             self.is_over, self.ending = True, problem
+            for place in range(len(self._frames)):
+                self._keep(place, None)
             self._wake()
 
     def end_if_expired(self) -> None:
@@ -119,28 +129,34 @@ class Subscriber:
 
     async def _write_frames(self, write: Write) -> bool:
         # A status speaks for the frames offered before it, and must not wait behind later ones.
-        frames, self._frames = self._frames, [None] * len(self._frames)
         status, self._status = self._status, None
         wrote = False
-        for place, frame in enumerate(frames):
+        for place in range(len(self._frames)):
             self.end_if_expired()
-            if frame is None or self.is_over:
-                continue
-            state, held = frame.state_for(self.viewer), self._held[place]
-            if held is not None and held.digest == state.digest:
-                continue
-            outline = state.outline if self._takes_patches else None
-            self._held[place] = Held(state.version, state.digest, outline)
-            if outline is not None:
-                resuming.keep(outline)
-            resume = resuming.token(self._held)
-            patch = held and state.patch(held, resume)
-            self._said, wrote = state.condition, True
-            metrics.sent("patch" if patch else "snapshot")
-            await self._write(write, patch or state.snapshot(resume), resume)
+            if message := self._take_message(place):
+                wrote = True
+                await self._write(write, *message)
         if status is not None and not self.is_over:
             await self._write_status(write, status)
         return wrote
+
+    def _take_message(self, place: int) -> tuple[Text, str] | None:
+        """The view's news and its `resume`. The frame is let go, since the write may be long."""
+        if (frame := self._frames[place]) is None:
+            return None
+        self._keep(place, None)
+        state, held = frame.state_for(self.viewer), self._held[place]
+        if held is not None and held.digest == state.digest:
+            return None
+        outline = state.outline if self._takes_patches else None
+        self._held[place] = Held(state.version, state.digest, outline)
+        if outline is not None:
+            resuming.keep(outline)
+        resume = resuming.token(self._held)
+        patch = held and state.patch(held, resume)
+        self._said = state.condition
+        metrics.sent("patch" if patch else "snapshot")
+        return patch or state.snapshot(resume), resume
 
     async def _write_status(self, write: Write, status: Status) -> None:
         if self._status is status:
@@ -156,10 +172,17 @@ class Subscriber:
         metrics.sent("status")
         await self._write(write, status.text, None)
 
-    async def _write(self, write: Write, text: str, resume: str | None) -> None:
-        self.writing_since = time.monotonic()
+    async def _write(self, write: Write, text: Text, resume: str | None) -> None:
+        self.is_writing = True
         await write(text, resume)
-        self.writing_since = None
+        self.is_writing = False
+
+    def _keep(self, place: int, frame: Frame | None) -> None:
+        self._frames[place] = frame = None if self.is_over else frame
+        if (hold := self._holds.pop(place, None)) is not None:
+            budget.release(hold)
+        if frame is not None and frame.large_bytes:
+            self._holds[place] = budget.hold(self._lane, frame.shared, frame.large_bytes)
 
     def _wake(self) -> None:
         if self._woken is not None and not self._woken.done():

@@ -14,6 +14,9 @@ from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer
 from boards.reads.cuts import Around, Cut, FromRank
 from boards.reads.entries import Audiences
+from leaderboard_site.http import shapes
+
+SMALL_FRAME_BYTES = 32 * 1024
 
 
 class Moment(NamedTuple):
@@ -27,23 +30,42 @@ class Moment(NamedTuple):
 class Frame:
     """One read of a view, for every audience. It is encoded for each when first asked for."""
 
-    __slots__ = ("_answer", "_audiences", "_moment", "_states", "_view", "as_of", "content")
+    __slots__ = (
+        "_answer",
+        "_audiences",
+        "_moment",
+        "_states",
+        "_view",
+        "as_of",
+        "fingerprint",
+        "large_bytes",
+        "shared",
+    )
 
     def __init__(
         self,
         view: "View",
         moment: Moment,
-        content: object,
+        content: Cut | bytes,
         answer: Callable[[Caller | None], BoardAnswer],
-        cut: Cut | None = None,
     ) -> None:
-        """While `content` stays equal, no audience sees a change. `cut` has any who are hidden."""
-        self.content = (moment.address.key_prefix, content)
+        """`content` is the cut that it shows, or the JSON of entries in which nobody is hidden."""
+        if isinstance(content, Cut):
+            ranks, members, shown = content.ranks, content.members, content.members
+        else:
+            ranks, members, shown = (), (), [content]
+        # While this stays equal, no audience sees a change. A watch keeps it for every view.
+        self.fingerprint = hash((moment.address.key_prefix, *ranks, *shown))
+        # What it keeps in memory, as members and as JSON, or 0 if that is too little to count.
+        size = 2 * sum(map(len, shown))
+        self.large_bytes = size if size > SMALL_FRAME_BYTES else 0
+        # Frames of one cached page have the same, and so count once.
+        self.shared: object = content
         self.as_of = moment.as_of
         self._view = view
         self._moment = moment
         self._answer = answer
-        self._audiences = Audiences(moment.address.book, cut.members if cut else [])
+        self._audiences = Audiences(moment.address.book, members)
         self._states: dict[Hashable, State] = {}
 
     def state_for(self, viewer: Caller | None) -> State:
@@ -71,9 +93,8 @@ class TopView(msgspec.Struct, frozen=True, array_like=True, tag=True):
         return Frame(
             self,
             moment,
-            (page.cut.ranks, page.cut.members),
-            lambda viewer: top.answer_of(address, viewer, page, as_of, now)[0],
             page.cut,
+            lambda viewer: top.answer_of(address, viewer, page, as_of, now)[0],
         )
 
 
@@ -92,9 +113,8 @@ class AroundView(msgspec.Struct, frozen=True, array_like=True, tag=True):
         return Frame(
             self,
             moment,
-            (cut.ranks, cut.members),
-            lambda viewer: answers.around_of(address, viewer, self.player_id, cut, as_of, now),
             cut,
+            lambda viewer: answers.around_of(address, viewer, self.player_id, cut, as_of, now),
         )
 
 
@@ -112,7 +132,7 @@ class FriendsView(msgspec.Struct, frozen=True, array_like=True, tag=True):
         answer = await friends.friends(address, self.player_id, self.limit, now)
         as_of = min(as_of, answer.as_of)  # An old list of friends may have had to serve.
         answer.as_of, answer.stale = as_of, answers.is_stale(as_of, now)
-        content = (answer.entries, answer.me)
+        content = shapes.encode((answer.entries, answer.me))
         return Frame(self, moment._replace(as_of=as_of), content, lambda viewer: answer)
 
 

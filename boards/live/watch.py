@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
 import msgspec
@@ -20,7 +20,9 @@ from boards.reads import source
 from boards.reads.address import Address, locate
 from boards.reads.answers import BoardAnswer, heading, is_stale
 from boards.reads.cuts import FromRank
+from leaderboard_site.http.budget import budget
 from leaderboard_site.http.views import as_problem
+from leaderboard_site.stores.fairness import lane
 
 # Staleness, a new season and a lost announcement are all found by looking this often.
 POLL_SECONDS = 0.8
@@ -41,23 +43,28 @@ async def look(address: Address, now: datetime) -> tuple[Moment, int, Status]:
 class _Following:
     """Those who share a view."""
 
-    __slots__ = ("content", "followers", "newcomers", "read_at", "version")
+    __slots__ = ("fingerprint", "followers", "large_bytes", "newcomers", "read_at", "version")
 
     def __init__(self) -> None:
         self.followers: set[Subscriber] = set()
         # They have made a read of their own, and must be given no frame that may be older.
         self.newcomers: set[Subscriber] = set()
-        self.content: object = None
+        self.fingerprint: int | None = None
+        # Of its last frame. The next will be much the same.
+        self.large_bytes = 0
         self.version: tuple[bytes, int] | None = None
         self.read_at = 0.0
 
 
 class Watch:
-    def __init__(self, board: str, status: Status, vet: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, board: str, lane_name: str, status: Status, vet: Callable[[], Awaitable[None]]
+    ) -> None:
         """`vet` ends the subscribers whose credentials no longer hold."""
         self.status = status
         self.subscribers: set[Subscriber] = set()
         self._board = board
+        self._lane = lane_name
         self._vet = vet
         self._views: dict[View, _Following] = {}
         self._newcomers: set[Subscriber] = set()
@@ -99,6 +106,7 @@ class Watch:
         self._listen_to(None)
 
     async def _run(self) -> None:
+        lane.set(self._lane)
         while True:
             self._woken.clear()
             started = self._turning_since = time.monotonic()
@@ -154,13 +162,24 @@ class Watch:
         due.sort(key=lambda each: each[1].read_at)  # Should this turn fail, others lead the next.
         as_of = moment.as_of
         for part in _in_parts(due):
-            moment = moment._replace(now=datetime.now(UTC))
-            as_of = min(as_of, await self._read(part, moment, version))
+            async with self._room_for(part):
+                moment = moment._replace(now=datetime.now(UTC))
+                as_of = min(as_of, await self._read(part, moment, version))
         if due:
             metrics.refreshed(time.monotonic() - started)
         return msgspec.structs.replace(
             status, as_of=as_of, stale=is_stale(as_of, datetime.now(UTC))
         )
+
+    @contextlib.asynccontextmanager
+    async def _room_for(self, views: Sequence[tuple[View, _Following]]) -> AsyncIterator[None]:
+        if size := sum(following.large_bytes for _, following in views):
+            await budget.reserve(size, lambda: self)
+        try:
+            yield
+        finally:
+            if size:
+                budget.unreserve(size)
 
     async def _read(
         self, views: Sequence[tuple[View, _Following]], moment: Moment, version: tuple[bytes, int]
@@ -179,7 +198,8 @@ class Watch:
             settled &= following.newcomers  # Some may have left.
             following.newcomers -= settled
             following.followers |= settled
-            has_changed, following.content = frame.content != following.content, frame.content
+            has_changed = frame.fingerprint != following.fingerprint
+            following.fingerprint, following.large_bytes = frame.fingerprint, frame.large_bytes
             following.version = version if frame.as_of == moment.as_of else None
             as_of = min(as_of, frame.as_of)
             for subscriber in following.followers if has_changed else settled:

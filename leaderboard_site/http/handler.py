@@ -16,7 +16,7 @@ from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 from django.urls import URLPattern
 
-from leaderboard_site.http.messages import ApiRequest, Receive, Reply, Scope, Send
+from leaderboard_site.http.messages import ApiRequest, Receive, Reply, Scope, Send, body_in_parts
 from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.views import problem_reply
 from leaderboard_site.monitoring import requests
@@ -58,10 +58,16 @@ class ApiHandler:
         if answer.stream is not None:
             await answer.stream(scope, receive, send, headers)
             return
-        if answer.body:
-            headers.append((b"content-length", b"%d" % len(answer.body)))
+        if answer.parts:
+            length = sum(map(len, answer.parts))
+            body = body_in_parts(scope, answer.parts, is_last=True)
+        else:
+            length = len(answer.body)
+            body = {"type": "http.response.body", "body": answer.body}
+        if length:
+            headers.append((b"content-length", b"%d" % length))
         await send({"type": "http.response.start", "status": answer.status, "headers": headers})
-        await send({"type": "http.response.body", "body": answer.body})
+        await send(body)
 
     async def answer(self, scope: Scope, receive: Receive) -> Reply:
         began, endpoint = perf_counter(), "Unrouted"

@@ -9,7 +9,8 @@ from urllib.parse import parse_qsl
 
 from django.http import HttpRequest
 
-from leaderboard_site.http import shapes
+from leaderboard_site.http import address, shapes
+from leaderboard_site.http.budget import MAX_ENTRY_BYTES, budget
 from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.stores.fairness import Room, lane, take_turn
 
@@ -24,6 +25,9 @@ BODY_SECONDS = 30
 DISCARD_SECONDS = 0.5
 CACHE_BUSTER = "_"
 JSON_HEADERS = ((b"content-type", b"application/json"),)
+# An ASGI extension of our server. A message may have `parts` in place of its `body` or its `text`.
+# They are sent without being copied, so many clients can share one.
+IN_PARTS = "flowrank.parts"
 
 # A body up to this size costs less than its connection does, and is not accounted for.
 SMALL_BODY_BYTES = 4096
@@ -38,10 +42,22 @@ class Reply(NamedTuple):
     headers: Headers = JSON_HEADERS
     # Takes the connection over. It is given the headers to send, and must be called.
     stream: Callable[[Scope, Receive, Send, Headers], Awaitable[None]] | None = None
+    # In place of `body`, for one that has a long part in common with other answers.
+    parts: Sequence[shapes.Part] = ()
 
 
 def reply(content: object, status: int = 200) -> Reply:
     return Reply(status, shapes.encode(content))
+
+
+def body_in_parts(scope: Scope, parts: Sequence[shapes.Part], *, is_last: bool) -> dict[str, Any]:
+    """The message that sends them, whichever server is running."""
+    content = {"parts": parts} if takes_parts(scope) else {"body": b"".join(parts)}
+    return {"type": "http.response.body", "more_body": not is_last, **content}
+
+
+def takes_parts(scope: Scope) -> bool:
+    return IN_PARTS in scope.get("extensions", ())
 
 
 class ApiRequest(HttpRequest):
@@ -49,6 +65,7 @@ class ApiRequest(HttpRequest):
 
     room = bodies
     _held_bytes = 0
+    _reserved_bytes = 0
     _is_read = False
     _is_late = False
 
@@ -63,11 +80,6 @@ class ApiRequest(HttpRequest):
     def query(self, shape: type[Parameters]) -> Parameters:
         parameters: Parameters = _parse_query(self._query_string, shape)
         return parameters
-
-    def check_query(self, shape: type[shapes.Query]) -> None:
-        """Refuse what does not fit. The result is cached, so a later `query` parses nothing."""
-        if self._query_string:
-            _parse_query(self._query_string, shape)
 
     @property
     def target(self) -> bytes:
@@ -99,8 +111,17 @@ class ApiRequest(HttpRequest):
             self._hold(min(shapes.count_values(body), shapes.MAX_VALUES) * BYTES_A_VALUE)
         return body
 
+    async def reserve_answer(self, entry_count: int) -> None:
+        """Waits until there is memory for an answer of so many entries."""
+        size = entry_count * MAX_ENTRY_BYTES
+        await budget.reserve(size, lambda: address.of_client(self))
+        self._reserved_bytes = size
+
     def release(self) -> None:
         """Call when the request has been answered."""
+        if self._reserved_bytes:
+            budget.unreserve(self._reserved_bytes)
+            self._reserved_bytes = 0
         if self._held_bytes:
             self.room.give_back(lane.get(), self._held_bytes)
             self._held_bytes = 0

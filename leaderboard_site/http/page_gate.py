@@ -25,6 +25,8 @@ MAX_WAITING = 200
 # A page asks for many files at once. They are quick, and need no database connection.
 MAX_RUNNING_FILES = 8
 MAX_WAITING_FILES = 2_000
+# A download keeps a thread and a database connection for as long as its client takes.
+MAX_DOWNLOADS = 4
 MAX_WAIT_SECONDS = 10
 # Spread out, so that those who were refused together do not come back together.
 REFRESH_SECONDS = (5, 10)
@@ -47,12 +49,13 @@ class PageGate:
         self._admit_stranger = admit_stranger
         self._page_slots = Slots(MAX_RUNNING, max_waiting=MAX_WAITING)
         self._file_slots = Slots(MAX_RUNNING_FILES, max_waiting=MAX_WAITING_FILES)
+        self._download_slots = Slots(MAX_DOWNLOADS, max_waiting=0)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         request = PageRequest(scope, receive)
         lane.set(kind := _lane_of(request.path))
         slots = self._file_slots if kind == "files" else self._page_slots
-        async with AsyncExitStack() as held:
+        async with AsyncExitStack() as held, AsyncExitStack() as downloading:
             held.callback(request.release)
             try:
                 if kind == "pages":
@@ -70,9 +73,19 @@ class PageGate:
 
             async def send_freely(message: Message) -> None:
                 await held.aclose()  # Someone who reads slowly must not keep a slot.
+                if _begins_download(message):
+                    await downloading.enter_async_context(self._download_slots.held())
                 await send(message)
 
-            await self._pages(scope, replay, send_freely)
+            try:
+                await self._pages(scope, replay, send_freely)
+            except Overloaded as refusal:  # Of a download, before any of it was read or sent.
+                await _send(_refusal(request, as_problem(refusal)), send)
+
+
+def _begins_download(message: Message) -> bool:
+    names = {name.lower() for name, _ in message.get("headers", ())}
+    return b"content-disposition" in names and b"content-length" not in names
 
 
 def _lane_of(path: str) -> str:

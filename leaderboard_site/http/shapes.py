@@ -13,6 +13,8 @@ from leaderboard_site.http.choices import choices_of
 from leaderboard_site.http.problems import Problem, invalid
 
 Parsed = TypeVar("Parsed")
+# A piece of an answer. Many answers may share it.
+Part = bytes | memoryview
 
 # 4 MiB of tiny values would otherwise take 100 MiB and most of a second to parse.
 MAX_VALUES = 50_000
@@ -31,6 +33,11 @@ class Query(msgspec.Struct, rename="camel"):
     repeated: ClassVar[tuple[str, ...]] = ()
     # Set on a shape that picks a few parameters out before the endpoint checks them all.
     ignores_others: ClassVar[bool] = False
+
+    @property
+    def most_entries(self) -> int:
+        """How many entries the answer may list. A long answer first waits for memory."""
+        return getattr(self, "limit", 0)
 
 
 def _refuse_constant(name: str) -> NoReturn:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Coroutine
 
 
 def before_stopping(work: Callable[[], Coroutine[None, None, None]]) -> None:
-    """ASGI's notice is too late: by then Granian has cut the sockets and waited for the streams.
+    """ASGI's notice is too late: by then uvicorn has cut the sockets and waited for the streams.
 
-    Granian and uvicorn stop alike on SIGTERM and SIGINT, so this takes one and raises the other.
+    uvicorn stops alike on SIGTERM and SIGINT, so this takes one and raises the other.
     """
     if threading.current_thread() is not threading.main_thread():
         return

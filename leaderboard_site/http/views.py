@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from leaderboard_site.http import shapes
+from leaderboard_site.http.budget import FEW_ENTRIES
 from leaderboard_site.http.messages import ApiRequest, Reply
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.monitoring.logs import OnceASecond
@@ -83,7 +84,9 @@ class AsyncAPIView(APIView):
                         break
                 self.initial(checked)
                 if query_shape := getattr(handler, "query_shape", None):  # Set by `describe`.
-                    request.check_query(query_shape)
+                    entry_count = request.query(query_shape).most_entries
+                    if entry_count > FEW_ENTRIES:
+                        await request.reserve_answer(entry_count)
                 answer = await handler(self, request, **kwargs)
         except Exception as error:
             is_unknown = change and change.may_have_committed

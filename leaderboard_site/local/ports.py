@@ -48,7 +48,7 @@ def stable(data: DataDir, name: str) -> int:
 def claimed(port: int) -> Iterator[None]:
     """Keeps other installs off the web port, also while the web server is not listening.
 
-    Granian sets SO_REUSEPORT, so two installs would share a port and each get half the requests.
+    The server sets SO_REUSEPORT, so two installs would share a port and split its requests.
     The UDP port of the same number serves as a lock that spans users and dies with its holder.
     """
     busy = f"Port {port} is in use. Stop what is using it, or choose another with --port."

@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 
 request_id = contextvars.ContextVar("request_id", default=b"")
 
-# Each server gives these handlers of its own, which would print a URL's token.
-SERVER_LOGGERS = ("_granian", "granian.access", "uvicorn", "uvicorn.error", "uvicorn.access")
+# uvicorn's own command gives these handlers of its own, which would print a URL's token.
+SERVER_LOGGERS = ("uvicorn", "uvicorn.error", "uvicorn.access")
 # Libraries attach these to a record: whole requests, and the message over again.
 NOT_LOGGED = ("request", "websocket", "color_message", "data")
 

@@ -3,7 +3,6 @@
 import os
 import resource
 from contextlib import suppress
-from pathlib import Path
 
 from leaderboard_site.local import python
 
@@ -14,23 +13,8 @@ WORKERS = {"worker": ("scores", 3), "background": ("background", 4)}
 
 
 def web(host: str, port: int, processes: int | None = None) -> list[str]:
-    return python.command(
-        "granian",
-        "--interface=asgi",
-        "--loop=uvloop",
-        # Over HTTP/2, one connection could have it hold 200 requests with 16 MB of headers each.
-        "--http=1",
-        f"--host={host}",
-        f"--port={port}",
-        f"--workers={processes or default_web_processes()}",
-        "--respawn-failed-workers",
-        # A client that never finishes would otherwise hold up a stop.
-        "--workers-kill-timeout=4",
-        "--backlog=8192",
-        "--backpressure=16384",
-        f"--log-config={Path(__file__).with_name('granian-logs.json')}",
-        "leaderboard_site.asgi:application",
-    )
+    count = processes or default_web_processes()
+    return python.command("leaderboard_site.server", host, str(port), str(count))
 
 
 def worker(name: str, processes: int | None = None) -> list[str]:

@@ -34,10 +34,18 @@ class Room:
         self.held: dict[str, int] = {}
 
     def take(self, name: str, weight: int) -> None:
-        held = self.held.get(name, 0)
-        if held + weight + (self.total - held) // 2 > self.limit:
+        if self.load(name) + weight > self.limit:
             raise Overloaded
-        self.held[name] = held + weight
+        self.add(name, weight)
+
+    def load(self, name: str) -> int:
+        """What counts against this lane's limit."""
+        held = self.held.get(name, 0)
+        return held + (self.total - held) // 2
+
+    def add(self, name: str, weight: int) -> None:
+        """Whatever the limit."""
+        self.held[name] = self.held.get(name, 0) + weight
         self.total += weight
 
     def give_back(self, name: str, weight: int) -> None:

@@ -1,4 +1,4 @@
-"""Junk, and requests past every limit, against Granian as `flowrank up` runs it."""
+"""Junk, and requests past every limit, against the server as `flowrank up` runs it."""
 
 import json
 import os
@@ -174,7 +174,7 @@ def test_junk_gets_no_server_error(server, survives):
 def test_http_2_with_its_far_larger_limits_is_not_spoken(server, survives):
     with socket.create_connection(("127.0.0.1", server.port), timeout=10) as line:
         line.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
-        assert line.recv(100) == b""
+        assert line.recv(100).startswith(b"HTTP/1.1 400")
 
 
 def test_bad_upgrades_and_frames_get_no_server_error(server, survives):

@@ -134,7 +134,7 @@ def test_data_path_that_is_a_file_is_refused(start, data):
 
 @pytest.mark.long
 def test_child_that_cannot_start_ends_up_with_the_tail_of_its_log(start, data):
-    output = start(data, "--no-demo", GRANIAN_RUNTIME_MODE="gopher").failure()
-    assert "web exited with status 2 during start-up" in output
-    assert "'gopher' is not one of" in output
+    output = start(data, "--no-demo", WEB_CONCURRENCY="gopher").failure()  # uvicorn's.
+    assert "web exited with status 1 during start-up" in output
+    assert "'gopher'" in output
     assert list((data / "run").glob("*.pid")) == []

@@ -1,4 +1,4 @@
-"""Granian's workers and Celery's children, which share nothing but the stores."""
+"""The web processes and Celery's children, which share nothing but the stores."""
 
 import json
 import os
@@ -22,8 +22,7 @@ pytestmark = pytest.mark.long
 
 @pytest.fixture(scope="module")
 def up(tmp_path_factory):
-    access_log = {"GRANIAN_LOG_ACCESS_ENABLED": "1", "GRANIAN_LOG_ACCESS_FMT": "%(query_string)s"}
-    up = Up(tmp_path_factory.mktemp("up") / "data", "--no-demo", LOG_LEVEL="INFO", **access_log)
+    up = Up(tmp_path_factory.mktemp("up") / "data", "--no-demo", LOG_LEVEL="INFO")
     try:
         yield up.ready()
     finally:
@@ -66,7 +65,7 @@ def test_web_and_workers_log_json_without_a_token_from_a_url(up):
     up.request("GET", "/v1/openapi.json").raise_for_status()
     answer = up.request("GET", "/v1/boards/a:b/live?token=unguessable&top=1")
     web, worker = (up.data / "logs" / f"{name}.log" for name in ("web", "worker"))
-    eventually(lambda: "token=[hidden]&top=1" in web.read_text())
+    eventually(lambda: answer.headers["x-request-id"] in web.read_text())
     assert "unguessable" not in web.read_text()
     by_id = {record.get("request_id"): record for record in reversed(records(web.read_text()))}
     assert by_id[answer.headers["x-request-id"]]["status"] == answer.status_code

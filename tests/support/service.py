@@ -3,14 +3,12 @@
 import itertools
 import logging
 import queue
-import socket
 import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from unittest import mock
 
-import uvicorn
 from django.db import connection
 
 from boards import audit
@@ -18,6 +16,7 @@ from boards.access.keys import create_key
 from boards.models import Game, Mode, Role
 from boards.rules.games import save_game
 from leaderboard_site.celery import app
+from leaderboard_site.server import listening
 from leaderboard_site.stores.wakeups import WakeUp
 from tests.support.client import GameClient
 from tests.support.clock import stop_seasons
@@ -121,13 +120,8 @@ class Service:
 def serving():
     from leaderboard_site.asgi import application
 
-    listener = socket.create_server(("127.0.0.1", 0))
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    # Like Granian, it must leave X-Forwarded-For to the application.
-    config = uvicorn.Config(
-        application, log_config=None, timeout_keep_alive=600, proxy_headers=False
-    )
-    server = uvicorn.Server(config)
+    listener = listening.bind("127.0.0.1", 0)
+    server = listening.server_of(application, idle_seconds=600)
     thread = threading.Thread(target=server.run, args=([listener],))
     with Workers().started() as workers:
         thread.start()

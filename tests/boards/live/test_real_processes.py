@@ -1,4 +1,4 @@
-"""The feed on Granian, with several web processes that can be killed."""
+"""The feed under `flowrank up`, with several web processes that can be killed."""
 
 import os
 import random

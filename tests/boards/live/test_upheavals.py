@@ -1,12 +1,10 @@
 """Whatever happens to a board, its clients end on the true one or are told that they are not."""
 
 import asyncio
-import threading
 from unittest import mock
 
-from boards.live import hub, views
+from boards.live import views
 from boards.live import watch as watching
-from boards.live.consumers import SocketConsumer
 from leaderboard_site.stores import redis
 from leaderboard_site.stores.fairness import Overloaded
 from tests.support.client import body_of, ids, scores
@@ -14,7 +12,6 @@ from tests.support.clock import clock_at
 from tests.support.moderating import decide, undo
 from tests.support.seasons import end_season, start_season
 from tests.support.stores import as_if_large, index_keys
-from tests.support.waiting import eventually
 
 
 def test_ban_and_its_undo_are_shown(game, watch):
@@ -115,24 +112,3 @@ def test_clients_are_told_while_a_turn_drags_on(game, watch_socket):
     ):
         game.submit("ava", 2)
         assert feed.next()["stale"] is True
-
-
-def test_client_that_takes_nothing_is_dropped(game, watch_socket):
-    game.mode()
-    reads_again, write = threading.Event(), SocketConsumer.write
-
-    async def stalled(consumer, *message):
-        await asyncio.to_thread(reads_again.wait, 30)
-        await write(consumer, *message)
-
-    def is_watched():
-        return any(each.board.startswith(f"{game.id}:") for each in list(hub.hub._watches))
-
-    with (
-        mock.patch.object(SocketConsumer, "write", stalled),
-        mock.patch.object(hub, "WRITE_PATIENCE_SECONDS", 0),
-    ):
-        feed = watch_socket()
-        eventually(lambda: not is_watched())
-        reads_again.set()
-        assert feed.ending() == (503, "overloaded")
