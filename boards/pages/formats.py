@@ -141,4 +141,5 @@ def stakes(league: League | None, scope: str) -> str:
 @functools.cache
 def _country_names() -> dict[str, str]:
     lines = resources.files("tzdata.zoneinfo").joinpath("iso3166.tab").read_text("utf-8")
-    return dict(line.split("\t") for line in lines.splitlines() if not line.startswith("#"))
+    listed = dict(line.split("\t") for line in lines.splitlines() if not line.startswith("#"))
+    return listed | {"XK": "Kosovo"}

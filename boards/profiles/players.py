@@ -9,7 +9,7 @@ import msgspec
 from django.db import IntegrityError, transaction
 from msgspec import UNSET, UnsetType
 
-from boards import names, signals
+from boards import countries, names, signals
 from boards.models import Player
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.shapes import Shape
@@ -60,7 +60,8 @@ def save_player(
     if profile.name is not UNSET:
         fields["name"] = names.display_name("name", profile.name) if profile.name else None
     if profile.country is not UNSET:
-        fields["country"] = names.country("country", profile.country) if profile.country else None
+        sent = profile.country
+        fields["country"] = countries.checked("country", sent) if sent else None
     if fields:
         fields["described_at"] = now
     if profile.visibility is not UNSET:

@@ -4,10 +4,11 @@ from datetime import datetime
 
 import msgspec
 
-from boards import names, restores
+from boards import countries, names, restores
 from boards.access.authentication import Caller
 from boards.access.permissions import check_game, credential_needed
 from boards.catalog import catalog
+from boards.models import FinalEntry
 from boards.ranking import index
 from boards.reads import groups
 from boards.rules.rulebook import Period, Rulebook, load_period, load_rulebook
@@ -53,12 +54,36 @@ async def find_season(book: Rulebook, name: str, now: datetime) -> Period | None
     return stored or _unless_before_mode(book, season)
 
 
+async def find_scope(season: Period | None, scope: str) -> str:
+    """The scope that is meant, which for a country goes by its standard code.
+
+    A board that was finalized under another code, such as `country-UK`, keeps its ID.
+    """
+    if countries.standard_scope(scope) == scope:
+        return scope
+    if season and season.is_sealed and await catalog.get(_has_results, season.id, scope):
+        return scope
+    return _standard_scope(scope)
+
+
+def _has_results(season_id: int | None, scope: str) -> bool:
+    return FinalEntry.objects.filter(board__season_id=season_id or 0, board__scope=scope).exists()
+
+
+def _standard_scope(scope: str) -> str:
+    if (standard := countries.standard_scope(scope)) is None:
+        raise Problem("board_not_found", f"{scope} names no country. Use an ISO 3166-1 code.")
+    return standard
+
+
 async def resolve(viewer: Caller | None, board_id: str, now: datetime) -> Address:
-    parts = game, mode, season, _ = _split(board_id)
+    parts = game, mode, name, scope = _split(board_id)
     book = await readable_mode(viewer, game, mode)
     if book and book.league and (own_group := own_group_id(viewer, board_id)):
         return await locate(own_group, now)
-    return _address(parts, book, await find_season(book, season, now) if book else None)
+    season = await find_season(book, name, now) if book else None
+    parts[-1] = await find_scope(season, scope)
+    return _address(parts, book, season)
 
 
 def own_group_id(viewer: Caller | None, board_id: str) -> str | None:
@@ -89,17 +114,20 @@ async def locate(board_id: str, now: datetime) -> Address:
         # Until they have a group, it is a board that nobody is on.
         seat = await groups.seat_of(book, season, scope.partition(":")[2])
         return Address.of(book, season, seat.scope or names.LEAGUE)
+    parts[-1] = await find_scope(season, scope)
     return _address(parts, book, season)
 
 
 def look_up(board_id: str, now: datetime) -> Address:
     """For a command, which has no viewer, no cache and no event loop."""
-    parts = game, mode, name, _ = _split(board_id)
+    parts = game, mode, name, scope = _split(board_id)
     book, season = load_rulebook(game, mode), None
     if book is not None:
         drawn = book.find(name, now)
         stored = load_period(book.mode_id, drawn.slug if drawn else name)
         season = stored or _unless_before_mode(book, drawn)
+    if not (season and _has_results(season.id, scope)):
+        parts[-1] = _standard_scope(scope)
     return _address(parts, book, season)
 
 
@@ -124,6 +152,9 @@ def _address(parts: list[str], book: Rulebook | None, season: Period | None) -> 
         missing = f"{book} has no season {season_name}."
         if season_name == "current":
             missing = f"{book} has no season running. If one has ended, read {book}:previous."
+        for every, calendar in book.calendars.items():
+            if calendar.starts_at > book.created_at:
+                missing += f" Its {every} schedule starts at {calendar.starts_at.isoformat()}."
     elif book.league and _is_own_group(parts) and not book.league_of(season):
         missing = f"{book}:{season.slug} has no league. Name a season of the league's schedule."
     elif not book.rules.has_scope(scope):

@@ -13,6 +13,7 @@ from boards.rules.definition import Schedule
 ALL_TIME = "all-time"
 GENERATED_ID = re.compile(r"(?:\d+[dwm]-)?(\d{4})-(?:W(\d\d)|(\d\d)(?:-(\d\d))?)", re.ASCII)
 
+_BEGINNING = datetime(1, 1, 1, tzinfo=UTC)
 _A_MONDAY_AND_FIRST_OF_MONTH = datetime.combine(date(2001, 1, 1), time.min)
 _STEPS = {
     "day": (relativedelta(days=1), 1.0, "%Y-%m-%d"),
@@ -42,6 +43,15 @@ class Calendar:
             if schedule.anchor
             else _A_MONDAY_AND_FIRST_OF_MONTH.replace(tzinfo=self._zone)
         )
+        # When the schedule's first season starts. The arithmetic below knows nothing of it.
+        self.starts_at = _BEGINNING
+        if schedule.starts_at:
+            span = self.containing(schedule.starts_at)
+            is_exact = span.starts_at == schedule.starts_at
+            self.starts_at = span.starts_at if is_exact else span.ends_at
+
+    def local(self, at: datetime) -> datetime:
+        return at.astimezone(self._zone)
 
     def containing(self, at: datetime) -> Span:
         number = int((at - self._anchor).days // self._mean_days)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from boards import metadata, names
+from boards import countries, metadata, names
 from boards.ranking import index, scores
 from boards.ranking.ordering import Ranking
 from boards.rules import display
@@ -50,6 +50,7 @@ class Schedule(Shape, omit_defaults=True):
     every: Every
     interval: Annotated[int, Meta(ge=1, le=1000)] = 1
     anchor: names.Time | None = None
+    starts_at: names.Time | None = None
     finalize: Literal["auto", "manual"] | None = None
     review_top: Annotated[int, Meta(ge=0, le=MAX_REVIEW_TOP)] = 0
     rewards: Annotated[list[Tier], Meta(max_length=100)] = []
@@ -217,8 +218,10 @@ def _check_distinct(field: str, values: list[str]) -> None:
 
 
 def _check_schedule(field: str, schedule: Schedule) -> None:
-    if not schedule.repeats and (schedule.interval != 1 or schedule.anchor):
-        raise invalid(field, f"is {schedule.every}, so it takes no interval or anchor")
+    if not schedule.repeats and (schedule.interval != 1 or schedule.anchor or schedule.starts_at):
+        raise invalid(field, f"is {schedule.every}, so it takes no interval, anchor or startsAt")
+    if schedule.starts_at:
+        schedule.starts_at = names.time(f"{field}.startsAt", schedule.starts_at)
     if schedule.anchor:
         schedule.anchor = names.time(f"{field}.anchor", schedule.anchor)
     elif schedule.interval != 1:
@@ -246,6 +249,9 @@ def _check_rewards(field: str, schedule: Schedule, rules: Rules) -> None:
             raise invalid(own, "needs either toRank or topPercent")
         if tier.to_rank is not None and tier.to_rank < tier.from_rank:
             raise invalid(f"{own}.toRank", "must not be less than fromRank")
+        if (scope := countries.standard_scope(tier.scope)) is None:
+            raise invalid(f"{own}.scope", "must name a country by its ISO 3166-1 code")
+        tier.scope = scope
         if tier.scope == names.LEAGUE or tier.scope.startswith(names.GROUP_PREFIX):
             if not (schedule.league and schedule.league.has_reward_scope(tier.scope)):
                 raise invalid(f"{own}.scope", "must be league, or league- and a tier, of a league")

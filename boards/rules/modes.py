@@ -6,7 +6,7 @@ from django.db import transaction
 
 from boards import audit, names, signals
 from boards.models import Mode
-from boards.rules import definition
+from boards.rules import definition, earlier_scores
 from boards.rules.rulebook import ARCHIVED, TAKING_SCORES, Period, Rulebook, rulebook_of
 from boards.rules.seasons import announce_revision, open_seasons, own_mode
 from leaderboard_site.http.problems import Problem
@@ -67,6 +67,7 @@ def _keep_scores_true(mode: Mode, before: Rulebook, now: datetime) -> None:
         field = "schedules" if before.rules.time_zone == after.rules.time_zone else "timeZone"
         detail = f"This change of {field} would redraw the season {scored.slug}, which has scores."
         raise Problem("state_conflict", f"{detail} Make a new mode.", field=field)
+    earlier_scores.check_schedules(before, after, now)
     mode.seasons.filter(slug__in=[season.slug for season in redrawn]).delete()
 
 

@@ -190,7 +190,7 @@ class Rulebook:
         if slug == ALL_TIME and self.rules.schedule(ALL_TIME):
             return Period(ALL_TIME, ALL_TIME, None, None)
         for every, calendar in self.calendars.items():
-            if span := calendar.named(slug):
+            if (span := calendar.named(slug)) and span.starts_at >= calendar.starts_at:
                 return _period(every, span)
         return None
 
@@ -208,7 +208,7 @@ class Rulebook:
             season = next((each for each in self.manual_seasons if each.contains(at)), None)
         elif every == ALL_TIME:
             season = self.find(ALL_TIME, at)
-        elif calendar := self.calendars.get(every):
+        elif (calendar := self.calendars.get(every)) and at >= calendar.starts_at:
             span = calendar.containing(at)
             season = self.stored.get(span.slug) or _period(every, span)
         else:

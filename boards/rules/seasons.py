@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from boards import audit, locks, names
 from boards.models import Mode, Season
+from boards.rules import earlier_scores
 from boards.rules.calendar import ALL_TIME, GENERATED_ID
 from boards.rules.rulebook import (
     ALIASES,
@@ -80,6 +81,7 @@ def save_season(
     if present:
         _check_move(book, present, wanted, now)
     refuse_overlap(book, wanted)
+    earlier_scores.check_season(book, present, wanted, now)
     running = present and present.recorded_state == OPEN and wanted.contains(now)
     season, created = mode.seasons.update_or_create(
         slug=slug,
@@ -189,7 +191,9 @@ def open_seasons(mode: Mode, now: datetime, *, since: datetime | None = None) ->
         Season.objects.bulk_create(
             [new_row(mode, each) for each in seasons if each.id is None], ignore_conflicts=True
         )
-        at = min((season.ends_at for season in seasons if season.ends_at), default=None)
+        turns = [season.ends_at for season in seasons if season.ends_at]
+        turns += [each.starts_at for each in book.calendars.values() if each.starts_at > at]
+        at = min(turns, default=None)
     Mode.objects.filter(id=mode.id).update(next_opening_at=at)
 
 

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from boards.names import EPOCH
+from scoring.accepting.rising_times import RisingTimes
 from scoring.consuming.intake import Message
 from scoring.consuming.positions import Gap, Partition, Position
 from scoring.consuming.topics import Topics
@@ -23,7 +25,7 @@ class Step(NamedTuple):
 
 def next_step(topics: Topics, messages: list[Message], stored: dict[Partition, Position]) -> Step:
     """Blocks on Kafka. Safe to repeat with the same messages."""
-    messages = [each for each in messages if not topics.went_back(each)]
+    messages = _with_rising_times([each for each in messages if not topics.went_back(each)], stored)
     by_partition: dict[Partition, list[Message]] = defaultdict(list)
     for message in messages:
         by_partition[Partition(message.topic, message.partition)].append(message)
@@ -44,6 +46,17 @@ def next_step(topics: Topics, messages: list[Message], stored: dict[Partition, P
             reached[partition] = Position(own[-1].offset + 1, own[-1].sent_at)
     kept = [each for each in messages if not topics.went_back(each)]
     return Step(kept, reached, gaps)
+
+
+def _with_rising_times(messages: list[Message], stored: dict[Partition, Position]) -> list[Message]:
+    """Kafka's timestamps are in milliseconds, so a partition's messages often share one."""
+    times: dict[tuple[str, int], RisingTimes] = defaultdict(RisingTimes)
+    for partition, position in stored.items():
+        times[partition] = RisingTimes(position.last_sent_at or EPOCH)
+    return [
+        each._replace(sent_at=times[each.topic, each.partition].next(each.sent_at))
+        for each in messages
+    ]
 
 
 def _gaps(

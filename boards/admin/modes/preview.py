@@ -18,6 +18,7 @@ class Outlook(NamedTuple):
 class Preview(NamedTuple):
     time_zone: str
     schedules: list[Outlook]
+    now: datetime
 
 
 def of_rules(rules: definition.Rules, now: datetime) -> Preview:
@@ -26,10 +27,11 @@ def of_rules(rules: definition.Rules, now: datetime) -> Preview:
         seasons: list[Span] = []
         if schedule.repeats:
             calendar = Calendar(schedule, rules.time_zone)
+            first = max(now, calendar.starts_at)
             for _ in range(SEASONS_SHOWN):
-                seasons.append(calendar.containing(seasons[-1].ends_at if seasons else now))
+                seasons.append(calendar.containing(seasons[-1].ends_at if seasons else first))
         outlooks.append(Outlook(KINDS[schedule.every], seasons))
-    return Preview(rules.time_zone, outlooks)
+    return Preview(rules.time_zone, outlooks, now)
 
 
 def of_form(form: SchedulesForm, stored: dict[str, object], now: datetime) -> Preview | None:

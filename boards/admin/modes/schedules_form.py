@@ -26,6 +26,9 @@ KINDS = {
     "manual": Kind("Manual", "Seasons that you name and date yourself, such as S7.", repeats=False),
 }
 
+# A repeating schedule's times by their names in the API, with their labels.
+_TIMES = {"anchor": "Anchor", "startsAt": "Starts at"}
+
 
 class SchedulesForm(ActionForm):
     # It has no value: it is where a refusal of the list as a whole is shown.
@@ -48,7 +51,8 @@ class SchedulesForm(ActionForm):
         for every, schedule in self._stored.items():
             initial[every] = True
             initial[f"{every}_interval"] = schedule.get("interval", 1)
-            initial[f"{every}_anchor"] = wall_clock(self._anchor(every), stored["timeZone"])
+            for name in _TIMES:
+                initial[f"{every}_{name}"] = wall_clock(self._time(every, name), stored["timeZone"])
         super().__init__(posted(request), initial=initial)
         for every, kind in KINDS.items():
             self.fields[every] = forms.BooleanField(
@@ -58,10 +62,11 @@ class SchedulesForm(ActionForm):
                 self.fields[f"{every}_interval"] = forms.IntegerField(
                     label=f"Length in {every}s", min_value=1, initial=1, required=False
                 )
-                self.fields[f"{every}_anchor"] = WallClockField(label="Anchor", required=False)
+                for name, label in _TIMES.items():
+                    self.fields[f"{every}_{name}"] = WallClockField(label=label, required=False)
 
     def rows(self) -> list[list[forms.BoundField]]:
-        """Each schedule's tick box, then its interval and anchor if it has them."""
+        """Each schedule's tick box, then its interval and times if it has them."""
         return [[self[name] for name in self.fields if name.startswith(every)] for every in KINDS]
 
     def clean(self) -> None:
@@ -86,15 +91,17 @@ class SchedulesForm(ActionForm):
         schedule: dict[str, Any] = self._stored.get(every, {}) | {"every": every}
         if not KINDS[every].repeats:
             return schedule
-        chosen, field = self.cleaned_data, f"{every}_anchor"
-        try:
-            anchor = instant(chosen[field], chosen["time_zone"], self._anchor(every))
-        except forms.ValidationError as error:
-            self.add_error(field, error)
-            return schedule
-        interval = chosen[f"{every}_interval"] or 1
-        return schedule | {"interval": interval, "anchor": anchor and anchor.isoformat()}
+        chosen = self.cleaned_data
+        schedule["interval"] = chosen[f"{every}_interval"] or 1
+        for name in _TIMES:
+            field = f"{every}_{name}"
+            try:
+                at = instant(chosen[field], chosen["time_zone"], self._time(every, name))
+                schedule[name] = at and at.isoformat()
+            except forms.ValidationError as error:
+                self.add_error(field, error)
+        return schedule
 
-    def _anchor(self, every: str) -> datetime | None:
-        anchor = self._stored.get(every, {}).get("anchor")
-        return datetime.fromisoformat(anchor) if anchor else None
+    def _time(self, every: str, name: str) -> datetime | None:
+        stored = self._stored.get(every, {}).get(name)
+        return datetime.fromisoformat(stored) if stored else None

@@ -1,0 +1,71 @@
+"""An event's seasons are fixed when it is stored, so no season may be drawn over one afterwards.
+
+That season's board would look complete, and lack the event.
+"""
+
+from datetime import datetime
+
+from boards import names
+from boards.rules.calendar import ALL_TIME
+from boards.rules.rulebook import Period, Rulebook
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.stores.postgres import Statements
+
+sql = Statements(__file__)
+
+# The mode takes no scores while they are read.
+MAX_EVENTS_READ = 200_000
+
+Stretch = tuple[datetime, datetime]
+
+
+def check_schedules(before: Rulebook, after: Rulebook, now: datetime) -> None:
+    """Refuse a schedule that is new, is drawn anew or starts earlier, if it reaches scores."""
+    for place, schedule in enumerate(after.rules.schedules):
+        every = schedule.every
+        if every == ALL_TIME and not before.rules.schedule(ALL_TIME):
+            if _may_have_events(after, (names.EPOCH, now)):
+                detail = (
+                    f"An all-time board would lack the scores that {after} already has. To count "
+                    "from now on, add a manual season with no end. Otherwise make a new mode."
+                )
+                raise Problem("state_conflict", detail, field="schedules")
+        elif calendar := after.calendars.get(every):
+            present, old = calendar.containing(now), before.calendars.get(every)
+            is_drawn_alike = old is not None and old.containing(now) == present
+            until = min(old.starts_at, now) if old and is_drawn_alike else now
+            if _may_have_events(after, (calendar.starts_at, until)):
+                detail = (
+                    f"The seasons of the {every} schedule would lack scores that {after} already "
+                    "has. Give the schedule a later start (startsAt), such as that of its next "
+                    f"season: {calendar.local(present.ends_at).isoformat()}."
+                )
+                raise Problem("state_conflict", detail, field=f"schedules[{place}].startsAt")
+
+
+def check_season(book: Rulebook, present: Period | None, wanted: Period, now: datetime) -> None:
+    """Refuse dates for a manual season if the time that it gains has scores."""
+    start, end = _elapsed(wanted, now)
+    gained = {"startsAt": (start, end)}
+    if present:
+        old_start, old_end = _elapsed(present, now)
+        gained = {"startsAt": (start, min(end, old_start)), "endsAt": (max(start, old_end), end)}
+    for field, stretch in gained.items():
+        if _may_have_events(book, stretch):
+            detail = (
+                f"{wanted.slug} would lack scores that {book} already has from those dates. "
+                "Choose dates with no scores yet, such as a start in the future."
+            )
+            raise Problem("state_conflict", detail, field=field)
+
+
+def _elapsed(season: Period, now: datetime) -> Stretch:
+    return season.starts_at or names.EPOCH, min(season.ends_at or now, now)
+
+
+def _may_have_events(book: Rulebook, stretch: Stretch) -> bool:
+    start, end = stretch
+    if end <= start:
+        return False
+    found = sql("may_have_events", mode=book.mode_id, start=start, end=end, most=MAX_EVENTS_READ)
+    return bool(found[0][0])

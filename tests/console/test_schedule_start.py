@@ -1,0 +1,12 @@
+from tests.console.staff import mode_path
+
+
+def test_a_schedule_added_to_a_mode_with_scores_needs_a_start(manager, game):
+    game.mode()
+    game.submit("ava", 1)
+    assert "would lack scores" in str(manager.refusal(mode_path(game), week="on")["week_startsAt"])
+    saved = manager.submit(mode_path(game), week="on", week_startsAt="2099-01-05T00:00")
+    assert saved.status_code == 302
+    assert manager.submit(mode_path(game), title="Renamed").status_code == 302
+    added = {"every": "week", "startsAt": "2099-01-05T00:00:00Z"}
+    assert game.get("modes/solo")["schedules"][1] == added
