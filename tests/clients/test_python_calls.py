@@ -192,13 +192,16 @@ def test_rewards_are_read_over_every_page_and_by_player(game, client):
     game.mode("cup", schedules=[{"every": "manual", "rewards": [TOP_HUNDRED_AND_ONE]}])
     game.put("modes/cup/seasons/S1", {"startsAt": "2026-01-01T00:00:00Z"})
     game.fill([game.event(f"p{n}", 200 - n, modeId="cup") for n in range(1, 103)], "cup")
+    game.call("POST", "reports", {"playerId": "p100", "modeId": "cup", "reason": "Too good"})
+    game.call("POST", "reports", {"playerId": "p3", "modeId": "cup", "reason": "Too good"})
     for step in STEPS[:3]:
         eventually(lambda to=step: transition(game, to, "modes/cup/seasons/S1").status_code == 200)
     assert game.get("modes/cup/seasons/S1/rewards")["nextCursor"]
 
     grants = list(client.rewards("cup", "previous"))
 
-    assert [grant.player_id for grant in grants] == [f"p{n}" for n in range(1, 102)]
+    assert [grant.player_id for grant in grants] == [f"p{n}" for n in (1, 2, *range(4, 100), 101)]
+    assert [grant.player_id for grant in client.withheld_rewards("cup", "S1")] == ["p3", "p100"]
     assert (grants[0].tier_id, grants[0].reward) == ("gold", {"gems": 5})
     assert list(client.player_rewards("p2")) == [grants[1]]
     with pytest.raises(FlowRankError, match=f"no season running.*{game.id}:cup:previous"):

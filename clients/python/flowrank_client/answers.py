@@ -189,6 +189,7 @@ class Rewards(Answer):
     rewards: list[Grant]
     next_cursor: str | None
     revision: int | None = None  # Of a season's; a player's span many seasons.
+    withheld: list[Grant] = []
 
 
 class PlayerToken(Answer):

@@ -131,21 +131,31 @@ class FlowRank:
         return self._call(answers.LeaguePlace, "GET", path)
 
     def rewards(self, mode_id: str, season_id: str) -> Iterator[answers.Grant]:
-        """Every grant of a final season, all from the revision that is the latest at the start."""
+        """A final season's payable grants, from the revision that is the latest at the start."""
+        pages = self._reward_pages(self._rewards_path(mode_id, season_id))
+        return (grant for page in pages for grant in page.rewards)
+
+    def withheld_rewards(self, mode_id: str, season_id: str) -> Iterator[answers.Grant]:
+        """Those that wait for a case on their winner. Do not pay them."""
+        pages = self._reward_pages(self._rewards_path(mode_id, season_id))
+        return (grant for page in pages for grant in page.withheld)
+
+    def player_rewards(self, player_id: str) -> Iterator[answers.Grant]:
+        pages = self._reward_pages(self._player_path(player_id, "rewards"))
+        return (grant for page in pages for grant in page.rewards)
+
+    def _rewards_path(self, mode_id: str, season_id: str) -> str:
         seasons = ("games", self._game, "modes", mode_id, "seasons")
         # An alias such as `previous` could move on between two pages.
         season = self._call(answers.Season, "GET", _path(*seasons, season_id))
-        return self._grants(_path(*seasons, season.season_id, "rewards"))
+        return _path(*seasons, season.season_id, "rewards")
 
-    def player_rewards(self, player_id: str) -> Iterator[answers.Grant]:
-        return self._grants(self._player_path(player_id, "rewards"))
-
-    def _grants(self, path: str) -> Iterator[answers.Grant]:
+    def _reward_pages(self, path: str) -> Iterator[answers.Rewards]:
         page = self._call(answers.Rewards, "GET", path)
-        yield from page.rewards
+        yield page
         while cursor := page.next_cursor:
             page = self._call(answers.Rewards, "GET", path, cursor=cursor, revision=page.revision)
-            yield from page.rewards
+            yield page
 
     def player(self, player_id: str) -> answers.Player:
         return self._call(answers.Player, "GET", self._player_path(player_id))
