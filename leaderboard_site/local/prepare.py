@@ -32,11 +32,14 @@ def ensure_admin(data: DataDir) -> None:
 
 
 def prepare(data: DataDir, backup: str | None, hold: bool) -> None:
+    from leaderboard_site.production.checks import SERVING  # It needs Django's apps loaded.
+
     if backup:
         call_command("restore", backup)
         data.remember(RESTORED, "yes")
     warnings = io.StringIO()
     call_command("migrate", interactive=False, skip_checks=False, stderr=warnings)
+    call_command("check", deploy=True, tags=[SERVING], stdout=io.StringIO())
     data.remember(WARNINGS, warnings.getvalue())
     if hold:
         call_command("hold")

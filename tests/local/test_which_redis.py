@@ -106,6 +106,9 @@ def test_second_install_is_refused_or_stands_by_but_a_move_works(
     assert "different Redis than INDEX_REDIS_URL" in serve(INDEX_REDIS_URL=url_of(two)).stderr
     assert "different Redis than REDIS_URL" in serve(REDIS_URL=url_of(one)[:-1] + "5").stderr
 
+    neighbour = start(tmp_path / "neighbour", "--no-demo", REDIS_URL=url_of(one))
+    assert "running on this Redis, with a different database" in neighbour.failure()
+
     # While the first stands still, nothing tells a second install from a move.
     with paused(install.processes("worker", "background", "beat")):
         second = up_on("second", two).ready()

@@ -29,7 +29,8 @@ class Command(BaseCommand):
         roles.add_parser("beat", help="wakes the periodic tasks")
 
     def handle(self, *args: Any, role: str, **options: Any) -> None:
-        self.check(tags=[checks.START, checks.SCHEMA], include_deployment_checks=True)
+        tags = [checks.START, checks.SCHEMA, checks.SERVING]
+        self.check(tags=tags, include_deployment_checks=True)
         connections.close_all()
         if role == "web":
             command = launch.web(options["host"], options["port"], options["processes"])

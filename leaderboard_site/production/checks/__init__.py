@@ -9,7 +9,8 @@ from django.core import checks
 from leaderboard_site.production.checks import configuration, postgres, redis, second_install
 from leaderboard_site.regions.checks import check_regions
 
-START, SCHEMA = "start", "schema"
+# `migrate` runs only those of START: it may prepare a database beside an install that is running.
+START, SCHEMA, SERVING = "start", "schema", "serving"
 
 
 def register() -> None:
@@ -25,3 +26,4 @@ def register() -> None:
     ):
         checks.register(check, START, deploy=True)
     checks.register(postgres.check_migrations, SCHEMA, deploy=True)
+    checks.register(second_install.check_sole_database, SERVING, deploy=True)

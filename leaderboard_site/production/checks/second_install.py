@@ -1,15 +1,18 @@
-"""Refuses to join a database that running workers serve through another Redis."""
+"""Refuses to share only one of its two stores with an install that is running."""
 
 import time
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
 from django.core.checks import CheckMessage, Error
 from django.db import DatabaseError, InterfaceError, connection
+from django.utils import timezone
 from redis import RedisError
 
-from leaderboard_site.stores import sole_redis
+from boards.ranking import freshness
+from leaderboard_site.stores import redis, sole_redis
 from leaderboard_site.stores.redis import survey
 from scoring.indexing import health
 
@@ -30,6 +33,38 @@ def check_sole_redis(**_: Any) -> list[CheckMessage]:
                 )
             ]
     return []
+
+
+def check_sole_database(**_: Any) -> list[CheckMessage]:
+    with suppress(DatabaseError, InterfaceError, RedisError, ValueError):
+        if connection.vendor == "postgresql" and _is_swept_for_another_database():
+            return [
+                Error(
+                    "Another FlowRank is running on this Redis, with a different database. Each "
+                    "would take the other's wake-ups, and its word that the boards are fresh.",
+                    "Stop it, or give REDIS_URL another server or number, as in redis://HOST/1.",
+                    id="redis.shared",
+                )
+            ]
+    return []
+
+
+def _is_swept_for_another_database() -> bool:
+    """Workers renew their database's row before they sweep, so two sweeps without that are not
+    of this one.
+    """
+    sweeps: set[datetime] = set()
+    while (used := sole_redis.in_use()) is None or used.has_lapsed:
+        if len(sweeps) > 2:  # The first was there already.
+            return True
+        (published,) = redis.common.send([(b"GET", freshness.KEY)])
+        if published is None:
+            break
+        sweeps.add(swept_at := freshness.decode(published).swept_at)
+        if abs(timezone.now() - swept_at) > freshness.STALE_AFTER:
+            break
+        time.sleep(LOOK_EVERY_SECONDS)
+    return False
 
 
 def _setting_that_differs() -> str | None:
