@@ -17,7 +17,7 @@ from leaderboard_site.http.problems import Problem
 from leaderboard_site.monitoring.logs import OnceASecond
 from leaderboard_site.stores import changes
 from leaderboard_site.stores.batching import Overloaded
-from leaderboard_site.stores.postgres import DATABASE_DOWN
+from leaderboard_site.stores.postgres import DATABASE_DOWN, is_disk_full
 
 log = logging.getLogger(__name__)
 _outages = log.getChild("outages")
@@ -139,6 +139,9 @@ def as_problem(error: Exception) -> Problem:
             return Problem("overloaded", "The server has too much waiting. Send this again.")
     if isinstance(error, (*DATABASE_DOWN, RedisError)):
         _outages.warning("A store is unavailable: %s", error)
-        return Problem("unavailable", "A data store is not answering. Send this again.")
+        cause = (
+            "PostgreSQL's disk is full" if is_disk_full(error) else "A data store is not answering"
+        )
+        return Problem("unavailable", f"{cause}. Send this again.")
     log.error("A request failed", exc_info=error)
     return Problem("internal_error", "The server failed. Its log has the cause.")

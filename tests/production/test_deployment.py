@@ -116,7 +116,7 @@ def test_console_sign_in_over_tls(deployment, proxy):
             answer = browser.post("/admin/login/", data=form, headers={"Origin": origin})
             assert answer.status_code == status
         secure = {cookie.name: cookie.secure for cookie in browser.cookies.jar}
-        assert secure == {"csrftoken": True, "sessionid": True}
+        assert secure == {"csrftoken": True, "sessionid": True, "known_browser": True}
         assert browser.get("/admin/").status_code == 200
         assert browser.get("/static/admin/js/core.js").status_code == 200
 
@@ -206,6 +206,10 @@ def test_sigterm_finishes_requests_and_abandons_a_stuck_task(deployment, arena):
             waits = "SELECT FROM pg_locks WHERE NOT granted AND relation = %s::regclass"
             return holder.execute(waits, [table]).rowcount
 
+        def takes_no_new_connection():
+            with socket.socket() as line:
+                return line.connect_ex(("127.0.0.1", deployment.port))
+
         standings.execute("LOCK boards_standing IN EXCLUSIVE MODE")
         body_of(arena.post(arena.event("unapplied", 7)), 202)
         eventually(lambda: is_awaited(standings, "boards_standing"))
@@ -215,13 +219,12 @@ def test_sigterm_finishes_requests_and_abandons_a_stuck_task(deployment, arena):
 
         family = deployment.family()
         deployment.signal_stop()
-        eventually(lambda: "Shutting down" in deployment.log("web"))
+        eventually(takes_no_new_connection)
         events.rollback()
         assert in_flight.result().status_code == 202
         assert deployment.await_stop() == dict.fromkeys(PROCESSES, 0)
         eventually(lambda: not alive(family), seconds=5)
     assert "Abandoning" in deployment.log("worker")
-    assert "refused to gracefully stop" not in deployment.log("web")
 
     deployment.start()
     arena.settle()

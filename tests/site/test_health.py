@@ -88,7 +88,7 @@ def test_full_redis_is_named_while_scores_are_still_taken(service, game, workers
 def test_write_that_finds_the_disk_full_is_named(service, game):
     game.mode()
     with inserts_fail("scoring_receipt", "true", "53100"):
-        assert problem_of(game.post(game.event("ava", 1))) == (503, "unavailable")
+        assert "disk is full" in body_of(game.post(game.event("ava", 1)), 503)["detail"]
     assert_alive_but_not_ready(game, "disk_full")
     assert scrape(service)("problem", code="disk_full") == 1
 
