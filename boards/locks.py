@@ -10,6 +10,7 @@
 A statement's snapshot predates its wait for a lock, so read state in the statement after.
 """
 
+import math
 import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -24,6 +25,7 @@ from leaderboard_site.stores.postgres import Call, Statements, as_json, own_conn
 sql = Statements(__file__)
 
 _RULES, _WRITER, _ATTEMPTS, _TURN, _SEALING = 1, 2, 50, 51, 55
+_WRITING_TEXT = 56
 STALLED_AFTER_SECONDS = 1
 
 
@@ -41,6 +43,7 @@ class Job(IntEnum):
     ERASE = 11
     TRIAGE = 12
     BACKFILL = 13
+    ERASE_TEXT = 14  # Of one game.
     LEAGUE_LANE = 17
     MOVE_LEAGUE = 18  # Of one mode.
     RECOUNT = 20  # Of one season.
@@ -92,14 +95,27 @@ def outlast_acceptances(game_id: int) -> None:
 
     It takes no lock, so it holds up nobody. Later acceptances see all that was committed before.
     """
+    _outlast("holders_of_modes", _RULES, game_id, math.inf)
 
+
+def note_writing_text(game_id: int) -> None:
+    """It never waits: nobody takes this lock exclusively, so it has no place in the order."""
+    sql("mark", kind=_WRITING_TEXT, id=game_id)
+
+
+def try_outlast_text_writers(game_id: int, patience_seconds: float) -> bool:
+    return _outlast("holders_of_game", _WRITING_TEXT, game_id, patience_seconds)
+
+
+def _outlast(statement: str, kind: int, game_id: int, patience_seconds: float) -> bool:
     def holders() -> set[str]:
-        return {holder for (holder,) in sql("holders", kind=_RULES, game=game_id)}
+        return {holder for (holder,) in sql(statement, kind=kind, game=game_id)}
 
-    running = holders()
-    while running:
+    running, gives_up_at = holders(), time.monotonic() + patience_seconds
+    while running and time.monotonic() < gives_up_at:
         time.sleep(0.005)
         running &= holders()
+    return not running
 
 
 def own_mode(mode_id: int) -> None:

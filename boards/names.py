@@ -10,7 +10,6 @@ from leaderboard_site.http.problems import invalid
 
 MAX_ID_BYTES = 128
 MAX_NAME_CHARACTERS = 64
-MAX_REASON_CHARACTERS = 1000
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 # How far ahead of this server's clock an event may be dated.
@@ -82,14 +81,6 @@ def display_name(field: str, value: str) -> str:
     if len(value) > MAX_NAME_CHARACTERS:
         raise invalid(field, f"must be at most {MAX_NAME_CHARACTERS} characters")
     return plain(field, value)
-
-
-def reason(value: str, *, required: bool = False, field: str = "reason") -> str:
-    text = value.strip()
-    if len(text) > MAX_REASON_CHARACTERS or (required and not text):
-        raise invalid(field, f"must say why, in at most {MAX_REASON_CHARACTERS} characters")
-    plain(field, " ".join(text.split()))  # Line breaks and tabs are welcome here.
-    return text
 
 
 def country(field: str, value: str) -> str:

@@ -8,9 +8,11 @@ from boards.models.players import (
     ErasedId,
     Exclusion,
     FormerCountry,
+    FormerName,
     Friendship,
     Player,
     PlayerChange,
+    TextErasure,
     Visibility,
 )
 from boards.models.results import (
@@ -40,6 +42,7 @@ __all__ = [
     "FinalBoard",
     "FinalEntry",
     "FormerCountry",
+    "FormerName",
     "Friendship",
     "Game",
     "GrantSeries",
@@ -58,6 +61,7 @@ __all__ = [
     "SeasonState",
     "StaffAccess",
     "Standing",
+    "TextErasure",
     "TierMove",
     "Visibility",
     "WithheldGrant",

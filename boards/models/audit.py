@@ -29,7 +29,7 @@ class AuditEntry(models.Model):
                 fields=["game", "target"], condition=models.Q(player=None), name="audit_by_target"
             ),
         ]
-        triggers = append_only(erasable=["reason"])
+        triggers = append_only(erasable=["reason"], redactable=["reason", "details"])
 
     def __str__(self) -> str:
         return f"{self.action} {self.target}"

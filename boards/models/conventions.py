@@ -34,14 +34,19 @@ def announce_changes(
 
 
 def append_only(
-    *, until_gone: tuple[str, str] | None = None, erasable: Sequence[str] = ()
+    *,
+    until_gone: tuple[str, str] | None = None,
+    erasable: Sequence[str] = (),
+    redactable: Sequence[str] = (),
 ) -> list[pgtrigger.Trigger]:
-    """PostgreSQL itself refuses to change or remove rows, whoever asks. There are two exceptions.
+    """PostgreSQL itself refuses to change or remove rows, whoever asks. It has three exceptions.
 
     `until_gone` gives a column and the table it points to. A row may be deleted once what it
     points to has been, which is how a deleted mode's history is cleared away.
 
     The `erasable` columns may be set to null once the row's player has been erased.
+
+    While a player is being erased, parts of the `redactable` columns may become `[erased]`.
     """
     refusal = "RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;"
     always: Any = pgtrigger.Truncate
@@ -57,12 +62,23 @@ def append_only(
         triggers.append(unless(gone, "kept_while_owned", pgtrigger.Delete, "OLD"))
     else:
         always |= pgtrigger.Delete
+    allowed_updates = []
     if erasable:
         nulls = ", ".join(f"'{column}', NULL" for column in erasable)
-        erasure = (
+        allowed_updates.append(
             f"to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object({nulls}) AND EXISTS "
             "(SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL)"
         )
+    if redactable:
+        others = f"- '{{{','.join(redactable)}}}'::text[]"
+        conditions = [
+            f"to_jsonb(NEW) {others} = to_jsonb(OLD) {others}",
+            *(f"boards_is_redaction(OLD.{each}::text, NEW.{each}::text)" for each in redactable),
+            "EXISTS (SELECT FROM boards_texterasure WHERE NOT is_searched)",
+        ]
+        allowed_updates.append(" AND ".join(conditions))
+    if allowed_updates:
+        erasure = " OR ".join(allowed_updates)
         triggers.append(unless(erasure, "changed_only_by_erasure", pgtrigger.Update, "NEW"))
     else:
         always |= pgtrigger.Update

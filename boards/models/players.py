@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pgtrigger
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Collate, Lower, Now
 
@@ -88,6 +89,20 @@ class Player(models.Model):
                     RETURN NEW;
                 """,
             ),
+            pgtrigger.Trigger(
+                name="note_former_name",
+                when=pgtrigger.After,
+                operation=pgtrigger.Update,
+                condition=pgtrigger.Q(
+                    old__name__df=pgtrigger.F("new__name"),
+                    old__name__isnull=False,
+                    new__external_id__isnull=False,
+                ),
+                func=(
+                    "INSERT INTO boards_formername (player_id, name) VALUES (OLD.id, OLD.name) "
+                    "ON CONFLICT DO NOTHING; RETURN NULL;"
+                ),
+            ),
             # A ban outlasts erasure: whoever next has that ID inherits it.
             pgtrigger.Trigger(
                 name="inherit_exclusions",
@@ -155,6 +170,16 @@ class FormerCountry(models.Model):
         indexes = [models.Index(fields=["player", "left_at"], name="former_countries_by_player")]
 
 
+class FormerName(models.Model):
+    """Kept so that erasing the player can find this name in what people wrote."""
+
+    player = reference(Player)
+    name = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["player", "name"], name="former_name_once")]
+
+
 class Friendship(models.Model):
     """One name on a player's list. The friend need not have played."""
 
@@ -201,3 +226,21 @@ class ErasedId(models.Model):
         constraints = [models.UniqueConstraint(fields=["id_hash", "erased_at"], name="erased_once")]
         indexes = [models.Index(fields=["erased_at"], name="erased_ids_by_time")]
         triggers = [announce_changes(pgtrigger.Insert)]
+
+
+class TextErasure(models.Model):
+    """Owed work: an erased player's ID and names must leave the game's free text.
+
+    The row is deleted when the whole erasure is done. Until then, new text loses them too.
+    """
+
+    player = models.OneToOneField(
+        Player, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+"
+    )
+    game = models.ForeignKey(Game, models.CASCADE, related_name="+")
+    external_id = models.TextField("player ID")
+    names = ArrayField(models.TextField())
+    # How far the search of stored text has come: see `moderation.privacy.stored_text`.
+    column = models.TextField(null=True)
+    after = models.BigIntegerField(default=0)
+    is_searched = models.BooleanField(default=False)

@@ -39,7 +39,7 @@ class Revision(models.Model):
     class Meta:
         ordering = ["-number"]
         constraints = [models.UniqueConstraint(fields=["season", "number"], name="revision_once")]
-        triggers = append_only(until_gone=("season_id", "boards_season"))
+        triggers = append_only(until_gone=("season_id", "boards_season"), redactable=["reason"])
 
 
 class FinalBoard(models.Model):

@@ -2,7 +2,7 @@
 
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
@@ -11,10 +11,10 @@ from boards.admin.kit import staff
 from boards.admin.kit.fields import ConfirmationField
 from boards.admin.kit.forms import ActionForm, posted
 from boards.admin.kit.screen import Route, Screen
+from boards.admin.kit.streaming import attachment
 from boards.models import Player
 from boards.models.players import IS_TEAM
 from boards.reads.readable import readable
-from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem
 from moderation import tasks
 from moderation.admin import ranks, record, verdict
@@ -66,18 +66,18 @@ class PlayerScreen(Screen[Player]):
         }
         return self.page(request, "player", player.name or str(player), **context)
 
-    def export(self, request: HttpRequest, pk: int) -> HttpResponse:
+    def export(self, request: HttpRequest, pk: int) -> HttpResponseBase:
         player = self.find(request, pk)
         if player.external_id is None:
             raise Http404("The player has been erased.")
         try:
-            held = export.export(
-                player.game_id, player.game.slug, player.external_id, timezone.now()
+            file = export.PlayerFile(
+                staff.actor(request), player.game_id, player.game.slug, player.external_id
             )
         except Problem as problem:
             raise Http404(problem.detail) from problem
-        headers = {"Content-Disposition": f'attachment; filename="{player.game}-player-{pk}.json"'}
-        return HttpResponse(shapes.encode(held), content_type="application/json", headers=headers)
+        chunks = (chunk for chunk in iter(file.next_chunk, None))
+        return attachment(chunks, f"{player.game}-player-{pk}.json", "application/json")
 
     def erase(self, request: HttpRequest, pk: int) -> HttpResponse:
         player = self.find(request, pk)

@@ -1,11 +1,22 @@
 import asyncio
 import contextlib
+import functools
 from datetime import UTC, datetime
 
 from boards.access.permissions import KEYS, MANAGERS
 from boards.api import players
 from boards.catalog import catalog
-from leaderboard_site.http.messages import ApiRequest, Reply, reply
+from boards.profiles.players import find_player
+from leaderboard_site.http.messages import (
+    JSON_HEADERS,
+    ApiRequest,
+    Headers,
+    Receive,
+    Reply,
+    Scope,
+    Send,
+    reply,
+)
 from leaderboard_site.http.openapi import describe
 from leaderboard_site.http.shapes import Shape
 from leaderboard_site.stores.postgres import DATABASE_DOWN, management
@@ -53,7 +64,31 @@ class ExportView(players.OnePlayerView):
 
     @describe("exportPlayer", "All that is held on a player", {200: export.PlayerExport})
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
-        game_id, player_id = self.caller.game_id, self.own(player)
-        return reply(
-            await management.run(export.export, game_id, game, player_id, datetime.now(UTC))
+        """It is safe to hand to the player, and is recorded in the audit trail."""
+        caller, player_id = self.caller, self.own(player)
+        if request.method == "HEAD":
+            await management.run(find_player, caller.game_id, player_id)
+            return Reply(200, b"")
+        file = await management.run(
+            export.PlayerFile, caller.actor, caller.game_id, game, player_id
         )
+        return Reply(200, b"", JSON_HEADERS, functools.partial(_send_file, file))
+
+
+async def _send_file(
+    file: export.PlayerFile, scope: Scope, receive: Receive, send: Send, headers: Headers
+) -> None:
+    """A failure breaks the download off, which leaves JSON that no parser takes for whole."""
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    leaving = asyncio.create_task(_disconnection(receive))
+    try:
+        while not leaving.done() and (chunk := await management.run(file.next_chunk)):
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body", "body": b""})
+    finally:
+        leaving.cancel()
+
+
+async def _disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
-from boards import audit, names
+from boards import audit, free_text
 from boards.models import Player
 from leaderboard_site.http.problems import Problem
 from moderation.models import Case, CaseState, Note
@@ -60,7 +60,7 @@ def add_note(actor: audit.Actor, game_id: int, case_id: int, text: str) -> Note:
     player_id = find_case(game_id, case_id).player_id
     player = Player.objects.select_for_update().get(id=player_id)  # Or it could outlive an erasure.
     case = find_case(game_id, case_id, lock=True)
-    text = names.reason(text, required=True, field="text")
+    text = free_text.checked(game_id, text, required=True, field="text")
     if player.external_id is None:
         raise Problem(
             "state_conflict", "The player has been erased, so nothing more is kept on them."

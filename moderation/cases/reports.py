@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from boards import locks, names
+from boards import free_text, locks, names
 from boards.access import limits
 from boards.access.authentication import Caller
 from boards.models import Mode
@@ -31,7 +31,7 @@ class ReportRequest(Shape):
 @transaction.atomic
 def report(caller: Caller, asked: ReportRequest, now: datetime) -> Report:
     """The same report again, while its case is open, is answered with the first."""
-    reason = names.reason(asked.reason, required=True)
+    reason = free_text.checked(caller.game_id, asked.reason, required=True)
     mode = _mode(caller, names.slug("modeId", asked.mode_id))
     # Deleting the mode and erasing the player both wait for this lock, so read them after it.
     locks.share_rules([mode.id])

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from msgspec import Meta
 
-from boards import audit, names
+from boards import audit, free_text, names
 from boards.models import ApiKey, Mode
 from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
@@ -83,7 +83,7 @@ def count(game_id: int, asked: BulkRequest, now: datetime) -> int:
 
 @transaction.atomic
 def start(ruling: Ruling, asked: BulkRequest, idempotency_key: str | None = None) -> Bulk:
-    reason = names.reason(asked.reason, required=True)
+    reason = free_text.checked(ruling.game_id, asked.reason, required=True)
     selection = msgspec.to_builtins(_checked(ruling.game_id, asked, ruling.now))
     fields = {
         "action": asked.action,
@@ -104,7 +104,7 @@ def start(ruling: Ruling, asked: BulkRequest, idempotency_key: str | None = None
 @transaction.atomic
 def start_undo(ruling: Ruling, bulk_id: int) -> Bulk:
     """Undoes each of its decisions that nothing has overtaken."""
-    reason = names.reason(ruling.reason, required=True)
+    reason = free_text.checked(ruling.game_id, ruling.reason, required=True)
     bulk = find_bulk(ruling.game_id, bulk_id)
     if bulk.undoes_id or not bulk.finished_at:
         state = (

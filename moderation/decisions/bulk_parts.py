@@ -31,7 +31,8 @@ EVENTS_PER_PART = 1_000
 @transaction.atomic
 def take_next_part(bulk_id: int, now: datetime) -> bool:
     """Says whether there is more. Only one worker at a time may call this for a bulk decision."""
-    bulk = Bulk.objects.select_related("game").get(id=bulk_id)
+    # Locked, so that an erasure cannot take a name from the reason while this part copies it.
+    bulk = Bulk.objects.select_related("game").select_for_update(of=["self"]).get(id=bulk_id)
     game: Game = bulk.game
     ruling = Ruling(
         audit.Actor(bulk.actor), game.id, bytes(game.secret), bulk.reason, now, bulk_id=bulk.id

@@ -10,11 +10,21 @@ from django.db import transaction
 from redis import RedisError
 
 from boards import audit, locks, names
-from boards.models import Entrant, ErasedId, Exclusion, Player, Season, Visibility
-from boards.profiles.players import hash_player_id
+from boards.models import (
+    Entrant,
+    ErasedId,
+    Exclusion,
+    FormerName,
+    Player,
+    Season,
+    TextErasure,
+    Visibility,
+)
+from boards.profiles.players import find_or_add_player, hash_player_id
 from leaderboard_site.stores.postgres import Statements
 from moderation.cases import opening
 from moderation.models import Erasure
+from moderation.privacy import stored_text
 from scoring.consuming import aside
 from scoring.correcting.corrections import Correction
 from scoring.indexing import health
@@ -26,13 +36,15 @@ sql = Statements(__file__)
 def erase(
     actor: audit.Actor, game_id: int, game_secret: bytes, player_id: str, now: datetime
 ) -> int | None:
-    """Gives the player's row ID, for `finish`. It is None if they had no row.
+    """Gives the player's row ID, for `finish`. It is None if they were erased before, in full.
 
     It commits twice, so call it outside a transaction. If it fails, call it again.
     """
     id_hash = hash_player_id(game_secret, player_id)
-    # Someone who never played may still hold tokens, and be on friend lists.
     with transaction.atomic(durable=True):
+        if not ErasedId.objects.filter(id_hash=id_hash).exists():
+            # Someone who never played may still hold tokens, be on friend lists and be named.
+            find_or_add_player(game_id, player_id)
         ErasedId.objects.get_or_create(game_id=game_id, id_hash=id_hash, erased_at=now)
     # An acceptance that has not seen that row could bring the player back once they are blanked.
     locks.outlast_acceptances(game_id)
@@ -47,9 +59,11 @@ def _blank(
     correction = Correction.of_player(named.values_list("id", flat=True).first() or 0, now)
     player = named.select_for_update().first()
     sql("unfriend", game=game_id, player_id=player_id, player=player and player.id)
-    aside.erase_player(game_id, player_id)
+    aside.find(game_id).filter(player=player_id).delete()
     if player is None:
-        return None
+        unfinished = TextErasure.objects.filter(game_id=game_id, external_id=player_id)
+        return unfinished.values_list("player_id", flat=True).last()
+    _owe_text_erasure(player, player_id)
     Player.objects.filter(id=player.id).update(
         external_id=None, name=None, country=None, described_at=None, visibility=Visibility.PRIVATE
     )
@@ -63,8 +77,17 @@ def _blank(
     return player.id
 
 
+def _owe_text_erasure(player: Player, player_id: str) -> None:
+    former = FormerName.objects.filter(player=player)
+    known = [*former.values_list("name", flat=True), *filter(None, [player.name])]
+    TextErasure.objects.create(
+        player=player, game_id=player.game_id, external_id=player_id, names=known
+    )
+    former.delete()
+
+
 def finish(player: int, now: datetime) -> bool:
-    """Says whether all is gone. If not, something is still being finalized, rebuilt or pruned."""
+    """Says whether all is gone. If not, it is waiting for other work or has text to search."""
     owed = Erasure.objects.select_related("player").filter(player_id=player)
     with locks.try_job(locks.Job.ERASE, player) as locked:
         erasure = owed.first()
@@ -77,6 +100,11 @@ def finish(player: int, now: datetime) -> bool:
             erasure.save(update_fields=["scrubbed_version"])
         if erasure.scrubbed_version is None:
             return False
+        text = TextErasure.objects.filter(player_id=player)
+        if text.filter(is_searched=False).exists():
+            stored_text.take_turn(erasure.player.game_id)
+            if text.filter(is_searched=False).exists():
+                return False
         if sql("drop_outbox_records", player=player, version=erasure.scrubbed_version)[0][0]:
             return False
         if ModePurge.objects.filter(game_id=erasure.player.game_id).exists():
@@ -87,7 +115,9 @@ def finish(player: int, now: datetime) -> bool:
             health.forget_replaced_members(dict(sql("split_boards", player=player)))
         except RedisError:
             return False
-        owed.delete()
+        with transaction.atomic():
+            text.delete()
+            owed.delete()
         return True
 
 

@@ -1,32 +1,54 @@
-"""All that is held on one player."""
+"""All that is held on one player, as a JSON file that is safe to hand to them.
 
-from datetime import datetime
-from typing import Any
+It holds nothing that staff or other players wrote, and does not say who decided, who reported the
+player, or whom the player reported.
+"""
+
+from collections.abc import Callable
+from datetime import date, datetime
+from typing import Any, NamedTuple
 
 import msgspec
+from django.db import transaction
+from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Coalesce
 
+from boards import audit
 from boards.api.players import PlayerAnswer
 from boards.metadata import ShownMetadata
-from boards.models import Exclusion, FinalEntry, FormerCountry, Friendship, Mode, Standing, TierMove
+from boards.models import (
+    Exclusion,
+    FinalEntry,
+    FormerCountry,
+    FormerName,
+    Friendship,
+    Mode,
+    Player,
+    Standing,
+    TierMove,
+)
 from boards.profiles.players import find_player
 from boards.ranking import scores
 from boards.results import rewards
 from boards.results.rewards import Grant
 from boards.rules import entrants
 from boards.rules.entrants import EntrantAnswer
+from leaderboard_site.http import shapes
+from leaderboard_site.http.problems import Problem
 from leaderboard_site.http.shapes import Shape
-from moderation.cases import reads
-from moderation.cases.reads import CaseAnswer, ReportAnswer
-from moderation.models import Case, Report
+from moderation.decisions import reads as decisions
+from moderation.models import Case, Decision, Report
 from scoring.consuming import aside
 from scoring.event_log import events
 from scoring.event_log.events import EventAnswer
 from scoring.models import Event
 
-EVENTS_PER_QUERY = 5_000
-_BOARD = ("board__season__mode__slug", "board__season__slug", "board__scope")
-_DECIMALS = "board__season__mode__rules__decimals"
+ROWS_PER_QUERY = 250
+MESSAGES_PER_QUERY = 8  # Each has up to 64 KiB.
+_PLACE = (
+    *("board__season__mode__slug", "board__season__slug", "board__scope"),
+    *("board__season__mode__rules__decimals", "columns", "achieved_at", "country", "metadata"),
+)
 
 
 class Place(Shape, omit_defaults=True):
@@ -57,89 +79,210 @@ class CountryLeft(Shape):
     left_at: datetime
 
 
-class PlayerExport(PlayerAnswer):
+class OwnCase(Shape):
+    case_id: int
+    mode_id: str | None
+    state: str
+    opened_at: datetime
+    closed_at: datetime | None
+    report_count: int
+
+
+class OwnDecision(Shape):
+    decision_id: int
+    case_id: int
+    action: str
+    created_at: datetime
+    event_id: str | None
+    score: scores.ShownNumber | None
+    until: datetime | None
+    undoes: int | None
+
+
+class ReportMade(Shape):
+    """Only the day is given, since the exact time would lead to the case of whom they reported."""
+
+    mode_id: str
+    day: date
+
+
+class _Profile(PlayerAnswer):
     former_countries: list[CountryLeft]
     friend_ids: list[str]
     listed_by_count: int
+    tournaments: list[EntrantAnswer]
+
+
+class PlayerExport(_Profile):
+    former_names: list[str]
     events: list[EventAnswer]
     standings: list[Place]
     final_results: list[Place]
     rewards: list[Grant]
-    tournaments: list[EntrantAnswer]
     league_moves: list[LeagueMove]
     bans: list[Ban]
-    cases: list[CaseAnswer]
-    reports_made: list[ReportAnswer]
+    cases: list[OwnCase]
+    decisions: list[OwnDecision]
+    reports_made: list[ReportMade]
     refused_messages: list[str]
 
 
-def export(game_id: int, game: str, player_id: str, now: datetime) -> PlayerExport:
-    """It is for handing to the player, so it does not say who reported them or who lists them."""
-    player = find_player(game_id, player_id)
-    row_ids = list(Event.objects.filter(player=player).order_by("id").values_list("id", flat=True))
-    own_cases = [
-        reads.describe(game, case, now, most=None)
-        for case in Case.objects.filter(player=player).order_by("id")
-    ]
-    for report in (report for case in own_cases for report in case.reports):
-        report.reporter_id = None
-    fields = (*_BOARD, _DECIMALS, "columns", "achieved_at", "country", "metadata")
-    return PlayerExport(
+class _Page(NamedTuple):
+    items: list[Any]
+    cursor: Any  # None after the last page.
+
+
+_Pages = Callable[[Any], _Page]
+
+
+class PlayerFile:
+    """A `PlayerExport`, read a page at a time. It holds no transaction open between chunks."""
+
+    def __init__(self, actor: audit.Actor, game_id: int, game: str, player_id: str) -> None:
+        with transaction.atomic():
+            self._player = player = find_player(game_id, player_id)
+            profile = shapes.encode(_profile(player, player_id))
+            audit.record(actor, game_id, "player.export", "player", player=player.id)
+        self._lists = list(_lists(game, player, player_id).items())
+        self._opening = profile.removesuffix(b"}")
+        self._cursor: Any = None
+        self._has_items = False
+
+    def next_chunk(self) -> bytes | None:
+        """Never empty, and None once the file is complete. A call that fails can be repeated."""
+        if not self._lists:
+            return None
+        name, pages = self._lists[0]
+        items, cursor = pages(self._cursor)
+        if Player.objects.filter(id=self._player.id, external_id=None).exists():
+            raise Problem("not_found", "The player was erased during the export.")
+        parts = [self._opening]
+        if self._cursor is None:
+            parts.append(b',"%b":[' % name.encode())
+            self._has_items = False
+        if items:
+            parts += [b"," if self._has_items else b"", shapes.encode(items)[1:-1]]
+            self._has_items = True
+        if cursor is None or not items:
+            cursor = None
+            del self._lists[0]
+            parts.append(b"]" if self._lists else b"]}")
+        self._opening, self._cursor = b"", cursor
+        return b"".join(parts)
+
+
+def _profile(player: Player, player_id: str) -> _Profile:
+    left = FormerCountry.objects.filter(player=player).order_by("id")
+    listing = Friendship.objects.filter(friend=player_id, player__game_id=player.game_id)
+    return _Profile(
         player_id,
         player.name,
         player.country,
         player.visibility,
-        former_countries=[
-            CountryLeft(each.country, each.left_at)
-            for each in FormerCountry.objects.filter(player=player).order_by("id")
-        ],
-        friend_ids=sorted(
-            Friendship.objects.filter(player=player).values_list("friend", flat=True)
-        ),
-        listed_by_count=Friendship.objects.filter(
-            friend=player_id, player__game_id=game_id
-        ).count(),
-        events=[
-            event
-            for start in range(0, len(row_ids), EVENTS_PER_QUERY)
-            for event in events.describe(game, row_ids[start : start + EVENTS_PER_QUERY])
-        ],
-        standings=[
-            _place(game, row)
-            for row in Standing.objects.filter(player=player).order_by(*_BOARD).values_list(*fields)
-        ],
-        final_results=[
-            _place(game, row)
-            for row in FinalEntry.objects.filter(player=player)
-            .order_by(*_BOARD, "revision")
-            .values_list(*fields, "revision", Coalesce("shared_rank", "place"))
-        ],
-        rewards=rewards.of_player(game_id, player_id, offset=0, limit=2**31),
-        tournaments=entrants.of_player(player.id, player_id),
-        league_moves=[
-            LeagueMove(*row)
-            for row in TierMove.objects.filter(
-                mode__in=Mode.objects.filter(game_id=game_id), player=player
-            )
-            .order_by("at", "mode__slug")
-            .values_list("mode__slug", "at", "tier")
-        ],
-        bans=[
-            Ban(each.starts_at, each.ends_at, each.is_active)
-            for each in Exclusion.objects.filter(player=player).order_by("id")
-        ],
-        cases=own_cases,
-        reports_made=[
-            ReportAnswer.of(each)
-            for each in Report.objects.filter(reporter=player)
-            .select_related("event")
-            .order_by("id")
-        ],
-        refused_messages=aside.of_player(game_id, player_id),
+        [CountryLeft(each.country, each.left_at) for each in left],
+        sorted(Friendship.objects.filter(player=player).values_list("friend", flat=True)),
+        listing.count(),
+        entrants.of_player(player.id, player_id),
     )
 
 
-def _place(game: str, row: tuple[Any, ...]) -> Place:
+def _lists(game: str, player: Player, player_id: str) -> dict[str, _Pages]:
+    def each(shape: Callable[..., Any]) -> Callable[[list[Any]], list[Any]]:
+        return lambda rows: [shape(*row) for row in rows]
+
+    def grants(offset: int | None) -> _Page:
+        page = rewards.of_player(player.game_id, player_id, offset or 0, ROWS_PER_QUERY)
+        return _Page(page, (offset or 0) + ROWS_PER_QUERY if page else None)
+
+    places = each(lambda *row: _place(game, *row))
+    modes = Mode.objects.filter(game_id=player.game_id)
+    cases = Case.objects.filter(player=player).annotate(report_count=Count("reports"))
+    return {
+        "formerNames": _paged(
+            FormerName.objects.filter(player=player), ["id"], ["name"], each(str)
+        ),
+        "events": _paged(
+            Event.objects.filter(player=player),
+            ["received_at", "id"],
+            ["id"],
+            lambda rows: events.describe(game, [row_id for (row_id,) in rows]),
+        ),
+        "standings": _paged(
+            Standing.objects.filter(player=player), ["season_id", "board_id"], _PLACE, places
+        ),
+        "finalResults": _paged(
+            FinalEntry.objects.filter(player=player),
+            ["board_id", "revision"],
+            [*_PLACE, "revision", Coalesce("shared_rank", "place")],
+            places,
+        ),
+        "rewards": grants,
+        "leagueMoves": _paged(
+            TierMove.objects.filter(mode__in=modes, player=player),
+            ["at", "mode_id"],
+            ["mode__slug", "at", "tier"],
+            each(LeagueMove),
+        ),
+        "bans": _paged(
+            Exclusion.objects.filter(player=player),
+            ["id"],
+            ["starts_at", "ends_at", "is_active"],
+            each(Ban),
+        ),
+        "cases": _paged(
+            cases,
+            ["id"],
+            ["id", "mode__slug", "state", "opened_at", "closed_at", "report_count"],
+            each(OwnCase),
+        ),
+        "decisions": _paged(Decision.objects.filter(player=player), ["id"], ["id"], _decisions),
+        "reportsMade": _paged(
+            Report.objects.filter(reporter=player),
+            ["created_at", "id"],
+            ["case__mode__slug", "created_at"],
+            each(lambda mode, at: ReportMade(mode, at.date())),
+        ),
+        "refusedMessages": _paged(
+            aside.find(player.game_id).filter(player=player_id),
+            ["id"],
+            ["content"],
+            each(lambda content: bytes(content).decode(errors="replace")),
+            MESSAGES_PER_QUERY,
+        ),
+    }
+
+
+def _paged(
+    rows: QuerySet[Any],
+    order: list[str],
+    fields: Any,
+    shown: Callable[[list[Any]], list[Any]],
+    size: int | None = None,
+) -> _Pages:
+    """`order` is one or two fields that tell the rows apart. `shown` takes a page of `fields`."""
+
+    def page(after: tuple[Any, ...] | None) -> _Page:
+        rest, limit = rows, size or ROWS_PER_QUERY
+        if after is not None:
+            first, last = order[0], order[-1]
+            is_past = Q(**{f"{first}__gt": after[0]}) | Q(**{f"{last}__gt": after[-1]})
+            rest = rows.filter(is_past, **{f"{first}__gte": after[0]})
+        found = list(rest.order_by(*order).values_list(*order, *fields)[:limit])
+        cursor = found[-1][: len(order)] if len(found) == limit else None
+        return _Page(shown([row[len(order) :] for row in found]), cursor)
+
+    return page
+
+
+def _decisions(rows: list[Any]) -> list[OwnDecision]:
+    found = Decision.objects.filter(id__in=[row_id for (row_id,) in rows]).order_by("id")
+    return [
+        OwnDecision(*(getattr(answer, field) for field in OwnDecision.__struct_fields__))
+        for answer in decisions.describe(list(found))
+    ]
+
+
+def _place(game: str, *row: Any) -> Place:
     mode, season, scope, decimals, (units, *tiebreaks), *rest = row
     place = Place(
         f"{game}:{mode}:{season}:{scope}", scores.as_json(units, decimals), tiebreaks, *rest

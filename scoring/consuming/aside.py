@@ -1,28 +1,34 @@
 """Refused messages, kept until they are retried, discarded or erased."""
 
 import hashlib
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
+import msgspec
 from django.db import transaction
-from django.db.models import BinaryField, F, Func, IntegerField, Q, QuerySet, Value
+from django.db.models import QuerySet
 
-from boards import audit, names
+from boards import audit, free_text, names
 from boards.access.authentication import Caller
+from boards.free_text import Redactor
 from boards.models import ErasedId
 from boards.profiles.players import hash_player_id
 from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import management
 from scoring.accepting.batch import MAX_EVENTS
+from scoring.accepting.submission import ScoreEvent
 from scoring.consuming import intake
 from scoring.consuming.intake import MAX_MESSAGE_BYTES, Message
 from scoring.models import AsideMessage
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _PLAYER_ID = re.compile(rb'"playerId"\s*:\s*(?:"([^"]+)"|([0-9]+))')
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_EVENT_FIELDS = set(ScoreEvent.__struct_encode_fields__) - {"metadata"}
 
 
 class _Dated(shapes.Shape):
@@ -47,7 +53,10 @@ def keep(sender: Caller, refused: Sequence[tuple[Message, Problem]]) -> None:
         )
         for message, problem in refused
     ]
-    AsideMessage.objects.bulk_create(rows, ignore_conflicts=True)
+    with transaction.atomic():
+        redactor = free_text.redactor_for_writing(sender.game_id)
+        kept = [row for row in rows if _redact(row, redactor)]
+        AsideMessage.objects.bulk_create(kept, ignore_conflicts=True)
     # Checked after the insert, so that an erasure running now is either seen here or sees the rows.
     if erased := _from_before_erasure(sender.game_secret, rows):
         offsets = {row.offset for row in erased}
@@ -90,19 +99,53 @@ def discard(actor: audit.Actor, game_id: int, rows: QuerySet[AsideMessage]) -> i
     return count
 
 
-def of_player(game_id: int, player_id: str) -> list[str]:
-    contents = find(game_id).filter(player=player_id).values_list("content", flat=True)
-    return [bytes(content).decode(errors="replace") for content in contents]
+def redact(rows: QuerySet[AsideMessage], redactor: Redactor) -> None:
+    for row in rows.select_for_update():
+        before = (bytes(row.content), row.detail)
+        if not _redact(row, redactor):
+            row.delete()
+        elif (row.content, row.detail) != before:
+            row.save(update_fields=["content", "detail"])
 
 
-def erase_player(game_id: int, player_id: str) -> None:
-    """Where a message's player could not be read, it goes if the ID is anywhere in it."""
-    wanted = Value(player_id.encode(), BinaryField())
-    position = Func(
-        F("content"), wanted, function="pg_catalog.position", output_field=IntegerField()
-    )
-    rows = find(game_id).alias(position=position)
-    rows.filter(Q(player=player_id) | Q(player=None, position__gt=0)).delete()
+def _redact(row: AsideMessage, redactor: Redactor) -> bool:
+    """False if the message may be an erased player's own, and must go.
+
+    In another player's message, the fields that make up the event stay, so it can be retried.
+    """
+    if not redactor.player_ids:
+        return True
+    content = bytes(row.content)
+    text = content.decode(errors="replace")
+    row.detail = redactor.redact_data(row.detail)
+    if row.player is None:
+        is_theirs = _apparent_player_in(content) in redactor.player_ids
+        return not is_theirs and _redact_strings(text, redactor) == text == redactor.redact_data(
+            text
+        )
+    with suppress(msgspec.DecodeError, UnicodeError):
+        fields = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+        redacted = {
+            name: msgspec.Raw(_redact_strings(bytes(value).decode(), redactor))
+            for name, value in fields.items()
+            if name not in _EVENT_FIELDS
+        }
+        if any(value != fields[name] for name, value in redacted.items()):
+            row.content = msgspec.json.encode(fields | redacted)
+        return True
+    row.content = _redact_strings(text, redactor).encode()  # No retry could take it as it is.
+    return True
+
+
+def _redact_strings(json_text: str, redactor: Redactor) -> str:
+    def redacted(literal: re.Match[str]) -> str:
+        with suppress(ValueError):
+            old = json.loads(literal[0])
+            if (new := redactor.redact_data(old)) != old:
+                return json.dumps(new)
+        return literal[0]
+
+    return _JSON_STRING.sub(redacted, json_text)
 
 
 def _from_before_erasure(game_secret: bytes, rows: list[AsideMessage]) -> list[AsideMessage]:

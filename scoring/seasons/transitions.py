@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import msgspec
 from django.db import transaction
 
-from boards import audit, names, restores
+from boards import audit, free_text, restores
 from boards.models import Mode, Season
 from boards.rules.rulebook import (
     CLOSED,
@@ -36,7 +36,7 @@ def transition(
         with transaction.atomic():
             _, season = _owned_season(mode_id, slug, now)
         review.review(season.id)
-    season = _enter(actor, mode_id, slug, to, names.reason(reason), now)
+    season = _enter(actor, mode_id, slug, to, reason, now)
     review.review(season.id)
     return season
 
@@ -46,6 +46,7 @@ def _enter(
     actor: audit.Actor, mode_id: int, slug: str, to: str, reason: str, now: datetime
 ) -> Season:
     book, season = _owned_season(mode_id, slug, now)
+    reason = free_text.checked(book.game_id, reason)
     if (
         to == FINALIZED
         and season.state == REVIEW
@@ -86,9 +87,9 @@ def request_revision(
 
     The same request, while that is under way, joins it.
     """
-    reason = names.reason(reason, required=True)
     restores.refuse_during_hold("No season is revised")
-    _, season = _owned_season(mode_id, slug, now)
+    book, season = _owned_season(mode_id, slug, now)
+    reason = free_text.checked(book.game_id, reason, required=True)
     if season.state not in FINAL:
         raise Problem("state_conflict", f"{slug} is {season.state}. Finalize it first.")
     request = {"actor": actor, "reason": reason, "use_current_rewards": use_current_rewards}

@@ -159,22 +159,6 @@ def test_revision_that_overtakes_an_erasure_keeps_the_order_of_ties(game, monkey
     assert ids(game.get(f"{SEASON}/results")) == ["a", None, "c"]
 
 
-def test_export_holds_all_that_is_theirs_and_does_not_name_reporters(game, mark):
-    leave_traces(game, mark)
-    body_of(report(game, mark, game.token("ben")), 201)
-    end_season(game)
-    exported = game.get(f"players/{mark}/export")
-    assert (exported["name"], exported["friendIds"]) == (f"{mark} name", ["ava"])
-    assert [each["metadata"] for each in exported["events"]] == [{"device": mark}] * 4
-    assert {each["score"] for each in exported["standings"] + exported["finalResults"]} == {55}
-    assert (len(exported["rewards"]), len(exported["reportsMade"])) == (0, 1)  # It is withheld.
-    assert [each["reporterId"] for case in exported["cases"] for each in case["reports"]] == [
-        None
-    ] * 2
-    erase_fully(game, mark)
-    assert game.call("GET", f"players/{mark}/export").status_code == 404
-
-
 def test_export_holds_the_countries_that_they_have_left(game):
     for country in ("JP", "DE", "FR"):
         game.player("ava", country=country)

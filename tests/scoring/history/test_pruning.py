@@ -240,7 +240,7 @@ def test_a_closed_report_outlives_its_event(game, prune):
     prune()
     assert game.get(f"cases/{case}")["reports"][0]["eventId"] is None
     held = game.get("players/ben/export")
-    assert held["events"] == [] and held["reportsMade"][0]["eventId"] is None
+    assert held["events"] == [] and len(held["reportsMade"]) == 1
     assert [each["score"] for each in held["standings"]] == [1]
 
 

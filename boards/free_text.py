@@ -1,0 +1,116 @@
+"""Text that people write, such as reasons and notes, and how erased players' names leave it.
+
+`moderation.privacy.stored_text` removes the names from what is already stored. While it does, new
+text loses them here, before it is stored.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from boards import locks, names
+from boards.models import Player, TextErasure
+from leaderboard_site.http.problems import invalid
+
+MARK = "[erased]"  # The function `boards_is_redaction` in PostgreSQL knows it too.
+MAX_CHARACTERS = 1000
+MAX_TERMS_IN_A_FILTER = 300
+
+# Thai, Lao, Myanmar, Khmer, Japanese, Chinese and Korean put no space after a name.
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af\uff66-\uff9f"
+_LETTER = rf"[^\W{_UNSPACED}]"
+# What goes on from a match, on either side, when it is part of a longer ID such as `ava-2`.
+_ID_BEFORE = re.compile(r"(?:\w+[-.:@#|])*\Z")
+_ID_AFTER = re.compile(r"(?:[-.:@#|]\w+)*")
+
+
+def checked(game_id: int, value: str, *, required: bool = False, field: str = "reason") -> str:
+    """The text to store. Call this in the transaction that stores it."""
+    text = value.strip()
+    if len(text) > MAX_CHARACTERS or (required and not text):
+        raise invalid(field, f"must say why, in at most {MAX_CHARACTERS} characters")
+    names.plain(field, " ".join(text.split()))  # Line breaks and tabs are welcome here.
+    return text and redactor_for_writing(game_id).redact(text)
+
+
+def redactor_for_writing(game_id: int) -> "Redactor":
+    """An erasure that this does not see will wait for the caller's commit, and then search it."""
+    locks.note_writing_text(game_id)
+    return Redactor(game_id, TextErasure.objects.filter(game_id=game_id))
+
+
+class Redactor:
+    """Replaces some players' IDs and names, in any letter case, where they stand whole."""
+
+    def __init__(self, game_id: int, erasures: Iterable[TextErasure]) -> None:
+        listed = list(erasures)
+        self._game_id = game_id
+        self.player_ids = {each.external_id for each in listed}
+        self._terms = {
+            unicodedata.normalize(form, term.strip())
+            for each in listed
+            for term in (each.external_id, *each.names)
+            for form in ("NFC", "NFD")
+            if term.strip()
+        }
+        self._any = _matching(self._terms)
+        self._distinctive = _matching(term for term in self._terms if not _is_common(term))
+        self._is_taken: dict[str, bool] = {}
+
+    def redact(self, text: str) -> str:
+        return self._any.sub(self._replacement, text)
+
+    def redact_data(self, text: str) -> str:
+        """For what a program wrote, where a `1` or an `a` is far more likely to be data."""
+        return self._distinctive.sub(self._replacement, text)
+
+    @property
+    def filter(self) -> str:
+        """A regular expression for PostgreSQL that matches every text that `redact` would change.
+
+        It spells out each letter's cases, which PostgreSQL would take from the database's locale.
+        """
+        if len(self._terms) > MAX_TERMS_IN_A_FILTER:
+            return "."
+        words = {max(term.split(), key=len) for term in self._terms}
+        return "|".join("".join(map(_any_case, word)) for word in sorted(words))
+
+    def _replacement(self, found: re.Match[str]) -> str:
+        if found[0] == MARK:
+            return MARK
+        before = found.string[max(0, found.start() - names.MAX_ID_BYTES) : found.start()]
+        start, end = _ID_BEFORE.search(before), _ID_AFTER.match(found.string, found.end())
+        whole = f"{start[0] if start else ''}{found[0]}{end[0] if end else ''}"
+        return MARK if whole in self._terms or not self._is_a_player(whole) else found[0]
+
+    def _is_a_player(self, player_id: str) -> bool:
+        if player_id not in self._is_taken:
+            named = Player.objects.filter(game_id=self._game_id, external_id=player_id)
+            self._is_taken[player_id] = named.exists()
+        return self._is_taken[player_id]
+
+
+def _is_common(term: str) -> bool:
+    return len(term) < (4 if term.isdigit() else 3)
+
+
+def _matching(terms: Iterable[str]) -> re.Pattern[str]:
+    """It matches the mark too, so that a player called `erased` is not found inside it."""
+    longest_first = sorted(terms, key=len, reverse=True)
+    return re.compile("|".join([re.escape(MARK), *map(_whole, longest_first)]), re.IGNORECASE)
+
+
+def _whole(term: str) -> str:
+    pattern = r"\s+".join(map(re.escape, term.split()))
+    if term.isascii() and not any(map(str.isalnum, term)):  # Such as `-`, which any text holds.
+        return rf"(?<!\S){pattern}(?!\S)"
+    if term.isdigit() and _is_common(term):  # Not a part of 1.5, 1,000, 1:30 or a date.
+        pattern = rf"(?<!\d[-.,:/]){pattern}(?![-.,:/]\d)"
+    before = f"(?<!{_LETTER})" if re.match(_LETTER, term[0]) else ""
+    after = f"(?!{_LETTER})" if re.match(_LETTER, term[-1]) else ""
+    return before + pattern + after
+
+
+def _any_case(character: str) -> str:
+    cases = {character, character.lower(), character.upper(), character.upper().lower()}
+    return "[" + "".join(f"\\U{ord(each):08x}" for each in sorted(cases) if len(each) == 1) + "]"
