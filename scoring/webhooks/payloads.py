@@ -5,9 +5,7 @@ import copy
 import secrets
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from functools import reduce
 from itertools import accumulate, pairwise, takewhile
-from operator import getitem
 from typing import Any, NamedTuple
 
 import standardwebhooks
@@ -85,8 +83,11 @@ def _split(
 def _truncated(
     body_of: Callable[[dict[str, Any]], bytes], data: dict[str, Any], path: list[str]
 ) -> bytes:
-    short = copy.deepcopy(data) | {"truncated": True}
-    holder = reduce(getitem, path[:-1], short)
+    short = copy.deepcopy(data)
+    short["truncated"] = True
+    holder = short
+    for field in path[:-1]:
+        holder = holder[field]
     items, holder[path[-1]] = holder[path[-1]], []
     holder[path[-1]] = items[: _how_many_fit(items, len(body_of(short)))]
     return body_of(short)

@@ -96,7 +96,9 @@ def open_cases(book: Rulebook, groups: list[Winners]) -> dict[str, int]:
         if group.prize and group.prize.award.scope != names.TEAMS
         for entry in group.entries
     }
-    answers = signals.showing_winners.send(None, game_id=book.game_id, player_ids=player_ids)
+    answers: list[Any] = signals.showing_winners.send(
+        None, game_id=book.game_id, player_ids=player_ids
+    )
     return {player_id: case_id for _, cases in answers for player_id, case_id in cases.items()}
 
 
@@ -107,7 +109,7 @@ def decisions_taken_in(season: Season) -> Iterator[int]:
     It gives the number of players whose decisions it had no time for.
     """
     with transaction.atomic():
-        answers = signals.revising.send(None, season=season, limit=MAX_PLAYERS_RECOUNTED)
+        answers: list[Any] = signals.revising.send(None, season=season, limit=MAX_PLAYERS_RECOUNTED)
         yield sum(left_out for _, left_out in answers)
         transaction.set_rollback(True)
 

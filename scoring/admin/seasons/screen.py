@@ -108,8 +108,8 @@ class SeasonScreen(seasons.SeasonScreen):
             "prizes": prizes,
         }
         try:
-            context["winners"] = forecast.winners(row.book, season, prizes.first, row.now)
-            context["open_cases"] = forecast.open_cases(row.book, context["winners"])
+            winners = forecast.winners(row.book, season, prizes.first, row.now)
+            context |= {"winners": winners, "open_cases": forecast.open_cases(row.book, winners)}
         except Problem as problem:
             context["notice"] = problem
         return self.page(request, "season_finalize", f"Finalize {season}", **context)
