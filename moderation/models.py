@@ -61,11 +61,14 @@ class Hold(models.Model):
     event = models.OneToOneField(
         Event, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+"
     )
-    case = models.ForeignKey(Case, models.CASCADE, related_name="holds")
+    case = models.ForeignKey(Case, models.CASCADE, related_name="holds", db_index=False)
     reason = models.TextField()
     value = models.TextField(null=True)
     limit = models.TextField(null=True)
     created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        indexes = [models.Index(fields=["case", "event"], name="holds_by_case")]
 
 
 class Report(models.Model):

@@ -42,7 +42,8 @@ async def run_modes(bench: Bench, outcome: Outcome) -> None:
         flowrank, modes = bench.flowrank, list[str]()
 
         async def add(number: int) -> None:
-            modes.append(await scratch.add_mode(f"level-{number}", schedules=ALL_TIME))
+            name = f"level-{number}"
+            modes.append(await scratch.add_mode(name, schedules=ALL_TIME, countryBoards=True))
 
         progress(f"Making {MODES:,} modes")
         await for_each(range(MODES), add)
@@ -62,6 +63,7 @@ async def _change_player(scratch: Scratch, player: str, modes: int, outcome: Out
     path, subject = f"/players/{player}", {"playerId": player, "reason": REASON}
     for name, method, where, body in [
         ("rename", "PUT", path, {"name": "Renamed"}),
+        ("first country", "PUT", path, {"country": "DE"}),
         ("preview a ban", "POST", "/decisions?dryRun=true", {"action": "ban", **subject}),
         ("ban", "POST", "/decisions", {"action": "ban", **subject}),
         ("unban", "POST", "/decisions", {"action": "unban", **subject}),

@@ -104,6 +104,17 @@ def in_one_round_trip(*calls: Call) -> list[list[Any]]:
         return [[] if each.rownumber is None else each.fetchall() for each in cursors]
 
 
+@contextmanager
+def in_index_order() -> Iterator[None]:
+    """Inside a transaction, for statements that take the first few rows in an index's order.
+
+    Where rows are newer than the statistics, the planner would read and sort all of them instead.
+    """
+    in_one_round_trip((b"SELECT set_config('enable_sort', 'off', true)", {}))
+    yield
+    in_one_round_trip((b"SELECT set_config('enable_sort', 'on', true)", {}))
+
+
 def is_outage(error: Exception) -> bool:
     """Whether PostgreSQL could not be reached, as against one statement failing or timing out."""
     state = getattr(error.__cause__, "sqlstate", None)

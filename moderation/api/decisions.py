@@ -1,4 +1,6 @@
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -12,7 +14,8 @@ from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
 from leaderboard_site.http.paging import ListQuery, before
 from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.postgres import management
+from leaderboard_site.stores.fairness import Overloaded
+from leaderboard_site.stores.postgres import DATABASE_DOWN, management
 from moderation import tasks
 from moderation.api.base import ModeratorView, idempotency_key, row_id
 from moderation.decisions import bulk, decide, reads
@@ -21,6 +24,9 @@ from moderation.decisions.decide import Decided, DecisionRequest, RowId
 from moderation.decisions.preview import Preview, preview
 from moderation.decisions.reads import DecisionAnswer
 from moderation.models import Case, Decision
+from scoring.correcting import corrections
+
+WAIT_SECONDS = 5
 
 
 class DryRunQuery(shapes.Query):
@@ -54,7 +60,19 @@ async def _take(request: ApiRequest, take: Callable[[], Decided]) -> Reply:
     if request.query(DryRunQuery).dry_run:
         return reply(await management.run(preview, take))
     decided = await management.run(take)
+    if decided.correction and (later := decided.correction.later_modes):
+        await _wait_for_recounts(decided.decision.player_id, later)
     return reply((await management.run(reads.describe, [decided.decision]))[0], 201)
+
+
+async def _wait_for_recounts(player: int, mode_ids: list[int]) -> None:
+    """The decision stands whether or not they end in time. Until they do, the boards say so."""
+    with suppress(TimeoutError, Overloaded, *DATABASE_DOWN):
+        async with asyncio.timeout(WAIT_SECONDS):
+            is_owed = True
+            while is_owed:
+                await asyncio.sleep(0.05)
+                is_owed = await management.run(corrections.is_recount_owed, player, mode_ids)
 
 
 class DecisionsView(ModeratorView):

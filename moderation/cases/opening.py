@@ -10,7 +10,7 @@ from django.db.models import F, Q
 
 from boards.models import WithheldGrant
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from leaderboard_site.stores.postgres import Statements, as_json, in_index_order
 from moderation.cases import withholding
 from moderation.models import Case, CaseState, Hold, Report, TopReview, Withholding
 from scoring import signals
@@ -36,7 +36,8 @@ def settle(case_ids: Collection[int], now: datetime, *, leave_reported: bool = F
 
     With `leave_reported`, a case that also has a report or a would-be winner stays open.
     """
-    sql("settle", cases=as_json(sorted(case_ids)), now=now, leave_reported=leave_reported)
+    with in_index_order():
+        sql("settle", cases=as_json(sorted(case_ids)), now=now, leave_reported=leave_reported)
     withholding.update_after_commit(case_ids)
 
 
@@ -72,6 +73,8 @@ def _reopen_where_none_is_open(case_ids: Collection[int]) -> set[int]:
             return {row[0] for row in sql("reopen", cases=as_json(sorted(case_ids)))}
 
 
-def pending_hold_ids(case_id: int) -> list[int]:
-    """The row IDs of its events that are still held."""
-    return [row[0] for row in sql("pending_holds", case=case_id)]
+def pending_hold_ids(case_id: int, *, after: int = 0, limit: int | None = None) -> list[int]:
+    """The row IDs of its events that are still held, in order."""
+    with in_index_order():
+        rows = sql("pending_holds", case=case_id, after=after, limit=limit)
+    return [row[0] for row in rows]

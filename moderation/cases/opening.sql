@@ -14,7 +14,9 @@ ON CONFLICT (event_id) DO UPDATE SET
     case_id = excluded.case_id, reason = excluded.reason, value = excluded.value, "limit" = excluded."limit"
 
 -- name: pending_holds
-SELECT event_id FROM moderation_hold AS hold WHERE case_id = %(case)s AND {{is_pending}} ORDER BY 1
+-- In: case, after, limit (null for all).
+SELECT event_id FROM moderation_hold AS hold
+WHERE case_id = %(case)s AND event_id > %(after)s AND {{is_pending}} ORDER BY 1 LIMIT %(limit)s::int
 
 -- name: is_pending
 (SELECT status FROM scoring_outcome WHERE event_id = hold.event_id) = 'under_review'
@@ -27,7 +29,11 @@ SET version = version + 1, claimed_by = NULL, claimed_at = NULL,
         SELECT CASE WHEN stays THEN state ELSE 'closed' END,
                CASE WHEN stays THEN closed_at ELSE coalesce(closed_at, %(now)s) END
         FROM (
-            SELECT EXISTS (SELECT FROM moderation_hold AS hold WHERE case_id = settled.id AND {{is_pending}})
+            -- A bulk decision takes the oldest first, so from this end one is found at once.
+            SELECT (
+                    SELECT true FROM moderation_hold AS hold
+                    WHERE case_id = settled.id AND {{is_pending}} ORDER BY event_id DESC LIMIT 1
+                ) IS TRUE
                 OR %(leave_reported)s AND (
                     EXISTS (SELECT FROM moderation_report WHERE case_id = settled.id)
                     OR EXISTS (SELECT FROM moderation_topreview WHERE case_id = settled.id)

@@ -71,7 +71,7 @@ def undo(ruling: Ruling, decision_id: int) -> Decided:
         correction = _for_case(ruling, find_case(ruling.game_id, decision.case_id))
     else:
         player = on_players.subject_of(decision)
-        correction = Correction.of_player(player, ruling.now)
+        correction = Correction.of_player(player, ruling.now, correct_final=ruling.correct_final)
         Player.objects.select_for_update().get(id=player)
     if earlier := Decision.objects.filter(undoes=decision).first():
         return _undo_again(ruling, correction, decision, earlier)
@@ -196,7 +196,7 @@ def _on_player(ruling: Ruling, asked: DecisionRequest) -> Decided:
     else:  # A cheat can be banned before their first score.
         player_id = names.opaque_id("playerId", asked.player_id)
         player = find_or_add_player(ruling.game_id, player_id)[0].id
-    correction = Correction.of_player(player, ruling.now)
+    correction = Correction.of_player(player, ruling.now, correct_final=ruling.correct_final)
     if Player.objects.select_for_update().get(id=player).external_id is None:
         raise Problem("state_conflict", "The player has been erased. Name them by playerId.")
     last = on_players.last_word(player)

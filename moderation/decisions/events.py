@@ -17,7 +17,7 @@ from moderation.decisions.log import Draft, Effect, Ruling
 from moderation.models import Action, Decision, Hold
 from scoring.accepting.submission import hash_event_id
 from scoring.applying.failures import SET_ASIDE
-from scoring.correcting.corrections import Correction
+from scoring.correcting.corrections import Correction, sealed_boards
 from scoring.event_log import statuses
 from scoring.event_log.events import EventRow
 from scoring.event_log.statuses import ACCEPTED, REJECTED, UNDER_REVIEW, VERIFIED, Status
@@ -163,20 +163,22 @@ def undo(
 def _recount(
     ruling: Ruling, correction: Correction, events: Sequence[EventRow], drafts: list[Draft]
 ) -> None:
-    book = correction.books[events[0].mode]
+    mode_id = events[0].mode
     sealed: set[str] = set()
     if ruling.bulk_id is None:  # A bulk decision never reaches a final board, so it lists none.
         for event, draft in zip(events, drafts, strict=True):
-            boards = correction.sealed_boards(book.mode_id, event.player, event.id)
+            boards = sealed_boards(event.player, event.id)
             draft.effect.correct_final = ruling.correct_final
             if ruling.correct_final:
-                sealed.update(season for season, _ in boards)
+                sealed.update(board.season for board in boards)
             else:
-                draft.effect.skipped_final_boards = [
-                    f"{book}:{season}:{scope}" for season, scope in boards
-                ]
+                draft.effect.skipped_final_boards = [board.board_id for board in boards]
     players = {event.player for event in events}
-    correction.recount(book.mode_id, players, sealed=sealed, may_reject=ruling.bulk_id is not None)
+    # Only counting an event shows whether it still fails.
+    if ruling.may_postpone and all(event.outcome != SET_ASIDE for event in events):
+        correction.recount_or_postpone(mode_id, players)
+    else:
+        correction.recount(mode_id, players, sealed=sealed, may_reject=ruling.bulk_id is not None)
 
 
 def _append_replacement(book: Rulebook, ruling: Ruling, event: EventRow, columns: list[int]) -> int:

@@ -1,6 +1,6 @@
 """Banning and unbanning a player, and undoing that.
 
-The caller has made a `Correction` for every mode that the player has played, and locked the player.
+The caller has made the player's `Correction`, and locked the player.
 """
 
 from datetime import datetime, timedelta
@@ -13,7 +13,7 @@ from moderation.cases import opening
 from moderation.decisions import log
 from moderation.decisions.log import Draft, Effect, Ruling
 from moderation.models import Action, Case, CaseState, Decision
-from scoring.correcting.corrections import Correction
+from scoring.correcting.corrections import Correction, sealed_boards
 
 
 def active_bans(player: int) -> QuerySet[Exclusion]:
@@ -99,9 +99,5 @@ def extend_undo_to_final(
 def _recount(ruling: Ruling, correction: Correction, player: int, effect: Effect) -> None:
     effect.correct_final = ruling.correct_final
     if not ruling.correct_final:
-        effect.skipped_final_boards = [
-            f"{book}:{season}:{scope}"
-            for book in correction.books.values()
-            for season, scope in correction.sealed_boards(book.mode_id, player)
-        ]
+        effect.skipped_final_boards = [each.board_id for each in sealed_boards(player)]
     correction.recount_everywhere(player, correct_final=ruling.correct_final)

@@ -26,7 +26,7 @@ from moderation.cases import opening
 from moderation.models import Erasure
 from moderation.privacy import stored_text
 from scoring.consuming import aside
-from scoring.correcting.corrections import Correction
+from scoring.correcting.corrections import Correction, modes_in_parts
 from scoring.indexing import health
 from scoring.models import ModePurge, Refold
 
@@ -70,8 +70,7 @@ def _blank(
     Exclusion.objects.filter(player=player).update(id_hash=id_hash)
     spent = Entrant.objects.filter(player=player, attempts_used__gt=0)
     spent.update(id_hash=id_hash, is_entered=False)
-    for mode_id in correction.books:  # At once, or a season could be finalized with them on it.
-        correction.recount(mode_id, [player.id], may_reject=True)
+    correction.recount_everywhere(player.id, may_reject=True)
     Erasure.objects.create(player=player)
     audit.record(actor, game_id, "player.erase", "player", player=player.id)
     return player.id
@@ -124,19 +123,20 @@ def finish(player: int, now: datetime) -> bool:
 def _scrub(player: int, now: datetime) -> int | None:
     """Gives a version past every outbox record that can name them, or None if it must be redone."""
     sql("scrub_events", player=player)  # Before any lock, as there may be very many.
+    scrubbed = [_scrub_standings(player, part, now) for part in modes_in_parts(player)]
     with transaction.atomic():
-        correction = Correction.of_player(player, now)
-        sealed = Season.objects.filter(
-            id__in=[row[0] for row in sql("sealed_seasons", player=player)]
-        )
-        sealed.filter(has_erasures=False).update(has_erasures=True, next_step_at=names.EPOCH)
-        for mode_id in correction.books:
-            correction.recount(mode_id, [player], with_archives=True, may_reject=True)
         sql("scrub_the_rest", player=player)
         opening.settle([row[0] for row in sql("open_cases", player=player)], now)
-        # Results that are being written were copied from standings that still had their country.
-        is_copying = not all(
-            locks.keep_job_out(locks.Job.FINALIZE, each.id) for each in sealed.all()
-        )
         sql("scrub_results", player=player)
-        return None if is_copying else int(sql("clock")[0][0])
+        return int(sql("clock")[0][0]) if all(scrubbed) else None
+
+
+@transaction.atomic
+def _scrub_standings(player: int, mode_ids: list[int], now: datetime) -> bool:
+    """False if results are being written from standings that still had the player's country."""
+    correction = Correction(mode_ids, now)
+    sealed = [row[0] for row in sql("sealed_seasons", player=player, modes=mode_ids)]
+    unmarked = Season.objects.filter(id__in=sealed, has_erasures=False)
+    unmarked.update(has_erasures=True, next_step_at=names.EPOCH)
+    correction.recount_all(dict.fromkeys(mode_ids, (player,)), with_archives=True, may_reject=True)
+    return all(locks.keep_job_out(locks.Job.FINALIZE, season_id) for season_id in sealed)

@@ -9,8 +9,9 @@ UPDATE scoring_event SET external_id = NULL, metadata = NULL
 WHERE player_id = %(player)s AND external_id IS NOT NULL
 
 -- name: sealed_seasons
+-- In: player, modes.
 SELECT id FROM boards_season
-WHERE is_sealed AND id = ANY (ARRAY(
+WHERE is_sealed AND mode_id = ANY (%(modes)s::bigint[]) AND id = ANY (ARRAY(
     SELECT season_id FROM boards_standing WHERE player_id = %(player)s
     UNION
     SELECT season_id FROM boards_board

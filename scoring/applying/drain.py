@@ -24,6 +24,9 @@ PLAYER_CHANGES_A_PASS = 500  # Each rewrites all of a player's live standings.
 PASS_SECONDS = 0.2
 # Modes that have only a few events each share a transaction, which then holds about one batch.
 MODES_TOGETHER = 100
+# At most so many of them have no event. A new country makes a board in each, whose index is slow
+# to build.
+MODES_WITHOUT_EVENTS_TOGETHER = 25
 PATIENCE_SECONDS = 0.25  # For a lock, while other modes wait.
 
 _turns = Turns()
@@ -47,7 +50,7 @@ def drain_once(mend: Callable[[Head], None]) -> bool:
         )
         lane_by_mode, _ = waiting_work()
     has_worked = False
-    for group in _groups(_turns.order(lane_by_mode)):
+    for group in _groups(lane_by_mode):
         if has_worked and time.monotonic() > ends:
             return True
         for mode_id in group:
@@ -66,14 +69,25 @@ def drain_once(mend: Callable[[Head], None]) -> bool:
 
 def waiting_work() -> tuple[dict[int, int], bool]:
     """The lane of each mode that has inbox items, and whether any player has changed."""
-    pairs, players_changed = sql("waiting")[0]
+    pairs, players_changed = sql.by_index("waiting")[0]
     return dict(pairs), players_changed
 
 
-def _groups(mode_ids: list[int]) -> Iterator[list[int]]:
+def _batches(lane_by_mode: dict[int, int]) -> Iterator[list[int]]:
+    """The modes in their turns, as many at a time as may share a transaction."""
+    some, without_events = [], 0
+    for mode_id in _turns.order(lane_by_mode):
+        some.append(mode_id)
+        without_events += lane_by_mode[mode_id] < 0
+        if len(some) == MODES_TOGETHER or without_events == MODES_WITHOUT_EVENTS_TOGETHER:
+            yield some
+            some, without_events = [], 0
+    yield some
+
+
+def _groups(lane_by_mode: dict[int, int]) -> Iterator[list[int]]:
     """Each mode alone, but for the light ones, which go when the first of them has its turn."""
-    for start in range(0, len(mode_ids), MODES_TOGETHER):
-        some = mode_ids[start : start + MODES_TOGETHER]
+    for some in _batches(lane_by_mode):
         few = BATCH_SIZE // MODES_TOGETHER
         rows = sql.by_index("light", modes=as_json(some), few=few) if len(some) > 1 else []
         light = [mode_id for (mode_id,) in rows]

@@ -63,18 +63,11 @@ def recount(
     people: Mapping[int, Person],
     *,
     sealed: Collection[str] = (),
-    bans_reach_sealed: bool = False,
     may_reject: bool = True,
     without: Collection[int] = (),
-    watch: Watch | None = None,
 ) -> None:
     """`recount_all`, for one mode."""
-    recount_all(
-        [Recount(ledger, people, sealed, watch)],
-        bans_reach_sealed=bans_reach_sealed,
-        may_reject=may_reject,
-        without=without,
-    )
+    recount_all([Recount(ledger, people, sealed)], may_reject=may_reject, without=without)
 
 
 def recount_all(

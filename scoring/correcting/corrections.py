@@ -2,26 +2,30 @@
 
 So a correction is in the standings when its transaction commits, is ordered against the sealing of
 a season, and can be previewed by rolling it back.
+
+A change to a player of many modes does that for the first few. In each of the others it leaves an
+inbox item, and no season of that mode is sealed before the mode's writer has recounted the player.
 """
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from django.db import transaction
 
 from boards import audit, locks, signals
-from boards.models import Exclusion, Season
+from boards.models import Exclusion, Player, Season
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook, rulebooks
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements, as_json, is_outage
 from scoring.applying import checks, team_limits
 from scoring.applying.ledger import Ledger, Records, Saved, changes_a_score
-from scoring.applying.recount import load_people, recount
+from scoring.applying.recount import Recount, load_people, recount_all
 from scoring.applying.sheets import Change
+from scoring.correcting import postponed
 from scoring.correcting.verdicts import UNVERIFIED
 from scoring.event_log import statuses
 from scoring.event_log.events import EventRow, load_rows
@@ -36,12 +40,20 @@ from scoring.verifying import drift
 log = logging.getLogger(__name__)
 sql = Statements(__file__)
 
+MODES_AT_ONCE = 100
+
 
 class _Unchecked(NamedTuple):
     event: int
     player: int
     columns: list[int]
     achieved_at: datetime
+
+
+class SealedBoard(NamedTuple):
+    mode_id: int
+    season: str
+    board_id: str
 
 
 class Correction:
@@ -52,11 +64,22 @@ class Correction:
         locks.correct_modes(wanted)
         self.books = {book.mode_id: book for book in rulebooks.current(wanted)}
         self.changes: list[tuple[Rulebook, Change]] = []
+        # The modes of a player that are left to their writers.
+        self.later_modes: list[int] = []
         self._now = now
 
     @classmethod
-    def of_player(cls, player: int, now: datetime) -> "Correction":
-        return cls((row[0] for row in sql("modes_played", player=player)), now)
+    def of_player(cls, player: int, now: datetime, *, correct_final: bool = False) -> "Correction":
+        """For `recount_everywhere`. A final season is corrected at once or not at all."""
+        played = _modes_played(player)
+        first = set(played[:MODES_AT_ONCE])
+        if len(played) > len(first):
+            locks.keep_seasons_unsealed(Player.objects.values_list("game_id").get(id=player)[0])
+            if correct_final:
+                first.update(board.mode_id for board in sealed_boards(player))
+        correction = cls(first, now)
+        correction.later_modes = [mode_id for mode_id in played if mode_id not in first]
+        return correction
 
     def load(self, row_ids: Sequence[int]) -> list[EventRow]:
         """The events as they stay until the commit. A verdict takes no writer's lock, but waits."""
@@ -109,56 +132,81 @@ class Correction:
         sealed: Collection[str] = (),
         bans_reach_sealed: bool = False,
         may_reject: bool = False,
+    ) -> None:
+        """`recount_all`, for one mode."""
+        self.recount_all(
+            {mode_id: players},
+            sealed={mode_id: sealed},
+            bans_reach_sealed=bans_reach_sealed,
+            may_reject=may_reject,
+        )
+
+    def recount_all(
+        self,
+        players: Mapping[int, Collection[int]],
+        *,
+        sealed: Mapping[int, Collection[str]] | None = None,
+        bans_reach_sealed: bool = False,
+        may_reject: bool = False,
         with_archives: bool = False,
     ) -> None:
-        """See `recount` and `Ledger`. After naming sealed seasons, call `owe_revisions`."""
-        book = self.books[mode_id]
-        people = load_people(players, self._now)
+        """Takes players, and sealed seasons, by mode. See `recount_all` and `Ledger`.
+
+        After naming sealed seasons, call `owe_revisions`.
+        """
+        books = [book for mode_id, book in self.books.items() if players.get(mode_id)]
+        if not books:
+            return
+        slugs = {book.mode_id: (sealed or {}).get(book.mode_id, ()) for book in books}
+        everyone = load_people({each for own in players.values() for each in own}, self._now)
+
+        def prepare(book: Rulebook, watched: Collection[str]) -> Recount:
+            people = {player: everyone[player] for player in players[book.mode_id]}
+            is_archive_wanted = with_archives or bool(slugs[book.mode_id])
+            ledger = Ledger(book, (), people.keys(), with_archives=is_archive_wanted, loads=False)
+            watch = team_limits.Watch(book, watched, people)
+            return Recount(ledger, people, slugs[book.mode_id], watch)
 
         def attempt(watched: Collection[str]) -> Saved:
-            ledger = Ledger(
-                book, wanted=(), whole=people.keys(), with_archives=bool(sealed) or with_archives
-            )
-            for slug in sealed:
-                _claim_for_revision(book, ledger.seasons[slug])
-            recount(
-                ledger,
-                people,
-                sealed=sealed,
-                bans_reach_sealed=bans_reach_sealed,
-                may_reject=may_reject,
-                watch=team_limits.Watch(book, watched, people),
-            )
-            return ledger.save(people, self._now)
+            modes = [prepare(book, watched) for book in books]
+            Ledger.load_all([each.ledger for each in modes])
+            for each in modes:
+                for slug in each.sealed:
+                    _claim_for_revision(each.ledger.book, each.ledger.seasons[slug])
+            recount_all(modes, bans_reach_sealed=bans_reach_sealed, may_reject=may_reject)
+            return Ledger.save_all([(each.ledger, each.people) for each in modes], self._now)
 
         try:
-            saved = team_limits.fitting([book], attempt)
+            saved = team_limits.fitting(books, attempt)
         except ScoreOverflow:
             raise Problem("state_conflict", "This would make a total overflow 64 bits.") from None
-        checkpoints.doubt(players)
-        owe_reruns(book, players, sealed)
-        self.changes += [(book, change) for change in saved.changes]
+        checkpoints.doubt(everyone)
+        for book in books:
+            owe_reruns(book, players[book.mode_id], slugs[book.mode_id])
+        self.changes += [(self.books[each.season.mode_id or 0], each) for each in saved.changes]
         transaction.on_commit(lambda: _show(saved.records), robust=True)
+
+    def recount_or_postpone(self, mode_id: int, players: set[int]) -> None:
+        """For a part of a bulk decision, which must end by taking up what is `postponed`."""
+        if busy := postponed.postpone_busy(mode_id, players):
+            checkpoints.doubt(busy)
+        self.recount(mode_id, players - busy, may_reject=True)
 
     def recount_everywhere(
         self, player: int, *, correct_final: bool = False, may_reject: bool = False
     ) -> None:
-        """After a ban has begun or ended."""
-        for mode_id in self.books:
-            sealed = self.sealed_boards(mode_id, player) if correct_final else []
-            seasons = {season for season, _ in sealed}
-            self.recount(
-                mode_id, [player], sealed=seasons, bans_reach_sealed=True, may_reject=may_reject
-            )
-        sql("owe_recount", player=player)
+        """After a ban has begun or ended, or an erasure."""
+        sealed = defaultdict(set)
+        for board in sealed_boards(player) if correct_final else ():
+            sealed[board.mode_id].add(board.season)
+        self.recount_all(
+            {mode_id: [player] for mode_id in self.books},
+            sealed=sealed,
+            bans_reach_sealed=True,
+            may_reject=may_reject,
+        )
+        sql("owe_recount", player=player, later_modes=as_json(self.later_modes))
         transaction.on_commit(lambda: signals.players_changed.send(None))
-
-    def sealed_boards(
-        self, mode_id: int, player: int, event: int | None = None
-    ) -> list[tuple[str, str]]:
-        """The season and scope of each sealed board that the event, or any of theirs, bears on."""
-        teams = bool(self.books[mode_id].rules.teams)
-        return sql("sealed_boards", mode=mode_id, player=player, event=event, teams=teams)
 
     def owe_revisions(self, actor: audit.Actor, reason: str) -> None:
         changed = defaultdict(set)
@@ -170,6 +218,25 @@ class Correction:
             owed, _ = FinalizeRequest.objects.get_or_create(season_id=season_id, defaults=request)
             owed.corrected_players = sorted(players.union(owed.corrected_players))
             owed.save(update_fields=["corrected_players"])
+
+
+def _modes_played(player: int) -> list[int]:
+    return [mode_id for (mode_id,) in sql("modes_played", player=player)]
+
+
+def modes_in_parts(player: int) -> Iterator[list[int]]:
+    """All that the player has played, as many at a time as one `Correction` should hold."""
+    played = _modes_played(player)
+    return (played[at : at + MODES_AT_ONCE] for at in range(0, len(played), MODES_AT_ONCE))
+
+
+def is_recount_owed(player: int, mode_ids: list[int]) -> bool:
+    return bool(sql("is_recount_owed", player=player, modes=as_json(mode_ids))[0][0])
+
+
+def sealed_boards(player: int, event: int | None = None) -> list[SealedBoard]:
+    """Those that the event bears on, or else any event of the player's."""
+    return list(map(SealedBoard._make, sql("sealed_boards", player=player, event=event)))
 
 
 def _claim_for_revision(book: Rulebook, season: Period) -> None:

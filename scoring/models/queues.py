@@ -18,7 +18,7 @@ class InboxItem(models.Model):
     id = models.BigIntegerField()  # From the events' sequence; a new event's is its own.
     player = reference(Player)
     due_at = models.DateTimeField(db_default=Now())
-    # Set when applying it failed. It is passed over until then.
+    # Set when applying it failed, or by `scoring.correcting.postponed`. It waits until then.
     retry_at = models.DateTimeField(null=True)
     event = reference(Event, null=True)
     recount = models.BooleanField(db_default=False)

@@ -72,6 +72,8 @@ def seal(season: Season) -> bool:
         own_mode(season.mode_id)
         if not locks.keep_job_out(locks.Job.RECOUNT, season.id):  # It may yet find damage.
             return False
+        if not locks.may_seal(season.mode.game_id):  # A ban may be about to owe a recount.
+            return False
         ready = Season.objects.filter(id=season.id, state=REVIEW, reviewed_count=F("change_count"))
         if not (_is_ready(season) and ready.update(is_sealed=True)):
             return False

@@ -1,0 +1,60 @@
+"""Recounts that wait for the end of a bulk decision.
+
+A recount reads all of a player's events. One in each part of a bulk decision would cost the square
+of their number, so a busy player is recounted once, at the end.
+
+Until then the recount is an inbox item that is not yet due. So it keeps the mode's seasons from
+being sealed, `verify` knows that the standing is behind, and the mode's writer does it by itself
+should the bulk decision never end.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import timedelta
+
+from leaderboard_site.stores.postgres import Statements, as_json
+
+sql = Statements(__file__)
+
+# A player with no more events than this is recounted at once.
+FEW_EVENTS = 50
+DUE_AFTER = timedelta(minutes=10)
+# A part ends at so many recounts, or once their players have so many events.
+RECOUNTS_PER_PART = 100
+EVENTS_PER_PART = 20_000
+# An item's ID is this plus its player's. So a player has one in a mode, behind all other items.
+FIRST_ID = 2**62
+
+
+def postpone_busy(mode_id: int, players: Collection[int]) -> set[int]:
+    """For the mode's writer. Gives the players whose recount is now owed."""
+    named = {"few": FEW_EVENTS, "due_after": DUE_AFTER, "first_id": FIRST_ID}
+    rows = sql("postpone", mode=mode_id, players=as_json(list(players)), **named)
+    return {player for (player,) in rows}
+
+
+def next_part(game_id: int, after: tuple[int, int]) -> dict[int, list[int]]:
+    """Players by mode, both in order. `after` is the last mode and player of the part before."""
+    rows = sql.by_index(
+        "next",
+        game=game_id,
+        after_mode=after[0],
+        after_id=FIRST_ID + after[1],
+        first_id=FIRST_ID,
+        limit=RECOUNTS_PER_PART,
+    )
+    part: dict[int, list[int]] = defaultdict(list)
+    event_counts: dict[int, int] = {}
+    for mode_id, player in rows:
+        if player not in event_counts:
+            if sum(event_counts.values()) >= EVENTS_PER_PART:
+                break
+            ((event_counts[player],),) = sql("event_count", player=player, limit=EVENTS_PER_PART)
+        part[mode_id].append(player)
+    return part
+
+
+def remove(part: dict[int, list[int]]) -> None:
+    """For the writer of these modes, who recounts the players in the same transaction."""
+    items = [(mode_id, FIRST_ID + player) for mode_id in part for player in part[mode_id]]
+    sql("remove", items=as_json(items))

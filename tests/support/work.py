@@ -1,0 +1,56 @@
+"""How much work a call does, counted rather than timed."""
+
+import threading
+import tracemalloc
+from contextlib import contextmanager
+from dataclasses import dataclass
+from unittest import mock
+
+import psycopg
+from django.db import connection, transaction
+
+_ROWS_READ = """
+    SELECT coalesce(sum(seq_tup_read + coalesce(idx_tup_fetch, 0)), 0)::bigint
+    FROM pg_stat_xact_user_tables
+"""
+
+
+@dataclass
+class Work:
+    statements: int = 0
+    rows_read: int = 0  # By PostgreSQL, from any table.
+    peak_bytes: int = 0
+
+
+@contextmanager
+def counted():
+    """This thread's statements. They run as one transaction, for which PostgreSQL counts rows."""
+    work, thread, execute = Work(), threading.current_thread(), psycopg.Cursor.execute
+
+    def counting(*args, **options):
+        work.statements += threading.current_thread() is thread
+        return execute(*args, **options)
+
+    with transaction.atomic():
+        before = _rows_read()
+        with mock.patch.object(psycopg.Cursor, "execute", counting):
+            yield work
+        work.rows_read = _rows_read() - before
+
+
+@contextmanager
+def weighed():
+    """The most that Python held at once, on any thread, of what it allocated meanwhile."""
+    work = Work()
+    tracemalloc.start()
+    try:
+        yield work
+        work.peak_bytes = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def _rows_read():
+    with connection.cursor() as cursor:
+        cursor.execute(_ROWS_READ)
+        return cursor.fetchone()[0]
