@@ -1,4 +1,4 @@
-"""What may be an ID, a name, a country or a time. Each check returns the value to store."""
+"""What may be an ID, a name or a time. Each check returns the value to store."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -83,12 +83,6 @@ def display_name(field: str, value: str) -> str:
     return plain(field, value)
 
 
-def country(field: str, value: str) -> str:
-    if not _COUNTRY.fullmatch(value):
-        raise invalid(field, "must be a two-letter ISO 3166-1 code, such as DE")
-    return value.upper()
-
-
 def time(field: str, value: datetime) -> datetime:
     if not EPOCH <= value < END_OF_TIME:
         raise invalid(field, f"must lie between the years {EPOCH.year} and {END_OF_TIME.year}")
@@ -96,6 +90,7 @@ def time(field: str, value: datetime) -> datetime:
 
 
 def is_country_scope(scope: str) -> bool:
+    """By its form alone. `boards.countries` says which countries there are."""
     code = scope.removeprefix(COUNTRY_PREFIX)
     return code != scope and code.isupper() and _COUNTRY.fullmatch(code) is not None
 

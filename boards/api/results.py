@@ -8,7 +8,7 @@ from boards.access.limits import Limits
 from boards.access.permissions import KEYS
 from boards.api.players import OnePlayerView
 from boards.api.seasons import OneModeView
-from boards.reads.address import Address
+from boards.reads.address import Address, find_scope
 from boards.reads.cuts import FromPlace
 from boards.reads.from_results import threads
 from boards.results import revisions, rewards
@@ -66,7 +66,7 @@ class ResultsView(OneModeView):
             limits.check_scope(self.viewer, query.scope, "scope")
         if not book.rules.has_scope(query.scope):
             raise Problem("board_not_found", f"{book} has no scope {query.scope}.")
-        address = Address.of(book, period, query.scope)
+        address = Address.of(book, period, await find_scope(period, query.scope))
         window = FromPlace(query.passed + 1, query.limit)
         return reply(
             await threads.run(revisions.results, address, self.viewer, query.revision, window)

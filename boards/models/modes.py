@@ -70,6 +70,8 @@ class Season(models.Model):
     # In review, `change_count` rises when standings change, and the top is then looked at again.
     change_count = models.BigIntegerField(db_default=0, editable=False)
     reviewed_count = models.BigIntegerField(db_default=-1, editable=False)
+    # Its country boards are incomplete until the changes to players from before this are applied.
+    countries_redrawn_at = models.DateTimeField(null=True, editable=False)
     # Finalizing has begun, so from now on only a manager's correction changes its standings.
     is_sealed = models.BooleanField(db_default=False, editable=False)
     # Once final, it is read from its results like an archive, which keeps an erased player's place.

@@ -165,13 +165,14 @@ class Ledger:
         return by_board
 
     def _countries_left(self) -> dict[Sheet, str | None]:
-        """Of those who join a season after its end, as by an unban, and have moved since."""
+        """Of those who join a season's country boards after its end, and have moved since."""
         now = datetime.now(UTC)
         joining = {
             (sheet.player, sheet.season.id): sheet
             for own in self._sheets.values()
             for sheet in own.values()
-            if not sheet.stored and (sheet.season.ends_at or now) < now
+            if (sheet.season.ends_at or now) < now
+            and (not sheet.stored or sheet.takes_first_country)
         }
         rows = sql("countries_left", joining=as_json(list(joining))) if joining else []
         return {joining[player, season]: country for player, season, country in rows}

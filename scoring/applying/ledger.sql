@@ -32,12 +32,14 @@ WHERE ctid = ANY (ARRAY(
 ))
 
 -- name: countries_left
--- In: joining, a JSON list of [player, season]. Out: those, and the country at the season's end,
--- for players who have left it. An import of a past season says nothing of when they moved.
+-- In: joining, a JSON list of [player, season]. Out: those, and the country at the season's end
+-- or else the first one since, for players who have left it.
+-- An import of a past season says nothing of when they moved.
 SELECT (pair ->> 0)::bigint, season.id, former.country
 FROM json_array_elements(%(joining)s::json) AS pair,
 LATERAL (SELECT * FROM boards_season WHERE id = (pair ->> 1)::bigint AND NOT backfilled LIMIT 1) AS season,
 LATERAL (
     SELECT country FROM boards_formercountry
-    WHERE player_id = (pair ->> 0)::bigint AND left_at >= season.ends_at ORDER BY left_at, id LIMIT 1
+    WHERE player_id = (pair ->> 0)::bigint AND left_at >= season.ends_at AND country IS NOT NULL
+    ORDER BY left_at, id LIMIT 1
 ) AS former

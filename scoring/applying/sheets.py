@@ -33,6 +33,7 @@ class Sheet:
         # By scope. Country boards and groups are left out: they only mirror the global standing.
         self.tallies: dict[str, Tally] = {}
         self.group: str | None = None  # Its scope, in a league.
+        self.has_new_event = False
 
     def load(self, scope: str, stored: Stored) -> None:
         self.stored[scope] = stored
@@ -43,11 +44,12 @@ class Sheet:
 
     def changes(self, book: Rulebook, who: Identity, at: datetime) -> Iterator[Change]:
         """How the stored standings differ from the tallies, drawn for the player as they are."""
-        if self._has_settled(at):
-            # When a season ends, its players stay on the country boards that they were on.
+        has_settled = self._has_settled(at)
+        if has_settled and not who.is_erased and not self.takes_first_country:
+            # When a season ends, its players stay in the country that they were in.
+            who = who._replace(country=self.stored[names.GLOBAL].country)
+        if has_settled and self.season.is_sealed:
             mirrors = [scope for scope in self.stored if scope.startswith(names.COUNTRY_PREFIX)]
-            if not who.is_erased:
-                who = who._replace(country=self.stored[names.GLOBAL].country)
         elif book.rules.country_boards and who.country:
             mirrors = [names.COUNTRY_PREFIX + who.country]
         else:
@@ -66,6 +68,12 @@ class Sheet:
                 old, new = self.stored.get(scope), wanted.get(scope)
                 if old != new:
                     yield Change(self.player, self.season, scope, old, new)
+
+    @property
+    def takes_first_country(self) -> bool:
+        """A player who ended the season with no country may get one with a late score."""
+        stored = self.stored.get(names.GLOBAL)
+        return self.has_new_event and stored is not None and stored.country is None
 
     def _has_settled(self, at: datetime) -> bool:
         ended = self.season.ends_at is not None and self.season.ends_at <= at
@@ -87,6 +95,7 @@ def count(
             policies.in_range(tally)
     for sheet, each, tally in merged:
         sheet.tallies[each] = tally
+        sheet.has_new_event = True
 
 
 def add_unchecked(

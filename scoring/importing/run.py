@@ -43,6 +43,7 @@ class Summary:
     # Rows that are stored, now or earlier, and are on no board until someone decides.
     held: int = 0
     awaiting_verdict: int = 0
+    unknown_countries: int = 0  # Rows whose country was left out.
     finalized: list[str] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
     obstacles: dict[str, list[str]] = field(default_factory=dict)  # By season.
@@ -107,6 +108,7 @@ class Import:
         if self._lateness.backfill:
             batch = _by_time(batch)
         submissions = [row.outcome for row in batch if isinstance(row.outcome, Submission)]
+        self._summary.unknown_countries += sum(each.is_country_ignored for each in submissions)
         if self._lateness.backfill:
             skipping = self._lateness.skip_closed_seasons
             self._backfill.prepare(submissions, skip_closed_seasons=skipping)

@@ -8,9 +8,8 @@ from operator import itemgetter
 
 from django.db import transaction
 from django.db.models import F
-from django.db.models.functions import Now
 
-from boards import locks, names
+from boards import locks
 from boards.live.announcements import announce
 from boards.models import Board
 from boards.ranking import index
@@ -70,10 +69,7 @@ def _count_as_found(head: Head, excess: int) -> bool:
     """A board with a few damaged standings is served as it stands, while the recount is owed."""
     if abs(excess) > max(1, head.player_count * TOLERATED_SHARE):
         return False
-    # Only its count tells the recount that a country board of an ended season is short.
-    board = Board.objects.filter(id=head.id).exclude(
-        scope__startswith=names.COUNTRY_PREFIX, season__ends_at__lte=Now()
-    )
+    board = Board.objects.filter(id=head.id)
     with transaction.atomic():
         locks.become_writer(head.mode_id)
         return bool(board.update(player_count=F("player_count") + excess))

@@ -1,14 +1,19 @@
 -- name: unapplied
 -- In: mode, game, season (ID), ends_at, limit. Counts the season's waiting events and bans, and
--- the changes to players from before its end, which may still move someone between country boards.
+-- the changes to players that may still move someone between its country boards.
+WITH deadline AS (
+    SELECT greatest(%(ends_at)s, countries_redrawn_at) AS at
+    FROM boards_season WHERE mode_id = %(mode)s AND slug = %(season)s
+)
 SELECT count(*) FROM (
     SELECT FROM scoring_inboxitem AS item
     WHERE mode_id = %(mode)s
       AND CASE WHEN event_id IS NOT NULL
                THEN (SELECT %(season)s = ANY (seasons) FROM scoring_event WHERE id = item.event_id)
-               ELSE recount OR due_at < %(ends_at)s END
+               ELSE recount OR due_at < (SELECT at FROM deadline) END
     UNION ALL
-    SELECT FROM boards_playerchange WHERE game_id = %(game)s AND (recount OR due_at < %(ends_at)s)
+    SELECT FROM boards_playerchange
+    WHERE game_id = %(game)s AND (recount OR due_at < (SELECT at FROM deadline))
     UNION ALL
     -- Some of its players are still to be seated in a league's groups.
     SELECT FROM boards_leagueseason

@@ -36,7 +36,7 @@ class _Home(NamedTuple):
     """Where a player stayed when the season ended."""
 
     country: str | None
-    mirrors: list[str]
+    mirrors: list[str]  # The country boards of a final season. Until then they follow the country.
 
 
 class _Sheet(Sheet):
@@ -68,10 +68,8 @@ class Expected(Ledger):
         season_id: int,
         players: Collection[int],
         *,
-        short_scopes: Collection[str] = (),
         as_writer: bool = False,
     ) -> None:
-        """`short_scopes` are the boards that have fewer standings than they count players."""
         row = Season.objects.select_related("mode__game").get(id=season_id)
         if row.is_sealed and row.state not in FINAL:
             raise Unsettled
@@ -94,7 +92,7 @@ class Expected(Ledger):
             self._recount(may_reject=as_writer)
             self._add_up_teams(players)
             if season.ends_at is not None and season.ends_at <= self.now:
-                self._keep_homes(short_scopes)
+                self._keep_homes()
 
     def sheet(self, player: int, season: str) -> _Sheet:
         if player not in self._own:
@@ -145,14 +143,12 @@ class Expected(Ledger):
         for team, tally in zip(named, tallies, strict=True):
             self.sheet(team, self.season.slug).tallies = {names.TEAMS: tally} if tally else {}
 
-    def _keep_homes(self, short_scopes: Collection[str]) -> None:
-        """Country boards may have been off at the end, so only its count can say one is short."""
+    def _keep_homes(self) -> None:
+        """Only a player's standings record the country that they ended the season in."""
         for sheet in self._own.values():
             stored = sheet.stored
             if kept := stored.get(names.GLOBAL) or next(iter(stored.values()), None):
-                mirror = f"{names.COUNTRY_PREFIX}{kept.country}"
-                is_due = mirror in stored or mirror in short_scopes
-                sheet.home = _Home(kept.country, [mirror] if is_due else [])
+                sheet.home = _Home(kept.country, [])
 
     def _take_results(self, revision: int, players: Collection[int]) -> None:
         entries = defaultdict(list)

@@ -51,26 +51,23 @@ def check(season: Season, findings: Findings, progress: Progress, *, mend: bool 
             findings.add(each.scope, Fault.PLAYER_COUNT, count=abs(each.excess))
         if each.stray_count:
             findings.add(each.scope, Fault.STANDING_SURPLUS, count=each.stray_count)
-    short_scopes = {each.scope for each in counts if each.excess < 0}
     with ExitStack() as walking:
         rows = _players(season, walking)
         done = 0
         for batch, total in _batches(rows, MENDING_SHARE if mend else 1):
-            differing = check_players(season.id, batch, findings, short_scopes)
+            differing = check_players(season.id, batch, findings)
             if mend and differing:
-                _mend_players(season, differing, short_scopes)
+                _mend_players(season, differing)
             done += len(batch)
             progress(RECOUNTING, done, total)
     if mend:
         _mend_counts(season)
 
 
-def check_players(
-    season_id: int, players: Collection[int], findings: Findings, short_scopes: Collection[str] = ()
-) -> set[int]:
+def check_players(season_id: int, players: Collection[int], findings: Findings) -> set[int]:
     """Gives those who differ."""
     with one_snapshot(of_events=True):
-        expected = Expected(season_id, players, short_scopes=short_scopes)
+        expected = Expected(season_id, players)
         changes = expected.differences()
     for change in changes:
         who = expected.people[change.player].identity
@@ -98,10 +95,10 @@ def _batches(rows: Iterable[tuple[int, int, int]], share: int) -> Iterator[tuple
         yield batch, total
 
 
-def _mend_players(season: Season, players: Collection[int], short_scopes: Collection[str]) -> None:
+def _mend_players(season: Season, players: Collection[int]) -> None:
     with transaction.atomic():
         locks.correct_modes([season.mode_id])
-        expected = Expected(season.id, players, short_scopes=short_scopes, as_writer=True)
+        expected = Expected(season.id, players, as_writer=True)
         saved = expected.save(expected.people, expected.now)
         # In the same transaction, so that the rebuild stays owed if this process dies.
         changed = season.boards.filter(scope__in={change.scope for change in saved.changes})

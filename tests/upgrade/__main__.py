@@ -12,6 +12,7 @@ parser = argparse.ArgumentParser(prog="python -m tests.upgrade", description=__d
 actions = parser.add_subparsers(dest="action", required=True)
 actions.add_parser("store", help="replaces the one stored under the version in pyproject.toml")
 actions.add_parser("check").add_argument("version")
+actions.add_parser("countries", help="upgrades a database of 0.1.0 that has odd countries")
 options = parser.parse_args()
 
 os.environ["LOG_FORMAT"] = "text"
@@ -21,6 +22,10 @@ with private_django(SECRET_KEY):
         from tests.upgrade.storing import store
 
         store(Release(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]))
+    elif options.action == "countries":
+        from tests.upgrade import countries
+
+        countries.check()
     else:
         from tests.upgrade.checking import check
 

@@ -7,17 +7,27 @@ import pytest
 
 from tests.upgrade.release import RELEASES, ROOT, Release, migration_digests
 
-pytestmark = pytest.mark.parametrize("version", sorted(each.name for each in RELEASES.iterdir()))
+each_release = pytest.mark.parametrize("version", sorted(each.name for each in RELEASES.iterdir()))
 
 
+@each_release
 def test_released_migrations_are_as_they_were(version):
     released, present = Release(version).facts()["migrations"], migration_digests()
     edited = [path for path, digest in released.items() if present.get(path) != digest]
     assert not edited, f"Databases of {version} have run these. Add a new migration instead."
 
 
+@each_release
 def test_database_upgrades_and_gives_the_same_answers(version):
+    run("check", version)
+
+
+def test_countries_are_migrated_but_not_final_boards_or_grants():
+    run("countries")
+
+
+def run(*arguments):
     """In a process of its own, since Django and the caches know one database."""
-    command = [sys.executable, "-m", "tests.upgrade", "check", version]
+    command = [sys.executable, "-m", "tests.upgrade", *arguments]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=180)
     assert done.returncode == 0, done.stdout + done.stderr

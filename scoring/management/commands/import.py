@@ -114,6 +114,11 @@ class Command(FlowRankCommand):
                 f"{summary.partly_counted} of the rows do not count in every season that contains "
                 "them: it was closed to them when they were first stored."
             )
+        if summary.unknown_countries:
+            say(
+                f"{summary.unknown_countries} of the rows have a country that is not a two-letter "
+                "ISO 3166-1 code. It was left out."
+            )
         if not summary.is_shown:
             say("Redis is not answering. The scores are stored, and will show once it is back.")
         say(
