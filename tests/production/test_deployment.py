@@ -307,7 +307,7 @@ def test_up_restores_a_backup_into_a_new_directory(migrated, backup, tmp_path):
     try:
         up.ready()
         assert record_of(restored) == record
-        assert up.request("GET", "/v1/boards/arena-clash:solo/top").status_code == 401
+        assert up.request("GET", f"/v1/boards/{game.id}:total/top").json()["code"] == "restoring"
         assert up.pid("demo") is None
     finally:
         restored.close()

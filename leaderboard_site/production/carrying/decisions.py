@@ -118,7 +118,7 @@ def _request(carrying: Carrying, old: Any) -> DecisionRequest | None:
             player__external_id=old.player_id,
             state=CaseState.OPEN,
         ).first()
-        return case and msgspec.structs.replace(asked, case_id=case.id)
+        return msgspec.structs.replace(asked, case_id=case.id) if case else None
     if old.event_id is None:
         return msgspec.structs.replace(asked, player_id=old.player_id, until=effect.until)
     event_id = Event.objects.filter(id=old.event_id).values_list("external_id", flat=True).first()
