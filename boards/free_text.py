@@ -73,7 +73,10 @@ class Redactor:
         if len(self._terms) > MAX_TERMS_IN_A_FILTER:
             return "."
         words = {max(term.split(), key=len) for term in self._terms}
-        return "|".join("".join(map(_any_case, word)) for word in sorted(words))
+        # Without these bounds, the ID `a` or `p1` would let nearly every text through.
+        plain = {word for word in words if re.fullmatch(r"\w(.*\w)?", word, re.ASCII)}
+        bounded = f"(^|[^0-9A-Za-z_])({'|'.join(map(_any_case, sorted(plain)))})($|[^0-9A-Za-z_])"
+        return "|".join([bounded] * bool(plain) + [*map(_any_case, sorted(words - plain))])
 
     def _replacement(self, found: re.Match[str]) -> str:
         if found[0] == MARK:
@@ -111,6 +114,9 @@ def _whole(term: str) -> str:
     return before + pattern + after
 
 
-def _any_case(character: str) -> str:
-    cases = {character, character.lower(), character.upper(), character.upper().lower()}
-    return "[" + "".join(f"\\U{ord(each):08x}" for each in sorted(cases) if len(each) == 1) + "]"
+def _any_case(word: str) -> str:
+    pattern = ""
+    for letter in word:
+        cases = sorted({letter, letter.lower(), letter.upper(), letter.upper().lower()})
+        pattern += "[" + "".join(f"\\U{ord(each):08x}" for each in cases if len(each) == 1) + "]"
+    return pattern

@@ -4,7 +4,7 @@ Scores, ranks in final results, the duplicate check, bans and spent attempts rem
 them names anyone.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from redis import RedisError
@@ -32,17 +32,20 @@ from scoring.models import ModePurge, Refold
 
 sql = Statements(__file__)
 
+# Erasing an ID again so soon only asks whether that erasure is done. Later, text is searched anew.
+REPEAT_WITHIN = timedelta(hours=1)
+
 
 def erase(
     actor: audit.Actor, game_id: int, game_secret: bytes, player_id: str, now: datetime
 ) -> int | None:
-    """Gives the player's row ID, for `finish`. It is None if they were erased before, in full.
+    """Gives the player's row ID, for `finish`. It is None if they have just been erased in full.
 
     It commits twice, so call it outside a transaction. If it fails, call it again.
     """
     id_hash = hash_player_id(game_secret, player_id)
     with transaction.atomic(durable=True):
-        if not ErasedId.objects.filter(id_hash=id_hash).exists():
+        if not ErasedId.objects.filter(id_hash=id_hash, erased_at__gt=now - REPEAT_WITHIN).exists():
             # Someone who never played may still hold tokens, be on friend lists and be named.
             find_or_add_player(game_id, player_id)
         ErasedId.objects.get_or_create(game_id=game_id, id_hash=id_hash, erased_at=now)

@@ -3,15 +3,16 @@
 import json
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from threading import Event
 
 import pytest
 from django.apps import apps
 from django.db import DatabaseError, connection, transaction
-from django.db.models import TextField
+from django.db.models import F, TextField
 
 from boards import audit, free_text
-from boards.models import AuditEntry, Game, TextErasure
+from boards.models import AuditEntry, ErasedId, Game, TextErasure
 from moderation import tasks
 from moderation.api import privacy
 from moderation.cases import desk
@@ -131,6 +132,15 @@ def test_erasure_is_not_finished_until_the_text_is_searched(game, case, mark, wo
         assert mark not in str(listed(game))
     eventually(lambda: erase(game, mark)["finished"])
     assert traces(mark) == []
+
+
+def test_erasing_an_id_again_searches_the_text_again(game, case, mark):
+    """Release 0.1.0 recorded its erasures, but left the text."""
+    erase_fully(game, mark)
+    ErasedId.objects.filter(game=row_of(game)).update(erased_at=F("erased_at") - timedelta(days=1))
+    add_note(game, case, mark)
+    erase_fully(game, mark)
+    assert notes(game, case) == ["[erased]"]
 
 
 def test_note_that_commits_after_the_erasure_began_is_searched(game, case, mark, monkeypatch):
