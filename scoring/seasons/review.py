@@ -66,6 +66,7 @@ def seal(season: Season) -> bool:
         return False
     if not SeasonJob(audit.SCHEDULE, season).make_sound():
         return False
+    review(season.id)  # A repair, or a decision taken meanwhile, may have changed the top.
     with transaction.atomic():
         if not locks.try_own_mode(season.mode_id):
             return False
