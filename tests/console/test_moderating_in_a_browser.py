@@ -76,3 +76,14 @@ def test_second_moderator_sees_the_claim_and_is_told_what_changed(open_console, 
     expect(changes).to_contain_text(f"{first_user.username} decided: invalidate cheat")
     expect(second.get_by_label("Reason")).to_have_value("Looks fair.")
     assert actions(game) == ["invalidate"]
+
+
+def test_effect_of_a_ban_counts_the_modes_that_it_does_not_list(open_console, game, monkeypatch):
+    monkeypatch.setattr("scoring.correcting.corrections.MODES_AT_ONCE", 1)
+    _, reported = play_with_cheats(game)
+    game.mode("duo")
+    game.submit("ava", 1, modeId="duo")
+    page = open_console(moderator_of(game))
+    page.goto(f"/admin/moderation/case/{reported}/")
+    page.keyboard.press("b")
+    expect(page.locator("#effect")).to_contain_text("It also applies in 1 more mode that")

@@ -56,8 +56,26 @@ def ruling_and_ban(game, player_id, action="ban"):
 
 
 @pytest.fixture
+def own_modes_only(game, workers):
+    """Earlier tests may have left items that are put off. Only this test drains the inbox."""
+    game_id, waiting_work = Game.objects.get(slug=game.id).id, drain.waiting_work
+
+    def own_work():
+        lanes, players_changed = waiting_work()
+        return {mode: lane for mode, lane in lanes.items() if abs(lane) == game_id}, players_changed
+
+    @contextmanager
+    def draining():
+        with workers.paused(), mock.patch.object(drain, "waiting_work", own_work):
+            drain_all()
+            yield
+
+    return draining
+
+
+@pytest.fixture
 def small_parts():
-    with mock.patch.object(corrections, "MODES_AT_ONCE", 2, create=True):
+    with mock.patch.object(corrections, "MODES_AT_ONCE", 2):
         yield
 
 
@@ -75,7 +93,7 @@ def levels(game, small_parts):
 def no_writer(workers):
     with (
         workers.paused(tasks.drain),
-        mock.patch.object(decisions_api, "WAIT_SECONDS", 0, create=True),
+        mock.patch.object(decisions_api, "WAIT_SECONDS", 0),
     ):
         yield
 
@@ -84,7 +102,7 @@ def boards_with(game, player_id):
     return [each for each in [*LEVELS, "solo"] if player_id in ids(game.top(each))]
 
 
-def test_work_grows_with_the_parts_and_not_with_the_modes(game, workers):
+def test_work_grows_with_the_parts_and_not_with_the_modes(game, own_modes_only):
     many = [f"level-{number}" for number in range(24)]
     add_levels(game, many, "many")
     add_levels(game, many[:6], "few")
@@ -105,8 +123,7 @@ def test_work_grows_with_the_parts_and_not_with_the_modes(game, workers):
 
         return measure
 
-    with workers.paused():
-        drain_all()
+    with own_modes_only():
         for measure in (change_profile, taking("ban", preview), taking("ban"), taking("unban")):
             few, lots = measure("few"), measure("many")
             assert lots.statements <= few.statements + 5
@@ -115,9 +132,8 @@ def test_work_grows_with_the_parts_and_not_with_the_modes(game, workers):
     assert game.top("level-23:all-time:country-DE")["entries"][0]["name"] == "Renamed"
 
 
-def test_new_score_goes_before_the_rest_of_a_rename(levels, workers):
-    with workers.paused(), mock.patch.multiple(drain, MODES_TOGETHER=2, PASS_SECONDS=0):
-        drain_all()
+def test_new_score_goes_before_the_rest_of_a_rename(levels, own_modes_only):
+    with own_modes_only(), mock.patch.multiple(drain, MODES_TOGETHER=2, PASS_SECONDS=0):
         levels.player("ava", name="Renamed")
         levels.batch([levels.event("ben", 20)])
         with mock.patch.object(drain, "time", mock.Mock(monotonic=iter([0, 0, 1]).__next__)):
@@ -160,15 +176,20 @@ def test_ban_waits_for_no_mode_beyond_its_first_part(levels, workers):
     eventually(lambda: boards_with(levels, "ava") == [])
 
 
-@pytest.mark.parametrize("remove", [lambda game: decide(game, "ban", playerId="ava"), None])
+def ban_ava(game):
+    assert decide(game, "ban", playerId="ava")["skippedFinalBoards"] == []
+
+
+def erase_ava(game):
+    with mock.patch("moderation.privacy.erasure.finish", return_value=True):  # Left to a worker.
+        erase(game, "ava")
+
+
+@pytest.mark.parametrize("remove", [ban_ava, erase_ava])
 def test_season_is_not_finalized_before_the_last_part(levels, workers, remove):
     end_season(levels, until="review")
     with no_writer(workers):
-        if remove:
-            assert remove(levels)["skippedFinalBoards"] == []
-        else:
-            with mock.patch("moderation.privacy.erasure.finish", return_value=True):
-                erase(levels, "ava")
+        remove(levels)
         assert not review.seal(Season.objects.get(mode__game__slug=levels.id, slug="S7"))
     eventually(lambda: transition(levels, "finalized").status_code == 200)
     assert (state_of(levels), ids(levels.top("solo:S7"))) == ("finalized", ["ben"])
