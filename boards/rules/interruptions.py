@@ -31,6 +31,7 @@ class Gap(NamedTuple):
     starts_at: datetime
     ends_at: datetime | None
     cause: str
+    noticed_at: datetime
 
 
 def notice() -> None:

@@ -135,10 +135,10 @@ class Rulebook:
         return self._gaps
 
     @cached_property
-    def backup_at(self) -> datetime | None:
-        """During the hold that follows a restore, when the backup was taken."""
+    def hold(self) -> Gap | None:
+        """The hold that follows a restore, while it is on. It starts at the backup."""
         holds = (gap for gap in self.gaps if gap.cause == Cause.RESTORE and gap.ends_at is None)
-        return next((hold.starts_at for hold in holds), None)
+        return next(holds, None)
 
     def end_of_late_window(self, ends_at: datetime) -> datetime | None:
         """For a season that ends then. None while an interruption keeps the window open."""

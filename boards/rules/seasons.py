@@ -152,7 +152,7 @@ def _check_move(book: Rulebook, present: Period, wanted: Period, now: datetime) 
         detail = f"{present.slug} has scores, so its start cannot move."
         raise Problem("state_conflict", detail, field="startsAt")
     shortened = wanted.ends_at and (present.ends_at is None or wanted.ends_at < present.ends_at)
-    if shortened and wanted.ends_at and book.backup_at and book.backup_at <= wanted.ends_at:
+    if shortened and wanted.ends_at and book.hold and book.hold.starts_at <= wanted.ends_at:
         # It may have been closed after the backup, and must get that end back.
         latest = latest_achieved(book.mode_id, present.slug, wanted.ends_at)
         if latest and latest >= wanted.ends_at:

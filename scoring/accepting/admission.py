@@ -61,8 +61,12 @@ def admit(
     if achieved_at - now > names.MAX_CLOCK_SKEW:
         detail = f"achievedAt is over 5 minutes ahead of the server's clock, {now.isoformat()}."
         raise Problem("achieved_in_future", detail, field="achievedAt")
-    if book.backup_at and submission.achieved_at is None:
-        _refuse_if_a_season_turned(book, book.backup_at, now)
+    if (hold := book.hold) and (
+        submission.achieved_at is None
+        # A date that a client library has filled in during the hold says no more than none.
+        or (submission.is_auto_dated and achieved_at >= hold.noticed_at)
+    ):
+        _refuse_if_a_season_turned(book, hold.starts_at, now)
     seasons, missed = _seasons(book, achieved_at, submission.season, now, backfill)
     return Admitted(submission, book, columns, achieved_at, seasons, now, missed)
 

@@ -67,6 +67,7 @@ class Submission(msgspec.Struct, gc=False):
     meaning_hash: int
     is_awaited: bool
     is_country_ignored: bool
+    is_auto_dated: bool = False
 
 
 @metrics.counting_refusals
@@ -111,6 +112,7 @@ def parse(sent: object, sender: Caller, *, is_awaited: bool = False) -> Submissi
         int.from_bytes(meaning_hash.digest(), signed=True),
         is_awaited,
         country is None and event.country not in (None, ""),
+        event.auto_dated,
     )
 
 

@@ -91,7 +91,7 @@ def _has_spare_indexes(season: Season) -> bool:
 
 def catch_up(book: Rulebook, season: Season, now: datetime) -> None:
     """Take every step that is due, and note when the next will be. The caller owns the mode."""
-    if book.backup_at is not None:
+    if book.hold is not None:
         return
     if season.state == SCHEDULED:  # It may have been moved after someone asked to finalize it.
         FinalizeRequest.objects.filter(season=season).delete()

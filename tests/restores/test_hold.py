@@ -117,6 +117,8 @@ def test_undated_event_is_refused_only_where_a_season_has_turned(game):
     with on_hold(game, since=ago(days=1)):
         undated = game.event("ben", 2, modeId="daily")
         assert problem_of(game.post(undated)) == (422, "achieved_at_required", "achievedAt")
+        filled_in = undated | {"achievedAt": ago().isoformat(), "autoDated": True}
+        assert problem_of(game.post(filled_in))[1] == "achieved_at_required"
         assert body_of(game.post(in_the_backup), 202)["duplicate"]
         body_of(game.post(undated | {"achievedAt": ago(hours=23).isoformat()}), 202)
         body_of(game.post(game.event("ben", 2)), 202)

@@ -35,7 +35,7 @@ def minutes_after_end(minutes):
     ],
 )
 def test_late_window_runs_only_outside_the_gaps(gaps, expected):
-    gaps = [Gap(*map(minutes_after_end, gap), "outage") for gap in gaps]
+    gaps = [Gap(*map(minutes_after_end, gap), "outage", END) for gap in gaps]
     assert end_of_window(END, timedelta(hours=1), gaps) == minutes_after_end(expected)
 
 
