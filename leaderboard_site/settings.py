@@ -201,6 +201,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "leaderboard_site.console.sign_in.gate.SecondFactorGate",
     "leaderboard_site.console.sign_in.known_browsers.RememberBrowser",
+    "boards.admin.kit.confirming.FreshPageWhenOutdated",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "leaderboard_site.urls"

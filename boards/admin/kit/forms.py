@@ -8,6 +8,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, QueryDict
 
+from boards.confirmation import Outdated
 from leaderboard_site.http.problems import Problem
 
 
@@ -24,9 +25,14 @@ class ActionForm(forms.Form):
 
     @contextmanager
     def showing_problems(self) -> Iterator[None]:
-        """A `Problem` ends the block, and becomes an error on the field that it names."""
+        """A `Problem` ends the block, and becomes an error on the field that it names.
+
+        `Outdated` is not caught: it gives a fresh page, in place of this form.
+        """
         try:
             yield
+        except Outdated:
+            raise
         except Problem as problem:
             self.show(problem)
 

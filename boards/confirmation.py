@@ -1,0 +1,55 @@
+"""What is confirmed is what happens.
+
+An action states the facts on which its effect rests. Its preview gives a token for them, and the
+caller sends the token back. The action then reads the facts again, under its own locks and in its
+own transaction, and goes on only if they give the same token.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Annotated
+
+import msgspec
+
+from leaderboard_site.http.problems import Problem
+
+# Each key names its fact for a person, as in "the reward tiers". Values are anything that msgspec
+# encodes. The order of a list counts, and that of a set or a dict does not.
+Facts = Mapping[str, object]
+
+MAX_TOKEN_LENGTH = 400
+Token = Annotated[
+    str,
+    msgspec.Meta(
+        max_length=MAX_TOKEN_LENGTH,
+        description="A dry run answers with this. Send it back, and the call does what the dry "
+        "run showed, or does nothing and answers 409 `confirmation_outdated`.",
+    ),
+]
+
+
+class Outdated(Problem):
+    def __init__(self, changed: list[str]) -> None:
+        what = f": {', '.join(changed)}" if changed else ""
+        detail = f"Nothing was done, because something changed after it was shown{what}."
+        super().__init__("confirmation_outdated", f"{detail} Look again, then confirm.")
+
+
+def token(facts: Facts) -> str:
+    """It has a digest for each fact, so that a refusal can name those that changed."""
+    return ".".join(_digest(name, value) for name, value in facts.items())
+
+
+def check(confirmed: str | None, facts: Facts) -> None:
+    """Raises `Outdated` unless `confirmed` is the token of these facts. None confirms anything."""
+    if confirmed is None or confirmed == token(facts):
+        return
+    digests = confirmed.split(".")
+    if not confirmed or len(digests) != len(facts):
+        raise Outdated([])
+    raise Outdated([name for name, value in facts.items() if _digest(name, value) not in digests])
+
+
+def _digest(name: str, value: object) -> str:
+    encoded = msgspec.json.encode([name, value], order="deterministic")
+    return hashlib.sha256(encoded).hexdigest()[:20]
