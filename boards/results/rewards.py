@@ -12,7 +12,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from boards import names
-from boards.models import FinalAward, Revision, RevisionChange, Season, WithheldGrant, WithheldState
+from boards.models import (
+    Cause,
+    FinalAward,
+    Interruption,
+    Revision,
+    RevisionChange,
+    Season,
+    WithheldGrant,
+    WithheldState,
+)
 from boards.ranking.ordering import Ranking
 from boards.results import grant_ids, tied_tiers
 from boards.results.grant_ids import Winner
@@ -203,7 +212,8 @@ def granted_and_revoked(
 ) -> tuple[list[Grant], list[Grant]]:
     """What some of a revision's changes mean for rewards.
 
-    A withheld grant is not yet granted, and one that was never released is not revoked.
+    A withheld grant is not yet granted, and one that was never released is not revoked. But a
+    restore may have lost a release that was sent, so after one every grant that goes is revoked.
     """
     now = Payout(revision)
     before = Payout(Revision.objects.get(season=revision.season, number=revision.number - 1))
@@ -215,6 +225,8 @@ def granted_and_revoked(
             withheld.filter(revision=before.revision, state=WithheldState.REPLACED),
         )
     )
+    if _was_restored_while_final(revision):
+        not_revoked = set()
     granted, revoked = [], []
     for change in changes:
         who = Winner.of(change.player)
@@ -226,6 +238,12 @@ def granted_and_revoked(
         if change.previous_tier and change.previous_rank and entry not in not_revoked:
             revoked.append(before.grant(change.previous_tier, scope, change.previous_rank, who))
     return granted, revoked
+
+
+def _was_restored_while_final(revision: Revision) -> bool:
+    first = Revision.objects.get(season=revision.season, number=1)
+    between = (first.created_at, revision.created_at)
+    return Interruption.objects.filter(cause=Cause.RESTORE, ends_at__range=between).exists()
 
 
 def of_player(game_id: int, player_id: str, offset: int, limit: int) -> list[Grant]:

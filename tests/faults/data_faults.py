@@ -1,20 +1,16 @@
-"""Faults in what is stored or sent: a restore, a failing event, a burst, and edits by hand."""
+"""Faults in what is stored or sent: a failing event, a burst, and edits by hand."""
 
 import math
-import os
-import shutil
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from psycopg import sql
 
-from leaderboard_site.local import programs
 from tests.faults import redis_faults, workload
-from tests.faults.api import PATIENCE_SECONDS, Stuck
+from tests.faults.api import Stuck
 from tests.faults.fault import Fault, Scene
-from tests.faults.history import Alteration, Restore
+from tests.faults.history import Alteration
 from tests.faults.senders import GAME_PATH, Sender
 
 BURST_BATCHES, BURST_BATCH_SIZE = 24, 200
@@ -30,41 +26,6 @@ ALTER_STANDING = """
     SET columns[1] = columns[1] # 16, member = set_byte(member, 7, get_byte(member, 7) # 16)
     WHERE player_id = (SELECT id FROM boards_player WHERE external_id = %s)
 """
-
-
-def restored(scene: Scene):
-    """Senders stop for the restore, then send again what the backup may lack. Readers go on."""
-    stack = scene.stack
-    cluster, backup = stack.data / "postgres", stack.data.parent / "backup"
-    backup_began_at = time.time()
-    _back_up(stack, cluster, backup)
-    scene.linger()
-    with ExitStack() as stopped:
-        for sender in scene.senders:
-            stopped.enter_context(sender.turn)
-        with stack.down("postgres"):
-            scene.api.history.restores.append(restore := Restore(backup_began_at, time.time()))
-            # `up` holds the directory itself open, so its contents are exchanged.
-            for path in list(cluster.iterdir()):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-            for path in list(backup.iterdir()):
-                path.rename(cluster / path.name)
-        stack.database().close()
-        scene.linger()
-        for sender in scene.senders:
-            sender.resend_after(restore)
-
-
-def _back_up(stack, cluster, backup):
-    stack.database().close()
-    program = programs.postgres_bin() / "pg_basebackup"
-    options = ["--checkpoint=fast", "--no-sync", "--no-manifest", "--wal-method=fetch"]
-    command = [program, f"--dbname={stack.env['DATABASE_URL']}", f"--pgdata={backup}", *options]
-    if subprocess.run(command, timeout=PATIENCE_SECONDS).returncode:
-        raise Stuck("pg_basebackup failed")
-    owner = cluster.stat()
-    for path in backup.rglob("*"):
-        os.chown(path, owner.st_uid, owner.st_gid)
 
 
 def failing_event(scene: Scene):
@@ -125,8 +86,6 @@ def _altered_then_repaired(scene):
 
 
 FAULTS = [
-    # An attempt that a paused web process held back must not land among those sent again.
-    Fault("postgres restored", restored, {"postgres", "web", "senders"}),
     Fault("failing event", failing_event, {"postgres"}),
     Fault("overload burst", burst, {"senders"}),
     Fault("entry altered", entry_altered, {"postgres", "redis"}),

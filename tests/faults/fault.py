@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tests.faults.api import Api
+from tests.faults.prizes import PrizeGame
 from tests.faults.senders import Sender
 from tests.faults.stack import Stack
+
+EVERY_PART = {"web", "worker", "background", "beat", "postgres", "redis", "senders", "rules"}
 
 
 @dataclass
@@ -17,6 +20,7 @@ class Scene:
     api: Api
     limited_api: Api  # Its key has a rate limit, which a burst exceeds.
     senders: list[Sender]
+    prizes: PrizeGame
     chance: random.Random
 
     def linger(self):

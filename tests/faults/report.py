@@ -25,6 +25,7 @@ def summary(results: list[Result]) -> str:
         "",
         f"Faults: {sum(map(len, waits.values())):,}, of which {overlapping:,} overlapped another",
         f"Sent: {_totals(result.counts for result in results)}",
+        f"Played for prizes: {_totals(result.prizes for result in results)}",
         f"Answers checked: {_totals(result.answers for result in results)}",
         f"Reads that were owed an answer: {_totals(result.owed_reads for result in results)}",
         f"Refused or unanswered: {_totals(result.refusals for result in results)}",

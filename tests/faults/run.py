@@ -12,12 +12,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from tests.faults import checker, readers, redis_set_faults, workload
+from tests.faults import checker, prizes, readers, redis_set_faults, workload
 from tests.faults.api import Api, Stuck
 from tests.faults.fault import Fault, Scene
 from tests.faults.history import Entry, Episode, History, Violation
 from tests.faults.senders import GAME_PATH, Sender
 from tests.faults.stack import Stack
+from tests.model.referee import Broken
 
 SENDERS, READERS = 4, 3
 KEY_RATE = 1_500
@@ -28,6 +29,7 @@ class Result:
     name: str
     episodes: list[Episode] = field(default_factory=list)
     counts: Counter = field(default_factory=Counter)
+    prizes: Counter = field(default_factory=Counter)
     answers: Counter = field(default_factory=Counter)
     refusals: Counter = field(default_factory=Counter)
     owed_reads: Counter = field(default_factory=Counter)
@@ -46,11 +48,13 @@ def _run(seed: str, plan: list[list[Fault]], directory: Path, stack: Stack, shar
     history.episodes = result.episodes
     try:
         game = _Game(stack.ready(), history, random.Random(seed))
-        game.set_up(shards)
-        with game.playing():
-            for faults in plan:
-                result.episodes.append(game.suffer(faults))
-        result.violations += game.check_end()
+        with game.prizes.started():
+            game.set_up(shards)
+            with game.playing():
+                for faults in plan:
+                    result.episodes.append(game.suffer(faults))
+            result.violations += game.check_end()
+        result.prizes = game.prizes.counts()
     except Stuck as reason:
         result.violations.append(Violation("stuck", str(reason), time.time()))
     finally:
@@ -67,10 +71,11 @@ class _Game:
     def __init__(self, stack: Stack, history: History, chance: random.Random):
         self._stack, self._history, self._chance = stack, history, chance
         self._abandoned = threading.Event()
-        stack.command("games", "create", workload.GAME).check_returncode()
-        self._key = _create_key(stack, "--role=manager")
+        self._key, prizes_key = (_create_game(stack, game) for game in (workload.GAME, prizes.GAME))
+        self.prizes = prizes.PrizeGame(stack.port, prizes_key, self._new_chance(), self._abandoned)
         self._api = self._new_api()
-        self._limited_api = self._new_api(_create_key(stack, "--role=server", f"--rate={KEY_RATE}"))
+        limited_key = _create_key(stack, workload.GAME, "--role=server", f"--rate={KEY_RATE}")
+        self._limited_api = self._new_api(limited_key)
         modes = workload.WATCHED_MODES
         players = [(player, mode) for mode in modes for player in workload.active_players(mode)]
         self._senders = [
@@ -88,12 +93,13 @@ class _Game:
         idle = {workload.idle_player(mode): mode for mode in workload.WATCHED_MODES}
         for sender in [Sender(self._api, self._chance, idle), *self._senders]:
             sender.start_players()
+        self._guarded(self.prizes.organiser.start_contest)
         self._await_fresh()
 
     @contextmanager
     def playing(self):
         stopping = threading.Event()
-        actors = [(sender.run,) for sender in self._senders]
+        actors = [(each.run,) for each in [*self._senders, self.prizes]]
         actors += [(readers.read, self._new_api(), self._new_chance()) for _ in range(READERS)]
         for mode, transport in [("best", "websocket"), ("total", "sse")]:
             actors.append((readers.Subscriber(self._new_api(), mode, transport).run,))
@@ -116,7 +122,7 @@ class _Game:
             injections = []
             for fault in faults:
                 apis = self._api, self._limited_api
-                scene = Scene(self._stack, *apis, self._senders, self._new_chance())
+                scene = Scene(self._stack, *apis, self._senders, self.prizes, self._new_chance())
                 injections.append(threads.submit(self._guarded, fault.inject, scene))
                 time.sleep(self._chance.uniform(0, 0.5) if fault is not faults[-1] else 0)
         names, ended_at = [fault.name for fault in faults], time.time()
@@ -129,6 +135,7 @@ class _Game:
         return Episode(names, began_at, ended_at, time.time())
 
     def check_end(self):
+        self._guarded(self.prizes.check_end)
         self._await_fresh()
         boards = {
             board: list(map(Entry.of, self._pages(f"{workload.board_path(board)}/top", "entries")))
@@ -164,11 +171,12 @@ class _Game:
         """The first thread to fail says why, and stops the others from waiting on it."""
         try:
             work(*arguments)
-        except Exception:
+        except Exception as error:
             if not self._abandoned.is_set():
                 self._abandoned.set()
-                evidence = traceback.format_exc(-3)
-                self._history.violations.append(Violation("stuck", evidence, time.time()))
+                found = error.args if isinstance(error, Broken) else None
+                rule, evidence = found or ("stuck", traceback.format_exc(-3))
+                self._history.violations.append(Violation(rule, evidence, time.time()))
             raise Stuck("the run was abandoned") from None
 
     def _new_api(self, key=None):
@@ -178,8 +186,14 @@ class _Game:
         return random.Random(self._chance.random())
 
 
-def _create_key(stack, *options):
-    created = stack.command("keys", "create", workload.GAME, *options)
+def _create_game(stack, game):
+    """Gives a manager's key."""
+    stack.command("games", "create", game).check_returncode()
+    return _create_key(stack, game, "--role=manager")
+
+
+def _create_key(stack, game, *options):
+    created = stack.command("keys", "create", game, *options)
     created.check_returncode()
     return created.stdout.strip()
 

@@ -30,6 +30,21 @@ SAFEGUARDS = {
         "if false then",
     ),
     "backlog-in-as-of": ("boards/ranking/freshness.py", "self.modes.get(mode_id, at),", ""),
+    "stable-grant-id": (
+        "boards/results/grant_ids.py",
+        "who = _name_in_hash(secret, winner)",
+        "who = str(winner.row_id)",
+    ),
+    "restore-hold": (
+        "boards/rules/interruptions.sql",
+        "SELECT 'restore', ({{backup_time}}) FROM recognised",
+        "SELECT 'restore', ({{backup_time}}) FROM recognised WHERE false",
+    ),
+    "withholding": (
+        "moderation/cases/withholding.py",
+        "if waits and _prize(place) not in payable:",
+        "if False:",
+    ),
 }
 
 

@@ -2,15 +2,16 @@
 
 import random
 
-from tests.faults import data_faults, process_faults, redis_faults, redis_set_faults
+from tests.faults import data_faults, process_faults, redis_faults, redis_set_faults, restores
 from tests.faults.fault import Fault
 
-FAULTS = [*redis_faults.FAULTS, *process_faults.FAULTS, *data_faults.FAULTS]
+_BESIDE_REDIS = [*process_faults.FAULTS, *data_faults.FAULTS, *restores.FAULTS]
+FAULTS = [*redis_faults.FAULTS, *_BESIDE_REDIS]
 # Beside a cluster there is still the install's own Redis. A Sentinel set takes its place.
 FAULTS_BY_REDIS = {
     "single": FAULTS,
     "cluster": [*redis_set_faults.OF_CLUSTER, *FAULTS],
-    "sentinel": [*redis_set_faults.OF_SENTINEL, *process_faults.FAULTS, *data_faults.FAULTS],
+    "sentinel": [*redis_set_faults.OF_SENTINEL, *_BESIDE_REDIS],
 }
 
 

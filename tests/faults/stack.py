@@ -18,10 +18,17 @@ class Stack(Up):
     def __init__(self, directory: Path, source: Path, port: int | None, redis_set=None):
         directory.mkdir(parents=True, exist_ok=True)
         variables = {"PYTHONPATH": str(source)} | (redis_set.settings if redis_set else {})
-        super().__init__(directory / "data", "--no-demo", port=port, **variables)
+        self._variables = variables | {"WEBHOOK_ALLOWED_NETWORKS": "127.0.0.1/32"}
+        super().__init__(directory / "data", "--no-demo", port=port, **self._variables)
         self.redis_set = redis_set
         self._source = source
         self._holds, self._holds_lock = 0, threading.Lock()
+
+    def start_from(self, dump: Path):
+        """After `stop`, a new install takes this one's place and port."""
+        data = self.data.with_name(f"data-{dump.stem}")
+        super().__init__(data, "--restore", str(dump), port=self.port, **self._variables)
+        self.ready()
 
     def command(self, *arguments) -> subprocess.CompletedProcess:
         return subprocess.run(

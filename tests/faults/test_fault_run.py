@@ -40,6 +40,11 @@ def test_a_short_run_keeps_every_promise():
     assert main(["--seed", "1", "--faults", str(len(SHORT_RUN)), "--only", *SHORT_RUN]) == 0
 
 
+@pytest.mark.long
+def test_a_season_that_has_paid_pays_the_same_after_a_restore():
+    assert main(["--faults", "1", "--only", "dump"]) == 0
+
+
 def test_the_seed_decides_the_faults_and_every_kind_comes():
     def plan(seed):
         return schedule.episodes(random.Random(seed), schedule.FAULTS, 100)

@@ -44,6 +44,15 @@ class Prize(NamedTuple):
         return cls(grant["modeId"], grant["seasonId"], board, grant["tierId"], grant["playerId"])
 
 
+class Charge(NamedTuple):
+    """An invalidation, or a ban, which has no event."""
+
+    decision: int
+    case: int
+    player: str
+    event: reference.Event | None
+
+
 @dataclass
 class Season:
     id: str
@@ -55,8 +64,8 @@ class Season:
     revision_count: int = 0
     owes_revision: bool = False
     payable: set = field(default_factory=set)
-    withheld: set = field(default_factory=set)
-    upheld: set = field(default_factory=set)  # Winners whose case went against them.
+    withheld: dict = field(default_factory=dict)  # By prize: the cases that it waits for.
+    taken_in: set = field(default_factory=set)  # The charges that its results allow for.
 
 
 class Contest:
@@ -65,7 +74,8 @@ class Contest:
         self.seasons = {}
         self.invalid = set()  # Event IDs.
         self.banned = set()
-        self.open_cases = set()  # Players.
+        self.open_cases = {}  # By ID: the player.
+        self.charges = set()  # Those that have not been undone.
 
     def counted(self, season):
         if season.final is not None:
@@ -112,6 +122,7 @@ class Contest:
         """A manager's revision takes in every decision so far."""
         for player in {event.player for event in season.events}:
             self.take_in(season, player)
+        season.taken_in |= self.charges
         season.owes_revision = True
 
     def take_in(self, season, player):
@@ -120,30 +131,40 @@ class Contest:
             before = self.boards(season, self.counted(season))
             own = [event for event in season.events if event.player == player]
             season.final[player] = list(filter(self._is_valid, own))
-            season.upheld.discard(player)
             season.owes_revision |= self.boards(season, self.counted(season)) != before
 
+    def settle_charges(self, season, player, event):
+        """After one with `correctFinal`. Those on other subjects still wait for a manager."""
+        same = {each for each in self.charges if (each.player, each.event) == (player, event)}
+        season.taken_in |= same
+
     def make_revision(self, season):
-        """A grant that was paid stays so. Any other waits if its winner's case is unsettled."""
-        won, suspects = set(self.won(season)), self.open_cases | season.upheld
-        season.withheld = {prize for prize in won - season.payable if prize.player in suspects}
-        season.payable = won - season.withheld
+        """A grant that was payable stays so. Any other waits for its winner's unsettled cases."""
+        won, waited = set(self.won(season)), season.withheld
+        season.payable &= won
+        season.withheld = {
+            prize: waited.get(prize, set())
+            | {case for case, player in self.open_cases.items() if player == prize.player}
+            | {charge.case for charge in self._charges(season, prize.player)}
+            for prize in won - season.payable
+        }
         season.owes_revision = False
+        self.release(season)
 
-    def uphold(self, player):
-        """An invalidation or a ban closes their case, and their grants wait for a revision."""
-        self.open_cases.discard(player)
-        for season in self.seasons.values():
-            if any(prize.player == player for prize in season.withheld):
-                season.upheld.add(player)
+    def release(self, season):
+        """A case that went against the winner holds their grant until a revision takes that in."""
+        for prize, cases in list(season.withheld.items()):
+            if not (cases & set(self.open_cases) or self._charges(season, prize.player, cases)):
+                del season.withheld[prize]
+                season.payable.add(prize)
 
-    def dismiss(self, player):
-        self.open_cases.remove(player)
-        for season in self.seasons.values():
-            if player not in season.upheld:
-                released = {prize for prize in season.withheld if prize.player == player}
-                season.withheld -= released
-                season.payable |= released
+    def _charges(self, season, player, cases=()):
+        return {
+            each
+            for each in self.charges - season.taken_in
+            if each.player == player
+            and (each.event is None or each.event in season.events or each.case in cases)
+        }
 
     def _is_valid(self, event):
         return event.id not in self.invalid and event.player not in self.banned

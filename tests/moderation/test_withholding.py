@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 from django.db.models import F
 
+from boards import audit, restores
 from moderation.models import Withholding
 from scoring.models import Delivery, FinalizeRequest
 from scoring.seasons import finalize, tasks
@@ -205,6 +206,19 @@ def test_held_event_in_any_mode_withholds_until_it_is_approved(game, payer):
     assert withheld(game) == ["gold:ava"]
     decide(game, "approve", eventId="held")
     assert payer.told() == ["gold:ava", "silver:ben"]
+
+
+def test_revision_after_a_restore_revokes_a_grant_whose_release_may_be_lost(game, payer, case):
+    (waiting,) = listed(game, "withheld")
+    hold = restores.begin_hold(audit.COMMAND_LINE)
+    try:
+        decide(game, "dismiss", caseId=case)
+        decide(game, "ban", playerId="ava", correctFinal=True)
+        restores.resume(audit.COMMAND_LINE, hold.id)
+        (message,) = payer.receiver.wait_for(1, "rewards.revised")
+    finally:
+        hold.delete()
+    assert waiting["grantId"] in [grant["grantId"] for grant in message.data["revoked"]]
 
 
 def test_bulk_decisions_release_and_uphold(game, payer):
