@@ -12,8 +12,8 @@ from boards.live import credentials, limits
 from boards.live.messages import Status
 from boards.live.own_groups import OwnGroups
 from boards.live.subscriber import Subscriber
-from boards.live.views import FriendsView
-from boards.live.watch import Watch, look
+from boards.live.views import Frame, FriendsView, TopView, View
+from boards.live.watch import LIGHT_BYTES, Watch, look
 from boards.reads.address import Address, own_group_id, resolve
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.fairness import lane, take_turn
@@ -31,6 +31,8 @@ class _Company(NamedTuple):
     board: str
     lane: str
     is_costly: bool
+    # Its frames may have to wait for memory.
+    is_large: bool
 
 
 class Hub:
@@ -68,7 +70,8 @@ class Hub:
         if own_group:
             self._own_groups.add(subscriber, own_group, address)
             board = address.board_id
-        self._watch(subscriber, _Company(board, lane.get(), is_costly), status)
+        is_large = any(map(_is_large, subscriber.views, frames))
+        self._watch(subscriber, _Company(board, lane.get(), is_costly, is_large), status)
         if self._rounds is None:
             self._rounds = asyncio.create_task(self._make_rounds())
 
@@ -146,6 +149,11 @@ class Hub:
             self._vetted_in = epoch
         finally:
             self._vetting = None
+
+
+def _is_large(view: View, frame: Frame) -> bool:
+    """Many clients share a short top. Any other view is one client's, so such frames add up."""
+    return frame.large_bytes > (LIGHT_BYTES if isinstance(view, TopView) else 0)
 
 
 def _stopping() -> Problem:

@@ -31,6 +31,8 @@ FRIENDS_POLL_SECONDS = 2
 PATIENCE_SECONDS = 1.5
 # Other work gets the event loop in between.
 ENTRIES_AT_ONCE = 1_000
+# Frames that come to no more are read without waiting for memory, as a public page's are.
+LIGHT_BYTES = 128 * 1024
 
 
 async def look(address: Address, now: datetime) -> tuple[Moment, int, Status]:
@@ -173,13 +175,15 @@ class Watch:
 
     @contextlib.asynccontextmanager
     async def _room_for(self, views: Sequence[tuple[View, _Following]]) -> AsyncIterator[None]:
-        if size := sum(following.large_bytes for _, following in views):
-            await budget.reserve(size, lambda: self)
+        size = sum(following.large_bytes for _, following in views)
+        if size <= LIGHT_BYTES:
+            yield
+            return
+        await budget.reserve(size, lambda: self)
         try:
             yield
         finally:
-            if size:
-                budget.unreserve(size)
+            budget.unreserve(size)
 
     async def _read(
         self, views: Sequence[tuple[View, _Following]], moment: Moment, version: tuple[bytes, int]

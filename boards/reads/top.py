@@ -8,7 +8,6 @@ import msgspec
 from cachetools import LRUCache
 
 from boards.access.authentication import Caller
-from boards.ranking.ordering import weight
 from boards.reads import cursors, entries, source
 from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, heading
@@ -16,7 +15,8 @@ from boards.reads.cuts import Cut, Window
 from boards.reads.entries import Entry
 from leaderboard_site.http import shapes
 
-MAX_CACHED_ENTRIES = 50_000
+# About 40,000 entries, or 2,500 with the largest metadata.
+MAX_CACHED_BYTES = 12 * 1024 * 1024
 
 
 class TopAnswer(BoardAnswer):
@@ -55,9 +55,13 @@ class Page:
         return _Rendering(msgspec.Raw(body), digest)
 
 
-_pages: LRUCache[tuple[bytes, Window], Page] = LRUCache(
-    MAX_CACHED_ENTRIES, getsizeof=lambda page: 10 + weight(page.cut.members)
-)
+def _bytes_of(page: Page) -> int:
+    """Each entry is kept as a member and as JSON."""
+    members = page.cut.members
+    return 2_000 + 200 * len(members) + 2 * sum(map(len, members))
+
+
+_pages: LRUCache[tuple[bytes, Window], Page] = LRUCache(MAX_CACHED_BYTES, getsizeof=_bytes_of)
 
 
 async def top(

@@ -16,7 +16,9 @@ MIB = 1024 * 1024
 # For each lane. A short page may go on to twice these, so that long ones never keep it waiting.
 RESERVED_BYTES = 6 * MIB
 HELD_BYTES = 10 * MIB
-# For all lanes together. Only answers that do not wait for room can reach it.
+# A lane that has less than this has room, whatever the other lanes have.
+ASSURED_BYTES = 2 * MIB
+# For all lanes together. Past it, clients are dropped at once.
 MAX_HELD_BYTES = 40 * MIB
 
 MAX_ENTRY_BYTES = 2_600  # With 2 KiB of metadata.
@@ -49,6 +51,11 @@ class _Line:
         self._newest_is_next = not self._newest_is_next
         turn = next(reversed(self.sizes) if self._newest_is_next else iter(self.sizes))
         return turn, self.sizes.pop(turn)
+
+
+def _load(room: Room, name: str) -> int:
+    own = room.held.get(name, 0)
+    return own if own < ASSURED_BYTES else room.load(name)
 
 
 class Budget:
@@ -100,13 +107,13 @@ class Budget:
             self._admit_soon()
 
     def is_full(self, name: str) -> bool:
-        return self.held.load(name) >= self.held.limit
+        return _load(self.held, name) >= self.held.limit
 
     def _has_room(self, name: str, is_short: bool) -> bool:
         factor = 2 if is_short else 1
         return (
-            self.reserved.load(name) < factor * self.reserved.limit
-            and self.held.load(name) < factor * self.held.limit
+            _load(self.reserved, name) < factor * self.reserved.limit
+            and _load(self.held, name) < factor * self.held.limit
         )
 
     async def _wait(self, kind: tuple[str, bool], sender: Hashable, size: int) -> None:

@@ -4,6 +4,7 @@ That handler stores a body of any size before it looks at who sent it, starts a 
 database connection for every request, and fails on some headers before it can answer 400.
 """
 
+import asyncio
 import random
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
@@ -74,13 +75,15 @@ class PageGate:
             async def send_freely(message: Message) -> None:
                 await held.aclose()  # Someone who reads slowly must not keep a slot.
                 if _begins_download(message):
-                    await downloading.enter_async_context(self._download_slots.held())
+                    try:
+                        await downloading.enter_async_context(self._download_slots.held())
+                    except Overloaded as refusal:
+                        await _send(_refusal(request, as_problem(refusal)), send)
+                        # Django now hears a disconnect, cancels this, and closes its connections.
+                        await asyncio.Future()
                 await send(message)
 
-            try:
-                await self._pages(scope, replay, send_freely)
-            except Overloaded as refusal:  # Of a download, before any of it was read or sent.
-                await _send(_refusal(request, as_problem(refusal)), send)
+            await self._pages(scope, replay, send_freely)
 
 
 def _begins_download(message: Message) -> bool:

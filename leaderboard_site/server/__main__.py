@@ -62,8 +62,9 @@ def _serve(host: str, shared: socket.socket) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     port = shared.getsockname()[1]
     listener = listening.bind(host, port) if listening.SPREADS_CONNECTIONS else shared
+    server = listening.server_of("leaderboard_site.asgi:application")
     with suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has stopped.
-        listening.server_of("leaderboard_site.asgi:application").run([listener])
+        server.run(listening.copies_of(listener))
 
 
 def _stop(processes: list[BaseProcess]) -> None:

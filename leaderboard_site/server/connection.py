@@ -8,7 +8,7 @@ import asyncio
 import contextvars
 import logging
 from typing import Any, cast
-from urllib.parse import unquote
+from urllib.parse import quote_from_bytes, unquote
 
 import httptools
 from uvicorn import Config
@@ -37,6 +37,12 @@ _read_buffer = memoryview(bytearray(READ_BYTES))
 
 class _HeadTooLarge(Exception):
     pass
+
+
+def _with_first_line_escaped(data: bytes) -> bytes:
+    """The parser refuses UTF-8 in a URL, but curl sends a query as it was typed."""
+    line, newline, rest = data.partition(b"\n")
+    return quote_from_bytes(line, safe=bytes(range(128))).encode() + newline + rest
 
 
 class Connection(asyncio.BufferedProtocol):
@@ -188,6 +194,8 @@ class Connection(asyncio.BufferedProtocol):
     def _parse(self) -> None:
         data, start = self._unparsed, 0
         while start < len(data) and self._parser is not None and not self._has_whole_request():
+            if not (self._url or data.isascii()):
+                data, start = _with_first_line_escaped(data[start:]), 0
             piece = data[start : start + PARSED_BYTES]
             self._head_bytes += len(piece)
             try:
@@ -273,7 +281,7 @@ class Connection(asyncio.BufferedProtocol):
         except Exception:
             log.exception("A request failed")
         finally:
-            self._server.tasks.discard(cast(Any, asyncio.current_task()))
+            self._server.tasks.discard(cast(Any, asyncio.current_task(self._loop)))
             if not call.is_over:
                 call.fail()
 

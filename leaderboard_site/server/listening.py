@@ -9,6 +9,7 @@ import uvicorn
 from leaderboard_site.server.connection import Connection
 
 BACKLOG = 8192
+ACCEPTED_AT_ONCE = 16
 # For a connection between requests, and for a request's head to arrive.
 IDLE_SECONDS = 30
 # The kernel would otherwise keep up to 4 MB for each client that does not read. This bounds only
@@ -38,8 +39,13 @@ def bind(host: str, port: int) -> socket.socket:
     return listener
 
 
+def copies_of(listener: socket.socket) -> list[socket.socket]:
+    """uvloop accepts one connection from a socket in each round, and a busy round is long."""
+    return [listener, *(listener.dup() for _ in range(ACCEPTED_AT_ONCE - 1))]
+
+
 def server_of(application: Any, idle_seconds: int = IDLE_SECONDS) -> uvicorn.Server:
-    """Run it with `run([listener])`."""
+    """Run it with `run(copies_of(listener))`."""
     config = uvicorn.Config(
         application,
         loop="uvloop",
