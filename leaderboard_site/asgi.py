@@ -21,7 +21,6 @@ from leaderboard_site import api_urls, health  # noqa: E402
 from leaderboard_site.celery import spare_the_collector  # noqa: E402
 from leaderboard_site.http.handler import ApiHandler  # noqa: E402
 from leaderboard_site.http.page_gate import PageGate  # noqa: E402
-from leaderboard_site.http.scheduling import let_threads_finish  # noqa: E402
 from leaderboard_site.http.stopping import before_stopping  # noqa: E402
 from leaderboard_site.monitoring import requests, web  # noqa: E402
 from leaderboard_site.regions import gateway, role  # noqa: E402
@@ -50,7 +49,6 @@ async def _route(scope: Any, receive: Any, send: Any) -> None:
         handler = _EXACT_PATHS.get(path) or (api if path.startswith("/v1/") else pages)
         await handler(scope, receive, send)
     elif scope["type"] == "lifespan":
-        let_threads_finish()
         before_stopping(hub.stop)
         reporting = asyncio.create_task(heartbeat.keep_reporting())
         for stage in ("startup", "shutdown"):

@@ -23,7 +23,7 @@ BATCHES_A_SECOND, BATCH = 20, 50
 PROBES_A_BATCH = 10
 SCORE_RANGE = 10**9
 SEEN_TARGET_MS = 1_000
-KB_TARGETS = {"websocket": 170, "sse": 40}
+KB_TARGET = 40
 RECONNECT_TARGET_SECONDS = 10
 
 Probes = Callable[[int], list[tuple[Event, Sequence[Watcher]]]]  # Of a batch, by its number.
@@ -51,7 +51,7 @@ async def run_top(transport: str, bench: Bench, outcome: Outcome) -> None:
             await _all_live(watchers, drops=1)
             seconds = time.perf_counter() - started
     outcome.figures += [
-        Figure("server KB a client", kilobytes, at_most=KB_TARGETS[transport]),
+        Figure("server KB a client", kilobytes, at_most=KB_TARGET),
         Figure("SIGTERM until the server answers, s", restart_seconds),
         Figure("SIGTERM until all are back, s", seconds, at_most=RECONNECT_TARGET_SECONDS),
     ]

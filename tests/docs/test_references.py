@@ -20,7 +20,7 @@ SETTINGS_READ_IN = (
     "scoring/consuming/intake.py",
     "deploy/compose.yaml",
 )
-NOT_OUR_SETTINGS = {"SSL_CERT_FILE", "NAKAMA_TELEMETRY", "SCHED_BATCH", "NEW_DIR", "KEY_ID"}
+NOT_OUR_SETTINGS = {"SSL_CERT_FILE", "NAKAMA_TELEMETRY", "NEW_DIR", "KEY_ID"}
 OTHERS_PREFIXES = "RDKAFKA_|LC_"
 SERVED_BESIDE_THE_URL_PATTERNS = ("/healthz", "/readyz", "/metrics", "/regionz", "/static/")
 
