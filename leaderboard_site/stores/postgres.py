@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 import psycopg
+import psycopg._queries
 from django.db import InterfaceError, OperationalError, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
@@ -35,6 +36,10 @@ MAX_WAITING_CALLS = 5_000
 MAX_WAITING_IN_A_LANE = 1_000
 ROWS_PER_FETCH = 2_000
 
+# psycopg looks for the parameters of a longer statement again at each call. Its own limit is 4,096
+# bytes, which the statement that stores events exceeds.
+psycopg._queries.MAX_CACHED_STATEMENT_LENGTH = 16_384
+
 
 class Statements:
     """The statements of the `.sql` file beside a module, each under a `-- name: …` line.
@@ -47,7 +52,6 @@ class Statements:
     def __init__(self, module_file: str, **pieces: str) -> None:
         text = Path(module_file).with_suffix(".sql").read_text(encoding="utf-8")
         _, *parts = re.split(r"^-- name: (\w+)$", text, flags=re.MULTILINE)
-        # psycopg parses a statement of over 4,096 bytes again at each call.
         bodies = (re.sub(r"(?m)^ *(--.*\n)?", "", body) for body in parts[1::2])
         named = dict(zip(parts[::2], bodies, strict=True))
         self._sql = {
