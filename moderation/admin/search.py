@@ -3,8 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet, Value
-from django.db.models.functions import Collate, Lower
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from boards import names
@@ -12,11 +11,10 @@ from boards.admin.kit import staff
 from boards.admin.kit.lists import PAGE_ROWS, GameFilter
 from boards.models import Game, Player
 from boards.models.players import IS_TEAM
+from boards.profiles import name_search
 from boards.reads.readable import readable
 from leaderboard_site.http.problems import Problem
 from scoring.event_log.events import find_event
-
-_LAST_CHARACTER = "\U0010ffff"
 
 
 class SearchForm(GameFilter):
@@ -55,10 +53,4 @@ class SearchForm(GameFilter):
 
 
 def by_name(game: Game, prefix: str) -> QuerySet[Player]:
-    """A range of the index on names. PostgreSQL folds both sides, since Python folds otherwise."""
-    players = Player.objects.filter(~IS_TEAM, game=game, name__isnull=False)
-    return (
-        players.alias(folded=Collate(Lower("name"), "C"))
-        .filter(folded__gte=Lower(Value(prefix)), folded__lt=Lower(Value(prefix + _LAST_CHARACTER)))
-        .order_by("folded")
-    )
+    return name_search.named(game.id, prefix).filter(~IS_TEAM)
