@@ -91,6 +91,10 @@ def _begins_download(message: Message) -> bool:
     return b"content-disposition" in names and b"content-length" not in names
 
 
+def is_public_page(path: str) -> bool:
+    return path == "/" or path.startswith("/boards/")
+
+
 def _lane_of(path: str) -> str:
     if path.startswith(settings.STATIC_URL):
         return "files"
@@ -109,19 +113,24 @@ def _check(scope: Message) -> None:
 
 
 def _refusal(request: ApiRequest, problem: Problem) -> Reply:
-    """For a browser, a page. Nobody is there to reload a stream overlay, so it reloads itself."""
+    """For a browser, a page. A public one waits without navigating: see `boards/redraw.js`."""
     answer = problem_reply(problem)
     if b"text/html" not in request.raw_headers.get(b"accept", b""):
         return answer
     headers = dict(answer.headers) | {b"content-type": b"text/html; charset=utf-8"}
+    retry_seconds = None
     if b"retry-after" not in headers:
         heading, advice = problem.body().title, problem.body().detail
     elif request.method == "GET":
-        headers[b"refresh"] = b"%d" % random.randint(*REFRESH_SECONDS)
+        if is_public_page(request.path):
+            retry_seconds = random.randint(*REFRESH_SECONDS)
+        else:
+            headers[b"refresh"] = b"%d" % random.randint(*REFRESH_SECONDS)
         heading, advice = "Back in a moment", "This page will try again by itself."
     else:  # A refresh would drop what the form held.
         heading, advice = "The server is busy", "Nothing was changed. Reload to send it again."
-    page = render_to_string("refused.html", {"heading": heading, "advice": advice})
+    context = {"heading": heading, "advice": advice, "retry_seconds": retry_seconds}
+    page = render_to_string("refused.html", context)
     return Reply(answer.status, page.encode(), list(headers.items()))
 
 

@@ -32,7 +32,8 @@ def test_files_are_served_while_pages_are_refused(game, no_room_for_pages):
 def test_refused_browser_comes_back_by_itself_unless_it_sent_a_form(game, no_room_for_pages):
     page = game.call("GET", "/", **BROWSER)
     assert (page.status_code, page.headers["content-type"]) == (503, "text/html; charset=utf-8")
-    assert 5 <= int(page.headers["refresh"]) <= 10
+    assert "refresh" not in page.headers and "<script" in page.text
+    assert 5 <= int(game.call("GET", "/admin/login/", **BROWSER).headers["refresh"]) <= 10
     form = game.call("POST", "/admin/login/", content="username=ava", **BROWSER)
     assert (form.status_code, "refresh" in form.headers) == (503, False)
     assert "Nothing was changed" in form.text

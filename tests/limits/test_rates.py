@@ -145,7 +145,7 @@ def test_public_pages_spend_the_anonymous_allowance_and_their_files_do_not(game,
 
     assert [visit(path).status_code for path in ("/", f"/boards/{game.id}:solo")] == [200, 200]
     refused = visit(f"/boards/{game.id}:solo?embed=1")
-    assert (refused.status_code, "refresh" in refused.headers) == (429, True)
+    assert (refused.status_code, "try again by itself" in refused.text) == (429, True)
     assert admitted(game, 1, by=ANONYMOUS) == 0
     assert {visit(path).status_code for path in ("/static/boards/site.css", "/admin/login/")} == {
         200
