@@ -128,7 +128,7 @@ export interface LiveOptions {
   radius?: number;
   /** Watches the friends board of the token's player, or of `player` with a key. */
   friends?: boolean;
-  /** The default is "websocket", or "sse" with a key or where there is no WebSocket. */
+  /** Use only this one. By default a WebSocket is tried first, and SSE if it brings nothing. */
   transport?: "websocket" | "sse";
   /** Reads each message in place of `JSON.parse`, which rounds long numbers in metadata. */
   parse?: (text: string) => unknown;
@@ -199,6 +199,8 @@ export class FlowRankError extends Error {
   readonly code: string;
   readonly detail: string;
   readonly errors: { field: string; detail: string }[];
+  /** "unknown" if the server says that the request may have taken effect. */
+  readonly outcome: "unknown" | null;
   /** Seconds, from `Retry-After`. */
   readonly retryAfter: number | null;
 }

@@ -4,15 +4,16 @@
 const READ_TIMEOUT_MS = 30_000;
 // The server sends a status every 15 s, so this is two of them missed.
 const SILENCE_MS = 40_000;
+const SOCKET_PATIENCE_MS = 10_000;
 const FIRST_BACKOFF_MS = 1_000;
 const LONGEST_BACKOFF_MS = 5_000;
 const MISSING_BOARD_WAIT_MS = 10_000;
 const PLAYER_TOKEN = /^(eyJ[\w-]*\.[\w-]+\.[\w-]+|frp_[\w:.-]+)$/; // Or a pass from the console.
 
 export class FlowRankError extends Error {
-  constructor({ status, code, detail, errors = [], retryAfter = null, cause }) {
+  constructor({ status, code, detail, errors = [], outcome = null, retryAfter = null, cause }) {
     super(detail, cause === undefined ? undefined : { cause });
-    Object.assign(this, { name: "FlowRankError", status, code, detail, errors, retryAfter });
+    Object.assign(this, { name: "FlowRankError", status, code, detail, errors, outcome, retryAfter });
   }
 }
 
@@ -136,14 +137,13 @@ class Credential {
   }
 
   async #ask() {
-    let token;
     try {
-      token = await this.#source();
+      // An answer that is no token, such as a proxy's error page, is a failure like any other.
+      return (this.#token = checked(await this.#source()));
     } catch (cause) {
       const detail = `The token function failed: ${cause?.message ?? cause}`;
       throw new FlowRankError({ status: 0, code: "token_unavailable", detail, cause });
     }
-    return (this.#token = checked(token));
   }
 }
 
@@ -296,11 +296,36 @@ function chooseTransport(wanted, token) {
   if (wanted === "websocket") {
     if (isKey) throw invalid('A key cannot open a WebSocket; use "sse", or a player token.');
     if (!hasWebSocket) throw invalid('This runtime has no WebSocket; use "sse".');
+    return listenToSocket;
   }
-  return wanted === "sse" || isKey || !hasWebSocket ? listenToEvents : listenToSocket;
+  return wanted === "sse" || isKey || !hasWebSocket ? listenToEvents : listenToSocketOrEvents;
 }
 
-function listenToSocket(url, token, signal, receive) {
+/** A proxy may refuse a WebSocket or leave it hanging. If it brings no message, SSE is tried. */
+async function listenToSocketOrEvents(url, token, signal, receive) {
+  const socket = new AbortController();
+  let hasSpoken = false;
+  signal.addEventListener("abort", () => socket.abort());
+  const patience = AbortSignal.timeout(SOCKET_PATIENCE_MS);
+  patience.addEventListener("abort", () => hasSpoken || socket.abort());
+  const listening = listenToSocket(url, token, socket.signal, (text) => {
+    hasSpoken = true;
+    receive(text);
+  });
+  await unlessAborted(listening, socket.signal).catch((error) => {
+    if (hasSpoken) throw error;
+  });
+  if (hasSpoken) return;
+  socket.abort();
+  await listenToEvents(url, token, signal, receive).catch((error) => {
+    // Some proxies answer 404 while the server restarts, which must not end the subscription.
+    if (error.code !== "http_error") throw error;
+    throw Object.assign(lost(error.detail, error), { retryAfter: error.retryAfter });
+  });
+}
+
+function listenToSocket(httpUrl, token, signal, receive) {
+  const url = new URL(httpUrl);
   url.protocol = url.protocol.replace("http", "ws");
   if (token) url.searchParams.set("token", token);
   return new Promise((resolve, reject) => {
@@ -350,6 +375,7 @@ async function get(url, token, accept, signal) {
     code: problem?.code ?? "http_error",
     detail: problem?.detail ?? `The answer was HTTP ${response.status}.`,
     errors: problem?.errors,
+    outcome: problem?.outcome,
     retryAfter: secondsToWait(response.headers.get("Retry-After")),
   });
 }
@@ -369,7 +395,7 @@ function segment(name, value) {
 
 function checked(token) {
   if (token == null || token === "") return null;
-  if (typeof token === "string" && /^[!-~]+$/.test(token.trim())) return token.trim();
+  if (typeof token === "string" && /^[\w:.-]+$/.test(token.trim())) return token.trim();
   throw invalid("token must be the text of a key or a player token.");
 }
 

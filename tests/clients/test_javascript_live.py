@@ -9,7 +9,7 @@ from boards import audit
 from boards.access.keys import revoke_key
 from boards.models import Game
 from tests.clients import runtimes
-from tests.clients.proxy import answer, problem
+from tests.clients.proxy import answer, pass_on, problem, withhold_answer
 from tests.console.conftest import chromium  # noqa: F401
 from tests.support.client import ids
 from tests.support.service import extra_key
@@ -259,3 +259,31 @@ def test_own_group_is_read_and_followed_from_before_the_first_score(watcher, gam
     read = watcher.js(f"{client}.top('{game.id}:cup:current:league:{player}')")
     assert read["boardId"] == watcher.seen("statuses")[-1]["boardId"]
     assert read["boardId"].endswith(":league-only-2")
+
+
+@only_websocket
+@pytest.mark.parametrize("fault", [answer(400), withhold_answer], ids=["refused", "hanging"])
+def test_browser_falls_back_to_sse_and_outlasts_a_proxys_404(watcher, game, proxy, fault):
+    proxy.faults += [answer(404), answer(404)]
+    proxy.rule = lambda link: (fault if "upgrade" in link.asked.headers else pass_on)(link)
+    watcher.js("AbortSignal.realTimeout ??= AbortSignal.timeout; null")
+    watcher.js("AbortSignal.timeout = () => AbortSignal.realTimeout(500); null")
+
+    watcher.start(f"'{game.token('ann')}'", transport=None)
+
+    watcher.shows("ann")
+    watcher.js("AbortSignal.timeout = AbortSignal.realTimeout; null")
+    game.submit("bo", 60)
+    watcher.shows("bo", "ann")
+    assert watcher.seen("states") == ["connecting", "offline", "live"]
+    assert "token" not in watcher.connections[-1].query
+
+
+@only_sse
+@pytest.mark.parametrize("body", ["<h1>502 Bad Gateway</h1>", '{"error":"bad_gateway"}'])
+def test_error_page_given_as_a_token_does_not_end_the_feed(watcher, game, body):
+    watcher.js(f"globalThis.tokens = {json.dumps([body] * 3 + [game.token('ann')])}")
+
+    watcher.start("async () => tokens.shift()")
+
+    watcher.shows("ann")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.clients.proxy import answer
+from tests.clients.proxy import answer, problem
 from tests.support.client import ids
 
 AWKWARD_ID = "auth0|a/b+c %2F?#é"
@@ -73,3 +73,12 @@ def test_token_that_is_refused_twice_is_not_asked_for_again(js, proxy):
     failure = js(f"new FlowRank({{ url, token: () => 'wrong' }}).top(board){FAILURE}")
 
     assert (failure, len(proxy.requests)) == ([True, 401, "unauthenticated"], 2)
+
+
+def test_error_carries_an_unknown_outcome(js, proxy):
+    refusal = problem(503, "unavailable")
+    proxy.faults += [answer(503, refusal | {"outcome": "unknown"}), answer(503, refusal)]
+
+    outcomes = [js("client.top(board).catch((error) => error.outcome)") for _ in range(2)]
+
+    assert outcomes == ["unknown", None]

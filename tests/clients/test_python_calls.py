@@ -206,3 +206,28 @@ def test_rewards_are_read_over_every_page_and_by_player(game, client):
     assert list(client.player_rewards("p2")) == [grants[1]]
     with pytest.raises(FlowRankError, match=f"no season running.*{game.id}:cup:previous"):
         client.top(f"{game.id}:cup")
+
+
+UNKNOWN = problem(503, "unavailable") | {"outcome": "unknown"}
+FORBIDDEN = answer(403, problem(403, "forbidden"))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "outcome"),
+    [
+        (answer(503, problem(503, "overloaded")), None),
+        (answer(503, UNKNOWN), "unknown"),
+        (answer(502), "unknown"),
+        (hang_up, "unknown"),
+    ],
+)
+def test_error_says_whether_any_attempt_may_have_taken_effect(client, proxy, earlier, outcome):
+    proxy.faults += [earlier, FORBIDDEN] * 2
+
+    with pytest.raises(FlowRankError) as failure:
+        client.submit(event())
+    with client.submitter(on_failure=lambda *_: None) as submitter:
+        in_background = submitter.add(event()).exception(15)
+
+    for error in (failure.value, in_background):
+        assert (error.code, error.outcome) == ("forbidden", outcome)

@@ -201,3 +201,4 @@ class Problem(Answer):
     status: int
     code: str
     detail: str
+    outcome: str | None = None

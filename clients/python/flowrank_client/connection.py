@@ -41,11 +41,13 @@ class Connection:
         self, shape: type[T], method: str, path: str, body: bytes = b"", **query: Parameter
     ) -> T:
         deadline = time.monotonic() + self._retry_seconds
-        failures = 0
+        failures, outcome = 0, None
         while True:
             try:
                 return self.call_once(shape, method, path, body, query)
             except FlowRankError as error:
+                # An earlier attempt may have taken effect, whatever became of this one.
+                error.outcome = outcome = outcome or error.outcome
                 pause = pause_seconds(error, failures)
                 if not error.retryable or time.monotonic() + pause > deadline:
                     raise
@@ -84,4 +86,4 @@ def _refusal(response: httpx.Response) -> FlowRankError:
         problem = decode(response.content, Problem)
     except FlowRankError:  # A proxy's own page.
         return FlowRankError(status, "http_error", f"The answer was HTTP {status}.", retry_after)
-    return FlowRankError(status, problem.code, problem.detail, retry_after)
+    return FlowRankError(status, problem.code, problem.detail, retry_after, problem.outcome)

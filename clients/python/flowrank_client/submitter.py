@@ -44,6 +44,7 @@ class _Pending:
     body: bytes  # Encoded once, so that every attempt has the same meaning.
     outcome: futures.Future[Receipt] = field(default_factory=futures.Future)
     settled: bool = False
+    may_be_stored: bool = False  # By an attempt whose outcome is unknown.
 
 
 class Submitter:
@@ -185,6 +186,7 @@ class Submitter:
         for pending, outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, FlowRankError) and outcome.retryable:
                 again = outcome
+                pending.may_be_stored |= outcome.outcome is not None
             else:
                 self._settle(pending, outcome)
         return again
@@ -195,7 +197,7 @@ class Submitter:
         if len(results) != len(batch):
             raise FlowRankError(0, "bad_answer", "The answer does not have one result an event.")
         return [
-            FlowRankError(problem.status, problem.code, problem.detail)
+            FlowRankError(problem.status, problem.code, problem.detail, outcome=problem.outcome)
             if (problem := decode(result, _Result).error)
             else decode(result, Receipt)
             for result in results
@@ -210,6 +212,8 @@ class Submitter:
         if isinstance(outcome, Receipt):
             pending.outcome.set_result(outcome)
         else:
+            if pending.may_be_stored:
+                outcome = FlowRankError(outcome.status, outcome.code, outcome.detail, 0, "unknown")
             try:
                 self._on_failure(pending.event, outcome)
             except Exception:
