@@ -2,7 +2,14 @@ from boards.models.audit import AuditEntry
 from boards.models.entrants import Entrant
 from boards.models.games import ApiKey, Game, Role, StaffAccess
 from boards.models.interruptions import Cause, DatabaseIdentity, Intake, Interruption
-from boards.models.leagues import LeagueSeason, LeagueStage, Placement, TierMove
+from boards.models.leagues import (
+    GroupResult,
+    LeagueSeason,
+    LeagueStage,
+    Placement,
+    RolloverRerun,
+    TierMove,
+)
 from boards.models.modes import Mode, Season, SeasonState
 from boards.models.players import (
     ErasedId,
@@ -46,6 +53,7 @@ __all__ = [
     "Friendship",
     "Game",
     "GrantSeries",
+    "GroupResult",
     "Intake",
     "Interruption",
     "LeagueSeason",
@@ -57,6 +65,7 @@ __all__ = [
     "Revision",
     "RevisionChange",
     "Role",
+    "RolloverRerun",
     "Season",
     "SeasonState",
     "StaffAccess",

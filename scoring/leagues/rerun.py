@@ -15,8 +15,16 @@ from typing import NamedTuple
 import msgspec
 
 from boards import audit
-from boards.models import Board, LeagueSeason, LeagueStage, Player, Season, TierMove
-from boards.models.leagues import GroupResult, RolloverRerun
+from boards.models import (
+    Board,
+    GroupResult,
+    LeagueSeason,
+    LeagueStage,
+    Player,
+    RolloverRerun,
+    Season,
+    TierMove,
+)
 from boards.rules.leagues import League
 from boards.rules.rulebook import Period, Rulebook
 from leaderboard_site.stores.postgres import Statements, as_json

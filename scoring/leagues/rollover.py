@@ -13,8 +13,7 @@ import msgspec
 from django.db import transaction
 
 from boards import audit, locks
-from boards.models import LeagueSeason, LeagueStage, Mode, Season
-from boards.models.leagues import RolloverRerun
+from boards.models import LeagueSeason, LeagueStage, Mode, RolloverRerun, Season
 from boards.rules.leagues import League
 from boards.rules.rulebook import OPEN, SCHEDULED, Period, Rulebook
 from boards.rules.seasons import announce_revision, own_mode

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from boards import audit, restores
-from boards.models.leagues import GroupResult, RolloverRerun
+from boards.models import GroupResult, RolloverRerun
 from scoring.leagues import rerun, rollover
 from scoring.seasons import tasks as season_tasks
 from tests.scoring.history.conftest import prune  # noqa: F401
