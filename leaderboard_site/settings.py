@@ -193,6 +193,7 @@ MIDDLEWARE = [
     "leaderboard_site.production.proxies.ForwardedProtoGate",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
+    "leaderboard_site.console.repeats.ActOnce",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

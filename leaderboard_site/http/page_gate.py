@@ -70,6 +70,10 @@ class PageGate:
                 return
 
             async def replay() -> Message:
+                if not unread and request.method == "POST":
+                    # A second click hangs up on the first. If Django heard of that, it would stop
+                    # halfway, and never store the answer that the second is waiting for.
+                    await asyncio.Event().wait()
                 return unread.pop() if unread else await receive()
 
             async def send_freely(message: Message) -> None:

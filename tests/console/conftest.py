@@ -38,6 +38,14 @@ def manager(sign_in):
     return sign_in()
 
 
+@pytest.fixture
+def receiver(service):
+    from tests.support.receiver import receiving
+
+    with receiving() as running:
+        yield running
+
+
 @pytest.fixture(scope="module")
 def chromium(service):
     """Playwright's event loop holds this thread, so it must end with the module.

@@ -3,6 +3,8 @@
 import itertools
 import re
 import secrets
+from dataclasses import dataclass
+from html import unescape
 from html.parser import HTMLParser
 
 import httpx
@@ -75,6 +77,32 @@ class Page(HTMLParser):
             self.errors[self._errors_of], self._errors_of = data, None
 
 
+@dataclass
+class Form:
+    """A form that posts: where to, what it would send if left alone, and its buttons' values."""
+
+    action: str
+    values: dict
+    buttons: dict
+
+
+def forms_of(html):
+    found = []
+    for tag, inner in re.findall(r'(<form\b[^>]*method="post"[^>]*>)(.*?)</form>', html, re.S):
+        buttons = {}
+        for attributes, label in re.findall(r"<button\b([^>]*)>(.*?)</button>", inner, re.S):
+            name = _attribute(attributes, "name")
+            value = {name: _attribute(attributes, "value")} if name else {}
+            buttons[" ".join(strip_tags(label).split())] = value
+        found.append(Form(_attribute(tag, "action"), Page(inner).values, buttons))
+    return found
+
+
+def _attribute(tag, name):
+    found = re.search(f' {name}="(.*?)"', tag)
+    return unescape(found[1]) if found else ""
+
+
 class StaffClient(httpx.Client):
     def __init__(self, url, user):
         super().__init__(base_url=f"{url}/admin/", timeout=30, trust_env=False, verify=False)
@@ -92,11 +120,22 @@ class StaffClient(httpx.Client):
         return response.text
 
     def post_form(self, path, **fields):
-        return self.post(path, data=fields | {"csrfmiddlewaretoken": self.cookies["csrftoken"]})
+        return self.post(path, data={"csrfmiddlewaretoken": self.cookies["csrftoken"]} | fields)
 
     def submit(self, path, /, **changes):
         """Open a form, change some of its fields, and post it."""
         return self.post_form(path, **Page(self.read(path)).values | changes)
+
+    def replace(self, path, /, **fields):
+        """Open a form, and post these fields alone, with its confirmation."""
+        confirmation = Page(self.read(path)).values["confirmation"]
+        return self.post_form(path, confirmation=confirmation, **fields)
+
+    def button(self, path, label):
+        """Open a page, and give a function that presses its first button with this label."""
+        form = next(each for each in forms_of(self.read(path)) if label in each.buttons)
+        url, sent = self.base_url.join(form.action or path), form.values | form.buttons[label]
+        return lambda **changes: self.post_form(url, **sent | changes)
 
     def refusal(self, path, /, **changes):
         response = self.submit(path, **changes)
