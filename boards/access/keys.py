@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from boards import audit, names
+from boards import audit, confirmation, names
 from boards.models import ApiKey, Game, Role
 from leaderboard_site.http.problems import Problem, invalid
 
@@ -51,10 +51,25 @@ def create_key(
     return row, key
 
 
+def facts_for_revoking(row: ApiKey) -> confirmation.Facts:
+    """Its last use counts by the day, or a busy key could never be revoked."""
+    return {
+        "whether the key is revoked": row.revoked_at,
+        "the key's last use": row.last_used_at and row.last_used_at.date(),
+    }
+
+
+def facts_for_limiting(row: ApiKey) -> confirmation.Facts:
+    return {"whether the key is revoked": row.revoked_at, "the rate limit": row.rate}
+
+
 @transaction.atomic
-def revoke_key(actor: audit.Actor, game: Game, key_or_id: str) -> ApiKey:
+def revoke_key(
+    actor: audit.Actor, game: Game, key_or_id: str, confirmed: str | None = None
+) -> ApiKey:
     """Ends the key, and every player token that it minted."""
     row = _locked(game, key_or_id)
+    confirmation.check(confirmed, facts_for_revoking(row))
     if row.revoked_at is None:
         row.revoked_at = timezone.now()
         row.save(update_fields=["revoked_at"])
@@ -63,9 +78,12 @@ def revoke_key(actor: audit.Actor, game: Game, key_or_id: str) -> ApiKey:
 
 
 @transaction.atomic
-def limit_key(actor: audit.Actor, game: Game, key_or_id: str, rate: int | None) -> ApiKey:
+def limit_key(
+    actor: audit.Actor, game: Game, key_or_id: str, rate: int | None, confirmed: str | None = None
+) -> ApiKey:
     """Sets the key's rate limit, or with None lifts it."""
     row = _locked(game, key_or_id)
+    confirmation.check(confirmed, facts_for_limiting(row))
     if row.rate != rate:
         audit.record(actor, game.id, "key.limit", row.prefix, rate=rate, previous=row.rate)
         row.rate = _checked_rate(rate)

@@ -1,22 +1,28 @@
 """A tournament's entrants: who they are, and entering or withdrawing one."""
 
 from datetime import datetime
+from functools import partial
 
-from django import forms
 from django.db import transaction
 from django.db.models import QuerySet
+from django.http import QueryDict
 
-from boards import audit, names
+from boards import audit, confirmation, locks, names
 from boards.admin.kit.forms import ActionForm
-from boards.models import Entrant, Player, Season
+from boards.admin.kit.typed import TypedIdField, has_player
+from boards.models import Entrant, Season
+from boards.profiles.players import find_or_add_player
 from boards.rules.entrants import set_entered
-from leaderboard_site.http.problems import Problem
 
 
 class EntrantFilter(ActionForm):
-    player = forms.CharField(label="Player ID", required=False, strip=False)
+    def __init__(self, data: QueryDict, season: Season) -> None:
+        super().__init__(data)
+        self._season, is_known = season, partial(has_player, season.mode.game)
+        self.fields["player"] = TypedIdField(is_known, label="Player ID", required=False)
 
-    def entrants(self, season: Season) -> QuerySet[Entrant]:
+    def entrants(self) -> QuerySet[Entrant]:
+        season = self._season
         rows = Entrant.objects.filter(season=season).select_related("player")
         if not self.is_valid():
             return rows.none()
@@ -25,15 +31,27 @@ class EntrantFilter(ActionForm):
         return rows
 
 
+def entry_facts(entrant: Entrant | None) -> confirmation.Facts:
+    return {"the player's entry": entrant and [entrant.id, entrant.is_entered]}
+
+
 @transaction.atomic
 def change_entry(
-    actor: audit.Actor, season: Season, player_id: str, is_entered: bool, now: datetime
+    actor: audit.Actor,
+    season: Season,
+    player_id: str,
+    is_entered: bool,
+    now: datetime,
+    confirmed: str,
 ) -> None:
     """Audited, unlike a game server's entries, which are as many as its players."""
     mode = season.mode
-    set_entered(mode.id, season.slug, names.opaque_id("A player ID", player_id), is_entered, now)
-    player = Player.objects.filter(game_id=mode.game_id, external_id=player_id).first()
-    if player is None:
-        raise Problem("not_found", "The game has no such player.")
+    locks.share_rules([mode.id])
+    player, _ = find_or_add_player(
+        mode.game_id, names.opaque_id("A player ID", player_id), lock=True
+    )
+    entrant = Entrant.objects.select_for_update().filter(season=season, player=player).first()
+    confirmation.check(confirmed, entry_facts(entrant))
+    set_entered(mode.id, season.slug, player_id, is_entered, now)
     action = "entrant.enter" if is_entered else "entrant.withdraw"
     audit.record(actor, mode.game_id, action, f"{mode.slug}:{season.slug}", player=player.id)

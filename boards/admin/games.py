@@ -2,20 +2,22 @@
 
 from django import forms
 from django.contrib import admin, messages
+from django.db import transaction
 from django.db.models import Count, OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from boards.admin.kit import staff
-from boards.admin.kit.forms import ActionForm, posted
+from boards.admin.kit.confirming import ConfirmedForm
+from boards.admin.kit.forms import posted
 from boards.admin.kit.lists import numbered_page
 from boards.admin.kit.screen import Route, Screen
 from boards.models import Game, Mode
-from boards.rules.games import save_game
+from boards.rules.games import facts_of, save_game
 from leaderboard_site.http.problems import invalid
 
 
-class GameForm(ActionForm):
+class GameForm(ConfirmedForm):
     game_id = forms.CharField(
         label="Game ID",
         help_text="Letters, digits, _ and -. It starts each board's ID, and cannot change later.",
@@ -49,13 +51,17 @@ class GameScreen(Screen[Game]):
         game = None if pk is None else self.find(request, pk)
         initial = {"game_id": game.slug, "title": game.title} if game else {}
         form = GameForm(posted(request), initial=initial)
-        form.fields["game_id"].disabled = game is not None
+        if game:
+            form.fields["game_id"].disabled = True
+            form.rests_on(facts_of(game))
         if form.is_valid():
-            slug = form.cleaned_data["game_id"]
-            with form.showing_problems():
-                if game is None and Game.objects.filter(slug=slug).exists():
+            slug, title = form.cleaned_data["game_id"], form.cleaned_data["title"]
+            # Refusing takes back the change to the other game.
+            with form.showing_problems(), transaction.atomic():
+                confirmed = form.confirmed if game else None
+                _, created = save_game(staff.actor(request), slug, title, confirmed)
+                if game is None and not created:
                     raise invalid("gameId", "is taken; choose another")
-                save_game(staff.actor(request), slug, form.cleaned_data["title"])
                 messages.success(request, f"Saved the game {slug}.")
                 return redirect("admin:boards_game_changelist" if game else "admin:index")
         title = game.slug if game else "New game"

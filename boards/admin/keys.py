@@ -7,9 +7,16 @@ from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from boards.access.keys import create_key, limit_key, revoke_key
+from boards.access.keys import (
+    create_key,
+    facts_for_limiting,
+    facts_for_revoking,
+    limit_key,
+    revoke_key,
+)
 from boards.admin.first_score import curl_line
 from boards.admin.kit import staff
+from boards.admin.kit.confirming import ConfirmedForm
 from boards.admin.kit.fields import IdListField
 from boards.admin.kit.forms import ActionForm, posted
 from boards.admin.kit.lists import GameFilter, numbered_page
@@ -33,7 +40,7 @@ def _rate_field() -> forms.IntegerField:
     )
 
 
-class RateForm(ActionForm):
+class RateForm(ConfirmedForm):
     rate = _rate_field()
 
 
@@ -88,19 +95,22 @@ class KeyScreen(Screen[ApiKey]):
     def limit(self, request: HttpRequest, pk: int) -> HttpResponse:
         row = self.find(request, pk)
         form = RateForm(posted(request), initial={"rate": row.rate})
+        form.rests_on(facts_for_limiting(row))
         if form.is_valid():
             with form.showing_problems():
-                limit_key(staff.actor(request), row.game, row.prefix, form.cleaned_data["rate"])
+                rate = form.cleaned_data["rate"]
+                limit_key(staff.actor(request), row.game, row.prefix, rate, form.confirmed)
                 messages.success(request, f"Saved the rate limit of {row.prefix}.")
                 return redirect("admin:boards_apikey_changelist")
         return self.page(request, "form", f"Rate limit of {row.prefix}", form=form, submit="Save")
 
     def revoke(self, request: HttpRequest, pk: int) -> HttpResponse:
         row = self.find(request, pk)
-        form = ActionForm(posted(request))
+        form = ConfirmedForm(posted(request))
+        form.rests_on(facts_for_revoking(row))
         if form.is_valid():
             with form.showing_problems():
-                revoke_key(staff.actor(request), row.game, row.prefix)
+                revoke_key(staff.actor(request), row.game, row.prefix, form.confirmed)
                 messages.success(request, f"Revoked {row.prefix}.")
                 return redirect("admin:boards_apikey_changelist")
         return self.page(request, "key_revoke", f"Revoke {row.prefix}?", row=row, form=form)

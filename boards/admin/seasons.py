@@ -11,8 +11,10 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from boards.admin.entrants import EntrantFilter, change_entry
+from boards import confirmation
+from boards.admin.entrants import EntrantFilter, change_entry, entry_facts
 from boards.admin.kit import staff
+from boards.admin.kit.confirming import posted_token, reporting_problems
 from boards.admin.kit.fields import WallClockField, instant, wall_clock
 from boards.admin.kit.forms import ActionForm, posted
 from boards.admin.kit.lists import ModeFilter, log_page, numbered_page
@@ -21,7 +23,7 @@ from boards.models import Mode, Season
 from boards.rules import timeline
 from boards.rules.rulebook import TAKING_SCORES
 from boards.rules.seasons import MAX_ATTEMPTS, SeasonDates, save_season
-from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.problems import invalid
 
 
 class ModeAndZoneField(forms.ModelChoiceField[Mode]):
@@ -131,13 +133,17 @@ class SeasonScreen(Screen[Season]):
         return self.page(request, "form", title, form=form, submit="Save season")
 
     def entrants(self, request: HttpRequest, pk: int) -> HttpResponse:
-        season, filters = self.find(request, pk), EntrantFilter(request.GET)
+        season = self.find(request, pk)
+        filters = EntrantFilter(request.GET, season)
         [row] = timeline.of_rows([season], timezone.now())
         takes_entries = season.requires_entry and row.state in TAKING_SCORES
+        page = log_page(request, filters.entrants())
         context = {
             "season": season,
             "filters": filters,
-            "page": log_page(request, filters.entrants(season)),
+            "page": page,
+            "rows": [(row, confirmation.token(entry_facts(row))) for row in page.rows],
+            "no_entry_token": confirmation.token(entry_facts(None)),
             "may_enter": takes_entries and self.may(request, "change"),
         }
         return self.page(request, "season_entrants", f"Entrants of {season}", **context)
@@ -145,10 +151,8 @@ class SeasonScreen(Screen[Season]):
     def enter(self, request: HttpRequest, pk: int) -> HttpResponse:
         season, player_id = self.find(request, pk), request.POST.get("player", "")
         is_entered = request.POST.get("step") == "enter"
-        try:
-            change_entry(staff.actor(request), season, player_id, is_entered, timezone.now())
-        except Problem as problem:
-            messages.error(request, problem.detail)
-        else:
+        actor, confirmed = staff.actor(request), posted_token(request)
+        with reporting_problems(request):
+            change_entry(actor, season, player_id, is_entered, timezone.now(), confirmed)
             messages.success(request, f"{'Entered' if is_entered else 'Withdrew'} the player.")
         return redirect(reverse("admin:boards_season_entrants", args=[pk], query=request.GET))

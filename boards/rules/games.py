@@ -2,16 +2,24 @@
 
 from django.db import transaction
 
-from boards import audit, names
+from boards import audit, confirmation, names
 from boards.models import Game
 from leaderboard_site.http.problems import Problem
 
 
+def facts_of(game: Game) -> confirmation.Facts:
+    return {"the title": game.title}
+
+
 @transaction.atomic
-def save_game(actor: audit.Actor, slug: str, title: str | None = None) -> tuple[Game, bool]:
+def save_game(
+    actor: audit.Actor, slug: str, title: str | None = None, confirmed: str | None = None
+) -> tuple[Game, bool]:
     """Create the game unless it exists, and say whether it was created."""
     wanted = {} if title is None else {"title": names.display_name("title", title)}
-    game, created = Game.objects.get_or_create(slug=names.slug("gameId", slug), defaults=wanted)
+    games = Game.objects.select_for_update(no_key=True)
+    game, created = games.get_or_create(slug=names.slug("gameId", slug), defaults=wanted)
+    confirmation.check(confirmed, facts_of(game))
     if created:
         audit.record(actor, game.id, "game.create", slug, title=game.title)
     elif title is not None and title != game.title:

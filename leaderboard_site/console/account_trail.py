@@ -9,6 +9,7 @@ from django.db import connection, transaction
 from django.http import HttpRequest
 
 from boards import audit
+from boards.confirmation import Facts
 from boards.models import Game, StaffAccess
 
 # The trail can never be edited, so it says only that these changed.
@@ -49,6 +50,20 @@ def recording(request: HttpRequest) -> Iterator[None]:
         for kind, pk in sorted(before.keys() | after.keys()):
             old, new = before.get((kind, pk), _ABSENT), after.get((kind, pk), _ABSENT)
             _record_difference(actor, kind, old, new)
+
+
+def facts_of(kind: str, pks: list[str]) -> Facts:
+    """Of these users or groups. Signing in can rewrite a password's hash, so that is left out."""
+    subjects = _subjects(frozenset())
+    shown = {
+        pk: [subject.facts | {"password": None}, subject.games]
+        for (each_kind, pk), subject in subjects.items()
+        if each_kind == kind and str(pk) in pks
+    }
+    if kind == "user":
+        return {"the user": sorted(shown.items())}
+    members = User.groups.through.objects.filter(group_id__in=shown)
+    return {"the group": sorted(shown.items()), "its members": set(members.values_list("id"))}
 
 
 def _subjects(all_games: frozenset[int]) -> dict[tuple[str, int], Subject]:

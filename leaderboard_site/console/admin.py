@@ -1,21 +1,28 @@
 """Users and groups: Django's own screens, with the limit to some games."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.auth import admin as stock
 from django.contrib.auth.models import Group, User
 from django.http import HttpRequest
+from django.shortcuts import redirect
+from django.urls import reverse
 from django_otp.plugins.otp_static.models import StaticDevice
 from django_otp.plugins.otp_totp.models import TOTPDevice
 from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldBooleanSwitchWidget
 
+from boards import confirmation
 from boards.admin.kit import staff
+from boards.admin.kit.confirming import posted_token
 from boards.models import Game, StaffAccess
-from leaderboard_site.console import account_trail
+from leaderboard_site.console import account_trail, superusers
 
 admin.site.unregister([User, Group])
 # Their stock pages show each user's secret key, and can remove it without a code.
@@ -24,6 +31,10 @@ admin.site.unregister([StaticDevice, TOTPDevice])
 
 class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
     """Whoever can edit accounts can lift a limit, so a limited user has none of these pages."""
+
+    change_form_before_template = "console/parts/confirmation.html"
+    delete_confirmation_template: Any = "console/accounts_delete.html"
+    delete_selected_confirmation_template: Any = "console/accounts_delete.html"
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_view_permission(request, obj) and not staff.is_limited(request)
@@ -37,17 +48,55 @@ class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_delete_permission(request, obj) and not staff.is_limited(request)
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
+    def add_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
         with account_trail.recording(request):
-            return super().changeform_view(request, *args, **options)
+            return super().add_view(request, *args, **options)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> Any:
+        view = partial(super().change_view, request, object_id, *args, **options)
+        is_acting = request.method == "POST" and self.has_change_permission(request)
+        return self._confirming(request, view, [object_id], is_acting)
+
+    def delete_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> Any:
+        view = partial(super().delete_view, request, object_id, *args, **options)
+        is_acting = request.method == "POST" and self.has_delete_permission(request)
+        return self._confirming(request, view, [object_id], is_acting)
 
     def changelist_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
-        with account_trail.recording(request):
-            return super().changelist_view(request, *args, **options)
+        view = partial(super().changelist_view, request, *args, **options)
+        is_acting = "post" in request.POST and self.has_delete_permission(request)
+        return self._confirming(
+            request, view, request.POST.getlist(ACTION_CHECKBOX_NAME), is_acting
+        )
 
-    def delete_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
-        with account_trail.recording(request):
-            return super().delete_view(request, *args, **options)
+    def _confirming(
+        self, request: HttpRequest, view: Callable[[], Any], pks: list[str], is_acting: bool
+    ) -> Any:
+        """Runs a stock view that shows these accounts or, if `is_acting`, changes them."""
+        try:
+            with account_trail.recording(request), superusers.keeping_one():
+                facts = account_trail.facts_of(self.opts.model_name, pks)
+                if is_acting:
+                    confirmation.check(posted_token(request), facts)
+                response = view()
+        except superusers.NoneWouldBeLeft:
+            list(messages.get_messages(request))  # This discards the stock view's word of success.
+            messages.error(request, superusers.REFUSAL)
+            return redirect(request.get_full_path())
+        if context := getattr(response, "context_data", None):
+            accounts = context.get("queryset") or [context.get("object")]
+            if "queryset" in context:  # "Select all" takes in more than those ticked.
+                facts = account_trail.facts_of(self.opts.model_name, [str(a.pk) for a in accounts])
+            context["confirmation"], context["accounts"] = confirmation.token(facts), accounts
+            context["back"] = reverse(f"admin:auth_{self.opts.model_name}_changelist")
+        return response
+
+
+class PasswordForm(AdminPasswordChangeForm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        # The page does not offer to remove the password, which could lock the last superuser out.
+        self.fields.pop("usable_password", None)
 
 
 class StaffForm(UserChangeForm):  # type: ignore[misc]
@@ -77,7 +126,7 @@ class StaffForm(UserChangeForm):  # type: ignore[misc]
 class UserScreen(ForUnlimitedStaff, stock.UserAdmin[User]):
     form = StaffForm
     add_form = UserCreationForm
-    change_password_form = AdminPasswordChangeForm
+    change_password_form = PasswordForm
     add_fieldsets = [(None, {"fields": ["username", "password1", "password2"]})]
     list_display = ["username", "email", "is_active", "is_staff", "is_superuser", "last_login"]
 

@@ -11,16 +11,15 @@ from django.utils import timezone
 
 from boards import restores
 from boards.admin.kit import staff
-from boards.admin.kit.forms import ActionForm, posted
+from boards.admin.kit.confirming import ConfirmedForm
+from boards.admin.kit.forms import posted
 from boards.models import Interruption, Season
 from scoring.models import Event
 
 SEASONS_SHOWN = 20
 
 
-class ResumeForm(ActionForm):
-    # Names the hold that the page showed, so that an old page cannot end a later one.
-    hold = forms.CharField(widget=forms.HiddenInput)
+class ResumeForm(ConfirmedForm):
     is_put_back = forms.BooleanField(
         label="What happened after the backup has been put back, or cannot be"
     )
@@ -38,12 +37,11 @@ def page(request: HttpRequest) -> HttpResponse:
     if hold is None:
         messages.info(request, "No hold is on.")
         return redirect("admin:index")
-    shown = hold.noticed_at.isoformat()
-    form = ResumeForm(posted(request), initial={"hold": shown})
+    form, ended = ResumeForm(posted(request)), _ended_since(hold)
+    form.rests_on(
+        {"the hold": hold.noticed_at, "the seasons that have ended": [each.id for each in ended]}
+    )
     if form.is_valid():
-        if form.cleaned_data["hold"] != shown:
-            messages.warning(request, "Another hold has begun since that page. Nothing was done.")
-            return redirect("resume")
         restores.resume(staff.actor(request), hold.id)
         messages.success(request, restores.RESUMED)
         return redirect("admin:index")
@@ -53,7 +51,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "back": reverse("admin:index"),
         "hold": hold,
         "has_new_events": _has_new_events(hold),
-        "ended": _ended_since(hold),
+        "ended": ended,
         "most": SEASONS_SHOWN,
     }
     return render(request, "console/resume.html", admin.site.each_context(request) | context)
@@ -66,5 +64,5 @@ def _has_new_events(hold: Interruption) -> bool:
 
 def _ended_since(hold: Interruption) -> list[Season]:
     ended = Q(ends_at__gt=hold.starts_at, ends_at__lte=timezone.now())
-    seasons = Season.objects.filter(ended).select_related("mode__game").order_by("ends_at")
+    seasons = Season.objects.filter(ended).select_related("mode__game").order_by("ends_at", "id")
     return list(seasons[: SEASONS_SHOWN + 1])

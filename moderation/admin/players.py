@@ -8,8 +8,9 @@ from django.urls import reverse
 from django.utils import timezone
 
 from boards.admin.kit import staff
+from boards.admin.kit.confirming import ConfirmedForm
 from boards.admin.kit.fields import ConfirmationField
-from boards.admin.kit.forms import ActionForm, posted
+from boards.admin.kit.forms import posted
 from boards.admin.kit.screen import Route, Screen
 from boards.admin.kit.streaming import attachment
 from boards.models import Player
@@ -84,15 +85,18 @@ class PlayerScreen(Screen[Player]):
         game, back = player.game, reverse("admin:boards_player_detail", args=[pk])
         if player.external_id is None:
             return redirect(back)
-        form = ActionForm(posted(request))
+        form, loss = ConfirmedForm(posted(request)), erasure.Loss.of(player)
+        form.rests_on(loss.facts)
         # The field trims what is typed, and an ID may begin or end with a space.
         form.fields["confirm"] = ConfirmationField(player.external_id.strip() or "erase")
         if form.is_valid():
             with form.showing_problems():
                 actor, secret = staff.actor(request), bytes(game.secret)
-                erasure.erase(actor, game.id, secret, player.external_id, timezone.now())
+                erasure.erase(
+                    actor, game.id, secret, player.external_id, timezone.now(), form.confirmed
+                )
                 tasks.finish_erasures.wake_soon(gap_seconds=0)
                 messages.success(request, "The player is erased. A worker removes the last traces.")
                 return redirect(back)
         title = f"Erase {player.name or player}"
-        return self.page(request, "player_erase", title, form=form, back=back)
+        return self.page(request, "player_erase", title, form=form, loss=loss, back=back)

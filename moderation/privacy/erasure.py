@@ -5,11 +5,13 @@ them names anyone.
 """
 
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import Count, Q
 from redis import RedisError
 
-from boards import audit, locks, names
+from boards import audit, confirmation, locks, names
 from boards.models import (
     Entrant,
     ErasedId,
@@ -17,10 +19,13 @@ from boards.models import (
     FormerName,
     Player,
     Season,
+    Standing,
     TextErasure,
     Visibility,
 )
 from boards.profiles.players import find_or_add_player, hash_player_id
+from boards.results import rewards
+from boards.rules.rulebook import FINAL
 from leaderboard_site.stores.postgres import Statements
 from moderation.cases import opening
 from moderation.models import Erasure
@@ -34,10 +39,43 @@ sql = Statements(__file__)
 
 # Erasing an ID again so soon only asks whether that erasure is done. Later, text is searched anew.
 REPEAT_WITHIN = timedelta(hours=1)
+REWARDS_SHOWN = 20
+
+
+class Loss(NamedTuple):
+    """What erasing a player would take from them."""
+
+    player: int
+    open_board_count: int
+    final_board_count: int
+    latest_rewards: list[rewards.Grant]
+
+    @classmethod
+    def of(cls, player: Player) -> "Loss":
+        is_final = Q(season__state__in=FINAL)
+        counts = Standing.objects.filter(player=player).aggregate(
+            open_board_count=Count("board", filter=~is_final),
+            final_board_count=Count("board", filter=is_final),
+        )
+        won = rewards.of_player(player.game_id, player.external_id or "", 0, REWARDS_SHOWN)
+        return cls(player.id, latest_rewards=won, **counts)
+
+    @property
+    def facts(self) -> confirmation.Facts:
+        return {
+            "the player": self.player,
+            "their boards": [self.open_board_count, self.final_board_count],
+            "their rewards": [grant.grant_id for grant in self.latest_rewards],
+        }
 
 
 def erase(
-    actor: audit.Actor, game_id: int, game_secret: bytes, player_id: str, now: datetime
+    actor: audit.Actor,
+    game_id: int,
+    game_secret: bytes,
+    player_id: str,
+    now: datetime,
+    confirmed: str | None = None,
 ) -> int | None:
     """Gives the player's row ID, for `finish`. It is None if they have just been erased in full.
 
@@ -45,6 +83,9 @@ def erase(
     """
     id_hash = hash_player_id(game_secret, player_id)
     with transaction.atomic(durable=True):
+        if confirmed is not None:
+            player, _ = find_or_add_player(game_id, player_id, lock=True)
+            confirmation.check(confirmed, Loss.of(player).facts)
         if not ErasedId.objects.filter(id_hash=id_hash, erased_at__gt=now - REPEAT_WITHIN).exists():
             # Someone who never played may still hold tokens, be on friend lists and be named.
             find_or_add_player(game_id, player_id)

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_POST
 
+from boards import confirmation
 from boards.admin import boards as screen
 from boards.admin.kit import staff
+from boards.admin.kit.confirming import posted_token, reporting_problems
 from boards.admin.kit.screen import Route
 from boards.models import Board
-from leaderboard_site.http.problems import Problem
 from scoring import tasks
 from scoring.admin import attention
 from scoring.models import Upkeep
@@ -45,6 +46,7 @@ class BoardScreen(screen.BoardScreen):
         context["upkeep"] = {
             "board": board,
             "asked": asked,
+            "token": confirmation.token(upkeep.facts_of(asked)),
             "drift": attention.recent_drift(request).filter(board=board)[:DRIFT_SHOWN],
             "may_ask": self.may(request, PERMISSION),
         }
@@ -57,10 +59,9 @@ class BoardScreen(screen.BoardScreen):
 
     def ask(self, request: HttpRequest, pk: int) -> HttpResponse:
         board = self.find(request, pk)
-        try:
-            upkeep.ask(staff.actor(request), board, request.POST.get("job", ""))
-        except Problem as problem:
-            messages.warning(request, problem.detail)
+        with reporting_problems(request):
+            job = request.POST.get("job", "")
+            upkeep.ask(staff.actor(request), board, job, posted_token(request))
         for lane in (upkeep.SMALL, upkeep.LARGE):
             tasks.keep_up.wake_soon(lane, gap_seconds=0)
         return redirect("admin:boards_board_detail", str(board))

@@ -5,7 +5,7 @@ from typing import Any, cast
 from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
@@ -13,20 +13,22 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from boards import confirmation
 from boards.admin.kit import staff
-from boards.admin.kit.forms import ActionForm, posted
+from boards.admin.kit.confirming import ConfirmedForm, posted_token, reporting_problems
+from boards.admin.kit.forms import posted
 from boards.admin.kit.lists import GameFilter, log_page, numbered_page
 from boards.admin.kit.screen import Route, Screen
 from boards.admin.kit.secret import Secret
 from boards.models import Game
-from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.problems import invalid
 from scoring.admin.attention import with_health
 from scoring.models import DeliveryState, Webhook
 from scoring.webhooks import addresses, manage
 from scoring.webhooks.messages import TEST, TYPES
 
 
-class WebhookForm(ActionForm):
+class WebhookForm(ConfirmedForm):
     game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
     webhook_id = forms.CharField(
         label="Webhook ID", help_text="Such as payouts. It cannot change later."
@@ -61,15 +63,21 @@ class WebhookForm(ActionForm):
         cast(forms.ChoiceField, self.fields["types"]).choices = [(each, each) for each in offered]
         cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
         self.fields["game"].disabled = self.fields["webhook_id"].disabled = webhook is not None
+        if webhook:
+            self.rests_on(manage.facts_for_editing(webhook))
 
 
-class RotationForm(ActionForm):
+class RotationForm(ConfirmedForm):
     revoke_old = forms.BooleanField(
         label="Revoke the old secret now",
         required=False,
         help_text="For a secret that has leaked. Messages that your server refuses until it has "
         "the new one are retried.",
     )
+
+
+class ResendFailedForm(ConfirmedForm):
+    last_id = forms.IntegerField()
 
 
 class DeliveryFilter(forms.Form):
@@ -109,12 +117,20 @@ class WebhookScreen(Screen[Webhook]):
             deliveries = deliveries.none()
         elif state := filters.cleaned_data["state"]:
             deliveries = deliveries.filter(state=state)
+        page = log_page(request, deliveries)
+        failed = manage.failed_deliveries(webhook)
+        # Those that fail after the page is shown are left for the next time.
+        last_failed_id = failed.aggregate(last=Max("id", default=0))["last"]
+        failed = manage.failed_deliveries(webhook, last_failed_id)
         context = {
             "webhook": webhook,
             "origin": addresses.origin(webhook.url),
             "filters": filters,
-            "failed_count": webhook.deliveries.filter(state=DeliveryState.FAILED).count(),
-            "page": log_page(request, deliveries),
+            "failed_count": failed.count(),
+            "last_failed_id": last_failed_id,
+            "failed_token": confirmation.token(manage.facts_of_failed(failed)),
+            "page": page,
+            "rows": [(row, confirmation.token(manage.facts_of_delivery(row))) for row in page.rows],
         }
         return self.page(request, "webhook", str(webhook), **context)
 
@@ -125,10 +141,11 @@ class WebhookScreen(Screen[Webhook]):
             chosen = form.cleaned_data
             game, slug = chosen["game"], chosen["webhook_id"]
             changes = manage.WebhookChanges(chosen["url"], chosen["types"], chosen["enabled"])
+            confirmed = form.confirmed if webhook else None
             with form.showing_problems():
                 with transaction.atomic():  # Refusing takes back the change to the other webhook.
                     saved, created = manage.save_webhook(
-                        staff.actor(request), game.id, slug, changes, timezone.now()
+                        staff.actor(request), game.id, slug, changes, timezone.now(), confirmed
                     )
                     if webhook is None and not created:
                         raise invalid("webhookId", f"is taken in {game}; choose another")
@@ -141,62 +158,66 @@ class WebhookScreen(Screen[Webhook]):
 
     def rotate(self, request: HttpRequest, pk: int) -> HttpResponse:
         webhook, form = self.find(request, pk), RotationForm(posted(request))
+        form.rests_on(manage.facts_for_rotating(webhook))
         if form.is_valid():
             actor, rotation = staff.actor(request), manage.Rotation(form.cleaned_data["revoke_old"])
             with form.showing_problems():
                 rotated = manage.rotate_secret(
-                    actor, webhook.game_id, webhook.slug, rotation, timezone.now()
+                    actor, webhook.game_id, webhook.slug, rotation, timezone.now(), form.confirmed
                 )
                 return self._show_secret(request, rotated)
         title = f"Rotate the secret of {webhook}?"
         return self.page(request, "webhook_rotate", title, form=form, back=_page_of(webhook))
 
     def delete(self, request: HttpRequest, pk: int) -> HttpResponse:
-        webhook, form = self.find(request, pk), ActionForm(posted(request))
+        webhook, form = self.find(request, pk), ConfirmedForm(posted(request))
+        undelivered = manage.undelivered_counts(webhook)
+        form.rests_on(manage.facts_for_deleting(webhook, undelivered))
         if form.is_valid():
             with form.showing_problems():
-                manage.delete_webhook(staff.actor(request), webhook.game_id, webhook.slug)
+                actor = staff.actor(request)
+                manage.delete_webhook(actor, webhook.game_id, webhook.slug, form.confirmed)
                 messages.success(request, f"Deleted the webhook {webhook}.")
                 return redirect("admin:scoring_webhook_changelist")
-        pending = webhook.deliveries.filter(state=DeliveryState.PENDING).count()
-        context = {"form": form, "pending": pending, "back": _page_of(webhook)}
+        context = {"form": form, "undelivered": undelivered.items(), "back": _page_of(webhook)}
         return self.page(request, "webhook_delete", f"Delete {webhook}?", **context)
 
     def send_test(self, request: HttpRequest, pk: int) -> HttpResponse:
         webhook = self.find(request, pk)
-        try:
+        with reporting_problems(request):
             manage.send_test(staff.actor(request), webhook.game_id, webhook.slug, timezone.now())
             messages.success(request, "Queued a test message.")
-        except Problem as problem:
-            messages.error(request, problem.detail)
         return redirect(_page_of(webhook))
 
     def resend(self, request: HttpRequest, pk: int) -> HttpResponse:
         webhook, message_id = self.find(request, pk), request.POST.get("message", "")
-        try:
-            actor = staff.actor(request)
-            manage.resend(actor, webhook.game_id, webhook.slug, message_id, timezone.now())
+        actor, confirmed = staff.actor(request), posted_token(request)
+        with reporting_problems(request):
+            manage.resend(
+                actor, webhook.game_id, webhook.slug, message_id, timezone.now(), confirmed
+            )
             messages.success(request, f"Queued {message_id} again.")
-        except Problem as problem:
-            messages.error(request, problem.detail)
         return redirect(_page_of(webhook))
 
     def resend_failed(self, request: HttpRequest, pk: int) -> HttpResponse:
-        webhook, actor = self.find(request, pk), staff.actor(request)
-        try:
-            count = manage.resend_failed(actor, webhook.game_id, webhook.slug, timezone.now())
+        webhook, form = self.find(request, pk), ResendFailedForm(posted(request))
+        actor, last_id = (
+            staff.actor(request),
+            form.cleaned_data["last_id"] if form.is_valid() else 0,
+        )
+        with reporting_problems(request):
+            count = manage.resend_failed(
+                actor, webhook.game_id, webhook.slug, timezone.now(), last_id, form.confirmed
+            )
             messages.success(request, f"Queued {count:,} failed message{pluralize(count)} again.")
-        except Problem as problem:
-            messages.error(request, problem.detail)
         return redirect(_page_of(webhook))
 
     def dismiss(self, request: HttpRequest, pk: int) -> HttpResponse:
         webhook, message_id = self.find(request, pk), request.POST.get("message", "")
-        try:
-            manage.dismiss(staff.actor(request), webhook.game_id, webhook.slug, message_id)
+        actor, confirmed = staff.actor(request), posted_token(request)
+        with reporting_problems(request):
+            manage.dismiss(actor, webhook.game_id, webhook.slug, message_id, confirmed)
             messages.success(request, f"Dismissed {message_id}. It will not be sent.")
-        except Problem as problem:
-            messages.error(request, problem.detail)
         return redirect(_page_of(webhook))
 
     def _show_secret(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from redis import RedisError
 
-from boards import audit, locks
+from boards import audit, confirmation, locks
 from boards.locks import Job
 from boards.models import Board, Season
 from leaderboard_site.http.problems import Problem, invalid
@@ -27,10 +27,18 @@ PROGRESS_SECONDS = 0.5
 RETRY_AFTER_SECONDS = 60
 
 
+def facts_of(asked: Upkeep | None) -> confirmation.Facts:
+    """A new job replaces the last one's report, which must not go unread."""
+    return {"the board's last upkeep": asked and [asked.job, asked.actor, asked.finished_at]}
+
+
 @transaction.atomic
-def ask(actor: audit.Actor, board: Board, job: str) -> None:
+def ask(actor: audit.Actor, board: Board, job: str, confirmed: str | None = None) -> None:
     if job not in UpkeepJob.values:
         raise invalid("job", f"must be one of {', '.join(UpkeepJob.values)}")
+    confirmation.check(
+        confirmed, facts_of(Upkeep.objects.select_for_update().filter(board=board).first())
+    )
     Upkeep.objects.filter(board=board, finished_at__isnull=False).delete()
     owed, _ = Upkeep.objects.get_or_create(board=board, defaults={"job": job, "actor": actor})
     if owed.job != job:

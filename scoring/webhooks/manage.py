@@ -3,10 +3,12 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Count, QuerySet, Sum
 from msgspec import UNSET, UnsetType
 
-from boards import audit, names
+from boards import audit, confirmation, names
 from boards.audit import Actor
+from boards.confirmation import Facts
 from boards.models import Game
 from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
@@ -28,9 +30,18 @@ class Rotation(Shape):
     revoke_old: bool = False
 
 
+def facts_for_editing(webhook: Webhook) -> Facts:
+    return {"the webhook's settings": [webhook.id, webhook.url, webhook.types, webhook.enabled]}
+
+
 @transaction.atomic
 def save_webhook(
-    actor: Actor, game_id: int, slug: str, changes: WebhookChanges, now: datetime
+    actor: Actor,
+    game_id: int,
+    slug: str,
+    changes: WebhookChanges,
+    now: datetime,
+    confirmed: str | None = None,
 ) -> tuple[Webhook, bool]:
     """Gives the webhook, and whether it is new."""
     names.slug("webhookId", slug)
@@ -38,6 +49,7 @@ def save_webhook(
     game = Game.objects.select_for_update(no_key=True).get(id=game_id)
     existing = game.webhooks.select_for_update(no_key=True).filter(slug=slug).order_by("id").first()
     webhook = existing or _new_webhook(game, slug, changes, now)
+    confirmation.check(confirmed, facts_for_editing(webhook))
     changed = _apply(changes, webhook)
     if not changed:
         return webhook, False
@@ -53,23 +65,50 @@ def save_webhook(
     return webhook, existing is None
 
 
+def undelivered_counts(webhook: Webhook) -> dict[str, int]:
+    """Its pending and failed messages, by type."""
+    owed = webhook.deliveries.filter(state__in=[DeliveryState.PENDING, DeliveryState.FAILED])
+    return dict(owed.order_by("type").values_list("type").annotate(Count("id")))
+
+
+def facts_for_deleting(webhook: Webhook, undelivered: dict[str, int]) -> Facts:
+    """Only messages about rewards are counted. The others may come too often to be confirmed."""
+    rewards = {type: count for type, count in undelivered.items() if type.startswith("rewards.")}
+    return {
+        **facts_for_editing(webhook),
+        "the messages that would be lost": [set(undelivered), rewards],
+    }
+
+
 @transaction.atomic
-def delete_webhook(actor: Actor, game_id: int, slug: str) -> Webhook:
+def delete_webhook(actor: Actor, game_id: int, slug: str, confirmed: str | None = None) -> Webhook:
     """Its deliveries go with it, pending ones too."""
     # The strongest lock waits for whoever is adding deliveries.
     webhook = reads.find_webhook(game_id, slug, Webhook.objects.select_for_update())
+    confirmation.check(confirmed, facts_for_deleting(webhook, undelivered_counts(webhook)))
     pending = webhook.deliveries.filter(state=DeliveryState.PENDING).count()
     audit.record(actor, game_id, "webhook.delete", slug, pendingCount=pending)
     webhook.delete()
     return webhook
 
 
+def facts_for_rotating(webhook: Webhook) -> Facts:
+    """A token holds only a short digest of the secret, which is random and cannot be guessed."""
+    return {"the secret": webhook.secret}
+
+
 @transaction.atomic
 def rotate_secret(
-    actor: Actor, game_id: int, slug: str, rotation: Rotation, now: datetime
+    actor: Actor,
+    game_id: int,
+    slug: str,
+    rotation: Rotation,
+    now: datetime,
+    confirmed: str | None = None,
 ) -> Webhook:
     """Each former secret has its own day, since after two rotations a receiver may hold either."""
     webhook = _locked(game_id, slug)
+    confirmation.check(confirmed, facts_for_rotating(webhook))
     if rotation.revoke_old:
         webhook.former_secrets.all().delete()
     elif webhook.former_secrets.filter(expires_at__gt=now).count() >= MAX_FORMER_SECRETS:
@@ -97,10 +136,22 @@ def send_test(actor: Actor, game_id: int, slug: str, now: datetime) -> Delivery:
     return delivery
 
 
+def facts_of_delivery(delivery: Delivery) -> Facts:
+    return {"the message's state": [delivery.message_id, delivery.state]}
+
+
 @transaction.atomic
-def resend(actor: Actor, game_id: int, slug: str, message_id: str, now: datetime) -> Delivery:
+def resend(
+    actor: Actor,
+    game_id: int,
+    slug: str,
+    message_id: str,
+    now: datetime,
+    confirmed: str | None = None,
+) -> Delivery:
     """Makes a delivery in any state due now, with all its retries ahead of it."""
     delivery = _locked_delivery(game_id, slug, message_id)
+    confirmation.check(confirmed, facts_of_delivery(delivery))
     delivery.state, delivery.attempts, delivery.next_attempt_at = DeliveryState.PENDING, 0, now
     delivery.save(update_fields=["state", "attempts", "next_attempt_at"])
     audit.record(actor, game_id, "webhook.resend", slug, messageId=message_id)
@@ -108,10 +159,27 @@ def resend(actor: Actor, game_id: int, slug: str, message_id: str, now: datetime
     return delivery
 
 
+def failed_deliveries(webhook: Webhook, last_id: int | None = None) -> QuerySet[Delivery]:
+    failed = webhook.deliveries.filter(state=DeliveryState.FAILED)
+    return failed if last_id is None else failed.filter(id__lte=last_id)
+
+
+def facts_of_failed(failed: QuerySet[Delivery]) -> Facts:
+    return {"the failed messages": failed.aggregate(Count("id"), Sum("id"))}
+
+
 @transaction.atomic
-def resend_failed(actor: Actor, game_id: int, slug: str, now: datetime) -> int:
-    """As `resend`, for every failed delivery. Gives how many there were."""
-    failed = _locked(game_id, slug).deliveries.filter(state=DeliveryState.FAILED)
+def resend_failed(
+    actor: Actor,
+    game_id: int,
+    slug: str,
+    now: datetime,
+    last_id: int | None = None,
+    confirmed: str | None = None,
+) -> int:
+    """As `resend`, for every failed delivery up to `last_id`. Gives how many there were."""
+    failed = failed_deliveries(_locked(game_id, slug), last_id)
+    confirmation.check(confirmed, facts_of_failed(failed))
     if count := failed.update(state=DeliveryState.PENDING, attempts=0, next_attempt_at=now):
         audit.record(actor, game_id, "webhook.resend", slug, count=count)
         tasks.send_after_commit()
@@ -119,9 +187,12 @@ def resend_failed(actor: Actor, game_id: int, slug: str, now: datetime) -> int:
 
 
 @transaction.atomic
-def dismiss(actor: Actor, game_id: int, slug: str, message_id: str) -> Delivery:
+def dismiss(
+    actor: Actor, game_id: int, slug: str, message_id: str, confirmed: str | None = None
+) -> Delivery:
     """Gives up on a failed delivery, which ends its alert."""
     delivery = _locked_delivery(game_id, slug, message_id)
+    confirmation.check(confirmed, facts_of_delivery(delivery))
     if delivery.state == DeliveryState.FAILED:
         delivery.state = DeliveryState.DISMISSED
         delivery.save(update_fields=["state"])

@@ -120,10 +120,10 @@ def test_user_form_sets_and_lifts_the_limit(sign_in, game):
     path = f"auth/user/{user.id}/change/"
     account = {"username": user.username, "is_active": "on", "is_staff": "on"}
     row = Game.objects.get(slug=game.id)
-    assert root.post_form(path, **account, games=row.id).status_code == 200
-    assert root.post_form(path, **account, limited="on", games=row.id).status_code == 302
+    assert root.replace(path, **account, games=row.id).status_code == 200
+    assert root.replace(path, **account, limited="on", games=row.id).status_code == 302
     assert list(StaffAccess.objects.get(user=user).games.all()) == [row]
-    assert root.post_form(path, **account).status_code == 302
+    assert root.replace(path, **account).status_code == 302
     assert not StaffAccess.objects.filter(user=user).exists()
 
 

@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group, Permission
 from boards import audit
 from boards.admin import audit_csv
 from boards.models import AuditEntry, Game
-from tests.console.staff import PASSWORD, new_user, rows_of
+from tests.console.staff import PASSWORD, forms_of, new_user, rows_of
 from tests.support.moderating import decide
 
 TRAIL = "boards/auditentry/"
@@ -82,9 +82,10 @@ def test_account_changes_reach_the_games_that_they_bear_on(sign_in, new_game):
     path = f"auth/user/{user.id}"
     form = {"username": user.username, "is_active": "on", "is_staff": "on", "limited": "on"}
     for _ in range(2):  # The second changes nothing.
-        assert root.post_form(f"{path}/change/", **form, games=row_id(joined)).status_code == 302
+        assert root.replace(f"{path}/change/", **form, games=row_id(joined)).status_code == 302
     root.submit(f"{path}/password/", password1=NEW_PASSWORD, password2=NEW_PASSWORD)
-    root.post_form("auth/user/", action="delete_selected", _selected_action=user.id, post="yes")
+    asked = root.post_form("auth/user/", action="delete_selected", _selected_action=user.id)
+    root.post_form("auth/user/", **forms_of(asked.text)[-1].values)
     groups = {"groups": {"added": [], "removed": ["Season managers"]}}
     assert about(user.username, left) == [
         ("user.update", groups | {"access": {"from": True, "to": False}})
@@ -104,8 +105,8 @@ def test_group_and_own_password_changes_are_recorded(sign_in, new_game):
     group = Group.objects.create(name="Auditors")
     root, member = sign_in(is_superuser=True), sign_in(games=[own.id], group=group.name)
     permission = Permission.objects.get(codename="view_auditentry")
-    root.post_form(f"auth/group/{group.id}/change/", name=group.name, permissions=permission.id)
-    root.post_form(f"auth/group/{group.id}/delete/", post="yes")
+    root.replace(f"auth/group/{group.id}/change/", name=group.name, permissions=permission.id)
+    root.submit(f"auth/group/{group.id}/delete/")
     assert about(group.name, own) == [
         ("group.update", {"permissions": {"added": ["view_auditentry"], "removed": []}}),
         ("group.delete", {}),

@@ -40,13 +40,14 @@ def test_drift_is_shown_to_the_staff_of_its_game_and_names_no_player(
     game, new_game, board, workers, sign_in
 ):
     manager, outsider = sign_in(games=[game.id]), sign_in(games=[new_game().id])
-    page, ask = f"boards/board/{board}/", f"boards/board/{board.id}/upkeep/"
+    page = f"boards/board/{board}/"
     with workers.paused():
         forge_entry(game, "p0")
-        manager.post_form(ask, job="verify")
-        manager.post_form(ask, job="rebuild")
-        assert "“Verify” is under way" in manager.read(page)
-        manager.post_form(ask, job="drop")
+        ask = manager.button(page, "Verify")
+        ask()
+        ask(job="rebuild")
+        assert "changed after it was shown: the board&#x27;s last upkeep" in manager.read(page)
+        ask(job="drop")
         assert "job must be one of" in manager.read(page)
     eventually(lambda: "drift found" in manager.read(page))
     assert "p0" not in str(Upkeep.objects.get(board=board).report)

@@ -1,19 +1,11 @@
 import re
 
-import pytest
-
 from scoring.models import Webhook
 from tests.console.staff import rows_of
-from tests.support.receiver import idle_webhook, receiving, status
+from tests.support.receiver import idle_webhook, status
 from tests.support.waiting import eventually
 
 ADD = "scoring/webhook/add/"
-
-
-@pytest.fixture
-def receiver(service):
-    with receiving() as running:
-        yield running
 
 
 def page_of(game):
@@ -62,7 +54,7 @@ def test_home_lists_a_webhook_while_it_is_failing_or_disabled(sign_in, game, rec
     eventually(lambda: ">failing<" in manager.read(""))
     assert "answered 500" in rows_of(manager.read(page, state="pending"))[0]
     assert rows_of(manager.read(page, state="delivered")) == []
-    manager.post_form(f"{page}resend/", message=receiver.received[0].id)
+    manager.button(page, "Resend")()
     eventually(lambda: "Needs a person" not in manager.read(""), seconds=3)
     manager.submit(f"{page}change/", enabled="")
     assert ">disabled<" in manager.read("")
@@ -78,8 +70,8 @@ def test_home_lists_failed_messages_until_each_is_resent_or_dismissed(sign_in, g
     game.call("POST", "webhooks/main/secret", {"revokeOld": True})  # It was made with none.
     page = page_of(game)
     assert "2 messages</a> failed" in manager.read(page)
-    manager.post_form(f"{page}dismiss/", message="msg_1")
+    manager.button(page, "Dismiss")()
     assert ">failing<" in manager.read("")
-    manager.post_form(f"{page}retry/")
-    assert [message.id for message in receiver.wait_for(1)] == ["msg_2"]
+    manager.button(page, "Resend all failed")()
+    assert [message.id for message in receiver.wait_for(1)] == ["msg_1"]
     eventually(lambda: "Needs a person" not in manager.read(""))

@@ -1,5 +1,7 @@
 """The console's side of `boards.confirmation`: a form carries a token for what its page showed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django import forms
@@ -12,6 +14,7 @@ from django.utils.safestring import SafeString
 from boards import confirmation
 from boards.admin.kit.forms import ActionForm
 from boards.confirmation import Facts, Outdated
+from leaderboard_site.http.problems import Problem
 
 
 class ConfirmedForm(ActionForm):
@@ -71,6 +74,20 @@ class TwoStepForm(ConfirmedForm):
 
     def _choices_token(self) -> str:
         return confirmation.token({"the choices": ascii(self.choices())})
+
+
+def posted_token(request: HttpRequest) -> str:
+    """For a button with no form class. Its template includes `parts/confirmation.html`."""
+    return request.POST.get("confirmation", "")
+
+
+@contextmanager
+def reporting_problems(request: HttpRequest) -> Iterator[None]:
+    """For a button that always leads back to its page. A refusal becomes a message there."""
+    try:
+        yield
+    except Problem as problem:
+        messages.warning(request, problem.detail)
 
 
 def fresh_page(request: HttpRequest, outdated: Outdated, path: str | None = None) -> HttpResponse:
