@@ -46,11 +46,23 @@ def test_name_is_resolved_once_and_kept_for_host_and_sni(game, new_receiver, tls
     tls.sni_callback = lambda _, name, __: greeted.append(name)
     receiver = new_receiver(tls=tls)
     host = f"receiver.test:{receiver.server_port}"
-    receiver.subscribe(game, url=f"https://{host}/hook")
+    secret = receiver.subscribe(game, url=f"https://{host}/hook")
     owe(game, 1)
     [message] = receiver.wait_for(1)
     assert message.headers["host"] == host
     assert greeted == looked_up == ["receiver.test"]
+    assert message.is_signed_with(secret)
+    once(game, state="delivered")
+
+
+def test_certificate_that_is_not_trusted_is_refused(game, new_receiver, tls, monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    posting.tls_context.cache_clear()
+    receiver = new_receiver(tls=tls)
+    receiver.subscribe(game, url=f"https://receiver.test:{receiver.server_port}/")
+    owe(game, 1)
+    assert "certificate was refused" in error_of(game)
+    assert receiver.received == []
 
 
 def test_certificate_for_another_name_is_refused(game, new_receiver, tls):
