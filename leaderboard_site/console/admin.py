@@ -8,7 +8,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.auth import admin as stock
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group, Permission, User
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -47,6 +47,13 @@ class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_delete_permission(request, obj) and not staff.is_limited(request)
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        field = super().formfield_for_manytomany(db_field, request, **options)
+        if db_field.related_model is Permission:
+            # Django's label starts with the app and the model, which would fill the narrow list.
+            field.label_from_instance = lambda permission: permission.name
+        return field
 
     def add_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
         with account_trail.recording(request):
