@@ -3,7 +3,7 @@
 A decision keeps its moderator and its time. That time is how it is recognised on a later run.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from datetime import datetime
 from itertools import groupby
 from typing import Any
@@ -81,28 +81,30 @@ def _same_or_newer(carrying: Carrying, taken_at: datetime) -> Q:
 def _on_same_subject(carrying: Carrying, old: Any) -> QuerySet[Decision]:
     own = Decision.objects.filter(player__game=carrying.game, player__external_id=old.player_id)
     if old.event_id:
-        return Decision.objects.filter(event_id__in=list(_with_replacements(old.event_id)))
+        return Decision.objects.filter(event_id__in=_with_replacements([old.event_id]))
     dismissals = Q(action=Action.DISMISS) | Q(undoes__action=Action.DISMISS)
     if Action.DISMISS in (old.action, old.undone_action):
         return own.filter(dismissals, case__mode__slug=old.mode)
     return own.filter(event=None).exclude(dismissals)
 
 
-def _with_replacements(row_id: int) -> Iterator[int]:
-    yield row_id
-    corrections = Decision.objects.filter(event_id=row_id, action=Action.CORRECT)
-    for replacement in set(corrections.values_list("effect__replacement", flat=True)):
-        yield from _with_replacements(replacement)
+def _with_replacements(row_ids: Collection[int]) -> dict[int, int]:
+    """These events and all that have ever replaced one, each with the event that it began as."""
+    corrections = Decision.objects.filter(event_id__in=row_ids, action=Action.CORRECT)
+    replaced = dict(corrections.values_list("effect__replacement", "event_id"))
+    later = _with_replacements(replaced) if replaced else {}
+    return {each: each for each in row_ids} | {each: replaced[of] for each, of in later.items()}
 
 
 def _ruling(carrying: Carrying, old: Any, bulk_id: int | None = None) -> Ruling:
+    effect = msgspec.convert(old.effect, Effect)
     return Ruling(
         audit.Actor(old.actor),
         carrying.game.id,
         carrying.secret,
         old.reason or NO_REASON,
         old.created_at,
-        correct_final=msgspec.convert(old.effect, Effect).correct_final,
+        correct_final=effect.correct_final,
         bulk_id=bulk_id,
     )
 
@@ -132,10 +134,11 @@ def _take_in_bulk(carrying: Carrying, old_bulk_id: int, olds: list[Any]) -> None
     """Each part of a bulk decision was taken at one time, on one mode, and is so again."""
     for taken_at, group in groupby(olds, lambda old: old.created_at):
         by_event = {old.event_id: old for old in group}
-        on_events = Decision.objects.filter(event_id__in=by_event)
+        as_sent = _with_replacements(by_event)
+        on_events = Decision.objects.filter(event_id__in=as_sent)
         settled = on_events.filter(_same_or_newer(carrying, taken_at))
         for row_id in settled.values_list("event_id", flat=True):
-            by_event.pop(row_id, None)
+            by_event.pop(as_sent[row_id], None)
         if not by_event:
             continue
         first = next(iter(by_event.values()))
@@ -145,7 +148,8 @@ def _take_in_bulk(carrying: Carrying, old_bulk_id: int, olds: list[Any]) -> None
                 undone = [
                     each
                     for each in on_events
-                    if (old := by_event.get(each.event_id)) and each.created_at == old.undone_at
+                    if (old := by_event.get(as_sent[each.event_id or 0]))
+                    and each.created_at == old.undone_at
                 ]
                 count = bulk_parts.undo_events(ruling, undone)
             else:
