@@ -12,6 +12,7 @@ from typing import Annotated
 import msgspec
 
 from leaderboard_site.http.problems import Problem
+from leaderboard_site.http.shapes import Query
 
 # Each key names its fact for a person, as in "the reward tiers". Values are anything that msgspec
 # encodes. The order of a list counts, and that of a set or a dict does not.
@@ -26,6 +27,10 @@ Token = Annotated[
         "run showed, or does nothing and answers 409 `confirmation_outdated`.",
     ),
 ]
+
+
+class DryRunQuery(Query):
+    dry_run: Annotated[bool, msgspec.Meta(description="Only say what it would do.")] = False
 
 
 class Outdated(Problem):

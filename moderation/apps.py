@@ -18,6 +18,7 @@ class ModerationConfig(AppConfig):
         signals.reviewing.connect(top_review.on_reviewing)
         signals.finalizing.connect(top_review.on_finalizing)
         signals.sealed.connect(skipped.on_sealed)
+        signals.listing_uncorrected.connect(skipped.on_listing_uncorrected)
         signals.revising.connect(revising.on_revising)
         signals.granting.connect(withholding.on_granting)
         signals.releasing.connect(withholding.on_releasing)

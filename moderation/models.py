@@ -118,6 +118,24 @@ class LastDecisionTakenIn(models.Model):
     decision_id = models.BigIntegerField()
 
 
+class SkippedChange(models.Model):
+    """A difference that decisions have made since a season was sealed, which it does not reflect.
+
+    Either an event has begun or ceased to count or, with no event, the player's ban has changed.
+    """
+
+    season = models.ForeignKey(Season, models.CASCADE, related_name="+", db_index=False)
+    player = reference(Player)
+    event = reference(Event, null=True)
+    until = models.DateTimeField(null=True)  # The end of the ban, when the difference goes.
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["season", "event"], name="skipped_changes_by_season"),
+            models.Index(fields=["player"], name="skipped_changes_by_player"),
+        ]
+
+
 class Note(models.Model):
     case = models.ForeignKey(Case, models.CASCADE, related_name="notes")
     author = models.TextField()

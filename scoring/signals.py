@@ -39,6 +39,10 @@ granting = Signal()
 # It is `now`, and time to release the withheld grants that have nothing left to wait for.
 releasing = Signal()
 
-# A page will show `player_ids` of the game `game_id` as winners. The receiver returns an open
-# case's ID for each who has one.
+# A page will show the winners of `season`. The receiver returns the row IDs of the players and
+# teams whose new grants it would withhold.
 showing_winners = Signal()
+
+# A page will list the final seasons that need a revision. The receiver returns a subquery for the
+# row IDs of those with decisions that their results do not reflect.
+listing_uncorrected = Signal()

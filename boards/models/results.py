@@ -35,6 +35,8 @@ class Revision(models.Model):
     tiers = models.JSONField()  # The reward tiers as they were defined.
     # The mode's `GrantSeries` at the season's first revision. Null if release 0.1.0 made that.
     grant_series = models.IntegerField(null=True)
+    # The token with which a person confirmed it, so that a repeat of their call is recognised.
+    confirmation = models.TextField(null=True)
 
     class Meta:
         ordering = ["-number"]

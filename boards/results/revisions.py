@@ -1,10 +1,11 @@
 """A final season's revisions: the results of each, and how it differs from the one before."""
 
 from datetime import datetime
+from typing import Any
 
 from boards import names
 from boards.access.authentication import Caller
-from boards.models import Revision, RevisionChange, Season
+from boards.models import Player, Revision, RevisionChange, Season
 from boards.ranking import scores
 from boards.reads import entries
 from boards.reads.address import Address
@@ -47,6 +48,7 @@ class ChangeAnswer(Shape, omit_defaults=True):
     tier_id: str | None
     previous_tier_id: str | None
     team_id: str | None = None  # On the teams' board, in place of `playerId`.
+    name: str | None = None
 
 
 class ChangesAnswer(Shape):
@@ -102,23 +104,27 @@ def describe(revision: Revision) -> RevisionAnswer:
 def changes(book: Rulebook, revision: Revision, after: int, limit: int) -> ChangesAnswer:
     listed = RevisionChange.objects.filter(revision=revision, id__gt=after).order_by("id")
     rows = list(listed.select_related("board", "player")[: limit + 1])
+    decimals = book.rules.decimals
+    shown = [describe_change(row, row.board.scope, row.player, decimals) for row in rows[:limit]]
+    return ChangesAnswer(revision.number, shown, str(rows[limit - 1].id) if rows[limit:] else None)
+
+
+def describe_change(row: Any, scope: str, player: Player, decimals: int) -> ChangeAnswer:
+    """`row` is a `RevisionChange`, or has the same ranks, columns and tiers."""
 
     def score(columns: list[int] | None) -> object:
-        return scores.as_json(columns[0], book.rules.decimals) if columns else None
+        return scores.as_json(columns[0], decimals) if columns else None
 
-    shown = [
-        ChangeAnswer(
-            row.board.scope,
-            player_id,
-            row.rank,
-            row.previous_rank,
-            score(row.columns),
-            score(row.previous_columns),
-            row.tier,
-            row.previous_tier,
-            team_id,
-        )
-        for row in rows[:limit]
-        for player_id, team_id in [names.player_or_team(row.player.external_id)]
-    ]
-    return ChangesAnswer(revision.number, shown, str(rows[limit - 1].id) if rows[limit:] else None)
+    player_id, team_id = names.player_or_team(player.external_id)
+    return ChangeAnswer(
+        scope,
+        player_id,
+        row.rank,
+        row.previous_rank,
+        score(row.columns),
+        score(row.previous_columns),
+        row.tier,
+        row.previous_tier,
+        team_id,
+        player.name or None,
+    )

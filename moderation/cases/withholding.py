@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from boards import audit, names, restores
-from boards.models import Player, Revision, WithheldGrant, WithheldState
+from boards.models import Player, Revision, Season, Standing, WithheldGrant, WithheldState
 from boards.results.rewards import Payout, Place
 from leaderboard_site.stores.postgres import Statements, as_json
 from moderation.decisions import skipped
@@ -37,7 +37,7 @@ def on_granting(revision: Revision, now: datetime, **_: Any) -> None:
     payout = Payout(revision)
     if not payout.grant_count:
         return
-    cases = _cases_by_winner(payout)
+    cases = _cases_by_winner(revision.season)
     won = [each for each in payout.places_of({*cases, *(key[0] for key in carried)}) if each.tier]
     payable = _won_before(revision, cases) - carried.keys()
     withheld: list[tuple[WithheldGrant, Waits]] = []
@@ -74,11 +74,8 @@ def update_after_commit(case_ids: Collection[int]) -> None:
     transaction.on_commit(update, robust=True)
 
 
-def on_showing_winners(game_id: int, player_ids: Collection[str], **_: Any) -> dict[str, int]:
-    players = Player.objects.filter(game_id=game_id, external_id__in=player_ids)
-    cases = Case.objects.filter(player__in=players, state=CaseState.OPEN)
-    rows = cases.values_list("player__external_id", "id")
-    return {player_id or "": case_id for player_id, case_id in rows}
+def on_showing_winners(season: Season, **_: Any) -> set[int]:
+    return set(_cases_by_winner(season))
 
 
 def _prize(place: Place) -> Prize:
@@ -121,18 +118,19 @@ def _replace_withheld(revision: Revision) -> dict[Prize, Waits]:
     return {(row.player_id, row.board_id, row.tier): waits[row.id] for row in rows}
 
 
-def _cases_by_winner(payout: Payout) -> dict[int, set[int]]:
+def _cases_by_winner(season: Season) -> dict[int, set[int]]:
     """By row ID of a player, or of a team, which has the cases of all on its roster."""
-    season = payout.revision.season
     game_id = season.mode.game_id
     cases: dict[int, set[int]] = defaultdict(set)
     for player, case_id in sql("cases_against_players", season=season.id, game=game_id):
         cases[player].add(case_id)
     by_team: dict[str, set[int]] = defaultdict(set)
-    for place in payout.places_of(cases) if season.mode.rules.get("teams") is not None else ():
-        if place.scope.startswith(names.ROSTER_PREFIX):
-            team_id = place.scope.removeprefix(names.ROSTER_PREFIX)
-            by_team[names.stored_id(names.TEAMS, team_id)] |= cases[place.player]
+    if season.mode.rules.get("teams") is not None:
+        standings = Standing.objects.filter(season=season, player_id__in=cases)
+        on_rosters = standings.filter(board__scope__startswith=names.ROSTER_PREFIX)
+        for player, scope in on_rosters.values_list("player_id", "board__scope"):
+            team_id = scope.removeprefix(names.ROSTER_PREFIX)
+            by_team[names.stored_id(names.TEAMS, team_id)] |= cases[player]
     teams = Player.objects.filter(game_id=game_id, external_id__in=by_team)
     return {**cases, **{team.id: by_team[team.external_id or ""] for team in teams}}
 

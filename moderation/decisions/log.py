@@ -8,6 +8,7 @@ import msgspec
 
 from boards import audit
 from leaderboard_site.stores.postgres import Statements, as_json
+from moderation.decisions import skipped
 from moderation.models import Decision
 from scoring.event_log.statuses import Status
 
@@ -69,4 +70,6 @@ def append(ruling: Ruling, drafts: Sequence[Draft]) -> list[int]:
         reason=ruling.reason,
         now=ruling.now,
     )
-    return sorted(row[0] for row in rows)
+    decision_ids = sorted(row[0] for row in rows)
+    skipped.note_changes(decision_ids)
+    return decision_ids

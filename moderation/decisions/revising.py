@@ -48,6 +48,7 @@ def _recount(season: Season, players: Collection[int]) -> None:
                 bans_reach_sealed=bans_count,
                 may_reject=True,
             )
+    skipped.forget_changes(season, players)
     correction.owe_revisions(audit.SCHEDULE, "")
 
 

@@ -1,12 +1,15 @@
 """Which decisions have left a sealed season alone: those after the last that it has taken in."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from django.db.models import Max
+from django.db.models import Max, Q, QuerySet
+from django.db.models.functions import Now
 
 from boards.models import Season
-from leaderboard_site.stores.postgres import Statements
-from moderation.models import Decision, LastDecisionTakenIn
+from boards.rules.rulebook import FINAL
+from leaderboard_site.stores.postgres import Statements, as_json, in_one_round_trip
+from moderation.models import Decision, LastDecisionTakenIn, SkippedChange
 
 sql = Statements(__file__)
 
@@ -18,6 +21,30 @@ SQL_PIECES = {
 
 def on_sealed(season: Season, **_: Any) -> None:
     note_taken_in(season, last_decision_id())
+    SkippedChange.objects.filter(season=season).delete()  # A backfill may have reopened it.
+
+
+def on_listing_uncorrected(**_: Any) -> Any:
+    return _changes().values("season_id")
+
+
+def seasons_to_correct(player: int) -> QuerySet[Season]:
+    """The final seasons that do not reflect the decisions on this player, the latest first."""
+    own = _changes().filter(player_id=player).values("season_id")
+    seasons = Season.objects.filter(id__in=own, state__in=FINAL)
+    return seasons.select_related("mode__game").order_by("-ends_at", "id")
+
+
+def note_changes(decision_ids: Sequence[int]) -> None:
+    """For decisions that have just been appended, after their recounts."""
+    named = {"decisions": as_json(decision_ids)}
+    statements = "note_events", "forget_corrected", "note_bans"
+    in_one_round_trip(*(sql.call(each, **named) for each in statements))
+
+
+def forget_changes(season: Season, players: Collection[int]) -> None:
+    """These players have just been recounted in it."""
+    SkippedChange.objects.filter(season=season, player_id__in=players).delete()
 
 
 def players_of(season: Season) -> list[int]:
@@ -33,3 +60,7 @@ def note_taken_in(season: Season, decision_id: int) -> None:
     LastDecisionTakenIn.objects.update_or_create(
         season_id=season.id, defaults={"decision_id": decision_id}
     )
+
+
+def _changes() -> QuerySet[SkippedChange]:
+    return SkippedChange.objects.filter(Q(until=None) | Q(until__gt=Now()))

@@ -59,3 +59,80 @@ FROM boards_season AS season, LATERAL (
 ) AS skipped
 WHERE season.id = %(season)s
 ORDER BY player_id
+
+-- The rest keep the table of `SkippedChange`. In: decisions (a JSON list of new row IDs).
+
+-- name: new_decisions
+SELECT decision.*
+FROM json_array_elements_text(%(decisions)s::json) AS new_id,
+LATERAL (SELECT * FROM moderation_decision WHERE id = new_id::bigint OFFSET 0) AS decision
+
+-- name: sealed_with_event
+-- The sealed seasons of the event of `decision`.
+SELECT season.id
+FROM (SELECT mode_id, seasons FROM scoring_event WHERE id = decision.event_id OFFSET 0) AS event
+JOIN boards_season AS season
+    ON season.mode_id = event.mode_id AND season.slug = ANY (event.seasons) AND is_sealed
+
+-- name: note_events
+-- An event that begins or ceases to count gets a row. When it changes back, the row goes.
+WITH flipped AS (
+    SELECT season.id AS season_id, decision.player_id, changed.event_id
+    FROM ({{new_decisions}}) AS decision,
+    LATERAL ({{sealed_with_event}}) AS season,
+    LATERAL (
+        SELECT decision.event_id WHERE (effect ? 'before') <> (effect ? 'after')
+        UNION ALL
+        SELECT (effect ->> 'replacement')::bigint FROM moderation_decision
+        WHERE id = coalesce(decision.undoes_id, decision.id) AND effect ? 'replacement'
+    ) AS changed (event_id)
+), changed_back AS (
+    DELETE FROM moderation_skippedchange AS skipped USING flipped
+    WHERE skipped.season_id = flipped.season_id AND skipped.event_id = flipped.event_id
+    RETURNING skipped.season_id, skipped.player_id, skipped.event_id
+)
+INSERT INTO moderation_skippedchange (season_id, player_id, event_id)
+SELECT * FROM flipped EXCEPT SELECT * FROM changed_back
+
+-- name: forget_corrected
+-- `correctFinal` recounts all of the player's events: in one event's seasons or, with a ban, in all.
+DELETE FROM moderation_skippedchange AS skipped USING ({{new_decisions}}) AS decision
+WHERE effect ? 'correct_final' AND skipped.player_id = decision.player_id
+  AND skipped.event_id IS NOT NULL
+  AND (decision.event_id IS NULL OR skipped.season_id IN ({{sealed_with_event}}))
+
+-- name: note_bans
+-- A season differs if it ranks a banned player, or lacks one who is not banned and has a result.
+WITH subject AS (
+    SELECT player_id, ban.*
+    FROM (
+        SELECT DISTINCT player_id FROM ({{new_decisions}}) AS decision
+        WHERE event_id IS NULL AND action <> 'dismiss'
+    ) AS decided,
+    LATERAL (
+        SELECT count(*) > 0 AS is_banned,
+               CASE WHEN count(*) = count(ends_at) THEN max(ends_at) END AS until
+        FROM boards_exclusion WHERE player_id = decided.player_id AND is_active
+    ) AS ban
+), replaced AS (
+    DELETE FROM moderation_skippedchange
+    WHERE player_id = ANY (ARRAY(SELECT player_id FROM subject)) AND event_id IS NULL
+)
+INSERT INTO moderation_skippedchange (season_id, player_id, until)
+SELECT season.id, player_id, until
+FROM subject,
+LATERAL (
+    SELECT DISTINCT mode_id, unnest(seasons) AS slug FROM scoring_played
+    WHERE player_id = subject.player_id
+) AS played
+JOIN boards_season AS season USING (mode_id, slug)
+WHERE is_sealed
+  AND is_banned = ((
+      SELECT true FROM boards_standing
+      WHERE player_id = subject.player_id AND season_id = season.id LIMIT 1
+  ) IS NOT NULL)
+  AND CASE WHEN is_banned THEN true ELSE EXISTS (
+      SELECT FROM scoring_event AS event
+      WHERE player_id = subject.player_id AND mode_id = season.mode_id AND season.slug = ANY (seasons)
+        AND NOT EXISTS (SELECT FROM scoring_outcome WHERE event_id = event.id)
+  ) END

@@ -1,6 +1,7 @@
 """What waits for a person."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Now
@@ -8,7 +9,8 @@ from django.http import HttpRequest
 
 from boards.admin.kit import staff
 from boards.models import Season, WithheldGrant, WithheldState
-from boards.rules.rulebook import REVIEW
+from boards.rules.rulebook import FINAL, REVIEW
+from scoring import signals
 from scoring.models import Delivery, DeliveryState, Drift, FinalizeRequest, KafkaGap, Webhook
 
 # Drift repairs itself, but something caused it.
@@ -37,11 +39,15 @@ def seasons_to_finalize(request: HttpRequest) -> QuerySet[Season]:
 
 
 def seasons_to_revise(request: HttpRequest) -> QuerySet[Season]:
-    """Those that withhold a grant whose case was upheld."""
-    upheld = WithheldGrant.objects.filter(state=WithheldState.UPHELD).values("season_id")
+    """Those whose results do not reflect a decision. Any that withhold a reward come first."""
     asked = FinalizeRequest.objects.filter(season=OuterRef("pk"))
-    waiting = Season.objects.filter(~Exists(asked), id__in=upheld)
-    return staff.visible(request, waiting, "mode__game").select_related("mode__game").order_by("id")
+    final = Season.objects.filter(~Exists(asked), state__in=FINAL)
+    upheld = WithheldGrant.objects.filter(state=WithheldState.UPHELD).values("season_id")
+    withholds = Q(id__in=upheld)
+    answers: list[Any] = signals.listing_uncorrected.send(None)
+    waiting = final.filter(withholds | Q(id__in=answers[0][1])).annotate(withholds=withholds)
+    seasons = staff.visible(request, waiting, "mode__game").select_related("mode__game")
+    return seasons.order_by("-withholds", "-ends_at", "id")
 
 
 def with_health(webhooks: QuerySet[Webhook]) -> QuerySet[Webhook]:

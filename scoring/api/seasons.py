@@ -1,25 +1,30 @@
 import asyncio
 import contextlib
 from datetime import UTC, datetime
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from django.db.models import Model, QuerySet
+import msgspec
+from django.db.models import Model, Q, QuerySet
+from drf_spectacular.utils import PolymorphicProxySerializer
 
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS
 from boards.api import modes
 from boards.api.seasons import OneModeView, SeasonAnswer
 from boards.catalog import catalog
+from boards.confirmation import DryRunQuery, Token, token
 from boards.models import Revision, Season
 from boards.results import revisions
 from boards.rules.rulebook import ARCHIVED, FINAL, FINALIZED, Period
 from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
+from leaderboard_site.http.problems import Problem, invalid
 from leaderboard_site.http.shapes import Shape
 from leaderboard_site.stores.postgres import management
 from scoring import deletion
-from scoring.seasons import tasks, transitions
+from scoring.seasons import requests, tasks, transitions
+from scoring.seasons.preview import FinalPreview, Outlook
 
 Row = TypeVar("Row", bound=Model)
 
@@ -29,11 +34,25 @@ WAIT_SECONDS = 2
 class Transition(Shape):
     to: Literal["scheduled", "open", "closed", "review", "finalized", "archived"]
     reason: str = ""
+    confirmation: Token | None = None
 
 
 class RevisionRequest(Shape):
     reason: str
     use_current_rewards: bool = False
+    confirmation: Token | None = None
+
+
+class FinalDryRun(FinalPreview):
+    confirmation: Token
+
+    @classmethod
+    def of(cls, outlook: Outlook) -> "FinalDryRun":
+        return cls(**msgspec.structs.asdict(outlook.preview), confirmation=token(outlook.facts))
+
+
+_EITHER: Any = [SeasonAnswer, FinalDryRun]
+SEASON_OR_DRY_RUN = PolymorphicProxySerializer("SeasonOrDryRun", _EITHER, None)
 
 
 class RevisionsAnswer(Shape):
@@ -48,13 +67,25 @@ class TransitionsView(OneModeView):
     @describe(
         "transitionSeason",
         "Move a season to its next state",
-        {200: SeasonAnswer, 202: SeasonAnswer},
+        {200: SEASON_OR_DRY_RUN, 202: SeasonAnswer},
         body=Transition,
+        query=DryRunQuery,
     )
     async def post(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        """202 means that finalizing or archiving has begun, and will finish by itself."""
+        """202 means that finalizing or archiving has begun, and will finish by itself.
+
+        Only `finalized` takes a dry run and a `confirmation`.
+        """
         book, period = await self.season(game, mode, season)
-        asked = shapes.convert(await request.json(), Transition)
+        asked, now = shapes.convert(await request.json(), Transition), datetime.now(UTC)
+        is_dry_run = request.query(DryRunQuery).dry_run
+        if asked.to != FINALIZED and (is_dry_run or asked.confirmation is not None):
+            raise invalid("dryRun" if is_dry_run else "confirmation", "goes only with finalized")
+        if is_dry_run:
+            named = book.mode_id, period.slug, now
+            return reply(
+                FinalDryRun.of(await management.run(transitions.preview_finalizing, *named))
+            )
         row = await management.run(
             transitions.transition,
             self.caller.actor,
@@ -62,7 +93,8 @@ class TransitionsView(OneModeView):
             period.slug,
             asked.to,
             asked.reason,
-            datetime.now(UTC),
+            now,
+            asked.confirmation,
         )
         done = Season.objects.filter(id=row.id)
         if asked.to == FINALIZED:
@@ -70,6 +102,7 @@ class TransitionsView(OneModeView):
         elif asked.to == ARCHIVED:
             done = done.filter(next_step_at=None)
         finished = await _soon(done)
+        await _refuse_if_cancelled(row, asked.confirmation)
         answer = SeasonAnswer.of(book, Period.of(finished or row), datetime.now(UTC))
         return reply(answer, 200 if finished else 202)
 
@@ -89,24 +122,34 @@ class RevisionsView(OneModeView):
     @describe(
         "reviseSeason",
         "Finalize a season again",
-        {201: revisions.RevisionAnswer, 202: None},
+        {200: FinalDryRun, 201: revisions.RevisionAnswer, 202: None},
         body=RevisionRequest,
+        query=DryRunQuery,
     )
     async def post(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
         """The reward tiers stay as they were, unless `useCurrentRewards` takes the mode's."""
         book, period = await self.season(game, mode, season)
         asked, actor = shapes.convert(await request.json(), RevisionRequest), self.caller.actor
+        now = datetime.now(UTC)
+        if request.query(DryRunQuery).dry_run:
+            named = book.mode_id, period.slug, now, asked.use_current_rewards
+            return reply(FinalDryRun.of(await management.run(transitions.preview_revision, *named)))
         row = await management.run(
             lambda: transitions.request_revision(
                 actor,
                 book.mode_id,
                 period.slug,
                 asked.reason,
-                datetime.now(UTC),
+                now,
                 use_current_rewards=asked.use_current_rewards,
+                confirmed=asked.confirmation,
             )
         )
-        made = await _soon(Revision.objects.filter(season=row, number=row.revision + 1))
+        own = (
+            Q(confirmation=asked.confirmation) if asked.confirmation else Q(number=row.revision + 1)
+        )
+        made = await _soon(Revision.objects.filter(own, season=row))
+        await _refuse_if_cancelled(row, asked.confirmation)
         return (
             reply(await management.run(revisions.describe, made), 201)
             if made
@@ -127,6 +170,11 @@ class ModeView(modes.ModeView):
         catalog.forget()
         tasks.purge.wake_soon(gap_seconds=0)
         return reply(modes.ModeAnswer.of(game, found))
+
+
+async def _refuse_if_cancelled(season: Season, confirmed: str | None) -> None:
+    if confirmed and (detail := await management.run(requests.why_cancelled, season, confirmed)):
+        raise Problem("confirmation_outdated", detail)
 
 
 async def _soon(rows: QuerySet[Row]) -> Row | None:

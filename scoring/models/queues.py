@@ -67,6 +67,8 @@ class FinalizeRequest(models.Model):
     use_current_rewards = models.BooleanField(default=False)
     # A manager asked for it, so it takes in the decisions that have left the season alone.
     takes_decisions = models.BooleanField(db_default=False)
+    # The token of what a person was shown, if they confirmed it: see `boards.confirmation`.
+    confirmation = models.TextField(null=True)
     # Whose standings decisions have changed since the last revision. All others must match it.
     corrected_players = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     requested_at = models.DateTimeField(db_default=Now())

@@ -13,12 +13,12 @@ import msgspec
 from django.db import transaction
 from django.db.models import Q, Sum
 
-from boards import audit, locks
+from boards import audit, confirmation, locks
+from boards.confirmation import Outdated
 from boards.models import FinalBoard, Revision, Season
 from boards.ranking import in_sql
 from boards.results import grant_ids, rewards
 from boards.results.export import checksums_of
-from boards.rules.definition import Tier
 from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook
 from boards.rules.seasons import own_mode
 from leaderboard_site.http.problems import Problem
@@ -26,7 +26,7 @@ from leaderboard_site.stores.postgres import in_one_round_trip, is_outage
 from scoring import signals
 from scoring.indexing import outbox
 from scoring.models import FinalizeRequest
-from scoring.seasons import announcements, changes, lifecycle, review
+from scoring.seasons import announcements, changes, lifecycle, preview, requests, review
 from scoring.verifying.jobs import DamagedResults, SeasonJob
 
 log = logging.getLogger(__name__)
@@ -64,22 +64,19 @@ def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
 
 def finalize(season_id: int, clock: Callable[[], datetime]) -> None:
     """Carry out the season's request, unless it has none or must still wait."""
-    requests = FinalizeRequest.objects.select_related("season__mode__game").filter(pk=season_id)
+    owed = FinalizeRequest.objects.select_related("season__mode__game").filter(pk=season_id)
     with locks.try_job(locks.Job.FINALIZE, season_id) as locked:
-        request = requests.first()
+        request = owed.first()
         if not locked or request is None:
             return
-        if not review.seal(request.season):
-            if review.obstacles(request.season):  # A person is slower than a worker.
-                requests.update(due_at=clock() + WAIT_FOR_PEOPLE)
-            return
         season = request.season
-        if season.state in FINAL:
-            # Before any more decisions are taken in, since those build on the standings.
-            if not SeasonJob(audit.SCHEDULE, season).make_sound():
-                return
-            if request.takes_decisions:
-                signals.revising.send(None, season=season, limit=None)
+        try:
+            is_ready = _settle(request) if season.state in FINAL else _seal(request, clock)
+        except Outdated as outdated:
+            requests.cancel(request, outdated, clock())
+            return
+        if not is_ready:
+            return
         with transaction.atomic():
             book = Rulebook(season.mode, [])
             sql[book.rules.ranking]("make_room_to_sort")
@@ -87,9 +84,39 @@ def finalize(season_id: int, clock: Callable[[], datetime]) -> None:
             _publish(request, _add_revision(book, request, boards, clock()), clock())
 
 
-def current_tiers(book: Rulebook, season: Season) -> list[Tier]:
-    schedule = book.rules.schedule(season.every)
-    return schedule.rewards if schedule and not season.backfilled else []
+def _seal(request: FinalizeRequest, clock: Callable[[], datetime]) -> bool:
+    season = request.season
+
+    def check() -> None:
+        season.mode.refresh_from_db()  # The tiers that are read here are the ones granted.
+        if request.confirmation is not None:
+            confirmation.check(request.confirmation, preview.of_finalizing(season).facts)
+
+    if review.seal(season, check):
+        return True
+    if review.obstacles(season):
+        if request.confirmation is not None:
+            raise Outdated(["what moderators must settle first"])
+        # A person is slower than a worker.
+        FinalizeRequest.objects.filter(pk=request.pk).update(due_at=clock() + WAIT_FOR_PEOPLE)
+    return False
+
+
+def _settle(request: FinalizeRequest) -> bool:
+    """Brings a final season's standings to what its next revision will hold."""
+    season = request.season
+    # Before any more decisions are taken in, since those build on the standings.
+    if not SeasonJob(audit.SCHEDULE, season).make_sound():
+        return False
+    has_more = request.takes_decisions
+    if request.confirmation is not None:
+        season.mode.refresh_from_db()
+        with preview.revising(season, use_current_rewards=request.use_current_rewards) as outlook:
+            confirmation.check(request.confirmation, outlook.facts)
+        has_more = outlook.preview.players_left_out_count > 0
+    if has_more:
+        signals.revising.send(None, season=season, limit=None)
+    return True
 
 
 def _copy_boards(book: Rulebook, season: Season) -> dict[str, tuple[int, int]]:
@@ -121,16 +148,14 @@ def _add_revision(
 ) -> Revision:
     season = request.season
     before = Revision.objects.filter(season=season).first()
-    if before is None or request.use_current_rewards:
-        tiers = current_tiers(book, season)
-    else:
-        tiers = msgspec.convert(before.tiers, list[Tier])
+    tiers = preview.next_tiers(season, before, request.use_current_rewards)
     revision = Revision.objects.create(
         season=season,
         number=season.revision + 1,
         created_at=now,
         actor=request.actor,
         reason=request.reason,
+        confirmation=request.confirmation,
         tiers=msgspec.to_builtins(tiers),
         grant_series=before.grant_series if before else grant_ids.current_series(season.mode),
     )
@@ -146,8 +171,7 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
     book = Rulebook(mode, [])
     season = mode.seasons.filter(id=request.season_id, state__in=[REVIEW, *FINAL]).first()
     # If a manager has joined the request meanwhile, it is carried out again, with their decisions.
-    same = FinalizeRequest.objects.filter(pk=request.pk, takes_decisions=request.takes_decisions)
-    withdrawn = not same.delete()[0]
+    withdrawn = not requests.unchanged(request).delete()[0]
     if season is None or withdrawn:
         raise Problem("state_conflict", "The season was changed while it was being finalized.")
     season.revision = revision.number

@@ -1,5 +1,7 @@
 """What must happen between a season's last score and its final results."""
 
+from collections.abc import Callable
+
 from django.db import transaction
 from django.db.models import F, QuerySet
 
@@ -54,12 +56,14 @@ def unapplied_count(season: Season, limit: int) -> int:
     return int(sql("unapplied", **named, ends_at=season.ends_at, limit=limit)[0][0])
 
 
-def seal(season: Season) -> bool:
+def seal(season: Season, check: Callable[[], None]) -> bool:
     """Verify the standings and fix them, if nothing is left to wait for.
 
-    A later decision leaves the season alone.
+    `check` sees the standings that will be fixed, and raises to prevent it. A later decision leaves
+    the season alone.
     """
     if season.is_sealed:
+        check()
         return True
     review(season.id)
     if not _is_ready(season):  # Asked first without the lock, which would hold up live scores.
@@ -67,6 +71,9 @@ def seal(season: Season) -> bool:
     if not SeasonJob(audit.SCHEDULE, season).make_sound():
         return False
     review(season.id)  # A repair, or a decision taken meanwhile, may have changed the top.
+    in_review = Season.objects.filter(id=season.id, state=REVIEW)
+    checked_count = in_review.values_list("change_count", flat=True).first() or 0
+    check()  # It may sort a board, so it runs before the lock that holds up live scores.
     with transaction.atomic():
         if not locks.try_own_mode(season.mode_id):
             return False
@@ -75,7 +82,7 @@ def seal(season: Season) -> bool:
             return False
         if not locks.may_seal(season.mode.game_id):  # A ban may be about to owe a recount.
             return False
-        ready = Season.objects.filter(id=season.id, state=REVIEW, reviewed_count=F("change_count"))
+        ready = in_review.filter(change_count=checked_count, reviewed_count=checked_count)
         if not (_is_ready(season) and ready.update(is_sealed=True)):
             return False
         announce_revision(season.mode_id)

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 import msgspec
 from django.db import transaction
 
-from boards import audit, free_text, restores
+from boards import audit, confirmation, free_text, restores
+from boards.confirmation import Facts
 from boards.models import Mode, Season
 from boards.rules.rulebook import (
     CLOSED,
@@ -20,60 +21,54 @@ from boards.rules.rulebook import (
 )
 from boards.rules.seasons import latest_achieved, new_row, own_mode, refuse_overlap
 from leaderboard_site.http.problems import Problem
-from scoring.models import FinalizeRequest
-from scoring.seasons import lifecycle, review
+from scoring.seasons import lifecycle, preview, requests, review
+from scoring.seasons.preview import Outlook
 from scoring.verifying import drift
 
 _INSTANT = timedelta(microseconds=1)
 
 
 def transition(
-    actor: audit.Actor, mode_id: int, slug: str, to: str, reason: str, now: datetime
+    actor: audit.Actor,
+    mode_id: int,
+    slug: str,
+    to: str,
+    reason: str,
+    now: datetime,
+    confirmed: str | None = None,
 ) -> Season:
-    """Enter the next state now. Finalizing is only asked for here, and is done by a worker."""
+    """Enter the next state now. Finalizing is only asked for here, and is done by a worker.
+
+    `confirmed` is the token of `step_facts` or, for finalizing, of `preview_finalizing`.
+    """
     restores.refuse_during_hold("No season changes its state")
     if to == FINALIZED:
-        with transaction.atomic():
-            _, season = _owned_season(mode_id, slug, now)
-        review.review(season.id)
-    season = _enter(actor, mode_id, slug, to, reason, now)
+        season = _reviewed_season(mode_id, slug, now)
+        if confirmed is not None:
+            if requests.is_repeat(season, confirmed):
+                return season
+            confirmation.check(confirmed, _finalizing_outlook(season).facts)
+    season = _enter(actor, mode_id, slug, to, reason, now, confirmed)
     review.review(season.id)
     return season
 
 
-@transaction.atomic
-def _enter(
-    actor: audit.Actor, mode_id: int, slug: str, to: str, reason: str, now: datetime
-) -> Season:
-    book, season = _owned_season(mode_id, slug, now)
-    reason = free_text.checked(book.game_id, reason)
-    if (
-        to == FINALIZED
-        and season.state == REVIEW
-        and not season.is_sealed
-        and (left := review.obstacles(season))
-    ):
-        raise Problem("state_conflict", f"{slug} cannot be finalized yet: {'; '.join(left)}.")
-    if to in (season.state, season.asked_state):
-        return season
-    following = STATES[STATES.index(season.state) + 1 :][:1]
-    if [to] != following:
-        advice = f"Its next state is {following[0]}." if following else "That is its last state."
-        raise Problem("state_conflict", f"{slug} is {season.state}, so it cannot be {to}. {advice}")
-    if to in (OPEN, CLOSED):
-        _move_dates(book, season, to, now)
-    season.asked_state = to
-    season.save(update_fields=["asked_state", "starts_at", "ends_at"])
-    if to == FINALIZED:
-        request = {"actor": actor, "reason": reason}
-        FinalizeRequest.objects.get_or_create(season=season, defaults=request)
-    else:
-        lifecycle.move_on(book, season, actor, since=now, now=now, reason=reason)
-        lifecycle.catch_up(book, season, now)
-    return season
+def preview_finalizing(mode_id: int, slug: str, now: datetime) -> Outlook:
+    """It is refused as finalizing would be."""
+    restores.refuse_during_hold("No season changes its state")
+    return _finalizing_outlook(_reviewed_season(mode_id, slug, now))
 
 
-@transaction.atomic
+def step_facts(book: Rulebook, season: Period, now: datetime) -> Facts:
+    """What any step but finalizing rests on."""
+    return {
+        "the season's state": book.state(season, now),
+        "the season's dates": (season.starts_at, season.ends_at),
+        "the mode's rules": book.rules,
+        "what keeps the late window open": {gap.cause for gap in book.gaps if not gap.ends_at},
+    }
+
+
 def request_revision(
     actor: audit.Actor,
     mode_id: int,
@@ -82,25 +77,100 @@ def request_revision(
     now: datetime,
     *,
     use_current_rewards: bool = False,
+    confirmed: str | None = None,
 ) -> Season:
     """Have a final season finalized again, with the decisions that have been made since.
 
     The same request, while that is under way, joins it.
     """
-    restores.refuse_during_hold("No season is revised")
+    if confirmed is not None:
+        season = _final_season(mode_id, slug, now)
+        if requests.is_repeat(season, confirmed):
+            return season
+        outlook = preview.of_revising(season, use_current_rewards=use_current_rewards)
+        confirmation.check(confirmed, outlook.facts)
+    with transaction.atomic():
+        season = _final_season(mode_id, slug, now)
+        reason = free_text.checked(season.mode.game_id, reason, required=True)
+        if requests.add(season, actor, reason, confirmed, use_current_rewards):
+            drift.refuse_revision_while_damaged(season.id, slug)
+    return season
+
+
+def preview_revision(mode_id: int, slug: str, now: datetime, use_current_rewards: bool) -> Outlook:
+    """It is refused as the revision would be."""
+    season = _final_season(mode_id, slug, now)
+    drift.refuse_revision_while_damaged(season.id, slug)
+    return preview.of_revising(season, use_current_rewards=use_current_rewards)
+
+
+@transaction.atomic
+def _enter(
+    actor: audit.Actor,
+    mode_id: int,
+    slug: str,
+    to: str,
+    reason: str,
+    now: datetime,
+    confirmed: str | None,
+) -> Season:
     book, season = _owned_season(mode_id, slug, now)
-    reason = free_text.checked(book.game_id, reason, required=True)
+    reason = free_text.checked(book.game_id, reason)
+    if to == FINALIZED and season.state == REVIEW:
+        _refuse_obstacles(season)
+        requests.add(season, actor, reason, confirmed)
+        season.asked_state = to
+        season.save(update_fields=["asked_state"])
+        return season
+    if to != FINALIZED:
+        confirmation.check(confirmed, step_facts(book, Period.of(season), now))
+    if to in (season.state, season.asked_state):
+        return season
+    _refuse_unless_next(season, to)
+    if to in (OPEN, CLOSED):
+        _move_dates(book, season, to, now)
+    season.asked_state = to
+    season.save(update_fields=["asked_state", "starts_at", "ends_at"])
+    lifecycle.move_on(book, season, actor, since=now, now=now, reason=reason)
+    lifecycle.catch_up(book, season, now)
+    return season
+
+
+def _finalizing_outlook(season: Season) -> Outlook:
+    if season.state in FINAL:
+        raise Problem("state_conflict", f"{season.slug} is final already. A revision corrects it.")
+    _refuse_unless_next(season, FINALIZED)
+    _refuse_obstacles(season)
+    return preview.of_finalizing(season)
+
+
+def _refuse_unless_next(season: Season, to: str) -> None:
+    following = STATES[STATES.index(season.state) + 1 :][:1]
+    if [to] != following:
+        advice = f"Its next state is {following[0]}." if following else "That is its last state."
+        detail = f"{season.slug} is {season.state}, so it cannot be {to}. {advice}"
+        raise Problem("state_conflict", detail)
+
+
+def _refuse_obstacles(season: Season) -> None:
+    if not season.is_sealed and (left := review.obstacles(season)):
+        detail = f"{season.slug} cannot be finalized yet: {'; '.join(left)}."
+        raise Problem("state_conflict", detail)
+
+
+def _reviewed_season(mode_id: int, slug: str, now: datetime) -> Season:
+    with transaction.atomic():
+        _, season = _owned_season(mode_id, slug, now)
+    review.review(season.id)
+    return season
+
+
+@transaction.atomic
+def _final_season(mode_id: int, slug: str, now: datetime) -> Season:
+    restores.refuse_during_hold("No season is revised")
+    _, season = _owned_season(mode_id, slug, now)
     if season.state not in FINAL:
         raise Problem("state_conflict", f"{slug} is {season.state}. Finalize it first.")
-    request = {"actor": actor, "reason": reason, "use_current_rewards": use_current_rewards}
-    owed, is_new = FinalizeRequest.objects.get_or_create(season=season, defaults=request)
-    if is_new:
-        drift.refuse_revision_while_damaged(season.id, slug)
-    if owed.use_current_rewards != use_current_rewards:
-        raise Problem(
-            "state_conflict", f"Another revision of {slug} is under way. Ask again after it."
-        )
-    FinalizeRequest.objects.filter(season=season).update(takes_decisions=True)
     return season
 
 

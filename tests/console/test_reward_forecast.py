@@ -10,6 +10,7 @@ from boards.results import expected_awards, rewards, tied_tiers
 from boards.rules.definition import Tier
 from boards.rules.rulebook import Period, Rulebook
 from scoring.admin.seasons import forecast
+from scoring.seasons import preview
 from tests.support.seasons import SEASON, start_season
 from tests.support.waiting import eventually
 
@@ -52,6 +53,7 @@ def test_large_board_is_forecast_without_sorting_it(manager, game, ranking, span
 
     with (
         mock.patch.object(expected_awards, "MAX_ENTRIES_SORTED", 0),
+        mock.patch.object(preview, "MAX_ENTRIES_COMPARED", 0),
         mock.patch.object(tied_tiers, "sql", {}),
         mock.patch.object(forecast, "winners", wraps=forecast.winners) as shown,
     ):

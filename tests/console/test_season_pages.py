@@ -8,7 +8,7 @@ from django.db import connection
 from boards.models import AuditEntry, Mode
 from boards.results import export
 from leaderboard_site.stores import redis
-from scoring.admin.seasons import forecast
+from scoring.seasons import preview
 from tests.console.staff import Page, grant, mode_row, rows_of
 from tests.moderation.calls import report
 from tests.support.moderating import decide
@@ -28,16 +28,50 @@ def season(game):
 
 
 def test_step_by_hand_needs_a_reason_and_is_taken_once(manager, game, season):
-    step = f"{season}transition/"
-    assert "reason" in Page(manager.post_form(step, to="closed", reason=" ").text).errors
-    for _ in range(2):
-        assert manager.post_form(step, to="closed", reason="Over").status_code == 302
-    assert "Its next state is review" in manager.post_form(step, to="archived", reason="x").text
-    assert "cannot be finalized" in manager.post_form(f"{season}finalize/", confirm="S7").text
+    step, opened = f"{season}transition/", Page(manager.read(season)).values
+    assert "reason" in manager.refusal(step, reason=" ")
+    assert "Its next state is closed" in manager.submit(step, to="archived", reason="x").text
+    assert manager.submit(step, reason="Over").status_code == 302
+    assert "cannot be finalized" in manager.submit(f"{season}finalize/", confirm="S7").text
+    manager.post_form(step, **opened | {"to": "review", "reason": "From an old page"})
+    assert "shown: the season&#x27;s state" in manager.read(season)
     assert state_of(game) == "closed"
     end_season(game, until="review")
-    assert manager.post_form(step, to="finalized", reason="Unconfirmed").status_code == 200
+    manager.submit(step, to="finalized", reason="Unconfirmed")
     assert state_of(game) == "review"
+
+
+def test_season_whose_dates_were_moved_is_not_closed_from_an_old_page(manager, game, season):
+    opened = Page(manager.read(season)).values
+    game.put(SEASON, {"startsAt": "2026-10-01T00:00:00Z", "endsAt": "2099-01-01T00:00:00Z"})
+    assert manager.post_form(f"{season}transition/", **opened | {"reason": "x"}).is_redirect
+    assert "shown: the season&#x27;s dates" in manager.read(season)
+    assert state_of(game) == "open"
+
+
+def test_finalizing_grants_the_tiers_that_were_shown_or_nothing(manager, game, season, workers):
+    def pay(coins):
+        tiers = [TIERS[0] | {"reward": {"coins": coins}}]
+        game.put("modes/solo", {"schedules": [{"every": "manual", "rewards": tiers}]})
+
+    end_season(game, until="review")
+    path = f"{season}finalize/"
+    opened = Page(manager.read(path)).values | {"confirm": "S7"}
+    pay(90_000)
+    assert manager.post_form(path, **opened).headers["location"].endswith(path)
+    assert "shown: the reward tiers" in manager.read(path)
+
+    with workers.paused():
+        progress = manager.submit(path, confirm="S7").headers["location"].removeprefix("/admin/")
+        pay(7)
+    assert eventually(lambda: manager.get(progress).headers.get("location")).endswith(path)
+    assert "shown: the reward tiers" in manager.read(path)
+    assert "was cancelled" in manager.read(season)
+    assert "Waiting to be finalized" in manager.read("")
+
+    manager.submit(path, confirm="S7")
+    eventually(lambda: state_of(game) == "finalized")
+    assert [each["reward"] for each in game.get(f"{SEASON}/rewards")["rewards"]] == [{"coins": 7}]
 
 
 def test_finalizing_shows_what_it_waits_for(sign_in, game, season, workers):
@@ -54,6 +88,9 @@ def test_finalizing_shows_what_it_waits_for(sign_in, game, season, workers):
         assert progress.headers["refresh"]
         assert "Waiting to be finalized" not in manager.read("")
     eventually(lambda: manager.get(f"{season}progress/").is_redirect)
+    assert "shown: the winners" in manager.read(season)  # It had not shown the late winner.
+    manager.submit(f"{season}finalize/", confirm="S7")
+    eventually(lambda: state_of(game) == "finalized")
     assert "late" in rows_of(manager.read(f"{season}results/"))[0]
 
 
@@ -98,7 +135,11 @@ def test_revision_makes_the_changes_that_were_shown(manager, game, season):
     assert rows_of(manager.read(f"{season}revise/"), "changes") == expected[:2]
     opened = manager.read(revise)
     assert rows_of(opened, "changes") == expected
-    with mock.patch.object(forecast, "MAX_ENTRIES_COMPARED", 10):
+    assert rows_of(opened, "rewards")[:2] == [
+        "p2 global rest rank 2 gold rank 1coins: 9",
+        "p1 global gold rank 1coins: 9 nothing",
+    ]
+    with mock.patch.object(preview, "MAX_ENTRIES_COMPARED", 10):
         assert "Too large to compare in advance: global" in manager.read(revise)
 
     assert "reason" in manager.refusal(revise, confirm="S7")
@@ -106,7 +147,8 @@ def test_revision_makes_the_changes_that_were_shown(manager, game, season):
     assert manager.post_form(revise, **sent).status_code == 302
     changes = eventually(lambda: manager.get(f"{season}progress/").headers.get("location"))
     assert rows_of(manager.read(changes.removeprefix("/admin/")), "changes") == expected
-    assert "after you opened" in manager.post_form(revise, **sent).text
+    manager.post_form(revise, **sent | {"reason": "Sent again"})
+    assert len(game.get(f"{SEASON}/revisions")["revisions"]) == 2
     assert "p1" in rows_of(manager.read(f"{season}results/", revision=1))[0]
     exported = manager.read(f"boards/board/{game.id}:solo:S7/export/", format="csv", revision=1)
     assert ',"p1",' in exported
@@ -137,6 +179,22 @@ def test_upheld_case_leads_from_home_to_the_revision_that_moves_the_prize(manage
     eventually(lambda: manager.get(f"{season}progress/").headers.get("location"))
     assert rows_of(manager.read(rewards), "grants")[0].startswith("p2 ")
     assert revise not in manager.read("") + manager.read(season)
+
+
+def test_any_unreflected_decision_is_on_home_and_the_season(sign_in, game, season):
+    manager, revise = sign_in(games=[game.id]), f"{season}revise/"
+    grant(manager.user, "revise_season")
+    end_season(game)
+    decide(game, "invalidate", eventId="e1")
+    for page in ("", season, f"{season}results/"):
+        assert "do not yet reflect" in manager.read(page)
+    opened = Page(manager.read(revise)).values | {"confirm": "S7", "reason": "Cheating"}
+    decide(game, "ban", playerId="p2")
+    manager.post_form(revise, **opened)
+    assert "shown: the decisions to take in" in manager.read(revise)
+    manager.submit(revise, confirm="S7", reason="Cheating")
+    eventually(lambda: game.get(f"{SEASON}/rewards")["rewards"][0]["playerId"] == "p3")
+    assert "do not yet reflect" not in manager.read("") + manager.read(season)
 
 
 def test_export_streams_and_lets_go_when_the_client_leaves(manager, game, season):

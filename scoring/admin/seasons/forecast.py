@@ -1,38 +1,28 @@
 """What finalizing would write, if it ran now."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import msgspec
 from asgiref.sync import async_to_sync
-from django.db import transaction
 
 from boards import names
 from boards.access.authentication import Caller
 from boards.admin.kit import staff
-from boards.admin.kit.lists import PAGE_ROWS
-from boards.models import Revision, Season
-from boards.ranking import scores
+from boards.models import Player, Revision, Season
 from boards.reads import top
 from boards.reads.address import Address
 from boards.reads.cuts import FromPlace
 from boards.reads.entries import Entry
 from boards.reads.readable import readable
 from boards.results import expected_awards, rewards
-from boards.results.revisions import ChangeAnswer
 from boards.rules.definition import Tier
 from boards.rules.rulebook import Period, Rulebook
-from scoring import signals
-from scoring.seasons.changes import foresee
+from leaderboard_site.http.problems import Problem
+from scoring.seasons import preview
+from scoring.seasons.changes import LEADER_COUNT
 
 WINNERS_PER_PRIZE = 5
-LEADERS_SHOWN = 10
-# Comparing sorts each board whole, and a page must not take minutes.
-MAX_ENTRIES_COMPARED = 200_000
-MAX_BOARDS_COMPARED = 250
-MAX_PLAYERS_RECOUNTED = 200
 MAX_PRIZES_SHOWN = 100  # A league has some in each of its groups.
 
 
@@ -55,14 +45,8 @@ class Winners(NamedTuple):
 
     prize: Prize | None
     board_id: str
-    entries: list[Entry]
+    rows: list[tuple[Entry, str]]  # Each with its stored ID.
     more_count: int
-
-
-class Difference(NamedTuple):
-    changes: list[ChangeAnswer]  # The first page of them.
-    change_count: int
-    scopes_left_out: list[str]
 
 
 def prizes(book: Rulebook, season: Season, tiers: Sequence[Tier]) -> Prizes:
@@ -75,82 +59,24 @@ def prizes(book: Rulebook, season: Season, tiers: Sequence[Tier]) -> Prizes:
 def fixed_prizes(revision: Revision) -> Prizes:
     payout = rewards.Payout(revision)
     awards = payout.first_awards(MAX_PRIZES_SHOWN)
-    return _prizes(awards, fixed_tiers(revision), payout.award_count, payout.grant_count)
-
-
-def fixed_tiers(revision: Revision) -> list[Tier]:
-    return msgspec.convert(revision.tiers, list[Tier])
+    return _prizes(awards, preview.fixed_tiers(revision), payout.award_count, payout.grant_count)
 
 
 def winners(book: Rulebook, season: Season, won: list[Prize], now: datetime) -> list[Winners]:
+    """Call it after reading the facts to confirm. It refuses to show anything older than those."""
+    scopes = {names.GLOBAL, *(prize.award.scope for prize in won)}
+    versions = dict(season.boards.filter(scope__in=scopes).values_list("scope", "version"))
     # The reads' connections and caches belong to the server's loop, where this runs them.
     reader = staff.reader(season.mode.game)
-    return async_to_sync(_winners)(book, Period.of(season), reader, won, now)
+    return async_to_sync(_winners)(book, Period.of(season), reader, won, versions, now)
 
 
-def open_cases(book: Rulebook, groups: list[Winners]) -> dict[str, int]:
-    """By player ID, a case for each winner shown whose reward would be withheld."""
-    player_ids = {
-        entry.player_id
-        for group in groups
-        if group.prize and group.prize.award.scope != names.TEAMS
-        for entry in group.entries
-    }
-    answers: list[Any] = signals.showing_winners.send(
-        None, game_id=book.game_id, player_ids=player_ids
-    )
-    return {player_id: case_id for _, cases in answers for player_id, case_id in cases.items()}
-
-
-@contextmanager
-def decisions_taken_in(season: Season) -> Iterator[int]:
-    """Inside it, the standings are as a revision would make them. All is then rolled back.
-
-    It gives the number of players whose decisions it had no time for.
-    """
-    with transaction.atomic():
-        answers: list[Any] = signals.revising.send(None, season=season, limit=MAX_PLAYERS_RECOUNTED)
-        yield sum(left_out for _, left_out in answers)
-        transaction.set_rollback(True)
-
-
-def difference(
-    book: Rulebook, season: Season, before: Revision, tiers: Sequence[Tier]
-) -> Difference:
-    """The standings and tiers against a revision, on as many boards as there is time for."""
-    changes: list[ChangeAnswer] = []
-    change_count, left_out, allowance = 0, [], MAX_ENTRIES_COMPARED
-    compared: dict[str, tuple[int, int]] = {}
-    for board in season.boards.order_by("-player_count", "id"):
-        if board.player_count > allowance or len(compared) == MAX_BOARDS_COMPARED:
-            left_out.append(board.scope)
-            continue
-        allowance -= board.player_count
-        compared[board.scope] = board.id, board.player_count
-    awards = rewards.resolve(tiers, compared, book.rules.ranking)
-    for scope, (board_id, _) in compared.items():
-        rows = foresee(board_id, before, awards, PAGE_ROWS)
-        change_count += rows[0][0] if rows else 0
-        for _, stored_id, rank, previous_rank, units, previous_units, tier, previous_tier in rows:
-            player_id, team_id = names.player_or_team(stored_id)
-            shown = [
-                None if each is None else scores.as_text(each, book.rules.decimals)
-                for each in (units, previous_units)
-            ]
-            changes.append(
-                ChangeAnswer(
-                    scope,
-                    player_id,
-                    rank,
-                    previous_rank,
-                    shown[0],
-                    shown[1],
-                    tier,
-                    previous_tier,
-                    team_id,
-                )
-            )
-    return Difference(changes[:PAGE_ROWS], change_count, left_out)
+def with_open_cases(season: Season, groups: list[Winners]) -> set[str | None]:
+    """The stored IDs of the winners shown whose rewards would be withheld."""
+    shown = {stored for group in groups if group.prize for _, stored in group.rows}
+    players = Player.objects.filter(game_id=season.mode.game_id, external_id__in=shown)
+    withheld = preview.players_with_cases(season)
+    return {player.external_id for player in players if player.id in withheld}
 
 
 def _prizes(
@@ -166,16 +92,24 @@ def _prizes(
 
 
 async def _winners(
-    book: Rulebook, season: Period, reader: Caller, won: list[Prize], now: datetime
+    book: Rulebook,
+    season: Period,
+    reader: Caller,
+    won: list[Prize],
+    versions: dict[str, int],
+    now: datetime,
 ) -> list[Winners]:
     async def read(prize: Prize | None, scope: str, window: FromPlace) -> Winners:
         address = Address.of(book, season, scope)
         page = readable((await top.top(address, reader, window, now))[0])
+        if page.ranking_version < versions.get(scope, 0):
+            raise Problem("unavailable", "The board is behind its standings. Load the page again.")
         count = prize.player_count if prize else page.player_count
-        return Winners(prize, address.board_id, page.entries, count - len(page.entries))
+        rows = [(each, names.stored_id(scope, each.player_id or "")) for each in page.entries]
+        return Winners(prize, address.board_id, rows, count - len(rows))
 
     if not won:
-        return [await read(None, names.GLOBAL, FromPlace(1, LEADERS_SHOWN))]
+        return [await read(None, names.GLOBAL, FromPlace(1, LEADER_COUNT))]
     return [
         await read(
             prize,

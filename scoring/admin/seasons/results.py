@@ -19,6 +19,7 @@ from boards.results import revisions
 from boards.results.rewards import Grant, Payout
 from boards.rules.rulebook import Period, Rulebook
 from leaderboard_site.http.problems import Problem
+from scoring.admin import attention
 from scoring.admin.seasons import forecast
 
 Context = dict[str, Any]
@@ -29,10 +30,13 @@ class _Choice(forms.Form):
     scope = forms.CharField(required=False)
 
 
-def withheld_counts(season: Season) -> dict[str, int]:
-    """How many grants of its latest revision are `waiting`, and how many `upheld`."""
+def outstanding(request: HttpRequest, season: Season) -> Context:
+    """Whether it needs a revision, and how many of its grants are `waiting` and `upheld`."""
     pending = season.withheld_grants.filter(state__in=WithheldGrant.PENDING)
-    return dict(pending.values_list("state").annotate(Count("id")))
+    return {
+        "needs_revision": attention.seasons_to_revise(request).filter(id=season.id).exists(),
+        "withheld": dict(pending.values_list("state").annotate(Count("id"))),
+    }
 
 
 class Results:
@@ -61,7 +65,7 @@ class Results:
             "overall": revisions.overall_results(self._book, self._period, self._revision.number),
             "grant_count": self._payout.grant_count - self._payout.withheld_count,
             "withheld_count": self._payout.withheld_count,
-            "withheld": withheld_counts(self._season),
+            **outstanding(self._request, self._season),
         }
 
     def entries(self) -> Context:

@@ -3,27 +3,32 @@ from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils import timezone
 
 from boards.admin import seasons
 from boards.admin.kit import staff
+from boards.admin.kit.confirming import fresh_page
 from boards.admin.kit.forms import posted
 from boards.admin.kit.lists import PAGE_ROWS, numbered_page
 from boards.admin.kit.screen import Route
+from boards.confirmation import Outdated
 from boards.models import LeagueSeason, LeagueStage, Season
 from boards.models.standings import HAS_INDEX
 from boards.pages import small_boards
+from boards.reads.readable import readable
 from boards.results import revisions
 from boards.rules import timeline
 from boards.rules.rulebook import FINAL, FINALIZED, REVIEW
 from leaderboard_site.http.problems import Problem
 from scoring.admin.seasons import forecast, steps
 from scoring.admin.seasons.forms import FinalizeForm, RevisionForm, TransitionForm
-from scoring.admin.seasons.results import Results, withheld_counts
+from scoring.admin.seasons.results import Results, outstanding
 from scoring.models import FinalizeRequest, MissedSeason
-from scoring.seasons import finalize, review, tasks, transitions
+from scoring.seasons import preview, requests, review, tasks, transitions
 
 MAX_UNAPPLIED_COUNTED = 10_000
 PROGRESS_REFRESH_SECONDS = 1
@@ -53,16 +58,18 @@ class SeasonScreen(seasons.SeasonScreen):
     def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
         season, row = self._as_of_now(request, pk)
         form = TransitionForm(posted(request))
-        if form.is_valid():
-            to, reason = form.cleaned_data["to"], form.cleaned_data["reason"]
-            with form.showing_problems():
-                actor = staff.actor(request)
-                moved = transitions.transition(
-                    actor, season.mode_id, season.slug, to, reason, row.now
-                )
-                tasks.hurry()
-                messages.success(request, f"The state of {season.slug} is now {moved.state}.")
-                return redirect("admin:boards_season_detail", pk)
+        try:
+            form.rests_on(transitions.step_facts(row.book, row.season, row.now))
+            if form.is_valid():
+                to, reason = form.cleaned_data["to"], form.cleaned_data["reason"]
+                with form.showing_problems():
+                    named = staff.actor(request), season.mode_id, season.slug
+                    moved = transitions.transition(*named, to, reason, row.now, form.confirmed)
+                    tasks.hurry()
+                    messages.success(request, f"The state of {season.slug} is now {moved.state}.")
+                    return redirect("admin:boards_season_detail", pk)
+        except Outdated as outdated:
+            return fresh_page(request, outdated, reverse("admin:boards_season_detail", args=[pk]))
         path = steps.of_season(row.book, season, row.state)
         following = next((step for step in path if step.place == "next"), None)
         boards = season.boards.filter(HAS_INDEX).order_by("-player_count", "scope")
@@ -81,7 +88,8 @@ class SeasonScreen(seasons.SeasonScreen):
             ).count(),
             "interrupted_by": steps.interrupted_by(row),
             "league": _league(season, row),
-            "withheld": withheld_counts(season),
+            "cancelled": steps.cancellation(season),
+            **outstanding(request, season),
         }
         return self.page(request, "season", str(season), **context)
 
@@ -94,11 +102,12 @@ class SeasonScreen(seasons.SeasonScreen):
             with form.showing_problems():
                 actor, reason = staff.actor(request), form.cleaned_data["reason"]
                 transitions.transition(
-                    actor, season.mode_id, season.slug, FINALIZED, reason, row.now
+                    actor, season.mode_id, season.slug, FINALIZED, reason, row.now, form.confirmed
                 )
-                tasks.hurry()
-                return redirect("admin:boards_season_progress", pk)
-        prizes = forecast.prizes(row.book, season, finalize.current_tiers(row.book, season))
+                return _follow(pk, form.confirmed)
+        shown, facts = preview.of_finalizing(season)
+        form.rests_on(facts)
+        prizes = forecast.prizes(row.book, season, shown.tiers)
         context = _unapplied(season) | {
             "season": season,
             "row": row,
@@ -109,7 +118,7 @@ class SeasonScreen(seasons.SeasonScreen):
         }
         try:
             winners = forecast.winners(row.book, season, prizes.first, row.now)
-            context |= {"winners": winners, "open_cases": forecast.open_cases(row.book, winners)}
+            context |= {"winners": winners, "withheld": forecast.with_open_cases(season, winners)}
         except Problem as problem:
             context["notice"] = problem
         return self.page(request, "season_finalize", f"Finalize {season}", **context)
@@ -130,35 +139,40 @@ class SeasonScreen(seasons.SeasonScreen):
                     form.cleaned_data["reason"],
                     row.now,
                     use_current_rewards=use_current,
+                    confirmed=form.confirmed,
                 )
-                tasks.hurry()
-                return redirect("admin:boards_season_progress", pk)
+                return _follow(pk, form.confirmed)
         before = revisions.find_revision(row.book, row.season)
-        fixed, current = forecast.fixed_tiers(before), finalize.current_tiers(row.book, season)
-        tiers = current if use_current else fixed
-        context = _unapplied(season) | {
+        context = {
             "season": season,
             "form": form,
             "use_current": use_current,
-            "tiers_differ": fixed != current,
+            "tiers_differ": preview.fixed_tiers(before) != preview.current_tiers(season),
             "prizes_before": forecast.fixed_prizes(before),
+            "has_league": row.book.league_of(row.season) is not None,
         }
         try:
-            with forecast.decisions_taken_in(season) as left_out_count:
-                context |= {
-                    "decisions_left_out": left_out_count,
-                    "prizes": forecast.prizes(row.book, season, tiers),
-                    "difference": forecast.difference(row.book, season, before, tiers),
-                }
+            with preview.revising(season, use_current_rewards=use_current) as (shown, facts):
+                context["prizes"] = forecast.prizes(row.book, season, shown.tiers)
+                transaction.set_rollback(True)
         except Problem as problem:
             context["notice"] = problem
-        return self.page(request, "season_revise", f"Finalize {season} again", **context)
+        else:
+            form.rests_on(facts)
+            context["preview"] = readable(shown)
+        return self.page(request, "season_revise", f"Correct {season}", **context)
 
     def progress(self, request: HttpRequest, pk: int) -> HttpResponse:
         # Asked first: a season read after its request is gone has the new revision.
         under_way = _is_under_way(pk)
         season = self.find(request, pk)
         if not under_way:
+            if detail := requests.why_cancelled(
+                season, request.GET.get("confirmation", "").replace("\0", "")
+            ):
+                messages.warning(request, detail)
+                page = "revise" if season.state in FINAL else "finalize"
+                return redirect(f"admin:boards_season_{page}", pk)
             page = "detail"
             if season.revision and self.may(request, "boards.view_board"):
                 page = "changes" if season.revision > 1 else "results"
@@ -194,6 +208,13 @@ def _league(season: Season, row: timeline.SeasonNow) -> dict[str, Any] | None:
         "group_counts": small_boards.group_counts(season.id, tuple(league.tiers)),
         "is_rolled_over": rolled_over.exists(),
     }
+
+
+def _follow(season_id: int, confirmed: str) -> HttpResponse:
+    """The token lets the progress page tell this person if the worker cancels their request."""
+    tasks.hurry()
+    query = {"confirmation": confirmed}
+    return redirect(reverse("admin:boards_season_progress", args=[season_id], query=query))
 
 
 def _is_under_way(season_id: int) -> bool:

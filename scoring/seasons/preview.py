@@ -1,0 +1,208 @@
+"""Who would gain and lose which reward if a season's standings were finalized now.
+
+The same comparison gives the facts on which a confirmation rests, so the worker can check that it
+is about to write what a person was shown.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import msgspec
+from django.db import transaction
+
+from boards import names
+from boards.confirmation import Facts
+from boards.models import Player, Revision, Season, Standing, WithheldGrant
+from boards.results import revisions
+from boards.results.revisions import ChangeAnswer
+from boards.rules.definition import Tier
+from boards.rules.rulebook import Rulebook
+from leaderboard_site.http.shapes import Shape
+from scoring import signals
+from scoring.correcting.corrections import Correction
+from scoring.models import FinalizeRequest
+from scoring.seasons import changes
+from scoring.seasons.changes import Changed, Comparison
+
+ROWS_SHOWN = 100
+# Comparing sorts each board whole, and a page must not take minutes.
+MAX_ENTRIES_COMPARED = 200_000
+MAX_PLAYERS_RECOUNTED = 200
+
+
+class RewardSide(Shape):
+    tier_id: str
+    rank: int
+    reward: dict[str, Any]
+    # Of a gain: it would wait for the winner's case. Of a loss: it has not been paid.
+    is_withheld: bool
+
+
+class RewardChange(Shape):
+    scope_id: str
+    player_id: str | None  # Null once erased, and for a team.
+    team_id: str | None
+    name: str | None
+    gains: RewardSide | None
+    loses: RewardSide | None
+
+
+class FinalPreview(Shape):
+    """Each list has its first 100 items, and its count is of them all."""
+
+    mode_id: str
+    season_id: str
+    revision: int  # The one that would be made.
+    tiers: list[Tier]
+    reward_changes: list[RewardChange]
+    reward_change_count: int
+    changes: list[ChangeAnswer]  # As the revision would list them. The first revision has none.
+    change_count: int
+    has_all_changes: bool
+    # Boards too large to compare in advance, and players whose decisions were too many.
+    scopes_left_out: list[str]
+    scopes_left_out_count: int
+    players_left_out_count: int
+
+
+class Outlook(NamedTuple):
+    preview: FinalPreview
+    facts: Facts
+
+
+def current_tiers(season: Season) -> list[Tier]:
+    schedule = Rulebook(season.mode, []).rules.schedule(season.every)
+    return schedule.rewards if schedule and not season.backfilled else []
+
+
+def fixed_tiers(revision: Revision) -> list[Tier]:
+    return msgspec.convert(revision.tiers, list[Tier])
+
+
+def next_tiers(season: Season, before: Revision | None, use_current_rewards: bool) -> list[Tier]:
+    return current_tiers(season) if before is None or use_current_rewards else fixed_tiers(before)
+
+
+def of_finalizing(season: Season) -> Outlook:
+    """For a season in review."""
+    # Read first, so that a change during the comparison leaves the facts outdated.
+    change_count = Season.objects.values_list("change_count", flat=True).get(id=season.id)
+    tiers = current_tiers(season)
+    found = changes.compare_first(season, tiers, MAX_ENTRIES_COMPARED)
+    preview, withheld = _describe(season, None, tiers, found)
+    # Nothing says who wins on a board that was left out, so there any change of score counts.
+    winners = found.rows, change_count if found.scopes_left_out else None
+    facts = {"the reward tiers": tiers, "the winners": winners, "the winners' open cases": withheld}
+    return Outlook(preview, facts)
+
+
+@contextmanager
+def revising(season: Season, *, use_current_rewards: bool) -> Iterator[Outlook]:
+    """A transaction in which the final season's standings have taken in the decisions since."""
+    with transaction.atomic():
+        answers: list[Any] = signals.revising.send(None, season=season, limit=MAX_PLAYERS_RECOUNTED)
+        left_out = sum(count for _, count in answers)
+        yield _of_revision(season, use_current_rewards, MAX_ENTRIES_COMPARED, left_out)
+
+
+def of_revising(season: Season, *, use_current_rewards: bool) -> Outlook:
+    with revising(season, use_current_rewards=use_current_rewards) as outlook:
+        transaction.set_rollback(True)
+    return outlook
+
+
+def of_correction(correction: Correction) -> list[FinalPreview]:
+    """For each final season that a decision has corrected. Call it inside its transaction."""
+    changed = {each.season.id or 0 for _, each in correction.changes if each.season.is_sealed}
+    owed = FinalizeRequest.objects.filter(season_id__in=changed, season__revision__gt=0)
+    requests = list(owed.select_related("season__mode__game").order_by("-season__ends_at", "pk"))
+    return [
+        _of_revision(
+            each.season, each.use_current_rewards, MAX_ENTRIES_COMPARED // len(requests)
+        ).preview
+        for each in requests
+    ]
+
+
+def players_with_cases(season: Season) -> set[int]:
+    """The row IDs of the players and teams whose new rewards would be withheld."""
+    answers: list[Any] = signals.showing_winners.send(None, season=season)
+    return {player for _, cases in answers for player in cases}
+
+
+def _of_revision(
+    season: Season, use_current_rewards: bool, allowance: int, players_left_out: int = 0
+) -> Outlook:
+    before = Revision.objects.filter(season=season).select_related("season__mode")[0]
+    tiers = next_tiers(season, before, use_current_rewards)
+    owed = FinalizeRequest.objects.filter(season=season)
+    corrected = owed.values_list("corrected_players", flat=True).first() or []
+    found = changes.compare_again(before, tiers, corrected, allowance)
+    preview, withheld = _describe(season, before, tiers, found, players_left_out)
+    # All others stand as in the revision before, so these settle the new one at any size.
+    standings = Standing.objects.filter(season=season, player_id__in=corrected).order_by("pk")
+    results = list(standings.values_list("player_id", "board_id", "columns", "achieved_at"))
+    facts = {
+        "the latest revision": before.number,
+        "the reward tiers": tiers,
+        "the decisions to take in": (corrected, results, players_left_out),
+        "the winners' open cases": withheld,
+    }
+    return Outlook(preview, facts)
+
+
+def _describe(
+    season: Season,
+    before: Revision | None,
+    tiers: list[Tier],
+    found: Comparison,
+    players_left_out: int = 0,
+) -> tuple[FinalPreview, set[int]]:
+    """Also gives the new winners whose rewards would be withheld."""
+    moved = [row for row in found.rows if row.tier != row.previous_tier]
+    withheld = players_with_cases(season) & {row.player for row in moved if row.tier}
+    whole = [row for row in found.rows if before and row.scope not in found.scopes_of_tops]
+    players = Player.objects.in_bulk(row.player for row in moved[:ROWS_SHOWN] + whole[:ROWS_SHOWN])
+    decimals = Rulebook(season.mode, []).rules.decimals
+    preview = FinalPreview(
+        mode_id=season.mode.slug,
+        season_id=season.slug,
+        revision=(before.number if before else season.revision) + 1,
+        tiers=tiers,
+        reward_changes=list(_reward_changes(moved[:ROWS_SHOWN], players, before, tiers, withheld)),
+        reward_change_count=len(moved),
+        changes=[
+            revisions.describe_change(row, row.scope, players[row.player], decimals)
+            for row in whole[:ROWS_SHOWN]
+        ],
+        change_count=len(whole),
+        has_all_changes=not (found.scopes_left_out or found.scopes_of_tops or players_left_out),
+        scopes_left_out=sorted(found.scopes_left_out)[:ROWS_SHOWN],
+        scopes_left_out_count=len(found.scopes_left_out),
+        players_left_out_count=players_left_out,
+    )
+    return preview, withheld
+
+
+def _reward_changes(
+    rows: Sequence[Changed],
+    players: Mapping[int, Player],
+    before: Revision | None,
+    tiers: Sequence[Tier],
+    withheld: Collection[int],
+) -> Iterator[RewardChange]:
+    new = {tier.id: tier.reward for tier in tiers}
+    old = {tier.id: tier.reward for tier in fixed_tiers(before)} if before else {}
+    pending = WithheldGrant.objects.filter(
+        revision_id=before.id if before else 0, player__in=players, state__in=WithheldGrant.PENDING
+    )
+    unpaid = set(pending.values_list("player_id", "board__scope"))
+    for row in rows:
+        player, gains, loses = players[row.player], None, None
+        if row.tier and row.rank:
+            gains = RewardSide(row.tier, row.rank, new[row.tier], row.player in withheld)
+        if (tier := row.previous_tier) and row.previous_rank:
+            loses = RewardSide(tier, row.previous_rank, old[tier], (player.id, row.scope) in unpaid)
+        player_id, team_id = names.player_or_team(player.external_id)
+        yield RewardChange(row.scope, player_id, team_id, player.name or None, gains, loses)
