@@ -14,6 +14,7 @@ from drf_spectacular.renderers import OpenApiJsonRenderer
 from drf_spectacular.settings import spectacular_settings
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 
+from leaderboard_site.http import examples
 from leaderboard_site.http.problems import ProblemBody
 from leaderboard_site.http.shapes import Query
 
@@ -55,6 +56,7 @@ def schema_file(request: HttpRequest) -> HttpResponse:
 def _rendered_schema() -> bytes:
     """Anyone may ask for it, and it takes as long to make as thousands of reads."""
     schema = SchemaGenerator(urlconf=spectacular_settings.SERVE_URLCONF).get_schema(public=True)
+    examples.add_to(schema)
     rendered: bytes = OpenApiJsonRenderer().render(schema, renderer_context={})
     return rendered
 

@@ -8,6 +8,7 @@ from django.core.management import call_command
 from drf_spectacular.validation import validate_schema
 from jsonschema import Draft202012Validator
 
+from leaderboard_site.http import examples
 from tests.support.client import ANONYMOUS
 from tests.support.endpoints import ENDPOINTS, furnish, routed
 
@@ -86,3 +87,20 @@ def test_docs_page_loads_nothing_from_elsewhere(game):
     for asset in assets:
         assert asset.startswith("/static/")
         assert game.call("GET", asset, by=ANONYMOUS).status_code == 200
+
+
+def test_docs_begin_with_submitting_and_their_examples_are_accepted(game, schema):
+    assert [section["name"] for section in schema["tags"]][:2] == ["scores", "boards"]
+    game.mode()
+    sent = set()
+    for route, methods in schema["paths"].items():
+        for method, operation in methods.items():
+            given = {each["name"]: each.get("example") for each in operation.get("parameters", ())}
+            assert given.get("board", "arena-clash:solo") == "arena-clash:solo"
+            assert method != "delete" or not any(given.values())
+            content = operation.get("requestBody", {}).get("content", {})
+            if body := content.get("application/json", {}).get("example"):
+                path = route.format(**given | {"game": game.id, "team": "red"})
+                assert game.call(method.upper(), path, body).is_success, path
+                sent.add(operation["operationId"])
+    assert sent == examples.BODIES.keys()
