@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
-from urllib.parse import urlencode
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -13,8 +12,8 @@ from django.utils import timezone
 from boards import names
 from boards.catalog import catalog
 from boards.models import Board, Game
-from boards.pages import formats, links, pickers, reading, small_boards
-from boards.pages.responses import THEMES, is_embedded, public_page, render
+from boards.pages import formats, links, pickers, reading, search, small_boards
+from boards.pages.responses import THEMES, is_embedded, kept_from, problem_page, public_page, render
 from boards.reads.address import Address, readable_mode, resolve
 from boards.rules.definition import Rules
 from boards.rules.rulebook import OPEN, SCHEDULED
@@ -59,28 +58,30 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
         "length": length,
         "radius": radius,
         "entrant": address.entrant,
-        **await _finder(address, request.GET.get("player", ""), radius, now),
     }
+    player, asked = request.GET.get("player", ""), request.GET.get("q", "").strip()
+    if player:
+        context |= await _following(address, player, radius, now)
+    elif asked and not embedded:
+        context |= await _searching(address, asked, radius, now)
     if embedded and context.get("player_error"):
         raise Problem("invalid_request", context["player_error"])
     follows_player = embedded and "around" in context
     if not follows_player:
         context["top"] = await reading.page(address, first, length, now)
     context["shown"] = context["around" if follows_player else "top"]
+    del context["shown"].rows[length:]  # An even number of rows has no room for the last neighbour.
     if embedded:
         podium = options["podium"] == "1" and first == 1 and not follows_player
         context |= {"with_title": options["title"] != "0", "with_podium": podium}
         return render(request, "embed", context)
 
-    kept = {name: request.GET[name] for name in ("player", "rows", "theme") if name in request.GET}
     context |= {
         "seasons": await pickers.seasons(address.book, address.season.slug, address.scope, now),
         "scopes": await pickers.scopes(address, parts[2] if len(parts) > 2 else "current"),
         "query": request.GET,
-        "carried": {
-            name: options[name] for name in ("rank", "place", "rows", "theme") if options[name]
-        },
-        "kept": f"?{urlencode(kept)}" if kept else "",
+        "carried": kept_from(request, "rank", "place", "rows", "theme"),
+        "kept": _kept_on_other_boards(request, context.get("player")),
         "previous": _link_to(address, max(1, first - length)),
         "next": _link_to(address, first + length),
         "next_place": first + length,
@@ -126,6 +127,13 @@ async def _links(address: Address, found: reading.Row | None) -> list[links.Link
     return []
 
 
+def _kept_on_other_boards(request: HttpRequest, followed: str | None = None) -> str:
+    kept = kept_from(request, "rows", "theme", *(() if followed else ("player", "q")))
+    if followed:
+        kept["player"] = followed
+    return f"?{kept.urlencode()}" if kept else ""
+
+
 def _link_to(address: Address, place: int) -> dict[str, int | None]:
     """A shared rank cannot name a page, since it may fill many."""
     is_shared = address.book.ordering.shares_ranks
@@ -151,19 +159,31 @@ def _parts(board_id: str) -> list[str]:
 
 async def _no_such_board(request: HttpRequest, parts: list[str], now: datetime) -> HttpResponse:
     """The mode is public, so the page may lead to the seasons that it does have."""
-    context: dict[str, Any] = {"status": 404}
+    context: dict[str, Any] = {}
     if book := await readable_mode(None, parts[0], parts[1]):
         context |= {
             "title": book.rules.title or book.mode,
             "between_seasons": parts[2:3] in ([], ["current"]) and not book.find("current", now),
             "seasons": await pickers.seasons(book, "", names.GLOBAL, now),
+            "kept": _kept_on_other_boards(request),
         }
-    return render(request, "problem", context, 404)
+    return problem_page(request, 404, **context)
 
 
-async def _finder(address: Address, player: str, radius: int, now: datetime) -> dict[str, Any]:
-    if not player:
-        return {}
+async def _searching(address: Address, asked: str, radius: int, now: datetime) -> dict[str, Any]:
+    """The owner of that ID, or an only match, is followed at once. The rest are listed."""
+    try:
+        names.plain("A name or ID", asked)
+    except Problem as problem:
+        return {"player_error": problem.detail}
+    rows, names_were_read = await search.find(address, asked, now)
+    context = {"asked": asked, "matches": rows, "names_are_away": not names_were_read}
+    if rows and (len(rows) == 1 or rows[0].player_id == asked):
+        context |= {"matches": rows[1:]} | await _following(address, rows[0].player_id, radius, now)
+    return context
+
+
+async def _following(address: Address, player: str, radius: int, now: datetime) -> dict[str, Any]:
     try:
         names.opaque_id("A player ID", player)
     except Problem as problem:

@@ -1,6 +1,8 @@
 """Scores, times and places as text. static/boards/formats.js must give the same text."""
 
 import functools
+import re
+import unicodedata
 from datetime import datetime, timedelta
 from decimal import Decimal
 from importlib import resources
@@ -19,6 +21,10 @@ from boards.rules.rulebook import Period
 HUES = 12
 _UNITS = ((86400, "d"), (3600, "h"), (60, "m"))
 _FIRST_FLAG_LETTER = 0x1F1E6
+# Letters, symbols and reserved code points that are drawn as nothing.
+_FILLERS = re.compile(
+    "[\u115f\u1160\u2065\u2800\u3164\uffa0\ufff0-\ufffc\U0001d159\U000e0000-\U000e0fff]"
+)
 
 
 def score(value: Number, rules: Rules) -> str:
@@ -90,8 +96,18 @@ def flag(country: str) -> str:
     return "".join(chr(_FIRST_FLAG_LETTER + ord(letter) - ord("A")) for letter in country)
 
 
+def name(given: str | None, player_id: str) -> str:
+    """A name that would look blank gives way to the ID."""
+    return next((text.strip() for text in (given or "", player_id) if _shows(text)), "Unnamed")
+
+
+def _shows(text: str) -> bool:
+    kinds = map(unicodedata.category, _FILLERS.sub("", text))
+    return any(not kind.startswith(("Z", "M", "Cc", "Cf")) for kind in kinds)
+
+
 def initial(name: str) -> str:
-    return next((character for character in name if character.isalnum()), "?")
+    return next((character for character in _FILLERS.sub("", name) if character.isalnum()), "?")
 
 
 def hue(player_id: str) -> int:

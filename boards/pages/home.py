@@ -12,7 +12,7 @@ from boards import names
 from boards.models import Mode
 from boards.pages import reading
 from boards.pages.board import heading
-from boards.pages.responses import public_page, render
+from boards.pages.responses import RETRY_SECONDS, public_page, render
 from boards.reads.address import readable_mode, resolve
 from leaderboard_site.http.problems import Problem
 
@@ -71,4 +71,5 @@ async def _card(game: str, mode: str, rows: int, now: datetime) -> dict[str, Any
         if problem.status == 401:
             return None
         card["between_seasons"] = problem.code == "board_not_found"
+        card["retry_seconds"] = RETRY_SECONDS
     return card

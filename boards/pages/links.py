@@ -12,7 +12,11 @@ class Link(NamedTuple):
     kind: str
     name: str
     board_id: str
-    query: str = ""
+    player_id: str | None = None  # Whom to follow there.
+
+    @property
+    def query(self) -> str:
+        return f"?{urlencode({'player': self.player_id})}" if self.player_id else ""
 
 
 def from_entrant(address: Address, entrant_id: str, name: str) -> list[Link]:
@@ -23,13 +27,12 @@ def from_entrant(address: Address, entrant_id: str, name: str) -> list[Link]:
         return [Link("Members of", name, f"{boards}:{names.ROSTER_PREFIX}{entrant_id}")]
     if season.id is None or not exist_on(address):
         return []
-    query = f"?{urlencode({'player': entrant_id})}"
     return [
         Link(
             "Team" if team_name else "League",
             team_name or formats.scope_name(scope),
             f"{boards}:{scope}",
-            query,
+            entrant_id,
         )
         for scope, team_name in small_boards.of_player(book.game_id, season.id, entrant_id).items()
         if scope != address.scope

@@ -1,5 +1,6 @@
 """The other seasons and scopes to which a board's page leads."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
@@ -7,9 +8,11 @@ from boards import names
 from boards.catalog import catalog
 from boards.models import Board, Season
 from boards.models.standings import HAS_INDEX
-from boards.pages import formats, small_boards
+from boards.pages import formats, reading, small_boards
 from boards.reads.address import Address
 from boards.rules.rulebook import ALIASES, Period, Rulebook
+from leaderboard_site.stores.batching import Overloaded
+from leaderboard_site.stores.postgres import DATABASE_DOWN
 
 SEASONS_A_SCHEDULE = 8
 _GROUPS = {"day": "Daily", "week": "Weekly", "month": "Monthly", "manual": "Seasons"}
@@ -56,14 +59,11 @@ async def scopes(address: Address, season_name: str) -> dict[str, list[Choice]]:
     groups = {"": [names.GLOBAL, *book.rules.scopes]}
     if book.rules.teams:
         groups[""].append(names.TEAMS)
-    if (league := book.league_of(address.season)) and address.season.id:
-        counts = await catalog.get(
-            small_boards.group_counts, address.season.id, tuple(league.tiers)
-        )
-        groups["League"] = small_boards.groups_near(address.scope, counts or {})
-    if book.rules.country_boards and address.season.id:
-        countries = await catalog.get(_load_countries, address.season.id) or []
-        groups["Countries"] = sorted(countries, key=formats.scope_name)
+    if book.league_of(address.season) or book.rules.country_boards:
+        # These appear with their first score, which the catalog is not told of. The standings are
+        # shown even while they cannot be had.
+        with suppress(Overloaded, *DATABASE_DOWN):
+            groups |= await reading.directory.run(_scored_scopes, address)
     return {
         group: [
             Choice(
@@ -94,8 +94,15 @@ def _load_seasons(mode_id: int, schedules: tuple[str, ...]) -> _Known:
     return _Known(mode_id, [Period.of(row) for row in latest])
 
 
-def _load_countries(season_id: int) -> list[str]:
-    boards = Board.objects.filter(
-        HAS_INDEX, season_id=season_id, scope__startswith=names.COUNTRY_PREFIX, player_count__gt=0
-    )
-    return list(boards.values_list("scope", flat=True))
+def _scored_scopes(address: Address) -> dict[str, list[str]]:
+    season_id, groups = address.season.id or 0, {}
+    if league := address.book.league_of(address.season):
+        counts = small_boards.group_counts(season_id, tuple(league.tiers))
+        groups["League"] = small_boards.groups_near(address.scope, counts)
+    if address.book.rules.country_boards:
+        boards = Board.objects.filter(HAS_INDEX, season_id=season_id, player_count__gt=0)
+        countries = boards.filter(scope__startswith=names.COUNTRY_PREFIX)
+        groups["Countries"] = sorted(
+            countries.values_list("scope", flat=True), key=formats.scope_name
+        )
+    return groups

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from urllib.parse import urlencode
 
 from boards.pages import formats
 from boards.reads import answers, source, top
@@ -31,7 +30,6 @@ class Row:
     ago: str = ""
     player_id: str = ""
     name: str = "Hidden player"
-    link: str = ""
     initial: str = "?"
     hue: str = ""
     country: str = ""
@@ -48,12 +46,11 @@ class Row:
         )
         if entry.player_id is None:
             return cls(*result)
-        name = (entry.name or "").strip() or entry.player_id
+        name = formats.name(entry.name, entry.player_id)
         return cls(
             *result,
             player_id=entry.player_id,
             name=name,
-            link=f"?{urlencode({'player': entry.player_id})}#find",
             initial=formats.initial(name),
             hue=str(formats.hue(entry.player_id)),
             country=entry.country or "",
@@ -102,6 +99,11 @@ async def place_of(address: Address, rank: int) -> int:
 async def page(address: Address, first_place: int, length: int, now: datetime) -> Standings:
     answer, _ = await top.top(address, None, FromPlace(first_place, length), now)
     return Standings.of(answer, address.book.rules, now)
+
+
+async def leaders(address: Address, length: int, now: datetime) -> list[Entry]:
+    answer, _ = await top.top(address, None, FromPlace(1, length), now)
+    return readable(answer).entries
 
 
 async def neighbours(address: Address, player_id: str, radius: int, now: datetime) -> Standings:

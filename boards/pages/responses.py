@@ -5,9 +5,8 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.template.loader import render_to_string
-from django.urls import reverse
 from django.views.decorators.http import require_safe
 from redis import RedisError
 
@@ -22,7 +21,7 @@ View = Callable[..., Coroutine[Any, Any, HttpResponse]]
 
 THEMES = ("auto", "light", "dark")
 RETRY_SECONDS = 5
-EMBED_RETRY_SECONDS = 30
+MISSING_RETRY_SECONDS = 20
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'"
@@ -30,7 +29,14 @@ _POLICY = (
 
 
 def is_embedded(request: HttpRequest) -> bool:
-    return request.path != reverse("home") and request.GET.get("embed") in ("1", "true")
+    return request.path.startswith("/boards/") and request.GET.get("embed") in ("1", "true")
+
+
+def kept_from(request: HttpRequest, *parameters: str) -> QueryDict:
+    """Those of the page's parameters that a link is to keep."""
+    kept = QueryDict(mutable=True)
+    kept.update({name: request.GET[name] for name in parameters if request.GET.get(name)})
+    return kept
 
 
 def render(
@@ -38,18 +44,28 @@ def render(
 ) -> HttpResponse:
     """Rendered without the request, so no session is read and staff see what anyone sees."""
     embedded, theme = is_embedded(request), request.GET.get("theme")
-    frame = {"embedded": embedded, "theme": theme if theme in THEMES else "auto"}
+    frame = {
+        "embedded": embedded,
+        "theme": theme if theme in THEMES else "auto",
+        # A refused value is not passed on.
+        "looks": kept_from(request, *(("rows", "theme") if status != 400 else ())),
+    }
     html = render_to_string(f"public/{template}.html", frame | context)
     response = HttpResponse(html, status=status)
     response["Cache-Control"] = "no-cache"
     response["Content-Security-Policy"] = _POLICY + ("" if embedded else "; frame-ancestors 'none'")
     response.xframe_options_exempt = embedded
-    # Nobody is there to reload a stream overlay, so it waits for its board by itself.
     if status == 503:
-        response["Refresh"] = response["Retry-After"] = RETRY_SECONDS
-    elif status == 404 and embedded:
-        response["Refresh"] = EMBED_RETRY_SECONDS
+        response["Retry-After"] = RETRY_SECONDS
     return response
+
+
+def problem_page(request: HttpRequest, status: int, **context: Any) -> HttpResponse:
+    """Unless the address is at fault, the page waits for its board: see `boards/redraw.js`."""
+    if status != 400:
+        is_missing = status == 404 and not context.get("between_seasons")
+        context["retry_seconds"] = MISSING_RETRY_SECONDS if is_missing else RETRY_SECONDS
+    return render(request, "problem", context | {"status": status}, status)
 
 
 def public_page(view: View) -> View:
@@ -65,6 +81,6 @@ def public_page(view: View) -> View:
         except (*DATABASE_DOWN, RedisError, Overloaded) as error:
             log.warning("A page could not be read: %r", error)
             status, detail = 503, ""
-        return render(request, "problem", {"status": status, "detail": detail}, status)
+        return problem_page(request, status, detail=detail)
 
     return require_safe(answer)

@@ -284,3 +284,4 @@ def test_web_page_example_follows_a_board_from_another_origin(game, chromium):  
         game.submit("<b>ben</b>", 2)
 
         expect(page.locator("li")).to_have_text(["<b>ben</b>: 2", "ava: 1"], timeout=30_000)
+        expect(page.locator("li").last).to_have_attribute("value", "2")

@@ -3,6 +3,8 @@
 const HUES = 12;
 const UNITS = [[86400, "d"], [3600, "h"], [60, "m"]];
 const FIRST_FLAG_LETTER = 0x1f1e6;
+// Letters, symbols and reserved code points that are drawn as nothing.
+const FILLERS = /[\u115f\u1160\u2065\u2800\u3164\uffa0\ufff0-\ufffc\u{1d159}\u{e0000}-\u{e0fff}]/gu;
 
 /** `format` is what `score_format` gives for the mode. */
 export function score(entry, format) {
@@ -40,8 +42,14 @@ export function flag(country) {
   return String.fromCodePoint(...letters);
 }
 
+/** A name that would look blank gives way to the ID. */
+export function name(given, playerId) {
+  const shows = (text) => /[^\p{Z}\p{M}\p{Cc}\p{Cf}]/u.test(text.replace(FILLERS, ""));
+  return [given ?? "", playerId].find(shows)?.trim() ?? "Unnamed";
+}
+
 export function initial(name) {
-  return name.match(/[\p{L}\p{N}]/u)?.[0] ?? "?";
+  return name.replace(FILLERS, "").match(/[\p{L}\p{N}]/u)?.[0] ?? "?";
 }
 
 export function hue(playerId) {

@@ -2,15 +2,23 @@
 
 import { FlowRank } from "../flowrank/flowrank.js";
 import * as formats from "./formats.js";
+import { Redrawing, fetchPage } from "./redraw.js";
 import { Rows, cell, write } from "./rows.js";
 import { Watch } from "./watch.js";
 
 const client = new FlowRank();
+const redrawing = new Redrawing(() => start(Date.now()));
+let watches = [];
 // A visitor's clock may be wrong, so times go by the server's.
-const renderedAt = document.querySelector("[data-now]")?.dataset.now;
-const [answer] = performance.getEntriesByType("navigation");
-const skewMs = Date.parse(renderedAt) - (Date.now() - performance.now() + (answer?.responseStart ?? 0));
+let skewMs = 0;
 const now = () => Date.now() + skewMs;
+
+/** `receivedAt` is when the page's content came, by the visitor's clock. */
+function start(receivedAt) {
+  skewMs = Date.parse(document.querySelector("[data-now]")?.dataset.now) - receivedAt;
+  for (const watch of watches) watch.close();
+  watches = [...document.querySelectorAll("[data-board]")].map(follow);
+}
 
 function follow(root) {
   const { board, player, radius } = root.dataset;
@@ -20,10 +28,18 @@ function follow(root) {
     .map((element) => panelOf(element, root));
   const hasTop = panels.some((panel) => panel.view === "top");
   const isLaterPage = hasTop && first > 1;
+  const readTop = () => client.top(board, { fromPlace: first, limit: length });
+  // Cards poll where there is no WebSocket. Nine SSE feeds would take every connection that a
+  // browser allows to one host, and no link would then open.
+  const isCard = root.matches(".teaser");
+  const transport = isCard ? "websocket" : null;
   const watch = new Watch(root, client, {
-    views: { top: hasTop ? (isLaterPage ? 1 : length) : null, player, radius },
-    poll: isLaterPage ? () => client.top(board, { fromPlace: first, limit: length }) : null,
+    views: { top: hasTop ? (isLaterPage ? 1 : length) : null, player, radius, transport },
+    poll: isLaterPage ? readTop : null,
+    standIn: isCard ? readTop : null,
+    stillSign: "still",
     onView: (view, body) => panels.forEach((panel) => panel.view === view && panel.show(body)),
+    onOutdated: () => redrawing.soon(),
   });
 
   const pause = root.querySelector("[data-pause]");
@@ -35,12 +51,13 @@ function follow(root) {
       watch.paused = paused;
     });
   }
+  return watch;
 }
 
 function panelOf(element, root) {
   const { player } = root.dataset;
   const lists = [...element.querySelectorAll("[data-rows]")].map((list) => {
-    const fill = (row, entry) => fillRow(row, entry, player, "linked" in list.dataset);
+    const fill = (row, entry) => fillRow(row, entry, player, list.dataset.linked);
     const limit = Number(list.dataset.rows) || Infinity;
     return { rows: new Rows(list, JSON.parse(root.dataset.format), fill), limit };
   });
@@ -59,18 +76,23 @@ function panelOf(element, root) {
   };
 }
 
-function fillRow(row, entry, followed, linked) {
+/** `linkQuery` is what a name's link keeps of this page's address, if names are links. */
+function fillRow(row, entry, followed, linkQuery) {
   const time = cell(row, "ago");
   if (time) {
     time.dateTime = entry.achievedAt;
     writeAge(time);
   }
   if (entry.playerId === null) return;
-  const name = entry.name?.trim() || entry.playerId;
+  const name = formats.name(entry.name, entry.playerId);
   write(cell(row, "name"), name);
   write(cell(row, "initial"), formats.initial(name));
   cell(row, "initial").dataset.hue = formats.hue(entry.playerId);
-  if (linked) cell(row, "name").href = `?${new URLSearchParams({ player: entry.playerId })}#find`;
+  if (linkQuery !== undefined) {
+    const query = new URLSearchParams(linkQuery);
+    query.set("player", entry.playerId);
+    cell(row, "name").href = `?${query}#find`;
+  }
   if (entry.playerId === followed) row.setAttribute("aria-current", "true");
   const flag = cell(row, "flag");
   if (flag) {
@@ -98,6 +120,18 @@ function closePickers(event) {
   }
 }
 
-document.querySelectorAll("[data-board]").forEach(follow);
+/** A country, group or season may have appeared since the page was drawn. */
+async function refreshPicker({ target: picker }) {
+  if (!picker.matches(".picker[open]")) return;
+  const page = await fetchPage();
+  const [menu, fresh] = [picker, page?.getElementById(picker.id)].map((each) => each?.querySelector(".menu"));
+  if (fresh && fresh.innerHTML !== menu.innerHTML) menu.replaceChildren(...fresh.childNodes);
+}
+
+const [answer] = performance.getEntriesByType("navigation");
+// After a busy server's refusal, the content has come only now: see templates/refused.html.
+const wasNavigatedTo = !answer?.responseStatus || answer.responseStatus === 200;
+start(Date.now() - (wasNavigatedTo ? performance.now() - (answer?.responseStart ?? 0) : 0));
+document.addEventListener("toggle", refreshPicker, { capture: true });
 setInterval(tick, 1000);
 for (const type of ["click", "keyup"]) document.addEventListener(type, closePickers);

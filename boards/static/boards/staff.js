@@ -5,6 +5,8 @@ import * as formats from "./formats.js";
 import { Rows, cell, write } from "./rows.js";
 import { Watch } from "./watch.js";
 
+const RELOAD_AFTER_MS = 1500;
+
 const root = document.querySelector("[data-board]");
 const { player, radius, length, rank, events, pass, entries } = root.dataset;
 
@@ -37,7 +39,7 @@ function fill(row, entry) {
   else row.removeAttribute("aria-current");
   if (playerId === null) return;
   row.toggleAttribute("data-nameless", !entry.name);
-  write(cell(row, "name"), entry.name || playerId);
+  write(cell(row, "name"), formats.name(entry.name, playerId));
   write(cell(row, "id"), playerId);
   row.querySelector("a")?.setAttribute("href", events + encodeURIComponent(playerId));
 }
@@ -47,6 +49,8 @@ const rows = new Rows(root.querySelector(".fr-ranking tbody"), JSON.parse(root.d
 new Watch(root, new FlowRank({ token: async () => (await ask(pass)).token }), {
   views: { parse, ...(player ? { player, radius } : { top: entries ? 1 : length }) },
   poll: entries ? () => ask(entries) : null,
+  stillSign: "fresh",
+  onOutdated: () => setTimeout(() => location.reload(), RELOAD_AFTER_MS),
   onView(view, body) {
     root.querySelector("[data-if-entries]").hidden = body.entries.length === 0;
     root.querySelector("[data-if-none]").hidden = body.entries.length > 0;

@@ -4,112 +4,161 @@ import * as formats from "./formats.js";
 import { write } from "./rows.js";
 
 const POLL_MS = 2000;
-const LONGEST_RELOAD_WAIT_MS = 3000;
+const STAND_IN_POLL_MS = 5000;
+// The server sends a status every 15 s.
+const OVERDUE_MS = 20_000;
+const RESTART_AFTER_REFUSAL_MS = 10_000;
 const GONE = ["unauthenticated", "board_not_found"];
 
 export class Watch {
   #root;
   #client;
-  #views;
-  #poll;
-  #onView;
+  #options;
+  #listening = new AbortController();
   #subscription = null;
-  #pollTimer = null;
-  #offline = false;
-  #stale = null;
+  #timers = {};
+  #feed = null; // "live", "offline" or "waiting"; null until the feed has said anything.
+  #stale = false;
   #paused = false;
-  #pollFailed = false;
-  #reloading = false;
+  #outdated = false;
+  #pollWorked = null;
 
   /**
-   * `views` are options of `client.live`. The feed has no view of a later page, so `poll` reads one
-   * in place of the feed's "top".
+   * The options:
+   * - `views` are options of `client.live`, and `onView` draws one.
+   * - `poll` reads the "top" in the feed's place, since the feed has no view of a later page.
+   * - `standIn` reads the "top" only while the feed is offline.
+   * - `onOutdated` is called when the board has gone or its season has changed, which only the
+   *   server can draw.
+   * - `stillSign` is the sign for standings that are right as of a time, but are not being followed.
    */
-  constructor(root, client, { views, poll, onView }) {
+  constructor(root, client, options) {
     this.#root = root;
     this.#client = client;
-    this.#views = views;
-    this.#poll = poll;
-    this.#onView = onView;
-    document.addEventListener("visibilitychange", () => this.#restart());
+    this.#options = options;
+    // A socket can outlive its network without a word, so a change of network starts afresh.
+    for (const type of ["visibilitychange", "offline", "online"]) {
+      window.addEventListener(type, () => this.#restart(), { signal: this.#listening.signal });
+    }
     this.#restart();
   }
 
   set paused(paused) {
     this.#paused = paused;
+    this.#feed ??= "waiting";
     this.#restart();
+  }
+
+  close() {
+    this.#listening.abort();
+    this.#disconnect();
+  }
+
+  #disconnect() {
+    this.#subscription?.close();
+    Object.values(this.#timers).forEach(clearTimeout);
+    this.#subscription = this.#pollWorked = null;
   }
 
   /** A tab that nobody is looking at holds no connection. */
   #restart() {
-    this.#subscription?.close();
-    clearTimeout(this.#pollTimer);
-    this.#subscription = this.#stale = null;
-    this.#offline = false;
+    const { views, poll, standIn } = this.#options;
+    this.#disconnect();
     this.#sign();
     if (this.#paused || document.hidden) return;
     this.#subscription = this.#client.live(this.#root.dataset.board, {
-      ...this.#views,
-      onView: (view, body) => (view === "top" && this.#poll) || this.#show(view, body),
+      ...views,
+      onView: (view, body) => (view === "top" && poll ? this.#hear(body) : this.#show(view, body)),
       onStatus: (status) => this.#hear(status),
-      onConnection: (state, reason) => state === "offline" && this.#lose(reason),
-      onError: (error) => this.#lose(error),
+      onConnection: (state, reason) => state !== "live" && this.#lose(state, reason),
+      onError: (error) => {
+        this.#lose("offline", error);
+        this.#after("restart", RESTART_AFTER_REFUSAL_MS, () => this.#restart());
+      },
     });
-    if (this.#poll) this.#pollFor(this.#subscription);
+    if (poll) this.#keepPolling(poll, POLL_MS, () => true);
+    else if (standIn) this.#keepPolling(standIn, STAND_IN_POLL_MS, () => this.#feed === "offline");
   }
 
-  async #pollFor(subscription) {
-    const body = await this.#poll().catch(() => null);
+  async #keepPolling(read, everyMs, isNeeded) {
+    const subscription = this.#subscription;
+    const body = isNeeded() ? await read().catch((error) => void this.#noteIfGone(error)) : null;
     if (subscription !== this.#subscription) return;
-    this.#pollTimer = setTimeout(() => this.#pollFor(subscription), POLL_MS);
-    this.#pollFailed = !body;
-    if (body) this.#show("top", body);
+    this.#after("poll", everyMs, () => this.#keepPolling(read, everyMs, isNeeded));
+    this.#pollWorked = isNeeded() ? Boolean(body) : null;
+    if (this.#pollWorked && this.#isOfThisPage(body)) {
+      this.#options.onView("top", body);
+      this.#count(body);
+    }
     this.#sign();
   }
 
   #show(view, body) {
-    if (body.boardId !== this.#root.dataset.resolved) return this.#reload();
-    this.#onView(view, body);
-    if (view === "top" && this.#poll) this.#count(body);
-    else this.#hear(body);
+    if (body.boardId === this.#root.dataset.resolved) this.#options.onView(view, body);
+    this.#hear(body);
   }
 
   #hear(status) {
-    const { resolved, seasonState } = this.#root.dataset;
-    if (status.boardId !== resolved || status.seasonState !== seasonState) return this.#reload();
-    this.#offline = false;
+    this.#feed = "live";
     this.#stale = status.stale;
-    this.#count(status);
+    if (!this.#options.poll) this.#pollWorked = null;
+    this.#after("overdue", OVERDUE_MS, () => this.#lose("connecting"));
+    if (this.#isOfThisPage(status)) this.#count(status);
     this.#sign();
+  }
+
+  #lose(state, reason) {
+    clearTimeout(this.#timers.overdue);
+    if (state === "offline" && !this.#noteIfGone(reason)) this.#feed = "offline";
+    else if (this.#feed === "live") this.#feed = "waiting";
+    this.#sign();
+  }
+
+  #isOfThisPage({ boardId, seasonState }) {
+    const { dataset } = this.#root;
+    const isSame = boardId === dataset.resolved && seasonState === dataset.seasonState;
+    if (!isSame) this.#outdate();
+    return isSame;
+  }
+
+  #noteIfGone(error) {
+    const isGone = GONE.includes(error?.code);
+    if (isGone) this.#outdate();
+    return isGone;
+  }
+
+  #outdate() {
+    if (!this.#outdated) this.#options.onOutdated();
+    this.#outdated = true;
   }
 
   #count({ playerCount, asOf }) {
     this.#each("[data-player-count]", (each) => write(each, formats.count(playerCount)));
     this.#each("[data-next]", (each) => (each.hidden = playerCount < Number(each.dataset.next)));
     this.#each("[data-as-of]", (each) => write(each, formats.second(asOf)));
-  }
-
-  #lose(reason) {
-    this.#offline = true;
-    this.#sign();
-    if (GONE.includes(reason?.code)) this.#reload();
-  }
-
-  /** The server draws a season's frame. Its visitors come back for the new one a few at a time. */
-  #reload() {
-    if (!this.#reloading) setTimeout(() => location.reload(), Math.random() * LONGEST_RELOAD_WAIT_MS);
-    this.#reloading = true;
+    this.#each("[data-as-of-minute]", (each) => write(each, asOf.slice(11, 16)));
   }
 
   #sign() {
-    const sign = this.#root.querySelector("[data-sign]");
-    if (sign.dataset.sign === "final") return;
-    if (this.#paused) sign.dataset.sign = "paused";
-    else if (this.#offline) sign.dataset.sign = "offline";
-    else if (this.#stale !== null) {
-      sign.dataset.sign = this.#stale || this.#pollFailed ? "stale" : "live";
+    const { dataset } = this.#root.querySelector("[data-sign]");
+    if (dataset.sign === "final") return;
+    dataset.sign = this.#trueSign() ?? dataset.sign;
+    this.#each("[data-when]", (each) => (each.hidden = each.dataset.when !== dataset.sign));
+  }
+
+  /** Null while the server's own sign still holds. */
+  #trueSign() {
+    if (this.#paused) return "paused";
+    if (this.#feed === "offline" && !this.#pollWorked) return "offline";
+    if (this.#feed === "live" && !this.#outdated) {
+      return this.#stale || this.#pollWorked === false ? "stale" : "live";
     }
-    this.#each("[data-when]", (each) => (each.hidden = each.dataset.when !== sign.dataset.sign));
+    return this.#feed ? this.#options.stillSign : null;
+  }
+
+  #after(name, waitMs, work) {
+    clearTimeout(this.#timers[name]);
+    this.#timers[name] = setTimeout(work, waitMs);
   }
 
   #each(selector, change) {

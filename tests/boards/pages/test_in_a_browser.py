@@ -54,7 +54,7 @@ def test_submitted_score_moves_table_podium_and_neighbours(game, visit, motion):
 
 def test_browser_draws_each_row_as_the_server_does_and_names_stay_text(game, visit):
     game.mode(public=True, title=HOSTILE, decimals=2, tiebreaks=[{"name": "kills"}])
-    path = f"/boards/{game.id}:solo"
+    path = f"/boards/{game.id}:solo?theme=dark&rows=8"
     page = visit(path, viewport=PHONE)
     expect(page.get_by_text("No scores yet")).to_be_visible()
     shows_sign(page, "Live")
@@ -64,6 +64,8 @@ def test_browser_draws_each_row_as_the_server_does_and_names_stay_text(game, vis
         ("rtl", REVERSING, "1234.5"),
         ("shy", "Shy", 0),
         ("😀", " ", "-0.05"),
+        ("zero-width", "\u200b\u3164 \ufe0f", "-1"),
+        ("\u2800", "\u200b", "-2"),
         ("wide", "W" * 64, "-1000"),
     ]
     game.fill(
@@ -72,9 +74,17 @@ def test_browser_draws_each_row_as_the_server_does_and_names_stay_text(game, vis
             for player, name, score in results
         ]
     )
-    names = [HOSTILE, REVERSING, "Hidden player", "😀", "W" * 64]
+    names = [HOSTILE, REVERSING, "Hidden player", "😀", "zero-width", "Unnamed", "W" * 64]
     expect(column(page, "name")).to_have_text(names)
-    scores = ["92,233,720,368,547,758.07", "1,234.50", "0.00", "-0.05", "-1,000.00"]
+    scores = [
+        "92,233,720,368,547,758.07",
+        "1,234.50",
+        "0.00",
+        "-0.05",
+        "-1.00",
+        "-2.00",
+        "-1,000.00",
+    ]
     expect(column(page, "score")).to_have_text(scores)
     expect(page.get_by_text("No scores yet")).to_be_hidden()
 
@@ -92,6 +102,45 @@ def test_browser_draws_each_row_as_the_server_does_and_names_stay_text(game, vis
     assert name["x"] + name["width"] <= flag["x"]
     column(page, "name").first.click()
     expect(page.locator("#find tr[aria-current] .name")).to_have_text(HOSTILE)
+    assert "?rows=8&theme=dark&player=" in page.url
+
+
+def test_player_finds_themselves_by_name_at_the_top_of_a_phones_screen(game, visit):
+    ladder(game, 30)
+    game.fill([game.event(f"p{rank}", 1, playerName=f"Ava {rank}") for rank in (28, 29)])
+    page = visit(f"/boards/{game.id}:solo?theme=dark", viewport=PHONE)
+    box = page.get_by_role("searchbox")
+    assert box.bounding_box()["y"] < 100
+    box.fill("ava")
+    box.press("Enter")
+    page.locator(".matches").get_by_text("Ava 29").click()
+    expect(page.locator(".found")).to_have_text("Rank 29 of 30")
+    expect(page.locator(".found")).to_be_in_viewport()
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+
+
+def test_scope_offers_a_country_that_has_only_just_scored(game, visit):
+    game.mode(public=True, countryBoards=True)
+    game.submit("ava", 1, country="DE")
+    page = visit(f"/boards/{game.id}:solo")
+    game.submit("ben", 2, country="KE")
+    page.locator("summary", has_text="Scope").click()
+    expect(page.get_by_role("link", name="Kenya")).to_be_visible()
+
+
+def test_narrow_overlay_fits_its_tiebreaks_and_draws_as_many_rows_as_asked(game, visit):
+    game.mode(public=True, tiebreaks=[{"name": name} for name in ("kills", "damage", "gold")])
+    tiebreaks = [1_234, 12_345_678, 123_456_789]
+    game.fill([game.event(f"p{n}", 10**7 - n, tiebreaks=tiebreaks) for n in range(1, 21)])
+    path = f"/boards/{game.id}:solo?embed=1&player=p10&rows=10"
+    for has_scripts in (False, True):
+        page = visit(path, viewport={"width": 400, "height": 600}, java_script_enabled=has_scripts)
+        expect(column(page, "name", "main")).to_have_text([f"p{n}" for n in range(5, 15)])
+    game.submit("p20", 10**7 - 8, tiebreaks=[0, 0, 0])
+    expect(column(page, "name", "main").first).to_have_text("p6")
+    assert column(page, "name", "main").count() == 10
+    assert page.locator(".scroller").evaluate("box => box.scrollWidth") == 400
+    assert page.locator("main").bounding_box()["height"] <= 68 + 10 * 48
 
 
 def test_paging_finding_and_picking_work_without_javascript(game, visit):

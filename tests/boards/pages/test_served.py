@@ -49,7 +49,7 @@ def test_hidden_player_keeps_a_rank_and_cannot_be_found(game, stranger):
         assert cells(html, "name") == ["Hidden player", "ava"]
         assert not re.search('shy-id|Shy Name|"IS"', html)
     hidden, absent = (
-        re.sub(r'data-now="[^"]+"|As of \S+', "", stranger.get(path).text).replace(player, "")
+        re.sub(r'data-now="[^"]+"|minute>[^<]+', "", stranger.get(path).text).replace(player, "")
         for player in ("shy-id", "nobody")
         for path in [f"/boards/{game.id}:solo?player={player}"]
     )
@@ -141,7 +141,7 @@ def test_ended_season_stays_readable_and_is_offered_between_seasons(game, strang
     assert (between.status_code, choices(between.text)) == (404, {f"{game.id}:solo:S7": "S7"})
     assert "No season is running" in between.text
     assert "No season is running" in stranger.get(f"/?game={game.id}").text
-    assert stranger.get(f"/boards/{game.id}:solo?embed=1").headers["refresh"] == "30"
+    assert "refresh" not in stranger.get(f"/boards/{game.id}:solo?embed=1").headers
 
 
 def test_board_that_cannot_be_read_is_never_shown_empty(game, stranger, monkeypatch):
@@ -151,7 +151,7 @@ def test_board_that_cannot_be_read_is_never_shown_empty(game, stranger, monkeypa
     game.mode(public=True)
     monkeypatch.setattr(source, "read", rebuilding)
     answer = stranger.get(f"/boards/{game.id}:solo")
-    assert (answer.status_code, answer.headers["refresh"]) == (503, "5")
+    assert (answer.status_code, answer.headers["retry-after"]) == (503, "5")
     assert "Back in a moment" in stranger.get(f"/?game={game.id}").text
 
 

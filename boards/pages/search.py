@@ -1,0 +1,66 @@
+"""Finding a player or team on a board by ID, or by the start of their name.
+
+The work is bounded whatever the size of the game. PostgreSQL only suggests IDs: all that is shown
+comes from a stranger's reads of the board, so a hidden player is never found.
+"""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db import transaction
+
+from boards import names
+from boards.pages import reading
+from boards.pages.reading import Row
+from boards.profiles import name_search
+from boards.reads import lookups
+from boards.reads.address import Address
+from boards.reads.readable import readable
+from leaderboard_site.stores.batching import Overloaded
+from leaderboard_site.stores.postgres import DATABASE_DOWN, Threads, in_index_order
+
+MAX_NAMES_READ = 1_000
+LEADERS_SEARCHED = 1_000
+MAX_MATCHES = 20
+
+# However many strangers search, they take one connection and hold up no other page's queries.
+_searching = Threads("search", 1)
+
+
+class Matches(NamedTuple):
+    """In `rows`, the owner of that ID comes first, then whole names, and then the rest by rank."""
+
+    rows: list[Row]
+    names_were_read: bool
+
+
+async def find(address: Address, text: str, now: datetime) -> Matches:
+    try:
+        stored_ids = await _searching.run(_ids_named, address.book.game_id, text)
+    except (Overloaded, *DATABASE_DOWN):
+        stored_ids = None
+    is_team_board = address.scope == names.TEAMS
+    owners = (names.player_or_team(stored)[is_team_board] for stored in stored_ids or ())
+    answer = await lookups.players(address, None, [text, *filter(None, owners)], now)
+    entries = readable(answer).entries
+    # The name may be common in the game and rare on this board, as in a league's group.
+    if stored_ids is None or len(stored_ids) == MAX_NAMES_READ:
+        leaders = await reading.leaders(address, LEADERS_SEARCHED, now)
+        entries += [each for each in leaders if (each.name or "").lower().startswith(text.lower())]
+    best = sorted(
+        {entry.player_id: entry for entry in entries}.values(),
+        key=lambda each: (
+            each.player_id != text,
+            (each.name or "").lower() != text.lower(),
+            each.rank,
+        ),
+    )
+    rows = [Row.of(entry, address.book.rules, now) for entry in best[:MAX_MATCHES]]
+    return Matches(rows, stored_ids is not None)
+
+
+def _ids_named(game_id: int, prefix: str) -> list[str]:
+    """It has no other condition, since one would let the scan pass over any number of rows."""
+    stored_ids = name_search.named(game_id, prefix).values_list("external_id", flat=True)
+    with transaction.atomic(), in_index_order():
+        return [stored or "" for stored in stored_ids[:MAX_NAMES_READ]]
