@@ -206,6 +206,7 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "leaderboard_site.urls"
+CSRF_FAILURE_VIEW = "leaderboard_site.console.error_pages.csrf_failure"
 
 TEMPLATES = [
     {

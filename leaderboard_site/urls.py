@@ -7,8 +7,13 @@ from drf_spectacular.views import SpectacularSwaggerView
 
 from boards.pages.board import board_page
 from boards.pages.home import home_page
-from leaderboard_site.console import health, resuming
+from leaderboard_site.console import error_pages, health, resuming
 from leaderboard_site.http.openapi import schema_file
+
+handler400 = error_pages.bad_request
+handler403 = error_pages.forbidden
+handler404 = error_pages.not_found
+handler500 = error_pages.server_error
 
 urlpatterns = [
     path("", home_page, name="home"),

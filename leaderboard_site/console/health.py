@@ -1,4 +1,4 @@
-"""The home page's charts. They show the whole install, but name only the user's own boards."""
+"""The home page's health. Its charts describe the whole install, so limited staff get none."""
 
 import collections
 import time
@@ -60,7 +60,10 @@ def health(request: HttpRequest) -> dict[str, Any]:
     deadline = time.monotonic() + PATIENCE_SECONDS
     await_redis, await_backlog = _in_redis[span].begin(), _backlog.begin()
     found, backlog = await_redis(deadline), await_backlog(deadline)
-    shown: dict[str, Any] = {"span": span, "spans": SPANS, "backlog": backlog}
+    shown: dict[str, Any] = {"span": span, "spans": SPANS}
+    sees_totals = not staff.is_limited(request)
+    if sees_totals:
+        shown["backlog"] = backlog
     if found is None:
         return shown | {"state": "down"}
     reading, slots, rates = found
@@ -68,7 +71,7 @@ def health(request: HttpRequest) -> dict[str, Any]:
     hottest = hot_boards.hottest(rates, modes, BOARDS_SHOWN)
     return shown | {
         "state": _state(reading, backlog),
-        "panels": _panels(Past(slots), reading, backlog),
+        "panels": _panels(Past(slots), reading, backlog) if sees_totals else [],
         "hottest": [
             (board, amount(board.reads), amount(board.writes), 100 * board.load / hottest[0].load)
             for board in hottest

@@ -60,7 +60,7 @@ def test_empty_history_claims_no_freshness(manager, own_history):
     assert "over the last 15 minutes" in manager.read("", span="<junk>")
 
 
-def test_limited_staff_see_only_their_own_hottest_boards(sign_in, new_game):
+def test_limited_staff_see_their_own_hottest_boards_and_no_totals(sign_in, new_game):
     mine, other = new_game(), new_game()
     for game in (mine, other):
         game.mode()
@@ -70,6 +70,9 @@ def test_limited_staff_see_only_their_own_hottest_boards(sign_in, new_game):
     for path in ("", "health/"):
         named = re.findall(r">(game-\d+):solo", panel(limited.read(path), "boards"))
         assert named == [mine.id]
+        assert re.findall(r'id="health-(\w+)"', limited.read(path)) == ["boards"]
+    with mock.patch.object(readings, "read_redis", side_effect=RedisDown):
+        assert "once it is back.</p>" in limited.read("")
 
 
 def test_home_says_when_redis_or_the_workers_are_gone(manager, workers):
