@@ -33,6 +33,7 @@ def record(
     player: int | None = None,
     **details: Any,
 ) -> None:
+    """A change of values gives the old ones too, as in `rate=5, before={"rate": 2}`."""
     AuditEntry.objects.create(
         game_id=game_id,
         actor=actor,

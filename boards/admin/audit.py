@@ -8,12 +8,13 @@ from django.db.models import Case, F, QuerySet, When
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from boards import audit
-from boards.admin import audit_csv
+from boards.admin import audit_changes, audit_csv
 from boards.admin.kit.fields import WallClockField
 from boards.admin.kit.lists import GameFilter, log_page
 from boards.admin.kit.screen import Route, Screen
 from boards.admin.kit.streaming import attachment
-from boards.models import AuditEntry
+from boards.admin.kit.typed import TypedIdField
+from boards.models import AuditEntry, Player
 from leaderboard_site.http.problems import Problem
 
 # An erased player's reasons are removed a little after their ID, and are not shown meanwhile.
@@ -22,18 +23,28 @@ _SHOWN_REASON = Case(
 )
 
 
-def _text(label: str, hint: str, *, strip: bool = True) -> forms.CharField:
+def _text(label: str, hint: str) -> forms.CharField:
     widget = forms.TextInput({"placeholder": hint})
-    return forms.CharField(label=label, required=False, strip=strip, widget=widget)
+    return forms.CharField(label=label, required=False, widget=widget)
 
 
 class AuditFilter(GameFilter):
     actor = _text("By", "Such as staff admin")
     action = _text("Action", "Such as mode or key.revoke")
-    player = _text("Player ID", "The whole ID", strip=False)
     text = _text("Text", "In the target or the reason")
     since = WallClockField(label="From (UTC)", required=False)
     until = WallClockField(label="Before (UTC)", required=False)
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request)
+        players = Player.objects.filter(game__in=self.games)
+        self.fields["player"] = TypedIdField(
+            lambda typed: players.filter(external_id=typed).exists(),
+            label="Player ID",
+            required=False,
+            widget=forms.TextInput({"placeholder": "The whole ID"}),
+        )
+        self.order_fields(["game", "actor", "action", "player"])
 
     def search(self, entries: QuerySet[AuditEntry]) -> QuerySet[AuditEntry]:
         entries = self.narrow(entries, game="game").annotate(shown_reason=_SHOWN_REASON)
@@ -62,7 +73,8 @@ class AuditScreen(Screen[AuditEntry]):
         filters = AuditFilter(request)
         entries = filters.search(self.get_queryset(request))
         page = log_page(request, entries.select_related("player").prefetch_related("game"))
-        return self.page(request, "audit", "Audit trail", filters=filters, page=page)
+        rows = [(entry, audit_changes.of(entry.details)) for entry in page.rows]
+        return self.page(request, "audit", "Audit trail", filters=filters, page=page, rows=rows)
 
     def export(self, request: HttpRequest) -> HttpResponseBase:
         filters = AuditFilter(request)

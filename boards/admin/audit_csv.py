@@ -4,15 +4,21 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
 
 from django.db.models import QuerySet
 
 from boards import csv_guard
+from boards.admin import audit_changes
 from boards.admin.kit.streaming import Chunks
 from boards.models import AuditEntry
 
 ROWS_A_CHUNK = 2_000
-HEADINGS = ["auditId", "at", "gameId", "actor", "action", "target", "playerId", "reason", "details"]
+HEADINGS = [
+    *("auditId", "at", "gameId", "actor", "action", "target", "playerId", "reason"),
+    *("details", "before", "after"),
+]
 _COLUMNS = ["game__slug", "actor", "action", "target", "player__external_id", "shown_reason"]
 
 
@@ -22,10 +28,20 @@ def chunks(entries: QuerySet[AuditEntry]) -> Chunks:
     rest = rows = entries.order_by("-id").values_list("id", "at", *_COLUMNS, "details")
     while found := list(rest[:ROWS_A_CHUNK]):
         yield _lines(
-            [str(row_id), at.isoformat(), *texts, json.dumps(details, ensure_ascii=False)]
+            [str(row_id), at.isoformat(), *texts, *_json_cells(details)]
             for row_id, at, *texts, details in found
         )
         rest = rows.filter(id__lt=found[-1][0])
+
+
+def _json_cells(details: dict[str, Any]) -> list[str]:
+    changes = audit_changes.of(details)
+    as_json = partial(json.dumps, ensure_ascii=False)
+    if not changes:
+        return [as_json(details), "", ""]
+    old = {change.field: change.old for change in changes}
+    new = {change.field: change.new for change in changes}
+    return [as_json(details), as_json(old), as_json(new)]
 
 
 def _lines(rows: Iterable[Sequence[str | None]]) -> bytes:

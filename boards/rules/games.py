@@ -23,9 +23,9 @@ def save_game(
     if created:
         audit.record(actor, game.id, "game.create", slug, title=game.title)
     elif title is not None and title != game.title:
+        audit.record(actor, game.id, "game.update", slug, title=title, before={"title": game.title})
         game.title = title
         game.save(update_fields=["title"])
-        audit.record(actor, game.id, "game.update", slug, title=game.title)
     return game, created
 
 

@@ -1,6 +1,7 @@
 """What a moderator does to a case short of deciding it: claims and notes."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 
@@ -41,7 +42,7 @@ def claim(
     case.claimed_by, case.claimed_at = actor, now
     case.save(update_fields=["claimed_by", "claimed_at"])
     if holder != actor:
-        audit.record(actor, game_id, "case.claim", str(case), player=case.player_id)
+        _audit(actor, case, "case.claim", holder)
     return case
 
 
@@ -51,8 +52,13 @@ def release(actor: audit.Actor, game_id: int, case_id: int) -> Case:
     if case.claimed_by == actor:
         case.claimed_by = case.claimed_at = None
         case.save(update_fields=["claimed_by", "claimed_at"])
-        audit.record(actor, game_id, "case.release", str(case), player=case.player_id)
+        _audit(actor, case, "case.release", actor)
     return case
+
+
+def _audit(actor: audit.Actor, case: Case, action: str, holder: str | None) -> None:
+    claims: dict[str, Any] = {"claimedBy": case.claimed_by, "before": {"claimedBy": holder}}
+    audit.record(actor, case.game_id, action, str(case), player=case.player_id, **claims)
 
 
 @transaction.atomic

@@ -134,10 +134,14 @@ def move_on(
     reason: str = "",
 ) -> None:
     """Record the next state, with its audit entry and its webhook. The caller owns the mode."""
+    before = {"state": season.state}
     season.state = STATES[STATES.index(season.state) + 1]
     season.state_since = since
     season.save(update_fields=["state", "state_since"])
     announce_revision(book.mode_id)
     target = f"{book.mode}:{season.slug}"
-    audit.record(actor, book.game_id, f"season.{season.state}", target, reason=reason)
+    action = f"season.{season.state}"
+    audit.record(
+        actor, book.game_id, action, target, reason=reason, state=season.state, before=before
+    )
     announcements.state_changed(book, season, now)

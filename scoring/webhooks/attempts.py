@@ -142,7 +142,15 @@ def _record_failure(target: Target, attempt: Attempt, answer: Answer, now: datet
         row.update(next_attempt_at=now)
         if webhook.filter(enabled=True).update(enabled=False):
             reason = "The receiver answered 410 Gone."
-            audit.record(RECEIVER, found.game_id, "webhook.disable", found.slug, reason=reason)
+            audit.record(
+                RECEIVER,
+                found.game_id,
+                "webhook.disable",
+                found.slug,
+                reason=reason,
+                enabled=False,
+                before={"enabled": True},
+            )
         return
     if retries.is_last(attempt.number):
         row.update(state=DeliveryState.FAILED, next_attempt_at=None)

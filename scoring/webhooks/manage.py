@@ -1,6 +1,7 @@
 """What a manager can do with a game's webhooks."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, QuerySet, Sum
@@ -50,6 +51,7 @@ def save_webhook(
     existing = game.webhooks.select_for_update(no_key=True).filter(slug=slug).order_by("id").first()
     webhook = existing or _new_webhook(game, slug, changes, now)
     confirmation.check(confirmed, facts_for_editing(webhook))
+    old = _for_audit(webhook) if existing else {}
     changed = _apply(changes, webhook)
     if not changed:
         return webhook, False
@@ -61,8 +63,15 @@ def save_webhook(
         waiting.update(next_attempt_at=now)
         tasks.send_after_commit()
     action = "webhook.update" if existing else "webhook.create"
-    audit.record(actor, game_id, action, slug, changes=changed)
+    before = {"before": {"changes": {name: old[name] for name in changed}}} if existing else {}
+    details: dict[str, Any] = {"changes": changed, **before}
+    audit.record(actor, game_id, action, slug, **details)
     return webhook, existing is None
+
+
+def _for_audit(webhook: Webhook) -> dict[str, object]:
+    origin = addresses.origin(webhook.url)
+    return {"url": origin, "types": webhook.types, "enabled": webhook.enabled}
 
 
 def undelivered_counts(webhook: Webhook) -> dict[str, int]:
@@ -87,7 +96,14 @@ def delete_webhook(actor: Actor, game_id: int, slug: str, confirmed: str | None 
     webhook = reads.find_webhook(game_id, slug, Webhook.objects.select_for_update())
     confirmation.check(confirmed, facts_for_deleting(webhook, undelivered_counts(webhook)))
     pending = webhook.deliveries.filter(state=DeliveryState.PENDING).count()
-    audit.record(actor, game_id, "webhook.delete", slug, pendingCount=pending)
+    audit.record(
+        actor,
+        game_id,
+        "webhook.delete",
+        slug,
+        before={"changes": _for_audit(webhook)},
+        pendingCount=pending,
+    )
     webhook.delete()
     return webhook
 

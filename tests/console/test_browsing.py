@@ -73,7 +73,8 @@ def test_audit_trail_pages_without_a_gap(manager, game):
         game.mode(title=f"title-{number}")
     first = manager.read("boards/auditentry/", game=game.id)
     second = manager.get(f"boards/auditentry/{next_page(first)}").text
-    assert re.findall(r"title-(\d+)", first + second) == [str(n) for n in reversed(range(55))]
+    new_titles = re.findall(r"<ins><bdi>&quot;title-(\d+)", first + second)
+    assert new_titles == [str(n) for n in reversed(range(1, 55))]
 
 
 @pytest.mark.long
