@@ -3,8 +3,8 @@
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db import transaction
 
-from boards import audit, locks
-from boards.models import Board
+from boards import audit, confirmation, locks
+from boards.models import Board, Mode
 from boards.ranking import index
 from boards.ranking.index import Layout
 from boards.results import grant_ids
@@ -22,10 +22,18 @@ ROWS_PER_TRANSACTION = 5_000
 BOARDS_AT_ONCE = 100
 
 
+def facts_of(mode: Mode) -> confirmation.Facts:
+    seasons = mode.seasons.order_by("id").values_list("slug", "has_scores", "revision")
+    return {"the mode's rules": mode.rules, "its seasons, or which have scores": list(seasons)}
+
+
 @transaction.atomic
-def delete_mode(actor: audit.Actor, mode_id: int, confirmation: str | None) -> None:
+def delete_mode(
+    actor: audit.Actor, mode_id: int, typed_id: str | None, confirmed: str | None = None
+) -> None:
     mode = own_mode(mode_id)
-    if confirmation != mode.slug:
+    confirmation.check(confirmed, facts_of(mode))
+    if typed_id != mode.slug:
         raise invalid(
             "confirm", f"must be {mode.slug}: this deletes its scores and results for good"
         )
@@ -44,7 +52,7 @@ def delete_mode(actor: audit.Actor, mode_id: int, confirmation: str | None) -> N
             )
         ],
     )
-    audit.record(actor, mode.game_id, "mode.delete", mode.slug, rules=mode.rules)
+    audit.record(actor, mode.game_id, "mode.delete", mode.slug, before={"rules": mode.rules})
     grant_ids.start_next_series(mode)
     mode.delete()
 

@@ -5,11 +5,13 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 from django.db import transaction
 from django.utils import timezone
 
 from boards import audit, confirmation, names
 from boards.models import ApiKey, Game, Role
+from boards.rules.definition import Rules
 from leaderboard_site.http.problems import Problem, invalid
 
 KEY_START = "frk_"
@@ -85,10 +87,23 @@ def limit_key(
     row = _locked(game, key_or_id)
     confirmation.check(confirmed, facts_for_limiting(row))
     if row.rate != rate:
-        audit.record(actor, game.id, "key.limit", row.prefix, rate=rate, previous=row.rate)
+        audit.record(actor, game.id, "key.limit", row.prefix, rate=rate, before={"rate": row.rate})
         row.rate = _checked_rate(rate)
         row.save(update_fields=["rate"])
     return row
+
+
+def check_limits_exist(game: Game, modes: Sequence[str], scopes: Sequence[str]) -> None:
+    """A key that is limited to a misspelled ID would have every one of its scores refused."""
+    named = game.modes.filter(slug__in=modes) if modes else game.modes.all()
+    found = dict(named.values_list("slug", "rules"))
+    if unknown := [mode for mode in modes if mode not in found]:
+        raise Problem("not_found", f"{game} has no mode {', '.join(unknown)}.", field="modes")
+    rules = [msgspec.convert(each, Rules) for each in found.values()] if scopes else []
+    others = (scope for scope in scopes if scope != names.GLOBAL)
+    if unknown := [scope for scope in others if not any(each.has_scope(scope) for each in rules)]:
+        which = "None of those modes" if modes else f"No mode of {game}"
+        raise Problem("not_found", f"{which} has the scope {', '.join(unknown)}.", field="scopes")
 
 
 def _locked(game: Game, key_or_id: str) -> ApiKey:

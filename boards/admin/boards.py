@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -18,6 +19,7 @@ from boards.admin.kit import staff
 from boards.admin.kit.forms import ActionForm
 from boards.admin.kit.lists import ModeFilter, numbered_page
 from boards.admin.kit.screen import Route, Screen
+from boards.admin.kit.typed import TypedIdField, has_player
 from boards.live import passes
 from boards.models import Board, Game, Season
 from boards.models.standings import HAS_INDEX
@@ -45,9 +47,13 @@ class PlaceForm(ActionForm):
 
     api_names = {"playerId": "player"}
 
-    player = forms.CharField(label="Player ID", required=False, strip=False)
     rank = forms.IntegerField(required=False, min_value=1, max_value=10**12)
     cursor = forms.CharField(required=False)
+
+    def __init__(self, request: HttpRequest, game: Game, entrant: str) -> None:
+        super().__init__(request.GET)
+        label = f"{entrant.capitalize()} ID"
+        self.fields["player"] = TypedIdField(partial(has_player, game), label=label, required=False)
 
 
 @admin.register(Board)
@@ -77,8 +83,7 @@ class BoardScreen(Screen[Board]):
     def browse(self, request: HttpRequest, board_id: str) -> HttpResponse:
         now = timezone.now()
         game, address = _locate(request, board_id, now)
-        form = PlaceForm(request.GET)
-        form.fields["player"].label = f"{address.entrant.capitalize()} ID"
+        form = PlaceForm(request, game, address.entrant)
         answer, notice = None, None
         if form.is_valid():
             try:
@@ -109,7 +114,7 @@ class BoardScreen(Screen[Board]):
         """A later page, for the script to poll: the live feed has no view of one."""
         now = timezone.now()
         game, address = _locate(request, board_id, now)
-        form = PlaceForm(request.GET)
+        form = PlaceForm(request, game, address.entrant)
         if not form.is_valid():
             return JsonResponse(form.errors, status=400)
         try:

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from boards.access.keys import (
+    check_limits_exist,
     create_key,
     facts_for_limiting,
     facts_for_revoking,
@@ -85,7 +86,10 @@ class KeyScreen(Screen[ApiKey]):
         form = KeyForm(request)
         if form.is_valid():
             with form.showing_problems():
-                row, key = create_key(staff.actor(request), **form.cleaned_data)
+                chosen = form.cleaned_data
+                if chosen["role"] == Role.SERVER:  # No other role takes limits at all.
+                    check_limits_exist(chosen["game"], chosen["modes"], chosen["scopes"])
+                row, key = create_key(staff.actor(request), **chosen)
                 # No redirect: it would have to store the key somewhere, or carry it in a URL.
                 curl = _first_use(request, row, key)
                 shown = {"row": row, "key": Secret(key), "curl": curl and Secret(curl)}

@@ -1,11 +1,15 @@
 from datetime import UTC, datetime
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
+from boards import names
 from boards.access import limits
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS, MANAGERS, GuardedView
+from boards.api.edits import EditQuery, EffectAnswer, previewed, take_confirmation
 from boards.catalog import catalog
+from boards.confirmation import Token
 from boards.models import Mode
 from boards.rules import modes
 from boards.rules.definition import Rules
@@ -25,10 +29,20 @@ class ModeAnswer(Rules, kw_only=True):
         return msgspec.convert({"gameId": game, "modeId": mode.slug} | mode.rules, cls)
 
 
+class ModeOrDryRun(ModeAnswer, kw_only=True):
+    """A dry run gives the mode as it would be, with `effects` and `confirmation`."""
+
+    effects: list[EffectAnswer] | UnsetType = UNSET
+    confirmation: Token | UnsetType = UNSET
+
+
 # For the schema: any of a mode's fields, with no defaults that a generated client would send.
 ModeChanges = msgspec.defstruct(
     "ModeChanges",
-    [(field.name, field.type, msgspec.UNSET) for field in msgspec.structs.fields(ModeAnswer)],
+    [
+        *((field.name, field.type, UNSET) for field in msgspec.structs.fields(ModeAnswer)),
+        ("confirmation", Token, UNSET),
+    ],
     bases=(Shape,),
 )
 
@@ -67,7 +81,11 @@ class ModeView(GuardedView):
         return reply(ModeAnswer.of(game, await self.mode(game, mode)))
 
     @describe(
-        "putMode", "Create or update a mode", {200: ModeAnswer, 201: ModeAnswer}, body=ModeChanges
+        "putMode",
+        "Create or update a mode",
+        {200: ModeOrDryRun, 201: ModeAnswer},
+        body=ModeChanges,
+        query=EditQuery,
     )
     async def put(self, request: ApiRequest, game: str, mode: str) -> Reply:
         """Fields left out stay as they are. A new mode needs only `policy`."""
@@ -76,9 +94,14 @@ class ModeView(GuardedView):
             for field, own in (("gameId", game), ("modeId", mode)):
                 if changes.pop(field, own) != own:
                     raise invalid(field, f"must be {own}, as in the path, or be left out")
-        caller = self.caller
+        caller, confirmed, now = self.caller, take_confirmation(changes), datetime.now(UTC)
+        if request.query(EditQuery).dry_run:
+            matching = Mode.objects.filter(game_id=caller.game_id, slug=names.slug("modeId", mode))
+            edit = await management.run(lambda: modes.preview_mode(matching.first(), changes, now))
+            rules = msgspec.structs.asdict(edit.wanted)
+            return reply(ModeOrDryRun(game_id=game, mode_id=mode, **rules, **previewed(edit)))
         saved, created = await management.run(
-            modes.save_mode, caller.actor, caller.game_id, mode, changes, datetime.now(UTC)
+            modes.save_mode, caller.actor, caller.game_id, mode, changes, now, confirmed
         )
         catalog.forget()
         return reply(ModeAnswer.of(game, saved), 201 if created else 200)

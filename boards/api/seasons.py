@@ -2,16 +2,20 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from msgspec import Meta
+from msgspec.structs import asdict
 
 from boards import names
 from boards.access.limits import Limits
 from boards.access.permissions import MANAGERS, READERS, GuardedView
+from boards.api.edits import EditQuery, EffectAnswer, previewed, take_confirmation
 from boards.api.modes import no_such_mode
 from boards.catalog import catalog
+from boards.confirmation import Token
 from boards.models import Season
 from boards.reads.address import find_season, readable_mode
 from boards.rules import seasons
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.effects import Edit
+from boards.rules.rulebook import Period, Rulebook, load_rulebook
 from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
@@ -34,6 +38,23 @@ class SeasonAnswer(Shape, omit_defaults=True):
         state = book.state(season, now)
         terms = (season.max_attempts, season.requires_entry)
         return cls(season.slug, state, season.starts_at, season.ends_at, season.every, *terms)
+
+
+class SeasonOrDryRun(SeasonAnswer, omit_defaults=True):
+    """A dry run gives `effects` and `confirmation` too."""
+
+    effects: list[EffectAnswer] | None = None
+    confirmation: Token | None = None
+
+
+class SeasonChanges(seasons.SeasonDates):
+    """`maxAttempts` or `requiresEntry` makes it a tournament. Left out, they stay as they are."""
+
+    confirmation: Token | None = None
+
+
+class DeleteSeasonQuery(EditQuery):
+    confirmation: Token | None = None
 
 
 class SeasonsAnswer(Shape):
@@ -92,17 +113,56 @@ class SeasonView(OneModeView):
     @describe(
         "putSeason",
         "Create or move a manual season",
-        {200: SeasonAnswer, 201: SeasonAnswer},
-        body=seasons.SeasonDates,
+        {200: SeasonOrDryRun, 201: SeasonAnswer},
+        body=SeasonChanges,
+        query=EditQuery,
     )
     async def put(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
         now = datetime.now(UTC)
         book = await self.rulebook(game, mode)
         sent: Any = await request.json()
+        confirmed = take_confirmation(sent)
         dates = shapes.convert(sent, seasons.SeasonDates)
         kept = [term for name, term in seasons.TERMS.items() if name not in sent]
+        if request.query(EditQuery).dry_run:
+            book = await _uncached(book)
+            edit = await management.run(seasons.preview_season, book, season, dates, now, kept)
+            return _dry_run(book, edit.wanted.named(season), edit, now)
+        actor = self.caller.actor
         saved, created = await management.run(
-            seasons.save_season, self.caller.actor, book.mode_id, season, dates, now, kept
+            seasons.save_season, actor, book.mode_id, season, dates, now, kept, confirmed
         )
         catalog.forget()
         return reply(SeasonAnswer.of(book, Period.of(saved), now), 201 if created else 200)
+
+    @describe(
+        "deleteSeason",
+        "Delete a manual season that has no scores",
+        {200: SeasonOrDryRun},
+        query=DeleteSeasonQuery,
+    )
+    async def delete(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        """It takes the season's own ID, and no alias. The answer is the season as it was."""
+        book, asked = await self.rulebook(game, mode), request.query(DeleteSeasonQuery)
+        now, slug = datetime.now(UTC), names.slug("seasonId", season)
+        if asked.dry_run:
+            book = await _uncached(book)
+            edit = await management.run(seasons.preview_deletion, book, slug)
+            return _dry_run(book, book.stored[slug], edit, now)
+        deleted = await management.run(
+            seasons.delete_season, self.caller.actor, book.mode_id, slug, asked.confirmation
+        )
+        catalog.forget()
+        return reply(SeasonAnswer.of(book, deleted, now))
+
+
+async def _uncached(book: Rulebook) -> Rulebook:
+    """The catalog's copy does not follow every change of a season, such as its first score."""
+    loaded: Rulebook | None = await management.run(load_rulebook, book.game, book.mode)
+    if loaded is None:
+        raise no_such_mode(book.game, book.mode)
+    return loaded
+
+
+def _dry_run(book: Rulebook, season: Period, edit: Edit[Any], now: datetime) -> Reply:
+    return reply(SeasonOrDryRun(**asdict(SeasonAnswer.of(book, season, now)), **previewed(edit)))

@@ -47,7 +47,8 @@ class League(Shape):
         if len(set(self.tiers)) < len(self.tiers):
             raise invalid(f"{field}.tiers", "lists a tier twice")
         if self.promote + self.relegate > self.group_size:
-            raise invalid(f"{field}.relegate", "and promote must together be at most groupSize")
+            complaint = "is too high: more players would move up and down than groupSize"
+            raise invalid(f"{field}.relegate", complaint)
         if len(self.tiers) > 1 and not self.promote:
             raise invalid(f"{field}.promote", "must be at least 1, or nobody leaves the first tier")
 

@@ -1,13 +1,18 @@
 """Creating and changing a mode."""
 
+import copy
 from datetime import datetime
+from typing import Any
 
+import msgspec
 from django.db import transaction
 
 from boards import audit, names, signals
 from boards.models import Mode
-from boards.rules import definition, earlier_scores
-from boards.rules.rulebook import ARCHIVED, TAKING_SCORES, Period, Rulebook, rulebook_of
+from boards.rules import definition, earlier_scores, effects
+from boards.rules.definition import Rules
+from boards.rules.effects import Edit
+from boards.rules.rulebook import ARCHIVED, FINAL, TAKING_SCORES, Period, Rulebook, rulebook_of
 from boards.rules.seasons import announce_revision, open_seasons, own_mode
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements
@@ -15,39 +20,82 @@ from leaderboard_site.stores.postgres import Statements
 sql = Statements(__file__)
 
 
+def edit_of(mode: Mode | None, rules: Rules, now: datetime) -> Edit[Rules]:
+    """What giving the mode these rules would do, if it is allowed. None is a new mode."""
+    if mode is None:
+        return Edit(None, rules, [])
+    if (stored := msgspec.convert(mode.rules, Rules)) == rules:  # With no query, for `apply`.
+        return Edit(stored, stored, [])
+    before, after = _rulebooks(mode, rules)
+    return Edit(before.rules, after.rules, effects.of_mode(before, after, now))
+
+
+def preview_mode(mode: Mode | None, changes: object, now: datetime) -> Edit[Rules]:
+    """Refuses what `save_mode` would. It takes no lock, and writes nothing."""
+    rules = definition.revise(mode.rules if mode else {}, changes)
+    if mode is not None:
+        _redrawn_seasons(mode, rules, now)
+    return edit_of(mode, rules, now)
+
+
 @transaction.atomic
 def save_mode(
-    actor: audit.Actor, game_id: int, slug: str, changes: object, now: datetime
+    actor: audit.Actor,
+    game_id: int,
+    slug: str,
+    changes: object,
+    now: datetime,
+    confirmed: str | None = None,
+    *,
+    is_rehearsal: bool = False,
 ) -> tuple[Mode, bool]:
-    """Lay `changes` over the mode's rules, and say whether the mode was created."""
+    """Lay `changes` over the mode's rules, and say whether the mode was created.
+
+    A rehearsal is rolled back by its caller, so it skips the work that grows with the players.
+    """
     mode, created = Mode.objects.get_or_create(
         game_id=game_id, slug=names.slug("modeId", slug), defaults={"rules": {}, "created_at": now}
     )
     mode = own_mode(mode.id)
     stored = mode.rules
-    rules = definition.to_json(definition.revise(stored, changes))
-    changed = {field: value for field, value in rules.items() if stored.get(field) != value}
+    rules = definition.revise(stored, changes)
+    wanted = definition.to_json(rules)
+    changed = {field: value for field, value in wanted.items() if stored.get(field) != value}
     if not changed:
         return mode, False
-    before = None if created else rulebook_of(mode)
-    mode.rules = rules
-    if before is not None:
-        _keep_scores_true(mode, before, now)
+    redrawn = [] if created else _redrawn_seasons(mode, rules, now)
+    edit = edit_of(None if created else mode, rules, now)
+    edit.check(confirmed)
+    mode.seasons.filter(slug__in=redrawn).delete()
+    mode.rules = wanted
     mode.save(update_fields=["rules"])
     announce_revision(mode.id)
-    audit.record(actor, game_id, "mode.create" if created else "mode.update", slug, rules=changed)
+    if created:
+        audit.record(actor, game_id, "mode.create", slug, rules=changed)
+    else:
+        old = {field: stored.get(field) for field in changed}
+        details: dict[str, Any] = {"rules": changed, "before": {"rules": old}}
+        details |= edit.for_audit | ({"deletedEmptySeasonIds": redrawn} if redrawn else {})
+        audit.record(actor, game_id, "mode.update", slug, **details)
     open_seasons(mode, now)
     # The windows may have changed, so the lifecycle must work out each next step again.
     mode.seasons.exclude(state=ARCHIVED).update(next_step_at=names.EPOCH)
-    if before is not None and "countryBoards" in changed:
+    if "countryBoards" in changed and not (created or is_rehearsal):
         sql("owe_refresh_of_all", game=game_id, mode=mode.id)
         transaction.on_commit(lambda: signals.players_changed.send(None))
     return mode, created
 
 
-def _keep_scores_true(mode: Mode, before: Rulebook, now: datetime) -> None:
-    """Refuse a change that would falsify scores, and drop the empty seasons that it redraws."""
-    after = Rulebook(mode, [])
+def _rulebooks(mode: Mode, rules: Rules) -> tuple[Rulebook, Rulebook]:
+    """The mode as it is, and as it would be."""
+    before, edited = rulebook_of(mode), copy.copy(mode)
+    edited.rules = definition.to_json(rules)
+    return before, Rulebook(edited, [], before.gaps)
+
+
+def _redrawn_seasons(mode: Mode, rules: Rules, now: datetime) -> list[str]:
+    """Refuse rules that would falsify scores, and give the empty seasons that they redraw."""
+    before, after = _rulebooks(mode, rules)
     seasons = [Period.of(season) for season in mode.seasons.all()]
     if any(season.has_scores for season in seasons):
         for field, old, new in [
@@ -61,6 +109,7 @@ def _keep_scores_true(mode: Mode, before: Rulebook, now: datetime) -> None:
             if old != new:
                 detail = f"{field} cannot change, as {before} has scores. Make a new mode."
                 raise Problem("state_conflict", detail, field=field)
+    _keep_needed_schedules(before, after, now)
     _keep_league_true(mode, before, after, seasons)
     redrawn = [season for season in seasons if _is_redrawn(season, before, after, now)]
     if scored := next((season for season in redrawn if season.has_scores), None):
@@ -68,7 +117,35 @@ def _keep_scores_true(mode: Mode, before: Rulebook, now: datetime) -> None:
         detail = f"This change of {field} would redraw the season {scored.slug}, which has scores."
         raise Problem("state_conflict", f"{detail} Make a new mode.", field=field)
     earlier_scores.check_schedules(before, after, now)
-    mode.seasons.filter(slug__in=[season.slug for season in redrawn]).delete()
+    return [season.slug for season in redrawn]
+
+
+def _keep_needed_schedules(before: Rulebook, after: Rulebook, now: datetime) -> None:
+    """A season is reviewed, finalized and paid as its schedule says at that moment."""
+    for schedule in before.rules.schedules:
+        every = schedule.every
+        if after.rules.schedule(every):
+            continue
+        if every == "manual":
+            needing = [
+                each.slug for each in before.manual_seasons if each.recorded_state not in FINAL
+            ]
+            advice = "Finalize each, or delete it if it has no scores."
+            _refuse_removal(every, sorted(needing), advice)
+        elif schedule.rewards or schedule.review_top or schedule.finalize == "manual":
+            waiting = effects.waiting_seasons(before, now)
+            needing = [season.slug for season in waiting if season.every == every]
+            _refuse_removal(every, needing, "It says how they are reviewed and paid.")
+
+
+def _refuse_removal(every: str, needing: list[str], advice: str) -> None:
+    if needing:
+        more = f" and {len(needing) - 5:,} more" if needing[5:] else ""
+        detail = (
+            f"The {every} schedule cannot be removed while it has seasons that are not final: "
+            f"{', '.join(needing[:5])}{more}. {advice}"
+        )
+        raise Problem("state_conflict", detail, field="schedules")
 
 
 def _keep_league_true(mode: Mode, before: Rulebook, after: Rulebook, seasons: list[Period]) -> None:
@@ -90,10 +167,8 @@ def _keep_league_true(mode: Mode, before: Rulebook, after: Rulebook, seasons: li
 
 def _is_redrawn(season: Period, before: Rulebook, after: Rulebook, now: datetime) -> bool:
     if season.every == "manual":
-        dropped = after.rules.schedule("manual") is None
-    elif drawn := after.generated(season.slug):
+        return False
+    if drawn := after.generated(season.slug):
         return (drawn.starts_at, drawn.ends_at) != (season.starts_at, season.ends_at)
-    else:
-        dropped = True
     # A season that is over outlives its schedule.
-    return dropped and before.state(season, now) in TAKING_SCORES
+    return before.state(season, now) in TAKING_SCORES

@@ -1,4 +1,4 @@
-"""Making seasons' rows: a manager's own, and those that the schedules open."""
+"""Making and deleting seasons' rows: a manager's own, and those that the schedules open."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from boards import audit, locks, names
 from boards.models import Mode, Season
-from boards.rules import earlier_scores
+from boards.rules import earlier_scores, effects
 from boards.rules.calendar import ALL_TIME, GENERATED_ID
+from boards.rules.effects import Edit
 from boards.rules.rulebook import (
     ALIASES,
     OPEN,
@@ -34,12 +35,20 @@ TERMS = {"maxAttempts": "max_attempts", "requiresEntry": "requires_entry"}
 
 
 class SeasonDates(Shape):
-    """`maxAttempts` or `requiresEntry` makes it a tournament. Left out, they stay as they are."""
-
     starts_at: names.Time
     ends_at: names.Time | None = None
     max_attempts: Annotated[int, Meta(ge=1, le=MAX_ATTEMPTS)] | None = None
     requires_entry: bool = False
+
+    @classmethod
+    def of(cls, season: Period | Season) -> "SeasonDates":
+        starts_at = season.starts_at or names.EPOCH
+        return cls(starts_at, season.ends_at, season.max_attempts, season.requires_entry)
+
+    def named(self, slug: str) -> Period:
+        starts_at = names.time("startsAt", self.starts_at)
+        ends_at = self.ends_at and names.time("endsAt", self.ends_at)
+        return Period(slug, "manual", starts_at, ends_at, **_terms(self))
 
 
 def own_mode(mode_id: int) -> Mode:
@@ -56,6 +65,34 @@ def announce_revision(mode_id: int) -> None:
     Mode.objects.filter(id=mode_id).update(revision=F("revision") + 1)
 
 
+def edit_of(
+    slug: str, present: Period | None, dates: SeasonDates, now: datetime
+) -> Edit[SeasonDates]:
+    """What giving the season these dates and terms would do, if it is allowed."""
+    wanted = dates.named(slug)
+    if present is None:
+        return Edit(None, SeasonDates.of(wanted), [])
+    found = effects.of_season(present, wanted, now)
+    return Edit(SeasonDates.of(present), SeasonDates.of(wanted), found)
+
+
+def preview_season(
+    book: Rulebook, slug: str, dates: SeasonDates, now: datetime, kept: Collection[str] = ()
+) -> Edit[SeasonDates]:
+    """Refuses what `save_season` would. It takes no lock, and writes nothing."""
+    if present := book.stored.get(slug):
+        dates = replace(dates, **{term: getattr(present, term) for term in kept})
+    wanted = _checked(book, slug, dates)
+    if present:
+        _check_terms(book, present, wanted, now)
+    if not (present and _has_same_dates(present, wanted)):
+        if present:
+            _check_move(book, present, wanted, now)
+        refuse_overlap(book, wanted)
+        earlier_scores.check_season(book, present, wanted, now)
+    return edit_of(slug, present, dates, now)
+
+
 @transaction.atomic
 def save_season(
     actor: audit.Actor,
@@ -64,43 +101,70 @@ def save_season(
     dates: SeasonDates,
     now: datetime,
     kept: Collection[str] = (),
+    confirmed: str | None = None,
 ) -> tuple[Season, bool]:
-    """Create or move a season of the manual schedule, and say whether it was created.
+    """Create or change a season of the manual schedule, and say whether it was created.
 
     The `kept` terms stay as they are, whatever `dates` has for them.
     """
     mode = own_mode(mode_id)
     book = rulebook_of(mode)
-    if present := book.stored.get(slug):
-        dates = replace(dates, **{term: getattr(present, term) for term in kept})
-    wanted = _checked(book, slug, dates)
-    if present:
-        _change_terms(actor, book, present, wanted, now)
-    if present and (present.starts_at, present.ends_at) == (wanted.starts_at, wanted.ends_at):
+    edit = preview_season(book, slug, dates, now, kept)
+    if edit.stored == edit.wanted:
         return mode.seasons.get(slug=slug), False
-    if present:
-        _check_move(book, present, wanted, now)
-    refuse_overlap(book, wanted)
-    earlier_scores.check_season(book, present, wanted, now)
-    running = present and present.recorded_state == OPEN and wanted.contains(now)
-    season, created = mode.seasons.update_or_create(
-        slug=slug,
-        defaults={
+    edit.check(confirmed)
+    present, wanted = book.stored.get(slug), edit.wanted.named(slug)
+    columns = _terms(wanted)
+    if not (present and _has_same_dates(present, wanted)):
+        running = present and present.recorded_state == OPEN and wanted.contains(now)
+        columns |= {
             "every": "manual",
             "starts_at": wanted.starts_at,
             "ends_at": wanted.ends_at,
-            **_terms(wanted),
             "state": OPEN if running else SCHEDULED,
             "asked_state": "",
             "reviewed_count": -1,
             "backfilled": False,
             "next_step_at": names.EPOCH,
-        },
-    )
+        }
+    season, created = mode.seasons.update_or_create(slug=slug, defaults=columns)
     announce_revision(mode_id)
     action = "season.create" if created else "season.update"
-    audit.record(actor, mode.game_id, action, f"{mode.slug}:{slug}", dates=dates)
+    details: dict[str, Any] = {}
+    if not created:
+        details = {"before": {"dates": edit.stored}, **edit.for_audit}
+    audit.record(actor, mode.game_id, action, f"{mode.slug}:{slug}", dates=edit.wanted, **details)
     return season, created
+
+
+def preview_deletion(book: Rulebook, slug: str) -> Edit[None]:
+    """Refuses what `delete_season` would."""
+    season = book.stored.get(slug)
+    if season is None or season.every != "manual":
+        if season or book.generated(slug):
+            detail = f"{slug} comes from a schedule. Only a manual season can be deleted."
+            raise Problem("state_conflict", detail)
+        raise Problem("not_found", f"{book} has no manual season {slug}.")
+    if season.has_scores or season.is_sealed:
+        why = "has scores" if season.has_scores else "is final"
+        raise Problem("state_conflict", f"{slug} {why}, so it cannot be deleted.")
+    return Edit(SeasonDates.of(season), None, effects.of_deleting(season))
+
+
+@transaction.atomic
+def delete_season(
+    actor: audit.Actor, mode_id: int, slug: str, confirmed: str | None = None
+) -> Period:
+    """Delete a manual season that has no scores, with its entrants. Gives what it was."""
+    mode = own_mode(mode_id)
+    book = rulebook_of(mode)
+    edit = preview_deletion(book, slug)
+    edit.check(confirmed)
+    mode.seasons.filter(slug=slug).delete()
+    announce_revision(mode_id)
+    details: dict[str, Any] = {"before": {"dates": edit.stored}, **edit.for_audit}
+    audit.record(actor, mode.game_id, "season.delete", f"{mode.slug}:{slug}", **details)
+    return book.stored[slug]
 
 
 def _checked(book: Rulebook, slug: str, dates: SeasonDates) -> Period:
@@ -110,20 +174,21 @@ def _checked(book: Rulebook, slug: str, dates: SeasonDates) -> Period:
     if book.rules.schedule("manual") is None:
         detail = f'{book} has no manual schedule. Add {{"every": "manual"}} to its schedules.'
         raise Problem("state_conflict", detail)
-    starts_at = names.time("startsAt", dates.starts_at)
-    ends_at = dates.ends_at and names.time("endsAt", dates.ends_at)
-    if ends_at is not None and ends_at <= starts_at:
+    season = dates.named(slug)
+    if season.ends_at and season.starts_at and season.ends_at <= season.starts_at:
         raise invalid("endsAt", "must be later than startsAt")
-    return Period(slug, "manual", starts_at, ends_at, **_terms(dates))
+    return season
+
+
+def _has_same_dates(one: Period, other: Period) -> bool:
+    return (one.starts_at, one.ends_at) == (other.starts_at, other.ends_at)
 
 
 def _terms(season: Period | SeasonDates) -> dict[str, Any]:
     return {term: getattr(season, term) for term in TERMS.values()}
 
 
-def _change_terms(
-    actor: audit.Actor, book: Rulebook, present: Period, wanted: Period, now: datetime
-) -> None:
+def _check_terms(book: Rulebook, present: Period, wanted: Period, now: datetime) -> None:
     """They hold for events from now on. Attempts are counted only while it is a tournament."""
     if _terms(present) == _terms(wanted):
         return
@@ -134,10 +199,6 @@ def _change_terms(
         detail = f"{present.slug} has scores that spent no attempts. Make a new season."
         field = "requiresEntry" if wanted.requires_entry else "maxAttempts"
         raise Problem("state_conflict", detail, field=field)
-    Season.objects.filter(id=present.id or 0).update(**_terms(wanted))
-    announce_revision(book.mode_id)
-    terms = {name: getattr(wanted, term) for name, term in TERMS.items()}
-    audit.record(actor, book.game_id, "season.update", f"{book.mode}:{present.slug}", terms=terms)
 
 
 def _check_move(book: Rulebook, present: Period, wanted: Period, now: datetime) -> None:

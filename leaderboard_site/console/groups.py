@@ -27,7 +27,7 @@ GROUPS = {
             *("view_game", "add_game", "change_game"),
             *("view_apikey", "add_apikey", "change_apikey"),
             *("view_mode", "add_mode", "change_mode", "delete_mode"),
-            *("view_season", "add_season", "change_season"),
+            *("view_season", "add_season", "change_season", "delete_season"),
             "view_board",
             *("view_player", "export_player", "delete_player"),
             "view_auditentry",

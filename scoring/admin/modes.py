@@ -7,12 +7,13 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from boards.admin.kit import staff
+from boards.admin.kit.confirming import ConfirmedForm
 from boards.admin.kit.fields import ConfirmationField
-from boards.admin.kit.forms import ActionForm, posted
+from boards.admin.kit.forms import posted
 from boards.admin.kit.screen import Route
 from boards.admin.modes import screen
 from boards.models import Board, Mode
-from scoring.deletion import delete_mode
+from scoring.deletion import delete_mode, facts_of
 from scoring.seasons import tasks
 
 admin.site.unregister(Mode)
@@ -25,11 +26,13 @@ class ModeScreen(screen.ModeScreen):
 
     def delete(self, request: HttpRequest, pk: int) -> HttpResponse:
         mode = self.find(request, pk)
-        form = ActionForm(posted(request))
+        form = ConfirmedForm(posted(request))
+        form.rests_on(facts_of(mode))
         form.fields["confirm"] = ConfirmationField(mode.slug)
         if form.is_valid():
             with form.showing_problems():
-                delete_mode(staff.actor(request), mode.id, form.cleaned_data["confirm"])
+                typed_id = form.cleaned_data["confirm"]
+                delete_mode(staff.actor(request), mode.id, typed_id, form.confirmed)
                 tasks.purge.wake_soon(gap_seconds=0)
                 messages.success(request, f"Deleted the mode {mode}.")
                 query = {"game": mode.game.slug}

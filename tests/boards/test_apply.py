@@ -154,6 +154,38 @@ def test_dry_run_prints_the_same_difference_and_changes_nothing(game, apply):
     assert Mode.objects.filter(game__slug=f"{game.id}-sequel", slug="duo").exists()
 
 
+def test_a_plan_that_loses_boards_is_applied_only_with_its_own_token(game, apply, capsys):
+    apply(all_time("solo", 'scopes = ["eu"]'))
+    game.submit("p1", 1, scopeId="eu")
+    before = everything(game)
+    assert "    ! The scope eu has 1 board of 1 player" in apply(all_time(), "--dry-run")
+    token = capsys.readouterr().err.split()[-1]
+    assert faults(apply, all_time())[-1].endswith(f"--confirm {token}")
+    [fault] = faults(apply, all_time("solo", "public = true"), "--confirm", token)
+    assert "changed after it was shown" in fault
+    assert everything(game) == before
+    assert apply(all_time(), "--confirm", token).endswith("Applied.\n")
+    assert apply(all_time(), "--confirm", token) == "Nothing to change.\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "edit"),
+    [
+        ("modes/solo", {"title": "A colleague's"}),
+        ("modes/solo/seasons/S1", {"startsAt": "2099-01-01T00:00:00Z"}),
+    ],
+)
+def test_an_edit_between_the_plan_and_its_saving_is_not_undone(
+    game, apply, monkeypatch, path, edit
+):
+    apply(mode("solo", MANUAL) + season("S1", 1, 2))
+    save = applying.apply
+    monkeypatch.setattr(applying, "apply", lambda *sent: (game.put(path, edit), save(*sent)))
+    [fault] = faults(apply, mode("solo", MANUAL) + season("S1", 1, 3))
+    assert "changed after it was shown" in fault
+    assert game.get(path).items() >= edit.items()
+
+
 def test_dry_run_takes_country_rewards_along_with_country_boards(game, apply):
     apply(mode("solo", MANUAL))
     tier = '{ id = "de", toRank = 1, scope = "country-DE" }'

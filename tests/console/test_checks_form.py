@@ -36,7 +36,7 @@ def test_form_sets_and_clears_checks(manager, game):
 def test_refusal_is_shown_on_its_field(manager, game):
     game.mode(schedules=[{"every": "month"}], checks={"minScore": 10})
     for field, typed in [
-        ("min_score", "1,000"),
+        ("min_score", "1,5"),
         ("max_score", "9"),
         ("max_events_per_minute", "100001"),
         ("month-review_top", "1001"),

@@ -50,7 +50,10 @@ PAGES = {
         *(f"boards/apikey/{{key}}/{page}/" for page in ("limit", "revoke")),
         "boards/board/{board}/upkeep/",
         *(f"boards/mode/{{mode}}/{page}/" for page in ("change", "delete")),
-        *(f"boards/season/{{season}}/{page}/" for page in ("change", "transition", "finalize")),
+        *(
+            f"boards/season/{{season}}/{page}/"
+            for page in ("change", "delete", "transition", "finalize")
+        ),
         "boards/season/{season}/enter/",
         *(f"boards/player/{{player}}/{page}/" for page in ("export", "erase")),
         *(f"scoring/webhook/{page}" for page in ("", "add/", "{webhook}/")),

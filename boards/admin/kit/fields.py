@@ -1,18 +1,21 @@
 """Form fields for IDs, reasons, confirmations, lengths of time and a mode's wall clock."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django import forms
+from django.core.validators import MaxValueValidator
 
 from boards.names import END_OF_TIME, EPOCH
+from boards.rules.definition import MAX_WINDOW_SECONDS
 
 TIME_UNITS = [(86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")]
 
 
 class IdListField(forms.CharField):
-    """IDs parted by commas or spaces."""
+    """IDs parted by commas. One with a space inside is refused, since it could be two."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(required=False, **options)
@@ -21,7 +24,14 @@ class IdListField(forms.CharField):
         return ", ".join(value) if isinstance(value, list) else value
 
     def clean(self, value: Any) -> list[str]:
-        return str(super().clean(value)).replace(",", " ").split()
+        ids = [each for part in super().clean(value).split(",") if (each := part.strip())]
+        if spaced := next((each for each in ids if re.search(r"\s", each)), None):
+            words = spaced.split()
+            raise forms.ValidationError(
+                f"“{spaced}” has a space, which an ID cannot have. Write {'_'.join(words)} if it "
+                f"is one, or {', '.join(words)} if they are {len(words)}."
+            )
+        return ids
 
 
 class ReasonField(forms.CharField):
@@ -59,7 +69,8 @@ class SecondsField(forms.MultiValueField):
             forms.IntegerField(min_value=0),
             forms.TypedChoiceField(choices=TIME_UNITS, coerce=int),
         ]
-        super().__init__(parts, widget=_AmountAndUnit, **options)
+        longest = MaxValueValidator(MAX_WINDOW_SECONDS, "Enter 10 years or less.")
+        super().__init__(parts, widget=_AmountAndUnit, validators=[longest], **options)
 
     def compress(self, data_list: list[int]) -> int:
         amount, unit = data_list
@@ -70,7 +81,7 @@ class WallClockField(forms.CharField):
     """A date and time with no zone. `instant` places it in one."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(widget=forms.TextInput({"type": "datetime-local"}), **options)
+        super().__init__(widget=forms.TextInput({"type": "datetime-local", "step": 1}), **options)
 
     def clean(self, value: Any) -> datetime | None:
         if not (text := super().clean(value)):
@@ -87,11 +98,14 @@ class WallClockField(forms.CharField):
 
 
 def wall_clock(at: datetime | None, time_zone: str) -> str:
-    return f"{at.astimezone(ZoneInfo(time_zone)):%Y-%m-%dT%H:%M}" if at else ""
+    """As a browser sends it back: to the second, but without seconds that are zero."""
+    if at is None:
+        return ""
+    return f"{at.astimezone(ZoneInfo(time_zone)):%Y-%m-%dT%H:%M:%S}".removesuffix(":00")
 
 
 def instant(reading: datetime | None, time_zone: str, stored: datetime | None) -> datetime | None:
-    """A stored time that still reads the same is kept, since the field shows no seconds."""
+    """A stored time that still reads the same is kept, since the field shows no fractions."""
     if reading is None:
         return None
     zone = ZoneInfo(time_zone)

@@ -11,6 +11,11 @@ from django.http import HttpRequest, QueryDict
 from boards.confirmation import Outdated
 from leaderboard_site.http.problems import Problem
 
+# A name of the API's in the middle of a message, but not a part of an ID such as game:soloRanked.
+_API_NAME = re.compile(r"(?<![\w:-])[a-z]+(?:[A-Z][a-z]+)+(?![\w:-])")
+_BOUND = re.compile(r"is not valid: expected (\w+)(?: of length)? (<=|>=|<|>) ([\d.]+?)(?:\.0)?\.$")
+_BOUND_WORDS = {"<=": "at most", ">=": "at least", "<": "below", ">": "above"}
+
 
 def posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
@@ -37,13 +42,34 @@ class ActionForm(forms.Form):
             self.show(problem)
 
     def show(self, problem: Problem) -> None:
-        name = self.field_for(problem.field) if problem.field else None
-        detail = problem.detail
-        if name and detail.startswith(f"{problem.field} "):
-            detail = f"{self[name].label}{detail.removeprefix(problem.field or '')}"
-        self.add_error(name, detail)
+        """On the field that it names, with this form's labels in place of the API's names."""
+        path = problem.field or ""
+        name = self.field_for(path) if path else None
+        parent = path[: path.rfind(".") + 1]
+
+        def label_of(word: re.Match[str]) -> str:
+            other = self.field_for(parent + word[0])
+            return f"“{self[other].label}”" if other else word[0]
+
+        subject, rest = "", problem.detail
+        if path and rest.startswith(f"{path} "):
+            subject = str(self[name].label) if name else _in_words(path.removeprefix(parent))
+            rest = rest.removeprefix(path)
+        self.add_error(name, subject + _API_NAME.sub(label_of, _BOUND.sub(_bound_in_words, rest)))
 
     def field_for(self, api_path: str) -> str | None:
         api_name = re.split(r"[.\[]", api_path)[0]
         name = self.api_names.get(api_name) or re.sub("([A-Z])", r"_\1", api_name).lower()
         return name if name in self.fields else None
+
+
+def _in_words(api_name: str) -> str:
+    """`playerId` becomes Player ID."""
+    words = re.sub("(?<=[a-z])([A-Z][a-z])", lambda start: f" {start[0].lower()}", api_name)
+    return re.sub(r"\bid(s?)\b", r"ID\1", words[0].upper() + words[1:])
+
+
+def _bound_in_words(found: re.Match[str]) -> str:
+    kind, bound = found[1], f"{_BOUND_WORDS[found[2]]} {found[3]}"
+    counted = {"array": "items", "str": "characters"}.get(kind)
+    return f"must have {bound} {counted}." if counted else f"must be {bound}."

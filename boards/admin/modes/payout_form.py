@@ -7,6 +7,7 @@ from django import forms
 from django.http import HttpRequest, QueryDict
 
 from boards import names
+from boards.admin.kit.fields import IdListField
 from boards.admin.kit.forms import ActionForm, posted
 from boards.admin.modes.reward_field import RewardField
 from boards.admin.modes.schedules_form import KINDS
@@ -20,7 +21,7 @@ FINALIZING = [
     ("auto", "Automatically, after the review window"),
     ("manual", "By hand, when a manager confirms"),
 ]
-_LEAGUE_PATH = re.compile(r"schedules\[(\d+)\]\.league")
+_LEAGUE_PATH = re.compile(r"schedules\[(\d+)\]\.league\.?(\w*)")
 _TIER_PATH = re.compile(r"schedules\[(\d+)\]\.rewards(?:\[(\d+)\])?\.?(.*)")
 
 
@@ -85,11 +86,11 @@ class PayoutForm(ActionForm):
         "board, and for whoever moves up among them. The season is not finalized until moderators "
         "have closed them all. 0 reviews nobody.",
     )
-    league_tiers = forms.CharField(
-        required=False,
+    league_tiers = IdListField(
         widget=forms.TextInput({"placeholder": "Such as bronze, silver, gold"}),
         help_text="In a league, players compete in small groups, and move up or down a tier when "
-        "the season ends. List the tiers from the lowest, or leave this empty for no league.",
+        "the season ends. List the tiers' IDs from the lowest, with commas between, or leave "
+        "this empty for no league.",
     )
     group_size = forms.IntegerField(
         required=False, min_value=2, max_value=MAX_GROUP_SIZE, help_text="Empty means 50."
@@ -112,7 +113,7 @@ class PayoutForm(ActionForm):
         schedule = rules.schedule(every)
         initial = {"finalize": self._finalize, "review_top": schedule.review_top if schedule else 0}
         if schedule and (league := schedule.league):
-            initial |= {"league_tiers": ", ".join(league.tiers), "group_size": league.group_size}
+            initial |= {"league_tiers": league.tiers, "group_size": league.group_size}
             initial |= {"promote": league.promote, "relegate": league.relegate}
         super().__init__(posted(request), prefix=every, initial=initial)
         rows = [_row(tier) for tier in schedule.rewards] if schedule else []
@@ -131,11 +132,13 @@ class PayoutForm(ActionForm):
         return changes
 
     def field_for(self, api_path: str) -> str | None:
-        return "league_tiers" if ".league" in api_path else "rewards"
+        if place := _LEAGUE_PATH.match(api_path):
+            return "league_tiers" if place[2] in ("", "tiers") else super().field_for(place[2])
+        return "rewards" if api_path.endswith(".rewards") else None
 
     def _league(self) -> dict[str, Any] | None:
         chosen = self.cleaned_data
-        if not (tiers := chosen["league_tiers"].replace(",", " ").split()):
+        if not (tiers := chosen["league_tiers"]):
             return None
         numbers = {"groupSize": "group_size", "promote": "promote", "relegate": "relegate"}
         return {"tiers": tiers} | {

@@ -1,7 +1,5 @@
 """The mode form, but for its schedules."""
 
-import hashlib
-import json
 from decimal import Decimal
 from typing import Any, cast
 
@@ -9,8 +7,10 @@ from django import forms
 from django.http import HttpRequest
 
 from boards.admin.kit import staff
+from boards.admin.kit.editing import EditForm
 from boards.admin.kit.fields import IdListField, SecondsField
-from boards.admin.kit.forms import ActionForm, posted
+from boards.admin.kit.forms import posted
+from boards.admin.kit.typed import TypedScoreField
 from boards.admin.modes import display_fields
 from boards.models import Game, Mode
 from boards.ranking.index import MAX_SHARDS
@@ -58,8 +58,7 @@ _CHECKS = {
 }
 
 
-class RulesForm(ActionForm):
-    opened_on = forms.CharField(required=False, widget=forms.HiddenInput)
+class RulesForm(EditForm):
     # It has no value: it is where a refusal of the list as a whole is shown.
     tiebreaks = forms.Field(required=False)
     game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
@@ -127,13 +126,12 @@ class RulesForm(ActionForm):
         help_text="Splits a large board over the nodes of a Redis Cluster. Leave it at 1 while one "
         "node can hold the board. A change rebuilds the indexes while they are in use.",
     )
-    # The bounds stay text, which keeps every digit and is parsed as the API's are.
-    min_score = forms.CharField(
+    min_score = TypedScoreField(
         label="Lowest plausible score",
         required=False,
         help_text="A result below it is held. For a time, this is the fastest that you believe.",
     )
-    max_score = forms.CharField(
+    max_score = TypedScoreField(
         label="Highest plausible score",
         required=False,
         help_text="A result above it is held. It applies to each result, not to a player's total.",
@@ -152,7 +150,6 @@ class RulesForm(ActionForm):
 
     def __init__(self, request: HttpRequest, mode: Mode | None, stored: dict[str, Any]) -> None:
         initial = {name: stored[rule] for name, rule in _PLAIN_RULES.items()}
-        initial["opened_on"] = self._fingerprint = _fingerprint(stored)
         initial["game"] = mode.game.slug if mode else request.GET.get("game")
         initial["mode_id"] = mode.slug if mode else ""
         for name, check in _CHECKS.items():
@@ -190,13 +187,8 @@ class RulesForm(ActionForm):
         ]
 
     def field_for(self, api_path: str) -> str | None:
-        return super().field_for(api_path.removeprefix("checks.").removeprefix("teams."))
-
-    def clean(self) -> None:
-        if self.cleaned_data.get("opened_on") != self._fingerprint:
-            raise forms.ValidationError(
-                "This mode was changed after you opened the form. Open it again to see how."
-            )
+        path = api_path.removeprefix("checks.").removeprefix("teams.").removeprefix("display.")
+        return super().field_for(path.replace("score.", "score_"))
 
     def changes(self) -> dict[str, Any]:
         """Only the rules that are shown, so that `save_mode` leaves the others as they are."""
@@ -216,7 +208,3 @@ class RulesForm(ActionForm):
         plain = {rule: chosen[name] for name, rule in _PLAIN_RULES.items()}
         plain["teams"] = {"best": chosen["best"]} if chosen["teams"] else None
         return plain | {"tiebreaks": tiebreaks, "display": display, "checks": checks}
-
-
-def _fingerprint(rules: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(rules, sort_keys=True).encode()).hexdigest()

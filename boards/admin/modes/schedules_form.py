@@ -83,7 +83,8 @@ class SchedulesForm(ActionForm):
     def field_for(self, api_path: str) -> str | None:
         if place := re.match(r"schedules\[(\d+)\]\.?(\w*)", api_path):
             every = self._chosen[int(place[1])]["every"]
-            return name if (name := f"{every}_{place[2]}") in self.fields else "schedules"
+            name = f"{every}_{place[2]}" if place[2] else "schedules"
+            return name if name in self.fields else None
         return super().field_for(api_path)
 
     def _schedule(self, every: str) -> dict[str, Any]:

@@ -13,9 +13,10 @@ from boards.admin.modes import preview
 from boards.admin.modes.payout_form import Payouts
 from boards.admin.modes.rules_form import RANKINGS, RulesForm
 from boards.admin.modes.schedules_form import KINDS, SchedulesForm
+from boards.confirmation import Outdated
 from boards.models import Mode
 from boards.rules import definition
-from boards.rules.modes import save_mode
+from boards.rules.modes import preview_mode, save_mode
 from leaderboard_site.http.problems import Problem, invalid
 
 
@@ -58,6 +59,7 @@ class ModeScreen(Screen[Mode]):
         wanted = request.POST.get("preview")
         if wanted == "alone":
             return render(request, "console/parts/preview.html", context)
+        form.rests_on({"the mode's rules": mode and stored})
         if wanted:
             form.errors.clear()  # The rest need not be filled in yet.
         elif form.is_valid() and schedules.is_valid():
@@ -65,20 +67,28 @@ class ModeScreen(Screen[Mode]):
             if payouts.are_valid(ticked := changes["schedules"]):
                 changes["schedules"] = payouts.laid_over(ticked)
                 try:
-                    return _save(request, form, changes, is_new=mode is None)
+                    if saved := _save(request, form, mode, changes):
+                        return saved
+                except Outdated:
+                    raise
                 except Problem as problem:
                     other = schedules if schedules.field_for(problem.field or "") else form
                     (payouts.form_at_fault(problem, ticked) or other).show(problem)
-        rest = {"payouts": payouts.forms, "refused": form.is_bound and not wanted}
+        refused = form.is_bound and not (wanted or form.is_shown)
+        rest = {"payouts": payouts.forms, "refused": refused}
         return self.page(request, "mode_form", str(mode or "New mode"), **context, **rest)
 
 
 def _save(
-    request: HttpRequest, form: RulesForm, changes: dict[str, Any], *, is_new: bool
-) -> HttpResponse:
+    request: HttpRequest, form: RulesForm, mode: Mode | None, changes: dict[str, Any]
+) -> HttpResponse | None:
+    """None if the change has effects, which the form now shows."""
     game, slug = form.cleaned_data["game"], form.cleaned_data["mode_id"]
-    if is_new and game.modes.filter(slug=slug).exists():
+    if mode is None and game.modes.filter(slug=slug).exists():
         raise invalid("modeId", f"is taken in {game}; choose another")
-    mode, _ = save_mode(staff.actor(request), game.id, slug, changes, timezone.now())
+    now = timezone.now()
+    if (confirmed := form.token_to_save(preview_mode(mode, changes, now))) is None:
+        return None
+    mode, _ = save_mode(staff.actor(request), game.id, slug, changes, now, confirmed)
     messages.success(request, f"Saved the mode {mode}.")
     return redirect(reverse("admin:boards_mode_changelist", query={"game": game.slug}))

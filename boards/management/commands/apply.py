@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from boards import audit
+from boards import audit, confirmation
 from boards.rules.manifest import applying, planning, reading
 from boards.rules.manifest.faults import Refused
 from leaderboard_site.cli import FlowRankCommand
@@ -20,32 +20,44 @@ class Command(FlowRankCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE.toml")
-        parser.add_argument(
+        step = parser.add_mutually_exclusive_group()
+        step.add_argument(
             "--dry-run", action="store_true", help="show the difference and any conflicts only"
         )
+        step.add_argument(
+            "--confirm", metavar="TOKEN", help="apply the plan that gave this token, or nothing"
+        )
 
-    def handle(self, *, file: Path, dry_run: bool, **options: Any) -> None:
+    def handle(self, *, file: Path, dry_run: bool, confirm: str | None, **options: Any) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):  # Not every locale has → or a title's letters.
             sys.stdout.reconfigure(errors="backslashreplace")
+        now = datetime.now(UTC)
         try:
-            games = planning.plan(reading.read(file))
+            games = planning.plan(reading.read(file), now)
             for game in games:
                 for line in game.lines():
                     self.stdout.write(line)
             self._warn_of_waiting(games)
             self.stdout.flush()
-            run = applying.rehearse if dry_run else applying.apply
-            run(audit.COMMAND_LINE, games, datetime.now(UTC))
+            if dry_run:
+                applying.rehearse(audit.COMMAND_LINE, games, now)
+            else:
+                applying.apply(audit.COMMAND_LINE, games, datetime.now(UTC), confirm)
         except Refused as refused:
             heading = f"{file} cannot be applied, and nothing was changed."
             raise CommandError("\n  ".join([heading, *refused.faults])) from None
         if not any(game.is_change or any(mode.is_change for mode in game.modes) for game in games):
             self.stdout.write("Nothing to change.")
+        elif dry_run:
+            token = confirmation.token(planning.facts(games))
+            self.stdout.write("Dry run: nothing was changed.")
+            self.stdout.flush()
+            self.stderr.write(f"To apply exactly this plan, use: --confirm {token}", str)
         else:
-            self.stdout.write("Dry run: nothing was changed." if dry_run else "Applied.")
+            self.stdout.write("Applied.")
 
     def _warn_of_waiting(self, games: list[planning.GamePlan]) -> None:
-        live = sum(mode.is_change for game in games for mode in game.modes if mode.stored)
+        live = sum(mode.rules.stored is not None for mode in planning.changed_modes(games))
         if live >= MANY_MODES:
             self.stdout.write(
                 f"Applying changes {live:,} existing modes, whose submits wait until all are "

@@ -11,6 +11,7 @@ from boards.access import keys
 from boards.models import ApiKey, Role
 from boards.rules.games import find_game
 from leaderboard_site.cli import FlowRankCommand
+from leaderboard_site.http.problems import Problem
 
 KEY_HELP = "the key, or its ID from `keys list`"
 RATE_HELP = "requests a second in each web process, a batch counting as its events; or none"
@@ -59,6 +60,10 @@ class Command(FlowRankCommand):
                 rate=options["rate"],
             )
             self.stdout.write(key)
+            try:
+                keys.check_limits_exist(game, options["mode"], options["scope"])
+            except Problem as problem:  # A script may make its keys before its modes.
+                self.stderr.write(f"Warning: {problem.detail} Check the spelling, or create it.")
         elif action == "limit":
             row = keys.limit_key(audit.COMMAND_LINE, game, options["key"], options["rate"])
             self.stdout.write(f"The rate limit of {row} is {_a_second(row.rate) or 'lifted'}.")

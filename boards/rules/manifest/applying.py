@@ -3,15 +3,13 @@
 from datetime import datetime
 
 from django.db import transaction
-from msgspec.structs import replace
 
-from boards import audit
+from boards import audit, confirmation
 from boards.models import Mode
 from boards.rules import definition
-from boards.rules.definition import Rules
-from boards.rules.games import save_game
+from boards.rules.games import facts_of, save_game
 from boards.rules.manifest.faults import Refused, key_of, located
-from boards.rules.manifest.planning import GamePlan, ModePlan
+from boards.rules.manifest.planning import GamePlan, ModePlan, changed_modes, facts
 from boards.rules.modes import save_mode
 from boards.rules.seasons import save_season
 from leaderboard_site.http.problems import Problem
@@ -20,8 +18,10 @@ from leaderboard_site.http.problems import Problem
 MAX_CHANGED_MODES = 2_000
 
 
-def apply(actor: audit.Actor, games: list[GamePlan], now: datetime) -> None:
+def apply(actor: audit.Actor, games: list[GamePlan], now: datetime, confirmed: str | None) -> None:
+    """`confirmed` is from a dry run. Whatever has changed since the plan was made refuses it."""
     changed = _changed_modes(games)
+    _check_confirmed(games, confirmed)
     with transaction.atomic():
         in_order = sorted(games, key=lambda game: game.wanted.slug)
         game_ids = {game.wanted.slug: _saved_game_id(actor, game) for game in in_order}
@@ -34,7 +34,7 @@ def apply(actor: audit.Actor, games: list[GamePlan], now: datetime) -> None:
         changed.sort(key=lambda mode: row_ids.get((mode.game, mode.wanted.slug), 0))
         faults = []
         for mode in changed:
-            faults += _save(actor, game_ids[mode.game], mode, mode.wanted.rules, now)
+            faults += _save(actor, game_ids[mode.game], mode, now)
         if faults:
             raise Refused(*faults)
 
@@ -46,14 +46,14 @@ def rehearse(actor: audit.Actor, games: list[GamePlan], now: datetime) -> None:
     for mode in _changed_modes(games):
         with transaction.atomic():
             game_id = _saved_game_id(actor, by_slug[mode.game])
-            faults += _save(actor, game_id, mode, _rules_to_rehearse(mode), now)
+            faults += _save(actor, game_id, mode, now, is_rehearsal=True)
             transaction.set_rollback(True)
     if faults:
         raise Refused(*faults)
 
 
 def _changed_modes(games: list[GamePlan]) -> list[ModePlan]:
-    changed = [mode for game in games for mode in game.modes if mode.is_change]
+    changed = changed_modes(games)
     if len(changed) > MAX_CHANGED_MODES:
         raise Refused(
             f"It changes {len(changed):,} modes, and one run may change {MAX_CHANGED_MODES:,}. "
@@ -62,28 +62,37 @@ def _changed_modes(games: list[GamePlan]) -> list[ModePlan]:
     return changed
 
 
+def _check_confirmed(games: list[GamePlan], confirmed: str | None) -> None:
+    edits = [edit for mode in changed_modes(games) for edit in mode.edits.values()]
+    if confirmed is None and (losses := [loss for edit in edits for loss in edit.losses]):
+        token = confirmation.token(facts(games))
+        raise Refused(*losses, f"To go on all the same, run it again with: --confirm {token}")
+    if edits or any(game.is_change for game in games):  # Or a repeat would be refused.
+        try:
+            confirmation.check(confirmed, facts(games))
+        except confirmation.Outdated as outdated:
+            raise Refused(outdated.detail) from None
+
+
 def _saved_game_id(actor: audit.Actor, game: GamePlan) -> int:
     if game.stored and not game.is_change:
         return game.stored.id
-    return save_game(actor, game.wanted.slug, game.wanted.title)[0].id
-
-
-def _rules_to_rehearse(mode: ModePlan) -> Rules:
-    """Switching country boards never conflicts, and would write a row for every player."""
-    rules = mode.wanted.rules
-    if mode.stored is None:
-        return rules
-    # Reward tiers never conflict either, and may need those boards.
-    schedules = [replace(schedule, rewards=[]) for schedule in rules.schedules]
-    return replace(rules, country_boards=mode.stored.country_boards, schedules=schedules)
+    shown = confirmation.token(facts_of(game.stored)) if game.stored else None
+    try:
+        return save_game(actor, game.wanted.slug, game.wanted.title, shown)[0].id
+    except Problem as problem:
+        raise Refused(located(key_of("games", game.wanted.slug), problem)) from None
 
 
 def _save(
-    actor: audit.Actor, game_id: int, mode: ModePlan, rules: Rules, now: datetime
+    actor: audit.Actor, game_id: int, mode: ModePlan, now: datetime, *, is_rehearsal: bool = False
 ) -> list[str]:
     """Gives the faults. Every field is sent, so one that left the file returns to its default."""
+    slug, rules = mode.wanted.slug, definition.to_json(mode.wanted.rules)
     try:
-        saved, _ = save_mode(actor, game_id, mode.wanted.slug, definition.to_json(rules), now)
+        saved, _ = save_mode(
+            actor, game_id, slug, rules, now, mode.rules.token, is_rehearsal=is_rehearsal
+        )
     except Problem as problem:
         return [located(mode.wanted.key, problem)]
     return _save_seasons(actor, saved.id, mode, now)
@@ -91,13 +100,14 @@ def _save(
 
 def _save_seasons(actor: audit.Actor, mode_id: int, mode: ModePlan, now: datetime) -> list[str]:
     """A season may need its neighbour to move first, so go to and fro while any gets through."""
-    seasons = mode.seasons_to_save
-    waiting = sorted(seasons, key=lambda slug: seasons[slug].starts_at)
+    seasons = mode.seasons
+    waiting = sorted(seasons, key=lambda slug: seasons[slug].wanted.starts_at)
     while True:
         faults = {}
         for slug in waiting:
             try:
-                save_season(actor, mode_id, slug, seasons[slug], now)
+                edit = seasons[slug]
+                save_season(actor, mode_id, slug, edit.wanted, now, confirmed=edit.token)
             except Problem as problem:
                 faults[slug] = located(key_of(f"{mode.wanted.key}.seasons", slug), problem)
         if len(faults) == len(waiting):

@@ -3,38 +3,50 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
-import msgspec
-
-from boards import names
+from boards import confirmation
 from boards.models import Game, Mode, Season
+from boards.rules import modes, seasons
 from boards.rules.definition import Rules
+from boards.rules.effects import Edit
 from boards.rules.manifest import differences
+from boards.rules.manifest.faults import Refused, key_of, located
 from boards.rules.manifest.reading import WantedGame, WantedMode
-from boards.rules.seasons import TERMS, SeasonDates
+from boards.rules.rulebook import Period
+from boards.rules.seasons import SeasonDates
+from leaderboard_site.http.problems import Problem
 
 
 @dataclass(frozen=True)
 class ModePlan:
     game: str
     wanted: WantedMode
-    stored: Rules | None
-    stored_seasons: dict[str, SeasonDates]
-
-    @property
-    def seasons_to_save(self) -> dict[str, SeasonDates]:
-        seasons = self.wanted.seasons.items()
-        return {slug: dates for slug, dates in seasons if dates != self.stored_seasons.get(slug)}
+    rules: Edit[Rules]
+    # Only those that are new or change.
+    seasons: dict[str, Edit[SeasonDates]]
 
     @property
     def is_change(self) -> bool:
-        return self.stored != self.wanted.rules or bool(self.seasons_to_save)
+        return self.rules.stored != self.rules.wanted or bool(self.seasons)
+
+    @property
+    def edits(self) -> dict[str, Edit[Any]]:
+        """By the heading that each has in the plan."""
+        name = f"{self.game}:{self.wanted.slug}"
+        of_seasons = {f"season {name}:{slug}": edit for slug, edit in self.seasons.items()}
+        return {f"mode {name}": self.rules} | of_seasons
 
     def lines(self) -> Iterator[str]:
-        name = f"{self.game}:{self.wanted.slug}"
-        yield from _block(f"mode {name}", self.stored, self.wanted.rules)
-        for slug, dates in self.seasons_to_save.items():
-            yield from _block(f"season {name}:{slug}", self.stored_seasons.get(slug), dates)
+        for name, edit in self.edits.items():
+            if edit.stored is None:
+                yield f"+ {name}"
+                yield from _indented(differences.settings(edit.wanted))
+            elif edit.stored != edit.wanted:
+                yield f"~ {name}"
+                yield from _indented(differences.changes(edit.stored, edit.wanted))
+                yield from _indented(f"! {effect.detail}" for effect in edit.effects)
 
 
 @dataclass(frozen=True)
@@ -63,42 +75,59 @@ class GamePlan:
             yield f"? mode {slug}:{unlisted} is not in the file, and stays as it is"
 
 
-def plan(games: list[WantedGame]) -> list[GamePlan]:
+def plan(games: list[WantedGame], now: datetime) -> list[GamePlan]:
     slugs = [game.slug for game in games]
     stored_games = Game.objects.in_bulk(slugs, field_name="slug")
-    rules: dict[str, dict[str, Rules]] = defaultdict(dict)
-    modes = Mode.objects.filter(game__slug__in=slugs)
-    for game_slug, slug, stored in modes.values_list("game__slug", "slug", "rules"):
-        rules[game_slug][slug] = msgspec.convert(stored, Rules)
-    seasons: dict[tuple[str, str], dict[str, SeasonDates]] = defaultdict(dict)
-    manual = Season.objects.filter(mode__game__slug__in=slugs, every="manual")
-    for game_slug, mode_slug, slug, starts_at, *rest in manual.values_list(
-        "mode__game__slug", "mode__slug", "slug", "starts_at", "ends_at", *TERMS.values()
-    ):
-        seasons[game_slug, mode_slug][slug] = SeasonDates(starts_at or names.EPOCH, *rest)
+    stored_modes: dict[str, dict[str, Mode]] = defaultdict(dict)
+    for mode in Mode.objects.filter(game__slug__in=slugs).select_related("game"):
+        stored_modes[mode.game.slug][mode.slug] = mode
+    manual: dict[int, dict[str, Period]] = defaultdict(dict)
+    for season in Season.objects.filter(mode__game__slug__in=slugs, every="manual"):
+        manual[season.mode_id][season.slug] = Period.of(season)
+
+    def plan_mode(game: str, wanted: WantedMode) -> ModePlan:
+        mode = stored_modes[game].get(wanted.slug)
+        edits = _season_edits(wanted, manual[mode.id] if mode else {}, now)
+        return ModePlan(game, wanted, modes.edit_of(mode, wanted.rules, now), edits)
+
     return [
         GamePlan(
             game,
             stored_games.get(game.slug),
-            [
-                ModePlan(
-                    game.slug, mode, rules[game.slug].get(mode.slug), seasons[game.slug, mode.slug]
-                )
-                for mode in game.modes
-            ],
-            sorted(rules[game.slug].keys() - {mode.slug for mode in game.modes}),
+            [plan_mode(game.slug, mode) for mode in game.modes],
+            sorted(stored_modes[game.slug].keys() - {mode.slug for mode in game.modes}),
         )
         for game in games
     ]
 
 
-def _block(name: str, old: msgspec.Struct | None, new: msgspec.Struct) -> Iterator[str]:
-    if old is None:
-        yield f"+ {name}"
-        yield from _indented(differences.settings(new))
-    elif old != new:
-        yield f"~ {name}"
-        yield from _indented(differences.changes(old, new))
+def facts(games: list[GamePlan]) -> confirmation.Facts:
+    """All that the plan shows of its changes."""
+    titles = {
+        game.wanted.slug: [game.stored and game.stored.title, game.wanted.title]
+        for game in games
+        if game.is_change
+    }
+    edits = {name: edit.token for mode in changed_modes(games) for name, edit in mode.edits.items()}
+    return {"the plan for the games": titles, "the plan for the modes and seasons": edits}
+
+
+def changed_modes(games: list[GamePlan]) -> list[ModePlan]:
+    return [mode for game in games for mode in game.modes if mode.is_change]
+
+
+def _season_edits(
+    mode: WantedMode, stored: dict[str, Period], now: datetime
+) -> dict[str, Edit[SeasonDates]]:
+    edits = {}
+    for slug, dates in mode.seasons.items():
+        present = stored.get(slug)
+        if present is None or SeasonDates.of(present) != dates:
+            try:
+                edits[slug] = seasons.edit_of(slug, present, dates, now)
+            except Problem as problem:
+                raise Refused(located(key_of(f"{mode.key}.seasons", slug), problem)) from None
+    return edits
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:
