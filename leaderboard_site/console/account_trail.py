@@ -53,10 +53,10 @@ def recording(request: HttpRequest) -> Iterator[None]:
 
 
 def facts_of(kind: str, pks: list[str]) -> Facts:
-    """Of these users or groups. Signing in can rewrite a password's hash, so that is left out."""
+    """Of these users or groups, for a page that shows or changes them."""
     subjects = _subjects(frozenset())
     shown = {
-        pk: [subject.facts | {"password": None}, subject.games]
+        pk: [subject.facts, subject.games]
         for (each_kind, pk), subject in subjects.items()
         if each_kind == kind and str(pk) in pks
     }

@@ -134,6 +134,7 @@ class UserScreen(ForUnlimitedStaff, stock.UserAdmin[User]):
     form = StaffForm
     add_form = UserCreationForm
     change_password_form = PasswordForm
+    change_user_password_template = "console/account_password.html"
     add_fieldsets = [(None, {"fields": ["username", "password1", "password2"]})]
     list_display = ["username", "email", "is_active", "is_staff", "is_superuser", "last_login"]
 
@@ -151,9 +152,10 @@ class UserScreen(ForUnlimitedStaff, stock.UserAdmin[User]):
             fieldsets.insert(2, ("Games", {"fields": ["limited", "games"]}))
         return fieldsets
 
-    def user_change_password(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
-        with account_trail.recording(request):
-            return super().user_change_password(request, *args, **options)
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
+        view = partial(super().user_change_password, request, id, form_url)
+        is_acting = request.method == "POST" and self.has_change_permission(request)
+        return self._confirming(request, view, [id], is_acting)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         obj.is_staff = obj.is_staff or not change  # An account here is for the console alone.

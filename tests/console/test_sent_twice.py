@@ -100,6 +100,13 @@ def test_password_sent_again_with_the_new_cookies_still_signs_in(service):
     client.close()
 
 
+def test_changing_ones_password_twice_keeps_one_signed_in(manager):
+    new = {"new_password1": f"new {PASSWORD}", "new_password2": f"new {PASSWORD}"}
+    answers = twice_at_once(manager, "password_change/", old_password=PASSWORD, **new)
+    assert {each.headers["location"] for each in answers} == {"/admin/password_change/done/"}
+    assert is_in(manager)
+
+
 def test_turning_on_twice_shows_the_same_recovery_codes(manager):
     code = app_code(shown(manager.read(ENROL), "key"))
     answers = twice_at_once(manager, ENROL, code=code, password=PASSWORD)
