@@ -92,13 +92,14 @@ def erase(
         ErasedId.objects.get_or_create(game_id=game_id, id_hash=id_hash, erased_at=now)
     # An acceptance that has not seen that row could bring the player back once they are blanked.
     locks.outlast_acceptances(game_id)
-    return _blank(actor, game_id, player_id, id_hash, now)
+    return blank(actor, game_id, player_id, id_hash, now)
 
 
 @transaction.atomic
-def _blank(
+def blank(
     actor: audit.Actor, game_id: int, player_id: str, id_hash: bytes, now: datetime
 ) -> int | None:
+    """The second commit of `erase`. The caller sees to the `ErasedId`, and to late acceptances."""
     named = Player.objects.filter(game_id=game_id, external_id=player_id)
     correction = Correction.of_player(named.values_list("id", flat=True).first() or 0, now)
     player = named.select_for_update().first()

@@ -4,7 +4,6 @@ A decision keeps its moderator and its time. That time is how it is recognised o
 """
 
 from collections.abc import Collection
-from datetime import datetime
 from itertools import groupby
 from typing import Any
 
@@ -13,7 +12,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from boards import audit, locks
-from boards.models import ApiKey
+from boards.models import ApiKey, Player, Visibility
 from boards.profiles.players import find_or_add_player
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.production.carrying import events
@@ -31,11 +30,10 @@ NO_REASON = "Carried over after a restore"
 def carry_decisions(carrying: Carrying) -> None:
     replaced = dict(carrying.rows("replacements"))
     for part in carrying.parts("decisions"):
-        # A correction's replacement has another ID here, so the event that was sent stands for it.
-        as_sent = {old.id: _first_of(old.event_id, replaced) for old in part if old.event_id}
-        row_ids = events.find_or_copy(carrying, set(as_sent.values()))
+        old_ids = {old.event_id for old in part if old.event_id}
+        row_ids = events.find_or_copy(carrying, old_ids, replaced)
         for (bulk_id, is_on_events), group in groupby(part, _bulk_and_subject):
-            olds = [old._replace(event_id=row_ids.get(as_sent.get(old.id, 0))) for old in group]
+            olds = [old._replace(event_id=row_ids.get(old.event_id)) for old in group]
             if is_on_events:  # One whose event was refused has been reported already.
                 olds = [old for old in olds if old.event_id]
             if bulk_id and is_on_events:
@@ -49,20 +47,14 @@ def _bulk_and_subject(old: Any) -> tuple[int | None, bool]:
     return old.bulk_id, old.event_id is not None
 
 
-def _first_of(row_id: int, replaced: dict[int, int]) -> int:
-    while row_id in replaced:
-        row_id = replaced[row_id]
-    return row_id
-
-
 def _take(carrying: Carrying, old: Any) -> None:
     on_subject = _on_same_subject(carrying, old)
-    if on_subject.filter(_same_or_newer(carrying, old.created_at)).exists():
+    if on_subject.filter(_same_or_newer(old)).exists():
         return
     ruling, made = _ruling(carrying, old), None
     try:
         if old.action == Action.UNDO:
-            if undone := on_subject.filter(created_at=old.undone_at).first():
+            if undone := on_subject.filter(_undone_by(old)).first():
                 made = decide.undo(ruling, undone.id)
         elif asked := _request(carrying, old):
             made = decide.decide(ruling, asked)
@@ -73,9 +65,16 @@ def _take(carrying: Carrying, old: Any) -> None:
         carrying.outcome.carried["decisions"] += 1
 
 
-def _same_or_newer(carrying: Carrying, taken_at: datetime) -> Q:
-    """The decision itself, or one that a moderator has taken during the hold."""
-    return Q(created_at=taken_at) | Q(created_at__gt=max(taken_at, carrying.hold.noticed_at))
+def _same_or_newer(old: Any) -> Q:
+    """The decision itself, a later one that has been carried, or one taken during the hold."""
+    return Q(created_at=old.created_at) | Q(created_at__gt=old.latest_at)
+
+
+def _undone_by(old: Any) -> Q:
+    """A repeat that went on to final boards leaves no decision here if they are not final here."""
+    if old.undone_corrected_final:
+        return Q(action=old.undone_action, created_at__lte=old.undone_at)
+    return Q(created_at=old.undone_at)
 
 
 def _on_same_subject(carrying: Carrying, old: Any) -> QuerySet[Decision]:
@@ -110,16 +109,17 @@ def _ruling(carrying: Carrying, old: Any, bulk_id: int | None = None) -> Ruling:
 
 
 def _request(carrying: Carrying, old: Any) -> DecisionRequest | None:
-    """None for the dismissal of a case that is not open here."""
+    """None for the dismissal of a case that is not open here, or has been reported since."""
     effect = msgspec.convert(old.effect, Effect)
     asked = DecisionRequest(old.action, old.reason or NO_REASON, correct_final=effect.correct_final)
     if old.action == Action.DISMISS:
-        case = Case.objects.filter(
+        cases = Case.objects.filter(
             game=carrying.game,
             mode__slug=old.mode,
             player__external_id=old.player_id,
             state=CaseState.OPEN,
-        ).first()
+        )
+        case = cases.exclude(reports__created_at__gt=old.created_at).first()
         return msgspec.structs.replace(asked, case_id=case.id) if case else None
     if old.event_id is None:
         return msgspec.structs.replace(asked, player_id=old.player_id, until=effect.until)
@@ -132,16 +132,16 @@ def _request(carrying: Carrying, old: Any) -> DecisionRequest | None:
 
 def _take_in_bulk(carrying: Carrying, old_bulk_id: int, olds: list[Any]) -> None:
     """Each part of a bulk decision was taken at one time, on one mode, and is so again."""
-    for taken_at, group in groupby(olds, lambda old: old.created_at):
+    for _, group in groupby(olds, lambda old: old.created_at):
         by_event = {old.event_id: old for old in group}
+        first = next(iter(by_event.values()))
         as_sent = _with_replacements(by_event)
         on_events = Decision.objects.filter(event_id__in=as_sent)
-        settled = on_events.filter(_same_or_newer(carrying, taken_at))
+        settled = on_events.filter(_same_or_newer(first))
         for row_id in settled.values_list("event_id", flat=True):
             by_event.pop(as_sent[row_id], None)
         if not by_event:
             continue
-        first = next(iter(by_event.values()))
         with transaction.atomic():
             ruling = _ruling(carrying, first, _copy_of_bulk(carrying, old_bulk_id).id)
             if first.action == Action.UNDO:
@@ -172,16 +172,16 @@ def _copy_of_bulk(carrying: Carrying, old_bulk_id: int) -> Bulk:
     if is_new:
         action = f"bulk.{old.action}"
         audit.record(old.actor, carrying.game.id, action, str(copy), reason=old.reason)
-        if old.finished_at is None:
-            carrying.leave(f"bulk decision {old_bulk_id} had not finished. Ask for it again.")
     return copy
 
 
 def carry_reports(carrying: Carrying) -> None:
     """Without them, a prize that was withheld would now be paid."""
     modes = dict(carrying.game.modes.values_list("slug", "id"))
+    replaced = dict(carrying.rows("replacements"))
     for part in carrying.parts("open_reports"):
-        row_ids = events.find_or_copy(carrying, {old.event_id for old in part if old.event_id})
+        old_ids = {old.event_id for old in part if old.event_id}
+        row_ids = events.find_or_copy(carrying, old_ids, replaced)
         for old in part:
             if old.mode in modes:
                 _report(carrying, old, modes[old.mode], row_ids.get(old.event_id))
@@ -197,9 +197,18 @@ def _report(carrying: Carrying, old: Any, mode_id: int, event_id: int | None) ->
     Report.objects.create(
         case_id=open_cases(game_id, mode_id, [player.id])[player.id],
         key=ApiKey.objects.get(prefix=old.key_prefix),
-        reporter=find_or_add_player(game_id, old.reporter_id)[0] if old.reporter_id else None,
+        reporter=_reporter(game_id, old),
         event_id=event_id,
         reason=old.reason,
         created_at=old.created_at,
     )
     carrying.outcome.carried["open reports"] += 1
+
+
+def _reporter(game_id: int, old: Any) -> Player | None:
+    """An erased player's report must not pass for a server's, which delays a prize longer."""
+    if old.reporter_id:
+        return find_or_add_player(game_id, old.reporter_id)[0]
+    if old.is_by_player:
+        return Player.objects.create(game_id=game_id, visibility=Visibility.PRIVATE)
+    return None

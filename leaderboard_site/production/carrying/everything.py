@@ -5,7 +5,13 @@ from django.db import connection
 from boards import audit, locks
 from boards.models import Game, Interruption
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.production.carrying import access, decisions, old_database, players
+from leaderboard_site.production.carrying import (
+    access,
+    decisions,
+    erasures,
+    old_database,
+    players,
+)
 from leaderboard_site.production.carrying.old_database import Carrying, OldDatabase, Outcome
 
 
@@ -52,13 +58,30 @@ def _carry_game(carrying: Carrying) -> None:
     access.carry_keys(carrying)
     access.carry_private_modes(carrying)
     # Erasures come before all that names a player, who may have played again under the same ID.
-    erased = players.carry_erasures(carrying)
+    carrying, erased = erasures.carry_erasures(carrying)
     decisions.carry_decisions(carrying)
     decisions.carry_reports(carrying)
     players.carry_visibility(carrying)
     players.show_changes(carrying, erased)
-    for change in carrying.rows("changes_of_set_up", backup_at=carrying.hold.starts_at):
-        carrying.leave(f"{change.action} of {change.target} came after the backup. Repeat it.")
+    _list_what_is_left(carrying)
     if carried := carrying.outcome.carried - before:
         game = carrying.game
         audit.record(audit.COMMAND_LINE, game.id, "restore.carry", game.slug, carried=dict(carried))
+
+
+def _list_what_is_left(carrying: Carrying) -> None:
+    """Every run lists all of it, since an earlier one may have ended before printing anything."""
+    backup_at = carrying.hold.starts_at
+    for change in carrying.rows("changes_of_set_up", backup_at=backup_at):
+        carrying.leave(f"{change.action} of {change.target} came after the backup. Repeat it.")
+    for bulk in carrying.rows("unfinished_bulks", backup_at=backup_at):
+        carrying.leave(
+            f"the bulk decision to {bulk.action}, asked for by {bulk.actor} at "
+            f"{bulk.created_at:%Y-%m-%d %H:%M:%S %Z}, had not finished. Ask for it again."
+        )
+    for row in carrying.rows("results_overtaken", backup_at=backup_at):
+        carrying.leave(
+            f"{row.mode}:{row.season} was finalized after the backup, and a player in its results "
+            "has been erased or decided on since. Finalizing it again may name other winners, and "
+            "revokes nothing. Compare its rewards with those that you paid."
+        )

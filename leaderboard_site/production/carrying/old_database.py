@@ -11,6 +11,7 @@ from typing import Any
 import psycopg
 from psycopg.rows import namedtuple_row
 
+from boards.free_text import Redactor
 from boards.models import Game, Interruption
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements
@@ -56,6 +57,9 @@ class Carrying:
     game: Game
     hold: Interruption
     outcome: Outcome
+    # The old row IDs of players who were erased here and not there. Statements leave them out.
+    erased_here: tuple[int, ...] = ()
+    redactor: Redactor | None = None  # Takes erased players' names out of each `reason`.
 
     @property
     def secret(self) -> bytes:
@@ -66,10 +70,21 @@ class Carrying:
         return self.hold.starts_at - LOOK_BACK
 
     def rows(self, statement: str, /, **params: object) -> list[Any]:
-        return self.old.rows(statement, game=self.old_game_id, since=self.since, **params)
+        return self._redacted(self.old.rows(statement, **self._params, **params))
 
     def parts(self, statement: str) -> Iterator[list[Any]]:
-        return self.old.parts(statement, game=self.old_game_id, since=self.since)
+        return map(self._redacted, self.old.parts(statement, **self._params))
+
+    @property
+    def _params(self) -> dict[str, object]:
+        erased_here = list(self.erased_here)
+        return {"game": self.old_game_id, "since": self.since, "erased_here": erased_here}
+
+    def _redacted(self, rows: list[Any]) -> list[Any]:
+        if self.redactor is None or not rows or "reason" not in rows[0]._fields:
+            return rows
+        redact = self.redactor.redact
+        return [row._replace(reason=row.reason and redact(row.reason)) for row in rows]
 
     def leave(self, what: str) -> None:
         self.outcome.left.append(f"{self.game}: {what}")

@@ -1,0 +1,182 @@
+"""`resume --from` is run again and again: it fails midway, keeps the hold, and then ends it."""
+
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import psycopg
+import pytest
+
+from tests.restores.test_real_restores import client, erase, finished, run, started
+from tests.support.client import body_of, scores
+from tests.support.moderating import decide, open_cases, try_to, undo
+from tests.support.seasons import end_season, start_season
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.long
+
+
+def query(up, statement):
+    with psycopg.connect(up.env["DATABASE_URL"]) as database:
+        cursor = database.execute(statement)
+        return cursor.fetchall() if cursor.description else None
+
+
+@contextmanager
+def failing_insert(up, table, condition):
+    """Ends the command at that statement, as killing it would."""
+    query(up, f"ALTER TABLE {table} ADD CONSTRAINT fails CHECK (NOT ({condition})) NOT VALID")
+    yield
+    query(up, f"ALTER TABLE {table} DROP CONSTRAINT fails")
+
+
+def play(game, player_id, score, mode="sum", **fields):
+    fields = {"modeId": mode, "eventId": f"{player_id}-{mode}-{score}"} | fields
+    event = game.event(player_id, score, datetime.now(UTC), **fields)
+    eventually(lambda: body_of(game.post(event, wait="true"), 200, 202)["status"] != "accepted")
+    return event["eventId"]
+
+
+def report(game, player_id, by=None, **fields):
+    body = {"playerId": player_id, "modeId": "sum", "reason": "Odd"} | fields
+    body_of(game.call("POST", "reports", body, by=by), 201)
+
+
+def after_the_backup(game):
+    decide(game, "ban", playerId="outlaw")
+    for player_id in ("quiet", "back", "outlaw"):
+        erase(game, player_id)
+
+    end_season(game)
+    play(game, "pardoned", 4)
+    decide(game, "ban", playerId="pardoned")
+    decide(game, "ban", playerId="pardoned", correctFinal=True)
+    decide(game, "unban", playerId="pardoned")
+    decide(game, "invalidate", eventId="cleared-solo-2")
+    repeat = {"eventId": "cleared-solo-2", "correctFinal": True}
+    again = eventually(lambda: try_to(game, "invalidate", **repeat).json().get("decisionId"))
+    undo(game, {"decisionId": again})
+    erase(game, "champion")
+
+    play(game, "twice", 5)
+    report(game, "twice")
+    decide(game, "dismiss", playerId="twice")
+    report(game, "twice", by=game.token("witness"))
+    erase(game, "witness")
+
+    corrected = decide(game, "correct", eventId=play(game, "typo", 70), score=7)
+    report(game, "typo", eventId=corrected["replacementEventId"])
+
+    game.player("leaver", name="Lea Vermeer", visibility="private")
+    report(game, "leaver", reason="Lea Vermeer is too good")
+    report(game, "typo", by=game.token("leaver"))
+    decide(game, "ban", playerId="leaver", reason="Lea Vermeer cheats")
+    play(game, "bot", 1, producerId="rogue")
+    span = {"since": "2026-01-01T00:00:00Z", "until": datetime.now(UTC).isoformat()}
+    asked = {"action": "invalidate", "reason": "Run by Lea Vermeer", "producerId": "rogue"} | span
+    finished(game, body_of(game.call("POST", "bulk-decisions", asked), 202))
+
+
+def during_the_hold(game):
+    play(game, "back", 2)
+    play(game, "back", 3, mode="cup")
+    decide(game, "invalidate", eventId=play(game, "back", 40))
+    game.player("back", visibility="friends")
+    play(game, "outlaw", 6)
+    erase(game, "leaver")
+    eventually(lambda: game.call("DELETE", "players/leaver").status_code == 200)
+
+
+@pytest.fixture(scope="module")
+def carried(tmp_path_factory):
+    root = tmp_path_factory.mktemp("carrying")
+    with ExitStack() as stack:
+        old = started(stack, root / "old")
+        run(old, "games", "create", "arena")
+        key = run(old, "keys", "create", "arena", "--role", "manager")
+        was = stack.enter_context(client(old, key))
+        start_season(was, [{"id": "gold", "toRank": 1}])
+        was.mode("sum", policy="cumulative", checks={"maxScore": 100})
+        was.mode("cup", schedules=[{"every": "manual"}])
+        was.put("modes/cup/seasons/one", {"startsAt": "2026-10-01T00:00:00Z", "maxAttempts": 1})
+        was.player("quiet", name="Never Played")
+        for score, player_id in enumerate(["pardoned", "cleared", "champion"], 1):
+            play(was, player_id, score, mode="solo")
+        play(was, "back", 10)
+        run(old, "backup", str(root / "dump"))
+        after_the_backup(was)
+        old_url = old.env["DATABASE_URL"]
+        query(old, "UPDATE moderation_bulk SET finished_at = NULL, place = '[\"stuck\"]'")
+
+        new = started(stack, root / "new", "--restore", str(root / "dump"))
+        now = stack.enter_context(client(new, key))
+        during_the_hold(now)
+        for table, condition in [
+            ("boards_auditentry", "action = 'player.erase'"),
+            ("scoring_event", "external_id = 'back-sum-2'"),
+            ("moderation_report", "true"),
+        ]:
+            with failing_insert(new, table, condition):
+                run(new, "resume", "--from", old_url, status=1)
+        first = run(new, "resume", "--from", old_url, "--keep-hold")
+        decide(was, "approve", eventId=play(was, "lucky", 500))
+        last = run(new, "resume", "--from", old_url)
+        yield SimpleNamespace(**locals())
+
+
+def score_of(game, player_id, board="sum"):
+    return dict(scores(game.top(board, limit=50))).get(player_id)
+
+
+def test_player_who_came_back_after_an_erasure_keeps_what_they_did_since(carried):
+    now = carried.now
+    assert (score_of(now, "back"), score_of(now, "back", "cup:one")) == (2, 3)
+    assert now.get("players/back")["visibility"] == "friends"
+    assert now.get("events/back-sum-2")["status"] == "applied"
+    run(carried.new, "verify")
+
+
+def test_erasure_that_was_interrupted_is_finished(carried):
+    assert carried.now.call("GET", "players/quiet").status_code == 404
+
+
+def test_ban_reaches_an_erased_player_who_came_back_before_it_was_carried(carried):
+    assert score_of(carried.now, "outlaw") is None
+
+
+def test_player_erased_during_the_hold_is_not_brought_back_but_stays_banned(carried):
+    now, new = carried.now, carried.new
+    assert now.call("GET", "players/leaver").status_code == 404
+    for table in ("boards_auditentry", "moderation_bulk", "moderation_decision"):
+        assert not query(new, f"SELECT reason FROM {table} WHERE reason LIKE '%Vermeer%'")
+    answer = now.post(now.event("leaver", 1, modeId="sum", eventId="again"), wait=True)
+    assert answer.json()["reason"] == "player_banned"
+
+
+def test_repeated_decision_is_not_taken_after_the_one_that_reversed_it(carried):
+    assert score_of(carried.now, "pardoned", "solo:S7") == 1
+    assert score_of(carried.now, "cleared", "solo:S7") == 2
+
+
+def test_dismissal_leaves_a_later_report_open(carried):
+    assert {case["playerId"] for case in open_cases(carried.now)} == {"twice", "typo"}
+
+
+def test_report_by_an_erased_player_is_still_a_players(carried):
+    by_server = "SELECT count(*) FROM moderation_report WHERE reporter_id IS NULL"
+    assert query(carried.new, by_server) == [(1,)]
+
+
+def test_report_on_a_corrected_event_does_not_count_it_again(carried):
+    assert score_of(carried.now, "typo") == 7
+
+
+def test_approval_waits_for_its_copied_event_to_be_held(carried):
+    assert score_of(carried.now, "lucky") == 500
+    assert "was refused" not in carried.last
+
+
+def test_every_run_lists_what_is_left_to_do(carried):
+    for printed in (carried.first, carried.last):
+        assert "had not finished" in printed
+        assert "solo:S7 was finalized after the backup" in printed
