@@ -1,8 +1,11 @@
 """Which countries there are: those of ISO 3166-1, and Kosovo. Each is stored as its two letters."""
 
 import functools
+import unicodedata
 
 import pycountry
+from django_countries.base import CountriesBase
+from django_countries.ioc_data import IOC_TO_ISO
 
 from boards import names
 from leaderboard_site.http.problems import invalid
@@ -10,11 +13,27 @@ from leaderboard_site.http.problems import invalid
 # ISO has given Kosovo no code. This is the one in common use.
 _EXTRA_CODES = ("XK",)
 _ALIASES = {"UK": "GB"}
+# What results files have and neither library does, such as former Olympic codes.
+_OTHER_NAMES = {
+    "GB": ["Great Britain", "England", "Scotland", "Wales", "Northern Ireland"],
+    "XK": ["Kosovo", "KOS", "XKX"],
+    "CI": ["Ivory Coast"],
+    "TW": ["Chinese Taipei"],
+    "SG": ["SIN"],
+    "TT": ["TRI"],
+    "LB": ["LIB"],
+}
 
 
 def code_of(text: str) -> str | None:
     """The code to store for what was sent, or None if that names no country."""
     return _codes().get(text.upper()) if text.isascii() else None
+
+
+@functools.lru_cache(maxsize=1024)
+def find(text: str) -> str | None:
+    """Like `code_of`, for a file: it also knows three-letter and Olympic codes, and names."""
+    return code_of(text) or _codes_by_name().get(_letters(text))
 
 
 def checked(field: str, text: str) -> str:
@@ -38,3 +57,28 @@ def standard_scope(scope: str) -> str | None:
 def _codes() -> dict[str, str]:
     codes = [*(country.alpha_2 for country in pycountry.countries), *_EXTRA_CODES]
     return {code: code for code in codes} | _ALIASES
+
+
+@functools.cache
+def _codes_by_name() -> dict[str, str | None]:
+    """What could be either of two countries is neither: BRN is Brunei, and at the Games Bahrain."""
+    pairs = [
+        (getattr(country, kind, ""), country.alpha_2)
+        for country in pycountry.countries
+        for kind in ("alpha_3", "name", "common_name", "official_name")
+    ]
+    pairs += IOC_TO_ISO.items()
+    pairs += [(name, code) for code, name in CountriesBase.COMMON_NAMES.items()]
+    for by_code in (CountriesBase.OLD_NAMES, _OTHER_NAMES):
+        pairs += [(name, code) for code, others in by_code.items() for name in others]
+    codes: dict[str, str | None] = {"": None}
+    for name, code in pairs:
+        if codes.setdefault(_letters(str(name)), code_of(code)) != code:
+            codes[_letters(str(name))] = None
+    return codes
+
+
+def _letters(text: str) -> str:
+    """Without case, accents, spaces or punctuation."""
+    decomposed = unicodedata.normalize("NFKD", text.casefold().replace("&", "and"))
+    return "".join(filter(str.isalnum, decomposed))

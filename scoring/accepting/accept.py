@@ -203,7 +203,7 @@ def _answers(
 ) -> list[Accepted | Problem]:
     row_ids, erased = added
     # Even a refused submission may be the retry of one that got in while its season was open.
-    stored = _stored([each for each in submissions if each.id_hash not in row_ids])
+    stored = stored_events([each for each in submissions if each.id_hash not in row_ids])
     answers: list[Accepted | Problem] = []
     for submission, verdict in zip(submissions, verdicts, strict=True):
         id_hash = submission.id_hash
@@ -229,6 +229,10 @@ def _answers(
 def _repeat(submission: Submission, meaning_hash: int, original: Accepted) -> Accepted | Problem:
     if meaning_hash == submission.meaning_hash:
         return msgspec.structs.replace(original, duplicate=True)
+    return conflict(submission)
+
+
+def conflict(submission: Submission) -> Problem:
     detail = (
         f"The eventId {submission.event_id} was used for a different result. "
         "Send a retry unchanged, and a new result under a new eventId."
@@ -236,7 +240,8 @@ def _repeat(submission: Submission, meaning_hash: int, original: Accepted) -> Ac
     return Problem("event_conflict", detail, field="eventId")
 
 
-def _stored(submissions: list[Submission]) -> dict[str, tuple[int, Accepted]]:
+def stored_events(submissions: list[Submission]) -> dict[str, tuple[int, Accepted]]:
+    """For each event ID that is in use, by its hash: the hash of its meaning, and its event."""
     sent = [
         {
             "hash": each.id_hash,

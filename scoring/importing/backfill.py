@@ -47,7 +47,13 @@ class Backfill:
         self._any_may_be_incomplete = False
 
     def prepare(self, submissions: Iterable[Submission], *, skip_closed_seasons: bool) -> None:
-        """Open the past seasons of each row that will then be taken."""
+        for slug in self.to_open(submissions, skip_closed_seasons=skip_closed_seasons):
+            self._open(slug)
+
+    def to_open(
+        self, submissions: Iterable[Submission], *, skip_closed_seasons: bool
+    ) -> Iterator[str]:
+        """The past seasons of each row that will then be taken. Each is given once."""
         for submission in submissions:
             if submission.achieved_at is None:
                 continue
@@ -65,7 +71,7 @@ class Backfill:
                 for season in past:
                     if season.slug not in closed and season.slug not in self._opened:
                         self._opened.add(season.slug)
-                        self._open(season.slug)
+                        yield season.slug
 
     def note_refusal(self, at: datetime | None, problem: Problem) -> None:
         if at is None or problem.code in MISDATED:

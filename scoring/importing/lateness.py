@@ -11,6 +11,7 @@ from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.problems import Problem
 from scoring.accepting.admission import Admitted, admit
 from scoring.accepting.submission import Submission
+from scoring.importing.options import Fixable
 
 
 @dataclass(frozen=True)
@@ -23,19 +24,21 @@ class Lateness:
             admitted = admit(submission, book, now, self.backfill)
         except Problem as problem:
             if problem.code == "season_closed":
-                raise Problem(problem.code, f"{problem.detail} {self._advice}") from None
+                raise self._too_late(f"{problem.detail} {self._advice}") from None
             raise
         if admitted.book.has_tournaments and not self.skip_closed_seasons:
             admitted = admitted._replace(needs_every_season=True)
         book, taking, closed = admitted.book, admitted.seasons, admitted.missed
         if closed and not self.skip_closed_seasons:
-            raise Problem(
-                "season_closed",
+            raise self._too_late(
                 f"It is too late for scores in {' and '.join(each.slug for each in closed)} of "
                 f"{book}. {self._advice} With --skip-closed-seasons the row counts in "
                 f"{' and '.join(each.slug for each in taking)} alone, for good.",
             )
         return admitted
+
+    def _too_late(self, detail: str) -> Problem:
+        return Fixable(detail, "season_closed", backfill=True)
 
     @property
     def _advice(self) -> str:

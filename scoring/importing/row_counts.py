@@ -1,23 +1,56 @@
-"""How often each key has come up in a file, in flat memory."""
+"""A number for each of a file's keys, in flat memory."""
 
 import sqlite3
 
-_COUNT = (
-    "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times"
-)
+MAX_IN_MEMORY = 30_000
+_MARKS = 2**23
 
 
 class RowCounts:
-    def __init__(self) -> None:
-        # A database with no name spills into a temporary file.
-        self._seen = sqlite3.connect("")
-        self._seen.execute("PRAGMA cache_size = -32000")
-        self._seen.execute("CREATE TABLE seen (key BLOB PRIMARY KEY, times INT) WITHOUT ROWID")
+    """The newest keys are in memory, and the others in a temporary file."""
 
-    def add(self, key: bytes | str) -> int:
+    def __init__(self) -> None:
+        self._recent: dict[str, int] = {}
+        self._spilled: sqlite3.Connection | None = None
+        # A key is looked for in the file only if its hash has been marked. Most keys are new.
+        self._marks = bytearray()
+
+    def get(self, key: str) -> int:
+        """Gives 0 for a key that has not come up."""
+        if (number := self._recent.get(key)) is not None:
+            return number
+        if self._spilled is None or not self._marks[hash(key) % _MARKS]:
+            return 0
+        found = self._spilled.execute("SELECT number FROM seen WHERE key = ?", [key]).fetchone()
+        return int(found[0]) if found else 0
+
+    def set(self, key: str, number: int) -> None:
+        self._recent[key] = number
+        if len(self._recent) > MAX_IN_MEMORY:
+            self._spill()
+
+    def add(self, key: str) -> int:
         """Gives 1 the first time."""
-        times: int = self._seen.execute(_COUNT, [key]).fetchone()[0]
+        self.set(key, times := self.get(key) + 1)
         return times
 
     def close(self) -> None:
-        self._seen.close()
+        if self._spilled:
+            self._spilled.close()
+
+    def _spill(self) -> None:
+        if self._spilled is None:
+            self._spilled = temporary_database()
+            self._spilled.execute("CREATE TABLE seen (key PRIMARY KEY, number) WITHOUT ROWID")
+            self._marks = bytearray(_MARKS)
+        for key in self._recent:
+            self._marks[hash(key) % _MARKS] = 1
+        self._spilled.executemany("REPLACE INTO seen VALUES (?, ?)", sorted(self._recent.items()))
+        self._recent.clear()
+
+
+def temporary_database() -> sqlite3.Connection:
+    """One with no name spills into a temporary file, which goes when it is closed."""
+    database = sqlite3.connect("")
+    database.execute("PRAGMA cache_size = -8000")
+    return database

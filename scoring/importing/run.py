@@ -1,34 +1,32 @@
 """One import: a surveyed file's rows are accepted in batches, applied, and shown on the boards."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
-from typing import Literal, Protocol
+from typing import Protocol
 
 from redis import RedisError
 
 from boards import audit, locks, names
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.problems import Problem, printable
+from leaderboard_site.http.problems import Problem
 from scoring.accepting.accept import Accepted, accept_patiently
 from scoring.accepting.submission import Submission
 from scoring.event_log import statuses
 from scoring.importing.backfill import Backfill
 from scoring.importing.backlog import MAX_WAITING_BATCHES, Backlog
 from scoring.importing.lateness import Lateness
-from scoring.importing.reading.score_file import ScoreFile
-from scoring.importing.submissions import Parsed, parse_rows
+from scoring.importing.options import Finalizing
+from scoring.importing.submissions import Parsed
 from scoring.models import Outcome
 from scoring.seasons import review
 
 BATCH_SIZE = 2_000
 
-Finalizing = Literal["auto", "always", "never"]
-
 
 class Observer(Protocol):
-    def refused(self, line: int, detail: str) -> None: ...
+    def refused(self, line: int, problem: Problem) -> None: ...
 
     def progressed(self, step: str, done: int, total: int | None) -> None: ...
 
@@ -43,7 +41,6 @@ class Summary:
     # Rows that are stored, now or earlier, and are on no board until someone decides.
     held: int = 0
     awaiting_verdict: int = 0
-    unknown_countries: int = 0  # Rows whose country was left out.
     finalized: list[str] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
     obstacles: dict[str, list[str]] = field(default_factory=dict)  # By season.
@@ -70,15 +67,23 @@ class Import:
         # Events that may yet be held or rejected when they are applied: their row IDs and lines.
         self._lines: list[dict[int, int]] = []
 
-    def run(self, file: ScoreFile, name: str, finalizing: Finalizing) -> Summary:
+    def expect_missing_rows(self, problem: Problem) -> None:
+        """For a refused row whose mode is not known, and which may therefore be of this one."""
+        self._backfill.note_refusal(None, problem)
+
+    def run(
+        self, rows: Iterable[Parsed], row_count: int, name: str, finalizing: Finalizing
+    ) -> Summary:
         if not self._lateness.backfill:
-            return self._run(file, name, finalizing)
+            return self._run(rows, row_count, name, finalizing)
         with locks.try_job(locks.Job.BACKFILL, self._book.mode_id) as locked:
             if not locked:  # It could finalize a season that this one has rows for.
                 raise Problem("state_conflict", f"Another backfill of {self._book} is running.")
-            return self._run(file, name, finalizing)
+            return self._run(rows, row_count, name, finalizing)
 
-    def _run(self, file: ScoreFile, name: str, finalizing: Finalizing) -> Summary:
+    def _run(
+        self, rows: Iterable[Parsed], row_count: int, name: str, finalizing: Finalizing
+    ) -> Summary:
         # First, so that a run which is killed is on record too.
         audit.record(
             self._actor,
@@ -86,14 +91,14 @@ class Import:
             "scores.import",
             self._book.mode,
             file=name,
-            rows=file.row_count,
+            rows=row_count,
             backfill=self._lateness.backfill,
         )
-        rows, done = parse_rows(file, self._book), 0
+        rows, done = iter(rows), 0
         while batch := list(islice(rows, BATCH_SIZE)):
             self._store(batch)
             done += len(batch)
-            self._observer.progressed("Importing", done, file.row_count)
+            self._observer.progressed("Importing", done, row_count)
         self._observer.progressed("Updating boards", 0, None)
         self._backlog.apply_all()
         self._report_outcomes(leave=0)
@@ -108,7 +113,6 @@ class Import:
         if self._lateness.backfill:
             batch = _by_time(batch)
         submissions = [row.outcome for row in batch if isinstance(row.outcome, Submission)]
-        self._summary.unknown_countries += sum(each.is_country_ignored for each in submissions)
         if self._lateness.backfill:
             skipping = self._lateness.skip_closed_seasons
             self._backfill.prepare(submissions, skip_closed_seasons=skipping)
@@ -120,12 +124,12 @@ class Import:
         for line, achieved_at, outcome in batch:
             answer = outcome if isinstance(outcome, Problem) else next(answers)
             if isinstance(answer, Problem):
-                refusals.append((line, printable(answer.detail)))
+                refusals.append((line, answer))
                 if self._lateness.backfill:
                     self._backfill.note_refusal(achieved_at, answer)
                 continue
             if answer.status == statuses.REJECTED:
-                refusals.append((line, _stored_as_rejected(answer.reason)))
+                refusals.append((line, stored_as_rejected(answer.reason)))
                 continue
             if answer.duplicate:
                 self._summary.duplicates += 1
@@ -137,8 +141,8 @@ class Import:
         if new_lines:
             self._backlog.add(max(new_lines))
             self._lines.append(new_lines)
-        for line, detail in sorted(refusals):
-            self._refuse(line, detail)
+        for line, problem in sorted(refusals, key=lambda refusal: refusal[0]):
+            self._refuse(line, problem)
 
     def _misses_a_season(self, answer: Accepted, achieved_at: datetime | None) -> bool:
         count = len(answer.season_ids)
@@ -146,9 +150,9 @@ class Import:
             return False
         return count < len(self._book.seasons_at(achieved_at))
 
-    def _refuse(self, line: int, detail: str) -> None:
+    def _refuse(self, line: int, problem: Problem) -> None:
         self._summary.refused += 1
-        self._observer.refused(line, detail)
+        self._observer.refused(line, problem)
 
     def _count_undecided(self, status: str, reason: str | None) -> None:
         self._summary.held += status == statuses.UNDER_REVIEW
@@ -165,7 +169,7 @@ class Import:
                     continue
                 if status == statuses.REJECTED:
                     self._summary.accepted -= 1
-                    self._refuse(lines[row_id], _stored_as_rejected(reason))
+                    self._refuse(lines[row_id], stored_as_rejected(reason))
                 else:
                     self._count_undecided(status, reason)
 
@@ -185,8 +189,9 @@ class Import:
                 self._summary.unfinished.append(season.slug)
 
 
-def _stored_as_rejected(reason: str | None) -> str:
-    return f"The event is stored as rejected: {printable(reason or 'no reason was given')}."
+def stored_as_rejected(reason: str | None) -> Problem:
+    detail = f"The event is stored as rejected: {reason or 'no reason was given'}."
+    return Problem("state_conflict", detail)
 
 
 def _by_time(batch: list[Parsed]) -> list[Parsed]:

@@ -1,19 +1,34 @@
 """From a file's rows to submissions, through the same checks as the API's."""
 
+import inspect
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import datetime
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any, NamedTuple
 
+from boards import countries
 from boards.access.authentication import Caller
 from boards.models import Role
+from boards.ranking import scores
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.problems import Problem, invalid
-from scoring.accepting.rising_times import MICROSECOND
-from scoring.accepting.submission import Submission, parse
-from scoring.importing.event_ids import assign_event_id
+from scoring.accepting import submission as api
+from scoring.accepting.submission import Submission
+from scoring.importing import event_ids
+from scoring.importing.file_order import FileOrder, RankedOrder
+from scoring.importing.modes import Target, id_for
+from scoring.importing.options import Fixable
+from scoring.importing.reading.columns import PLAYER_REF, RANK
+from scoring.importing.reading.nakama import EXPIRY
 from scoring.importing.reading.score_file import ScoreFile
 from scoring.importing.row_counts import RowCounts
+
+MAX_COUNTRIES_NAMED = 10
+
+# A row may be parsed several times, and by a dry run, so it is kept out of the API's metrics.
+_parse = inspect.unwrap(api.parse)
 
 
 class Parsed(NamedTuple):
@@ -22,60 +37,138 @@ class Parsed(NamedTuple):
     outcome: Submission | Problem
 
 
-def parse_rows(file: ScoreFile, book: Rulebook) -> Iterator[Parsed]:
-    sender = Caller(
-        game_id=book.game_id,
-        game=book.game,
-        game_secret=book.game_secret,
-        key_id=0,
-        key_prefix="",
-        role=Role.SERVER,
-        modes=frozenset(),
-        scopes=frozenset(),
-    )
-    with closing(RowCounts()) as counts:
-        for line, fields in file.rows():
-            if isinstance(fields, Problem):
-                yield Parsed(line, None, fields)
-                continue
-            achieved_at = None
-            try:
-                fields["achievedAt"] = achieved_at = file.time_of(fields)
-                file.respell(fields)
-                submission = _submission(fields, book, sender, counts)
-                if book.rules.policy == "latest":
-                    _keep_file_order(submission, achieved_at, book, counts)
-                yield Parsed(line, achieved_at, submission)
-            except Problem as problem:
-                yield Parsed(line, achieved_at, problem)
+class ParsedRows:
+    """One pass over the rows of one mode."""
+
+    def __init__(self, file: ScoreFile, book: Rulebook) -> None:
+        self._file = file
+        self._book = book
+        self._target = Target(book.mode, book.rules)
+        self._rounds = file.options.round
+        self._id_prefix = event_ids.prefix_of(file.options.source)
+        self._sender = Caller(
+            game_id=book.game_id,
+            game=book.game,
+            game_secret=book.game_secret,
+            key_id=0,
+            key_prefix="",
+            role=Role.SERVER,
+            modes=frozenset(),
+            scopes=frozenset(),
+        )
+        self._counts = RowCounts()
+        self._file_order = FileOrder(book, self._counts)
+        self._ranked_order = RankedOrder()
+        self._unknown_countries: Counter[str] = Counter()
+        self._erased_count = self._rounded_count = 0
+        self.row_count = file.row_counts[book.mode]
+
+    def __iter__(self) -> Iterator[Parsed]:
+        values, target = self._file.values, self._target
+        with closing(self._counts):
+            for line, fields in self._file.rows(target.mode):
+                if isinstance(fields, Problem):
+                    yield Parsed(line, None, fields)
+                    continue
+                achieved_at = None
+                try:
+                    fields["achievedAt"] = achieved_at = values.time_of(fields, target)
+                    values.respell(fields, target)
+                    yield Parsed(line, achieved_at, self._submission(fields, achieved_at))
+                except Problem as problem:
+                    yield Parsed(line, achieved_at, problem)
+
+    def notices(self) -> Iterator[str]:
+        """What was changed in the rows that have been read."""
+        if unknown := self._unknown_countries:
+            examples = ", ".join(filter(None, unknown))
+            yield (
+                f"{unknown.total()} of the rows have a country that is not known, which was left "
+                f"out: {examples}{' and others' if '' in unknown else ''}."
+            )
+        if self._rounded_count:
+            yield f"{self._rounded_count} of the rows were rounded."
+        if self._erased_count:
+            yield (
+                f"{self._erased_count} of the rows are of erased players. Each keeps its place "
+                "under a stand-in ID, which begins with erased-."
+            )
+        if count := self._file_order.unordered_count:
+            yield (
+                f"{count} of the rows are tied too near a season's end to keep the file's order. "
+                "They rank by player ID."
+            )
+
+    def _submission(self, fields: dict[str, Any], at: datetime) -> Submission:
+        self._check_address(fields)
+        fields.pop(RANK, None)
+        player_ref = fields.pop(PLAYER_REF, None)
+        period_ends_at = fields.pop(EXPIRY, None)
+        if player_ref is not None and "playerId" not in fields:
+            fields["playerId"] = f"erased-{player_ref}"
+            self._erased_count += 1
+        if "country" in fields:
+            self._find_country(fields)
+        is_named = "eventId" in fields
+        if not is_named:
+            fields["eventId"] = "unnamed"
+        submission: Submission = _parse(fields, self._sender)
+        exact = submission.numbers
+        # Ties go by the rounded numbers even without --round, so that a rerun with it agrees.
+        rounded = self._rounded(exact)
+        if rounded != exact and self._rounds:
+            fields |= {"score": rounded[0], "tiebreaks": rounded[1:]}
+            submission = _parse(fields, self._sender)
+            self._rounded_count += 1
+        if not is_named:
+            event_ids.assign_event_id(submission, self._book, self._id_prefix, self._counts)
+        if self._file.options.from_:
+            submission.achieved_at = self._ranked_order.time_for(rounded, at, period_ends_at)
+        elif player_ref is None:  # The times of an export give its order already.
+            submission.achieved_at = self._file_order.time_for(submission.player_id, rounded, at)
+        if rounded != submission.numbers:
+            raise self._too_precise(exact, rounded)
+        return submission
+
+    def _check_address(self, fields: dict[str, Any]) -> None:
+        book = self._book
+        if (game := str(fields.pop("gameId", book.game))) != book.game:
+            raise invalid("gameId", f"is {game!r}, and this import is into {book}")
+        mode = str(fields.get("modeId", book.mode))
+        if mode != book.mode and id_for(mode).lower() != book.mode.lower():
+            advice = "To send each row to its own mode, name no mode in the command"
+            raise invalid("modeId", f"is {mode!r}, and this import is into {book}. {advice}")
+        fields["modeId"] = book.mode
+
+    def _find_country(self, fields: dict[str, Any]) -> None:
+        text = str(fields.pop("country"))
+        if self._file.values.means_no_country(text):
+            return
+        if code := countries.find(text):
+            fields["country"] = code
+            return
+        unknown, shown = self._unknown_countries, repr(text[:40])
+        unknown[shown if shown in unknown or len(unknown) < MAX_COUNTRIES_NAMED else ""] += 1
+
+    def _rounded(self, numbers: list[scores.Number]) -> list[scores.Number]:
+        if Decimal not in map(type, numbers):
+            return numbers
+        score, *tiebreaks = numbers
+        return [_round(score, self._book.rules.decimals), *(_round(each, 0) for each in tiebreaks)]
+
+    def _too_precise(self, exact: list[scores.Number], rounded: list[scores.Number]) -> Problem:
+        place = next(place for place, each in enumerate(exact) if each != rounded[place])
+        field = f"tiebreak{place}" if place else "score"
+        limit = 0 if place else self._book.rules.decimals
+        return Fixable(
+            f"{field} is {exact[place]}, which has more decimals than the limit of {limit}. "
+            f"Pass --round to store {rounded[place]}.",
+            round=True,
+        )
 
 
-def _submission(
-    fields: dict[str, Any], book: Rulebook, sender: Caller, counts: RowCounts
-) -> Submission:
-    if (game := str(fields.pop("gameId", book.game))) != book.game:
-        raise invalid("gameId", f"is {game!r}, and this import is into {book}")
-    if (mode := str(fields.get("modeId", book.mode))) != book.mode:
-        raise invalid("modeId", f"is {mode!r}, and this import is into {book}")
-    fields["modeId"] = book.mode
-    if "eventId" in fields:
-        return parse(fields, sender)
-    submission = parse(fields | {"eventId": "unnamed"}, sender)
-    assign_event_id(submission, book, counts)
-    return submission
-
-
-def _keep_file_order(
-    submission: Submission, at: datetime, book: Rulebook, counts: RowCounts
-) -> None:
-    """A player's rows that have one time gain a microsecond each.
-
-    The row's ID and meaning are hashed already, so a rerun finds it a duplicate wherever it stands.
-    """
-    at = at.astimezone(UTC)
-    if earlier_rows := counts.add(f"{at} {submission.player_id}") - 1:
-        later = at + earlier_rows * MICROSECOND
-        if book.seasons_at(later) != book.seasons_at(at):
-            complaint = "is too near a season's end to put this player's rows in order"
-            raise invalid("achievedAt", f"{complaint}. Date them a second earlier")
-        submission.achieved_at = later
+def _round(number: scores.Number, decimals: int) -> scores.Number:
+    if isinstance(number, int):
+        return number
+    with localcontext(prec=scores.MAX_DECIMALS + 30):
+        return scores.parse("", number.quantize(Decimal(1).scaleb(-decimals), ROUND_HALF_UP))

@@ -1,23 +1,29 @@
 """Which of an event's fields a heading stands for."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 
 from boards.rules.definition import Rules
 from scoring.accepting.submission import ScoreEvent
+from scoring.importing.options import Fixable, Options
+from scoring.importing.reading import guessing
+from scoring.importing.reading.guessing import bare
 from scoring.importing.reading.lines import unreadable
-from scoring.importing.reading.options import FileOptions
 
 IGNORED = ""
 TIEBREAKS = ("tiebreak1", "tiebreak2", "tiebreak3", "tiebreak4")
-FIELDS = (*(field.encode_name for field in msgspec.structs.fields(ScoreEvent)), *TIEBREAKS)
+# Before a tiebreak's name, where the row's mode decides which tiebreak that is.
+NAMED_TIEBREAK = "tiebreak "
+RANK, PLAYER_REF = "rank", "playerRef"  # Neither is stored.
+FIELDS = (*(field.encode_name for field in msgspec.structs.fields(ScoreEvent)), *TIEBREAKS, RANK)
+REQUIRED = ("playerId", "score")
 
 _OTHER_NAMES = {
     "eventId": ["event"],
-    "playerId": ["player", "userid"],
-    "score": ["points"],
+    "playerId": ["player", "userid", "playfabid"],
+    "score": ["points", "statvalue"],
     "achievedAt": ["achieved", "date", "datetime", "timestamp"],
     "playerName": ["name", "displayname"],
     "country": ["countrycode"],
@@ -27,43 +33,130 @@ _OTHER_NAMES = {
     "producerId": ["producer"],
     "modeId": ["mode"],
     "gameId": ["game"],
-    IGNORED: ["rank", "playerref"],  # An export has these, and they follow from the rest.
+    RANK: ["position", "place", "pos"],
+    PLAYER_REF: ["playerref"],
+    IGNORED: ["rewardtier", "reward", "rewardwithheld"],  # An export of final results has these.
 }
+_WITHOUT_HEADER = {"1": "playerId", "2": "score", "3": "achievedAt"}
 
-
-def _bare(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading).casefold() or heading.strip()
+Sample = Sequence[Sequence[str]]  # The first rows under a header.
 
 
 class Columns:
-    def __init__(self, rules: Rules, options: FileOptions) -> None:
-        fields = {name: field for field, names in _OTHER_NAMES.items() for name in names}
-        for tiebreak, field in zip(rules.tiebreaks, TIEBREAKS, strict=False):
-            fields[_bare(tiebreak.name)] = field
-        fields |= {_bare(field): field for field in FIELDS}
-        chosen = {_bare(heading): IGNORED for heading in options.ignored_columns}
-        for heading, field in options.renamed_columns.items():
-            if _bare(field) not in fields:
+    def __init__(
+        self, options: Options, rules: Iterable[Rules], preset: Mapping[str, str] | None = None
+    ) -> None:
+        """`rules` are of the modes that rows may go to. A `preset` has a known file's columns."""
+        known = {name: field for field, names in _OTHER_NAMES.items() for name in names}
+        for each in rules:
+            for tiebreak, field in zip(each.tiebreaks, TIEBREAKS, strict=False):
+                if options.mode is None:
+                    known.setdefault(bare(tiebreak.name), NAMED_TIEBREAK + bare(tiebreak.name))
+                else:
+                    known[bare(tiebreak.name)] = field
+        known |= {bare(field): field for field in FIELDS}
+        self._chosen = {bare(heading): IGNORED for heading in options.ignore_column}
+        for heading, field in options.column:
+            if bare(field) not in known:
                 raise unreadable(f"--column names {field}, which is none of {', '.join(FIELDS)}.")
-            chosen[_bare(heading)] = fields[_bare(field)]
-        self._fields = fields | chosen
+            self._chosen[bare(heading)] = known[bare(field)]
+        if options.no_header and not options.column:
+            preset = _WITHOUT_HEADER
+        self._known = {bare(name): field for name, field in (preset or known).items()}
+        self._ignores_others = options.ignore_other_columns or options.from_ is not None
+        self._guesses_date = options.achieved_at is None
+        # What the headings met so far stand for.
+        self.understood: dict[str, str] = {}
 
-    def field(self, heading: str, place: int) -> str | None:
+    def field(self, heading: str, place: int = 0) -> str | None:
         """A column with no heading goes by its number."""
-        return self._fields.get(_bare(heading) or str(place + 1))
+        name = bare(heading) or str(place + 1)
+        return self._chosen.get(name, self._known.get(name))
 
-    def fields(self, headings: Sequence[str]) -> list[str | None]:
-        """A field for each heading, or None for a blank one. Refuses what it cannot place."""
-        fields = [self.field(heading, place) for place, heading in enumerate(headings)]
-        for place, (heading, field) in enumerate(zip(headings, fields, strict=True)):
-            if field is None and heading.strip():
-                raise unreadable(
-                    f"The column {heading!r} is not a field of an event. Pass --ignore-column "
-                    f"{heading!r}, or say which it is with --column {heading + '=FIELD'!r}."
-                )
-            if field and field in fields[:place]:
-                raise unreadable(
-                    f"The columns {headings[fields.index(field)]!r} and {heading!r} both stand "
-                    f"for {field}. Remove one, or pass --ignore-column or --column for it."
-                )
+    def unused_choices(self) -> list[str]:
+        met = {bare(heading) for heading in self.understood}
+        return [name for name, field in self._chosen.items() if field and name not in met]
+
+    def fields(self, headings: Sequence[str], sample: Sample | None = None) -> list[str | None]:
+        """A field for each heading, or None for a blank one. Names every fault at once.
+
+        With a sample, it also requires a player and a score, and suggests which columns they are.
+        """
+        labels = [each if each.strip() else str(place + 1) for place, each in enumerate(headings)]
+        fields, faults, fix = self._without_repeats(headings, labels)
+        if sample is not None:
+            faults += self._missing(labels, fields, sample, fix)
+        others = [
+            repr(labels[place])
+            for place, field in enumerate(fields)
+            if field is None and (headings[place].strip() or guessing.is_filled(sample, place))
+        ]
+        if others and not self._ignores_others:
+            named = f"column {others[0]} is" if len(others) == 1 else f"columns {_and(others)} are"
+            faults.append(
+                f"The {named} not known. Pass --ignore-other-columns, or --column HEADING=FIELD "
+                "for each one that is wanted."
+            )
+            fix["ignore_other_columns"] = True
+        if faults:
+            raise Fixable(" ".join(faults), **fix)
+        if self._ignores_others:
+            fields = [field or IGNORED for field in fields]
+        if len(self.understood) < guessing.MAX_COLUMNS:
+            pairs = zip(labels, fields, strict=True)
+            self.understood |= {label: field for label, field in pairs if field is not None}
         return fields
+
+    def _without_repeats(
+        self, headings: Sequence[str], labels: list[str]
+    ) -> tuple[list[str | None], list[str], dict[str, Any]]:
+        """A column that the user has chosen for a field takes it from one that is only named so."""
+        names = [bare(label) for label in labels]
+        chosen = [
+            self._chosen.get(name, self._chosen.get(str(place + 1)))
+            for place, name in enumerate(names)
+        ]
+        fields = list(chosen)
+        faults, unwanted = [], []
+        # Of `Points` and `Score`, the one with the field's own name is likelier to be meant.
+        for place in sorted(range(len(names)), key=lambda at: self._is_other_name(names[at])):
+            field = chosen[place]
+            if field is None and (field := self._known.get(names[place])) and field in chosen:
+                continue
+            first = fields.index(field) if field and field in fields else place
+            fields[place] = field if first == place else IGNORED
+            if first != place and field != RANK:
+                one, other = sorted([first, place])
+                faults.append(
+                    f"The columns {labels[one]!r} and {labels[other]!r} both stand for {field}. "
+                    "Remove one, or pass --ignore-column or --column for it."
+                )
+                is_unique = names.count(names[place]) == 1
+                unwanted.append(headings[place] if is_unique else str(place + 1))
+        return fields, faults, {"ignore_column": unwanted}
+
+    def _is_other_name(self, name: str) -> bool:
+        return bare(self._known.get(name, "")) != name
+
+    def _missing(
+        self, labels: list[str], fields: list[str | None], sample: Sample, fix: dict[str, Any]
+    ) -> list[str]:
+        """Also fills `fields` and `fix` with its guesses."""
+        missing = [field for field in REQUIRED if field not in fields]
+        if not missing and (self._ignores_others or None not in fields):
+            return []
+        unplaced = [*missing, *["achievedAt"] * (self._guesses_date and "achievedAt" not in fields)]
+        guesses = guessing.guess(unplaced, labels, fields, sample)
+        fix["column"] = [(labels[place], field) for field, place in guesses.items()]
+        for field, place in guesses.items():
+            fields[place] = field
+        if not missing:
+            return []
+        return [
+            f"There is no {' and no '.join(missing)} among the columns "
+            f"{', '.join(map(repr, labels))}. Say which it is with --column HEADING={missing[0]}."
+        ]
+
+
+def _and(words: list[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from leaderboard_site.http.problems import invalid
-from scoring.importing.reading.lines import unreadable
+from scoring.importing.options import Fixable
 
 Value = TypeVar("Value")
 
@@ -24,8 +24,10 @@ class Convention:
         self._proof_count = self._doubt_count = 0
         self._is_seconded = False
         self._first_doubt: str | None = None
+        self._likeliest = ""
 
     def observe(self, line: int, field: str, text: str, readings: Mapping[str, object]) -> None:
+        """The likelier readings come first."""
         if len(readings) == 1:
             (choice,) = readings
             if choice not in self._proofs:
@@ -37,6 +39,7 @@ class Convention:
             self._doubt_count += 1
             if self._first_doubt is None:
                 self._first_doubt = f"Line {line}: {field} {self._doubt(text, readings)}."
+                self._likeliest = next(iter(readings))
 
     def settle(self) -> str | None:
         """Call once every value has been observed. Says what it has inferred, and from where."""
@@ -45,7 +48,8 @@ class Convention:
             ((self._chosen, proof),) = self._proofs.items()
             return f"The file is read as {self._option} {self._chosen}, going by {proof}."
         if self._chosen is None and self._first_doubt:
-            raise unreadable(self._first_doubt)
+            name = self._option.removeprefix("--").replace("-", "_")
+            raise Fixable(self._first_doubt, **{name: next(iter(self._proofs), self._likeliest)})
         return None
 
     def pick(self, field: str, text: str, readings: Mapping[str, Value]) -> Value:

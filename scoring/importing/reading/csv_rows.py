@@ -10,15 +10,17 @@ from typing import Any
 from boards import csv_guard
 from leaderboard_site.http.problems import Problem, invalid
 from scoring.importing.reading.cells import Padded, split
-from scoring.importing.reading.columns import TIEBREAKS, Columns
-from scoring.importing.reading.lines import Line, Row, too_long, unreadable
+from scoring.importing.reading.columns import REQUIRED, TIEBREAKS, Columns, Sample
+from scoring.importing.reading.header import find_header
+from scoring.importing.reading.lines import Line, Row, on_line, too_long, unreadable
 
 MAX_LINES_ABOVE_HEADER = 100
 MAX_LINES_IN_ROW = 100
 
-_DELIMITERS = ",;\t|"
-_DECLARED_DELIMITER = re.compile(r'"?sep=([^"\n])', re.IGNORECASE)
-_REQUIRED = {"playerId", "score"}
+_REQUIRED = frozenset(REQUIRED)
+_EXPORT_HEADINGS = ["rank", "playerRef", "playerId", "name", "country", "score"]
+# An export quotes every player's ID. A spreadsheet that saves it again drops those quotes.
+_AS_EXPORTED = re.compile(r'\d+,\d+,"')
 # A spreadsheet's way to keep digits as text.
 _AS_TEXT = re.compile(r'="(.*)"', re.DOTALL)
 _NO_VALUE = frozenset(["NULL", "null", "\\N", "N/A", "n/a", "#N/A"])
@@ -35,51 +37,68 @@ _DAMAGED_IDS = {"eventId": _ROUNDED, "playerId": _AS_FLOAT, "teamId": _AS_FLOAT}
 
 
 class CsvRows:
-    def __init__(self, lines: Iterator[Line], columns: Columns) -> None:
+    def __init__(self, lines: Iterator[Line], columns: Columns, *, has_header: bool) -> None:
         self._lines = lines
         self._columns = columns
-        self._ahead: deque[Line] = deque()
-        line, self.delimiter, headings = _find_header(lines, columns)
-        self._take_header(line, headings)
+        self._has_header = has_header
+        top = list(islice(lines, MAX_LINES_ABOVE_HEADER))
+        header = find_header(top, columns, is_absent=not has_header)
+        self.delimiter = header.delimiter
+        self._ahead = deque(line for line in top if line[0] > header.line)
+        self._take_header(header.line or 1, header.headings, header.sample)
 
     def __iter__(self) -> Iterator[Row]:
         for line, cells in self._records():
-            if isinstance(cells, Problem):
+            if not isinstance(cells, list):
                 yield Row(line, cells)
                 continue
             place = self._score_place
             has_score = len(cells) > place and cells[place][:1] in _NUMBER_STARTS
             if not has_score and self._is_header(cells):  # Joined files each have their own.
-                self._take_header(line, cells)
+                self._take_header(line, cells, [])
             elif has_score or any(cells):
                 try:
                     yield Row(line, self._named(cells))
                 except Problem as problem:
                     yield Row(line, problem)
 
-    def _take_header(self, line: int, headings: list[str]) -> None:
+    def _take_header(self, line: int, headings: list[str], sample: Sample) -> None:
         try:
-            self._fields = self._columns.fields(headings)
+            self._fields = self._columns.fields(headings, sample)
         except Problem as problem:
-            raise unreadable(f"Line {line}: {problem.detail}") from None
-        if missing := _REQUIRED.difference(self._fields):
-            raise unreadable(f"Line {line} is a header with no {min(missing)} among its columns.")
+            raise on_line(line, problem) from None
         self._score_place = self._fields.index("score")
+        self._is_export = self.delimiter == "," and headings[:6] == _EXPORT_HEADINGS
+
+    def _as_exported(self, text: str) -> dict[str, Any] | None:
+        """Nothing in a line as FlowRank wrote it is a spreadsheet's doing, so it is all kept."""
+        try:
+            cells = next(csv.reader([text], strict=True)) if _AS_EXPORTED.match(text) else []
+        except csv.Error:
+            return None
+        if len(cells) != len(self._fields):
+            return None
+        pairs = zip(self._fields, cells, strict=True)
+        return {field: csv_guard.unguard(cell) for field, cell in pairs if field and cell}
 
     def _is_header(self, cells: list[str]) -> bool:
+        if not self._has_header:
+            return False
         fields = [self._columns.field(cell, place) for place, cell in enumerate(cells)]
         spelled = {field for field, cell in zip(fields, cells, strict=True) if field and cell}
         if spelled and _REQUIRED.issubset(fields):
             return True
         return len(spelled) > 1 and not spelled.isdisjoint(_REQUIRED)
 
-    def _records(self) -> Iterator[tuple[int, list[str] | Problem]]:
+    def _records(self) -> Iterator[tuple[int, list[str] | dict[str, Any] | Problem]]:
         """A quote left open fails its own line, and does not swallow those after it."""
         ahead, lines, delimiter = self._ahead, self._lines, self.delimiter
         while line := (ahead.popleft() if ahead else next(lines, None)):
             number, text = line
             if text is None:
                 yield number, too_long()
+            elif self._is_export and (named := self._as_exported(text)):
+                yield number, named
             elif (cells := split(text, delimiter)) is not None:
                 yield number, cells
             else:
@@ -122,9 +141,9 @@ class CsvRows:
                     f"{cell!r} is under no heading. Quote a value that holds {self.delimiter!r}, "
                     "or pass --ignore-column with the number of a column that is not wanted."
                 )
-            if type(cell) is Padded and field in _DAMAGED_IDS:
-                cell = cell.exact
-            elif "+" in cell and field in _NUMBER_FIELDS:
+            if type(cell) is Padded:
+                cell = cell.exact if field in _DAMAGED_IDS else cell.exact.strip()
+            if "+" in cell and field in _NUMBER_FIELDS:
                 _refuse_rounded(field, cell)
             if cell[0] == "=" and (text := _AS_TEXT.fullmatch(cell)):
                 cell = text[1]
@@ -163,29 +182,3 @@ def _refuse_spreadsheet_artifacts(named: dict[str, str]) -> None:
         raise unreadable(
             "This looks like a row of totals. Delete it or, if it is a player's, give it a date."
         )
-
-
-def _find_header(lines: Iterator[Line], columns: Columns) -> tuple[int, str, list[str]]:
-    """The first line that names a player and a score, split by whichever delimiter makes it so."""
-    delimiters = _DELIMITERS
-    nearest = ""
-    for number, text in islice(lines, MAX_LINES_ABOVE_HEADER):
-        if declared := _DECLARED_DELIMITER.match(text or ""):
-            delimiters = declared[1] + _DELIMITERS
-        for delimiter in delimiters:
-            cells = split(text or "", delimiter)
-            headings = cells if isinstance(cells, list) else []
-            found = _REQUIRED & {columns.field(each, place) for place, each in enumerate(headings)}
-            if found == _REQUIRED:
-                return number, delimiter, headings
-            if found and not nearest:
-                (missing,) = _REQUIRED - found
-                nearest = (
-                    f"Line {number} has no {missing} among its columns: {', '.join(headings)}. "
-                    f"Say which it is with --column 'HEADING={missing}'."
-                )
-    raise unreadable(
-        nearest
-        or "No header was found. A CSV file needs a line that names its columns, playerId and "
-        "score among them; a JSON Lines file has one object on each line."
-    )

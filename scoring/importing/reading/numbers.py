@@ -4,6 +4,7 @@ import re
 
 from boards.ranking import scores
 from leaderboard_site.http.problems import Problem, invalid
+from scoring.importing.options import Fixable
 from scoring.importing.reading.convention import Convention
 
 POINT, COMMA = DECIMAL_MARKS = ("point", "comma")
@@ -24,26 +25,33 @@ _PATTERNS = {POINT: _pattern(".", ","), COMMA: _pattern(",", ".")}
 
 
 class Numbers:
-    def __init__(self, decimal: str | None, *, expects_point: bool) -> None:
-        """With `expects_point`, 1.234 is not in doubt unless the file has decimal commas."""
+    def __init__(self, decimal: str | None, *, rounds: bool) -> None:
         self._mark = Convention("--decimal", decimal)
-        self._expects_point = expects_point
+        self._rounds = rounds
         self._assumed: tuple[int, str, str] | None = None
         self._has_commas = False
+        self._unfit_mark: str | None = None
 
-    def observe(self, line: int, field: str, text: str, decimals: int) -> None:
-        if text.isdecimal():
-            return
+    def observe(self, line: int, field: str, text: str, decimals: int, expects_point: bool) -> None:
+        """With `expects_point`, 1.234 is not in doubt unless the file has decimal commas."""
         readings = _readings(text)
         if len(readings) == 1:
-            (reading,) = readings.values()
-            if not _fits(reading, decimals):  # It is a slip, and says nothing of the other rows.
+            ((mark, reading),) = readings.items()
+            if not (self._rounds or _fits(reading, decimals)):
+                self._unfit_mark = mark  # It may be a slip, which says nothing of the other rows.
                 return
+        elif readings and not _fits(readings[POINT], decimals):
+            readings = {COMMA: readings[COMMA], POINT: readings[POINT]}
         self._has_commas |= "," in text
-        if self._expects_point and "," not in text and len(set(readings.values())) > 1:
+        if expects_point and "," not in text and len(set(readings.values())) > 1:
             self._assumed = self._assumed or (line, field, text)
         else:
             self._mark.observe(line, field, text, readings)
+
+    def observe_duration(self, line: int, field: str, text: str) -> None:
+        """In 1:23.456 the mark can only be the decimal one."""
+        if ("." in text) != ("," in text):
+            self._mark.observe(line, field, text, {POINT if "." in text else COMMA: text})
 
     def settle(self) -> str | None:
         if self._assumed:
@@ -51,7 +59,12 @@ class Numbers:
             if not self._has_commas:
                 del readings[COMMA]
             self._mark.observe(*self._assumed, readings)
-        return self._mark.settle()
+        try:
+            return self._mark.settle()
+        except Fixable as doubt:
+            if self._unfit_mark:
+                doubt.fix = {"decimal": self._unfit_mark}
+            raise
 
     def read(self, field: str, text: str) -> int | str:
         if text.isdecimal() and len(text) < 20:

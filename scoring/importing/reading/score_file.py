@@ -1,129 +1,178 @@
 """A file of scores. It is surveyed first, so that an ambiguity stops it with nothing stored."""
 
-from collections.abc import Callable, Iterable
-from datetime import datetime
-from typing import Any, TextIO
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
-from boards.rules.definition import Rules, time_zones
-from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem, invalid
-from scoring.importing.reading.columns import TIEBREAKS, Columns
+from scoring.importing.modes import Modes, Target
+from scoring.importing.options import Fixable, Options
+from scoring.importing.reading import json_document, json_rows, nakama, pg_dump
+from scoring.importing.reading.columns import NAMED_TIEBREAK, PLAYER_REF, RANK, TIEBREAKS, Columns
 from scoring.importing.reading.csv_rows import CsvRows
-from scoring.importing.reading.json_rows import json_rows
-from scoring.importing.reading.lines import MAX_LINE_CHARACTERS, Row, numbered, unreadable
-from scoring.importing.reading.numbers import Numbers
-from scoring.importing.reading.options import FileOptions
-from scoring.importing.reading.times import Times
+from scoring.importing.reading.guessing import bare
+from scoring.importing.reading.lines import Row, Text, unreadable
+from scoring.importing.reading.sorted_rows import SortedRows, SortKey
+from scoring.importing.reading.values import Values
 
-_NUMBER_FIELDS = ("score", *TIEBREAKS)
+NO_MODE = ""  # Where the rows go whose mode cannot be told, or does not exist.
+
 _ROWS_PER_REPORT = 10_000
-_DATE_ADVICE = "Pass --achieved-at with the time at which undated scores are to count."
+_EVENTS_COMPARED = 100
 
 
 class ScoreFile:
     def __init__(
-        self, file: TextIO, rules: Rules, options: FileOptions, surveyed: Callable[[int], None]
+        self, descriptor: int, modes: Modes, options: Options, surveyed: Callable[[int], None]
     ) -> None:
-        if options.time_zone is not None and options.time_zone not in time_zones():
-            raise invalid("--time-zone", "must be an IANA name, such as UTC or Europe/Berlin")
-        self._file = file
-        self._columns = Columns(rules, options)
-        self._is_json = _is_json_lines(file)
-        self._has_one_tiebreak = len(rules.tiebreaks) == 1
-        self._decimals = rules.decimals
-        rows = self.rows()
-        splits_at_commas = isinstance(rows, CsvRows) and rows.delimiter == ","
-        expects_point = self._is_json or (splits_at_commas and rules.decimals >= 3)
-        self._numbers = Numbers(options.decimal, expects_point=expects_point)
-        self._times = Times(options.date_order, options.time_zone, rules.time_zone)
-        self._default_time = None
-        if options.achieved_at is not None:
-            self._default_time = self._times.read(options.achieved_at, "--achieved-at")
-        self.row_count = self._survey(rows, surveyed)
+        self.options = options
+        self.modes = modes
+        self._text = Text(descriptor, options.encoding)
+        preset = nakama.COLUMNS if options.from_ else None
+        self.columns = Columns(options, modes.distinct_rules, preset)
+        self._read, delimiter = self._reader()
+        self._records = nakama.Records(modes) if options.from_ else None
+        self.values = Values(options, delimiter)
+        # In the order in which the file first names the modes.
+        self.row_counts: Counter[str] = Counter({modes.only.mode: 0} if modes.only else {})
+        self.has_unnamed_rows = False
+        # Whether each row is all that a player has scored, as on a board, and not one result.
+        self.holds_standings = options.from_ is not None
+        self._out_of_rank_order: set[str] = set()
+        self._sorted: SortedRows | None = None
+        self._survey(surveyed)
         # Whatever was not said and had to be inferred, for the user to check.
-        self.notices = list(filter(None, [self._times.settle(), self._numbers.settle()]))
-        if self._times.assumed_zone:
-            self.notices.append(f"Times without a zone are read as {self._times.assumed_zone}.")
+        self.notices = self.values.settle()
+        for heading in self.columns.unused_choices():
+            self.notices.append(f"--column names {heading!r}, and the file has no such heading.")
 
-    def rows(self) -> Iterable[Row]:
-        return (json_rows if self._is_json else CsvRows)(numbered(self._file), self._columns)
+    def rows(self, mode: str) -> Iterable[Row]:
+        if self.modes.only and not self._records and not self._out_of_rank_order:
+            return self._read()
+        if self._sorted is None:
+            placed = self._placed()
+            self._sorted = SortedRows((to, self._sort_key(to, row), row) for to, row in placed)
+        return self._sorted.of(mode)
 
-    def time_of(self, fields: dict[str, Any]) -> datetime:
-        if "achievedAt" in fields:
-            return self._times.read(str(fields["achievedAt"]))
-        if self._default_time is None:
-            raise unreadable(f"achievedAt is empty. {_DATE_ADVICE}")
-        return self._default_time
+    def heading_of(self, field: str) -> str | None:
+        understood = self.columns.understood.items()
+        return next((heading for heading, meant in understood if meant == field), None)
 
-    def respell(self, fields: dict[str, Any]) -> None:
-        """Turn a row's numbers, lists and objects into what the API takes."""
-        if isinstance(score := fields.get("score"), str):
-            fields["score"] = self._numbers.read("score", score)
-        if not fields.keys().isdisjoint(TIEBREAKS):
-            fields["tiebreaks"] = self._gathered_tiebreaks(fields)
-        elif isinstance(tiebreaks := fields.get("tiebreaks"), str):
-            if self._is_one_tiebreak(tiebreaks):
-                fields["tiebreaks"] = [self._numbers.read("tiebreaks", tiebreaks)]
+    def close(self) -> None:
+        if self._sorted:
+            self._sorted.close()
+
+    def _reader(self) -> tuple[Callable[[], Iterable[Row]], str | None]:
+        """What reads this kind of file from its top, and the delimiter if it is a table."""
+        text, columns, options = self._text, self.columns, self.options
+        pieces = (piece.removeprefix("\ufeff").strip() for _, piece in text.pieces())
+        if (start := next(filter(None, pieces), None)) is None:
+            raise unreadable("The file is empty.")
+        if options.from_ and pg_dump.START.match(f"{start}\n"):
+            return lambda: _dumped(text, columns), None
+        if start.startswith("{") and json_rows.is_json_lines(text, columns):
+            objects = json_rows.objects_on_lines
+            return lambda: json_rows.json_rows(objects(text.lines()), columns), None
+        if start.startswith("{") or json_rows.LIST_START.match(start):
+            path = json_document.find_list(text, options.json_path)
+            return lambda: json_rows.json_rows(json_document.objects_at(text, path), columns), None
+
+        def table() -> CsvRows:
+            return CsvRows(text.lines(), columns, has_header=not options.no_header)
+
+        return table, table().delimiter
+
+    def _placed(self) -> Iterator[tuple[str, Row]]:
+        """Each row after the ID of its mode."""
+        only = self.modes.only
+        for row in self._records.rows(self._read()) if self._records else self._read():
+            if only:
+                yield only.mode, row
+            elif isinstance(row.fields, Problem):
+                yield NO_MODE, row
             else:
-                fields["tiebreaks"] = _json_cell("tiebreaks", tiebreaks)
-        for field in ("metadata", "schemaVersion"):
-            if isinstance(fields.get(field), str):
-                fields[field] = _json_cell(field, fields[field])
+                try:
+                    yield self._target_of(row.fields).mode, row
+                except Problem as problem:
+                    yield NO_MODE, Row(row.line, problem)
 
-    def _is_one_tiebreak(self, text: str) -> bool:
-        return self._has_one_tiebreak and not text.startswith("[")
+    def _target_of(self, fields: dict[str, Any]) -> Target:
+        """Also gives each tiebreak that goes by its name the place that it has in that mode."""
+        if "modeId" not in fields:
+            raise invalid("modeId", "is empty, and the command names no mode")
+        target = self.modes.find(str(fields["modeId"]))
+        for named in [field for field in fields if field.startswith(NAMED_TIEBREAK)]:
+            own = [NAMED_TIEBREAK + bare(each.name) for each in target.rules.tiebreaks]
+            if named not in own:
+                raise unreadable(f"The mode {target.mode} has no {named}. Leave it empty.")
+            fields[TIEBREAKS[own.index(named)]] = fields.pop(named)
+        return target
 
-    def _gathered_tiebreaks(self, fields: dict[str, Any]) -> list[object]:
-        if "tiebreaks" in fields:
-            raise invalid("tiebreaks", "is given twice: as a list, and as separate columns")
-        values = [fields.pop(field, None) for field in TIEBREAKS]
-        while values[-1] is None:
-            values.pop()
-        return [
-            self._numbers.read(field, value) if isinstance(value, str) else value
-            for field, value in zip(TIEBREAKS, values, strict=False)
-        ]
+    def _sort_key(self, mode: str, row: Row) -> SortKey:
+        if isinstance(row.fields, Problem):
+            return None
+        if self._records:
+            return str(row.fields[RANK])
+        return _rank(row.fields) if mode in self._out_of_rank_order else None
 
-    def _survey(self, rows: Iterable[Row], surveyed: Callable[[int], None]) -> int:
-        row_count = dated_count = readable_count = 0
-        for line, fields in rows:
-            row_count += 1
-            if not row_count % _ROWS_PER_REPORT:
-                surveyed(row_count)
+    def _survey(self, surveyed: Callable[[int], None]) -> None:
+        last_ranks: dict[str, float] = {}
+        first_events: list[str] = []
+        for count, (mode, (line, fields)) in enumerate(self._placed(), 1):
+            self.row_counts[mode] += 1
+            if not count % _ROWS_PER_REPORT:
+                surveyed(count)
             if isinstance(fields, Problem):
                 continue
-            readable_count += 1
-            for field, value in fields.items():
-                if field == "achievedAt":
-                    dated_count += 1
-                    self._times.observe(line, str(value))
-                elif isinstance(value, str) and (
-                    field in _NUMBER_FIELDS
-                    or (field == "tiebreaks" and self._is_one_tiebreak(value))
-                ):
-                    decimals = self._decimals if field == "score" else 0
-                    self._numbers.observe(line, field, value, decimals)
-        if readable_count and not dated_count and self._default_time is None:
-            raise unreadable(f"No row has an achievedAt. {_DATE_ADVICE}")
-        return row_count
+            target = self.modes[mode]
+            self.values.observe(line, fields, target)
+            if "eventId" not in fields:
+                self.has_unnamed_rows = True
+            elif count <= _EVENTS_COMPARED:
+                first_events.append(str(fields["eventId"]))
+            self.holds_standings |= PLAYER_REF in fields
+            # On a `latest` mode the file's order decides which of a player's rows is the last.
+            if RANK in fields and target.rules.policy != "latest" and (rank := _rank(fields)):
+                if rank < last_ranks.get(mode, 0):
+                    self._out_of_rank_order.add(mode)
+                last_ranks[mode] = rank
+        self._check_mode_is_named()
+        self._check_events_differ(first_events)
+
+    def _check_mode_is_named(self) -> None:
+        if self.modes.only is None and self.row_counts and self.heading_of("modeId") is None:
+            ids = self.modes.ids
+            raise Fixable(
+                "The file has no modeId column, and the command names no mode. Name one before "
+                "the file, or pass --column HEADING=modeId.",
+                **({"mode": ids[0]} if len(ids) == 1 else {}),
+            )
+
+    def _check_events_differ(self, events: list[str]) -> None:
+        """In a file of results, `event` is more often the race than the ID of one result."""
+        heading = self.heading_of("eventId") or ""
+        is_chosen = any(bare(chosen) == "event" for chosen, _ in self.options.column)
+        if bare(heading) == "event" and not is_chosen and 2 * len(set(events)) < len(events):
+            raise Fixable(
+                f"The column {heading!r} repeats its values, so it does not seem to hold the ID of "
+                f"each result. Pass --ignore-column {heading}, or --column {heading}=eventId if it "
+                "does.",
+                ignore_column=[heading],
+            )
 
 
-def _is_json_lines(file: TextIO) -> bool:
-    texts = (text.strip() for _, text in numbered(file) if text)
-    if (first := next(filter(None, texts), None)) is None:
-        limit = f"{MAX_LINE_CHARACTERS:,} characters"
-        raise unreadable(f"The file is empty, or has no line shorter than {limit}.")
-    if first in ("[", "{") or first.replace(" ", "").startswith("[{"):
-        raise unreadable(
-            "This looks like one JSON document, and JSON Lines has one object on each line. "
-            "For a list of events, `jq -c '.[]' FILE` converts it."
-        )
-    return first.startswith("{")
+def _dumped(text: Text, columns: Columns) -> Iterator[Row]:
+    for line, values in pg_dump.dumped_rows(text.lines(), nakama.TABLES):
+        if isinstance(values, dict):
+            for name in values.keys() - columns.understood.keys():
+                columns.understood[name] = columns.field(name) or ""
+            named = ((columns.understood[name], value) for name, value in values.items())
+            values = {field: value for field, value in named if field and value}
+        yield Row(line, values)
 
 
-def _json_cell(field: str, text: str) -> object:
+def _rank(fields: dict[str, Any]) -> float | None:
     try:
-        return shapes.decode(text.encode(errors="surrogatepass"))
-    except Problem:
-        example = {"tiebreaks": "[12, 3]", "metadata": '{"map": "dust"}'}.get(field, "1")
-        raise invalid(field, f"is {text!r}, and must be JSON, such as {example}") from None
+        return float(str(fields.get(RANK)).strip("#=T."))
+    except ValueError:
+        return None

@@ -12,8 +12,8 @@ from dateutil import parser, tz
 
 from boards import names
 from leaderboard_site.http.problems import invalid
+from scoring.importing.options import Fixable
 from scoring.importing.reading.convention import Convention
-from scoring.importing.reading.lines import unreadable
 
 DMY, MDY, YMD = DATE_ORDERS = ("dmy", "mdy", "ymd")
 FIELD = "achievedAt"
@@ -34,45 +34,45 @@ _UNLIKE_DAYS = [datetime.combine(day, time.min) for day in (date(2000, 1, 1), da
 
 
 class Times:
-    def __init__(self, order: str | None, zone: str | None, mode_zone: str) -> None:
+    def __init__(self, order: str | None, zone: str | None) -> None:
         self._order = Convention("--date-order", order)
         self._orders = (YMD,) if order == YMD else (DMY, MDY)
-        self._zone = ZoneInfo(zone or mode_zone)
-        # Without a zone, a time could be in UTC or in the mode's. Usually those are the same.
-        self._zone_in_doubt = zone is None and mode_zone != "UTC"
-        self._zone_given = zone is not None
-        self.assumed_zone: str | None = None
+        self._zone = zone
+        self.assumed_zones: set[str] = set()
 
-    def observe(self, line: int, text: str) -> None:
+    def observe(self, line: int, text: str, mode_zone: str) -> None:
         if (moment := _standard(text)) is None:
             readings = self._readings(text)
             self._order.observe(line, FIELD, text, readings)
             moment = next(iter(readings.values()), None)
-        if moment is not None and moment.tzinfo is None and not self._zone_given:
-            self.assumed_zone = self._zone.key
-            if self._zone_in_doubt and moment.time() != time.min:
-                raise unreadable(
+        if moment is not None and moment.tzinfo is None and self._zone is None:
+            self.assumed_zones.add(mode_zone)
+            # Without a zone, a time could be in UTC or in the mode's. Usually those are the same.
+            if mode_zone != "UTC" and moment.time() != time.min:
+                raise Fixable(
                     f"Line {line}: {FIELD} is {text!r}, which has no time zone. Pass --time-zone "
-                    f"{self._zone.key}, --time-zone UTC, or whichever it is in."
+                    f"{mode_zone}, --time-zone UTC, or whichever it is in.",
+                    time_zone=mode_zone,
                 )
 
     def settle(self) -> str | None:
         return self._order.settle()
 
-    def read(self, text: str, field: str = FIELD) -> datetime:
+    def read(self, text: str, mode_zone: str, field: str = FIELD) -> datetime:
         if (moment := _standard(text)) is None:
             if not (readings := self._readings(text)):
                 example = "such as 2026-10-31T10:05:00Z"
                 raise invalid(field, f"is {text!r}, which is not a date and time, {example}")
             moment = self._order.pick(field, text, readings)
         if moment.tzinfo is None:
-            moment = moment.replace(tzinfo=self._zone)
+            zone = self._zone or mode_zone
+            moment = moment.replace(tzinfo=ZoneInfo(zone))
             if (
                 moment.time() != time.min
                 and moment.utcoffset() != moment.replace(fold=1).utcoffset()
             ):
                 how_often = "twice" if tz.datetime_exists(moment) else "never"
-                complaint = f"is {text!r}, which clocks in {self._zone.key} showed {how_often}"
+                complaint = f"is {text!r}, which clocks in {zone} showed {how_often}"
                 raise invalid(field, f"{complaint}. Add its offset from UTC")
         return names.time(field, moment)
 

@@ -1,5 +1,6 @@
 import io
 import re
+import shlex
 from contextlib import contextmanager
 from typing import NamedTuple
 from unittest import mock
@@ -22,7 +23,21 @@ class Result(NamedTuple):
 
     @property
     def refusals(self):
-        return {int(line): cause for line, cause in re.findall(r"line (\d+): (.*)", self.err)}
+        return {int(line): cause for line, cause in re.findall(r"(?m)^line (\d+): (.*)", self.err)}
+
+    @property
+    def commands(self):
+        """The arguments of each command that it suggests."""
+        return [shlex.split(each) for each in re.findall(r"(?m)^  flowrank import (.*)", self.err)]
+
+
+def run_import(*arguments):
+    out, err = io.StringIO(), io.StringIO()
+    try:
+        call_command("import", *arguments, stdout=out, stderr=err)
+    except CommandError as error:
+        return Result(out.getvalue(), f"{err.getvalue()}{error}", error.returncode)
+    return Result(out.getvalue(), err.getvalue(), 0)
 
 
 class Killed(BaseException):
@@ -32,15 +47,11 @@ class Killed(BaseException):
 @pytest.fixture
 def import_file(game, tmp_path):
     def import_file(content, *options, mode="solo", name="scores.csv"):
-        path, out, err = tmp_path / name, io.StringIO(), io.StringIO()
+        path = tmp_path / name
         if content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        try:
-            file = name if name == "-" else str(path)
-            call_command("import", game.id, mode, file, *options, stdout=out, stderr=err)
-        except CommandError as error:
-            return Result(out.getvalue(), f"{err.getvalue()}{error}", error.returncode)
-        return Result(out.getvalue(), err.getvalue(), 0)
+        file = name if name == "-" else str(path)
+        return run_import(game.id, *filter(None, [mode]), file, *options)
 
     return import_file
 

@@ -1,6 +1,8 @@
-"""On a `latest` mode, the last of a player's rows of one time is their standing."""
+"""The order of a file settles ties, and which of a player's rows of one time is the latest."""
 
-from tests.support.client import scores
+import pytest
+
+from tests.support.client import ids, scores
 
 RATINGS = [1500, 1620, 1480, 1500]
 UNDATED = "playerId,score\n" + "".join(f"p{n},{each}\n" for each in RATINGS for n in range(8))
@@ -27,3 +29,30 @@ def test_a_row_is_never_pushed_into_the_next_season(game, import_file):
     done = import_file("playerId,score\na,1\na,2", "--backfill", "--achieved-at", last_instant)
     assert done.counts == (1, 0, 1)
     assert "too near a season's end" in done.refusals[3]
+
+
+@pytest.mark.parametrize("policy", ["highest", "fastest", "cumulative", "latest"])
+def test_tied_rows_keep_the_files_order(game, import_file, small_batches, monkeypatch, policy):
+    monkeypatch.setattr("scoring.importing.row_counts.MAX_IN_MEMORY", 1)
+    game.mode(policy=policy)
+    content = "playerId,score\nzoe,50\nmia,50.0\nabe,50\nyan,50\n"
+    import_file(content, "--achieved-at", "2026-05-01")
+    assert ids(game.top()) == ["zoe", "mia", "abe", "yan"]
+    assert game.rank("abe")["entry"]["achievedAt"] == "2026-05-01T00:00:00.000002Z"
+    backwards = "playerId,score\nyan,50\nabe,50\nmia,50\nzoe,50\n"
+    assert import_file(backwards, "--achieved-at", "2026-05-01").counts == (0, 4, 0)
+
+
+def test_ranks_order_ties_where_the_file_is_sorted_by_something_else(game, import_file):
+    game.mode()
+    content = "Place,playerId,score\n3,abe,50\n,ben,50\n10,cat,50\n2,zoe,50\n1,zz,60\n"
+    import_file(content, "--achieved-at", "2026-05-01")
+    assert ids(game.top()) == ["zz", "zoe", "abe", "cat", "ben"]
+
+
+def test_tie_at_a_seasons_last_instant_loses_no_row(game, import_file):
+    game.mode(schedules=[{"every": "month"}])
+    last_instant = "2026-05-31T23:59:59.999999Z"
+    done = import_file("playerId,score\nz,1\na,1", "--backfill", "--achieved-at", last_instant)
+    assert done.counts == (2, 0, 0)
+    assert "They rank by player ID" in done.out

@@ -179,7 +179,7 @@ def test_identical_rows_both_count_and_a_respelled_rerun_adds_nothing(
     assert import_file(table("ava,5", "ben,1", "ava,5")).counts == (3, 0, 0)
     again = "Score;Player ID;Date\n5,0;ava;2024-01-15 11:00+01:00\n5;ava;15.01.2024 10:00\n"
     assert import_file(again, name="other.txt").counts == (0, 2, 0)
-    assert import_file(table("ava,5", "ava,5", "ava,5")).counts == (1, 2, 0)
+    assert import_file(table("ava,5", "ben,1", "ava,5", "ava,5")).counts == (1, 3, 0)
     assert scores(game.top()) == [("ava", 15), ("ben", 1)]
 
 

@@ -142,14 +142,14 @@ def test_option_or_other_rows_settle_the_decimal_mark(game, import_file, written
     [
         (CLEAN.replace("1234.5", '"1,234"'), "Line 2: score is '1,234'.*--decimal point for 1234"),
         (CLEAN.replace("1234.5", "1.000"), "Line 2: score is '1.000'.*--decimal comma for 1000"),
-        (CLEAN.replace("playerName", "Level"), "Line 1: .*--ignore-column 'Level'"),
+        (CLEAN.replace("playerName", "Level"), "Line 1: .*'Level'.*--ignore-other-columns"),
         (CLEAN.replace("playerName", "points"), "'points' and 'score' both stand for score"),
-        (CLEAN.replace("playerId", "id"), "Line 1 has no playerId.*--column"),
+        (CLEAN.replace("playerId", "id"), "Line 1: There is no playerId.*--column"),
         (CLEAN.encode("cp1252"), "Line 2 is not utf-8 text.*--encoding"),
         (CLEAN.encode("utf-16"), "Line 1 is not utf-8 text.*--encoding"),
         ("\n".join(ROWS), "No header was found"),
-        ('[{"playerId": "ava", "score": 1}]', "one object on each line"),
-        ('{"playerId": "ava", "score": 1, "level": 2}', "Line 1: .*--ignore-column 'level'"),
+        (b"PK\x03\x04\xff", "workbook or an archive"),
+        ('{"playerId": "ava", "score": 1, "level": 2}', "Line 1: The column 'level'"),
         ("\n", "The file is empty"),
     ],
 )
@@ -197,7 +197,7 @@ def test_joined_files_are_each_read_by_their_own_header(game, import_file):
     game.mode()
     first = "playerId,score,date\n1,10,2024-01-15\n"
     stopped = import_file(first + "score,account,date\n20,2,2024-01-15\n")
-    assert "Line 3: The column 'account'" in stopped.err
+    assert "Line 3: There is no playerId" in stopped.err
     assert times_stored(game) == []
     assert import_file(first + "Points,Player,date\n20,2,2024-01-15\n").counts == (2, 0, 0)
     assert scores(game.top()) == [("2", 20), ("1", 10)]

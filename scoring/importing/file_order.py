@@ -1,0 +1,65 @@
+"""Boards break ties by time, so rows that share one are moved apart to keep the file's order.
+
+A row's ID and meaning are hashed before it is moved. A rerun finds it a duplicate wherever it
+stands.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from boards.ranking.scores import Number
+from boards.rules.rulebook import Rulebook
+from leaderboard_site.http.problems import invalid
+from scoring.accepting.rising_times import MICROSECOND
+from scoring.importing.row_counts import RowCounts
+
+_ROOM_FOR_TIES = timedelta(seconds=1)
+
+
+class FileOrder:
+    """Tied rows of one time gain a microsecond each, as do a player's rows on a `latest` mode."""
+
+    def __init__(self, book: Rulebook, counts: RowCounts) -> None:
+        self._book = book
+        self._counts = counts
+        self._last_row_wins = book.rules.policy == "latest"
+        self.unordered_count = 0  # Tied rows that had no room left in their season.
+
+    def time_for(self, player_id: str, numbers: Sequence[Number], at: datetime) -> datetime:
+        instant = at.timestamp()
+        tie = f"{instant} {numbers}"
+        own_steps = 0
+        if self._last_row_wins:
+            player = f"{instant}/{player_id}"
+            own_steps = self._counts.get(player)
+        if steps := max(own_steps, self._counts.get(tie)):
+            seasons = self._book.seasons_at(at)
+            if not all(season.contains(at + steps * MICROSECOND) for season in seasons):
+                if not all(season.contains(at + own_steps * MICROSECOND) for season in seasons):
+                    complaint = "is too near a season's end to put this player's rows in order"
+                    raise invalid("achievedAt", f"{complaint}. Date them a second earlier")
+                steps = own_steps
+                self.unordered_count += 1
+            at += steps * MICROSECOND
+        self._counts.set(tie, steps + 1)
+        if self._last_row_wins:
+            self._counts.set(player, steps + 1)
+        return at
+
+
+class RankedOrder:
+    """For rows that come in the order of a board which does not break ties by time."""
+
+    def __init__(self) -> None:
+        self._last: tuple[datetime | None, Sequence[Number], datetime] | None = None
+
+    def time_for(
+        self, numbers: Sequence[Number], at: datetime, period_ends_at: datetime | None
+    ) -> datetime:
+        """A row that was achieved before the tied row above it is dated just after that one."""
+        if period_ends_at is not None:
+            at = min(at, period_ends_at - _ROOM_FOR_TIES)
+        if self._last and self._last[:2] == (period_ends_at, numbers):
+            at = max(at, self._last[2] + MICROSECOND)
+        self._last = period_ends_at, numbers, at
+        return at

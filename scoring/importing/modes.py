@@ -1,0 +1,89 @@
+"""The modes that one import fills."""
+
+import re
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from boards import audit, names
+from boards.models import Game, Mode
+from boards.rules import definition
+from boards.rules.definition import Rules
+from boards.rules.modes import save_mode
+from boards.rules.rulebook import Rulebook, load_rulebook
+from leaderboard_site.http.problems import Problem
+
+_NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]+")
+
+
+class Target(NamedTuple):
+    mode: str
+    rules: Rules
+
+
+class Modes:
+    """Those that the game has, and those that the file defines and the import will create."""
+
+    def __init__(self, game: Game, only: str | None) -> None:
+        self.game = game
+        self._targets: dict[str, Target] = {}
+        self._by_lower_case: dict[str, str] = {}
+        self._labels: dict[str, str] = {}  # How the file writes each mode's ID.
+        self.planned: dict[str, dict[str, Any]] = {}
+        rows = game.modes.all() if only is None else game.modes.filter(slug=only)
+        shared: dict[str, Rules] = {}  # A game's thousands of levels have much the same rules.
+        for mode, rules in rows.values_list("slug", "rules").iterator():
+            alike = repr(rules | {"title": ""})
+            if alike not in shared:
+                shared[alike] = msgspec.convert(rules, Rules)
+            self._add(Target(mode, shared[alike]))
+        self.distinct_rules = list(shared.values())
+        if only is not None and not self._targets:
+            raise Problem("unknown_mode", f"The game {game.slug} has no mode {only}.")
+        self.only = None if only is None else self._targets[only]
+
+    def __getitem__(self, mode: str) -> Target:
+        return self._targets[mode]
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self._targets)
+
+    def find(self, label: str) -> Target:
+        """`Luigi Raceway` stands for the mode `luigi-raceway`, unless another label does too."""
+        mode = label if label in self._targets else id_for(label)
+        if mode not in self._targets and (mode := self._by_lower_case.get(mode.lower(), "")) == "":
+            detail = f"The game {self.game.slug} has no mode {id_for(label)!r}. Create it first."
+            raise Problem("unknown_mode", detail, field="modeId")
+        if (first := self._labels.setdefault(mode, label)).casefold() != label.casefold():
+            detail = f"{label!r} and {first!r} both stand for the mode {mode}. Rename one."
+            raise Problem("unknown_mode", detail, field="modeId")
+        return self._targets[mode]
+
+    def plan(self, mode: str, rules: dict[str, Any]) -> None:
+        self._add(Target(names.slug("modeId", mode), definition.revise({}, rules)))
+        self.planned[mode] = rules
+
+    def has(self, mode: str) -> bool:
+        return mode in self._targets
+
+    def create_planned(self, actor: audit.Actor, now: datetime) -> None:
+        for mode, rules in self.planned.items():
+            save_mode(actor, self.game.id, mode, rules, now)
+
+    def rulebook(self, mode: str) -> Rulebook:
+        """That of a mode which is only planned has the row ID 0."""
+        if book := load_rulebook(self.game.slug, mode):
+            return book
+        rules = definition.to_json(self._targets[mode].rules)
+        return Rulebook(Mode(id=0, game=self.game, slug=mode, rules=rules), [])
+
+    def _add(self, target: Target) -> None:
+        self._targets[target.mode] = target
+        is_taken = target.mode.lower() in self._by_lower_case
+        self._by_lower_case[target.mode.lower()] = "" if is_taken else target.mode
+
+
+def id_for(label: str) -> str:
+    return _NOT_IN_AN_ID.sub("-", label).strip("-_")

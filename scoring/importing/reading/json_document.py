@@ -1,0 +1,121 @@
+"""The objects in a JSON document's list, read as a stream."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import ijson
+
+from leaderboard_site.http.problems import Problem
+from scoring.importing.options import Fixable
+from scoring.importing.reading.lines import MAX_LINE_CHARACTERS, Row, Text, unreadable
+
+MAX_DEPTH = 100
+MAX_LISTS = 20
+MAX_VALUE_CHARACTERS = 16 * MAX_LINE_CHARACTERS
+MAX_PARTS_IN_OBJECT = 20_000
+
+_DEPTH_CHANGES = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_ITEM = "item"  # In a path, ijson's word for the members of a list.
+
+Event = tuple[str, str, Any]  # The path to a part of the document, its kind and its value.
+
+
+class Item(int):
+    """An object's number in its document, since one line may hold them all. It prints as both."""
+
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.line}, item {int(self)}"
+
+
+class _Broken(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        self.line, self.cause = line, cause
+
+
+def find_list(text: Text, chosen: str | None) -> str:
+    """The path to the objects that are rows. They are at the top if there is no list of them."""
+    counts: Counter[str] = Counter()
+    with suppress(_Broken):  # Reading the rows reports it.
+        for _, events in _parsed(text):
+            for path, kind, _ in events:
+                if kind != "start_map" or not path.endswith(_ITEM):
+                    continue
+                *keys, last = path.split(".")
+                if not keys:
+                    return path
+                is_outermost = last == _ITEM and _ITEM not in keys and "metadata" not in keys
+                if is_outermost and len(counts) < MAX_LISTS:
+                    counts[".".join(keys)] += 1
+    if chosen in counts or (chosen is None and len(counts) == 1):
+        return f"{chosen or next(iter(counts))}.{_ITEM}"
+    if not counts:
+        return ""
+    raise Fixable(
+        f"The JSON has lists of objects under {', '.join(map(repr, counts))}. Say which holds the "
+        "scores with --json-path.",
+        json_path=counts.most_common(1)[0][0],
+    )
+
+
+def objects_at(text: Text, list_path: str) -> Iterator[Row]:
+    item, builder, depth, size = Item(0), ijson.ObjectBuilder(), 0, 0
+    try:
+        for line, events in _parsed(text):
+            for path, kind, value in events:
+                if not depth:
+                    if path != list_path:
+                        continue
+                    item, builder, size = Item(item + 1), ijson.ObjectBuilder(), 0
+                    item.line = line
+                depth += _DEPTH_CHANGES.get(kind, 0)
+                size += 1 + (len(value) // 16 if kind in ("string", "map_key") else 0)
+                if size <= MAX_PARTS_IN_OBJECT:
+                    builder.event(kind, value)
+                if not depth:
+                    yield Row(item, _checked(builder.value, size))
+    except _Broken as broken:
+        item = Item(item + (not depth))
+        item.line = broken.line
+        detail = f"The JSON is broken here ({broken.cause}), and nothing after it could be read."
+        yield Row(item, unreadable(detail))
+
+
+def _checked(value: object, size: int) -> dict[str, Any] | Problem:
+    if size > MAX_PARTS_IN_OBJECT:
+        return unreadable("The item is too large to be one score.")
+    return value if isinstance(value, dict) else unreadable("The item must be a JSON object.")
+
+
+def _parsed(text: Text) -> Iterator[tuple[int, list[Event]]]:
+    """Each line's events. Documents may follow one another, as the pages of an API's answer do."""
+    events = ijson.sendable_list()
+    parser = ijson.parse_coro(events, multiple_values=True)
+    line = unfinished = 0
+    try:
+        for line, piece in text.pieces():
+            # In small parts, since every event carries a path as long as its depth.
+            for start in range(0, len(piece), 2048):
+                part = piece[start : start + 2048]
+                if data := (part if start or line > 1 else part.removeprefix("\ufeff")).encode():
+                    parser.send(data)
+                unfinished = 0 if events else unfinished + len(part)
+                if unfinished > MAX_VALUE_CHARACTERS:
+                    raise _Broken(line, "a value is too long")
+                if events and events[-1][0].count(".") > MAX_DEPTH:
+                    raise _Broken(line, "it is nested too deeply")
+                yield line, events
+                events.clear()
+        parser.close()
+    except (ijson.JSONError, ValueError, ArithmeticError) as error:
+        yield line, events
+        cause = error.args[0] if isinstance(error, ijson.JSONError) else "a value is unreadable"
+        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
+        raise _Broken(line, cause.partition("\n")[0].rstrip(". ")) from None
+    finally:
+        with suppress(ijson.JSONError, ValueError, ArithmeticError):
+            parser.close()
+    yield line, events
