@@ -96,10 +96,12 @@ def of_season(present: Period, wanted: Period, now: datetime) -> list[Effect]:
     if not (present.is_tournament and (is_in_use or present.contains(now))):
         return []
     effects = []
-    for_good = "" if wanted.is_tournament else " With scores, it cannot be a tournament again."
+    for_good = ""
+    if present.has_scores and not wanted.is_tournament:
+        for_good = " As it has scores, it cannot become a tournament again."
     old, new = present.max_attempts, wanted.max_attempts
     if old and not new:
-        detail = f"{slug} loses its cap of {_counted(old, 'attempt')}, so players can try at will."
+        detail = f"{slug} loses its cap of {_counted(old, 'attempt')}, so players have no limit."
         effects.append(Effect("no cap", detail + for_good, is_loss=present.has_scores))
     elif new and new != old and present.has_scores:
         detail = f"The cap of {slug} becomes {new:,}. Attempts that are already spent still count."
@@ -163,8 +165,8 @@ def _on_payout(slug: str, old: Schedule, new: Schedule) -> Iterator[Effect]:
     elif old.rewards != new.rewards:
         yield Effect(f"rewards of {slug}", f"{waits}, so it will pay the new rewards too.")
     if new.review_top < old.review_top:
-        reviewed = f"only its top {new.review_top:,}" if new.review_top else "none of its winners"
-        detail = f"{waits}. Of those with no case yet, {reviewed} will be reviewed before it pays."
+        before, after = old.review_top, new.review_top
+        detail = f"{waits}. Moderators will be sent its top {after:,} to review, not {before:,}."
         yield Effect(f"review of {slug}", detail, is_loss=True)
 
 

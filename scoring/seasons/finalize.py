@@ -189,6 +189,7 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
             target,
             reason=request.reason,
             revision=revision.number,
+            before={"revision": revision.number - 1},
         )
         announcements.revised(book, season, revision, now)
     signals.granting.send(None, revision=revision, now=now)

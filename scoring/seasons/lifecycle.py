@@ -6,6 +6,7 @@ one: an event was either committed before a season entered review, or is refused
 
 import logging
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 
@@ -23,7 +24,7 @@ from boards.rules.rulebook import (
     Period,
     Rulebook,
 )
-from boards.rules.seasons import announce_revision, open_seasons, own_mode
+from boards.rules.seasons import SeasonDates, announce_revision, open_seasons, own_mode
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import is_outage
 from scoring.indexing import outbox, repair
@@ -132,16 +133,20 @@ def move_on(
     since: datetime,
     now: datetime,
     reason: str = "",
+    old_dates: SeasonDates | None = None,
 ) -> None:
-    """Record the next state, with its audit entry and its webhook. The caller owns the mode."""
-    before = {"state": season.state}
+    """Record the next state, with its audit entry and its webhook. The caller owns the mode.
+
+    `old_dates` is for a step by hand that has moved the season's start or end.
+    """
+    before: dict[str, Any] = {"state": season.state}
     season.state = STATES[STATES.index(season.state) + 1]
     season.state_since = since
     season.save(update_fields=["state", "state_since"])
     announce_revision(book.mode_id)
     target = f"{book.mode}:{season.slug}"
-    action = f"season.{season.state}"
-    audit.record(
-        actor, book.game_id, action, target, reason=reason, state=season.state, before=before
-    )
+    details: dict[str, Any] = {"state": season.state, "before": before}
+    if old_dates:
+        details["dates"], before["dates"] = SeasonDates.of(season), old_dates
+    audit.record(actor, book.game_id, f"season.{season.state}", target, reason=reason, **details)
     announcements.state_changed(book, season, now)

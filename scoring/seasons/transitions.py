@@ -19,7 +19,7 @@ from boards.rules.rulebook import (
     Rulebook,
     rulebook_of,
 )
-from boards.rules.seasons import latest_achieved, new_row, own_mode, refuse_overlap
+from boards.rules.seasons import SeasonDates, latest_achieved, new_row, own_mode, refuse_overlap
 from leaderboard_site.http.problems import Problem
 from scoring.seasons import lifecycle, preview, requests, review
 from scoring.seasons.preview import Outlook
@@ -127,11 +127,13 @@ def _enter(
     if to in (season.state, season.asked_state):
         return season
     _refuse_unless_next(season, to)
+    old_dates = None
     if to in (OPEN, CLOSED):
+        old_dates = SeasonDates.of(season)
         _move_dates(book, season, to, now)
     season.asked_state = to
     season.save(update_fields=["asked_state", "starts_at", "ends_at"])
-    lifecycle.move_on(book, season, actor, since=now, now=now, reason=reason)
+    lifecycle.move_on(book, season, actor, since=now, now=now, reason=reason, old_dates=old_dates)
     lifecycle.catch_up(book, season, now)
     return season
 

@@ -89,7 +89,7 @@ def test_every_edit_that_reaches_an_ended_season_says_so(game):
         ({"schedules": manual(rewards=[])}, [("who have won gold", True)]),
         ({"schedules": manual(rewards=[GOLD | {"toRank": 1}])}, [("who have won gold", True)]),
         ({"schedules": manual(rewards=[GOLD | {"reward": {}}])}, [("the new rewards", False)]),
-        ({"schedules": manual(reviewTop=0)}, [("none of its winners", True)]),
+        ({"schedules": manual(reviewTop=0)}, [("top 0 to review, not 2", True)]),
         ({"schedules": manual(finalize="auto")}, [("finalized sooner", False)]),
         (
             {"schedules": manual(finalize="auto")} | at_once,

@@ -7,10 +7,16 @@ from html import unescape
 
 import pytest
 
+from boards import audit
+from boards.access.keys import limit_key
 from boards.models import ApiKey
+from boards.rules.games import save_game
 from tests.console.staff import Page, mode_path, mode_row, rows_of
+from tests.support.moderating import decide
+from tests.support.receiver import idle_webhook
 
 MANUAL = [{"every": "manual"}]
+TRAIL = "boards/auditentry/"
 ADD_SEASON = "boards/season/add/"
 
 
@@ -144,11 +150,44 @@ def test_the_audit_page_and_its_csv_show_old_and_new_values(manager, game):
         ("mode.update", "schedules[manual].rewards[gold].reward.coins", 9, 90000),
         ("season.update", "maxAttempts", 3, None),
     ]:
-        [row] = rows_of(manager.read("boards/auditentry/", game=game.id, action=action))
+        [row] = rows_of(manager.read(TRAIL, game=game.id, action=action))
         assert f"{field}: {old} → {json.dumps(new)}" in row
-        text = manager.read("boards/auditentry/export/", game=game.id, action=action)
+        text = manager.read(f"{TRAIL}export/", game=game.id, action=action)
         [line] = csv.DictReader(io.StringIO(text))
         assert [json.loads(line[side]) for side in ("before", "after")] == [
             {field: old},
             {field: new},
         ]
+
+
+def test_every_kind_of_change_keeps_its_old_value(manager, game):
+    game.mode(schedules=MANUAL)
+    game.put("modes/solo/seasons/cup", {"startsAt": "2020-01-01T00:00:00Z"})
+    assert game.call("POST", "modes/solo/seasons/cup/transitions", {"to": "closed"}).is_success
+    row = mode_row(game).game
+    save_game(audit.COMMAND_LINE, game.id, "Arena")
+    limit_key(audit.COMMAND_LINE, row, game.keys["server"], 5)
+    idle_webhook(game, "main", "msg_1")
+    game.put("webhooks/main", {"types": ["season.finalized"]})
+    assert game.call("DELETE", "modes/solo", confirm="solo").is_success
+    for action, shown in [
+        ("season.closed", 'state: "open" → "closed"'),
+        ("season.closed", 'endsAt: null → "20'),
+        ("game.update", 'title: "" → "Arena"'),
+        ("key.limit", "rate: null → 5"),
+        ("webhook.update", 'types: [] → [ "season.finalized" ]'),
+        ("mode.delete", 'policy: "highest" → null'),
+    ]:
+        assert shown in unescape(rows_of(manager.read(TRAIL, game=game.id, action=action))[0])
+
+
+def test_a_trailing_space_finds_the_player_unless_somebody_has_that_id(manager, game):
+    game.mode()
+    for player in ("ava", "ben", "ben "):
+        game.submit(player, 1)
+    for player in ("ava", "ben "):
+        decide(game, "ban", playerId=player, reason=f"Banned [{player}]")
+    assert "[ava]" in manager.read(TRAIL, game=game.id, player="ava ")
+    assert "[ben ]" in manager.read(TRAIL, game=game.id, player="ben ")
+    around = manager.read(f"boards/board/{game.id}:solo/entries/", player=" ben")
+    assert '"playerId":"ben"' in around

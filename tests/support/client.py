@@ -69,6 +69,11 @@ class GameClient:
     def put(self, path, body):
         return body_of(self.call("PUT", path, body), 200, 201)
 
+    def put_confirmed(self, path, body):
+        """For a change that loses something."""
+        shown = body_of(self.call("PUT", path, body, dryRun="true"))
+        return self.put(path, body | {"confirmation": shown["confirmation"]})
+
     def mode(self, mode="solo", **rules):
         """All-time unless told, so that no test depends on the day it runs."""
         defaults = {"policy": "highest", "schedules": [{"every": "all-time"}]}

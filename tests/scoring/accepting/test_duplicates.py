@@ -190,7 +190,7 @@ def test_retry_after_its_scope_was_dropped_is_still_a_duplicate(game):
     game.mode(scopes=["eu"])
     event = game.event("ava", 1, scopeId="eu")
     game.show(event)
-    game.mode(scopes=[])
+    game.put_confirmed("modes/solo", {"scopes": []})
     assert body_of(game.post(event), 202)["duplicate"] is True
 
 
