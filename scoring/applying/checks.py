@@ -16,6 +16,8 @@ from scoring.signals import Hold
 sql = Statements(__file__)
 
 MINUTE = timedelta(minutes=1)
+# A hold says how many events shared a minute. This far past the limit, it may say too few.
+COUNTED_PAST_LIMIT = 500
 
 
 class Checked(Protocol):
@@ -63,15 +65,12 @@ def _too_frequent(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
     newest = max(each.achieved_at for each in events)
     recent = newest - MINUTE
     apart = {each.player for each in events if each.achieved_at < recent}
-    spans = [
-        {"players": by_player.keys() - apart, "first": recent - MINUTE, "last": newest + MINUTE}
-    ]
+    spans = [{"players": by_player.keys() - apart, "edges": _edges([recent, newest])}]
     for player in apart:
         own_times = [each.achieved_at for each in by_player[player]]
-        spans.append(
-            {"players": {player}, "first": min(own_times) - MINUTE, "last": max(own_times) + MINUTE}
-        )
+        spans.append({"players": {player}, "edges": _edges(own_times)})
     named = {"mode": book.mode_id, "limit": limit, "skew": names.MAX_CLOCK_SKEW}
+    named["kept"] = limit + COUNTED_PAST_LIMIT + max(map(len, by_player.values()))
     earliest = min(recent, *(each.achieved_at for each in events)) - MINUTE
     named["since"] = earliest - names.MAX_CLOCK_SKEW
     for player, row_ids, times in sql("busy_players", spans=as_json(spans), **named):
@@ -84,6 +83,17 @@ def _too_frequent(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
             insort(seen, at)
             if (most := _fullest_minute(seen, at, limit)) > limit:
                 yield Hold(row_id, player, "too_many_events", str(most), str(limit))
+
+
+def _edges(times: list[datetime]) -> list[datetime]:
+    """The start and the end of each stretch that is within a minute of any of the times."""
+    edges: list[datetime] = []
+    for at in sorted(times):
+        if edges and at - MINUTE <= edges[-1]:
+            edges[-1] = at + MINUTE
+        else:
+            edges += [at - MINUTE, at + MINUTE]
+    return edges
 
 
 def _fullest_minute(times: list[datetime], at: datetime, limit: int) -> int:

@@ -1,11 +1,14 @@
 """Checks, external verification, `reviewTop` and reports: all that opens a case."""
 
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
+from boards.rules.rulebook import rulebooks
 from scoring import tasks
+from scoring.applying import checks
 from tests.moderation.calls import report, settled, status_of, verdict
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.moderating import decide, open_cases, try_to, undo
@@ -13,6 +16,7 @@ from tests.support.racing import at_once
 from tests.support.seasons import SEASON, end_season, start_season, transition
 from tests.support.story import at
 from tests.support.waiting import eventually
+from tests.support.work import weighed
 
 HELD, APPLIED = "under_review", "applied"
 NOON = datetime(2026, 10, 31, 12, tzinfo=UTC)
@@ -61,6 +65,42 @@ def test_rate_counts_an_event_that_overtook_an_earlier_one(game, workers):
         cursor.execute("UPDATE scoring_inboxitem SET retry_at = NULL")
     game.settle()
     assert status_of(game, slow["eventId"]) == HELD
+
+
+def test_rate_check_holds_little_of_a_busy_players_history(game):
+    """40,000 events: half in one minute, and the others one a minute before that."""
+    game.mode(checks={"maxEventsPerMinute": 2})
+    game.fill([game.event("ava", 1, NOON, eventId="first")])
+    copying = """
+        INSERT INTO scoring_event
+        SELECT (jsonb_populate_record(event, jsonb_build_object(
+            'id', nextval('scoring_event_id_seq'), 'external_id', 'copy-' || n,
+            'achieved_at', achieved_at + n * CASE WHEN n < 0 THEN interval '1 min' ELSE '2 ms' END
+        ))).*
+        FROM scoring_event AS event, generate_series(-20000, 20000) AS n
+        WHERE id = (SELECT max(id) FROM scoring_event)
+        RETURNING mode_id, player_id
+    """
+    with connection.cursor() as cursor:
+        cursor.execute(copying)
+        mode_id, player = cursor.fetchone()
+    (book,) = rulebooks.current([mode_id])
+    # Before all of them, and then after, at the end of, within and before the full minute.
+    seconds = [-20_000 * 60 - 30, 101, 99.995, 20, -59.997]
+
+    with transaction.atomic(), weighed() as work:
+        held = [
+            bool(checks.failures(book, [new_event(player, each), new_event(player, 3_600)]))
+            for each in seconds
+        ]
+
+    assert held == [False, False, True, True, True]
+    assert work.peak_bytes < 1_000_000
+
+
+def new_event(player, seconds):
+    achieved_at = NOON + timedelta(seconds=seconds)
+    return SimpleNamespace(event=-abs(int(seconds)), player=player, achieved_at=achieved_at)
 
 
 def test_a_correction_does_not_count_towards_the_rate(game):
