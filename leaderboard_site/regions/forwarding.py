@@ -2,7 +2,9 @@
 
 import logging
 import string
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, suppress
+from functools import partial
 from urllib.parse import quote
 
 import httpx
@@ -11,6 +13,7 @@ from boards.access import lanes
 from boards.access.authentication import bearer, identify
 from leaderboard_site.http.messages import ApiRequest, Reply
 from leaderboard_site.http.problems import Problem
+from leaderboard_site.http.streaming import streamed
 from leaderboard_site.http.views import READS
 from leaderboard_site.monitoring.logs import OnceASecond, request_id
 from leaderboard_site.production.proxies import client_address
@@ -26,6 +29,8 @@ FORWARDED_BY = b"x-flowrank-forwarded-by"
 MAX_AT_ONCE = 100
 MAX_WAITING = 2_000
 WAIT_SECONDS = 5
+# An answer of no declared length, such as a player's export, is passed on as it comes after this.
+MAX_BUFFERED_BYTES = 256 * 1024
 # Longer than the owner takes to give up by itself.
 TIMEOUT = httpx.Timeout(CHANGE_TIMEOUT_SECONDS + 5, connect=2)
 
@@ -60,7 +65,8 @@ class Forwarder:
         try:
             async with self._slots.held(WAIT_SECONDS):
                 answer = await self._transport.handle_async_request(onward)
-                body = await answer.aread()
+                rest = answer.aiter_bytes()
+                body = await _read_start(answer, rest)
         except httpx.LocalProtocolError:  # Its text quotes the header, which may be a credential.
             raise Problem("invalid_request", "A header holds a control character.") from None
         except httpx.TransportError as error:
@@ -68,9 +74,14 @@ class Forwarder:
             raise _unreachable(owner, request) from None
         is_problem = answer.headers.get("content-type") == "application/problem+json"
         if not (answer.is_success or answer.status_code == 304 or is_problem):
+            await answer.aclose()
             raise _unreachable(owner, request)  # The answer of a proxy in between.
         named = ((name.lower(), value) for name, value in answer.headers.raw)
-        return Reply(answer.status_code, body, [each for each in named if each[0] in _ANSWERED])
+        headers = [each for each in named if each[0] in _ANSWERED]
+        if answer.is_closed:
+            return Reply(answer.status_code, body, headers)
+        # It has given up its slot, so that slow readers keep no write waiting.
+        return streamed(answer.status_code, headers, partial(_chunks_of, answer, body, rest))
 
     def _headers(self, request: ApiRequest) -> list[tuple[bytes, bytes]]:
         return [
@@ -79,6 +90,25 @@ class Forwarder:
             (b"x-forwarded-for", str(client_address(request) or "unknown").encode()),
             (b"x-request-id", request_id.get()),
         ]
+
+
+async def _read_start(answer: httpx.Response, chunks: AsyncIterator[bytes]) -> bytes:
+    """The answer is closed if this was all of it."""
+    start = bytearray()
+    async for chunk in chunks:
+        start += chunk
+        if len(start) > MAX_BUFFERED_BYTES and "content-length" not in answer.headers:
+            break
+    return bytes(start)
+
+
+async def _chunks_of(
+    answer: httpx.Response, start: bytes, rest: AsyncIterator[bytes]
+) -> AsyncGenerator[bytes, None]:
+    async with aclosing(answer):
+        yield start
+        async for chunk in rest:
+            yield chunk
 
 
 async def _enter_lane(request: ApiRequest) -> None:

@@ -1,24 +1,17 @@
 import asyncio
 import contextlib
 import functools
+from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 
 from boards.access.permissions import KEYS, MANAGERS
 from boards.api import players
 from boards.catalog import catalog
 from boards.profiles.players import find_player
-from leaderboard_site.http.messages import (
-    JSON_HEADERS,
-    ApiRequest,
-    Headers,
-    Receive,
-    Reply,
-    Scope,
-    Send,
-    reply,
-)
+from leaderboard_site.http.messages import JSON_HEADERS, ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
 from leaderboard_site.http.shapes import Shape
+from leaderboard_site.http.streaming import streamed
 from leaderboard_site.stores.postgres import DATABASE_DOWN, management
 from moderation.privacy import erasure, export
 from scoring.seasons import tasks as season_tasks
@@ -72,23 +65,9 @@ class ExportView(players.OnePlayerView):
         file = await management.run(
             export.PlayerFile, caller.actor, caller.game_id, game, player_id
         )
-        return Reply(200, b"", JSON_HEADERS, functools.partial(_send_file, file))
+        return streamed(200, JSON_HEADERS, functools.partial(_chunks_of, file))
 
 
-async def _send_file(
-    file: export.PlayerFile, scope: Scope, receive: Receive, send: Send, headers: Headers
-) -> None:
-    """A failure breaks the download off, which leaves JSON that no parser takes for whole."""
-    await send({"type": "http.response.start", "status": 200, "headers": headers})
-    leaving = asyncio.create_task(_disconnection(receive))
-    try:
-        while not leaving.done() and (chunk := await management.run(file.next_chunk)):
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        await send({"type": "http.response.body", "body": b""})
-    finally:
-        leaving.cancel()
-
-
-async def _disconnection(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
+async def _chunks_of(file: export.PlayerFile) -> AsyncGenerator[bytes, None]:
+    while chunk := await management.run(file.next_chunk):
+        yield chunk

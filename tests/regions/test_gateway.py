@@ -21,8 +21,10 @@ from leaderboard_site.stores import fairness
 from tests.clients.proxy import answer, proxy_to
 from tests.support.client import problem_of
 from tests.support.waiting import eventually
+from tests.support.work import weighed
 
 UNAVAILABLE = (503, "unavailable")
+EXPORT = "/v1/games/g/players/ava/export"
 
 
 def connect():
@@ -193,3 +195,45 @@ def test_an_owner_that_cannot_be_reached_is_a_503_to_send_again(other):
             refused = eu.call("POST", "/v1/scores")
         assert problem_of(refused) == UNAVAILABLE
         assert refused.headers["retry-after"]
+
+
+def long_answer(piece, count, *, is_whole=True):
+    def send(link):
+        link.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+        for _ in range(count):
+            link.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
+        link.wfile.write(b"0\r\n\r\n" if is_whole else b"")
+
+    return send
+
+
+def test_a_long_answer_is_passed_on_as_it_comes(other):
+    record(1, "us")
+    piece, sizes = b"x" * 50_000, []
+    scope = {"type": "http", "method": "GET", "path": EXPORT, "raw_path": EXPORT.encode()}
+    scope |= {"query_string": b"", "headers": [(b"host", b"localhost")]}
+    unread = [{"type": "http.request"}]
+
+    async def receive():
+        return unread.pop() if unread else await asyncio.Future()
+
+    async def send(message):
+        sizes.append(len(message.get("body", b"")))
+
+    with region(other.url) as eu:
+        gateway = Gateway(None, eu.role)
+        other.rule = long_answer(piece, 400)
+        with weighed() as work:
+            asyncio.run(gateway(scope, receive, send))
+    assert sum(sizes) == 400 * len(piece)
+    assert work.peak_bytes < 8_000_000
+
+
+def test_an_answer_that_breaks_off_never_looks_whole(other):
+    record(1, "us")
+    with region(other.url) as eu:
+        other.rule = long_answer(b"x" * 1_000, 1, is_whole=False)
+        assert problem_of(eu.call("GET", EXPORT)) == UNAVAILABLE
+        other.rule = long_answer(b"x" * 50_000, 20, is_whole=False)
+        with pytest.raises(httpx.RemoteProtocolError):
+            eu.call("GET", EXPORT)
