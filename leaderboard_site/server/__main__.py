@@ -2,9 +2,11 @@
 
 import logging
 import multiprocessing
+import os
 import signal
 import socket
 import sys
+import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import wait
@@ -27,6 +29,7 @@ def main(host: str, port: int, count: int) -> int:
     handler.setFormatter(logs.server_format())
     log.addHandler(handler)
     try:
+        listening.check_unused(host, port)
         shared = listening.bind(host, port)
     except OSError as error:
         log.critical("Cannot listen on %s, port %s: %s.", host, port, error.strerror)
@@ -60,11 +63,22 @@ def _start(host: str, shared: socket.socket) -> BaseProcess:
 
 def _serve(host: str, shared: socket.socket) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    threading.Thread(target=_stop_after_parent, name="parent", daemon=True).start()
     port = shared.getsockname()[1]
     listener = listening.bind(host, port) if listening.SPREADS_CONNECTIONS else shared
     server = listening.server_of("leaderboard_site.asgi:application")
     with suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has stopped.
         server.run(listening.copies_of(listener))
+
+
+def _stop_after_parent() -> None:
+    """Left running, this process would keep the port from the server that replaces its parent."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(STOP_SECONDS)
+    os._exit(1)
 
 
 def _stop(processes: list[BaseProcess]) -> None:

@@ -101,6 +101,8 @@ class Exchange:
         """The application has ended without a whole answer."""
         if not self.has_begun_answer:
             self._output.write(refusal(500, "The server failed. Its log has the cause."))
+        elif not self._is_chunked:  # A plain close would be taken for the end of the answer.
+            self._output.reset()
         self.keeps_alive = False
         self._finish()
 

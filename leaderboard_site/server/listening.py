@@ -23,7 +23,7 @@ SPREADS_CONNECTIONS = sys.platform == "linux"
 
 def bind(host: str, port: int) -> socket.socket:
     """It takes no connections until a server listens on it. They inherit its options."""
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener = socket.socket(_family_of(host))
     try:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
@@ -37,6 +37,17 @@ def bind(host: str, port: int) -> socket.socket:
         listener.close()
         raise
     return listener
+
+
+def check_unused(host: str, port: int) -> None:
+    """Raises `OSError` if a server listens there. `bind` would share the port with it."""
+    with socket.socket(_family_of(host)) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        probe.bind((host, port))
+
+
+def _family_of(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
 def copies_of(listener: socket.socket) -> list[socket.socket]:

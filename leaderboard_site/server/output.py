@@ -100,8 +100,11 @@ class Output:
         self.is_ended = True
 
     def drop(self, reason: str) -> None:
-        """Resets the connection, so that the kernel frees its buffers too."""
         DROPPED.labels(reason).inc()
+        self.reset()
+
+    def reset(self) -> None:
+        """The client gets an error, and the kernel frees its buffers too."""
         with suppress(OSError):
             line = self._transport.get_extra_info("socket")
             line.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)

@@ -179,6 +179,13 @@ def test_stream_that_fails_does_not_look_whole(port):
     assert exchange(port, b"GET /broken HTTP/1.1\r\n\r\n").endswith(b"\r\n1\r\n \r\n")
 
 
+def test_stream_that_fails_does_not_look_whole_without_chunks_either(port):
+    """A proxy may speak HTTP/1.0, where an answer ends when the connection is closed."""
+    with opened(port, b"GET /broken HTTP/1.0\r\n\r\n") as line, pytest.raises(ConnectionResetError):
+        while line.recv(4096):
+            pass
+
+
 @pytest.mark.parametrize("sent", [b"", GET, b"GET / HTTP/1.1\r\nA: "])
 def test_connection_without_a_whole_head_is_closed_in_time(sent):
     with serving(idle_seconds=0.2) as port:
