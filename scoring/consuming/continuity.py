@@ -42,6 +42,8 @@ def next_step(topics: Topics, messages: list[Message], stored: dict[Partition, P
             found = list(_gaps(topics, partition, start, own))
             gaps += found
             reached[partition] = Position(found[-1].next_offset, None) if found else start
+        elif not own:  # Without a record, the loss of its first messages would go unnoticed.
+            reached[partition] = Position(topics.oldest_offset(partition), None)
         if own:
             reached[partition] = Position(own[-1].offset + 1, own[-1].sent_at)
     kept = [each for each in messages if not topics.went_back(each)]

@@ -114,3 +114,17 @@ def test_only_what_kafka_deleted_unread_is_a_gap(committed, offsets, oldest, mis
     step = continuity.next_step(topics, messages, {FIRST: Position(10, None)})
     assert [(gap.start.next_offset, gap.next_offset) for gap in step.gaps] == missed
     assert step.reached[FIRST].next_offset == (offsets[-1] + 1 if offsets else oldest)
+
+
+def test_a_partition_that_was_empty_when_last_read_can_have_a_gap():
+    topics = SimpleNamespace(
+        assigned={FIRST},
+        unchecked={FIRST},
+        committed=lambda _: None,
+        oldest_offset=lambda _: 0,
+        went_back=lambda _: False,
+    )
+    stored = continuity.next_step(topics, [], {}).reached
+    topics.oldest_offset = lambda _: 40  # Sent and deleted while the consumer was away.
+    gaps = continuity.next_step(topics, [], stored).gaps
+    assert [(gap.start.next_offset, gap.next_offset) for gap in gaps] == [(0, 40)]
