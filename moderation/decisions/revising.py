@@ -19,7 +19,10 @@ PLAYERS_PER_TRANSACTION = 200
 def on_revising(season: Season, limit: int | None, **_: Any) -> int:
     """Live scores pass between its transactions. If it is interrupted, it can be run again."""
     with transaction.atomic():
-        locks.correct_modes([season.mode_id])  # Waits for a decision that is under way.
+        # These wait for a decision that is under way. One on a player of many modes may hold only
+        # the first.
+        locks.keep_seasons_unsealed(season.mode.game_id)
+        locks.correct_modes([season.mode_id])
         last_id = skipped.last_decision_id()
         transaction.set_rollback(True)  # This frees the locks inside a preview's transaction too.
     players = skipped.players_of(season)

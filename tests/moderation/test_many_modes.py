@@ -1,17 +1,19 @@
 """A change to a player of many modes is made in parts, and holds up nobody else."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from unittest import mock
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
 from boards import audit, locks
 from boards.models import Game, Mode, Season, Standing
 from leaderboard_site.stores.postgres import own_connection
 from moderation.api import decisions as decisions_api
 from moderation.decisions import decide as deciding
+from moderation.decisions import revising
 from moderation.decisions.asking import DecisionRequest
 from moderation.decisions.log import Ruling
 from moderation.decisions.preview import preview
@@ -23,7 +25,7 @@ from tests.moderation.calls import erase
 from tests.support.client import body_of, ids, scores
 from tests.support.moderating import decide, try_to, undo
 from tests.support.racing import at_once
-from tests.support.seasons import end_season, start_season, state_of, transition
+from tests.support.seasons import end_season, revise, start_season, state_of, transition
 from tests.support.stores import traces
 from tests.support.waiting import eventually
 from tests.support.work import counted
@@ -214,6 +216,29 @@ def test_season_is_not_sealed_while_a_ban_is_being_committed(levels, workers):
 def seal_and_close(season):
     with closing(connection):
         return review.seal(season)
+
+
+def test_revision_does_not_pass_over_an_unban_that_is_being_committed(levels):
+    """It would note a later decision as the last that it has taken in, and so lose this one."""
+    levels.submit("cat", 1)
+    decide(levels, "ban", playerId="ava")
+    end_season(levels)
+    season = Season.objects.select_related("mode__game").get(mode__game__slug=levels.id, slug="S7")
+
+    def take_decisions_in():
+        with closing(connection):
+            revising.on_revising(season, limit=None)
+
+    with ThreadPoolExecutor(1) as pool, own_connection() as other:
+        with transaction.atomic():
+            deciding.decide(*ruling_and_ban(levels, "ava", "unban"))
+            decide(levels, "ban", playerId="cat")
+            taking = pool.submit(take_decisions_in)
+            waiting = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+            eventually(lambda: taking.done() or other.execute(waiting).rowcount)
+        taking.result()
+    revise(levels)
+    assert ids(levels.top("solo:S7")) == ["ava", "ben"]
 
 
 def test_final_season_in_a_later_part_is_listed_or_corrected(levels):
