@@ -69,11 +69,13 @@ class PageGate:
                 await _send(_refusal(request, as_problem(refusal)), send)
                 return
 
+            is_refused = asyncio.Event()
+
             async def replay() -> Message:
                 if not unread and request.method == "POST":
                     # A second click hangs up on the first. If Django heard of that, it would stop
                     # halfway, and never store the answer that the second is waiting for.
-                    await asyncio.Event().wait()
+                    await is_refused.wait()
                 return unread.pop() if unread else await receive()
 
             async def send_freely(message: Message) -> None:
@@ -83,6 +85,7 @@ class PageGate:
                         await downloading.enter_async_context(self._download_slots.held())
                     except Overloaded as refusal:
                         await _send(_refusal(request, as_problem(refusal)), send)
+                        is_refused.set()
                         # Django now hears a disconnect, cancels this, and closes its connections.
                         await asyncio.Future()
                 await send(message)

@@ -1,5 +1,6 @@
 """What stands before the console, the public pages and their files."""
 
+import asyncio
 import socket
 from contextlib import ExitStack
 from unittest import mock
@@ -56,3 +57,26 @@ def test_bodies_sent_to_pages_take_no_room_from_the_api(game):
         refused = game.call("POST", "/", content=b"a" * 10_000, by=ANONYMOUS)
         assert problem_of(refused) == (503, "overloaded")
     eventually(lambda: room.total == 0)
+
+
+def test_refused_download_ends_though_a_form_asked_for_it():
+    async def download(scope, receive, send):
+        """As Django does, it listens for the client's leaving while it answers."""
+        await receive()
+        headers = [(b"content-disposition", b"attachment")]
+        answering = asyncio.create_task(send({"status": 200, "headers": headers}))
+        assert (await receive())["type"] == "http.disconnect"
+        answering.cancel()
+
+    async def receive():
+        return unread.pop()
+
+    async def send(message):
+        statuses.append(message.get("status"))
+
+    unread, statuses = [{"type": "http.disconnect"}, {"type": "http.request"}], []
+    scope = {"method": "POST", "path": "/admin/export", "headers": [], "query_string": b""}
+    with mock.patch.object(page_gate, "MAX_DOWNLOADS", 0):
+        gate = page_gate.PageGate(download, lambda request: None)
+    asyncio.run(asyncio.wait_for(gate(scope, receive, send), 5))
+    assert statuses == [503, None]
