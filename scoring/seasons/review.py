@@ -56,7 +56,7 @@ def unapplied_count(season: Season, limit: int) -> int:
     return int(sql("unapplied", **named, ends_at=season.ends_at, limit=limit)[0][0])
 
 
-def seal(season: Season, check: Callable[[], None]) -> bool:
+def seal(season: Season, check: Callable[[], None] = lambda: None) -> bool:
     """Verify the standings and fix them, if nothing is left to wait for.
 
     `check` sees the standings that will be fixed, and raises to prevent it. A later decision leaves
