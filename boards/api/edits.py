@@ -1,17 +1,11 @@
 """The dry run of an edit of a mode or a season, and its confirmation."""
 
-from typing import Annotated, Any
-
-from msgspec import Meta
+from typing import Any
 
 from boards.confirmation import Token
 from boards.rules.effects import Edit
 from leaderboard_site.http import shapes
 from leaderboard_site.http.shapes import Shape
-
-
-class EditQuery(shapes.Query):
-    dry_run: Annotated[bool, Meta(description="Only say what it would do.")] = False
 
 
 class EffectAnswer(Shape):

@@ -7,9 +7,9 @@ from boards import names
 from boards.access import limits
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS, MANAGERS, GuardedView
-from boards.api.edits import EditQuery, EffectAnswer, previewed, take_confirmation
+from boards.api.edits import EffectAnswer, previewed, take_confirmation
 from boards.catalog import catalog
-from boards.confirmation import Token
+from boards.confirmation import DryRunQuery, Token
 from boards.models import Mode
 from boards.rules import modes
 from boards.rules.definition import Rules
@@ -29,7 +29,7 @@ class ModeAnswer(Rules, kw_only=True):
         return msgspec.convert({"gameId": game, "modeId": mode.slug} | mode.rules, cls)
 
 
-class ModeOrDryRun(ModeAnswer, kw_only=True):
+class EditedMode(ModeAnswer, kw_only=True):
     """A dry run gives the mode as it would be, with `effects` and `confirmation`."""
 
     effects: list[EffectAnswer] | UnsetType = UNSET
@@ -83,9 +83,9 @@ class ModeView(GuardedView):
     @describe(
         "putMode",
         "Create or update a mode",
-        {200: ModeOrDryRun, 201: ModeAnswer},
+        {200: EditedMode, 201: ModeAnswer},
         body=ModeChanges,
-        query=EditQuery,
+        query=DryRunQuery,
     )
     async def put(self, request: ApiRequest, game: str, mode: str) -> Reply:
         """Fields left out stay as they are. A new mode needs only `policy`."""
@@ -95,11 +95,11 @@ class ModeView(GuardedView):
                 if changes.pop(field, own) != own:
                     raise invalid(field, f"must be {own}, as in the path, or be left out")
         caller, confirmed, now = self.caller, take_confirmation(changes), datetime.now(UTC)
-        if request.query(EditQuery).dry_run:
+        if request.query(DryRunQuery).dry_run:
             matching = Mode.objects.filter(game_id=caller.game_id, slug=names.slug("modeId", mode))
             edit = await management.run(lambda: modes.preview_mode(matching.first(), changes, now))
             rules = msgspec.structs.asdict(edit.wanted)
-            return reply(ModeOrDryRun(game_id=game, mode_id=mode, **rules, **previewed(edit)))
+            return reply(EditedMode(game_id=game, mode_id=mode, **rules, **previewed(edit)))
         saved, created = await management.run(
             modes.save_mode, caller.actor, caller.game_id, mode, changes, now, confirmed
         )

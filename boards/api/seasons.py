@@ -7,10 +7,10 @@ from msgspec.structs import asdict
 from boards import names
 from boards.access.limits import Limits
 from boards.access.permissions import MANAGERS, READERS, GuardedView
-from boards.api.edits import EditQuery, EffectAnswer, previewed, take_confirmation
+from boards.api.edits import EffectAnswer, previewed, take_confirmation
 from boards.api.modes import no_such_mode
 from boards.catalog import catalog
-from boards.confirmation import Token
+from boards.confirmation import DryRunQuery, Token
 from boards.models import Season
 from boards.reads.address import find_season, readable_mode
 from boards.rules import seasons
@@ -40,7 +40,7 @@ class SeasonAnswer(Shape, omit_defaults=True):
         return cls(season.slug, state, season.starts_at, season.ends_at, season.every, *terms)
 
 
-class SeasonOrDryRun(SeasonAnswer, omit_defaults=True):
+class EditedSeason(SeasonAnswer, omit_defaults=True):
     """A dry run gives `effects` and `confirmation` too."""
 
     effects: list[EffectAnswer] | None = None
@@ -53,7 +53,7 @@ class SeasonChanges(seasons.SeasonDates):
     confirmation: Token | None = None
 
 
-class DeleteSeasonQuery(EditQuery):
+class DeleteSeasonQuery(DryRunQuery):
     confirmation: Token | None = None
 
 
@@ -113,9 +113,9 @@ class SeasonView(OneModeView):
     @describe(
         "putSeason",
         "Create or move a manual season",
-        {200: SeasonOrDryRun, 201: SeasonAnswer},
+        {200: EditedSeason, 201: SeasonAnswer},
         body=SeasonChanges,
-        query=EditQuery,
+        query=DryRunQuery,
     )
     async def put(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
         now = datetime.now(UTC)
@@ -124,7 +124,7 @@ class SeasonView(OneModeView):
         confirmed = take_confirmation(sent)
         dates = shapes.convert(sent, seasons.SeasonDates)
         kept = [term for name, term in seasons.TERMS.items() if name not in sent]
-        if request.query(EditQuery).dry_run:
+        if request.query(DryRunQuery).dry_run:
             book = await _uncached(book)
             edit = await management.run(seasons.preview_season, book, season, dates, now, kept)
             return _dry_run(book, edit.wanted.named(season), edit, now)
@@ -138,7 +138,7 @@ class SeasonView(OneModeView):
     @describe(
         "deleteSeason",
         "Delete a manual season that has no scores",
-        {200: SeasonOrDryRun},
+        {200: EditedSeason},
         query=DeleteSeasonQuery,
     )
     async def delete(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
@@ -165,4 +165,4 @@ async def _uncached(book: Rulebook) -> Rulebook:
 
 
 def _dry_run(book: Rulebook, season: Period, edit: Edit[Any], now: datetime) -> Reply:
-    return reply(SeasonOrDryRun(**asdict(SeasonAnswer.of(book, season, now)), **previewed(edit)))
+    return reply(EditedSeason(**asdict(SeasonAnswer.of(book, season, now)), **previewed(edit)))
