@@ -171,6 +171,9 @@ class Bulk(models.Model):
     done = models.BigIntegerField(default=0)
     decided = models.BigIntegerField(default=0)  # The rest needed no decision, or allowed none.
     place = models.JSONField(default=list)  # How far it has come.
+    seen = models.JSONField(default=dict)  # Its values are `moderation.decisions.coverage.Seen`.
+    # The row IDs of the cases in which something was left undecided, because it was not seen.
+    changed_cases = models.JSONField(default=list)
     created_at = models.DateTimeField()
     finished_at = models.DateTimeField(null=True)
 

@@ -1,5 +1,6 @@
-"""Bulk decisions: the count first, progress after, and undoing one."""
+"""Bulk decisions: the effect first, progress after, and undoing one."""
 
+import msgspec
 from django.contrib import admin, messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
@@ -9,18 +10,19 @@ from django.urls import reverse
 from boards.admin.kit.fields import ReasonField
 from boards.admin.kit.lists import GameFilter, log_page
 from boards.admin.kit.screen import Route, Screen
+from boards.confirmation import Outdated
+from boards.reads.readable import readable
 from moderation import tasks
 from moderation.admin import queue
 from moderation.admin.bulk_forms import CasesForm, SenderForm
-from moderation.admin.confirming import ShownFirstForm
-from moderation.decisions import bulk, reads
+from moderation.admin.confirming import RulingForm
+from moderation.decisions import bulk, bulk_preview, coverage, reads
 from moderation.models import Bulk, Decision
 
 PROGRESS_REFRESH_SECONDS = 1
-UNDONE_SHOWN = 5
 
 
-class BulkUndoForm(ShownFirstForm):
+class BulkUndoForm(RulingForm):
     reason = ReasonField()
 
 
@@ -67,18 +69,20 @@ class BulkScreen(Screen[Bulk]):
         return response
 
     def undo(self, request: HttpRequest, pk: int) -> HttpResponse:
+        """Nothing is to be chosen, so the page shows the effect when it opens."""
         found, form = self.find(request, pk), BulkUndoForm(request)
+        back = reverse("admin:moderation_bulk_detail", args=[pk])
+        if not found.finished_at or found.undoes_id or Bulk.objects.filter(undoes=found).exists():
+            return redirect(back)
         if form.is_valid():
             with form.showing_problems():
-                started = bulk.start_undo(form.ruling(found.game), pk)
+                started = bulk.start_undo(form.ruling(found.game), pk, form.confirmed)
                 tasks.decide_in_bulk.wake_soon(gap_seconds=0)
                 return redirect("admin:moderation_bulk_detail", started.id)
-        context = {
-            "bulk": found,
-            "form": form,
-            "decisions": reads.describe(list(Decision.objects.filter(bulk=found)[:UNDONE_SHOWN])),
-            "back": reverse("admin:moderation_bulk_detail", args=[pk]),
-        }
+        covered = coverage.of_undo(found)
+        form.rests_on(covered.facts)
+        effects = [readable(bulk_preview.of(covered, form.confirmed, form.now))]
+        context = {"bulk": found, "form": form, "effects": effects, "back": back}
         return self.page(request, "bulk_undo", f"Undo {found}", **context)
 
     def _start(
@@ -88,20 +92,31 @@ class BulkScreen(Screen[Bulk]):
         title: str,
         cases: list[queue.Row] | None = None,
     ) -> HttpResponse:
-        total = None
+        effects = []
         if form.is_valid():
             with form.showing_problems():
-                requests = form.requests().items()
-                if form.is_confirmed:
-                    with transaction.atomic():
-                        first, *others = [
-                            bulk.start(form.ruling(game), asked, form.idempotency_key)
-                            for game, asked in requests
-                        ]
-                    tasks.decide_in_bulk.wake_soon(gap_seconds=0)
-                    if others:
-                        return redirect("admin:moderation_bulk_changelist")
-                    return redirect("admin:moderation_bulk_detail", first.id)
-                total = sum(bulk.count(game.id, asked, form.now) for game, asked in requests)
-                form.is_shown = total > 0
-        return self.page(request, "bulk_form", title, form=form, total=total, cases=cases)
+                if form.confirmed_effect is not None:
+                    return _start_confirmed(form, form.confirmed_effect.split(" "))
+                effects = [
+                    readable(bulk.preview(game.id, asked, form.now))
+                    for game, asked in form.requests().items()
+                ]
+                if any(each.decision_count or not each.is_complete for each in effects):
+                    form.shows_effect(" ".join(each.confirmation for each in effects))
+        return self.page(request, "bulk_form", title, form=form, effects=effects, cases=cases)
+
+
+def _start_confirmed(form: CasesForm | SenderForm, tokens: list[str]) -> HttpResponse:
+    """Each game has a token and a bulk decision of its own. All of them start, or none."""
+    requests = form.requests()
+    if len(tokens) != len(requests):
+        raise Outdated([])
+    with transaction.atomic():
+        first, *others = [
+            bulk.start(form.ruling(game), msgspec.structs.replace(asked, confirmation=token))
+            for (game, asked), token in zip(requests.items(), tokens, strict=True)
+        ]
+    tasks.decide_in_bulk.wake_soon(gap_seconds=0)
+    if others:
+        return redirect("admin:moderation_bulk_changelist")
+    return redirect("admin:moderation_bulk_detail", first.id)

@@ -12,12 +12,13 @@ from boards.admin.kit.fields import ReasonField
 from boards.admin.kit.lists import PAGE_ROWS
 from boards.models import Game
 from leaderboard_site.http import paging
-from moderation.admin.confirming import ShownFirstForm
-from moderation.decisions.bulk import BulkRequest
+from moderation.admin.confirming import RulingForm
+from moderation.decisions.selections import BulkRequest
 from moderation.models import Case
+from scoring.admin.events import UtcField, producer_field
 
 
-class CasesForm(ShownFirstForm):
+class CasesForm(RulingForm):
     unit = "case"
 
     action = forms.ChoiceField(
@@ -41,6 +42,7 @@ class CasesForm(ShownFirstForm):
         self.cases = list(cases.select_related("game").order_by("id"))
         if len(self.cases) != len(asked):
             raise Http404("There is no such case.")
+        self.rests_on({"the selected cases": [(case.id, case.version) for case in self.cases]})
 
     def requests(self) -> dict[Game, BulkRequest]:
         by_game = defaultdict(list)
@@ -53,21 +55,14 @@ class CasesForm(ShownFirstForm):
         }
 
 
-class _UtcField(forms.DateTimeField):
-    def __init__(self, label: str) -> None:
-        widget = forms.DateTimeInput({"type": "datetime-local", "step": 1}, "%Y-%m-%dT%H:%M:%S")
-        super().__init__(label=f"{label} (UTC)", widget=widget)
-
-
-class SenderForm(ShownFirstForm):
+class SenderForm(RulingForm):
     unit = "event"
 
     game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
     mode_id = forms.CharField(label="Mode ID", required=False, help_text="Empty for every mode.")
-    producer_id = forms.CharField(label="Producer ID", required=False, strip=False)
     key_id = forms.CharField(label="Or key ID", required=False)
-    since = _UtcField("Received from")
-    until = _UtcField("Until")
+    since = UtcField("Received from")
+    until = UtcField("Until")
     action = forms.ChoiceField(
         label="Verdict",
         widget=forms.RadioSelect,
@@ -80,6 +75,7 @@ class SenderForm(ShownFirstForm):
         span = {"since": soon - timedelta(hours=1), "until": soon}
         super().__init__(request, initial=span | request.GET.dict())
         cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
+        self.fields["producer_id"] = producer_field(self)
 
     def clean(self) -> None:
         super().clean()
@@ -96,7 +92,7 @@ class SenderForm(ShownFirstForm):
             key_id=sent["key_id"] or None,
             mode_id=sent["mode_id"] or None,
             since=sent["since"],
-            until=min(sent["until"], self.as_of),  # Nothing received since the count.
+            until=sent["until"],
             action=sent["action"],
             reason=sent["reason"],
         )

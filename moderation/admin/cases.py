@@ -8,15 +8,20 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from boards import confirmation
 from boards.admin.kit import staff
+from boards.admin.kit.confirming import fresh_page, posted_token, reporting_problems
 from boards.admin.kit.forms import ActionForm, posted
 from boards.admin.kit.screen import Route, Screen
-from leaderboard_site.http.problems import Problem
+from boards.confirmation import Outdated
 from moderation.admin import evidence, verdict
 from moderation.admin.queue import QueueFilter
 from moderation.admin.verdict import VerdictForm
 from moderation.cases import desk
 from moderation.models import Case, CaseState
+
+# In a case's address, this has its page select no event.
+_AFTER_CONFLICT = "changed"
 
 
 class NoteForm(ActionForm):
@@ -55,16 +60,19 @@ class CaseScreen(Screen[Case]):
 
     def decide(self, request: HttpRequest, pk: int) -> HttpResponse:
         case = self.find(request, pk)
-        form = VerdictForm(request, case.player, case)
-        decided = form.take(case.game)
+        try:
+            form = VerdictForm(request, case.player, case)
+            decided = form.take(case.game)
+        except Outdated as outdated:
+            return fresh_page(request, outdated, _fresh_path(request, case))
         if form.effect_alone:
             return render(request, "console/parts/effect.html", {"form": form})
         if not form.is_bound:
             return _go_to(request, case)
-        case = self.find(request, pk)
         if decided is None:
             return self._show(request, case, form=form)
         verdict.announce(request, decided.decision)
+        case = self.find(request, pk)
         if case.state == CaseState.OPEN:
             messages.info(request, "The case stays open, as it still has a held event.")
             return _go_to(request, case)
@@ -72,13 +80,14 @@ class CaseScreen(Screen[Case]):
 
     def claim(self, request: HttpRequest, pk: int) -> HttpResponse:
         case, actor, step = self.find(request, pk), staff.actor(request), request.POST.get("step")
-        try:
+        now, confirmed = timezone.now(), posted_token(request)
+        with reporting_problems(request):
             if step == "release":
+                confirmation.check(confirmed, desk.claim_facts(case, now))
                 desk.release(actor, case.game_id, pk)
             else:
-                desk.claim(actor, case.game_id, pk, timezone.now(), take_over=step == "take_over")
-        except Problem as problem:
-            messages.error(request, problem.detail)
+                take_over = step == "take_over"
+                desk.claim(actor, case.game_id, pk, now, take_over=take_over, confirmed=confirmed)
         return _go_to(request, case)
 
     def note(self, request: HttpRequest, pk: int) -> HttpResponse:
@@ -96,15 +105,16 @@ class CaseScreen(Screen[Case]):
         form: VerdictForm | None = None,
         note_form: NoteForm | None = None,
     ) -> HttpResponse:
-        # The version is read before the evidence, so it never vouches for more than is shown.
+        # The form is made before the evidence is read, so it never vouches for more than is shown.
         form = form or VerdictForm(request, case.player, case, blank=True)
-        changes = form.catch_up(case)
         context = evidence.gather(case, timezone.now())
-        form.offer(context["decidable"], is_banned=context["is_banned"])
+        chosen = None if _AFTER_CONFLICT in request.GET else context["suspect"]
+        form.offer(context["decidable"], chosen, is_banned=context["is_banned"])
         context |= {
             "form": form,
             "note_form": note_form or NoteForm(None),
-            "changes": changes,
+            "fresh_path": _fresh_path(request, case),
+            "confirmation": confirmation.token(desk.claim_facts(case, timezone.now())),
             "me": staff.actor(request),
             "query": _query(request),
         }
@@ -114,7 +124,13 @@ class CaseScreen(Screen[Case]):
 def _query(request: HttpRequest) -> str:
     kept = request.GET.copy()
     kept.pop("page", None)
+    kept.pop(_AFTER_CONFLICT, None)
     return f"?{kept.urlencode()}" if kept else ""
+
+
+def _fresh_path(request: HttpRequest, case: Case) -> str:
+    path, query = reverse("admin:moderation_case_detail", args=[case.id]), _query(request)
+    return f"{path}{query}{'&' if query else '?'}{_AFTER_CONFLICT}"
 
 
 def _go_to(request: HttpRequest, case: Case | None, fragment: str = "") -> HttpResponse:

@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from boards.admin.kit.fields import ReasonField
 from boards.admin.kit.lists import GameFilter, log_page
 from boards.admin.kit.screen import Route, Screen
-from moderation.admin.confirming import PreviewedForm
+from moderation.admin.confirming import PreviewedForm, decisions_on
 from moderation.decisions import decide, reads
 from moderation.models import Decision
 
@@ -34,6 +34,7 @@ class DecisionScreen(Screen[Decision]):
 
     def undo(self, request: HttpRequest, pk: int) -> HttpResponse:
         decision, form = self.find(request, pk), UndoForm(request)
+        form.rests_on(decisions_on(decision.player_id))
         if form.weigh(lambda: decide.undo(form.ruling(decision.game), pk)):
             messages.success(request, f"Undid {decision}.")
             return redirect("admin:moderation_case_detail", decision.case_id)

@@ -10,9 +10,9 @@ from boards.admin.kit import staff
 from boards.models import Standing
 from boards.reads.readable import readable
 from leaderboard_site.http.problems import Problem
-from moderation.admin import chart, ranks, record
+from moderation.admin import chart, queue, ranks, record
 from moderation.cases import reads
-from moderation.models import Case
+from moderation.models import Case, CaseState
 from scoring.event_log import events
 from scoring.event_log.statuses import UNDER_REVIEW
 
@@ -37,6 +37,7 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
         "holds": answer.holds[:HOLDS_IN_FULL],
         "holds_left_out": max(answer.held_count, len(answer.holds)) - HOLDS_IN_FULL,
         "events": recent,
+        "verdict": queue.verdicts([case]).get(case.id),
     }
     focus = next(iter(in_question), None)
     if answer.mode_id and player.external_id is not None:
@@ -51,6 +52,10 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
             context |= {"board": board, "chart": chart.draw(board, known)}
             focus = next(iter([*in_question, *standing]), None)
     context["decidable"] = known
+    # An event is selected only while it is what the case asks about.
+    decided = {each.event_id for each in answer.decisions}
+    undecided = [*held, *(each for each in reported if each.event_id not in decided)]
+    context["suspect"] = next(iter(undecided), None) if case.state == CaseState.OPEN else None
     if focus:
         metadata = focus.metadata and msgspec.json.Encoder(decimal_format="number").encode(
             focus.metadata

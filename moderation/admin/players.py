@@ -8,21 +8,20 @@ from django.urls import reverse
 from django.utils import timezone
 
 from boards.admin.kit import staff
-from boards.admin.kit.confirming import ConfirmedForm
+from boards.admin.kit.confirming import ConfirmedForm, fresh_page
 from boards.admin.kit.fields import ConfirmationField
 from boards.admin.kit.forms import posted
 from boards.admin.kit.screen import Route, Screen
 from boards.admin.kit.streaming import attachment
+from boards.confirmation import Outdated
 from boards.models import Player
 from boards.models.players import IS_TEAM
-from boards.reads.readable import readable
 from leaderboard_site.http.problems import Problem
 from moderation import tasks
 from moderation.admin import ranks, record, verdict
 from moderation.admin.search import SearchForm
 from moderation.admin.verdict import VerdictForm
 from moderation.privacy import erasure, export
-from scoring.event_log.events import find_event
 
 
 @admin.register(Player)
@@ -45,24 +44,28 @@ class PlayerScreen(Screen[Player]):
 
     def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
         player, now = self.find(request, pk), timezone.now()
-        game, form = player.game, VerdictForm(request, player)
-        if decided := form.take(game):
+        game, path = player.game, reverse("admin:boards_player_detail", args=[pk])
+        try:
+            form = VerdictForm(request, player)
+            decided = form.take(game)
+        except Outdated as outdated:
+            return fresh_page(request, outdated, path)
+        if decided:
             verdict.announce(request, decided.decision)
-            return redirect("admin:boards_player_detail", pk)
+            return redirect(path)
         if form.effect_alone:
             return render(request, "console/parts/effect.html", {"form": form})
-        events = record.recent_events(game, player)
-        # However old it is, the event that was searched for can be decided.
+        events, context = record.recent_events(game, player), record.history(player, now)
         named_id = request.POST.get("event_id") or request.GET.get("event")
-        named = find_event(staff.reader(game), named_id) if named_id else None
-        if named and named.player_id == player.external_id:
-            events = record.distinct([readable(named), *events])
-        context = record.history(player, now)
-        form.offer(events, is_banned=context["is_banned"])
+        if named := record.event_to_decide(player, named_id):
+            events = record.distinct([named, *events])
+        form.offer(events, named, is_banned=context["is_banned"])
         context |= {
             "player": player,
             "form": form,
             "events": events,
+            "replaced_id": named_id if named and named.event_id != named_id else None,
+            "fresh_path": path,
             "places": ranks.places(game, player, now),
         }
         return self.page(request, "player", player.name or str(player), **context)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from django import forms
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 
 from boards.admin.kit import staff
@@ -12,7 +13,8 @@ from boards.admin.kit.lists import PAGE_ROWS, ModeFilter, log_page
 from leaderboard_site.http.problems import Problem
 from moderation.cases import reads
 from moderation.cases.desk import CLAIM_LASTS
-from moderation.models import Case, CaseState, Hold, Report, TopReview
+from moderation.decisions.reads import DecisionAnswer, describe
+from moderation.models import Action, Case, CaseState, Decision, Hold, Report, TopReview
 from scoring.applying.failures import APPLY_FAILED
 
 
@@ -20,6 +22,7 @@ class Row(NamedTuple):
     case: Case
     summary: reads.CaseSummary
     hold: Hold | None
+    verdict: DecisionAnswer | None  # Of a closed case.
 
 
 class QueueFilter(ModeFilter):
@@ -83,17 +86,30 @@ class QueueFilter(ModeFilter):
 
 def rows(cases: list[Case], now: datetime) -> list[Row]:
     """Names are fetched for these few, so that sorting the queue joins nothing."""
-    pending = Hold.objects.filter(reads.is_pending(), case=OuterRef("id"))
+    own = Hold.objects.filter(case=OuterRef("id")).values("pk")
     named = Case.objects.select_related("game", "player").annotate(
-        hold_id=Subquery(pending.values("pk")[:1])
+        hold_id=Coalesce(Subquery(own.filter(reads.is_pending())[:1]), Subquery(own[:1]))
     )
     found = named.in_bulk([case.id for case in cases])
     holds = Hold.objects.in_bulk([case.hold_id for case in found.values() if case.hold_id])
+    closed_by = verdicts(cases)
     return [
-        Row(case, summary, holds.get(case.hold_id))
+        Row(case, summary, holds.get(case.hold_id), closed_by.get(case.id))
         for summary in reads.summaries(cases, now)
         if (case := found.get(summary.case_id))
     ]
+
+
+def verdicts(cases: list[Case]) -> dict[int, DecisionAnswer]:
+    """The last word on each that is closed. A ban closes cases other than its own, at its time."""
+    if not (closed := [case.id for case in cases if case.state == CaseState.CLOSED]):
+        return {}
+    on_case = Q(case=OuterRef("id")) | Q(action=Action.BAN, created_at=OuterRef("closed_at"))
+    last = Decision.objects.filter(on_case, player=OuterRef("player")).values("id")[:1]
+    pairs = list(Case.objects.filter(id__in=closed).values_list("id", Subquery(last)))
+    found = Decision.objects.filter(id__in=[decision_id for _, decision_id in pairs])
+    by_id = {each.decision_id: each for each in describe(list(found))}
+    return {case_id: by_id[decision_id] for case_id, decision_id in pairs if decision_id}
 
 
 def _is_claimed(now: datetime) -> Q:

@@ -3,14 +3,17 @@
 from datetime import datetime
 from typing import Any
 
+from boards import names
 from boards.admin.kit import staff
 from boards.models import Exclusion, Game, Player
 from boards.reads.readable import readable
+from leaderboard_site.http.problems import Problem
 from moderation.admin import queue
-from moderation.decisions import reads
+from moderation.decisions import reads, skipped
+from moderation.decisions.events import OUTCOMES, current_versions
 from moderation.decisions.players import active_bans
-from moderation.models import Case, Decision
-from scoring.event_log.events import EventAnswer, list_events
+from moderation.models import Action, Case, Decision
+from scoring.event_log.events import EventAnswer, describe, find_row, list_events
 
 EVENTS_SHOWN = 30
 HISTORY_SHOWN = 10
@@ -30,6 +33,33 @@ def recent_events(game: Game, player: Player, mode: str | None = None) -> list[E
     return [readable(event) for event in found.events]
 
 
+def event_to_decide(player: Player, event_id: str | None) -> EventAnswer | None:
+    """The player's event with this ID, however old, or its replacement if it has been corrected."""
+    try:
+        row = find_row(bytes(player.game.secret), names.opaque_id("eventId", event_id or ""))
+    except Problem:
+        return None
+    current = list(current_versions([row.id]).values()) if row.player == player.id else []
+    return next((readable(each) for each in describe(player.game.slug, current)), None)
+
+
+def invalidated_but_in_final_seasons(
+    player: Player, named: EventAnswer | None
+) -> list[EventAnswer]:
+    """Among those of the player's latest invalidations, and the event `named`."""
+    behind = {(each.mode.slug, each.slug) for each in skipped.seasons_to_correct(player.id)}
+    if not behind:
+        return []
+    latest = Decision.objects.filter(player=player, action=Action.INVALIDATE)[:EVENTS_SHOWN]
+    found = describe(player.game.slug, list(latest.values_list("event_id", flat=True)))
+    return [
+        event
+        for event in distinct([*filter(None, [named]), *map(readable, found)])
+        if (event.status, event.reason) == OUTCOMES[Action.INVALIDATE]
+        and behind.intersection((event.mode_id, slug) for slug in event.season_ids)
+    ]
+
+
 def distinct(events: list[EventAnswer]) -> list[EventAnswer]:
     return list({event.event_id: event for event in events if event.event_id}.values())
 
@@ -41,5 +71,6 @@ def history(player: Player, now: datetime, besides: Case | None = None) -> dict[
         "cases": queue.rows(list(cases.order_by("-id")[:HISTORY_SHOWN]), now),
         "bans": list(Exclusion.objects.filter(player=player).order_by("-id")[:HISTORY_SHOWN]),
         "is_banned": active_bans(player.id).exists(),
+        "to_correct": skipped.seasons_to_correct(player.id),
         "decisions": reads.describe(list(decisions)),
     }

@@ -2,44 +2,35 @@
 
 from typing import Any
 
-from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from boards import names
 from boards.admin.kit import staff
 from boards.admin.kit.lists import PAGE_ROWS, GameFilter
 from boards.models import Game, Player
 from boards.models.players import IS_TEAM
 from boards.profiles import name_search
 from boards.reads.readable import readable
-from leaderboard_site.http.problems import Problem
+from scoring.admin.events import player_or_event_field
 from scoring.event_log.events import find_event
 
 
 class SearchForm(GameFilter):
     """IDs mean something only inside a game, so one is always chosen."""
 
-    q = forms.CharField(label="Player ID, name or event ID", required=False, strip=False)
-
     def __init__(self, request: HttpRequest) -> None:
         first = staff.games(request).first()
         super().__init__(request, game=first.slug if first else "")
         self.fields["game"].empty_label = None  # type: ignore[attr-defined]
+        self.fields["q"] = player_or_event_field(self, "Player ID, name or event ID")
         self.fields["q"].widget.attrs["autofocus"] = True
-
-    def clean_q(self) -> str:
-        try:
-            return names.plain("The search", self.cleaned_data["q"])
-        except Problem as problem:
-            raise forms.ValidationError(problem.detail) from problem
 
     def results(self) -> dict[str, Any]:
         if not (self.is_valid() and self.cleaned_data["game"] and self.cleaned_data["q"]):
             return {}
         game, asked = self.cleaned_data["game"], self.cleaned_data["q"]
         players = Player.objects.filter(game=game)
-        exact = players.filter(external_id__in=[asked, asked.strip()])
+        exact = players.filter(external_id=asked)
         named = list(by_name(game, asked.strip() or asked)[: PAGE_ROWS + 1])
         found: dict[str, Any] = {
             "players": list(dict.fromkeys([*exact, *named[:PAGE_ROWS]])),

@@ -1,5 +1,6 @@
 """The form for one verdict on a player, taken from a case or from their own page."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -10,11 +11,14 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from boards.admin.kit.fields import ReasonField
+from boards.admin.kit.typed import TypedScoreField
 from boards.models import Game, Player
+from boards.rules.display import NumberFormat
+from boards.rules.rulebook import rulebooks
 from leaderboard_site.console.templatetags.console import number
 from leaderboard_site.http.problems import Problem
-from moderation.admin import changes
-from moderation.admin.confirming import PreviewedForm
+from moderation.admin import record
+from moderation.admin.confirming import PreviewedForm, decisions_on
 from moderation.decisions.asking import DecisionRequest
 from moderation.decisions.decide import Decided, decide
 from moderation.models import Action, Case, CaseState, Decision
@@ -32,63 +36,75 @@ class VerdictForm(PreviewedForm):
     )
     # Not a choice field: the event may have left the list of recent ones since it was offered.
     event_id = forms.CharField(label="Event", required=False, strip=False, widget=forms.Select)
-    score = forms.CharField(
-        label="Corrected score", required=False, widget=forms.TextInput({"inputmode": "decimal"})
-    )
     ban_days = forms.TypedChoiceField(
         label="Length of the ban", choices=[*BAN_DAYS, (0, "For good")], coerce=int, initial=7
     )
     reason = ReasonField()
-    case_version = forms.IntegerField(widget=forms.HiddenInput)
-    seen = forms.RegexField(changes.MARK_PATTERN, widget=forms.HiddenInput)
 
     api_names = {"until": "ban_days"}
 
     def __init__(
         self, request: HttpRequest, player: Player, case: Case | None = None, *, blank: bool = False
     ) -> None:
+        """Raises `Outdated` if it was posted from a page that no longer shows how things stand."""
         super().__init__(request, blank=blank)
         self.player, self.case = player, case
         self.verdicts: list[Action] = []
-        if case is None:
-            del self.fields["case_version"], self.fields["seen"]
-        else:
-            self.initial = {"case_version": case.version, "seen": changes.mark(case)}
+        self.fields["score"] = TypedScoreField(
+            self._score_format,
+            label="Corrected score",
+            required=False,
+            widget=forms.TextInput({"inputmode": "decimal"}),
+        )
+        self.rests_on({**decisions_on(player.id), "the case": case and case.version})
 
-    def offer(self, events: list[EventAnswer], *, is_banned: bool) -> None:
-        """Only what makes sense now is shown. The decision itself refuses the rest."""
+    def offer(
+        self, events: list[EventAnswer], chosen: EventAnswer | None, *, is_banned: bool
+    ) -> None:
+        """Only what makes sense now is shown. The decision itself refuses the rest.
+
+        No event but `chosen` is selected, or a hasty moderator would decide an innocent one.
+        """
         usable = [each for each in events if each.status != REJECTED]
+        # Invalidating one of these again takes it out of the final seasons too.
+        invalidated = []
+        if "correct_final" in self.fields:
+            invalidated = record.invalidated_but_in_final_seasons(self.player, chosen)
         statuses = {each.status for each in usable}
         is_open = self.case is not None and self.case.state == CaseState.OPEN
         offered = {
             Action.RETRY: any(each.reason == APPLY_FAILED for each in usable),
             Action.APPROVE: bool(statuses & {UNDER_REVIEW, ACCEPTED}),
-            Action.INVALIDATE: bool(usable),
+            Action.INVALIDATE: bool(usable or invalidated),
             Action.CORRECT: bool(usable),
             Action.DISMISS: is_open and UNDER_REVIEW not in statuses,
             Action.BAN: True,
             Action.UNBAN: is_banned,
         }
         self.verdicts = [action for action, is_offered in offered.items() if is_offered]
-        self.fields["event_id"].widget.choices = [(each.event_id, _label(each)) for each in usable]
+        self.fields["event_id"].widget.choices = [
+            ("", "Choose an event"),
+            *((each.event_id, _label(each)) for each in [*invalidated, *usable]),
+        ]
+        self.initial["event_id"] = chosen and chosen.event_id
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("action") in ON_EVENTS and self.cleaned_data.get("event_id") == "":
+            self.add_error("event_id", "Choose the event that this verdict is on.")
 
     def take(self, game: Game) -> Decided | None:
         def take() -> Decided:
-            key = self.idempotency_key if self.is_confirmed else None
-            ruling = self.ruling(game)
-            return decide(ruling, self._asked(ruling.reason, ruling.correct_final), key)
+            # Only a case's own page shows its reports, so only a verdict from there closes it.
+            ruling = replace(self.ruling(game), leaves_reports_open=self.case is None)
+            return decide(ruling, self._asked(ruling.reason, ruling.correct_final))
 
         return self.weigh(take)
 
-    def catch_up(self, case: Case) -> changes.Changes | None:
-        """If the case has changed under this form, say how, and have the form stand on that."""
-        sent = getattr(self, "cleaned_data", {})
-        if "seen" not in sent or sent.get("case_version") in (None, case.version):
-            return None
-        now_seen = {"case_version": case.version, "seen": changes.mark(case)}
-        self.data = {name: self.data.get(name) for name in self.data} | now_seen
-        self.case, self.is_shown = case, False
-        return changes.since(case, sent["seen"])
+    def _score_format(self) -> NumberFormat:
+        event = record.event_to_decide(self.player, self.cleaned_data.get("event_id"))
+        modes = self.player.game.modes.filter(slug=event.mode_id if event else "")
+        books = rulebooks.current(list(modes.values_list("id", flat=True)))
+        return books[0].rules.display.score if books else NumberFormat()
 
     def _asked(self, reason: str, correct_final: bool) -> DecisionRequest:
         if self.player.external_id is None:
@@ -100,12 +116,11 @@ class VerdictForm(PreviewedForm):
         return DecisionRequest(
             action,
             reason,
-            event_id=(sent["event_id"] or None) if action in ON_EVENTS else None,
+            event_id=sent["event_id"] if action in ON_EVENTS else None,
             player_id=self.player.external_id,
             case_id=self.case.id if self.case else None,
-            case_version=sent.get("case_version"),
             score=(sent["score"] or None) if action == Action.CORRECT else None,
-            until=self.as_of + timedelta(days=days) if action == Action.BAN and days else None,
+            until=self.now + timedelta(days=days) if action == Action.BAN and days else None,
             correct_final=correct_final,
         )
 
@@ -117,5 +132,6 @@ def announce(request: HttpRequest, decision: Decision) -> None:
 
 
 def _label(event: EventAnswer) -> str:
-    held = " (held)" if event.status == UNDER_REVIEW else ""
-    return f"{number(event.score)}{held} · {event.achieved_at:%b %d %H:%M:%S} · {event.event_id}"
+    note = {UNDER_REVIEW: " (held)", REJECTED: " (invalidated)"}.get(event.status, "")
+    when = f"{event.achieved_at:%b %d %H:%M:%S}"
+    return f"{number(event.score)}{note} · {event.mode_id} · {when} · {event.event_id}"

@@ -2,13 +2,13 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated
 
-from msgspec import Meta
+from msgspec import UNSET
 
 from boards import names
 from boards.access import limits
 from boards.access.limits import Limits
+from boards.confirmation import DryRunQuery, Token
 from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
@@ -19,18 +19,16 @@ from leaderboard_site.stores.postgres import DATABASE_DOWN, management
 from moderation import tasks
 from moderation.api.base import ModeratorView, idempotency_key, row_id
 from moderation.decisions import bulk, decide, reads
-from moderation.decisions.bulk import BulkAnswer, BulkRequest
+from moderation.decisions.bulk import BulkAnswer
+from moderation.decisions.bulk_preview import BulkPreview
 from moderation.decisions.decide import Decided, DecisionRequest, RowId
-from moderation.decisions.preview import Preview, preview
+from moderation.decisions.preview import Preview, as_previewed, preview
 from moderation.decisions.reads import DecisionAnswer
+from moderation.decisions.selections import BulkRequest
 from moderation.models import Case, Decision
 from scoring.correcting import corrections
 
 WAIT_SECONDS = 5
-
-
-class DryRunQuery(shapes.Query):
-    dry_run: Annotated[bool, Meta(description="Only say what it would do.")] = False
 
 
 class DecisionsQuery(ListQuery):
@@ -41,10 +39,12 @@ class DecisionsQuery(ListQuery):
 class UndoRequest(Shape):
     reason: str
     correct_final: bool = False
+    confirmation: Token | None = None
 
 
 class BulkUndoRequest(Shape):
     reason: str
+    confirmation: Token | None = None
 
 
 class DecisionsAnswer(Shape):
@@ -52,14 +52,10 @@ class DecisionsAnswer(Shape):
     next_cursor: str | None
 
 
-class BulkCount(Shape):
-    total: int
-
-
-async def _take(request: ApiRequest, take: Callable[[], Decided]) -> Reply:
+async def _take(request: ApiRequest, take: Callable[[], Decided], confirmed: str | None) -> Reply:
     if request.query(DryRunQuery).dry_run:
         return reply(await management.run(preview, take))
-    decided = await management.run(take)
+    decided = await management.run(as_previewed, take, confirmed)
     if decided.correction and (later := decided.correction.later_modes):
         await _wait_for_recounts(decided.decision.player_id, later)
     return reply((await management.run(reads.describe, [decided.decision]))[0], 201)
@@ -105,7 +101,8 @@ class DecisionsView(ModeratorView):
         """It takes effect once, however often it is sent, and honours `Idempotency-Key`."""
         asked = shapes.convert(await request.json(), DecisionRequest)
         ruling, key = self.ruling(asked.reason, asked.correct_final), idempotency_key(request)
-        return await _take(request, lambda: decide.decide(ruling, asked, key))
+        confirmed = None if asked.confirmation is UNSET else asked.confirmation
+        return await _take(request, lambda: decide.decide(ruling, asked, key), confirmed)
 
 
 class DecisionView(ModeratorView):
@@ -139,25 +136,22 @@ class UndoView(ModeratorView):
             self.ruling(asked.reason, asked.correct_final),
             row_id(decision, "decision"),
         )
-        return await _take(request, lambda: decide.undo(ruling, decision_id))
+        return await _take(request, lambda: decide.undo(ruling, decision_id), asked.confirmation)
 
 
 class BulksView(ModeratorView):
     @describe(
         "decideInBulk",
         "Start many decisions",
-        {202: BulkAnswer, 200: BulkCount},
+        {202: BulkAnswer, 200: BulkPreview},
         body=BulkRequest,
         query=DryRunQuery,
     )
     async def post(self, request: ApiRequest, game: str) -> Reply:
         asked = shapes.convert(await request.json(), BulkRequest)
         if request.query(DryRunQuery).dry_run:
-            return reply(
-                BulkCount(
-                    await management.run(bulk.count, self.caller.game_id, asked, datetime.now(UTC))
-                )
-            )
+            game_id, now = self.caller.game_id, datetime.now(UTC)
+            return reply(await management.run(bulk.preview, game_id, asked, now))
         started = await management.run(
             bulk.start, self.ruling(asked.reason), asked, idempotency_key(request)
         )
@@ -175,9 +169,19 @@ class BulkView(ModeratorView):
 
 
 class BulkUndoView(ModeratorView):
-    @describe("undoBulk", "Reverse a bulk decision", {202: BulkAnswer}, body=BulkUndoRequest)
+    @describe(
+        "undoBulk",
+        "Reverse a bulk decision",
+        {202: BulkAnswer, 200: BulkPreview},
+        body=BulkUndoRequest,
+        query=DryRunQuery,
+    )
     async def post(self, request: ApiRequest, game: str, bulk_id: str) -> Reply:
-        ruling = self.ruling(shapes.convert(await request.json(), BulkUndoRequest).reason)
-        started = await management.run(bulk.start_undo, ruling, row_id(bulk_id, "bulk decision"))
+        asked = shapes.convert(await request.json(), BulkUndoRequest)
+        ruling, undone = self.ruling(asked.reason), row_id(bulk_id, "bulk decision")
+        if request.query(DryRunQuery).dry_run:
+            shown = await management.run(bulk.preview_undo, ruling.game_id, undone, ruling.now)
+            return reply(shown)
+        started = await management.run(bulk.start_undo, ruling, undone, asked.confirmation)
         tasks.decide_in_bulk.wake_soon(gap_seconds=0)
         return reply(BulkAnswer.of(started), 202)

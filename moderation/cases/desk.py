@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from boards import audit, free_text
+from boards import audit, confirmation, free_text
 from boards.models import Player
 from leaderboard_site.http.problems import Problem
 from moderation.models import Case, CaseState, Note
@@ -29,11 +29,22 @@ def claimant(case: Case, now: datetime) -> str | None:
     return case.claimed_by if is_live else None
 
 
+def claim_facts(case: Case, now: datetime) -> confirmation.Facts:
+    return {"who has claimed the case": claimant(case, now)}
+
+
 @transaction.atomic
 def claim(
-    actor: audit.Actor, game_id: int, case_id: int, now: datetime, *, take_over: bool = False
+    actor: audit.Actor,
+    game_id: int,
+    case_id: int,
+    now: datetime,
+    *,
+    take_over: bool = False,
+    confirmed: str | None = None,
 ) -> Case:
     case = find_case(game_id, case_id, lock=True)
+    confirmation.check(confirmed, claim_facts(case, now))
     holder = claimant(case, now)
     if case.state != CaseState.OPEN:
         raise Problem("state_conflict", f"Case {case_id} is closed.")

@@ -14,6 +14,7 @@ from leaderboard_site.stores.postgres import Statements, as_json, in_index_order
 from moderation.cases import withholding
 from moderation.models import Case, CaseState, Hold, Report, TopReview, Withholding
 from scoring import signals
+from scoring.event_log.events import EventRow
 
 sql = Statements(__file__)
 
@@ -21,6 +22,17 @@ sql = Statements(__file__)
 def open_cases(game_id: int, mode_id: int, players: Iterable[int]) -> dict[int, int]:
     """Each player's open case in the mode, made if there is none. Either way it has changed."""
     return dict(sql("open", game=game_id, mode=mode_id, players=as_json(sorted(set(players)))))
+
+
+def case_for_event(game_id: int, event: EventRow, now: datetime) -> int:
+    """The case that held it, or else a new closed one.
+
+    In their open case, a decision on it would count as the answer to that case's reports.
+    """
+    if hold := Hold.objects.filter(event_id=event.id).first():
+        return hold.case_id
+    subject = {"game_id": game_id, "mode_id": event.mode, "player_id": event.player}
+    return Case.objects.create(**subject, state=CaseState.CLOSED, closed_at=now).id
 
 
 def on_held(book: Rulebook, holds: list[signals.Hold], **_: Any) -> None:

@@ -3,9 +3,11 @@
 import hashlib
 from typing import Annotated
 
-from msgspec import Meta
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
 
 from boards import names
+from boards.confirmation import Token
 from boards.ranking import scores
 from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem, invalid
@@ -39,6 +41,7 @@ class DecisionRequest(Shape):
     tiebreaks: Annotated[list[scores.SentNumber], Meta(max_length=4)] | None = None
     until: names.Time | None = None
     correct_final: bool = False
+    confirmation: Token | UnsetType | None = UNSET
 
 
 def check_fields(asked: DecisionRequest) -> None:
@@ -78,7 +81,7 @@ def claim_key(ruling: Ruling, key: str | None, asked: DecisionRequest) -> Idempo
     if key is None:
         return None
     try:
-        sent = shapes.encode(asked)
+        sent = shapes.encode(msgspec.structs.replace(asked, confirmation=UNSET))
     except UnicodeEncodeError:
         raise Problem("invalid_request", "The request holds a lone surrogate.") from None
     request_hash = keyed_hash(ruling, sent)

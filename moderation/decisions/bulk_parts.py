@@ -1,31 +1,38 @@
 """Carrying out a bulk decision.
 
 A worker takes it a part at a time, each part in a transaction of its own, so that live scores
-pass in between and a killed worker loses nothing.
+pass in between and a killed worker loses nothing. Each part leaves out what the moderator cannot
+have seen when they asked for it: see `coverage.Seen`.
 """
 
 import contextlib
 from collections import defaultdict
+from dataclasses import replace
 from datetime import datetime
 
 import msgspec
 from django.db import transaction
 
-from boards import audit
+from boards import audit, locks
 from boards.models import Game
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import in_index_order
+from leaderboard_site.stores.postgres import Statements, as_json, in_index_order
 from moderation.cases import opening
+from moderation.cases.desk import find_case
 from moderation.decisions import decide
 from moderation.decisions import events as on_events
 from moderation.decisions.asking import DecisionRequest
-from moderation.decisions.bulk import BulkAnswer, Selection, modes_of, sent_by, sql
+from moderation.decisions.bulk import BulkAnswer
+from moderation.decisions.coverage import WHOLE, Seen
 from moderation.decisions.log import Ruling
+from moderation.decisions.selections import Selection, modes_of, sent_by
 from moderation.models import Action, Bulk, Case, Decision
 from scoring.correcting import postponed
 from scoring.correcting.corrections import MODES_AT_ONCE, Correction
 from scoring.event_log.events import load_rows
 from scoring.webhooks import messages
+
+sql = Statements(__file__)
 
 EVENTS_PER_PART = 1_000
 # Begins `Bulk.place` once every decision has been taken.
@@ -52,11 +59,12 @@ def take_next_part(bulk_id: int, now: datetime) -> bool:
     elif not (more := _decide_part(ruling, bulk)):
         bulk.place = [_RECOUNTING, 0, 0]
         more = bool(postponed.next_part(game.id, after=(0, 0)))
+    bulk.total = max(bulk.total, bulk.done)  # A very large selection was not counted to its end.
     if not more:
         bulk.finished_at = now
         message = {"gameId": game.slug, **msgspec.to_builtins(BulkAnswer.of(bulk))}
         messages.announce(game.id, "decisions.bulk", [message], now)
-    bulk.save(update_fields=["done", "decided", "place", "finished_at"])
+    bulk.save(update_fields=["total", "done", "decided", "changed_cases", "place", "finished_at"])
     return more
 
 
@@ -92,7 +100,8 @@ def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
     with in_index_order():
         found = sql("next_events", mode=mode_id, limit=EVENTS_PER_PART, **after, **sender)
     if found:
-        bulk.decided += decide_events(ruling, bulk.action, mode_id, [row[0] for row in found])
+        row_ids = _as_seen(bulk, _seen(bulk), mode_id, [row[0] for row in found])
+        bulk.decided += decide_events(ruling, bulk.action, mode_id, row_ids)
         bulk.done += len(found)
     is_last = len(found) < EVENTS_PER_PART
     bulk.place = (
@@ -104,32 +113,89 @@ def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
 def decide_events(
     ruling: Ruling, action: str, mode_id: int, row_ids: list[int], case_id: int | None = None
 ) -> int:
-    """Gives how many of the mode's events allowed the decision."""
+    """Gives how many of the mode's events allowed the decision, or had a replacement that did."""
     correction = Correction([mode_id], ruling.now)
-    events = [each for each in correction.load(row_ids) if on_events.allows(action, each)]
+    loaded = correction.load(list(on_events.current_versions(row_ids).values()))
+    events = [each for each in loaded if on_events.allows(action, each)]
     return len(on_events.rule(ruling, correction, action, events, case_id=case_id)) if events else 0
+
+
+def _seen(bulk: Bulk, key: str = WHOLE) -> Seen | None:
+    """None if release 0.1.0 started it."""
+    return msgspec.convert(bulk.seen.get(key), Seen | None)
+
+
+def _unseen(bulk: Bulk, seen: Seen | None, row_ids: list[int]) -> set[int]:
+    """A moderator's own decisions do not count, so they may follow one another without waiting."""
+    if seen is None:
+        return set()
+    named = {"events": as_json(row_ids), "actor": bulk.actor, **msgspec.structs.asdict(seen)}
+    return {row_id for (row_id,) in sql.by_index("unseen", **named)}
+
+
+def _as_seen(bulk: Bulk, seen: Seen | None, mode_id: int, row_ids: list[int]) -> list[int]:
+    """Without the events that a colleague has decided since, or that were held since."""
+    locks.correct_modes([mode_id])
+    versions = on_events.current_versions(row_ids)
+    unseen = _unseen(bulk, seen, list({*versions, *versions.values()}))
+    return [sent for sent, current in versions.items() if not {sent, current} & unseen]
 
 
 def _next_case(ruling: Ruling, bulk: Bulk, case_ids: list[int]) -> bool:
     case = Case.objects.filter(id=case_ids[bulk.done]).first()
     if case and bulk.action in (Action.BAN, Action.DISMISS):
-        asked = msgspec.convert(
-            {"action": bulk.action, "reason": bulk.reason, "caseId": case.id}, DecisionRequest
-        )
-        with contextlib.suppress(Problem):
-            bulk.decided += decide.decide(ruling, asked).correction is not None
-    elif case and case.mode_id:
-        (after,) = bulk.place or (0,)
-        held = opening.pending_hold_ids(case.id, after=after, limit=EVENTS_PER_PART)
-        # An event may still fail to apply.
-        with contextlib.suppress(Problem), transaction.atomic():
-            bulk.decided += decide_events(ruling, bulk.action, case.mode_id, held, case.id)
-        if len(held) == EVENTS_PER_PART:
-            bulk.place = [held[-1]]
-            return True
+        _ban_or_dismiss(ruling, bulk, case)
+    elif case and case.mode_id and _held_events_part(ruling, bulk, case, case.mode_id):
+        return True
     bulk.place = []
     bulk.done += 1
     return bulk.done < len(case_ids)
+
+
+def _ban_or_dismiss(ruling: Ruling, bulk: Bulk, case: Case) -> None:
+    """The checks follow the decision, whose locks keep their answers true until the commit."""
+    seen = _seen(bulk, str(case.id))
+    asked = DecisionRequest(bulk.action, bulk.reason, case_id=case.id)
+    with contextlib.suppress(Problem), transaction.atomic():
+        if decide.decide(ruling, asked).correction is None:
+            return
+        if _is_overruling(bulk, case, seen) or (
+            bulk.action == Action.DISMISS and _has_unseen_reasons(case, seen)
+        ):
+            transaction.set_rollback(True)
+            _note_changed(bulk, case)
+        else:
+            bulk.decided += 1
+
+
+def _held_events_part(ruling: Ruling, bulk: Bulk, case: Case, mode_id: int) -> bool:
+    """Says whether the case has more."""
+    (after,), seen = bulk.place or (0,), _seen(bulk, str(case.id))
+    held = opening.pending_hold_ids(case.id, after=after, limit=EVENTS_PER_PART)
+    row_ids = _as_seen(bulk, seen, mode_id, held)
+    find_case(bulk.game_id, case.id, lock=True)  # Or a report could join it as it closes.
+    ruling = replace(ruling, leaves_reports_open=_has_unseen_reasons(case, seen))
+    if row_ids != held or ruling.leaves_reports_open:
+        _note_changed(bulk, case)
+    # An event may still fail to apply.
+    with contextlib.suppress(Problem), transaction.atomic():
+        bulk.decided += decide_events(ruling, bulk.action, mode_id, row_ids, case.id)
+    bulk.place = held[-1:]
+    return len(held) == EVENTS_PER_PART
+
+
+def _is_overruling(bulk: Bulk, case: Case, seen: Seen | None) -> bool:
+    others = Decision.objects.filter(player_id=case.player_id).exclude(actor=bulk.actor)
+    return seen is not None and others.filter(id__gt=seen.last_decision).exists()
+
+
+def _has_unseen_reasons(case: Case, seen: Seen | None) -> bool:
+    return seen is not None and case.reports.count() + case.top_reviews.count() > seen.reasons
+
+
+def _note_changed(bulk: Bulk, case: Case) -> None:
+    if case.id not in bulk.changed_cases:
+        bulk.changed_cases.append(case.id)
 
 
 def _undo_part(ruling: Ruling, bulk: Bulk) -> bool:
@@ -145,7 +211,8 @@ def _undo_part(ruling: Ruling, bulk: Bulk) -> bool:
             bulk.decided += decide.undo(ruling, decisions[0].id).correction is not None
     else:
         decisions = _in_few_modes(decisions)
-        bulk.decided += undo_events(ruling, decisions)
+        overtaken = _unseen(bulk, _seen(bulk), [each.event_id or 0 for each in decisions])
+        bulk.decided += undo_events(ruling, [d for d in decisions if d.event_id not in overtaken])
     bulk.done += len(decisions)
     bulk.place = [decisions[-1].id]
     return True

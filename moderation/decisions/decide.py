@@ -4,7 +4,7 @@ A decision that is sent again, while it is the last word on its subject, is answ
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db import transaction
@@ -22,8 +22,9 @@ from moderation.decisions import players as on_players
 from moderation.decisions.asking import DecisionRequest, RowId, check_fields, claim_key
 from moderation.decisions.log import Draft, Effect, Ruling
 from moderation.models import Action, Case, CaseState, Decision
-from scoring.correcting.corrections import Correction
+from scoring.correcting.corrections import Correction, sealed_boards
 from scoring.event_log.events import EventRow, find_row, load_rows
+from scoring.event_log.statuses import APPLIED
 from scoring.webhooks import messages
 
 __all__ = ["Decided", "DecisionRequest", "RowId", "decide", "find_decision", "undo"]
@@ -96,17 +97,24 @@ def find_decision(game_id: int, decision_id: int) -> Decision:
     return decision
 
 
+def _left_final_boards(decision: Decision) -> bool:
+    """Whether it may have left a final board alone. Those of a bulk decision keep no list."""
+    if decision.bulk_id and decision.event_id:
+        return bool(sealed_boards(decision.player_id, decision.event_id))
+    return bool(log.effect_of(decision).skipped_final_boards)
+
+
 def _undo_again(
     ruling: Ruling, correction: Correction, undone: Decision, first: Decision
 ) -> Decided:
     """The first undo stands. A manager may still take it on to the final boards that it skipped."""
-    if not (ruling.correct_final and log.effect_of(first).skipped_final_boards):
+    if not (ruling.correct_final and _left_final_boards(first)):
         return Decided(first, None)
     if undone.event_id:
         event, last = _with_last_decision(correction, undone.event_id)
     else:
         last = on_players.last_word(undone.player_id)
-    if last and last.action == Action.UNDO and not log.effect_of(last).skipped_final_boards:
+    if last and last.action == Action.UNDO and not _left_final_boards(last):
         return Decided(last, None)
     if last != first:
         raise Problem("state_conflict", f"It was undone, and {last} has been taken since.")
@@ -137,7 +145,7 @@ def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
         ]
         columns = book.rules.columns(numbers)
     if last and last.action == asked.action and columns in (None, event.columns):
-        if not ruling.correct_final or not log.effect_of(last).skipped_final_boards:
+        if not (ruling.correct_final and _left_final_boards(last)):
             return Decided(last, None)
         _check_case(ruling, asked, event.player)
         (decided,) = correction.load([last.event_id or 0])
@@ -150,13 +158,11 @@ def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
         raise Problem(
             "state_conflict", f"The event is {event.status}, so there is nothing to {asked.action}."
         )
+    case_id = case.id if case else None
+    if case is None and ruling.leaves_reports_open:
+        case_id = opening.case_for_event(ruling.game_id, event, ruling.now)
     (made,) = on_events.rule(
-        ruling,
-        correction,
-        asked.action,
-        [event],
-        case_id=case.id if case else None,
-        columns=columns,
+        ruling, correction, asked.action, [event], case_id=case_id, columns=columns
     )
     return _made(ruling, correction, made)
 
@@ -289,6 +295,20 @@ def _made(ruling: Ruling, correction: Correction, decision_id: int) -> Decided:
             player=decision.player_id,
             decisionId=decision.id,
             **({"undoes": decision.undoes_id} if decision.undoes_id else {}),
+            **_what_changed(decision, correction),
         )
         messages.announce(ruling.game_id, "decision.made", [{"decision": decision.id}], ruling.now)
     return Decided(decision, correction)
+
+
+def _what_changed(decision: Decision, correction: Correction) -> dict[str, Any]:
+    """For its audit entry, with the old values under `before`."""
+    effect = log.effect_of(decision)
+    if decision.event_id is None:
+        return {"until": effect.until.isoformat()} if effect.until else {}
+    if effect.score is None:
+        old, new = (each.status if each else APPLIED for each in (effect.before, effect.after))
+        return {"status": new, "before": {"status": old}}
+    (event,) = load_rows([decision.event_id])
+    old = scores.as_text(event.columns[0], correction.books[event.mode].rules.decimals)
+    return {"score": effect.score, "before": {"score": old}}

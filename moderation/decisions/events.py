@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from boards.ranking import scores
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements, is_transient
+from leaderboard_site.stores.postgres import Statements, as_json, is_transient
 from moderation.cases import opening
 from moderation.decisions import log
 from moderation.decisions.log import Draft, Effect, Ruling
@@ -35,12 +35,22 @@ MAX_ID_BYTES_KEPT = 96
 
 
 def allows(action: str, event: EventRow) -> bool:
-    status = event.outcome.status if event.outcome else None
-    if event.event_id is None:  # Its player has been erased.
-        return False
+    is_erased = event.event_id is None
+    return not is_erased and fits(action, event.outcome)
+
+
+def fits(action: str, outcome: Status | None) -> bool:
+    status = outcome.status if outcome else None
     if action == Action.RETRY:
-        return event.outcome == SET_ASIDE
+        return outcome == SET_ASIDE
     return status in (UNDER_REVIEW, ACCEPTED) if action == Action.APPROVE else status != REJECTED
+
+
+def current_versions(row_ids: Sequence[int]) -> dict[int, int]:
+    """For each event, in order: the replacement that stands in for it, or else itself."""
+    replacements = dict(sql("replacements", events=as_json(row_ids))) if row_ids else {}
+    later = current_versions(list(replacements.values())) if replacements else {}
+    return {each: later[replacements[each]] if each in replacements else each for each in row_ids}
 
 
 def rule(
@@ -55,7 +65,7 @@ def rule(
     """One decision an event. `columns` is a correction's new score and tiebreaks."""
     book = correction.books[events[0].mode]
     events = correction.take_over(book.mode_id, events)
-    outcomes = _outcomes(correction, action, events)
+    outcomes = outcomes_after(correction, action, events)
     players = {event.player for event in events}
     cases = (
         dict.fromkeys(players, case_id)
@@ -65,6 +75,7 @@ def rule(
     drafts = []
     for event in events:
         effect = Effect(before=event.outcome, after=outcomes[event.id])
+        effect.leaves_reports_open = ruling.leaves_reports_open
         if columns is not None:
             effect.replacement = _append_replacement(book, ruling, event, columns)
             effect.score = scores.as_text(columns[0], book.rules.decimals)
@@ -82,11 +93,12 @@ def rule(
         else Hold.objects.none()
     )
     touched = {*cases.values(), *holding.values_list("case_id", flat=True)}
-    opening.settle(touched, ruling.now, leave_reported=ruling.bulk_id is not None and not case_id)
+    is_by_sender = ruling.bulk_id is not None and not case_id
+    opening.settle(touched, ruling.now, leave_reported=is_by_sender or ruling.leaves_reports_open)
     return log.append(ruling, drafts)
 
 
-def _outcomes(
+def outcomes_after(
     correction: Correction, action: str, events: Sequence[EventRow]
 ) -> dict[int, Status | None]:
     if action != Action.RETRY:

@@ -17,3 +17,12 @@ WITH event AS (
 INSERT INTO scoring_receipt (id_hash, meaning_hash, mode_id, event_id)
 SELECT %(hash)s::uuid, 0, mode_id, id FROM event
 ON CONFLICT DO NOTHING
+
+-- name: replacements
+-- In: events, a JSON list of row IDs. Out: each that is corrected at present, and its replacement.
+SELECT asked.id::bigint, (
+    SELECT (effect ->> 'replacement')::bigint FROM moderation_decision
+    WHERE event_id = asked.id::bigint AND action = 'correct' ORDER BY id + 0 DESC LIMIT 1
+)
+FROM json_array_elements_text(%(events)s::json) AS asked (id)
+WHERE (SELECT reason FROM scoring_outcome WHERE event_id = asked.id::bigint) = 'corrected'

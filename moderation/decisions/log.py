@@ -28,6 +28,8 @@ class Ruling:
     bulk_id: int | None = None
     # Whether busy players may be recounted later: see `scoring.correcting.postponed`.
     may_postpone: bool = False
+    # Whether a decision on an event leaves open a case that has a report or a would-be winner.
+    leaves_reports_open: bool = False
 
 
 class Effect(msgspec.Struct, omit_defaults=True):
@@ -44,6 +46,7 @@ class Effect(msgspec.Struct, omit_defaults=True):
     closed_cases: list[int] = []
     correct_final: bool = False
     skipped_final_boards: list[str] = []
+    leaves_reports_open: bool = False
 
 
 class Draft(msgspec.Struct):

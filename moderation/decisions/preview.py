@@ -4,16 +4,20 @@ from collections.abc import Callable
 
 from django.db import transaction
 
-from boards.models import Board
+from boards import confirmation
+from boards.confirmation import Facts, Token
 from boards.ranking import scores
 from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.shapes import Shape
-from moderation.decisions import log
+from moderation.decisions import board_changes, log
+from moderation.decisions.board_changes import RankChange
 from moderation.decisions.decide import Decided
+from moderation.models import Action, CaseState, Decision
 from scoring.applying.ledger import changes_a_score
 from scoring.applying.sheets import Change, Stored
-from scoring.indexing import outbox, what_if
+from scoring.indexing import what_if
 from scoring.indexing.outbox import Head
+from scoring.seasons.preview import FinalPreview, of_correction
 
 
 class Move(Shape):
@@ -34,42 +38,66 @@ class Preview(Shape):
     skipped_final_boards: list[str]
     # A ban or unban shows its moves in the player's first 100 modes. These are the rest.
     modes_left_out: int
+    # Those who would win another reward if their season, which is not final, ended now.
+    rewards: list[RankChange]
+    # With `correctFinal`: who gains and loses which reward in each final season that changes.
+    final_seasons: list[FinalPreview]
+    confirmation: Token
 
 
 def preview(take: Callable[[], Decided]) -> Preview:
     """`take` calls `decide` or `undo`. It is refused here just as it would be in earnest."""
     with transaction.atomic():
         decision, correction = take()
+        final_seasons = of_correction(correction) if correction else []
+        token = confirmation.token(_facts(decision, final_seasons))
         transaction.set_rollback(True)
     changes = [
         each for each in (correction.changes if correction else []) if changes_a_score(each[1])
     ]
-    heads = _heads([change for _, change in changes])
+    heads = board_changes.heads([change for _, change in changes])
     moves = sorted(
         (_move(book, each, heads.get((each.season.id, each.scope))) for book, each in changes),
         key=lambda move: (not move.board_id.endswith(":global"), move.board_id),
     )
     left_out = len(correction.later_modes) if correction else 0
-    return Preview(moves, log.effect_of(decision).skipped_final_boards, left_out)
+    skipped = log.effect_of(decision).skipped_final_boards
+    rewards = board_changes.of([each for each in changes if not each[1].season.is_sealed]).rewards
+    return Preview(moves, skipped, left_out, rewards, final_seasons, token)
 
 
-def _heads(changes: list[Change]) -> dict[tuple[int | None, str], Head]:
-    """By season and scope, for the boards that exist."""
-    boards = Board.objects.filter(
-        season_id__in={each.season.id or 0 for each in changes},
-        scope__in={each.scope for each in changes},
-    )
-    seasons = dict(boards.values_list("id", "season_id"))
-    return {(seasons[head.id], head.scope): head for head in outbox.heads(list(seasons))}
+@transaction.atomic
+def as_previewed(take: Callable[[], Decided], confirmed: str | None) -> Decided:
+    """Takes the decision, and rolls it back unless it is the one that `confirmed` was given for."""
+    decided = take()
+    if confirmed is not None and decided.correction:
+        confirmation.check(confirmed, _facts(decided.decision, of_correction(decided.correction)))
+    return decided
+
+
+def _facts(decision: Decision, final_seasons: list[FinalPreview]) -> Facts:
+    """Of one that has just been taken. Ranks are left out, since every new score may move them."""
+    effect = log.effect_of(decision)
+    subject = [decision.player.external_id, decision.event_id, decision.undoes_id]
+    earlier = Decision.objects.filter(player_id=decision.player_id, id__lt=decision.id)
+    # More reports on a player who is being banned change nothing.
+    closes_case = decision.action != Action.BAN and decision.case.state == CaseState.CLOSED
+    return {
+        "the request": [decision.action, subject, effect.score, effect.tiebreaks],
+        "the event's status": effect.before,
+        "the decisions on this player": earlier.values_list("id", flat=True).first(),
+        "the case's reports": decision.case.reports.count() if closes_case else 0,
+        "the final boards": [effect.correct_final, effect.skipped_final_boards],
+        "the rewards": final_seasons,
+    }
 
 
 def _move(book: Rulebook, change: Change, head: Head | None) -> Move:
     def score(stored: Stored | None) -> object:
         return stored and scores.as_json(stored.tally.columns[0], book.rules.decimals)
 
-    board_id = f"{book}:{change.season.slug}:{change.scope}"
     return Move(
-        board_id,
+        board_changes.board_id(book, change),
         change.season.is_sealed,
         score(change.old),
         score(change.new),

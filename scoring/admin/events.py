@@ -1,5 +1,7 @@
 """The event log, to read. It uses the API's own queries, which follow the log's indexes."""
 
+from typing import Any
+
 import msgspec
 from django import forms
 from django.contrib import admin
@@ -8,22 +10,67 @@ from django.http import Http404, HttpRequest, HttpResponse
 from boards.admin.kit import staff
 from boards.admin.kit.lists import PAGE_ROWS, GameFilter, ModeFilter
 from boards.admin.kit.screen import Route, Screen
+from boards.admin.kit.typed import TypedIdField, has_player
 from boards.reads.readable import readable
 from leaderboard_site.http.problems import Problem
 from scoring.event_log.events import EventAnswer, find_event, list_events
 from scoring.models import Event
 
 
+class UtcField(forms.DateTimeField):
+    def __init__(self, label: str, **options: Any) -> None:
+        widget = forms.DateTimeInput({"type": "datetime-local", "step": 1}, "%Y-%m-%dT%H:%M:%S")
+        super().__init__(label=f"{label} (UTC)", widget=widget, **options)
+
+
+def producer_field(form: forms.Form) -> TypedIdField:
+    """For a form whose earlier fields include `game`."""
+
+    def has_sent_lately(typed: str) -> bool:
+        game = form.cleaned_data.get("game")
+        anywhere: dict[str, Any] = {"player_id": None, "mode": None, "since": None, "cursor": ""}
+        return bool(
+            game and list_events(staff.reader(game), producer_id=typed, limit=1, **anywhere).events
+        )
+
+    return TypedIdField(has_sent_lately, label="Producer ID", required=False)
+
+
+def player_or_event_field(form: forms.Form, label: str) -> TypedIdField:
+    """For a form whose earlier fields include `game`."""
+
+    def is_known(typed: str) -> bool:
+        game = form.cleaned_data.get("game")
+        return has_player(game, typed) or bool(game and find_event(staff.reader(game), typed))
+
+    return TypedIdField(is_known, label=label, required=False)
+
+
 class EventFilter(ModeFilter):
     """Event and player IDs mean something only inside a game, so one is always chosen."""
-
-    q = forms.CharField(label="Event ID or player ID", required=False, strip=False)
 
     def __init__(self, request: HttpRequest) -> None:
         first = staff.games(request).first()
         super().__init__(request, game=first.slug if first else "")
         self.fields["game"].empty_label = None  # type: ignore[attr-defined]
+        self.fields |= {
+            "q": player_or_event_field(self, "Event ID or player ID"),
+            "producer_id": producer_field(self),
+            "key_id": forms.CharField(label="Key ID", required=False),
+            "since": UtcField("Received from", required=False),
+            "until": UtcField("Until", required=False),
+        }
         self.fields["q"].widget.attrs["placeholder"] = "The whole ID"
+
+    @property
+    def narrowing(self) -> dict[str, Any]:
+        """The filters besides the game, the mode and the ID, as `list_events` names them."""
+        names = ("producer_id", "key_id", "since", "until")
+        return {name: self.cleaned_data.get(name) or None for name in names}
+
+    @property
+    def is_narrowed(self) -> bool:
+        return any(self.narrowing.values())
 
 
 class EventAddress(GameFilter):
@@ -65,11 +112,11 @@ class EventScreen(Screen[Event]):
 
 
 def _search(filters: EventFilter, cursor: str) -> tuple[list[EventAnswer], str | None]:
-    """The event with the ID asked for, then the events of the player who has it."""
+    """The event with the ID asked for, whoever sent it, then those of the player with that ID."""
     reader = staff.reader(filters.cleaned_data["game"])
     mode, asked = filters.cleaned_data["mode"] or None, filters.cleaned_data["q"] or None
     found = list_events(
-        reader, player_id=asked, mode=mode, since=None, cursor=cursor, limit=PAGE_ROWS
+        reader, player_id=asked, mode=mode, cursor=cursor, limit=PAGE_ROWS, **filters.narrowing
     )
     named = find_event(reader, asked) if asked and not cursor else None
     if named and mode in (None, named.mode_id) and named.player_id != asked:

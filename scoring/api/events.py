@@ -22,6 +22,9 @@ class EventsQuery(shapes.Query):
     since: Annotated[names.Time, Meta(description="Only those received from then on.")] | None = (
         None
     )
+    until: Annotated[names.Time, Meta(description="Only those received before then.")] | None = None
+    producer_id: str | None = None
+    key_id: str | None = None
     cursor: str = ""
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
 
@@ -37,12 +40,18 @@ class EventsView(GuardedView):
         player_id = names.opaque_id("playerId", query.player_id) if query.player_id else None
         mode = names.slug("modeId", query.mode_id) if query.mode_id else None
         since = query.since and names.time("since", query.since)
+        until = query.until and names.time("until", query.until)
+        producer = names.opaque_id("producerId", query.producer_id) if query.producer_id else None
+        key = names.slug("keyId", query.key_id) if query.key_id else None
         page = await management.run(
             lambda: events.list_events(
                 caller,
                 player_id=player_id,
                 mode=mode,
                 since=since,
+                until=until,
+                producer_id=producer,
+                key_id=key,
                 cursor=query.cursor,
                 limit=query.limit,
             )

@@ -49,9 +49,14 @@ def next_part(game_id: int, after: tuple[int, int]) -> dict[int, list[int]]:
         if player not in event_counts:
             if sum(event_counts.values()) >= EVENTS_PER_PART:
                 break
-            ((event_counts[player],),) = sql("event_count", player=player, limit=EVENTS_PER_PART)
+            event_counts[player] = event_count(player, limit=EVENTS_PER_PART)
         part[mode_id].append(player)
     return part
+
+
+def event_count(player: int, *, limit: int) -> int:
+    """How many events a recount of the player reads, up to `limit`."""
+    return int(sql("event_count", player=player, limit=limit)[0][0])
 
 
 def remove(part: dict[int, list[int]]) -> None:

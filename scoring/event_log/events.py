@@ -20,6 +20,8 @@ from scoring.event_log.statuses import Status
 
 sql = Statements(__file__)
 
+# No index leads from a producer or key to its events, so a page reads this many others at most.
+MAX_READ_FOR_A_PAGE = 500_000
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -101,25 +103,42 @@ def list_events(
     since: datetime | None,
     cursor: str,
     limit: int,
+    until: datetime | None = None,
+    producer_id: str | None = None,
+    key_id: str | None = None,
 ) -> EventsAnswer:
-    """The last received first."""
-    before_at, before_id = _parse_cursor(cursor) if cursor else (names.END_OF_TIME, 0)
+    """The last received first. A page of one sender's events may be short, yet not be the last."""
+    before = _parse_cursor(cursor) if cursor else (names.END_OF_TIME, 0)
+    before_at, before_id = min(before, (until or names.END_OF_TIME, 0))
+    span = {
+        "game": caller.game_id,
+        "modes": limits.modes_to_list(caller, mode),
+        "since": since or names.EPOCH,
+        "before_at": before_at,
+    }
+    read_back_to = None
+    if player_id is None and (producer_id, key_id) != (None, None):
+        ((read_back_to,),) = sql("read_back_to", most_read=MAX_READ_FOR_A_PAGE, **span)
     found = sql(
         "page_of_game" if player_id is None else "page_of_player",
-        game=caller.game_id,
+        **span | {"since": read_back_to or span["since"]},
         player=player_id,
-        modes=limits.modes_to_list(caller, mode),
         scopes=sorted(caller.scopes) or None,
-        since=since or names.EPOCH,
-        before_at=before_at,
+        producer=producer_id,
+        key=key_id,
         before_id=before_id,
         limit=limit + 1,
     )
     next_cursor = None
     if len(found) > limit:
-        row_id, received_at = found[limit - 1]
-        next_cursor = f"{(received_at - names.EPOCH) // _MICROSECOND:x}-{row_id:x}"
+        next_cursor = _cursor(*found[limit - 1])
+    elif read_back_to:
+        next_cursor = _cursor(0, read_back_to)
     return EventsAnswer(describe(caller.game, [row[0] for row in found[:limit]]), next_cursor)
+
+
+def _cursor(row_id: int, received_at: datetime) -> str:
+    return f"{(received_at - names.EPOCH) // _MICROSECOND:x}-{row_id:x}"
 
 
 def _parse_cursor(cursor: str) -> tuple[datetime, int]:

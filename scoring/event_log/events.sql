@@ -14,18 +14,34 @@ LEFT JOIN LATERAL (SELECT * FROM scoring_outcome WHERE event_id = event.id LIMIT
 WHERE EXISTS (SELECT FROM boards_mode WHERE id = event.mode_id)
 ORDER BY place
 
--- name: is_in_scopes
+-- name: passes_filters
 (%(scopes)s::text[] IS NULL OR coalesce(scope, 'global') = ANY (%(scopes)s::text[]))
+AND (%(producer)s::text IS NULL OR producer_id = %(producer)s)
+AND (%(key)s::text IS NULL OR key_id = (SELECT id FROM boards_apikey WHERE prefix = %(key)s))
+
+-- name: read_back_to
+-- In: game, modes, since, before_at, most_read. Out: the time back to which the modes together have
+-- at most that many events, or null if they have no more since `since`.
+WITH mode AS (
+    SELECT id FROM boards_mode
+    WHERE game_id = %(game)s AND (%(modes)s::text[] IS NULL OR slug = ANY (%(modes)s::text[]))
+)
+SELECT max((
+    SELECT received_at FROM scoring_event
+    WHERE mode_id = mode.id AND received_at >= %(since)s AND received_at < %(before_at)s
+    ORDER BY received_at DESC OFFSET %(most_read)s / (SELECT count(*) FROM mode) LIMIT 1
+))
+FROM mode
 
 -- name: page_of_game
--- In, here and below: modes and scopes are each null for all of them.
+-- In, here and below: modes, scopes, producer and key are each null for all of them.
 -- Out: row ID and time of receipt. Merges the newest of each mode, which the index gives in order.
 SELECT event.id, event.received_at
 FROM boards_mode AS mode,
 LATERAL (
     SELECT id, received_at FROM scoring_event
     WHERE mode_id = mode.id AND received_at BETWEEN %(since)s AND %(before_at)s
-      AND (received_at, id) < (%(before_at)s, %(before_id)s) AND {{is_in_scopes}}
+      AND (received_at, id) < (%(before_at)s, %(before_id)s) AND {{passes_filters}}
     ORDER BY received_at DESC, id DESC LIMIT %(limit)s
 ) AS event
 WHERE mode.game_id = %(game)s AND (%(modes)s::text[] IS NULL OR mode.slug = ANY (%(modes)s::text[]))
@@ -38,7 +54,7 @@ WHERE player_id = (SELECT id FROM boards_player WHERE game_id = %(game)s AND ext
       -- "+ 0" keeps the planner off the mode's index.
       SELECT id FROM boards_mode WHERE game_id = %(game)s AND slug = ANY (%(modes)s::text[])
   )))
-  AND {{is_in_scopes}}
+  AND {{passes_filters}}
   AND received_at BETWEEN %(since)s AND %(before_at)s
   AND (received_at, id) < (%(before_at)s, %(before_id)s)
 ORDER BY received_at DESC, id DESC LIMIT %(limit)s

@@ -1,6 +1,7 @@
 """Where members would stand on a board as it is, as a guide for staff."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from redis import RedisError
 
 from boards import names
 from boards.models import Standing
+from boards.ranking.index import Layout
 from boards.ranking.ordering import PAST, TIME_LENGTH
 from boards.reads.from_standings import MAX_ROSTER_PLAYERS
 from leaderboard_site.stores import redis
@@ -34,13 +36,45 @@ def leaders(head: Head, count: int) -> list[bytes] | None:
         (state,) = health.states([head])
         if state.layout is None or state.version < head.version:
             return None
-        keys = [shard.members_key for shard in state.layout.shards]
-        firsts = redis.send([(b"ZRANGE", key, 0, count - 1) for key in keys])
+        members = _first_in_index(state.layout, count)
         is_whole = health.entry_count(state.layout) == head.player_count
     except RedisError:
         return None
-    members = sorted(member for shard in firsts for member in shard)[:count]
     return members if is_whole and len(members) == min(count, head.player_count) else None
+
+
+def recent_leaders(head: Head, count: int) -> list[bytes]:
+    """The first members of any board, though its index may lag. Empty if it has none to ask."""
+    if not names.has_index(head.scope):
+        return (_stored_members(head) or [])[:count]
+    try:
+        layout = health.states([head])[0].layout
+        return _first_in_index(layout, count) if layout else []
+    except RedisError:
+        return []
+
+
+def moves(
+    head: Head, changes: Sequence[tuple[bytes, bytes]]
+) -> list[tuple[int | None, int | None]] | None:
+    """The ranks before and after, if all these old members became the new ones at once."""
+    members = list({member for change in changes for member in change if member})
+    if not members or (footings := _footings(head, members)) is None:
+        return None
+    found = dict(zip(members, footings, strict=True))
+    gained = Counter(found[new].start for _, new in changes if new)
+    gained.subtract(found[old].start for old, _ in changes if old)
+    ranks, shift = {}, 0
+    for each in sorted(set(footings)):
+        ranks[each.start] = each.rank + shift
+        if head.ranking == "dense":
+            shift += (each.level + gained[each.start] > 0) - (each.level > 0)
+        else:
+            shift += gained[each.start]
+    return [
+        (found[old].rank if old else None, ranks[found[new].start] if new else None)
+        for old, new in changes
+    ]
 
 
 def move(head: Head, old: bytes, new: bytes) -> tuple[int | None, int | None, int] | None:
@@ -89,12 +123,22 @@ def _in_index(head: Head, bounds: list[bytes]) -> tuple[list[int], list[int]] | 
 
 def _in_standings(head: Head, bounds: list[bytes]) -> tuple[list[int], list[int]] | None:
     """The same, of a group or a roster."""
+    if (members := _stored_members(head)) is None:
+        return None
+    ties = sorted({each[: head.key_length - TIME_LENGTH] for each in members})
+    return [bisect_left(members, at) for at in bounds], [bisect_left(ties, at) for at in bounds]
+
+
+def _stored_members(head: Head) -> list[bytes] | None:
     if head.player_count > MAX_ROSTER_PLAYERS:
         return None
     stored = Standing.objects.filter(board_id=head.id).values_list("member", flat=True)
-    members = sorted(map(bytes, stored))
-    ties = sorted({each[: head.key_length - TIME_LENGTH] for each in members})
-    return [bisect_left(members, at) for at in bounds], [bisect_left(ties, at) for at in bounds]
+    return sorted(map(bytes, stored))
+
+
+def _first_in_index(layout: Layout, count: int) -> list[bytes]:
+    firsts = redis.send([(b"ZRANGE", shard.members_key, 0, count - 1) for shard in layout.shards])
+    return sorted(member for shard in firsts for member in shard)[:count]
 
 
 def _before(keys: list[bytes], bounds: list[bytes]) -> list[int]:

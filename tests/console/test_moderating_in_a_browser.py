@@ -5,6 +5,7 @@ from tests.console.cheating import play_with_cheats
 from tests.console.staff import new_user
 from tests.console.test_in_a_browser import follow, press
 from tests.support.client import ids
+from tests.support.moderating import decide
 from tests.support.waiting import eventually
 
 
@@ -72,9 +73,9 @@ def test_second_moderator_sees_the_claim_and_is_told_what_changed(open_console, 
     press(first, "Confirm")
     expect(first.get_by_text(f"Decided case {held}")).to_be_visible()
     press(second, "Confirm")
-    changes = second.locator("#changes")
-    expect(changes).to_contain_text(f"{first_user.username} decided: invalidate cheat")
-    expect(second.get_by_label("Reason")).to_have_value("Looks fair.")
+    expect(second.get_by_text("Nothing was done, because something changed")).to_be_visible()
+    expect(second.locator("#closed")).to_contain_text(f"Invalidate, by staff {first_user.username}")
+    expect(second.locator("#verdict :checked:is(input)")).to_have_count(0)
     assert actions(game) == ["invalidate"]
 
 
@@ -87,3 +88,13 @@ def test_effect_of_a_ban_counts_the_modes_that_it_does_not_list(open_console, ga
     page.goto(f"/admin/moderation/case/{reported}/")
     page.keyboard.press("b")
     expect(page.locator("#effect")).to_contain_text("It also applies in 1 more mode that")
+
+
+def test_choosing_a_verdict_on_an_outdated_page_loads_a_fresh_one(open_console, game):
+    held, _ = play_with_cheats(game)
+    page = open_console(moderator_of(game))
+    page.goto(f"/admin/moderation/case/{held}/")
+    decide(game, "approve", eventId="cheat")
+    page.keyboard.press("i")
+    expect(page.get_by_text("Nothing was done, because something changed")).to_be_visible()
+    expect(page.locator("#verdict [name=event_id]")).to_have_value("")

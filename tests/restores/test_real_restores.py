@@ -78,6 +78,7 @@ def after_the_backup(game, earlier_decision):
     for producer in ("rogue", "cleared"):
         for number in range(3):
             play(f"{producer}-{number}", number + 1, producerId=producer)
+        decide(game, "correct", eventId=sent[-1]["eventId"], score=4)
         span = {"since": "2026-01-01T00:00:00Z", "until": datetime.now(UTC).isoformat()}
         asked = {"action": "invalidate", "reason": "a test", "producerId": producer} | span
         bulk = finished(game, body_of(game.call("POST", "bulk-decisions", asked), 202))

@@ -105,6 +105,7 @@ def _ruling(carrying: Carrying, old: Any, bulk_id: int | None = None) -> Ruling:
         old.created_at,
         correct_final=effect.correct_final,
         bulk_id=bulk_id,
+        leaves_reports_open=effect.leaves_reports_open,
     )
 
 

@@ -13,9 +13,11 @@ document.addEventListener("DOMContentLoaded", () => {
       const body = (latest = new FormData(form));
       body.set("effect_alone", "on");
       // `form.action` is the field of that name.
-      const html = await fetch(form.getAttribute("action") ?? "", { method: "POST", body, redirect: "error" })
-        .then((response) => (response.ok ? response.text() : null))
-        .catch(() => null);
+      const sent = { method: "POST", body, redirect: "manual" };
+      const response = await fetch(form.getAttribute("action") ?? "", sent).catch(() => null);
+      // The page is out of date. The fresh one says what has changed.
+      if (response?.type === "opaqueredirect") return location.assign(form.dataset.weighed);
+      const html = response?.ok ? await response.text().catch(() => null) : null;
       if (body === latest && html !== null) panel.innerHTML = html;
       if (body === latest) panel.removeAttribute("aria-busy");
     };
@@ -27,8 +29,8 @@ document.addEventListener("DOMContentLoaded", () => {
       clearTimeout(timer);
       timer = setTimeout(weigh, target.type === "text" ? 350 : 0);
     });
-    if (!form.querySelector("[name=shown], [name=action], .fr-bad")) weigh();
-    if (form.querySelector("[name=shown]")) panel.scrollIntoView({ block: "nearest" });
+    if (!form.querySelector("[name=effect_confirmation], [name=action], .fr-bad")) weigh();
+    if (form.querySelector("[name=effect_confirmation]")) panel.scrollIntoView({ block: "nearest" });
   }
 
   document.querySelector("[data-select-all]")?.addEventListener("change", ({ target }) =>

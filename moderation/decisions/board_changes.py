@@ -1,0 +1,154 @@
+"""What many changed standings, taken together, would do to ranks and to the rewards they win."""
+
+from typing import NamedTuple
+
+from boards import names
+from boards.models import Board
+from boards.ranking import scores
+from boards.results import rewards
+from boards.rules.definition import Tier
+from boards.rules.leagues import reward_scopes
+from boards.rules.rulebook import Rulebook
+from leaderboard_site.http.shapes import Shape
+from scoring.applying.ledger import changes_a_score
+from scoring.applying.sheets import Change
+from scoring.indexing import outbox, what_if
+from scoring.indexing.outbox import Head
+
+MAX_BOARDS = 20
+TOP_RANKS = 10
+# Players who only move because others do are followed this far down a board.
+LEADERS_FOLLOWED = 200
+
+
+class RankChange(Shape):
+    """A null score means off the board. `playerId` is a team's ID on the teams' board."""
+
+    board_id: str
+    player_id: str | None
+    previous_score: scores.ShownNumber | None
+    score: scores.ShownNumber | None
+    previous_rank: int | None
+    rank: int | None
+    previous_tier_id: str | None
+    tier_id: str | None
+
+
+class BoardChange(Shape):
+    board_id: str
+    # How many standings change.
+    player_count: int
+    # Who moves within the first 10 ranks, or into or out of them. Null if it has no index to ask.
+    top: list[RankChange] | None
+
+
+class BoardChanges(NamedTuple):
+    board_count: int
+    boards: list[BoardChange]
+    rewards: list[RankChange]
+
+
+class _Board(NamedTuple):
+    id: str
+    book: Rulebook
+    changes: list[Change]
+
+    @property
+    def scope(self) -> str:
+        return self.changes[0].scope
+
+    @property
+    def tiers(self) -> list[Tier]:
+        schedule = self.book.rules.schedule(self.changes[0].season.every)
+        meant = reward_scopes(self.scope)
+        return [tier for tier in (schedule.rewards if schedule else []) if tier.scope in meant]
+
+
+def of(changes: list[tuple[Rulebook, Change]]) -> BoardChanges:
+    """It ranks the first `MAX_BOARDS`: those with rewards, then the global ones."""
+    by_id: dict[str, _Board] = {}
+    for book, change in changes:
+        if changes_a_score(change):
+            key = board_id(book, change)
+            by_id.setdefault(key, _Board(key, book, [])).changes.append(change)
+    boards = sorted(
+        by_id.values(),
+        key=lambda board: (
+            not board.tiers,
+            board.scope != names.GLOBAL,
+            -len(board.changes),
+            board.id,
+        ),
+    )[:MAX_BOARDS]
+    found = heads([board.changes[0] for board in boards])
+    listed, rewarded = [], []
+    for board in boards:
+        moved = _rank_changes(board, found.get((board.changes[0].season.id, board.scope)))
+        top = None if moved is None else [each for each in moved if _best_rank(each) <= TOP_RANKS]
+        listed.append(BoardChange(board.id, len(board.changes), top))
+        rewarded += [each for each in moved or [] if each.previous_tier_id != each.tier_id]
+    return BoardChanges(len(by_id), listed, rewarded)
+
+
+def board_id(book: Rulebook, change: Change) -> str:
+    return f"{book}:{change.season.slug}:{change.scope}"
+
+
+def heads(changes: list[Change]) -> dict[tuple[int | None, str], Head]:
+    """By season and scope, for the boards that exist."""
+    boards = Board.objects.filter(
+        season_id__in={each.season.id or 0 for each in changes},
+        scope__in={each.scope for each in changes},
+    )
+    seasons = dict(boards.values_list("id", "season_id"))
+    return {(seasons[head.id], head.scope): head for head in outbox.heads(list(seasons))}
+
+
+def _rank_changes(board: _Board, head: Head | None) -> list[RankChange] | None:
+    ordering = board.book.ordering
+    members = [
+        (each.old.member if each.old else b"", each.new.member if each.new else b"")
+        for each in board.changes
+    ]
+    count_before = head.player_count if head else 0
+    count_after = count_before + sum(bool(new) - bool(old) for old, new in members)
+    ranks: list[tuple[int | None, int | None]] | None
+    if head is None:
+        members.sort()
+        ranks = [(None, rank) for rank in ordering.ranks([new for _, new in members])]
+    else:
+        changed = {ordering.player_id(old or new) for old, new in members}
+        leaders = what_if.recent_leaders(head, LEADERS_FOLLOWED + len(members))
+        members += [(each, each) for each in leaders if ordering.player_id(each) not in changed]
+        if (ranks := what_if.moves(head, members)) is None:
+            return None
+    before, after = (_awards(board, count) for count in (count_before, count_after))
+
+    def score(member: bytes) -> object:
+        return scores.as_json(ordering.score(member), board.book.rules.decimals) if member else None
+
+    found = (
+        RankChange(
+            board.id,
+            ordering.player_id(old or new).decode(),
+            *(score(old), score(new)),
+            *(old_rank, new_rank),
+            *(_tier(before, old_rank), _tier(after, new_rank)),
+        )
+        for (old, new), (old_rank, new_rank) in zip(members, ranks, strict=True)
+        if old != new or old_rank != new_rank or _tier(before, old_rank) != _tier(after, new_rank)
+    )
+    return sorted(found, key=lambda each: (_best_rank(each), each.rank or 0))
+
+
+def _best_rank(change: RankChange) -> int:
+    return min(filter(None, (change.previous_rank, change.rank)))
+
+
+def _awards(board: _Board, player_count: int) -> list[rewards.Award]:
+    """As if nobody tied, which needs no sorting of the board."""
+    return rewards.resolve(board.tiers, {board.scope: (0, player_count)})
+
+
+def _tier(awards: list[rewards.Award], rank: int | None) -> str | None:
+    return next((each.tier for each in awards if rank and each.first <= rank <= each.last), None)

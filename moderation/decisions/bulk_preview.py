@@ -1,0 +1,209 @@
+"""What a bulk decision would do, in bounded time.
+
+It is tried on the players who matter most, a mode at a time, and rolled back.
+"""
+
+import heapq
+import logging
+from collections import defaultdict
+from datetime import datetime
+from itertools import zip_longest
+
+from django.db import transaction
+
+from boards import names
+from boards.confirmation import Token
+from boards.models import Board, Exclusion, Game, Player, WithheldGrant
+from boards.rules.rulebook import Rulebook, rulebooks
+from leaderboard_site.http.problems import Problem
+from leaderboard_site.http.shapes import Shape
+from leaderboard_site.stores.postgres import Statements, as_json, is_transient
+from moderation.decisions import board_changes
+from moderation.decisions import events as on_events
+from moderation.decisions.board_changes import BoardChange, RankChange
+from moderation.decisions.coverage import Coverage, Subject
+from moderation.models import Action
+from scoring.applying.sheets import Change
+from scoring.correcting import postponed
+from scoring.correcting.corrections import Correction
+from scoring.event_log import events, statuses
+from scoring.event_log.events import EventAnswer
+from scoring.indexing import outbox, what_if
+
+log = logging.getLogger(__name__)
+sql = Statements(__file__)
+
+MAX_MODES_TRIED = 20
+MAX_PLAYERS_TRIED = 500
+# Trying a player reads all of their events, selected or not.
+MAX_EVENTS_OF_PLAYERS_TRIED = 100_000
+LEADERS_TRIED_FIRST = 100
+SAMPLE_SIZE = 10
+MAX_REWARDS_LISTED = 50
+
+# Each player's subjects in one mode.
+_ByPlayer = dict[int, list[Subject]]
+
+
+class BulkPreview(Shape):
+    """`total` counts what it goes through, and `decisionCount` what the verdict fits."""
+
+    total: int
+    decision_count: int
+    player_count: int
+    # False if the selection was too large to read to its end. The counts are then lower bounds.
+    is_complete: bool
+    # How many of the players it was not tried on. The boards and rewards leave their changes out.
+    players_left_out: int
+    board_count: int
+    boards: list[BoardChange]
+    # Those who would win another reward if their season ended now.
+    reward_count: int
+    rewards: list[RankChange]
+    # The grants of final seasons that wait for these cases.
+    withheld_grant_count: int
+    # The events with the best scores.
+    sample: list[EventAnswer]
+    confirmation: Token
+
+
+def of(covered: Coverage, token: str, now: datetime) -> BulkPreview:
+    by_mode = _by_mode(covered)
+    largest = sorted(by_mode, key=lambda mode_id: -len(by_mode[mode_id]))[:MAX_MODES_TRIED]
+    books = rulebooks.current(largest)
+    changes: list[tuple[Rulebook, Change]] = []
+    untried = {mode_id: set(players) for mode_id, players in by_mode.items()}
+    for mode_id, players in _choose(books, by_mode).items():
+        subjects = [each for player in players for each in by_mode[mode_id][player]]
+        if (tried := _try(covered.action, mode_id, subjects, now)) is not None:
+            changes += tried
+            untried[mode_id].difference_update(players)
+    found = board_changes.of(changes)
+    waiting = WithheldGrant.objects.filter(
+        withholdings__case__in=covered.case_ids, state__in=WithheldGrant.PENDING
+    )
+    return BulkPreview(
+        total=covered.total,
+        decision_count=len(covered.subjects),
+        player_count=len({each.player for each in covered.subjects}),
+        is_complete=covered.is_complete,
+        players_left_out=len(set().union(*untried.values())),
+        board_count=found.board_count,
+        boards=found.boards,
+        reward_count=len(found.rewards),
+        rewards=found.rewards[:MAX_REWARDS_LISTED],
+        withheld_grant_count=waiting.distinct().count(),
+        sample=_sample(covered, books),
+        confirmation=token,
+    )
+
+
+def _by_mode(covered: Coverage) -> dict[int, _ByPlayer]:
+    """A ban, and its undo, count in every mode that the player has played. A dismissal in none."""
+    found: dict[int, _ByPlayer] = defaultdict(lambda: defaultdict(list))
+    banned = {}
+    for each in covered.subjects:
+        if each.event:
+            found[each.mode][each.player].append(each)
+        elif each.ban or covered.action == Action.BAN:
+            banned[each.player] = each
+    for mode_id, player in sql("modes_played", players=as_json(list(banned))):
+        found[mode_id][player].append(banned[player])
+    return found
+
+
+def _choose(books: list[Rulebook], by_mode: dict[int, _ByPlayer]) -> dict[int, list[int]]:
+    """Whom to try it on, by mode. The modes take turns, so that each has its leaders tried."""
+    queues = [
+        [(book.mode_id, player) for player in _most_important(book, by_mode[book.mode_id])]
+        for book in books
+    ]
+    in_turn = [each for turn in zip_longest(*queues) for each in turn if each]
+    chosen, left = defaultdict(list), MAX_EVENTS_OF_PLAYERS_TRIED
+    counted = 0
+    for mode_id, player in in_turn[:MAX_PLAYERS_TRIED]:
+        count = postponed.event_count(player, limit=left + 1)
+        if count <= left:
+            chosen[mode_id].append(player)
+            left -= count
+        # Counting those who turn out to have too many takes time as well.
+        if (counted := counted + count) > 3 * MAX_EVENTS_OF_PLAYERS_TRIED:
+            break
+    return chosen
+
+
+def _most_important(book: Rulebook, players: _ByPlayer) -> list[int]:
+    """Those at the top of a board now, and then those whose selected events score best."""
+    leaders = _leaders(book)
+    combine = sum if book.rules.policy == "cumulative" else min
+
+    def importance(player: int) -> tuple[bool, int]:
+        return player not in leaders, combine(_best_first(book, each) for each in players[player])
+
+    return heapq.nsmallest(MAX_PLAYERS_TRIED, players, key=importance)
+
+
+def _best_first(book: Rulebook, subject: Subject) -> int:
+    return subject.score if book.rules.order == "asc" else -subject.score
+
+
+def _leaders(book: Rulebook) -> set[int]:
+    boards = Board.objects.filter(
+        season__mode_id=book.mode_id, season__is_sealed=False, scope=names.GLOBAL
+    )
+    newest = boards.order_by("-id").values_list("id", flat=True)[: board_changes.MAX_BOARDS]
+    player_ids = {
+        book.ordering.player_id(member).decode()
+        for head in outbox.heads(list(newest))
+        for member in what_if.recent_leaders(head, LEADERS_TRIED_FIRST)
+    }
+    players = Player.objects.filter(game_id=book.game_id, external_id__in=player_ids)
+    return set(players.values_list("id", flat=True))
+
+
+def _try(
+    action: str, mode_id: int, subjects: list[Subject], now: datetime
+) -> list[tuple[Rulebook, Change]] | None:
+    """None if it fails, as it does for an event that still cannot be applied."""
+    try:
+        with transaction.atomic():
+            correction = Correction([mode_id], now)
+            _change_what_counts(correction, action, mode_id, subjects, now)
+            correction.recount(mode_id, {each.player for each in subjects}, may_reject=True)
+            transaction.set_rollback(True)
+    except Problem:
+        return None
+    except Exception as error:
+        if is_transient(error):
+            raise
+        log.exception("A bulk decision could not be tried in mode %s", mode_id)
+        return None
+    return correction.changes
+
+
+def _change_what_counts(
+    correction: Correction, action: str, mode_id: int, subjects: list[Subject], now: datetime
+) -> None:
+    """Only the outcomes and bans, which are all that a recount reads."""
+    if action == Action.BAN:
+        Exclusion.objects.bulk_create(
+            Exclusion(player_id=each.player, starts_at=now) for each in subjects
+        )
+        return
+    Exclusion.objects.filter(id__in=[each.ban for each in subjects if each.ban]).delete()
+    outcomes = {each.event: each.restored for each in subjects if each.event}
+    if action == Action.RETRY:
+        outcomes = on_events.outcomes_after(correction, action, correction.load(list(outcomes)))
+    elif action != Action.UNDO:
+        outcomes = dict.fromkeys(outcomes, on_events.OUTCOMES[action])
+    statuses.set_outcomes((event, mode_id, outcome) for event, outcome in outcomes.items())
+
+
+def _sample(covered: Coverage, books: list[Rulebook]) -> list[EventAnswer]:
+    by_id = {book.mode_id: book for book in books}
+    in_modes = (each for each in covered.subjects if each.mode in by_id)
+    best = heapq.nsmallest(
+        SAMPLE_SIZE, in_modes, key=lambda each: _best_first(by_id[each.mode], each)
+    )
+    game = Game.objects.get(id=covered.game_id)
+    return events.describe(game.slug, [each.event for each in best if each.event])

@@ -1,0 +1,153 @@
+"""Which events or players a bulk decision would change. Finding them takes bounded time."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from boards.confirmation import Facts
+from boards.models import Exclusion
+from leaderboard_site.stores.postgres import Statements, as_json, in_index_order
+from moderation.cases.reads import is_pending
+from moderation.decisions import events as on_events
+from moderation.decisions.selections import Selection, modes_of, sent_by
+from moderation.models import Action, Bulk, Case, CaseState, Hold
+from scoring.event_log.statuses import CORRECTED, Status
+
+sql = Statements(__file__)
+
+# No index leads from a sender to its events, so all of the span's are read, up to this many.
+MAX_EVENTS_READ = 1_000_000
+MAX_SUBJECTS = 100_000
+# The key of `Bulk.seen` where no cases were selected. Each case has its ID as a key.
+WHOLE = "whole"
+
+
+class Seen(msgspec.Struct):
+    """How things stood when a bulk decision was asked for. Its worker keeps within this."""
+
+    last_decision: int
+    # An event that is held later is left alone. None if it is to be decided all the same.
+    last_held_at: datetime | None = None
+    # How many reports and would-be wins the case had.
+    reasons: int = 0
+
+
+class Subject(NamedTuple):
+    """What one of the decisions would fall on: an event, or else a player."""
+
+    player: int
+    event: int | None = None
+    mode: int = 0
+    score: int = 0
+    # For an undo: the outcome that the event gets back, or the row ID of the ban that goes.
+    restored: Status | None = None
+    ban: int | None = None
+
+
+class Coverage(NamedTuple):
+    game_id: int
+    action: str
+    # How many cases, events or decisions the worker goes through, whether or not the verdict fits.
+    total: int
+    subjects: list[Subject]
+    # False if there may be more than `total` and `subjects` say.
+    is_complete: bool
+    facts: Facts
+    seen: dict[str, Seen]
+    case_ids: Sequence[int] = ()
+
+
+class _Event(NamedTuple):
+    id: int
+    player: int
+    mode: int
+    score: int
+    outcome: Status | None
+
+
+def of_selection(game_id: int, action: str, selection: Selection) -> Coverage:
+    """`Seen` is read first, so it never vouches for more than the rest shows."""
+    return (_of_cases if selection.case_ids else _of_sender)(game_id, action, selection)
+
+
+@transaction.atomic
+def of_undo(bulk: Bulk) -> Coverage:
+    ((last_decision, _),) = sql("present")
+    with in_index_order():
+        decisions = sql("decisions", bulk=bulk.id, limit=MAX_SUBJECTS)
+    events = {each.id: each for each in _load([row[1] for row in decisions if row[1]])}
+    subjects = []
+    for player, row_id, *outcomes, ban in decisions:
+        if row_id is None:
+            subjects.append(Subject(player, ban=ban))
+        elif (event := events.get(row_id)) and event.outcome == _status(*outcomes[2:]):
+            subjects.append(_subject(event)._replace(restored=_status(*outcomes[:2])))
+    facts = {"the decisions to undo": [bulk.id, subjects]}
+    is_complete, seen = bulk.decided <= MAX_SUBJECTS, {WHOLE: Seen(last_decision)}
+    return Coverage(bulk.game_id, Action.UNDO, bulk.decided, subjects, is_complete, facts, seen)
+
+
+def _of_sender(game_id: int, action: str, selection: Selection) -> Coverage:
+    ((last_decision, now),) = sql("present")
+    # An event that is still on its way in is invalidated with the rest, but never approved unseen.
+    seen = Seen(last_decision, now if action == Action.APPROVE else None)
+    modes = as_json(list(modes_of(game_id, selection)))
+    span = {"modes": modes, "most_read": MAX_EVENTS_READ, **sent_by(game_id, selection)}
+    ((read, total),) = sql("count_sent", **span)
+    events = _events(sql("sent", limit=MAX_SUBJECTS, **span))
+    corrected = [each.id for each in events if each.outcome == CORRECTED]
+    events += _load(list(on_events.current_versions(corrected).values()))
+    subjects = sorted(_fitting(action, events))
+    facts = {"the request": [action, selection], "the selected events": subjects}
+    is_complete = read < MAX_EVENTS_READ and total <= MAX_SUBJECTS
+    return Coverage(game_id, action, total, subjects, is_complete, facts, {WHOLE: seen})
+
+
+def _of_cases(game_id: int, action: str, selection: Selection) -> Coverage:
+    case_ids = selection.case_ids
+    rows = sql("cases", cases=as_json(case_ids))
+    seen = {str(case_id): Seen(*rest) for case_id, _, *rest in rows}
+    cases, held = Case.objects.filter(id__in=case_ids), []
+    if action == Action.BAN:
+        for_good = Exclusion.objects.filter(player=OuterRef("player"), is_active=True, ends_at=None)
+        cases = cases.exclude(Exists(for_good)).exclude(player__external_id=None)
+        subjects = [Subject(each) for each in sorted(set(cases.values_list("player", flat=True)))]
+    elif action == Action.DISMISS:
+        holding = Hold.objects.filter(is_pending(), case=OuterRef("id"))
+        cases = cases.filter(state=CaseState.OPEN).exclude(Exists(holding)).order_by("id")
+        subjects = [Subject(each) for each in cases.values_list("player", flat=True)]
+    else:
+        held = [row[0] for row in sql("held", cases=as_json(case_ids), limit=MAX_SUBJECTS)]
+        subjects = _fitting(action, _load(held))
+    facts = {
+        "the request": [action, selection],
+        "the selected cases": [row[:2] for row in rows],
+        "the decisions on their players": [each.last_decision for each in seen.values()],
+    }
+    fitting = list(cases.values_list("id", flat=True))
+    is_complete = len(held) < MAX_SUBJECTS
+    return Coverage(game_id, action, len(case_ids), subjects, is_complete, facts, seen, fitting)
+
+
+def _fitting(action: str, events: list[_Event]) -> list[Subject]:
+    return [_subject(each) for each in events if on_events.fits(action, each.outcome)]
+
+
+def _subject(event: _Event) -> Subject:
+    return Subject(event.player, event.id, event.mode, event.score)
+
+
+def _load(row_ids: list[int]) -> list[_Event]:
+    return _events(sql("events", events=as_json(row_ids)))
+
+
+def _events(rows: list[tuple[int, int, int, int, str | None, str | None]]) -> list[_Event]:
+    return [_Event(*row[:4], _status(*row[4:])) for row in rows]
+
+
+def _status(status: str | None, reason: str | None) -> Status | None:
+    return Status(status, reason) if status else None

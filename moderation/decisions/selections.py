@@ -1,0 +1,86 @@
+"""What a bulk decision is asked for: chosen cases, or what one producer or key sent in a span."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from django.db.models import QuerySet
+from msgspec import Meta
+
+from boards import names
+from boards.confirmation import Token
+from boards.models import ApiKey, Mode
+from leaderboard_site.http.problems import Problem, invalid
+from leaderboard_site.http.shapes import Shape
+from moderation.cases.desk import find_case
+from moderation.decisions.asking import RowId
+from moderation.models import Action, Case
+
+
+class Selection(Shape, omit_defaults=True):
+    """`caseIds`, or else a `producerId` or `keyId` with times of receipt, and perhaps `modeId`."""
+
+    case_ids: Annotated[list[RowId], Meta(max_length=1000)] = []
+    producer_id: names.OpaqueId | None = None
+    key_id: str | None = None
+    mode_id: str | None = None
+    since: names.Time | None = None
+    until: names.Time | None = None
+
+
+class BulkRequest(Selection, kw_only=True):
+    """On cases, `approve` and `invalidate` decide their held events, and `ban` is for good."""
+
+    action: Literal["approve", "invalidate", "retry", "dismiss", "ban"]
+    reason: str
+    confirmation: Token | None = None
+
+
+def checked(game_id: int, asked: BulkRequest, now: datetime) -> Selection:
+    """It ends by `now`, so it does not grow while it is decided."""
+    senders = [each for each in (asked.producer_id, asked.key_id) if each is not None]
+    if asked.case_ids:
+        if senders or asked.mode_id or asked.since or asked.until:
+            raise invalid("caseIds", "goes with no other way of selecting")
+        found = Case.objects.filter(game_id=game_id, id__in=asked.case_ids).values_list(
+            "id", flat=True
+        )
+        for missing in set(asked.case_ids) - set(found):
+            find_case(game_id, missing)
+        return Selection(case_ids=sorted(found))
+    if len(senders) != 1:
+        raise invalid("producerId", "or keyId or caseIds is required, and only one of them")
+    if asked.action not in (Action.APPROVE, Action.INVALIDATE):
+        raise invalid("action", "must be approve or invalidate for what a producer or key sent")
+    if asked.since is None or asked.until is None or asked.until <= asked.since:
+        raise invalid("until", "and since are required, with since the earlier")
+    mode = None if asked.mode_id is None else names.slug("modeId", asked.mode_id)
+    if mode and not Mode.objects.filter(game_id=game_id, slug=mode).exists():
+        raise Problem("unknown_mode", f"The game has no mode {mode}.", field="modeId")
+    producer = asked.producer_id
+    return Selection(
+        producer_id=None if producer is None else names.opaque_id("producerId", producer),
+        key_id=None if asked.key_id is None else names.slug("keyId", asked.key_id),
+        mode_id=mode,
+        since=names.time("since", asked.since),
+        until=min(names.time("until", asked.until), now),
+    )
+
+
+def modes_of(game_id: int, selection: Selection) -> "QuerySet[Mode, int]":
+    modes = Mode.objects.filter(game_id=game_id).order_by("id")
+    chosen = modes.filter(slug=selection.mode_id) if selection.mode_id else modes
+    return chosen.values_list("id", flat=True)
+
+
+def sent_by(game_id: int, selection: Selection) -> dict[str, Any]:
+    key = None
+    if selection.key_id is not None:
+        key = ApiKey.objects.filter(game_id=game_id, prefix=selection.key_id).first()
+        if key is None:
+            raise Problem("not_found", f"The game has no key {selection.key_id}.", field="keyId")
+    return {
+        "producer": selection.producer_id,
+        "key": key and key.id,
+        "since": selection.since,
+        "until": selection.until,
+    }
