@@ -6,7 +6,10 @@ those or after a line break. Text that has an apostrophe there already gets a se
 guard can always be removed exactly.
 """
 
+import csv
+import io
 import re
+from collections.abc import Iterable, Sequence
 
 from psycopg.sql import SQL, Composable, Literal
 
@@ -26,6 +29,15 @@ def guard(text: str) -> str:
 
 def unguard(text: str) -> str:
     return _GUARDED.sub(r"\1", text)
+
+
+def lines(rows: Iterable[Sequence[str | None]]) -> bytes:
+    """As CSV, with every cell guarded and quoted."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
+        [guard(cell or "") for cell in row] for row in rows
+    )
+    return text.getvalue().encode()
 
 
 def guard_in_sql(text: Composable) -> Composable:

@@ -1,9 +1,7 @@
 """Audit entries as CSV that is safe to open in a spreadsheet."""
 
-import csv
-import io
+import codecs
 import json
-from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,10 +22,10 @@ _COLUMNS = ["game__slug", "actor", "action", "target", "player__external_id", "s
 
 def chunks(entries: QuerySet[AuditEntry]) -> Chunks:
     """The newest first. A query for each chunk, so a slow download holds no transaction open."""
-    yield b"\xef\xbb\xbf" + _lines([HEADINGS])  # Excel needs the mark to read UTF-8.
+    yield codecs.BOM_UTF8 + csv_guard.lines([HEADINGS])  # Excel needs the mark to read UTF-8.
     rest = rows = entries.order_by("-id").values_list("id", "at", *_COLUMNS, "details")
     while found := list(rest[:ROWS_A_CHUNK]):
-        yield _lines(
+        yield csv_guard.lines(
             [str(row_id), at.isoformat(), *texts, *_json_cells(details)]
             for row_id, at, *texts, details in found
         )
@@ -42,11 +40,3 @@ def _json_cells(details: dict[str, Any]) -> list[str]:
     old = {change.field: change.old for change in changes}
     new = {change.field: change.new for change in changes}
     return [as_json(details), as_json(old), as_json(new)]
-
-
-def _lines(rows: Iterable[Sequence[str | None]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
-        [csv_guard.guard(cell or "") for cell in row] for row in rows
-    )
-    return text.getvalue().encode()

@@ -5,19 +5,22 @@ always be recomputed from an export.
 """
 
 import hashlib
-from collections.abc import Generator, Iterator, Mapping
+import json
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 import psycopg
 from django.db import connection
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import SQL, Composable, Composed, Identifier
 
 from boards.csv_guard import guard_in_sql
 from boards.ranking import in_sql
 from boards.reads.address import Address
 from boards.reads.from_results import EMPTY_CHECKSUM
+from boards.results.revisions import find_revision
+from boards.results.rewards import Payout
 from boards.rules.definition import Rules
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import driver_connection, own_connection
@@ -44,7 +47,9 @@ class Export(NamedTuple):
 
 
 @contextmanager
-def exporting(address: Address, format: Format, revision: int | None = None) -> Iterator[Export]:
+def exporting(
+    address: Address, format: Format, revision: int | None = None, *, reward_columns: bool = False
+) -> Iterator[Export]:
     """One version of the board: its final results if its season is final, or else its standings.
 
     It has a connection of its own, so the chunks may be drawn on any thread.
@@ -62,7 +67,10 @@ def exporting(address: Address, format: Format, revision: int | None = None) -> 
         revision = chosen
         entries = _entries(rules, board_id, revision)
         as_lines = _as_csv if format == "csv" else _as_json_lines
-        statement = as_lines(rules, entries, _metadata_field(driver, entries))
+        last = _metadata_field(driver, entries)
+        if reward_columns:
+            last |= _reward_fields(address, revision)
+        statement = as_lines(rules, entries, last)
         checksum = checksum or (EMPTY_CHECKSUM if revision else None)
         # A copy left unfinished would keep the connection from closing.
         with closing(_copied(driver, statement)) as chunks:
@@ -106,6 +114,28 @@ def _metadata_field(driver: psycopg.Connection[Any], entries: Composable) -> Fie
     if driver.execute(asking).fetchone() != (True,):
         return {}
     return {"metadata": SQL("CASE WHEN external_id IS NOT NULL THEN metadata::json END")}
+
+
+def _reward_fields(address: Address, revision: int | None) -> Fields:
+    if revision is None:
+        raise Problem("state_conflict", f"{address.board_id} is not final, so it has no rewards.")
+    payout = Payout(find_revision(address.book, address.season, revision))
+    spans, withheld = payout.on_board(address.scope)
+
+    def by_place(values: Iterable[Composable]) -> Composable:
+        branch = SQL("WHEN place BETWEEN {} AND {} THEN {} ")
+        branches = (
+            branch.format(*span[:2], each) for span, each in zip(spans, values, strict=True)
+        )
+        return SQL("CASE {}END").format(Composed(list(branches))) if spans else SQL("NULL")
+
+    is_withheld = SQL("place = ANY ({}::int[])").format(sorted(withheld))
+    rewards = (json.dumps(reward, ensure_ascii=False) for *_, reward in spans)
+    return {
+        "rewardTier": by_place(SQL("{}").format(tier_id) for _, _, tier_id, _ in spans),
+        "reward": by_place(SQL("{}::json").format(each) for each in rewards),
+        "rewardWithheld": by_place(is_withheld for _ in spans),
+    }
 
 
 def _score(rules: Rules) -> Composable:

@@ -15,6 +15,7 @@ from boards import names
 from boards.models import (
     Cause,
     FinalAward,
+    FinalEntry,
     Interruption,
     Revision,
     RevisionChange,
@@ -67,6 +68,26 @@ class Grant(Shape, omit_defaults=True):
 class GrantPage(NamedTuple):
     payable: list[Grant]
     withheld: list[Grant]
+
+
+class ListedGrant(NamedTuple):
+    grant: Grant
+    name: str | None
+    is_withheld: bool
+
+
+class BoardPrizes(NamedTuple):
+    """What the entries of one final board win."""
+
+    spans: list[tuple[int, int, str, dict[str, Any]]]  # First and last place, tier, and reward.
+    withheld_places: set[int]
+
+    def at(self, place: int) -> tuple[str, dict[str, Any], bool] | None:
+        """Its tier and reward, and whether that is withheld."""
+        for first, last, tier_id, reward in self.spans:
+            if first <= place <= last:
+                return tier_id, reward, place in self.withheld_places
+        return None
 
 
 class Place(NamedTuple):
@@ -160,13 +181,31 @@ class Payout:
     def page(self, offset: int, limit: int) -> GrantPage:
         """Both lists are counted together, so a release moves no grant to another page."""
         page = GrantPage([], [])
-        for grant, state in self._with_states(offset, limit):
-            is_payable = state in (None, WithheldState.RELEASED)
-            (page.payable if is_payable else page.withheld).append(grant)
+        for grant, _, is_withheld in self.listed(offset, limit):
+            (page.withheld if is_withheld else page.payable).append(grant)
         return page
 
+    def listed(self, offset: int, limit: int) -> list[ListedGrant]:
+        return [
+            ListedGrant(grant, name or None, state not in (None, WithheldState.RELEASED))
+            for grant, name, state in self._with_states(offset, limit)
+        ]
+
     def never_withheld(self, offset: int, limit: int) -> list[Grant]:
-        return [grant for grant, state in self._with_states(offset, limit) if state is None]
+        return [grant for grant, _, state in self._with_states(offset, limit) if state is None]
+
+    def on_board(self, scope: str) -> BoardPrizes:
+        board = self._season.boards.filter(scope=scope).first()
+        own = {"revision": self.revision, "board": board}
+        awards = FinalAward.objects.filter(**own).values_list("first_place", "last_place", "tier")
+        withheld = WithheldGrant.objects.filter(**own).exclude(state=WithheldState.RELEASED)
+        entries = FinalEntry.objects.filter(
+            board=board,
+            revision=self.revision.number,
+            player_id__in=list(withheld.values_list("player_id", flat=True)),
+        )
+        spans = [(first, last, tier, self._rewards[tier]) for first, last, tier in awards]
+        return BoardPrizes(spans, set(entries.values_list("place", flat=True)))
 
     def released(self, withheld_ids: Sequence[int]) -> list[Grant]:
         rows = WithheldGrant.objects.filter(id__in=withheld_ids).order_by("id")
@@ -181,12 +220,12 @@ class Payout:
         rows = sql("places_of", **named, players=as_json(list(players))) if players else []
         return list(map(Place._make, rows))
 
-    def _with_states(self, offset: int, limit: int) -> list[tuple[Grant, str | None]]:
+    def _with_states(self, offset: int, limit: int) -> list[tuple[Grant, str | None, str | None]]:
         named = {"revision": self.revision.id, "number": self.revision.number}
         rows = sql("grants", **named, first=offset + 1, last=offset + limit)
         return [
-            (self.grant(tier, scope, rank, Winner(*who)), state)
-            for state, tier, scope, rank, *who in rows
+            (self.grant(tier, scope, rank, Winner(*who)), name, state)
+            for state, name, tier, scope, rank, *who in rows
         ]
 
     def grant(self, tier_id: str, scope: str, rank: int, winner: Winner) -> Grant:

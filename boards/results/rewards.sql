@@ -21,11 +21,11 @@ SELECT coalesce(max(last_grant), 0) FROM boards_finalaward WHERE revision_id = %
 
 -- name: grants
 -- In: revision, number (the revision's), first and last (numbers of grants).
--- Out: its state if it has been withheld, tier, scope, rank, and the fields of `Winner`.
+-- Out: its state if it has been withheld, the winner's name, tier, scope, rank, and the fields of `Winner`.
 SELECT (SELECT state FROM boards_withheldgrant
         WHERE revision_id = %(revision)s AND player_id = entry.player_id AND board_id = award.board_id),
-       tier, (SELECT scope FROM boards_board WHERE id = award.board_id), entry.rank, player_id,
-       external_id, winner_hash
+       winner.name, tier, (SELECT scope FROM boards_board WHERE id = award.board_id), entry.rank,
+       player_id, external_id, winner_hash
 FROM (
     SELECT *, last_grant - last_place AS shift FROM boards_finalaward
     WHERE revision_id = %(revision)s AND last_grant >= %(first)s::bigint
@@ -39,7 +39,7 @@ LATERAL (
     OFFSET 0
 ) AS entry
 LEFT JOIN LATERAL (
-    SELECT external_id, winner_hash FROM boards_player WHERE id = player_id OFFSET 0
+    SELECT external_id, name, winner_hash FROM boards_player WHERE id = player_id OFFSET 0
 ) AS winner ON true
 WHERE first_place + shift <= %(last)s::bigint
 ORDER BY last_grant, place

@@ -45,9 +45,9 @@ def seasons_to_revise(request: HttpRequest) -> QuerySet[Season]:
     upheld = WithheldGrant.objects.filter(state=WithheldState.UPHELD).values("season_id")
     withholds = Q(id__in=upheld)
     answers: list[Any] = signals.listing_uncorrected.send(None)
-    waiting = final.filter(withholds | Q(id__in=answers[0][1])).annotate(withholds=withholds)
+    waiting = final.filter(withholds | Q(id__in=answers[0][1]))
     seasons = staff.visible(request, waiting, "mode__game").select_related("mode__game")
-    return seasons.order_by("-withholds", "-ends_at", "id")
+    return seasons.annotate(withholds=withholds).order_by("-withholds", "-ends_at", "id")
 
 
 def with_health(webhooks: QuerySet[Webhook]) -> QuerySet[Webhook]:

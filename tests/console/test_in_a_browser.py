@@ -147,7 +147,7 @@ def test_manager_takes_a_season_from_its_rewards_to_their_payout(open_console, g
         with page.expect_download() as started:
             follow(page, "CSV")
         assert started.value.suggested_filename == f"{game.id}_solo_S7_global_revision-1.csv"
-        with started.value.path().open() as saved:
+        with started.value.path().open(encoding="utf-8-sig") as saved:
             assert [row["playerId"] for row in csv.DictReader(saved)][::19] == ["p1", "p20"]
 
         follow(page, "Rewards")

@@ -50,19 +50,19 @@ class Results:
             raise Http404("There is no such revision.")
         try:
             number = choice.cleaned_data["revision"]
-            self._revision = revisions.find_revision(self._book, self._period, number)
+            self.revision = revisions.find_revision(self._book, self._period, number)
         except Problem as problem:
             raise Http404(problem.detail) from problem
         self._scope = choice.cleaned_data["scope"] or names.GLOBAL
-        self._payout = Payout(self._revision)
+        self._payout = Payout(self.revision)
 
     def heading(self) -> Context:
         every = Revision.objects.filter(season=self._season)
         return {
             "season": self._season,
-            "revision": self._revision,
+            "revision": self.revision,
             "revisions": [revisions.describe(each) for each in every],
-            "overall": revisions.overall_results(self._book, self._period, self._revision.number),
+            "overall": revisions.overall_results(self._book, self._period, self.revision.number),
             "grant_count": self._payout.grant_count - self._payout.withheld_count,
             "withheld_count": self._payout.withheld_count,
             **outstanding(self._request, self._season),
@@ -73,10 +73,13 @@ class Results:
         if self._scope not in scopes and not self._season.boards.filter(scope=self._scope).exists():
             raise Http404(f"{self._season} has no results in that scope.")
         address = Address.of(self._book, self._period, self._scope)
-        reader, number = staff.reader(self._season.mode.game), self._revision.number
+        reader, number = staff.reader(self._season.mode.game), self.revision.number
         window = FromPlace(self._offset() + 1, PAGE_ROWS)
         answer = readable(revisions.results(address, reader, number, window))
+        prizes = self._payout.on_board(self._scope)
+        by_place = enumerate(answer.entries, window.place) if prizes.spans else ()
         return {
+            "rewarded": [(entry, prizes.at(place)) for place, entry in by_place],
             "address": address,
             "answer": answer,
             "scopes": {each: urlencode({"revision": number, "scope": each}) for each in scopes},
@@ -86,25 +89,26 @@ class Results:
         }
 
     def rewards(self) -> Context:
-        grants = self._payout.page(self._offset(), PAGE_ROWS).payable
+        listed = self._payout.listed(self._offset(), PAGE_ROWS)
+        grants = [each for each in listed if not each.is_withheld]
         return {
-            "prizes": forecast.fixed_prizes(self._revision),
+            "prizes": forecast.fixed_prizes(self.revision),
             "first_withheld": self._first_withheld() if not self._offset() else [],
             "page": self._numbered(grants, self._payout.grant_count),
         }
 
     def changes(self) -> Context:
         after = page_position(self._request) or 0
-        answer = readable(revisions.changes(self._book, self._revision, after, PAGE_ROWS))
+        answer = readable(revisions.changes(self._book, self.revision, after, PAGE_ROWS))
         context: Context = {"page": {"rows": answer.changes, "next": answer.next_cursor}}
-        if self._revision.number > 1:
-            before = revisions.find_revision(self._book, self._period, self._revision.number - 1)
+        if self.revision.number > 1:
+            before = revisions.find_revision(self._book, self._period, self.revision.number - 1)
             context["prizes_before"] = forecast.fixed_prizes(before)
-            context["prizes"] = forecast.fixed_prizes(self._revision)
+            context["prizes"] = forecast.fixed_prizes(self.revision)
         return context
 
     def _first_withheld(self) -> list[tuple[Grant, WithheldGrant]]:
-        rows = WithheldGrant.objects.filter(revision=self._revision).order_by("id")
+        rows = WithheldGrant.objects.filter(revision=self.revision).order_by("id")
         rows = rows.exclude(state=WithheldState.RELEASED).select_related("board", "player")
         first = rows.prefetch_related("withholdings")[:PAGE_ROWS]
         return [(self._payout.of_withheld(row), row) for row in first]

@@ -4,27 +4,27 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 
 from boards.admin import seasons
+from boards.admin.export import download_rewards
 from boards.admin.kit import staff
 from boards.admin.kit.confirming import fresh_page
 from boards.admin.kit.forms import posted
 from boards.admin.kit.lists import PAGE_ROWS, numbered_page
 from boards.admin.kit.screen import Route
 from boards.confirmation import Outdated
-from boards.models import LeagueSeason, LeagueStage, Season
+from boards.models import Season
 from boards.models.standings import HAS_INDEX
-from boards.pages import small_boards
 from boards.reads.readable import readable
 from boards.results import revisions
 from boards.rules import timeline
 from boards.rules.rulebook import FINAL, FINALIZED, REVIEW
 from leaderboard_site.http.problems import Problem
-from scoring.admin.seasons import forecast, steps
+from scoring.admin.seasons import forecast, league, steps
 from scoring.admin.seasons.forms import FinalizeForm, RevisionForm, TransitionForm
 from scoring.admin.seasons.results import Results, outstanding
 from scoring.models import FinalizeRequest, MissedSeason
@@ -50,8 +50,10 @@ class SeasonScreen(seasons.SeasonScreen):
             Route("<int:pk>/finalize/", "finalize", self.finalize, "change"),
             Route("<int:pk>/revise/", "revise", self.revise, "revise"),
             Route("<int:pk>/progress/", "progress", self.progress),
+            Route("<int:pk>/league/", "league", self.moves, "boards.view_board"),
             results("", "results", Results.entries),
             results("rewards/", "rewards", Results.rewards),
+            Route("<int:pk>/results/rewards/export/", "export", self.export, "boards.view_board"),
             results("changes/", "changes", Results.changes),
         ]
 
@@ -87,7 +89,7 @@ class SeasonScreen(seasons.SeasonScreen):
                 mode=season.mode, season=season.slug
             ).count(),
             "interrupted_by": steps.interrupted_by(row),
-            "league": _league(season, row),
+            "league": league.summary(season, row),
             "cancelled": steps.cancellation(season),
             **outstanding(request, season),
         }
@@ -194,20 +196,19 @@ class SeasonScreen(seasons.SeasonScreen):
         context = chosen.heading() | part(chosen) | {"tab": template}
         return self.page(request, f"season_{template}", f"Results of {season}", **context)
 
+    def export(self, request: HttpRequest, pk: int) -> StreamingHttpResponse:
+        return download_rewards(request, Results(request, self.find(request, pk)).revision)
+
+    def moves(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season, row = self._as_of_now(request, pk)
+        context = league.moves_page(request, season, row)
+        title = f"Promoted and relegated in {season}"
+        return self.page(request, "season_league", title, season=season, **context)
+
     def _as_of_now(self, request: HttpRequest, pk: int) -> tuple[Season, timeline.SeasonNow]:
         season = self.find(request, pk)
         [row] = timeline.of_rows([season], timezone.now())
         return season, row
-
-
-def _league(season: Season, row: timeline.SeasonNow) -> dict[str, Any] | None:
-    if (league := row.book.league_of(row.season)) is None:
-        return None
-    rolled_over = LeagueSeason.objects.filter(season=season, stage=LeagueStage.ROLLED_OVER)
-    return {
-        "group_counts": small_boards.group_counts(season.id, tuple(league.tiers)),
-        "is_rolled_over": rolled_over.exists(),
-    }
 
 
 def _follow(season_id: int, confirmed: str) -> HttpResponse:
