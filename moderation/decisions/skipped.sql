@@ -53,6 +53,9 @@ FROM boards_season AS season, LATERAL (
             AND season.slug = ANY (seasons)
       )
     UNION
+    -- The queries above miss a player whose events have been pruned since.
+    SELECT player_id FROM moderation_skippedchange WHERE season_id = season.id
+    UNION
     SELECT player_id FROM boards_exclusion AS ban
     WHERE is_active
       AND EXISTS (SELECT FROM boards_standing WHERE player_id = ban.player_id AND season_id = season.id)

@@ -93,7 +93,12 @@ def of_finalizing(season: Season) -> Outlook:
     preview, withheld = _describe(season, None, tiers, found)
     # Nothing says who wins on a board that was left out, so there any change of score counts.
     winners = found.rows, change_count if found.scopes_left_out else None
-    facts = {"the reward tiers": tiers, "the winners": winners, "the winners' open cases": withheld}
+    facts = {
+        "the latest revision": season.revision,  # A backfill reopens a season that has one.
+        "the reward tiers": tiers,
+        "the winners": winners,
+        "the winners' open cases": withheld,
+    }
     return Outlook(preview, facts)
 
 

@@ -45,6 +45,8 @@ def add(
 
 def is_repeat(season: Season, confirmed: str) -> bool:
     """Whether this very confirmation is under way, or has been carried out."""
+    if not confirmed.isprintable():  # PostgreSQL would refuse it.
+        return False
     # In this order, since a worker deletes the request as it adds the revision.
     owed = FinalizeRequest.objects.filter(season=season, confirmation=confirmed)
     return owed.exists() or Revision.objects.filter(season=season, confirmation=confirmed).exists()

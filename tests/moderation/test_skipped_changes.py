@@ -7,7 +7,7 @@ import pytest
 from boards.models import Player
 from moderation.decisions import skipped
 from tests.support.client import body_of
-from tests.support.moderating import decide
+from tests.support.moderating import decide, undo
 from tests.support.seasons import end_season, revise, start_season
 from tests.support.waiting import eventually
 
@@ -23,11 +23,6 @@ def final_season(game):
 def unreflected(game):
     players = Player.objects.filter(game__slug=game.id).order_by("external_id")
     return [player.external_id for player in players if skipped.seasons_to_correct(player.id)]
-
-
-def undo(game, decision, **body):
-    path = f"decisions/{decision['decisionId']}/undo"
-    body_of(game.call("POST", path, {"reason": "a mistake"} | body), 201)
 
 
 def test_decision_is_unreflected_until_it_is_undone(game):

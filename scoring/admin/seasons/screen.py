@@ -169,9 +169,7 @@ class SeasonScreen(seasons.SeasonScreen):
         under_way = _is_under_way(pk)
         season = self.find(request, pk)
         if not under_way:
-            if detail := requests.why_cancelled(
-                season, request.GET.get("confirmation", "").replace("\0", "")
-            ):
+            if detail := requests.why_cancelled(season, request.GET.get("confirmation")):
                 messages.warning(request, detail)
                 page = "revise" if season.state in FINAL else "finalize"
                 return redirect(f"admin:boards_season_{page}", pk)

@@ -71,7 +71,8 @@ def test_dry_run_shows_the_grants_that_its_confirmation_makes(game):
     for _ in range(2):
         eventually(lambda: body_of(confirm(game, FINALIZE, shown), 200))
     assert winners(game) == ["p1"]
-    assert confirm(game, FINALIZE, {"confirmation": "another"}).status_code == 409
+    for other in ("another", "", "\0"):
+        assert confirm(game, FINALIZE, {"confirmation": other}).status_code == 409
     assert transition(game, "archived", confirmation="any").status_code == 400
 
 
@@ -94,6 +95,18 @@ def test_change_before_the_worker_seals_cancels_finalizing(game, workers, change
     assert (refusal["code"], refusal["detail"]) == ("confirmation_outdated", detail)
     assert state_of(game) == "review"
     end_season(game)
+
+
+def test_schedule_still_finalizes_after_a_request_is_cancelled(game, workers):
+    shown = dry_run(game, FINALIZE)
+    with workers.paused(), mock.patch.object(api, "WAIT_SECONDS", 0.05):
+        assert confirm(game, FINALIZE, shown).status_code == 202
+        assert confirm(game, FINALIZE, shown).status_code == 202
+        schedule = {"every": "manual", "finalize": "auto", "rewards": TIERS[:1]}
+        game.put("modes/solo", {"schedules": [schedule], "reviewWindowSeconds": 0})
+    eventually(lambda: state_of(game) == "finalized")
+    assert cancellations(game)
+    assert game.get(f"{SEASON}/revisions")["revisions"][0]["actor"] == "schedule"
 
 
 def test_any_change_counts_on_a_board_too_large_to_compare(game):
