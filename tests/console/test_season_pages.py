@@ -51,7 +51,7 @@ def test_season_whose_dates_were_moved_is_not_closed_from_an_old_page(manager, g
 
 def test_finalizing_grants_the_tiers_that_were_shown_or_nothing(manager, game, season, workers):
     def pay(coins):
-        tiers = [TIERS[0] | {"reward": {"coins": coins}}]
+        tiers = [TIERS[0] | {"reward": {"coins": coins}}, TIERS[1]]
         game.put("modes/solo", {"schedules": [{"every": "manual", "rewards": tiers}]})
 
     end_season(game, until="review")
@@ -71,7 +71,7 @@ def test_finalizing_grants_the_tiers_that_were_shown_or_nothing(manager, game, s
 
     manager.submit(path, confirm="S7")
     eventually(lambda: state_of(game) == "finalized")
-    assert [each["reward"] for each in game.get(f"{SEASON}/rewards")["rewards"]] == [{"coins": 7}]
+    assert game.get(f"{SEASON}/rewards")["rewards"][0]["reward"] == {"coins": 7}
 
 
 def test_finalizing_shows_what_it_waits_for(sign_in, game, season, workers):

@@ -102,7 +102,8 @@ def test_schedule_still_finalizes_after_a_request_is_cancelled(game, workers):
     with workers.paused(), mock.patch.object(api, "WAIT_SECONDS", 0.05):
         assert confirm(game, FINALIZE, shown).status_code == 202
         assert confirm(game, FINALIZE, shown).status_code == 202
-        schedule = {"every": "manual", "finalize": "auto", "rewards": TIERS[:1]}
+        tiers = [*TIERS, {"id": "bronze", "toRank": 3}]
+        schedule = {"every": "manual", "finalize": "auto", "rewards": tiers}
         game.put("modes/solo", {"schedules": [schedule], "reviewWindowSeconds": 0})
     eventually(lambda: state_of(game) == "finalized")
     assert cancellations(game)
