@@ -8,7 +8,6 @@ from boards import locks
 from boards.models import Season
 from scoring import tasks
 from scoring.seasons import review
-from scoring.seasons import tasks as season_tasks
 from tests.scoring.verifying.tampering import drift_of, past_the_triggers, standings, to_the_top
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.commands import flowrank
@@ -95,9 +94,9 @@ def test_repair_keeps_the_correction_that_the_revision_is_for(game, no_patrol, w
     start_season(game, teams={})
     game.fill([game.event(f"p{number}", number, teamId="red") for number in range(1, 4)])
     end_season(game)
-    standings(game, "p2", "global").delete()
-    standings(game, scope="teams").update(columns=[99])
-    with workers.paused(season_tasks.finalize):
+    with workers.paused():  # A repair that found the damage first would refuse the decision.
+        standings(game, "p2", "global").delete()
+        standings(game, scope="teams").update(columns=[99])
         decide(game, "correct", eventId="e3", score=30, correctFinal=True)
     eventually(lambda: game.get(f"{SEASON}/results")["revision"] == 2)
     assert scores(game.get(f"{SEASON}/results")) == [("p3", 30), ("p2", 2), ("p1", 1)]
