@@ -1,6 +1,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
+from django.db.models import Case, F, Q, When
 from msgspec import Meta
 
 from boards import audit, names
@@ -11,6 +12,8 @@ from leaderboard_site.http.paging import ListQuery, before
 from leaderboard_site.http.shapes import Shape
 from leaderboard_site.stores.postgres import management
 from moderation.api.base import ModeratorView
+
+_IS_A_DECISION = Q(action__startswith="decision.") | Q(action__startswith="bulk.")
 
 
 class AuditQuery(ListQuery):
@@ -49,6 +52,12 @@ class AuditView(ModeratorView):
         entries = AuditEntry.objects.filter(
             game_id=self.caller.game_id, id__lt=before(query.cursor)
         )
+        reason: F | Case = F("reason")
+        if not self.reads_moderators_text:
+            reason = Case(When(~_IS_A_DECISION, then=reason))
+            # A search must not give a hidden reason away either.
+            is_in_target = Q(target__icontains=names.plain("text", query.text))
+            entries = entries.filter(~_IS_A_DECISION | is_in_target)
         fields = (
             "id",
             "at",
@@ -56,7 +65,7 @@ class AuditView(ModeratorView):
             "action",
             "target",
             "player__external_id",
-            "reason",
+            reason,
             "details",
         )
         found = audit.search(entries, wanted).values_list(*fields)[: query.limit + 1]

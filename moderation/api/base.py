@@ -18,6 +18,11 @@ class ModeratorView(GuardedView):
     readers = KEYS
     writers = MODERATORS
 
+    @property
+    def reads_moderators_text(self) -> bool:
+        """Notes and reasons may say who reported whom, which is for moderators alone."""
+        return self.caller.role in MODERATORS
+
     def ruling(self, reason: str, correct_final: bool = False) -> Ruling:
         caller = self.caller
         if correct_final and caller.role != Role.MANAGER:
@@ -39,6 +44,7 @@ class ModeratorView(GuardedView):
         return [
             msgspec.structs.replace(
                 decision,
+                reason=decision.reason if self.reads_moderators_text else None,
                 skipped_final_boards=[
                     board
                     for board in decision.skipped_final_boards

@@ -5,7 +5,7 @@ from boards import names
 from boards.access import limits
 from boards.access.authentication import PLAYER
 from boards.access.limits import Limits
-from boards.access.permissions import MODERATORS, SERVERS, GuardedView
+from boards.access.permissions import SERVERS, GuardedView
 from leaderboard_site.http import shapes
 from leaderboard_site.http.messages import ApiRequest, Reply, reply
 from leaderboard_site.http.openapi import describe
@@ -75,7 +75,7 @@ class OneCaseView(ModeratorView):
         answer = await management.run(reads.describe, caller.game, found, datetime.now(UTC))
         limits.check_mode(caller, answer.mode_id or "")  # A ban's own case is for the whole game.
         answer.decisions = self.within_limits(answer.decisions)
-        return reply(answer if caller.role in MODERATORS else answer.without_reporters(), status)
+        return reply(answer if self.reads_moderators_text else answer.without_reporters(), status)
 
 
 class CaseView(OneCaseView):

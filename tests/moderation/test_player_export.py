@@ -70,3 +70,23 @@ def test_export_stops_if_the_player_is_erased_meanwhile(game):
     erase(game, "ava")
     with pytest.raises(Problem, match="erased during the export"):
         file.next_chunk()
+
+
+def test_server_key_cannot_learn_a_reporter_from_a_moderators_reason(game):
+    game.mode()
+    game.submit("ava", 1)
+    case_id = body_of(report(game, "ava", game.token("whistler")), 201)["caseId"]
+    made = decide(game, "ban", caseId=case_id, reason="As whistler said")
+    asked = {"action": "dismiss", "reason": "As whistler said", "caseIds": [case_id]}
+    bulk = body_of(game.call("POST", "bulk-decisions", asked), 202)
+    for path in (
+        f"cases/{case_id}",
+        "decisions",
+        f"decisions/{made['decisionId']}",
+        f"bulk-decisions/{bulk['bulkId']}",
+        "audit",
+    ):
+        assert "whistler" in str(game.get(path, by=game.keys["moderator"])), path
+        assert "whistler" not in str(game.get(path, by=game.keys["server"])), path
+    assert len(game.get("audit", text="whistler", by=game.keys["moderator"])["entries"]) == 2
+    assert game.get("audit", text="whistler", by=game.keys["server"])["entries"] == []
