@@ -23,11 +23,12 @@ FROM boards_apikey WHERE game_id = %(game)s ORDER BY id
 SELECT slug FROM boards_mode WHERE game_id = %(game)s AND rules -> 'public' = 'false'
 
 -- name: changes_of_set_up
--- In: game, backup_at. The changes that people made to modes, seasons and webhooks.
+-- In: game, backup_at. The changes that people made to modes, seasons, webhooks and rate limits.
 SELECT action, target FROM boards_auditentry
 WHERE game_id = %(game)s AND at > %(backup_at)s AND actor <> 'schedule' AND action IN (
     'mode.create', 'mode.update', 'mode.delete', 'season.create', 'season.update', 'season.open',
-    'season.closed', 'webhook.create', 'webhook.update', 'webhook.delete', 'webhook.rotate'
+    'season.closed', 'season.delete', 'webhook.create', 'webhook.update', 'webhook.delete',
+    'webhook.rotate', 'key.limit'
 )
 GROUP BY action, target ORDER BY min(id)
 
