@@ -165,7 +165,10 @@ class BulkView(ModeratorView):
         found = await management.run(
             bulk.find_bulk, self.caller.game_id, row_id(bulk_id, "bulk decision")
         )
-        return reply(BulkAnswer.of(found))
+        answer = BulkAnswer.of(found)
+        if not self.reads_moderators_text:
+            answer.reason = ""
+        return reply(answer)
 
 
 class BulkUndoView(ModeratorView):
