@@ -52,7 +52,7 @@ def test_season_whose_dates_were_moved_is_not_closed_from_an_old_page(manager, g
 def test_finalizing_grants_the_tiers_that_were_shown_or_nothing(manager, game, season, workers):
     def pay(coins):
         tiers = [TIERS[0] | {"reward": {"coins": coins}}, TIERS[1]]
-        game.put("modes/solo", {"schedules": [{"every": "manual", "rewards": tiers}]})
+        game.put_confirmed("modes/solo", {"schedules": [{"every": "manual", "rewards": tiers}]})
 
     end_season(game, until="review")
     path = f"{season}finalize/"
