@@ -10,7 +10,7 @@ SELECT CASE
     ) THEN false
     WHEN EXISTS (
         SELECT FROM scoring_partition WHERE pruned_at IS NOT NULL AND last_received_at >= %(start)s
-    ) THEN true
+    ) AND EXISTS (SELECT FROM scoring_checkpoint WHERE mode_id = %(mode)s) THEN true
     ELSE EXISTS (
         SELECT FROM (
             SELECT achieved_at, row_number() OVER (ORDER BY received_at) AS number
