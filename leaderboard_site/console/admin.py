@@ -48,8 +48,8 @@ class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_delete_permission(request, obj) and not staff.is_limited(request)
 
-    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
-        field = super().formfield_for_manytomany(db_field, request, **options)
+    def formfield_for_manytomany(self, db_field: Any, *args: Any, **options: Any) -> Any:
+        field = super().formfield_for_manytomany(db_field, *args, **options)
         if db_field.related_model is Permission:
             # Django's label starts with the app and the model, which would fill the narrow list.
             field.label_from_instance = lambda permission: permission.name
