@@ -73,7 +73,8 @@ class SenderForm(RulingForm):
     def __init__(self, request: HttpRequest) -> None:
         soon = datetime.now(UTC).replace(second=0, microsecond=0) + timedelta(minutes=1)
         span = {"since": soon - timedelta(hours=1), "until": soon}
-        super().__init__(request, initial=span | request.GET.dict())
+        asked = {name: value for name, value in request.GET.items() if value}
+        super().__init__(request, initial=span | asked)
         cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
         self.fields["producer_id"] = producer_field(self)
 

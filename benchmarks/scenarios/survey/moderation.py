@@ -65,9 +65,10 @@ async def decide_in_bulk(survey: Survey) -> None:
     now = datetime.now(UTC)
     sent = {"producerId": crowd.ROGUE, "since": now - timedelta(days=1), "until": now}
     asked = WHY | sent | {"action": "invalidate"}
-    await survey.call("decideInBulk", "count", asked, query={"dryRun": "true"})
+    await survey.call("decideInBulk", "preview", asked, query={"dryRun": "true"})
     bulk = (await survey.call("decideInBulk", "by producer", asked, expect=(202,))).json()
     await _follow(survey, "a bulk decision", bulk)
+    await survey.call("undoBulk", "preview", WHY, bulk_id=bulk["bulkId"], query={"dryRun": "true"})
     undoing = await survey.call("undoBulk", "", WHY, bulk_id=bulk["bulkId"], expect=(202,))
     await _follow(survey, "a bulk undo", undoing.json())
     await survey.call("listDecisions", "1000", query={"limit": 1_000})
