@@ -1,5 +1,5 @@
 from scoring.admin.seasons import forecast
-from tests.console.staff import grant, mode_path, mode_row
+from tests.console.staff import grant, mode_path, mode_row, rows_of
 from tests.support.seasons import end_season, start_season
 
 
@@ -42,4 +42,5 @@ def test_forecast_of_a_revision_tells_a_team_from_a_player(manager, game):
     game.put("modes/solo", {"schedules": [{"every": "manual", "rewards": [cup]}]})
     grant(manager.user, "revise_season")
     season = mode_row(game).seasons.get()
-    assert "Team red" in manager.read(f"boards/season/{season.id}/revise/?tiers=current")
+    page = manager.read(f"boards/season/{season.id}/revise/?tiers=current")
+    assert rows_of(page, "rewards") == ["Team red teams nothing cup rank 1"]

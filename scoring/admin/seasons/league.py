@@ -1,6 +1,7 @@
 """What a season's pages show of its league: its groups, and who went up and down."""
 
-from typing import Any, NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple, cast
 
 from django import forms
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -66,11 +67,11 @@ def moves_page(request: HttpRequest, season: Season, row: SeasonNow) -> dict[str
 
 def _with_tiers(season: Season) -> QuerySet[Any]:
     moves = TierMove.objects.filter(mode_id=season.mode_id, player_id=OuterRef("player_id"))
-    earlier = moves.filter(at__lt=season.ends_at) if season.ends_at else moves
+    ended_at = cast(datetime, season.ends_at)  # It has rolled over.
     seats = Placement.objects.filter(season=season).order_by("seat").select_related("player")
     return seats.annotate(
-        tier_before=Subquery(earlier.order_by("-at").values("tier")[:1]),
-        next_tier=Subquery(moves.filter(at=season.ends_at).values("tier")),
+        tier_before=Subquery(moves.filter(at__lt=ended_at).order_by("-at").values("tier")[:1]),
+        next_tier=Subquery(moves.filter(at=ended_at).values("tier")),
     )
 
 

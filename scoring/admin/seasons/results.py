@@ -32,6 +32,8 @@ class _Choice(forms.Form):
 
 def outstanding(request: HttpRequest, season: Season) -> Context:
     """Whether it needs a revision, and how many of its grants are `waiting` and `upheld`."""
+    if not season.revision:
+        return {}
     pending = season.withheld_grants.filter(state__in=WithheldGrant.PENDING)
     return {
         "needs_revision": attention.seasons_to_revise(request).filter(id=season.id).exists(),

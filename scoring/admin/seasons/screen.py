@@ -74,6 +74,7 @@ class SeasonScreen(seasons.SeasonScreen):
             return fresh_page(request, outdated, reverse("admin:boards_season_detail", args=[pk]))
         path = steps.of_season(row.book, season, row.state)
         following = next((step for step in path if step.place == "next"), None)
+        trail = list(steps.trail(season)[:PAGE_ROWS])
         boards = season.boards.filter(HAS_INDEX).order_by("-player_count", "scope")
         context = {
             "season": season,
@@ -83,14 +84,14 @@ class SeasonScreen(seasons.SeasonScreen):
             "move": following and steps.move_to(season, following.state),
             "form": form,
             "under_way": _is_under_way(pk),
-            "trail": steps.trail(season)[:PAGE_ROWS],
+            "trail": trail,
             "page": numbered_page(request, boards),
             "missed_count": MissedSeason.objects.filter(
                 mode=season.mode, season=season.slug
             ).count(),
             "interrupted_by": steps.interrupted_by(row),
             "league": league.summary(season, row),
-            "cancelled": steps.cancellation(season),
+            "cancelled": trail[0] if trail and trail[0].action == requests.CANCELLED else None,
             **outstanding(request, season),
         }
         return self.page(request, "season", str(season), **context)

@@ -18,7 +18,7 @@ from boards.rules.rulebook import (
     Rulebook,
 )
 from boards.rules.timeline import SeasonNow
-from scoring.seasons import lifecycle, requests
+from scoring.seasons import lifecycle
 
 
 class Step(NamedTuple):
@@ -81,12 +81,6 @@ def move_to(season: Season, state: str) -> Move | None:
     if state in (OPEN, CLOSED) and season.every != "manual":
         return None
     return MOVES.get(state)
-
-
-def cancellation(season: Season) -> AuditEntry | None:
-    """The latest entry of its trail, if that records a cancelled request to finalize it."""
-    latest = trail(season).first()
-    return latest if latest and latest.action == requests.CANCELLED else None
 
 
 def trail(season: Season) -> QuerySet[AuditEntry]:
