@@ -10,7 +10,7 @@ import pytest
 from tests.restores.test_real_restores import client, erase, finished, run, started
 from tests.support.client import body_of, scores
 from tests.support.moderating import decide, open_cases, try_to, undo
-from tests.support.seasons import end_season, start_season
+from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
@@ -95,7 +95,9 @@ def carried(tmp_path_factory):
         run(old, "games", "create", "arena")
         key = run(old, "keys", "create", "arena", "--role", "manager")
         was = stack.enter_context(client(old, key))
-        start_season(was, [{"id": "gold", "toRank": 1}])
+        start_season(was)
+        gold = [{"id": "gold", "toRank": 1}]
+        was.mode(schedules=[{"every": "manual", "finalize": "auto", "rewards": gold}])
         was.mode("sum", policy="cumulative", checks={"maxScore": 100})
         was.mode("cup", schedules=[{"every": "manual"}])
         was.put("modes/cup/seasons/one", {"startsAt": "2026-10-01T00:00:00Z", "maxAttempts": 1})
@@ -180,3 +182,12 @@ def test_every_run_lists_what_is_left_to_do(carried):
     for printed in (carried.first, carried.last):
         assert "had not finished" in printed
         assert "solo:S7 was finalized after the backup" in printed
+
+
+def test_season_whose_winner_has_gone_is_not_paid_again_without_a_manager(carried):
+    now = carried.now
+    end_season(now, until="review")
+    next_step = "SELECT next_step_at FROM boards_season WHERE slug = 'S7'"
+    assert query(carried.new, next_step) == [(None,)]
+    end_season(now)
+    assert [grant["tierId"] for grant in now.get(f"{SEASON}/rewards")["rewards"]] == ["gold"]

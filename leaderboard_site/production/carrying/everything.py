@@ -1,9 +1,11 @@
 """The steps of carrying over, in the order that they need."""
 
-from django.db import connection
+from django.db import connection, transaction
 
-from boards import audit, locks
-from boards.models import Game, Interruption
+from boards import audit, locks, names
+from boards.models import Game, Interruption, Season
+from boards.rules.rulebook import Rulebook
+from boards.rules.seasons import new_row, own_mode
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.production.carrying import (
     access,
@@ -13,6 +15,7 @@ from leaderboard_site.production.carrying import (
     players,
 )
 from leaderboard_site.production.carrying.old_database import Carrying, OldDatabase, Outcome
+from scoring.models import FinalizeRequest
 
 
 def carry_over(url: str, hold: Interruption) -> Outcome:
@@ -80,8 +83,21 @@ def _list_what_is_left(carrying: Carrying) -> None:
             f"{bulk.created_at:%Y-%m-%d %H:%M:%S %Z}, had not finished. Ask for it again."
         )
     for row in carrying.rows("results_overtaken", backup_at=backup_at):
+        _leave_to_a_manager(carrying.game, row.mode, row.season)
         carrying.leave(
             f"{row.mode}:{row.season} was finalized after the backup, and a player in its results "
-            "has been erased or decided on since. Finalizing it again may name other winners, and "
-            "revokes nothing. Compare its rewards with those that you paid."
+            "has been erased or decided on since. Finalizing it again may name other winners, so "
+            "it waits for a manager. Compare its rewards with those that you paid."
         )
+
+
+@transaction.atomic
+def _leave_to_a_manager(game: Game, mode_slug: str, slug: str) -> None:
+    """A prize that has been paid must not go to somebody else without a person choosing that."""
+    for mode_id in game.modes.filter(slug=mode_slug).values_list("id", flat=True):
+        mode = own_mode(mode_id)
+        if drawn := Rulebook(mode, []).generated(slug):  # No season opens during the hold.
+            Season.objects.bulk_create([new_row(mode, drawn)], ignore_conflicts=True)
+        unsealed = mode.seasons.filter(slug=slug, is_sealed=False)
+        unsealed.update(awaits_manager=True, next_step_at=names.EPOCH)
+        FinalizeRequest.objects.filter(season__in=unsealed).delete()

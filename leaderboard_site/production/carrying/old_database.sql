@@ -55,6 +55,14 @@ WHERE revision.number = 1 AND revision.created_at > %(backup_at)s AND revision.t
         WHERE game_id = %(game)s AND at > revision.created_at AND action = 'player.erase'
         UNION
         SELECT unnest(%(erased_here)s::bigint[])
+    ) AND (
+        -- Somebody below every prize changes no winner by leaving.
+        entry.place <= (SELECT max(last_place) FROM boards_finalaward WHERE board_id = board.id)
+        OR EXISTS (
+            SELECT FROM moderation_decision
+            WHERE player_id = entry.player_id AND created_at > revision.created_at
+              AND action NOT IN ('dismiss', 'ban')
+        )
     )
   )
 ORDER BY revision.id
