@@ -72,6 +72,8 @@ def test_finalizing_grants_the_tiers_that_were_shown_or_nothing(manager, game, s
     manager.submit(path, confirm="S7")
     eventually(lambda: state_of(game) == "finalized")
     assert game.get(f"{SEASON}/rewards")["rewards"][0]["reward"] == {"coins": 7}
+    manager.post_form(path, **opened | {"reason": "From the page that showed 9"})
+    assert "another request to finalize S7 came first" in manager.read(season)
 
 
 def test_finalizing_shows_what_it_waits_for(sign_in, game, season, workers):

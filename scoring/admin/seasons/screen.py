@@ -99,7 +99,7 @@ class SeasonScreen(seasons.SeasonScreen):
     def finalize(self, request: HttpRequest, pk: int) -> HttpResponse:
         season, row = self._as_of_now(request, pk)
         if row.state in FINAL or _is_under_way(pk):
-            return redirect("admin:boards_season_progress", pk)
+            return _overtaken(request, season)
         form = FinalizeForm(request, season)
         if form.is_valid():
             with form.showing_problems():
@@ -129,7 +129,7 @@ class SeasonScreen(seasons.SeasonScreen):
     def revise(self, request: HttpRequest, pk: int) -> HttpResponse:
         season, row = self._as_of_now(request, pk)
         if row.state not in FINAL or _is_under_way(pk):
-            return redirect("admin:boards_season_progress", pk)
+            return _overtaken(request, season)
         # In the URL, so that the form is always sent for the tiers whose effect was shown.
         use_current = request.GET.get("tiers") == "current"
         form = RevisionForm(request, season)
@@ -215,6 +215,16 @@ def _follow(season_id: int, confirmed: str) -> HttpResponse:
     tasks.hurry()
     query = {"confirmation": confirmed}
     return redirect(reverse("admin:boards_season_progress", args=[season_id], query=query))
+
+
+def _overtaken(request: HttpRequest, season: Season) -> HttpResponse:
+    """Somebody else's request got there first, and the sender must not take it for their own."""
+    confirmed = request.POST.get("confirmation", "")
+    if request.method == "POST" and not requests.is_repeat(season, confirmed):
+        detail = f"Nothing was done: another request to finalize {season.slug} came first."
+        messages.warning(request, detail)
+        return redirect("admin:boards_season_detail", season.id)
+    return redirect("admin:boards_season_progress", season.id)
 
 
 def _is_under_way(season_id: int) -> bool:
