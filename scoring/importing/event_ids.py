@@ -1,12 +1,19 @@
 """Event IDs for rows that have none. A row gets the same one on every run, from any file."""
 
 import hashlib
+from datetime import datetime
+from functools import cached_property
 
+from boards import names
+from boards.models import AuditEntry
 from boards.rules.rulebook import Rulebook
+from scoring.accepting.accept import stored_events
 from scoring.accepting.submission import Submission, hash_event_id
 from scoring.importing.row_counts import RowCounts
+from scoring.models import Event
 
 PREFIX = "import-"
+NUMBERS_COPIES = "numbersCopies"  # Marks the audit entry of an import into a `latest` mode.
 
 
 def prefix_of(source: str | None) -> str:
@@ -16,13 +23,50 @@ def prefix_of(source: str | None) -> str:
     return f"{PREFIX}{hashlib.blake2b(ascii(source).encode(), digest_size=6).hexdigest()}-"
 
 
-def assign_event_id(submission: Submission, book: Rulebook, prefix: str, counts: RowCounts) -> None:
-    """An ID is a keyed hash of the row's meaning, then which copy of that meaning it is."""
-    # Stored IDs depend on this text: a change would make a rerun count everything again.
-    # The meaning's own hash has 64 bits, too few to tell a whole history's rows apart.
-    meaning = f"{submission.meaning_hash} {submission.achieved_at} {submission.player_id}"
-    digest = hashlib.blake2b(meaning.encode(), key=book.game_secret, digest_size=16).hexdigest()
-    # Under the other policies a second copy changes nothing, so it passes as a duplicate.
-    copy = counts.add(digest) if book.rules.policy in ("cumulative", "latest") else 1
-    submission.event_id = f"{prefix}{digest}-{copy}"
-    submission.id_hash = hash_event_id(book.game_secret, submission.event_id)
+class EventIds:
+    """For one pass over the rows of one mode."""
+
+    def __init__(self, book: Rulebook, source: str | None, counts: RowCounts) -> None:
+        self._book = book
+        self._prefix = prefix_of(source)
+        self._counts = counts
+        self._policy = book.rules.policy
+
+    def assign(self, submission: Submission) -> None:
+        """An ID is a keyed hash of the row's meaning, then which copy of that meaning it is."""
+        # Stored IDs depend on this text: a change would make a rerun count everything again.
+        # The meaning's own hash has 64 bits, too few to tell a whole history's rows apart.
+        meaning = f"{submission.meaning_hash} {submission.achieved_at} {submission.player_id}"
+        secret = self._book.game_secret
+        digest = hashlib.blake2b(meaning.encode(), key=secret, digest_size=16).hexdigest()
+        self._name(submission, digest, 1)
+        # Under the other policies a second copy changes nothing, so it passes as a duplicate.
+        copy = self._counts.add(digest) if self._policy in ("cumulative", "latest") else 1
+        if copy > 1 and not (self._policy == "latest" and self._stands_for_its_copies(submission)):
+            self._name(submission, digest, copy)
+
+    def _name(self, submission: Submission, digest: str, copy: int) -> None:
+        submission.event_id = f"{self._prefix}{digest}-{copy}"
+        submission.id_hash = hash_event_id(self._book.game_secret, submission.event_id)
+
+    def _stands_for_its_copies(self, first_copy: Submission) -> bool:
+        """Release 0.1.0 stored one event for all the identical rows of a `latest` mode."""
+        if self._numbered_since is None:
+            return False
+        return any(
+            not Event.objects.filter(
+                id=event.row_id, received_at__gte=self._numbered_since
+            ).exists()
+            for _, event in stored_events([first_copy]).values()
+        )
+
+    @cached_property
+    def _numbered_since(self) -> datetime | None:
+        """When the mode's imports began to number copies. None if they always have."""
+        runs = AuditEntry.objects.filter(
+            game_id=self._book.game_id, target=self._book.mode, player=None, action="scores.import"
+        )
+        if not runs.exclude(details__has_key=NUMBERS_COPIES).exists():
+            return None
+        first = runs.filter(details__has_key=NUMBERS_COPIES).order_by("id").first()
+        return first.at if first else names.END_OF_TIME

@@ -1,6 +1,8 @@
 """The modes that one import fills."""
 
+import functools
 import re
+import unicodedata
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -85,5 +87,8 @@ class Modes:
         self._by_lower_case[target.mode.lower()] = "" if is_taken else target.mode
 
 
+@functools.lru_cache(maxsize=1024)
 def id_for(label: str) -> str:
-    return _NOT_IN_AN_ID.sub("-", label).strip("-_")
+    letters = unicodedata.normalize("NFKD", label)
+    unaccented = "".join(each for each in letters if not unicodedata.combining(each))
+    return _NOT_IN_AN_ID.sub("-", unaccented).strip("-_")

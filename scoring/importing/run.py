@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
-from typing import Protocol
+from typing import Any, Protocol
 
 from redis import RedisError
 
@@ -16,6 +16,7 @@ from scoring.accepting.submission import Submission
 from scoring.event_log import statuses
 from scoring.importing.backfill import Backfill
 from scoring.importing.backlog import MAX_WAITING_BATCHES, Backlog
+from scoring.importing.event_ids import NUMBERS_COPIES
 from scoring.importing.lateness import Lateness
 from scoring.importing.options import Finalizing
 from scoring.importing.submissions import Parsed
@@ -84,6 +85,9 @@ class Import:
     def _run(
         self, rows: Iterable[Parsed], row_count: int, name: str, finalizing: Finalizing
     ) -> Summary:
+        marks: dict[str, Any] = (
+            {NUMBERS_COPIES: True} if self._book.rules.policy == "latest" else {}
+        )
         # First, so that a run which is killed is on record too.
         audit.record(
             self._actor,
@@ -93,6 +97,7 @@ class Import:
             file=name,
             rows=row_count,
             backfill=self._lateness.backfill,
+            **marks,
         )
         rows, done = iter(rows), 0
         while batch := list(islice(rows, BATCH_SIZE)):

@@ -16,7 +16,7 @@ from boards.rules.rulebook import Rulebook
 from leaderboard_site.http.problems import Problem, invalid
 from scoring.accepting import submission as api
 from scoring.accepting.submission import Submission
-from scoring.importing import event_ids
+from scoring.importing.event_ids import EventIds
 from scoring.importing.file_order import FileOrder, RankedOrder
 from scoring.importing.modes import Target, id_for
 from scoring.importing.options import Fixable
@@ -45,7 +45,6 @@ class ParsedRows:
         self._book = book
         self._target = Target(book.mode, book.rules)
         self._rounds = file.options.round
-        self._id_prefix = event_ids.prefix_of(file.options.source)
         self._sender = Caller(
             game_id=book.game_id,
             game=book.game,
@@ -57,6 +56,7 @@ class ParsedRows:
             scopes=frozenset(),
         )
         self._counts = RowCounts()
+        self._event_ids = EventIds(book, file.options.source, self._counts)
         self._file_order = FileOrder(book, self._counts)
         self._ranked_order = RankedOrder()
         self._unknown_countries: Counter[str] = Counter()
@@ -121,7 +121,7 @@ class ParsedRows:
             submission = _parse(fields, self._sender)
             self._rounded_count += 1
         if not is_named:
-            event_ids.assign_event_id(submission, self._book, self._id_prefix, self._counts)
+            self._event_ids.assign(submission)
         if self._file.options.from_:
             submission.achieved_at = self._ranked_order.time_for(rounded, at, period_ends_at)
         elif player_ref is None:  # The times of an export give its order already.

@@ -23,6 +23,8 @@ _EXPORT_HEADINGS = ["rank", "playerRef", "playerId", "name", "country", "score"]
 _AS_EXPORTED = re.compile(r'\d+,\d+,"')
 # A spreadsheet's way to keep digits as text.
 _AS_TEXT = re.compile(r'="(.*)"', re.DOTALL)
+# Other programs guard only the start of a cell against formulas.
+_GUARDED_START = re.compile(r"' *[-=+@']")
 _NO_VALUE = frozenset(["NULL", "null", "\\N", "N/A", "n/a", "#N/A"])
 _FAILED = re.compile(r"\\N|#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)")
 _NUMBER_FIELDS = frozenset(["score", "tiebreaks", *TIEBREAKS])
@@ -68,7 +70,7 @@ class CsvRows:
         except Problem as problem:
             raise on_line(line, problem) from None
         self._score_place = self._fields.index("score")
-        self._is_export = self.delimiter == "," and headings[:6] == _EXPORT_HEADINGS
+        self._is_export = headings[:6] == _EXPORT_HEADINGS
 
     def _as_exported(self, text: str) -> dict[str, Any] | None:
         """Nothing in a line as FlowRank wrote it is a spreadsheet's doing, so it is all kept."""
@@ -115,7 +117,9 @@ class CsvRows:
             return unreadable('A quote (") is opened and not closed.')
         taken = texts[1 : reader.line_num]
         spans_cells = any("\n" in cell and self.delimiter in cell for cell in cells)
-        if spans_cells and any(map(self._looks_like_a_row, taken)):
+        # The last line holds the rest of this row, and looks like a row if the score is there.
+        suspects = taken if self._looks_like_a_row(text) else taken[:-1]
+        if spans_cells and any(map(self._looks_like_a_row, suspects)):
             return unreadable(
                 f'A quote (") joins lines {number} to {number + len(taken)}, which look like '
                 "separate rows and are read as such. Remove it, or close it on its own line."
@@ -147,8 +151,8 @@ class CsvRows:
                 _refuse_rounded(field, cell)
             if cell[0] == "=" and (text := _AS_TEXT.fullmatch(cell)):
                 cell = text[1]
-            elif "'" in cell:
-                cell = csv_guard.unguard(cell)
+            elif "'" in cell and (self._is_export or _GUARDED_START.match(cell)):
+                cell = csv_guard.unguard(cell) if self._is_export else cell[1:]
             if field and cell and (cell not in _NO_VALUE or field in ("playerId", "playerName")):
                 named[field] = cell
         _refuse_spreadsheet_artifacts(named)

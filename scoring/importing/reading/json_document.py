@@ -16,6 +16,7 @@ MAX_LISTS = 20
 MAX_VALUE_CHARACTERS = 16 * MAX_LINE_CHARACTERS
 MAX_PARTS_IN_OBJECT = 20_000
 
+_PART_CHARACTERS = 2_048
 _DEPTH_CHANGES = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _ITEM = "item"  # In a path, ijson's word for the members of a list.
 
@@ -98,8 +99,11 @@ def _parsed(text: Text) -> Iterator[tuple[int, list[Event]]]:
     try:
         for line, piece in text.pieces():
             # In small parts, since every event carries a path as long as its depth.
-            for start in range(0, len(piece), 2048):
-                part = piece[start : start + 2048]
+            for start in range(0, len(piece), _PART_CHARACTERS):
+                part = piece[start : start + _PART_CHARACTERS]
+                # ijson's C parser crashes on an integer of over 4,300 digits, which fills a part.
+                if len(part) == _PART_CHARACTERS and part.isdigit():
+                    raise _Broken(line, "a value is too long")
                 if data := (part if start or line > 1 else part.removeprefix("\ufeff")).encode():
                     parser.send(data)
                 unfinished = 0 if events else unfinished + len(part)

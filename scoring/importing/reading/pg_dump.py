@@ -1,7 +1,7 @@
 """The rows of tables in the plain text that pg_dump writes."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from scoring.importing.reading.lines import Line, Row, too_long, unreadable
 
@@ -12,15 +12,18 @@ _ESCAPE = re.compile(r"\\(.)")
 _ESCAPED = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
 
-def dumped_rows(lines: Iterable[Line], tables: Collection[str]) -> Iterator[Row]:
-    """Each is a row's values by the names of its columns, without those that are null."""
-    table, headings, number, has_data = None, list[str](), 0, False
+def dumped_rows(lines: Iterable[Line], tables: Sequence[str]) -> Iterator[Row]:
+    """Each is a row's values by the names of its columns, without those that are null.
+
+    The last of the tables must be in the dump.
+    """
+    table, headings, number, met = None, list[str](), 0, set[str]()
     for number, line in lines:
         text = line and line.removesuffix("\n")
         if table is None:
             if copy := _COPY.fullmatch(text or ""):
                 table, headings = copy[1], copy[2].replace('"', "").split(", ")
-                has_data |= table in tables
+                met.add(table)
         elif text == "\\.":
             table = None
         elif table not in tables:
@@ -32,9 +35,9 @@ def dumped_rows(lines: Iterable[Line], tables: Collection[str]) -> Iterator[Row]
         else:
             pairs = zip(headings, cells, strict=True)
             yield Row(number, {name: _unescaped(cell) for name, cell in pairs if cell != "\\N"})
-    if not has_data:
+    if tables[-1] not in met:
         raise unreadable(
-            f"The dump has no data of {' or '.join(tables)}. Make it with pg_dump, without "
+            f"The dump has no data of {tables[-1]}. Make it with pg_dump, without "
             "--inserts or --schema-only."
         )
     if table is not None:

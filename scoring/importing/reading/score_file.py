@@ -43,6 +43,8 @@ class ScoreFile:
         self._survey(surveyed)
         # Whatever was not said and had to be inferred, for the user to check.
         self.notices = self.values.settle()
+        if not self.row_counts.total():
+            self.notices.append("The file has no rows.")
         for heading in self.columns.unused_choices():
             self.notices.append(f"--column names {heading!r}, and the file has no such heading.")
 
@@ -164,8 +166,9 @@ class ScoreFile:
 def _dumped(text: Text, columns: Columns) -> Iterator[Row]:
     for line, values in pg_dump.dumped_rows(text.lines(), nakama.TABLES):
         if isinstance(values, dict):
-            for name in values.keys() - columns.understood.keys():
-                columns.understood[name] = columns.field(name) or ""
+            for name in values:
+                if name not in columns.understood:
+                    columns.understood[name] = columns.field(name) or ""
             named = ((columns.understood[name], value) for name, value in values.items())
             values = {field: value for field, value in named if field and value}
         yield Row(line, values)

@@ -23,6 +23,18 @@ def test_rows_of_one_day_count_in_file_order_whatever_their_ids(game, import_fil
     assert import_file("\n".join([header, *rows[::-1]])).counts == (0, 2, 0)
 
 
+def test_file_that_the_first_release_imported_is_all_duplicates(game, import_file, monkeypatch):
+    """That release stored one event for identical rows, and left its audit entry unmarked."""
+    game.mode(policy="latest")
+    with monkeypatch.context() as patch:
+        patch.setattr("scoring.importing.run.NUMBERS_COPIES", "unmarked")
+        import_file("playerId,score\na,1\na,2", "--achieved-at", "2026-05-01")
+    repeating = "playerId,score\na,1\na,2\na,1"
+    assert import_file(repeating, "--achieved-at", "2026-05-01").counts == (0, 3, 0)
+    for counts in [(3, 0, 0), (0, 3, 0)]:
+        assert import_file(repeating, "--achieved-at", "2026-05-02").counts == counts
+
+
 def test_a_row_is_never_pushed_into_the_next_season(game, import_file):
     game.mode(policy="latest", schedules=[{"every": "month"}])
     last_instant = "2026-05-31T23:59:59.999999Z"

@@ -43,7 +43,9 @@ def test_one_long_line_is_read_and_its_bad_items_are_named(game, import_file, wr
     assert "item 101: The item is too large" in result.err
 
 
-@pytest.mark.parametrize("rest", ['{"playerId": "ben", "sco', '{"score": NaN}]', "[" * 9999])
+@pytest.mark.parametrize(
+    "rest", ['{"playerId": "ben", "sco', '{"score": NaN}]', "[" * 9999, "9" * 5000], ids=len
+)
 def test_rows_before_a_break_are_kept(game, import_file, rest):
     game.mode()
     result = import_file('[\n{"player": {"id": "ava"}, "score": 1},\n' + rest, DATED)

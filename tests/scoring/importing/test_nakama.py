@@ -64,6 +64,11 @@ def test_dump_makes_every_mode_and_keeps_the_order_of_ties(game, import_file):
     assert (again.exit_code, again.out.count(" 0 accepted")) == (0, 4)
 
 
+def test_dump_without_the_records_is_refused(game, import_file):
+    content = dump(BOARDS, []).replace("COPY public.leaderboard_record", "INSERT INTO")
+    assert "no data of leaderboard_record" in import_file(content, "--from=nakama", mode=None).err
+
+
 def test_later_totals_are_not_added_to_earlier_ones(game, import_file):
     import_file(dump(BOARDS, [record("coins", A, 5)]), "--from=nakama", mode=None)
     later = import_file(dump(BOARDS, [record("coins", A, 8, day=16)]), "--from=nakama", mode=None)

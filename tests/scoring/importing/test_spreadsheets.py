@@ -212,6 +212,19 @@ def test_stray_quotes_swallow_no_row(game, import_file):
     assert scores(game.top()) == [("dev", 4), ("cat", 3), ("ben", 2)]
 
 
+def test_line_break_in_a_first_cell_makes_no_second_row(game, import_file):
+    game.mode()
+    content = 'note,playerId,score\n"one, two\nthree",ava,1\n'
+    result = import_file(content, "--achieved-at=2024-01-15", "--ignore-column=note")
+    assert result.counts == (1, 0, 0)
+
+
+def test_only_an_export_is_guarded_inside_its_cells(game, import_file):
+    game.mode()
+    import_file("playerId,score\n'=a,2\nb;'=c,1\n", "--achieved-at=2024-01-15")
+    assert scores(game.top()) == [("=a", 2), ("b;'=c", 1)]
+
+
 def test_damaged_cells_are_refused_by_line_and_value(game, import_file):
     game.mode()
     rows = ["a,1.23457E+11", "#REF!,1", "#N/A,1", "\\N,1", '"ace"x,1']
