@@ -19,13 +19,26 @@ _ROOM_FOR_TIES = timedelta(seconds=1)
 class FileOrder:
     """Tied rows of one time gain a microsecond each, as do a player's rows on a `latest` mode."""
 
-    def __init__(self, book: Rulebook, counts: RowCounts) -> None:
+    def __init__(self, book: Rulebook, counts: RowCounts, *, is_in_time_order: bool) -> None:
         self._book = book
         self._counts = counts
         self._last_row_wins = book.rules.policy == "latest"
+        self._is_in_time_order = is_in_time_order
+        self._last_at: datetime | None = None
+        self._uncounted: tuple[str, Sequence[Number]] | None = None
         self.unordered_count = 0  # Tied rows that had no room left in their season.
 
     def time_for(self, player_id: str, numbers: Sequence[Number], at: datetime) -> datetime:
+        if self._is_in_time_order:  # Then a row need not be counted unless the next has its time.
+            if at != self._last_at:
+                self._last_at, self._uncounted = at, (player_id, numbers)
+                return at
+            if self._uncounted:
+                self._counted(*self._uncounted, at)
+                self._uncounted = None
+        return self._counted(player_id, numbers, at)
+
+    def _counted(self, player_id: str, numbers: Sequence[Number], at: datetime) -> datetime:
         instant = at.timestamp()
         tie = f"{instant} {numbers}"
         own_steps = 0

@@ -67,6 +67,9 @@ class Modes:
         self._add(Target(names.slug("modeId", mode), definition.revise({}, rules)))
         self.planned[mode] = rules
 
+    def recognizes(self, label: str) -> bool:
+        return id_for(label).lower() in self._by_lower_case
+
     def has(self, mode: str) -> bool:
         return mode in self._targets
 

@@ -4,14 +4,19 @@ Such a row is known only by its values. One that is identical to an earlier row 
 and one that was edited would be counted beside it. Either may be wrong, so the user is asked.
 """
 
-from collections.abc import Iterator
+import sqlite3
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice
+from typing import NamedTuple
 
+from django.db import transaction
+
+from boards import names
 from boards.models import Season
-from boards.rules.rulebook import Rulebook
+from boards.rules.rulebook import Period, Rulebook
 from leaderboard_site.http.problems import Problem
 from leaderboard_site.stores.postgres import Statements, as_json
 from scoring.accepting.accept import stored_events
@@ -24,6 +29,27 @@ from scoring.importing.submissions import Parsed, ParsedRows
 sql = Statements(__file__)
 
 BATCH_SIZE = 2_000
+_MAX_MOVE_SECONDS = 1  # An event may have been dated later than its row, to keep a file's order.
+
+# The IDs of the file's rows that are stored, its other rows, and the events that those may repeat.
+_TABLES = """
+    CREATE TABLE known (event PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE new (line, player, at);
+    CREATE TABLE stored (player, at, event);
+"""
+_CHANGED = """
+    SELECT line FROM new WHERE EXISTS (
+        SELECT 1 FROM stored WHERE player = new.player AND at >= new.at AND at < new.at + ?
+    ) ORDER BY line
+"""
+
+_Stored = tuple[str, datetime, str]  # An event's player, time and ID.
+
+
+class _Row(NamedTuple):
+    line: int
+    at: datetime
+    sent: Submission
 
 
 class Ambiguous(Problem):
@@ -100,53 +126,63 @@ class Repeats:
         )
 
     def _look(self) -> None:
-        found = self._found
-        rows = (
-            (row.line, row.achieved_at, row.outcome)
-            for row in ParsedRows(self._file, self._book)
-            if isinstance(row.outcome, Submission)
-            and row.achieved_at
-            and row.outcome.event_id.startswith(event_ids.PREFIX)
-        )
         with closing(temporary_database()) as database:
-            # `known` has the file's stored events, and `near` those that a new row may repeat.
-            database.execute("CREATE TABLE known (event PRIMARY KEY) WITHOUT ROWID")
-            database.execute("CREATE TABLE near (line, event)")
-            while batch := list(islice(rows, BATCH_SIZE)):
-                stored = stored_events([submission for _, _, submission in batch])
-                known = [row for row in batch if row[2].id_hash in stored]
-                new = [row for row in batch if row[2].id_hash not in stored]
-                found.first_known = found.first_known or (known[0][0] if known else 0)
-                found.known_count += len(known)
-                found.new_count += len(new)
-                database.executemany(
-                    "REPLACE INTO known VALUES (?)", [[row[2].event_id] for row in known]
-                )
-                database.executemany("INSERT INTO near VALUES (?, ?)", self._near(new))
-            changed = "SELECT DISTINCT line FROM near WHERE event NOT IN known ORDER BY line"
-            for (line,) in database.execute(changed):
-                found.first_changed = found.first_changed or line
+            database.executescript(_TABLES)
+            self._sort_rows_out(database)
+            if self._found.new_count and not self._compares_totals:
+                self._note_imported_events(database)
+            database.execute("DELETE FROM stored WHERE event IN known")
+            database.execute("CREATE INDEX by_player ON stored (player, at)")
+            for (line,) in database.execute(_CHANGED, [_MAX_MOVE_SECONDS]):
+                self._found.first_changed = self._found.first_changed or line
                 self._changed.set(f"{line}", 1)
 
-    def _near(self, rows: list[tuple[int, datetime, Submission]]) -> list[tuple[int, str]]:
+    def _sort_rows_out(self, database: sqlite3.Connection) -> None:
+        found = self._found
+        rows = (
+            _Row(line, at, outcome)
+            for line, at, outcome in ParsedRows(self._file, self._book)
+            if at and isinstance(outcome, Submission) and outcome.event_id.startswith(self._prefix)
+        )
+        while batch := list(islice(rows, BATCH_SIZE)):
+            stored = stored_events([row.sent for row in batch])
+            known = [row for row in batch if row.sent.id_hash in stored]
+            new = [row for row in batch if row.sent.id_hash not in stored]
+            found.first_known = found.first_known or (known[0].line if known else 0)
+            found.known_count += len(known)
+            found.new_count += len(new)
+            database.executemany(
+                "REPLACE INTO known VALUES (?)", ([row.sent.event_id] for row in known)
+            )
+            database.executemany(
+                "INSERT INTO new VALUES (?, ?, ?)",
+                ((int(row.line), row.sent.player_id, row.at.timestamp()) for row in new),
+            )
+            if self._compares_totals:
+                _note_stored(database, self._totals(new))
+
+    def _note_imported_events(self, database: sqlite3.Connection) -> None:
+        first, last = database.execute("SELECT min(at), max(at) FROM new").fetchone()
+        events = sql.streamed(
+            "imported_events",
+            mode=self._book.mode_id,
+            prefix=self._prefix,
+            first=datetime.fromtimestamp(first, UTC),
+            last=datetime.fromtimestamp(last + _MAX_MOVE_SECONDS, UTC),
+            skew=names.MAX_CLOCK_SKEW,
+        )
+        with transaction.atomic(), events as rows:
+            _note_stored(database, rows)
+
+    def _totals(self, rows: list[_Row]) -> list[_Stored]:
         book = self._book
         sent = [
-            {"line": int(line), "player": row.player_id, "at": at, "season": self._season_at(at)}
-            for line, at, row in rows
+            {"player": row.sent.player_id, "at": row.at, "season": min(seasons, key=_length).slug}
+            for row in rows
+            # The shortest, since a file of totals may have a row for each of a player's seasons.
+            if (seasons := book.seasons_at(row.at))
         ]
-        named = {"rows": as_json(sent), "game": book.game_id, "mode": book.mode_id}
-        if self._compares_totals:
-            return sql("standings_in_season", **named)
-        return sql("events_at_same_time", prefix=self._prefix, **named)
-
-    def _season_at(self, at: datetime) -> str | None:
-        """The shortest, since a file of totals may have one row for each of a player's seasons."""
-        seasons = self._book.seasons_at(at) if self._compares_totals else []
-        dated = [season for season in seasons if season.starts_at and season.ends_at]
-        shortest = min(
-            dated, key=lambda each: (each.ends_at or at) - (each.starts_at or at), default=None
-        )
-        return (shortest or seasons[0]).slug if seasons else None
+        return sql("standings_in_season", rows=as_json(sent), game=book.game_id, mode=book.mode_id)
 
     def _continues_last_run(self, name: str) -> bool:
         """Whether this is the file that was imported last, with every row that it stored."""
@@ -159,3 +195,12 @@ class Repeats:
             prefix=event_ids.PREFIX,
         )
         return any(file == name and stored <= self._found.known_count for file, stored in runs)
+
+
+def _note_stored(database: sqlite3.Connection, events: Iterable[_Stored]) -> None:
+    rows = ((player, at.timestamp(), event) for player, at, event in events)
+    database.executemany("INSERT INTO stored VALUES (?, ?, ?)", rows)
+
+
+def _length(season: Period) -> timedelta:
+    return (season.ends_at or names.END_OF_TIME) - (season.starts_at or names.EPOCH)

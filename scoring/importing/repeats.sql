@@ -17,27 +17,22 @@ SELECT file, (
 )
 FROM run
 
--- name: events_at_same_time
--- In: rows (a JSON list of {line, player, at}), game and mode (row IDs), prefix.
--- Out: each row's line with the ID of each imported event that its player has at its time. That
--- event may have been moved by some microseconds, to keep its file's order.
-SELECT line, event.external_id
-FROM json_to_recordset(%(rows)s::json) AS sent (line bigint, player text, at timestamptz)
-CROSS JOIN LATERAL (
-    SELECT id FROM boards_player WHERE game_id = %(game)s AND external_id = sent.player LIMIT 1
-) AS player
-CROSS JOIN LATERAL (
-    SELECT external_id, status, mode_id FROM scoring_event_status
-    WHERE player_id = player.id AND achieved_at >= sent.at AND achieved_at < sent.at + interval '1 s'
-    OFFSET 0
-) AS event
-WHERE mode_id = %(mode)s AND status <> 'rejected' AND starts_with(event.external_id, %(prefix)s)
+-- name: imported_events
+-- In: mode (row ID), prefix, the span from first to last, and skew: how long before it was achieved
+--     an event may have been received.
+-- Out: the player, time and ID of each event in the span that an import named, unless rejected.
+SELECT (SELECT external_id FROM boards_player WHERE id = event.player_id), achieved_at, external_id
+FROM scoring_event AS event
+WHERE mode_id = %(mode)s AND received_at >= %(first)s::timestamptz - %(skew)s::interval
+  AND achieved_at BETWEEN %(first)s AND %(last)s AND starts_with(external_id, %(prefix)s)
+  AND NOT EXISTS (SELECT FROM scoring_outcome WHERE event_id = event.id AND status = 'rejected')
 
 -- name: standings_in_season
--- In: rows (a JSON list of {line, player, season}), game and mode (row IDs).
--- Out: each row's line with the ID of the newest event in its player's total for that season.
-SELECT line, standing.event_id
-FROM json_to_recordset(%(rows)s::json) AS sent (line bigint, player text, season text)
+-- In: rows (a JSON list of {player, at, season}), game and mode (row IDs).
+-- Out: for each player with a total in that season, the row's player and time, and the ID of the
+-- total's newest event.
+SELECT sent.player, sent.at, standing.event_id
+FROM json_to_recordset(%(rows)s::json) AS sent (player text, at timestamptz, season text)
 CROSS JOIN LATERAL (
     SELECT id FROM boards_player WHERE game_id = %(game)s AND external_id = sent.player LIMIT 1
 ) AS player

@@ -57,7 +57,9 @@ class ParsedRows:
         )
         self._counts = RowCounts()
         self._event_ids = EventIds(book, file.options.source, self._counts)
-        self._file_order = FileOrder(book, self._counts)
+        self._file_order = FileOrder(
+            book, self._counts, is_in_time_order=file.is_in_time_order(book.mode)
+        )
         self._ranked_order = RankedOrder()
         self._unknown_countries: Counter[str] = Counter()
         self._erased_count = self._rounded_count = 0

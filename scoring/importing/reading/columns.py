@@ -1,12 +1,12 @@
 """Which of an event's fields a heading stands for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
-from boards.rules.definition import Rules
 from scoring.accepting.submission import ScoreEvent
+from scoring.importing.modes import Modes
 from scoring.importing.options import Fixable, Options
 from scoring.importing.reading import guessing
 from scoring.importing.reading.guessing import bare
@@ -43,12 +43,11 @@ Sample = Sequence[Sequence[str]]  # The first rows under a header.
 
 
 class Columns:
-    def __init__(
-        self, options: Options, rules: Iterable[Rules], preset: Mapping[str, str] | None = None
-    ) -> None:
-        """`rules` are of the modes that rows may go to. A `preset` has a known file's columns."""
+    def __init__(self, options: Options, modes: Modes, preset: Mapping[str, str] | None) -> None:
+        """A `preset` has the columns of another service's file."""
+        self._modes = modes
         known = {name: field for field, names in _OTHER_NAMES.items() for name in names}
-        for each in rules:
+        for each in modes.distinct_rules:
             for tiebreak, field in zip(each.tiebreaks, TIEBREAKS, strict=False):
                 if options.mode is None:
                     known.setdefault(bare(tiebreak.name), NAMED_TIEBREAK + bare(tiebreak.name))
@@ -146,7 +145,9 @@ class Columns:
         if not missing and (self._ignores_others or None not in fields):
             return []
         unplaced = [*missing, *["achievedAt"] * (self._guesses_date and "achievedAt" not in fields)]
-        guesses = guessing.guess(unplaced, labels, fields, sample)
+        guesses = self._guess_mode(fields, sample)
+        taken = ["modeId" if at in guesses.values() else each for at, each in enumerate(fields)]
+        guesses |= guessing.guess(unplaced, labels, taken, sample)
         fix["column"] = [(labels[place], field) for field, place in guesses.items()]
         for field, place in guesses.items():
             fields[place] = field
@@ -156,6 +157,14 @@ class Columns:
             f"There is no {' and no '.join(missing)} among the columns "
             f"{', '.join(map(repr, labels))}. Say which it is with --column HEADING={missing[0]}."
         ]
+
+    def _guess_mode(self, fields: list[str | None], sample: Sample) -> dict[str, int]:
+        if self._modes.only is None and "modeId" not in fields:
+            for place, field in enumerate(fields):
+                cells = guessing.column_of(sample, place)
+                if field is None and 2 * sum(map(self._modes.recognizes, cells)) > len(cells):
+                    return {"modeId": place}
+        return {}
 
 
 def _and(words: list[str]) -> str:

@@ -171,7 +171,7 @@ def _refuse_rounded(field: str, cell: str) -> None:
 def _refuse_spreadsheet_artifacts(named: dict[str, str]) -> None:
     """These would pass as IDs, and credit the wrong player without a word."""
     for field, damaged in _DAMAGED_IDS.items():
-        if (cell := named.get(field)) is None or cell.isalnum():
+        if (cell := named.get(field)) is None or cell[0].isalpha() or cell.isalnum():
             continue
         if cell[0] in "#\\" and _FAILED.fullmatch(cell):
             raise invalid(field, f"is {cell}, which marks a missing value. Fill in the ID")

@@ -35,7 +35,7 @@ def bare(heading: str) -> str:
 
 def is_value(cell: str) -> bool:
     """Whether it looks like a number, a duration or a date."""
-    return _VALUE.fullmatch(cell) is not None
+    return _VALUE.fullmatch(cell) is not None or durations.seconds_in(cell) is not None
 
 
 def column_of(sample: Sequence[Sequence[str]] | None, place: int) -> list[str]:

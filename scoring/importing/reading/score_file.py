@@ -29,7 +29,7 @@ class ScoreFile:
         self.modes = modes
         self._text = Text(descriptor, options.encoding)
         preset = nakama.COLUMNS if options.from_ else None
-        self.columns = Columns(options, modes.distinct_rules, preset)
+        self.columns = Columns(options, modes, preset)
         self._read, delimiter = self._reader()
         self._records = nakama.Records(modes) if options.from_ else None
         self.values = Values(options, delimiter)
@@ -55,6 +55,9 @@ class ScoreFile:
             placed = self._placed()
             self._sorted = SortedRows((to, self._sort_key(to, row), row) for to, row in placed)
         return self._sorted.of(mode)
+
+    def is_in_time_order(self, mode: str) -> bool:
+        return self.values.are_in_time_order and mode not in self._out_of_rank_order
 
     def heading_of(self, field: str) -> str | None:
         understood = self.columns.understood.items()

@@ -40,8 +40,12 @@ class Times:
         self._zone = zone
         self.assumed_zones: set[str] = set()
 
-    def observe(self, line: int, text: str, mode_zone: str) -> None:
-        if (moment := _standard(text)) is None:
+    def observe(self, line: int, text: str, mode_zone: str) -> datetime | None:
+        """Gives the time, if it is in the standard form and has its zone."""
+        moment = _standard(text)
+        if moment is not None and moment.tzinfo is not None:
+            return moment
+        if moment is None:
             readings = self._readings(text)
             self._order.observe(line, FIELD, text, readings)
             moment = next(iter(readings.values()), None)
@@ -54,6 +58,7 @@ class Times:
                     f"{mode_zone}, --time-zone UTC, or whichever it is in.",
                     time_zone=mode_zone,
                 )
+        return None
 
     def settle(self) -> str | None:
         return self._order.settle()

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
+from boards import names
 from boards.rules.definition import Rules, time_zones
 from leaderboard_site.http import shapes
 from leaderboard_site.http.problems import Problem, invalid
@@ -18,6 +19,7 @@ from scoring.importing.reading.numbers import Numbers
 from scoring.importing.reading.times import Times
 
 _NUMBER_FIELDS = frozenset(["score", *TIEBREAKS])
+_OBSERVED_FIELDS = _NUMBER_FIELDS | {"tiebreaks", "country"}
 _NO_RESULT = frozenset(["DNF", "DNS", "DNQ", "DSQ", "DQ", "NC", "RET"])
 
 
@@ -36,16 +38,23 @@ class Values:
         self._duration_columns: set[tuple[str, str]] = set()
         self._duration_notices: dict[str, str] = {}
         self._has_rows = self._has_dates = self._spells_countries_out = False
+        self.are_in_time_order = True  # As the rows of a log are.
+        self._last_moment = names.EPOCH
 
     def observe(self, line: int, fields: dict[str, Any], target: Target) -> None:
         self._has_rows = True
+        moment = None
+        if "achievedAt" in fields:
+            self._has_dates = True
+            moment = self._times.observe(line, str(fields["achievedAt"]), target.rules.time_zone)
+        if moment is None or moment < self._last_moment:
+            self.are_in_time_order = False
+        else:
+            self._last_moment = moment
         for field, value in fields.items():
-            if field == "achievedAt":
-                self._has_dates = True
-                self._times.observe(line, str(value), target.rules.time_zone)
-            elif type(value) is not str or value.isdecimal():
+            if field not in _OBSERVED_FIELDS or type(value) is not str or value.isdecimal():
                 continue
-            elif field in _NUMBER_FIELDS or (
+            if field in _NUMBER_FIELDS or (
                 field == "tiebreaks" and _is_one_tiebreak(value, target.rules)
             ):
                 self._observe_number(line, field, value, target, PLAYER_REF in fields)
@@ -111,6 +120,8 @@ class Values:
             )
 
     def _number(self, field: str, value: object, target: Target) -> object:
+        if not self._duration_columns and type(value) is str and value.isdecimal():
+            return self._numbers.read(field, value)
         if (target.mode, field) in self._duration_columns and value is not None:
             return self._duration(field, str(value), target.rules)
         return self._plain_number(field, value) if isinstance(value, str) else value

@@ -55,6 +55,14 @@ def test_tied_rows_keep_the_files_order(game, import_file, small_batches, monkey
     assert import_file(backwards, "--achieved-at", "2026-05-01").counts == (0, 4, 0)
 
 
+@pytest.mark.parametrize("seconds", [(1, 2, 2, 2), (2, 1, 2, 2)])
+def test_dated_ties_keep_the_files_order_in_a_log_or_out_of_one(game, import_file, seconds):
+    game.mode()
+    rows = [f"{id},5,2026-05-01T00:00:0{at}Z" for id, at in zip("zyxw", seconds, strict=True)]
+    import_file("\n".join(["playerId,score,date", *rows]))
+    assert ids(game.top()) == list("zyxw" if seconds[0] == 1 else "yzxw")
+
+
 def test_ranks_order_ties_where_the_file_is_sorted_by_something_else(game, import_file):
     game.mode()
     content = "Place,playerId,score\n3,abe,50\n,ben,50\n10,cat,50\n2,zoe,50\n1,zz,60\n"

@@ -41,6 +41,14 @@ def test_file_without_the_column_needs_a_mode(game, import_file):
     assert run_import(*stopped.commands[0]).counts == (1, 0, 0)
 
 
+def test_column_of_modes_is_suggested_whatever_its_heading(game, import_file):
+    for mode in ("luigi-raceway", "moo-farm"):
+        game.mode(mode, policy="fastest", decimals=2)
+    content = "Track,Player,Time\nLuigi Raceway,ava,2M 12.99S\nMoo Farm,ava,1M 40.1S\n"
+    assert run_import(*import_file(content, mode=None).commands[0]).exit_code == 0
+    assert scores(game.top("moo-farm")) == [("ava", Decimal("100.1"))]
+
+
 def test_unreadable_row_keeps_every_modes_past_open(game, import_file):
     game.mode(schedules=[{"every": "month"}])
     content = 'modeId,playerId,score\nsolo,ava,5\n"solo"x,ben,7\n'

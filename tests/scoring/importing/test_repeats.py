@@ -14,7 +14,8 @@ def table(*rows):
 
 
 @pytest.fixture(autouse=True)
-def first_file(game, import_file):
+def first_file(game, import_file, monkeypatch):
+    monkeypatch.setattr("scoring.importing.repeats.BATCH_SIZE", 1)
     game.mode(policy="cumulative")
     assert import_file(table("ava,10", "ben,1")).counts == (2, 0, 0)
 
@@ -42,10 +43,10 @@ def test_file_of_known_rows_alone_says_so(game, import_file):
 
 
 def test_edited_row_stops_the_file(game, import_file):
-    stopped = import_file(table("ava,11", "ben,1", "cat,3"))
-    assert "Line 2: The row has no eventId, and an earlier import" in stopped.err
+    stopped = import_file(table("ava,10", "ben,2", "cat,3"))
+    assert "Line 3: The row has no eventId, and an earlier import" in stopped.err
     skipping = run_import(*stopped.commands[0])
-    assert (skipping.counts, list(skipping.refusals)) == ((1, 1, 1), [2])
+    assert (skipping.counts, list(skipping.refusals)) == ((1, 1, 1), [3])
     assert scores(game.top()) == [("ava", 10), ("cat", 3), ("ben", 1)]
 
 
