@@ -48,8 +48,8 @@ EVERY_AWKWARD_TEXT = [
 ]
 
 
-def export(game, board, path):
-    call_command("export", f"{game.id}:{board}", "-o", path, stderr=io.StringIO())
+def export(game, board, path, *options):
+    call_command("export", f"{game.id}:{board}", "-o", path, *options, stderr=io.StringIO())
     return str(path)
 
 
@@ -95,7 +95,8 @@ def test_erased_player_keeps_a_place_under_a_stand_in(game, import_file, tmp_pat
     import_file("player,score\nava,9\nben,5\n", "--achieved-at=2024-01-15", "--backfill")
     body_of(game.call("DELETE", "players/ava"), 200, 202)
     eventually(lambda: scores(game.top("solo:2024-01")) == [(None, 9), ("ben", 5)])
-    result = run_import(game.id, "copy", export(game, "solo:2024-01", tmp_path / name))
+    file = export(game, "solo:2024-01", tmp_path / name, "--reward-columns")
+    result = run_import(game.id, "copy", file)
     assert result.counts == (2, 0, 0)
     assert "1 of the rows are of erased players" in result.out
     (stand_in, _), second = scores(game.top("copy"))
