@@ -148,6 +148,8 @@ class Columns:
         guesses = self._guess_mode(fields, sample)
         taken = ["modeId" if at in guesses.values() else each for at, each in enumerate(fields)]
         guesses |= guessing.guess(unplaced, labels, taken, sample)
+        if not guesses.keys() >= {*missing}:  # Half a guess would only hide what is missing.
+            guesses = {}
         fix["column"] = [(labels[place], field) for field, place in guesses.items()]
         for field, place in guesses.items():
             fields[place] = field

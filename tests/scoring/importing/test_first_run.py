@@ -51,6 +51,13 @@ def test_all_unknown_columns_and_all_headings_are_named_at_once(game, import_fil
     assert "'account', 'rating', 'played'" in import_file(FILES["other headings"]).err
 
 
+def test_file_with_no_players_gets_no_command(game, import_file):
+    game.mode()
+    stopped = import_file("date,best\n2024-01-15,108\n")
+    assert "no playerId and no score" in stopped.err.splitlines()[-2]
+    assert stopped.commands == []
+
+
 def test_printed_command_fills_past_seasons(game, import_file):
     game.mode(schedules=[{"every": "month"}])
     (command,) = import_file("player,score,date\nava,1,2024-01-15\n").commands
