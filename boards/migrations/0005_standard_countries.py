@@ -39,14 +39,9 @@ def standardize_reward_scopes(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("boards", "0008_names_in_free_text")]
+    dependencies = [("boards", "0004_functions_and_first_rows")]
 
     operations = [
-        migrations.AddField(
-            model_name="season",
-            name="countries_redrawn_at",
-            field=models.DateTimeField(editable=False, null=True),
-        ),
         migrations.RunPython(standardize_countries),
         migrations.RunPython(standardize_reward_scopes),
     ]

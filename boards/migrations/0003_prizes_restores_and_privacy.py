@@ -1,0 +1,504 @@
+import django.contrib.postgres.fields
+import django.db.models.deletion
+import django.db.models.functions.comparison
+import django.db.models.functions.datetime
+import pgtrigger.compiler
+import pgtrigger.migrations
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("boards", "0002_functions_and_storage"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="DatabaseIdentity",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("identity", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="FormerName",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="GrantSeries",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("mode_slug", models.CharField(max_length=64)),
+                ("number", models.IntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="GroupResult",
+            fields=[
+                (
+                    "board",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="boards.board",
+                    ),
+                ),
+                (
+                    "players",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), size=None
+                    ),
+                ),
+                (
+                    "sort_keys",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BinaryField(), size=None
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Intake",
+            fields=[
+                ("name", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "cause",
+                    models.TextField(
+                        choices=[
+                            ("outage", "an outage"),
+                            ("restore", "a restore"),
+                            ("kafka", "the Kafka consumer's lag"),
+                        ]
+                    ),
+                ),
+                ("working_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Interruption",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "cause",
+                    models.TextField(
+                        choices=[
+                            ("outage", "an outage"),
+                            ("restore", "a restore"),
+                            ("kafka", "the Kafka consumer's lag"),
+                        ]
+                    ),
+                ),
+                ("starts_at", models.DateTimeField()),
+                (
+                    "noticed_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                ("ends_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="RolloverRerun",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="TextErasure",
+            fields=[
+                (
+                    "player",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="boards.player",
+                    ),
+                ),
+                ("external_id", models.TextField(verbose_name="player ID")),
+                (
+                    "names",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), size=None
+                    ),
+                ),
+                ("column", models.TextField(null=True)),
+                ("after", models.BigIntegerField(default=0)),
+                ("is_searched", models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="WithheldGrant",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("tier", models.TextField()),
+                ("rank", models.IntegerField()),
+                (
+                    "state",
+                    models.TextField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("upheld", "Upheld"),
+                            ("released", "Released"),
+                            ("replaced", "Replaced"),
+                        ],
+                        default="waiting",
+                    ),
+                ),
+            ],
+        ),
+        pgtrigger.migrations.RemoveTrigger(
+            model_name="auditentry",
+            name="changed_only_by_erasure",
+        ),
+        pgtrigger.migrations.RemoveTrigger(
+            model_name="revision",
+            name="append_only",
+        ),
+        migrations.RemoveIndex(
+            model_name="erasedid",
+            name="erased_ids_by_game",
+        ),
+        migrations.AddField(
+            model_name="entrant",
+            name="id_hash",
+            field=models.BinaryField(null=True),
+        ),
+        migrations.AddField(
+            model_name="leagueseason",
+            name="deadline",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="leagueseason",
+            name="rules",
+            field=models.JSONField(null=True),
+        ),
+        migrations.AddField(
+            model_name="player",
+            name="visibility_set_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="player",
+            name="winner_hash",
+            field=models.BinaryField(null=True),
+        ),
+        migrations.AddField(
+            model_name="revision",
+            name="confirmation",
+            field=models.TextField(null=True),
+        ),
+        migrations.AddField(
+            model_name="revision",
+            name="grant_series",
+            field=models.IntegerField(null=True),
+        ),
+        migrations.AddField(
+            model_name="season",
+            name="awaits_manager",
+            field=models.BooleanField(db_default=False, editable=False),
+        ),
+        migrations.AddField(
+            model_name="season",
+            name="countries_redrawn_at",
+            field=models.DateTimeField(editable=False, null=True),
+        ),
+        migrations.AddIndex(
+            model_name="entrant",
+            index=models.Index(
+                condition=models.Q(("id_hash__isnull", False)),
+                fields=["id_hash"],
+                name="entrants_by_hash",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="erasedid",
+            index=models.Index(fields=["erased_at"], name="erased_ids_by_time"),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="auditentry",
+            trigger=pgtrigger.compiler.Trigger(
+                name="changed_only_by_erasure",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('reason', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL) OR to_jsonb(NEW) - '{reason,details}'::text[] = to_jsonb(OLD) - '{reason,details}'::text[] AND boards_is_redaction(OLD.reason::text, NEW.reason::text) AND boards_is_redaction(OLD.details::text, NEW.details::text) AND EXISTS (SELECT FROM boards_texterasure WHERE NOT is_searched)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
+                    hash="791eb44610386bb8a43c3fe49b78ea9d2087c246",
+                    operation="UPDATE",
+                    pgid="pgtrigger_changed_only_by_erasure_e9693",
+                    table="boards_auditentry",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="player",
+            trigger=pgtrigger.compiler.Trigger(
+                name="keep_winner_hash",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    condition='WHEN (OLD."external_id" IS DISTINCT FROM (NEW."external_id") AND OLD."winner_hash" IS NULL)',
+                    func="\n                    IF EXISTS (SELECT FROM boards_finalentry WHERE player_id = OLD.id) OR EXISTS (\n                        SELECT FROM boards_standing WHERE player_id = OLD.id\n                        AND (SELECT is_sealed FROM boards_season WHERE id = season_id)\n                    ) THEN\n                        SELECT sha256(convert_to('winner:' || OLD.external_id, 'UTF8') || secret)\n                        INTO NEW.winner_hash FROM boards_game WHERE id = OLD.game_id;\n                    END IF;\n                    RETURN NEW;\n                ",
+                    hash="c7851527bdf8b4cc4a5c5a0daa4a3638edbd07c1",
+                    operation='UPDATE OF "external_id"',
+                    pgid="pgtrigger_keep_winner_hash_cef58",
+                    table="boards_player",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="player",
+            trigger=pgtrigger.compiler.Trigger(
+                name="note_former_name",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    condition='WHEN (NEW."external_id" IS NOT NULL AND OLD."name" IS DISTINCT FROM (NEW."name") AND OLD."name" IS NOT NULL)',
+                    func="INSERT INTO boards_formername (player_id, name) VALUES (OLD.id, OLD.name) ON CONFLICT DO NOTHING; RETURN NULL;",
+                    hash="4e922e4a75db11f626b6dc1fceec20f020a4a050",
+                    operation="UPDATE",
+                    pgid="pgtrigger_note_former_name_41af1",
+                    table="boards_player",
+                    when="AFTER",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="player",
+            trigger=pgtrigger.compiler.Trigger(
+                name="inherit_attempts",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="\n                    IF EXISTS (SELECT FROM added) AND EXISTS (\n                        SELECT FROM boards_entrant WHERE id_hash IS NOT NULL\n                    ) THEN\n                        UPDATE boards_entrant SET player_id = added.id, id_hash = NULL\n                        FROM added WHERE id_hash = boards_hash_player_id(game_id, external_id);\n                    END IF;\n                    RETURN NULL;\n                ",
+                    hash="99729b6612b20fbbb9886a990f05a4b5828e2542",
+                    level="STATEMENT",
+                    operation="INSERT",
+                    pgid="pgtrigger_inherit_attempts_df077",
+                    referencing="REFERENCING NEW TABLE AS added ",
+                    table="boards_player",
+                    when="AFTER",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="revision",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
+                    hash="e3a5aebe8299121ad44c6e9c1ceacf57acd15606",
+                    level="STATEMENT",
+                    operation="TRUNCATE",
+                    pgid="pgtrigger_append_only_763a3",
+                    table="boards_revision",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="revision",
+            trigger=pgtrigger.compiler.Trigger(
+                name="changed_only_by_erasure",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF NOT (to_jsonb(NEW) - '{reason}'::text[] = to_jsonb(OLD) - '{reason}'::text[] AND boards_is_redaction(OLD.reason::text, NEW.reason::text) AND EXISTS (SELECT FROM boards_texterasure WHERE NOT is_searched)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
+                    hash="bfabf284e2a1ba722be49d4c5a7f3233780ebfdb",
+                    operation="UPDATE",
+                    pgid="pgtrigger_changed_only_by_erasure_b6f0b",
+                    table="boards_revision",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="erasedid",
+            constraint=models.UniqueConstraint(fields=("id_hash", "erased_at"), name="erased_once"),
+        ),
+        migrations.AddField(
+            model_name="formername",
+            name="player",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="boards.player",
+            ),
+        ),
+        migrations.AddField(
+            model_name="grantseries",
+            name="game",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="boards.game",
+            ),
+        ),
+        migrations.AddField(
+            model_name="intake",
+            name="game",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="boards.game",
+            ),
+        ),
+        migrations.AddField(
+            model_name="interruption",
+            name="game",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="boards.game",
+            ),
+        ),
+        migrations.AddField(
+            model_name="rolloverrerun",
+            name="player",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="boards.player",
+            ),
+        ),
+        migrations.AddField(
+            model_name="rolloverrerun",
+            name="season",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="boards.season"
+            ),
+        ),
+        migrations.AddField(
+            model_name="texterasure",
+            name="game",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="boards.game"
+            ),
+        ),
+        migrations.AddField(
+            model_name="withheldgrant",
+            name="board",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="boards.board",
+            ),
+        ),
+        migrations.AddField(
+            model_name="withheldgrant",
+            name="player",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="boards.player",
+            ),
+        ),
+        migrations.AddField(
+            model_name="withheldgrant",
+            name="revision",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="boards.revision",
+            ),
+        ),
+        migrations.AddField(
+            model_name="withheldgrant",
+            name="season",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="withheld_grants",
+                to="boards.season",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="formername",
+            constraint=models.UniqueConstraint(fields=("player", "name"), name="former_name_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="grantseries",
+            constraint=models.UniqueConstraint(fields=("game", "mode_slug"), name="series_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="interruption",
+            constraint=models.UniqueConstraint(
+                models.F("cause"),
+                django.db.models.functions.comparison.Coalesce(
+                    "game", 0, output_field=models.BigIntegerField()
+                ),
+                condition=models.Q(("ends_at", None)),
+                name="one_open_interruption",
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="interruption",
+            trigger=pgtrigger.compiler.Trigger(
+                name="raise_revisions",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="\n                    UPDATE boards_mode SET revision = revision + 1\n                    WHERE game_id = coalesce(NEW.game_id, game_id);\n                    PERFORM pg_notify('flowrank_catalog', '') WHERE NEW.cause = 'restore';\n                    RETURN NULL;\n                ",
+                    hash="640c8406613029326e61cfc48d294747669473af",
+                    operation="INSERT OR UPDATE",
+                    pgid="pgtrigger_raise_revisions_87872",
+                    table="boards_interruption",
+                    when="AFTER",
+                ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="withheldgrant",
+            index=models.Index(
+                condition=models.Q(("state__in", ["waiting", "upheld"])),
+                fields=["season"],
+                name="grants_still_withheld",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="withheldgrant",
+            constraint=models.UniqueConstraint(
+                fields=("revision", "player", "board"), name="withheld_once"
+            ),
+        ),
+    ]
