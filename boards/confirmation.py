@@ -6,7 +6,7 @@ own transaction, and goes on only if they give the same token.
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated
 
 import msgspec
@@ -45,14 +45,21 @@ def token(facts: Facts) -> str:
     return ".".join(_digest(name, value) for name, value in facts.items())
 
 
-def check(confirmed: str | None, facts: Facts) -> None:
-    """Raises `Outdated` unless `confirmed` is the token of these facts. None confirms anything."""
+def check(confirmed: str | None, facts: Facts, ignoring: Collection[str] = ()) -> None:
+    """Raises `Outdated` unless `confirmed` is the token of these facts. None confirms anything.
+
+    `ignoring` names facts that were shown, but have no bearing on what was then chosen.
+    """
     if confirmed is None or confirmed == token(facts):
         return
     digests = confirmed.split(".")
     if not confirmed or len(digests) != len(facts):
         raise Outdated([])
-    raise Outdated([name for name, value in facts.items() if _digest(name, value) not in digests])
+    changed = [name for name, value in facts.items() if _digest(name, value) not in digests]
+    if bearing := [name for name in changed if name not in ignoring]:
+        raise Outdated(bearing)
+    if not changed:  # The same digests, in another order.
+        raise Outdated([])
 
 
 def _digest(name: str, value: object) -> str:

@@ -90,12 +90,12 @@ def wait_out_acceptances(mode_id: int) -> None:
     sql("own", kind=_RULES, id=mode_id)
 
 
-def outlast_acceptances(game_id: int) -> None:
+def outlast_acceptances(game_id: int, patience_seconds: float = math.inf) -> None:
     """Waits for the transactions that hold the rules lock of any of the game's modes right now.
 
     It takes no lock, so it holds up nobody. Later acceptances see all that was committed before.
     """
-    _outlast("holders_of_modes", _RULES, game_id, math.inf)
+    _outlast("holders_of_modes", _RULES, game_id, patience_seconds)
 
 
 def note_writing_text(game_id: int) -> None:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import cast
 
 from django import forms
+from django.db.models import Max
 from django.http import Http404, HttpRequest
 
 from boards.admin.kit import staff
@@ -14,7 +15,7 @@ from boards.models import Game
 from leaderboard_site.http import paging
 from moderation.admin.confirming import RulingForm
 from moderation.decisions.selections import BulkRequest
-from moderation.models import Case
+from moderation.models import Action, Case, Decision
 from scoring.admin.events import UtcField, producer_field
 
 
@@ -42,7 +43,14 @@ class CasesForm(RulingForm):
         self.cases = list(cases.select_related("game").order_by("id"))
         if len(self.cases) != len(asked):
             raise Http404("There is no such case.")
-        self.rests_on({"the selected cases": [(case.id, case.version) for case in self.cases]})
+        decisions = Decision.objects.filter(player__in={case.player_id for case in self.cases})
+        contents = "the selected cases' holds and reports"
+        facts = {
+            "the selected cases": [(case.id, case.state) for case in self.cases],
+            "the decisions on their players": decisions.aggregate(last=Max("id")),
+            contents: [case.version for case in self.cases],
+        }
+        self.rests_on(facts, [contents] if self.data.get("action") == Action.BAN else [])
 
     def requests(self) -> dict[Game, BulkRequest]:
         by_game = defaultdict(list)

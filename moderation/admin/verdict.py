@@ -56,7 +56,9 @@ class VerdictForm(PreviewedForm):
             required=False,
             widget=forms.TextInput({"inputmode": "decimal"}),
         )
-        self.rests_on({**decisions_on(player.id), "the case": case and case.version})
+        # A cheat who keeps sending scores changes their case faster than anyone can confirm a ban.
+        ignoring = ["the case"] if self.data.get("action") == Action.BAN else []
+        self.rests_on({**decisions_on(player.id), "the case": case and case.version}, ignoring)
 
     def offer(
         self, events: list[EventAnswer], chosen: EventAnswer | None, *, is_banned: bool

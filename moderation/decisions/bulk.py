@@ -55,7 +55,10 @@ class BulkAnswer(Shape):
 
 def preview(game_id: int, asked: BulkRequest, now: datetime) -> BulkPreview:
     """Its confirmation begins with `now`, so that events received later can be left out."""
-    covered = coverage.of_selection(game_id, asked.action, selections.checked(game_id, asked, now))
+    selection = selections.checked(game_id, asked, now)
+    if not selection.case_ids:
+        coverage.wait_until_checked(game_id, selection)
+    covered = coverage.of_selection(game_id, asked.action, selection)
     token = f"{(now - names.EPOCH) // _MICROSECOND}-{confirmation.token(covered.facts)}"
     return bulk_preview.of(covered, token, now)
 

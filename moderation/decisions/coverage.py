@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from time import monotonic, sleep
 from typing import NamedTuple
 
 import msgspec
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
+from boards import locks
 from boards.confirmation import Facts
 from boards.models import Exclusion
 from leaderboard_site.stores.postgres import Statements, as_json, in_index_order
@@ -22,6 +24,8 @@ sql = Statements(__file__)
 # No index leads from a sender to its events, so all of the span's are read, up to this many.
 MAX_EVENTS_READ = 1_000_000
 MAX_SUBJECTS = 100_000
+SETTLING_SECONDS = 3
+POLL_SECONDS = 0.02
 # The key of `Bulk.seen` where no cases were selected. Each case has its ID as a key.
 WHOLE = "whole"
 
@@ -74,6 +78,20 @@ def of_selection(game_id: int, action: str, selection: Selection) -> Coverage:
     return (_of_cases if selection.case_ids else _of_sender)(game_id, action, selection)
 
 
+def wait_until_checked(game_id: int, selection: Selection) -> None:
+    """Waits briefly until what has been received so far is stored, and held if it is to be.
+
+    Otherwise those events would join the selection just after its preview, and no preview of a
+    sender who is still sending could be confirmed.
+    """
+    gives_up_at = monotonic() + SETTLING_SECONDS
+    locks.outlast_acceptances(game_id, SETTLING_SECONDS)
+    ((_, now),) = sql("present")
+    modes = as_json(list(modes_of(game_id, selection)))
+    while monotonic() < gives_up_at and sql("unchecked", modes=modes, until=now):
+        sleep(POLL_SECONDS)
+
+
 @transaction.atomic
 def of_undo(bulk: Bulk) -> Coverage:
     ((last_decision, _),) = sql("present")
@@ -102,7 +120,13 @@ def _of_sender(game_id: int, action: str, selection: Selection) -> Coverage:
     corrected = [each.id for each in events if each.outcome == CORRECTED]
     events += _load(list(on_events.current_versions(corrected).values()))
     subjects = sorted(_fitting(action, events))
-    facts = {"the request": [action, selection], "the selected events": subjects}
+    row_ids = sorted(each.id for each in events)
+    facts = {
+        "the request": [action, selection],
+        # Whatever a worker finds when it checks them later, none will count once invalidated.
+        "the selected events": row_ids if action == Action.INVALIDATE else subjects,
+        "the decisions on them": sql("last_decision", events=as_json(row_ids))[0][0],
+    }
     is_complete = read < MAX_EVENTS_READ and total <= MAX_SUBJECTS
     return Coverage(game_id, action, total, subjects, is_complete, facts, {WHOLE: seen})
 
@@ -125,7 +149,8 @@ def _of_cases(game_id: int, action: str, selection: Selection) -> Coverage:
         subjects = _fitting(action, _load(held))
     facts = {
         "the request": [action, selection],
-        "the selected cases": [row[:2] for row in rows],
+        # More holds and reports on a player who is being banned change nothing.
+        "the selected cases": subjects if action == Action.BAN else [row[:2] for row in rows],
         "the decisions on their players": [each.last_decision for each in seen.values()],
     }
     fitting = list(cases.values_list("id", flat=True))

@@ -38,6 +38,20 @@ WITH event AS (
 )
 {{with_outcome}}
 
+-- name: last_decision
+-- In: events. Out: the last decision on any of them, or null.
+SELECT max((SELECT max(id + 0) FROM moderation_decision WHERE event_id = asked.id::bigint))
+FROM json_array_elements_text(%(events)s::json) AS asked (id)
+
+-- name: unchecked
+-- In: modes, until. Out: a row if the oldest event in any of their inboxes was due by then.
+SELECT true FROM json_array_elements_text(%(modes)s::json) AS mode,
+LATERAL (
+    SELECT due_at FROM scoring_inboxitem
+    WHERE mode_id = mode::bigint AND event_id IS NOT NULL AND retry_at IS NULL ORDER BY id LIMIT 1
+) AS oldest
+WHERE due_at <= %(until)s LIMIT 1
+
 -- name: held
 -- In: cases (a JSON list of row IDs), limit. Out: the row IDs of their held events.
 SELECT hold.event_id FROM json_array_elements_text(%(cases)s::json) AS asked (id),

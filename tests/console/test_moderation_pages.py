@@ -206,6 +206,20 @@ def test_bulk_ban_is_refused_after_a_dismissal(moderator, game):
     assert not Bulk.objects.filter(game__slug=game.id).exists()
 
 
+@pytest.mark.parametrize("in_bulk", [False, True])
+def test_cheat_who_keeps_sending_scores_can_be_banned(moderator, game, in_bulk):
+    case_id, _ = play_with_cheats(game)
+    page = f"moderation/bulk/cases/?case={case_id}" if in_bulk else f"moderation/case/{case_id}/"
+    form = Page(moderator.read(page)).values | {"action": "ban", "reason": "a test"}
+    for status in (200, 302):  # The first post shows the effect, and the second has it.
+        settled(game, game.event("dev", 6000))
+        report(game, "dev", f"Before the {status}")
+        response = moderator.post_form(page if in_bulk else f"{page}decide/", **form)
+        assert response.status_code == status
+        form = Page(response.text).values
+    eventually(lambda: ids(game.top()) == ["ava", "ben", "chloe"])
+
+
 def test_deciding_all_held_events_is_refused_once_another_is_held(moderator, game):
     held, _ = play_with_cheats(game)
     path = f"moderation/bulk/cases/?case={held}"

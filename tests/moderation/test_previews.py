@@ -1,6 +1,7 @@
 """A dry run shows the effect, and its confirmation has that effect or none."""
 
 import random
+from contextlib import ExitStack
 
 import pytest
 
@@ -175,3 +176,23 @@ def test_worker_does_not_overrule_what_a_colleague_decided_before_its_turn(game,
         decide(game, "approve", eventId="h1")
     assert [finished(game, each)["decided"] for each in started] == [0, 2]
     assert scores(game.top()) == [("ava", 11)]
+
+
+def test_preview_waits_for_the_checks_of_events_that_have_been_received(game, workers, monkeypatch):
+    game.mode(checks={"maxScore": 10})
+    with ExitStack() as pause:
+        pause.enter_context(workers.paused())
+        game.post(game.event("ava", 11, producerId="bad"))
+        monkeypatch.setattr(coverage, "sleep", lambda _: pause.close())
+        monkeypatch.setattr(coverage, "SETTLING_SECONDS", 30)
+        shown = dry_run(game, "approve", **SENT)
+    game.settle()
+    started = start(game, "approve", confirmation=shown["confirmation"], **SENT)
+    assert finished(game, started)["decided"] == shown["decisionCount"] == 1
+
+
+def test_bulk_invalidation_is_outdated_by_a_colleagues_approval(game, held):
+    by_key = SENT | {"producerId": None, "keyId": game.get("events/h1")["keyId"]}
+    stale = dry_run(game, **by_key)["confirmation"]
+    decide(game, "approve", eventId="h1")
+    assert problem_of(start(game, confirmation=stale, **by_key)) == OUTDATED

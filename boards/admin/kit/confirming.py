@@ -1,6 +1,6 @@
 """The console's side of `boards.confirmation`: a form carries a token for what its page showed."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,10 +22,10 @@ class ConfirmedForm(ActionForm):
 
     _token = ""
 
-    def rests_on(self, facts: Facts) -> None:
+    def rests_on(self, facts: Facts, ignoring: Collection[str] = ()) -> None:
         """States what the page shows. Raises `Outdated` if it was posted from one that differed."""
         if self.is_bound:
-            confirmation.check(self.confirmed, facts)
+            confirmation.check(self.confirmed, facts, ignoring)
         self._token = confirmation.token(facts)
 
     @property
