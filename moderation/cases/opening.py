@@ -85,8 +85,16 @@ def _reopen_where_none_is_open(case_ids: Collection[int]) -> set[int]:
             return {row[0] for row in sql("reopen", cases=as_json(sorted(case_ids)))}
 
 
+def cases_holding(row_ids: Collection[int]) -> set[int]:
+    """The cases in which these events are or were held."""
+    # The order keeps the planner on the primary key. It may otherwise read all of `holds_by_case`.
+    holds = Hold.objects.filter(event_id__in=row_ids).order_by("event_id")
+    with in_index_order():
+        return set(holds.values_list("case_id", flat=True))
+
+
 def pending_hold_ids(case_id: int, *, after: int = 0, limit: int | None = None) -> list[int]:
     """The row IDs of its events that are still held, in order."""
     with in_index_order():
-        rows = sql("pending_holds", case=case_id, after=after, limit=limit)
+        rows = sql.by_index("pending_holds", case=case_id, after=after, limit=limit)
     return [row[0] for row in rows]

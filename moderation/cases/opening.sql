@@ -15,8 +15,11 @@ ON CONFLICT (event_id) DO UPDATE SET
 
 -- name: pending_holds
 -- In: case, after, limit (null for all).
+-- Here and in `settle`, the case is given as a range, so that only `holds_by_case` has the order.
+-- With "=", the primary key has it too, and the planner may read other cases' holds through that.
 SELECT event_id FROM moderation_hold AS hold
-WHERE case_id = %(case)s AND event_id > %(after)s AND {{is_pending}} ORDER BY 1 LIMIT %(limit)s::int
+WHERE (case_id, event_id) > (%(case)s, %(after)s) AND case_id <= %(case)s AND {{is_pending}}
+ORDER BY case_id, event_id LIMIT %(limit)s::int
 
 -- name: is_pending
 (SELECT status FROM scoring_outcome WHERE event_id = hold.event_id) = 'under_review'
@@ -32,7 +35,8 @@ SET version = version + 1, claimed_by = NULL, claimed_at = NULL,
             -- A bulk decision takes the oldest first, so from this end one is found at once.
             SELECT (
                     SELECT true FROM moderation_hold AS hold
-                    WHERE case_id = settled.id AND {{is_pending}} ORDER BY event_id DESC LIMIT 1
+                    WHERE case_id BETWEEN settled.id AND settled.id AND {{is_pending}}
+                    ORDER BY case_id DESC, event_id DESC LIMIT 1
                 ) IS TRUE
                 OR %(leave_reported)s AND (
                     EXISTS (SELECT FROM moderation_report WHERE case_id = settled.id)
@@ -49,11 +53,11 @@ WHERE id = ANY (ARRAY(
     SELECT DISTINCT ON (mode_id, player_id) id FROM moderation_case AS asked
     WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(cases)s::json)::bigint))
       AND mode_id IS NOT NULL
-      AND NOT EXISTS (
-          SELECT FROM moderation_case
+      AND (
+          SELECT true FROM moderation_case
           WHERE mode_id = asked.mode_id AND player_id = asked.player_id AND state = 'open'
             AND id <> asked.id
-      )
+      ) IS NULL
     ORDER BY mode_id, player_id, id DESC
 ))
 RETURNING id

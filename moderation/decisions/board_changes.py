@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from boards import names
-from boards.models import Board
 from boards.ranking import scores
 from boards.results import rewards
 from boards.rules.definition import Tier
@@ -96,12 +95,7 @@ def board_id(book: Rulebook, change: Change) -> str:
 
 def heads(changes: list[Change]) -> dict[tuple[int | None, str], Head]:
     """By season and scope, for the boards that exist."""
-    boards = Board.objects.filter(
-        season_id__in={each.season.id or 0 for each in changes},
-        scope__in={each.scope for each in changes},
-    )
-    seasons = dict(boards.values_list("id", "season_id"))
-    return {(seasons[head.id], head.scope): head for head in outbox.heads(list(seasons))}
+    return outbox.find_heads({(each.season.id, each.scope) for each in changes})
 
 
 def _rank_changes(board: _Board, head: Head | None) -> list[RankChange] | None:

@@ -43,7 +43,7 @@ _RECOUNTING = "recounting"
 def take_next_part(bulk_id: int, now: datetime) -> bool:
     """Says whether there is more. Only one worker at a time may call this for a bulk decision."""
     # Locked, so that an erasure cannot take a name from the reason while this part copies it.
-    bulk = Bulk.objects.select_related("game").select_for_update(of=["self"]).get(id=bulk_id)
+    bulk = Bulk.objects.select_for_update().get(id=bulk_id)
     game: Game = bulk.game
     ruling = Ruling(
         audit.Actor(bulk.actor),
@@ -232,7 +232,9 @@ def _in_few_modes(decisions: list[Decision]) -> list[Decision]:
 def undo_events(ruling: Ruling, decisions: list[Decision]) -> int:
     by_event = {decision.event_id or 0: decision for decision in decisions}
     correction = Correction((event.mode for event in load_rows(list(by_event))), ruling.now)
-    undone = set(Decision.objects.filter(undoes__in=decisions).values_list("undoes_id", flat=True))
+    # For the default order, the planner may read all decisions through the primary key.
+    undos = Decision.objects.filter(undoes__in=decisions).order_by()
+    undone = set(undos.values_list("undoes_id", flat=True))
     by_mode = defaultdict(list)
     for event in correction.load(list(by_event)):
         decision = by_event[event.id]

@@ -14,7 +14,7 @@ from leaderboard_site.stores.postgres import Statements, as_json, is_transient
 from moderation.cases import opening
 from moderation.decisions import log
 from moderation.decisions.log import Draft, Effect, Ruling
-from moderation.models import Action, Decision, Hold
+from moderation.models import Action, Decision
 from scoring.accepting.submission import hash_event_id
 from scoring.applying.failures import SET_ASIDE
 from scoring.correcting.corrections import Correction, sealed_boards
@@ -87,12 +87,8 @@ def rule(
         with _refused_if_still_failing(events):
             _recount(ruling, correction, events, drafts)
     # The events may be held in other cases than the one named.
-    holding = (
-        Hold.objects.filter(event_id__in=[each.id for each in events])
-        if case_id
-        else Hold.objects.none()
-    )
-    touched = {*cases.values(), *holding.values_list("case_id", flat=True)}
+    holding = opening.cases_holding([each.id for each in events]) if case_id else set()
+    touched = {*cases.values(), *holding}
     is_by_sender = ruling.bulk_id is not None and not case_id
     opening.settle(touched, ruling.now, leave_reported=is_by_sender or ruling.leaves_reports_open)
     return log.append(ruling, drafts)
@@ -160,9 +156,7 @@ def undo(
             Draft(Action.UNDO, decision.case_id, event.player, effect, event.id, decision.id)
         )
     if held_again:
-        opening.reopen(
-            set(Hold.objects.filter(event_id__in=held_again).values_list("case_id", flat=True))
-        )
+        opening.reopen(opening.cases_holding(held_again))
     opening.reopen_for_prizes(
         mode_id, {each.player for each in drafts}, {each.case for each in drafts}
     )

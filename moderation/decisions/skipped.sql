@@ -71,11 +71,15 @@ FROM json_array_elements_text(%(decisions)s::json) AS new_id,
 LATERAL (SELECT * FROM moderation_decision WHERE id = new_id::bigint OFFSET 0) AS decision
 
 -- name: sealed_with_event
--- The sealed seasons of the event of `decision`.
+-- The sealed seasons of the event of `decision`. Here and in `note_bans`, the limit makes each an
+-- index lookup. With a plain join, the planner may read every game's seasons.
 SELECT season.id
-FROM (SELECT mode_id, seasons FROM scoring_event WHERE id = decision.event_id OFFSET 0) AS event
-JOIN boards_season AS season
-    ON season.mode_id = event.mode_id AND season.slug = ANY (event.seasons) AND is_sealed
+FROM (
+    SELECT mode_id, unnest(seasons) AS slug FROM scoring_event WHERE id = decision.event_id
+) AS played,
+LATERAL (
+    SELECT * FROM boards_season WHERE mode_id = played.mode_id AND slug = played.slug AND is_sealed LIMIT 1
+) AS season
 
 -- name: note_events
 -- An event that begins or ceases to count gets a row. When it changes back, the row goes.
@@ -127,10 +131,11 @@ FROM subject,
 LATERAL (
     SELECT DISTINCT mode_id, unnest(seasons) AS slug FROM scoring_played
     WHERE player_id = subject.player_id
-) AS played
-JOIN boards_season AS season USING (mode_id, slug)
-WHERE is_sealed
-  AND is_banned = ((
+) AS played,
+LATERAL (
+    SELECT * FROM boards_season WHERE mode_id = played.mode_id AND slug = played.slug AND is_sealed LIMIT 1
+) AS season
+WHERE is_banned = ((
       SELECT true FROM boards_standing
       WHERE player_id = subject.player_id AND season_id = season.id LIMIT 1
   ) IS NOT NULL)

@@ -85,13 +85,20 @@ def open_boards(boards: Sequence[tuple[Rulebook, Period, str]]) -> list[Head]:
 
 
 def heads(board_ids: Sequence[int]) -> list[Head]:
+    rows = sql.by_index("heads", boards=as_json(board_ids))
     found = (
         Head(board_id, mode_id, index.key_prefix(uid, season, scope), *state)
-        for board_id, mode_id, uid, season, scope, *state in sql("heads", boards=as_json(board_ids))
+        for board_id, mode_id, uid, season, scope, *state in rows
     )
     return [
         head if names.has_index(head.scope) else head._replace(is_indexed=False) for head in found
     ]
+
+
+def find_heads(boards: set[tuple[int | None, str]]) -> dict[tuple[int | None, str], Head]:
+    """By season's row ID and scope, for those of the boards that exist."""
+    seasons = dict(sql.by_index("find_boards", boards=as_json(boards)))
+    return {(seasons[head.id], head.scope): head for head in heads(list(seasons))}
 
 
 def append(

@@ -16,6 +16,15 @@ WITH wanted AS (
 SELECT *, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint
 FROM (SELECT * FROM wanted WHERE id IS NOT NULL UNION ALL SELECT * FROM made) AS board
 
+-- name: find_boards
+-- In: boards, a JSON list of [season's row ID, scope]. Out: row ID and season of those that exist.
+SELECT board.*
+FROM json_array_elements(%(boards)s::json) AS named,
+LATERAL (
+    SELECT id, season_id FROM boards_board
+    WHERE season_id = (named ->> 0)::bigint AND scope = named ->> 1 LIMIT 1
+) AS board
+
 -- name: heads
 -- In: boards, a JSON list of row IDs. Out: what `Head` is made from.
 SELECT board.id, mode.id, mode.uid, season.slug, board.scope,
@@ -24,9 +33,9 @@ SELECT board.id, mode.id, mode.uid, season.slug, board.scope,
        board.version, board.player_count,
        (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
        board.scope, (mode.rules ->> 'shards')::int, mode.rules ->> 'ranking'
-FROM boards_board AS board
-JOIN boards_season AS season ON season.id = board.season_id
-JOIN boards_mode AS mode ON mode.id = season.mode_id
+FROM boards_board AS board,
+LATERAL (SELECT * FROM boards_season WHERE id = board.season_id LIMIT 1) AS season,
+LATERAL (SELECT * FROM boards_mode WHERE id = season.mode_id LIMIT 1) AS mode
 WHERE board.id = ANY (ARRAY(SELECT json_array_elements_text(%(boards)s::json)::bigint))
 
 -- name: append
