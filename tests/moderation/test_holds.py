@@ -67,7 +67,7 @@ def test_rate_counts_an_event_that_overtook_an_earlier_one(game, workers):
     assert status_of(game, slow["eventId"]) == HELD
 
 
-def test_rate_check_holds_little_of_a_busy_players_history(game):
+def test_rate_check_holds_little_of_a_busy_players_history(game, workers):
     """40,000 events: half in one minute, and the others one a minute before that."""
     game.mode(checks={"maxEventsPerMinute": 2})
     game.fill([game.event("ava", 1, NOON, eventId="first")])
@@ -88,7 +88,7 @@ def test_rate_check_holds_little_of_a_busy_players_history(game):
     # Before all of them, and then after, at the end of, within and before the full minute.
     seconds = [-20_000 * 60 - 30, 101, 99.995, 20, -59.997]
 
-    with transaction.atomic(), weighed() as work:
+    with workers.paused(), transaction.atomic(), weighed() as work:
         held = [
             bool(checks.failures(book, [new_event(player, each), new_event(player, 3_600)]))
             for each in seconds

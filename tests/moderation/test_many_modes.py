@@ -23,6 +23,7 @@ from scoring.correcting import corrections
 from scoring.seasons import review
 from tests.moderation.calls import erase
 from tests.support.client import body_of, ids, scores
+from tests.support.draining import drain_all, own_modes_only
 from tests.support.moderating import decide, try_to, undo
 from tests.support.racing import at_once
 from tests.support.seasons import end_season, revise, start_season, state_of, transition
@@ -46,33 +47,10 @@ def settle(game, levels):
         eventually(lambda level=level: datetime.fromisoformat(game.top(level)["asOf"]) >= now)
 
 
-def drain_all():
-    while drain.drain_once(lambda head: None) or drain.waiting_work() != ({}, False):
-        pass
-
-
 def ruling_and_ban(game, player_id, action="ban"):
     row = Game.objects.get(slug=game.id)
     ruling = Ruling(audit.COMMAND_LINE, row.id, bytes(row.secret), "a test", datetime.now(UTC))
     return ruling, DecisionRequest(action=action, reason="a test", player_id=player_id)
-
-
-@pytest.fixture
-def own_modes_only(game, workers):
-    """Earlier tests may have left items that are put off. Only this test drains the inbox."""
-    game_id, waiting_work = Game.objects.get(slug=game.id).id, drain.waiting_work
-
-    def own_work():
-        lanes, players_changed = waiting_work()
-        return {mode: lane for mode, lane in lanes.items() if abs(lane) == game_id}, players_changed
-
-    @contextmanager
-    def draining():
-        with workers.paused(), mock.patch.object(drain, "waiting_work", own_work):
-            drain_all()
-            yield
-
-    return draining
 
 
 @pytest.fixture
@@ -104,7 +82,7 @@ def boards_with(game, player_id):
     return [each for each in [*LEVELS, "solo"] if player_id in ids(game.top(each))]
 
 
-def test_work_grows_with_the_parts_and_not_with_the_modes(game, own_modes_only):
+def test_work_grows_with_the_parts_and_not_with_the_modes(game, workers):
     many = [f"level-{number}" for number in range(24)]
     add_levels(game, many, "many")
     add_levels(game, many[:6], "few")
@@ -125,7 +103,7 @@ def test_work_grows_with_the_parts_and_not_with_the_modes(game, own_modes_only):
 
         return measure
 
-    with own_modes_only():
+    with own_modes_only(game, workers):
         for measure in (change_profile, taking("ban", preview), taking("ban"), taking("unban")):
             few, lots = measure("few"), measure("many")
             assert lots.statements <= few.statements + 5
@@ -134,8 +112,25 @@ def test_work_grows_with_the_parts_and_not_with_the_modes(game, own_modes_only):
     assert game.top("level-23:all-time:country-DE")["entries"][0]["name"] == "Renamed"
 
 
-def test_new_score_goes_before_the_rest_of_a_rename(levels, own_modes_only):
-    with own_modes_only(), mock.patch.multiple(drain, MODES_TOGETHER=2, PASS_SECONDS=0):
+def test_decision_reads_no_other_modes_seasons(game, workers):
+    add_levels(game, LEVELS[:1], "ava", "ben")
+
+    def rows_read_by_ban(player_id):
+        with own_modes_only(game, workers), counted() as work:
+            connection.cursor().execute("ANALYZE boards_season")
+            deciding.decide(*ruling_and_ban(game, player_id))
+        return work.rows_read
+
+    before = rows_read_by_ban("ava")
+    add_levels(game, [f"other-{number}" for number in range(30)], "cat")
+    assert rows_read_by_ban("ben") < before + 30
+
+
+def test_new_score_goes_before_the_rest_of_a_rename(levels, workers):
+    with (
+        own_modes_only(levels, workers),
+        mock.patch.multiple(drain, MODES_TOGETHER=2, PASS_SECONDS=0),
+    ):
         levels.player("ava", name="Renamed")
         levels.batch([levels.event("ben", 20)])
         with mock.patch.object(drain, "time", mock.Mock(monotonic=iter([0, 0, 1]).__next__)):

@@ -207,7 +207,7 @@ def long_answer(piece, count, *, is_whole=True):
     return send
 
 
-def test_a_long_answer_is_passed_on_as_it_comes(other):
+def test_a_long_answer_is_passed_on_as_it_comes(other, workers):
     record(1, "us")
     piece, sizes = b"x" * 50_000, []
     scope = {"type": "http", "method": "GET", "path": EXPORT, "raw_path": EXPORT.encode()}
@@ -223,7 +223,7 @@ def test_a_long_answer_is_passed_on_as_it_comes(other):
     with region(other.url) as eu:
         gateway = Gateway(None, eu.role)
         other.rule = long_answer(piece, 400)
-        with weighed() as work:
+        with workers.paused(), weighed() as work:
             asyncio.run(gateway(scope, receive, send))
     assert sum(sizes) == 400 * len(piece)
     assert work.peak_bytes < 8_000_000

@@ -40,7 +40,10 @@ def counted():
 
 @contextmanager
 def weighed():
-    """The most that Python held at once, on any thread, of what it allocated meanwhile."""
+    """The most that Python held at once, on any thread, of what it allocated meanwhile.
+
+    Pause the workers first, or what they do for earlier tests is weighed too.
+    """
     work = Work()
     tracemalloc.start()
     try:

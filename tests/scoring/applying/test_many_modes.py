@@ -1,15 +1,17 @@
 """Modes with a few events each are applied in one transaction, and still stand apart."""
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
 from boards import locks
 from boards.models import Board, Mode
 from leaderboard_site.stores.postgres import own_connection
 from scoring import tasks
 from scoring.applying.drain import drain_once
+from tests.support.draining import drain_all, own_modes_only
 from tests.support.faults import POISON, failing
 from tests.support.waiting import eventually
+from tests.support.work import counted
 
 POLICIES = {"solo": "highest", "fast": "fastest", "sum": "cumulative"}
 
@@ -34,8 +36,9 @@ def scores_by_mode(game):
 
 
 def test_modes_share_a_commit_and_each_keeps_its_policy(modes, workers):
-    with workers.paused(tasks.drain):
+    with own_modes_only(modes, workers):
         modes.batch([modes.event("ava", n, modeId=mode) for mode in POLICIES for n in (3, 20)])
+        drain_all()
     settle(modes)
     assert scores_by_mode(modes) == {"solo": [20], "fast": [3], "sum": [33]}
     with connection.cursor() as cursor:
@@ -46,6 +49,24 @@ def test_modes_share_a_commit_and_each_keeps_its_policy(modes, workers):
             [modes.id],
         )
         assert cursor.rowcount == 1
+
+
+def test_waiting_modes_are_found_without_reading_their_backlogs(workers):
+    """With the statistics that a busy inbox usually has: many pages, and no rows."""
+    filling = """
+        INSERT INTO scoring_inboxitem (mode_id, id, player_id)
+        SELECT -mode, id, 0 FROM generate_series(1, 100) AS mode, generate_series(1, 50) AS id
+    """
+    with workers.paused(), transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(filling)
+        cursor.execute("DELETE FROM scoring_inboxitem")
+        cursor.execute("ANALYZE scoring_inboxitem")
+        cursor.execute(filling)
+        with counted() as work:
+            cursor.execute("SELECT count(*) FROM scoring_waiting_modes")
+            assert cursor.fetchone() == (100,)
+        transaction.set_rollback(True)
+    assert work.rows_read <= 2 * 100
 
 
 def test_failing_event_holds_up_no_mode_that_shared_its_commit(modes):
@@ -59,7 +80,7 @@ def test_failing_event_holds_up_no_mode_that_shared_its_commit(modes):
 
 def test_mode_with_another_writer_is_left_to_it(modes, workers):
     held = Mode.objects.get(game__slug=modes.id, slug="sum").id
-    with workers.paused(tasks.drain), own_connection() as other:
+    with own_modes_only(modes, workers), own_connection() as other:
         other.execute(*locks.sql.call("own", kind=locks._WRITER, id=held))
         other.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
         modes.batch([modes.event("bob", 5, modeId=mode) for mode in POLICIES])
