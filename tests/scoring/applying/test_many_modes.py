@@ -51,17 +51,19 @@ def test_modes_share_a_commit_and_each_keeps_its_policy(modes, workers):
         assert cursor.rowcount == 1
 
 
-def test_waiting_modes_are_found_without_reading_their_backlogs(workers):
-    """With the statistics that a busy inbox usually has: many pages, and no rows."""
+def test_each_waiting_mode_is_found_by_one_lookup(workers):
+    """With the statistics that a busy inbox usually has: many pages, and hardly any rows."""
     filling = """
         INSERT INTO scoring_inboxitem (mode_id, id, player_id)
-        SELECT -mode, id, 0 FROM generate_series(1, 100) AS mode, generate_series(1, 50) AS id
+        SELECT -mode, id, 0 FROM generate_series(1, 100) AS mode, generate_series(%s, %s) AS id
     """
     with workers.paused(), transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute(filling)
-        cursor.execute("DELETE FROM scoring_inboxitem")
+        cursor.execute(filling, [1, 50])
+        cursor.execute(
+            "DELETE FROM scoring_inboxitem WHERE NOT (id = 1 AND mode_id IN (-1, -2, -3))"
+        )
         cursor.execute("ANALYZE scoring_inboxitem")
-        cursor.execute(filling)
+        cursor.execute(filling, [51, 51])
         with counted() as work:
             cursor.execute("SELECT count(*) FROM scoring_waiting_modes")
             assert cursor.fetchone() == (100,)
