@@ -5,7 +5,8 @@ from boards.models import Season
 from tests.console.staff import Page, new_user
 from tests.support.clock import clock_at
 from tests.support.interruptions import ago, on_hold
-from tests.support.seasons import SEASON
+from tests.support.moderating import decide
+from tests.support.seasons import SEASON, end_season, start_season
 
 
 def test_administrator_resumes_from_home(game, open_console):
@@ -56,3 +57,14 @@ def test_season_counts_the_events_that_missed_it(game, manager):
     season = Season.objects.get(mode__game__slug=game.id, slug="2025-05-01")
     assert "came too late</dt><dd>2</dd>" in manager.read(f"boards/season/{season.id}/")
     assert "Too late for" in manager.read("scoring/event/detail/", game=game.id, id="e1")
+
+
+def test_correction_of_a_final_season_says_that_it_waits_for_the_hold(game, manager):
+    start_season(game)
+    game.submit("ava", 1)
+    end_season(game)
+    path = f"boards/season/{Season.objects.get(mode__game__slug=game.id).id}/progress/"
+    with on_hold(game, since=ago(hours=1)):
+        decide(game, "invalidate", eventId="e1", correctFinal=True)
+        page = manager.read(path)
+    assert "waits for the hold to end" in page and "A worker is writing" not in page

@@ -9,6 +9,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 
+from boards import restores
 from boards.admin import seasons
 from boards.admin.export import download_rewards
 from boards.admin.kit import staff
@@ -178,8 +179,8 @@ class SeasonScreen(seasons.SeasonScreen):
             if season.revision and self.may(request, "boards.view_board"):
                 page = "changes" if season.revision > 1 else "results"
             return redirect(f"admin:boards_season_{page}", pk)
-        title = f"Finalizing {season}"
-        response = self.page(request, "season_progress", title, season=season, **_unapplied(season))
+        context = _unapplied(season) | {"season": season, "is_holding": restores.is_holding()}
+        response = self.page(request, "season_progress", f"Finalizing {season}", **context)
         response["Refresh"] = PROGRESS_REFRESH_SECONDS
         return response
 
