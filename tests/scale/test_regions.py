@@ -135,7 +135,7 @@ def test_a_follower_serves_groups_and_keeps_no_key_for_a_board_without_scores(pa
         for player, score in [("ann", 1), ("bob", 2)]:
             Board(game, mode).submit(player, score)
         feed.until(lambda _: scores(feed.views["top"]) == [("bob", 2), ("ann", 1)])
-    for scope in ("league-low-999", "league:nobody", "country-ZZ"):
+    for scope in ("league-low-999", "league:nobody", "country-IS"):
         assert game.top(f"{mode}:S1:{scope}")["entries"] == []
     kept = {key.split(b":")[-2] for key in pair.follower.common.client.scan_iter("fr:shown:*:S1:*")}
     assert kept <= {b"global}"}
