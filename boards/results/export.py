@@ -68,6 +68,9 @@ def exporting(
         entries = _entries(rules, board_id, revision)
         as_lines = _as_csv if format == "csv" else _as_json_lines
         last = _metadata_field(driver, entries)
+        # The checksum of a final CSV is recomputed from all its columns but a few named ones.
+        if format != "csv" or revision is None:
+            last |= _visibility_field(driver, entries)
         if reward_columns:
             last |= _reward_fields(address, revision)
         statement = as_lines(rules, entries, last)
@@ -110,10 +113,21 @@ def _entries(rules: Rules, board_id: int, revision: int | None) -> Composable:
 
 def _metadata_field(driver: psycopg.Connection[Any], entries: Composable) -> Fields:
     """Only a board that has some gets the field. An erased player's is hidden until it is gone."""
-    asking = SQL(_pieces.text("has_metadata").decode()).format(entries=entries)
-    if driver.execute(asking).fetchone() != (True,):
+    if not _is_true(driver, "has_metadata", entries):
         return {}
     return {"metadata": SQL("CASE WHEN external_id IS NOT NULL THEN metadata::json END")}
+
+
+def _visibility_field(driver: psycopg.Connection[Any], entries: Composable) -> Fields:
+    """Only a board with a player who is not public gets the field."""
+    if not _is_true(driver, "has_hidden_players", entries):
+        return {}
+    return {"visibility": SQL("CASE WHEN external_id IS NOT NULL THEN visibility END")}
+
+
+def _is_true(driver: psycopg.Connection[Any], question: str, entries: Composable) -> bool:
+    asking = SQL(_pieces.text(question).decode()).format(entries=entries)
+    return driver.execute(asking).fetchone() == (True,)
 
 
 def _reward_fields(address: Address, revision: int | None) -> Fields:

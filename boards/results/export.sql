@@ -37,10 +37,17 @@ GROUP BY board_id
 -- name: has_metadata
 SELECT EXISTS (SELECT FROM ({entries}) AS entry WHERE metadata IS NOT NULL)
 
+-- name: has_hidden_players
+SELECT EXISTS (
+    SELECT FROM ({entries}) AS entry JOIN boards_player AS player ON player.id = entry.player_id
+    WHERE visibility IN ('friends', 'private') AND external_id IS NOT NULL
+)
+
 -- name: lines
 SELECT {fields}
 FROM ({entries}) AS entry
 JOIN (
-    SELECT id, ltrim(external_id, chr(2)) AS external_id, name FROM boards_player  -- Or a team.
+    SELECT id, ltrim(external_id, chr(2)) AS external_id, name, visibility
+    FROM boards_player  -- Or a team.
 ) AS player ON player.id = entry.player_id
 ORDER BY entry.place

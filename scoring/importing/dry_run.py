@@ -52,7 +52,7 @@ class DryRun:
                 skipping = self._lateness.skip_closed_seasons
                 as_if.opened.update(backfill.to_open(submissions, skip_closed_seasons=skipping))
             stored = stored_events(submissions)
-            for line, _, outcome in batch:
+            for line, _, outcome, _ in batch:
                 if problem := self._judge(line, outcome, as_if, stored, summary):
                     summary.refused += 1
                     self._observer.refused(line, problem)

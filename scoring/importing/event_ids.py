@@ -13,7 +13,7 @@ from scoring.importing.row_counts import RowCounts
 from scoring.models import Event
 
 PREFIX = "import-"
-NUMBERS_COPIES = "numbersCopies"  # Marks the audit entry of an import into a `latest` mode.
+NUMBERS_COPIES = "numbersCopies"  # Marks the audit entry of each import since release 0.1.0.
 
 
 def prefix_of(source: str | None) -> str:
@@ -34,23 +34,30 @@ class EventIds:
 
     def assign(self, submission: Submission) -> None:
         """An ID is a keyed hash of the row's meaning, then which copy of that meaning it is."""
+        digest = self._digest(submission)
+        self._name(submission, digest, 1)
+        # Under the other policies a second copy changes nothing, so it passes as a duplicate.
+        copy = self._counts.add(digest) if self._policy in ("cumulative", "latest") else 1
+        # Release 0.1.0 stored one event for all the identical rows of a `latest` mode.
+        if copy > 1 and not (self._policy == "latest" and self._predates_numbering(submission)):
+            self._name(submission, digest, copy)
+
+    def was_stored_by_first_release(self, submission: Submission) -> bool:
+        self._name(submission, self._digest(submission), 1)
+        return self._predates_numbering(submission)
+
+    def _digest(self, submission: Submission) -> str:
         # Stored IDs depend on this text: a change would make a rerun count everything again.
         # The meaning's own hash has 64 bits, too few to tell a whole history's rows apart.
         meaning = f"{submission.meaning_hash} {submission.achieved_at} {submission.player_id}"
         secret = self._book.game_secret
-        digest = hashlib.blake2b(meaning.encode(), key=secret, digest_size=16).hexdigest()
-        self._name(submission, digest, 1)
-        # Under the other policies a second copy changes nothing, so it passes as a duplicate.
-        copy = self._counts.add(digest) if self._policy in ("cumulative", "latest") else 1
-        if copy > 1 and not (self._policy == "latest" and self._stands_for_its_copies(submission)):
-            self._name(submission, digest, copy)
+        return hashlib.blake2b(meaning.encode(), key=secret, digest_size=16).hexdigest()
 
     def _name(self, submission: Submission, digest: str, copy: int) -> None:
         submission.event_id = f"{self._prefix}{digest}-{copy}"
         submission.id_hash = hash_event_id(self._book.game_secret, submission.event_id)
 
-    def _stands_for_its_copies(self, first_copy: Submission) -> bool:
-        """Release 0.1.0 stored one event for all the identical rows of a `latest` mode."""
+    def _predates_numbering(self, first_copy: Submission) -> bool:
         if self._numbered_since is None:
             return False
         return any(

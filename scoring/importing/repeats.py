@@ -141,7 +141,7 @@ class Repeats:
         found = self._found
         rows = (
             _Row(line, at, outcome)
-            for line, at, outcome in ParsedRows(self._file, self._book)
+            for line, at, outcome, _ in ParsedRows(self._file, self._book)
             if at and isinstance(outcome, Submission) and outcome.event_id.startswith(self._prefix)
         )
         while batch := list(islice(rows, BATCH_SIZE)):

@@ -14,6 +14,7 @@ from leaderboard_site.http.problems import Problem
 from scoring.accepting.accept import Accepted, accept_patiently
 from scoring.accepting.submission import Submission
 from scoring.event_log import statuses
+from scoring.importing import visibility
 from scoring.importing.backfill import Backfill
 from scoring.importing.backlog import MAX_WAITING_BATCHES, Backlog
 from scoring.importing.event_ids import NUMBERS_COPIES
@@ -85,9 +86,7 @@ class Import:
     def _run(
         self, rows: Iterable[Parsed], row_count: int, name: str, finalizing: Finalizing
     ) -> Summary:
-        marks: dict[str, Any] = (
-            {NUMBERS_COPIES: True} if self._book.rules.policy == "latest" else {}
-        )
+        marks: dict[str, Any] = {NUMBERS_COPIES: True}
         # First, so that a run which is killed is on record too.
         audit.record(
             self._actor,
@@ -123,10 +122,12 @@ class Import:
             self._backfill.prepare(submissions, skip_closed_seasons=skipping)
         self._backlog.make_room()
         self._report_outcomes(leave=MAX_WAITING_BATCHES - 1)
+        origins = (row.origin for row in batch if row.origin)
+        visibility.carry_over(self._book.game_id, origins, self._clock())
         answers = iter(accept_patiently(submissions, self._clock, self._lateness.admit))
         new_lines: dict[int, int] = {}
         refusals = []
-        for line, achieved_at, outcome in batch:
+        for line, achieved_at, outcome, _ in batch:
             answer = outcome if isinstance(outcome, Problem) else next(answers)
             if isinstance(answer, Problem):
                 refusals.append((line, answer))

@@ -20,10 +20,11 @@ from scoring.importing.event_ids import EventIds
 from scoring.importing.file_order import FileOrder, RankedOrder
 from scoring.importing.modes import Target, id_for
 from scoring.importing.options import Fixable
-from scoring.importing.reading.columns import PLAYER_REF, RANK
+from scoring.importing.reading.columns import EARLIER_READING, PLAYER_REF, RANK, VISIBILITY
 from scoring.importing.reading.nakama import EXPIRY
 from scoring.importing.reading.score_file import ScoreFile
 from scoring.importing.row_counts import RowCounts
+from scoring.importing.visibility import Origin, origin_of
 
 MAX_COUNTRIES_NAMED = 10
 
@@ -35,6 +36,7 @@ class Parsed(NamedTuple):
     line: int
     achieved_at: datetime | None  # None if the row is too broken to tell.
     outcome: Submission | Problem
+    origin: Origin | None = None
 
 
 class ParsedRows:
@@ -76,7 +78,10 @@ class ParsedRows:
                 try:
                     fields["achievedAt"] = achieved_at = values.time_of(fields, target)
                     values.respell(fields, target)
-                    yield Parsed(line, achieved_at, self._submission(fields, achieved_at))
+                    said = fields.pop(VISIBILITY, None), fields.get(PLAYER_REF)
+                    sent = self._submission(fields, achieved_at)
+                    origin = origin_of(sent.player_id, achieved_at, *said)
+                    yield Parsed(line, achieved_at, sent, origin)
                 except Problem as problem:
                     yield Parsed(line, achieved_at, problem)
 
@@ -112,8 +117,11 @@ class ParsedRows:
         if "country" in fields:
             self._find_country(fields)
         is_named = "eventId" in fields
+        earlier = fields.pop(EARLIER_READING, None)
         if not is_named:
             fields["eventId"] = "unnamed"
+            if earlier and self._is_stored_as(fields | earlier):
+                fields |= earlier
         submission: Submission = _parse(fields, self._sender)
         exact = submission.numbers
         # Ties go by the rounded numbers even without --round, so that a rerun with it agrees.
@@ -131,6 +139,12 @@ class ParsedRows:
         if rounded != submission.numbers:
             raise self._too_precise(exact, rounded)
         return submission
+
+    def _is_stored_as(self, fields: dict[str, Any]) -> bool:
+        try:
+            return self._event_ids.was_stored_by_first_release(_parse(fields, self._sender))
+        except Problem:  # With its guard left in, a value may be too long.
+            return False
 
     def _check_address(self, fields: dict[str, Any]) -> None:
         book = self._book

@@ -17,7 +17,11 @@ TIEBREAKS = ("tiebreak1", "tiebreak2", "tiebreak3", "tiebreak4")
 # Before a tiebreak's name, where the row's mode decides which tiebreak that is.
 NAMED_TIEBREAK = "tiebreak "
 RANK, PLAYER_REF = "rank", "playerRef"  # Neither is stored.
-FIELDS = (*(field.encode_name for field in msgspec.structs.fields(ScoreEvent)), *TIEBREAKS, RANK)
+VISIBILITY = "visibility"
+# No column: the cells of an export that release 0.1.0 read otherwise, as it read them.
+EARLIER_READING = "earlier reading"
+_EVENT_FIELDS = [field.encode_name for field in msgspec.structs.fields(ScoreEvent)]
+FIELDS = (*_EVENT_FIELDS, *TIEBREAKS, RANK, VISIBILITY)
 REQUIRED = ("playerId", "score")
 
 _OTHER_NAMES = {

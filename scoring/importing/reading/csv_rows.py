@@ -10,7 +10,7 @@ from typing import Any
 from boards import csv_guard
 from leaderboard_site.http.problems import Problem, invalid
 from scoring.importing.reading.cells import Padded, split
-from scoring.importing.reading.columns import REQUIRED, TIEBREAKS, Columns, Sample
+from scoring.importing.reading.columns import EARLIER_READING, REQUIRED, TIEBREAKS, Columns, Sample
 from scoring.importing.reading.header import find_header
 from scoring.importing.reading.lines import Line, Row, on_line, too_long, unreadable
 
@@ -81,7 +81,8 @@ class CsvRows:
         if len(cells) != len(self._fields):
             return None
         pairs = zip(self._fields, cells, strict=True)
-        return {field: csv_guard.unguard(cell) for field, cell in pairs if field and cell}
+        named = {field: cell for field, cell in pairs if field and cell}
+        return _unguarded(named) if "'" in text else named
 
     def _is_header(self, cells: list[str]) -> bool:
         if not self._has_header:
@@ -151,12 +152,29 @@ class CsvRows:
                 _refuse_rounded(field, cell)
             if cell[0] == "=" and (text := _AS_TEXT.fullmatch(cell)):
                 cell = text[1]
-            elif "'" in cell and (self._is_export or _GUARDED_START.match(cell)):
-                cell = csv_guard.unguard(cell) if self._is_export else cell[1:]
+            elif "'" in cell and not self._is_export:
+                cell = _with_start_unguarded(cell)
             if field and cell and (cell not in _NO_VALUE or field in ("playerId", "playerName")):
                 named[field] = cell
+        if self._is_export:
+            named = _unguarded(named)
         _refuse_spreadsheet_artifacts(named)
         return named
+
+
+def _with_start_unguarded(cell: str) -> str:
+    return cell[1:] if _GUARDED_START.match(cell) else cell
+
+
+def _unguarded(cells: dict[str, Any]) -> dict[str, Any]:
+    """Of an export. Release 0.1.0 guarded only a cell's start, and its files look the same."""
+    named: dict[str, Any] = {field: csv_guard.unguard(cell) for field, cell in cells.items()}
+    earlier = {
+        field: reading
+        for field in ("playerId", "metadata")
+        if field in cells and (reading := _with_start_unguarded(cells[field])) != named[field]
+    }
+    return named | {EARLIER_READING: earlier} if earlier else named
 
 
 def _refuse_rounded(field: str, cell: str) -> None:

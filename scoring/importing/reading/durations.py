@@ -15,6 +15,10 @@ _FORMS = [
         # A bare 5m is not taken, as it may be metres or millions.
         r"(?:PT|(?=.*[hs]))(?=\d)(?:(?P<d>\d{1,9})d ?)?(?:(?P<h>\d{1,9})h ?)?"
         rf"(?:(?P<m>\d{{1,9}})m ?)?(?:(?P<s>\d{{1,9}}){_FRACTION} ?s ?)?(?:(?P<ms>\d{{1,9}})ms)?",
+        r"(?=\d.*[ihs])(?:(?P<h>\d{1,9}) ?(?:h|hrs?|hours?)[ :,]{0,2})?"
+        r"(?:(?P<m>\d{1,9}) ?min(?:ute)?s?[ :,]{0,2})?"
+        rf"(?:(?P<s>\d{{1,9}}){_FRACTION} ?(?:s|sec(?:ond)?s?)[ :,]{{0,2}})?"
+        r"(?:(?P<ms>\d{1,9}) ?ms)?",
     )
 ]
 _MAY_BE_ONE = re.compile("[:'\u2032hmsHMS]")

@@ -95,7 +95,7 @@ def _counts_rows(cells: list[str]) -> bool:
 def _fit(field: str, label: str, cells: list[str], width: int) -> tuple[float, ...]:
     """For a column whose heading says nothing. The greatest is the likeliest."""
     if field == "playerId":
-        is_text, variety = not all(map(is_value, cells)), len(set(cells))
+        is_text, variety = 2 * sum(map(is_value, cells)) < len(cells), len(set(cells))
         # A wide table is a race's results, where surnames repeat and start numbers do not.
         is_start_number = width >= _WIDE and variety == len(cells) and "".join(cells).isalnum()
         return not _counts_rows(cells), is_start_number, is_text, variety

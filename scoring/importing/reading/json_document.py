@@ -1,5 +1,7 @@
 """The objects in a JSON document's list, read as a stream."""
 
+import re
+import secrets
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,6 +21,14 @@ MAX_PARTS_IN_OBJECT = 20_000
 _PART_CHARACTERS = 2_048
 _DEPTH_CHANGES = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _ITEM = "item"  # In a path, ijson's word for the members of a list.
+
+# ijson turns half of a surrogate pair into another character, or gives up on the document. So it is
+# handed this in place of one, and the item that holds it is refused.
+_LONE_SURROGATE = f"lone-surrogate-{secrets.token_hex(8)}"
+_ESCAPE = re.compile(
+    r"(?P<cut_off>\\.{0,10}\Z)|\\ud[89ab]..\\ud[c-f]..|(?P<lone>\\ud[89a-f]..)|\\.", re.IGNORECASE
+)
+_LONGEST_ESCAPE = len(r"\ud83d\ude00")
 
 Event = tuple[str, str, Any]  # The path to a part of the document, its kind and its value.
 
@@ -46,7 +56,7 @@ def find_list(text: Text, chosen: str | None) -> str:
                 if kind != "start_map" or not path.endswith(_ITEM):
                     continue
                 *keys, last = path.split(".")
-                if not keys:
+                if path == _ITEM:
                     return path
                 is_outermost = last == _ITEM and _ITEM not in keys and "metadata" not in keys
                 if is_outermost and len(counts) < MAX_LISTS:
@@ -64,6 +74,7 @@ def find_list(text: Text, chosen: str | None) -> str:
 
 def objects_at(text: Text, list_path: str) -> Iterator[Row]:
     item, builder, depth, size = Item(0), ijson.ObjectBuilder(), 0, 0
+    is_text_broken = False
     try:
         for line, events in _parsed(text):
             for path, kind, value in events:
@@ -71,13 +82,16 @@ def objects_at(text: Text, list_path: str) -> Iterator[Row]:
                     if path != list_path:
                         continue
                     item, builder, size = Item(item + 1), ijson.ObjectBuilder(), 0
-                    item.line = line
+                    item.line, is_text_broken = line, False
                 depth += _DEPTH_CHANGES.get(kind, 0)
-                size += 1 + (len(value) // 16 if kind in ("string", "map_key") else 0)
+                size += 1
+                if kind in ("string", "map_key"):
+                    size += len(value) // 16
+                    is_text_broken |= _LONE_SURROGATE in value
                 if size <= MAX_PARTS_IN_OBJECT:
                     builder.event(kind, value)
                 if not depth:
-                    yield Row(item, _checked(builder.value, size))
+                    yield Row(item, _checked(builder.value, size, is_text_broken))
     except _Broken as broken:
         item = Item(item + (not depth))
         item.line = broken.line
@@ -85,10 +99,31 @@ def objects_at(text: Text, list_path: str) -> Iterator[Row]:
         yield Row(item, unreadable(detail))
 
 
-def _checked(value: object, size: int) -> dict[str, Any] | Problem:
+def _checked(value: object, size: int, is_text_broken: bool) -> dict[str, Any] | Problem:
+    if is_text_broken:
+        return unreadable("The item holds a lone surrogate, which is half of a character.")
     if size > MAX_PARTS_IN_OBJECT:
         return unreadable("The item is too large to be one score.")
     return value if isinstance(value, dict) else unreadable("The item must be a JSON object.")
+
+
+def _with_lone_surrogates_marked(text: Text) -> Iterator[tuple[int, str]]:
+    """An escape near the end of a piece may go on in the next, so it is held back until then."""
+    line, held = 0, ""
+
+    def marked(escape: re.Match[str]) -> str:
+        nonlocal held
+        if escape["cut_off"]:
+            held = escape[0]
+            return ""
+        return _LONE_SURROGATE if escape["lone"] else escape[0]
+
+    for line, piece in text.pieces():
+        whole, held = held + piece, ""
+        is_plain = not ("\\ud" in whole or "\\uD" in whole or "\\" in whole[-_LONGEST_ESCAPE:])
+        yield line, whole if is_plain else _ESCAPE.sub(marked, whole)
+    if held:
+        yield line, _ESCAPE.sub(marked, f"{held}\n")
 
 
 def _parsed(text: Text) -> Iterator[tuple[int, list[Event]]]:
@@ -97,7 +132,7 @@ def _parsed(text: Text) -> Iterator[tuple[int, list[Event]]]:
     parser = ijson.parse_coro(events, multiple_values=True)
     line = unfinished = 0
     try:
-        for line, piece in text.pieces():
+        for line, piece in _with_lone_surrogates_marked(text):
             # In small parts, since every event carries a path as long as its depth.
             for start in range(0, len(piece), _PART_CHARACTERS):
                 part = piece[start : start + _PART_CHARACTERS]

@@ -14,6 +14,8 @@ from scoring.importing.reading.lines import Line, Row, Text, on_line, too_long, 
 SAMPLE_SIZE = 50
 MAX_FLATTENED_DEPTH = 3
 
+_NESTING = frozenset([dict, list])
+
 # A table's title or first heading may be in brackets too.
 LIST_START = re.compile(r"\[\s*(?:[{\[\]]|$)")
 
@@ -70,16 +72,19 @@ def _as_cell(value: object) -> str:
 
 
 def _flattened(sent: dict[str, Any], columns: Columns) -> dict[str, Any]:
-    """`{"player": {"id": 7}}` has the column `player.id`."""
+    """`{"player": {"id": 7}}` has the column `player.id`, as has a list of that one object."""
     for _ in range(MAX_FLATTENED_DEPTH):
-        if dict not in map(type, sent.values()):
+        if _NESTING.isdisjoint(map(type, sent.values())):
             break
         flat: dict[str, Any] = {}
         for key, value in sent.items():
-            if isinstance(value, dict) and columns.field(key) not in ("metadata", ""):
-                flat |= {f"{key}.{name}": each for name, each in value.items()}
+            inner = value[0] if isinstance(value, list) and len(value) == 1 else value
+            if isinstance(inner, dict) and columns.field(key) not in ("metadata", ""):
+                flat |= {f"{key}.{name}": each for name, each in inner.items()}
             else:
                 flat[key] = value
+        if flat.keys() == sent.keys():
+            break
         sent = flat
     return sent
 

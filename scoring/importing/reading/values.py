@@ -14,7 +14,7 @@ from leaderboard_site.http.problems import Problem, invalid
 from scoring.importing.modes import Target
 from scoring.importing.options import Fixable, Options
 from scoring.importing.reading import durations
-from scoring.importing.reading.columns import PLAYER_REF, TIEBREAKS
+from scoring.importing.reading.columns import EARLIER_READING, PLAYER_REF, TIEBREAKS
 from scoring.importing.reading.numbers import Numbers
 from scoring.importing.reading.times import Times
 
@@ -94,6 +94,8 @@ class Values:
         for field in ("metadata", "schemaVersion", "autoDated"):
             if isinstance(fields.get(field), str):
                 fields[field] = _json_cell(field, fields[field])
+        if "metadata" in (earlier := fields.get(EARLIER_READING, ())):
+            earlier["metadata"] = _json_cell("metadata", earlier["metadata"])
 
     def _default_time(self, zone: str) -> datetime | None:
         if self._achieved_at is not None and zone not in self._default_times:

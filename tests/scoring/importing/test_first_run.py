@@ -105,3 +105,12 @@ def test_dry_run_foretells_the_import_and_writes_nothing(game, import_file):
     real = import_file(content, *options)
     assert (dry.counts, dry.refusals, dry.exit_code) == (real.counts, real.refusals, 1)
     assert real.counts == (1, 2, 3)
+
+
+def test_speedruns_with_a_footer_and_units_in_words_get_a_command(game, import_file):
+    game.mode(policy="fastest", decimals=3)
+    rows = ["1\tava\t4min:56sec:28ms", "2\tben\t5 min", "3\tcy\t1 hr 2 mins 3 secs", "The end"]
+    (command,) = import_file("\n".join(rows)).commands
+    assert run_import(*command).counts == (3, 0, 1)
+    found = [(each["playerId"], str(each["score"])) for each in game.top()["entries"]]
+    assert found == [("ava", "296.028"), ("ben", "300.000"), ("cy", "3723.000")]

@@ -227,7 +227,8 @@ def test_import_is_audited_once(game, import_file, small_batches):
     import_file(table("a,1", "b,2", "c,3"))
     entry = AuditEntry.objects.get(game__slug=game.id, action="scores.import")
     assert (entry.actor, entry.target) == ("command line", "solo")
-    assert entry.details == {"file": "scores.csv", "rows": 3, "backfill": False}
+    details = {"file": "scores.csv", "rows": 3, "backfill": False, "numbersCopies": True}
+    assert entry.details == details
 
 
 @pytest.mark.parametrize("name", ["board.csv", "board.jsonl"])

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from scoring.importing.reading.lines import MAX_LINE_CHARACTERS
+from tests.scoring.importing.conftest import run_import
 from tests.support.client import scores
 
 DATED = "--achieved-at=2024-01-15"
@@ -62,3 +64,38 @@ def test_playfab_pages_keep_their_order(game, import_file):
     ]
     import_file(page(entries[2:]) + page(entries[:2]), DATED, "--ignore-other-columns")
     assert scores(game.top()) == [("F0", 9), ("A1", 9), ("C2", 9)]
+
+
+def test_lone_surrogate_refuses_its_own_item(game, import_file):
+    game.mode()
+    players = ["a?", "a\ud800", "b\udc00", "c\ud800é", "d\\ud800", "e🙂", "f\ud800"]
+    result = import_file(json.dumps([{"score": 1, "playerId": each} for each in players]), DATED)
+    assert (result.counts, result.err.count("lone surrogate")) == ((3, 0, 4), 4)
+    assert scores(game.top()) == [("a?", 1), ("d\\ud800", 1), ("e🙂", 1)]
+
+
+def test_escapes_are_read_across_the_pieces_of_a_long_line(game, import_file):
+    game.mode()
+    rows = json.dumps([{"playerId": each, "score": 1} for each in ("🙂\\ud800", "\ud800")])
+    paddings = (" " * (MAX_LINE_CHARACTERS - before_cut) for before_cut in range(12, 72))
+    result = import_file("".join(f"[{each}{rows[1:]}\n" for each in paddings), DATED)
+    assert result.counts == (1, 59, 60)
+    assert scores(game.top()) == [("🙂\\ud800", 1)]
+
+
+def test_key_that_ends_in_item_is_not_taken_for_the_list(game, import_file):
+    game.mode()
+    document = {"top_item": ROWS[1], "scores": ROWS}
+    assert import_file(json.dumps(document), DATED).counts == (2, 0, 0)
+
+
+def test_run_with_a_list_of_one_player_is_read(game, import_file):
+    game.mode(policy="fastest", decimals=3)
+    runs = [
+        {"players": [{"id": each} for each in players], "times": {"primary": "PT1M7.020S"}}
+        for players in (["ava"], ["ben", "cy"])
+    ]
+    document = {"data": {"runs": [{"place": 1, "run": run} for run in runs]}}
+    (command,) = import_file(json.dumps(document), DATED).commands
+    assert run_import(*command).counts == (1, 0, 1)
+    assert [player for player, _ in scores(game.top())] == ["ava"]

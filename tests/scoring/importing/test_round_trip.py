@@ -4,12 +4,16 @@ import io
 import os
 from datetime import UTC, datetime
 from decimal import Decimal
+from unittest import mock
 
 import pytest
 from django.core.management import call_command
+from django.db.models import Value
+from django.db.models.functions import Concat
 from hypothesis import HealthCheck, example, given, seed, settings
 from hypothesis import strategies as st
 
+from boards.models import Player
 from tests.scoring.importing.conftest import run_import
 from tests.support.client import body_of, scores
 from tests.support.waiting import eventually
@@ -108,3 +112,62 @@ def test_export_that_a_spreadsheet_has_saved_is_still_checked(game, import_file)
     header = "rank,playerRef,playerId,name,country,score,achievedAt"
     result = import_file(f"{header}\n1,4,7.65612E+16,,,5,2024-01-15")
     assert "a spreadsheet has made a number of it" in result.refusals[2]
+
+
+def visibility_of(game, player):
+    return body_of(game.call("GET", f"players/{player}"), 200)["visibility"]
+
+
+def choose(game, player, visibility):
+    body_of(game.call("PUT", f"players/{player}", {"visibility": visibility}), 200, 201)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_final", "is_other_install"),
+    [("a.csv", False, True), ("a.jsonl", True, True), ("a.csv", True, False)],
+)
+def test_hidden_players_stay_hidden_in_another_game(
+    game, new_game, import_file, tmp_path, name, is_final, is_other_install
+):
+    game.mode(schedules=[{"every": "month" if is_final else "all-time"}])
+    rows = "player,score\nava,9\nben,5\ncy,4\ndev,3\n"
+    import_file(rows, "--achieved-at=2024-01-15", "--backfill")
+    for player, visibility in {"ava": "private", "ben": "friends", "cy": "private"}.items():
+        choose(game, player, visibility)
+    file = export(game, "solo:2024-01" if is_final else "solo", tmp_path / name)
+    if is_final and name == "a.csv":  # Another column would spoil the checksum's recipe.
+        assert (tmp_path / name).read_text().partition("\n")[0].endswith("score,achievedAt")
+    if is_other_install:  # There, the file's playerRefs find nobody.
+        players = Player.objects.filter(game__slug=game.id)
+        players.update(external_id=Concat("external_id", Value("-elsewhere")))
+    copy = new_game()
+    copy.mode()
+    choose(copy, "cy", "public")
+    assert run_import(copy.id, "solo", file).counts == (4, 0, 0)
+    found = [visibility_of(copy, player) for player in ("ava", "ben", "cy", "dev")]
+    assert found == ["private", "friends", "public", "public"]
+
+
+def test_visibility_is_checked_and_brings_no_erased_player_back(game, import_file):
+    game.mode()
+    game.submit("ava", 1)
+    body_of(game.call("DELETE", "players/ava"), 200, 202)
+    eventually(lambda: game.call("GET", "players/ava").status_code == 404)
+    rows = "player,score,visibility\nava,9,private\nben,5,hidden\n"
+    result = import_file(rows, "--achieved-at=2024-01-15")
+    assert result.counts == (0, 0, 2)
+    assert "public, friends, private" in result.refusals[3]
+    assert game.call("GET", "players/ava").status_code == 404
+
+
+@pytest.mark.parametrize("policy", ["highest", "cumulative"])
+def test_export_that_the_first_release_imported_is_a_duplicate(game, import_file, policy):
+    game.mode(policy=policy)
+    header = "rank,playerRef,playerId,name,country,score,achievedAt,metadata\n"
+    rows = '1,4,"x;\'=1",,,9,2024-01-15T00:00:00Z,\n2,5,"ben",,,5,2024-01-15T00:00:00Z,'
+    rows += '"{""a"":""b;\'-c""}"\n'
+    # Release 0.1.0 read an export as any other table, and did not mark its audit entry.
+    with mock.patch("scoring.importing.run.NUMBERS_COPIES", "unmarked"):
+        assert import_file(header.title() + rows).counts == (2, 0, 0)
+    assert import_file(header + rows).counts == (0, 2, 0)
+    assert scores(game.top()) == [("x;'=1", 9), ("ben", 5)]

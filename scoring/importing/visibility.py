@@ -1,0 +1,44 @@
+"""Keeps a player who is not public from becoming so in the game that imports their score."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from boards import signals
+from boards.models import Visibility
+from leaderboard_site.stores.postgres import Statements, as_json
+from scoring.importing.options import Fixable
+
+sql = Statements(__file__)
+
+_MAX_ROW_ID = 2**63 - 1
+
+
+class Origin(NamedTuple):
+    """What a row says of its player's visibility."""
+
+    player: str
+    achieved_at: datetime
+    visibility: str | None
+    player_ref: int | None  # Their row ID in the install that exported them.
+
+
+def origin_of(player: str, at: datetime, visibility: object, player_ref: object) -> Origin | None:
+    if visibility is None and player_ref is None:
+        return None
+    stated = None if visibility is None else str(visibility).lower()
+    if stated is not None and stated not in Visibility.values:
+        raise Fixable(
+            f"visibility is {visibility!r}, and must be one of {', '.join(Visibility.values)}.",
+            ignore_column=["visibility"],
+        )
+    text = str(player_ref)
+    is_row_id = text.isdecimal() and len(text) < 20 and int(text) <= _MAX_ROW_ID
+    return Origin(player, at, stated, int(text) if is_row_id else None)
+
+
+def carry_over(game_id: int, origins: Iterable[Origin], now: datetime) -> None:
+    """Call before the rows are stored, so that no board ever shows such a player."""
+    rows = [origin._asdict() for origin in origins]
+    if rows and sql("hide_players", game=game_id, rows=as_json(rows), now=now):
+        signals.players_changed.send(None)
