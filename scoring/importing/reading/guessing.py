@@ -53,6 +53,7 @@ def guess(
     sample: Sequence[Sequence[str]],
 ) -> dict[str, int]:
     """The place of the likeliest free column for each of the wanted fields that has one."""
+    sample = [row for row in sample if len(row) > 1]  # Not a title or a footer.
     guesses: dict[str, int] = {}
     for field in wanted:
         free = (None, "playerName", "teamId") if field == "playerId" else (None,)
@@ -88,8 +89,11 @@ def _could_hold(field: str, cells: list[str]) -> bool:
 
 
 def _counts_rows(cells: list[str]) -> bool:
-    numbered = enumerate(cells, int(cells[:1] != ["0"]))
-    return len(cells) > 1 and all(cell.removesuffix(".0") == str(at) for at, cell in numbered)
+    """Row numbers do, and so do ranks, where a tied row repeats the one above."""
+    numbered = enumerate(zip(cells, ["", *cells], strict=False), int(cells[:1] != ["0"]))
+    return 2 * len(set(cells)) > max(len(cells), 2) and all(
+        cell == above or cell.removesuffix(".0") == str(at) for at, (cell, above) in numbered
+    )
 
 
 def _fit(field: str, label: str, cells: list[str], width: int) -> tuple[float, ...]:

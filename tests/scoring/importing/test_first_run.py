@@ -114,3 +114,9 @@ def test_speedruns_with_a_footer_and_units_in_words_get_a_command(game, import_f
     assert run_import(*command).counts == (3, 0, 1)
     found = [(each["playerId"], str(each["score"])) for each in game.top()["entries"]]
     assert found == [("ava", "296.028"), ("ben", "300.000"), ("cy", "3723.000")]
+
+
+def test_tied_ranks_under_a_title_are_not_guessed_to_be_scores(game, import_file):
+    game.mode()
+    (command,) = import_file("2018-01-26\n1\tava\t90\n2\tcy\t80\n2\tben\t80\n4\tdev\t7\n").commands
+    assert {"2=playerId", "3=score"} <= {*command}
