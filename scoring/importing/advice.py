@@ -1,12 +1,15 @@
 """Finds the options with which a file goes in, by trying it without storing anything."""
 
+import os
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
+from pathlib import Path
 
 from boards import audit
-from leaderboard_site.http.problems import Problem
+from boards.models import AuditEntry
+from leaderboard_site.http.problems import Problem, printable
 from scoring.importing.job import Job
 from scoring.importing.options import Fix, Fixable, Options
 from scoring.importing.reading.guessing import bare
@@ -66,7 +69,23 @@ def advise(
         fixes = fixes_for(quiet.refusals, job.file, advice.taken)
         if not [fix for cause, fix in fixes if advice.take(cause[0].upper() + cause[1:], fix)]:
             break
+    if advice.options.achieved_at != options.achieved_at and _was_imported(descriptor, options):
+        advice.obstacle = Problem(
+            "state_conflict",
+            "This file has been imported since it last changed. Give the same --achieved-at as "
+            "then: with another time, its undated rows would be new results.",
+        )
     return advice
+
+
+def _was_imported(descriptor: int, options: Options) -> bool:
+    return AuditEntry.objects.filter(
+        game__slug=options.game,
+        action="scores.import",
+        details__file=printable(Path(options.file).name),
+        at__gte=datetime.fromtimestamp(os.fstat(descriptor).st_mtime, UTC),
+        **({"target": options.mode} if options.mode else {}),
+    ).exists()
 
 
 def fixes_for(refusals: Refusals, file: ScoreFile, taken: int) -> list[tuple[str, Fix]]:

@@ -44,6 +44,16 @@ def test_printed_command_imports_the_whole_file(game, import_file, kind):
     assert (second.exit_code, scores(game.top())) == (0, BOARD), (first, second)
 
 
+def test_no_second_date_is_suggested_for_a_file_that_has_been_imported(game, import_file):
+    game.mode(policy="cumulative")
+    [command] = import_file("playerId,score\nava,5\n").commands
+    assert run_import(*command).counts == (1, 0, 0)
+    again = import_file(None)
+    assert (again.exit_code, again.commands) == (1, [])
+    assert "Give the same --achieved-at" in again.err
+    assert import_file("playerId,score\nava,7\n").commands
+
+
 def test_all_unknown_columns_and_all_headings_are_named_at_once(game, import_file):
     game.mode(decimals=2)
     message = import_file(FILES["many columns"]).err
