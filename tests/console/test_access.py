@@ -105,9 +105,10 @@ def test_not_even_a_superuser_has_a_stock_form_that_edits_or_deletes(sign_in, ow
         "boards/season/": season,
     }
     for path, row in rows.items():
-        # A mode's own page for deleting asks for its ID, and so only shows its form again.
-        unmoved = 200 if row is mode else 404
+        # Modes and seasons have their own pages for deleting, which load again if unconfirmed.
+        unmoved = 302 if row in (mode, season) else 404
         assert root.post_form(f"{path}{row.pk}/delete/", post="yes").status_code == unmoved
+        assert type(row).objects.filter(pk=row.pk).exists()
         bulk = root.post_form(path, action="delete_selected", _selected_action=row.pk, post="yes")
         assert bulk.status_code == 405
     for path, row in read_only.items():

@@ -1,5 +1,6 @@
 """Every form of the console, sent with a wrong confirmation and then twice at once."""
 
+import re
 import secrets
 from collections import Counter
 from collections.abc import Callable
@@ -273,7 +274,8 @@ def test_form_does_what_was_shown_and_does_it_once(name, sign_in, game, receiver
         carried = [each for each in CONFIRMATIONS if values.get(each)]
         assert carried or walk.only_adds, "See 'A confirmation' in CONTRIBUTING.md"
         for each in carried:
-            outdated = values | {each: values[each][:-4] + "zzzz"}
+            # Every fact's digest, since a verdict may ignore a fact that has no bearing on it.
+            outdated = values | {each: re.sub(r"\w{4}(?=\.|$)", "zzzz", values[each])}
             fresh = client.post(url, data=outdated, follow_redirects=True)
             assert fresh.request.method == "GET" and "Nothing was done" in fresh.text
             assert deeds(client.user) == before

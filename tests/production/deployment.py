@@ -155,6 +155,9 @@ class Proxy:
         eventually(lambda: "certificate obtained" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
         self.tls = ssl.create_default_context(cafile=next(self._directory.rglob("root.crt")))
+        # The WebSocket client reads and writes from two threads, which OpenSSL cannot bear while
+        # TLS 1.3's session tickets are still arriving.
+        self.tls.maximum_version = ssl.TLSVersion.TLSv1_2
         eventually(self._shakes_hands)
         return self
 

@@ -7,10 +7,10 @@ import pytest
 from django.db import OperationalError
 from django.db.backends.postgresql.base import DatabaseWrapper
 from django.test import RequestFactory
-from django.views.defaults import server_error
 
 from boards import locks
 from boards.models import Mode
+from leaderboard_site.console.error_pages import server_error
 from leaderboard_site.stores import postgres
 from leaderboard_site.stores.postgres import own_connection
 from moderation.cases import desk

@@ -125,6 +125,7 @@ ENDPOINTS = [
     Endpoint("GET", MODE + "/seasons", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS),
     Endpoint("GET", ONE_SEASON, KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS),
     Endpoint("PUT", ONE_SEASON, MANAGERS, SEASON),
+    Endpoint("DELETE", ONE_SEASON, MANAGERS, query={"dryRun": "true"}, season="S6"),
     Endpoint("POST", ONE_SEASON + "/transitions", MANAGERS, {"to": "finalized", "reason": "Over"}),
     Endpoint(
         "GET", ONE_SEASON + "/results", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS
