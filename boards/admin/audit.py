@@ -37,14 +37,18 @@ class AuditFilter(GameFilter):
 
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request)
-        players = Player.objects.filter(game__in=self.games)
         self.fields["player"] = TypedIdField(
-            lambda typed: players.filter(external_id=typed).exists(),
+            self._has_player,
             label="Player ID",
             required=False,
             widget=forms.TextInput({"placeholder": "The whole ID"}),
         )
         self.order_fields(["game", "actor", "action", "player"])
+
+    def _has_player(self, player_id: str) -> bool:
+        chosen = self.cleaned_data.get("game")
+        games = [chosen] if chosen else self.games
+        return Player.objects.filter(game__in=games, external_id=player_id).exists()
 
     def search(self, entries: QuerySet[AuditEntry]) -> QuerySet[AuditEntry]:
         entries = self.narrow(entries, game="game").annotate(shown_reason=_SHOWN_REASON)

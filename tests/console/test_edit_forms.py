@@ -181,7 +181,8 @@ def test_every_kind_of_change_keeps_its_old_value(manager, game):
         assert shown in unescape(rows_of(manager.read(TRAIL, game=game.id, action=action))[0])
 
 
-def test_a_trailing_space_finds_the_player_unless_somebody_has_that_id(manager, game):
+def test_a_trailing_space_finds_the_player_unless_somebody_has_that_id(manager, game, new_game):
+    new_game().player("ava ")  # Another game's player does not count.
     game.mode()
     for player in ("ava", "ben", "ben "):
         game.submit(player, 1)

@@ -4,6 +4,7 @@ import re
 from html import unescape
 from unittest import mock
 
+import pytest
 from django.contrib import admin
 from django.core.exceptions import BadRequest
 from django.db import OperationalError
@@ -53,6 +54,7 @@ def test_strangers_get_each_error_in_the_public_frame(stranger):  # noqa: F811
     assert "data-retry-seconds" in broken.text
 
 
+@pytest.mark.long
 def test_home_links_nobody_to_a_page_that_they_may_not_open(sign_in, game):
     start_season(game)
     game.mode("open")

@@ -266,6 +266,7 @@ def test_table_covers_every_address_that_takes_a_form(service):
 
 
 @pytest.mark.parametrize("name", FORMS)
+@pytest.mark.long
 def test_form_does_what_was_shown_and_does_it_once(name, sign_in, game, receiver):
     walk, client = FORMS[name], sign_in(is_superuser=True)
     with walk.given(game) as parts:

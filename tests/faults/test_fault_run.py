@@ -36,6 +36,7 @@ SHORT_RUN = [
 ]
 
 
+@pytest.mark.long
 def test_a_short_run_keeps_every_promise():
     assert main(["--seed", "1", "--faults", str(len(SHORT_RUN)), "--only", *SHORT_RUN]) == 0
 

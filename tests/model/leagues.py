@@ -1,6 +1,7 @@
 """A league beside each mode's all-time board. Who meets whom depends on the order of arrival."""
 
 import math
+from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
@@ -76,7 +77,9 @@ def _after_rollover(game, season, groups, chance):
         def shown():
             return {p: game.get(f"{season}/league/{in_path(p)}")["nextTier"] for p in expected}
 
-        eventually(lambda: shown() == expected)
+        with suppress(AssertionError):  # The comparison below says what differs.
+            eventually(lambda: shown() == expected)
+        assert shown() == expected, (banned, groups)
         return expected
 
     await_tiers(banned=None)

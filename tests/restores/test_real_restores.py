@@ -120,6 +120,7 @@ def installs(tmp_path_factory):
         yield SimpleNamespace(**locals())
 
 
+@pytest.mark.long
 def test_restore_holds_until_resume_has_carried_over_what_nobody_resends(installs):
     old, new, was, now = installs.old, installs.new, installs.was, installs.now
     assert "is on hold" in " ".join(new.output.split()) and "on hold" not in old.output

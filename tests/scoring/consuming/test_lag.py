@@ -2,6 +2,8 @@
 
 from contextlib import closing
 
+import pytest
+
 from boards.models import Cause, Intake, Interruption, Season
 from scoring.seasons import tasks as season_tasks
 from tests.support.client import ids, problem_of
@@ -19,6 +21,7 @@ def end_a_season_two_hours_ago(game):
     eventually(lambda: season_tasks.step_seasons() or season.get().state != "scheduled")
 
 
+@pytest.mark.long
 def test_late_window_stays_open_until_the_consumer_has_caught_up(game, new_game, service, tmp_path):
     partitions = Intake.objects.filter(game__slug=game.id)
     lagging = Interruption.objects.filter(cause=Cause.KAFKA, game__slug=game.id, ends_at=None)
