@@ -66,7 +66,7 @@ def moved(tier, step):
 
 
 def _after_rollover(game, season, groups, chance):
-    """Gives everybody's next tier, which must follow a ban and its undo."""
+    """Gives everybody's next tier, which after the first season follows a ban and its undo."""
 
     def await_tiers(banned):
         expected = {}
@@ -82,7 +82,10 @@ def _after_rollover(game, season, groups, chance):
         assert shown() == expected, (banned, groups)
         return expected
 
-    await_tiers(banned=None)
+    tiers = await_tiers(banned=None)
+    if not season.endswith("/S1"):
+        # A ban would also rerun the season before, and so change the tiers that these start from.
+        return tiers
     winner = chance.choice(groups)[1][0]
     ban = decide(game, "ban", playerId=winner)
     await_tiers(banned=winner)
