@@ -23,10 +23,10 @@ from benchmarks.population import SHUFFLE, STRIDE, Population
 from benchmarks.report import progress
 from benchmarks.scratch import scratch_modes
 from benchmarks.stack import Stack, started
-from leaderboard_site.local import postgres
-from leaderboard_site.local.data_dir import DataDir
-from leaderboard_site.local.supervisor import supervising
-from leaderboard_site.stores.postgres import Statements
+from foundation.stores.postgres import Statements
+from operations.local import postgres
+from operations.local.data_dir import DataDir
+from operations.local.supervisor import supervising
 
 sql = Statements(__file__)
 

@@ -20,8 +20,8 @@ from benchmarks.client import Client
 from benchmarks.errors import BenchmarkError
 from benchmarks.loopback import Address, require_loopback
 from benchmarks.waiting import wait_until
-from leaderboard_site.local import python
-from leaderboard_site.local.data_dir import DataDir
+from operations.local import python
+from operations.local.data_dir import DataDir
 
 FLOWRANK = [sys.executable, str(Path(__file__).resolve().parent.parent / "manage.py")]
 COMMAND_SECONDS = 120

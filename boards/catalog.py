@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 import psycopg
 
 from boards.models.conventions import CATALOG_CHANNEL
-from leaderboard_site.regions import role
-from leaderboard_site.stores import pooling
-from leaderboard_site.stores.fairness import Overloaded
-from leaderboard_site.stores.postgres import DATABASE_DOWN, lookups
+from foundation.regions import role
+from foundation.stores import pooling
+from foundation.stores.fairness import Overloaded
+from foundation.stores.postgres import DATABASE_DOWN, lookups
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from typing import Annotated
 
 import msgspec
 
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Query
+from foundation.http.problems import Problem
+from foundation.http.shapes import Query
 
 # Each key names its fact for a person, as in "the reward tiers". Values are anything that msgspec
 # encodes. The order of a list counts, and that of a set or a dict does not.

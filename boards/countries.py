@@ -8,7 +8,7 @@ from django_countries.base import CountriesBase
 from django_countries.ioc_data import IOC_TO_ISO
 
 from boards import names
-from leaderboard_site.http.problems import invalid
+from foundation.http.problems import invalid
 
 # ISO has given Kosovo no code. This is the one in common use.
 _EXTRA_CODES = ("XK",)

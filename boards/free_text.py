@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from boards import locks, names
 from boards.models import Player, TextErasure
-from leaderboard_site.http.problems import invalid
+from foundation.http.problems import invalid
 
 MARK = "[erased]"  # The function `boards_is_redaction` in PostgreSQL knows it too.
 MAX_CHARACTERS = 1000

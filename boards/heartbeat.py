@@ -7,8 +7,8 @@ from django.db import DatabaseError, InterfaceError
 
 from boards.models import Cause
 from boards.rules import interruptions
-from leaderboard_site.regions import fence
-from leaderboard_site.stores.postgres import Threads
+from foundation.regions import fence
+from foundation.stores.postgres import Threads
 
 log = logging.getLogger(__name__)
 

@@ -19,8 +19,8 @@ from enum import IntEnum
 from django.db import OperationalError, transaction
 from psycopg.errors import LockNotAvailable
 
-from leaderboard_site.stores import leases
-from leaderboard_site.stores.postgres import Call, Statements, as_json, own_connection
+from foundation.stores import leases
+from foundation.stores.postgres import Call, Statements, as_json, own_connection
 
 sql = Statements(__file__)
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import msgspec
 
 from boards.ranking import scores
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem, invalid
+from foundation.http import shapes
+from foundation.http.problems import Problem, invalid
 
 MAX_BYTES = 2048
 MAX_DEPTH = 8

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import msgspec
 
-from leaderboard_site.http.problems import invalid
+from foundation.http.problems import invalid
 
 MAX_ID_BYTES = 128
 MAX_NAME_CHARACTERS = 64

@@ -16,8 +16,8 @@ from boards import audit
 from boards.catalog import catalog
 from boards.models import Cause, Game, Interruption
 from boards.rules import interruptions
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements
 
 sql = Statements(__file__)
 

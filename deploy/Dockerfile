@@ -7,6 +7,10 @@ RUN /opt/flowrank/bin/pip install --no-cache-dir \
     --requirement requirements.txt --requirement requirements-kafka.txt
 COPY pyproject.toml requirements-dev.txt README.md LICENSE ./
 COPY leaderboard_site leaderboard_site
+COPY api api
+COPY console console
+COPY operations operations
+COPY foundation foundation
 COPY boards boards
 COPY scoring scoring
 COPY moderation moderation

@@ -13,28 +13,30 @@ django_application = get_asgi_application()
 # A page goes to the server whole. In chunks, a client that did not read would keep its thread.
 django_application.chunk_size = sys.maxsize
 
-from boards import heartbeat  # noqa: E402  These need Django's apps loaded.
+from api import urls  # noqa: E402  These need Django's apps loaded.
+from boards import heartbeat  # noqa: E402
 from boards.access.throttles import admit_stranger  # noqa: E402
 from boards.live.consumers import socket_application  # noqa: E402
 from boards.live.hub import hub  # noqa: E402
-from leaderboard_site import api_urls, health  # noqa: E402
-from leaderboard_site.celery import spare_the_collector  # noqa: E402
-from leaderboard_site.http.handler import ApiHandler  # noqa: E402
-from leaderboard_site.http.page_gate import PageGate  # noqa: E402
-from leaderboard_site.http.stopping import before_stopping  # noqa: E402
-from leaderboard_site.monitoring import requests, web  # noqa: E402
-from leaderboard_site.regions import gateway, role  # noqa: E402
+from foundation.http.handler import ApiHandler  # noqa: E402
+from foundation.http.page_gate import PageGate  # noqa: E402
+from foundation.http.stopping import before_stopping  # noqa: E402
+from foundation.monitoring import requests  # noqa: E402
+from foundation.regions import role  # noqa: E402
+from foundation.workers.app import spare_the_collector  # noqa: E402
+from operations.monitoring import probes, web  # noqa: E402
+from operations.regions import gateway  # noqa: E402
 
 gate = PageGate(django_application, admit_stranger)
 pages = requests.observed(gate, "Pages")
-api = ApiHandler(api_urls.urlpatterns)
-sockets = socket_application(ApiHandler(api_urls.socket_patterns).answer)
+api = ApiHandler(urls.urlpatterns)
+sockets = socket_application(ApiHandler(urls.socket_patterns).answer)
 # A probe calls by address, which ALLOWED_HOSTS need not list.
-probes = ApiHandler(health.urlpatterns, any_host=True)
+probing = ApiHandler(probes.urlpatterns, any_host=True)
 _EXACT_PATHS: dict[str, Any] = {
-    "/healthz": probes,
-    "/readyz": probes,
-    "/metrics": probes,
+    "/healthz": probing,
+    "/readyz": probing,
+    "/metrics": probing,
     "/v1/docs": pages,
     "/v1/openapi.json": pages,
 }

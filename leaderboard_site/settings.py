@@ -7,10 +7,10 @@ from typing import Any
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
-from leaderboard_site import environment
-from leaderboard_site.console import theme
-from leaderboard_site.stores import keepalive
-from leaderboard_site.stores.redis import libraries, nodes
+from console import theme
+from foundation import environment
+from foundation.stores import keepalive
+from foundation.stores.redis import libraries, nodes
 
 django_stubs_ext.monkeypatch()
 
@@ -135,8 +135,8 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 # Such as a Redis that is out of memory, or has become a replica. A worker would exit.
 CELERY_BROKER_CHANNEL_ERROR_RETRY = True
 CELERY_WORKER_ENABLE_PREFETCH_COUNT_REDUCTION = False
-CELERY_WORKER_CONSUMER = "leaderboard_site.workers.consumer:EagerConsumer"
-CELERY_BEAT_SCHEDULER = "leaderboard_site.workers.beat:SteadyScheduler"
+CELERY_WORKER_CONSUMER = "foundation.workers.consumer:EagerConsumer"
+CELERY_BEAT_SCHEDULER = "foundation.workers.beat:SteadyScheduler"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
@@ -155,7 +155,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Submit results, and read ranks that stay exact.",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
-    "SERVE_URLCONF": "leaderboard_site.api_urls",
+    "SERVE_URLCONF": "api.urls",
     "SCHEMA_PATH_PREFIX": r"/v1(/games/\{game\})?",
     "POSTPROCESSING_HOOKS": [],
     "SWAGGER_UI_DIST": "SIDECAR",
@@ -180,33 +180,33 @@ INSTALLED_APPS = [
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
-    "leaderboard_site",
-    "leaderboard_site.console",
-    "leaderboard_site.regions",
+    "operations",
+    "console",
+    "foundation.regions",
     "boards",
     "scoring",
     "moderation",
 ]
 
-# For the console and the docs page. The API has its own handler: leaderboard_site/http/handler.py.
+# For the console and the docs page. The API has its own handler: foundation/http/handler.py.
 MIDDLEWARE = [
-    "leaderboard_site.production.proxies.ForwardedProtoGate",
+    "foundation.http.proxies.ForwardedProtoGate",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
-    "leaderboard_site.console.repeats.ActOnce",
+    "console.repeats.ActOnce",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "leaderboard_site.console.sign_in.gate.SecondFactorGate",
-    "leaderboard_site.console.sign_in.known_browsers.RememberBrowser",
-    "boards.admin.kit.confirming.FreshPageWhenOutdated",
+    "console.sign_in.gate.SecondFactorGate",
+    "console.sign_in.known_browsers.RememberBrowser",
+    "boards.screen_kit.confirming.FreshPageWhenOutdated",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "leaderboard_site.urls"
-CSRF_FAILURE_VIEW = "leaderboard_site.console.error_pages.csrf_failure"
+CSRF_FAILURE_VIEW = "console.error_pages.csrf_failure"
 
 TEMPLATES = [
     {
@@ -225,8 +225,8 @@ TEMPLATES = [
 ]
 
 UNFOLD = theme.UNFOLD | {
-    "LOGIN": {"form": "leaderboard_site.console.sign_in.passwords.SignInForm"},
-    "ACCOUNT": {"navigation": "leaderboard_site.console.sign_in.views.account_links"},
+    "LOGIN": {"form": "console.sign_in.passwords.SignInForm"},
+    "ACCOUNT": {"navigation": "console.sign_in.views.account_links"},
 }
 
 STATIC_URL = "/static/"
@@ -252,8 +252,8 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
-AXES_CLIENT_IP_CALLABLE = "leaderboard_site.http.address.of_client"
-AXES_LOCKOUT_CALLABLE = "leaderboard_site.console.sign_in.passwords.locked_out"
+AXES_CLIENT_IP_CALLABLE = "foundation.http.address.of_client"
+AXES_LOCKOUT_CALLABLE = "console.sign_in.passwords.locked_out"
 AXES_SENSITIVE_PARAMETERS = ["username", "code", "csrfmiddlewaretoken"]
 AXES_DISABLE_ACCESS_LOG = True  # Nothing would read or prune it.
 AXES_ENABLE_ADMIN = False  # Its pages know nothing of a user's limit to some games.
@@ -273,7 +273,7 @@ if LOG_FORMAT not in ("json", "text"):
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"text": {"()": "leaderboard_site.monitoring.logs.Text"}},
+    "formatters": {"text": {"()": "foundation.monitoring.logs.Text"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "text"}},
     "root": {"handlers": ["stderr"], "level": env.str("LOG_LEVEL", default="WARNING").upper()},
     # Django's own would pass INFO on whatever the level, and mail tracebacks that hold secrets.

@@ -7,8 +7,8 @@ from drf_spectacular.views import SpectacularSwaggerView
 
 from boards.pages.board import board_page
 from boards.pages.home import home_page
-from leaderboard_site.console import error_pages, health, resuming
-from leaderboard_site.http.openapi import schema_file
+from console import error_pages, health, resuming
+from foundation.http.openapi import schema_file
 
 handler400 = error_pages.bad_request
 handler403 = error_pages.forbidden
@@ -20,7 +20,7 @@ urlpatterns = [
     path("boards/", RedirectView.as_view(pattern_name="home")),
     path("boards/<str:board_id>/", RedirectView.as_view(pattern_name="board", query_string=True)),
     path("boards/<path:board_id>", board_page, name="board"),
-    path("admin/", include("leaderboard_site.console.sign_in.views")),
+    path("admin/", include("console.sign_in.views")),
     path("admin/health/", admin.site.admin_view(health.refreshed), name="health"),
     path("admin/resume/", admin.site.admin_view(resuming.page), name="resume"),
     path("admin/", admin.site.urls),

@@ -5,8 +5,8 @@ import time
 from datetime import UTC, datetime
 
 from boards import locks
-from leaderboard_site.celery import BACKGROUND, wake_up
-from leaderboard_site.stores.postgres import Statements, is_outage
+from foundation.stores.postgres import Statements, is_outage
+from foundation.workers.app import BACKGROUND, wake_up
 from moderation.cases import triage as triaging
 from moderation.decisions import bulk_parts
 from moderation.models import Bulk, Erasure

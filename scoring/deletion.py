@@ -9,9 +9,9 @@ from boards.ranking import index
 from boards.ranking.index import Layout
 from boards.results import grant_ids
 from boards.rules.seasons import own_mode
-from leaderboard_site.http.problems import invalid
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.http.problems import invalid
+from foundation.stores import redis
+from foundation.stores.postgres import Statements, as_json
 from scoring.accepting.submission import hash_event_id
 from scoring.indexing import health
 from scoring.models import ModePurge

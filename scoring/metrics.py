@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from django.db import transaction
 
 from boards.names import EPOCH
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.monitoring.instruments import Counter, Histogram
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.http.problems import Problem
+from foundation.monitoring.instruments import Counter, Histogram
+from foundation.stores.postgres import Statements, as_json
 
 if TYPE_CHECKING:
     from scoring.accepting.admission import Admitted

@@ -9,9 +9,9 @@ from boards.models import FormerCountry
 from boards.ranking import freshness
 from boards.ranking.freshness import Freshness
 from boards.rules import interruptions
-from leaderboard_site.regions import fence
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.postgres import Statements
+from foundation.regions import fence
+from foundation.stores import redis
+from foundation.stores.postgres import Statements
 from scoring.indexing import health
 
 sql = Statements(__file__)

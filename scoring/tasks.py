@@ -6,7 +6,7 @@ from typing import Any
 
 from redis import RedisError
 
-from leaderboard_site.celery import BACKGROUND, SCORES, wake_up
+from foundation.workers.app import BACKGROUND, SCORES, wake_up
 from scoring import sweep as sweeping
 from scoring.applying.drain import drain_once
 from scoring.correcting import corrections

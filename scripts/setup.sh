@@ -96,7 +96,7 @@ ensure_packages() {
 
 is_missing() {
   local missing
-  missing=$("$venv/bin/python" -P -m leaderboard_site.local.programs) || exit
+  missing=$("$venv/bin/python" -P -m operations.local.programs) || exit
   [[ $missing == *"$1"* ]]
 }
 

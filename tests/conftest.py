@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from leaderboard_site.stores.files import is_in_memory
+from foundation.stores.files import is_in_memory
 from tests.support.private_django import private_django
 
 
@@ -57,8 +57,8 @@ def beat_only_when_needed(request):
     if "service" not in request.fixturenames:
         yield
         return
-    from leaderboard_site.stores import redis
-    from leaderboard_site.stores.redis import shortages
+    from foundation.stores import redis
+    from foundation.stores.redis import shortages
 
     # An earlier test's full disk or Redis would otherwise show in this one's /readyz.
     redis.client().delete(*shortages.LOOK[1:])

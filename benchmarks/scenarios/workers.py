@@ -20,7 +20,7 @@ from benchmarks.scenarios import reads
 from benchmarks.scratch import Scratch
 from benchmarks.stack import free_port
 from benchmarks.waiting import wait_until
-from leaderboard_site.production import launch
+from operations.production import launch
 
 PLAYERS = 50_000
 MODES = 32

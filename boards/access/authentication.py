@@ -13,9 +13,9 @@ from boards.access import keys, screening, tokens
 from boards.catalog import catalog
 from boards.models import ApiKey, ErasedId
 from boards.profiles.players import hash_player_id
-from leaderboard_site.http.messages import ApiRequest
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.regions import fence
+from foundation.http.messages import ApiRequest
+from foundation.http.problems import Problem
+from foundation.regions import fence
 
 PLAYER = "player"
 USE_NOTED_EVERY = timedelta(minutes=1)

@@ -12,7 +12,7 @@ from django.utils import timezone
 from boards import audit, confirmation, names
 from boards.models import ApiKey, Game, Role
 from boards.rules.definition import Rules
-from leaderboard_site.http.problems import Problem, invalid
+from foundation.http.problems import Problem, invalid
 
 KEY_START = "frk_"
 PREFIX_LENGTH = len(KEY_START) + 12

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from boards.access.authentication import Caller
-from leaderboard_site.stores.fairness import lane
+from foundation.stores.fairness import lane
 
 STRANGERS = "strangers"
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from boards import names
 from boards.access.authentication import Caller
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 
 class Limits(IntEnum):

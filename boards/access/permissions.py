@@ -9,8 +9,8 @@ from boards.access import lanes, limits, throttles
 from boards.access.authentication import PLAYER, BearerAuthentication, Caller
 from boards.access.limits import Limits
 from boards.models import Role
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.views import AsyncAPIView
+from foundation.http.problems import Problem
+from foundation.http.views import AsyncAPIView
 
 Roles = frozenset[str | None]
 

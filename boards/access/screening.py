@@ -1,8 +1,8 @@
 """Turns away made-up keys together, so that a flood of them has one query running at a time."""
 
 from boards.models import ApiKey
-from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.postgres import lookups
+from foundation.stores.batching import Batcher
+from foundation.stores.postgres import lookups
 
 # Digests. Being here earns only the real check, which knows of revocations.
 passed: set[bytes] = set()

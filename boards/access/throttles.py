@@ -11,8 +11,8 @@ from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
 from boards.access.authentication import Caller
-from leaderboard_site.http.address import of_client
-from leaderboard_site.http.problems import Problem
+from foundation.http.address import of_client
+from foundation.http.problems import Problem
 
 BURST_SECONDS = 1
 MAX_CALLERS = 100_000

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 import msgspec
 from django.utils.crypto import salted_hmac
 
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 DEFAULT_TTL_SECONDS = 3600
 MAX_TTL_SECONDS = 7 * 86400

@@ -13,7 +13,7 @@ from boards.live import messages, metrics
 from boards.live.hub import hub
 from boards.live.messages import Text
 from boards.live.subscriber import Subscriber
-from leaderboard_site.http.messages import (
+from foundation.http.messages import (
     Headers,
     Receive,
     Reply,
@@ -22,7 +22,7 @@ from leaderboard_site.http.messages import (
     body_in_parts,
     takes_parts,
 )
-from leaderboard_site.http.problems import Problem, ProblemBody
+from foundation.http.problems import Problem, ProblemBody
 
 EVENT_STREAM_HEADERS = (
     (b"content-type", b"text/event-stream"),

@@ -7,9 +7,9 @@ from typing import Any
 from boards.access import authentication, keys, tokens
 from boards.access.authentication import BearerAuthentication, BearerScheme, Caller
 from boards.live import passes
-from leaderboard_site.http import shapes
-from leaderboard_site.http.messages import ApiRequest
-from leaderboard_site.http.problems import Problem
+from foundation.http import shapes
+from foundation.http.messages import ApiRequest
+from foundation.http.problems import Problem
 
 _PASS_START = passes.PASS_START.encode()
 

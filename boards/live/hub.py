@@ -15,8 +15,8 @@ from boards.live.subscriber import Subscriber
 from boards.live.views import Frame, FriendsView, TopView, View
 from boards.live.watch import LIGHT_BYTES, Watch, look
 from boards.reads.address import Address, own_group_id, resolve
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.fairness import lane, take_turn
+from foundation.http.problems import Problem
+from foundation.stores.fairness import lane, take_turn
 
 ROUND_SECONDS = 0.5
 HEARTBEAT_SECONDS = 15

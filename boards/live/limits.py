@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from django.conf import settings
 
 from boards.access.authentication import Caller
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 # Left for ordinary requests and the stores, however many feeds there are.
 SPARE_FILES = 512

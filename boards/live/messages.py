@@ -12,9 +12,9 @@ from boards.live import patches
 from boards.live.resuming import Held, Outline
 from boards.reads import encoding
 from boards.reads.answers import BoardAnswer
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import ProblemBody
-from leaderboard_site.http.shapes import Part, Shape
+from foundation.http import shapes
+from foundation.http.problems import ProblemBody
+from foundation.http.shapes import Part, Shape
 
 Text = tuple[Part, ...]  # A message's JSON. Its long part is shared by all who are sent it.
 

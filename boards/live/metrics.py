@@ -1,6 +1,6 @@
 """What the live feed counts."""
 
-from leaderboard_site.monitoring.instruments import Counter, Gauge, Histogram
+from foundation.monitoring.instruments import Counter, Gauge, Histogram
 
 CONNECTIONS = Gauge(
     "flowrank_live_connections", "Open live feeds.", ["transport"], known=["websocket", "sse"]

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from boards import names
 from boards.live.subscriber import Subscriber
 from boards.reads.address import Address, locate
-from leaderboard_site.http.views import as_problem
-from leaderboard_site.stores.fairness import lane
+from foundation.http.views import as_problem
+from foundation.stores.fairness import lane
 
 POLL_SECONDS = 0.5
 # Within a season, only an erasure takes a seat away.

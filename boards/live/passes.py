@@ -5,7 +5,7 @@ from django.core import signing
 from boards.access.authentication import Caller
 from boards.catalog import catalog
 from boards.models import Game, Role
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 PASS_START = "frp_"
 # A pass cannot be revoked, so it is short. The page asks for the next under its own permission.

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from leaderboard_site.http.shapes import Shape
+from foundation.http.shapes import Shape
 
 Mark = tuple[int, bytes]  # An entry's rank, and a hash of all the rest.
 

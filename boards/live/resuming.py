@@ -14,8 +14,8 @@ import msgspec
 from redis import RedisError
 
 from boards.live.patches import Mark
-from leaderboard_site.stores.batching import Overloaded
-from leaderboard_site.stores.redis import common
+from foundation.stores.batching import Overloaded
+from foundation.stores.redis import common
 
 KEPT_SECONDS = 90
 RENEWED_AFTER_SECONDS = 10

@@ -9,9 +9,9 @@ from boards.live import credentials, metrics, resuming
 from boards.live.messages import Condition, Status, Text
 from boards.live.resuming import Held
 from boards.live.views import Frame, View
-from leaderboard_site.http.budget import Hold, budget
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.fairness import lane
+from foundation.http.budget import Hold, budget
+from foundation.http.problems import Problem
+from foundation.stores.fairness import lane
 
 # A little over a quarter of a second, so that no second holds five changes of a view.
 GAP_SECONDS = 0.26

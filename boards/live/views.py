@@ -14,7 +14,7 @@ from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer
 from boards.reads.cuts import Around, Cut, FromRank
 from boards.reads.entries import Audiences
-from leaderboard_site.http import shapes
+from foundation.http import shapes
 
 SMALL_FRAME_BYTES = 32 * 1024
 

@@ -20,9 +20,9 @@ from boards.reads import source
 from boards.reads.address import Address, locate
 from boards.reads.answers import BoardAnswer, heading, is_stale
 from boards.reads.cuts import FromRank
-from leaderboard_site.http.budget import budget
-from leaderboard_site.http.views import as_problem
-from leaderboard_site.stores.fairness import lane
+from foundation.http.budget import budget
+from foundation.http.views import as_problem
+from foundation.stores.fairness import lane
 
 # Staleness, a new season and a lost announcement are all found by looking this often.
 POLL_SECONDS = 0.8

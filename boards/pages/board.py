@@ -18,9 +18,9 @@ from boards.reads.address import Address, readable_mode, resolve
 from boards.rules.definition import Rules
 from boards.rules.rulebook import OPEN, SCHEDULED
 from boards.rules.timeline import SeasonNow
-from leaderboard_site.http.problems import Problem, invalid
-from leaderboard_site.stores.batching import Overloaded
-from leaderboard_site.stores.postgres import DATABASE_DOWN
+from foundation.http.problems import Problem, invalid
+from foundation.stores.batching import Overloaded
+from foundation.stores.postgres import DATABASE_DOWN
 
 PAGE_ROWS = 25
 EMBED_ROWS = 10

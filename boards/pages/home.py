@@ -14,7 +14,7 @@ from boards.pages import reading
 from boards.pages.board import heading
 from boards.pages.responses import RETRY_SECONDS, public_page, render
 from boards.reads.address import readable_mode, resolve
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 # Each is a live connection of the visitor's.
 BOARDS_A_PAGE = 9

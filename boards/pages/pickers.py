@@ -11,8 +11,8 @@ from boards.models.standings import HAS_INDEX
 from boards.pages import formats, reading, small_boards
 from boards.reads.address import Address
 from boards.rules.rulebook import ALIASES, Period, Rulebook
-from leaderboard_site.stores.batching import Overloaded
-from leaderboard_site.stores.postgres import DATABASE_DOWN
+from foundation.stores.batching import Overloaded
+from foundation.stores.postgres import DATABASE_DOWN
 
 SEASONS_A_SCHEDULE = 8
 _GROUPS = {"day": "Daily", "week": "Weekly", "month": "Monthly", "manual": "Seasons"}

@@ -11,7 +11,7 @@ from boards.reads.entries import Entry
 from boards.reads.readable import readable
 from boards.rules.definition import Rules
 from boards.rules.rulebook import FINAL
-from leaderboard_site.stores.postgres import Threads
+from foundation.stores.postgres import Threads
 
 PODIUM_PLACES = 3
 

@@ -11,9 +11,9 @@ from django.views.decorators.http import require_safe
 from redis import RedisError
 
 from boards import restores
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.batching import Overloaded
-from leaderboard_site.stores.postgres import DATABASE_DOWN
+from foundation.http.problems import Problem
+from foundation.stores.batching import Overloaded
+from foundation.stores.postgres import DATABASE_DOWN
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from boards.profiles import name_search
 from boards.reads import lookups
 from boards.reads.address import Address
 from boards.reads.readable import readable
-from leaderboard_site.stores.batching import Overloaded
-from leaderboard_site.stores.postgres import DATABASE_DOWN, Threads, in_index_order
+from foundation.stores.batching import Overloaded
+from foundation.stores.postgres import DATABASE_DOWN, Threads, in_index_order
 
 MAX_NAMES_READ = 1_000
 LEADERS_SEARCHED = 1_000

@@ -11,9 +11,9 @@ from msgspec import UNSET, UnsetType
 
 from boards import countries, names, signals
 from boards.models import Player
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
+from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 
@@ -91,3 +91,14 @@ def replace_friends(game_id: int, player_id: str, listed: FriendList) -> list[st
     player, _ = find_or_add_player(game_id, player_id, lock=True)
     sql("replace_friends", player=player.id, friends=as_json(list(friends)))
     return list(friends)
+
+
+class PlayerAnswer(Shape):
+    player_id: str
+    name: str | None
+    country: str | None
+    visibility: str
+
+    @classmethod
+    def of(cls, player: Player) -> "PlayerAnswer":
+        return cls(str(player), player.name, player.country, player.visibility)

@@ -11,8 +11,8 @@ from msgspec import UNSET, UnsetType
 from boards import names
 from boards.models import Player
 from boards.profiles import players
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
 
 
 class TeamProfile(Shape):

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from boards.ranking.ordering import Ranking
-from leaderboard_site.stores.postgres import Statements
+from foundation.stores.postgres import Statements
 
 _shared_rank = Statements(__file__)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from leaderboard_site.http.problems import invalid
+from foundation.http.problems import invalid
 
 MIN_UNITS = -(2**63)
 MAX_UNITS = 2**63 - 1

@@ -12,7 +12,7 @@ from boards.models import FinalEntry
 from boards.ranking import index
 from boards.reads import groups
 from boards.rules.rulebook import Period, Rulebook, load_period, load_rulebook
-from leaderboard_site.http.problems import Problem, invalid
+from foundation.http.problems import Problem, invalid
 
 
 class Address(msgspec.Struct, frozen=True):

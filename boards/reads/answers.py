@@ -11,7 +11,7 @@ from boards.reads import entries, source
 from boards.reads.address import Address
 from boards.reads.cuts import Around, Cut
 from boards.reads.entries import Entry
-from leaderboard_site.http.shapes import Shape
+from foundation.http.shapes import Shape
 
 Accuracy = Literal["exact", "approximate"]
 Heading = tuple[str, str, str, int, datetime, Accuracy, bool, int]

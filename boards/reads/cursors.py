@@ -10,7 +10,7 @@ from boards.names import MAX_ID_BYTES
 from boards.ranking.ordering import PUBLIC
 from boards.reads.address import Address
 from boards.reads.cuts import After, Before
-from leaderboard_site.http.problems import invalid
+from foundation.http.problems import invalid
 
 FORWARD, BACK = b">", b"<"
 

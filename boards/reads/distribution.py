@@ -15,8 +15,8 @@ from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, heading
 from boards.reads.cuts import Cut, Spread
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http import shapes
-from leaderboard_site.http.shapes import Shape
+from foundation.http import shapes
+from foundation.http.shapes import Shape
 
 MAX_CACHED_ITEMS = 50_000
 # The first cut of a board only finds its range, and a range may grow between two cuts.

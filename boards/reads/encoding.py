@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from leaderboard_site.http import shapes
-from leaderboard_site.http.shapes import Part
+from foundation.http import shapes
+from foundation.http.shapes import Part
 
 _GAP = b"\0"  # JSON never holds this byte.
 

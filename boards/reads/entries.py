@@ -10,7 +10,7 @@ from boards.metadata import ShownMetadata
 from boards.ranking import scores
 from boards.ranking.ordering import PUBLIC
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.shapes import Shape
+from foundation.http.shapes import Shape
 
 
 class Entry(Shape, omit_defaults=True, gc=False):

@@ -13,9 +13,9 @@ from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, heading
 from boards.reads.cuts import Cut, Players
 from boards.reads.entries import Entry
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
+from foundation.http.problems import Problem
+from foundation.stores.batching import Batcher
+from foundation.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
 
 sql = Statements(__file__)
 

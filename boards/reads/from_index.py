@@ -21,8 +21,8 @@ from boards.reads.cuts import (
 )
 from boards.reads.shards import Root, Shards, VersionGone
 from boards.reads.summary import Summary
-from leaderboard_site.monitoring.instruments import BOARD_READS
-from leaderboard_site.stores.redis import Argument, Command, Script, pipeline
+from foundation.monitoring.instruments import BOARD_READS
+from foundation.stores.redis import Argument, Command, Script, pipeline
 
 _READ = Script(__file__, "read")
 _RAISE_FLOOR = Script(__file__, "raise_floor")

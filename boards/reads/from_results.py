@@ -8,7 +8,7 @@ from boards.names import stored_id
 from boards.ranking.ordering import ERASED_MARK, Identity
 from boards.reads.address import Address
 from boards.reads.cuts import Ask, Cut, Ranked
-from leaderboard_site.stores.postgres import FairThreads, Statements, as_json
+from foundation.stores.postgres import FairThreads, Statements, as_json
 
 sql = Statements(__file__)
 

@@ -22,9 +22,9 @@ from boards.ranking.ordering import Ordering, weight
 from boards.reads.address import Address
 from boards.reads.cuts import Ranked
 from boards.rules.leagues import MAX_GROUP_SIZE
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.batching import Batcher, Overloaded
-from leaderboard_site.stores.postgres import Statements, Threads, as_json
+from foundation.http.problems import Problem
+from foundation.stores.batching import Batcher, Overloaded
+from foundation.stores.postgres import Statements, Threads, as_json
 
 sql = Statements(__file__)
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from boards.rules.leagues import group_scope
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.postgres import Statements, as_json, lookups
+from foundation.stores.batching import Batcher
+from foundation.stores.postgres import Statements, as_json, lookups
 
 sql = Statements(__file__)
 

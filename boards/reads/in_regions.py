@@ -20,9 +20,9 @@ from boards.ranking.freshness import Freshness
 from boards.reads import from_standings
 from boards.reads.address import Address
 from boards.reads.cuts import Ask, Cut
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.regions import role, serving
-from leaderboard_site.stores import redis
+from foundation.http.problems import Problem
+from foundation.regions import role, serving
+from foundation.stores import redis
 
 Found = tuple[Cut, datetime]
 Read = Callable[[Address, Ask, Cut | None], Awaitable[Found]]

@@ -19,10 +19,10 @@ from boards.reads.answers import BoardAnswer
 from boards.reads.cuts import Around, Cut
 from boards.reads.from_standings import RosterTooLarge
 from boards.rules.rulebook import ARCHIVED, Period, Rulebook, load_rulebook
-from leaderboard_site.http import paging
-from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.postgres import Statements, as_json, lookups
+from foundation.http import paging
+from foundation.http.shapes import Shape
+from foundation.stores.batching import Batcher
+from foundation.stores.postgres import Statements, as_json, lookups
 
 sql = Statements(__file__)
 

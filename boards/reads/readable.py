@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import msgspec
 
-from leaderboard_site.http import shapes
+from foundation.http import shapes
 
 Answer = TypeVar("Answer", bound=shapes.Shape)
 

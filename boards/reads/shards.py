@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from boards.ranking.index import Layout, Shard
 from boards.ranking.ordering import player_id_in
-from leaderboard_site.stores.redis import Argument, Script, pipeline
+from foundation.stores.redis import Argument, Script, pipeline
 
 _READ_SHARD = Script(__file__, "read_shard")
 

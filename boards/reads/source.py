@@ -19,11 +19,11 @@ from boards.reads.cuts import Ask, Cut
 from boards.reads.from_index import IndexReader
 from boards.reads.from_standings import Snapshot
 from boards.reads.in_regions import RegionalReads
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.regions import role, serving
-from leaderboard_site.stores.batching import Batcher, Overloaded
-from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
-from leaderboard_site.stores.redis import common
+from foundation.http.problems import Problem
+from foundation.regions import role, serving
+from foundation.stores.batching import Batcher, Overloaded
+from foundation.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
+from foundation.stores.redis import common
 
 sql = Statements(__file__)
 

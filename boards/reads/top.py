@@ -13,7 +13,7 @@ from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, heading
 from boards.reads.cuts import Cut, Window
 from boards.reads.entries import Entry
-from leaderboard_site.http import shapes
+from foundation.http import shapes
 
 # About 40,000 entries, or 2,500 with the largest metadata.
 MAX_CACHED_BYTES = 12 * 1024 * 1024

@@ -13,7 +13,7 @@ from boards.results import rewards, tied_tiers
 from boards.results.rewards import Award, Boards
 from boards.rules.definition import Tier
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 MAX_ENTRIES_SORTED = 50_000
 

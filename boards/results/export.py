@@ -22,8 +22,8 @@ from boards.reads.from_results import EMPTY_CHECKSUM
 from boards.results.revisions import find_revision
 from boards.results.rewards import Payout
 from boards.rules.definition import Rules
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import driver_connection, own_connection
+from foundation.http.problems import Problem
+from foundation.stores.postgres import driver_connection, own_connection
 
 sql = in_sql.by_ranking(__file__)
 _pieces = sql["ordinal"]  # For those that are the same under every ranking.

@@ -13,8 +13,8 @@ from boards.reads.cuts import FromPlace
 from boards.reads.entries import Entry
 from boards.reads.from_results import FinalResults
 from boards.rules.rulebook import FINAL, Period, Rulebook
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
 
 
 class ResultsAnswer(Shape):

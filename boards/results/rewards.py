@@ -28,8 +28,8 @@ from boards.results import grant_ids, tied_tiers
 from boards.results.grant_ids import Winner
 from boards.rules.definition import Tier
 from boards.rules.leagues import reward_scopes
-from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.http.shapes import Shape
+from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 

@@ -11,7 +11,7 @@ from decimal import Decimal
 from boards.ranking import in_sql
 from boards.ranking.ordering import Ranking
 from boards.rules.definition import Tier
-from leaderboard_site.stores.postgres import as_json
+from foundation.stores.postgres import as_json
 
 sql = in_sql.by_ranking(__file__)
 

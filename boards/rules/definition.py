@@ -16,9 +16,9 @@ from boards.ranking.ordering import Ranking
 from boards.rules import display
 from boards.rules.display import Display
 from boards.rules.leagues import League
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem, invalid
-from leaderboard_site.http.shapes import Shape
+from foundation.http import shapes
+from foundation.http.problems import Problem, invalid
+from foundation.http.shapes import Shape
 
 MAX_COUNTED_MEMBERS = 100
 MAX_WINDOW_SECONDS = 10 * 366 * 86400

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Meta
 
 from boards import names
-from leaderboard_site.http.problems import invalid
-from leaderboard_site.http.shapes import Shape
+from foundation.http.problems import invalid
+from foundation.http.shapes import Shape
 
 Affix = Annotated[str, Meta(max_length=16)]
 

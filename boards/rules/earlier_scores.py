@@ -8,8 +8,8 @@ from datetime import datetime
 from boards import names
 from boards.rules.calendar import ALL_TIME
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements
 
 sql = Statements(__file__)
 

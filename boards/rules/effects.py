@@ -15,7 +15,7 @@ from boards import confirmation, names
 from boards.models import ApiKey, Board, Entrant, Season
 from boards.rules.definition import Schedule, Tier
 from boards.rules.rulebook import CLOSED, FINAL, REVIEW, Period, Rulebook
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 Wanted = TypeVar("Wanted")
 

@@ -9,8 +9,8 @@ from boards import locks
 from boards.models import Entrant
 from boards.profiles.players import find_or_add_player
 from boards.rules.rulebook import TAKING_SCORES, Period, Rulebook, rulebooks
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
 
 
 class EntrantAnswer(Shape):

@@ -4,7 +4,7 @@ from django.db import transaction
 
 from boards import audit, confirmation, names
 from boards.models import Game
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 
 def facts_of(game: Game) -> confirmation.Facts:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from boards.models import Cause, Interruption
-from leaderboard_site.stores.postgres import Call, Statements, in_one_round_trip
+from foundation.stores.postgres import Call, Statements, in_one_round_trip
 
 sql = Statements(__file__)
 

@@ -14,8 +14,8 @@ from boards.rules.definition import Rules
 from boards.rules.effects import Edit
 from boards.rules.rulebook import ARCHIVED, FINAL, TAKING_SCORES, Period, Rulebook, rulebook_of
 from boards.rules.seasons import announce_revision, open_seasons, own_mode
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements
 
 sql = Statements(__file__)
 

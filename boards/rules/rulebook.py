@@ -19,7 +19,7 @@ from boards.rules.calendar import ALL_TIME, Calendar, Span
 from boards.rules.definition import Rules
 from boards.rules.interruptions import Gap
 from boards.rules.leagues import League
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 

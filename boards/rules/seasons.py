@@ -23,9 +23,9 @@ from boards.rules.rulebook import (
     Rulebook,
     rulebook_of,
 )
-from leaderboard_site.http.problems import Problem, invalid
-from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.postgres import Statements
+from foundation.http.problems import Problem, invalid
+from foundation.http.shapes import Shape
+from foundation.stores.postgres import Statements
 
 sql = Statements(__file__)
 

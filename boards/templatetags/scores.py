@@ -1,7 +1,7 @@
 from django import template
 
 from boards.pages import formats
-from leaderboard_site.http import shapes
+from foundation.http import shapes
 
 register = template.Library()
 register.filter(formats.score)

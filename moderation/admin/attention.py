@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import F, Min
 from django.http import HttpRequest
 
-from boards.admin.kit import staff
+from boards.screen_kit import staff
 from moderation.models import Case, CaseState, Hold
 from scoring.event_log.statuses import REJECTED, UNDER_REVIEW
 from scoring.models import Outcome

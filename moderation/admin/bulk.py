@@ -7,11 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from boards.admin.kit.fields import ReasonField
-from boards.admin.kit.lists import GameFilter, log_page
-from boards.admin.kit.screen import Route, Screen
 from boards.confirmation import Outdated
 from boards.reads.readable import readable
+from boards.screen_kit.fields import ReasonField
+from boards.screen_kit.lists import GameFilter, log_page
+from boards.screen_kit.screen import Route, Screen
 from moderation import tasks
 from moderation.admin import queue
 from moderation.admin.bulk_forms import CasesForm, SenderForm

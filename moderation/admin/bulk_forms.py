@@ -8,15 +8,15 @@ from django import forms
 from django.db.models import Max
 from django.http import Http404, HttpRequest
 
-from boards.admin.kit import staff
-from boards.admin.kit.fields import ReasonField
-from boards.admin.kit.lists import PAGE_ROWS
 from boards.models import Game
-from leaderboard_site.http import paging
+from boards.screen_kit import staff
+from boards.screen_kit.fields import ReasonField
+from boards.screen_kit.lists import PAGE_ROWS
+from foundation.http import paging
 from moderation.admin.confirming import RulingForm
+from moderation.admin.event_fields import UtcField, producer_field
 from moderation.decisions.selections import BulkRequest
 from moderation.models import Action, Case, Decision
-from scoring.admin.events import UtcField, producer_field
 
 
 class CasesForm(RulingForm):

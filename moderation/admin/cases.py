@@ -9,11 +9,11 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from boards import confirmation
-from boards.admin.kit import staff
-from boards.admin.kit.confirming import fresh_page, posted_token, reporting_problems
-from boards.admin.kit.forms import ActionForm, posted
-from boards.admin.kit.screen import Route, Screen
 from boards.confirmation import Outdated
+from boards.screen_kit import staff
+from boards.screen_kit.confirming import fresh_page, posted_token, reporting_problems
+from boards.screen_kit.forms import ActionForm, posted
+from boards.screen_kit.screen import Route, Screen
 from moderation.admin import evidence, verdict
 from moderation.admin.queue import QueueFilter
 from moderation.admin.verdict import VerdictForm

@@ -10,13 +10,13 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from boards import names
-from boards.admin.kit import staff
-from boards.admin.kit.confirming import TwoStepForm
-from boards.admin.kit.forms import posted
 from boards.confirmation import Facts
 from boards.models import Game
 from boards.reads.readable import readable
-from leaderboard_site.http.problems import Problem
+from boards.screen_kit import staff
+from boards.screen_kit.confirming import TwoStepForm
+from boards.screen_kit.forms import posted
+from foundation.http.problems import Problem
 from moderation.decisions.decide import Decided
 from moderation.decisions.log import Ruling
 from moderation.decisions.preview import Move, Preview, as_previewed, preview

@@ -4,9 +4,9 @@ from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from boards.admin.kit.fields import ReasonField
-from boards.admin.kit.lists import GameFilter, log_page
-from boards.admin.kit.screen import Route, Screen
+from boards.screen_kit.fields import ReasonField
+from boards.screen_kit.lists import GameFilter, log_page
+from boards.screen_kit.screen import Route, Screen
 from moderation.admin.confirming import PreviewedForm, decisions_on
 from moderation.decisions import decide, reads
 from moderation.models import Decision

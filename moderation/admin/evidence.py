@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 
 from boards import names
-from boards.admin.kit import staff
 from boards.models import Standing
 from boards.reads.readable import readable
-from leaderboard_site.http.problems import Problem
+from boards.screen_kit import staff
+from foundation.http.problems import Problem
 from moderation.admin import chart, queue, ranks, record
 from moderation.cases import reads
 from moderation.models import Case, CaseState

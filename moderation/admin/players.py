@@ -7,16 +7,16 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 
-from boards.admin.kit import staff
-from boards.admin.kit.confirming import ConfirmedForm, fresh_page
-from boards.admin.kit.fields import ConfirmationField
-from boards.admin.kit.forms import posted
-from boards.admin.kit.screen import Route, Screen
-from boards.admin.kit.streaming import attachment
 from boards.confirmation import Outdated
 from boards.models import Player
 from boards.models.players import IS_TEAM
-from leaderboard_site.http.problems import Problem
+from boards.screen_kit import staff
+from boards.screen_kit.confirming import ConfirmedForm, fresh_page
+from boards.screen_kit.fields import ConfirmationField
+from boards.screen_kit.forms import posted
+from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.streaming import attachment
+from foundation.http.problems import Problem
 from moderation import tasks
 from moderation.admin import ranks, record, verdict
 from moderation.admin.search import SearchForm

@@ -8,9 +8,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 
-from boards.admin.kit import staff
-from boards.admin.kit.lists import PAGE_ROWS, ModeFilter, log_page
-from leaderboard_site.http.problems import Problem
+from boards.screen_kit import staff
+from boards.screen_kit.lists import PAGE_ROWS, ModeFilter, log_page
+from foundation.http.problems import Problem
 from moderation.cases import reads
 from moderation.cases.desk import CLAIM_LASTS
 from moderation.decisions.reads import DecisionAnswer, describe

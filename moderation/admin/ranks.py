@@ -9,13 +9,13 @@ from asgiref.sync import async_to_sync
 from django.db.models import Q
 
 from boards import names
-from boards.admin.kit import staff
 from boards.models import Game, Player, Standing
 from boards.ranking import scores
 from boards.reads import answers, distribution, entries
 from boards.reads.address import Address, resolve
 from boards.reads.readable import readable
-from leaderboard_site.http.problems import Problem
+from boards.screen_kit import staff
+from foundation.http.problems import Problem
 
 NEIGHBOURS = 3
 PERCENTILES = range(0, 101, 2)

@@ -4,10 +4,10 @@ from datetime import datetime
 from typing import Any
 
 from boards import names
-from boards.admin.kit import staff
 from boards.models import Exclusion, Game, Player
 from boards.reads.readable import readable
-from leaderboard_site.http.problems import Problem
+from boards.screen_kit import staff
+from foundation.http.problems import Problem
 from moderation.admin import queue
 from moderation.decisions import reads, skipped
 from moderation.decisions.events import OUTCOMES, current_versions

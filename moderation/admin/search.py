@@ -5,13 +5,13 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from boards.admin.kit import staff
-from boards.admin.kit.lists import PAGE_ROWS, GameFilter
 from boards.models import Game, Player
 from boards.models.players import IS_TEAM
 from boards.profiles import name_search
 from boards.reads.readable import readable
-from scoring.admin.events import player_or_event_field
+from boards.screen_kit import staff
+from boards.screen_kit.lists import PAGE_ROWS, GameFilter
+from moderation.admin.event_fields import player_or_event_field
 from scoring.event_log.events import find_event
 
 

@@ -10,13 +10,13 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from boards.admin.kit.fields import ReasonField
-from boards.admin.kit.typed import TypedScoreField
 from boards.models import Game, Player
 from boards.rules.display import NumberFormat
 from boards.rules.rulebook import rulebooks
-from leaderboard_site.console.templatetags.console import number
-from leaderboard_site.http.problems import Problem
+from boards.screen_kit.fields import ReasonField
+from boards.screen_kit.typed import TypedScoreField
+from boards.templatetags.console import number
+from foundation.http.problems import Problem
 from moderation.admin import record
 from moderation.admin.confirming import PreviewedForm, decisions_on
 from moderation.decisions.asking import DecisionRequest

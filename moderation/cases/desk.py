@@ -7,7 +7,7 @@ from django.db import transaction
 
 from boards import audit, confirmation, free_text
 from boards.models import Player
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from moderation.models import Case, CaseState, Note
 
 CLAIM_LASTS = timedelta(minutes=30)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 

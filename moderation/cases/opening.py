@@ -10,7 +10,7 @@ from django.db.models import F, Q
 
 from boards.models import WithheldGrant
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json, in_index_order
+from foundation.stores.postgres import Statements, as_json, in_index_order
 from moderation.cases import withholding
 from moderation.models import Case, CaseState, Hold, Report, TopReview, Withholding
 from scoring import signals

@@ -6,8 +6,8 @@ import msgspec
 from django.db.models import Count, Exists, F, IntegerField, Model, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from leaderboard_site.http import paging
-from leaderboard_site.http.shapes import Shape
+from foundation.http import paging
+from foundation.http.shapes import Shape
 from moderation.cases.desk import claimant
 from moderation.decisions import reads as decisions
 from moderation.decisions.reads import DecisionAnswer

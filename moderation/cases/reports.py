@@ -10,8 +10,8 @@ from boards.access import limits
 from boards.access.authentication import Caller
 from boards.models import Mode
 from boards.profiles.players import find_or_add_player, find_player
-from leaderboard_site.http.problems import Problem, invalid
-from leaderboard_site.http.shapes import Shape
+from foundation.http.problems import Problem, invalid
+from foundation.http.shapes import Shape
 from moderation.cases.opening import open_cases
 from moderation.models import CaseState, Report
 from scoring.event_log.events import find_row

@@ -13,7 +13,7 @@ from boards.ranking import team_totals
 from boards.ranking.policies import Tally
 from boards.ranking.team_totals import Moves, Share
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring.applying import sheets, teams
 
 sql = Statements(__file__)

@@ -7,7 +7,7 @@ from boards.models import Board, Season, Standing
 from boards.ranking.ordering import player_id_in
 from boards.rules.definition import MAX_REVIEW_TOP
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from moderation.cases.opening import open_cases, reopen
 from moderation.models import Case, CaseState, TopReview
 from scoring.indexing import outbox, what_if

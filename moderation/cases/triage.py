@@ -9,7 +9,7 @@ from boards.results import rewards
 from boards.rules.definition import Tier
 from boards.rules.leagues import reward_scopes
 from boards.rules.rulebook import Period, Rulebook, rulebooks
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from moderation.cases import stakes
 from moderation.cases.stakes import Stake
 from moderation.models import Case, CaseState

@@ -15,7 +15,7 @@ from django.db.models import QuerySet
 from boards import audit, names, restores
 from boards.models import Player, Revision, Season, Standing, WithheldGrant, WithheldState
 from boards.results.rewards import Payout, Place
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from moderation.decisions import skipped
 from moderation.models import Case, CaseState, Withholding
 from scoring.seasons import announcements

@@ -9,9 +9,9 @@ from msgspec import UNSET, Meta, UnsetType
 from boards import names
 from boards.confirmation import Token
 from boards.ranking import scores
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem, invalid
-from leaderboard_site.http.shapes import Shape
+from foundation.http import shapes
+from foundation.http.problems import Problem, invalid
+from foundation.http.shapes import Shape
 from moderation.decisions.log import Ruling
 from moderation.models import Action, IdempotencyKey
 

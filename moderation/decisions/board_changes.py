@@ -8,7 +8,7 @@ from boards.results import rewards
 from boards.rules.definition import Tier
 from boards.rules.leagues import reward_scopes
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.shapes import Shape
+from foundation.http.shapes import Shape
 from scoring.applying.ledger import changes_a_score
 from scoring.applying.sheets import Change
 from scoring.indexing import outbox, what_if

@@ -7,8 +7,8 @@ import msgspec
 from django.db import transaction
 
 from boards import audit, confirmation, free_text, names
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
 from moderation.decisions import bulk_preview, coverage, selections
 from moderation.decisions.asking import keyed_hash
 from moderation.decisions.bulk_preview import BulkPreview

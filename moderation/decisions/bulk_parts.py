@@ -15,8 +15,8 @@ from django.db import transaction
 
 from boards import audit, locks
 from boards.models import Game
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements, as_json, in_index_order
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements, as_json, in_index_order
 from moderation.cases import opening
 from moderation.cases.desk import find_case
 from moderation.decisions import decide

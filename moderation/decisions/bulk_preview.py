@@ -15,9 +15,9 @@ from boards import names
 from boards.confirmation import Token
 from boards.models import Board, Exclusion, Game, Player, WithheldGrant
 from boards.rules.rulebook import Rulebook, rulebooks
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.postgres import Statements, as_json, is_transient
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
+from foundation.stores.postgres import Statements, as_json, is_transient
 from moderation.decisions import board_changes
 from moderation.decisions import events as on_events
 from moderation.decisions.board_changes import BoardChange, RankChange

@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef
 from boards import locks
 from boards.confirmation import Facts
 from boards.models import Exclusion
-from leaderboard_site.stores.postgres import Statements, as_json, in_index_order
+from foundation.stores.postgres import Statements, as_json, in_index_order
 from moderation.cases.reads import is_pending
 from moderation.decisions import events as on_events
 from moderation.decisions.selections import Selection, modes_of, sent_by

@@ -13,7 +13,7 @@ from boards import audit, free_text, names
 from boards.models import Player
 from boards.profiles.players import find_or_add_player, find_player
 from boards.ranking import scores
-from leaderboard_site.http.problems import Problem, invalid
+from foundation.http.problems import Problem, invalid
 from moderation.cases import opening
 from moderation.cases.desk import find_case
 from moderation.decisions import events as on_events

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from boards.ranking import scores
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements, as_json, is_transient
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements, as_json, is_transient
 from moderation.cases import opening
 from moderation.decisions import log
 from moderation.decisions.log import Draft, Effect, Ruling

@@ -7,7 +7,7 @@ from datetime import datetime
 import msgspec
 
 from boards import audit
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from moderation.decisions import skipped
 from moderation.models import Decision
 from scoring.event_log.statuses import Status

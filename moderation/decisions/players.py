@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q, QuerySet
 
 from boards.models import Exclusion
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from moderation.cases import opening
 from moderation.decisions import log
 from moderation.decisions.log import Draft, Effect, Ruling

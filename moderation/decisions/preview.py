@@ -8,7 +8,7 @@ from boards import confirmation
 from boards.confirmation import Facts, Token
 from boards.ranking import scores
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.shapes import Shape
+from foundation.http.shapes import Shape
 from moderation.decisions import board_changes, log
 from moderation.decisions.board_changes import RankChange
 from moderation.decisions.decide import Decided

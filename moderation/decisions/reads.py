@@ -8,7 +8,7 @@ import msgspec
 
 from boards.models import Player
 from boards.ranking import scores
-from leaderboard_site.http.shapes import Shape
+from foundation.http.shapes import Shape
 from moderation.decisions.log import effect_of
 from moderation.models import Decision
 from scoring.models import Event

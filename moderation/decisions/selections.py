@@ -9,8 +9,8 @@ from msgspec import Meta
 from boards import names
 from boards.confirmation import Token
 from boards.models import ApiKey, Mode
-from leaderboard_site.http.problems import Problem, invalid
-from leaderboard_site.http.shapes import Shape
+from foundation.http.problems import Problem, invalid
+from foundation.http.shapes import Shape
 from moderation.cases.desk import find_case
 from moderation.decisions.asking import RowId
 from moderation.models import Action, Case

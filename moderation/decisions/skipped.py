@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 
 from boards.models import Season
 from boards.rules.rulebook import FINAL
-from leaderboard_site.stores.postgres import Statements, as_json, in_one_round_trip
+from foundation.stores.postgres import Statements, as_json, in_one_round_trip
 from moderation.models import Decision, LastDecisionTakenIn, SkippedChange
 
 sql = Statements(__file__)

@@ -26,7 +26,7 @@ from boards.models import (
 from boards.profiles.players import find_or_add_player, hash_player_id
 from boards.results import rewards
 from boards.rules.rulebook import FINAL
-from leaderboard_site.stores.postgres import Statements
+from foundation.stores.postgres import Statements
 from moderation.cases import opening
 from moderation.models import Erasure
 from moderation.privacy import stored_text

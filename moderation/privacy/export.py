@@ -14,7 +14,6 @@ from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from boards import audit
-from boards.api.players import PlayerAnswer
 from boards.metadata import ShownMetadata
 from boards.models import (
     Exclusion,
@@ -27,15 +26,15 @@ from boards.models import (
     Standing,
     TierMove,
 )
-from boards.profiles.players import find_player
+from boards.profiles.players import PlayerAnswer, find_player
 from boards.ranking import scores
 from boards.results import rewards
 from boards.results.rewards import Grant
 from boards.rules import entrants
 from boards.rules.entrants import EntrantAnswer
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
+from foundation.http import shapes
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
 from moderation.decisions import reads as decisions
 from moderation.models import Case, Decision, Report
 from scoring.consuming import aside

@@ -17,9 +17,9 @@ from boards import locks, names
 from boards.models import FormerCountry
 from boards.rules import interruptions
 from boards.rules.rulebook import Rulebook, rulebooks
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.regions import fence
-from leaderboard_site.stores.postgres import Call, Statements, as_json, in_one_round_trip
+from foundation.http.problems import Problem
+from foundation.regions import fence
+from foundation.stores.postgres import Call, Statements, as_json, in_one_round_trip
 from scoring import metrics
 from scoring.accepting import attempts
 from scoring.accepting.admission import Admitted, ModesBusy, Verdict, admit, is_too_late

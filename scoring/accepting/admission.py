@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from boards import names
 from boards.rules.rulebook import TAKING_SCORES, Period, Rulebook
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.accepting.submission import Submission
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 
 from boards import locks
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Call, Statements, as_json
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Call, Statements, as_json
 from scoring.accepting.admission import Admitted, ModesBusy, Verdict
 
 sql = Statements(__file__)

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from django.conf import settings
 
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.fairness import SHARED_LANE, Overloaded, lane
-from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements, management
+from foundation.http.problems import Problem
+from foundation.stores.fairness import SHARED_LANE, Overloaded, lane
+from foundation.stores.postgres import DATABASE_DOWN, Statements, management
 from scoring.accepting.submission import Submission
 
 sql = Statements(__file__)

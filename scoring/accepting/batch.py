@@ -8,10 +8,10 @@ import msgspec
 from msgspec import Meta, Raw
 
 from boards.access.authentication import Caller
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem, ProblemBody, printable
-from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.fairness import take_turn
+from foundation.http import shapes
+from foundation.http.problems import Problem, ProblemBody, printable
+from foundation.http.shapes import Shape
+from foundation.stores.fairness import take_turn
 from scoring.accepting.submission import Submission, parse
 
 MAX_EVENTS = 1000

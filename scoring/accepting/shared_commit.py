@@ -4,10 +4,10 @@ import asyncio
 from datetime import UTC, datetime
 from itertools import islice
 
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores import changes
-from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.postgres import DATABASE_DOWN, Threads, is_disk_full, is_outage
+from foundation.http.problems import Problem
+from foundation.stores import changes
+from foundation.stores.batching import Batcher
+from foundation.stores.postgres import DATABASE_DOWN, Threads, is_disk_full, is_outage
 from scoring import metrics, tasks
 from scoring.accepting.accept import Accepted, accept
 from scoring.accepting.admission import ModesBusy

@@ -12,9 +12,9 @@ from boards.access.authentication import Caller
 from boards.access.permissions import check_game
 from boards.metadata import checked
 from boards.ranking import scores
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
+from foundation.http import shapes
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
 from scoring import metrics
 
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode

@@ -13,11 +13,11 @@ from boards.reads import previous_rank
 from boards.reads.address import Address, find_season
 from boards.reads.from_standings import RosterTooLarge
 from boards.rules.rulebook import load_rulebook
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.batching import Batcher
-from leaderboard_site.stores.fairness import Overloaded, Room, lane
-from leaderboard_site.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
+from foundation.stores.batching import Batcher
+from foundation.stores.fairness import Overloaded, Room, lane
+from foundation.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
 from scoring.accepting.accept import Accepted
 from scoring.accepting.submission import Submission
 from scoring.applying.sheets import roster_of

@@ -10,7 +10,7 @@ from boards.ranking import policies
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebooks
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring import metrics, signals
 from scoring.applying import checks, sheets, team_limits
 from scoring.applying.ledger import Ledger, Person, Records, Saved

@@ -10,7 +10,7 @@ from typing import Protocol
 from boards import names
 from boards.ranking import scores
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring.signals import Hold
 
 sql = Statements(__file__)

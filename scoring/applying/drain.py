@@ -8,7 +8,7 @@ from django.db import transaction
 from psycopg.errors import QueryCanceled
 
 from boards import locks
-from leaderboard_site.stores.postgres import Statements, as_json, is_outage, is_transient
+from foundation.stores.postgres import Statements, as_json, is_outage, is_transient
 from scoring.applying import failures
 from scoring.applying.apply import Applied, apply_items
 from scoring.applying.turns import Turns

@@ -9,7 +9,7 @@ import logging
 from django.db import transaction
 
 from boards.rules.rulebook import rulebooks
-from leaderboard_site.stores.postgres import Statements, is_transient
+from foundation.stores.postgres import Statements, is_transient
 from scoring import signals
 from scoring.event_log import statuses
 from scoring.event_log.statuses import UNDER_REVIEW, Status

@@ -15,7 +15,7 @@ from boards.models import Season
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import Tally
 from boards.rules.rulebook import ARCHIVED, REVIEW, Period, Rulebook, rulebooks
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring.applying import teams
 from scoring.applying.sheets import Change, Sheet, Stored
 from scoring.indexing import outbox

@@ -13,7 +13,7 @@ from boards import names
 from boards.ranking import policies
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import ScoreOverflow, Tally
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring.applying import sheets
 from scoring.applying.ledger import Ledger, Person
 from scoring.applying.sheets import Sheet

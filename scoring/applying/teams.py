@@ -10,7 +10,7 @@ from boards.ranking.ordering import Identity
 from boards.ranking.policies import Tally
 from boards.ranking.team_totals import Moves, Share
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring.applying.sheets import Change, Stored
 
 sql = Statements(__file__)

@@ -16,9 +16,9 @@ from boards.access.authentication import Caller
 from boards.free_text import Redactor
 from boards.models import ErasedId
 from boards.profiles.players import hash_player_id
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import management
+from foundation.http import shapes
+from foundation.http.problems import Problem
+from foundation.stores.postgres import management
 from scoring.accepting.batch import MAX_EVENTS
 from scoring.accepting.submission import ScoreEvent
 from scoring.consuming import intake

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from leaderboard_site.monitoring.redaction import HIDDEN
+from foundation.monitoring.redaction import HIDDEN
 
 PREFIX = "RDKAFKA_"
 

@@ -19,8 +19,8 @@ from typing import TypeVar
 from boards.access.authentication import Caller
 from boards.access.throttles import Allowances
 from boards.rules import interruptions
-from leaderboard_site.regions import fence
-from leaderboard_site.stores.postgres import management
+from foundation.regions import fence
+from foundation.stores.postgres import management
 from scoring.accepting.batch import MAX_EVENTS
 from scoring.consuming import aside, continuity, intake, lag, positions
 from scoring.consuming.intake import Message

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from boards.access.authentication import Caller, identify
 from boards.access.keys import KEY_START
 from boards.access.permissions import SERVERS
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.fairness import Overloaded
-from leaderboard_site.stores.postgres import DATABASE_DOWN, is_transient
+from foundation.http import shapes
+from foundation.http.problems import Problem
+from foundation.stores.fairness import Overloaded
+from foundation.stores.postgres import DATABASE_DOWN, is_transient
 from scoring.accepting import shared_commit
 from scoring.accepting.submission import Submission, parse
 

@@ -11,8 +11,8 @@ import confluent_kafka
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
 
 from boards.names import EPOCH
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.monitoring.logs import OnceASecond
+from foundation.http.problems import Problem
+from foundation.monitoring.logs import OnceASecond
 from scoring.consuming.configuration import ConsumerError, without_secrets
 from scoring.consuming.intake import Message
 from scoring.consuming.positions import Partition

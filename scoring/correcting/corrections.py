@@ -19,8 +19,8 @@ from boards import audit, locks, signals
 from boards.models import Exclusion, Player, Season
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook, rulebooks
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements, as_json, is_outage
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements, as_json, is_outage
 from scoring.applying import checks, team_limits
 from scoring.applying.ledger import Ledger, Records, Saved, changes_a_score
 from scoring.applying.recount import Recount, load_people, recount_all

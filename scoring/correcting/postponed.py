@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import timedelta
 
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 

@@ -5,8 +5,8 @@ from django.db import transaction
 from boards import audit, locks
 from boards.models import AuditEntry, Season
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements
 from scoring import signals
 from scoring.event_log.events import find_row
 from scoring.event_log.statuses import ACCEPTED, APPLIED, REJECTED, VERIFIED, Status

@@ -11,10 +11,10 @@ from boards.access import limits
 from boards.access.authentication import Caller
 from boards.metadata import ShownMetadata
 from boards.ranking import scores
-from leaderboard_site.http import paging
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.http import paging
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
+from foundation.stores.postgres import Statements, as_json
 from scoring.accepting.submission import hash_event_id
 from scoring.event_log.statuses import Status
 

@@ -6,7 +6,7 @@ The view `scoring_event_status` adds what follows from the player: a ban or an e
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements
 from scoring.event_log import events
 from scoring.models import Partition
 

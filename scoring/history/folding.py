@@ -18,7 +18,7 @@ from boards.ranking import policies
 from boards.ranking.policies import Tally
 from boards.ranking.scores import MAX_UNITS
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.stores.postgres import ROWS_PER_FETCH, Statements, as_json
+from foundation.stores.postgres import ROWS_PER_FETCH, Statements, as_json
 from scoring import signals
 from scoring.applying.sheets import roster_of
 from scoring.history import checkpoints, partitions

@@ -16,7 +16,7 @@ from psycopg.errors import LockNotAvailable
 from psycopg.sql import SQL, Identifier
 
 from boards import locks, names
-from leaderboard_site.stores.postgres import Call, Statements, driver_connection
+from foundation.stores.postgres import Call, Statements, driver_connection
 from scoring.models import Partition
 from scoring.models.history import IDS_PER_PARTITION
 

@@ -18,8 +18,8 @@ from django.db.models.functions import Now
 
 from boards import audit, locks, names, restores
 from boards.rules.calendar import ALL_TIME
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements
 from scoring.history import exporting, folding, partitions
 from scoring.history.folding import Folding
 from scoring.history.partitions import InUse

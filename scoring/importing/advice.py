@@ -9,7 +9,7 @@ from pathlib import Path
 
 from boards import audit
 from boards.models import AuditEntry
-from leaderboard_site.http.problems import Problem, printable
+from foundation.http.problems import Problem, printable
 from scoring.importing.job import Job
 from scoring.importing.options import Fix, Fixable, Options
 from scoring.importing.reading.guessing import bare

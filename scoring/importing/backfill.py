@@ -22,7 +22,7 @@ from boards.rules.rulebook import (
     Rulebook,
 )
 from boards.rules.seasons import announce_revision, new_row, own_mode
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.accepting.admission import admit
 from scoring.accepting.submission import Submission
 from scoring.models import FinalizeRequest

@@ -7,7 +7,7 @@ from itertools import islice
 
 from boards import audit
 from boards.rules.rulebook import CLOSED, Period, Rulebook
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.accepting.accept import Accepted, conflict, stored_events
 from scoring.accepting.admission import Admitted
 from scoring.accepting.submission import Submission

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from boards.ranking.scores import Number
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.problems import invalid
+from foundation.http.problems import invalid
 from scoring.accepting.rising_times import MICROSECOND
 from scoring.importing.row_counts import RowCounts
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from boards import audit
 from boards.rules.games import find_game
-from leaderboard_site.http.problems import Problem, printable
+from foundation.http.problems import Problem, printable
 from scoring.importing.dry_run import DryRun
 from scoring.importing.lateness import Lateness
 from scoring.importing.modes import Modes

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.accepting.admission import Admitted, admit
 from scoring.accepting.submission import Submission
 from scoring.importing.options import Fixable

@@ -14,7 +14,7 @@ from boards.rules import definition
 from boards.rules.definition import Rules
 from boards.rules.modes import save_mode
 from boards.rules.rulebook import Rulebook, load_rulebook
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]+")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 Finalizing = Literal["auto", "always", "never"]
 # Values for some of the options. A sequence is added to what its option has already.

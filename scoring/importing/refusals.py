@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from leaderboard_site.http.problems import Problem, printable
+from foundation.http.problems import Problem, printable
 from scoring.importing.options import Fix, Fixable
 
 MAX_SHOWN_OF_A_KIND = 10

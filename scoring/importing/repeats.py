@@ -17,8 +17,8 @@ from django.db import transaction
 from boards import names
 from boards.models import Season
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements, as_json
 from scoring.accepting.accept import stored_events
 from scoring.accepting.submission import Submission
 from scoring.importing import event_ids

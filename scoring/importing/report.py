@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from boards.ranking import scores
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.accepting.admission import Admitted
 from scoring.importing.advice import Advice
 from scoring.importing.job import Job, Result

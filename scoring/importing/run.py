@@ -10,7 +10,7 @@ from redis import RedisError
 
 from boards import audit, locks, names
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.accepting.accept import Accepted, accept_patiently
 from scoring.accepting.submission import Submission
 from scoring.event_log import statuses

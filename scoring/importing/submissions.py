@@ -13,7 +13,7 @@ from boards.access.authentication import Caller
 from boards.models import Role
 from boards.ranking import scores
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.problems import Problem, invalid
+from foundation.http.problems import Problem, invalid
 from scoring.accepting import submission as api
 from scoring.accepting.submission import Submission
 from scoring.importing.event_ids import EventIds

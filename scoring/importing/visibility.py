@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from boards import signals
 from boards.models import Visibility
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring.importing.options import Fixable
 
 sql = Statements(__file__)

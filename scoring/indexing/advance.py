@@ -5,9 +5,9 @@ from typing import Any
 
 from boards.ranking import index
 from boards.ranking.index import Layout, Shard
-from leaderboard_site.monitoring.instruments import BOARD_WRITES
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.redis import Argument, Command, Script
+from foundation.monitoring.instruments import BOARD_WRITES
+from foundation.stores import redis
+from foundation.stores.redis import Argument, Command, Script
 from scoring.indexing import outbox
 from scoring.indexing.outbox import Head, Record
 

@@ -8,9 +8,9 @@ from redis import RedisError
 from boards.models import DatabaseRun
 from boards.ranking import index
 from boards.ranking.index import LAYOUT_NAME, Layout, Shard
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.postgres import Statements
-from leaderboard_site.stores.redis import Command, Script, urls
+from foundation.stores import redis
+from foundation.stores.postgres import Statements
+from foundation.stores.redis import Command, Script, urls
 from scoring.indexing import outbox
 from scoring.indexing.outbox import Head
 

@@ -13,8 +13,8 @@ from boards.ranking import index
 from boards.ranking.index import Layout
 from boards.ranking.ordering import Ranking
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.regions import fence
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.regions import fence
+from foundation.stores.postgres import Statements, as_json
 from scoring import metrics
 
 sql = Statements(__file__)

@@ -7,8 +7,8 @@ import msgspec
 from redis import RedisError
 
 from boards.ranking.index import Layout
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.postgres import Statements
+from foundation.stores import redis
+from foundation.stores.postgres import Statements
 from scoring.indexing import health, outbox, places
 from scoring.indexing.outbox import Head
 

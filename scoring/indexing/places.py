@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from scoring.indexing import health
 
 Place = TypeVar("Place")

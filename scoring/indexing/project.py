@@ -8,8 +8,8 @@ from contextlib import suppress
 from redis import RedisError
 
 from boards.live.announcements import announce, announce_together
-from leaderboard_site.regions import fence
-from leaderboard_site.stores import sole_redis
+from foundation.regions import fence
+from foundation.stores import sole_redis
 from scoring.indexing import outbox
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import Head, Record

@@ -15,10 +15,10 @@ from boards.models import Board
 from boards.ranking import index
 from boards.ranking.index import SENTINEL, Layout
 from boards.ranking.ordering import TIME_LENGTH
-from leaderboard_site.regions import fence
-from leaderboard_site.stores import leases, redis
-from leaderboard_site.stores.postgres import Statements
-from leaderboard_site.stores.redis import Command, Script
+from foundation.regions import fence
+from foundation.stores import leases, redis
+from foundation.stores.postgres import Statements
+from foundation.stores.redis import Command, Script
 from scoring.indexing import health, outbox, snapshots
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import Head, Record

@@ -11,8 +11,8 @@ from redis.exceptions import OutOfMemoryError
 
 from boards import locks
 from boards.ranking import index
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.redis import Script
+from foundation.stores import redis
+from foundation.stores.redis import Script
 from scoring.indexing import health, outbox, places
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import Head

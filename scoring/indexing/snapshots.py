@@ -13,7 +13,7 @@ import psycopg
 from django.db import connection, transaction
 from psycopg.sql import SQL
 
-from leaderboard_site.stores.postgres import Call, Statements, in_one_round_trip, own_connection
+from foundation.stores.postgres import Call, Statements, in_one_round_trip, own_connection
 
 sql = Statements(__file__)
 

@@ -10,8 +10,8 @@ from collections import defaultdict
 import msgspec
 
 from boards.ranking import index
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores import redis
+from foundation.stores.postgres import Statements, as_json
 from scoring.indexing import health, places
 
 sql = Statements(__file__)

@@ -12,7 +12,7 @@ from boards.models import Standing
 from boards.ranking.index import Layout
 from boards.ranking.ordering import PAST, TIME_LENGTH
 from boards.reads.from_standings import MAX_ROSTER_PLAYERS
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from scoring.indexing import health
 from scoring.indexing.outbox import Head
 

@@ -9,7 +9,7 @@ from boards import names
 from boards.models import Cause, Interruption, LeagueSeason, LeagueStage, Season
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring.applying.ledger import Ledger
 from scoring.applying.recount import load_people, recount
 from scoring.event_log import statuses

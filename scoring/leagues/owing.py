@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 

@@ -8,7 +8,7 @@ from boards import names
 from boards.models import LeagueSeason, LeagueStage, Season
 from boards.rules.leagues import League, group_scope
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring.applying.sheets import Sheet
 
 sql = Statements(__file__)

@@ -27,7 +27,7 @@ from boards.models import (
 )
 from boards.rules.leagues import League
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring.applying.recount import load_people
 from scoring.indexing.snapshots import one_snapshot
 from scoring.leagues import in_time, placing

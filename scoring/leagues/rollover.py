@@ -17,7 +17,7 @@ from boards.models import LeagueSeason, LeagueStage, Mode, RolloverRerun, Season
 from boards.rules.leagues import League
 from boards.rules.rulebook import OPEN, SCHEDULED, Period, Rulebook
 from boards.rules.seasons import announce_revision, own_mode
-from leaderboard_site.stores.postgres import Statements, as_json, is_outage
+from foundation.stores.postgres import Statements, as_json, is_outage
 from scoring.applying.ledger import Ledger
 from scoring.applying.recount import load_people
 from scoring.correcting import corrections

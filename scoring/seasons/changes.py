@@ -12,7 +12,7 @@ from boards.ranking import in_sql
 from boards.results import rewards
 from boards.results.rewards import Award, Boards
 from boards.rules.definition import Tier
-from leaderboard_site.stores.postgres import Call, as_json, in_one_round_trip
+from foundation.stores.postgres import Call, as_json, in_one_round_trip
 
 sql = in_sql.by_ranking(__file__)
 

@@ -21,8 +21,8 @@ from boards.results import grant_ids, rewards
 from boards.results.export import checksums_of
 from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook
 from boards.rules.seasons import own_mode
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import in_one_round_trip, is_outage
+from foundation.http.problems import Problem
+from foundation.stores.postgres import in_one_round_trip, is_outage
 from scoring import signals
 from scoring.indexing import outbox
 from scoring.models import FinalizeRequest

@@ -25,8 +25,8 @@ from boards.rules.rulebook import (
     Rulebook,
 )
 from boards.rules.seasons import SeasonDates, announce_revision, open_seasons, own_mode
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import is_outage
+from foundation.http.problems import Problem
+from foundation.stores.postgres import is_outage
 from scoring.indexing import outbox, repair
 from scoring.models import FinalizeRequest
 from scoring.seasons import announcements

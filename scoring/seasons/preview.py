@@ -18,7 +18,7 @@ from boards.results import revisions
 from boards.results.revisions import ChangeAnswer
 from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook
-from leaderboard_site.http.shapes import Shape
+from foundation.http.shapes import Shape
 from scoring import signals
 from scoring.correcting.corrections import Correction
 from scoring.models import FinalizeRequest

@@ -10,7 +10,7 @@ from boards.confirmation import Outdated
 from boards.models import AuditEntry, Revision, Season
 from boards.rules.rulebook import FINAL, Rulebook
 from boards.rules.seasons import own_mode
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.models import FinalizeRequest
 from scoring.seasons import lifecycle
 

@@ -9,7 +9,7 @@ from boards import audit, locks
 from boards.models import Season
 from boards.rules.rulebook import REVIEW, Rulebook
 from boards.rules.seasons import announce_revision, own_mode
-from leaderboard_site.stores.postgres import Statements
+from foundation.stores.postgres import Statements
 from scoring import signals
 from scoring.correcting import verdicts
 from scoring.verifying.jobs import SeasonJob

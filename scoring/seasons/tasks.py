@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from boards import locks
 from boards.locks import Job
 from boards.restores import unless_holding
-from leaderboard_site.celery import BACKGROUND, wake_up
+from foundation.workers.app import BACKGROUND, wake_up
 from scoring import deletion, signals
 from scoring.leagues import rollover
 from scoring.seasons import finalize as finalizing

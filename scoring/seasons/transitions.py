@@ -20,7 +20,7 @@ from boards.rules.rulebook import (
     rulebook_of,
 )
 from boards.rules.seasons import SeasonDates, latest_achieved, new_row, own_mode, refuse_overlap
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.seasons import lifecycle, preview, requests, review
 from scoring.seasons.preview import Outlook
 from scoring.verifying import drift

@@ -11,8 +11,8 @@ from django.dispatch import receiver
 from boards import locks
 from boards.models import Season
 from boards.rules.rulebook import Period, Rulebook
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.postgres import Statements
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements
 from scoring import signals
 from scoring.indexing import outbox
 from scoring.models import Drift, DriftKind

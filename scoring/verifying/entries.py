@@ -16,9 +16,9 @@ from boards import locks
 from boards.names import stored_id
 from boards.ranking.index import SENTINEL, Layout, Shard
 from boards.ranking.ordering import ERASED_MARK, player_id_in
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.postgres import Statements, as_json
-from leaderboard_site.stores.redis import Command
+from foundation.stores import redis
+from foundation.stores.postgres import Statements, as_json
+from foundation.stores.redis import Command
 from scoring.indexing import health, outbox
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import Head

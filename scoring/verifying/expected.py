@@ -16,7 +16,7 @@ from boards.models import Season
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import ScoreOverflow, Tally
 from boards.rules.rulebook import ARCHIVED, FINAL, Period, Rulebook
-from leaderboard_site.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json
 from scoring.applying import teams
 from scoring.applying.ledger import Ledger
 from scoring.applying.recount import load_people, recount

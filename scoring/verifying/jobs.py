@@ -12,7 +12,7 @@ from boards.locks import Job
 from boards.models import Board, Season
 from boards.models.standings import HAS_INDEX
 from boards.ranking.index import Layout
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.indexing import health, outbox
 from scoring.indexing.outbox import Head
 from scoring.indexing.rebuild import rebuild

@@ -15,7 +15,7 @@ from redis import RedisError
 
 from boards.models import Season
 from boards.ranking.index import Layout
-from leaderboard_site.stores.postgres import Statements
+from foundation.stores.postgres import Statements
 from scoring.indexing import health, outbox, places, strays
 from scoring.indexing.outbox import Head
 from scoring.verifying import drift, standings

@@ -14,7 +14,7 @@ from django.db.models import F
 
 from boards import locks, names
 from boards.models import Board, Season, Standing
-from leaderboard_site.stores.postgres import Statements
+from foundation.stores.postgres import Statements
 from scoring.applying.sheets import Change
 from scoring.indexing import project, snapshots
 from scoring.indexing.snapshots import Progress, one_snapshot

@@ -5,7 +5,7 @@ One script writes both and one reads both, so a difference is a fault even while
 
 from boards.ranking.index import Layout
 from boards.ranking.ordering import TIME_LENGTH
-from leaderboard_site.stores.redis import Script
+from foundation.stores.redis import Script
 
 _CHECK = Script(__file__, "ties")
 

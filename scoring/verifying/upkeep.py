@@ -11,8 +11,8 @@ from redis import RedisError
 from boards import audit, confirmation, locks
 from boards.locks import Job
 from boards.models import Board, Season
-from leaderboard_site.http.problems import Problem, invalid
-from leaderboard_site.stores.postgres import Statements, is_outage
+from foundation.http.problems import Problem, invalid
+from foundation.stores.postgres import Statements, is_outage
 from scoring.indexing import places
 from scoring.models import Upkeep, UpkeepJob
 from scoring.verifying.jobs import SeasonJob

@@ -11,7 +11,7 @@ import httpx
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
-from leaderboard_site.http.problems import invalid
+from foundation.http.problems import invalid
 
 Address = IPv4Address | IPv6Address
 Networks = Sequence[IPv4Network | IPv6Network]

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from boards import audit
-from leaderboard_site.stores.postgres import Statements
+from foundation.stores.postgres import Statements
 from scoring.models import Delivery, DeliveryState, FormerSecret, Webhook
 from scoring.webhooks import payloads, posting, retries
 from scoring.webhooks.posting import Answer

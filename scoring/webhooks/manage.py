@@ -11,8 +11,8 @@ from boards import audit, confirmation, names
 from boards.audit import Actor
 from boards.confirmation import Facts
 from boards.models import Game
-from leaderboard_site.http.problems import Problem, invalid
-from leaderboard_site.http.shapes import Shape
+from foundation.http.problems import Problem, invalid
+from foundation.http.shapes import Shape
 from scoring.models import Delivery, DeliveryState, Webhook
 from scoring.webhooks import addresses, messages, payloads, reads, tasks
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from django.db import transaction
 
-from leaderboard_site.stores.postgres import Statements
+from foundation.stores.postgres import Statements
 from scoring.models import Delivery
 from scoring.webhooks import tasks
 from scoring.webhooks.payloads import EXPANDERS, new_message_id

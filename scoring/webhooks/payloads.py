@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import standardwebhooks
 
-from leaderboard_site.http.shapes import encode
+from foundation.http.shapes import encode
 
 # By type: turns stored data into what is sent, at each attempt, and may block on the database.
 # None means that there is nothing to send, and drops the delivery. A list must have the same

@@ -3,8 +3,8 @@
 from django.db.models import QuerySet
 
 from boards import names
-from leaderboard_site.http import paging
-from leaderboard_site.http.problems import Problem
+from foundation.http import paging
+from foundation.http.problems import Problem
 from scoring.models import Delivery, Webhook
 
 

@@ -7,8 +7,8 @@ from contextlib import aclosing
 from datetime import UTC, datetime
 
 from boards import locks
-from leaderboard_site.regions import fence
-from leaderboard_site.stores.postgres import Threads
+from foundation.regions import fence
+from foundation.stores.postgres import Threads
 from scoring.webhooks import attempts, payloads
 from scoring.webhooks.attempts import Attempt, Target
 from scoring.webhooks.posting import Answer, Line

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from django.db import transaction
 
 from boards.restores import unless_holding
-from leaderboard_site.celery import BACKGROUND, wake_up
+from foundation.workers.app import BACKGROUND, wake_up
 from scoring.webhooks import attempts, sender
 
 

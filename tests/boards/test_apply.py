@@ -13,7 +13,7 @@ from django.db import connection
 from boards import locks
 from boards.models import AuditEntry, Game, Mode, Season
 from boards.rules.manifest import applying, reading
-from leaderboard_site.stores.postgres import own_connection
+from foundation.stores.postgres import own_connection
 from tests.support.waiting import eventually
 
 DOCS = (Path(__file__).parents[2] / "docs" / "apply.md").read_text(encoding="utf-8")
@@ -328,7 +328,7 @@ def test_limit_counts_only_the_modes_that_change(apply, monkeypatch):
 
 
 def test_changing_many_existing_modes_warns_that_submits_wait(apply, monkeypatch):
-    monkeypatch.setattr("boards.management.commands.apply.MANY_MODES", 2)
+    monkeypatch.setattr("operations.management.commands.apply.MANY_MODES", 2)
     a, b = (all_time(slug, "public = true") for slug in "ab")
     assert "submits wait" not in apply(all_time("a") + all_time("b"))
     assert "submits wait" not in apply(a + all_time("b"), "--dry-run")

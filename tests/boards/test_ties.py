@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from tests.boards.test_export import export
 from tests.boards.test_shared_ranks import RANKS, SCORES, play, ranks
 from tests.support import stores

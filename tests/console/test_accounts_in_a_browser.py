@@ -2,8 +2,8 @@ import threading
 
 from django.contrib.auth.models import Group
 
-from boards.admin import keys
 from boards.models import ApiKey
+from console.screens import keys
 from tests.console.staff import new_user
 
 # The browser hangs up on the first request as it sends the second.

@@ -5,8 +5,8 @@ import pytest
 from django.contrib.auth.models import Group, Permission
 
 from boards import audit
-from boards.admin import audit_csv
 from boards.models import AuditEntry, Game
+from console.screens import audit_csv
 from tests.console.staff import PASSWORD, forms_of, new_user, rows_of
 from tests.support.moderating import decide
 

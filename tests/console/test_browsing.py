@@ -4,7 +4,7 @@ import re
 import pytest
 
 from boards.models import Game, Season
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from moderation.admin.search import by_name
 from tests.console.staff import mode_row
 from tests.support.stores import as_if_large, index_keys

@@ -10,7 +10,7 @@ from django.core.exceptions import BadRequest
 from django.db import OperationalError
 
 from boards.pages import home
-from leaderboard_site.console import health
+from console import health
 from tests.boards.pages.conftest import stranger  # noqa: F401
 from tests.console.staff import grant
 from tests.support.client import body_of

@@ -12,8 +12,8 @@ from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.urls import get_resolver, resolve
 
-from boards.admin.kit.screen import Screen
 from boards.models import ApiKey, AuditEntry, Player
+from boards.screen_kit.screen import Screen
 from moderation.models import Bulk, Case, Decision, Note
 from scoring.models import Upkeep, Webhook
 from tests.console.cheating import play_with_cheats

@@ -3,8 +3,8 @@ import re
 import pytest
 from django.contrib.sessions.models import Session
 
-from boards.admin.modes.schedules_form import SchedulesForm
 from boards.models import ApiKey, AuditEntry, Game
+from console.screens.modes.schedules_form import SchedulesForm
 from tests.console.staff import mode_path, mode_row
 
 

@@ -8,9 +8,10 @@ from playwright.sync_api import expect
 from redis import ConnectionError as RedisDown
 
 from boards.ranking import freshness
-from leaderboard_site.console import charts
-from leaderboard_site.monitoring import history, layout, publishing, readings
-from leaderboard_site.stores import redis
+from console import charts
+from foundation.monitoring import layout, publishing
+from foundation.stores import redis
+from operations.monitoring import history, readings
 from scoring.metrics import EVENTS, FRESHNESS
 from tests.console.staff import new_user
 

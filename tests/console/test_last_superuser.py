@@ -1,7 +1,7 @@
 import pytest
 from django.contrib.auth.models import User
 
-from leaderboard_site.console import superusers
+from console import superusers
 from tests.console.staff import Page, forms_of, grant
 from tests.support.racing import at_once
 

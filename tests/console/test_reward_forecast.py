@@ -9,7 +9,7 @@ from boards.models import Season
 from boards.results import expected_awards, rewards, tied_tiers
 from boards.rules.definition import Tier
 from boards.rules.rulebook import Period, Rulebook
-from scoring.admin.seasons import forecast
+from console.screens.seasons import forecast
 from scoring.seasons import preview
 from tests.support.seasons import SEASON, start_season
 from tests.support.waiting import eventually

@@ -7,7 +7,7 @@ from django.db import connection
 
 from boards.models import AuditEntry, Mode
 from boards.results import export
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from scoring.seasons import preview
 from tests.console.staff import Page, grant, mode_row, rows_of
 from tests.moderation.calls import report

@@ -10,7 +10,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from boards.results import rewards_export
-from scoring.admin.seasons import league
+from console.screens.seasons import league
 from tests.console.staff import grant, mode_row, rows_of
 from tests.moderation.calls import report
 from tests.scoring.leagues import playing

@@ -7,10 +7,10 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from boards.admin import keys
 from boards.models import ApiKey
-from leaderboard_site.console import repeats
-from leaderboard_site.console.models import Submission
+from console import repeats
+from console.models import Submission
+from console.screens import keys
 from tests.console.staff import PASSWORD, Page, StaffClient, new_user
 from tests.console.test_sign_in import CODE, ENROL, app_code, enrol, is_in, shown
 from tests.support.racing import at_once

@@ -18,8 +18,8 @@ from django_otp.plugins.otp_static.models import StaticToken
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from boards.models import AuditEntry
-from leaderboard_site.console.sign_in import known_browsers
-from leaderboard_site.http import address
+from console.sign_in import known_browsers
+from foundation.http import address
 from tests.console.staff import PASSWORD, StaffClient, new_user
 
 LIMIT = 5

@@ -1,4 +1,4 @@
-from scoring.admin.seasons import forecast
+from console.screens.seasons import forecast
 from tests.console.staff import grant, mode_path, mode_row, rows_of
 from tests.support.seasons import end_season, start_season
 

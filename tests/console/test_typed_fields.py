@@ -3,9 +3,9 @@ from decimal import Decimal
 import pytest
 from django.forms import ValidationError
 
-from boards.admin.kit.typed import TypedIdField, TypedScoreField
 from boards.pages import formats
 from boards.rules import definition
+from boards.screen_kit.typed import TypedIdField, TypedScoreField
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from flowrank_client import Event, FlowRank
 from playwright.sync_api import expect
 
 from boards.models import ApiKey
-from leaderboard_site.monitoring import logs
-from leaderboard_site.stores.redis import urls
+from foundation.monitoring import logs
+from foundation.stores.redis import urls
 from tests.console.conftest import chromium  # noqa: F401
 from tests.docs.pages import ROOT, blocks, calls_of, example
 from tests.support.commands import flowrank

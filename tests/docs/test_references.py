@@ -13,10 +13,11 @@ from benchmarks.__main__ import parse_options as parse_benchmark
 from tests.docs.pages import PAGES, ROOT, blocks, calls_of, prose, spans
 from tests.faults.__main__ import _parse as parse_fault_run
 from tests.support.endpoints import routed
+from tests.support.source import PACKAGES
 
 SETTINGS_READ_IN = (
     "leaderboard_site/settings.py",
-    "leaderboard_site/environment.py",
+    "foundation/environment.py",
     "scoring/consuming/intake.py",
     "deploy/compose.yaml",
 )
@@ -56,7 +57,7 @@ def exists(name):
 
 
 def test_files_of_the_project_that_are_named_exist():
-    tops = "leaderboard_site|boards|scoring|moderation|templates|tests|scripts|benchmarks|clients"
+    tops = "|".join([*PACKAGES, "templates", "tests", "scripts", "benchmarks", "clients"])
     missing = [
         (page, name)
         for page in PAGES

@@ -8,7 +8,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from leaderboard_site.local import ports, programs
+from operations.local import ports, programs
 from tests.faults.api import PATIENCE_SECONDS
 from tests.faults.fault import Fault, Scene
 from tests.faults.process_faults import faults_of

@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 
-from leaderboard_site.local import programs
+from operations.local import programs
 from tests.faults.api import PATIENCE_SECONDS, Stuck
 from tests.faults.fault import EVERY_PART, Fault, Scene
 from tests.faults.history import Restore

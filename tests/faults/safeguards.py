@@ -3,9 +3,10 @@
 import shutil
 from pathlib import Path
 
-from leaderboard_site.local.python import PROJECT_ROOT
+from operations.local.python import PROJECT_ROOT
+from tests.support.source import PACKAGES
 
-PARTS = ["leaderboard_site", "boards", "scoring", "moderation", "templates"]
+PARTS = [*PACKAGES, "templates"]
 
 # The file, the text to find there, and what takes its place.
 SAFEGUARDS = {

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from leaderboard_site.http.budget import RESERVED_BYTES, Budget
+from foundation.http.budget import RESERVED_BYTES, Budget
 
 
 def run(coroutine):

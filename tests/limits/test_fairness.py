@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from leaderboard_site.stores.fairness import Overloaded, Room, Slots, lane, take_turn
-from leaderboard_site.stores.postgres import FairThreads
+from foundation.stores.fairness import Overloaded, Room, Slots, lane, take_turn
+from foundation.stores.postgres import FairThreads
 from tests.site.test_batching import Store, on_a_loop
 
 

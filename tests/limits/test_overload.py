@@ -15,7 +15,7 @@ import pytest
 from boards import catalog
 from boards.access.keys import digest_of
 from boards.rules import rulebook
-from leaderboard_site.http import messages
+from foundation.http import messages
 from scoring import tasks
 from scoring.accepting import backpressure, shared_commit, waiting
 from scoring.applying.drain import drain_once

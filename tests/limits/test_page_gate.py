@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from leaderboard_site.http import messages, page_gate
-from leaderboard_site.stores.fairness import Slots
+from foundation.http import messages, page_gate
+from foundation.stores.fairness import Slots
 from tests.limits import junk
 from tests.support.client import ANONYMOUS, problem_of
 from tests.support.waiting import eventually

@@ -9,10 +9,10 @@ import pytest
 from django.db import connection
 
 from boards.live.hub import hub
-from leaderboard_site.http import budget as budgets
-from leaderboard_site.http import page_gate
-from leaderboard_site.http.budget import MIB, budget
-from leaderboard_site.server import output
+from foundation.http import budget as budgets
+from foundation.http import page_gate
+from foundation.http.budget import MIB, budget
+from operations.server import output
 from tests.console.staff import StaffClient, new_user
 from tests.limits import stalling
 from tests.limits.stalling import KINDS, Clients, first_bytes, read_until, was_reset

@@ -13,9 +13,9 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from leaderboard_site.local import ports, programs
-from leaderboard_site.stores.redis import runs
-from leaderboard_site.stores.wakeups import MAX_QUEUED
+from foundation.stores.redis import runs
+from foundation.stores.wakeups import MAX_QUEUED
+from operations.local import ports, programs
 from tests.local.up_process import Up
 from tests.support.client import GameClient, body_of, problem_of, scores
 from tests.support.waiting import eventually

@@ -10,8 +10,8 @@ import psutil
 import psycopg
 import pytest
 
-from leaderboard_site.local.errors import StartError
-from leaderboard_site.local.stores import private_stores
+from operations.local.errors import StartError
+from operations.local.stores import private_stores
 from tests.local.up_process import alive
 
 

@@ -14,7 +14,7 @@ import psycopg
 import pytest
 import redis
 
-from leaderboard_site.local.logs import MAX_LOG_BYTES
+from operations.local.logs import MAX_LOG_BYTES
 from tests.local.up_process import FLOWRANK, Up, alive
 from tests.support.environment import user_environment
 from tests.support.waiting import eventually

@@ -9,7 +9,7 @@ import psutil
 import psycopg
 import pytest
 
-from leaderboard_site.local.stores import private_stores
+from operations.local.stores import private_stores
 from tests.local.up_process import alive
 from tests.support.waiting import eventually
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from leaderboard_site.local.stores import private_stores
+from operations.local.stores import private_stores
 from tests.local.test_outages import Install, RedisServer, paused
 from tests.local.up_process import FLOWRANK
 from tests.support.client import scores

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from leaderboard_site.local import ports
+from operations.local import ports
 from tests.support.environment import user_environment
 from tests.support.waiting import eventually
 

@@ -11,10 +11,10 @@ from django.apps import apps
 from django.db import DatabaseError, connection, transaction
 from django.db.models import F, TextField
 
+from api import privacy
 from boards import audit, free_text
 from boards.models import AuditEntry, ErasedId, Game, TextErasure
 from moderation import tasks
-from moderation.api import privacy
 from moderation.cases import desk
 from moderation.privacy import stored_text
 from scoring.seasons import finalize
@@ -168,7 +168,7 @@ def test_revision_that_is_being_written_does_not_keep_the_name(game, case, mark,
 
     monkeypatch.setattr(finalize, "_copy_boards", slowly)
     monkeypatch.setattr(privacy, "WAIT_SECONDS", 0.3)
-    monkeypatch.setattr("scoring.api.seasons.WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("api.season_steps.WAIT_SECONDS", 0.1)
     assert game.call("POST", f"{SEASON}/revisions", {"reason": mark}).status_code == 202
     season_tasks.hurry()
     assert has_read.wait(20)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from boards.models import Season
-from leaderboard_site.stores import postgres
+from foundation.stores import postgres
 from moderation import tasks as moderation_tasks
 from moderation.decisions import bulk_parts
 from scoring.correcting import postponed

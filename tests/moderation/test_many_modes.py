@@ -8,10 +8,10 @@ from unittest import mock
 import pytest
 from django.db import connection, transaction
 
+from api import decisions as decisions_api
 from boards import audit, locks
 from boards.models import Game, Mode, Season, Standing
-from leaderboard_site.stores.postgres import own_connection
-from moderation.api import decisions as decisions_api
+from foundation.stores.postgres import own_connection
 from moderation.decisions import decide as deciding
 from moderation.decisions import revising
 from moderation.decisions.asking import DecisionRequest

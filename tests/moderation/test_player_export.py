@@ -7,7 +7,7 @@ import pytest
 
 from boards import audit
 from boards.models import Game
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from moderation.cases import desk
 from moderation.privacy import export
 from tests.moderation.calls import erase, erase_fully, report

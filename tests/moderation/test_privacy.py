@@ -6,7 +6,7 @@ from django.db import connection, transaction
 
 from boards.models import Mode
 from boards.ranking import index
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from moderation.privacy import erasure
 from scoring.seasons import tasks as season_tasks
 from tests.moderation.calls import erase, erase_fully, report

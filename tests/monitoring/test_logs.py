@@ -9,9 +9,9 @@ import pytest
 from django.conf import settings
 
 from boards.reads import answers
-from leaderboard_site.local.logs import tail
-from leaderboard_site.monitoring import logs
-from leaderboard_site.monitoring.redaction import redact
+from foundation.monitoring import logs
+from foundation.monitoring.redaction import redact
+from operations.local.logs import tail
 from scoring.webhooks.payloads import new_secret
 
 

@@ -11,9 +11,9 @@ from django.utils import timezone
 from redis import ConnectionError as RedisDown
 
 from boards.models import Board
-from leaderboard_site.monitoring import exposition, readings
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from moderation.privacy import erasure
+from operations.monitoring import exposition, readings
 from scoring.accepting import shared_commit
 from scoring.applying.drain import drain_once
 from scoring.indexing.advance import IndexWriter

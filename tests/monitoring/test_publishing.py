@@ -4,10 +4,11 @@ from unittest import mock
 import pytest
 from redis import TimeoutError as RedisTimeout
 
-from leaderboard_site.monitoring import history, layout, publishing
-from leaderboard_site.monitoring.instruments import Counter, Gauge, Histogram, Metric
-from leaderboard_site.monitoring.publishing import Publisher
-from leaderboard_site.stores import redis
+from foundation.monitoring import layout, publishing
+from foundation.monitoring.instruments import Counter, Gauge, Histogram, Metric
+from foundation.monitoring.publishing import Publisher
+from foundation.stores import redis
+from operations.monitoring import history
 
 
 @pytest.fixture

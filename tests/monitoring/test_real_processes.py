@@ -11,7 +11,7 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from leaderboard_site.local import ports
+from operations.local import ports
 from tests.local.up_process import Up
 from tests.support.environment import user_environment
 from tests.support.metrics import Scrape, ask_for_metrics

@@ -13,7 +13,7 @@ import psutil
 import psycopg
 import yaml
 
-from leaderboard_site.local import ports
+from operations.local import ports
 from tests.local.up_process import FLOWRANK
 from tests.support.client import GameClient
 from tests.support.environment import user_environment

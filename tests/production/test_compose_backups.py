@@ -10,7 +10,7 @@ import psycopg
 import pytest
 from django.conf import settings
 
-from leaderboard_site.local import programs
+from operations.local import programs
 from tests.production.deployment import DEPLOY, make_env, new_database
 
 # `exec -T postgres PROGRAM -U flowrank …` runs here. Any other call is only noted.

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 import yaml
 
-from leaderboard_site.local import postgres
+from operations.local import postgres
 from tests.production.deployment import DEPLOY, SERVICES, make_env, read_env
 
 ROOT = DEPLOY.parent

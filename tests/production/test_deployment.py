@@ -13,10 +13,10 @@ import psycopg
 import pytest
 from websockets.sync.client import connect
 
-from leaderboard_site.http.messages import MAX_BODY_BYTES
-from leaderboard_site.local import ports
-from leaderboard_site.local.stores import private_stores
-from leaderboard_site.production.launch import OPEN_FILES
+from foundation.http.messages import MAX_BODY_BYTES
+from operations.local import ports
+from operations.local.stores import private_stores
+from operations.production.launch import OPEN_FILES
 from tests.local.up_process import Up, alive
 from tests.production.deployment import (
     DOMAIN,

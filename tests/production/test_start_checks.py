@@ -22,18 +22,19 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
 
-from leaderboard_site.http import page_gate
-from leaderboard_site.local import postgres
-from leaderboard_site.local.stores import private_stores
-from leaderboard_site.management.commands import migrate
-from leaderboard_site.monitoring.readings import Probe
-from leaderboard_site.production.checks import SCHEMA, START
-from leaderboard_site.production.checks import postgres as postgres_checks
-from leaderboard_site.stores.postgres import FairThreads, Threads
-from leaderboard_site.stores.redis import Node
+from foundation.http import page_gate
+from foundation.stores.postgres import FairThreads, Threads
+from foundation.stores.redis import Node
+from operations.checks import SCHEMA, START
+from operations.checks import postgres as postgres_checks
+from operations.local import postgres
+from operations.local.stores import private_stores
+from operations.management.commands import migrate
+from operations.monitoring.readings import Probe
 from tests.local.up_process import FLOWRANK, Up
 from tests.production.deployment import new_database
 from tests.support.environment import user_environment
+from tests.support.source import PACKAGES
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -151,7 +152,7 @@ def test_few_connections_and_a_read_only_database_warn(other):
 
 def test_connection_budget_covers_the_threads_of_a_web_process():
     importlib.import_module("leaderboard_site.asgi")
-    packages = ("boards.", "scoring.", "moderation.", "leaderboard_site.")
+    packages = tuple(f"{package}." for package in PACKAGES)
     held = {
         id(each): each
         for name, module in list(sys.modules.items())

@@ -9,15 +9,16 @@ import psycopg
 import pytest
 from django.conf import settings
 
-from leaderboard_site.http import shapes
-from leaderboard_site.local import ports
-from leaderboard_site.regions import forwarding, ownership
-from leaderboard_site.regions.gateway import Gateway
-from leaderboard_site.regions.models import Epoch
-from leaderboard_site.regions.ownership import Ownership
-from leaderboard_site.regions.peers import Peers, Report
-from leaderboard_site.regions.role import Role
-from leaderboard_site.stores import fairness
+from foundation.http import shapes
+from foundation.regions import ownership
+from foundation.regions.models import Epoch
+from foundation.regions.ownership import Ownership
+from foundation.regions.peers import Peers, Report
+from foundation.regions.role import Role
+from foundation.stores import fairness
+from operations.local import ports
+from operations.regions import forwarding
+from operations.regions.gateway import Gateway
 from tests.clients.proxy import answer, proxy_to
 from tests.support.client import problem_of
 from tests.support.waiting import eventually

@@ -5,9 +5,9 @@ import pytest
 from django.conf import settings
 from django.core.management import CommandError, call_command
 
-from leaderboard_site import environment
-from leaderboard_site.regions import checks
-from leaderboard_site.regions.ownership import awaited_standbys
+from foundation import environment
+from foundation.regions.ownership import awaited_standbys
+from operations.regions import checks
 
 BOTH = ["eu=https://localhost:1/", " us=http://127.0.0.1:1"]
 INDEX = "redis://127.0.0.1:1"

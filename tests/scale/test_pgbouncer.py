@@ -10,8 +10,8 @@ import httpx
 import psycopg
 import pytest
 
-from leaderboard_site.local import ports
-from leaderboard_site.local.stores import private_stores
+from operations.local import ports
+from operations.local.stores import private_stores
 from scoring.indexing.snapshots import MANY_ROWS
 from tests.production.deployment import Deployment, new_database
 from tests.support.client import GameClient, body_of, ids, scores

@@ -11,8 +11,8 @@ from kombu import Connection
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
-from leaderboard_site.production.checks.redis import check_server
-from leaderboard_site.stores.redis import libraries
+from foundation.stores.redis import libraries
+from operations.checks.redis import check_server
 from tests.support import redis_sets
 from tests.support.redis_sets import until
 

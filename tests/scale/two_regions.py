@@ -17,7 +17,7 @@ from socketserver import BaseRequestHandler, ThreadingTCPServer
 import httpx
 import psycopg
 
-from leaderboard_site.local import ports, programs
+from operations.local import ports, programs
 from tests.local.up_process import FLOWRANK
 from tests.support.client import GameClient
 from tests.support.environment import user_environment

@@ -3,7 +3,7 @@
 import pytest
 
 from boards.models import FinalAward, FinalEntry, Mode, Revision, Standing
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from scoring import tasks
 from scoring.models import Event, InboxItem, ModePurge, Receipt
 from scoring.seasons import tasks as season_tasks

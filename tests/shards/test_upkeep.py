@@ -8,7 +8,7 @@ from redis.crc import key_slot
 
 from boards.ranking import index
 from boards.ranking.index import Layout
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from moderation.models import Erasure
 from scoring import tasks
 from scoring.indexing import outbox, places, strays, what_if

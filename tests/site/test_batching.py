@@ -5,7 +5,7 @@ import functools
 
 import pytest
 
-from leaderboard_site.stores.batching import Batcher, Overloaded
+from foundation.stores.batching import Batcher, Overloaded
 
 
 def on_a_loop(test):

@@ -9,10 +9,10 @@ from unittest import mock
 import pytest
 import time_machine
 
-from leaderboard_site import environment
-from leaderboard_site.celery import BACKGROUND, SCORES, app
-from leaderboard_site.stores import redis
-from leaderboard_site.workers import beat
+from foundation import environment
+from foundation.stores import redis
+from foundation.workers import beat
+from foundation.workers.app import BACKGROUND, SCORES, app
 
 QUEUES = [f"fr:celery:{name}" for name in (SCORES, BACKGROUND)]
 

@@ -7,8 +7,7 @@ from django.db import OperationalError
 
 from leaderboard_site.cli import Program
 from tests.support.commands import flowrank
-
-OUR_APPS = ("leaderboard_site", "boards", "scoring", "moderation")
+from tests.support.source import PACKAGES
 
 
 def test_version_is_flowranks_own(capsys):
@@ -24,7 +23,7 @@ def test_help_describes_each_of_our_commands_and_leaves_out_djangos_tools():
 
     described = dict(line.split(maxsplit=1) for line in lines if line.startswith("  "))
 
-    ours = {name for name, app in get_commands().items() if app.startswith(OUR_APPS)}
+    ours = {name for name, app in get_commands().items() if app.startswith(PACKAGES)}
     assert described.keys() == ours | {"check", "createsuperuser", "changepassword"}
     assert described["games"] == "Create and list games"
 

@@ -11,10 +11,10 @@ import pytest
 from django.db import OperationalError, connection, transaction
 from redis import RedisError
 
-from leaderboard_site import health
-from leaderboard_site.monitoring import problems
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.redis import shortages
+from foundation.stores import redis
+from foundation.stores.redis import shortages
+from operations.monitoring import probes as health
+from operations.monitoring import problems
 from tests.support.client import ANONYMOUS, body_of, problem_of
 from tests.support.faults import inserts_fail
 from tests.support.metrics import scrape

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from leaderboard_site.http.messages import ApiRequest
+from foundation.http.messages import ApiRequest
 from tests.support.client import ANONYMOUS, body_of, problem_of
 from tests.support.endpoints import ENDPOINTS, furnish
 

@@ -8,7 +8,7 @@ from django.core.management import call_command
 from drf_spectacular.validation import validate_schema
 from jsonschema import Draft202012Validator
 
-from leaderboard_site.http import examples
+from foundation.http import examples
 from tests.support.client import ANONYMOUS
 from tests.support.endpoints import ENDPOINTS, furnish, routed
 
@@ -36,7 +36,7 @@ def test_schema_is_valid_openapi(schema):
 
 
 def test_schema_is_made_without_a_warning(tmp_path):
-    routes = "leaderboard_site.api_urls"
+    routes = "api.urls"
     call_command("spectacular", urlconf=routes, fail_on_warn=True, file=tmp_path / "schema.yml")
 
 

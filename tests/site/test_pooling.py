@@ -7,8 +7,8 @@ import psycopg
 import pytest
 from django.db import connection
 
-from leaderboard_site.stores import pooling
-from leaderboard_site.stores.postgres import driver_connection, in_one_round_trip
+from foundation.stores import pooling
+from foundation.stores.postgres import driver_connection, in_one_round_trip
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("database")

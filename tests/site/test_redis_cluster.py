@@ -11,10 +11,10 @@ from redis import RedisError
 from redis.exceptions import TryAgainError
 
 from boards.ranking.index import key_prefix, meta_key
-from leaderboard_site.monitoring import readings
-from leaderboard_site.production.checks.redis import check_server
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.redis import nodes as node_module
+from foundation.stores import redis
+from foundation.stores.redis import nodes as node_module
+from operations.checks.redis import check_server
+from operations.monitoring import readings
 from scoring.indexing import strays
 from tests.support import redis_sets
 from tests.support.metrics import scrape

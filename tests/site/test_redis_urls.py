@@ -1,6 +1,6 @@
 import pytest
 
-from leaderboard_site.stores.redis import urls
+from foundation.stores.redis import urls
 
 
 def test_cluster_url_names_its_nodes_password_and_tls():

@@ -13,8 +13,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from leaderboard_site.server import listening, output
-from leaderboard_site.server.connection import Connection
+from operations.server import listening, output
+from operations.server.connection import Connection
 from tests.limits import junk
 from tests.limits.stalling import read_to_end, read_until
 from tests.support.waiting import eventually

@@ -18,8 +18,8 @@ from django.db import OperationalError, connection, transaction
 
 from boards import locks
 from boards.models import Mode
-from leaderboard_site.stores import leases, postgres, redis, stalls
-from leaderboard_site.stores.postgres import Threads, driver_connection, own_connection
+from foundation.stores import leases, postgres, redis, stalls
+from foundation.stores.postgres import Threads, driver_connection, own_connection
 from tests.support.client import body_of
 from tests.support.waiting import eventually
 
@@ -32,7 +32,7 @@ import os, signal, django
 django.setup()
 from boards import locks
 from boards.models import Game
-from leaderboard_site.stores import leases, postgres, redis
+from foundation.stores import leases, postgres, redis
 leases.LEASE_SECONDS, leases.HEARTBEAT_SECONDS = 0.5, 0.05
 with locks.try_job(locks.Job.REBUILD, {JOB[1]}) as taken:
     print(taken, flush=True)

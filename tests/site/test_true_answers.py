@@ -10,9 +10,9 @@ from django.test import RequestFactory
 
 from boards import locks
 from boards.models import Mode
-from leaderboard_site.console.error_pages import server_error
-from leaderboard_site.stores import postgres
-from leaderboard_site.stores.postgres import own_connection
+from console.error_pages import server_error
+from foundation.stores import postgres
+from foundation.stores.postgres import own_connection
 from moderation.cases import desk
 from moderation.decisions import reads
 from scoring.accepting import shared_commit

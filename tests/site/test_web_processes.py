@@ -5,8 +5,8 @@ import signal
 import subprocess
 from contextlib import contextmanager, suppress
 
-from leaderboard_site.local import ports
-from leaderboard_site.production import launch
+from operations.local import ports
+from operations.production import launch
 from tests.site.test_server import opened
 from tests.support.waiting import eventually
 

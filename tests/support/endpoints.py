@@ -185,7 +185,7 @@ STREAMS = {("GET", BOARD + "/live")}
 
 def routed():
     """The method and route of everything that the API serves."""
-    from leaderboard_site.api_urls import urlpatterns
+    from api.urls import urlpatterns
 
     return {
         (method, "/" + str(pattern.pattern).replace("<str:", "{").replace(">", "}"))

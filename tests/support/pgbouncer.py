@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from leaderboard_site.local import ports
+from operations.local import ports
 from tests.support.waiting import eventually
 
 POOLS = {

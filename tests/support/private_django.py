@@ -7,7 +7,7 @@ from unittest import mock
 
 import django
 
-from leaderboard_site.local.stores import private_stores
+from operations.local.stores import private_stores
 from tests.support.environment import forget_real_install
 
 

@@ -14,8 +14,8 @@ from redis.backoff import NoBackoff
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from redis.retry import Retry
 
-from leaderboard_site.local import ports, programs
-from leaderboard_site.stores.redis import Store
+from foundation.stores.redis import Store
+from operations.local import ports, programs
 from tests.support.waiting import eventually
 
 # With what a URL must encode.

@@ -15,9 +15,9 @@ from boards import audit
 from boards.access.keys import create_key
 from boards.models import Game, Mode, Role
 from boards.rules.games import save_game
-from leaderboard_site.celery import app
-from leaderboard_site.server import listening
-from leaderboard_site.stores.wakeups import WakeUp
+from foundation.stores.wakeups import WakeUp
+from foundation.workers.app import app
+from operations.server import listening
 from tests.support.client import GameClient
 from tests.support.clock import stop_seasons
 from tests.support.waiting import eventually

@@ -9,7 +9,7 @@ from redis import RedisError
 from boards.models import Board, Mode
 from boards.ranking import index
 from boards.rules.rulebook import rulebook_of
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from scoring.applying.drain import drain_once
 from scoring.indexing import advance, outbox
 from tests.support import stores

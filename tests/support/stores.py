@@ -9,7 +9,7 @@ from django.db import connection
 from boards.models import Board
 from boards.ranking import index
 from boards.reads import from_standings, source
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 
 REDIS_READS = {
     b"string": ["GET"],

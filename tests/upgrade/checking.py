@@ -9,7 +9,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 
 from boards import restores
-from leaderboard_site.console.sign_in import second_factor
+from console.sign_in import second_factor
 from tests.console import staff
 from tests.support.client import GameClient, body_of, problem_of, scores
 from tests.support.commands import flowrank

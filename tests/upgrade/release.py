@@ -5,6 +5,8 @@ import hashlib
 import json
 from pathlib import Path
 
+from tests.support.source import PACKAGES
+
 ROOT = Path(__file__).parents[2]
 RELEASES = Path(__file__).with_name("releases")
 SECRET_KEY = "Signs the player token that each stored release holds, and nothing else."
@@ -13,7 +15,7 @@ SECRET_KEY = "Signs the player token that each stored release holds, and nothing
 def migration_digests():
     return {
         path.relative_to(ROOT).as_posix(): hashlib.sha256(path.read_text().encode()).hexdigest()
-        for package in ("boards", "scoring", "moderation", "leaderboard_site")
+        for package in PACKAGES
         for path in sorted((ROOT / package).glob("**/migrations/[0-9]*"))
     }
 

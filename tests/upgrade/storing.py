@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 
-from leaderboard_site.local import programs
+from operations.local import programs
 from tests.support.receiver import receiving
 from tests.support.service import create_game, serving
 from tests.upgrade import story

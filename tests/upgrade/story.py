@@ -12,8 +12,8 @@ from django_otp.oath import totp
 
 from boards import audit
 from boards.models import Board
-from leaderboard_site.console.sign_in import second_factor
-from leaderboard_site.stores import redis
+from console.sign_in import second_factor
+from foundation.stores import redis
 from scoring.consuming import aside, intake
 from tests.console import staff
 from tests.moderation.calls import erase, finished, report, verdict

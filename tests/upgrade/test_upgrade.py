@@ -10,10 +10,16 @@ from tests.upgrade.release import RELEASES, ROOT, Release, migration_digests
 each_release = pytest.mark.parametrize("version", sorted(each.name for each in RELEASES.iterdir()))
 
 
+def _by_app_and_name(digests):
+    """A database knows a migration by these alone, so its app may move to another package."""
+    return {tuple(path.split("/")[-3:]): digest for path, digest in digests.items()}
+
+
 @each_release
 def test_released_migrations_are_as_they_were(version):
-    released, present = Release(version).facts()["migrations"], migration_digests()
-    edited = [path for path, digest in released.items() if present.get(path) != digest]
+    released = _by_app_and_name(Release(version).facts()["migrations"])
+    present = _by_app_and_name(migration_digests())
+    edited = [name for name, digest in released.items() if present.get(name) != digest]
     assert not edited, f"Databases of {version} have run these. Add a new migration instead."
 
 

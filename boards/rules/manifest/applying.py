@@ -12,7 +12,7 @@ from boards.rules.manifest.faults import Refused, key_of, located
 from boards.rules.manifest.planning import GamePlan, ModePlan, changed_modes, facts
 from boards.rules.modes import save_mode
 from boards.rules.seasons import save_season
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 # Each holds two locks until the commit, and a stock PostgreSQL has room for 6,400 in all.
 MAX_CHANGED_MODES = 2_000

@@ -10,8 +10,8 @@ from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
 
-from leaderboard_site.http.choices import choices_of
-from leaderboard_site.http.problems import Problem
+from foundation.http.choices import choices_of
+from foundation.http.problems import Problem
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 # In the API these are parts of a path. Here they are the names of tables.

@@ -16,7 +16,7 @@ from boards.rules.manifest.faults import Refused, key_of, located
 from boards.rules.manifest.reading import WantedGame, WantedMode
 from boards.rules.rulebook import Period
 from boards.rules.seasons import SeasonDates
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from boards.rules import definition
 from boards.rules.definition import Rules
 from boards.rules.manifest.faults import Refused, key_of, located, shape_faults
 from boards.rules.seasons import SeasonDates
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.http.shapes import Shape
+from foundation.http import shapes
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
 
 MAX_BYTES = 4 * 2**20
 

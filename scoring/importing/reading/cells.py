@@ -3,7 +3,7 @@
 import csv
 import re
 
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.importing.reading.lines import unreadable
 
 _QUOTED = re.compile(r' *"((?:[^"]|"")*+)"')

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from leaderboard_site.http.problems import invalid
+from foundation.http.problems import invalid
 from scoring.importing.options import Fixable
 
 Value = TypeVar("Value")

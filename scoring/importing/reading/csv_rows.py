@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from boards import csv_guard
-from leaderboard_site.http.problems import Problem, invalid
+from foundation.http.problems import Problem, invalid
 from scoring.importing.reading.cells import Padded, split
 from scoring.importing.reading.columns import EARLIER_READING, REQUIRED, TIEBREAKS, Columns, Sample
 from scoring.importing.reading.header import find_header

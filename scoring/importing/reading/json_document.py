@@ -9,7 +9,7 @@ from typing import Any
 
 import ijson
 
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.importing.options import Fixable
 from scoring.importing.reading.lines import MAX_LINE_CHARACTERS, Row, Text, unreadable
 

@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem
+from foundation.http import shapes
+from foundation.http.problems import Problem
 from scoring.importing.reading.columns import REQUIRED, Columns
 from scoring.importing.reading.lines import Line, Row, Text, on_line, too_long, unreadable
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.importing.options import Fixable
 
 MAX_LINE_CHARACTERS = 65_536

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from boards import names
-from leaderboard_site.http.problems import Problem, invalid
+from foundation.http.problems import Problem, invalid
 from scoring.importing.modes import Modes, Target, id_for
 from scoring.importing.reading.columns import IGNORED, RANK
 from scoring.importing.reading.lines import Row, unreadable

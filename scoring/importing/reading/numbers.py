@@ -3,7 +3,7 @@
 import re
 
 from boards.ranking import scores
-from leaderboard_site.http.problems import Problem, invalid
+from foundation.http.problems import Problem, invalid
 from scoring.importing.options import Fixable
 from scoring.importing.reading.convention import Convention
 

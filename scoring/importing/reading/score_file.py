@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from leaderboard_site.http.problems import Problem, invalid
+from foundation.http.problems import Problem, invalid
 from scoring.importing.modes import Modes, Target
 from scoring.importing.options import Fixable, Options
 from scoring.importing.reading import json_document, json_rows, nakama, pg_dump

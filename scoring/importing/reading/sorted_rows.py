@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterable, Iterator
 
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.importing.options import Fixable
 from scoring.importing.reading.lines import Row
 from scoring.importing.row_counts import temporary_database

@@ -11,7 +11,7 @@ import msgspec
 from dateutil import parser, tz
 
 from boards import names
-from leaderboard_site.http.problems import invalid
+from foundation.http.problems import invalid
 from scoring.importing.options import Fixable
 from scoring.importing.reading.convention import Convention
 

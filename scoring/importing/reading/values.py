@@ -9,8 +9,8 @@ from typing import Any
 
 from boards import names
 from boards.rules.definition import Rules, time_zones
-from leaderboard_site.http import shapes
-from leaderboard_site.http.problems import Problem, invalid
+from foundation.http import shapes
+from foundation.http.problems import Problem, invalid
 from scoring.importing.modes import Target
 from scoring.importing.options import Fixable, Options
 from scoring.importing.reading import durations

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from boards.live import patches, resuming
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from tests.support.client import ids, scores
 from tests.support.live import patched
 

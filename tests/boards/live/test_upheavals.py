@@ -5,8 +5,8 @@ from unittest import mock
 
 from boards.live import views
 from boards.live import watch as watching
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.fairness import Overloaded
+from foundation.stores import redis
+from foundation.stores.fairness import Overloaded
 from tests.support.client import body_of, ids, scores
 from tests.support.clock import clock_at
 from tests.support.moderating import decide, undo

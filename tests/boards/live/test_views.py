@@ -6,7 +6,7 @@ from unittest import mock
 from boards.live import hub
 from boards.live import watch as watching
 from boards.live.announcements import group_of
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from tests.support.client import ids, scores
 from tests.support.live import ENVELOPE
 from tests.support.stores import key_prefix

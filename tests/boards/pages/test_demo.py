@@ -1,7 +1,7 @@
 import random
 from datetime import UTC, datetime
 
-from leaderboard_site.local import demo_game
+from operations.local import demo_game
 
 
 def test_demo_ladders_top_is_still_changing_order_after_hours():

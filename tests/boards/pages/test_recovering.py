@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from boards import restores
-from leaderboard_site.http.problems import Problem
-from leaderboard_site.stores.fairness import Slots
+from foundation.http.problems import Problem
+from foundation.stores.fairness import Slots
 from tests.boards.pages.test_in_a_browser import column, ladder, shows_sign
 from tests.clients.proxy import answer, pass_on
 from tests.support.seasons import end_season, start_season

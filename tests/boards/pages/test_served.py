@@ -8,7 +8,7 @@ import pytest
 
 from boards.pages import home
 from boards.reads import source
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from tests.boards.pages.markup import choices
 from tests.support.client import body_of
 from tests.support.clock import clock_at

@@ -10,7 +10,7 @@ from django.core.management import CommandError
 
 from boards.access.authentication import Caller
 from boards.models import Game
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring import sweep
 from scoring.consuming import aside, configuration
 from scoring.consuming.intake import Message

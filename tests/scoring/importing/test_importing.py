@@ -10,7 +10,7 @@ from django.core.management import call_command
 from redis import RedisError
 
 from boards.models import AuditEntry, Game
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from scoring.importing import run
 from scoring.models import Event, InboxItem
 from tests.support.client import body_of, scores
@@ -167,7 +167,7 @@ def test_rows_that_are_on_no_board_are_counted_on_every_run(game, import_file, r
 
 def test_progress_is_printed_off_a_terminal(game, import_file, small_batches, monkeypatch):
     game.mode()
-    monkeypatch.setattr("leaderboard_site.progress.PROGRESS_LINE_SECONDS", 0)
+    monkeypatch.setattr("operations.management.progress.PROGRESS_LINE_SECONDS", 0)
     lines = import_file(table("a,1", "b,2", "c,3")).err.splitlines()
     assert lines == ["Importing: 2 of 3", "Importing: 3 of 3", "Updating boards"]
 

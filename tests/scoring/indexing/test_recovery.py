@@ -15,8 +15,8 @@ from boards.models import Board, DatabaseRun, Mode
 from boards.ranking import freshness
 from boards.ranking.index import Layout
 from boards.reads import from_standings, source
-from leaderboard_site.stores import redis
-from leaderboard_site.stores.postgres import own_connection
+from foundation.stores import redis
+from foundation.stores.postgres import own_connection
 from scoring import tasks
 from scoring.indexing import outbox, project, rebuild
 from scoring.indexing.advance import IndexWriter

@@ -11,7 +11,7 @@ import pytest
 from boards import audit
 from boards.models import Mode
 from boards.rules.seasons import SeasonDates, save_season
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.accepting import accept
 from scoring.leagues import rollover
 from scoring.seasons import tasks as season_tasks

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 from boards.models import Board, Player, Season, Standing
-from leaderboard_site.stores.postgres import in_one_round_trip
+from foundation.stores.postgres import in_one_round_trip
 from moderation.privacy import erasure
 from scoring import deletion
 from scoring.models import ModePurge

@@ -7,7 +7,7 @@ import pytest
 from django.db import DatabaseError, connection
 
 from boards.models import Board, FormerCountry, Mode, Season
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from tests.moderation.calls import erase
 from tests.support.client import ANONYMOUS, ids
 from tests.support.clock import clock_at

@@ -4,8 +4,8 @@ from unittest import mock
 
 import pytest
 
+from api import season_steps as api
 from boards.models import AuditEntry
-from scoring.api import seasons as api
 from scoring.seasons import preview
 from tests.moderation.calls import report
 from tests.support.client import body_of

@@ -10,7 +10,7 @@ from django.db import connection
 
 from boards import locks
 from boards.models import AuditEntry, FinalEntry, Revision, Season
-from leaderboard_site.stores.postgres import own_connection
+from foundation.stores.postgres import own_connection
 from scoring import tasks
 from scoring.models import FinalizeRequest
 from scoring.seasons import finalize, lifecycle
@@ -246,7 +246,7 @@ def test_worker_killed_after_any_step_of_finalizing_leaves_one_whole_revision(
     with mock.patch.object(module, step, then_die):
         with (
             workers.paused(season_tasks.finalize),
-            mock.patch("scoring.api.seasons.WAIT_SECONDS", 0),
+            mock.patch("api.season_steps.WAIT_SECONDS", 0),
         ):
             body_of(transition(game, "finalized"), 202)
         eventually(lambda: deaths)
@@ -263,7 +263,7 @@ def test_worker_killed_after_any_step_of_finalizing_leaves_one_whole_revision(
 def test_moving_an_empty_season_withdraws_the_request_to_finalize_it(game, workers):
     start_season(game)
     end_season(game, until="review")
-    with workers.paused(season_tasks.finalize), mock.patch("scoring.api.seasons.WAIT_SECONDS", 0):
+    with workers.paused(season_tasks.finalize), mock.patch("api.season_steps.WAIT_SECONDS", 0):
         body_of(transition(game, "finalized"), 202)
         game.put(SEASON, {"startsAt": "2026-11-01T00:00:00Z"})
     game.submit("ava", 1)

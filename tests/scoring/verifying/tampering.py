@@ -6,7 +6,7 @@ from django.db import connection, transaction
 
 from boards.models import Board, Standing
 from boards.ranking.index import Layout
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from scoring.indexing import places
 from scoring.models import Drift
 from scoring.verifying import sampling

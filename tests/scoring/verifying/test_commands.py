@@ -9,7 +9,7 @@ import pytest
 from django.db.models import F
 
 from boards.models import AuditEntry, Player, Standing
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from scoring import tasks
 from scoring.indexing import snapshots
 from scoring.verifying import standings as walking

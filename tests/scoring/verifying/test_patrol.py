@@ -9,7 +9,7 @@ from boards.models import AuditEntry
 from boards.ranking import index
 from boards.ranking.freshness import KEY as FRESHNESS
 from boards.ranking.index import Layout
-from leaderboard_site.stores import redis
+from foundation.stores import redis
 from scoring import tasks
 from scoring.indexing import health, patrol, places, strays
 from scoring.models import Drift

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 from boards import locks
-from leaderboard_site.stores import leases, redis
+from foundation.stores import leases, redis
 from scoring import tasks
 from scoring.indexing import health, outbox, places, rebuild, repair
 from tests.scoring.verifying.tampering import (

@@ -5,7 +5,7 @@ from ipaddress import ip_address, ip_network
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from leaderboard_site.http.problems import Problem
+from foundation.http.problems import Problem
 from scoring.webhooks.addresses import SETTING, Refused, allowed_networks, check_url, permitted
 
 OFFICE = [ip_network("10.2.0.0/16")]

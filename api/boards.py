@@ -1,0 +1,130 @@
+from datetime import UTC, datetime
+from typing import Annotated
+
+from msgspec import Meta
+
+from boards import names
+from boards.access.limits import Limits
+from boards.access.permissions import KEYS_AND_PLAYERS, READERS, GuardedView
+from boards.reads import answers, cursors, encoding, friends, top
+from boards.reads.address import resolve
+from boards.reads.cuts import FromPlace, FromRank, Window
+from foundation.http import shapes
+from foundation.http.messages import JSON_HEADERS, ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.problems import Problem, invalid
+from foundation.stores.fairness import take_turn
+
+Limit = Annotated[int, Meta(ge=1, le=1000)]
+# A longer page takes about a millisecond to render.
+SHORT_PAGE = 200
+
+
+class TopQuery(shapes.Query):
+    limit: Limit = 10
+    cursor: Annotated[str, Meta(description="A `nextCursor` or `previousCursor`.")] = ""
+    from_rank: Annotated[int, Meta(ge=1, le=10**12)] | None = None
+    from_place: Annotated[int, Meta(ge=1, le=10**12)] | None = None
+
+
+class RankQuery(shapes.Query):
+    accuracy: Annotated[
+        answers.Accuracy,
+        Meta(description="`approximate` is cheaper on a sharded board, and adds `errorBound`."),
+    ] = "exact"
+
+
+class AroundQuery(shapes.Query):
+    radius: Annotated[int, Meta(ge=0, le=100)] = 4
+
+    @property
+    def most_entries(self) -> int:
+        return 2 * self.radius + 1
+
+
+class FriendsQuery(shapes.Query):
+    limit: Limit = 100
+    player_id: Annotated[str, Meta(description="Whose friends, if a key asks.")] | None = None
+
+
+class TopView(GuardedView):
+    readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("getTop", "A page of a board", {200: top.TopAnswer, 304: None}, query=TopQuery)
+    async def get(self, request: ApiRequest, board: str) -> Reply:
+        now = datetime.now(UTC)
+        address = await resolve(self.viewer, board, now)
+        query = request.query(TopQuery)
+        window: Window
+        if query.from_place is not None:
+            if query.cursor or query.from_rank is not None:
+                raise invalid("fromPlace", "cannot be used with a cursor or fromRank; send one")
+            window = FromPlace(query.from_place, query.limit)
+        elif not query.cursor:
+            window = FromRank(query.from_rank or 1, query.limit)
+        elif query.from_rank is None:
+            window = cursors.unseal(address, query.cursor, query.limit)
+        else:
+            raise invalid("fromRank", "cannot be used with a cursor; send one of the two")
+        if query.limit > SHORT_PAGE:
+            await take_turn()
+        answer, tag = await top.top(address, self.viewer, window, now)
+        etag = tag.encode()
+        headers = [(b"etag", b"W/" + etag), (b"vary", b"Authorization")]
+        held = request.raw_headers.get(b"if-none-match", b"")
+        if etag in held or held == b"*":
+            return Reply(304, b"", headers)
+        headers += JSON_HEADERS
+        if query.limit > SHORT_PAGE:
+            return Reply(200, b"", headers, parts=encoding.in_parts(answer))
+        return Reply(200, shapes.encode(answer), headers)
+
+
+class RankView(GuardedView):
+    readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("getRank", "One player's rank", {200: answers.RankAnswer}, query=RankQuery)
+    async def get(self, request: ApiRequest, board: str, player: str) -> Reply:
+        now, viewer = datetime.now(UTC), self.viewer
+        address = await resolve(viewer, board, now)
+        player_id = names.opaque_id("playerId", player)
+        accuracy = request.query(RankQuery).accuracy
+        return reply(await answers.rank(address, viewer, player_id, now, accuracy))
+
+
+class AroundView(GuardedView):
+    readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("getAround", "A player's neighbours", {200: answers.AroundAnswer}, query=AroundQuery)
+    async def get(self, request: ApiRequest, board: str, player: str) -> Reply:
+        now, viewer = datetime.now(UTC), self.viewer
+        address = await resolve(viewer, board, now)
+        player_id = names.opaque_id("playerId", player)
+        radius = request.query(AroundQuery).radius
+        return reply(await answers.around(address, viewer, player_id, radius, now))
+
+
+class FriendsBoardView(GuardedView):
+    readers = KEYS_AND_PLAYERS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe(
+        "getFriendsBoard",
+        "A player among their friends",
+        {200: friends.FriendsAnswer},
+        query=FriendsQuery,
+    )
+    async def get(self, request: ApiRequest, board: str) -> Reply:
+        now, caller = datetime.now(UTC), self.caller
+        address = await resolve(caller, board, now)
+        query = request.query(FriendsQuery)
+        if caller.player_id is not None and query.player_id not in (None, caller.player_id):
+            raise Problem("forbidden", "A player token reads only its own player's friends.")
+        player_id = caller.player_id or query.player_id
+        if player_id is None:
+            raise invalid("playerId", "is required when a key asks for a friends board")
+        player_id = names.opaque_id("playerId", player_id)
+        return reply(await friends.friends(address, player_id, query.limit, now))

@@ -1,0 +1,119 @@
+from datetime import UTC, datetime
+from typing import Literal
+
+from api.moderating import ModeratorView, row_id
+from boards import names
+from boards.access import limits
+from boards.access.authentication import PLAYER
+from boards.access.limits import Limits
+from boards.access.permissions import SERVERS, GuardedView
+from foundation.http import shapes
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.paging import ListQuery
+from foundation.http.shapes import Shape
+from foundation.stores.postgres import management
+from moderation.cases import desk, reads, reports
+from moderation.models import Case
+
+
+class ReportReceipt(Shape):
+    report_id: int
+    case_id: int
+
+
+class CasesQuery(ListQuery):
+    state: Literal["open", "closed"] | None = None
+    mode_id: str | None = None
+    player_id: str | None = None
+
+
+class NoteRequest(Shape):
+    text: str
+
+
+class ClaimRequest(Shape):
+    take_over: bool = False
+
+
+class ReportsView(GuardedView):
+    writers = SERVERS | {PLAYER}
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("report", "Report a player", {201: ReportReceipt}, body=reports.ReportRequest)
+    async def post(self, request: ApiRequest, game: str) -> Reply:
+        asked = shapes.convert(await request.json(), reports.ReportRequest)
+        made = await management.run(reports.report, self.caller, asked, datetime.now(UTC))
+        return reply(ReportReceipt(made.id, made.case_id), 201)
+
+
+class CasesView(ModeratorView):
+    keeps_to = Limits.MODES
+
+    @describe("listCases", "A game's cases", {200: reads.CasesAnswer}, query=CasesQuery)
+    async def get(self, request: ApiRequest, game: str) -> Reply:
+        """Those that touch a prize or the top of a board first, then the oldest."""
+        query = request.query(CasesQuery)
+        cases = Case.objects.filter(game_id=self.caller.game_id)
+        if query.state:
+            cases = cases.filter(state=query.state)
+        mode = None if query.mode_id is None else names.slug("modeId", query.mode_id)
+        if modes := limits.modes_to_list(self.caller, mode):
+            cases = cases.filter(mode__slug__in=modes)
+        if query.player_id is not None:
+            player_id = names.opaque_id("playerId", query.player_id)
+            cases = cases.filter(player__game_id=self.caller.game_id, player__external_id=player_id)
+        return reply(
+            await management.run(reads.page, cases, query.cursor, query.limit, datetime.now(UTC))
+        )
+
+
+class OneCaseView(ModeratorView):
+    async def answer(self, case: str, status: int = 200) -> Reply:
+        caller = self.caller
+        found = await management.run(desk.find_case, caller.game_id, row_id(case, "case"))
+        answer = await management.run(reads.describe, caller.game, found, datetime.now(UTC))
+        limits.check_mode(caller, answer.mode_id or "")  # A ban's own case is for the whole game.
+        answer.decisions = self.within_limits(answer.decisions)
+        return reply(answer if self.reads_moderators_text else answer.without_reporters(), status)
+
+
+class CaseView(OneCaseView):
+    keeps_to = Limits.MODES
+
+    @describe("getCase", "One case", {200: reads.CaseAnswer})
+    async def get(self, request: ApiRequest, game: str, case: str) -> Reply:
+        return await self.answer(case)
+
+
+class ClaimView(OneCaseView):
+    @describe(
+        "claimCase",
+        "Tell others that you are on a case",
+        {200: reads.CaseAnswer},
+        body=ClaimRequest,
+    )
+    async def put(self, request: ApiRequest, game: str, case: str) -> Reply:
+        take_over = shapes.convert(await request.json(), ClaimRequest).take_over
+        caller, case_id, now = self.caller, row_id(case, "case"), datetime.now(UTC)
+        await management.run(
+            lambda: desk.claim(caller.actor, caller.game_id, case_id, now, take_over=take_over)
+        )
+        return await self.answer(case)
+
+    @describe("releaseCase", "Give up a claim", {200: reads.CaseAnswer})
+    async def delete(self, request: ApiRequest, game: str, case: str) -> Reply:
+        await management.run(
+            desk.release, self.caller.actor, self.caller.game_id, row_id(case, "case")
+        )
+        return await self.answer(case)
+
+
+class NotesView(OneCaseView):
+    @describe("addNote", "Add a note to a case", {201: reads.CaseAnswer}, body=NoteRequest)
+    async def post(self, request: ApiRequest, game: str, case: str) -> Reply:
+        text = shapes.convert(await request.json(), NoteRequest).text
+        await management.run(
+            desk.add_note, self.caller.actor, self.caller.game_id, row_id(case, "case"), text
+        )
+        return await self.answer(case, 201)

@@ -1,0 +1,190 @@
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from msgspec import UNSET
+
+from api.moderating import ModeratorView, idempotency_key, row_id
+from boards import names
+from boards.access import limits
+from boards.access.limits import Limits
+from boards.confirmation import DryRunQuery, Token
+from foundation.http import shapes
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.paging import ListQuery, before
+from foundation.http.shapes import Shape
+from foundation.stores.fairness import Overloaded
+from foundation.stores.postgres import DATABASE_DOWN, management
+from moderation import tasks
+from moderation.decisions import bulk, decide, reads
+from moderation.decisions.bulk import BulkAnswer
+from moderation.decisions.bulk_preview import BulkPreview
+from moderation.decisions.decide import Decided, DecisionRequest, RowId
+from moderation.decisions.preview import Preview, as_previewed, preview
+from moderation.decisions.reads import DecisionAnswer
+from moderation.decisions.selections import BulkRequest
+from moderation.models import Case, Decision
+from scoring.correcting import corrections
+
+WAIT_SECONDS = 5
+
+
+class DecisionsQuery(ListQuery):
+    player_id: str | None = None
+    bulk_id: RowId | None = None
+
+
+class UndoRequest(Shape):
+    reason: str
+    correct_final: bool = False
+    confirmation: Token | None = None
+
+
+class BulkUndoRequest(Shape):
+    reason: str
+    confirmation: Token | None = None
+
+
+class DecisionsAnswer(Shape):
+    decisions: list[DecisionAnswer]
+    next_cursor: str | None
+
+
+async def _take(request: ApiRequest, take: Callable[[], Decided], confirmed: str | None) -> Reply:
+    if request.query(DryRunQuery).dry_run:
+        return reply(await management.run(preview, take))
+    decided = await management.run(as_previewed, take, confirmed)
+    if decided.correction and (later := decided.correction.later_modes):
+        await _wait_for_recounts(decided.decision.player_id, later)
+    return reply((await management.run(reads.describe, [decided.decision]))[0], 201)
+
+
+async def _wait_for_recounts(player: int, mode_ids: list[int]) -> None:
+    """The decision stands whether or not they end in time. Until they do, the boards say so."""
+    with suppress(TimeoutError, Overloaded, *DATABASE_DOWN):
+        async with asyncio.timeout(WAIT_SECONDS):
+            is_owed = True
+            while is_owed:
+                await asyncio.sleep(0.05)
+                is_owed = await management.run(corrections.is_recount_owed, player, mode_ids)
+
+
+class DecisionsView(ModeratorView):
+    keeps_to = Limits.MODES
+
+    @describe("listDecisions", "A game's decisions", {200: DecisionsAnswer}, query=DecisionsQuery)
+    async def get(self, request: ApiRequest, game: str) -> Reply:
+        """The newest first."""
+        query, game_id = request.query(DecisionsQuery), self.caller.game_id
+        found = Decision.objects.filter(game_id=game_id, id__lt=before(query.cursor))
+        if self.caller.modes:
+            found = found.filter(case__mode__slug__in=self.caller.modes)
+        if query.player_id is not None:
+            player_id = names.opaque_id("playerId", query.player_id)
+            found = found.filter(player__game_id=game_id, player__external_id=player_id)
+        if query.bulk_id:
+            found = found.filter(bulk_id=query.bulk_id)
+        page = await management.run(lambda: reads.describe(list(found[: query.limit + 1])))
+        following = str(page[query.limit - 1].decision_id) if page[query.limit :] else None
+        return reply(DecisionsAnswer(self.within_limits(page[: query.limit]), following))
+
+    @describe(
+        "decide",
+        "Take a decision",
+        {201: DecisionAnswer, 200: Preview},
+        body=DecisionRequest,
+        query=DryRunQuery,
+    )
+    async def post(self, request: ApiRequest, game: str) -> Reply:
+        """It takes effect once, however often it is sent, and honours `Idempotency-Key`."""
+        asked = shapes.convert(await request.json(), DecisionRequest)
+        ruling, key = self.ruling(asked.reason, asked.correct_final), idempotency_key(request)
+        confirmed = None if asked.confirmation is UNSET else asked.confirmation
+        return await _take(request, lambda: decide.decide(ruling, asked, key), confirmed)
+
+
+class DecisionView(ModeratorView):
+    keeps_to = Limits.MODES
+
+    @describe("getDecision", "One decision", {200: DecisionAnswer})
+    async def get(self, request: ApiRequest, game: str, decision: str) -> Reply:
+        found = await management.run(
+            decide.find_decision, self.caller.game_id, row_id(decision, "decision")
+        )
+        (answer,) = await management.run(reads.describe, [found])
+        if self.caller.modes:
+            case = Case.objects.filter(id=found.case_id).values_list("mode__slug", flat=True)
+            case_mode = await management.run(case.first) or ""  # A ban's own case has no mode.
+            for mode in (case_mode, answer.mode_id or case_mode):
+                limits.check_mode(self.caller, mode)
+        return reply(self.within_limits([answer])[0])
+
+
+class UndoView(ModeratorView):
+    @describe(
+        "undoDecision",
+        "Reverse a decision with a new one",
+        {201: DecisionAnswer, 200: Preview},
+        body=UndoRequest,
+        query=DryRunQuery,
+    )
+    async def post(self, request: ApiRequest, game: str, decision: str) -> Reply:
+        asked = shapes.convert(await request.json(), UndoRequest)
+        ruling, decision_id = (
+            self.ruling(asked.reason, asked.correct_final),
+            row_id(decision, "decision"),
+        )
+        return await _take(request, lambda: decide.undo(ruling, decision_id), asked.confirmation)
+
+
+class BulksView(ModeratorView):
+    @describe(
+        "decideInBulk",
+        "Start many decisions",
+        {202: BulkAnswer, 200: BulkPreview},
+        body=BulkRequest,
+        query=DryRunQuery,
+    )
+    async def post(self, request: ApiRequest, game: str) -> Reply:
+        asked = shapes.convert(await request.json(), BulkRequest)
+        if request.query(DryRunQuery).dry_run:
+            game_id, now = self.caller.game_id, datetime.now(UTC)
+            return reply(await management.run(bulk.preview, game_id, asked, now))
+        started = await management.run(
+            bulk.start, self.ruling(asked.reason), asked, idempotency_key(request)
+        )
+        tasks.decide_in_bulk.wake_soon(gap_seconds=0)
+        return reply(BulkAnswer.of(started), 202)
+
+
+class BulkView(ModeratorView):
+    @describe("getBulk", "A bulk decision's progress", {200: BulkAnswer})
+    async def get(self, request: ApiRequest, game: str, bulk_id: str) -> Reply:
+        found = await management.run(
+            bulk.find_bulk, self.caller.game_id, row_id(bulk_id, "bulk decision")
+        )
+        answer = BulkAnswer.of(found)
+        if not self.reads_moderators_text:
+            answer.reason = ""
+        return reply(answer)
+
+
+class BulkUndoView(ModeratorView):
+    @describe(
+        "undoBulk",
+        "Reverse a bulk decision",
+        {202: BulkAnswer, 200: BulkPreview},
+        body=BulkUndoRequest,
+        query=DryRunQuery,
+    )
+    async def post(self, request: ApiRequest, game: str, bulk_id: str) -> Reply:
+        asked = shapes.convert(await request.json(), BulkUndoRequest)
+        ruling, undone = self.ruling(asked.reason), row_id(bulk_id, "bulk decision")
+        if request.query(DryRunQuery).dry_run:
+            shown = await management.run(bulk.preview_undo, ruling.game_id, undone, ruling.now)
+            return reply(shown)
+        started = await management.run(bulk.start_undo, ruling, undone, asked.confirmation)
+        tasks.decide_in_bulk.wake_soon(gap_seconds=0)
+        return reply(BulkAnswer.of(started), 202)

@@ -1,0 +1,60 @@
+from datetime import UTC, datetime
+
+from api.players import OnePlayerView
+from api.seasons import OneModeView
+from boards.access.limits import Limits
+from boards.access.permissions import KEYS
+from boards.rules import entrants
+from boards.rules.entrants import EntrantAnswer, EntrantsAnswer
+from foundation.http import paging
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.problems import Problem
+from foundation.stores.postgres import management
+
+
+class EntrantsView(OneModeView):
+    readers = KEYS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe(
+        "listEntrants", "A tournament's entrants", {200: EntrantsAnswer}, query=paging.ListQuery
+    )
+    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        book, found = await self.season(game, mode, season)
+        query = request.query(paging.ListQuery)
+        after = paging.number_in(query.cursor or "0")
+        return reply(await management.run(entrants.page, book, found, after, query.limit))
+
+
+class EntrantView(OnePlayerView, OneModeView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("getEntrant", "A player's entry and attempts in a tournament", {200: EntrantAnswer})
+    async def get(
+        self, request: ApiRequest, game: str, mode: str, season: str, player: str
+    ) -> Reply:
+        player_id = self.own(player)
+        book, found = await self.season(game, mode, season)
+        return reply(await management.run(entrants.describe, book, found, player_id))
+
+    @describe("enterPlayer", "Enter a player in a tournament", {200: EntrantAnswer})
+    async def put(
+        self, request: ApiRequest, game: str, mode: str, season: str, player: str
+    ) -> Reply:
+        if await request.json() != {}:
+            raise Problem("invalid_request", "Entering takes no fields. Send no body.")
+        return await self._set(game, mode, season, player, is_entered=True)
+
+    @describe("withdrawPlayer", "Withdraw a player from a tournament", {200: EntrantAnswer})
+    async def delete(
+        self, request: ApiRequest, game: str, mode: str, season: str, player: str
+    ) -> Reply:
+        return await self._set(game, mode, season, player, is_entered=False)
+
+    async def _set(
+        self, game: str, mode: str, season: str, player: str, *, is_entered: bool
+    ) -> Reply:
+        book, found = await self.season(game, mode, season)
+        change = (book.mode_id, found.slug, self.own(player), is_entered, datetime.now(UTC))
+        return reply(await management.run(entrants.set_entered, *change))

@@ -1,0 +1,99 @@
+from typing import Annotated
+
+from msgspec import Meta
+
+from boards import names
+from boards.access import limits
+from boards.access.limits import Limits
+from boards.access.permissions import KEYS, MODERATORS, GuardedView
+from foundation.http import shapes
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.problems import Problem
+from foundation.stores.postgres import management
+from scoring import tasks
+from scoring.correcting import verdicts
+from scoring.event_log import events
+
+
+class EventsQuery(shapes.Query):
+    player_id: str | None = None
+    mode_id: str | None = None
+    since: Annotated[names.Time, Meta(description="Only those received from then on.")] | None = (
+        None
+    )
+    until: Annotated[names.Time, Meta(description="Only those received before then.")] | None = None
+    producer_id: str | None = None
+    key_id: str | None = None
+    cursor: str = ""
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+
+class EventsView(GuardedView):
+    readers = KEYS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("listEvents", "A game's events", {200: events.EventsAnswer}, query=EventsQuery)
+    async def get(self, request: ApiRequest, game: str) -> Reply:
+        """The last received first."""
+        query, caller = request.query(EventsQuery), self.caller
+        player_id = names.opaque_id("playerId", query.player_id) if query.player_id else None
+        mode = names.slug("modeId", query.mode_id) if query.mode_id else None
+        since = query.since and names.time("since", query.since)
+        until = query.until and names.time("until", query.until)
+        producer = names.opaque_id("producerId", query.producer_id) if query.producer_id else None
+        key = names.slug("keyId", query.key_id) if query.key_id else None
+        page = await management.run(
+            lambda: events.list_events(
+                caller,
+                player_id=player_id,
+                mode=mode,
+                since=since,
+                until=until,
+                producer_id=producer,
+                key_id=key,
+                cursor=query.cursor,
+                limit=query.limit,
+            )
+        )
+        return reply(page)
+
+
+class EventView(GuardedView):
+    readers = KEYS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("getEvent", "One event and its status", {200: events.EventAnswer})
+    async def get(self, request: ApiRequest, game: str, event: str) -> Reply:
+        event_id = names.opaque_id("eventId", event)
+        found = await management.run(events.find_event, self.caller, event_id)
+        if found is None:
+            why = await management.run(events.why_missing, self.caller.game_secret, event_id)
+            raise Problem("not_found", why)
+        limits.check_mode(self.caller, found.mode_id)
+        limits.check_scope(self.caller, found.scope_id)
+        return reply(found)
+
+
+class Verdict(shapes.Shape):
+    valid: bool
+
+
+class VerdictView(GuardedView):
+    writers = MODERATORS
+
+    @describe(
+        "giveVerdict",
+        "Pass or fail an event that awaits verification",
+        {200: events.EventAnswer},
+        body=Verdict,
+    )
+    async def post(self, request: ApiRequest, game: str, event: str) -> Reply:
+        caller, event_id = self.caller, names.opaque_id("eventId", event)
+        valid = shapes.convert(await request.json(), Verdict).valid
+        await management.run(
+            verdicts.give_verdict, caller.actor, caller.game_id, caller.game_secret, event_id, valid
+        )
+        found = await management.run(events.find_event, caller, event_id)
+        tasks.drain.wake_soon(gap_seconds=0.05)
+        return reply(found)

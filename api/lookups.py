@@ -1,0 +1,114 @@
+from datetime import UTC, datetime
+from typing import Annotated
+
+from msgspec import Meta
+
+from api.players import OnePlayerView
+from boards import names
+from boards.access import limits
+from boards.access.limits import Limits
+from boards.access.permissions import READERS, GuardedView
+from boards.reads import distribution, lookups, player_standings
+from boards.reads.address import resolve
+from foundation.http import paging, shapes
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+
+Percentile = Annotated[int, Meta(ge=0, le=100)]
+
+
+class PlayersQuery(shapes.Query):
+    repeated = ("ids",)
+
+    ids: Annotated[list[str], Meta(min_length=1, max_length=100)]
+
+    @property
+    def most_entries(self) -> int:
+        return len(self.ids)
+
+
+class RankForQuery(shapes.Query):
+    repeated = ("tiebreaks",)
+
+    score: Annotated[str, Meta(description="An exact number.")]
+    tiebreaks: Annotated[list[str], Meta(description="One for each column, else the worst.")] = []
+
+
+class DistributionQuery(shapes.Query):
+    repeated = ("percentiles",)
+
+    percentiles: Annotated[
+        tuple[Percentile, ...], Meta(max_length=101, description="0 is the best, 100 the worst.")
+    ] = (0, 1, 5, 10, 25, 50, 75, 90, 100)
+    bars: Annotated[int, Meta(ge=2, le=100, description="The most that the histogram has.")] = 20
+
+
+class StandingsQuery(paging.ListQuery):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 25
+    mode_id: str | None = None
+
+
+class PlayersView(GuardedView):
+    readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("getRanks", "Many players' ranks", {200: lookups.PlayersAnswer}, query=PlayersQuery)
+    async def get(self, request: ApiRequest, board: str) -> Reply:
+        now, viewer = datetime.now(UTC), self.viewer
+        address = await resolve(viewer, board, now)
+        player_ids = [names.opaque_id("ids", each) for each in request.query(PlayersQuery).ids]
+        return reply(await lookups.players(address, viewer, player_ids, now))
+
+
+class RankForView(GuardedView):
+    readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe(
+        "getRankFor",
+        "The rank a score would take",
+        {200: lookups.RankForAnswer},
+        query=RankForQuery,
+    )
+    async def get(self, request: ApiRequest, board: str) -> Reply:
+        now = datetime.now(UTC)
+        address = await resolve(self.viewer, board, now)
+        query = request.query(RankForQuery)
+        tiebreaks = [each for sent in query.tiebreaks for each in sent.split(",")]
+        return reply(await lookups.rank_for(address, query.score, tiebreaks, now))
+
+
+class DistributionView(GuardedView):
+    readers = READERS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe(
+        "getDistribution",
+        "How a board's scores are spread",
+        {200: distribution.DistributionAnswer},
+        query=DistributionQuery,
+    )
+    async def get(self, request: ApiRequest, board: str) -> Reply:
+        now = datetime.now(UTC)
+        address = await resolve(self.viewer, board, now)
+        query = request.query(DistributionQuery)
+        return reply(await distribution.distribution(address, query.percentiles, query.bars, now))
+
+
+class PlayerStandingsView(OnePlayerView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe(
+        "getPlayerStandings",
+        "A player's boards, present and past",
+        {200: player_standings.PlayerStandingsAnswer},
+        query=StandingsQuery,
+    )
+    async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
+        player_id, query = self.own(player), request.query(StandingsQuery)
+        mode = None if query.mode_id is None else names.slug("modeId", query.mode_id)
+        modes = limits.modes_to_list(self.caller, mode)
+        answer = await player_standings.standings(
+            self.caller, player_id, modes, query.cursor, query.limit, datetime.now(UTC)
+        )
+        return reply(answer)

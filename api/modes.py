@@ -1,0 +1,111 @@
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from api.edits import EffectAnswer, previewed, take_confirmation
+from boards import names
+from boards.access import limits
+from boards.access.limits import Limits
+from boards.access.permissions import KEYS, MANAGERS, GuardedView
+from boards.catalog import catalog
+from boards.confirmation import DryRunQuery, Token
+from boards.models import Mode
+from boards.rules import modes
+from boards.rules.definition import Rules
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.problems import Problem, invalid
+from foundation.http.shapes import Shape
+from foundation.stores.postgres import management
+
+
+class ModeAnswer(Rules, kw_only=True):
+    game_id: str
+    mode_id: str
+
+    @classmethod
+    def of(cls, game: str, mode: Mode) -> "ModeAnswer":
+        return msgspec.convert({"gameId": game, "modeId": mode.slug} | mode.rules, cls)
+
+
+class EditedMode(ModeAnswer, kw_only=True):
+    """A dry run gives the mode as it would be, with `effects` and `confirmation`."""
+
+    effects: list[EffectAnswer] | UnsetType = UNSET
+    confirmation: Token | UnsetType = UNSET
+
+
+# For the schema: any of a mode's fields, with no defaults that a generated client would send.
+ModeChanges = msgspec.defstruct(
+    "ModeChanges",
+    [
+        *((field.name, field.type, UNSET) for field in msgspec.structs.fields(ModeAnswer)),
+        ("confirmation", Token, UNSET),
+    ],
+    bases=(Shape,),
+)
+
+
+class ModesAnswer(Shape):
+    modes: list[ModeAnswer]
+
+
+class ModesView(GuardedView):
+    readers = KEYS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("listModes", "A game's modes", {200: ModesAnswer})
+    async def get(self, request: ApiRequest, game: str) -> Reply:
+        found: list[Mode] = await management.run(
+            list, Mode.objects.filter(game_id=self.caller.game_id)
+        )
+        own = [mode for mode in found if limits.has_mode(self.caller, mode.slug)]
+        return reply(ModesAnswer([ModeAnswer.of(game, mode) for mode in own]))
+
+
+class ModeView(GuardedView):
+    readers = KEYS
+    writers = MANAGERS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    async def mode(self, game: str, mode: str) -> Mode:
+        matching = Mode.objects.filter(game_id=self.caller.game_id, slug=mode)
+        found = await management.run(matching.first)
+        if found is None:
+            raise no_such_mode(game, mode)
+        return found
+
+    @describe("getMode", "A mode's rules", {200: ModeAnswer})
+    async def get(self, request: ApiRequest, game: str, mode: str) -> Reply:
+        return reply(ModeAnswer.of(game, await self.mode(game, mode)))
+
+    @describe(
+        "putMode",
+        "Create or update a mode",
+        {200: EditedMode, 201: ModeAnswer},
+        body=ModeChanges,
+        query=DryRunQuery,
+    )
+    async def put(self, request: ApiRequest, game: str, mode: str) -> Reply:
+        """Fields left out stay as they are. A new mode needs only `policy`."""
+        changes = await request.json()
+        if isinstance(changes, dict):  # What GET gave can be sent back.
+            for field, own in (("gameId", game), ("modeId", mode)):
+                if changes.pop(field, own) != own:
+                    raise invalid(field, f"must be {own}, as in the path, or be left out")
+        caller, confirmed, now = self.caller, take_confirmation(changes), datetime.now(UTC)
+        if request.query(DryRunQuery).dry_run:
+            matching = Mode.objects.filter(game_id=caller.game_id, slug=names.slug("modeId", mode))
+            edit = await management.run(lambda: modes.preview_mode(matching.first(), changes, now))
+            rules = msgspec.structs.asdict(edit.wanted)
+            return reply(EditedMode(game_id=game, mode_id=mode, **rules, **previewed(edit)))
+        saved, created = await management.run(
+            modes.save_mode, caller.actor, caller.game_id, mode, changes, now, confirmed
+        )
+        catalog.forget()
+        return reply(ModeAnswer.of(game, saved), 201 if created else 200)
+
+
+def no_such_mode(game: str, mode: str) -> Problem:
+    return Problem("not_found", f"The game {game} has no mode {mode}.")

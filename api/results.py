@@ -1,0 +1,133 @@
+from typing import Annotated
+
+from msgspec import Meta
+
+from api.players import OnePlayerView
+from api.seasons import OneModeView
+from boards import names
+from boards.access import limits
+from boards.access.limits import Limits
+from boards.access.permissions import KEYS
+from boards.reads.address import Address, find_scope
+from boards.reads.cuts import FromPlace
+from boards.reads.from_results import threads
+from boards.results import revisions, rewards
+from boards.results.rewards import Grant, Payout
+from foundation.http import paging
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
+
+
+class PageQuery(paging.ListQuery):
+    @property
+    def passed(self) -> int:
+        """Final results never change, so a cursor is only a count."""
+        return paging.number_in(self.cursor or "0")
+
+
+class RevisionQuery(PageQuery):
+    revision: Annotated[int, Meta(ge=1, le=10**6, description="Else the latest.")] | None = None
+
+
+class ResultsQuery(RevisionQuery):
+    scope: str = names.GLOBAL
+
+
+class RewardsAnswer(Shape):
+    """Pay `rewards`. Those in `withheld` wait for a case. A page has `limit` of the two in all."""
+
+    season_id: str
+    revision: int
+    checksum: str
+    grant_count: int
+    withheld_count: int
+    rewards: list[Grant]
+    withheld: list[Grant]
+    next_cursor: str | None
+
+
+class PlayerRewardsAnswer(Shape):
+    rewards: list[Grant]
+    next_cursor: str | None
+
+
+class ResultsView(OneModeView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe(
+        "getResults", "A season's final results", {200: revisions.ResultsAnswer}, query=ResultsQuery
+    )
+    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        book, period = await self.season(game, mode, season)
+        query = request.query(ResultsQuery)
+        if self.viewer:
+            limits.check_scope(self.viewer, query.scope, "scope")
+        if not book.rules.has_scope(query.scope):
+            raise Problem("board_not_found", f"{book} has no scope {query.scope}.")
+        address = Address.of(book, period, await find_scope(period, query.scope))
+        window = FromPlace(query.passed + 1, query.limit)
+        return reply(
+            await threads.run(revisions.results, address, self.viewer, query.revision, window)
+        )
+
+
+class RewardsView(OneModeView):
+    readers = KEYS
+    keeps_to = Limits.MODES
+
+    @describe("getRewards", "A final season's rewards", {200: RewardsAnswer}, query=RevisionQuery)
+    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        book, period = await self.season(game, mode, season)
+        query = request.query(RevisionQuery)
+
+        def load() -> RewardsAnswer:
+            revision = revisions.find_revision(book, period, query.revision)
+            payout, end = Payout(revision), query.passed + query.limit
+            return RewardsAnswer(
+                period.slug,
+                revision.number,
+                revisions.overall_results(book, period, revision.number).checksum,
+                payout.grant_count - payout.withheld_count,
+                payout.withheld_count,
+                *payout.page(query.passed, query.limit),
+                str(end) if end < payout.grant_count else None,
+            )
+
+        return reply(await threads.run(load))
+
+
+class ChangesView(OneModeView):
+    readers = KEYS
+    keeps_to = Limits.MODES
+
+    @describe(
+        "getChanges", "What a revision changed", {200: revisions.ChangesAnswer}, query=RevisionQuery
+    )
+    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        book, period = await self.season(game, mode, season)
+        query = request.query(RevisionQuery)
+        revision = await threads.run(revisions.find_revision, book, period, query.revision)
+        return reply(
+            await threads.run(revisions.changes, book, revision, query.passed, query.limit)
+        )
+
+
+class PlayerRewardsView(OnePlayerView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("getPlayerRewards", "A player's rewards", {200: PlayerRewardsAnswer}, query=PageQuery)
+    async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
+        query = request.query(PageQuery)
+        grants = await threads.run(
+            rewards.of_player, self.caller.game_id, self.own(player), query.passed, query.limit + 1
+        )
+        following = str(query.passed + query.limit) if grants[query.limit :] else None
+        own = [
+            grant
+            for grant in grants[: query.limit]
+            if limits.has_mode(self.caller, grant.mode_id)
+            and limits.has_scope(self.caller, grant.scope_id)
+        ]
+        return reply(PlayerRewardsAnswer(own, following))

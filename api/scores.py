@@ -1,0 +1,114 @@
+from typing import Annotated
+
+from msgspec import Meta
+
+from boards.access.limits import Limits
+from boards.access.permissions import SERVERS, GuardedView
+from boards.access.throttles import count_batch
+from foundation.http import shapes
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.problems import Problem, ProblemBody
+from foundation.http.shapes import Shape
+from scoring.accepting import shared_commit
+from scoring.accepting.accept import Accepted
+from scoring.accepting.batch import Batch, Refused, parse_batch
+from scoring.accepting.submission import ScoreEvent, Submission, parse
+from scoring.accepting.waiting import StandingAnswer, wait_for_standings
+
+
+class SubmitQuery(shapes.Query):
+    wait: Annotated[bool, Meta(description="Answer with the ranks, within 2 s.")] = False
+
+
+class ScoreAnswer(Shape, omit_defaults=True):
+    """In a batch, an event that was not stored has the status `error`, and says why.
+
+    `missedSeasonIds` lists the seasons that contain its `achievedAt` but no longer took it.
+    `countryIgnored` says that its `country` named no country, and was left out.
+    """
+
+    event_id: str | None
+    status: str
+    duplicate: bool | None = None
+    season_ids: list[str] | None = None
+    missed_season_ids: list[str] | None = None
+    reason: str | None = None
+    standings: list[StandingAnswer] | None = None
+    error: ProblemBody | None = None
+    country_ignored: bool | None = None
+
+
+class BatchAnswer(Shape):
+    results: list[ScoreAnswer]
+
+
+class ScoresView(GuardedView):
+    writers = SERVERS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe(
+        "submitScore",
+        "Submit a result",
+        {202: ScoreAnswer, 200: ScoreAnswer},
+        body=ScoreEvent,
+        query=SubmitQuery,
+    )
+    async def post(self, request: ApiRequest) -> Reply:
+        """202 means that it is committed. 200 comes with `standings`, after `?wait=true`."""
+        wait = request.query(SubmitQuery).wait
+        submission = parse(await request.json(), self.caller, is_awaited=wait)
+        (accepted,) = await shared_commit.commit([submission])
+        if isinstance(accepted, Problem):
+            raise accepted
+        standings = (await wait_for_standings([(submission, accepted)]))[0] if wait else None
+        return reply(_answer(submission, accepted, standings), 202 if standings is None else 200)
+
+
+class BatchView(GuardedView):
+    writers = SERVERS
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe(
+        "submitScores", "Submit many results", {200: BatchAnswer}, body=Batch, query=SubmitQuery
+    )
+    async def post(self, request: ApiRequest) -> Reply:
+        """Each is answered in its place, as it would be alone."""
+        wait, caller = request.query(SubmitQuery).wait, self.caller
+        parsed = await parse_batch(await request.content() or b"{}", caller, wait)
+        count_batch(caller, len(parsed))
+        results: dict[int, ScoreAnswer] = {}
+        submissions = {}
+        for place, item in enumerate(parsed):
+            if isinstance(item, Refused):
+                results[place] = ScoreAnswer(item.event_id, "error", error=item.error)
+            else:
+                submissions[place] = item
+        stored = {}
+        answers = await shared_commit.commit(list(submissions.values()))
+        for (place, submission), answer in zip(submissions.items(), answers, strict=True):
+            if isinstance(answer, Problem):
+                results[place] = ScoreAnswer(submission.event_id, "error", error=answer.body())
+            else:
+                stored[place] = (submission, answer)
+        standings: list[list[StandingAnswer] | None] = [None] * len(stored)
+        if wait:
+            standings = await wait_for_standings(list(stored.values()))
+        for (place, each), shown in zip(stored.items(), standings, strict=True):
+            results[place] = _answer(*each, shown)
+        return reply(BatchAnswer([results[place] for place in range(len(parsed))]))
+
+
+def _answer(
+    submission: Submission, accepted: Accepted, standings: list[StandingAnswer] | None
+) -> ScoreAnswer:
+    return ScoreAnswer(
+        submission.event_id,
+        accepted.status,
+        accepted.duplicate,
+        accepted.season_ids,
+        accepted.missed_season_ids,
+        accepted.reason,
+        standings,
+        country_ignored=submission.is_country_ignored or None,
+    )

@@ -1,0 +1,189 @@
+import asyncio
+import contextlib
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from django.db.models import Model, Q, QuerySet
+from drf_spectacular.utils import PolymorphicProxySerializer
+
+from api import modes
+from api.seasons import OneModeView, SeasonAnswer
+from boards.access.limits import Limits
+from boards.access.permissions import KEYS
+from boards.catalog import catalog
+from boards.confirmation import DryRunQuery, Token, token
+from boards.models import Revision, Season
+from boards.results import revisions
+from boards.rules.rulebook import ARCHIVED, FINAL, FINALIZED, Period
+from foundation.http import shapes
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.problems import Problem, invalid
+from foundation.http.shapes import Shape
+from foundation.stores.postgres import management
+from scoring import deletion
+from scoring.seasons import requests, tasks, transitions
+from scoring.seasons.preview import FinalPreview, Outlook
+
+Row = TypeVar("Row", bound=Model)
+
+WAIT_SECONDS = 2
+
+
+class Transition(Shape):
+    to: Literal["scheduled", "open", "closed", "review", "finalized", "archived"]
+    reason: str = ""
+    confirmation: Token | None = None
+
+
+class RevisionRequest(Shape):
+    reason: str
+    use_current_rewards: bool = False
+    confirmation: Token | None = None
+
+
+class FinalDryRun(FinalPreview):
+    confirmation: Token
+
+    @classmethod
+    def of(cls, outlook: Outlook) -> "FinalDryRun":
+        return cls(**msgspec.structs.asdict(outlook.preview), confirmation=token(outlook.facts))
+
+
+_EITHER: Any = [SeasonAnswer, FinalDryRun]
+SEASON_OR_DRY_RUN = PolymorphicProxySerializer("SeasonOrDryRun", _EITHER, None)
+
+
+class RevisionsAnswer(Shape):
+    revisions: list[revisions.RevisionAnswer]
+
+
+class DeleteQuery(shapes.Query):
+    confirm: str | None = None
+
+
+class TransitionsView(OneModeView):
+    @describe(
+        "transitionSeason",
+        "Move a season to its next state",
+        {200: SEASON_OR_DRY_RUN, 202: SeasonAnswer},
+        body=Transition,
+        query=DryRunQuery,
+    )
+    async def post(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        """202 means that finalizing or archiving has begun, and will finish by itself.
+
+        Only `finalized` takes a dry run and a `confirmation`.
+        """
+        book, period = await self.season(game, mode, season)
+        asked, now = shapes.convert(await request.json(), Transition), datetime.now(UTC)
+        is_dry_run = request.query(DryRunQuery).dry_run
+        if asked.to != FINALIZED and (is_dry_run or asked.confirmation is not None):
+            raise invalid("dryRun" if is_dry_run else "confirmation", "goes only with finalized")
+        if is_dry_run:
+            named = book.mode_id, period.slug, now
+            return reply(
+                FinalDryRun.of(await management.run(transitions.preview_finalizing, *named))
+            )
+        row = await management.run(
+            transitions.transition,
+            self.caller.actor,
+            book.mode_id,
+            period.slug,
+            asked.to,
+            asked.reason,
+            now,
+            asked.confirmation,
+        )
+        done = Season.objects.filter(id=row.id)
+        if asked.to == FINALIZED:
+            done = done.filter(state__in=FINAL)
+        elif asked.to == ARCHIVED:
+            done = done.filter(next_step_at=None)
+        finished = await _soon(done)
+        await _refuse_if_cancelled(row, asked.confirmation)
+        answer = SeasonAnswer.of(book, Period.of(finished or row), datetime.now(UTC))
+        return reply(answer, 200 if finished else 202)
+
+
+class RevisionsView(OneModeView):
+    readers = KEYS
+    keeps_to = Limits.MODES
+
+    @describe("listRevisions", "A final season's revisions", {200: RevisionsAnswer})
+    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        _, period = await self.season(game, mode, season)
+        rows = Revision.objects.filter(season_id=period.id or 0)
+        return reply(
+            RevisionsAnswer(await management.run(lambda: [*map(revisions.describe, rows)]))
+        )
+
+    @describe(
+        "reviseSeason",
+        "Finalize a season again",
+        {200: FinalDryRun, 201: revisions.RevisionAnswer, 202: None},
+        body=RevisionRequest,
+        query=DryRunQuery,
+    )
+    async def post(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        """The reward tiers stay as they were, unless `useCurrentRewards` takes the mode's."""
+        book, period = await self.season(game, mode, season)
+        asked, actor = shapes.convert(await request.json(), RevisionRequest), self.caller.actor
+        now = datetime.now(UTC)
+        if request.query(DryRunQuery).dry_run:
+            named = book.mode_id, period.slug, now, asked.use_current_rewards
+            return reply(FinalDryRun.of(await management.run(transitions.preview_revision, *named)))
+        row = await management.run(
+            lambda: transitions.request_revision(
+                actor,
+                book.mode_id,
+                period.slug,
+                asked.reason,
+                now,
+                use_current_rewards=asked.use_current_rewards,
+                confirmed=asked.confirmation,
+            )
+        )
+        own = (
+            Q(confirmation=asked.confirmation) if asked.confirmation else Q(number=row.revision + 1)
+        )
+        made = await _soon(Revision.objects.filter(own, season=row))
+        await _refuse_if_cancelled(row, asked.confirmation)
+        return (
+            reply(await management.run(revisions.describe, made), 201)
+            if made
+            else Reply(202, b"", ())
+        )
+
+
+class ModeView(modes.ModeView):
+    """Adds deleting, which reaches into this package's tables."""
+
+    @describe(
+        "deleteMode", "Delete a mode and all its scores", {200: modes.ModeAnswer}, query=DeleteQuery
+    )
+    async def delete(self, request: ApiRequest, game: str, mode: str) -> Reply:
+        """`confirm` must repeat the mode's ID. The answer is the rules that it had."""
+        found, confirmation = await self.mode(game, mode), request.query(DeleteQuery).confirm
+        await management.run(deletion.delete_mode, self.caller.actor, found.id, confirmation)
+        catalog.forget()
+        tasks.purge.wake_soon(gap_seconds=0)
+        return reply(modes.ModeAnswer.of(game, found))
+
+
+async def _refuse_if_cancelled(season: Season, confirmed: str | None) -> None:
+    if confirmed and (detail := await management.run(requests.why_cancelled, season, confirmed)):
+        raise Problem("confirmation_outdated", detail)
+
+
+async def _soon(rows: QuerySet[Row]) -> Row | None:
+    """The first of the rows, if a worker brings one about in a moment."""
+    found = None
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(WAIT_SECONDS):
+            while (found := await management.run(rows.all().first)) is None:
+                tasks.hurry()
+                await asyncio.sleep(0.02)
+    catalog.forget()
+    return found

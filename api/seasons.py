@@ -1,0 +1,168 @@
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from msgspec import Meta
+from msgspec.structs import asdict
+
+from api.edits import EffectAnswer, previewed, take_confirmation
+from api.modes import no_such_mode
+from boards import names
+from boards.access.limits import Limits
+from boards.access.permissions import MANAGERS, READERS, GuardedView
+from boards.catalog import catalog
+from boards.confirmation import DryRunQuery, Token
+from boards.models import Season
+from boards.reads.address import find_season, readable_mode
+from boards.rules import seasons
+from boards.rules.effects import Edit
+from boards.rules.rulebook import Period, Rulebook, load_rulebook
+from foundation.http import shapes
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.problems import Problem
+from foundation.http.shapes import Shape
+from foundation.stores.postgres import management
+
+
+class SeasonAnswer(Shape, omit_defaults=True):
+    season_id: str
+    state: str
+    starts_at: datetime | None
+    ends_at: datetime | None
+    every: str
+    max_attempts: int | None = None
+    requires_entry: bool = False
+
+    @classmethod
+    def of(cls, book: Rulebook, season: Period, now: datetime) -> "SeasonAnswer":
+        state = book.state(season, now)
+        terms = (season.max_attempts, season.requires_entry)
+        return cls(season.slug, state, season.starts_at, season.ends_at, season.every, *terms)
+
+
+class EditedSeason(SeasonAnswer, omit_defaults=True):
+    """A dry run gives `effects` and `confirmation` too."""
+
+    effects: list[EffectAnswer] | None = None
+    confirmation: Token | None = None
+
+
+class SeasonChanges(seasons.SeasonDates):
+    """`maxAttempts` or `requiresEntry` makes it a tournament. Left out, they stay as they are."""
+
+    confirmation: Token | None = None
+
+
+class DeleteSeasonQuery(DryRunQuery):
+    confirmation: Token | None = None
+
+
+class SeasonsAnswer(Shape):
+    seasons: list[SeasonAnswer]
+
+
+class SeasonsQuery(shapes.Query):
+    at: Annotated[names.Time, Meta(description="Only the seasons that contain it.")] | None = None
+
+
+class OneModeView(GuardedView):
+    readers = READERS
+    writers = MANAGERS
+
+    async def rulebook(self, game: str, mode: str) -> Rulebook:
+        book = await readable_mode(self.viewer, game, mode)
+        if book is None:
+            raise no_such_mode(game, mode)
+        return book
+
+    async def season(self, game: str, mode: str, season: str) -> tuple[Rulebook, Period]:
+        book = await self.rulebook(game, mode)
+        found = await find_season(book, season, datetime.now(UTC))
+        if found is None:
+            raise Problem("not_found", f"{book} has no season {season}.")
+        return book, found
+
+
+class SeasonsView(OneModeView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("listSeasons", "A mode's seasons", {200: SeasonsAnswer}, query=SeasonsQuery)
+    async def get(self, request: ApiRequest, game: str, mode: str) -> Reply:
+        """The newest first."""
+        now = datetime.now(UTC)
+        book = await self.rulebook(game, mode)
+        if at := request.query(SeasonsQuery).at:
+            drawn = book.seasons_at(names.time("at", at))
+            found = [await find_season(book, each.slug, now) or each for each in drawn]
+        else:
+            rows: list[Season] = await management.run(
+                list, Season.objects.filter(mode_id=book.mode_id)
+            )
+            known = {each.slug: each for each in [*book.seasons_at(now), *map(Period.of, rows)]}
+            found = sorted(known.values(), key=lambda each: each.starts_at or names.EPOCH)[::-1]
+        return reply(SeasonsAnswer([SeasonAnswer.of(book, season, now) for season in found]))
+
+
+class SeasonView(OneModeView):
+    keeps_to = Limits.MODES_AND_SCOPES
+
+    @describe("getSeason", "One season, by ID or alias", {200: SeasonAnswer})
+    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        return reply(SeasonAnswer.of(*await self.season(game, mode, season), datetime.now(UTC)))
+
+    @describe(
+        "putSeason",
+        "Create or move a manual season",
+        {200: EditedSeason, 201: SeasonAnswer},
+        body=SeasonChanges,
+        query=DryRunQuery,
+    )
+    async def put(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        now = datetime.now(UTC)
+        book = await self.rulebook(game, mode)
+        sent: Any = await request.json()
+        confirmed = take_confirmation(sent)
+        dates = shapes.convert(sent, seasons.SeasonDates)
+        kept = [term for name, term in seasons.TERMS.items() if name not in sent]
+        if request.query(DryRunQuery).dry_run:
+            book = await _uncached(book)
+            edit = await management.run(seasons.preview_season, book, season, dates, now, kept)
+            return _dry_run(book, edit.wanted.named(season), edit, now)
+        actor = self.caller.actor
+        saved, created = await management.run(
+            seasons.save_season, actor, book.mode_id, season, dates, now, kept, confirmed
+        )
+        catalog.forget()
+        return reply(SeasonAnswer.of(book, Period.of(saved), now), 201 if created else 200)
+
+    @describe(
+        "deleteSeason",
+        "Delete a manual season that has no scores",
+        {200: EditedSeason},
+        query=DeleteSeasonQuery,
+    )
+    async def delete(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+        """It takes the season's own ID, and no alias. The answer is the season as it was."""
+        book, asked = await self.rulebook(game, mode), request.query(DeleteSeasonQuery)
+        now, slug = datetime.now(UTC), names.slug("seasonId", season)
+        if asked.dry_run:
+            book = await _uncached(book)
+            edit = await management.run(seasons.preview_deletion, book, slug)
+            return _dry_run(book, book.stored[slug], edit, now)
+        deleted = await management.run(
+            seasons.delete_season, self.caller.actor, book.mode_id, slug, asked.confirmation
+        )
+        catalog.forget()
+        return reply(SeasonAnswer.of(book, deleted, now))
+
+
+async def _uncached(book: Rulebook) -> Rulebook:
+    """The catalog's copy does not follow every change of a season, such as its first score."""
+    loaded: Rulebook | None = await management.run(load_rulebook, book.game, book.mode)
+    if loaded is None:
+        raise no_such_mode(book.game, book.mode)
+    return loaded
+
+
+def _dry_run(book: Rulebook, season: Period, edit: Edit[Any], now: datetime) -> Reply:
+    return reply(EditedSeason(**asdict(SeasonAnswer.of(book, season, now)), **previewed(edit)))

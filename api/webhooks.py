@@ -1,0 +1,204 @@
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, structs
+
+from boards.access.permissions import MANAGERS, GuardedView
+from foundation.http import shapes
+from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.openapi import describe
+from foundation.http.problems import invalid
+from foundation.http.shapes import Shape
+from foundation.stores.postgres import management
+from scoring.models import Delivery, Webhook
+from scoring.webhooks import manage, reads
+
+
+class WebhookAnswer(Shape):
+    webhook_id: str
+    url: str
+    types: list[str]
+    enabled: bool
+
+    @staticmethod
+    def of(webhook: Webhook) -> "WebhookAnswer":
+        return WebhookAnswer(webhook.slug, webhook.url, webhook.types, webhook.enabled)
+
+
+class WebhookWithSecret(WebhookAnswer):
+    secret: str
+
+    @staticmethod
+    def of(webhook: Webhook) -> "WebhookWithSecret":
+        shown = structs.asdict(WebhookAnswer.of(webhook))
+        return WebhookWithSecret(**shown, secret=webhook.secret)
+
+
+class WebhooksAnswer(Shape):
+    webhooks: list[WebhookAnswer]
+
+
+class DeliveryAnswer(Shape):
+    message_id: str
+    type: str
+    state: str
+    attempts: int
+    created_at: datetime
+    next_attempt_at: datetime | None
+    last_attempt_at: datetime | None
+    last_status: int | None
+    last_error: str | None
+
+    @classmethod
+    def of(cls, delivery: Delivery) -> "DeliveryAnswer":
+        return cls(
+            delivery.message_id,
+            delivery.type,
+            str(delivery.state),
+            delivery.attempts,
+            delivery.created_at,
+            delivery.next_attempt_at,
+            delivery.last_attempt_at,
+            delivery.last_status,
+            delivery.last_error or None,
+        )
+
+
+class DeliveriesAnswer(Shape):
+    deliveries: list[DeliveryAnswer]
+    next_cursor: str | None
+
+
+class ResentAnswer(Shape):
+    count: int
+
+
+class DeliveriesQuery(shapes.Query):
+    state: Literal["pending", "delivered", "failed", "dismissed"] | None = None
+    cursor: str = ""
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+
+class WebhooksView(GuardedView):
+    readers = MANAGERS
+
+    @describe("listWebhooks", "A game's webhooks", {200: WebhooksAnswer})
+    async def get(self, request: ApiRequest, game: str) -> Reply:
+        found = await management.run(reads.list_webhooks, self.caller.game_id)
+        return reply(WebhooksAnswer([WebhookAnswer.of(webhook) for webhook in found]))
+
+
+class WebhookView(GuardedView):
+    readers = writers = MANAGERS
+
+    @describe("getWebhook", "One webhook, without its secret", {200: WebhookAnswer})
+    async def get(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+        found = await management.run(reads.find_webhook, self.caller.game_id, webhook)
+        return reply(WebhookAnswer.of(found))
+
+    @describe(
+        "putWebhook",
+        "Create or update a webhook",
+        {200: WebhookAnswer, 201: WebhookWithSecret},
+        body=manage.WebhookChanges,
+    )
+    async def put(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+        """Fields left out stay as they are. Only creation answers with the secret."""
+        body = await request.json()
+        # What GET gave can be sent back.
+        if isinstance(body, dict) and body.pop("webhookId", webhook) != webhook:
+            raise invalid("webhookId", f"must be {webhook}, as in the path, or be left out")
+        changes, caller = shapes.convert(body, manage.WebhookChanges), self.caller
+        saved, created = await management.run(
+            manage.save_webhook, caller.actor, caller.game_id, webhook, changes, datetime.now(UTC)
+        )
+        if created:
+            return reply(WebhookWithSecret.of(saved), 201)
+        return reply(WebhookAnswer.of(saved))
+
+    @describe("deleteWebhook", "Delete a webhook and its deliveries", {200: WebhookAnswer})
+    async def delete(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+        caller = self.caller
+        deleted = await management.run(manage.delete_webhook, caller.actor, caller.game_id, webhook)
+        return reply(WebhookAnswer.of(deleted))
+
+
+class SecretView(GuardedView):
+    writers = MANAGERS
+
+    @describe(
+        "rotateWebhookSecret",
+        "Replace a webhook's secret",
+        {200: WebhookWithSecret},
+        body=manage.Rotation,
+    )
+    async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+        """The old secret signs beside the new one for a day, unless `revokeOld` is true."""
+        rotation, caller = shapes.convert(await request.json(), manage.Rotation), self.caller
+        rotated = await management.run(
+            manage.rotate_secret, caller.actor, caller.game_id, webhook, rotation, datetime.now(UTC)
+        )
+        return reply(WebhookWithSecret.of(rotated))
+
+
+class TestMessageView(GuardedView):
+    writers = MANAGERS
+
+    @describe("testWebhook", "Send a webhook.test message", {202: DeliveryAnswer})
+    async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+        caller = self.caller
+        delivery = await management.run(
+            manage.send_test, caller.actor, caller.game_id, webhook, datetime.now(UTC)
+        )
+        return reply(DeliveryAnswer.of(delivery), 202)
+
+
+class DeliveriesView(GuardedView):
+    readers = MANAGERS
+
+    @describe(
+        "listDeliveries", "A webhook's deliveries", {200: DeliveriesAnswer}, query=DeliveriesQuery
+    )
+    async def get(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+        """The newest first."""
+        query, game_id = request.query(DeliveriesQuery), self.caller.game_id
+        page, next_cursor = await management.run(
+            reads.list_deliveries, game_id, webhook, query.state, query.cursor, query.limit
+        )
+        return reply(DeliveriesAnswer([DeliveryAnswer.of(each) for each in page], next_cursor))
+
+
+class ResendView(GuardedView):
+    writers = MANAGERS
+
+    @describe("resendDelivery", "Send a message again, under the same ID", {202: DeliveryAnswer})
+    async def post(self, request: ApiRequest, game: str, webhook: str, message: str) -> Reply:
+        caller = self.caller
+        delivery = await management.run(
+            manage.resend, caller.actor, caller.game_id, webhook, message, datetime.now(UTC)
+        )
+        return reply(DeliveryAnswer.of(delivery), 202)
+
+
+class ResendFailedView(GuardedView):
+    writers = MANAGERS
+
+    @describe("resendFailedDeliveries", "Send every failed message again", {202: ResentAnswer})
+    async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+        caller = self.caller
+        count = await management.run(
+            manage.resend_failed, caller.actor, caller.game_id, webhook, datetime.now(UTC)
+        )
+        return reply(ResentAnswer(count), 202)
+
+
+class DismissView(GuardedView):
+    writers = MANAGERS
+
+    @describe("dismissDelivery", "Give up on a failed message", {200: DeliveryAnswer})
+    async def post(self, request: ApiRequest, game: str, webhook: str, message: str) -> Reply:
+        caller = self.caller
+        delivery = await management.run(
+            manage.dismiss, caller.actor, caller.game_id, webhook, message
+        )
+        return reply(DeliveryAnswer.of(delivery))

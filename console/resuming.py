@@ -1,0 +1,68 @@
+"""The page that ends the hold after a restore."""
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from boards import restores
+from boards.models import Interruption, Season
+from boards.screen_kit import staff
+from boards.screen_kit.confirming import ConfirmedForm
+from boards.screen_kit.forms import posted
+from scoring.models import Event
+
+SEASONS_SHOWN = 20
+
+
+class ResumeForm(ConfirmedForm):
+    is_put_back = forms.BooleanField(
+        label="What happened after the backup has been put back, or cannot be"
+    )
+
+
+def may_resume(request: HttpRequest) -> bool:
+    """The hold covers every game."""
+    return request.user.has_perm("boards.resume") and not staff.is_limited(request)
+
+
+def page(request: HttpRequest) -> HttpResponse:
+    if not may_resume(request):
+        raise PermissionDenied
+    hold = restores.present_hold()
+    if hold is None:
+        messages.info(request, "No hold is on.")
+        return redirect("admin:index")
+    form, ended = ResumeForm(posted(request)), _ended_since(hold)
+    form.rests_on(
+        {"the hold": hold.noticed_at, "the seasons that have ended": [each.id for each in ended]}
+    )
+    if form.is_valid():
+        restores.resume(staff.actor(request), hold.id)
+        messages.success(request, restores.RESUMED)
+        return redirect("admin:index")
+    context = {
+        "title": "Resume after the restore",
+        "form": form,
+        "back": reverse("admin:index"),
+        "hold": hold,
+        "has_new_events": _has_new_events(hold),
+        "ended": ended,
+        "most": SEASONS_SHOWN,
+    }
+    return render(request, "console/resume.html", admin.site.each_context(request) | context)
+
+
+def _has_new_events(hold: Interruption) -> bool:
+    newest = Event.objects.order_by("-id").values_list("received_at", flat=True).first()
+    return newest is not None and newest > hold.noticed_at
+
+
+def _ended_since(hold: Interruption) -> list[Season]:
+    ended = Q(ends_at__gt=hold.starts_at, ends_at__lte=timezone.now())
+    seasons = Season.objects.filter(ended).select_related("mode__game").order_by("ends_at", "id")
+    return list(seasons[: SEASONS_SHOWN + 1])

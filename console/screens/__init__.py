@@ -1,0 +1,1 @@
+"""The managers' screens. `console.admin` imports each, which registers it."""

@@ -1,0 +1,70 @@
+"""What waits for a person."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
+from django.db.models.functions import Now
+from django.http import HttpRequest
+
+from boards.models import Season, WithheldGrant, WithheldState
+from boards.rules.rulebook import FINAL, REVIEW
+from boards.screen_kit import staff
+from scoring import signals
+from scoring.models import Delivery, DeliveryState, Drift, FinalizeRequest, KafkaGap, Webhook
+
+# Drift repairs itself, but something caused it.
+REPAIRED_DRIFT_SHOWN = timedelta(days=1)
+
+
+def recent_drift(request: HttpRequest) -> QuerySet[Drift]:
+    """The unrepaired first, then the latest."""
+    recent = Q(repaired_at=None) | Q(repaired_at__gt=Now() - REPAIRED_DRIFT_SHOWN)
+    rows = staff.visible(request, Drift.objects.filter(recent), "board__season__mode__game")
+    latest = rows.order_by(F("repaired_at").desc(nulls_first=True), "-id")
+    return latest.select_related("board__season__mode__game")
+
+
+def kafka_gaps(request: HttpRequest) -> QuerySet[KafkaGap]:
+    gaps = staff.visible(request, KafkaGap.objects.filter(dismissed_at=None), "game")
+    return gaps.select_related("game").order_by("id")
+
+
+def seasons_to_finalize(request: HttpRequest) -> QuerySet[Season]:
+    """The longest waiting first."""
+    asked = FinalizeRequest.objects.filter(season=OuterRef("pk"))
+    waiting = Season.objects.filter(~Exists(asked), state=REVIEW, next_step_at=None)
+    seasons = staff.visible(request, waiting, "mode__game")
+    return seasons.select_related("mode__game").order_by("state_since", "id")
+
+
+def seasons_to_revise(request: HttpRequest) -> QuerySet[Season]:
+    """Those whose results do not reflect a decision. Any that withhold a reward come first."""
+    asked = FinalizeRequest.objects.filter(season=OuterRef("pk"))
+    final = Season.objects.filter(~Exists(asked), state__in=FINAL)
+    upheld = WithheldGrant.objects.filter(state=WithheldState.UPHELD).values("season_id")
+    withholds = Q(id__in=upheld)
+    answers: list[Any] = signals.listing_uncorrected.send(None)
+    waiting = final.filter(withholds | Q(id__in=answers[0][1]))
+    seasons = staff.visible(request, waiting, "mode__game").select_related("mode__game")
+    return seasons.annotate(withholds=withholds).order_by("-withholds", "-ends_at", "id")
+
+
+def with_health(webhooks: QuerySet[Webhook]) -> QuerySet[Webhook]:
+    """Adds `health`: disabled, failing or active."""
+    deliveries = Delivery.objects.filter(webhook=OuterRef("pk"))
+    # A first attempt with no status may simply be under way.
+    refused = Q(last_status__isnull=False) | Q(attempts__gt=1)
+    retrying = Exists(deliveries.filter(refused, state=DeliveryState.PENDING))
+    given_up = Exists(deliveries.filter(state=DeliveryState.FAILED))
+    health = Case(
+        When(enabled=False, then=Value("disabled")),
+        When(retrying | given_up, then=Value("failing")),
+        default=Value("active"),
+    )
+    return webhooks.select_related("game").annotate(health=health)
+
+
+def troubled_webhooks(request: HttpRequest) -> QuerySet[Webhook]:
+    webhooks = staff.visible(request, Webhook.objects.all(), "game")
+    return with_health(webhooks).filter(~Q(health="active"))

@@ -1,0 +1,211 @@
+"""Boards: the list, and watching or exporting one through the same reads as the API."""
+
+import json
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django import forms
+from django.contrib import admin
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils import timezone
+
+from boards import names
+from boards.live import passes
+from boards.models import Board, Game, Season
+from boards.models.standings import HAS_INDEX
+from boards.pages import formats, links, small_boards
+from boards.reads import answers, cursors, top
+from boards.reads.address import Address, resolve
+from boards.reads.cuts import FromRank
+from boards.reads.entries import Entry
+from boards.reads.readable import readable
+from boards.rules.rulebook import FINAL
+from boards.rules.timeline import SeasonNow
+from boards.screen_kit import staff
+from boards.screen_kit.forms import ActionForm
+from boards.screen_kit.lists import ModeFilter, numbered_page
+from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.typed import TypedIdField, has_player
+from console.screens.export import download
+from foundation.http import shapes
+from foundation.http.problems import Problem
+
+PAGE_ENTRIES = 25
+NEIGHBOURS = 5
+SEASONS_OFFERED = 12
+SIGNS = ("fresh", "live", "stale", "offline", "final")
+
+Listing = top.TopAnswer | answers.AroundAnswer
+
+
+class PlaceForm(ActionForm):
+    """Which part of the board to show."""
+
+    api_names = {"playerId": "player"}
+
+    rank = forms.IntegerField(required=False, min_value=1, max_value=10**12)
+    cursor = forms.CharField(required=False)
+
+    def __init__(self, request: HttpRequest, game: Game, entrant: str) -> None:
+        super().__init__(request.GET)
+        label = f"{entrant.capitalize()} ID"
+        self.fields["player"] = TypedIdField(partial(has_player, game), label=label, required=False)
+
+
+@admin.register(Board)
+class BoardScreen(Screen[Board]):
+    game_path = "season__mode__game"
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("", "changelist", self.index),
+            Route("<str:board_id>/", "detail", self.browse),
+            Route("<str:board_id>/entries/", "entries", self.entries),
+            Route("<str:board_id>/pass/", "pass", self.live_pass),
+            Route("<str:board_id>/export/", "export", self.export),
+        ]
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        filters = ModeFilter(request)
+        boards = filters.narrow(
+            self.get_queryset(request).filter(HAS_INDEX),
+            game="season__mode__game",
+            mode="season__mode__slug",
+        )
+        boards = boards.order_by("-season_id", "-player_count", "scope")
+        page = numbered_page(request, boards.prefetch_related("season__mode__game"))
+        return self.page(request, "boards", "Boards", filters=filters, page=page)
+
+    def browse(self, request: HttpRequest, board_id: str) -> HttpResponse:
+        now = timezone.now()
+        game, address = _locate(request, board_id, now)
+        form = PlaceForm(request, game, address.entrant)
+        answer, notice = None, None
+        if form.is_valid():
+            try:
+                answer = readable(async_to_sync(_read)(game, address, form.cleaned_data, now))
+            except Problem as problem:
+                if problem.status == 503:
+                    notice = problem
+                else:
+                    form.show(problem)
+        context = {
+            "board_id": board_id,
+            "address": address,
+            "row": SeasonNow(address.book, address.season, now),
+            "form": form,
+            "answer": answer,
+            "notice": notice,
+            "live": answer and _live(request, address, answer, form.cleaned_data),
+            "links": answer and _links(address, answer, form.cleaned_data["player"]),
+            "stakes": formats.stakes(address.book.league_of(address.season), address.scope),
+            "team_id": small_boards.team_of(address.scope),
+            "team_name": small_boards.team_names(game.id, [address.scope]).get(address.scope),
+            "has_index": names.has_index(address.scope),
+        }
+        title = address.book.rules.title or address.book.mode
+        return self.page(request, "board", title, **context, **_siblings(address))
+
+    def entries(self, request: HttpRequest, board_id: str) -> HttpResponse:
+        """A later page, for the script to poll: the live feed has no view of one."""
+        now = timezone.now()
+        game, address = _locate(request, board_id, now)
+        form = PlaceForm(request, game, address.entrant)
+        if not form.is_valid():
+            return JsonResponse(form.errors, status=400)
+        try:
+            answer = async_to_sync(_read)(game, address, form.cleaned_data, now)
+        except Problem as problem:
+            return JsonResponse({"detail": problem.detail}, status=problem.status)
+        return HttpResponse(shapes.encode(answer), content_type="application/json")
+
+    def live_pass(self, request: HttpRequest, board_id: str) -> HttpResponse:
+        game, _ = _locate(request, board_id, timezone.now())
+        return JsonResponse({"token": passes.issue(game.slug)})
+
+    def export(self, request: HttpRequest, board_id: str) -> StreamingHttpResponse:
+        _, address = _locate(request, board_id, timezone.now())
+        return download(request, address)
+
+
+def _locate(request: HttpRequest, board_id: str, now: datetime) -> tuple[Game, Address]:
+    try:
+        game_id, *_ = (names.slug("boardId", part) for part in board_id.split(":"))
+        game = get_object_or_404(staff.games(request), slug=game_id)
+        # The reads' connections and caches belong to the server's loop, where this runs them.
+        return game, async_to_sync(resolve)(staff.reader(game), board_id, now)
+    except Problem as problem:
+        raise Http404(problem.detail) from problem
+
+
+async def _read(game: Game, address: Address, place: dict[str, Any], now: datetime) -> Listing:
+    reader = staff.reader(game)
+    if place["player"]:
+        player_id = names.opaque_id("playerId", place["player"])
+        return await answers.around(address, reader, player_id, NEIGHBOURS, now)
+    window = (
+        cursors.unseal(address, place["cursor"], PAGE_ENTRIES)
+        if place["cursor"]
+        else FromRank(place["rank"] or 1, PAGE_ENTRIES)
+    )
+    page, _ = await top.top(address, reader, window, now)
+    return page
+
+
+def _live(
+    request: HttpRequest, address: Address, answer: answers.BoardAnswer, place: dict[str, Any]
+) -> dict[str, Any]:
+    """What static/boards/staff.js needs to keep this part of the board up to date."""
+    book = address.book
+    events = reverse("admin:scoring_event_changelist")
+    data = {
+        "resolved": answer.board_id,
+        "season-state": answer.season_state,
+        "format": json.dumps(formats.score_format(book.rules)),
+        "pass": reverse("admin:boards_board_pass", args=[answer.board_id]),
+        "events": f"{events}?game={book.game}&mode={book.mode}&q=",
+        "length": PAGE_ENTRIES,
+        "rank": place["rank"] or "",
+    }
+    if address.scope == names.TEAMS:  # An entry leads to its members.
+        boards = reverse("admin:boards_board_changelist")
+        data["events"] = f"{boards}{book}:{address.season.slug}:{names.ROSTER_PREFIX}"
+    if place["player"]:
+        data |= {"player": place["player"], "radius": NEIGHBOURS}
+    elif place["cursor"] or (place["rank"] or 1) > 1:
+        entries = reverse("admin:boards_board_entries", args=[answer.board_id])
+        data["entries"] = f"{entries}?{request.GET.urlencode()}"
+    freshness = "stale" if answer.stale else "fresh"
+    return {
+        "data": data,
+        "signs": SIGNS,
+        "sign": "final" if answer.season_state in FINAL else freshness,
+        "blank": Entry(0, None, None, None, 0, names.EPOCH, None, [0] * len(book.rules.tiebreaks)),
+    }
+
+
+def _links(address: Address, answer: Listing, entrant_id: str) -> list[links.Link]:
+    found = next((each for each in answer.entries if each.player_id == entrant_id), None)
+    return links.from_entrant(address, entrant_id, found.name or entrant_id) if found else []
+
+
+def _siblings(address: Address) -> dict[str, dict[str, str]]:
+    """The IDs of the boards that differ from this one in season alone, and in scope alone."""
+    book, season = address.book, address.season.slug
+    seasons = Season.objects.filter(mode_id=book.mode_id)
+    recent = seasons.values_list("slug", flat=True)[:SEASONS_OFFERED]
+    scopes = [*book.rules.scopes, *small_boards.scopes_offered(book, address.season, address.scope)]
+    # In another season, a group's name means other players.
+    kept = names.GLOBAL if address.scope.startswith(names.GROUP_PREFIX) else address.scope
+    return {
+        "seasons": {each: f"{book}:{each}:{kept}" for each in recent},
+        "scopes": {
+            each: f"{book}:{season}:{each}"
+            for each in [names.GLOBAL, *scopes]
+            if book.rules.has_scope(each)
+        },
+    }

@@ -1,0 +1,68 @@
+"""Games: the list, and creating or retitling one."""
+
+from django import forms
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import Count, OuterRef, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from boards.models import Game, Mode
+from boards.rules.games import facts_of, save_game
+from boards.screen_kit import staff
+from boards.screen_kit.confirming import ConfirmedForm
+from boards.screen_kit.forms import posted
+from boards.screen_kit.lists import numbered_page
+from boards.screen_kit.screen import Route, Screen
+from foundation.http.problems import invalid
+
+
+class GameForm(ConfirmedForm):
+    game_id = forms.CharField(
+        label="Game ID",
+        help_text="Letters, digits, _ and -. It starts each board's ID, and cannot change later.",
+    )
+    title = forms.CharField(required=False, help_text="The name that people see.")
+
+
+@admin.register(Game)
+class GameScreen(Screen[Game]):
+    game_path = "id"
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("", "changelist", self.index),
+            Route("add/", "add", self.edit, "add"),
+            Route("<int:pk>/change/", "change", self.edit, "change"),
+        ]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        """A new game would lie outside a limited user's games."""
+        return super().has_add_permission(request) and not staff.is_limited(request)
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        modes = Mode.objects.filter(game=OuterRef("pk")).order_by().values("game")
+        games = self.get_queryset(request).annotate(
+            mode_count=Subquery(modes.annotate(count=Count("*")).values("count"))
+        )
+        return self.page(request, "games", "Games", page=numbered_page(request, games))
+
+    def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
+        game = None if pk is None else self.find(request, pk)
+        initial = {"game_id": game.slug, "title": game.title} if game else {}
+        form = GameForm(posted(request), initial=initial)
+        if game:
+            form.fields["game_id"].disabled = True
+            form.rests_on(facts_of(game))
+        if form.is_valid():
+            slug, title = form.cleaned_data["game_id"], form.cleaned_data["title"]
+            # Refusing takes back the change to the other game.
+            with form.showing_problems(), transaction.atomic():
+                confirmed = form.confirmed if game else None
+                _, created = save_game(staff.actor(request), slug, title, confirmed)
+                if game is None and not created:
+                    raise invalid("gameId", "is taken; choose another")
+                messages.success(request, f"Saved the game {slug}.")
+                return redirect("admin:boards_game_changelist" if game else "admin:index")
+        title = game.slug if game else "New game"
+        return self.page(request, "form", title, form=form, submit="Save game")

@@ -1,0 +1,128 @@
+"""Keys: the list, and creating, limiting and revoking one."""
+
+from typing import cast
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from boards.access.keys import (
+    check_limits_exist,
+    create_key,
+    facts_for_limiting,
+    facts_for_revoking,
+    limit_key,
+    revoke_key,
+)
+from boards.models import ApiKey, Game, Role
+from boards.screen_kit import staff
+from boards.screen_kit.confirming import ConfirmedForm
+from boards.screen_kit.fields import IdListField
+from boards.screen_kit.forms import ActionForm, posted
+from boards.screen_kit.lists import GameFilter, numbered_page
+from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.secret import Secret
+from console.screens.first_score import curl_line
+
+ROLES = [
+    (Role.SERVER, "Server: submits scores, keeps players, mints player tokens and reads."),
+    (Role.MODERATOR, "Moderator: reads everything and moderates. It cannot submit."),
+    (Role.MANAGER, "Manager: all of the above, and changes modes and seasons."),
+]
+
+
+def _rate_field() -> forms.IntegerField:
+    return forms.IntegerField(
+        label="Rate limit",
+        required=False,
+        help_text="Requests a second in each web process; a batch counts as its events. "
+        "Empty means no limit.",
+    )
+
+
+class RateForm(ConfirmedForm):
+    rate = _rate_field()
+
+
+class KeyForm(ActionForm):
+    game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
+    name = forms.CharField(required=False, help_text="A note on what uses it.")
+    role = forms.ChoiceField(choices=ROLES, initial=Role.SERVER, widget=forms.RadioSelect)
+    modes = IdListField(
+        label="Only these modes",
+        help_text="For a server key and its tokens: mode IDs, parted by commas. "
+        "Empty means every mode.",
+    )
+    scopes = IdListField(
+        label="Only these scopes",
+        help_text="For a server key and its tokens: scope IDs, such as eu, global. "
+        "Without global they cannot read the overall board. Empty means every scope.",
+    )
+    rate = _rate_field()
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(posted(request), initial={"game": request.GET.get("game")})
+        cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
+
+
+@admin.register(ApiKey)
+class KeyScreen(Screen[ApiKey]):
+    def routes(self) -> list[Route]:
+        return [
+            Route("", "changelist", self.index),
+            Route("add/", "add", self.create, "add"),
+            Route("<int:pk>/limit/", "limit", self.limit, "change"),
+            Route("<int:pk>/revoke/", "revoke", self.revoke, "change"),
+        ]
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        filters = GameFilter(request)
+        keys = filters.narrow(self.get_queryset(request).select_related("game"), game="game")
+        page = numbered_page(request, keys)
+        return self.page(request, "keys", "Keys", filters=filters, page=page)
+
+    def create(self, request: HttpRequest) -> HttpResponse:
+        form = KeyForm(request)
+        if form.is_valid():
+            with form.showing_problems():
+                chosen = form.cleaned_data
+                if chosen["role"] == Role.SERVER:  # No other role takes limits at all.
+                    check_limits_exist(chosen["game"], chosen["modes"], chosen["scopes"])
+                row, key = create_key(staff.actor(request), **chosen)
+                # No redirect: it would have to store the key somewhere, or carry it in a URL.
+                curl = _first_use(request, row, key)
+                shown = {"row": row, "key": Secret(key), "curl": curl and Secret(curl)}
+                return self.page(request, "key_created", "Your new key", **shown)
+        return self.page(request, "form", "New key", form=form, submit="Create key")
+
+    def limit(self, request: HttpRequest, pk: int) -> HttpResponse:
+        row = self.find(request, pk)
+        form = RateForm(posted(request), initial={"rate": row.rate})
+        form.rests_on(facts_for_limiting(row))
+        if form.is_valid():
+            with form.showing_problems():
+                rate = form.cleaned_data["rate"]
+                limit_key(staff.actor(request), row.game, row.prefix, rate, form.confirmed)
+                messages.success(request, f"Saved the rate limit of {row.prefix}.")
+                return redirect("admin:boards_apikey_changelist")
+        return self.page(request, "form", f"Rate limit of {row.prefix}", form=form, submit="Save")
+
+    def revoke(self, request: HttpRequest, pk: int) -> HttpResponse:
+        row = self.find(request, pk)
+        form = ConfirmedForm(posted(request))
+        form.rests_on(facts_for_revoking(row))
+        if form.is_valid():
+            with form.showing_problems():
+                revoke_key(staff.actor(request), row.game, row.prefix, form.confirmed)
+                messages.success(request, f"Revoked {row.prefix}.")
+                return redirect("admin:boards_apikey_changelist")
+        return self.page(request, "key_revoke", f"Revoke {row.prefix}?", row=row, form=form)
+
+
+def _first_use(request: HttpRequest, row: ApiKey, key: str) -> str | None:
+    modes = row.game.modes.filter(slug__in=row.modes) if row.modes else row.game.modes.all()
+    mode = modes.first()
+    if mode is None or row.role == Role.MODERATOR:
+        return None
+    return curl_line(request, mode, key, next(iter(row.scopes), None))

@@ -1,0 +1,44 @@
+"""The seasons that the form's schedules would draw, by the calendar that draws the real ones."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from boards.rules import definition
+from boards.rules.calendar import Calendar, Span
+from console.screens.modes.schedules_form import KINDS, Kind, SchedulesForm
+
+SEASONS_SHOWN = 3
+
+
+class Outlook(NamedTuple):
+    kind: Kind
+    seasons: list[Span]
+
+
+class Preview(NamedTuple):
+    time_zone: str
+    schedules: list[Outlook]
+    now: datetime
+
+
+def of_rules(rules: definition.Rules, now: datetime) -> Preview:
+    outlooks = []
+    for schedule in rules.schedules:
+        seasons: list[Span] = []
+        if schedule.repeats:
+            calendar = Calendar(schedule, rules.time_zone)
+            first = max(now, calendar.starts_at)
+            for _ in range(SEASONS_SHOWN):
+                seasons.append(calendar.containing(seasons[-1].ends_at if seasons else first))
+        outlooks.append(Outlook(KINDS[schedule.every], seasons))
+    return Preview(rules.time_zone, outlooks, now)
+
+
+def of_form(form: SchedulesForm, stored: dict[str, object], now: datetime) -> Preview | None:
+    """None if the schedules are at fault, which leaves the errors on the form."""
+    if not form.is_bound:
+        return of_rules(definition.revise(stored, {}), now)
+    if form.is_valid():
+        with form.showing_problems():
+            return of_rules(definition.revise(stored, form.changes()), now)
+    return None

@@ -1,0 +1,210 @@
+"""The mode form, but for its schedules."""
+
+from decimal import Decimal
+from typing import Any, cast
+
+from django import forms
+from django.http import HttpRequest
+
+from boards.models import Game, Mode
+from boards.ranking.index import MAX_SHARDS
+from boards.ranking.scores import MAX_DECIMALS
+from boards.rules.definition import MAX_COUNTED_MEMBERS
+from boards.screen_kit import staff
+from boards.screen_kit.editing import EditForm
+from boards.screen_kit.fields import IdListField, SecondsField
+from boards.screen_kit.forms import posted
+from boards.screen_kit.typed import TypedScoreField
+from console.screens.modes import display_fields
+
+POLICIES = [
+    ("highest", "Best score: a player's best result counts, as on an arcade table."),
+    ("fastest", "Fastest time: a player's lowest result counts. It must be above zero."),
+    ("cumulative", "Total: a player's results add up, as experience does. They may be negative."),
+    ("latest", "Latest: a player's most recent result counts, as a rating does."),
+]
+DIRECTIONS = [("desc", "Higher is better"), ("asc", "Lower is better")]
+RANKINGS = [
+    ("ordinal", "No shared ranks: 1, 2, 3, 4"),
+    ("competition", "Competition: 1, 2, 2, 4"),
+    ("dense", "Dense: 1, 2, 2, 3"),
+]
+VERIFICATIONS = [
+    ("none", "None: a result counts as soon as it passes the checks."),
+    ("external", "External: each result waits until your anti-cheat service sends a verdict."),
+]
+TIEBREAK_PLACES = range(1, 5)
+
+# The rules that have one field each, by the field's name.
+_PLAIN_RULES = {
+    "title": "title",
+    "policy": "policy",
+    "order": "order",
+    "ranking": "ranking",
+    "decimals": "decimals",
+    "late_window_seconds": "lateWindowSeconds",
+    "review_window_seconds": "reviewWindowSeconds",
+    "archive_after_seconds": "archiveAfterSeconds",
+    "scopes": "scopes",
+    "country_boards": "countryBoards",
+    "public": "public",
+    "shards": "shards",
+    "verification": "verification",
+}
+_CHECKS = {
+    "min_score": "minScore",
+    "max_score": "maxScore",
+    "max_events_per_minute": "maxEventsPerMinute",
+}
+
+
+class RulesForm(EditForm):
+    # It has no value: it is where a refusal of the list as a whole is shown.
+    tiebreaks = forms.Field(required=False)
+    game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
+    mode_id = forms.CharField(
+        label="Mode ID",
+        help_text="Game servers send it with each score, so it cannot change later.",
+    )
+    title = forms.CharField(required=False, help_text="The name that people see.")
+    policy = forms.ChoiceField(
+        choices=POLICIES,
+        widget=forms.RadioSelect,
+        help_text="How a player's results become their one score on a board.",
+    )
+    order = forms.ChoiceField(choices=DIRECTIONS, help_text="Which score ranks first.")
+    ranking = forms.ChoiceField(
+        label="Equal scores",
+        choices=RANKINGS,
+        help_text="Players who share a rank get the same reward. Dense cannot be used with shards.",
+    )
+    decimals = forms.IntegerField(
+        min_value=0,
+        max_value=MAX_DECIMALS,
+        help_text="3 keeps 61.042 exactly. A score with more decimals is refused, not rounded.",
+    )
+    late_window_seconds = SecondsField(
+        label="Late window",
+        help_text="After a season ends, a result achieved inside it still counts for this long.",
+    )
+    review_window_seconds = SecondsField(
+        label="Review window",
+        help_text="Then no more results count, and moderators have this long before it is final.",
+    )
+    archive_after_seconds = SecondsField(
+        label="Archive after",
+        help_text="Once final, its boards stay in Redis this long. They remain readable after.",
+    )
+    scopes = IdListField(
+        help_text="Extra boards, such as eu, na. A result sent with a scope counts there and on "
+        "the global board."
+    )
+    country_boards = forms.BooleanField(
+        required=False,
+        help_text="Also rank each player within their country. They move if their country changes.",
+    )
+    teams = forms.BooleanField(
+        required=False,
+        help_text="Also rank teams, by what their members earned with a teamId. It cannot change "
+        "once the mode has scores.",
+    )
+    best = forms.IntegerField(
+        label="Members who count for a team",
+        required=False,
+        min_value=1,
+        max_value=MAX_COUNTED_MEMBERS,
+        help_text="A team has the sum of this many of its best. Empty means all of them, which "
+        "is refused where lower is better.",
+    )
+    public = forms.BooleanField(
+        required=False,
+        help_text="Anyone may read the boards, with no key or token. Submitting still needs a key.",
+    )
+    shards = forms.IntegerField(
+        min_value=1,
+        max_value=MAX_SHARDS,
+        help_text="Splits a large board over the nodes of a Redis Cluster. Leave it at 1 while one "
+        "node can hold the board. A change rebuilds the indexes while they are in use.",
+    )
+    min_score = TypedScoreField(
+        label="Lowest plausible score",
+        required=False,
+        help_text="A result below it is held. For a time, this is the fastest that you believe.",
+    )
+    max_score = TypedScoreField(
+        label="Highest plausible score",
+        required=False,
+        help_text="A result above it is held. It applies to each result, not to a player's total.",
+    )
+    max_events_per_minute = forms.IntegerField(
+        label="Most results a minute",
+        required=False,
+        min_value=1,
+        help_text="Once a player has achieved this many in any 60 seconds, further ones are held.",
+    )
+    verification = forms.ChoiceField(
+        choices=VERIFICATIONS,
+        widget=forms.RadioSelect,
+        help_text="A result that has no verdict when its season's review starts is held.",
+    )
+
+    def __init__(self, request: HttpRequest, mode: Mode | None, stored: dict[str, Any]) -> None:
+        initial = {name: stored[rule] for name, rule in _PLAIN_RULES.items()}
+        initial["game"] = mode.game.slug if mode else request.GET.get("game")
+        initial["mode_id"] = mode.slug if mode else ""
+        for name, check in _CHECKS.items():
+            if (limit := stored["checks"].get(check)) is not None:
+                initial[name] = f"{Decimal(str(limit)):f}"
+        initial["teams"] = stored.get("teams") is not None
+        initial["best"] = (stored.get("teams") or {}).get("best")
+        if stored["policy"] == "fastest":  # Its order was implied, not chosen.
+            initial["order"] = "desc"
+        for place, tiebreak in zip(TIEBREAK_PLACES, stored["tiebreaks"], strict=False):
+            initial[f"tiebreak_{place}"] = tiebreak["name"]
+            initial[f"tiebreak_{place}_order"] = tiebreak["order"]
+        super().__init__(posted(request), initial=initial)
+        cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
+        self.fields["game"].disabled = self.fields["mode_id"].disabled = mode is not None
+        for place in TIEBREAK_PLACES:
+            self.fields[f"tiebreak_{place}"] = forms.CharField(
+                required=False, widget=forms.TextInput({"placeholder": "A name, such as timeMs"})
+            )
+            self.fields[f"tiebreak_{place}_order"] = forms.ChoiceField(
+                label="Order", choices=DIRECTIONS
+            )
+            shown = stored["display"].get("tiebreaks", {}).get(initial.get(f"tiebreak_{place}"), {})
+            self.fields |= display_fields.fields(f"tiebreak_{place}", shown)
+        self.fields |= display_fields.fields("score", stored["display"].get("score", {}))
+
+    def score_display_row(self) -> list[forms.BoundField]:
+        return [self[f"score_{part}"] for part in display_fields.PARTS]
+
+    def tiebreak_rows(self) -> list[list[forms.BoundField]]:
+        parts = ("order", *display_fields.PARTS)
+        return [
+            [self[f"tiebreak_{n}"], *(self[f"tiebreak_{n}_{part}"] for part in parts)]
+            for n in TIEBREAK_PLACES
+        ]
+
+    def field_for(self, api_path: str) -> str | None:
+        path = api_path.removeprefix("checks.").removeprefix("teams.").removeprefix("display.")
+        return super().field_for(path.replace("score.", "score_"))
+
+    def changes(self) -> dict[str, Any]:
+        """Only the rules that are shown, so that `save_mode` leaves the others as they are."""
+        chosen = self.cleaned_data
+        tiebreaks = [
+            {"name": chosen[name.name], "order": chosen[order.name]}
+            for name, order, *_ in self.tiebreak_rows()
+            if chosen[name.name]
+        ]
+        shown = {
+            chosen[name.name]: own
+            for name, *_ in self.tiebreak_rows()
+            if chosen[name.name] and (own := display_fields.chosen(name.name, chosen))
+        }
+        display = {"score": display_fields.chosen("score", chosen), "tiebreaks": shown}
+        checks = {check: chosen[name] or None for name, check in _CHECKS.items()}
+        plain = {rule: chosen[name] for name, rule in _PLAIN_RULES.items()}
+        plain["teams"] = {"best": chosen["best"]} if chosen["teams"] else None
+        return plain | {"tiebreaks": tiebreaks, "display": display, "checks": checks}

@@ -1,0 +1,108 @@
+"""The part of the mode form that draws seasons. It validates alone, for the preview's sake."""
+
+import re
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django import forms
+from django.http import HttpRequest
+
+from boards.rules.definition import time_zones
+from boards.screen_kit.fields import WallClockField, instant, wall_clock
+from boards.screen_kit.forms import ActionForm, posted
+
+
+class Kind(NamedTuple):
+    label: str
+    meaning: str
+    repeats: bool = True
+
+
+KINDS = {
+    "day": Kind("Daily", "A new season at each midnight."),
+    "week": Kind("Weekly", "A new season each Monday."),
+    "month": Kind("Monthly", "A new season on the first of each month."),
+    "all-time": Kind("All-time", "One season that never ends.", repeats=False),
+    "manual": Kind("Manual", "Seasons that you name and date yourself, such as S7.", repeats=False),
+}
+
+# A repeating schedule's times by their names in the API, with their labels.
+_TIMES = {"anchor": "Anchor", "startsAt": "Starts at"}
+
+
+class SchedulesForm(ActionForm):
+    # It has no value: it is where a refusal of the list as a whole is shown.
+    schedules = forms.Field(required=False)
+    first = forms.ChoiceField(
+        label="Main schedule",
+        choices=[(every, kind.label) for every, kind in KINDS.items()],
+        help_text="It comes first: a board ID that names no season means this one's current "
+        "season. If it is not ticked above, the first that is ticked is used.",
+    )
+    time_zone = forms.ChoiceField(
+        choices=lambda: [(zone, zone) for zone in sorted(time_zones())],
+        help_text="Seasons turn over by this zone's clocks, daylight saving included.",
+    )
+
+    def __init__(self, request: HttpRequest, stored: dict[str, Any]) -> None:
+        self._stored = {schedule["every"]: schedule for schedule in stored["schedules"]}
+        self._chosen: list[dict[str, Any]] = []
+        initial = {"first": next(iter(self._stored)), "time_zone": stored["timeZone"]}
+        for every, schedule in self._stored.items():
+            initial[every] = True
+            initial[f"{every}_interval"] = schedule.get("interval", 1)
+            for name in _TIMES:
+                initial[f"{every}_{name}"] = wall_clock(self._time(every, name), stored["timeZone"])
+        super().__init__(posted(request), initial=initial)
+        for every, kind in KINDS.items():
+            self.fields[every] = forms.BooleanField(
+                label=kind.label, help_text=kind.meaning, required=False
+            )
+            if kind.repeats:
+                self.fields[f"{every}_interval"] = forms.IntegerField(
+                    label=f"Length in {every}s", min_value=1, initial=1, required=False
+                )
+                for name, label in _TIMES.items():
+                    self.fields[f"{every}_{name}"] = WallClockField(label=label, required=False)
+
+    def rows(self) -> list[list[forms.BoundField]]:
+        """Each schedule's tick box, then its interval and times if it has them."""
+        return [[self[name] for name in self.fields if name.startswith(every)] for every in KINDS]
+
+    def clean(self) -> None:
+        ticked = [every for every in {**self._stored, **KINDS} if self.cleaned_data[every]]
+        if not ticked:
+            self.add_error("schedules", "Tick at least one schedule.")
+        if not self.errors:
+            ticked.sort(key=lambda every: every != self.cleaned_data["first"])
+            self._chosen = [self._schedule(every) for every in ticked]
+
+    def changes(self) -> dict[str, Any]:
+        return {"schedules": self._chosen, "timeZone": self.cleaned_data["time_zone"]}
+
+    def field_for(self, api_path: str) -> str | None:
+        if place := re.match(r"schedules\[(\d+)\]\.?(\w*)", api_path):
+            every = self._chosen[int(place[1])]["every"]
+            name = f"{every}_{place[2]}" if place[2] else "schedules"
+            return name if name in self.fields else None
+        return super().field_for(api_path)
+
+    def _schedule(self, every: str) -> dict[str, Any]:
+        """Laid over the stored one, whose fields are kept whether or not this form shows them."""
+        schedule: dict[str, Any] = self._stored.get(every, {}) | {"every": every}
+        if not KINDS[every].repeats:
+            return schedule
+        chosen = self.cleaned_data
+        schedule["interval"] = chosen[f"{every}_interval"] or 1
+        for name in _TIMES:
+            field = f"{every}_{name}"
+            try:
+                at = instant(chosen[field], chosen["time_zone"], self._time(every, name))
+                schedule[name] = at and at.isoformat()
+            except forms.ValidationError as error:
+                self.add_error(field, error)
+        return schedule
+
+    def _time(self, every: str, name: str) -> datetime | None:
+        stored = self._stored.get(every, {}).get(name)
+        return datetime.fromisoformat(stored) if stored else None

@@ -1,0 +1,94 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from boards.confirmation import Outdated
+from boards.models import Mode
+from boards.rules import definition
+from boards.rules.modes import preview_mode, save_mode
+from boards.screen_kit import staff
+from boards.screen_kit.lists import GameFilter, numbered_page
+from boards.screen_kit.screen import Route, Screen
+from console.screens.modes import preview
+from console.screens.modes.payout_form import Payouts
+from console.screens.modes.rules_form import RANKINGS, RulesForm
+from console.screens.modes.schedules_form import KINDS, SchedulesForm
+from foundation.http.problems import Problem, invalid
+
+
+@admin.register(Mode)
+class ModeScreen(Screen[Mode]):
+    def routes(self) -> list[Route]:
+        return [
+            Route("", "changelist", self.index),
+            Route("add/", "add", self.edit, "add"),
+            Route("<int:pk>/", "detail", self.detail),
+            Route("<int:pk>/change/", "change", self.edit, "change"),
+        ]
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        filters = GameFilter(request)
+        modes = filters.narrow(self.get_queryset(request).select_related("game"), game="game")
+        page = numbered_page(request, modes)
+        return self.page(request, "modes", "Modes", filters=filters, page=page)
+
+    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
+        mode = self.find(request, pk)
+        rules = definition.revise(mode.rules, {})
+        schedules = [
+            (KINDS[schedule.every], schedule, rules.finalizes_by_itself(schedule.every))
+            for schedule in rules.schedules
+        ]
+        seasons = preview.of_rules(rules, timezone.now())
+        context = {"mode": mode, "rules": rules, "kinds": schedules, "preview": seasons}
+        ranking = dict(RANKINGS)[rules.ranking]
+        return self.page(request, "mode", str(mode), ranking=ranking, **context)
+
+    def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
+        mode = None if pk is None else self.find(request, pk)
+        rules = definition.revise(mode.rules if mode else {"policy": "highest"}, {})
+        stored = definition.to_json(rules)
+        form, schedules = RulesForm(request, mode, stored), SchedulesForm(request, stored)
+        payouts = Payouts(request, rules)
+        seasons = preview.of_form(schedules, stored, timezone.now())
+        context = {"mode": mode, "form": form, "schedules": schedules, "preview": seasons}
+        wanted = request.POST.get("preview")
+        if wanted == "alone":
+            return render(request, "console/parts/preview.html", context)
+        form.rests_on({"the mode's rules": mode and stored})
+        if wanted:
+            form.errors.clear()  # The rest need not be filled in yet.
+        elif form.is_valid() and schedules.is_valid():
+            changes = form.changes() | schedules.changes()
+            if payouts.are_valid(ticked := changes["schedules"]):
+                changes["schedules"] = payouts.laid_over(ticked)
+                try:
+                    if saved := _save(request, form, mode, changes):
+                        return saved
+                except Outdated:
+                    raise
+                except Problem as problem:
+                    other = schedules if schedules.field_for(problem.field or "") else form
+                    (payouts.form_at_fault(problem, ticked) or other).show(problem)
+        refused = form.is_bound and not (wanted or form.is_shown)
+        rest = {"payouts": payouts.forms, "refused": refused}
+        return self.page(request, "mode_form", str(mode or "New mode"), **context, **rest)
+
+
+def _save(
+    request: HttpRequest, form: RulesForm, mode: Mode | None, changes: dict[str, Any]
+) -> HttpResponse | None:
+    """None if the change has effects, which the form now shows."""
+    game, slug = form.cleaned_data["game"], form.cleaned_data["mode_id"]
+    if mode is None and game.modes.filter(slug=slug).exists():
+        raise invalid("modeId", f"is taken in {game}; choose another")
+    now = timezone.now()
+    if (confirmed := form.token_to_save(preview_mode(mode, changes, now))) is None:
+        return None
+    mode, _ = save_mode(staff.actor(request), game.id, slug, changes, now, confirmed)
+    messages.success(request, f"Saved the mode {mode}.")
+    return redirect(reverse("admin:boards_mode_changelist", query={"game": game.slug}))

@@ -1,0 +1,120 @@
+"""What finalizing would write, if it ran now."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from asgiref.sync import async_to_sync
+
+from boards import names
+from boards.access.authentication import Caller
+from boards.models import Player, Revision, Season
+from boards.reads import top
+from boards.reads.address import Address
+from boards.reads.cuts import FromPlace
+from boards.reads.entries import Entry
+from boards.reads.readable import readable
+from boards.results import expected_awards, rewards
+from boards.rules.definition import Tier
+from boards.rules.rulebook import Period, Rulebook
+from boards.screen_kit import staff
+from foundation.http.problems import Problem
+from scoring.seasons import preview
+from scoring.seasons.changes import LEADER_COUNT
+
+WINNERS_PER_PRIZE = 5
+MAX_PRIZES_SHOWN = 100  # A league has some in each of its groups.
+
+
+class Prize(NamedTuple):
+    award: rewards.Award
+    reward: dict[str, Any]
+    player_count: int
+
+
+class Prizes(NamedTuple):
+    first: list[Prize]
+    prize_count: int
+    grant_count: int
+    is_exact: bool
+    tiers_of_the_rest: Sequence[Tier]  # So that two are unequal if those not shown differ in kind.
+
+
+class Winners(NamedTuple):
+    """The first few of those who would get a prize, or the leaders if there is none to get."""
+
+    prize: Prize | None
+    board_id: str
+    rows: list[tuple[Entry, str]]  # Each with its stored ID.
+    more_count: int
+
+
+def prizes(book: Rulebook, season: Season, tiers: Sequence[Tier]) -> Prizes:
+    rows = season.boards.values_list("scope", "id", "player_count")
+    boards = {scope: (board_id, count) for scope, board_id, count in rows}
+    awards, is_exact = expected_awards.expected(book, Period.of(season), tiers, boards)
+    return _prizes(awards, tiers, len(awards), sum(map(len, awards)), is_exact)
+
+
+def fixed_prizes(revision: Revision) -> Prizes:
+    payout = rewards.Payout(revision)
+    awards = payout.first_awards(MAX_PRIZES_SHOWN)
+    return _prizes(awards, preview.fixed_tiers(revision), payout.award_count, payout.grant_count)
+
+
+def winners(book: Rulebook, season: Season, won: list[Prize], now: datetime) -> list[Winners]:
+    """Call it after reading the facts to confirm. It refuses to show anything older than those."""
+    scopes = {names.GLOBAL, *(prize.award.scope for prize in won)}
+    versions = dict(season.boards.filter(scope__in=scopes).values_list("scope", "version"))
+    # The reads' connections and caches belong to the server's loop, where this runs them.
+    reader = staff.reader(season.mode.game)
+    return async_to_sync(_winners)(book, Period.of(season), reader, won, versions, now)
+
+
+def with_open_cases(season: Season, groups: list[Winners]) -> set[str | None]:
+    """The stored IDs of the winners shown whose rewards would be withheld."""
+    shown = {stored for group in groups if group.prize for _, stored in group.rows}
+    players = Player.objects.filter(game_id=season.mode.game_id, external_id__in=shown)
+    withheld = preview.players_with_cases(season)
+    return {player.external_id for player in players if player.id in withheld}
+
+
+def _prizes(
+    awards: Sequence[rewards.Award],
+    tiers: Sequence[Tier],
+    count: int,
+    grant_count: int,
+    is_exact: bool = True,
+) -> Prizes:
+    by_tier = {tier.id: tier.reward for tier in tiers}
+    first = [Prize(each, by_tier[each.tier], len(each)) for each in awards[:MAX_PRIZES_SHOWN]]
+    return Prizes(first, count, grant_count, is_exact, tiers if count > len(first) else [])
+
+
+async def _winners(
+    book: Rulebook,
+    season: Period,
+    reader: Caller,
+    won: list[Prize],
+    versions: dict[str, int],
+    now: datetime,
+) -> list[Winners]:
+    async def read(prize: Prize | None, scope: str, window: FromPlace) -> Winners:
+        address = Address.of(book, season, scope)
+        page = readable((await top.top(address, reader, window, now))[0])
+        if page.ranking_version < versions.get(scope, 0):
+            raise Problem("unavailable", "The board is behind its standings. Load the page again.")
+        count = prize.player_count if prize else page.player_count
+        rows = [(each, names.stored_id(scope, each.player_id or "")) for each in page.entries]
+        return Winners(prize, address.board_id, rows, count - len(rows))
+
+    if not won:
+        return [await read(None, names.GLOBAL, FromPlace(1, LEADER_COUNT))]
+    return [
+        await read(
+            prize,
+            prize.award.scope,
+            FromPlace(prize.award.first, min(prize.player_count, WINNERS_PER_PRIZE)),
+        )
+        for prize in won
+    ]

@@ -1,0 +1,237 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils import timezone
+
+from boards import restores
+from boards.confirmation import Outdated
+from boards.models import Season
+from boards.models.standings import HAS_INDEX
+from boards.reads.readable import readable
+from boards.results import revisions
+from boards.rules import timeline
+from boards.rules.rulebook import FINAL, FINALIZED, REVIEW
+from boards.screen_kit import staff
+from boards.screen_kit.confirming import fresh_page
+from boards.screen_kit.forms import posted
+from boards.screen_kit.lists import PAGE_ROWS, numbered_page
+from boards.screen_kit.screen import Route
+from console.screens.export import download_rewards
+from console.screens.seasons import forecast, league, steps
+from console.screens.seasons import listing as seasons
+from console.screens.seasons.forms import FinalizeForm, RevisionForm, TransitionForm
+from console.screens.seasons.results import Results, outstanding
+from foundation.http.problems import Problem
+from scoring.models import FinalizeRequest, MissedSeason
+from scoring.seasons import preview, requests, review, tasks, transitions
+
+MAX_UNAPPLIED_COUNTED = 10_000
+PROGRESS_REFRESH_SECONDS = 1
+
+admin.site.unregister(Season)
+
+
+@admin.register(Season)
+class SeasonScreen(seasons.SeasonScreen):
+    def routes(self) -> list[Route]:
+        def results(path: str, name: str, part: Callable[[Results], dict[str, Any]]) -> Route:
+            view = partial(self.results, template=name, part=part)
+            return Route(f"<int:pk>/results/{path}", name, view, "boards.view_board")
+
+        return [
+            *super().routes(),
+            Route("<int:pk>/", "detail", self.detail),
+            Route("<int:pk>/transition/", "transition", self.detail, "change"),
+            Route("<int:pk>/finalize/", "finalize", self.finalize, "change"),
+            Route("<int:pk>/revise/", "revise", self.revise, "revise"),
+            Route("<int:pk>/progress/", "progress", self.progress),
+            Route("<int:pk>/league/", "league", self.moves, "boards.view_board"),
+            results("", "results", Results.entries),
+            results("rewards/", "rewards", Results.rewards),
+            Route("<int:pk>/results/rewards/export/", "export", self.export, "boards.view_board"),
+            results("changes/", "changes", Results.changes),
+        ]
+
+    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season, row = self._as_of_now(request, pk)
+        form = TransitionForm(posted(request))
+        try:
+            form.rests_on(transitions.step_facts(row.book, row.season, row.now))
+            if form.is_valid():
+                to, reason = form.cleaned_data["to"], form.cleaned_data["reason"]
+                with form.showing_problems():
+                    named = staff.actor(request), season.mode_id, season.slug
+                    moved = transitions.transition(*named, to, reason, row.now, form.confirmed)
+                    tasks.hurry()
+                    messages.success(request, f"The state of {season.slug} is now {moved.state}.")
+                    return redirect("admin:boards_season_detail", pk)
+        except Outdated as outdated:
+            return fresh_page(request, outdated, reverse("admin:boards_season_detail", args=[pk]))
+        path = steps.of_season(row.book, season, row.state)
+        following = next((step for step in path if step.place == "next"), None)
+        trail = list(steps.trail(season)[:PAGE_ROWS])
+        boards = season.boards.filter(HAS_INDEX).order_by("-player_count", "scope")
+        context = {
+            "season": season,
+            "row": row,
+            "steps": path,
+            "following": following,
+            "move": following and steps.move_to(season, following.state),
+            "form": form,
+            "under_way": _is_under_way(pk),
+            "trail": trail,
+            "page": numbered_page(request, boards),
+            "missed_count": MissedSeason.objects.filter(
+                mode=season.mode, season=season.slug
+            ).count(),
+            "interrupted_by": steps.interrupted_by(row),
+            "league": league.summary(season, row),
+            "cancelled": trail[0] if trail and trail[0].action == requests.CANCELLED else None,
+            **outstanding(request, season),
+        }
+        return self.page(request, "season", str(season), **context)
+
+    def finalize(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season, row = self._as_of_now(request, pk)
+        if row.state in FINAL or _is_under_way(pk):
+            return _overtaken(request, season)
+        form = FinalizeForm(request, season)
+        if form.is_valid():
+            with form.showing_problems():
+                actor, reason = staff.actor(request), form.cleaned_data["reason"]
+                transitions.transition(
+                    actor, season.mode_id, season.slug, FINALIZED, reason, row.now, form.confirmed
+                )
+                return _follow(pk, form.confirmed)
+        shown, facts = preview.of_finalizing(season)
+        form.rests_on(facts)
+        prizes = forecast.prizes(row.book, season, shown.tiers)
+        context = _unapplied(season) | {
+            "season": season,
+            "row": row,
+            "form": form,
+            "ready": row.state == REVIEW,
+            "obstacles": review.obstacles(season),
+            "prizes": prizes,
+        }
+        try:
+            winners = forecast.winners(row.book, season, prizes.first, row.now)
+            context |= {"winners": winners, "withheld": forecast.with_open_cases(season, winners)}
+        except Problem as problem:
+            context["notice"] = problem
+        return self.page(request, "season_finalize", f"Finalize {season}", **context)
+
+    def revise(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season, row = self._as_of_now(request, pk)
+        if row.state not in FINAL or _is_under_way(pk):
+            return _overtaken(request, season)
+        # In the URL, so that the form is always sent for the tiers whose effect was shown.
+        use_current = request.GET.get("tiers") == "current"
+        form = RevisionForm(request, season)
+        if form.is_valid():
+            with form.showing_problems():
+                transitions.request_revision(
+                    staff.actor(request),
+                    season.mode_id,
+                    season.slug,
+                    form.cleaned_data["reason"],
+                    row.now,
+                    use_current_rewards=use_current,
+                    confirmed=form.confirmed,
+                )
+                return _follow(pk, form.confirmed)
+        before = revisions.find_revision(row.book, row.season)
+        context = {
+            "season": season,
+            "form": form,
+            "use_current": use_current,
+            "tiers_differ": preview.fixed_tiers(before) != preview.current_tiers(season),
+            "prizes_before": forecast.fixed_prizes(before),
+            "has_league": row.book.league_of(row.season) is not None,
+        }
+        try:
+            with preview.revising(season, use_current_rewards=use_current) as (shown, facts):
+                context["prizes"] = forecast.prizes(row.book, season, shown.tiers)
+                transaction.set_rollback(True)
+        except Problem as problem:
+            context["notice"] = problem
+        else:
+            form.rests_on(facts)
+            context["preview"] = readable(shown)
+        return self.page(request, "season_revise", f"Correct {season}", **context)
+
+    def progress(self, request: HttpRequest, pk: int) -> HttpResponse:
+        # Asked first: a season read after its request is gone has the new revision.
+        under_way = _is_under_way(pk)
+        season = self.find(request, pk)
+        if not under_way:
+            if detail := requests.why_cancelled(season, request.GET.get("confirmation")):
+                messages.warning(request, detail)
+                page = "revise" if season.state in FINAL else "finalize"
+                return redirect(f"admin:boards_season_{page}", pk)
+            page = "detail"
+            if season.revision and self.may(request, "boards.view_board"):
+                page = "changes" if season.revision > 1 else "results"
+            return redirect(f"admin:boards_season_{page}", pk)
+        context = _unapplied(season) | {"season": season, "is_holding": restores.is_holding()}
+        response = self.page(request, "season_progress", f"Finalizing {season}", **context)
+        response["Refresh"] = PROGRESS_REFRESH_SECONDS
+        return response
+
+    def results(
+        self,
+        request: HttpRequest,
+        pk: int,
+        template: str,
+        part: Callable[[Results], dict[str, Any]],
+    ) -> HttpResponse:
+        season = self.find(request, pk)
+        chosen = Results(request, season)
+        context = chosen.heading() | part(chosen) | {"tab": template}
+        return self.page(request, f"season_{template}", f"Results of {season}", **context)
+
+    def export(self, request: HttpRequest, pk: int) -> StreamingHttpResponse:
+        return download_rewards(request, Results(request, self.find(request, pk)).revision)
+
+    def moves(self, request: HttpRequest, pk: int) -> HttpResponse:
+        season, row = self._as_of_now(request, pk)
+        context = league.moves_page(request, season, row)
+        title = f"Promoted and relegated in {season}"
+        return self.page(request, "season_league", title, season=season, **context)
+
+    def _as_of_now(self, request: HttpRequest, pk: int) -> tuple[Season, timeline.SeasonNow]:
+        season = self.find(request, pk)
+        [row] = timeline.of_rows([season], timezone.now())
+        return season, row
+
+
+def _follow(season_id: int, confirmed: str) -> HttpResponse:
+    """The token lets the progress page tell this person if the worker cancels their request."""
+    tasks.hurry()
+    query = {"confirmation": confirmed}
+    return redirect(reverse("admin:boards_season_progress", args=[season_id], query=query))
+
+
+def _overtaken(request: HttpRequest, season: Season) -> HttpResponse:
+    """Somebody else's request got there first, and the sender must not take it for their own."""
+    confirmed = request.POST.get("confirmation", "")
+    if request.method == "POST" and not requests.is_repeat(season, confirmed):
+        detail = f"Nothing was done: another request to finalize {season.slug} came first."
+        messages.warning(request, detail)
+        return redirect("admin:boards_season_detail", season.id)
+    return redirect("admin:boards_season_progress", season.id)
+
+
+def _is_under_way(season_id: int) -> bool:
+    return FinalizeRequest.objects.filter(season_id=season_id).exists()
+
+
+def _unapplied(season: Season) -> dict[str, Any]:
+    count = review.unapplied_count(season, MAX_UNAPPLIED_COUNTED)
+    return {"unapplied": count, "unapplied_is_more": count == MAX_UNAPPLIED_COUNTED}

@@ -1,0 +1,230 @@
+"""Webhooks and their deliveries."""
+
+from typing import Any, cast
+
+from django import forms
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import Max, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from boards import confirmation
+from boards.models import Game
+from boards.screen_kit import staff
+from boards.screen_kit.confirming import ConfirmedForm, posted_token, reporting_problems
+from boards.screen_kit.forms import posted
+from boards.screen_kit.lists import GameFilter, log_page, numbered_page
+from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.secret import Secret
+from console.screens.attention import with_health
+from foundation.http.problems import invalid
+from scoring.models import DeliveryState, Webhook
+from scoring.webhooks import addresses, manage
+from scoring.webhooks.messages import TEST, TYPES
+
+
+class WebhookForm(ConfirmedForm):
+    game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
+    webhook_id = forms.CharField(
+        label="Webhook ID", help_text="Such as payouts. It cannot change later."
+    )
+    url = forms.CharField(
+        label="URL",
+        help_text="It must use https and a public address, unless the operator allows others.",
+    )
+    types = forms.MultipleChoiceField(
+        label="Messages",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="With none ticked, it is sent all of them.",
+    )
+    enabled = forms.BooleanField(
+        required=False, help_text="While it is off, its messages are kept, and sent once it is on."
+    )
+
+    def __init__(self, request: HttpRequest, webhook: Webhook | None) -> None:
+        initial: dict[str, Any] = {"game": request.GET.get("game"), "enabled": True}
+        if webhook:
+            initial = {
+                "game": webhook.game.slug,
+                "webhook_id": webhook.slug,
+                "url": webhook.url,
+                "types": webhook.types,
+                "enabled": webhook.enabled,
+            }
+        super().__init__(posted(request), initial=initial)
+        # A test is sent whatever is ticked, so it is offered only to keep what the API has set.
+        offered = [each for each in TYPES if each != TEST or each in initial.get("types", [])]
+        cast(forms.ChoiceField, self.fields["types"]).choices = [(each, each) for each in offered]
+        cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
+        self.fields["game"].disabled = self.fields["webhook_id"].disabled = webhook is not None
+        if webhook:
+            self.rests_on(manage.facts_for_editing(webhook))
+
+
+class RotationForm(ConfirmedForm):
+    revoke_old = forms.BooleanField(
+        label="Revoke the old secret now",
+        required=False,
+        help_text="For a secret that has leaked. Messages that your server refuses until it has "
+        "the new one are retried.",
+    )
+
+
+class ResendFailedForm(ConfirmedForm):
+    last_id = forms.IntegerField()
+
+
+class DeliveryFilter(forms.Form):
+    state = forms.ChoiceField(required=False, choices=[("", "All"), *DeliveryState.choices])
+
+
+@admin.register(Webhook)
+class WebhookScreen(Screen[Webhook]):
+    def routes(self) -> list[Route]:
+        return [
+            Route("", "changelist", self.index),
+            Route("add/", "add", self.edit, "add"),
+            Route("<int:pk>/", "detail", self.detail),
+            Route("<int:pk>/change/", "change", self.edit, "change"),
+            Route("<int:pk>/rotate/", "rotate", self.rotate, "change"),
+            Route("<int:pk>/test/", "test", require_POST(self.send_test), "change"),
+            Route("<int:pk>/resend/", "resend", require_POST(self.resend), "change"),
+            Route("<int:pk>/retry/", "retry", require_POST(self.resend_failed), "change"),
+            Route("<int:pk>/dismiss/", "dismiss", require_POST(self.dismiss), "change"),
+            Route("<int:pk>/delete/", "delete", self.delete, "delete"),
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Webhook]:
+        return with_health(super().get_queryset(request))
+
+    def index(self, request: HttpRequest) -> HttpResponse:
+        filters = GameFilter(request)
+        page = numbered_page(request, filters.narrow(self.get_queryset(request), game="game"))
+        # The rest of a URL may hold a password or a token, so only its form shows it.
+        rows = [(webhook, addresses.origin(webhook.url)) for webhook in page.rows]
+        return self.page(request, "webhooks", "Webhooks", filters=filters, page=page, rows=rows)
+
+    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
+        webhook, filters = self.find(request, pk), DeliveryFilter(request.GET)
+        deliveries = webhook.deliveries.defer("data")
+        if not filters.is_valid():
+            deliveries = deliveries.none()
+        elif state := filters.cleaned_data["state"]:
+            deliveries = deliveries.filter(state=state)
+        page = log_page(request, deliveries)
+        failed = manage.failed_deliveries(webhook)
+        # Those that fail after the page is shown are left for the next time.
+        last_failed_id = failed.aggregate(last=Max("id", default=0))["last"]
+        failed = manage.failed_deliveries(webhook, last_failed_id)
+        context = {
+            "webhook": webhook,
+            "origin": addresses.origin(webhook.url),
+            "filters": filters,
+            "failed_count": failed.count(),
+            "last_failed_id": last_failed_id,
+            "failed_token": confirmation.token(manage.facts_of_failed(failed)),
+            "page": page,
+            "rows": [(row, confirmation.token(manage.facts_of_delivery(row))) for row in page.rows],
+        }
+        return self.page(request, "webhook", str(webhook), **context)
+
+    def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
+        webhook = None if pk is None else self.find(request, pk)
+        form = WebhookForm(request, webhook)
+        if form.is_valid():
+            chosen = form.cleaned_data
+            game, slug = chosen["game"], chosen["webhook_id"]
+            changes = manage.WebhookChanges(chosen["url"], chosen["types"], chosen["enabled"])
+            confirmed = form.confirmed if webhook else None
+            with form.showing_problems():
+                with transaction.atomic():  # Refusing takes back the change to the other webhook.
+                    saved, created = manage.save_webhook(
+                        staff.actor(request), game.id, slug, changes, timezone.now(), confirmed
+                    )
+                    if webhook is None and not created:
+                        raise invalid("webhookId", f"is taken in {game}; choose another")
+                if created:
+                    return self._show_secret(request, saved)
+                messages.success(request, f"Saved the webhook {saved}.")
+                return redirect(_page_of(saved))
+        context = {"form": form, "submit": "Save webhook", "back": webhook and _page_of(webhook)}
+        return self.page(request, "form", str(webhook or "New webhook"), **context)
+
+    def rotate(self, request: HttpRequest, pk: int) -> HttpResponse:
+        webhook, form = self.find(request, pk), RotationForm(posted(request))
+        form.rests_on(manage.facts_for_rotating(webhook))
+        if form.is_valid():
+            actor, rotation = staff.actor(request), manage.Rotation(form.cleaned_data["revoke_old"])
+            with form.showing_problems():
+                rotated = manage.rotate_secret(
+                    actor, webhook.game_id, webhook.slug, rotation, timezone.now(), form.confirmed
+                )
+                return self._show_secret(request, rotated)
+        title = f"Rotate the secret of {webhook}?"
+        return self.page(request, "webhook_rotate", title, form=form, back=_page_of(webhook))
+
+    def delete(self, request: HttpRequest, pk: int) -> HttpResponse:
+        webhook, form = self.find(request, pk), ConfirmedForm(posted(request))
+        undelivered = manage.undelivered_counts(webhook)
+        form.rests_on(manage.facts_for_deleting(webhook, undelivered))
+        if form.is_valid():
+            with form.showing_problems():
+                actor = staff.actor(request)
+                manage.delete_webhook(actor, webhook.game_id, webhook.slug, form.confirmed)
+                messages.success(request, f"Deleted the webhook {webhook}.")
+                return redirect("admin:scoring_webhook_changelist")
+        context = {"form": form, "undelivered": undelivered.items(), "back": _page_of(webhook)}
+        return self.page(request, "webhook_delete", f"Delete {webhook}?", **context)
+
+    def send_test(self, request: HttpRequest, pk: int) -> HttpResponse:
+        webhook = self.find(request, pk)
+        with reporting_problems(request):
+            manage.send_test(staff.actor(request), webhook.game_id, webhook.slug, timezone.now())
+            messages.success(request, "Queued a test message.")
+        return redirect(_page_of(webhook))
+
+    def resend(self, request: HttpRequest, pk: int) -> HttpResponse:
+        webhook, message_id = self.find(request, pk), request.POST.get("message", "")
+        actor, confirmed = staff.actor(request), posted_token(request)
+        with reporting_problems(request):
+            manage.resend(
+                actor, webhook.game_id, webhook.slug, message_id, timezone.now(), confirmed
+            )
+            messages.success(request, f"Queued {message_id} again.")
+        return redirect(_page_of(webhook))
+
+    def resend_failed(self, request: HttpRequest, pk: int) -> HttpResponse:
+        webhook, form = self.find(request, pk), ResendFailedForm(posted(request))
+        actor, last_id = (
+            staff.actor(request),
+            form.cleaned_data["last_id"] if form.is_valid() else 0,
+        )
+        with reporting_problems(request):
+            count = manage.resend_failed(
+                actor, webhook.game_id, webhook.slug, timezone.now(), last_id, form.confirmed
+            )
+            messages.success(request, f"Queued {count:,} failed message{pluralize(count)} again.")
+        return redirect(_page_of(webhook))
+
+    def dismiss(self, request: HttpRequest, pk: int) -> HttpResponse:
+        webhook, message_id = self.find(request, pk), request.POST.get("message", "")
+        actor, confirmed = staff.actor(request), posted_token(request)
+        with reporting_problems(request):
+            manage.dismiss(actor, webhook.game_id, webhook.slug, message_id, confirmed)
+            messages.success(request, f"Dismissed {message_id}. It will not be sent.")
+        return redirect(_page_of(webhook))
+
+    def _show_secret(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
+        """No redirect: the page that it led to could show the secret again."""
+        context = {"secret": Secret(webhook.secret), "back": _page_of(webhook)}
+        return self.page(request, "webhook_secret", f"The secret of {webhook}", **context)
+
+
+def _page_of(webhook: Webhook) -> str:
+    return reverse("admin:scoring_webhook_detail", args=[webhook.id])

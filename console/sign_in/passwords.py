@@ -1,0 +1,77 @@
+"""The limit on wrong passwords. django-axes counts them, for each username at each address."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+from axes.models import AccessAttempt
+from django.conf import settings
+from django.contrib import admin
+from django.contrib.auth import authenticate
+from django.core.exceptions import ValidationError
+from django.db import connection, transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from unfold.forms import AuthenticationForm
+
+from console.sign_in import known_browsers
+from foundation.http import address
+
+
+class SignInForm(AuthenticationForm):  # type: ignore[misc]
+    def clean(self) -> Any:
+        username = self.cleaned_data.get("username", "")
+        if known_browsers.must_wait(self.request, username):
+            # django-axes's middleware then answers with `locked_out`.
+            self.request.axes_locked_out = True
+            self.request.axes_credentials = {"username": username}
+            raise self.get_invalid_login_error()
+        with _in_turn(self.request, username):
+            try:
+                return super().clean()
+            except ValidationError as error:
+                refusal = error  # Raised here, it would roll back the count of failures.
+        raise refusal
+
+
+def is_right(request: HttpRequest, password: str) -> bool:
+    """Whether it is the signed-in user's. A wrong one counts as it would at sign-in."""
+    username = request.user.get_username()
+    with _in_turn(request, username):
+        return authenticate(request, username=username, password=password) is not None
+
+
+def locked_out(
+    request: HttpRequest, response: HttpResponse, credentials: dict[str, Any]
+) -> HttpResponse:
+    """What django-axes answers in place of `response`."""
+    attempts = AccessAttempt.objects.filter(
+        username=credentials["username"], ip_address=address.of_client(request)
+    )
+    last = max(attempts.values_list("attempt_time", flat=True), default=timezone.now())
+    return wait_page(request, "passwords", last + settings.AXES_COOLOFF_TIME)
+
+
+def wait_page(request: HttpRequest, wrong: str, until: datetime) -> HttpResponse:
+    seconds = max(1, math.ceil((until - timezone.now()).total_seconds()))
+    context = admin.site.each_context(request) | {
+        "title": f"Too many wrong {wrong}",
+        "wrong": wrong,
+        "seconds": seconds,
+        "minutes": math.ceil(seconds / 60),
+    }
+    response = render(request, "console/sign_in/wait.html", context, status=429)
+    response["Retry-After"] = seconds
+    return response
+
+
+@contextmanager
+def _in_turn(request: HttpRequest, username: str) -> Iterator[None]:
+    """django-axes counts a failure after the check, so guesses sent at once would all be tried."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        name = f"sign-in {address.of_client(request)} {username}"
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+        yield

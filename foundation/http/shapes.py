@@ -1,0 +1,168 @@
+"""JSON in and out. Numbers never pass through a float."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, ClassVar, NoReturn, TypeVar
+
+import msgspec
+
+from foundation.http.choices import choices_of
+from foundation.http.problems import Problem, invalid
+
+Parsed = TypeVar("Parsed")
+# A piece of an answer. Many answers may share it.
+Part = bytes | memoryview
+
+# 4 MiB of tiny values would otherwise take 100 MiB and most of a second to parse.
+MAX_VALUES = 50_000
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class Shape(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    """A JSON object of the API: camelCase on the wire, and no field that it does not name."""
+
+
+class Query(msgspec.Struct, rename="camel"):
+    """The parameters of a URL. Any other is refused, except the cache-buster `_`."""
+
+    # Those that are lists, sent as `ids=a&ids=b`. No other may be sent twice.
+    repeated: ClassVar[tuple[str, ...]] = ()
+    # Set on a shape that picks a few parameters out before the endpoint checks them all.
+    ignores_others: ClassVar[bool] = False
+
+    @property
+    def most_entries(self) -> int:
+        """How many entries the answer may list. A long answer first waits for memory."""
+        return getattr(self, "limit", 0)
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _tolerant(parse: Callable[[str], object]) -> Callable[[str], object]:
+    def parse_or_stand_in(text: str) -> object:
+        try:
+            return parse(text)
+        except (ArithmeticError, ValueError):
+            return _OUT_OF_RANGE
+
+    return parse_or_stand_in
+
+
+# Stands for a number that Python cannot read. It is too large for any field, metadata included.
+_OUT_OF_RANGE = Decimal("9" * 5000)
+
+# msgspec's parser would refuse a whole batch, without naming the field, for one lone surrogate.
+_decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=_refuse_constant)
+_slow_decoder = json.JSONDecoder(
+    parse_int=_tolerant(int), parse_float=_tolerant(Decimal), parse_constant=_refuse_constant
+)
+
+
+def count_values(body: bytes) -> int:
+    """About how many values parsing would make, found far more cheaply."""
+    marks = _count_marks(body)
+    if marks <= MAX_VALUES:
+        return marks
+    bare = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if bare.count(b'"') > 4 * MAX_VALUES:
+        return marks
+    return _count_marks(b"".join(bare.split(b'"')[::2]))  # What is in a string is no value.
+
+
+def _count_marks(text: bytes) -> int:
+    return 1 + text.count(b",") + text.count(b"[") + text.count(b"{")
+
+
+def has_too_many_values(body: bytes) -> bool:
+    return len(body) > MAX_VALUES and count_values(body) > MAX_VALUES
+
+
+def decode(body: bytes) -> Any:
+    if has_too_many_values(body):
+        raise Problem("too_large", f"The JSON holds over {MAX_VALUES:,} values. Send fewer.")
+    try:
+        text = body.removeprefix(codecs.BOM_UTF8).decode()
+        try:
+            return _decoder.decode(text)
+        except json.JSONDecodeError:
+            raise
+        except (ArithmeticError, ValueError):  # One absurd number must not fail a whole batch.
+            return _slow_decoder.decode(text)
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError as error:
+        raise _not_json(error) from None
+
+
+def decode_outline(body: bytes, shape: type[Parsed]) -> Parsed:
+    """For a shape that leaves its bulk as `msgspec.Raw`, to be decoded part by part."""
+    try:
+        return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=shape)
+    except msgspec.ValidationError as error:
+        raise _explained(str(error), shape) from None
+    except RecursionError:
+        raise _too_deep() from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise _not_json(error) from None
+
+
+def _too_deep() -> Problem:
+    return Problem("invalid_request", "The JSON is nested too deeply.")
+
+
+def _not_json(error: Exception) -> Problem:
+    return Problem("invalid_request", f"This is not JSON in UTF-8: {error}.")
+
+
+def convert(value: object, shape: type[Parsed], *, from_text: bool = False) -> Parsed:
+    try:
+        return msgspec.convert(value, shape, strict=not from_text)
+    except msgspec.ValidationError as error:
+        raise _explained(str(error), shape) from None
+    except UnicodeEncodeError as error:
+        if field := _field_holding(error.object, value):
+            raise invalid(field, "must not hold a lone surrogate") from None
+        raise Problem("invalid_request", f"{error.object!r} holds a lone surrogate.") from None
+
+
+def _field_holding(text: str, value: object) -> str | None:
+    """The field that is named `text`, or has it anywhere in its value."""
+    for field, held in value.items() if isinstance(value, dict) else ():
+        pending = [field, held]
+        while pending:
+            item = pending.pop()
+            if item is text:
+                return str(field)
+            if isinstance(item, dict):
+                pending += [*item, *item.values()]
+            elif isinstance(item, list):
+                pending += item
+    return None
+
+
+_LOCATED = re.compile(r"(.*?)(?: - at `\$\.?([^`]*)`)?", re.DOTALL)
+_NAMED = re.compile(r"Object (contains unknown|missing required) field `(.*)`", re.DOTALL)
+
+
+def _explained(message: str, shape: Any) -> Problem:
+    located = _LOCATED.fullmatch(message)
+    assert located is not None
+    complaint, path = located.groups()
+    if named := _NAMED.fullmatch(complaint):
+        field = f"{path}.{named[2]}" if path else named[2]
+        if named[1] == "missing required":
+            choices = choices_of(shape, field)
+            return invalid(field, "is required" + (f", and must be {choices}" if choices else ""))
+        return invalid(field, "is not a known field; check its spelling or leave it out")
+    if path and (choices := choices_of(shape, path)):
+        return invalid(path, f"must be {choices}")
+    complaint = complaint[0].lower() + complaint[1:].replace("`", "")
+    if path:
+        return invalid(path, f"is not valid: {complaint}")
+    return Problem("invalid_request", f"The JSON is not of the right form: {complaint}.")

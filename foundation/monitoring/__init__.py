@@ -1,0 +1,1 @@
+"""Counting and logging in each process. `operations.monitoring` reads what they all counted."""

@@ -1,0 +1,75 @@
+"""Who owns writes, as this region's database has it."""
+
+import re
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import psycopg
+
+from foundation.stores.postgres import Statements
+
+sql = Statements(__file__)
+
+Line = psycopg.Connection[Any]
+
+_COUNTED = re.compile(r"\s*(?:first|any)?\s*([0-9]+)\s*\((.*)\)\s*", re.DOTALL)
+
+
+class Ownership(NamedTuple):
+    epoch: int = 0
+    owner: str = ""
+    standby: str = ""
+
+    def supersedes(self, other: "Ownership") -> bool:
+        """Of two regions that were promoted unaware of each other, one must still give way."""
+        return self[:2] > other[:2]
+
+
+class Look(NamedTuple):
+    ownership: Ownership
+    is_standby: bool
+    standby_names: str
+    swept_at: datetime | None
+    # Only on a standby.
+    freshness: bytes | None
+
+
+def look(line: Line) -> Look:
+    ((epoch, owner, standby, *rest),) = line.execute(sql.text("look")).fetchall()
+    return Look(Ownership(epoch, owner, standby), *rest)
+
+
+def record(line: Line, ownership: Ownership) -> None:
+    """Does not wait for a standby, which a deposed owner no longer has."""
+    line.execute(sql.text("record"), ownership._asdict())
+
+
+def name_standby(line: Line, epoch: int, standby: str) -> None:
+    line.execute(sql.text("name_standby"), {"epoch": epoch, "standby": standby})
+
+
+def awaited_standbys(standby_names: str) -> list[str]:
+    """Those that every commit waits for. Where some of a list will do, none can be counted on."""
+    count, listed = 1, standby_names.lower()
+    if found := _COUNTED.fullmatch(listed):
+        count, listed = int(found[1]), found[2]
+    names = [name.strip().strip('"') for name in listed.split(",")]
+    return names if len(names) == count and all(names) and "*" not in names else []
+
+
+def commit_a_marker(line: Line) -> str | None:
+    """Commits after all that is in the log so far, and gives the standby names that it waited by.
+
+    None if the wait was cancelled. PostgreSQL then only warns, and reports the commit as done.
+    """
+    severities: list[str | None] = []
+
+    def note(notice: psycopg.errors.Diagnostic) -> None:
+        severities.append(notice.severity_nonlocalized)
+
+    line.add_notice_handler(note)
+    try:
+        ((standby_names, *_),) = line.execute(sql.text("marker")).fetchall()
+    finally:
+        line.remove_notice_handler(note)
+    return None if "WARNING" in severities else str(standby_names)

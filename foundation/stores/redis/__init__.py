@@ -1,0 +1,138 @@
+"""Redis: blocking calls for workers, and shared pipelines for a web process.
+
+There are two stores, which are one Redis unless INDEX_REDIS_URL says otherwise:
+
+    index    the ranking indexes; it may be a cluster
+    common   all the small keys, beside Celery's queues and the channel layer
+
+`send`, `pipeline` and a `Script` that names no store are the index's.
+"""
+
+import functools
+import hashlib
+import re
+from collections.abc import Awaitable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import redis
+from django.conf import settings
+
+from foundation.stores.redis import routes, runs, shortages
+from foundation.stores.redis.commands import Argument as Argument
+from foundation.stores.redis.commands import Command as Command
+from foundation.stores.redis.commands import in_parts as in_parts
+from foundation.stores.redis.commands import (
+    script_sources,
+    without_errors,
+)
+from foundation.stores.redis.lines import Answer
+from foundation.stores.redis.nodes import Node as Node
+
+
+class Store:
+    """Each command goes to the server that holds its key, which follows the command's name.
+
+    A script goes by its first key. What has none, such as INFO or SCAN, is for the `primaries`.
+    """
+
+    def __init__(self, setting: str) -> None:
+        self._setting = setting
+
+    @functools.cached_property
+    def url(self) -> str:
+        return str(getattr(settings, self._setting))
+
+    def send(self, commands: Sequence[Command]) -> list[Any]:
+        """Blocks. None is run twice. Raises the first error, when the rest have been run.
+
+        They may be for different slots. Each server runs its own in order, but one that it turns
+        away (a script that it has lost, or keys that are being moved) is run after the others.
+        """
+        return without_errors(self.send_each(commands))
+
+    def send_each(self, commands: Sequence[Command]) -> list[Any]:
+        """As `send`, with a `RedisError` in the place of each reply that failed."""
+        replies = routes.route_to(self.url).exchange(commands) if commands else []
+        if redis.OutOfMemoryError in map(type, replies):
+            shortages.note(shortages.REDIS_FULL)
+        return replies
+
+    async def call(self, command: Command, weight: int = 1) -> Any:
+        """Shares a round trip with other callers. The command must be safe to repeat."""
+        return (await self.call_with_run(command, weight))[0]
+
+    def call_with_run(self, command: Command, weight: int = 1) -> Awaitable[Answer]:
+        """As `call`, and also gives the run of the server that answered."""
+        return routes.route_to(self.url).call(command, weight)
+
+    def primaries(self) -> list[Node]:
+        return routes.route_to(self.url).primaries()
+
+    def run_id(self, key: bytes) -> bytes:
+        """Names this run of the key's server. A restart, a failover or a move changes it."""
+        return self._run_of(routes.route_to(self.url).primary_of(key))
+
+    def run_ids(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        """Asks each server once. None for a key whose server cannot be reached."""
+        route = routes.route_to(self.url)
+        known: dict[Node, bytes | None] = {}
+        found = []
+        for key in keys:
+            run = None
+            with suppress(redis.RedisError):
+                node = route.primary_of(key)
+                if node not in known:
+                    known[node] = None
+                    known[node] = self._run_of(node)
+                run = known[node]
+            found.append(run)
+        return found
+
+    def runs(self) -> dict[Node, bytes]:
+        """Of each primary that can be reached."""
+        found = {}
+        for node in self.primaries():
+            with suppress(redis.RedisError):
+                found[node] = self._run_of(node)
+        return found
+
+    def _run_of(self, node: Node) -> bytes:
+        return runs.run_in(node.report(runs.ASK))
+
+
+index = pipeline = Store("INDEX_REDIS_URL")
+common = Store("REDIS_URL")
+
+send = index.send
+run_id = index.run_id
+
+
+def client() -> redis.Redis:
+    """redis-py's own commands, on the present primary of `common`."""
+    (node,) = common.primaries()
+    return redis.Redis(connection_pool=node.pool)
+
+
+class Script:
+    """A Lua script from a file beside the module that calls it. Its keys share a hash tag.
+
+    A line `--include NAME.lua` stands for the text of that file.
+    """
+
+    def __init__(self, module_file: str, name: str, store: Store = index) -> None:
+        def text_of(file: str) -> str:
+            return Path(module_file).with_name(file).read_text("utf-8")
+
+        text = text_of(f"{name}.lua")
+        source = re.sub(r"(?m)^--include (\S+)$", lambda line: text_of(line[1]), text).encode()
+        self.sha = hashlib.sha1(source, usedforsecurity=False).hexdigest()
+        self._store = store
+        script_sources[self.sha] = source
+
+    def command(self, keys: Sequence[Argument], args: Sequence[Argument]) -> Command:
+        return (b"EVALSHA", self.sha, len(keys), *keys, *args)
+
+    def __call__(self, keys: Sequence[Argument], args: Sequence[Argument]) -> Any:
+        return self._store.send([self.command(keys, args)])[0]

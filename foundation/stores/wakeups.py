@@ -1,0 +1,99 @@
+"""Waking Celery tasks. A wake-up carries no work, so equal ones merge and a lost one is no loss."""
+
+import logging
+import threading
+import time
+from typing import Any
+
+from celery import Task
+from django.conf import settings
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from foundation.stores import redis, sole_redis
+from foundation.stores.postgres import DATABASE_DOWN, reconnecting
+
+log = logging.getLogger(__name__)
+
+# How long a queued wake-up stands in for later ones, should a dying worker take it along.
+QUEUED_MARK_SECONDS = 1
+FORGET_AFTER_SECONDS = 60
+# With no worker to take them, only the newest are kept.
+MAX_QUEUED = 500
+
+Call = tuple["WakeUp", tuple[int, ...]]
+
+
+class WakeUp(Task[Any, None]):
+    """Base class of a task that finds its work in the database."""
+
+    queue_name: str
+
+    def wake(self, *args: int) -> None:
+        """Queue the task, unless it is queued already. Blocks on Redis."""
+        try:
+            mark = (b"SET", self._mark(args), b"", b"NX", b"EX", QUEUED_MARK_SECONDS)
+            if redis.common.send([mark, self.trimming()])[0]:
+                self.apply_async(args, retry=False, expires=FORGET_AFTER_SECONDS)
+        except (RedisError, OperationalError) as error:
+            log.info("Could not wake %s; a periodic task will: %s", self.name, error)
+
+    def wake_soon(self, *args: int, gap_seconds: float) -> None:
+        """Wake it from another thread: at once, or `gap_seconds` after this process last did."""
+        _sender.schedule((self, args), gap_seconds)
+
+    def trimming(self) -> redis.Command:
+        """The command that bounds its queue."""
+        prefix = settings.CELERY_BROKER_TRANSPORT_OPTIONS["global_keyprefix"]
+        return (b"LTRIM", f"{prefix}{self.queue_name}", 0, MAX_QUEUED - 1)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            redis.common.send([(b"DEL", self._mark(args))])
+            if reconnecting(sole_redis.hold, ()):
+                reconnecting(self.run, args)
+        except (RedisError, *DATABASE_DOWN) as error:
+            log.warning("%s stopped, and its work stays owed: %s", self.name, error)
+
+    def _mark(self, args: tuple[int, ...]) -> str:
+        return ":".join(["fr:queued", self.name, *map(str, args)])
+
+
+class _Sender:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._due_at: dict[Call, float] = {}
+        self._sent_at: dict[Call, float] = {}
+        self._thread: threading.Thread | None = None
+
+    def schedule(self, call: Call, gap_seconds: float) -> None:
+        with self._changed:
+            due_at = self._sent_at.get(call, 0.0) + gap_seconds
+            if due_at < self._due_at.get(call, float("inf")):
+                self._due_at[call] = due_at
+                self._changed.notify()
+            if self._thread is None or not self._thread.is_alive():
+                self._thread = threading.Thread(target=self._run, name="wake-ups", daemon=True)
+                self._thread.start()
+
+    def _run(self) -> None:
+        while True:
+            for task, args in self._wait_for_due():
+                task.wake(*args)
+
+    def _wait_for_due(self) -> list[Call]:
+        with self._changed:
+            while True:
+                now = time.monotonic()
+                if due := [call for call, at in self._due_at.items() if at <= now]:
+                    break
+                self._changed.wait(min(self._due_at.values()) - now if self._due_at else None)
+            recent = now - FORGET_AFTER_SECONDS
+            self._sent_at = {call: at for call, at in self._sent_at.items() if at > recent}
+            for call in due:
+                del self._due_at[call]
+                self._sent_at[call] = now
+            return due
+
+
+_sender = _Sender()

@@ -1,0 +1,50 @@
+"""Beat: its scheduler, and the watch for stalled processes."""
+
+import logging
+import threading
+import time
+from typing import Any, cast
+
+from celery import signals
+from celery.beat import Scheduler
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from foundation.stores import redis, stalls
+from foundation.stores.pooling import direct_connection
+from foundation.stores.wakeups import WakeUp
+
+log = logging.getLogger(__name__)
+
+
+class SteadyScheduler(Scheduler):
+    """Celery's own goes by the time of day, so it sends nothing for as long as the clock is set
+    back. If it starts before Redis does, it also waits up to 30 s between attempts to connect.
+    """
+
+    def setup_schedule(self) -> None:
+        self._due_at: dict[str, float] = {}
+
+    def tick(self, *_: Any, **__: Any) -> float:
+        """Gives the seconds until the next is due."""
+        for name, entry in self.app.conf.beat_schedule.items():
+            if (now := time.monotonic()) >= self._due_at.get(name, now):
+                self._due_at[name] = now + entry["schedule"]
+                _send(cast(WakeUp, self.app.tasks[entry["task"]]), entry["options"])
+        return max(0, min(self._due_at.values()) - time.monotonic())
+
+
+def _send(task: WakeUp, options: dict[str, Any]) -> None:
+    """Bounds the queue first. One that Redis refuses can wait for its next turn."""
+    try:
+        redis.common.send([task.trimming()])
+        task.apply_async(retry=False, **options)
+    except (RedisError, OperationalError) as error:
+        log.warning("Could not wake %s: %s", task.name, error)
+
+
+@signals.beat_init.connect
+def watch_for_stalls(**_: object) -> None:
+    threading.Thread(
+        target=stalls.keep_watch, args=(direct_connection,), name="stalls", daemon=True
+    ).start()

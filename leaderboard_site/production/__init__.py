@@ -1,1 +1,0 @@
-"""Running FlowRank for real: its processes, start-up checks, proxies and backups."""

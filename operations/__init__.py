@@ -1,0 +1,1 @@
+"""Running an install: commands, `up`, `serve`, backups, checks, monitoring and regions."""

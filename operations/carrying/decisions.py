@@ -1,0 +1,215 @@
+"""Moderators' decisions, taken again in their order, and the reports that were still open.
+
+A decision keeps its moderator and its time. That time is how it is recognised on a later run.
+"""
+
+from collections.abc import Collection
+from itertools import groupby
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from boards import audit, locks
+from boards.models import ApiKey, Player, Visibility
+from boards.profiles.players import find_or_add_player
+from foundation.http.problems import Problem
+from moderation.cases.opening import open_cases
+from moderation.decisions import bulk_parts, decide
+from moderation.decisions.asking import DecisionRequest
+from moderation.decisions.log import Effect, Ruling
+from moderation.models import Action, Bulk, Case, CaseState, Decision, Report
+from operations.carrying import events
+from operations.carrying.old_database import Carrying
+from scoring.models import Event
+
+NO_REASON = "Carried over after a restore"
+
+
+def carry_decisions(carrying: Carrying) -> None:
+    replaced = dict(carrying.rows("replacements"))
+    for part in carrying.parts("decisions"):
+        old_ids = {old.event_id for old in part if old.event_id}
+        row_ids = events.find_or_copy(carrying, old_ids, replaced)
+        for (bulk_id, is_on_events), group in groupby(part, _bulk_and_subject):
+            olds = [old._replace(event_id=row_ids.get(old.event_id)) for old in group]
+            if is_on_events:  # One whose event was refused has been reported already.
+                olds = [old for old in olds if old.event_id]
+            if bulk_id and is_on_events:
+                _take_in_bulk(carrying, bulk_id, olds)
+            else:
+                for old in olds:
+                    _take(carrying, old)
+
+
+def _bulk_and_subject(old: Any) -> tuple[int | None, bool]:
+    return old.bulk_id, old.event_id is not None
+
+
+def _take(carrying: Carrying, old: Any) -> None:
+    on_subject = _on_same_subject(carrying, old)
+    if on_subject.filter(_same_or_newer(old)).exists():
+        return
+    ruling, made = _ruling(carrying, old), None
+    try:
+        if old.action == Action.UNDO:
+            if undone := on_subject.filter(_undone_by(old)).first():
+                made = decide.undo(ruling, undone.id)
+        elif asked := _request(carrying, old):
+            made = decide.decide(ruling, asked)
+    except Problem as problem:
+        what = f"decision {old.id}, to {old.action} for the player {old.player_id}"
+        carrying.leave(f"{what}, was refused. {problem.detail}")
+    if made and made.decision.created_at == old.created_at:
+        carrying.outcome.carried["decisions"] += 1
+
+
+def _same_or_newer(old: Any) -> Q:
+    """The decision itself, a later one that has been carried, or one taken during the hold."""
+    return Q(created_at=old.created_at) | Q(created_at__gt=old.latest_at)
+
+
+def _undone_by(old: Any) -> Q:
+    """A repeat that went on to final boards leaves no decision here if they are not final here."""
+    if old.undone_corrected_final:
+        return Q(action=old.undone_action, created_at__lte=old.undone_at)
+    return Q(created_at=old.undone_at)
+
+
+def _on_same_subject(carrying: Carrying, old: Any) -> QuerySet[Decision]:
+    own = Decision.objects.filter(player__game=carrying.game, player__external_id=old.player_id)
+    if old.event_id:
+        return Decision.objects.filter(event_id__in=_with_replacements([old.event_id]))
+    dismissals = Q(action=Action.DISMISS) | Q(undoes__action=Action.DISMISS)
+    if Action.DISMISS in (old.action, old.undone_action):
+        return own.filter(dismissals, case__mode__slug=old.mode)
+    return own.filter(event=None).exclude(dismissals)
+
+
+def _with_replacements(row_ids: Collection[int]) -> dict[int, int]:
+    """These events and all that have ever replaced one, each with the event that it began as."""
+    corrections = Decision.objects.filter(event_id__in=row_ids, action=Action.CORRECT)
+    replaced = dict(corrections.values_list("effect__replacement", "event_id"))
+    later = _with_replacements(replaced) if replaced else {}
+    return {each: each for each in row_ids} | {each: replaced[of] for each, of in later.items()}
+
+
+def _ruling(carrying: Carrying, old: Any, bulk_id: int | None = None) -> Ruling:
+    effect = msgspec.convert(old.effect, Effect)
+    return Ruling(
+        audit.Actor(old.actor),
+        carrying.game.id,
+        carrying.secret,
+        old.reason or NO_REASON,
+        old.created_at,
+        correct_final=effect.correct_final,
+        bulk_id=bulk_id,
+        leaves_reports_open=effect.leaves_reports_open,
+    )
+
+
+def _request(carrying: Carrying, old: Any) -> DecisionRequest | None:
+    """None for the dismissal of a case that is not open here, or has been reported since."""
+    effect = msgspec.convert(old.effect, Effect)
+    asked = DecisionRequest(old.action, old.reason or NO_REASON, correct_final=effect.correct_final)
+    if old.action == Action.DISMISS:
+        cases = Case.objects.filter(
+            game=carrying.game,
+            mode__slug=old.mode,
+            player__external_id=old.player_id,
+            state=CaseState.OPEN,
+        )
+        case = cases.exclude(reports__created_at__gt=old.created_at).first()
+        return msgspec.structs.replace(asked, case_id=case.id) if case else None
+    if old.event_id is None:
+        return msgspec.structs.replace(asked, player_id=old.player_id, until=effect.until)
+    event_id = Event.objects.filter(id=old.event_id).values_list("external_id", flat=True).first()
+    asked = msgspec.structs.replace(asked, event_id=event_id or "")
+    if old.action == Action.CORRECT:
+        return msgspec.structs.replace(asked, score=effect.score, tiebreaks=list(effect.tiebreaks))
+    return asked
+
+
+def _take_in_bulk(carrying: Carrying, old_bulk_id: int, olds: list[Any]) -> None:
+    """Each part of a bulk decision was taken at one time, on one mode, and is so again."""
+    for _, group in groupby(olds, lambda old: old.created_at):
+        by_event = {old.event_id: old for old in group}
+        first = next(iter(by_event.values()))
+        as_sent = _with_replacements(by_event)
+        on_events = Decision.objects.filter(event_id__in=as_sent)
+        settled = on_events.filter(_same_or_newer(first))
+        for row_id in settled.values_list("event_id", flat=True):
+            by_event.pop(as_sent[row_id], None)
+        if not by_event:
+            continue
+        with transaction.atomic():
+            ruling = _ruling(carrying, first, _copy_of_bulk(carrying, old_bulk_id).id)
+            if first.action == Action.UNDO:
+                undone = [
+                    each
+                    for each in on_events
+                    if (old := by_event.get(as_sent[each.event_id or 0]))
+                    and each.created_at == old.undone_at
+                ]
+                count = bulk_parts.undo_events(ruling, undone)
+            else:
+                mode_id = Event.objects.get(id=first.event_id).mode_id
+                count = bulk_parts.decide_events(ruling, first.action, mode_id, list(by_event))
+        carrying.outcome.carried["decisions"] += count
+
+
+def _copy_of_bulk(carrying: Carrying, old_bulk_id: int) -> Bulk:
+    (old,) = carrying.rows("bulk", bulk=old_bulk_id)
+    # Its cases have other IDs here. It is stored as finished, so that no worker goes on with it.
+    selection = {name: value for name, value in old.selection.items() if name != "caseIds"}
+    fields = old._asdict() | {
+        "selection": selection,
+        "finished_at": old.finished_at or old.created_at,
+    }
+    copy, is_new = Bulk.objects.get_or_create(
+        game=carrying.game, created_at=old.created_at, actor=old.actor, defaults=fields
+    )
+    if is_new:
+        action = f"bulk.{old.action}"
+        audit.record(old.actor, carrying.game.id, action, str(copy), reason=old.reason)
+    return copy
+
+
+def carry_reports(carrying: Carrying) -> None:
+    """Without them, a prize that was withheld would now be paid."""
+    modes = dict(carrying.game.modes.values_list("slug", "id"))
+    replaced = dict(carrying.rows("replacements"))
+    for part in carrying.parts("open_reports"):
+        old_ids = {old.event_id for old in part if old.event_id}
+        row_ids = events.find_or_copy(carrying, old_ids, replaced)
+        for old in part:
+            if old.mode in modes:
+                _report(carrying, old, modes[old.mode], row_ids.get(old.event_id))
+
+
+@transaction.atomic
+def _report(carrying: Carrying, old: Any, mode_id: int, event_id: int | None) -> None:
+    game_id = carrying.game.id
+    locks.share_rules([mode_id])
+    player, _ = find_or_add_player(game_id, old.player_id)
+    if Report.objects.filter(case__player=player, created_at=old.created_at).exists():
+        return
+    Report.objects.create(
+        case_id=open_cases(game_id, mode_id, [player.id])[player.id],
+        key=ApiKey.objects.get(prefix=old.key_prefix),
+        reporter=_reporter(game_id, old),
+        event_id=event_id,
+        reason=old.reason,
+        created_at=old.created_at,
+    )
+    carrying.outcome.carried["open reports"] += 1
+
+
+def _reporter(game_id: int, old: Any) -> Player | None:
+    """An erased player's report must not pass for a server's, which delays a prize longer."""
+    if old.reporter_id:
+        return find_or_add_player(game_id, old.reporter_id)[0]
+    if old.is_by_player:
+        return Player.objects.create(game_id=game_id, visibility=Visibility.PRIVATE)
+    return None

@@ -1,0 +1,142 @@
+"""Erasures: those that only the old database has, and those that only this one has."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from django.db import transaction
+from django.db.models import Q
+
+from boards import audit, locks
+from boards.free_text import Redactor
+from boards.models import ErasedId, Exclusion, Player, TextErasure, Visibility
+from boards.profiles.players import find_or_add_player, hash_player_id
+from foundation.stores.postgres import Statements, as_json
+from moderation.privacy import erasure
+from operations.carrying.old_database import Carrying
+from scoring.accepting.submission import hash_event_id
+from scoring.correcting.corrections import Correction, modes_in_parts
+from scoring.models import Event
+
+sql = Statements(__file__)
+
+# When each was last erased, by the hash of the player's ID.
+Erasures = dict[bytes, datetime]
+
+
+def carry_erasures(carrying: Carrying) -> tuple[Carrying, list[int]]:
+    """Gives a `Carrying` that brings no erased player back, and the players left to `finish`."""
+    there = {bytes(row.id_hash): row.erased_at for row in carrying.rows("erasures")}
+    known = ErasedId.objects.filter(game=carrying.game, erased_at__gt=carrying.since)
+    here = [(bytes(id_hash), at) for id_hash, at in known.values_list("id_hash", "erased_at")]
+    unrecorded = dict(there.items() - set(here))
+    player_ids = _ids_here(carrying, there)
+    blanked = _erase_all(carrying, player_ids, there, unrecorded)
+    if unrecorded:
+        for id_hash, at in unrecorded.items():
+            ErasedId.objects.get_or_create(game=carrying.game, id_hash=id_hash, erased_at=at)
+        carrying.outcome.carried["erasures"] += len(unrecorded)
+        # An acceptance that had not seen those rows may have brought a player back.
+        locks.outlast_acceptances(carrying.game.id)
+        player_ids = _ids_here(carrying, there)
+        blanked += _erase_all(carrying, player_ids, there, {})
+
+    only_here = [
+        id_hash
+        for id_hash, at in here
+        if at > max(carrying.hold.starts_at, there.get(id_hash, carrying.since))
+    ]
+    named = {"secret": carrying.secret, "hashes": only_here}
+    olds = carrying.rows("players_with_hashes", **named) if only_here else []
+    texts = blanked + [
+        TextErasure(external_id=old.player_id, names=[old.name] if old.name else []) for old in olds
+    ]
+    carrying = replace(
+        carrying,
+        erased_here=tuple(old.id for old in olds),
+        redactor=Redactor(carrying.game.id, texts) if texts else None,
+    )
+    _carry_bans(carrying, [*player_ids, *(old.player_id for old in olds)])
+    return carrying, [each.player_id for each in blanked]
+
+
+def _ids_here(carrying: Carrying, erasures: Erasures) -> list[str]:
+    named = {"game": carrying.game.id, "secret": carrying.secret, "hashes": list(erasures)}
+    return [player_id for (player_id,) in sql("ids_with_hashes", **named)] if erasures else []
+
+
+def _erase_all(
+    carrying: Carrying, player_ids: list[str], erasures: Erasures, unrecorded: Erasures
+) -> list[TextErasure]:
+    blanked = []
+    for player_id in player_ids:
+        id_hash = hash_player_id(carrying.secret, player_id)
+        at = erasures[id_hash]
+        if id_hash in unrecorded or _split_events(carrying, player_id, at)[0]:
+            blanked.append(_erase(carrying, player_id, id_hash, at))
+    return blanked
+
+
+def _split_events(
+    carrying: Carrying, player_id: str, erased_at: datetime
+) -> tuple[bool, list[tuple[int, str]]]:
+    """Whether the erasure covers any of their events, and the row ID and hash of each other one.
+
+    Someone who played again after their erasure is one player here, with the events of both lives.
+    """
+    own = Event.objects.filter(player__game=carrying.game, player__external_id=player_id)
+    later = own.filter(achieved_at__gte=erased_at).order_by("id").values_list("id", "external_id")
+    row_ids = {hash_event_id(carrying.secret, str(event_id)): row_id for row_id, event_id in later}
+    # An undated event that was sent again has the date of its resending.
+    redated = {row.hash for row in carrying.rows("erased_among_events", hashes=list(row_ids))}
+    is_any_erased = bool(redated) or own.filter(achieved_at__lt=erased_at).exists()
+    return is_any_erased, [(row_ids[each], each) for each in row_ids if each not in redated]
+
+
+@transaction.atomic
+def _erase(carrying: Carrying, player_id: str, id_hash: bytes, at: datetime) -> TextErasure:
+    """Their later events and choice of visibility pass to a new player with no name or country.
+
+    It is one transaction, so that a command which is killed loses none of those.
+    """
+    game_id = carrying.game.id
+    locks.keep_seasons_unsealed(game_id)
+    player, _ = find_or_add_player(game_id, player_id)  # They may only be on a friend list.
+    for mode_ids in modes_in_parts(player.id):
+        for mode_id in mode_ids:
+            locks.wait_out_acceptances(mode_id)
+    _, kept = _split_events(carrying, player_id, at)
+    player.refresh_from_db()
+    ErasedId.objects.get_or_create(game_id=game_id, id_hash=id_hash, erased_at=at)
+    erasure.blank(audit.COMMAND_LINE, game_id, player_id, id_hash, at)
+    chosen_at = player.visibility_set_at
+    has_chosen = chosen_at is not None and chosen_at > at
+    if kept or has_chosen:
+        returned, _ = find_or_add_player(game_id, player_id)
+        sql("copy_events", player=returned.id, events=as_json(kept))
+        if has_chosen:
+            returned.visibility, returned.visibility_set_at = player.visibility, chosen_at
+            returned.save(update_fields=["visibility", "visibility_set_at"])
+    return TextErasure.objects.get(player=player)
+
+
+def _carry_bans(carrying: Carrying, player_ids: list[str]) -> None:
+    """Their decisions name nobody, and so cannot be taken again. These IDs may be in use again."""
+    by_hash = {hash_player_id(carrying.secret, each): each for each in player_ids}
+    for ban in carrying.rows("bans_of_the_erased", secret=carrying.secret):
+        player_id = by_hash.get(bytes(ban.id_hash))
+        returned = Player.objects.filter(game=carrying.game, external_id=player_id or "").first()
+        span = {"ends_at": ban.ends_at, "is_active": ban.is_active}
+        same = Exclusion.objects.filter(starts_at=ban.starts_at)
+        same.filter(id_hash=ban.id_hash).update(**span)
+        is_known = same.filter(Q(id_hash=ban.id_hash) | Q(player=returned)).exists()
+        if is_known or ban.starts_at <= carrying.since:
+            continue
+        with transaction.atomic():
+            if returned:
+                correction = Correction.of_player(returned.id, datetime.now(UTC))
+                Exclusion.objects.create(player=returned, starts_at=ban.starts_at, **span)
+                correction.recount_everywhere(returned.id, may_reject=True)
+            else:
+                nobody = Player.objects.create(game=carrying.game, visibility=Visibility.PRIVATE)
+                Exclusion.objects.create(player=nobody, **ban._asdict())
+        carrying.outcome.carried["bans of erased players"] += 1

@@ -1,0 +1,108 @@
+"""Storing an event again from its row, so that a later resend of it is a duplicate."""
+
+import time
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from django.db.models import QuerySet
+
+from boards import names
+from boards.screen_kit.staff import reader
+from foundation.http.problems import Problem
+from operations.carrying.old_database import Carrying, sql
+from scoring import tasks
+from scoring.accepting.accept import accept_patiently
+from scoring.accepting.submission import Submission, hash_event_id
+from scoring.models import InboxItem
+
+DRAIN_PAUSE_SECONDS = 0.02
+
+
+def find_or_copy(
+    carrying: Carrying, old_row_ids: Collection[int], replaced: dict[int, int]
+) -> dict[int, int]:
+    """The row ID here of each event of the old database. One that nobody has resent is copied.
+
+    Otherwise a decision on it would be lost, and the event would count when it did come.
+    A correction's replacement has another ID here, so the event that was sent stands for it.
+    `replaced` has the rows of the statement `replacements`.
+    """
+    as_sent = {old_id: _first_of(old_id, replaced) for old_id in old_row_ids}
+    found = _find_or_copy_sent(carrying, set(as_sent.values()))
+    return {old_id: found[sent] for old_id, sent in as_sent.items() if sent in found}
+
+
+def _first_of(row_id: int, replaced: dict[int, int]) -> int:
+    while row_id in replaced:
+        row_id = replaced[row_id]
+    return row_id
+
+
+def _find_or_copy_sent(carrying: Carrying, old_row_ids: Collection[int]) -> dict[int, int]:
+    rows = carrying.rows("events", events=list(old_row_ids))
+    hashes = {row.id: hash_event_id(carrying.secret, row.event_id) for row in rows}
+    here = _row_ids(hashes.values())
+    if missing := [row for row in rows if hashes[row.id] not in here]:
+        receipts = carrying.rows("receipts", hashes=[hashes[row.id] for row in missing])
+        stored = _store(carrying, missing, {each.hash: each.meaning_hash for each in receipts})
+        carrying.outcome.carried["events that were decided on or reported"] += stored
+        here = _row_ids(hashes.values())
+    # An event cannot be approved before the writer has checked and held it.
+    work_off(owed_by_writers(carrying).filter(id__in=here.values()))
+    return {old_id: here[id_hash] for old_id, id_hash in hashes.items() if id_hash in here}
+
+
+def owed_by_writers(carrying: Carrying) -> QuerySet[InboxItem]:
+    return InboxItem.objects.filter(mode__game=carrying.game, retry_at=None)
+
+
+def work_off(owed: QuerySet[Any]) -> None:
+    """Returns once these rows are gone, even if no worker is running."""
+    while owed.exists():
+        tasks.drain()
+        time.sleep(DRAIN_PAUSE_SECONDS)
+
+
+def _row_ids(hashes: Collection[str]) -> dict[str, int]:
+    return {id_hash: row_id for id_hash, _, row_id in sql("receipts", hashes=list(hashes))}
+
+
+def _store(carrying: Carrying, rows: Sequence[Any], meanings: dict[str, int]) -> int:
+    """Takes rows of the statement `events`, and their receipts. Gives how many were accepted."""
+    key_ids = dict(carrying.game.keys.values_list("prefix", "id"))
+    submissions = [_submission(carrying, row, key_ids, meanings) for row in rows]
+    answers = accept_patiently(submissions, lambda: datetime.now(UTC))
+    for row, answer in zip(rows, answers, strict=True):
+        if isinstance(answer, Problem):
+            carrying.leave(f"the event {row.event_id} was refused. {answer.detail}")
+    return sum(not isinstance(answer, Problem) for answer in answers)
+
+
+def _submission(
+    carrying: Carrying, row: Any, key_ids: dict[str, int], meanings: dict[str, int]
+) -> Submission:
+    units, *tiebreaks = row.columns
+    id_hash = hash_event_id(carrying.secret, row.event_id)
+    sender = msgspec.structs.replace(reader(carrying.game), key_id=key_ids.get(row.key_prefix, 0))
+    return Submission(
+        sender=sender,
+        event_id=row.event_id,
+        mode=row.mode,
+        player_id=row.player_id,
+        numbers=[Decimal(units).scaleb(-row.decimals) if row.decimals else units, *tiebreaks],
+        achieved_at=row.achieved_at,
+        season=None,
+        scope=row.scope or names.GLOBAL,
+        team_id=row.team_id,
+        metadata=row.metadata,
+        producer_id=row.producer_id,
+        player_name=row.name,
+        country=row.country,
+        id_hash=id_hash,
+        meaning_hash=meanings[id_hash],
+        is_awaited=False,
+        is_country_ignored=False,
+    )

@@ -1,0 +1,117 @@
+"""The database that a restore has replaced. It is only read, from one snapshot."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import count, islice
+from typing import Any
+
+import psycopg
+from psycopg.rows import namedtuple_row
+
+from boards.free_text import Redactor
+from boards.models import Game, Interruption
+from foundation.http.problems import Problem
+from foundation.stores.postgres import Statements
+
+sql = Statements(__file__)
+
+CONNECT_SECONDS = 10
+ROWS_AT_ONCE = 1_000
+# A change that was still uncommitted when the backup began is dated a little before it.
+LOOK_BACK = timedelta(hours=1)
+
+
+class OldDatabase:
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection = connection
+        self._cursor_numbers = count()
+
+    def rows(self, statement: str, /, **params: object) -> list[Any]:
+        """A statement of old_database.sql. Each row has its columns as attributes."""
+        return self._connection.execute(sql.text(statement), params).fetchall()
+
+    def parts(self, statement: str, /, **params: object) -> Iterator[list[Any]]:
+        """As `rows`, for any number of them."""
+        with self._connection.cursor(f"part_{next(self._cursor_numbers)}") as cursor:
+            cursor.itersize = ROWS_AT_ONCE
+            rows = iter(cursor.execute(sql.text(statement), params))
+            while part := list(islice(rows, ROWS_AT_ONCE)):
+                yield part
+
+
+@dataclass
+class Outcome:
+    carried: Counter[str] = field(default_factory=Counter)  # By the kind of thing, in the plural.
+    left: list[str] = field(default_factory=list)  # What a person must do instead.
+
+
+@dataclass(frozen=True)
+class Carrying:
+    """One game in both databases."""
+
+    old: OldDatabase
+    old_game_id: int
+    game: Game
+    hold: Interruption
+    outcome: Outcome
+    # The old row IDs of players who were erased here and not there. Statements leave them out.
+    erased_here: tuple[int, ...] = ()
+    redactor: Redactor | None = None  # Takes erased players' names out of each `reason`.
+
+    @property
+    def secret(self) -> bytes:
+        return bytes(self.game.secret)
+
+    @property
+    def since(self) -> datetime:
+        return self.hold.starts_at - LOOK_BACK
+
+    def rows(self, statement: str, /, **params: object) -> list[Any]:
+        return self._redacted(self.old.rows(statement, **self._params, **params))
+
+    def parts(self, statement: str) -> Iterator[list[Any]]:
+        return map(self._redacted, self.old.parts(statement, **self._params))
+
+    @property
+    def _params(self) -> dict[str, object]:
+        erased_here = list(self.erased_here)
+        return {"game": self.old_game_id, "since": self.since, "erased_here": erased_here}
+
+    def _redacted(self, rows: list[Any]) -> list[Any]:
+        if self.redactor is None or not rows or "reason" not in rows[0]._fields:
+            return rows
+        redact = self.redactor.redact
+        return [row._replace(reason=row.reason and redact(row.reason)) for row in rows]
+
+    def leave(self, what: str) -> None:
+        self.outcome.left.append(f"{self.game}: {what}")
+
+
+@contextmanager
+def connect(url: str) -> Iterator[OldDatabase]:
+    try:
+        with psycopg.connect(
+            url, connect_timeout=CONNECT_SECONDS, row_factory=namedtuple_row
+        ) as connection:
+            connection.read_only = True
+            connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            old = OldDatabase(connection)
+            old.rows("lift_time_limits")
+            if tuple(old.rows("server_and_database")[0]) == sql("server_and_database")[0]:
+                raise _refusal("That is the restored database itself. Name the old one.")
+            yield old
+    except psycopg.errors.UndefinedTable:
+        raise _refusal("The old database is not FlowRank's: its tables are missing.") from None
+    except psycopg.ProgrammingError as error:
+        # Its message for a malformed address quotes the address, which may hold a password.
+        cause = error if error.sqlstate else "its address is not a PostgreSQL URL"
+        raise _refusal(f"The old database cannot be read: {cause}.") from None
+    except psycopg.Error as error:
+        raise _refusal(f"The old database cannot be read: {error}") from None
+
+
+def _refusal(detail: str) -> Problem:
+    return Problem("invalid_request", f"{detail} The hold is still on.")

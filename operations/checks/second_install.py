@@ -1,0 +1,85 @@
+"""Refuses to share only one of its two stores with an install that is running."""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.core.checks import CheckMessage, Error
+from django.db import DatabaseError, InterfaceError, connection
+from django.utils import timezone
+from redis import RedisError
+
+from boards.ranking import freshness
+from foundation.stores import redis, sole_redis
+from foundation.stores.redis import survey
+from scoring.indexing import health
+
+LOOK_EVERY_SECONDS = 0.1
+
+
+def check_sole_redis(**_: Any) -> list[CheckMessage]:
+    """Other checks report a store that is away or unfit, and a table that is not yet made."""
+    with suppress(DatabaseError, InterfaceError, RedisError, survey.Unfit):
+        if connection.vendor == "postgresql" and (setting := _setting_that_differs()):
+            return [
+                Error(
+                    f"Another FlowRank is running on this database, with a different Redis than "
+                    f"{setting} names here. Each would miss the scores that the other shows.",
+                    f"To add processes, give them the same {setting}. To move to this Redis, "
+                    "stop the other processes first. For a separate install, use another database.",
+                    id="redis.second_install",
+                )
+            ]
+    return []
+
+
+def check_sole_database(**_: Any) -> list[CheckMessage]:
+    with suppress(DatabaseError, InterfaceError, RedisError, ValueError):
+        if connection.vendor == "postgresql" and _is_swept_for_another_database():
+            return [
+                Error(
+                    "Another FlowRank is running on this Redis, with a different database. Each "
+                    "would take the other's wake-ups, and its word that the boards are fresh.",
+                    "Stop it, or give REDIS_URL another server or number, as in redis://HOST/1.",
+                    id="redis.shared",
+                )
+            ]
+    return []
+
+
+def _is_swept_for_another_database() -> bool:
+    """Workers renew their database's row before they sweep, so two sweeps without that are not
+    of this one.
+    """
+    sweeps: set[datetime] = set()
+    while (used := sole_redis.in_use()) is None or used.has_lapsed:
+        if len(sweeps) > 2:  # The first was there already.
+            return True
+        (published,) = redis.common.send([(b"GET", freshness.KEY)])
+        if published is None:
+            break
+        sweeps.add(swept_at := freshness.decode(published).swept_at)
+        if abs(timezone.now() - swept_at) > freshness.STALE_AFTER:
+            break
+        time.sleep(LOOK_EVERY_SECONDS)
+    return False
+
+
+def _setting_that_differs() -> str | None:
+    """A row that differs may be left from a stop. So this waits for it to be renewed, or lapse."""
+    first = sole_redis.in_use()
+    while first and (used := sole_redis.in_use()) and not used.has_lapsed:
+        (info,) = survey.primaries("REDIS_URL", settings.REDIS_URL).values()
+        if used.name != sole_redis.name_of(info, settings.REDIS_URL):
+            setting = "REDIS_URL"
+        elif not settings.REGION and health.are_indexes_elsewhere():
+            setting = "INDEX_REDIS_URL"
+        else:
+            break
+        if used.renewed_at != first.renewed_at and used.name == first.name:
+            return setting
+        first = used
+        time.sleep(LOOK_EVERY_SECONDS)
+    return None

@@ -1,0 +1,85 @@
+"""The demo's cheats and reports, so that the moderators' queue has cases to work."""
+
+import random
+import time
+import uuid
+from datetime import datetime, timedelta
+
+from operations.local import demo_cup, demo_game
+from operations.local.api_client import ApiClient, ApiError
+from operations.local.demo_game import GAME, Event, Player
+
+# No new cheat turns up while this many cases are open.
+FULL_QUEUE = 12
+SECONDS_BETWEEN_CHEATS = 90
+MODDED_SERVER = "community-server-7"
+
+
+def seed(server: ApiClient, now: datetime) -> None:
+    """One of each kind. Their event IDs name the month, so a second run adds none."""
+    regulars = sorted(demo_game.players(), key=lambda player: -player.keenness)[:60]
+    rng, tag = random.Random(f"{now:%Y-%m}"), f"{now:%Y-%m}"
+    accused = min(regulars, key=lambda player: player.skill)
+    blatant, runner, spammer, subtle = rng.sample([p for p in regulars if p != accused], 4)
+    events = [
+        _event(f"edit-{tag}", blatant, "solo", 999_999, now, metadata={"map": "reactor"}),
+        _event(f"skip-{tag}", runner, "time-trial", "12.408", now),
+        # Inside the limits, so it reaches the top of the board and only reports give it away.
+        _event(f"aim-{tag}", subtle, "solo", 14_850, now, metadata={"map": "foundry"}),
+        *(
+            _event(f"macro-{tag}-{n}", spammer, demo_cup.MODE, 4000 + 35 * n, now - timedelta(0, n))
+            for n in range(demo_cup.MAX_EVENTS_PER_MINUTE + 3)
+        ),
+    ]
+    results = server.call("POST", "/v1/scores/batch", {"events": events})["results"]
+    if results[2]["status"] == "error":  # An earlier run sent it, or the mode has been changed.
+        return
+    for reason in ("Hit every shot through a wall.", "Snaps to heads from across the map."):
+        _report(server, subtle, reason, eventId=events[2]["eventId"])
+    _report(server, accused, "Beat me three times in a row. Must be cheating.")
+
+
+class Trickle:
+    """Now and then another cheat or report, for as long as someone is clearing the queue."""
+
+    def __init__(self, server: ApiClient, manager: ApiClient, rng: random.Random) -> None:
+        self._server, self._manager, self._rng = server, manager, rng
+        self._due_at = time.monotonic() + SECONDS_BETWEEN_CHEATS
+
+    def drip(self, now: datetime) -> None:
+        if time.monotonic() < self._due_at:
+            return
+        self._due_at = time.monotonic() + SECONDS_BETWEEN_CHEATS
+        try:
+            queue = self._manager.call("GET", f"/v1/games/{GAME}/cases?state=open")["cases"]
+            if len(queue) < FULL_QUEUE:
+                self._misbehave(self._rng.choice(demo_game.players()), now)
+        except ApiError as error:
+            print(error)
+
+    def _misbehave(self, player: Player, now: datetime) -> None:
+        if self._rng.random() < 0.4:
+            _report(self._server, player, "Moves faster than the game allows.")
+        else:
+            score = 5 * self._rng.randrange(4_000, 40_000)
+            event = _event(f"edit-{uuid.uuid4().hex[:12]}", player, "solo", score, now)
+            self._server.call("POST", "/v1/scores", event)
+
+
+def _event(
+    match_id: str, player: Player, mode: str, score: int | str, at: datetime, **fields: object
+) -> Event:
+    return {
+        "eventId": f"{match_id}-{player.id}-{mode}",
+        "modeId": mode,
+        "playerId": player.id,
+        "score": score,
+        "achievedAt": at.isoformat(),
+        "producerId": MODDED_SERVER,
+        **fields,
+    }
+
+
+def _report(server: ApiClient, player: Player, reason: str, **fields: object) -> None:
+    report = {"playerId": player.id, "modeId": "solo", "reason": reason, **fields}
+    server.call("POST", f"/v1/games/{GAME}/reports", report)

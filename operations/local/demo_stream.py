@@ -1,0 +1,42 @@
+"""The `demo` process: a game server that reports a brawl every second, and other matches."""
+
+import os
+import random
+import sys
+import time
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+
+from operations.local import demo_cheats, demo_game
+from operations.local.api_client import ApiClient, ApiError
+from operations.local.data_dir import DataDir
+
+MEAN_SECONDS_BETWEEN_BRAWLS = 1
+MATCHES_A_BRAWL = 0.5
+
+
+def play(server: ApiClient, manager: ApiClient) -> None:
+    rng = random.Random()
+    cheats = demo_cheats.Trickle(server, manager, rng)
+    while True:
+        now = datetime.now(UTC)
+        cheats.drip(now)
+        events = demo_game.play_brawl(rng, f"brawl-{uuid.uuid4().hex[:12]}", now)
+        if rng.random() < MATCHES_A_BRAWL:
+            events += demo_game.play_match(rng, f"match-{uuid.uuid4().hex[:12]}", now)
+        try:
+            results = server.call("POST", "/v1/scores/batch", {"events": events})["results"]
+        except ApiError as error:
+            print(error)
+        else:
+            for result in results:
+                if result["status"] == "error":
+                    print(f"{result['eventId']} was refused: {result['error']['detail']}")
+        time.sleep(rng.uniform(0.75, 1.25) * MEAN_SECONDS_BETWEEN_BRAWLS)
+
+
+if __name__ == "__main__":
+    data = DataDir(Path(os.environ["FLOWRANK_DATA"]))
+    keys = (data.recall(name) for name in (demo_game.SERVER_KEY, demo_game.MANAGER_KEY))
+    play(*(ApiClient(int(sys.argv[1]), key) for key in keys))

@@ -1,0 +1,207 @@
+"""An install's private PostgreSQL."""
+
+import locale
+import os
+import pwd
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import psycopg
+
+from operations.local import ports, processes, programs
+from operations.local.data_dir import DataDir, read_if_present, write_private
+from operations.local.errors import StartError
+from operations.local.supervisor import Program, Supervisor
+
+ROLE = DATABASE = "flowrank"
+PASSWORD = "postgres-password"
+RECOVERY_TIMEOUT_SECONDS = 900
+
+SETTINGS = {
+    "listen_addresses": ports.HOST,
+    "unix_socket_directories": "",
+    "max_connections": "200",
+    # An acknowledged event must survive a power cut.
+    "fsync": "on",
+    "synchronous_commit": "on",
+    "full_page_writes": "on",
+    # Few checkpoints, as each makes the next write to every page a full one. With less room,
+    # those pages alone would bring on the next checkpoint once an index had grown to 2 GB.
+    "max_wal_size": "8GB",
+    "checkpoint_timeout": "15min",
+    # The inbox and outbox are queues: their dead rows slow every drain until they are vacuumed.
+    "autovacuum_naptime": "10s",
+    "autovacuum_vacuum_cost_limit": "2000",
+    "work_mem": "16MB",
+    "maintenance_work_mem": "256MB",
+    "random_page_cost": "1.1",
+    "jit": "off",
+    "timezone": "UTC",
+    "log_timezone": "UTC",
+}
+
+
+def url(data: DataDir, database: str = DATABASE) -> str:
+    address = f"{ports.HOST}:{data.recall('postgres-port')}"
+    return f"postgresql://{ROLE}:{data.recall(PASSWORD)}@{address}/{database}"
+
+
+@contextmanager
+def running(supervisor: Supervisor, overrides: Mapping[str, str] | None = None) -> Iterator[str]:
+    """Starts the server and yields its URL. The supervisor can restart it inside the block."""
+    data = supervisor.data
+    if not (data.cluster / "PG_VERSION").exists():
+        _initialise(supervisor)
+    if not data.recall(PASSWORD):
+        raise StartError(
+            f"The password of the database in {data.cluster} is missing. "
+            f"Restore {data.state / PASSWORD}; it is also in DATABASE_URL in {data.root / 'env'}."
+        )
+    server = programs.postgres_bin(int((data.cluster / "PG_VERSION").read_text())) / "postgres"
+    settings = {**SETTINGS, **_memory_settings(), "port": ports.stable(data, "postgres")}
+    settings.update(overrides or {})
+    options = [f"--{name}={value}" for name, value in settings.items()]
+    with _handed_over(data.cluster) as (path, popen_options):
+        supervisor.start(
+            Program(
+                "postgres",
+                [str(server), "-D", path, *options],
+                _environment(),
+                popen_options,
+                before_start=lambda: _remove_misleading_lock(data),
+            )
+        )
+        supervisor.wait_until(
+            lambda: _has_database(data), "postgres", timeout_seconds=RECOVERY_TIMEOUT_SECONDS
+        )
+        yield url(data)
+
+
+def _initialise(supervisor: Supervisor) -> None:
+    """Builds the cluster to one side, so that an interrupted first start leaves no half of one."""
+    data = supervisor.data
+    initdb = programs.postgres_bin() / "initdb"
+    draft = data.root / "postgres.new"
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(mode=0o700)
+    write_private(draft / "password", data.secret(PASSWORD))
+    if os.geteuid() == 0:
+        account = _unprivileged_account()
+        for path in (draft / "password", draft):
+            os.chown(path, account.pw_uid, account.pw_gid)
+    with _handed_over(draft) as (inside, popen_options):
+        command = [
+            str(initdb),
+            f"--pgdata={inside}/cluster",
+            f"--pwfile={inside}/password",
+            f"--username={ROLE}",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+            "--locale=C",
+            f"--lc-ctype={_letter_case_locale()}",
+        ]
+        supervisor.run(Program("initdb", command, _environment(), popen_options))
+    (draft / "cluster").rename(data.cluster)
+    shutil.rmtree(draft)
+
+
+def _letter_case_locale() -> str:
+    """Under plain C, a search by name would ignore the case of A to Z alone."""
+    before = locale.setlocale(locale.LC_CTYPE)
+    try:
+        for name in ("C.UTF-8", "en_US.UTF-8"):
+            with suppress(locale.Error):
+                return locale.setlocale(locale.LC_CTYPE, name)
+        return "C"
+    finally:
+        locale.setlocale(locale.LC_CTYPE, before)
+
+
+def _unprivileged_account() -> pwd.struct_passwd:
+    for name in ("postgres", "_postgres", "nobody"):
+        with suppress(KeyError):
+            return pwd.getpwnam(name)
+    raise StartError(
+        "PostgreSQL refuses to run as root, and there is no `postgres` or `nobody` account to run "
+        "it as. Create one, or run FlowRank as an ordinary user."
+    )
+
+
+@contextmanager
+def _handed_over(directory: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The path by which PostgreSQL reaches the directory, and the options to start it with.
+
+    PostgreSQL refuses root, so root runs it as the directory's owner. That account may be barred
+    from the directories above (/root), but an inherited descriptor leads past them.
+    """
+    if os.geteuid() != 0:
+        yield str(directory), {}
+        return
+    owner = directory.stat()
+    if owner.st_uid == 0:
+        raise StartError(
+            f"{directory} belongs to root, as whom PostgreSQL refuses to run. "
+            f"Give it to another account: chown -R {_unprivileged_account().pw_name}: "
+            f"{shlex.quote(str(directory))}"
+        )
+    options = {"user": owner.st_uid, "group": owner.st_gid, "extra_groups": [], "cwd": "/"}
+    if not psutil.LINUX:
+        yield str(directory), options
+        return
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{descriptor}", {**options, "pass_fds": [descriptor]}
+    finally:
+        os.close(descriptor)
+
+
+def _environment() -> dict[str, str]:
+    """Neither the user's locale nor their PGDATA, PGPORT or secrets reach the server."""
+    kept = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
+    return {**kept, "LC_ALL": "C"}
+
+
+def _memory_settings() -> dict[str, str]:
+    """An eighth of the memory, since Redis and the application share the machine."""
+    total_bytes = psutil.virtual_memory().total
+    container_limit = read_if_present(Path("/sys/fs/cgroup/memory.max")).strip()
+    if container_limit.isdecimal():
+        total_bytes = min(total_bytes, int(container_limit))
+    total_mb = total_bytes // 2**20
+    return {
+        "shared_buffers": f"{min(max(total_mb // 8, 128), 4096)}MB",
+        "effective_cache_size": f"{total_mb // 2}MB",
+    }
+
+
+def _remove_misleading_lock(data: DataDir) -> None:
+    """After a crash, PostgreSQL takes any process that has its old pid for a running server."""
+    lock = data.cluster / "postmaster.pid"
+    pid = read_if_present(lock).partition("\n")[0]
+    with suppress(psutil.Error):
+        if pid.isdecimal() and not processes.works_in(psutil.Process(int(pid)), data.cluster):
+            lock.unlink()
+
+
+def _has_database(data: DataDir) -> bool:
+    """False until the server answers; then makes the database if it is not there."""
+    try:
+        connection = psycopg.connect(url(data, "postgres"), autocommit=True, connect_timeout=3)
+    except psycopg.OperationalError as error:
+        if "password authentication failed" in str(error):
+            raise StartError(
+                f"PostgreSQL refused the password in {data.state / PASSWORD}. "
+                "If you changed it, write the new one there."
+            ) from None
+        return False
+    with connection:
+        if not connection.execute(
+            "SELECT FROM pg_database WHERE datname = %s", [DATABASE]
+        ).rowcount:
+            connection.execute(f"CREATE DATABASE {DATABASE}")
+    return True

@@ -1,0 +1,157 @@
+from argparse import ArgumentTypeError
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import fields
+from datetime import UTC, datetime
+from typing import Any, get_args
+
+from django.core.management.base import CommandError, CommandParser, OutputWrapper
+
+from boards import audit
+from foundation.http.problems import Problem
+from operations.management.base import FlowRankCommand
+from operations.management.progress import Display
+from scoring.importing import report
+from scoring.importing.advice import advise, fixes_for
+from scoring.importing.job import Job
+from scoring.importing.options import Finalizing, Fixable, Options
+from scoring.importing.reading.lines import opened
+from scoring.importing.reading.numbers import DECIMAL_MARKS
+from scoring.importing.reading.score_file import NO_MODE
+from scoring.importing.reading.times import DATE_ORDERS
+from scoring.importing.refusals import Refusals
+
+
+class Command(FlowRankCommand):
+    help = "Import scores from CSV or JSON. Running it again adds only what is missing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        # Otherwise an option between the mode and the file would make the mode the file.
+        parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign]
+        parser.add_argument("game")
+        parser.add_argument("mode", nargs="?", help="leave it out if each row has a modeId")
+        parser.add_argument("file", help="CSV, JSON or JSON Lines; - for standard input")
+        parser.add_argument(
+            "--dry-run", action="store_true", help="show what would be stored and refused"
+        )
+        parser.add_argument(
+            "--from", dest="from_", choices=["nakama"], help="an export of its leaderboard tables"
+        )
+        self._add_columns(parser)
+        values = parser.add_argument_group("values").add_argument
+        values("--achieved-at", metavar="TIME", help="for rows that have no achievedAt")
+        values("--time-zone", metavar="ZONE", help="of times without one, such as Europe/Berlin")
+        values("--date-order", choices=DATE_ORDERS, help="of dates such as 01/02/2024")
+        values("--decimal", choices=DECIMAL_MARKS, type=_mark, help="in numbers such as 1,234")
+        values("--round", action="store_true", help="to the mode's decimals")
+        values("--encoding", default="utf-8", help="such as cp1252 or utf-16; else utf-8")
+        repeats = parser.add_argument_group("rows without IDs on a cumulative mode").add_argument
+        repeats("--source", metavar="NAME", help="count them apart from those of other sources")
+        repeats("--skip-repeats", action="store_true", help="leave out those that repeat a result")
+        past = parser.add_argument_group("past seasons").add_argument
+        past("--backfill", action="store_true", help="fill and finalize those without scores")
+        past(
+            "--finalize",
+            choices=get_args(Finalizing),
+            default="auto",
+            help="backfilled seasons; auto leaves open those that a refused row may belong to",
+        )
+        past(
+            "--skip-closed-seasons",
+            action="store_true",
+            help="count a row in its other seasons when one is closed to it, for good",
+        )
+
+    def _add_columns(self, parser: CommandParser) -> None:
+        columns = parser.add_argument_group("columns").add_argument
+        columns(
+            "--column",
+            action="append",
+            default=[],
+            type=_renaming,
+            metavar="HEADING=FIELD",
+            help="the field that a column holds; repeatable",
+        )
+        columns(
+            "--ignore-column", action="append", default=[], metavar="HEADING", help="repeatable"
+        )
+        columns("--ignore-other-columns", action="store_true", help="all that are not known")
+        columns("--no-header", action="store_true", help="the columns go by their numbers")
+        columns("--json-path", metavar="PATH", help="of the list of rows, such as data.scores")
+
+    def handle(self, **given: Any) -> None:
+        given |= {name: tuple(given[name]) for name in ("column", "ignore_column")}
+        options = Options(**{field.name: given[field.name] for field in fields(Options)})
+        if options.finalize != "auto" and not options.backfill:
+            raise CommandError("--finalize is for backfilled seasons. Pass --backfill as well.")
+        display = _Display(self.stderr, shows_all=given["verbosity"] > 1)
+        with opened(options.file) as descriptor, display.bars:
+            try:
+                job = Job(descriptor, options, display, _now)
+            except Fixable:
+                advice = advise(descriptor, options, display.progressed, _now)
+                raise CommandError(report.stopped(advice)) from None
+            except Problem as problem:
+                raise CommandError(report.stopped_at_once(problem, options)) from None
+            with closing(job):
+                try:
+                    taken = self._run(job, display)
+                except KeyboardInterrupt:
+                    detail = "Interrupted. Run the same command again to finish."
+                    raise CommandError(detail, returncode=130) from None
+            if not display.refusals.count:
+                return
+            verdict = "would be" if options.dry_run else "were"
+            detail = f"Some rows {verdict} refused. Put them right and run the file again."
+            fixes = fixes_for(display.refusals, job.file, taken)
+            if any(options.fixed(fix) != options for _, fix in fixes):
+                advice = advise(descriptor, options, display.progressed, _now)
+                detail += report.better_command(advice, taken)
+            raise CommandError(detail)
+
+    def _run(self, job: Job, display: "_Display") -> int:
+        """Gives the number of rows that are stored, or would be."""
+        is_dry = job.file.options.dry_run
+        for notice in job.file.notices:
+            display.say(notice)
+        self._print(report.columns(job) if is_dry else [])
+        self._print(report.new_modes(job))
+        taken, lines = 0, list[str]()
+        for result in job.run(audit.COMMAND_LINE):
+            taken += result.summary.accepted + result.summary.duplicates
+            lines += report.tried(result) if is_dry else report.imported(result)
+        display.refusals.sum_up()
+        display.bars.stop()
+        self._print([*report.first_rows(job), *lines])
+        if without_mode := job.file.row_counts[NO_MODE]:
+            self._print([f"In no mode: {without_mode} refused"])
+        self._print(["This was a dry run. Nothing was stored."] if is_dry else [])
+        return taken
+
+    def _print(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.stdout.write(line)
+
+
+class _Display(Display):
+    def __init__(self, stderr: OutputWrapper, *, shows_all: bool) -> None:
+        super().__init__(stderr)
+        self.refusals = Refusals(self.say, shows_all=shows_all)
+
+    def refused(self, line: int, problem: Problem) -> None:
+        self.refusals.add(line, problem)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+def _mark(text: str) -> str:
+    return dict(zip(".,", DECIMAL_MARKS, strict=True)).get(text, text)
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    heading, _, field = text.rpartition("=")
+    if not heading or not field:
+        raise ArgumentTypeError("must be HEADING=FIELD, such as Nick=playerName")
+    return heading, field

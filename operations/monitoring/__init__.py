@@ -1,0 +1,1 @@
+"""What an operator reads: `/metrics`, the health probes and the console's charts."""

@@ -1,0 +1,53 @@
+"""The boards that are keeping Redis busiest."""
+
+import time
+from collections import Counter
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from boards.models import Mode
+from foundation.monitoring import layout
+from foundation.monitoring.publishing import TALLIES, as_fields
+from foundation.stores import redis
+
+# By key prefix: reads and writes a second.
+Rates = tuple[Counter[str], ...]
+
+
+class HotBoard(NamedTuple):
+    board_id: str
+    reads: float
+    writes: float
+
+    @property
+    def load(self) -> float:
+        return self.reads + self.writes
+
+
+def read_rates() -> Rates:
+    """Over this minute so far and the one before."""
+    now, minute = time.time(), layout.BOARD_SLOT_SECONDS
+    seconds = minute + now % minute
+    rates: Rates = tuple(Counter() for _ in TALLIES)
+    for tally, by_board in zip(TALLIES, rates, strict=True):
+        keys = [layout.boards_key(tally.name, at) for at in (now, now - minute)]
+        (reply,) = redis.common.send([(b"ZUNION", len(keys), *keys, b"WITHSCORES")])
+        by_board.update({key: float(count) / seconds for key, count in as_fields(reply).items()})
+    return rates
+
+
+def hottest(rates: Rates, modes: QuerySet[Mode], limit: int) -> list[HotBoard]:
+    """Among the boards of these modes."""
+    reads, writes = rates
+    parts = {key: key[key.index("{") + 1 : key.index("}")].split(":", 1) for key in reads + writes}
+    known = modes.filter(uid__in={uid for uid, _ in parts.values()}).order_by()
+    names = {
+        uid: f"{game}:{mode}" for uid, game, mode in known.values_list("uid", "game__slug", "slug")
+    }
+    boards = [
+        HotBoard(f"{names[uid]}:{rest}", reads[key], writes[key])
+        for key, (uid, rest) in parts.items()
+        if uid in names
+    ]
+    return sorted(boards, key=lambda board: (-board.load, board.board_id))[:limit]

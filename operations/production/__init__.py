@@ -1,0 +1,1 @@
+"""Running FlowRank in production: starting and stopping its processes, and backups."""

@@ -1,0 +1,1 @@
+"""Running several regions: forwarding writes to the owner, promotion, and their checks."""

@@ -1,0 +1,142 @@
+"""Moving ownership, and going on without a standby. Each can be run again if it is interrupted."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+from django.conf import settings
+from psycopg.conninfo import conninfo_to_dict
+from redis import RedisError, ResponseError
+
+from foundation.http.problems import Problem
+from foundation.regions import ownership
+from foundation.regions.ownership import Line, Look, Ownership
+from foundation.regions.peers import Peers, Report
+from foundation.stores import redis
+from foundation.stores.postgres import Statements
+from foundation.stores.redis.lines import RUN_KEPT_SECONDS
+
+sql = Statements(__file__)
+
+RELOAD_SECONDS = 10
+_TO_ACCEPT = "To promote it anyway, and lose what it lacks, add --accept-loss."
+
+
+def promote(line: Line, *, accept_loss: bool) -> Iterator[str]:
+    """Makes this region the owner, and says what it does."""
+    region, look, reports = settings.REGION, ownership.look(line), _reports()
+    newest = max([look.ownership, *(each.ownership for each in reports)])
+    if _owns(look, newest):
+        yield f"{region} already owns epoch {newest.epoch}."
+        yield from _detach_index()
+        return
+    with _privileged():
+        if doubt := _why_it_may_lack_writes(line, look, reports):
+            if not accept_loss:
+                raise Problem("state_conflict", f"{doubt} {_TO_ACCEPT}")
+            yield f"{doubt} The loss is accepted."
+        if look.is_standby and not line.execute(sql.text("may_promote")).fetchall()[0][0]:
+            raise psycopg.errors.InsufficientPrivilege("permission denied for pg_promote")
+        _await_no_standby(line)
+        # First, so that nothing which the old owner still writes can reach this region's index.
+        yield from _detach_index()
+        if look.is_standby and not line.execute(sql.text("promote")).fetchall()[0][0]:
+            raise Problem("unavailable", "PostgreSQL is still replaying its log. Run this again.")
+        # What had been received but not yet replayed may have held a release, or a later epoch.
+        look = ownership.look(line)
+        if not accept_loss and (doubt := _why_it_may_lack_writes(line, look, reports)):
+            raise Problem("state_conflict", f"{doubt} It no longer follows. {_TO_ACCEPT}")
+    epoch = max(newest.epoch, look.ownership.epoch) + 1
+    ownership.record(line, Ownership(epoch, region))
+    yield f"{region} owns epoch {epoch}. It has no standby: rebuild the other regions from it."
+
+
+def release(line: Line) -> Iterator[str]:
+    """Lets the owner acknowledge writes that its standby does not have."""
+    look = ownership.look(line)
+    newest = max([look.ownership, *(each.ownership for each in _reports())])
+    if not _owns(look, newest):
+        detail = f"Epoch {newest.epoch} belongs to {newest.owner or 'no region'}, on its primary."
+        raise Problem("state_conflict", f"{detail} Only the owner can release its standby.")
+    with _privileged():
+        _await_no_standby(line)
+    ownership.name_standby(line, newest.epoch, "")
+    yield f"{settings.REGION} now acknowledges writes alone."
+    if standby := look.ownership.standby:
+        yield f"Do not promote {standby} until it has caught up: if cut off, it has not heard this."
+
+
+def _owns(look: Look, newest: Ownership) -> bool:
+    is_ours = look.ownership.owner == settings.REGION
+    return is_ours and not look.is_standby and not newest.supersedes(look.ownership)
+
+
+def _reports() -> list[Report]:
+    return list(filter(None, Peers(settings.REGION, settings.REGIONS).ask().values()))
+
+
+def _why_it_may_lack_writes(line: Line, look: Look, reports: list[Report]) -> str | None:
+    region, stored = settings.REGION, look.ownership
+    for report in reports:
+        if report.ownership.supersedes(stored):
+            return f"{report.owner} owns epoch {report.epoch}, which this database has not seen."
+    # The owner may have released its standby since the link was cut.
+    owners = [each for each in reports if each.role == "owner" and each.epoch == stored.epoch]
+    if any(each.standby != region for each in (stored, *(each.ownership for each in owners))):
+        return (
+            f"{region} is not the synchronous standby of {stored.owner or 'any region'}, "
+            "so it may lack acknowledged writes."
+        )
+    ((conninfo, cluster_name),) = line.execute(sql.text("names")).fetchall()
+    name = str(conninfo_to_dict(conninfo).get("application_name") or cluster_name)
+    if name.lower() != region:
+        return (
+            f"This database follows under the name {name or 'walreceiver'}, not {region}, "
+            "so it is not the one that the owner waits for."
+        )
+    return None
+
+
+def _await_no_standby(line: Line) -> None:
+    """A standby's settings are often a copy of the owner's, and so name itself."""
+    if not ownership.look(line).standby_names:
+        return
+    line.execute("ALTER SYSTEM SET synchronous_standby_names = ''")
+    line.execute("SELECT pg_reload_conf()")
+    deadline = time.monotonic() + RELOAD_SECONDS
+    while ownership.look(line).standby_names:
+        if time.monotonic() > deadline:
+            detail = "Remove synchronous_standby_names from PostgreSQL's command line."
+            raise Problem("state_conflict", detail)
+        time.sleep(0.05)
+
+
+def _detach_index() -> Iterator[str]:
+    """Redis holds nothing that cannot be rebuilt, so its failure does not stop a promotion."""
+    try:
+        (node,) = redis.index.primaries()
+        if node.info(b"replication")["role"] == "master":
+            return
+        node.send([(b"REPLICAOF", b"NO", b"ONE")])
+    except RedisError as error:
+        yield (
+            f"The Redis of INDEX_REDIS_URL may still be a replica: {error}\n"
+            "No board is updated until it is a primary. Run this again, or promote it yourself."
+        )
+        return
+    yield "The Redis of INDEX_REDIS_URL is now a primary."
+    try:
+        node.send([(b"CONFIG", b"REWRITE")])
+    except ResponseError:
+        yield "Remove `replicaof` from its configuration, or a restart will undo that."
+    time.sleep(2 * RUN_KEPT_SECONDS)  # Until no web process takes it for the old owner's.
+
+
+@contextmanager
+def _privileged() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.errors.InsufficientPrivilege as error:
+        detail = f"PostgreSQL refused: {error}\nRun this as a PostgreSQL superuser."
+        raise Problem("forbidden", detail) from None

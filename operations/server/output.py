@@ -1,0 +1,200 @@
+"""Writing to a client, and dropping one that does not read.
+
+What the kernel will not take yet stays in the transport, which refers to the bytes and does not
+copy them. A client for whom it holds anything is *behind*, and those bytes count in the budget.
+"""
+
+import asyncio
+import socket
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+
+from foundation.http import budget as budgets
+from foundation.http.budget import Hold, budget
+from foundation.http.shapes import Part
+from foundation.monitoring.instruments import Counter
+from foundation.stores.fairness import SHARED_LANE, lane
+
+# Parts that come to more are not copied into one.
+JOINED_BYTES = 32 * 1024
+# Patience is counted in looks. A busy event loop, which could not write, then blames no client.
+LOOK_SECONDS = 0.25
+# Each is the time in which a client that is behind must take `STEP_BYTES` more.
+PATIENCE_SECONDS = 30
+FULL_LANE_PATIENCE_SECONDS = 1
+FULL_LANE_READER_PATIENCE_SECONDS = 3
+STEP_BYTES = 32 * 1024
+# More than a socket takes in by default, so the program behind it is reading.
+READER_BYTES = 512 * 1024
+
+DROPPED = Counter(
+    "flowrank_clients_dropped_total",
+    "Connections that the server cut.",
+    ["reason"],
+    known=["not_reading", "lane_full", "process_full", "head_too_large"],
+)
+_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
+
+
+class Output:
+    __slots__ = (
+        "_caught_up",
+        "_counted_bytes",
+        "_holds",
+        "_on_caught_up",
+        "_transport",
+        "_unsent_bytes",
+        "idle_seconds",
+        "is_behind",
+        "is_ended",
+        "lane",
+        "taken_bytes",
+    )
+
+    def __init__(self, transport: asyncio.Transport, on_caught_up: Callable[[], None]) -> None:
+        # The transport now says whenever it holds anything, and whenever it is empty again.
+        transport.set_write_buffer_limits(0)
+        self.is_behind = False
+        self.is_ended = False
+        self.lane = SHARED_LANE
+        # Both count only while it is behind.
+        self.taken_bytes = 0
+        self.idle_seconds = 0.0
+        self._transport = transport
+        self._on_caught_up: Callable[[], None] | None = on_caught_up
+        self._holds: list[Hold] = []
+        self._caught_up: asyncio.Future[None] | None = None
+        self._unsent_bytes = 0
+        self._counted_bytes = 0
+
+    def write(self, *parts: Part) -> None:
+        """Never waits. What is written to a client that has gone is lost."""
+        transport = self._transport
+        if self.is_ended or transport.is_closing():
+            return
+        if sum(map(len, parts)) <= JOINED_BYTES:
+            parts = (b"".join(parts),)
+            transport.write(parts[0])
+        else:
+            transport.writelines(parts)
+        if unsent := transport.get_write_buffer_size():
+            self._fall_behind(parts, unsent)
+
+    def hold(self, content: object, size: int) -> None:
+        """Counts more memory against a client that is behind, until it has caught up."""
+        self._holds.append(budget.hold(self.lane, content, size))
+
+    async def wait_until_caught_up(self) -> None:
+        """Or until the client has gone."""
+        if self.is_behind:
+            if self._caught_up is None or self._caught_up.cancelled():
+                self._caught_up = asyncio.get_running_loop().create_future()
+            await self._caught_up
+
+    def end(self) -> None:
+        """The client gets what has been written, and then the end of the stream."""
+        if not (self.is_ended or self._transport.is_closing()):
+            with suppress(OSError):
+                self._transport.write_eof()
+        self.is_ended = True
+
+    def drop(self, reason: str) -> None:
+        DROPPED.labels(reason).inc()
+        self.reset()
+
+    def reset(self) -> None:
+        """The client gets an error, and the kernel frees its buffers too."""
+        with suppress(OSError):
+            line = self._transport.get_extra_info("socket")
+            line.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+        self._transport.abort()
+        self.on_lost()
+
+    def on_emptied(self) -> None:
+        if self.is_behind and self._on_caught_up is not None:
+            self.taken_bytes += self._unsent_bytes
+            self._release()
+            self._on_caught_up()
+
+    def on_lost(self) -> None:
+        self.is_ended, self._on_caught_up = True, None
+        self._release()
+
+    def look(self) -> None:
+        unsent = self._transport.get_write_buffer_size()
+        self.taken_bytes += self._unsent_bytes - unsent
+        self._unsent_bytes = unsent
+        if self.taken_bytes - self._counted_bytes >= STEP_BYTES:
+            self._counted_bytes, self.idle_seconds = self.taken_bytes, 0
+        else:
+            self.idle_seconds += LOOK_SECONDS
+
+    def _fall_behind(self, parts: tuple[Part, ...], unsent: int) -> None:
+        if self.is_behind:
+            self._unsent_bytes += sum(map(len, parts))
+        else:
+            self.is_behind, self.lane, self._unsent_bytes = True, lane.get(), unsent
+            self._counted_bytes, self.idle_seconds = self.taken_bytes, 0
+            _behind.add(self)
+        for part in filter(None, parts):
+            self.hold(part.obj if isinstance(part, memoryview) else part, len(part))
+        _behind.drop_past_the_limit()
+
+    def _release(self) -> None:
+        self.is_behind = False
+        _behind.discard(self)
+        while self._holds:
+            budget.release(self._holds.pop())
+        waiter, self._caught_up = self._caught_up, None
+        if waiter is not None and not waiter.done():
+            waiter.set_result(None)
+
+
+class _Behind:
+    """The clients that are behind, in the order in which they fell behind."""
+
+    def __init__(self) -> None:
+        self._outputs: dict[Output, None] = {}
+        self._is_looking = False
+
+    def add(self, output: Output) -> None:
+        self._outputs[output] = None
+        self._look_later()
+
+    def discard(self, output: Output) -> None:
+        self._outputs.pop(output, None)
+
+    def drop_past_the_limit(self) -> None:
+        """From the lane that holds the most, first those that have never been seen to read."""
+        held = budget.held
+
+        def blame(output: Output) -> tuple[int, bool, float]:
+            is_unproven = output.taken_bytes < READER_BYTES
+            return held.held.get(output.lane, 0), is_unproven, output.idle_seconds
+
+        while held.total > budgets.MAX_HELD_BYTES and self._outputs:
+            max(self._outputs, key=blame).drop("process_full")
+
+    def _look_later(self) -> None:
+        if self._outputs and not self._is_looking:
+            self._is_looking = True
+            asyncio.get_running_loop().call_later(LOOK_SECONDS, self._look)
+
+    def _look(self) -> None:
+        self._is_looking = False
+        full_lanes = set(filter(budget.is_full, budget.held.held))
+        for output in list(self._outputs):
+            output.look()
+            is_reader = output.taken_bytes >= READER_BYTES
+            when_full = (
+                FULL_LANE_READER_PATIENCE_SECONDS if is_reader else FULL_LANE_PATIENCE_SECONDS
+            )
+            if output.idle_seconds >= PATIENCE_SECONDS:
+                output.drop("not_reading")
+            elif output.idle_seconds >= when_full and output.lane in full_lanes:
+                output.drop("lane_full")
+        self._look_later()
+
+
+_behind = _Behind()
