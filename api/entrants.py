@@ -21,10 +21,10 @@ class EntrantsView(OneModeView):
         "listEntrants", "A tournament's entrants", {200: EntrantsAnswer}, query=paging.ListQuery
     )
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        book, found = await self.season(game, mode, season)
+        rulebook, found = await self.season(game, mode, season)
         query = request.query(paging.ListQuery)
         after = paging.number_in(query.cursor or "0")
-        return reply(await management.run(entrants.page, book, found, after, query.limit))
+        return reply(await management.run(entrants.page, rulebook, found, after, query.limit))
 
 
 class EntrantView(OnePlayerView, OneModeView):
@@ -35,8 +35,8 @@ class EntrantView(OnePlayerView, OneModeView):
         self, request: ApiRequest, game: str, mode: str, season: str, player: str
     ) -> Reply:
         player_id = self.own(player)
-        book, found = await self.season(game, mode, season)
-        return reply(await management.run(entrants.describe, book, found, player_id))
+        rulebook, found = await self.season(game, mode, season)
+        return reply(await management.run(entrants.describe, rulebook, found, player_id))
 
     @describe("enterPlayer", "Enter a player in a tournament", {200: EntrantAnswer})
     async def put(
@@ -55,6 +55,6 @@ class EntrantView(OnePlayerView, OneModeView):
     async def _set(
         self, game: str, mode: str, season: str, player: str, *, is_entered: bool
     ) -> Reply:
-        book, found = await self.season(game, mode, season)
-        change = (book.mode_id, found.slug, self.own(player), is_entered, datetime.now(UTC))
+        rulebook, found = await self.season(game, mode, season)
+        change = (rulebook.mode_id, found.slug, self.own(player), is_entered, datetime.now(UTC))
         return reply(await management.run(entrants.set_entered, *change))

@@ -28,7 +28,7 @@ class LeaguePlaceView(OnePlayerView, OneModeView):
     ) -> Reply:
         player_id = self.own(player)
         limits.check_scope(self.caller, names.LEAGUE)
-        book, period = await self.season(game, mode, season)
-        tier, scope, next_tier = await groups.seat_of(book, period, player_id)
-        board_id = Address.of(book, period, scope).board_id if scope else None
-        return reply(LeaguePlaceAnswer(period.slug, tier, board_id, next_tier))
+        rulebook, season_info = await self.season(game, mode, season)
+        tier, scope, next_tier = await groups.seat_of(rulebook, season_info, player_id)
+        board_id = Address.of(rulebook, season_info, scope).board_id if scope else None
+        return reply(LeaguePlaceAnswer(season_info.slug, tier, board_id, next_tier))

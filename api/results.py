@@ -60,13 +60,13 @@ class ResultsView(OneModeView):
         "getResults", "A season's final results", {200: revisions.ResultsAnswer}, query=ResultsQuery
     )
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        book, period = await self.season(game, mode, season)
+        rulebook, season_info = await self.season(game, mode, season)
         query = request.query(ResultsQuery)
         if self.viewer:
             limits.check_scope(self.viewer, query.scope, "scope")
-        if not book.rules.has_scope(query.scope):
-            raise Problem("board_not_found", f"{book} has no scope {query.scope}.")
-        address = Address.of(book, period, await find_scope(period, query.scope))
+        if not rulebook.rules.has_scope(query.scope):
+            raise Problem("board_not_found", f"{rulebook} has no scope {query.scope}.")
+        address = Address.of(rulebook, season_info, await find_scope(season_info, query.scope))
         window = FromPlace(query.passed + 1, query.limit)
         return reply(
             await threads.run(revisions.results, address, self.viewer, query.revision, window)
@@ -79,16 +79,16 @@ class RewardsView(OneModeView):
 
     @describe("getRewards", "A final season's rewards", {200: RewardsAnswer}, query=RevisionQuery)
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        book, period = await self.season(game, mode, season)
+        rulebook, season_info = await self.season(game, mode, season)
         query = request.query(RevisionQuery)
 
         def load() -> RewardsAnswer:
-            revision = revisions.find_revision(book, period, query.revision)
+            revision = revisions.find_revision(rulebook, season_info, query.revision)
             payout, end = Payout(revision), query.passed + query.limit
             return RewardsAnswer(
-                period.slug,
+                season_info.slug,
                 revision.number,
-                revisions.overall_results(book, period, revision.number).checksum,
+                revisions.overall_results(rulebook, season_info, revision.number).checksum,
                 payout.grant_count - payout.withheld_count,
                 payout.withheld_count,
                 *payout.page(query.passed, query.limit),
@@ -106,11 +106,11 @@ class ChangesView(OneModeView):
         "getChanges", "What a revision changed", {200: revisions.ChangesAnswer}, query=RevisionQuery
     )
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        book, period = await self.season(game, mode, season)
+        rulebook, season_info = await self.season(game, mode, season)
         query = request.query(RevisionQuery)
-        revision = await threads.run(revisions.find_revision, book, period, query.revision)
+        revision = await threads.run(revisions.find_revision, rulebook, season_info, query.revision)
         return reply(
-            await threads.run(revisions.changes, book, revision, query.passed, query.limit)
+            await threads.run(revisions.changes, rulebook, revision, query.passed, query.limit)
         )
 
 

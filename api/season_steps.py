@@ -15,7 +15,7 @@ from boards.catalog import catalog
 from boards.confirmation import DryRunQuery, Token, token
 from boards.models import Revision, Season
 from boards.results import revisions
-from boards.rules.rulebook import ARCHIVED, FINAL, FINALIZED, Period
+from boards.rules.rulebook import ARCHIVED, FINAL, FINALIZED, SeasonInfo
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
@@ -76,21 +76,21 @@ class TransitionsView(OneModeView):
 
         Only `finalized` takes a dry run and a `confirmation`.
         """
-        book, period = await self.season(game, mode, season)
+        rulebook, season_info = await self.season(game, mode, season)
         asked, now = shapes.convert(await request.json(), Transition), datetime.now(UTC)
         is_dry_run = request.query(DryRunQuery).dry_run
         if asked.to != FINALIZED and (is_dry_run or asked.confirmation is not None):
             raise invalid("dryRun" if is_dry_run else "confirmation", "goes only with finalized")
         if is_dry_run:
-            named = book.mode_id, period.slug, now
+            named = rulebook.mode_id, season_info.slug, now
             return reply(
                 FinalDryRun.of(await management.run(transitions.preview_finalizing, *named))
             )
         row = await management.run(
             transitions.transition,
             self.caller.actor,
-            book.mode_id,
-            period.slug,
+            rulebook.mode_id,
+            season_info.slug,
             asked.to,
             asked.reason,
             now,
@@ -103,7 +103,7 @@ class TransitionsView(OneModeView):
             done = done.filter(next_step_at=None)
         finished = await _soon(done)
         await _refuse_if_cancelled(row, asked.confirmation)
-        answer = SeasonAnswer.of(book, Period.of(finished or row), datetime.now(UTC))
+        answer = SeasonAnswer.of(rulebook, SeasonInfo.of(finished or row), datetime.now(UTC))
         return reply(answer, 200 if finished else 202)
 
 
@@ -113,8 +113,8 @@ class RevisionsView(OneModeView):
 
     @describe("listRevisions", "A final season's revisions", {200: RevisionsAnswer})
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        _, period = await self.season(game, mode, season)
-        rows = Revision.objects.filter(season_id=period.id or 0)
+        _, season_info = await self.season(game, mode, season)
+        rows = Revision.objects.filter(season_id=season_info.id or 0)
         return reply(
             RevisionsAnswer(await management.run(lambda: [*map(revisions.describe, rows)]))
         )
@@ -128,17 +128,17 @@ class RevisionsView(OneModeView):
     )
     async def post(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
         """The reward tiers stay as they were, unless `useCurrentRewards` takes the mode's."""
-        book, period = await self.season(game, mode, season)
+        rulebook, season_info = await self.season(game, mode, season)
         asked, actor = shapes.convert(await request.json(), RevisionRequest), self.caller.actor
         now = datetime.now(UTC)
         if request.query(DryRunQuery).dry_run:
-            named = book.mode_id, period.slug, now, asked.use_current_rewards
+            named = rulebook.mode_id, season_info.slug, now, asked.use_current_rewards
             return reply(FinalDryRun.of(await management.run(transitions.preview_revision, *named)))
         row = await management.run(
             lambda: transitions.request_revision(
                 actor,
-                book.mode_id,
-                period.slug,
+                rulebook.mode_id,
+                season_info.slug,
                 asked.reason,
                 now,
                 use_current_rewards=asked.use_current_rewards,

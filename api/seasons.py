@@ -15,7 +15,7 @@ from boards.models import Season
 from boards.reads.address import find_season, readable_mode
 from boards.rules import seasons
 from boards.rules.effects import Edit
-from boards.rules.rulebook import Period, Rulebook, load_rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo, load_rulebook
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
@@ -34,8 +34,8 @@ class SeasonAnswer(Shape, omit_defaults=True):
     requires_entry: bool = False
 
     @classmethod
-    def of(cls, book: Rulebook, season: Period, now: datetime) -> "SeasonAnswer":
-        state = book.state(season, now)
+    def of(cls, rulebook: Rulebook, season: SeasonInfo, now: datetime) -> "SeasonAnswer":
+        state = rulebook.state(season, now)
         terms = (season.max_attempts, season.requires_entry)
         return cls(season.slug, state, season.starts_at, season.ends_at, season.every, *terms)
 
@@ -70,17 +70,17 @@ class OneModeView(GuardedView):
     writers = MANAGERS
 
     async def rulebook(self, game: str, mode: str) -> Rulebook:
-        book = await readable_mode(self.viewer, game, mode)
-        if book is None:
+        rulebook = await readable_mode(self.viewer, game, mode)
+        if rulebook is None:
             raise no_such_mode(game, mode)
-        return book
+        return rulebook
 
-    async def season(self, game: str, mode: str, season: str) -> tuple[Rulebook, Period]:
-        book = await self.rulebook(game, mode)
-        found = await find_season(book, season, datetime.now(UTC))
+    async def season(self, game: str, mode: str, season: str) -> tuple[Rulebook, SeasonInfo]:
+        rulebook = await self.rulebook(game, mode)
+        found = await find_season(rulebook, season, datetime.now(UTC))
         if found is None:
-            raise Problem("not_found", f"{book} has no season {season}.")
-        return book, found
+            raise Problem("not_found", f"{rulebook} has no season {season}.")
+        return rulebook, found
 
 
 class SeasonsView(OneModeView):
@@ -90,17 +90,19 @@ class SeasonsView(OneModeView):
     async def get(self, request: ApiRequest, game: str, mode: str) -> Reply:
         """The newest first."""
         now = datetime.now(UTC)
-        book = await self.rulebook(game, mode)
+        rulebook = await self.rulebook(game, mode)
         if at := request.query(SeasonsQuery).at:
-            drawn = book.seasons_at(names.time("at", at))
-            found = [await find_season(book, each.slug, now) or each for each in drawn]
+            drawn = rulebook.seasons_at(names.time("at", at))
+            found = [await find_season(rulebook, each.slug, now) or each for each in drawn]
         else:
             rows: list[Season] = await management.run(
-                list, Season.objects.filter(mode_id=book.mode_id)
+                list, Season.objects.filter(mode_id=rulebook.mode_id)
             )
-            known = {each.slug: each for each in [*book.seasons_at(now), *map(Period.of, rows)]}
+            known = {
+                each.slug: each for each in [*rulebook.seasons_at(now), *map(SeasonInfo.of, rows)]
+            }
             found = sorted(known.values(), key=lambda each: each.starts_at or names.EPOCH)[::-1]
-        return reply(SeasonsAnswer([SeasonAnswer.of(book, season, now) for season in found]))
+        return reply(SeasonsAnswer([SeasonAnswer.of(rulebook, season, now) for season in found]))
 
 
 class SeasonView(OneModeView):
@@ -119,21 +121,21 @@ class SeasonView(OneModeView):
     )
     async def put(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
         now = datetime.now(UTC)
-        book = await self.rulebook(game, mode)
+        rulebook = await self.rulebook(game, mode)
         sent: Any = await request.json()
         confirmed = take_confirmation(sent)
         dates = shapes.convert(sent, seasons.SeasonDates)
         kept = [term for name, term in seasons.TERMS.items() if name not in sent]
         if request.query(DryRunQuery).dry_run:
-            book = await _uncached(book)
-            edit = await management.run(seasons.preview_season, book, season, dates, now, kept)
-            return _dry_run(book, edit.wanted.named(season), edit, now)
+            rulebook = await _uncached(rulebook)
+            edit = await management.run(seasons.preview_season, rulebook, season, dates, now, kept)
+            return _dry_run(rulebook, edit.wanted.named(season), edit, now)
         actor = self.caller.actor
         saved, created = await management.run(
-            seasons.save_season, actor, book.mode_id, season, dates, now, kept, confirmed
+            seasons.save_season, actor, rulebook.mode_id, season, dates, now, kept, confirmed
         )
         catalog.forget()
-        return reply(SeasonAnswer.of(book, Period.of(saved), now), 201 if created else 200)
+        return reply(SeasonAnswer.of(rulebook, SeasonInfo.of(saved), now), 201 if created else 200)
 
     @describe(
         "deleteSeason",
@@ -143,26 +145,26 @@ class SeasonView(OneModeView):
     )
     async def delete(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
         """It takes the season's own ID, and no alias. The answer is the season as it was."""
-        book, asked = await self.rulebook(game, mode), request.query(DeleteSeasonQuery)
+        rulebook, asked = await self.rulebook(game, mode), request.query(DeleteSeasonQuery)
         now, slug = datetime.now(UTC), names.slug("seasonId", season)
         if asked.dry_run:
-            book = await _uncached(book)
-            edit = await management.run(seasons.preview_deletion, book, slug)
-            return _dry_run(book, book.stored[slug], edit, now)
+            rulebook = await _uncached(rulebook)
+            edit = await management.run(seasons.preview_deletion, rulebook, slug)
+            return _dry_run(rulebook, rulebook.stored[slug], edit, now)
         deleted = await management.run(
-            seasons.delete_season, self.caller.actor, book.mode_id, slug, asked.confirmation
+            seasons.delete_season, self.caller.actor, rulebook.mode_id, slug, asked.confirmation
         )
         catalog.forget()
-        return reply(SeasonAnswer.of(book, deleted, now))
+        return reply(SeasonAnswer.of(rulebook, deleted, now))
 
 
-async def _uncached(book: Rulebook) -> Rulebook:
+async def _uncached(rulebook: Rulebook) -> Rulebook:
     """The catalog's copy does not follow every change of a season, such as its first score."""
-    loaded: Rulebook | None = await management.run(load_rulebook, book.game, book.mode)
+    loaded: Rulebook | None = await management.run(load_rulebook, rulebook.game, rulebook.mode)
     if loaded is None:
-        raise no_such_mode(book.game, book.mode)
+        raise no_such_mode(rulebook.game, rulebook.mode)
     return loaded
 
 
-def _dry_run(book: Rulebook, season: Period, edit: Edit[Any], now: datetime) -> Reply:
-    return reply(EditedSeason(**asdict(SeasonAnswer.of(book, season, now)), **previewed(edit)))
+def _dry_run(rulebook: Rulebook, season: SeasonInfo, edit: Edit[Any], now: datetime) -> Reply:
+    return reply(EditedSeason(**asdict(SeasonAnswer.of(rulebook, season, now)), **previewed(edit)))

@@ -76,10 +76,10 @@ def _overview(games: QuerySet[Game], now: datetime) -> list[dict[str, Any]]:
     seasons = Prefetch("seasons", _running(now))
     for game in games[:GAMES_SHOWN]:
         modes = list(game.modes.prefetch_related(seasons)[: MODES_SHOWN + 1])
-        books = [Rulebook(mode, list(mode.seasons.all())) for mode in modes[:MODES_SHOWN]]
+        rulebooks = [Rulebook(mode, list(mode.seasons.all())) for mode in modes[:MODES_SHOWN]]
         running = [
-            (book, [SeasonNow(book, season, now) for season in book.seasons_at(now)])
-            for book in books
+            (rulebook, [SeasonNow(rulebook, season, now) for season in rulebook.seasons_at(now)])
+            for rulebook in rulebooks
         ]
         overview.append({"game": game, "modes": running, "has_more": len(modes) > MODES_SHOWN})
     return overview

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from scoring.accepting.admission import Admitted
     from scoring.accepting.shared_commit import Answers
     from scoring.accepting.submission import Submission
-    from scoring.applying.ledger import Records
+    from scoring.applying.mode_standings import Records
 
 sql = Statements(__file__)
 
@@ -119,9 +119,9 @@ def time_until_seen(records: "Records", due_times: Sequence[datetime]) -> None:
     accepted = [
         ((at - EPOCH) // MICROSECOND, count) for at, count in collections.Counter(due_times).items()
     ]
-    if carriers := [head for head, own in records if own]:
-        head = max(carriers, key=lambda head: head.player_count)
-        carrier = {"board": head.id, "version": head.version}
+    if carriers := [board for board, own in records if own]:
+        board = max(carriers, key=lambda board: board.player_count)
+        carrier = {"board": board.id, "version": board.version}
         sql("carry", **carrier, accepted=as_json(accepted), count=len(due_times))
     else:  # No entry changed, so the boards reflect these events already.
         seen([(sql("clock")[0][0], accepted)])

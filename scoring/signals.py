@@ -13,7 +13,7 @@ class Hold(NamedTuple):
     limit: str | None = None
 
 
-# Events of the mode with the rulebook `book` failed a check or could not be applied, and were
+# Events of the mode with `rulebook` failed a check or could not be applied, and were
 # put under review: `holds`.
 held = Signal()
 

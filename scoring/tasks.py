@@ -14,7 +14,7 @@ from scoring.history import partitions, pruning
 from scoring.indexing import outbox, strays
 from scoring.indexing import patrol as patrolling
 from scoring.indexing import repair as repairing
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 from scoring.seasons import tasks as season_tasks
 from scoring.verifying import doubts, sampling, upkeep
 from scoring.webhooks import tasks as webhook_tasks
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 @wake_up(SCORES)
 def drain() -> None:
     # A task that queues its successor, where it might loop, lets sweeps in between.
-    if drain_once(_mend):
+    if drain_once(_repair_index):
         drain.wake()
 
 
@@ -52,18 +52,18 @@ def sweep() -> None:
 
 @wake_up(BACKGROUND)
 def repair(board_id: int, is_doubted: bool = False) -> None:
-    for head in outbox.heads([board_id]):
-        is_unexplained = is_doubted and doubts.is_unexplained(head)
-        repairing.repair(head)
-        if is_unexplained and doubts.search(head):
+    for board in outbox.load_boards([board_id]):
+        is_unexplained = is_doubted and doubts.is_unexplained(board)
+        repairing.repair(board)
+        if is_unexplained and doubts.search(board):
             _wake_upkeep()
 
 
 @wake_up(BACKGROUND, every_seconds=5)
 def patrol() -> None:
     suspects = patrolling.suspects()
-    for head in suspects:
-        _mend(head)
+    for board in suspects:
+        _repair_index(board)
     if len(suspects) > patrolling.BOARDS_PER_ROUND / 2:  # Redis has lost many, so press on.
         patrol.wake()
         return
@@ -103,14 +103,14 @@ def _wake_upkeep() -> None:
         keep_up.wake(lane)
 
 
-def _mend(head: Head) -> None:
-    if head.player_count > repairing.QUICK_PLAYER_COUNT:
-        repair.wake(head.id)
+def _repair_index(board: StoredBoard) -> None:
+    if board.player_count > repairing.QUICK_PLAYER_COUNT:
+        repair.wake(board.id)
         return
     try:
-        repairing.repair(head)
+        repairing.repair(board)
     except RedisError as error:
-        log.warning("Redis did not take the index of board %s: %s", head.id, error)
+        log.warning("Redis did not take the index of board %s: %s", board.id, error)
 
 
 def on_players_changed(**_: Any) -> None:

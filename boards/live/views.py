@@ -65,7 +65,7 @@ class Frame:
         self._view = view
         self._moment = moment
         self._answer = answer
-        self._audiences = Audiences(moment.address.book, members)
+        self._audiences = Audiences(moment.address.rulebook, members)
         self._states: dict[Hashable, State] = {}
 
     def state_for(self, viewer: Caller | None) -> State:

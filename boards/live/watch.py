@@ -145,7 +145,7 @@ class Watch:
         now = datetime.now(UTC)
         async with asyncio.timeout(PATIENCE_SECONDS):
             address = await locate(self._board, now)
-            if not address.book.rules.public:
+            if not address.rulebook.rules.public:
                 for subscriber in self._anonymous:
                     subscriber.end(credential_needed())
             await self._vet()
@@ -220,7 +220,7 @@ class Watch:
         if self._key_prefix is not None:
             listener.discard(self._key_prefix, self._on_announcement)
         if address is not None:
-            with_mode = None if names.has_index(address.scope) else address.book.mode_id
+            with_mode = None if names.has_index(address.scope) else address.rulebook.mode_id
             listener.add(address.key_prefix, self._on_announcement, with_mode=with_mode)
         self._key_prefix = key_prefix
 

@@ -50,7 +50,7 @@ class Standing(models.Model):
     player = reference(Player)
     season = reference(Season)
     board = reference(Board)
-    # The fields of `boards.ranking.policies.Tally`.
+    # The fields of `boards.ranking.policies.Aggregate`.
     columns = ArrayField(models.BigIntegerField())
     achieved_at = models.DateTimeField()
     event_id = models.TextField()

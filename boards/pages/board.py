@@ -77,7 +77,7 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
         return render(request, "embed", context)
 
     context |= {
-        "seasons": await pickers.seasons(address.book, address.season.slug, address.scope, now),
+        "seasons": await pickers.seasons(address.rulebook, address.season.slug, address.scope, now),
         "scopes": await pickers.scopes(address, parts[2] if len(parts) > 2 else "current"),
         "query": request.GET,
         "carried": kept_from(request, "rank", "place", "rows", "theme"),
@@ -86,7 +86,7 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
         "next": _link_to(address, first + length),
         "next_place": first + length,
         "countdown": _countdown(address, now),
-        "stakes": formats.stakes(address.book.league_of(address.season), address.scope),
+        "stakes": formats.stakes(address.rulebook.league_of(address.season), address.scope),
         "team_id": small_boards.team_of(address.scope),
         "is_small": not names.has_index(address.scope),
         "has_small_boards": links.exist_on(address),
@@ -97,13 +97,13 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
 
 async def heading(address: Address, board_id: str, now: datetime) -> dict[str, Any]:
     """What a board is called, and what a browser needs to follow it. `board_id` is as asked."""
-    book, rules = address.book, address.book.rules
+    rulebook, rules = address.rulebook, address.rulebook.rules
     return {
         "board_id": board_id,
         "address": address,
         "now": now.isoformat(),
-        "game_title": await catalog.get(_load_game_title, book.game_id) or book.game,
-        "title": rules.title or book.mode,
+        "game_title": await catalog.get(_load_game_title, rulebook.game_id) or rulebook.game,
+        "title": rules.title or rulebook.mode,
         "season_name": formats.season_name(address.season, rules),
         "scope_name": await _scope_name(address),
         "rule": _rule(rules, address.scope),
@@ -113,7 +113,7 @@ async def heading(address: Address, board_id: str, now: datetime) -> dict[str, A
 
 async def _scope_name(address: Address) -> str:
     if team_id := small_boards.team_of(address.scope):
-        roster = (address.book.game_id, address.season.id or 0, address.scope)
+        roster = (address.rulebook.game_id, address.season.id or 0, address.scope)
         return await catalog.get(_load_team_name, *roster) or team_id
     return formats.scope_name(address.scope)
 
@@ -136,7 +136,7 @@ def _kept_on_other_boards(request: HttpRequest, followed: str | None = None) -> 
 
 def _link_to(address: Address, place: int) -> dict[str, int | None]:
     """A shared rank cannot name a page, since it may fill many."""
-    is_shared = address.book.ordering.shares_ranks
+    is_shared = address.rulebook.ordering.shares_ranks
     return {"rank": None if is_shared else place, "place": place if is_shared else None}
 
 
@@ -160,11 +160,12 @@ def _parts(board_id: str) -> list[str]:
 async def _no_such_board(request: HttpRequest, parts: list[str], now: datetime) -> HttpResponse:
     """The mode is public, so the page may lead to the seasons that it does have."""
     context: dict[str, Any] = {}
-    if book := await readable_mode(None, parts[0], parts[1]):
+    if rulebook := await readable_mode(None, parts[0], parts[1]):
         context |= {
-            "title": book.rules.title or book.mode,
-            "between_seasons": parts[2:3] in ([], ["current"]) and not book.find("current", now),
-            "seasons": await pickers.seasons(book, "", names.GLOBAL, now),
+            "title": rulebook.rules.title or rulebook.mode,
+            "between_seasons": parts[2:3] in ([], ["current"])
+            and not rulebook.find("current", now),
+            "seasons": await pickers.seasons(rulebook, "", names.GLOBAL, now),
             "kept": _kept_on_other_boards(request),
         }
     return problem_page(request, 404, **context)
@@ -194,14 +195,14 @@ async def _following(address: Address, player: str, radius: int, now: datetime) 
 
 
 def _countdown(address: Address, now: datetime) -> dict[str, Any] | None:
-    season = SeasonNow(address.book, address.season, now)
+    season = SeasonNow(address.rulebook, address.season, now)
     if season.countdown is None or season.state not in (SCHEDULED, OPEN):
         return None
     _, due = season.countdown
     return {
         "verb": "Ends" if season.state == OPEN else "Starts",
         "due": due.isoformat(),
-        "moment": formats.moment(due, address.book.rules),
+        "moment": formats.moment(due, address.rulebook.rules),
         "parts": list(zip(formats.clock(due - now), _CLOCK_UNITS, strict=True)),
     }
 

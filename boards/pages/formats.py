@@ -16,7 +16,7 @@ from boards.rules.calendar import ALL_TIME
 from boards.rules.definition import Rules
 from boards.rules.display import NumberFormat
 from boards.rules.leagues import League, tier_of
-from boards.rules.rulebook import Period
+from boards.rules.rulebook import SeasonInfo
 
 HUES = 12
 _UNITS = ((86400, "d"), (3600, "h"), (60, "m"))
@@ -119,7 +119,7 @@ def moment(at: datetime, rules: Rules) -> str:
     return f"{local.day} {local:%b %Y, %H:%M %Z}"
 
 
-def season_name(season: Period, rules: Rules) -> str:
+def season_name(season: SeasonInfo, rules: Rules) -> str:
     if season.every == ALL_TIME:
         return "All time"
     schedule = rules.schedule(season.every)

@@ -62,8 +62,8 @@ async def _card(game: str, mode: str, rows: int, now: datetime) -> dict[str, Any
     board_id = f"{game}:{mode}"
     card: dict[str, Any] = {"board_id": board_id, "game_title": game, "length": rows}
     try:
-        book = await readable_mode(None, game, mode)
-        card["title"] = (book and book.rules.title) or mode
+        rulebook = await readable_mode(None, game, mode)
+        card["title"] = (rulebook and rulebook.rules.title) or mode
         address = await resolve(None, board_id, now)
         card |= await heading(address, board_id, now)
         card["shown"] = await reading.page(address, 1, rows, now)

@@ -21,8 +21,8 @@ class Link(NamedTuple):
 
 def from_entrant(address: Address, entrant_id: str, name: str) -> list[Link]:
     """A team's members, or a player's group and teams. Ask only of one whom the viewer can see."""
-    book, season = address.book, address.season
-    boards = f"{book}:{season.slug}"
+    rulebook, season = address.rulebook, address.season
+    boards = f"{rulebook}:{season.slug}"
     if address.scope == names.TEAMS:
         return [Link("Members of", name, f"{boards}:{names.ROSTER_PREFIX}{entrant_id}")]
     if season.id is None or not exist_on(address):
@@ -34,10 +34,12 @@ def from_entrant(address: Address, entrant_id: str, name: str) -> list[Link]:
             f"{boards}:{scope}",
             entrant_id,
         )
-        for scope, team_name in small_boards.of_player(book.game_id, season.id, entrant_id).items()
+        for scope, team_name in small_boards.of_player(
+            rulebook.game_id, season.id, entrant_id
+        ).items()
         if scope != address.scope
     ]
 
 
 def exist_on(address: Address) -> bool:
-    return bool(address.book.rules.teams or address.book.league_of(address.season))
+    return bool(address.rulebook.rules.teams or address.rulebook.league_of(address.season))

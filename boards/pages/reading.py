@@ -90,7 +90,7 @@ class Standings:
 
 async def place_of(address: Address, rank: int) -> int:
     """Where those who are ranked there or later begin."""
-    if rank == 1 or not address.book.ordering.shares_ranks:
+    if rank == 1 or not address.rulebook.ordering.shares_ranks:
         return rank
     cut, _ = await source.read(address, FromRank(rank, 1))
     return cut.places[0] if cut.members else max(rank, cut.player_count + 1)
@@ -98,7 +98,7 @@ async def place_of(address: Address, rank: int) -> int:
 
 async def page(address: Address, first_place: int, length: int, now: datetime) -> Standings:
     answer, _ = await top.top(address, None, FromPlace(first_place, length), now)
-    return Standings.of(answer, address.book.rules, now)
+    return Standings.of(answer, address.rulebook.rules, now)
 
 
 async def leaders(address: Address, length: int, now: datetime) -> list[Entry]:
@@ -108,4 +108,4 @@ async def leaders(address: Address, length: int, now: datetime) -> list[Entry]:
 
 async def neighbours(address: Address, player_id: str, radius: int, now: datetime) -> Standings:
     answer = await answers.around(address, None, player_id, radius, now)
-    return Standings.of(answer, address.book.rules, now)
+    return Standings.of(answer, address.rulebook.rules, now)

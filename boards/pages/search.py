@@ -36,7 +36,7 @@ class Matches(NamedTuple):
 
 async def find(address: Address, text: str, now: datetime) -> Matches:
     try:
-        stored_ids = await _searching.run(_ids_named, address.book.game_id, text)
+        stored_ids = await _searching.run(_ids_named, address.rulebook.game_id, text)
     except (Overloaded, *DATABASE_DOWN):
         stored_ids = None
     is_team_board = address.scope == names.TEAMS
@@ -55,7 +55,7 @@ async def find(address: Address, text: str, now: datetime) -> Matches:
             each.rank,
         ),
     )
-    rows = [Row.of(entry, address.book.rules, now) for entry in best[:MAX_MATCHES]]
+    rows = [Row.of(entry, address.rulebook.rules, now) for entry in best[:MAX_MATCHES]]
     return Matches(rows, stored_ids is not None)
 
 

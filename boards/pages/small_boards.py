@@ -4,7 +4,7 @@ from boards import names
 from boards.models import Board, Placement, Player, Standing
 from boards.models.standings import HAS_INDEX
 from boards.rules.leagues import group_scope, tier_of
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 
 NEARBY_GROUPS = 5
 MAX_OF_A_PLAYER = 10
@@ -30,10 +30,10 @@ def groups_near(scope: str, counts: dict[str, int]) -> list[str]:
     ]
 
 
-def scopes_offered(book: Rulebook, season: Period, scope: str) -> list[str]:
+def scopes_offered(rulebook: Rulebook, season: SeasonInfo, scope: str) -> list[str]:
     """For staff who look at `scope`: each board that has had a score, but only a few groups."""
     scored = Board.objects.filter(HAS_INDEX, season_id=season.id or 0).order_by("scope")
-    league = book.league_of(season)
+    league = rulebook.league_of(season)
     counts = group_counts(season.id or 0, tuple(league.tiers)) if league else {}
     scopes = [names.GLOBAL, *scored.values_list("scope", flat=True), *groups_near(scope, counts)]
     return sorted(dict.fromkeys(scopes), key=names.is_country_scope)

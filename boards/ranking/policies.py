@@ -1,6 +1,6 @@
 """How a player's events reduce to a standing.
 
-An event is itself a `Tally`, and each policy merges two tallies into one. Every merge is
+An event is itself an `Aggregate`, and each policy merges two aggregates into one. Every merge is
 commutative and associative, so a standing depends on the set of events and not on their order.
 """
 
@@ -13,7 +13,7 @@ from boards.ranking.ordering import Ordering
 from boards.ranking.scores import MAX_UNITS, MIN_UNITS
 
 
-class Tally(NamedTuple):
+class Aggregate(NamedTuple):
     columns: list[int]  # The score, then each tiebreak.
     achieved_at: datetime
     event_id: str  # The event that gave `achieved_at`.
@@ -27,41 +27,41 @@ class ScoreOverflow(Exception):
 
 def of_event(
     columns: list[int], achieved_at: datetime, event_id: str, metadata: str | None = None
-) -> Tally:
-    return Tally(columns, achieved_at, event_id, any(columns), metadata)
+) -> Aggregate:
+    return Aggregate(columns, achieved_at, event_id, any(columns), metadata)
 
 
-def in_range(tally: Tally) -> Tally:
-    if min(tally.columns) < MIN_UNITS or max(tally.columns) > MAX_UNITS:
+def in_range(aggregate: Aggregate) -> Aggregate:
+    if min(aggregate.columns) < MIN_UNITS or max(aggregate.columns) > MAX_UNITS:
         raise ScoreOverflow
-    return tally
+    return aggregate
 
 
-def _when(tally: Tally) -> tuple[datetime, str]:
+def _when(aggregate: Aggregate) -> tuple[datetime, str]:
     # Python orders strings by code point, which is the order of their UTF-8 bytes.
-    return tally.achieved_at, tally.event_id
+    return aggregate.achieved_at, aggregate.event_id
 
 
-def _best(ordering: Ordering, one: Tally, other: Tally) -> Tally:
+def _best(ordering: Ordering, one: Aggregate, other: Aggregate) -> Aggregate:
     if one.columns == other.columns:
         return min(one, other, key=_when)
     return one if ordering.is_better(one.columns, other.columns) else other
 
 
-def _latest(ordering: Ordering, one: Tally, other: Tally) -> Tally:
+def _latest(ordering: Ordering, one: Aggregate, other: Aggregate) -> Aggregate:
     return max(one, other, key=_when)
 
 
-def _sum(ordering: Ordering, one: Tally, other: Tally) -> Tally:
+def _sum(ordering: Ordering, one: Aggregate, other: Aggregate) -> Aggregate:
     columns = list(map(operator.add, one.columns, other.columns))
     if one.moved != other.moved:
         dated_by = one if one.moved else other
     else:
         dated_by = (max if one.moved else min)(one, other, key=_when)
-    return Tally(columns, *dated_by[1:])
+    return Aggregate(columns, *dated_by[1:])
 
 
-MERGE: dict[str, Callable[[Ordering, Tally, Tally], Tally]] = {
+MERGE: dict[str, Callable[[Ordering, Aggregate, Aggregate], Aggregate]] = {
     "highest": _best,
     "fastest": _best,
     "latest": _latest,

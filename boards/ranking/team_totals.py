@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from boards.names import TEAM_MARK
 from boards.ranking.ordering import Ordering
-from boards.ranking.policies import Tally
+from boards.ranking.policies import Aggregate
 from boards.ranking.scores import MAX_UNITS, MIN_UNITS
 from boards.rules.definition import Rules
 
@@ -28,11 +28,11 @@ class Share(NamedTuple):
 Moves = Mapping[int, tuple[Share | None, Share | None]]
 
 
-def share_of(ordering: Ordering, player: int, tally: Tally) -> Share:
-    return Share(ordering.sort_key(*tally[:2]), player, *tally[:2])
+def share_of(ordering: Ordering, player: int, aggregate: Aggregate) -> Share:
+    return Share(ordering.sort_key(*aggregate[:2]), player, *aggregate[:2])
 
 
-def of_shares(rules: Rules, shares: Iterable[Share]) -> Tally | None:
+def of_shares(rules: Rules, shares: Iterable[Share]) -> Aggregate | None:
     """None if the team is not ranked. `shares` must hold all that count, and may hold more."""
     best = rules.counted_members
     counted = sorted(shares)[:best]
@@ -44,7 +44,7 @@ def of_shares(rules: Rules, shares: Iterable[Share]) -> Tally | None:
     return _total([each.columns for each in counted], at, lineup)
 
 
-def by_difference(team: Tally, moves: Moves) -> Tally | None:
+def by_difference(team: Aggregate, moves: Moves) -> Aggregate | None:
     """The sum of all members after these moves. None if only the whole roster can tell."""
     gone = [old for old, _ in moves.values() if old]
     come = [new for _, new in moves.values() if new]
@@ -57,7 +57,7 @@ def by_difference(team: Tally, moves: Moves) -> Tally | None:
     return _total([team.columns, *taken, *(each.columns for each in come)], max(times), "")
 
 
-def contenders(team: Tally, best: int, moves: Moves) -> list[int] | None:
+def contenders(team: Aggregate, best: int, moves: Moves) -> list[int] | None:
     """Who besides the movers can be among the best. None if only the whole roster can tell."""
     if not team.event_id.startswith(TEAM_MARK):
         return None
@@ -74,12 +74,12 @@ def excess(columns: Iterable[int]) -> int:
     return sum(max(0, units - MAX_UNITS, MIN_UNITS - units) for units in columns)
 
 
-def storable(total: Tally) -> Tally:
+def storable(total: Aggregate) -> Aggregate:
     """An erasure cannot be refused, and may leave a total out of range. That stops at the limit."""
     return total._replace(columns=[max(MIN_UNITS, min(MAX_UNITS, each)) for each in total.columns])
 
 
-def _total(rows: Sequence[Sequence[int]], at: datetime, lineup: str) -> Tally:
+def _total(rows: Sequence[Sequence[int]], at: datetime, lineup: str) -> Aggregate:
     """No one event gives a team its standing, so the place of its ID holds who was counted."""
     columns = [sum(column) for column in zip(*rows, strict=True)]
-    return Tally(columns, at, lineup, any(columns))
+    return Aggregate(columns, at, lineup, any(columns))

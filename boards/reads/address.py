@@ -11,21 +11,23 @@ from boards.catalog import catalog
 from boards.models import FinalEntry
 from boards.ranking import index
 from boards.reads import groups
-from boards.rules.rulebook import Period, Rulebook, load_period, load_rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo, load_rulebook, load_season_info
 from foundation.http.problems import Problem, invalid
 
 
 class Address(msgspec.Struct, frozen=True):
-    book: Rulebook
-    season: Period
+    rulebook: Rulebook
+    season: SeasonInfo
     scope: str
     board_id: str
     key_prefix: bytes
 
     @classmethod
-    def of(cls, book: Rulebook, season: Period, scope: str) -> "Address":
-        board_id = f"{book.game}:{book.mode}:{season.slug}:{scope}"
-        return cls(book, season, scope, board_id, index.key_prefix(book.uid, season.slug, scope))
+    def of(cls, rulebook: Rulebook, season: SeasonInfo, scope: str) -> "Address":
+        board_id = f"{rulebook.game}:{rulebook.mode}:{season.slug}:{scope}"
+        return cls(
+            rulebook, season, scope, board_id, index.key_prefix(rulebook.uid, season.slug, scope)
+        )
 
     @property
     def entrant(self) -> str:
@@ -39,22 +41,22 @@ async def readable_mode(viewer: Caller | None, game: str, mode: str) -> Rulebook
         await restores.refuse_reader_during_hold()
     else:
         check_game(viewer, game)
-    book = await catalog.get(load_rulebook, game, mode)
-    if viewer is None and not (book and book.rules.public):
+    rulebook = await catalog.get(load_rulebook, game, mode)
+    if viewer is None and not (rulebook and rulebook.rules.public):
         raise credential_needed()
-    return book
+    return rulebook
 
 
-async def find_season(book: Rulebook, name: str, now: datetime) -> Period | None:
+async def find_season(rulebook: Rulebook, name: str, now: datetime) -> SeasonInfo | None:
     """The season that exists under an ID or alias, looking also among those long archived."""
-    season = book.find(name, now)
+    season = rulebook.find(name, now)
     if season is not None and (season.id or season.ends_at is None or now < season.ends_at):
         return season
-    stored = await catalog.get(load_period, book.mode_id, season.slug if season else name)
-    return stored or _unless_before_mode(book, season)
+    stored = await catalog.get(load_season_info, rulebook.mode_id, season.slug if season else name)
+    return stored or _unless_before_mode(rulebook, season)
 
 
-async def find_scope(season: Period | None, scope: str) -> str:
+async def find_scope(season: SeasonInfo | None, scope: str) -> str:
     """The scope that is meant, which for a country goes by its standard code.
 
     A board that was finalized under another code, such as `country-UK`, keeps its ID.
@@ -78,12 +80,12 @@ def _standard_scope(scope: str) -> str:
 
 async def resolve(viewer: Caller | None, board_id: str, now: datetime) -> Address:
     parts = game, mode, name, scope = _split(board_id)
-    book = await readable_mode(viewer, game, mode)
-    if book and book.league and (own_group := own_group_id(viewer, board_id)):
+    rulebook = await readable_mode(viewer, game, mode)
+    if rulebook and rulebook.league and (own_group := own_group_id(viewer, board_id)):
         return await locate(own_group, now)
-    season = await find_season(book, name, now) if book else None
+    season = await find_season(rulebook, name, now) if rulebook else None
     parts[-1] = await find_scope(season, scope)
-    return _address(parts, book, season)
+    return _address(parts, rulebook, season)
 
 
 def own_group_id(viewer: Caller | None, board_id: str) -> str | None:
@@ -108,31 +110,31 @@ def _is_own_group(parts: list[str]) -> bool:
 async def locate(board_id: str, now: datetime) -> Address:
     """For a live feed, which answers for its viewers itself."""
     parts = game, mode, name, scope = _split(board_id)
-    book = await catalog.get(load_rulebook, game, mode)
-    season = await find_season(book, name, now) if book else None
-    if book and season and book.league_of(season) and _is_own_group(parts):
+    rulebook = await catalog.get(load_rulebook, game, mode)
+    season = await find_season(rulebook, name, now) if rulebook else None
+    if rulebook and season and rulebook.league_of(season) and _is_own_group(parts):
         # Until they have a group, it is a board that nobody is on.
-        seat = await groups.seat_of(book, season, scope.partition(":")[2])
-        return Address.of(book, season, seat.scope or names.LEAGUE)
+        seat = await groups.seat_of(rulebook, season, scope.partition(":")[2])
+        return Address.of(rulebook, season, seat.scope or names.LEAGUE)
     parts[-1] = await find_scope(season, scope)
-    return _address(parts, book, season)
+    return _address(parts, rulebook, season)
 
 
 def look_up(board_id: str, now: datetime) -> Address:
     """For a command, which has no viewer, no cache and no event loop."""
     parts = game, mode, name, scope = _split(board_id)
-    book, season = load_rulebook(game, mode), None
-    if book is not None:
-        drawn = book.find(name, now)
-        stored = load_period(book.mode_id, drawn.slug if drawn else name)
-        season = stored or _unless_before_mode(book, drawn)
+    rulebook, season = load_rulebook(game, mode), None
+    if rulebook is not None:
+        drawn = rulebook.find(name, now)
+        stored = load_season_info(rulebook.mode_id, drawn.slug if drawn else name)
+        season = stored or _unless_before_mode(rulebook, drawn)
     if not (season and _has_results(season.id, scope)):
         parts[-1] = _standard_scope(scope)
-    return _address(parts, book, season)
+    return _address(parts, rulebook, season)
 
 
-def _unless_before_mode(book: Rulebook, season: Period | None) -> Period | None:
-    return None if season is None or book.predates_mode(season) else season
+def _unless_before_mode(rulebook: Rulebook, season: SeasonInfo | None) -> SeasonInfo | None:
+    return None if season is None or rulebook.predates_mode(season) else season
 
 
 def _split(board_id: str) -> list[str]:
@@ -144,21 +146,23 @@ def _split(board_id: str) -> list[str]:
     return parts + ["current", names.GLOBAL][len(parts) - 2 :]
 
 
-def _address(parts: list[str], book: Rulebook | None, season: Period | None) -> Address:
+def _address(parts: list[str], rulebook: Rulebook | None, season: SeasonInfo | None) -> Address:
     game, mode, season_name, scope = parts
-    if book is None:
+    if rulebook is None:
         missing = f"The game {game} has no mode {mode}."
     elif season is None:
-        missing = f"{book} has no season {season_name}."
+        missing = f"{rulebook} has no season {season_name}."
         if season_name == "current":
-            missing = f"{book} has no season running. If one has ended, read {book}:previous."
-        for every, calendar in book.calendars.items():
-            if calendar.starts_at > book.created_at:
+            missing = (
+                f"{rulebook} has no season running. If one has ended, read {rulebook}:previous."
+            )
+        for every, calendar in rulebook.calendars.items():
+            if calendar.starts_at > rulebook.created_at:
                 missing += f" Its {every} schedule starts at {calendar.starts_at.isoformat()}."
-    elif book.league and _is_own_group(parts) and not book.league_of(season):
-        missing = f"{book}:{season.slug} has no league. Name a season of the league's schedule."
-    elif not book.rules.has_scope(scope):
-        missing = f"{book} has no scope {scope}."
+    elif rulebook.league and _is_own_group(parts) and not rulebook.league_of(season):
+        missing = f"{rulebook}:{season.slug} has no league. Name a season of the league's schedule."
+    elif not rulebook.rules.has_scope(scope):
+        missing = f"{rulebook} has no scope {scope}."
     else:
-        return Address.of(book, season, scope)
+        return Address.of(rulebook, season, scope)
     raise Problem("board_not_found", missing)

@@ -46,7 +46,7 @@ def heading(address: Address, cut: Cut, as_of: datetime, now: datetime) -> Headi
     return (
         address.board_id,
         address.season.slug,
-        address.book.state(address.season, now),
+        address.rulebook.state(address.season, now),
         cut.version,
         as_of,
         "exact",
@@ -112,7 +112,7 @@ def _unless_hidden(
     address: Address, viewer: Caller | None, player_id: str, cut: Cut
 ) -> list[Entry]:
     """A hidden player, looked up by ID, is answered like one who is unranked."""
-    shown = entries.show(address.book, viewer, cut.ranks, cut.members)
+    shown = entries.show(address.rulebook, viewer, cut.ranks, cut.members)
     for entry in shown:
         if entry.player_id == player_id:
             return shown

@@ -16,7 +16,7 @@ FORWARD, BACK = b">", b"<"
 
 
 def seal(address: Address, direction: bytes, member: bytes) -> str:
-    ordering = address.book.ordering
+    ordering = address.rulebook.ordering
     position = ordering.position(member)
     if ordering.visibility(member) != PUBLIC:  # Even the length of their ID stays hidden.
         position = position.ljust(ordering.key_length + MAX_ID_BYTES + 1, b"\0")
@@ -30,11 +30,11 @@ def unseal(address: Address, cursor: str, limit: int) -> After | Before:
         plain = _cipher(address).decrypt(sealed, [address.key_prefix])
     except (ValueError, InvalidTag):
         raise invalid("cursor", f"is not one that {address.board_id} gave out") from None
-    position = address.book.ordering.position(plain[1:])
+    position = address.rulebook.ordering.position(plain[1:])
     return After(position, limit) if plain[:1] == FORWARD else Before(position, limit)
 
 
 def _cipher(address: Address) -> AESSIV:
     """AES-SIV needs no nonce, so every process gives the same cursor for the same position."""
-    secret = address.book.game_secret
+    secret = address.rulebook.game_secret
     return AESSIV(salted_hmac("flowrank.cursor", "", secret, algorithm="sha256").digest())

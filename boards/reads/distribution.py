@@ -74,22 +74,22 @@ async def _draw(
     address: Address, percentiles: Sequence[int], max_bars: int, last: _Drawn | None
 ) -> tuple[_Drawn, datetime]:
     """Edges come from an earlier cut's range. Being round, they mostly fit the next one too."""
-    book = address.book
+    rulebook = address.rulebook
     held, fitting = (last.cut, last.edges) if last else (None, [])
     for _ in range(MAX_CUTS):
         edges = fitting
-        ask = Spread((0, 100, *percentiles), _bounds(book, edges))
+        ask = Spread((0, 100, *percentiles), _bounds(rulebook, edges))
         cut, as_of = await source.read(address, ask, held)
         if last is not None and cut is held:
             return last, as_of
         if not cut.members:
             return _Drawn(cut, [], [], []), as_of
-        units = list(map(book.ordering.score, cut.members))
+        units = list(map(rulebook.ordering.score, cut.members))
         held, fitting = None, _round_edges(min(units), max(units), max_bars)
         if fitting == edges:
             break
-    quantiles = shapes.encode(_quantiles(book, percentiles, cut.player_count, units[2:]))
-    histogram = shapes.encode(_bars(book, cut, edges, min(units), max(units)))
+    quantiles = shapes.encode(_quantiles(rulebook, percentiles, cut.player_count, units[2:]))
+    histogram = shapes.encode(_bars(rulebook, cut, edges, min(units), max(units)))
     return _Drawn(cut, edges, msgspec.Raw(quantiles), msgspec.Raw(histogram)), as_of
 
 
@@ -101,16 +101,16 @@ def _round_edges(low: int, high: int, max_bars: int) -> list[int]:
     return list(range((low // width + 1) * width, high + 1, width))
 
 
-def _bounds(book: Rulebook, edges: list[int]) -> list[bytes]:
+def _bounds(rulebook: Rulebook, edges: list[int]) -> list[bytes]:
     """Each parts the scores below its edge from the rest."""
-    shift = book.rules.directions[0] == "desc"
-    return [book.ordering.score_bound(edge - shift) for edge in edges]
+    shift = rulebook.rules.directions[0] == "desc"
+    return [rulebook.ordering.score_bound(edge - shift) for edge in edges]
 
 
 def _quantiles(
-    book: Rulebook, percentiles: Sequence[int], player_count: int, units: list[int]
+    rulebook: Rulebook, percentiles: Sequence[int], player_count: int, units: list[int]
 ) -> list[Quantile]:
-    decimals = book.rules.decimals
+    decimals = rulebook.rules.decimals
     return [
         Quantile(
             percentile,
@@ -122,10 +122,10 @@ def _quantiles(
     ]
 
 
-def _bars(book: Rulebook, cut: Cut, edges: list[int], low: int, high: int) -> list[Bar]:
+def _bars(rulebook: Rulebook, cut: Cut, edges: list[int], low: int, high: int) -> list[Bar]:
     """The outer two end at the board's extremes, so the counts are right for any edges."""
-    decimals, total = book.rules.decimals, cut.player_count
-    is_ascending = book.rules.directions[0] == "asc"
+    decimals, total = rulebook.rules.decimals, cut.player_count
+    is_ascending = rulebook.rules.directions[0] == "asc"
     below = [
         (edge, place - 1 if is_ascending else total - place + 1)
         for edge, place in zip(edges, cut.places, strict=True)

@@ -38,8 +38,8 @@ class Audiences:
 
     __slots__ = ("_hidden",)
 
-    def __init__(self, book: Rulebook, members: Iterable[bytes]) -> None:
-        ordering = book.ordering
+    def __init__(self, rulebook: Rulebook, members: Iterable[bytes]) -> None:
+        ordering = rulebook.ordering
         self._hidden = {
             ordering.player_id(member).decode()
             for member in members
@@ -56,30 +56,30 @@ class Audiences:
 
 
 def show(
-    book: Rulebook, viewer: Caller | None, ranks: Iterable[int], members: Iterable[bytes]
+    rulebook: Rulebook, viewer: Caller | None, ranks: Iterable[int], members: Iterable[bytes]
 ) -> list[Entry]:
-    entries = unmasked(book, ranks, members)
+    entries = unmasked(rulebook, ranks, members)
     if not sees_everyone(viewer):
         me = viewer.player_id if viewer else None
-        visibility = book.ordering.visibility
+        visibility = rulebook.ordering.visibility
         for entry, member in zip(entries, members, strict=True):
             if visibility(member) != PUBLIC and entry.player_id != me:
                 entry.player_id = entry.name = entry.country = entry.metadata = None
     return entries
 
 
-def unmasked(book: Rulebook, ranks: Iterable[int], members: Iterable[bytes]) -> list[Entry]:
-    unpacked = zip(ranks, book.ordering.unpack(members), strict=True)
+def unmasked(rulebook: Rulebook, ranks: Iterable[int], members: Iterable[bytes]) -> list[Entry]:
+    unpacked = zip(ranks, rulebook.ordering.unpack(members), strict=True)
     entries = [
         Entry(rank, who, name, country, units, at, None, tiebreaks, Raw(own) if own else None)
         for rank, (units, tiebreaks, at, who, country, name, own) in unpacked
     ]
-    decimals, safe = book.rules.decimals, scores.MAX_SAFE_IN_JAVASCRIPT
+    decimals, safe = rulebook.rules.decimals, scores.MAX_SAFE_IN_JAVASCRIPT
     for entry in entries:
         if decimals or not -safe <= entry.score <= safe:
             entry.score_text = scores.text_if_unsafe(entry.score, decimals)
             entry.score = scores.as_json(entry.score, decimals)
-    if book.rules.tiebreaks:
+    if rulebook.rules.tiebreaks:
         for entry in entries:
             entry.tiebreaks_text = scores.texts_if_unsafe(entry.tiebreaks or [0])
     return entries

@@ -62,10 +62,10 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
     """The board as that player sees it, also when a key asks for them."""
     if address.scope == names.TEAMS:
         raise Problem("invalid_request", f"{address.board_id} ranks teams, which have no friends.")
-    book, me = address.book, player_id.encode()
-    key, ordering = (address.key_prefix, me), book.ordering
+    rulebook, me = address.rulebook, player_id.encode()
+    key, ordering = (address.key_prefix, me), rulebook.ordering
     last = _last_reads.get(key)
-    listed, listed_at = await _list_or_last(book.game_id, player_id, last, now)
+    listed, listed_at = await _list_or_last(rulebook.game_id, player_id, last, now)
     ask = Players([me, *listed], last.members if last else {})
     held = last.cut if last and last.listed == listed else None
     cut, as_of = await source.read(address, ask, held)
@@ -80,13 +80,13 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
     guarded = last.not_public
     ranked = sorted(zip(cut.places, cut.ranks, cut.members, strict=True))
     if guarded:
-        hidden = guarded.keys() - await _those_who_list(book.game_id, player_id, guarded)
+        hidden = guarded.keys() - await _those_who_list(rulebook.game_id, player_id, guarded)
         ranked = [each for each in ranked if ordering.player_id(each[2]) not in hidden]
     listing = [member for _, _, member in ranked]
     ranks = ordering.ranks(listing)
 
     def entries_of(start: int, stop: int) -> list[Entry]:
-        shown = entries.unmasked(book, ranks[start:stop], listing[start:stop])
+        shown = entries.unmasked(rulebook, ranks[start:stop], listing[start:stop])
         for entry, (_, board_rank, _) in zip(shown, ranked[start:stop], strict=True):
             entry.board_rank = board_rank
         return shown

@@ -23,7 +23,7 @@ class FinalResults(Ranked):
     def __init__(self, address: Address, revision: int | None = None) -> None:
         (row,) = sql("board", season=address.season.id, scope=address.scope, revision=revision)
         self._address = address
-        self.ordering = address.book.ordering
+        self.ordering = address.rulebook.ordering
         self.board_id, self.revision, self.version, self.player_count, checksum = row
         self.checksum = checksum or EMPTY_CHECKSUM
 
@@ -34,7 +34,7 @@ class FinalResults(Ranked):
     def find(self, player_ids: Sequence[bytes]) -> list[tuple[int, bytes]]:
         rows = sql(
             "find",
-            game=self._address.book.game_id,
+            game=self._address.rulebook.game_id,
             board=self.board_id,
             revision=self.revision,
             players=as_json([stored_id(self._address.scope, each.decode()) for each in player_ids]),
@@ -51,11 +51,11 @@ class FinalResults(Ranked):
 
     def _count_before(self, bound: bytes) -> int:
         """Goes to the entry that a cursor names, since erased IDs no longer sort among ties."""
-        ordering = self._address.book.ordering
+        ordering = self._address.rulebook.ordering
         position, named = ordering.position(bound), ordering.player_id(bound).decode()
         row = int(named[1:]) if named.startswith(ERASED_MARK) else None
         where = {
-            "game": self._address.book.game_id,
+            "game": self._address.rulebook.game_id,
             "board": self.board_id,
             "revision": self.revision,
         }
@@ -82,7 +82,7 @@ class FinalResults(Ranked):
     def _member(self, *row: Any) -> bytes:
         columns, achieved_at, metadata, *identity = row
         who = Identity.of(*identity)
-        return self._address.book.ordering.member(columns, achieved_at, who, metadata)
+        return self._address.rulebook.ordering.member(columns, achieved_at, who, metadata)
 
 
 async def cut(address: Address, ask: Ask, held: Cut | None) -> Cut:

@@ -142,7 +142,7 @@ class _Loader:
         held = {key: self.snapshots.get(key) for key in boards}
         asked = [
             {
-                "mode": address.book.mode_id,
+                "mode": address.rulebook.mode_id,
                 "season": address.season.slug,
                 "scope": address.scope,
                 "held": old.stored_version if old and not old.too_large else None,
@@ -154,7 +154,7 @@ class _Loader:
         )
         loaded, outdated = {}, {}
         for (key, old), state in zip(held.items(), states, strict=True):
-            ordering = boards[key].book.ordering
+            ordering = boards[key].rulebook.ordering
             if state.version is None:
                 loaded[key] = Snapshot(ordering, state, 0, [])
             elif (state.player_count or 0) > self._most_players(boards[key].scope):
@@ -179,7 +179,7 @@ class _Loader:
                 size += states[key].player_count or 0
             for board_id, version, members in sql.by_index("members", boards=as_json(list(keys))):
                 key = keys[board_id]
-                ordering = boards[key].book.ordering
+                ordering = boards[key].rulebook.ordering
                 loaded[key] = Snapshot(ordering, states[key], version, sorted(members))
                 with suppress(ValueError):  # Too large to keep.
                     self.snapshots[key] = loaded[key]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from boards.rules.leagues import group_scope
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.stores.batching import Batcher
 from foundation.stores.postgres import Statements, as_json, lookups
 
@@ -18,21 +18,21 @@ class Seat(NamedTuple):
     next_tier: str | None
 
 
-_Asked = tuple[Rulebook, Period, str]
+_Asked = tuple[Rulebook, SeasonInfo, str]
 
 
 def _load(asked: list[_Asked]) -> list[Seat]:
     named = [
         {
-            "game": book.game_id,
-            "mode": book.mode_id,
+            "game": rulebook.game_id,
+            "mode": rulebook.mode_id,
             "season": season.slug,
             "starts_at": season.starts_at,
             "ends_at": season.ends_at,
             "player": player_id,
-            "lowest": book.league.tiers[0] if book.league else None,
+            "lowest": rulebook.league.tiers[0] if rulebook.league else None,
         }
-        for book, season, player_id in asked
+        for rulebook, season, player_id in asked
     ]
     return [
         Seat(tier, group_scope(tier, number) if number else None, next_tier)
@@ -45,7 +45,7 @@ _seats: Batcher[_Asked, Seat] = Batcher(
 )
 
 
-async def seat_of(book: Rulebook, season: Period, player_id: str) -> Seat:
-    if not book.league_of(season):
+async def seat_of(rulebook: Rulebook, season: SeasonInfo, player_id: str) -> Seat:
+    if not rulebook.league_of(season):
         return Seat(None, None, None)
-    return await _seats.submit((book, season, player_id))
+    return await _seats.submit((rulebook, season, player_id))

@@ -68,7 +68,7 @@ class RegionalReads:
         else:  # One stream alone never goes back.
             found = await from_standby()
         if found:
-            return found.cut, min(max(found.as_of, address.book.created_at), vouched_at)
+            return found.cut, min(max(found.as_of, address.rulebook.created_at), vouched_at)
         detail = f"The index of {address.board_id} has yet to reach this region. Ask again."
         raise Problem("board_rebuilding", detail)
 
@@ -118,5 +118,5 @@ async def _from_standby(address: Address, ask: Ask, swept: Freshness) -> _Taken 
 
 
 def _as_of(swept: Freshness, address: Address) -> datetime:
-    book = address.book
-    return swept.as_of(book.game_id, book.mode_id, address.season.slug, address.scope)
+    rulebook = address.rulebook
+    return swept.as_of(rulebook.game_id, rulebook.mode_id, address.season.slug, address.scope)

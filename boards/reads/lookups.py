@@ -29,7 +29,7 @@ async def players(
     cut, as_of = await source.read(address, ask)
     found = sorted(zip(cut.places, cut.ranks, cut.members, strict=True))
     ranks, members = [each[1] for each in found], [each[2] for each in found]
-    shown = entries.show(address.book, viewer, ranks, members)
+    shown = entries.show(address.rulebook, viewer, ranks, members)
     named = [entry for entry in shown if entry.player_id is not None]
     return PlayersAnswer(*heading(address, cut, as_of, now), named)
 
@@ -38,8 +38,10 @@ async def rank_for(
     address: Address, score: str, tiebreaks: Sequence[str], now: datetime
 ) -> RankForAnswer:
     """As a newcomer's, so nobody's present entry is taken off the board first."""
-    columns = _columns(address.book.rules, score, tiebreaks)
-    cut, as_of = await source.read(address, RankFor(address.book.ordering.sort_key(columns, now)))
+    columns = _columns(address.rulebook.rules, score, tiebreaks)
+    cut, as_of = await source.read(
+        address, RankFor(address.rulebook.ordering.sort_key(columns, now))
+    )
     return RankForAnswer(*heading(address, cut, as_of, now), cut.ranks[0])
 
 

@@ -18,7 +18,7 @@ from boards.reads.address import Address, find_season
 from boards.reads.answers import BoardAnswer
 from boards.reads.cuts import Around, Cut
 from boards.reads.from_standings import RosterTooLarge
-from boards.rules.rulebook import ARCHIVED, Period, Rulebook, load_rulebook
+from boards.rules.rulebook import ARCHIVED, Rulebook, SeasonInfo, load_rulebook
 from foundation.http import paging
 from foundation.http.shapes import Shape
 from foundation.stores.batching import Batcher
@@ -108,16 +108,16 @@ async def _standing(
     caller: Caller, player_id: str, row: _Row, listed_at: datetime, now: datetime
 ) -> PlayerStanding | None:
     """None if the caller cannot read the board, or it does not show the player yet."""
-    book = await catalog.get(load_rulebook, caller.game, row.mode)
-    if book is None or not (
-        book.rules.has_scope(row.scope) and limits.has_scope(caller, row.scope)
+    rulebook = await catalog.get(load_rulebook, caller.game, row.mode)
+    if rulebook is None or not (
+        rulebook.rules.has_scope(row.scope) and limits.has_scope(caller, row.scope)
     ):
         return None
     if row.final_rank is not None:
-        address, cut = _archived(book, player_id, row, row.final_rank)
+        address, cut = _archived(rulebook, player_id, row, row.final_rank)
         as_of = listed_at
-    elif season := await find_season(book, row.season, now):
-        address = Address.of(book, season, row.scope)
+    elif season := await find_season(rulebook, row.season, now):
+        address = Address.of(rulebook, season, row.scope)
         try:
             cut, as_of = await source.read(address, Around(player_id.encode(), 0))
         except RosterTooLarge:
@@ -144,9 +144,9 @@ async def _standing(
     )
 
 
-def _archived(book: Rulebook, player_id: str, row: _Row, rank: int) -> tuple[Address, Cut]:
-    season = Period(row.season, row.every, row.starts_at, row.ends_at, recorded_state=ARCHIVED)
+def _archived(rulebook: Rulebook, player_id: str, row: _Row, rank: int) -> tuple[Address, Cut]:
+    season = SeasonInfo(row.season, row.every, row.starts_at, row.ends_at, recorded_state=ARCHIVED)
     who = Identity(player_id, "private", None, None)
-    member = book.ordering.member(row.columns, row.achieved_at, who, row.metadata)
+    member = rulebook.ordering.member(row.columns, row.achieved_at, who, row.metadata)
     cut = Cut(row.version, row.player_count, [], [rank], [member])
-    return Address.of(book, season, row.scope), cut
+    return Address.of(rulebook, season, row.scope), cut

@@ -18,7 +18,7 @@ async def ranks(
     """Both on one version, or None if the board moved between the two cuts each time."""
     if earlier_key is None:
         return await answers.rank(address, viewer, player_id, now), None
-    ordering, me = address.book.ordering, player_id.encode()
+    ordering, me = address.rulebook.ordering, player_id.encode()
     earlier = b"%b%b\0" % (earlier_key, me)
     # Neighbours tell whether a dense rank is the player's alone.
     asks = Around(me, int(ordering.ranking == "dense")), RankFor(earlier)

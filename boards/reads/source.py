@@ -53,23 +53,23 @@ async def _read_alone(address: Address, ask: Ask, held: Cut | None = None) -> tu
     """A cut and its `asOf`. The time is taken first, so the cut is never older than it."""
     if not address.season.is_indexed:
         return await from_results.cut(address, ask, held), datetime.now(UTC)
-    book = address.book
+    rulebook = address.rulebook
     swept = await last_sweep()
-    as_of = swept.as_of(book.game_id, book.mode_id, address.season.slug, address.scope)
+    as_of = swept.as_of(rulebook.game_id, rulebook.mode_id, address.season.slug, address.scope)
     if not names.has_index(address.scope):
-        return (await from_standings.snapshot_of(address)).cut(ask), max(as_of, book.created_at)
-    reader = _reader(address.key_prefix, book.ordering.key_length)
+        return (await from_standings.snapshot_of(address)).cut(ask), max(as_of, rulebook.created_at)
+    reader = _reader(address.key_prefix, rulebook.ordering.key_length)
     if not reader.highest_seen and datetime.now(UTC) - as_of > freshness.STALE_AFTER:
         await _learn_floor(address, reader)
     try:
-        cut = await reader.cut(book.ordering, ask, held, swept.database_run)
+        cut = await reader.cut(rulebook.ordering, ask, held, swept.database_run)
     except RedisError:
         cut = None
-    return cut or await _from_standings(address, ask, reader), max(as_of, book.created_at)
+    return cut or await _from_standings(address, ask, reader), max(as_of, rulebook.created_at)
 
 
 async def _from_index(address: Address, ask: Ask, held: Cut | None, run: bytes) -> Cut | None:
-    ordering = address.book.ordering
+    ordering = address.rulebook.ordering
     return await _reader(address.key_prefix, ordering.key_length).cut(ordering, ask, held, run)
 
 

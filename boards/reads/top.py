@@ -38,7 +38,7 @@ class Page:
             self.next_cursor = cursors.seal(address, cursors.FORWARD, cut.members[-1])
         if cut.members and cut.places[0] > 1:
             self.previous_cursor = cursors.seal(address, cursors.BACK, cut.members[0])
-        self._audiences = entries.Audiences(address.book, cut.members)
+        self._audiences = entries.Audiences(address.rulebook, cut.members)
         self._shared: dict[bool, _Rendering] = {}
 
     def rendered(self, address: Address, viewer: Caller | None) -> _Rendering:
@@ -50,7 +50,9 @@ class Page:
         return self._shared[audience]
 
     def _render(self, address: Address, viewer: Caller | None) -> _Rendering:
-        body = shapes.encode(entries.show(address.book, viewer, self.cut.ranks, self.cut.members))
+        body = shapes.encode(
+            entries.show(address.rulebook, viewer, self.cut.ranks, self.cut.members)
+        )
         digest = hashlib.blake2b(address.key_prefix + body, digest_size=8).hexdigest()
         return _Rendering(msgspec.Raw(body), digest)
 

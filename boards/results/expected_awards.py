@@ -12,17 +12,17 @@ from boards.reads.cuts import Cut, FromPlace, FromRank
 from boards.results import rewards, tied_tiers
 from boards.results.rewards import Award, Boards
 from boards.rules.definition import Tier
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 
 MAX_ENTRIES_SORTED = 50_000
 
 
 def expected(
-    book: Rulebook, season: Period, tiers: Sequence[Tier], boards: Boards
+    rulebook: Rulebook, season: SeasonInfo, tiers: Sequence[Tier], boards: Boards
 ) -> tuple[list[Award], bool]:
     """Also says whether they are exact. If not, some boards are taken to have no ties."""
-    if not book.ordering.shares_ranks:
+    if not rulebook.ordering.shares_ranks:
         return rewards.resolve(tiers, boards), True
     rewarded = rewards.tiers_by_scope(tiers, boards)
     awards: list[Award] = []
@@ -37,10 +37,14 @@ def expected(
         else:
             try:
                 # The reads' connections and caches belong to the server's loop.
-                awards += async_to_sync(_by_reads)(Address.of(book, season, scope), board_id, own)
+                awards += async_to_sync(_by_reads)(
+                    Address.of(rulebook, season, scope), board_id, own
+                )
             except Problem:
                 guessed[scope] = boards[scope]
-    awards += rewards.resolve(tiers, small, book.rules.ranking) + rewards.resolve(tiers, guessed)
+    awards += rewards.resolve(tiers, small, rulebook.rules.ranking) + rewards.resolve(
+        tiers, guessed
+    )
     order = {scope: place for place, scope in enumerate(rewarded)}
     return sorted(awards, key=lambda award: order[award.scope]), not guessed
 

@@ -57,7 +57,7 @@ def exporting(
     with connection.wrap_database_errors, own_connection() as driver:
         driver.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         driver.execute("SET LOCAL work_mem = '256MB'")  # A million entries then sort in memory.
-        rules = address.book.rules
+        rules = address.rulebook.rules
         named = {"season": address.season.id, "scope": address.scope, "revision": revision}
         found = driver.execute(_pieces.text("board"), named).fetchone()
         found = found or (0, 0, 0, None, 0, None)
@@ -133,7 +133,7 @@ def _is_true(driver: psycopg.Connection[Any], question: str, entries: Composable
 def _reward_fields(address: Address, revision: int | None) -> Fields:
     if revision is None:
         raise Problem("state_conflict", f"{address.board_id} is not final, so it has no rewards.")
-    payout = Payout(find_revision(address.book, address.season, revision))
+    payout = Payout(find_revision(address.rulebook, address.season, revision))
     spans, withheld = payout.on_board(address.scope)
 
     def by_place(values: Iterable[Composable]) -> Composable:

@@ -12,7 +12,7 @@ from boards.reads.address import Address
 from boards.reads.cuts import FromPlace
 from boards.reads.entries import Entry
 from boards.reads.from_results import FinalResults
-from boards.rules.rulebook import FINAL, Period, Rulebook
+from boards.rules.rulebook import FINAL, Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 
@@ -57,24 +57,24 @@ class ChangesAnswer(Shape):
     next_cursor: str | None
 
 
-def find_revision(book: Rulebook, season: Period, number: int | None = None) -> Revision:
+def find_revision(rulebook: Rulebook, season: SeasonInfo, number: int | None = None) -> Revision:
     """The latest, unless a number is given. A season reopened by a backfill has no latest."""
     revisions = Revision.objects.filter(season_id=season.id or 0)
     latest = revisions.first()
     final = Season.objects.filter(id=season.id or 0, state__in=FINAL)
     if latest is None or (number is None and not final.exists()):
-        detail = f"{book}:{season.slug} is not final yet. Its board has the standings so far."
+        detail = f"{rulebook}:{season.slug} is not final yet. Its board has the standings so far."
         raise Problem("state_conflict", detail)
     found = latest if number is None else revisions.filter(number=number).first()
     if found is None:
-        raise Problem("not_found", f"{book}:{season.slug} has revisions 1 to {latest.number}.")
+        raise Problem("not_found", f"{rulebook}:{season.slug} has revisions 1 to {latest.number}.")
     return found
 
 
 def results(
     address: Address, viewer: Caller | None, number: int | None, window: FromPlace
 ) -> ResultsAnswer:
-    revision = find_revision(address.book, address.season, number)
+    revision = find_revision(address.rulebook, address.season, number)
     final = FinalResults(address, revision.number)
     cut = final.cut(window)
     last = window.place + window.limit - 1
@@ -85,13 +85,13 @@ def results(
         revision.created_at,
         final.checksum,
         final.player_count,
-        entries.show(address.book, viewer, cut.ranks, cut.members),
+        entries.show(address.rulebook, viewer, cut.ranks, cut.members),
         str(last) if last < final.player_count else None,
     )
 
 
-def overall_results(book: Rulebook, season: Period, number: int) -> FinalResults:
-    return FinalResults(Address.of(book, season, names.GLOBAL), number)
+def overall_results(rulebook: Rulebook, season: SeasonInfo, number: int) -> FinalResults:
+    return FinalResults(Address.of(rulebook, season, names.GLOBAL), number)
 
 
 def describe(revision: Revision) -> RevisionAnswer:
@@ -101,10 +101,10 @@ def describe(revision: Revision) -> RevisionAnswer:
     )
 
 
-def changes(book: Rulebook, revision: Revision, after: int, limit: int) -> ChangesAnswer:
+def changes(rulebook: Rulebook, revision: Revision, after: int, limit: int) -> ChangesAnswer:
     listed = RevisionChange.objects.filter(revision=revision, id__gt=after).order_by("id")
     rows = list(listed.select_related("board", "player")[: limit + 1])
-    decimals = book.rules.decimals
+    decimals = rulebook.rules.decimals
     shown = [describe_change(row, row.board.scope, row.player, decimals) for row in rows[:limit]]
     return ChangesAnswer(revision.number, shown, str(rows[limit - 1].id) if rows[limit:] else None)
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from boards import names
 from boards.rules.calendar import ALL_TIME
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
 
@@ -43,7 +43,9 @@ def check_schedules(before: Rulebook, after: Rulebook, now: datetime) -> None:
                 raise Problem("state_conflict", detail, field=f"schedules[{place}].startsAt")
 
 
-def check_season(book: Rulebook, present: Period | None, wanted: Period, now: datetime) -> None:
+def check_season(
+    rulebook: Rulebook, present: SeasonInfo | None, wanted: SeasonInfo, now: datetime
+) -> None:
     """Refuse dates for a manual season if the time that it gains has scores."""
     start, end = _elapsed(wanted, now)
     gained = {"startsAt": (start, end)}
@@ -51,21 +53,23 @@ def check_season(book: Rulebook, present: Period | None, wanted: Period, now: da
         old_start, old_end = _elapsed(present, now)
         gained = {"startsAt": (start, min(end, old_start)), "endsAt": (max(start, old_end), end)}
     for field, stretch in gained.items():
-        if _may_have_events(book, stretch):
+        if _may_have_events(rulebook, stretch):
             detail = (
-                f"{wanted.slug} would lack scores that {book} already has from those dates. "
+                f"{wanted.slug} would lack scores that {rulebook} already has from those dates. "
                 "Choose dates with no scores yet, such as a start in the future."
             )
             raise Problem("state_conflict", detail, field=field)
 
 
-def _elapsed(season: Period, now: datetime) -> Stretch:
+def _elapsed(season: SeasonInfo, now: datetime) -> Stretch:
     return season.starts_at or names.EPOCH, min(season.ends_at or now, now)
 
 
-def _may_have_events(book: Rulebook, stretch: Stretch) -> bool:
+def _may_have_events(rulebook: Rulebook, stretch: Stretch) -> bool:
     start, end = stretch
     if end <= start:
         return False
-    found = sql("may_have_events", mode=book.mode_id, start=start, end=end, most=MAX_EVENTS_READ)
+    found = sql(
+        "may_have_events", mode=rulebook.mode_id, start=start, end=end, most=MAX_EVENTS_READ
+    )
     return bool(found[0][0])

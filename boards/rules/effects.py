@@ -14,7 +14,7 @@ from django.db.models import Count, Max, Q
 from boards import confirmation, names
 from boards.models import ApiKey, Board, Entrant, Season
 from boards.rules.definition import Schedule, Tier
-from boards.rules.rulebook import CLOSED, FINAL, REVIEW, Period, Rulebook
+from boards.rules.rulebook import CLOSED, FINAL, REVIEW, Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 
 Wanted = TypeVar("Wanted")
@@ -71,7 +71,7 @@ class Edit(Generic[Wanted]):
 def of_mode(before: Rulebook, after: Rulebook, now: datetime) -> list[Effect]:
     effects = list(_on_boards(before, after))
     for season in waiting_seasons(before, now):
-        old, new = (book.rules.schedule(season.every) for book in (before, after))
+        old, new = (rulebook.rules.schedule(season.every) for rulebook in (before, after))
         if old and new:
             effects += _on_payout(season.slug, old, new)
         effects += _on_timing(season, before, after, now)
@@ -84,13 +84,13 @@ def of_mode(before: Rulebook, after: Rulebook, now: datetime) -> list[Effect]:
     return effects
 
 
-def waiting_seasons(book: Rulebook, now: datetime) -> list[Season]:
+def waiting_seasons(rulebook: Rulebook, now: datetime) -> list[Season]:
     """Those that have ended with scores, and will be reviewed and paid by the mode's rules."""
-    ended = Season.objects.filter(mode_id=book.mode_id, has_scores=True, ends_at__lte=now)
+    ended = Season.objects.filter(mode_id=rulebook.mode_id, has_scores=True, ends_at__lte=now)
     return list(ended.filter(backfilled=False).exclude(state__in=FINAL).order_by("ends_at", "id"))
 
 
-def of_season(present: Period, wanted: Period, now: datetime) -> list[Effect]:
+def of_season(present: SeasonInfo, wanted: SeasonInfo, now: datetime) -> list[Effect]:
     slug, entrants = present.slug, _entrant_count(present)
     is_in_use = present.has_scores or entrants > 0
     if not (present.is_tournament and (is_in_use or present.contains(now))):
@@ -118,7 +118,7 @@ def of_season(present: Period, wanted: Period, now: datetime) -> list[Effect]:
     return effects
 
 
-def of_deleting(season: Period) -> list[Effect]:
+def of_deleting(season: SeasonInfo) -> list[Effect]:
     if not (entrants := _entrant_count(season)):
         return []
     detail = f"The list of {_counted(entrants, 'entrant')} is deleted with {season.slug}."
@@ -145,9 +145,9 @@ def _on_boards(before: Rulebook, after: Rulebook) -> Iterator[Effect]:
         yield Effect("countries", detail, is_loss=True)
 
 
-def _boards(book: Rulebook, which: Q) -> str:
+def _boards(rulebook: Rulebook, which: Q) -> str:
     """Those with players, in words. Empty if there are none."""
-    boards = Board.objects.filter(which, season__mode_id=book.mode_id, player_count__gt=0)
+    boards = Board.objects.filter(which, season__mode_id=rulebook.mode_id, player_count__gt=0)
     found = boards.aggregate(count=Count("id"), largest=Max("player_count"))
     if not found["count"]:
         return ""
@@ -183,8 +183,8 @@ def _covers(new: Tier | None, old: Tier) -> bool:
 
 def _on_timing(season: Season, before: Rulebook, after: Rulebook, now: datetime) -> list[Effect]:
     effects = []
-    slug, period = season.slug, Period.of(season)
-    if before.state(period, now) == CLOSED and after.state(period, now) == REVIEW:
+    slug, season_info = season.slug, SeasonInfo.of(season)
+    if before.state(season_info, now) == CLOSED and after.state(season_info, now) == REVIEW:
         effects.append(Effect(f"late {slug}", f"{slug} stops taking late scores at once."))
     old, new = _finalized_at(before, season), _finalized_at(after, season)
     if new and (old is None or max(new, now) < old):
@@ -194,20 +194,20 @@ def _on_timing(season: Season, before: Rulebook, after: Rulebook, now: datetime)
     return effects
 
 
-def _finalized_at(book: Rulebook, season: Season) -> datetime | None:
+def _finalized_at(rulebook: Rulebook, season: Season) -> datetime | None:
     """None if it waits for a manager or for the end of an interruption."""
-    if season.ends_at is None or not book.rules.finalizes_by_itself(season.every):
+    if season.ends_at is None or not rulebook.rules.finalizes_by_itself(season.every):
         return None
     in_review = season.state == REVIEW
-    since = season.state_since if in_review else book.end_of_late_window(season.ends_at)
-    return since and since + timedelta(seconds=book.rules.review_window_seconds)
+    since = season.state_since if in_review else rulebook.end_of_late_window(season.ends_at)
+    return since and since + timedelta(seconds=rulebook.rules.review_window_seconds)
 
 
-def _has_scores(book: Rulebook) -> bool:
-    return Season.objects.filter(mode_id=book.mode_id, has_scores=True).exists()
+def _has_scores(rulebook: Rulebook) -> bool:
+    return Season.objects.filter(mode_id=rulebook.mode_id, has_scores=True).exists()
 
 
-def _entrant_count(season: Period) -> int:
+def _entrant_count(season: SeasonInfo) -> int:
     return Entrant.objects.filter(season_id=season.id or 0, is_entered=True).count()
 
 

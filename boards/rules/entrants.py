@@ -8,7 +8,7 @@ from django.db.models import BinaryField, Func, QuerySet, Value
 from boards import locks
 from boards.models import Entrant
 from boards.profiles.players import find_or_add_player
-from boards.rules.rulebook import TAKING_SCORES, Period, Rulebook, rulebooks
+from boards.rules.rulebook import TAKING_SCORES, Rulebook, SeasonInfo, rulebook_cache
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 
@@ -24,7 +24,9 @@ class EntrantAnswer(Shape):
     attempts_left: int | None
 
     @classmethod
-    def of(cls, mode: str, season: Period, player_id: str, row: Entrant | None) -> "EntrantAnswer":
+    def of(
+        cls, mode: str, season: SeasonInfo, player_id: str, row: Entrant | None
+    ) -> "EntrantAnswer":
         used = row.attempts_used if row else 0
         left = None if season.max_attempts is None else max(0, season.max_attempts - used)
         entered = not season.requires_entry or bool(row and row.is_entered)
@@ -36,33 +38,38 @@ class EntrantsAnswer(Shape):
     next_cursor: str | None
 
 
-def describe(book: Rulebook, season: Period, player_id: str) -> EntrantAnswer:
-    rows = _rows(book, season)
+def describe(rulebook: Rulebook, season: SeasonInfo, player_id: str) -> EntrantAnswer:
+    rows = _rows(rulebook, season)
     id_hash = Func(
-        Value(book.game_id),
+        Value(rulebook.game_id),
         Value(player_id),
         function="boards_hash_player_id",
         output_field=BinaryField(),
     )
-    row = rows.filter(player__game_id=book.game_id, player__external_id=player_id).first()
+    row = rows.filter(player__game_id=rulebook.game_id, player__external_id=player_id).first()
     return EntrantAnswer.of(
-        book.mode, season, player_id, row or rows.filter(id_hash=id_hash).first()
+        rulebook.mode, season, player_id, row or rows.filter(id_hash=id_hash).first()
     )
 
 
-def page(book: Rulebook, season: Period, after: int, limit: int) -> EntrantsAnswer:
+def page(rulebook: Rulebook, season: SeasonInfo, after: int, limit: int) -> EntrantsAnswer:
     """All who have been entered or have spent an attempt, in the order of doing so."""
-    listed = _rows(book, season).filter(id__gt=after, player__external_id__isnull=False)
+    listed = _rows(rulebook, season).filter(id__gt=after, player__external_id__isnull=False)
     rows = list(listed.select_related("player").order_by("id")[: limit + 1])
     return EntrantsAnswer(
-        [EntrantAnswer.of(book.mode, season, row.player.external_id, row) for row in rows[:limit]],
+        [
+            EntrantAnswer.of(rulebook.mode, season, row.player.external_id, row)
+            for row in rows[:limit]
+        ],
         str(rows[limit - 1].id) if rows[limit:] else None,
     )
 
 
-def _rows(book: Rulebook, season: Period) -> QuerySet[Entrant]:
+def _rows(rulebook: Rulebook, season: SeasonInfo) -> QuerySet[Entrant]:
     if not season.is_tournament:
-        detail = f"{book}:{season.slug} is no tournament: it has no maxAttempts or requiresEntry."
+        detail = (
+            f"{rulebook}:{season.slug} is no tournament: it has no maxAttempts or requiresEntry."
+        )
         raise Problem("state_conflict", detail)
     return Entrant.objects.filter(season_id=season.id or 0)
 
@@ -73,31 +80,33 @@ def set_entered(
 ) -> EntrantAnswer:
     """Withdrawing keeps the player's scores and spent attempts, so entering again gains none."""
     locks.share_rules([mode_id])
-    book = next(iter(rulebooks.current([mode_id])), None)
-    if book is None:
+    rulebook = next(iter(rulebook_cache.current([mode_id])), None)
+    if rulebook is None:
         raise Problem("not_found", "The mode has been deleted.")
-    season = book.stored.get(slug)
+    season = rulebook.stored.get(slug)
     if season is None or not season.requires_entry:
-        detail = f"{book}:{slug} requires no entry. Set requiresEntry on a manual season first."
+        detail = f"{rulebook}:{slug} requires no entry. Set requiresEntry on a manual season first."
         raise Problem("state_conflict", detail)
-    if book.state(season, now) not in TAKING_SCORES:
-        raise Problem("season_closed", f"It is too late to enter or leave {slug} of {book}.")
+    if rulebook.state(season, now) not in TAKING_SCORES:
+        raise Problem("season_closed", f"It is too late to enter or leave {slug} of {rulebook}.")
     if is_entered:
         # Should they be erased meanwhile, the scrub waits for the rules lock and finds this row.
-        player, _ = find_or_add_player(book.game_id, player_id)
+        player, _ = find_or_add_player(rulebook.game_id, player_id)
         Entrant.objects.update_or_create(
             season_id=season.id or 0, player=player, defaults={"is_entered": True}
         )
     else:
         Entrant.objects.filter(
-            season_id=season.id or 0, player__game_id=book.game_id, player__external_id=player_id
+            season_id=season.id or 0,
+            player__game_id=rulebook.game_id,
+            player__external_id=player_id,
         ).update(is_entered=False)
-    return describe(book, season, player_id)
+    return describe(rulebook, season, player_id)
 
 
 def of_player(player: int, player_id: str) -> list[EntrantAnswer]:
     rows = Entrant.objects.filter(player_id=player).select_related("season__mode").order_by("id")
     return [
-        EntrantAnswer.of(row.season.mode.slug, Period.of(row.season), player_id, row)
+        EntrantAnswer.of(row.season.mode.slug, SeasonInfo.of(row.season), player_id, row)
         for row in rows
     ]

@@ -12,7 +12,7 @@ from boards.models import Mode
 from boards.rules import definition, earlier_scores, effects
 from boards.rules.definition import Rules
 from boards.rules.effects import Edit
-from boards.rules.rulebook import ARCHIVED, FINAL, TAKING_SCORES, Period, Rulebook, rulebook_of
+from boards.rules.rulebook import ARCHIVED, FINAL, TAKING_SCORES, Rulebook, SeasonInfo, rulebook_of
 from boards.rules.seasons import announce_revision, open_seasons, own_mode
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
@@ -96,7 +96,7 @@ def _rulebooks(mode: Mode, rules: Rules) -> tuple[Rulebook, Rulebook]:
 def _redrawn_seasons(mode: Mode, rules: Rules, now: datetime) -> list[str]:
     """Refuse rules that would falsify scores, and give the empty seasons that they redraw."""
     before, after = _rulebooks(mode, rules)
-    seasons = [Period.of(season) for season in mode.seasons.all()]
+    seasons = [SeasonInfo.of(season) for season in mode.seasons.all()]
     if any(season.has_scores for season in seasons):
         for field, old, new in [
             ("policy", before.rules.policy, after.rules.policy),
@@ -148,14 +148,17 @@ def _refuse_removal(every: str, needing: list[str], advice: str) -> None:
         raise Problem("state_conflict", detail, field="schedules")
 
 
-def _keep_league_true(mode: Mode, before: Rulebook, after: Rulebook, seasons: list[Period]) -> None:
+def _keep_league_true(
+    mode: Mode, before: Rulebook, after: Rulebook, seasons: list[SeasonInfo]
+) -> None:
     """Placements and moves name tiers, and whoever has had no move is in the first."""
     enrolled = set(mode.seasons.filter(league__isnull=False).values_list("id", flat=True))
     for season in seasons:
         if season.id not in enrolled and (season.is_sealed or not season.has_scores):
             continue
         old, new = (
-            league.tiers if (league := book.league_of(season)) else [] for book in (before, after)
+            league.tiers if (league := rulebook.league_of(season)) else []
+            for rulebook in (before, after)
         )
         if bool(old) != bool(new) or new[: len(old)] != old:
             detail = (
@@ -165,7 +168,7 @@ def _keep_league_true(mode: Mode, before: Rulebook, after: Rulebook, seasons: li
             raise Problem("state_conflict", detail, field="schedules")
 
 
-def _is_redrawn(season: Period, before: Rulebook, after: Rulebook, now: datetime) -> bool:
+def _is_redrawn(season: SeasonInfo, before: Rulebook, after: Rulebook, now: datetime) -> bool:
     if season.every == "manual":
         return False
     if drawn := after.generated(season.slug):

@@ -44,7 +44,7 @@ _CLOCK_MARGIN = timedelta(days=1)
 _INSTANT = timedelta(microseconds=1)
 
 
-class Period(msgspec.Struct, frozen=True):
+class SeasonInfo(msgspec.Struct, frozen=True):
     """A season, whether or not it has a row."""
 
     slug: str
@@ -62,7 +62,7 @@ class Period(msgspec.Struct, frozen=True):
     requires_entry: bool = False
 
     @classmethod
-    def of(cls, row: Season) -> "Period":
+    def of(cls, row: Season) -> "SeasonInfo":
         return cls(
             row.slug,
             row.every,
@@ -105,8 +105,8 @@ class Rulebook:
         self.ordering = Ordering(rules.directions, rules.ranking)
         self.league = next((each.league for each in rules.schedules if each.league), None)
         self.late_window = timedelta(seconds=rules.late_window_seconds)
-        self.stored = {season.slug: Period.of(season) for season in seasons}
-        self._last_found: dict[str, Period] = {}
+        self.stored = {season.slug: SeasonInfo.of(season) for season in seasons}
+        self._last_found: dict[str, SeasonInfo] = {}
 
     def __str__(self) -> str:
         return f"{self.game}:{self.mode}"
@@ -117,7 +117,7 @@ class Rulebook:
         return {each.every: Calendar(each, self.rules.time_zone) for each in repeating}
 
     @cached_property
-    def manual_seasons(self) -> list[Period]:
+    def manual_seasons(self) -> list[SeasonInfo]:
         return [season for season in self.stored.values() if season.every == "manual"]
 
     @cached_property
@@ -144,11 +144,11 @@ class Rulebook:
         """For a season that ends then. None while an interruption keeps the window open."""
         return interruptions.end_of_window(ends_at, self.late_window, self.gaps)
 
-    def league_of(self, season: Period) -> League | None:
+    def league_of(self, season: SeasonInfo) -> League | None:
         schedule = self.rules.schedule(season.every)
         return schedule.league if schedule else None
 
-    def state(self, season: Period, now: datetime) -> str:
+    def state(self, season: SeasonInfo, now: datetime) -> str:
         """The recorded state or the clock's, whichever is further. Only a record makes it final."""
         if season.starts_at is not None and now < season.starts_at:
             by_clock = SCHEDULED
@@ -164,12 +164,12 @@ class Rulebook:
         recorded = season.recorded_state
         return by_clock if by_clock == recorded else max(by_clock, recorded, key=STATES.index)
 
-    def seasons_at(self, at: datetime) -> list[Period]:
+    def seasons_at(self, at: datetime) -> list[SeasonInfo]:
         """The seasons that contain an instant, in the order of the schedules."""
         found = (self._containing(schedule.every, at) for schedule in self.rules.schedules)
         return [season for season in found if season is not None]
 
-    def find(self, name: str, now: datetime) -> Period | None:
+    def find(self, name: str, now: datetime) -> SeasonInfo | None:
         """The season with this ID or alias, as the schedules draw it."""
         if name not in ALIASES:
             return self.stored.get(name) or self.generated(name)
@@ -185,22 +185,22 @@ class Rulebook:
             return None
         return self._containing(every, present.starts_at - _INSTANT)
 
-    def generated(self, slug: str) -> Period | None:
+    def generated(self, slug: str) -> SeasonInfo | None:
         """What the schedules draw under this ID, whatever is stored."""
         if slug == ALL_TIME and self.rules.schedule(ALL_TIME):
-            return Period(ALL_TIME, ALL_TIME, None, None)
+            return SeasonInfo(ALL_TIME, ALL_TIME, None, None)
         for every, calendar in self.calendars.items():
             if (span := calendar.named(slug)) and span.starts_at >= calendar.starts_at:
-                return _period(every, span)
+                return _season_of(every, span)
         return None
 
-    def predates_mode(self, season: Period) -> bool:
+    def predates_mode(self, season: SeasonInfo) -> bool:
         """Whether it ended before the mode was made, and has had no late score either."""
         return (
             season.id is None and season.ends_at is not None and season.ends_at <= self.created_at
         )
 
-    def _containing(self, every: str, at: datetime) -> Period | None:
+    def _containing(self, every: str, at: datetime) -> SeasonInfo | None:
         season = self._last_found.get(every)
         if season is not None and season.contains(at):
             return season
@@ -210,7 +210,7 @@ class Rulebook:
             season = self.find(ALL_TIME, at)
         elif (calendar := self.calendars.get(every)) and at >= calendar.starts_at:
             span = calendar.containing(at)
-            season = self.stored.get(span.slug) or _period(every, span)
+            season = self.stored.get(span.slug) or _season_of(every, span)
         else:
             season = None
         if season is not None:
@@ -218,8 +218,8 @@ class Rulebook:
         return season
 
 
-def _period(every: str, span: Span) -> Period:
-    return Period(span.slug, every, span.starts_at, span.ends_at)
+def _season_of(every: str, span: Span) -> SeasonInfo:
+    return SeasonInfo(span.slug, every, span.starts_at, span.ends_at)
 
 
 def rulebook_of(mode: Mode) -> Rulebook:
@@ -244,9 +244,9 @@ def rulebooks_of(modes: list[Mode]) -> list[Rulebook]:
     return [Rulebook(mode, seasons[mode.id], gaps[mode.game_id]) for mode in modes]
 
 
-def load_period(mode_id: int, slug: str) -> Period | None:
+def load_season_info(mode_id: int, slug: str) -> SeasonInfo | None:
     row = Season.objects.filter(mode_id=mode_id, slug=slug).first()
-    return Period.of(row) if row else None
+    return SeasonInfo.of(row) if row else None
 
 
 def load_rulebook(game: str, mode: str) -> Rulebook | None:
@@ -254,7 +254,7 @@ def load_rulebook(game: str, mode: str) -> Rulebook | None:
     return rulebook_of(row) if row else None
 
 
-class _Rulebooks:
+class _RulebookCache:
     """Rulebooks for those who write. They are kept until their revision is seen to have passed."""
 
     def __init__(self) -> None:
@@ -263,31 +263,33 @@ class _Rulebooks:
 
     def last_seen(self, game: str, mode: str) -> Rulebook | None:
         """It may be out of date: check its revision under the lock, and `forget` it if so."""
-        book = self._kept.get(self._mode_ids.get((game, mode), 0))
-        if (book is None or str(book) != f"{game}:{mode}") and (book := load_rulebook(game, mode)):
-            self._kept[book.mode_id] = book
-            self._mode_ids[game, mode] = book.mode_id
-        return book
+        rulebook = self._kept.get(self._mode_ids.get((game, mode), 0))
+        if (rulebook is None or str(rulebook) != f"{game}:{mode}") and (
+            rulebook := load_rulebook(game, mode)
+        ):
+            self._kept[rulebook.mode_id] = rulebook
+            self._mode_ids[game, mode] = rulebook.mode_id
+        return rulebook
 
     def current(self, mode_ids: list[int]) -> list[Rulebook]:
         """Those of the modes that exist. Hold a lock on them to keep the answer true."""
-        books, outdated = [], []
+        rulebooks, outdated = [], []
         for mode_id, uid, revision in sql("revisions", modes=as_json(mode_ids)):
-            book = self._kept.get(mode_id)
-            if book is None or (book.uid, book.revision) != (uid, revision):
+            rulebook = self._kept.get(mode_id)
+            if rulebook is None or (rulebook.uid, rulebook.revision) != (uid, revision):
                 outdated.append(mode_id)
             else:
-                books.append(book)
+                rulebooks.append(rulebook)
         if outdated:
             modes = Mode.objects.select_related("game").filter(id__in=outdated)
-            for book in rulebooks_of(list(modes)):
-                self._kept[book.mode_id] = book
-                books.append(book)
-        return books
+            for rulebook in rulebooks_of(list(modes)):
+                self._kept[rulebook.mode_id] = rulebook
+                rulebooks.append(rulebook)
+        return rulebooks
 
     def forget(self, mode_id: int) -> None:
         """Also needed after a season's row is made, which leaves the revision as it is."""
         self._kept.pop(mode_id, None)
 
 
-rulebooks = _Rulebooks()
+rulebook_cache = _RulebookCache()

@@ -19,8 +19,8 @@ from boards.rules.rulebook import (
     OPEN,
     SCHEDULED,
     TAKING_SCORES,
-    Period,
     Rulebook,
+    SeasonInfo,
     rulebook_of,
 )
 from foundation.http.problems import Problem, invalid
@@ -41,14 +41,14 @@ class SeasonDates(Shape):
     requires_entry: bool = False
 
     @classmethod
-    def of(cls, season: Period | Season) -> "SeasonDates":
+    def of(cls, season: SeasonInfo | Season) -> "SeasonDates":
         starts_at = season.starts_at or names.EPOCH
         return cls(starts_at, season.ends_at, season.max_attempts, season.requires_entry)
 
-    def named(self, slug: str) -> Period:
+    def named(self, slug: str) -> SeasonInfo:
         starts_at = names.time("startsAt", self.starts_at)
         ends_at = self.ends_at and names.time("endsAt", self.ends_at)
-        return Period(slug, "manual", starts_at, ends_at, **_terms(self))
+        return SeasonInfo(slug, "manual", starts_at, ends_at, **_terms(self))
 
 
 def own_mode(mode_id: int) -> Mode:
@@ -66,7 +66,7 @@ def announce_revision(mode_id: int) -> None:
 
 
 def edit_of(
-    slug: str, present: Period | None, dates: SeasonDates, now: datetime
+    slug: str, present: SeasonInfo | None, dates: SeasonDates, now: datetime
 ) -> Edit[SeasonDates]:
     """What giving the season these dates and terms would do, if it is allowed."""
     wanted = dates.named(slug)
@@ -77,19 +77,19 @@ def edit_of(
 
 
 def preview_season(
-    book: Rulebook, slug: str, dates: SeasonDates, now: datetime, kept: Collection[str] = ()
+    rulebook: Rulebook, slug: str, dates: SeasonDates, now: datetime, kept: Collection[str] = ()
 ) -> Edit[SeasonDates]:
     """Refuses what `save_season` would. It takes no lock, and writes nothing."""
-    if present := book.stored.get(slug):
+    if present := rulebook.stored.get(slug):
         dates = replace(dates, **{term: getattr(present, term) for term in kept})
-    wanted = _checked(book, slug, dates)
+    wanted = _checked(rulebook, slug, dates)
     if present:
-        _check_terms(book, present, wanted, now)
+        _check_terms(rulebook, present, wanted, now)
     if not (present and _has_same_dates(present, wanted)):
         if present:
-            _check_move(book, present, wanted, now)
-        refuse_overlap(book, wanted)
-        earlier_scores.check_season(book, present, wanted, now)
+            _check_move(rulebook, present, wanted, now)
+        refuse_overlap(rulebook, wanted)
+        earlier_scores.check_season(rulebook, present, wanted, now)
     return edit_of(slug, present, dates, now)
 
 
@@ -108,12 +108,12 @@ def save_season(
     The `kept` terms stay as they are, whatever `dates` has for them.
     """
     mode = own_mode(mode_id)
-    book = rulebook_of(mode)
-    edit = preview_season(book, slug, dates, now, kept)
+    rulebook = rulebook_of(mode)
+    edit = preview_season(rulebook, slug, dates, now, kept)
     if edit.stored == edit.wanted:
         return mode.seasons.get(slug=slug), False
     edit.check(confirmed)
-    present, wanted = book.stored.get(slug), edit.wanted.named(slug)
+    present, wanted = rulebook.stored.get(slug), edit.wanted.named(slug)
     columns = _terms(wanted)
     if not (present and _has_same_dates(present, wanted)):
         running = present and present.recorded_state == OPEN and wanted.contains(now)
@@ -137,14 +137,14 @@ def save_season(
     return season, created
 
 
-def preview_deletion(book: Rulebook, slug: str) -> Edit[None]:
+def preview_deletion(rulebook: Rulebook, slug: str) -> Edit[None]:
     """Refuses what `delete_season` would."""
-    season = book.stored.get(slug)
+    season = rulebook.stored.get(slug)
     if season is None or season.every != "manual":
-        if season or book.generated(slug):
+        if season or rulebook.generated(slug):
             detail = f"{slug} comes from a schedule. Only a manual season can be deleted."
             raise Problem("state_conflict", detail)
-        raise Problem("not_found", f"{book} has no manual season {slug}.")
+        raise Problem("not_found", f"{rulebook} has no manual season {slug}.")
     if season.has_scores or season.is_sealed:
         why = "has scores" if season.has_scores else "is final"
         raise Problem("state_conflict", f"{slug} {why}, so it cannot be deleted.")
@@ -154,25 +154,25 @@ def preview_deletion(book: Rulebook, slug: str) -> Edit[None]:
 @transaction.atomic
 def delete_season(
     actor: audit.Actor, mode_id: int, slug: str, confirmed: str | None = None
-) -> Period:
+) -> SeasonInfo:
     """Delete a manual season that has no scores, with its entrants. Gives what it was."""
     mode = own_mode(mode_id)
-    book = rulebook_of(mode)
-    edit = preview_deletion(book, slug)
+    rulebook = rulebook_of(mode)
+    edit = preview_deletion(rulebook, slug)
     edit.check(confirmed)
     mode.seasons.filter(slug=slug).delete()
     announce_revision(mode_id)
     details: dict[str, Any] = {"before": {"dates": edit.stored}, **edit.for_audit}
     audit.record(actor, mode.game_id, "season.delete", f"{mode.slug}:{slug}", **details)
-    return book.stored[slug]
+    return rulebook.stored[slug]
 
 
-def _checked(book: Rulebook, slug: str, dates: SeasonDates) -> Period:
+def _checked(rulebook: Rulebook, slug: str, dates: SeasonDates) -> SeasonInfo:
     names.slug("seasonId", slug)
     if slug in ALIASES or slug == ALL_TIME or GENERATED_ID.fullmatch(slug):
         raise invalid("seasonId", "looks like a generated ID or an alias; choose one such as S7")
-    if book.rules.schedule("manual") is None:
-        detail = f'{book} has no manual schedule. Add {{"every": "manual"}} to its schedules.'
+    if rulebook.rules.schedule("manual") is None:
+        detail = f'{rulebook} has no manual schedule. Add {{"every": "manual"}} to its schedules.'
         raise Problem("state_conflict", detail)
     season = dates.named(slug)
     if season.ends_at and season.starts_at and season.ends_at <= season.starts_at:
@@ -180,19 +180,23 @@ def _checked(book: Rulebook, slug: str, dates: SeasonDates) -> Period:
     return season
 
 
-def _has_same_dates(one: Period, other: Period) -> bool:
+def _has_same_dates(one: SeasonInfo, other: SeasonInfo) -> bool:
     return (one.starts_at, one.ends_at) == (other.starts_at, other.ends_at)
 
 
-def _terms(season: Period | SeasonDates) -> dict[str, Any]:
+def _terms(season: SeasonInfo | SeasonDates) -> dict[str, Any]:
     return {term: getattr(season, term) for term in TERMS.values()}
 
 
-def _check_terms(book: Rulebook, present: Period, wanted: Period, now: datetime) -> None:
+def _check_terms(
+    rulebook: Rulebook, present: SeasonInfo, wanted: SeasonInfo, now: datetime
+) -> None:
     """They hold for events from now on. Attempts are counted only while it is a tournament."""
     if _terms(present) == _terms(wanted):
         return
-    if book.state(present, now) not in TAKING_SCORES and (present.has_scores or present.is_sealed):
+    if rulebook.state(present, now) not in TAKING_SCORES and (
+        present.has_scores or present.is_sealed
+    ):
         detail = f"{present.slug} takes no more scores, so its attempts and entry cannot change."
         raise Problem("state_conflict", detail)
     if present.has_scores and not present.is_tournament:
@@ -201,21 +205,21 @@ def _check_terms(book: Rulebook, present: Period, wanted: Period, now: datetime)
         raise Problem("state_conflict", detail, field=field)
 
 
-def _check_move(book: Rulebook, present: Period, wanted: Period, now: datetime) -> None:
+def _check_move(rulebook: Rulebook, present: SeasonInfo, wanted: SeasonInfo, now: datetime) -> None:
     """With scores, only the end of a running season may move, and not past any of them."""
     if present.is_sealed:
         raise Problem("state_conflict", f"{present.slug} is final, and cannot move.")
     if not present.has_scores:
         return
-    if book.state(present, now) not in (SCHEDULED, OPEN):
+    if rulebook.state(present, now) not in (SCHEDULED, OPEN):
         raise Problem("state_conflict", f"{present.slug} has ended with scores, and cannot move.")
     if wanted.starts_at != present.starts_at:
         detail = f"{present.slug} has scores, so its start cannot move."
         raise Problem("state_conflict", detail, field="startsAt")
     shortened = wanted.ends_at and (present.ends_at is None or wanted.ends_at < present.ends_at)
-    if shortened and wanted.ends_at and book.hold and book.hold.starts_at <= wanted.ends_at:
+    if shortened and wanted.ends_at and rulebook.hold and rulebook.hold.starts_at <= wanted.ends_at:
         # It may have been closed after the backup, and must get that end back.
-        latest = latest_achieved(book.mode_id, present.slug, wanted.ends_at)
+        latest = latest_achieved(rulebook.mode_id, present.slug, wanted.ends_at)
         if latest and latest >= wanted.ends_at:
             detail = f"{present.slug} has a score from {latest.isoformat()}, so must end after it."
             raise Problem("state_conflict", detail, field="endsAt")
@@ -231,8 +235,8 @@ def latest_achieved(mode_id: int, slug: str, near: datetime) -> datetime | None:
     return latest
 
 
-def refuse_overlap(book: Rulebook, season: Period) -> None:
-    for other in book.manual_seasons:
+def refuse_overlap(rulebook: Rulebook, season: SeasonInfo) -> None:
+    for other in rulebook.manual_seasons:
         later_start = max(season.starts_at or names.EPOCH, other.starts_at or names.EPOCH)
         if (
             other.slug != season.slug
@@ -245,20 +249,20 @@ def refuse_overlap(book: Rulebook, season: Period) -> None:
 
 def open_seasons(mode: Mode, now: datetime, *, since: datetime | None = None) -> None:
     """Make rows for the generated seasons from `since` to now. The caller owns the mode."""
-    book = rulebook_of(mode)
+    rulebook = rulebook_of(mode)
     at: datetime | None = since or now
     while at is not None and at <= now:
-        seasons = [season for season in book.seasons_at(at) if season.every != "manual"]
+        seasons = [season for season in rulebook.seasons_at(at) if season.every != "manual"]
         Season.objects.bulk_create(
             [new_row(mode, each) for each in seasons if each.id is None], ignore_conflicts=True
         )
         turns = [season.ends_at for season in seasons if season.ends_at]
-        turns += [each.starts_at for each in book.calendars.values() if each.starts_at > at]
+        turns += [each.starts_at for each in rulebook.calendars.values() if each.starts_at > at]
         at = min(turns, default=None)
     Mode.objects.filter(id=mode.id).update(next_opening_at=at)
 
 
-def new_row(mode: Mode, season: Period) -> Season:
+def new_row(mode: Mode, season: SeasonInfo) -> Season:
     return Season(
         mode=mode,
         slug=season.slug,

@@ -5,23 +5,23 @@ from datetime import datetime
 
 from boards import names
 from boards.models import Board, Season
-from boards.rules.rulebook import CLOSED, OPEN, SCHEDULED, Period, Rulebook
+from boards.rules.rulebook import CLOSED, OPEN, SCHEDULED, Rulebook, SeasonInfo
 
 
 @dataclass
 class SeasonNow:
-    book: Rulebook
-    season: Period
+    rulebook: Rulebook
+    season: SeasonInfo
     now: datetime
     global_board: Board | None = None
 
     @property
     def state(self) -> str:
-        return self.book.state(self.season, self.now)
+        return self.rulebook.state(self.season, self.now)
 
     @property
     def board_id(self) -> str:
-        return f"{self.book}:{self.season.slug}:{names.GLOBAL}"
+        return f"{self.rulebook}:{self.season.slug}:{names.GLOBAL}"
 
     @property
     def countdown(self) -> tuple[str, datetime] | None:
@@ -31,7 +31,11 @@ class SeasonNow:
             return "Opens", starts_at
         if self.state == OPEN and ends_at:
             return "Closes", ends_at
-        if self.state == CLOSED and ends_at and (until := self.book.end_of_late_window(ends_at)):
+        if (
+            self.state == CLOSED
+            and ends_at
+            and (until := self.rulebook.end_of_late_window(ends_at))
+        ):
             return "Review", until
         return None
 
@@ -47,6 +51,6 @@ def of_rows(seasons: list[Season], now: datetime) -> list[SeasonNow]:
     boards = Board.objects.filter(season__in=seasons, scope=names.GLOBAL)
     by_season = {board.season_id: board for board in boards}
     return [
-        SeasonNow(Rulebook(season.mode, []), Period.of(season), now, by_season.get(season.id))
+        SeasonNow(Rulebook(season.mode, []), SeasonInfo.of(season), now, by_season.get(season.id))
         for season in seasons
     ]

@@ -96,18 +96,18 @@ class BoardScreen(Screen[Board]):
         context = {
             "board_id": board_id,
             "address": address,
-            "row": SeasonNow(address.book, address.season, now),
+            "row": SeasonNow(address.rulebook, address.season, now),
             "form": form,
             "answer": answer,
             "notice": notice,
             "live": answer and _live(request, address, answer, form.cleaned_data),
             "links": answer and _links(address, answer, form.cleaned_data["player"]),
-            "stakes": formats.stakes(address.book.league_of(address.season), address.scope),
+            "stakes": formats.stakes(address.rulebook.league_of(address.season), address.scope),
             "team_id": small_boards.team_of(address.scope),
             "team_name": small_boards.team_names(game.id, [address.scope]).get(address.scope),
             "has_index": names.has_index(address.scope),
         }
-        title = address.book.rules.title or address.book.mode
+        title = address.rulebook.rules.title or address.rulebook.mode
         return self.page(request, "board", title, **context, **_siblings(address))
 
     def entries(self, request: HttpRequest, board_id: str) -> HttpResponse:
@@ -160,20 +160,20 @@ def _live(
     request: HttpRequest, address: Address, answer: answers.BoardAnswer, place: dict[str, Any]
 ) -> dict[str, Any]:
     """What static/boards/staff.js needs to keep this part of the board up to date."""
-    book = address.book
+    rulebook = address.rulebook
     events = reverse("admin:scoring_event_changelist")
     data = {
         "resolved": answer.board_id,
         "season-state": answer.season_state,
-        "format": json.dumps(formats.score_format(book.rules)),
+        "format": json.dumps(formats.score_format(rulebook.rules)),
         "pass": reverse("admin:boards_board_pass", args=[answer.board_id]),
-        "events": f"{events}?game={book.game}&mode={book.mode}&q=",
+        "events": f"{events}?game={rulebook.game}&mode={rulebook.mode}&q=",
         "length": PAGE_ENTRIES,
         "rank": place["rank"] or "",
     }
     if address.scope == names.TEAMS:  # An entry leads to its members.
         boards = reverse("admin:boards_board_changelist")
-        data["events"] = f"{boards}{book}:{address.season.slug}:{names.ROSTER_PREFIX}"
+        data["events"] = f"{boards}{rulebook}:{address.season.slug}:{names.ROSTER_PREFIX}"
     if place["player"]:
         data |= {"player": place["player"], "radius": NEIGHBOURS}
     elif place["cursor"] or (place["rank"] or 1) > 1:
@@ -184,7 +184,9 @@ def _live(
         "data": data,
         "signs": SIGNS,
         "sign": "final" if answer.season_state in FINAL else freshness,
-        "blank": Entry(0, None, None, None, 0, names.EPOCH, None, [0] * len(book.rules.tiebreaks)),
+        "blank": Entry(
+            0, None, None, None, 0, names.EPOCH, None, [0] * len(rulebook.rules.tiebreaks)
+        ),
     }
 
 
@@ -195,17 +197,20 @@ def _links(address: Address, answer: Listing, entrant_id: str) -> list[links.Lin
 
 def _siblings(address: Address) -> dict[str, dict[str, str]]:
     """The IDs of the boards that differ from this one in season alone, and in scope alone."""
-    book, season = address.book, address.season.slug
-    seasons = Season.objects.filter(mode_id=book.mode_id)
+    rulebook, season = address.rulebook, address.season.slug
+    seasons = Season.objects.filter(mode_id=rulebook.mode_id)
     recent = seasons.values_list("slug", flat=True)[:SEASONS_OFFERED]
-    scopes = [*book.rules.scopes, *small_boards.scopes_offered(book, address.season, address.scope)]
+    scopes = [
+        *rulebook.rules.scopes,
+        *small_boards.scopes_offered(rulebook, address.season, address.scope),
+    ]
     # In another season, a group's name means other players.
     kept = names.GLOBAL if address.scope.startswith(names.GROUP_PREFIX) else address.scope
     return {
-        "seasons": {each: f"{book}:{each}:{kept}" for each in recent},
+        "seasons": {each: f"{rulebook}:{each}:{kept}" for each in recent},
         "scopes": {
-            each: f"{book}:{season}:{each}"
+            each: f"{rulebook}:{season}:{each}"
             for each in [names.GLOBAL, *scopes]
-            if book.rules.has_scope(each)
+            if rulebook.rules.has_scope(each)
         },
     }

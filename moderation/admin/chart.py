@@ -51,7 +51,7 @@ class Chart(NamedTuple):
 
 
 def draw(board: Surroundings, events: list[EventAnswer]) -> Chart | None:
-    rules = board.address.book.rules
+    rules = board.address.rulebook.rules
     shows_totals = rules.policy == "cumulative"
     ordered = sorted(events, key=lambda event: event.achieved_at)
     points = _totals(board, ordered) if shows_totals else [(e, Decimal(e.score)) for e in ordered]

@@ -12,7 +12,7 @@ from django.utils.html import format_html
 
 from boards.models import Game, Player
 from boards.rules.display import NumberFormat
-from boards.rules.rulebook import rulebooks
+from boards.rules.rulebook import rulebook_cache
 from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.typed import TypedScoreField
 from boards.templatetags.console import number
@@ -105,8 +105,8 @@ class VerdictForm(PreviewedForm):
     def _score_format(self) -> NumberFormat:
         event = record.event_to_decide(self.player, self.cleaned_data.get("event_id"))
         modes = self.player.game.modes.filter(slug=event.mode_id if event else "")
-        books = rulebooks.current(list(modes.values_list("id", flat=True)))
-        return books[0].rules.display.score if books else NumberFormat()
+        rulebooks = rulebook_cache.current(list(modes.values_list("id", flat=True)))
+        return rulebooks[0].rules.display.score if rulebooks else NumberFormat()
 
     def _asked(self, reason: str, correct_final: bool) -> DecisionRequest:
         if self.player.external_id is None:

@@ -35,8 +35,8 @@ def case_for_event(game_id: int, event: EventRow, now: datetime) -> int:
     return Case.objects.create(**subject, state=CaseState.CLOSED, closed_at=now).id
 
 
-def on_held(book: Rulebook, holds: list[signals.Hold], **_: Any) -> None:
-    cases = open_cases(book.game_id, book.mode_id, (hold.player for hold in holds))
+def on_held(rulebook: Rulebook, holds: list[signals.Hold], **_: Any) -> None:
+    cases = open_cases(rulebook.game_id, rulebook.mode_id, (hold.player for hold in holds))
     sql(
         "add_holds",
         holds=as_json([each._asdict() | {"case": cases[each.player]} for each in holds]),

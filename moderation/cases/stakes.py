@@ -10,11 +10,11 @@ from typing import NamedTuple
 from boards import names
 from boards.models import Standing
 from boards.ranking import team_totals
-from boards.ranking.policies import Tally
+from boards.ranking.policies import Aggregate
 from boards.ranking.team_totals import Moves, Share
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import sheets, teams
+from scoring.applying import counting, teams
 
 sql = Statements(__file__)
 
@@ -30,7 +30,7 @@ class Stake(NamedTuple):
     is_held: bool = False
 
 
-def of_cases(book: Rulebook, case_ids: list[int]) -> list[Stake]:
+def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[Stake]:
     cases = as_json(case_ids)
     standings = [Stake(*row) for row in sql("standings", cases=cases)]
     own: dict[tuple[int, str], dict[str, Stake]] = defaultdict(dict)
@@ -38,46 +38,46 @@ def of_cases(book: Rulebook, case_ids: list[int]) -> list[Stake]:
         own[each.case, each.season][each.scope] = each
     held = []
     for case, player, country, seasons, scope, team_id, *result in sql("holds", cases=cases):
-        scopes = [names.GLOBAL, scope, sheets.roster_of(book, team_id)]
-        if country and book.rules.country_boards:
+        scopes = [names.GLOBAL, scope, counting.roster_of(rulebook, team_id)]
+        if country and rulebook.rules.country_boards:
             scopes.append(names.COUNTRY_PREFIX + country)
         for season in seasons:
             stored = own[case, season]
             groups = [each for each in stored if each.startswith(names.GROUP_PREFIX)]
             for board in filter(None, [*scopes, *(groups or [names.LEAGUE])]):
                 event = Stake(case, player, season, board, *result)
-                held.append(_if_approved(book, event, stored.get(board)))
+                held.append(_if_approved(rulebook, event, stored.get(board)))
     return [each for each in standings + held if not team_totals.excess(each.columns)]
 
 
-def of_teams(book: Rulebook, season: Period, on_rosters: list[Stake]) -> Iterator[Stake]:
+def of_teams(rulebook: Rulebook, season: SeasonInfo, on_rosters: list[Stake]) -> Iterator[Stake]:
     """What each of these makes of its team."""
     team_ids = [each.scope.removeprefix(names.ROSTER_PREFIX) for each in on_rosters]
     standings = Standing.objects.filter(
         season_id=season.id or 0,
-        player__game_id=book.game_id,
+        player__game_id=rulebook.game_id,
         player__external_id__in={names.TEAM_MARK + each for each in team_ids},
     ).values_list("player__external_id", "columns", "achieved_at", "event_id", "moved")
-    stored = {row[0]: Tally(*row[1:]) for row in standings}
+    stored = {row[0]: Aggregate(*row[1:]) for row in standings}
     asked = [
-        (team_id, stored.get(names.TEAM_MARK + team_id), _moves(book, stake))
+        (team_id, stored.get(names.TEAM_MARK + team_id), _moves(rulebook, stake))
         for team_id, stake in zip(team_ids, on_rosters, strict=True)
     ]
-    for stake, total in zip(on_rosters, teams.foresee(book, season, asked), strict=True):
+    for stake, total in zip(on_rosters, teams.foresee(rulebook, season, asked), strict=True):
         if total:
             columns, achieved_at, *_ = team_totals.storable(total)
             yield stake._replace(scope=names.TEAMS, columns=columns, achieved_at=achieved_at)
 
 
-def _if_approved(book: Rulebook, event: Stake, stored: Stake | None) -> Stake:
-    if stored and book.rules.policy == "cumulative":
+def _if_approved(rulebook: Rulebook, event: Stake, stored: Stake | None) -> Stake:
+    if stored and rulebook.rules.policy == "cumulative":
         event = event._replace(columns=list(map(int.__add__, event.columns, stored.columns)))
     return event._replace(stored=stored, is_held=True)
 
 
-def _moves(book: Rulebook, stake: Stake) -> Moves:
+def _moves(rulebook: Rulebook, stake: Stake) -> Moves:
     def share(of: Stake) -> Share:
-        key = book.ordering.sort_key(of.columns, of.achieved_at)
+        key = rulebook.ordering.sort_key(of.columns, of.achieved_at)
         return Share(key, of.player, of.columns, of.achieved_at)
 
     old = share(stake.stored) if stake.stored else None

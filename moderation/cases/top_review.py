@@ -17,15 +17,15 @@ sql = Statements(__file__)
 
 def on_reviewing(season: Season, **_: Any) -> None:
     """Called again whenever the standings change, so a removed winner's place is filled."""
-    book = Rulebook(season.mode, [])
-    schedule = book.rules.schedule(season.every)
+    rulebook = Rulebook(season.mode, [])
+    schedule = rulebook.rules.schedule(season.every)
     board = season.boards.filter(scope=names.GLOBAL).first()
     if board is None or schedule is None or not schedule.review_top or season.backfilled:
         return
     # All who tie for a winning rank win, but no more are reviewed than a person could be asked to.
-    most = MAX_REVIEW_TOP if book.ordering.shares_ranks else schedule.review_top
-    rows = _from_index(book, board, most) or _from_standings(board, most)
-    top = zip(rows, book.ordering.ranks([member for _, member in rows]), strict=True)
+    most = MAX_REVIEW_TOP if rulebook.ordering.shares_ranks else schedule.review_top
+    rows = _from_index(rulebook, board, most) or _from_standings(board, most)
+    top = zip(rows, rulebook.ordering.ranks([member for _, member in rows]), strict=True)
     locks.become_writer(season.mode_id)  # Only now, since a large board with no index is slow.
     seen = set(TopReview.objects.filter(season=season).values_list("player_id", flat=True))
     winners = {player: rank for (player, _), rank in top if rank <= schedule.review_top}
@@ -40,16 +40,20 @@ def on_reviewing(season: Season, **_: Any) -> None:
     Case.objects.filter(id__in=cases.values()).update(is_urgent=True)
 
 
-def _from_index(book: Rulebook, board: Board, most: int) -> list[tuple[int, bytes]] | None:
+def _from_index(rulebook: Rulebook, board: Board, most: int) -> list[tuple[int, bytes]] | None:
     """None unless the standings bear it out."""
-    heads = outbox.heads([board.id])
-    members = what_if.leaders(heads[0], most) if heads else None
+    boards = outbox.load_boards([board.id])
+    members = what_if.leaders(boards[0], most) if boards else None
     if members is None:
         return None
-    length = book.ordering.key_length
+    length = rulebook.ordering.key_length
     named = [player_id_in(each, length).decode(errors="replace") for each in members]
     rows = sql(
-        "standings", game=book.game_id, season=board.season_id, board=board.id, ids=as_json(named)
+        "standings",
+        game=rulebook.game_id,
+        season=board.season_id,
+        board=board.id,
+        ids=as_json(named),
     )
     return rows if [member for _, member in rows] == members else None
 

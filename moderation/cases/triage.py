@@ -8,13 +8,13 @@ from boards.ranking.ordering import Identity
 from boards.results import rewards
 from boards.rules.definition import Tier
 from boards.rules.leagues import reward_scopes
-from boards.rules.rulebook import Period, Rulebook, rulebooks
+from boards.rules.rulebook import Rulebook, SeasonInfo, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
 from moderation.cases import stakes
 from moderation.cases.stakes import Stake
 from moderation.models import Case, CaseState
 from scoring.indexing import outbox, what_if
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 
 sql = Statements(__file__)
 
@@ -33,30 +33,32 @@ def triage() -> bool:
     for case_id, _, mode_id in cases:
         by_mode[mode_id].append(case_id)
     urgent: set[int] = set()
-    for book in rulebooks.current([mode_id for mode_id in by_mode if mode_id]):
-        urgent |= _urgent_among(book, by_mode[book.mode_id])
+    for rulebook in rulebook_cache.current([mode_id for mode_id in by_mode if mode_id]):
+        urgent |= _urgent_among(rulebook, by_mode[rulebook.mode_id])
     verdicts = [(case_id, version, case_id in urgent) for case_id, version, _ in cases]
     sql("record", verdicts=as_json(verdicts))
     return len(cases) == CASES_PER_ROUND
 
 
-def _urgent_among(book: Rulebook, case_ids: list[int]) -> set[int]:
+def _urgent_among(rulebook: Rulebook, case_ids: list[int]) -> set[int]:
     by_season = defaultdict(list)
-    for stake in stakes.of_cases(book, case_ids):
+    for stake in stakes.of_cases(rulebook, case_ids):
         by_season[stake.season].append(stake)
     urgent: set[int] = set()
-    for season in Season.objects.filter(mode_id=book.mode_id, slug__in=by_season, is_sealed=False):
-        urgent |= _urgent_in(book, season, by_season[season.slug])
+    for season in Season.objects.filter(
+        mode_id=rulebook.mode_id, slug__in=by_season, is_sealed=False
+    ):
+        urgent |= _urgent_in(rulebook, season, by_season[season.slug])
     return urgent
 
 
-def _urgent_in(book: Rulebook, season: Season, found: list[Stake]) -> set[int]:
-    schedule = book.rules.schedule(season.every)
+def _urgent_in(rulebook: Rulebook, season: Season, found: list[Stake]) -> set[int]:
+    schedule = rulebook.rules.schedule(season.every)
     tiers = schedule.rewards if schedule else []
     rewarded = {tier.scope for tier in tiers}
     if names.TEAMS in rewarded:
         on_rosters = [each for each in found if each.scope.startswith(names.ROSTER_PREFIX)]
-        found = [*found, *stakes.of_teams(book, Period.of(season), on_rosters)]
+        found = [*found, *stakes.of_teams(rulebook, SeasonInfo.of(season), on_rosters)]
     if any(scope.startswith(names.GROUP_PREFIX) for scope in rewarded):
         rewarded.add(names.LEAGUE)
     by_scope = defaultdict(list)
@@ -68,23 +70,23 @@ def _urgent_in(book: Rulebook, season: Season, found: list[Stake]) -> set[int]:
         if scope == names.GLOBAL or rewarded.intersection(reward_scopes(scope))
     ]
     boards = season.boards.filter(scope__in=scopes).values_list("id", flat=True)
-    heads = {head.scope: head for head in outbox.heads(list(boards))}
+    stored_boards = {board.scope: board for board in outbox.load_boards(list(boards))}
     return {
         stake.case
         for scope in scopes
-        for stake in _high_enough(book, tiers, heads.get(scope), by_scope[scope])
+        for stake in _high_enough(rulebook, tiers, stored_boards.get(scope), by_scope[scope])
     }
 
 
 def _high_enough(
-    book: Rulebook, tiers: list[Tier], head: Head | None, found: list[Stake]
+    rulebook: Rulebook, tiers: list[Tier], board: StoredBoard | None, found: list[Stake]
 ) -> list[Stake]:
-    members = [book.ordering.member(each.columns, each.achieved_at, _ANYONE) for each in found]
-    ranks = what_if.ranks_for(head, members) if head else None
-    if head is None or ranks is None:  # A first score leads its board, and doubt comes first.
+    members = [rulebook.ordering.member(each.columns, each.achieved_at, _ANYONE) for each in found]
+    ranks = what_if.ranks_for(board, members) if board else None
+    if board is None or ranks is None:  # A first score leads its board, and doubt comes first.
         return found
     # As if nobody tied, which leaves out no winner and needs no sorting; and with one newcomer.
-    awards = rewards.resolve(tiers, {head.scope: (head.id, head.player_count + 1)})
-    least = TOP_OF_A_BOARD if head.scope == names.GLOBAL else 0
+    awards = rewards.resolve(tiers, {board.scope: (board.id, board.player_count + 1)})
+    least = TOP_OF_A_BOARD if board.scope == names.GLOBAL else 0
     depth = max([least, *(award.last for award in awards)])
     return [each for each, rank in zip(found, ranks, strict=True) if rank <= depth]

@@ -9,10 +9,10 @@ from boards.rules.definition import Tier
 from boards.rules.leagues import reward_scopes
 from boards.rules.rulebook import Rulebook
 from foundation.http.shapes import Shape
-from scoring.applying.ledger import changes_a_score
-from scoring.applying.sheets import Change
+from scoring.applying.mode_standings import changes_a_score
+from scoring.applying.player_standings import Change
 from scoring.indexing import outbox, what_if
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 
 MAX_BOARDS = 20
 TOP_RANKS = 10
@@ -49,7 +49,7 @@ class BoardChanges(NamedTuple):
 
 class _Board(NamedTuple):
     id: str
-    book: Rulebook
+    rulebook: Rulebook
     changes: list[Change]
 
     @property
@@ -58,7 +58,7 @@ class _Board(NamedTuple):
 
     @property
     def tiers(self) -> list[Tier]:
-        schedule = self.book.rules.schedule(self.changes[0].season.every)
+        schedule = self.rulebook.rules.schedule(self.changes[0].season.every)
         meant = reward_scopes(self.scope)
         return [tier for tier in (schedule.rewards if schedule else []) if tier.scope in meant]
 
@@ -66,10 +66,10 @@ class _Board(NamedTuple):
 def of(changes: list[tuple[Rulebook, Change]]) -> BoardChanges:
     """It ranks the first `MAX_BOARDS`: those with rewards, then the global ones."""
     by_id: dict[str, _Board] = {}
-    for book, change in changes:
+    for rulebook, change in changes:
         if changes_a_score(change):
-            key = board_id(book, change)
-            by_id.setdefault(key, _Board(key, book, [])).changes.append(change)
+            key = board_id(rulebook, change)
+            by_id.setdefault(key, _Board(key, rulebook, [])).changes.append(change)
     boards = sorted(
         by_id.values(),
         key=lambda board: (
@@ -79,7 +79,7 @@ def of(changes: list[tuple[Rulebook, Change]]) -> BoardChanges:
             board.id,
         ),
     )[:MAX_BOARDS]
-    found = heads([board.changes[0] for board in boards])
+    found = boards_of([board.changes[0] for board in boards])
     listed, rewarded = [], []
     for board in boards:
         moved = _rank_changes(board, found.get((board.changes[0].season.id, board.scope)))
@@ -89,37 +89,41 @@ def of(changes: list[tuple[Rulebook, Change]]) -> BoardChanges:
     return BoardChanges(len(by_id), listed, rewarded)
 
 
-def board_id(book: Rulebook, change: Change) -> str:
-    return f"{book}:{change.season.slug}:{change.scope}"
+def board_id(rulebook: Rulebook, change: Change) -> str:
+    return f"{rulebook}:{change.season.slug}:{change.scope}"
 
 
-def heads(changes: list[Change]) -> dict[tuple[int | None, str], Head]:
+def boards_of(changes: list[Change]) -> dict[tuple[int | None, str], StoredBoard]:
     """By season and scope, for the boards that exist."""
-    return outbox.find_heads({(each.season.id, each.scope) for each in changes})
+    return outbox.find_boards({(each.season.id, each.scope) for each in changes})
 
 
-def _rank_changes(board: _Board, head: Head | None) -> list[RankChange] | None:
-    ordering = board.book.ordering
+def _rank_changes(board: _Board, stored_board: StoredBoard | None) -> list[RankChange] | None:
+    ordering = board.rulebook.ordering
     members = [
         (each.old.member if each.old else b"", each.new.member if each.new else b"")
         for each in board.changes
     ]
-    count_before = head.player_count if head else 0
+    count_before = stored_board.player_count if stored_board else 0
     count_after = count_before + sum(bool(new) - bool(old) for old, new in members)
     ranks: list[tuple[int | None, int | None]] | None
-    if head is None:
+    if stored_board is None:
         members.sort()
         ranks = [(None, rank) for rank in ordering.ranks([new for _, new in members])]
     else:
         changed = {ordering.player_id(old or new) for old, new in members}
-        leaders = what_if.recent_leaders(head, LEADERS_FOLLOWED + len(members))
+        leaders = what_if.recent_leaders(stored_board, LEADERS_FOLLOWED + len(members))
         members += [(each, each) for each in leaders if ordering.player_id(each) not in changed]
-        if (ranks := what_if.moves(head, members)) is None:
+        if (ranks := what_if.moves(stored_board, members)) is None:
             return None
     before, after = (_awards(board, count) for count in (count_before, count_after))
 
     def score(member: bytes) -> object:
-        return scores.as_json(ordering.score(member), board.book.rules.decimals) if member else None
+        return (
+            scores.as_json(ordering.score(member), board.rulebook.rules.decimals)
+            if member
+            else None
+        )
 
     found = (
         RankChange(

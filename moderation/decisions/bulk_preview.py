@@ -14,7 +14,7 @@ from django.db import transaction
 from boards import names
 from boards.confirmation import Token
 from boards.models import Board, Exclusion, Game, Player, WithheldGrant
-from boards.rules.rulebook import Rulebook, rulebooks
+from boards.rules.rulebook import Rulebook, rulebook_cache
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import Statements, as_json, is_transient
@@ -23,7 +23,7 @@ from moderation.decisions import events as on_events
 from moderation.decisions.board_changes import BoardChange, RankChange
 from moderation.decisions.coverage import Coverage, Subject
 from moderation.models import Action
-from scoring.applying.sheets import Change
+from scoring.applying.player_standings import Change
 from scoring.correcting import postponed
 from scoring.correcting.corrections import Correction
 from scoring.event_log import events, statuses
@@ -70,10 +70,10 @@ class BulkPreview(Shape):
 def of(covered: Coverage, token: str, now: datetime) -> BulkPreview:
     by_mode = _by_mode(covered)
     largest = sorted(by_mode, key=lambda mode_id: -len(by_mode[mode_id]))[:MAX_MODES_TRIED]
-    books = rulebooks.current(largest)
+    rulebooks = rulebook_cache.current(largest)
     changes: list[tuple[Rulebook, Change]] = []
     untried = {mode_id: set(players) for mode_id, players in by_mode.items()}
-    for mode_id, players in _choose(books, by_mode).items():
+    for mode_id, players in _choose(rulebooks, by_mode).items():
         subjects = [each for player in players for each in by_mode[mode_id][player]]
         if (tried := _try(covered.action, mode_id, subjects, now)) is not None:
             changes += tried
@@ -93,7 +93,7 @@ def of(covered: Coverage, token: str, now: datetime) -> BulkPreview:
         reward_count=len(found.rewards),
         rewards=found.rewards[:MAX_REWARDS_LISTED],
         withheld_grant_count=waiting.distinct().count(),
-        sample=_sample(covered, books),
+        sample=_sample(covered, rulebooks),
         confirmation=token,
     )
 
@@ -112,11 +112,14 @@ def _by_mode(covered: Coverage) -> dict[int, _ByPlayer]:
     return found
 
 
-def _choose(books: list[Rulebook], by_mode: dict[int, _ByPlayer]) -> dict[int, list[int]]:
+def _choose(rulebooks: list[Rulebook], by_mode: dict[int, _ByPlayer]) -> dict[int, list[int]]:
     """Whom to try it on, by mode. The modes take turns, so that each has its leaders tried."""
     queues = [
-        [(book.mode_id, player) for player in _most_important(book, by_mode[book.mode_id])]
-        for book in books
+        [
+            (rulebook.mode_id, player)
+            for player in _most_important(rulebook, by_mode[rulebook.mode_id])
+        ]
+        for rulebook in rulebooks
     ]
     in_turn = [each for turn in zip_longest(*queues) for each in turn if each]
     chosen, left = defaultdict(list), MAX_EVENTS_OF_PLAYERS_TRIED
@@ -132,32 +135,34 @@ def _choose(books: list[Rulebook], by_mode: dict[int, _ByPlayer]) -> dict[int, l
     return chosen
 
 
-def _most_important(book: Rulebook, players: _ByPlayer) -> list[int]:
+def _most_important(rulebook: Rulebook, players: _ByPlayer) -> list[int]:
     """Those at the top of a board now, and then those whose selected events score best."""
-    leaders = _leaders(book)
-    combine = sum if book.rules.policy == "cumulative" else min
+    leaders = _leaders(rulebook)
+    combine = sum if rulebook.rules.policy == "cumulative" else min
 
     def importance(player: int) -> tuple[bool, int]:
-        return player not in leaders, combine(_best_first(book, each) for each in players[player])
+        return player not in leaders, combine(
+            _best_first(rulebook, each) for each in players[player]
+        )
 
     return heapq.nsmallest(MAX_PLAYERS_TRIED, players, key=importance)
 
 
-def _best_first(book: Rulebook, subject: Subject) -> int:
-    return subject.score if book.rules.order == "asc" else -subject.score
+def _best_first(rulebook: Rulebook, subject: Subject) -> int:
+    return subject.score if rulebook.rules.order == "asc" else -subject.score
 
 
-def _leaders(book: Rulebook) -> set[int]:
+def _leaders(rulebook: Rulebook) -> set[int]:
     boards = Board.objects.filter(
-        season__mode_id=book.mode_id, season__is_sealed=False, scope=names.GLOBAL
+        season__mode_id=rulebook.mode_id, season__is_sealed=False, scope=names.GLOBAL
     )
     newest = boards.order_by("-id").values_list("id", flat=True)[: board_changes.MAX_BOARDS]
     player_ids = {
-        book.ordering.player_id(member).decode()
-        for head in outbox.heads(list(newest))
-        for member in what_if.recent_leaders(head, LEADERS_TRIED_FIRST)
+        rulebook.ordering.player_id(member).decode()
+        for board in outbox.load_boards(list(newest))
+        for member in what_if.recent_leaders(board, LEADERS_TRIED_FIRST)
     }
-    players = Player.objects.filter(game_id=book.game_id, external_id__in=player_ids)
+    players = Player.objects.filter(game_id=rulebook.game_id, external_id__in=player_ids)
     return set(players.values_list("id", flat=True))
 
 
@@ -199,8 +204,8 @@ def _change_what_counts(
     statuses.set_outcomes((event, mode_id, outcome) for event, outcome in outcomes.items())
 
 
-def _sample(covered: Coverage, books: list[Rulebook]) -> list[EventAnswer]:
-    by_id = {book.mode_id: book for book in books}
+def _sample(covered: Coverage, rulebooks: list[Rulebook]) -> list[EventAnswer]:
+    by_id = {rulebook.mode_id: rulebook for rulebook in rulebooks}
     in_modes = (each for each in covered.subjects if each.mode in by_id)
     best = heapq.nsmallest(
         SAMPLE_SIZE, in_modes, key=lambda each: _best_first(by_id[each.mode], each)

@@ -135,7 +135,7 @@ def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
         raise invalid("playerId", "is not the player of that event")
     correction = Correction([event.mode], ruling.now)
     event, last = _as_corrected(correction, event.id)
-    book = correction.books[event.mode]
+    rulebook = correction.rulebooks[event.mode]
     columns = None
     if asked.action == Action.CORRECT:
         tiebreaks = event.columns[1:] if asked.tiebreaks is None else asked.tiebreaks
@@ -143,7 +143,7 @@ def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
             scores.parse("score", asked.score),
             *(scores.parse("tiebreaks", each) for each in tiebreaks),
         ]
-        columns = book.rules.columns(numbers)
+        columns = rulebook.rules.columns(numbers)
     if last and last.action == asked.action and columns in (None, event.columns):
         if not (ruling.correct_final and _left_final_boards(last)):
             return Decided(last, None)
@@ -310,5 +310,5 @@ def _what_changed(decision: Decision, correction: Correction) -> dict[str, Any]:
         old, new = (each.status if each else APPLIED for each in (effect.before, effect.after))
         return {"status": new, "before": {"status": old}}
     (event,) = load_rows([decision.event_id])
-    old = scores.as_text(event.columns[0], correction.books[event.mode].rules.decimals)
+    old = scores.as_text(event.columns[0], correction.rulebooks[event.mode].rules.decimals)
     return {"score": effect.score, "before": {"score": old}}

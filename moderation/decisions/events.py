@@ -63,22 +63,22 @@ def rule(
     columns: list[int] | None = None,
 ) -> list[int]:
     """One decision an event. `columns` is a correction's new score and tiebreaks."""
-    book = correction.books[events[0].mode]
-    events = correction.take_over(book.mode_id, events)
+    rulebook = correction.rulebooks[events[0].mode]
+    events = correction.take_over(rulebook.mode_id, events)
     outcomes = outcomes_after(correction, action, events)
     players = {event.player for event in events}
     cases = (
         dict.fromkeys(players, case_id)
         if case_id
-        else opening.open_cases(ruling.game_id, book.mode_id, players)
+        else opening.open_cases(ruling.game_id, rulebook.mode_id, players)
     )
     drafts = []
     for event in events:
         effect = Effect(before=event.outcome, after=outcomes[event.id])
         effect.leaves_reports_open = ruling.leaves_reports_open
         if columns is not None:
-            effect.replacement = _append_replacement(book, ruling, event, columns)
-            effect.score = scores.as_text(columns[0], book.rules.decimals)
+            effect.replacement = _append_replacement(rulebook, ruling, event, columns)
+            effect.score = scores.as_text(columns[0], rulebook.rules.decimals)
             effect.tiebreaks = columns[1:]
         drafts.append(Draft(action, cases[event.player], event.player, effect, event.id))
     statuses.set_outcomes((event.id, event.mode, outcomes[event.id]) for event in events)
@@ -187,7 +187,9 @@ def _recount(
         correction.recount(mode_id, players, sealed=sealed, may_reject=ruling.bulk_id is not None)
 
 
-def _append_replacement(book: Rulebook, ruling: Ruling, event: EventRow, columns: list[int]) -> int:
+def _append_replacement(
+    rulebook: Rulebook, ruling: Ruling, event: EventRow, columns: list[int]
+) -> int:
     """Its ID begins with the original's, so a tie in time under `latest` falls as it did."""
     ((row_id,),) = sql("next_event_id")
     start = str(event.event_id).encode()[:MAX_ID_BYTES_KEPT].decode(errors="ignore")

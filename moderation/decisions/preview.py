@@ -13,10 +13,10 @@ from moderation.decisions import board_changes, log
 from moderation.decisions.board_changes import RankChange
 from moderation.decisions.decide import Decided
 from moderation.models import Action, CaseState, Decision
-from scoring.applying.ledger import changes_a_score
-from scoring.applying.sheets import Change, Stored
+from scoring.applying.mode_standings import changes_a_score
+from scoring.applying.player_standings import Change, StoredStanding
 from scoring.indexing import what_if
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 from scoring.seasons.preview import FinalPreview, of_correction
 
 
@@ -55,9 +55,12 @@ def preview(take: Callable[[], Decided]) -> Preview:
     changes = [
         each for each in (correction.changes if correction else []) if changes_a_score(each[1])
     ]
-    heads = board_changes.heads([change for _, change in changes])
+    boards = board_changes.boards_of([change for _, change in changes])
     moves = sorted(
-        (_move(book, each, heads.get((each.season.id, each.scope))) for book, each in changes),
+        (
+            _move(rulebook, each, boards.get((each.season.id, each.scope)))
+            for rulebook, each in changes
+        ),
         key=lambda move: (not move.board_id.endswith(":global"), move.board_id),
     )
     left_out = len(correction.later_modes) if correction else 0
@@ -92,21 +95,21 @@ def _facts(decision: Decision, final_seasons: list[FinalPreview]) -> Facts:
     }
 
 
-def _move(book: Rulebook, change: Change, head: Head | None) -> Move:
-    def score(stored: Stored | None) -> object:
-        return stored and scores.as_json(stored.tally.columns[0], book.rules.decimals)
+def _move(rulebook: Rulebook, change: Change, board: StoredBoard | None) -> Move:
+    def score(stored: StoredStanding | None) -> object:
+        return stored and scores.as_json(stored.aggregate.columns[0], rulebook.rules.decimals)
 
     return Move(
-        board_changes.board_id(book, change),
+        board_changes.board_id(rulebook, change),
         change.season.is_sealed,
         score(change.old),
         score(change.new),
-        *_ranks(change, head),
+        *_ranks(change, board),
     )
 
 
-def _ranks(change: Change, head: Head | None) -> tuple[int | None, int | None, int | None]:
-    if head is None:
+def _ranks(change: Change, board: StoredBoard | None) -> tuple[int | None, int | None, int | None]:
+    if board is None:
         return None, 1, 0
     old, new = (each.member if each else b"" for each in (change.old, change.new))
-    return what_if.move(head, old, new) or (None, None, None)
+    return what_if.move(board, old, new) or (None, None, None)

@@ -37,7 +37,7 @@ def on_revising(season: Season, limit: int | None, **_: Any) -> int:
 @transaction.atomic
 def _recount(season: Season, players: Collection[int]) -> None:
     correction = Correction([season.mode_id], datetime.now(UTC))
-    if not correction.books:  # The mode has been deleted.
+    if not correction.rulebooks:  # The mode has been deleted.
         return
     # A recount takes an erased player for a banned one, but they keep their final place.
     erased = Player.objects.filter(id__in=players, external_id=None).values_list("id", flat=True)

@@ -16,7 +16,7 @@ from django.db import transaction
 from boards import locks, names
 from boards.models import FormerCountry
 from boards.rules import interruptions
-from boards.rules.rulebook import Rulebook, rulebooks
+from boards.rules.rulebook import Rulebook, rulebook_cache
 from foundation.http.problems import Problem
 from foundation.regions import fence
 from foundation.stores.postgres import Call, Statements, as_json, in_one_round_trip
@@ -83,29 +83,29 @@ def accept(
     modes = {(each.sender.game, each.mode) for each in submissions}
     added = None
     while added is None:
-        books = _rulebooks(modes)
+        rulebooks = _rulebooks(modes)
         now = clock()
         verdicts: list[Verdict] = []
         for submission in submissions:
             now = _times_of_receipt.next(now)  # It dates an undated event, so no two may share it.
             try:
-                book = books.get((submission.sender.game, submission.mode))
-                verdicts.append(admit(submission, book, now))
+                rulebook = rulebooks.get((submission.sender.game, submission.mode))
+                verdicts.append(admit(submission, rulebook, now))
             except Problem as problem:
                 verdicts.append(problem)
         if any(map(is_too_late, verdicts)):
             # If this records an outage, the rulebooks are out of date and all is judged again.
             interruptions.notice()
-        has_tournaments = any(book.has_tournaments for book in books.values())
+        has_tournaments = any(rulebook.has_tournaments for rulebook in rulebooks.values())
         if has_tournaments and any(map(attempts.tournament_of, verdicts)):
             with transaction.atomic(durable=True):
                 verdicts = attempts.allot(verdicts)
                 first = _first_copies(verdicts)
                 closing = attempts.closing(first.values())
-                added = _store(list(first.values()), list(books.values()), now, *closing)
+                added = _store(list(first.values()), list(rulebooks.values()), now, *closing)
         else:
             first = _first_copies(verdicts)
-            added = _store(list(first.values()), list(books.values()), now)
+            added = _store(list(first.values()), list(rulebooks.values()), now)
     metrics.count_late((first[id_hash] for id_hash in added.row_ids), now)
     return _answers(submissions, verdicts, added)
 
@@ -136,20 +136,20 @@ def _rulebooks(modes: set[tuple[str, str]]) -> dict[tuple[str, str], Rulebook]:
     """A batch that names a thousand unknown modes must not cost a thousand queries."""
     if len(unmet := modes - _modes_met) > 1:
         modes = modes - unmet | set(sql("existing_modes", names=as_json(unmet)))
-    books = {name: book for name in modes if (book := rulebooks.last_seen(*name))}
-    _modes_met.difference_update(modes - books.keys())
-    _modes_met.update(books)
-    return books
+    rulebooks = {name: rulebook for name in modes if (rulebook := rulebook_cache.last_seen(*name))}
+    _modes_met.difference_update(modes - rulebooks.keys())
+    _modes_met.update(rulebooks)
+    return rulebooks
 
 
 def _store(
-    events: list[Admitted], books: list[Rulebook], now: datetime, *then: Call
+    events: list[Admitted], rulebooks: list[Rulebook], now: datetime, *then: Call
 ) -> _Added | None:
     """Gives None, and stores nothing, if a rulebook was out of date."""
-    if not books:
+    if not rulebooks:
         return _Added({}, frozenset())
     unmarked = {
-        (event.book.mode_id, season)
+        (event.rulebook.mode_id, season)
         for event in events
         for season in event.seasons
         if not season.has_scores
@@ -157,29 +157,33 @@ def _store(
     storing = sql.call(
         "store",
         events=as_json([_row(event) for event in events]),
-        modes=as_json([(book.mode_id, book.uid, book.revision) for book in books]),
+        modes=as_json(
+            [(rulebook.mode_id, rulebook.uid, rulebook.revision) for rulebook in rulebooks]
+        ),
         seasons=as_json(
             [{"mode": mode, **msgspec.structs.asdict(each)} for mode, each in unmarked]
         ),
         now=now,
         countries_kept_since=now - FormerCountry.KEPT,
     )
-    locking = locks.trying_to_share_rules(book.mode_id for book in books)
+    locking = locks.trying_to_share_rules(rulebook.mode_id for rulebook in rulebooks)
     [(busy, *_)], [(outdated, row_ids, erased)], *_ = in_one_round_trip(locking, storing, *then)
     if busy:
-        raise ModesBusy({(book.game, book.mode) for book in books if book.mode_id in busy})
+        raise ModesBusy(
+            {(rulebook.game, rulebook.mode) for rulebook in rulebooks if rulebook.mode_id in busy}
+        )
     for mode_id in {*outdated, *(mode_id for mode_id, _ in unmarked)}:
-        rulebooks.forget(mode_id)
+        rulebook_cache.forget(mode_id)
     return None if outdated else _Added(row_ids or {}, frozenset(erased or ()))
 
 
 def _row(event: Admitted) -> _Row:
-    sent, book, columns, achieved_at, seasons, _, missed, _ = event
+    sent, rulebook, columns, achieved_at, seasons, _, missed, _ = event
     return _Row(
         sent.id_hash,
         sent.meaning_hash,
-        book.game_id,
-        book.mode_id,
+        rulebook.game_id,
+        rulebook.mode_id,
         sent.player_id,
         sent.event_id,
         achieved_at,
@@ -193,7 +197,7 @@ def _row(event: Admitted) -> _Row:
         sent.player_name,
         sent.country,
         sent.is_awaited,
-        book.rules.verification == "external",
+        rulebook.rules.verification == "external",
         [season.slug for season in missed] if missed else None,
     )
 
@@ -213,7 +217,7 @@ def _answers(
             answers.append(verdict)
         elif id_hash in row_ids:
             seasons = [season.slug for season in verdict.seasons]
-            new = Accepted(row_ids[id_hash], verdict.book.mode_id, "accepted", seasons, False)
+            new = Accepted(row_ids[id_hash], verdict.rulebook.mode_id, "accepted", seasons, False)
             if verdict.missed:
                 new.missed_season_ids = [season.slug for season in verdict.missed]
             if new.row_id in erased:

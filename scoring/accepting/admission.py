@@ -5,25 +5,27 @@ from datetime import datetime
 from typing import NamedTuple
 
 from boards import names
-from boards.rules.rulebook import TAKING_SCORES, Period, Rulebook
+from boards.rules.rulebook import TAKING_SCORES, Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from scoring.accepting.submission import Submission
 
 
 class Admitted(NamedTuple):
     submission: Submission
-    book: Rulebook
+    rulebook: Rulebook
     columns: list[int]
     achieved_at: datetime
-    seasons: list[Period]
+    seasons: list[SeasonInfo]
     judged_at: datetime
-    missed: Sequence[Period]  # Those that contain it, but no longer take scores.
+    missed: Sequence[SeasonInfo]  # Those that contain it, but no longer take scores.
     needs_every_season: bool = False  # If a tournament refuses it, it is not stored.
 
     @property
     def named_season(self) -> str | None:
         """The ID of the season that `seasonId` stands for."""
-        named = self.submission.season and self.book.find(self.submission.season, self.judged_at)
+        named = self.submission.season and self.rulebook.find(
+            self.submission.season, self.judged_at
+        )
         return named.slug if named else None
 
 
@@ -46,65 +48,65 @@ class ModesBusy(Exception):
 
 
 def admit(
-    submission: Submission, book: Rulebook | None, now: datetime, backfill: bool = False
+    submission: Submission, rulebook: Rulebook | None, now: datetime, backfill: bool = False
 ) -> Admitted:
-    if book is None:
+    if rulebook is None:
         detail = f"The game {submission.sender.game} has no mode {submission.mode}."
         raise Problem("unknown_mode", detail, field="modeId")
-    if submission.scope not in book.event_scopes:
-        detail = f"{book} has no scope {submission.scope}. Add it to the mode's scopes."
+    if submission.scope not in rulebook.event_scopes:
+        detail = f"{rulebook} has no scope {submission.scope}. Add it to the mode's scopes."
         raise Problem("unknown_scope", detail, field="scopeId")
-    if book.rules.teams and submission.team_id is not None:
+    if rulebook.rules.teams and submission.team_id is not None:
         names.team_id(submission.team_id)
-    columns = book.rules.columns(submission.numbers)
+    columns = rulebook.rules.columns(submission.numbers)
     achieved_at = submission.achieved_at or now
     if achieved_at - now > names.MAX_CLOCK_SKEW:
         detail = f"achievedAt is over 5 minutes ahead of the server's clock, {now.isoformat()}."
         raise Problem("achieved_in_future", detail, field="achievedAt")
-    if (hold := book.hold) and (
+    if (hold := rulebook.hold) and (
         submission.achieved_at is None
         # A date that a client library has filled in during the hold says no more than none.
         or (submission.is_auto_dated and achieved_at >= hold.noticed_at)
     ):
-        _refuse_if_a_season_turned(book, hold.starts_at, now)
-    seasons, missed = _seasons(book, achieved_at, submission.season, now, backfill)
-    return Admitted(submission, book, columns, achieved_at, seasons, now, missed)
+        _refuse_if_a_season_turned(rulebook, hold.starts_at, now)
+    seasons, missed = _seasons(rulebook, achieved_at, submission.season, now, backfill)
+    return Admitted(submission, rulebook, columns, achieved_at, seasons, now, missed)
 
 
-def _refuse_if_a_season_turned(book: Rulebook, backup_at: datetime, now: datetime) -> None:
+def _refuse_if_a_season_turned(rulebook: Rulebook, backup_at: datetime, now: datetime) -> None:
     """An undated event may be one that is being sent again, and would land in the wrong season."""
-    for season in [*book.seasons_at(backup_at), *book.manual_seasons]:
+    for season in [*rulebook.seasons_at(backup_at), *rulebook.manual_seasons]:
         if any(edge and backup_at < edge <= now for edge in (season.starts_at, season.ends_at)):
             detail = (
-                f"FlowRank was restored to {backup_at.isoformat()}, and a season of {book} has "
+                f"FlowRank was restored to {backup_at.isoformat()}, and a season of {rulebook} has "
                 "begun or ended since. Until the hold ends, send each event with its achievedAt."
             )
             raise Problem("achieved_at_required", detail, field="achievedAt")
 
 
 def _seasons(
-    book: Rulebook, at: datetime, named: str | None, now: datetime, backfill: bool
-) -> tuple[list[Period], Sequence[Period]]:
+    rulebook: Rulebook, at: datetime, named: str | None, now: datetime, backfill: bool
+) -> tuple[list[SeasonInfo], Sequence[SeasonInfo]]:
     """Those in which it counts, and those that it has missed."""
-    containing = book.seasons_at(at)
+    containing = rulebook.seasons_at(at)
     required = containing
     if named is not None:
-        meant = book.find(named, now)
+        meant = rulebook.find(named, now)
         required = [season for season in containing if meant and season.slug == meant.slug]
         if not required:
-            detail = f"{book} has no season {named} that contains {at.isoformat()}."
+            detail = f"{rulebook} has no season {named} that contains {at.isoformat()}."
             raise Problem("season_mismatch", detail, field="seasonId")
     elif not containing:
-        detail = f"No season of {book} contains {at.isoformat()}."
+        detail = f"No season of {rulebook} contains {at.isoformat()}."
         raise Problem("no_season", detail, field="achievedAt")
     taking = [
         season
         for season in containing
-        if book.state(season, now) in TAKING_SCORES and (backfill or not season.is_backfilling)
+        if rulebook.state(season, now) in TAKING_SCORES and (backfill or not season.is_backfilling)
     ]
     if not taking or (named is not None and required[0] not in taking):
         closed = " and ".join(season.slug for season in required)
-        raise Problem("season_closed", f"It is too late for scores in {closed} of {book}.")
+        raise Problem("season_closed", f"It is too late for scores in {closed} of {rulebook}.")
     if len(taking) == len(containing):
         return taking, ()
     return taking, [season for season in containing if season not in taking]

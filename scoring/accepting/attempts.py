@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from boards import locks
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Call, Statements, as_json
 from scoring.accepting.admission import Admitted, ModesBusy, Verdict
@@ -23,7 +23,7 @@ IMPATIENT_SECONDS = 1.0
 _impatient_until: dict[int, float] = {}  # By mode.
 
 
-def tournament_of(verdict: Verdict) -> Period | None:
+def tournament_of(verdict: Verdict) -> SeasonInfo | None:
     """Manual seasons do not overlap, so an event is in one at most."""
     if isinstance(verdict, Problem):
         return None
@@ -40,10 +40,10 @@ def allot(verdicts: Sequence[Verdict]) -> list[Verdict]:
         for place, verdict in enumerate(verdicts)
         if isinstance(verdict, Admitted) and (season := tournament_of(verdict))
     ]
-    _lock({event.book for _, event, _ in playing})
+    _lock({event.rulebook for _, event, _ in playing})
     asked = [
         (
-            event.book.game_id,
+            event.rulebook.game_id,
             event.submission.player_id,
             season.id,
             event.submission.id_hash,
@@ -87,17 +87,17 @@ def closing(events: Iterable[Admitted]) -> list[Call]:
     return [sql.call("spend", playing=as_json(playing)), sql.call("commit")]
 
 
-def _lock(books: Iterable[Rulebook]) -> None:
-    for book in sorted(books, key=lambda book: book.mode_id):
-        is_patient = _impatient_until.get(book.mode_id, 0) <= time.monotonic()
-        if not locks.try_own_attempts(book.mode_id, PATIENCE_SECONDS if is_patient else 0):
+def _lock(rulebooks: Iterable[Rulebook]) -> None:
+    for rulebook in sorted(rulebooks, key=lambda rulebook: rulebook.mode_id):
+        is_patient = _impatient_until.get(rulebook.mode_id, 0) <= time.monotonic()
+        if not locks.try_own_attempts(rulebook.mode_id, PATIENCE_SECONDS if is_patient else 0):
             if is_patient:
-                _impatient_until[book.mode_id] = time.monotonic() + IMPATIENT_SECONDS
-            raise ModesBusy({(book.game, book.mode)})
+                _impatient_until[rulebook.mode_id] = time.monotonic() + IMPATIENT_SECONDS
+            raise ModesBusy({(rulebook.game, rulebook.mode)})
 
 
-def _refusal(event: Admitted, season: Period, is_entered: bool, used: int) -> Problem | None:
-    player, where = event.submission.player_id, f"{season.slug} of {event.book}"
+def _refusal(event: Admitted, season: SeasonInfo, is_entered: bool, used: int) -> Problem | None:
+    player, where = event.submission.player_id, f"{season.slug} of {event.rulebook}"
     if season.requires_entry and not is_entered:
         detail = f"{player} is not entered in {where}. Enter them, then send this again."
         return Problem("not_entered", detail, field="playerId")
@@ -107,7 +107,7 @@ def _refusal(event: Admitted, season: Period, is_entered: bool, used: int) -> Pr
     return None
 
 
-def _without(event: Admitted, season: Period) -> Admitted | None:
+def _without(event: Admitted, season: SeasonInfo) -> Admitted | None:
     """The event in its other seasons, unless it has none or was sent for this one."""
     others = [each for each in event.seasons if each is not season]
     is_meant = event.needs_every_season or event.named_season == season.slug

@@ -20,7 +20,7 @@ from foundation.stores.fairness import Overloaded, Room, lane
 from foundation.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
 from scoring.accepting.accept import Accepted
 from scoring.accepting.submission import Submission
-from scoring.applying.sheets import roster_of
+from scoring.applying.counting import roster_of
 
 sql = Statements(__file__)
 
@@ -117,22 +117,22 @@ async def _wait_for_one(submission: Submission, accepted: Accepted) -> list[Stan
 
 async def _standings(submission: Submission, places: list[_Place]) -> list[StandingAnswer] | None:
     """None until every board has reached the version that holds the event."""
-    book = await catalog.get(load_rulebook, submission.sender.game, submission.mode)
+    rulebook = await catalog.get(load_rulebook, submission.sender.game, submission.mode)
     now = datetime.now(UTC)
     standings = []
     for place in places:
-        if book is None or (season := await find_season(book, place.season, now)) is None:
+        if rulebook is None or (season := await find_season(rulebook, place.season, now)) is None:
             return None
-        roster = roster_of(book, submission.team_id)
+        roster = roster_of(rulebook, submission.team_id)
         if place.scope not in (names.GLOBAL, submission.scope, roster) and not (
-            (book.rules.country_boards and names.is_country_scope(place.scope))
+            (rulebook.rules.country_boards and names.is_country_scope(place.scope))
             or place.scope.startswith(names.GROUP_PREFIX)
         ):
             continue
         if not limits.has_scope(submission.sender, place.scope):
             continue
-        address = Address.of(book, season, place.scope)
-        key = place.previous_key and place.previous_key[: book.ordering.key_length]
+        address = Address.of(rulebook, season, place.scope)
+        key = place.previous_key and place.previous_key[: rulebook.ordering.key_length]
         try:
             ranks = await previous_rank.ranks(
                 address, submission.sender, submission.player_id, key, now
@@ -143,13 +143,13 @@ async def _standings(submission: Submission, places: list[_Place]) -> list[Stand
             return None
         found, rank_before = ranks
         if entry := found.entry:
-            previous = book.ordering.score(key) if key else None
+            previous = rulebook.ordering.score(key) if key else None
             standings.append(
                 StandingAnswer(
                     found.board_id,
                     entry.rank,
                     entry.score,
-                    None if previous is None else scores.as_json(previous, book.rules.decimals),
+                    None if previous is None else scores.as_json(previous, rulebook.rules.decimals),
                     rank_before,
                     entry.achieved_at,
                     found.percentile,

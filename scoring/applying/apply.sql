@@ -1,6 +1,6 @@
 -- name: take
 -- In: modes (a JSON list), limit. Removes each one's oldest items that are due.
--- Out: the fields of `Item`.
+-- Out: the fields of `TakenItem`.
 WITH taken AS (
     DELETE FROM scoring_inboxitem
     WHERE ctid = ANY (ARRAY(

@@ -31,15 +31,15 @@ class Checked(Protocol):
     def achieved_at(self) -> datetime: ...
 
 
-def failures(book: Rulebook, events: Sequence[Checked]) -> dict[int, Hold]:
+def failures(rulebook: Rulebook, events: Sequence[Checked]) -> dict[int, Hold]:
     """By the event's row ID. A score out of bounds is named before too high a rate."""
-    holds = [*_too_frequent(book, events), *_out_of_bounds(book, events)]
+    holds = [*_too_frequent(rulebook, events), *_out_of_bounds(rulebook, events)]
     return {hold.event: hold for hold in holds}
 
 
-def _out_of_bounds(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
-    low, high = book.rules.checks.bounds()
-    decimals = book.rules.decimals
+def _out_of_bounds(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
+    low, high = rulebook.rules.checks.bounds()
+    decimals = rulebook.rules.decimals
     for reason, limit, sign in (("score_too_low", low, -1), ("score_too_high", high, 1)):
         if limit is None:
             continue
@@ -50,12 +50,12 @@ def _out_of_bounds(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
                 yield Hold(each.event, each.player, reason, value, f"{limit:f}")
 
 
-def _too_frequent(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
+def _too_frequent(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
     """An event fails if it and those checked before it put too many into any one minute.
 
     So sending results out of order, or late, hides nothing.
     """
-    limit = book.rules.checks.max_events_per_minute
+    limit = rulebook.rules.checks.max_events_per_minute
     if limit is None or not events:
         return
     by_player: dict[int, list[Checked]] = defaultdict(list)
@@ -69,7 +69,7 @@ def _too_frequent(book: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
     for player in apart:
         own_times = [each.achieved_at for each in by_player[player]]
         spans.append({"players": {player}, "edges": _edges(own_times)})
-    named = {"mode": book.mode_id, "limit": limit, "skew": names.MAX_CLOCK_SKEW}
+    named = {"mode": rulebook.mode_id, "limit": limit, "skew": names.MAX_CLOCK_SKEW}
     named["kept"] = limit + COUNTED_PAST_LIMIT + max(map(len, by_player.values()))
     earliest = min(recent, *(each.achieved_at for each in events)) - MINUTE
     named["since"] = earliest - names.MAX_CLOCK_SKEW

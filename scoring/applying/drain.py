@@ -13,7 +13,7 @@ from scoring.applying import failures
 from scoring.applying.apply import Applied, apply_items
 from scoring.applying.turns import Turns
 from scoring.indexing import project
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 
 log = logging.getLogger(__name__)
 sql = Statements(__file__)
@@ -32,10 +32,10 @@ PATIENCE_SECONDS = 0.25  # For a lock, while other modes wait.
 _turns = Turns()
 
 
-def drain_once(mend: Callable[[Head], None]) -> bool:
+def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
     """One pass. Says whether more may be waiting.
 
-    `mend` is given each board whose index needs repair.
+    `repair_index` is given each board whose index needs repair.
     """
     more = False
     busy = []
@@ -55,7 +55,7 @@ def drain_once(mend: Callable[[Head], None]) -> bool:
             return True
         for mode_id in group:
             _turns.note_served(lane_by_mode[mode_id], mode_id)
-        taken, held = _drain_group(group, mend)
+        taken, held = _drain_group(group, repair_index)
         has_worked = bool(taken)
         # A group's modes are freed together, and the next pass sees which still have items.
         busy += held[:1]
@@ -63,7 +63,7 @@ def drain_once(mend: Callable[[Head], None]) -> bool:
         more |= taken >= BATCH_SIZE
     # Their writers may have taken their batches before what woke this pass was committed.
     for mode_id in busy:
-        more |= _drain_mode(mode_id, mend, wait=True) == BATCH_SIZE
+        more |= _drain_mode(mode_id, repair_index, wait=True) == BATCH_SIZE
     return more
 
 
@@ -98,13 +98,15 @@ def _groups(lane_by_mode: dict[int, int]) -> Iterator[list[int]]:
                 yield light
 
 
-def _drain_group(mode_ids: list[int], mend: Callable[[Head], None]) -> tuple[int, list[int]]:
+def _drain_group(
+    mode_ids: list[int], repair_index: Callable[[StoredBoard], None]
+) -> tuple[int, list[int]]:
     """How many items were taken, and the modes of which another worker is the writer."""
     if len(mode_ids) > 1 and (together := _apply_together(mode_ids)):
         applied, held = together
-        _show(applied, mend)
+        _show(applied, repair_index)
         return applied.item_count, held
-    taken = {mode_id: _drain_mode(mode_id, mend, wait=False) for mode_id in mode_ids}
+    taken = {mode_id: _drain_mode(mode_id, repair_index, wait=False) for mode_id in mode_ids}
     return sum(filter(None, taken.values())), [each for each in taken if taken[each] is None]
 
 
@@ -121,7 +123,9 @@ def _apply_together(mode_ids: list[int]) -> tuple[Applied, list[int]] | None:
         return None
 
 
-def _drain_mode(mode_id: int, mend: Callable[[Head], None], *, wait: bool) -> int | None:
+def _drain_mode(
+    mode_id: int, repair_index: Callable[[StoredBoard], None], *, wait: bool
+) -> int | None:
     """How many items were taken, or None if another worker is the mode's writer."""
     try:
         with transaction.atomic():
@@ -133,13 +137,13 @@ def _drain_mode(mode_id: int, mend: Callable[[Head], None], *, wait: bool) -> in
             raise
         log.exception("A batch of mode %s failed, and will be tried again", mode_id)
         return 0
-    _show(applied, mend)
+    _show(applied, repair_index)
     return applied.item_count
 
 
-def _show(applied: Applied, mend: Callable[[Head], None]) -> None:
-    for head in project.project(applied.records):
-        mend(head)
+def _show(applied: Applied, repair_index: Callable[[StoredBoard], None]) -> None:
+    for board in project.project(applied.records):
+        repair_index(board)
 
 
 def _apply_what_can_be(mode_id: int) -> Applied:

@@ -1,14 +1,14 @@
 """What becomes of an inbox item that makes applying fail.
 
 Its event is held for a moderator, and the mode goes on without it. When many players' events
-fail, the fault is not theirs: those stay in the inbox, and count by themselves once it is mended.
+fail, the fault is not theirs: those stay in the inbox, and count by themselves once it is fixed.
 """
 
 import logging
 
 from django.db import transaction
 
-from boards.rules.rulebook import rulebooks
+from boards.rules.rulebook import rulebook_cache
 from foundation.stores.postgres import Statements, is_transient
 from scoring import signals
 from scoring.event_log import statuses
@@ -64,6 +64,6 @@ def _set_aside(mode_id: int, item_id: int | None, kind_of_error: str) -> list[in
     events = sorted(event for (event,) in rows)
     statuses.set_outcomes((event, mode_id, SET_ASIDE) for event in events)
     holds = [signals.Hold(event, player, APPLY_FAILED, kind_of_error) for event in events]
-    for book in rulebooks.current([mode_id]):
-        signals.held.send(None, book=book, holds=holds)
+    for rulebook in rulebook_cache.current([mode_id]):
+        signals.held.send(None, rulebook=rulebook, holds=holds)
     return events

@@ -12,15 +12,15 @@ from typing import NamedTuple
 from boards import names
 from boards.ranking import policies
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import ScoreOverflow, Tally
+from boards.ranking.policies import Aggregate, ScoreOverflow
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import sheets
-from scoring.applying.ledger import Ledger, Person
-from scoring.applying.sheets import Sheet
+from scoring.applying import counting
+from scoring.applying.mode_standings import ModeStandings, PlayerDetails
+from scoring.applying.player_standings import PlayerStandings
 from scoring.applying.team_limits import Watch
 from scoring.event_log import statuses
 from scoring.history import checkpoints
-from scoring.history.checkpoints import Tallies, Wanted
+from scoring.history.checkpoints import Aggregates, Wanted
 
 sql = Statements(__file__)
 
@@ -28,46 +28,52 @@ REJECTIONS_AT_ONCE = 2_000
 
 # One player's events in one mode, merged by where they count: season IDs with spaces between them,
 # scope and team.
-_Merged = dict[tuple[str, str | None, str | None], Tally]
+_Merged = dict[tuple[str, str | None, str | None], Aggregate]
 
 
 class Recount(NamedTuple):
-    """Whom to count again in one mode. The ledger holds these players whole."""
+    """Whom to count again in one mode. `standings` holds these players whole."""
 
-    ledger: Ledger
-    people: Mapping[int, Person]
+    standings: ModeStandings
+    player_details: Mapping[int, PlayerDetails]
     sealed: Collection[str] = ()  # Sealed seasons are left alone, but for these.
     watch: Watch | None = None  # Without one, a team's total may overflow.
 
     def wanted(self) -> Wanted:
-        sealed, seasons = self.sealed, self.ledger.seasons
+        sealed, seasons = self.sealed, self.standings.seasons
         return Wanted(
-            self.ledger.book.mode_id,
-            [player for player, each in self.people.items() if sealed or not each.is_excluded],
+            self.standings.rulebook.mode_id,
+            [
+                player
+                for player, each in self.player_details.items()
+                if sealed or not each.is_excluded
+            ],
             [slug for slug, each in seasons.items() if slug in sealed or not each.is_sealed],
         )
 
 
-def load_people(players: Collection[int], now: datetime) -> dict[int, Person]:
+def load_player_details(players: Collection[int], now: datetime) -> dict[int, PlayerDetails]:
     """A standing may name a player who has no row. They count as erased."""
-    rows = {row[1]: row for row in sql("people", players=as_json(list(players)))}
-    people = {}
+    rows = {row[1]: row for row in sql("player_details", players=as_json(list(players)))}
+    player_details = {}
     for player in players:
         is_banned, *row = rows.get(player) or (False, player, None, "", None, None)
-        people[player] = Person(Identity.of(*row), is_banned or row[1] is None, now)
-    return people
+        player_details[player] = PlayerDetails(Identity.of(*row), is_banned or row[1] is None, now)
+    return player_details
 
 
 def recount(
-    ledger: Ledger,
-    people: Mapping[int, Person],
+    standings: ModeStandings,
+    player_details: Mapping[int, PlayerDetails],
     *,
     sealed: Collection[str] = (),
     may_reject: bool = True,
     without: Collection[int] = (),
 ) -> None:
     """`recount_all`, for one mode."""
-    recount_all([Recount(ledger, people, sealed)], may_reject=may_reject, without=without)
+    recount_all(
+        [Recount(standings, player_details, sealed)], may_reject=may_reject, without=without
+    )
 
 
 def recount_all(
@@ -87,26 +93,29 @@ def recount_all(
     merged = _merge_events(modes, wanted, without)
     pruned = checkpoints.load(wanted)
     for mode, asked in zip(modes, wanted, strict=True):
-        ledger, watch = mode.ledger, mode.watch or Watch(mode.ledger.book, (), mode.people)
-        for player, person in mode.people.items():
+        standings, watch = (
+            mode.standings,
+            mode.watch or Watch(mode.standings.rulebook, (), mode.player_details),
+        )
+        for player, details in mode.player_details.items():
             start, events = pruned[player, asked.mode], merged[player, asked.mode]
-            own = _emptied_sheets(ledger, player, asked.seasons, start, events)
-            if person.is_excluded:
+            own = _emptied_standings(standings, player, asked.seasons, start, events)
+            if details.is_excluded:
                 own = {
-                    slug: sheet
-                    for slug, sheet in own.items()
-                    if sheet.season.is_sealed and sheet.stored and not bans_reach_sealed
+                    slug: in_season
+                    for slug, in_season in own.items()
+                    if in_season.season.is_sealed and in_season.stored and not bans_reach_sealed
                 }
             try:
-                _count_merged(ledger, own, start, events)
-                if watch.follow(ledger.sheets_of(player)):
+                _count_merged(standings, own, start, events)
+                if watch.follow(standings.all_of(player)):
                     raise ScoreOverflow
             except ScoreOverflow:
                 if not may_reject:
                     raise
-                _start_from(ledger, own, start)
+                _start_from(standings, own, start)
                 alone = asked._replace(players=[player] if events else [])
-                _count_one_by_one(ledger, own, watch, _parameters([mode], [alone], without))
+                _count_one_by_one(standings, own, watch, _parameters([mode], [alone], without))
                 checkpoints.doubt([player])
 
 
@@ -116,7 +125,9 @@ def _parameters(
     return {
         "wanted": checkpoints.by_player(wanted),
         "modes": [each.mode for each in wanted],
-        "with_teams": [each.ledger.book.mode_id for each in modes if each.ledger.book.rules.teams],
+        "with_teams": [
+            each.standings.rulebook.mode_id for each in modes if each.standings.rulebook.rules.teams
+        ],
         "without": as_json(list(without)),
     }
 
@@ -132,8 +143,11 @@ def _merge_events(
     merged: dict[tuple[int, int], _Merged] = defaultdict(dict)
     if not any(each.players for each in wanted):
         return merged
-    books = (each.ledger.book for each in modes)
-    rules = {book.mode_id: (policies.MERGE[book.rules.policy], book.ordering) for book in books}
+    rulebooks = (each.standings.rulebook for each in modes)
+    rules = {
+        rulebook.mode_id: (policies.MERGE[rulebook.rules.policy], rulebook.ordering)
+        for rulebook in rulebooks
+    }
     with sql.streamed("to_merge", **_parameters(modes, wanted, without)) as rows:
         for player, mode_id, seasons, scope, team_id, columns, at, event_id, stand_in in rows:
             own, where = merged[player, mode_id], (seasons, scope, team_id)
@@ -143,46 +157,53 @@ def _merge_events(
     if left := [each.metadata for own in merged.values() for each in own.values() if each.metadata]:
         metadata = dict(sql("metadata", events=as_json(left)))
         for own in merged.values():
-            for where, tally in own.items():
-                own[where] = tally._replace(metadata=metadata.get(tally.metadata))
+            for where, aggregate in own.items():
+                own[where] = aggregate._replace(metadata=metadata.get(aggregate.metadata))
     return merged
 
 
-def _emptied_sheets(
-    ledger: Ledger, player: int, seasons: list[str], start: Tallies, events: _Merged
-) -> dict[str, Sheet]:
+def _emptied_standings(
+    standings: ModeStandings, player: int, seasons: list[str], start: Aggregates, events: _Merged
+) -> dict[str, PlayerStandings]:
     """Of those seasons in which the player has a standing or should have."""
-    touched = {sheet.season.slug for sheet in ledger.sheets_of(player)}
+    touched = {in_season.season.slug for in_season in standings.all_of(player)}
     touched.update(slug for slug, _ in start)
     touched.update(slug for slugs, _, _ in events for slug in slugs.split())
-    own = {slug: ledger.sheet(player, slug) for slug in touched.intersection(seasons)}
-    for sheet in own.values():
-        sheet.tallies.clear()
+    own = {slug: standings.of(player, slug) for slug in touched.intersection(seasons)}
+    for in_season in own.values():
+        in_season.aggregates.clear()
     return own
 
 
-def _start_from(ledger: Ledger, own: dict[str, Sheet], start: Tallies) -> None:
-    for sheet in own.values():
-        sheet.tallies.clear()
-    for (slug, scope), tally in start.items():
+def _start_from(
+    standings: ModeStandings, own: dict[str, PlayerStandings], start: Aggregates
+) -> None:
+    for in_season in own.values():
+        in_season.aggregates.clear()
+    for (slug, scope), aggregate in start.items():
         if slug in own and scope.startswith(names.ROSTER_PREFIX):
-            own[slug].tallies[scope] = tally  # Its events are in another checkpoint as well.
+            own[slug].aggregates[scope] = aggregate  # Its events are in another checkpoint as well.
         elif slug in own:
-            sheets.add_unchecked(ledger.book, tally, [own[slug]], scope)
+            counting.add_unchecked(standings.rulebook, aggregate, [own[slug]], scope)
 
 
-def _count_merged(ledger: Ledger, own: dict[str, Sheet], start: Tallies, events: _Merged) -> None:
-    _start_from(ledger, own, start)
-    for (seasons, scope, team_id), tally in events.items():
+def _count_merged(
+    standings: ModeStandings, own: dict[str, PlayerStandings], start: Aggregates, events: _Merged
+) -> None:
+    _start_from(standings, own, start)
+    for (seasons, scope, team_id), aggregate in events.items():
         on = [own[slug] for slug in seasons.split() if slug in own]
-        sheets.add_unchecked(ledger.book, tally, on, scope, team_id)
-    for sheet in own.values():
-        for tally in sheet.tallies.values():
-            policies.in_range(tally)
+        counting.add_unchecked(standings.rulebook, aggregate, on, scope, team_id)
+    for in_season in own.values():
+        for aggregate in in_season.aggregates.values():
+            policies.in_range(aggregate)
 
 
 def _count_one_by_one(
-    ledger: Ledger, own: dict[str, Sheet], watch: Watch, parameters: dict[str, object]
+    standings: ModeStandings,
+    own: dict[str, PlayerStandings],
+    watch: Watch,
+    parameters: dict[str, object],
 ) -> None:
     """In the order of their arrival, rejecting each event that does not fit."""
     watch.follow(own.values())
@@ -193,7 +214,7 @@ def _count_one_by_one(
             try:
                 watch.count(policies.of_event(*event), on, scope, team_id)
             except ScoreOverflow:
-                rejected.append((row_id, ledger.book.mode_id, statuses.OVERFLOWED))
+                rejected.append((row_id, standings.rulebook.mode_id, statuses.OVERFLOWED))
             if len(rejected) == REJECTIONS_AT_ONCE:
                 statuses.set_outcomes(rejected)
                 rejected.clear()

@@ -40,7 +40,7 @@ ORDER BY id
 SELECT asked, (SELECT metadata FROM scoring_event WHERE id = asked::bigint)
 FROM json_array_elements_text(%(events)s::json) AS asked
 
--- name: people
+-- name: player_details
 -- In: players, a JSON list of row IDs. Out: whether banned, then the arguments of `Identity.of`.
 SELECT (SELECT true FROM boards_exclusion WHERE player_id = player.id AND is_active LIMIT 1) IS TRUE,
        id, external_id, visibility, country, name

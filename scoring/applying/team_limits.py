@@ -10,18 +10,18 @@ from collections.abc import Callable, Collection, Iterable
 from django.db import transaction
 
 from boards.ranking import team_totals
-from boards.ranking.policies import ScoreOverflow, Tally
+from boards.ranking.policies import Aggregate, ScoreOverflow
 from boards.ranking.team_totals import Share
 from boards.rules.rulebook import Rulebook
-from scoring.applying import sheets, teams
-from scoring.applying.ledger import Saved
-from scoring.applying.sheets import Sheet
+from scoring.applying import counting, teams
+from scoring.applying.mode_standings import Saved
+from scoring.applying.player_standings import PlayerStandings
 
 
-def fitting(books: Iterable[Rulebook], attempt: Callable[[frozenset[str]], Saved]) -> Saved:
+def fitting(rulebooks: Iterable[Rulebook], attempt: Callable[[frozenset[str]], Saved]) -> Saved:
     """`attempt` loads, counts and saves, with a `Watch` on the rosters that it is given."""
     watched: frozenset[str] = frozenset()
-    if not any(book.rules.teams for book in books):
+    if not any(rulebook.rules.teams for rulebook in rulebooks):
         return attempt(watched)
     while True:
         with transaction.atomic():
@@ -35,52 +35,56 @@ def fitting(books: Iterable[Rulebook], attempt: Callable[[frozenset[str]], Saved
 class Watch:
     """Follows the totals of some rosters, named by scope. It must see each change to them."""
 
-    def __init__(self, book: Rulebook, rosters: Collection[str], players: Collection[int]) -> None:
-        """Only the sheets of these `players` may change."""
-        self._book = book
+    def __init__(
+        self, rulebook: Rulebook, rosters: Collection[str], players: Collection[int]
+    ) -> None:
+        """Only the standings of these `players` may change."""
+        self._rulebook = rulebook
         self._players = players
         self._rosters = rosters
         self._totals: dict[tuple[str, str], _Total] = {}
 
-    def count(self, event: Tally, own: list[Sheet], scope: str | None, team_id: str | None) -> None:
-        """As `sheets.count`, with the team's among the totals that must fit."""
-        roster = sheets.roster_of(self._book, team_id)
+    def count(
+        self, event: Aggregate, own: list[PlayerStandings], scope: str | None, team_id: str | None
+    ) -> None:
+        """As `counting.count`, with the team's among the totals that must fit."""
+        roster = counting.roster_of(self._rulebook, team_id)
         if roster is None or roster not in self._rosters:
-            sheets.count(self._book, event, own, scope, team_id)
+            counting.count(self._rulebook, event, own, scope, team_id)
             return
-        before = [dict(sheet.tallies) for sheet in own]
-        sheets.count(self._book, event, own, scope, team_id)
+        before = [dict(in_season.aggregates) for in_season in own]
+        counting.count(self._rulebook, event, own, scope, team_id)
         if self.follow(own, [roster]):
-            for sheet, tallies in zip(own, before, strict=True):
-                sheet.tallies = tallies
+            for in_season, aggregates in zip(own, before, strict=True):
+                in_season.aggregates = aggregates
             self.follow(own, [roster])
             raise ScoreOverflow
 
-    def follow(self, own: Iterable[Sheet], rosters: Collection[str] = ()) -> bool:
-        """Take in these sheets as they now are. Says whether a total is further out of range."""
+    def follow(self, own: Iterable[PlayerStandings], rosters: Collection[str] = ()) -> bool:
+        """Take in these standings as they now are. Says whether a total is further out of range."""
         is_worse = False
-        for sheet in own:
+        for in_season in own:
             for roster in rosters or self._rosters:
-                key = sheet.season.slug, roster
+                key = in_season.season.slug, roster
                 if key not in self._totals:
-                    stored = teams.counting(self._book, sheet.season, roster, self._players)
-                    self._totals[key] = _Total(self._book, stored)
-                is_worse |= self._totals[key].move(sheet, roster)
+                    stored = teams.counting(self._rulebook, in_season.season, roster, self._players)
+                    self._totals[key] = _Total(self._rulebook, stored)
+                is_worse |= self._totals[key].move(in_season, roster)
         return is_worse
 
 
 class _Total:
-    def __init__(self, book: Rulebook, shares: list[Share]) -> None:
-        self._book = book
+    def __init__(self, rulebook: Rulebook, shares: list[Share]) -> None:
+        self._rulebook = rulebook
         self._in_order = sorted(shares)
         self._by_player: dict[int, Share | None] = {each.player: each for each in shares}
-        places = range(len(book.rules.directions))
+        places = range(len(rulebook.rules.directions))
         self._of_all = [sum(each.columns[place] for each in shares) for place in places]
 
-    def move(self, sheet: Sheet, roster: str) -> bool:
-        player, stored = sheet.player, sheet.stored.get(roster)
-        old = self._by_player.get(player, self._share(player, stored.tally if stored else None))
-        new = self._share(player, sheet.tallies.get(roster))
+    def move(self, in_season: PlayerStandings, roster: str) -> bool:
+        player, stored = in_season.player, in_season.stored.get(roster)
+        old = self._by_player.get(player, self._share(player, stored.aggregate if stored else None))
+        new = self._share(player, in_season.aggregates.get(roster))
         if old == new:
             return False
         before = self._excess()
@@ -94,11 +98,13 @@ class _Total:
             self._of_all = list(map(int.__add__, self._of_all, new.columns))
         return self._excess() > before
 
-    def _share(self, player: int, tally: Tally | None) -> Share | None:
-        return team_totals.share_of(self._book.ordering, player, tally) if tally else None
+    def _share(self, player: int, aggregate: Aggregate | None) -> Share | None:
+        return (
+            team_totals.share_of(self._rulebook.ordering, player, aggregate) if aggregate else None
+        )
 
     def _excess(self) -> int:
-        if not (best := self._book.rules.counted_members):
+        if not (best := self._rulebook.rules.counted_members):
             return team_totals.excess(self._of_all)
-        total = team_totals.of_shares(self._book.rules, self._in_order[:best])
+        total = team_totals.of_shares(self._rulebook.rules, self._in_order[:best])
         return team_totals.excess(total.columns) if total else 0

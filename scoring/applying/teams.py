@@ -7,21 +7,21 @@ from dataclasses import dataclass, field
 from boards import names
 from boards.ranking import team_totals
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import Tally
+from boards.ranking.policies import Aggregate
 from boards.ranking.team_totals import Moves, Share
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying.sheets import Change, Stored
+from scoring.applying.player_standings import Change, StoredStanding
 
 sql = Statements(__file__)
 
-ByBoard = dict[tuple[Period, str], list[Change]]
+ByBoard = dict[tuple[SeasonInfo, str], list[Change]]
 
 
 @dataclass(slots=True)
 class _Roster:
-    book: Rulebook
-    season: Period
+    rulebook: Rulebook
+    season: SeasonInfo
     team_id: str
     moves: Moves = field(default_factory=dict)
     # The members to read. None is all who may count.
@@ -34,28 +34,34 @@ def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> s
     `afresh` reads each touched roster whole, for when what was stored cannot be built on.
     """
     touched = [
-        (_Roster(book, season, scope.removeprefix(names.ROSTER_PREFIX), moves), by_board)
-        for book, by_board in modes
-        if book.rules.teams
+        (_Roster(rulebook, season, scope.removeprefix(names.ROSTER_PREFIX), moves), by_board)
+        for rulebook, by_board in modes
+        if rulebook.rules.teams
         for (season, scope), changes in by_board.items()
-        if scope.startswith(names.ROSTER_PREFIX) and (moves := _moves(book, changes))
+        if scope.startswith(names.ROSTER_PREFIX) and (moves := _moves(rulebook, changes))
     ]
     overflowing: set[str] = set()
     if not touched:
         return overflowing
     rosters = [roster for roster, _ in touched]
     teams = _open_teams(rosters)
-    tallies = _tallies(rosters, [None if afresh else old and old.tally for _, _, old in teams])
+    aggregates = _aggregates(
+        rosters, [None if afresh else old and old.aggregate for _, _, old in teams]
+    )
     # A team that is also being renamed has a change already, which the new one replaces.
-    boards: dict[Period, tuple[ByBoard, dict[int, Change]]] = {}
-    for (roster, by_board), (team, name, old), tally in zip(touched, teams, tallies, strict=True):
+    boards: dict[SeasonInfo, tuple[ByBoard, dict[int, Change]]] = {}
+    for (roster, by_board), (team, name, old), aggregate in zip(
+        touched, teams, aggregates, strict=True
+    ):
         season, new = roster.season, None
-        if tally and team_totals.excess(tally.columns):
+        if aggregate and team_totals.excess(aggregate.columns):
             overflowing.add(names.ROSTER_PREFIX + roster.team_id)
-            tally = team_totals.storable(tally)
-        if tally:
+            aggregate = team_totals.storable(aggregate)
+        if aggregate:
             who = Identity(roster.team_id, "public", None, name)
-            new = Stored(tally, None, roster.book.ordering.member(*tally[:2], who))
+            new = StoredStanding(
+                aggregate, None, roster.rulebook.ordering.member(*aggregate[:2], who)
+            )
         if season not in boards:
             earlier = by_board.pop((season, names.TEAMS), [])
             boards[season] = by_board, {change.player: change for change in earlier}
@@ -66,39 +72,43 @@ def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> s
     return overflowing
 
 
-def among(book: Rulebook, rows: Collection[int]) -> dict[int, str]:
+def among(rulebook: Rulebook, rows: Collection[int]) -> dict[int, str]:
     """Which of these rows of players are teams, with their IDs."""
-    return dict(sql("among", rows=as_json(list(rows)))) if book.rules.teams else {}
+    return dict(sql("among", rows=as_json(list(rows)))) if rulebook.rules.teams else {}
 
 
-def from_rosters(book: Rulebook, season: Period, team_ids: Collection[str]) -> list[Tally | None]:
+def from_rosters(
+    rulebook: Rulebook, season: SeasonInfo, team_ids: Collection[str]
+) -> list[Aggregate | None]:
     """What their standings should be, by the stored rosters alone."""
-    totals = foresee(book, season, [(each, None, {}) for each in team_ids])
+    totals = foresee(rulebook, season, [(each, None, {}) for each in team_ids])
     return [each and team_totals.storable(each) for each in totals]
 
 
 def foresee(
-    book: Rulebook, season: Period, asked: Sequence[tuple[str, Tally | None, Moves]]
-) -> list[Tally | None]:
+    rulebook: Rulebook, season: SeasonInfo, asked: Sequence[tuple[str, Aggregate | None, Moves]]
+) -> list[Aggregate | None]:
     """Takes a team's ID, its standing if known, and moves that are not stored. Gives its total."""
-    rosters = [_Roster(book, season, team_id, moves) for team_id, _, moves in asked]
-    return _tallies(rosters, [held for _, held, _ in asked])
+    rosters = [_Roster(rulebook, season, team_id, moves) for team_id, _, moves in asked]
+    return _aggregates(rosters, [held for _, held, _ in asked])
 
 
-def counting(book: Rulebook, season: Period, scope: str, movers: Collection[int]) -> list[Share]:
+def counting(
+    rulebook: Rulebook, season: SeasonInfo, scope: str, movers: Collection[int]
+) -> list[Share]:
     """The stored shares that may count however these players move. If all do, their sum alone."""
     team_id = scope.removeprefix(names.ROSTER_PREFIX)
-    if not book.rules.counted_members:
-        return _sums({0: _Roster(book, season, team_id)}).get(0, [])
-    return _shares({0: _Roster(book, season, team_id, dict.fromkeys(movers, (None, None)))})[0]
+    if not rulebook.rules.counted_members:
+        return _sums({0: _Roster(rulebook, season, team_id)}).get(0, [])
+    return _shares({0: _Roster(rulebook, season, team_id, dict.fromkeys(movers, (None, None)))})[0]
 
 
-def _moves(book: Rulebook, changes: list[Change]) -> Moves:
-    length = book.ordering.key_length
+def _moves(rulebook: Rulebook, changes: list[Change]) -> Moves:
+    length = rulebook.ordering.key_length
     moves = {}
     for player, _, _, *standings in changes:
         old, new = (
-            Share(each.member[:length], player, each.tally.columns, each.tally.achieved_at)
+            Share(each.member[:length], player, each.aggregate.columns, each.aggregate.achieved_at)
             if each
             else None
             for each in standings
@@ -108,11 +118,11 @@ def _moves(book: Rulebook, changes: list[Change]) -> Moves:
     return moves
 
 
-def _open_teams(rosters: list[_Roster]) -> list[tuple[int, str | None, Stored | None]]:
+def _open_teams(rosters: list[_Roster]) -> list[tuple[int, str | None, StoredStanding | None]]:
     """Each one's row ID, name and standing. A team gets its row with its first score."""
     named = as_json(
         [
-            {"game": each.book.game_id, "team": names.TEAM_MARK + each.team_id}
+            {"game": each.rulebook.game_id, "team": names.TEAM_MARK + each.team_id}
             | {"season": each.season.id}
             for each in rosters
         ]
@@ -122,29 +132,33 @@ def _open_teams(rosters: list[_Roster]) -> list[tuple[int, str | None, Stored | 
         sql("add_teams", teams=named)
         rows = sql("teams", teams=named)
     return [
-        (team, name, None if member is None else Stored(Tally(*tally), country, member))
-        for team, name, country, member, *tally in rows
+        (
+            team,
+            name,
+            None if member is None else StoredStanding(Aggregate(*aggregate), country, member),
+        )
+        for team, name, country, member, *aggregate in rows
     ]
 
 
-def _tallies(rosters: list[_Roster], held: list[Tally | None]) -> list[Tally | None]:
-    tallies: list[Tally | None] = [None] * len(rosters)
+def _aggregates(rosters: list[_Roster], held: list[Aggregate | None]) -> list[Aggregate | None]:
+    aggregates: list[Aggregate | None] = [None] * len(rosters)
     unknown = {}
     for place, (roster, old) in enumerate(zip(rosters, held, strict=True)):
-        if old and (best := roster.book.rules.counted_members):
+        if old and (best := roster.rulebook.rules.counted_members):
             roster.wanted = team_totals.contenders(old, best, roster.moves)
         elif old:
-            tallies[place] = team_totals.by_difference(old, roster.moves)
-        if tallies[place] is None:
+            aggregates[place] = team_totals.by_difference(old, roster.moves)
+        if aggregates[place] is None:
             unknown[place] = roster
-    of_the_best = {at: each for at, each in unknown.items() if each.book.rules.counted_members}
+    of_the_best = {at: each for at, each in unknown.items() if each.rulebook.rules.counted_members}
     stored = _shares(of_the_best)
     stored |= _sums({at: each for at, each in unknown.items() if at not in of_the_best})
     for place, roster in unknown.items():
         shares = [each for each in stored[place] if each.player not in roster.moves]
         shares += [new for _, new in roster.moves.values() if new]
-        tallies[place] = team_totals.of_shares(roster.book.rules, shares)
-    return tallies
+        aggregates[place] = team_totals.of_shares(roster.rulebook.rules, shares)
+    return aggregates
 
 
 def _shares(rosters: dict[int, _Roster]) -> dict[int, list[Share]]:
@@ -154,8 +168,8 @@ def _shares(rosters: dict[int, _Roster]) -> dict[int, list[Share]]:
             "season": roster.season.id,
             "scope": names.ROSTER_PREFIX + roster.team_id,
             "players": roster.wanted,
-            "most": (roster.book.rules.counted_members or 0) + len(roster.moves),
-            "length": roster.book.ordering.key_length,
+            "most": (roster.rulebook.rules.counted_members or 0) + len(roster.moves),
+            "length": roster.rulebook.ordering.key_length,
         }
         for place, roster in rosters.items()
     ]

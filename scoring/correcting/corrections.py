@@ -18,13 +18,13 @@ from django.db import transaction
 from boards import audit, locks, signals
 from boards.models import Exclusion, Player, Season
 from boards.ranking.policies import ScoreOverflow
-from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook, rulebooks
+from boards.rules.rulebook import FINAL, REVIEW, Rulebook, SeasonInfo, rulebook_cache
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
 from scoring.applying import checks, team_limits
-from scoring.applying.ledger import Ledger, Records, Saved, changes_a_score
-from scoring.applying.recount import Recount, load_people, recount_all
-from scoring.applying.sheets import Change
+from scoring.applying.mode_standings import ModeStandings, Records, Saved, changes_a_score
+from scoring.applying.player_standings import Change
+from scoring.applying.recount import Recount, load_player_details, recount_all
 from scoring.correcting import postponed
 from scoring.correcting.verdicts import UNVERIFIED
 from scoring.event_log import statuses
@@ -62,7 +62,7 @@ class Correction:
     def __init__(self, mode_ids: Iterable[int], now: datetime) -> None:
         wanted = list(set(mode_ids))
         locks.correct_modes(wanted)
-        self.books = {book.mode_id: book for book in rulebooks.current(wanted)}
+        self.rulebooks = {rulebook.mode_id: rulebook for rulebook in rulebook_cache.current(wanted)}
         self.changes: list[tuple[Rulebook, Change]] = []
         # The modes of a player that are left to their writers.
         self.later_modes: list[int] = []
@@ -99,7 +99,7 @@ class Correction:
             for each in events
             if each.id in unchecked
         ]
-        holds = checks.failures(self.books[mode_id], due)
+        holds = checks.failures(self.rulebooks[mode_id], due)
         outcomes: dict[int, Status | None] = dict.fromkeys(unchecked)
         outcomes.update(self._hold(mode_id, list(holds.values())))
         return [each._replace(outcome=outcomes.get(each.id, each.outcome)) for each in events]
@@ -121,7 +121,7 @@ class Correction:
         outcomes = {hold.event: Status(UNDER_REVIEW, hold.reason) for hold in holds}
         if holds:
             statuses.set_outcomes((event, mode_id, each) for event, each in outcomes.items())
-            held.send(None, book=self.books[mode_id], holds=holds)
+            held.send(None, rulebook=self.rulebooks[mode_id], holds=holds)
         return outcomes
 
     def recount(
@@ -150,40 +150,50 @@ class Correction:
         may_reject: bool = False,
         with_archives: bool = False,
     ) -> None:
-        """Takes players, and sealed seasons, by mode. See `recount_all` and `Ledger`.
+        """Takes players, and sealed seasons, by mode. See `recount_all` and `ModeStandings`.
 
         After naming sealed seasons, call `owe_revisions`.
         """
-        books = [book for mode_id, book in self.books.items() if players.get(mode_id)]
-        if not books:
+        rulebooks = [
+            rulebook for mode_id, rulebook in self.rulebooks.items() if players.get(mode_id)
+        ]
+        if not rulebooks:
             return
-        slugs = {book.mode_id: (sealed or {}).get(book.mode_id, ()) for book in books}
-        everyone = load_people({each for own in players.values() for each in own}, self._now)
+        slugs = {
+            rulebook.mode_id: (sealed or {}).get(rulebook.mode_id, ()) for rulebook in rulebooks
+        }
+        everyone = load_player_details(
+            {each for own in players.values() for each in own}, self._now
+        )
 
-        def prepare(book: Rulebook, watched: Collection[str]) -> Recount:
-            people = {player: everyone[player] for player in players[book.mode_id]}
-            is_archive_wanted = with_archives or bool(slugs[book.mode_id])
-            ledger = Ledger(book, (), people.keys(), with_archives=is_archive_wanted, loads=False)
-            watch = team_limits.Watch(book, watched, people)
-            return Recount(ledger, people, slugs[book.mode_id], watch)
+        def prepare(rulebook: Rulebook, watched: Collection[str]) -> Recount:
+            player_details = {player: everyone[player] for player in players[rulebook.mode_id]}
+            is_archive_wanted = with_archives or bool(slugs[rulebook.mode_id])
+            standings = ModeStandings(
+                rulebook, (), player_details.keys(), with_archives=is_archive_wanted, loads=False
+            )
+            watch = team_limits.Watch(rulebook, watched, player_details)
+            return Recount(standings, player_details, slugs[rulebook.mode_id], watch)
 
         def attempt(watched: Collection[str]) -> Saved:
-            modes = [prepare(book, watched) for book in books]
-            Ledger.load_all([each.ledger for each in modes])
+            modes = [prepare(rulebook, watched) for rulebook in rulebooks]
+            ModeStandings.load_all([each.standings for each in modes])
             for each in modes:
                 for slug in each.sealed:
-                    _claim_for_revision(each.ledger.book, each.ledger.seasons[slug])
+                    _claim_for_revision(each.standings.rulebook, each.standings.seasons[slug])
             recount_all(modes, bans_reach_sealed=bans_reach_sealed, may_reject=may_reject)
-            return Ledger.save_all([(each.ledger, each.people) for each in modes], self._now)
+            return ModeStandings.save_all(
+                [(each.standings, each.player_details) for each in modes], self._now
+            )
 
         try:
-            saved = team_limits.fitting(books, attempt)
+            saved = team_limits.fitting(rulebooks, attempt)
         except ScoreOverflow:
             raise Problem("state_conflict", "This would make a total overflow 64 bits.") from None
         checkpoints.doubt(everyone)
-        for book in books:
-            owe_reruns(book, players[book.mode_id], slugs[book.mode_id])
-        self.changes += [(self.books[each.season.mode_id or 0], each) for each in saved.changes]
+        for rulebook in rulebooks:
+            owe_reruns(rulebook, players[rulebook.mode_id], slugs[rulebook.mode_id])
+        self.changes += [(self.rulebooks[each.season.mode_id or 0], each) for each in saved.changes]
         transaction.on_commit(lambda: _show(saved.records), robust=True)
 
     def recount_or_postpone(self, mode_id: int, players: set[int]) -> None:
@@ -200,7 +210,7 @@ class Correction:
         for board in sealed_boards(player) if correct_final else ():
             sealed[board.mode_id].add(board.season)
         self.recount_all(
-            {mode_id: [player] for mode_id in self.books},
+            {mode_id: [player] for mode_id in self.rulebooks},
             sealed=sealed,
             bans_reach_sealed=True,
             may_reject=may_reject,
@@ -239,8 +249,8 @@ def sealed_boards(player: int, event: int | None = None) -> list[SealedBoard]:
     return list(map(SealedBoard._make, sql("sealed_boards", player=player, event=event)))
 
 
-def _claim_for_revision(book: Rulebook, season: Period) -> None:
-    named = f"{book}:{season.slug}"
+def _claim_for_revision(rulebook: Rulebook, season: SeasonInfo) -> None:
+    named = f"{rulebook}:{season.slug}"
     if not locks.keep_job_out(locks.Job.FINALIZE, season.id or 0):
         raise Problem("state_conflict", f"{named} is being finalized. Try again soon.")
     drift.refuse_revision_while_damaged(season.id or 0, named)
@@ -248,13 +258,13 @@ def _claim_for_revision(book: Rulebook, season: Period) -> None:
 
 def _changes_a_result(change: Change) -> bool:
     """Final results hold metadata too, which an equal event of the same instant may replace."""
-    old, new = (each and each.tally.metadata for each in (change.old, change.new))
+    old, new = (each and each.aggregate.metadata for each in (change.old, change.new))
     return changes_a_score(change) or old != new
 
 
 def _show(records: Records) -> None:
-    for head in project.project(records):
-        signals.index_doubted.send(None, board_id=head.id)
+    for board in project.project(records):
+        signals.index_doubted.send(None, board_id=board.id)
 
 
 def end_due_exclusions(now: datetime, **only: object) -> None:

@@ -44,10 +44,12 @@ def give_verdict(
         raise Problem("state_conflict", detail)
 
 
-def hold_unverified(book: Rulebook, season: Season) -> None:
+def hold_unverified(rulebook: Rulebook, season: Season) -> None:
     """The season is in review, so a person must now decide what the service has not."""
-    rows = sql("hold_unverified", mode=book.mode_id, season=season.slug)
+    rows = sql("hold_unverified", mode=rulebook.mode_id, season=season.slug)
     if rows:
         signals.held.send(
-            None, book=book, holds=[Hold(event, player, UNVERIFIED) for event, player in rows]
+            None,
+            rulebook=rulebook,
+            holds=[Hold(event, player, UNVERIFIED) for event, player in rows],
         )

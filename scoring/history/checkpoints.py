@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from boards.ranking.policies import Tally
+from boards.ranking.policies import Aggregate
 from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 
 # By season ID and by the scope that is counted besides `global`, which may be empty.
 # That of a team's roster counts on the roster alone.
-Tallies = dict[tuple[str, str], Tally]
+Aggregates = dict[tuple[str, str], Aggregate]
 
 
 class Wanted(NamedTuple):
@@ -36,13 +36,13 @@ def by_player(wanted: Sequence[Wanted]) -> str:
     )
 
 
-def load(wanted: Sequence[Wanted]) -> dict[tuple[int, int], Tallies]:
+def load(wanted: Sequence[Wanted]) -> dict[tuple[int, int], Aggregates]:
     """By player and mode. Read the events first, in the same transaction: that holds off a drop."""
-    found: dict[tuple[int, int], Tallies] = defaultdict(dict)
+    found: dict[tuple[int, int], Aggregates] = defaultdict(dict)
     seasons = {(player, each.mode): each.seasons for each in wanted for player in each.players}
-    for player, mode, season, scope, *tally in sql("load", wanted=by_player(wanted)):
+    for player, mode, season, scope, *aggregate in sql("load", wanted=by_player(wanted)):
         if season in seasons[player, mode]:
-            found[player, mode][season, scope] = Tally(*tally)
+            found[player, mode][season, scope] = Aggregate(*aggregate)
     return found
 
 

@@ -1,5 +1,5 @@
 -- name: load
--- In: wanted, from `by_player`. Out: player, mode, season, scope, and the fields of `Tally`.
+-- In: wanted, from `by_player`. Out: player, mode, season, scope, and the fields of `Aggregate`.
 WITH pruned AS (SELECT max(first_id) AS last FROM scoring_partition WHERE pruned_at IS NOT NULL)
 SELECT player, latest.*
 FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, modes bigint[], seasons text[]),

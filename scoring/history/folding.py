@@ -15,14 +15,14 @@ from django.db import transaction
 
 from boards.models import Mode
 from boards.ranking import policies
-from boards.ranking.policies import Tally
+from boards.ranking.policies import Aggregate
 from boards.ranking.scores import MAX_UNITS
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import ROWS_PER_FETCH, Statements, as_json
 from scoring import signals
-from scoring.applying.sheets import roster_of
+from scoring.applying.counting import roster_of
 from scoring.history import checkpoints, partitions
-from scoring.history.checkpoints import Tallies, Wanted
+from scoring.history.checkpoints import Aggregates, Wanted
 from scoring.models import Checkpoint, Partition
 
 sql = Statements(__file__)
@@ -49,25 +49,27 @@ class _Folded:
     """One player's valid events in one mode. Of each event, only the row ID is kept."""
 
     def __init__(self) -> None:
-        self.tallies: Tallies = {}
+        self.aggregates: Aggregates = {}
         self.row_ids = array("q")
 
-    def add(self, book: Rulebook, event: _Event) -> None:
+    def add(self, rulebook: Rulebook, event: _Event) -> None:
         self.row_ids.append(event.id)
-        tally = policies.of_event(event.columns, event.achieved_at, event.event_id, event.metadata)
-        roster = roster_of(book, event.team_id)
+        aggregate = policies.of_event(
+            event.columns, event.achieved_at, event.event_id, event.metadata
+        )
+        roster = roster_of(rulebook, event.team_id)
         for key in product(event.seasons, [event.scope, roster] if roster else [event.scope]):
-            self.merge(book, key, tally)
+            self.merge(rulebook, key, aggregate)
 
-    def merge(self, book: Rulebook, key: tuple[str, str], tally: Tally) -> None:
-        merge, held = policies.MERGE[book.rules.policy], self.tallies.get(key)
-        self.tallies[key] = merge(book.ordering, held, tally) if held else tally
+    def merge(self, rulebook: Rulebook, key: tuple[str, str], aggregate: Aggregate) -> None:
+        merge, held = policies.MERGE[rulebook.rules.policy], self.aggregates.get(key)
+        self.aggregates[key] = merge(rulebook.ordering, held, aggregate) if held else aggregate
 
 
 class Folding:
     def __init__(self, partition: Partition) -> None:
         self._partition = partition
-        self._books: dict[int, Rulebook] = {}
+        self._rulebooks: dict[int, Rulebook] = {}
         self._last_player = 0  # Those after have yet to be folded.
 
     def fold_all(self) -> Iterator[int]:
@@ -91,7 +93,9 @@ class Folding:
             pass
         if deleted := self._deleted_modes():
             self._forget("mode_id", deleted)
-            self._books = {key: book for key, book in self._books.items() if key not in deleted}
+            self._rulebooks = {
+                key: rulebook for key, rulebook in self._rulebooks.items() if key not in deleted
+            }
 
     @transaction.atomic
     def _refold_some(self) -> bool:
@@ -102,7 +106,7 @@ class Folding:
         return bool(doubted)
 
     def _deleted_modes(self) -> list[int]:
-        return list(self._books.keys() - set(Mode.objects.values_list("id", flat=True)))
+        return list(self._rulebooks.keys() - set(Mode.objects.values_list("id", flat=True)))
 
     def _forget(self, column: str, row_ids: list[int]) -> None:
         Checkpoint.objects.filter(partition=self._partition, **{f"{column}__in": row_ids}).delete()
@@ -119,12 +123,12 @@ class Folding:
         with sql.streamed("events", players=as_json(players), first=first, end=end) as rows:
             for event in self._loading_rulebooks(map(_Event._make, rows)):
                 count += event.id >= first
-                if event.mode not in self._books:
+                if event.mode not in self._rulebooks:
                     continue
                 if event.must_stay or event.id in named:
                     staying.append(event.id)
                 elif not event.is_rejected:
-                    folded[event.player, event.mode].add(self._books[event.mode], event)
+                    folded[event.player, event.mode].add(self._rulebooks[event.mode], event)
         staying += self._write_checkpoints(folded)
         for at in range(0, len(staying), ROWS_PER_TRANSACTION):
             keeping = sql.call("keep", ids=list(staying[at : at + ROWS_PER_TRANSACTION]), end=end)
@@ -134,40 +138,44 @@ class Folding:
     def _loading_rulebooks(self, events: Iterator[_Event]) -> Iterator[_Event]:
         """The same events, each after the rulebook of its mode has been loaded, if there is one."""
         while some := list(islice(events, ROWS_PER_FETCH)):
-            unmet = Mode.objects.filter(id__in={each.mode for each in some} - self._books.keys())
-            self._books |= {mode.id: Rulebook(mode, []) for mode in unmet.select_related("game")}
+            unmet = Mode.objects.filter(
+                id__in={each.mode for each in some} - self._rulebooks.keys()
+            )
+            self._rulebooks |= {
+                mode.id: Rulebook(mode, []) for mode in unmet.select_related("game")
+            }
             yield from some
 
     def _write_checkpoints(self, folded: dict[tuple[int, int], _Folded]) -> "array[int]":
         """Gives the events that could not be folded."""
         earlier = checkpoints.load(
             [
-                Wanted(mode, [player], list({slug for slug, _ in own.tallies}))
+                Wanted(mode, [player], list({slug for slug, _ in own.aggregates}))
                 for (player, mode), own in folded.items()
             ]
         )
         rows: list[dict[str, object]] = []
         unfolded = array("q")
         for (player, mode), own in folded.items():
-            book = self._books[mode]
-            for key, tally in earlier[player, mode].items():
-                own.merge(book, key, tally)
-            if book.rules.policy == "cumulative" and _may_overflow(own.tallies):
+            rulebook = self._rulebooks[mode]
+            for key, aggregate in earlier[player, mode].items():
+                own.merge(rulebook, key, aggregate)
+            if rulebook.rules.policy == "cumulative" and _may_overflow(own.aggregates):
                 unfolded += own.row_ids
                 continue
             rows += (
                 {"player": player, "mode": mode, "season": season, "scope": scope} | each._asdict()
-                for (season, scope), each in own.tallies.items()
+                for (season, scope), each in own.aggregates.items()
             )
         sql("write_checkpoints", partition=self._partition.first_id, rows=as_json(rows))
         return unfolded
 
 
-def _may_overflow(tallies: Tallies) -> bool:
+def _may_overflow(aggregates: Aggregates) -> bool:
     """A recount can reject an event to bring a total into range, but never a checkpoint."""
     sizes: dict[tuple[str, int], int] = defaultdict(int)
-    for (season, _), tally in tallies.items():
-        for column, units in enumerate(tally.columns):
+    for (season, _), aggregate in aggregates.items():
+        for column, units in enumerate(aggregate.columns):
             sizes[season, column] += abs(units)
     return max(sizes.values(), default=0) > MAX_UNITS
 

@@ -18,8 +18,8 @@ from boards.rules.rulebook import (
     FINAL,
     REVIEW,
     TAKING_SCORES,
-    Period,
     Rulebook,
+    SeasonInfo,
 )
 from boards.rules.seasons import announce_revision, new_row, own_mode
 from foundation.http.problems import Problem
@@ -35,9 +35,11 @@ MISDATED = ("achieved_in_future", "no_season", "season_mismatch")
 
 
 class Backfill:
-    def __init__(self, actor: audit.Actor, book: Rulebook, clock: Callable[[], datetime]) -> None:
+    def __init__(
+        self, actor: audit.Actor, rulebook: Rulebook, clock: Callable[[], datetime]
+    ) -> None:
         self._actor = actor
-        self._book = book
+        self._rulebook = rulebook
         self._clock = clock
         self._met: set[str] = set()
         self._opened: set[str] = set()
@@ -57,11 +59,11 @@ class Backfill:
         for submission in submissions:
             if submission.achieved_at is None:
                 continue
-            seasons = self._book.seasons_at(submission.achieved_at)
+            seasons = self._rulebook.seasons_at(submission.achieved_at)
             slugs = tuple([season.slug for season in seasons])
             if slugs in self._prepared:
                 continue
-            past = [season for season in seasons if self._is_past(self._book, season)]
+            past = [season for season in seasons if self._is_past(self._rulebook, season)]
             self._met.update(season.slug for season in past)
             closed = {season.slug for season in seasons if not self._takes_rows(season)}
             if not past or (closed and not skip_closed_seasons):
@@ -77,7 +79,7 @@ class Backfill:
         if at is None or problem.code in MISDATED:
             self._any_may_be_incomplete = True
         else:
-            self._incomplete.update(season.slug for season in self._book.seasons_at(at))
+            self._incomplete.update(season.slug for season in self._rulebook.seasons_at(at))
 
     def unfinished(self) -> list[Season]:
         mine = self._rows().filter(slug__in=self._met, backfilled=True)
@@ -94,28 +96,30 @@ class Backfill:
         return self._rows().filter(id=season.id, state__in=FINAL).exists()
 
     def _rows(self) -> QuerySet[Season]:
-        return Season.objects.filter(mode_id=self._book.mode_id)
+        return Season.objects.filter(mode_id=self._rulebook.mode_id)
 
-    def _is_past(self, book: Rulebook, season: Period) -> bool:
+    def _is_past(self, rulebook: Rulebook, season: SeasonInfo) -> bool:
         """One that is within its late window is live, and takes the rows as it takes any score."""
         now = self._clock()
         has_ended = season.ends_at is not None and season.ends_at <= now
-        return has_ended and (season.is_backfilling or book.state(season, now) not in TAKING_SCORES)
+        return has_ended and (
+            season.is_backfilling or rulebook.state(season, now) not in TAKING_SCORES
+        )
 
-    def _takes_rows(self, season: Period) -> bool:
+    def _takes_rows(self, season: SeasonInfo) -> bool:
         """Whether it does now, or would once opened."""
         if season.slug not in self._can_take:
-            if self._is_past(self._book, season):
+            if self._is_past(self._rulebook, season):
                 row = self._rows().filter(slug=season.slug).first()
                 takes = row is None or _may_open(row)
             else:
-                takes = self._book.state(season, self._clock()) in TAKING_SCORES
+                takes = self._rulebook.state(season, self._clock()) in TAKING_SCORES
             self._can_take[season.slug] = takes
         return self._can_take[season.slug]
 
     def _is_otherwise_sound(self, submission: Submission) -> bool:
         try:
-            admit(submission, self._book, self._clock(), backfill=True)
+            admit(submission, self._rulebook, self._clock(), backfill=True)
         except Problem as problem:
             return problem.code == "season_closed"
         return True
@@ -123,16 +127,16 @@ class Backfill:
     def _open(self, slug: str) -> None:
         named = self._rows().filter(slug=slug)
         known = named.first()
-        if known and Period.of(known).is_backfilling:
+        if known and SeasonInfo.of(known).is_backfilling:
             return
         restores.refuse_during_hold("No past season is filled")
         with _finalizing_lock(known.id if known else 0), transaction.atomic():
-            mode = own_mode(self._book.mode_id)
-            book = Rulebook(mode, [])
+            mode = own_mode(self._rulebook.mode_id)
+            rulebook = Rulebook(mode, [])
             season = named.first()
-            if season is None and (drawn := book.generated(slug)):
+            if season is None and (drawn := rulebook.generated(slug)):
                 season = new_row(mode, drawn)
-            if season is None or not self._is_past(book, Period.of(season)):
+            if season is None or not self._is_past(rulebook, SeasonInfo.of(season)):
                 return
             if not _may_open(season):
                 return
@@ -145,14 +149,14 @@ class Backfill:
 
     @transaction.atomic
     def _request_results(self, season_id: int) -> None:
-        mode = own_mode(self._book.mode_id)
+        mode = own_mode(self._rulebook.mode_id)
         season = mode.seasons.filter(id=season_id, state__in=[CLOSED, REVIEW]).first()
         if season is None:
             return
         if season.state == CLOSED:
             now = self._clock()
-            book = Rulebook(mode, [])
-            lifecycle.move_on(book, season, self._actor, since=now, now=now, reason=REASON)
+            rulebook = Rulebook(mode, [])
+            lifecycle.move_on(rulebook, season, self._actor, since=now, now=now, reason=REASON)
         # A season that was once finalized empty must not inherit that revision's reward tiers.
         request = {"actor": self._actor, "reason": REASON, "use_current_rewards": True}
         FinalizeRequest.objects.update_or_create(season=season, defaults=request)

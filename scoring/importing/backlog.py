@@ -12,7 +12,7 @@ from django.db.models import Max
 from scoring import tasks
 from scoring.applying.drain import drain_once
 from scoring.indexing import outbox, repair
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 from scoring.models import InboxItem, OutboxRecord
 
 # Two, so that a worker can apply one while the next is being accepted.
@@ -44,8 +44,8 @@ class Backlog:
         for board_id, version in owed.values_list("board_id").annotate(Max("version")):
             still_owed = owed.filter(board_id=board_id, version__lte=version)
             while still_owed.exists():
-                for head in outbox.heads([board_id]):
-                    repair.repair(head)
+                for board in outbox.load_boards([board_id]):
+                    repair.repair(board)
                 if still_owed.exists():  # A worker is rebuilding it.
                     time.sleep(POLL_SECONDS)
 
@@ -56,5 +56,5 @@ class Backlog:
             drain_once(_ask_for_repair)
 
 
-def _ask_for_repair(head: Head) -> None:
-    tasks.repair.wake_soon(head.id, gap_seconds=0.5)
+def _ask_for_repair(board: StoredBoard) -> None:
+    tasks.repair.wake_soon(board.id, gap_seconds=0.5)

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 
 from boards import audit
-from boards.rules.rulebook import CLOSED, Period, Rulebook
+from boards.rules.rulebook import CLOSED, Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from scoring.accepting.accept import Accepted, conflict, stored_events
 from scoring.accepting.admission import Admitted
@@ -24,11 +24,11 @@ ROWS_SHOWN = 5
 class _AsIfOpened(Rulebook):
     """A rulebook in which the seasons that a backfill would open take its rows."""
 
-    def __init__(self, book: Rulebook) -> None:
-        vars(self).update(vars(book))
+    def __init__(self, rulebook: Rulebook) -> None:
+        vars(self).update(vars(rulebook))
         self.opened: set[str] = set()
 
-    def state(self, season: Period, now: datetime) -> str:
+    def state(self, season: SeasonInfo, now: datetime) -> str:
         return CLOSED if season.slug in self.opened else super().state(season, now)
 
 
@@ -42,9 +42,9 @@ class DryRun:
         self._meanings = RowCounts()  # Of the rows that would be stored, by the hash of their ID.
         self.first_rows: list[tuple[int, Admitted]] = []
 
-    def run(self, book: Rulebook, rows: Iterable[Parsed], row_count: int) -> Summary:
-        summary, as_if, done = Summary(), _AsIfOpened(book), 0
-        backfill = Backfill(audit.COMMAND_LINE, book, lambda: self._now)
+    def run(self, rulebook: Rulebook, rows: Iterable[Parsed], row_count: int) -> Summary:
+        summary, as_if, done = Summary(), _AsIfOpened(rulebook), 0
+        backfill = Backfill(audit.COMMAND_LINE, rulebook, lambda: self._now)
         rows = iter(rows)
         while batch := list(islice(rows, BATCH_SIZE)):
             submissions = [row.outcome for row in batch if isinstance(row.outcome, Submission)]
@@ -68,7 +68,7 @@ class DryRun:
         self,
         line: int,
         row: Submission | Problem,
-        book: Rulebook,
+        rulebook: Rulebook,
         stored: dict[str, tuple[int, Accepted]],
         summary: Summary,
     ) -> Problem | None:
@@ -83,7 +83,7 @@ class DryRun:
             summary.duplicates += 1
             return None
         try:
-            admitted = self._lateness.admit(row, book, self._now)
+            admitted = self._lateness.admit(row, rulebook, self._now)
         except Problem as problem:
             return problem
         self._meanings.set(row.id_hash, row.meaning_hash)

@@ -26,11 +26,11 @@ def prefix_of(source: str | None) -> str:
 class EventIds:
     """For one pass over the rows of one mode."""
 
-    def __init__(self, book: Rulebook, source: str | None, counts: RowCounts) -> None:
-        self._book = book
+    def __init__(self, rulebook: Rulebook, source: str | None, counts: RowCounts) -> None:
+        self._rulebook = rulebook
         self._prefix = prefix_of(source)
         self._counts = counts
-        self._policy = book.rules.policy
+        self._policy = rulebook.rules.policy
 
     def assign(self, submission: Submission) -> None:
         """An ID is a keyed hash of the row's meaning, then which copy of that meaning it is."""
@@ -50,12 +50,12 @@ class EventIds:
         # Stored IDs depend on this text: a change would make a rerun count everything again.
         # The meaning's own hash has 64 bits, too few to tell a whole history's rows apart.
         meaning = f"{submission.meaning_hash} {submission.achieved_at} {submission.player_id}"
-        secret = self._book.game_secret
+        secret = self._rulebook.game_secret
         return hashlib.blake2b(meaning.encode(), key=secret, digest_size=16).hexdigest()
 
     def _name(self, submission: Submission, digest: str, copy: int) -> None:
         submission.event_id = f"{self._prefix}{digest}-{copy}"
-        submission.id_hash = hash_event_id(self._book.game_secret, submission.event_id)
+        submission.id_hash = hash_event_id(self._rulebook.game_secret, submission.event_id)
 
     def _predates_numbering(self, first_copy: Submission) -> bool:
         if self._numbered_since is None:
@@ -71,7 +71,10 @@ class EventIds:
     def _numbered_since(self) -> datetime | None:
         """When the mode's imports began to number copies. None if they always have."""
         runs = AuditEntry.objects.filter(
-            game_id=self._book.game_id, target=self._book.mode, player=None, action="scores.import"
+            game_id=self._rulebook.game_id,
+            target=self._rulebook.mode,
+            player=None,
+            action="scores.import",
         )
         if not runs.exclude(details__has_key=NUMBERS_COPIES).exists():
             return None

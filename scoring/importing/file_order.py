@@ -19,10 +19,10 @@ _ROOM_FOR_TIES = timedelta(seconds=1)
 class FileOrder:
     """Tied rows of one time gain a microsecond each, as do a player's rows on a `latest` mode."""
 
-    def __init__(self, book: Rulebook, counts: RowCounts, *, is_in_time_order: bool) -> None:
-        self._book = book
+    def __init__(self, rulebook: Rulebook, counts: RowCounts, *, is_in_time_order: bool) -> None:
+        self._rulebook = rulebook
         self._counts = counts
-        self._last_row_wins = book.rules.policy == "latest"
+        self._last_row_wins = rulebook.rules.policy == "latest"
         self._is_in_time_order = is_in_time_order
         self._last_at: datetime | None = None
         self._uncounted: tuple[str, Sequence[Number]] | None = None
@@ -46,7 +46,7 @@ class FileOrder:
             player = f"{instant}/{player_id}"
             own_steps = self._counts.get(player)
         if steps := max(own_steps, self._counts.get(tie)):
-            seasons = self._book.seasons_at(at)
+            seasons = self._rulebook.seasons_at(at)
             if not all(season.contains(at + steps * MICROSECOND) for season in seasons):
                 if not all(season.contains(at + own_steps * MICROSECOND) for season in seasons):
                     complaint = "is too near a season's end to put this player's rows in order"

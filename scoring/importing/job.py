@@ -61,19 +61,19 @@ class Job:
         if not options.dry_run:
             self.modes.create_planned(actor, self._clock())
         for mode in self._filled_modes():
-            book = self.modes.rulebook(mode)
-            parsed = ParsedRows(self.file, book)
+            rulebook = self.modes.rulebook(mode)
+            parsed = ParsedRows(self.file, rulebook)
             repeats = self._repeats.get(mode)
             rows = repeats.screened(parsed) if repeats else parsed
             if options.dry_run:
-                summary = self.dry_run.run(book, rows, parsed.row_count)
+                summary = self.dry_run.run(rulebook, rows, parsed.row_count)
             else:
-                one = Import(actor, book, self._lateness, self._observer, self._clock)
+                one = Import(actor, rulebook, self._lateness, self._observer, self._clock)
                 if unreadable:
                     one.expect_missing_rows(unreadable)
                 summary = one.run(rows, parsed.row_count, self._name, options.finalize)
             notices = [*parsed.notices(), *(repeats.notices() if repeats else ())]
-            yield Result(str(book), summary, notices)
+            yield Result(str(rulebook), summary, notices)
 
     def _filled_modes(self) -> list[str]:
         return [mode for mode in self.file.row_counts if mode != NO_MODE]

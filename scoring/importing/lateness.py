@@ -19,20 +19,20 @@ class Lateness:
     backfill: bool = False
     skip_closed_seasons: bool = False
 
-    def admit(self, submission: Submission, book: Rulebook | None, now: datetime) -> Admitted:
+    def admit(self, submission: Submission, rulebook: Rulebook | None, now: datetime) -> Admitted:
         try:
-            admitted = admit(submission, book, now, self.backfill)
+            admitted = admit(submission, rulebook, now, self.backfill)
         except Problem as problem:
             if problem.code == "season_closed":
                 raise self._too_late(f"{problem.detail} {self._advice}") from None
             raise
-        if admitted.book.has_tournaments and not self.skip_closed_seasons:
+        if admitted.rulebook.has_tournaments and not self.skip_closed_seasons:
             admitted = admitted._replace(needs_every_season=True)
-        book, taking, closed = admitted.book, admitted.seasons, admitted.missed
+        rulebook, taking, closed = admitted.rulebook, admitted.seasons, admitted.missed
         if closed and not self.skip_closed_seasons:
             raise self._too_late(
                 f"It is too late for scores in {' and '.join(each.slug for each in closed)} of "
-                f"{book}. {self._advice} With --skip-closed-seasons the row counts in "
+                f"{rulebook}. {self._advice} With --skip-closed-seasons the row counts in "
                 f"{' and '.join(each.slug for each in taking)} alone, for good.",
             )
         return admitted

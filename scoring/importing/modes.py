@@ -79,8 +79,8 @@ class Modes:
 
     def rulebook(self, mode: str) -> Rulebook:
         """That of a mode which is only planned has the row ID 0."""
-        if book := load_rulebook(self.game.slug, mode):
-            return book
+        if rulebook := load_rulebook(self.game.slug, mode):
+            return rulebook
         rules = definition.to_json(self._targets[mode].rules)
         return Rulebook(Mode(id=0, game=self.game, slug=mode, rules=rules), [])
 

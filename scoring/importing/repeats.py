@@ -16,7 +16,7 @@ from django.db import transaction
 
 from boards import names
 from boards.models import Season
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json
 from scoring.accepting.accept import stored_events
@@ -70,14 +70,16 @@ class _Found:
 class Repeats:
     """Looks through a mode's rows before any is stored. Raises `Ambiguous`."""
 
-    def __init__(self, file: ScoreFile, book: Rulebook, name: str) -> None:
-        self._file, self._book = file, book
+    def __init__(self, file: ScoreFile, rulebook: Rulebook, name: str) -> None:
+        self._file, self._rulebook = file, rulebook
         self._prefix = event_ids.prefix_of(file.options.source)
         self._compares_totals = file.holds_standings and file.options.source is None
         self._changed = RowCounts()  # The lines that would add to a result that is stored.
         self._found = found = _Found()
-        scored = Season.objects.filter(mode_id=book.mode_id, has_scores=True)
-        if not (book.rules.policy == "cumulative" and file.has_unnamed_rows and scored.exists()):
+        scored = Season.objects.filter(mode_id=rulebook.mode_id, has_scores=True)
+        if not (
+            rulebook.rules.policy == "cumulative" and file.has_unnamed_rows and scored.exists()
+        ):
             return
         self._look()
         if file.options.skip_repeats:
@@ -87,7 +89,7 @@ class Repeats:
         if found.known_count and found.new_count and not self._continues_last_run(name):
             raise Ambiguous(
                 f"Line {found.first_known}: The row has no eventId, and is identical to one that "
-                f"{book} has from an earlier import. So are {found.known_count} of the rows in "
+                f"{rulebook} has from an earlier import. So are {found.known_count} of the rows in "
                 f"all, and {found.new_count} are new. The mode is cumulative, and cannot tell "
                 "whether those are the same results."
             )
@@ -117,12 +119,13 @@ class Repeats:
     def _change(self) -> str:
         if self._compares_totals:
             return (
-                f"The row is a player's total, and they have one in {self._book} already. The "
+                f"The row is a player's total, and they have one in {self._rulebook} already. The "
                 "mode is cumulative, so the two would be added up."
             )
         return (
             "The row has no eventId, and an earlier import gave this player another result at "
-            f"that time. {self._book} is cumulative, so if the row was edited it would count twice."
+            f"that time. {self._rulebook} is cumulative, so if the row was edited it would count "
+            "twice."
         )
 
     def _look(self) -> None:
@@ -141,7 +144,7 @@ class Repeats:
         found = self._found
         rows = (
             _Row(line, at, outcome)
-            for line, at, outcome, _ in ParsedRows(self._file, self._book)
+            for line, at, outcome, _ in ParsedRows(self._file, self._rulebook)
             if at and isinstance(outcome, Submission) and outcome.event_id.startswith(self._prefix)
         )
         while batch := list(islice(rows, BATCH_SIZE)):
@@ -165,7 +168,7 @@ class Repeats:
         first, last = database.execute("SELECT min(at), max(at) FROM new").fetchone()
         events = sql.streamed(
             "imported_events",
-            mode=self._book.mode_id,
+            mode=self._rulebook.mode_id,
             prefix=self._prefix,
             first=datetime.fromtimestamp(first, UTC),
             last=datetime.fromtimestamp(last + _MAX_MOVE_SECONDS, UTC),
@@ -175,23 +178,25 @@ class Repeats:
             _note_stored(database, rows)
 
     def _totals(self, rows: list[_Row]) -> list[_Stored]:
-        book = self._book
+        rulebook = self._rulebook
         sent = [
             {"player": row.sent.player_id, "at": row.at, "season": min(seasons, key=_length).slug}
             for row in rows
             # The shortest, since a file of totals may have a row for each of a player's seasons.
-            if (seasons := book.seasons_at(row.at))
+            if (seasons := rulebook.seasons_at(row.at))
         ]
-        return sql("standings_in_season", rows=as_json(sent), game=book.game_id, mode=book.mode_id)
+        return sql(
+            "standings_in_season", rows=as_json(sent), game=rulebook.game_id, mode=rulebook.mode_id
+        )
 
     def _continues_last_run(self, name: str) -> bool:
         """Whether this is the file that was imported last, with every row that it stored."""
-        book = self._book
+        rulebook = self._rulebook
         runs = sql(
             "last_storing_run",
-            mode=book.mode_id,
-            game=book.game_id,
-            slug=book.mode,
+            mode=rulebook.mode_id,
+            game=rulebook.game_id,
+            slug=rulebook.mode,
             prefix=event_ids.PREFIX,
         )
         return any(file == name and stored <= self._found.known_count for file, stored in runs)
@@ -202,5 +207,5 @@ def _note_stored(database: sqlite3.Connection, events: Iterable[_Stored]) -> Non
     database.executemany("INSERT INTO stored VALUES (?, ?, ?)", rows)
 
 
-def _length(season: Period) -> timedelta:
+def _length(season: SeasonInfo) -> timedelta:
     return (season.ends_at or names.END_OF_TIME) - (season.starts_at or names.EPOCH)

@@ -124,7 +124,7 @@ def _as_stored(row: Admitted) -> str:
     values = {
         "modeId": sent.mode,
         "playerId": repr(sent.player_id),
-        "score": scores.as_text(score, row.book.rules.decimals),
+        "score": scores.as_text(score, row.rulebook.rules.decimals),
         "tiebreaks": tiebreaks,
         "achievedAt": row.achieved_at.isoformat().replace("+00:00", "Z"),
         "playerName": sent.player_name and repr(sent.player_name),

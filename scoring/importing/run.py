@@ -53,18 +53,18 @@ class Import:
     def __init__(
         self,
         actor: audit.Actor,
-        book: Rulebook,
+        rulebook: Rulebook,
         lateness: Lateness,
         observer: Observer,
         clock: Callable[[], datetime],
     ) -> None:
         self._actor = actor
-        self._book = book
+        self._rulebook = rulebook
         self._lateness = lateness
         self._observer = observer
         self._clock = clock
-        self._backlog = Backlog(book.mode_id)
-        self._backfill = Backfill(actor, book, clock)
+        self._backlog = Backlog(rulebook.mode_id)
+        self._backfill = Backfill(actor, rulebook, clock)
         self._summary = Summary()
         # Events that may yet be held or rejected when they are applied: their row IDs and lines.
         self._lines: list[dict[int, int]] = []
@@ -78,9 +78,9 @@ class Import:
     ) -> Summary:
         if not self._lateness.backfill:
             return self._run(rows, row_count, name, finalizing)
-        with locks.try_job(locks.Job.BACKFILL, self._book.mode_id) as locked:
+        with locks.try_job(locks.Job.BACKFILL, self._rulebook.mode_id) as locked:
             if not locked:  # It could finalize a season that this one has rows for.
-                raise Problem("state_conflict", f"Another backfill of {self._book} is running.")
+                raise Problem("state_conflict", f"Another backfill of {self._rulebook} is running.")
             return self._run(rows, row_count, name, finalizing)
 
     def _run(
@@ -90,9 +90,9 @@ class Import:
         # First, so that a run which is killed is on record too.
         audit.record(
             self._actor,
-            self._book.game_id,
+            self._rulebook.game_id,
             "scores.import",
-            self._book.mode,
+            self._rulebook.mode,
             file=name,
             rows=row_count,
             backfill=self._lateness.backfill,
@@ -123,7 +123,7 @@ class Import:
         self._backlog.make_room()
         self._report_outcomes(leave=MAX_WAITING_BATCHES - 1)
         origins = (row.origin for row in batch if row.origin)
-        visibility.carry_over(self._book.game_id, origins, self._clock())
+        visibility.carry_over(self._rulebook.game_id, origins, self._clock())
         answers = iter(accept_patiently(submissions, self._clock, self._lateness.admit))
         new_lines: dict[int, int] = {}
         refusals = []
@@ -152,9 +152,9 @@ class Import:
 
     def _misses_a_season(self, answer: Accepted, achieved_at: datetime | None) -> bool:
         count = len(answer.season_ids)
-        if achieved_at is None or count == len(self._book.rules.schedules):
+        if achieved_at is None or count == len(self._rulebook.rules.schedules):
             return False
-        return count < len(self._book.seasons_at(achieved_at))
+        return count < len(self._rulebook.seasons_at(achieved_at))
 
     def _refuse(self, line: int, problem: Problem) -> None:
         self._summary.refused += 1

@@ -42,15 +42,15 @@ class Parsed(NamedTuple):
 class ParsedRows:
     """One pass over the rows of one mode."""
 
-    def __init__(self, file: ScoreFile, book: Rulebook) -> None:
+    def __init__(self, file: ScoreFile, rulebook: Rulebook) -> None:
         self._file = file
-        self._book = book
-        self._target = Target(book.mode, book.rules)
+        self._rulebook = rulebook
+        self._target = Target(rulebook.mode, rulebook.rules)
         self._rounds = file.options.round
         self._sender = Caller(
-            game_id=book.game_id,
-            game=book.game,
-            game_secret=book.game_secret,
+            game_id=rulebook.game_id,
+            game=rulebook.game,
+            game_secret=rulebook.game_secret,
             key_id=0,
             key_prefix="",
             role=Role.SERVER,
@@ -58,14 +58,14 @@ class ParsedRows:
             scopes=frozenset(),
         )
         self._counts = RowCounts()
-        self._event_ids = EventIds(book, file.options.source, self._counts)
+        self._event_ids = EventIds(rulebook, file.options.source, self._counts)
         self._file_order = FileOrder(
-            book, self._counts, is_in_time_order=file.is_in_time_order(book.mode)
+            rulebook, self._counts, is_in_time_order=file.is_in_time_order(rulebook.mode)
         )
         self._ranked_order = RankedOrder()
         self._unknown_countries: Counter[str] = Counter()
         self._erased_count = self._rounded_count = 0
-        self.row_count = file.row_counts[book.mode]
+        self.row_count = file.row_counts[rulebook.mode]
 
     def __iter__(self) -> Iterator[Parsed]:
         values, target = self._file.values, self._target
@@ -147,14 +147,14 @@ class ParsedRows:
             return False
 
     def _check_address(self, fields: dict[str, Any]) -> None:
-        book = self._book
-        if (game := str(fields.pop("gameId", book.game))) != book.game:
-            raise invalid("gameId", f"is {game!r}, and this import is into {book}")
-        mode = str(fields.get("modeId", book.mode))
-        if mode != book.mode and id_for(mode).lower() != book.mode.lower():
+        rulebook = self._rulebook
+        if (game := str(fields.pop("gameId", rulebook.game))) != rulebook.game:
+            raise invalid("gameId", f"is {game!r}, and this import is into {rulebook}")
+        mode = str(fields.get("modeId", rulebook.mode))
+        if mode != rulebook.mode and id_for(mode).lower() != rulebook.mode.lower():
             advice = "To send each row to its own mode, name no mode in the command"
-            raise invalid("modeId", f"is {mode!r}, and this import is into {book}. {advice}")
-        fields["modeId"] = book.mode
+            raise invalid("modeId", f"is {mode!r}, and this import is into {rulebook}. {advice}")
+        fields["modeId"] = rulebook.mode
 
     def _find_country(self, fields: dict[str, Any]) -> None:
         text = str(fields.pop("country"))
@@ -170,12 +170,15 @@ class ParsedRows:
         if Decimal not in map(type, numbers):
             return numbers
         score, *tiebreaks = numbers
-        return [_round(score, self._book.rules.decimals), *(_round(each, 0) for each in tiebreaks)]
+        return [
+            _round(score, self._rulebook.rules.decimals),
+            *(_round(each, 0) for each in tiebreaks),
+        ]
 
     def _too_precise(self, exact: list[scores.Number], rounded: list[scores.Number]) -> Problem:
         place = next(place for place, each in enumerate(exact) if each != rounded[place])
         field = f"tiebreak{place}" if place else "score"
-        limit = 0 if place else self._book.rules.decimals
+        limit = 0 if place else self._rulebook.rules.decimals
         return Fixable(
             f"{field} is {exact[place]}, which has more decimals than the limit of {limit}. "
             f"Pass --round to store {rounded[place]}.",

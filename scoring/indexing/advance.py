@@ -9,7 +9,7 @@ from foundation.monitoring.instruments import BOARD_WRITES
 from foundation.stores import redis
 from foundation.stores.redis import Argument, Command, Script
 from scoring.indexing import outbox
-from scoring.indexing.outbox import Head, Record
+from scoring.indexing.outbox import Record, StoredBoard
 
 _ADVANCE = Script(__file__, "advance")
 _ADVANCE_ROOT = Script(__file__, "advance_root")
@@ -18,10 +18,12 @@ _ADVANCE_ROOT = Script(__file__, "advance_root")
 class IndexWriter:
     """Writes to a board's live index or, if given a layout, to that one as it is being built."""
 
-    def __init__(self, head: Head, building: Layout | None = None) -> None:
-        self.layout = building or Layout.unknown(head.key_prefix)
-        self._head = head
-        self._meta_key = building.building_meta_key if building else index.meta_key(head.key_prefix)
+    def __init__(self, board: StoredBoard, building: Layout | None = None) -> None:
+        self.layout = building or Layout.unknown(board.key_prefix)
+        self._board = board
+        self._meta_key = (
+            building.building_meta_key if building else index.meta_key(board.key_prefix)
+        )
 
     def advance(self, records: Sequence[Record]) -> int | None:
         """The version reached, or None if the index is lost or does not lie on their chain."""
@@ -36,7 +38,7 @@ class IndexWriter:
 
     def catch_up(self, version: int) -> int | None:
         """Apply all that the outbox holds after `version`, and give the version reached."""
-        while records := outbox.records_after(self._head.id, version):
+        while records := outbox.records_after(self._board.id, version):
             for record in records:
                 reached = self._apply(record)
                 if reached is None or reached < record.version:
@@ -47,14 +49,14 @@ class IndexWriter:
         return version
 
     def _apply(self, record: Record) -> int | None:
-        BOARD_WRITES.counts[self._head.key_prefix] += len(record.changes)
+        BOARD_WRITES.counts[self._board.key_prefix] += len(record.changes)
         while True:
             layout = self.layout
             match (self._to_shards if layout.is_split else self._to_whole)(layout, record):
                 case [b"at", version, _]:
                     return int(version)
                 case [b"layout", name]:
-                    self.layout = Layout(self._head.key_prefix, name)
+                    self.layout = Layout(self._board.key_prefix, name)
                 case _:
                     return None
 
@@ -81,7 +83,7 @@ class IndexWriter:
             [shard.meta_key, shard.members_key] if shard else [self._meta_key, layout.members_key]
         )
         count = b"" if shard else record.player_count
-        args: list[Argument] = [layout.name, *record[:2], count, self._head.key_length]
+        args: list[Argument] = [layout.name, *record[:2], count, self._board.key_length]
         for player in players:
             player_id = player.encode()
             keys.append(layout.bucket_key(player_id))

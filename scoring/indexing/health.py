@@ -12,7 +12,7 @@ from foundation.stores import redis
 from foundation.stores.postgres import Statements
 from foundation.stores.redis import Command, Script, urls
 from scoring.indexing import outbox
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 
 sql = Statements(__file__)
 _COUNT_TIES = Script(__file__, "count_ties")
@@ -82,18 +82,20 @@ def ask(commands: Sequence[Command], store: redis.Store = redis.index) -> list[A
     return replies
 
 
-def states(heads: Sequence[Head]) -> list[IndexState]:
-    replies = ask([_look_at(index.meta_key(head.key_prefix)) for head in heads])
-    roots = list(map(_state, heads, replies))
+def states(boards: Sequence[StoredBoard]) -> list[IndexState]:
+    replies = ask([_look_at(index.meta_key(board.key_prefix)) for board in boards])
+    roots = list(map(_state, boards, replies))
     of_shards = iter(ask([_look_at(each.meta_key) for root in roots for each in _shards(root)]))
     return [
-        _with_shards(_with_ties(head, root), [_state(head, next(of_shards)) for _ in _shards(root)])
-        for head, root in zip(heads, roots, strict=True)
+        _with_shards(
+            _with_ties(board, root), [_state(board, next(of_shards)) for _ in _shards(root)]
+        )
+        for board, root in zip(boards, roots, strict=True)
     ]
 
 
-def _with_ties(head: Head, root: IndexState) -> IndexState:
-    is_whole = root.layout is None or has_its_ties(root.layout, index.meta_key(head.key_prefix))
+def _with_ties(board: StoredBoard, root: IndexState) -> IndexState:
+    is_whole = root.layout is None or has_its_ties(root.layout, index.meta_key(board.key_prefix))
     return root if is_whole else root._replace(layout=None)
 
 
@@ -122,7 +124,7 @@ def _with_shards(root: IndexState, shards: list[IndexState]) -> IndexState:
     return root._replace(version=min(versions), highest_seen=max(root.highest_seen, *versions))
 
 
-def _state(head: Head, fields: list[Any] | None) -> IndexState:
+def _state(board: StoredBoard, fields: list[Any] | None) -> IndexState:
     if fields is None:
         return _GARBLED
     layout, run_id, dirty, *numbers = fields
@@ -132,13 +134,13 @@ def _state(head: Head, fields: list[Any] | None) -> IndexState:
         return _GARBLED
     _, version, floor, count = (int(each or 0) for each in numbers)
     is_usable = layout and not dirty and fields[-1] is not None
-    usable = Layout(head.key_prefix, layout) if is_usable else None
+    usable = Layout(board.key_prefix, layout) if is_usable else None
     return IndexState(usable, version, run_id, max(version, floor), count)
 
 
-def live_layout_name(head: Head) -> bytes | None:
+def live_layout_name(board: StoredBoard) -> bytes | None:
     """Whether or not it is fit to be read."""
-    (name,) = ask([(b"HGET", index.meta_key(head.key_prefix), b"layout")])
+    (name,) = ask([(b"HGET", index.meta_key(board.key_prefix), b"layout")])
     return name if name and LAYOUT_NAME.fullmatch(name) else None
 
 
@@ -201,8 +203,8 @@ def remove(layout: Layout) -> None:
 def forget_replaced_members(layout_names: dict[int, list[str]]) -> None:
     """Empties these boards' undo logs. At worst, a read that is under way starts again."""
     layouts = [
-        Layout(head.key_prefix, name.encode())
-        for head in (outbox.heads(list(layout_names)) if layout_names else ())
-        for name in layout_names[head.id]
+        Layout(board.key_prefix, name.encode())
+        for board in (outbox.load_boards(list(layout_names)) if layout_names else ())
+        for name in layout_names[board.id]
     ]
     redis.send([(b"UNLINK", shard.undo_key) for layout in layouts for shard in layout.shards])

@@ -12,7 +12,7 @@ from boards import names
 from boards.ranking import index
 from boards.ranking.index import Layout
 from boards.ranking.ordering import Ranking
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.regions import fence
 from foundation.stores.postgres import Statements, as_json
 from scoring import metrics
@@ -27,7 +27,7 @@ RECORDS_PER_QUERY = 100
 _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 
 
-class Head(NamedTuple):
+class StoredBoard(NamedTuple):
     """A board as PostgreSQL has it."""
 
     id: int
@@ -70,67 +70,72 @@ class Record(NamedTuple):
     changes: dict[str, bytes]
 
 
-def open_boards(boards: Sequence[tuple[Rulebook, Period, str]]) -> list[Head]:
-    """The boards' heads, in order, made if they are new. For the writer of their modes."""
+def open_boards(boards: Sequence[tuple[Rulebook, SeasonInfo, str]]) -> list[StoredBoard]:
+    """The boards, in order, made if they are new. For the writer of their modes."""
     wanted = [(season.id, scope) for _, season, scope in boards]
     found = {(row[0], row[1]): row[2:] for row in sql("open_boards", boards=as_json(wanted))}
-    heads = []
-    for book, season, scope in boards:
+    stored_boards = []
+    for rulebook, season, scope in boards:
         board_id, *state = found[season.id, scope]
-        prefix = index.key_prefix(book.uid, season.slug, scope)
+        prefix = index.key_prefix(rulebook.uid, season.slug, scope)
         is_indexed = season.is_indexed and names.has_index(scope)
-        place = (board_id, book.mode_id, prefix, book.ordering.key_length, is_indexed)
-        heads.append(Head._make([*place, *state, scope, book.rules.shards, book.rules.ranking]))
-    return heads
+        place = (board_id, rulebook.mode_id, prefix, rulebook.ordering.key_length, is_indexed)
+        stored_boards.append(
+            StoredBoard._make(
+                [*place, *state, scope, rulebook.rules.shards, rulebook.rules.ranking]
+            )
+        )
+    return stored_boards
 
 
-def heads(board_ids: Sequence[int]) -> list[Head]:
-    rows = sql.by_index("heads", boards=as_json(board_ids))
+def load_boards(board_ids: Sequence[int]) -> list[StoredBoard]:
+    rows = sql.by_index("load_boards", boards=as_json(board_ids))
     found = (
-        Head(board_id, mode_id, index.key_prefix(uid, season, scope), *state)
+        StoredBoard(board_id, mode_id, index.key_prefix(uid, season, scope), *state)
         for board_id, mode_id, uid, season, scope, *state in rows
     )
     return [
-        head if names.has_index(head.scope) else head._replace(is_indexed=False) for head in found
+        board if names.has_index(board.scope) else board._replace(is_indexed=False)
+        for board in found
     ]
 
 
-def find_heads(boards: set[tuple[int | None, str]]) -> dict[tuple[int | None, str], Head]:
+def find_boards(boards: set[tuple[int | None, str]]) -> dict[tuple[int | None, str], StoredBoard]:
     """By season's row ID and scope, for those of the boards that exist."""
     seasons = dict(sql.by_index("find_boards", boards=as_json(boards)))
-    return {(seasons[head.id], head.scope): head for head in heads(list(seasons))}
+    return {(seasons[board.id], board.scope): board for board in load_boards(list(seasons))}
 
 
 def append(
-    steps: Sequence[tuple[Head, list[Entry]]], due_at: datetime
-) -> list[tuple[Head, list[Record]]]:
-    """Move each board on by its entries. Gives the new heads and the records that lead there.
+    steps: Sequence[tuple[StoredBoard, list[Entry]]], due_at: datetime
+) -> list[tuple[StoredBoard, list[Record]]]:
+    """Move each board on by its entries. Gives them as moved, and the records that lead there.
 
     A scope that has no index needs no record.
     """
     appended, rows, unindexed = [], [], []
-    for head, entries in steps:
-        if not names.has_index(head.scope):
-            count = head.player_count + sum(entry.count_change for entry in entries)
-            unindexed.append(head._replace(version=next_version(head), player_count=count))
+    for board, entries in steps:
+        if not names.has_index(board.scope):
+            count = board.player_count + sum(entry.count_change for entry in entries)
+            unindexed.append(board._replace(version=next_version(board), player_count=count))
             continue
         records = []
         for part in _in_records(entries):
             record = Record(
-                previous=head.version,
-                version=next_version(head),
-                player_count=head.player_count + sum(entry.count_change for entry in part),
+                previous=board.version,
+                version=next_version(board),
+                player_count=board.player_count + sum(entry.count_change for entry in part),
                 changes={entry.player_id: entry.member for entry in part},
             )
-            head = head._replace(version=record.version, player_count=record.player_count)
+            board = board._replace(version=record.version, player_count=record.player_count)
             records.append(record)
             changes = msgspec.msgpack.encode(record.changes)
-            rows.append(record._asdict() | {"board": head.id, "changes": changes})
-        appended.append((head, records))
+            rows.append(record._asdict() | {"board": board.id, "changes": changes})
+        appended.append((board, records))
     if rows:
         sql("append", records=as_json(rows), due_at=due_at)
     _move(unindexed)
-    return appended + [(head, []) for head in unindexed]
+    return appended + [(board, []) for board in unindexed]
 
 
 def _in_records(entries: list[Entry]) -> Iterator[list[Entry]]:
@@ -142,18 +147,21 @@ def _in_records(entries: list[Entry]) -> Iterator[list[Entry]]:
         start += count
 
 
-def next_version(head: Head) -> int:
-    return max(head.version + 1, head.clock)
+def next_version(board: StoredBoard) -> int:
+    return max(board.version + 1, board.clock)
 
 
 def raise_versions(board_ids: Sequence[int]) -> None:
     """For the writer, of boards that have no index to tell."""
-    _move([head._replace(version=next_version(head)) for head in heads(board_ids)])
+    _move([board._replace(version=next_version(board)) for board in load_boards(board_ids)])
 
 
-def _move(moved: Sequence[Head]) -> None:
+def _move(moved: Sequence[StoredBoard]) -> None:
     if moved:
-        sql("move", boards=as_json({head.id: (head.version, head.player_count) for head in moved}))
+        sql(
+            "move",
+            boards=as_json({board.id: (board.version, board.player_count) for board in moved}),
+        )
 
 
 def records_after(board_id: int, version: int) -> list[Record]:

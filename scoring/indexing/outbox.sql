@@ -25,8 +25,8 @@ LATERAL (
     WHERE season_id = (named ->> 0)::bigint AND scope = named ->> 1 LIMIT 1
 ) AS board
 
--- name: heads
--- In: boards, a JSON list of row IDs. Out: what `Head` is made from.
+-- name: load_boards
+-- In: boards, a JSON list of row IDs. Out: what `StoredBoard` is made from.
 SELECT board.id, mode.id, mode.uid, season.slug, board.scope,
        8 * (2 + jsonb_array_length(mode.rules -> 'tiebreaks')),
        season.state <> 'archived' AND NOT (season.state = 'finalized' AND season.has_erasures),

@@ -10,7 +10,7 @@ from boards.ranking.index import Layout
 from foundation.stores import redis
 from foundation.stores.postgres import Statements
 from scoring.indexing import health, outbox, places
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 
 sql = Statements(__file__)
 
@@ -31,7 +31,7 @@ class _Plausible(NamedTuple):
     player_count: int | None
 
 
-def suspects() -> list[Head]:
+def suspects() -> list[StoredBoard]:
     """Those of the next few boards whose indexes are damaged, unchecked, unfit or out of step."""
     place = places.load("patrol", _Place) or _Place()
     if not place.after:
@@ -39,50 +39,54 @@ def suspects() -> list[Head]:
     layouts = dict(sql("next_boards", after=place.after, limit=BOARDS_PER_ROUND))
     place.after = max(layouts) if len(layouts) == BOARDS_PER_ROUND else 0
     places.save("patrol", place)
-    heads = [head for head in outbox.heads(list(layouts)) if head.is_indexed]
-    runs = dict(zip(heads, health.present_runs([head.key_prefix for head in heads]), strict=True))
-    cut_off = _with_a_shard_out_of_reach(heads, layouts)
-    heads = [head for head in heads if runs[head] is not None and head not in cut_off]
+    boards = [board for board in outbox.load_boards(list(layouts)) if board.is_indexed]
+    runs = dict(
+        zip(boards, health.present_runs([board.key_prefix for board in boards]), strict=True)
+    )
+    cut_off = _with_a_shard_out_of_reach(boards, layouts)
+    boards = [board for board in boards if runs[board] is not None and board not in cut_off]
     found, plausible = [], {}
-    for head, state in zip(heads, health.states(heads), strict=True):
+    for board, state in zip(boards, health.states(boards), strict=True):
         # A second layout is being filled, or was left by a rebuild that died.
         if (
             state.layout is None
-            or state.run_id != runs[head]
-            or len(layouts[head.id]) > 1
-            or not head.is_suited_by(state.layout)
+            or state.run_id != runs[board]
+            or len(layouts[board.id]) > 1
+            or not board.is_suited_by(state.layout)
         ):
-            found.append(head)
-        elif not _is_settled(head):
-            plausible[head] = _Plausible(state.layout, None)
-        elif head.version == state.version == state.highest_seen:
-            plausible[head] = _Plausible(state.layout, head.player_count)
+            found.append(board)
+        elif not _is_settled(board):
+            plausible[board] = _Plausible(state.layout, None)
+        elif board.version == state.version == state.highest_seen:
+            plausible[board] = _Plausible(state.layout, board.player_count)
         else:
-            found.append(head)
+            found.append(board)
     whole = health.look_whole(list(plausible.values()), place.lap)
-    for (head, (layout, _)), is_whole in zip(plausible.items(), whole, strict=True):
+    for (board, (layout, _)), is_whole in zip(plausible.items(), whole, strict=True):
         is_doubted = place.evicted != place.evicted_before
         is_sampled = layout.bucket_count > health.BUCKETS_PER_LAP
         if not is_whole or (is_doubted and is_sampled and not health.has_every_bucket(layout)):
-            found.append(head)
+            found.append(board)
     return found
 
 
-def _with_a_shard_out_of_reach(heads: list[Head], layouts: dict[int, list[str]]) -> set[Head]:
+def _with_a_shard_out_of_reach(
+    boards: list[StoredBoard], layouts: dict[int, list[str]]
+) -> set[StoredBoard]:
     owners = {
-        shard.meta_key: head
-        for head in heads
-        for name in layouts[head.id]
-        if (layout := Layout(head.key_prefix, name.encode())).is_split
+        shard.meta_key: board
+        for board in boards
+        for name in layouts[board.id]
+        if (layout := Layout(board.key_prefix, name.encode())).is_split
         for shard in layout.shards
     }
     runs = redis.index.run_ids(list(owners))
-    return {head for head, run in zip(owners.values(), runs, strict=True) if run is None}
+    return {board for board, run in zip(owners.values(), runs, strict=True) if run is None}
 
 
-def _is_settled(head: Head) -> bool:
+def _is_settled(board: StoredBoard) -> bool:
     """A busy board's version and count differ from its index's, and its records check both."""
-    return head.clock - head.version > SETTLED_MICROSECONDS
+    return board.clock - board.version > SETTLED_MICROSECONDS
 
 
 def _evicted_count() -> int:

@@ -12,7 +12,7 @@ from foundation.regions import fence
 from foundation.stores import sole_redis
 from scoring.indexing import outbox
 from scoring.indexing.advance import IndexWriter
-from scoring.indexing.outbox import Head, Record
+from scoring.indexing.outbox import Record, StoredBoard
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _writer_for = functools.lru_cache(maxsize=100_000)(IndexWriter)
 
 
-def project(boards: Sequence[tuple[Head, list[Record]]]) -> list[Head]:
+def project(boards: Sequence[tuple[StoredBoard, list[Record]]]) -> list[StoredBoard]:
     """Gives the boards whose indexes need repair: the new, the lost and the ill-suited."""
     if boards:
         fence.confirm()
@@ -29,27 +29,27 @@ def project(boards: Sequence[tuple[Head, list[Record]]]) -> list[Head]:
                 return []
     reached, unwell, failure = {}, [], None
     unindexed = []
-    for head, records in boards:
+    for board, records in boards:
         if not records:
-            unindexed.append((head.mode_id, head.key_prefix, head.version))
+            unindexed.append((board.mode_id, board.key_prefix, board.version))
             continue
-        if not head.is_indexed:
-            reached[head.id] = head.version
+        if not board.is_indexed:
+            reached[board.id] = board.version
             continue
-        writer = _writer_for(head._replace(version=0, player_count=0, clock=0))
+        writer = _writer_for(board._replace(version=0, player_count=0, clock=0))
         try:
             version = writer.advance(records)
         except RedisError as error:  # The next board may be on another server.
             failure = error
             continue
         if version is not None:
-            reached[head.id] = head.version
-        if version is None or not head.is_suited_by(writer.layout):
-            unwell.append(head)
+            reached[board.id] = board.version
+        if version is None or not board.is_suited_by(writer.layout):
+            unwell.append(board)
     if failure:
         log.warning("Redis did not take a batch, which stays in the outbox: %s", failure)
     if reached:
-        announce((head.key_prefix, head.version) for head, _ in boards if head.id in reached)
+        announce((board.key_prefix, board.version) for board, _ in boards if board.id in reached)
         outbox.mark_projected(reached)
     if unindexed:
         announce_together(unindexed)

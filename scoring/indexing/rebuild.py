@@ -21,7 +21,7 @@ from foundation.stores.postgres import Statements
 from foundation.stores.redis import Command, Script
 from scoring.indexing import health, outbox, snapshots
 from scoring.indexing.advance import IndexWriter
-from scoring.indexing.outbox import Head, Record
+from scoring.indexing.outbox import Record, StoredBoard
 from scoring.indexing.snapshots import Progress, unwatched
 from scoring.models import DriftKind
 from scoring.verifying import drift
@@ -42,53 +42,53 @@ class UnsoundStandings(Exception):
         self.excess = excess
 
 
-def rebuild(head: Head, progress: Progress = unwatched, *, renew: bool = False) -> bool:
+def rebuild(board: StoredBoard, progress: Progress = unwatched, *, renew: bool = False) -> bool:
     """Says whether the new index went live. The caller holds the board's rebuild lock.
 
     With `renew` it gets a version of its own, so that nothing kept of the old one is shown again.
     It is then made only of sound standings, since the old one may be the better.
     """
-    remove_unused_layouts(head)
+    remove_unused_layouts(board)
     layout = Layout.new(
-        head.key_prefix, head.player_count, head.shard_count, keeps_ties=head.ranking == "dense"
+        board.key_prefix, board.player_count, board.shard_count, keeps_ties=board.ranking == "dense"
     )
-    sql("note_layout", board=head.id, layout=layout.name.decode())
+    sql("note_layout", board=board.id, layout=layout.name.decode())
     try:
-        version = _fill(head, layout, progress)
-        return version is not None and _switch(head, layout, version, renew)
+        version = _fill(board, layout, progress)
+        return version is not None and _switch(board, layout, version, renew)
     except UnsoundStandings as unsound:
-        drift.record(head.id, DriftKind.STANDING, abs(unsound.excess))
-        if renew or not _count_as_found(head, unsound.excess):
+        drift.record(board.id, DriftKind.STANDING, abs(unsound.excess))
+        if renew or not _count_as_found(board, unsound.excess):
             return False
     finally:
-        remove_unused_layouts(head)
-    return rebuild(head, progress, renew=True)
+        remove_unused_layouts(board)
+    return rebuild(board, progress, renew=True)
 
 
-def _count_as_found(head: Head, excess: int) -> bool:
+def _count_as_found(stored_board: StoredBoard, excess: int) -> bool:
     """A board with a few damaged standings is served as it stands, while the recount is owed."""
-    if abs(excess) > max(1, head.player_count * TOLERATED_SHARE):
+    if abs(excess) > max(1, stored_board.player_count * TOLERATED_SHARE):
         return False
-    board = Board.objects.filter(id=head.id)
+    board = Board.objects.filter(id=stored_board.id)
     with transaction.atomic():
-        locks.become_writer(head.mode_id)
+        locks.become_writer(stored_board.mode_id)
         return bool(board.update(player_count=F("player_count") + excess))
 
 
-def members_of(head: Head, until: ExitStack) -> tuple[Head, Iterable[bytes]] | None:
-    """One version of the board, unless it is gone: its head, and its members, worst first."""
+def members_of(board: StoredBoard, until: ExitStack) -> tuple[StoredBoard, Iterable[bytes]] | None:
+    """One version of the board, unless it is gone: its row, and its members, worst first."""
     with snapshots.one_snapshot():
-        for now in outbox.heads([head.id]):
-            rows = snapshots.select(until, sql.call("members", board=head.id), now.player_count)
+        for now in outbox.load_boards([board.id]):
+            rows = snapshots.select(until, sql.call("members", board=board.id), now.player_count)
             return now, map(itemgetter(0), rows)
     return None
 
 
-def _fill(head: Head, layout: Layout, progress: Progress) -> int | None:
+def _fill(board: StoredBoard, layout: Layout, progress: Progress) -> int | None:
     """Copy one snapshot of the standings, and give its version."""
-    progress(FILLING, 0, head.player_count)
+    progress(FILLING, 0, board.player_count)
     with ExitStack() as filling:
-        if (found := members_of(head, filling)) is None:
+        if (found := members_of(board, filling)) is None:
             return None
         copied, members = found
         for buckets in redis.in_parts(layout.bucket_keys()):
@@ -108,7 +108,7 @@ def _fill(head: Head, layout: Layout, progress: Progress) -> int | None:
 
 
 def _add_all(
-    head: Head, layout: Layout, members: Iterable[bytes], progress: Progress
+    board: StoredBoard, layout: Layout, members: Iterable[bytes], progress: Progress
 ) -> tuple[int, int]:
     """Redis works on one part while the next is made ready.
 
@@ -117,17 +117,17 @@ def _add_all(
     count, tie_count, last_tie = 0, 0, b""
     sent: Future[object] | None = None
     with ThreadPoolExecutor(1, initializer=leases.sharer()) as sender:
-        for part in redis.in_parts(each for each in members if each.find(0, head.key_length) > 0):
-            commands = _additions(layout, head.key_length, part)
+        for part in redis.in_parts(each for each in members if each.find(0, board.key_length) > 0):
+            commands = _additions(layout, board.key_length, part)
             if layout.keeps_ties:
-                ties = list(dict.fromkeys(each[: head.key_length - TIME_LENGTH] for each in part))
+                ties = list(dict.fromkeys(each[: board.key_length - TIME_LENGTH] for each in part))
                 commands.append(_adding(layout.ties_key, ties))
                 tie_count, last_tie = tie_count + len(ties) - (ties[0] == last_tie), ties[-1]
             if sent:
                 sent.result()
             sent = sender.submit(redis.send, commands)
             count += len(part)
-            progress(FILLING, count, head.player_count)
+            progress(FILLING, count, board.player_count)
         if sent:
             sent.result()
     return count, tie_count
@@ -147,56 +147,56 @@ def _adding(key: bytes, items: list[bytes]) -> Command:
     return (b"ZADD", key, *chain.from_iterable(zip(repeat(b"0"), items)))
 
 
-def _switch(head: Head, layout: Layout, version: int, renew: bool) -> bool:
+def _switch(board: StoredBoard, layout: Layout, version: int, renew: bool) -> bool:
     fence.confirm()
-    writer = IndexWriter(head, layout)
-    run_id = health.present_run(head.key_prefix)
+    writer = IndexWriter(board, layout)
+    run_id = health.present_run(board.key_prefix)
     # In this order: a large board's buckets take seconds, whose records would wait for the lock.
     if not health.has_every_bucket(layout) or (reached := writer.catch_up(version)) is None:
         return False
     with transaction.atomic():
         # The last few records are applied with the writer held off, so that there is a last.
-        locks.become_writer(head.mode_id)
-        if not (found := outbox.heads([head.id])) or writer.catch_up(reached) is None:
+        locks.become_writer(board.mode_id)
+        if not (found := outbox.load_boards([board.id])) or writer.catch_up(reached) is None:
             return False
-        (head,) = found
-        if not head.is_indexed:
+        (board,) = found
+        if not board.is_indexed:
             return False
-        (old,) = health.states([head])
+        (old,) = health.states([board])
         if old.is_garbled:
-            redis.send([(b"UNLINK", index.meta_key(head.key_prefix))])
-        served = head.version
+            redis.send([(b"UNLINK", index.meta_key(board.key_prefix))])
+        served = board.version
         # If Redis is ahead, PostgreSQL was restored. Readers must still see versions rise.
-        if renew or old.is_garbled or old.highest_seen > head.version:
-            served = outbox.next_version(head._replace(version=max(old.highest_seen, served)))
-            Board.objects.filter(id=head.id).update(version=served)
-        if not _is_ready(writer, head, served):
+        if renew or old.is_garbled or old.highest_seen > board.version:
+            served = outbox.next_version(board._replace(version=max(old.highest_seen, served)))
+            Board.objects.filter(id=board.id).update(version=served)
+        if not _is_ready(writer, board, served):
             return False
-        keys = [index.meta_key(head.key_prefix), layout.building_meta_key]
+        keys = [index.meta_key(board.key_prefix), layout.building_meta_key]
         if not _SWITCH(keys, [served, run_id]):
             return False
-        outbox.mark_projected({head.id: served})
-    announce([(head.key_prefix, served)])
+        outbox.mark_projected({board.id: served})
+    announce([(board.key_prefix, served)])
     return True
 
 
-def _is_ready(writer: IndexWriter, head: Head, served: int) -> bool:
+def _is_ready(writer: IndexWriter, board: StoredBoard, served: int) -> bool:
     """Takes the new index from the board's version to the one that it will be served as."""
-    if served != head.version:
-        writer.advance([Record(head.version, served, head.player_count, {})])
+    if served != board.version:
+        writer.advance([Record(board.version, served, board.player_count, {})])
     layout = writer.layout
     has_ties = health.has_its_ties(layout, layout.building_meta_key)
-    return has_ties and health.entry_count(layout) == head.player_count
+    return has_ties and health.entry_count(layout) == board.player_count
 
 
-def remove_unused_layouts(head: Head) -> None:
+def remove_unused_layouts(board: StoredBoard) -> None:
     """The old index, and what any rebuild that died left behind."""
-    if live := health.live_layout_name(head):  # A restored database may never have heard of it.
-        sql("note_layout", board=head.id, layout=live.decode())
-    for (name,) in sql("layouts", board=head.id):
-        layout = Layout(head.key_prefix, name.encode())
-        keys = [index.meta_key(head.key_prefix), layout.building_meta_key]
+    if live := health.live_layout_name(board):  # A restored database may never have heard of it.
+        sql("note_layout", board=board.id, layout=live.decode())
+    for (name,) in sql("layouts", board=board.id):
+        layout = Layout(board.key_prefix, name.encode())
+        keys = [index.meta_key(board.key_prefix), layout.building_meta_key]
         # Redis decides, since a rebuilder that was paused may still have a switch on its way.
         if _RETIRE(keys, [layout.name]):
             health.remove(layout)
-            sql("forget_layout", board=head.id, layout=name)
+            sql("forget_layout", board=board.id, layout=name)

@@ -15,7 +15,7 @@ from foundation.stores import redis
 from foundation.stores.redis import Script
 from scoring.indexing import health, outbox, places
 from scoring.indexing.advance import IndexWriter
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 from scoring.indexing.rebuild import rebuild, remove_unused_layouts
 
 log = logging.getLogger(__name__)
@@ -28,56 +28,56 @@ PAUSE_FACTOR = 4
 FAILURE_REMEMBERED_SECONDS = 60
 
 
-def repair(head: Head) -> None:
+def repair(board: StoredBoard) -> None:
     """Harmless on a sound index, and when another worker is repairing the same."""
-    with locks.try_job(locks.Job.REBUILD, head.id) as locked:
+    with locks.try_job(locks.Job.REBUILD, board.id) as locked:
         if not locked:
             return
-        if not head.is_indexed:
-            redis.send([(b"UNLINK", index.meta_key(head.key_prefix))])
-            outbox.mark_projected({head.id: head.version})
-        if not head.is_indexed or _catch_up(head):
-            remove_unused_layouts(head)
-        elif not places.is_paused(f"rebuild:{head.id}"):
-            _rebuild_or_pause(head)
+        if not board.is_indexed:
+            redis.send([(b"UNLINK", index.meta_key(board.key_prefix))])
+            outbox.mark_projected({board.id: board.version})
+        if not board.is_indexed or _catch_up(board):
+            remove_unused_layouts(board)
+        elif not places.is_paused(f"rebuild:{board.id}"):
+            _rebuild_or_pause(board)
 
 
-def _rebuild_or_pause(head: Head) -> None:
+def _rebuild_or_pause(board: StoredBoard) -> None:
     started = time.monotonic()
     try:
-        if rebuild(head):
+        if rebuild(board):
             return
         cause = "its standings are damaged, or Redis lost keys of it"
     except OutOfMemoryError:
         cause = "Redis is out of memory"
-    log.warning("Board %s was not rebuilt, and will be tried again: %s", head.id, cause)
+    log.warning("Board %s was not rebuilt, and will be tried again: %s", board.id, cause)
     seconds = (time.monotonic() - started) * PAUSE_FACTOR
-    if places.is_paused(f"rebuild-failed:{head.id}"):
-        places.pause(f"rebuild:{head.id}", seconds)
-    places.pause(f"rebuild-failed:{head.id}", 2 * seconds + FAILURE_REMEMBERED_SECONDS)
+    if places.is_paused(f"rebuild-failed:{board.id}"):
+        places.pause(f"rebuild:{board.id}", seconds)
+    places.pause(f"rebuild-failed:{board.id}", 2 * seconds + FAILURE_REMEMBERED_SECONDS)
 
 
-def _catch_up(head: Head) -> bool:
+def _catch_up(board: StoredBoard) -> bool:
     """Says whether the index is now whole, current and suited to its board."""
-    run_id = health.present_run(head.key_prefix)
-    state = health.states([head])[0]
-    writer = IndexWriter(head)
+    run_id = health.present_run(board.key_prefix)
+    state = health.states([board])[0]
+    writer = IndexWriter(board)
     if state.layout is None or writer.catch_up(state.version) is None:
         return False
     if not health.has_every_bucket(state.layout):
         return False
     with transaction.atomic():
-        locks.become_writer(head.mode_id)
-        if not (found := outbox.heads([head.id])):
+        locks.become_writer(board.mode_id)
+        if not (found := outbox.load_boards([board.id])):
             return True
-        (head,) = found
-        state = health.states([head])[0]
-        if state.layout is None or state.highest_seen > head.version:
+        (board,) = found
+        state = health.states([board])[0]
+        if state.layout is None or state.highest_seen > board.version:
             return False
-        if writer.catch_up(state.version) != head.version:
+        if writer.catch_up(state.version) != board.version:
             return False
-        if health.entry_count(state.layout) != head.player_count:
+        if health.entry_count(state.layout) != board.player_count:
             return False
-        _CONFIRM([index.meta_key(head.key_prefix)], [state.layout.name, head.version, run_id])
-        outbox.mark_projected({head.id: head.version})
-    return head.is_suited_by(state.layout)
+        _CONFIRM([index.meta_key(board.key_prefix)], [state.layout.name, board.version, run_id])
+        outbox.mark_projected({board.id: board.version})
+    return board.is_suited_by(state.layout)

@@ -14,7 +14,7 @@ from boards.ranking.ordering import PAST, TIME_LENGTH
 from boards.reads.from_standings import MAX_ROSTER_PLAYERS
 from foundation.stores import redis
 from scoring.indexing import health
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 
 
 class _Footing(NamedTuple):
@@ -24,42 +24,42 @@ class _Footing(NamedTuple):
     behind: int
 
 
-def ranks_for(head: Head, members: Sequence[bytes]) -> list[int] | None:
+def ranks_for(board: StoredBoard, members: Sequence[bytes]) -> list[int] | None:
     """The ranks that these would take. None if there is no index to ask."""
-    found = _footings(head, members)
+    found = _footings(board, members)
     return None if found is None else [each.rank for each in found]
 
 
-def leaders(head: Head, count: int) -> list[bytes] | None:
-    """The first members of the board. None unless its index is whole and has reached `head`."""
+def leaders(board: StoredBoard, count: int) -> list[bytes] | None:
+    """The first members of the board. None unless its index is whole and has reached `board`."""
     try:
-        (state,) = health.states([head])
-        if state.layout is None or state.version < head.version:
+        (state,) = health.states([board])
+        if state.layout is None or state.version < board.version:
             return None
         members = _first_in_index(state.layout, count)
-        is_whole = health.entry_count(state.layout) == head.player_count
+        is_whole = health.entry_count(state.layout) == board.player_count
     except RedisError:
         return None
-    return members if is_whole and len(members) == min(count, head.player_count) else None
+    return members if is_whole and len(members) == min(count, board.player_count) else None
 
 
-def recent_leaders(head: Head, count: int) -> list[bytes]:
+def recent_leaders(board: StoredBoard, count: int) -> list[bytes]:
     """The first members of any board, though its index may lag. Empty if it has none to ask."""
-    if not names.has_index(head.scope):
-        return (_stored_members(head) or [])[:count]
+    if not names.has_index(board.scope):
+        return (_stored_members(board) or [])[:count]
     try:
-        layout = health.states([head])[0].layout
+        layout = health.states([board])[0].layout
         return _first_in_index(layout, count) if layout else []
     except RedisError:
         return []
 
 
 def moves(
-    head: Head, changes: Sequence[tuple[bytes, bytes]]
+    board: StoredBoard, changes: Sequence[tuple[bytes, bytes]]
 ) -> list[tuple[int | None, int | None]] | None:
     """The ranks before and after, if all these old members became the new ones at once."""
     members = list({member for change in changes for member in change if member})
-    if not members or (footings := _footings(head, members)) is None:
+    if not members or (footings := _footings(board, members)) is None:
         return None
     found = dict(zip(members, footings, strict=True))
     gained = Counter(found[new].start for _, new in changes if new)
@@ -67,7 +67,7 @@ def moves(
     ranks, shift = {}, 0
     for each in sorted(set(footings)):
         ranks[each.start] = each.rank + shift
-        if head.ranking == "dense":
+        if board.ranking == "dense":
             shift += (each.level + gained[each.start] > 0) - (each.level > 0)
         else:
             shift += gained[each.start]
@@ -77,62 +77,62 @@ def moves(
     ]
 
 
-def move(head: Head, old: bytes, new: bytes) -> tuple[int | None, int | None, int] | None:
+def move(board: StoredBoard, old: bytes, new: bytes) -> tuple[int | None, int | None, int] | None:
     """A player's rank before and after, and how many others rise. No member means off the board."""
-    if (found := _footings(head, [old, new])) is None:
+    if (found := _footings(board, [old, new])) is None:
         return None
     was, now = found
     if was.start == now.start:
         return was.rank, was.rank, 0
     # Dense ranks shift only where a tie is emptied or begun.
-    frees = bool(old) and (head.ranking != "dense" or was.level == 1)
-    takes = bool(new) and (head.ranking != "dense" or now.level == 0)
+    frees = bool(old) and (board.ranking != "dense" or was.level == 1)
+    takes = bool(new) and (board.ranking != "dense" or now.level == 0)
     # They do not stand ahead of themselves, or behind.
     after = now.rank - (frees and was.start < now.start)
     pushed = now.behind - (was.start > now.start)
     return was.rank if old else None, after if new else None, frees * was.behind - takes * pushed
 
 
-def _footings(head: Head, members: Sequence[bytes]) -> list[_Footing] | None:
-    length = None if head.ranking == "ordinal" else head.key_length - TIME_LENGTH
+def _footings(board: StoredBoard, members: Sequence[bytes]) -> list[_Footing] | None:
+    length = None if board.ranking == "ordinal" else board.key_length - TIME_LENGTH
     starts = [member[:length] for member in members]
     bounds = [*starts, *(each + PAST for each in starts)]
     try:
-        counted = (_in_index if names.has_index(head.scope) else _in_standings)(head, bounds)
+        counted = (_in_index if names.has_index(board.scope) else _in_standings)(board, bounds)
     except RedisError:
         return None
     if counted is None:
         return None
     entries, ties = counted
     ahead, through = entries[: len(starts)], entries[len(starts) :]
-    better = ties[: len(starts)] if head.ranking == "dense" else ahead
+    better = ties[: len(starts)] if board.ranking == "dense" else ahead
     return [
-        _Footing(start, ranked + 1, last - first, head.player_count - last)
+        _Footing(start, ranked + 1, last - first, board.player_count - last)
         for start, ranked, first, last in zip(starts, better, ahead, through, strict=True)
     ]
 
 
-def _in_index(head: Head, bounds: list[bytes]) -> tuple[list[int], list[int]] | None:
+def _in_index(board: StoredBoard, bounds: list[bytes]) -> tuple[list[int], list[int]] | None:
     """How many entries are before each bound and, for dense ranks, how many ties."""
-    layout = health.states([head])[0].layout
-    if layout is None or layout.keeps_ties != (head.ranking == "dense"):
+    layout = health.states([board])[0].layout
+    if layout is None or layout.keeps_ties != (board.ranking == "dense"):
         return None
     ties = _before([layout.ties_key], bounds) if layout.keeps_ties else []
     return _before([shard.members_key for shard in layout.shards], bounds), ties
 
 
-def _in_standings(head: Head, bounds: list[bytes]) -> tuple[list[int], list[int]] | None:
+def _in_standings(board: StoredBoard, bounds: list[bytes]) -> tuple[list[int], list[int]] | None:
     """The same, of a group or a roster."""
-    if (members := _stored_members(head)) is None:
+    if (members := _stored_members(board)) is None:
         return None
-    ties = sorted({each[: head.key_length - TIME_LENGTH] for each in members})
+    ties = sorted({each[: board.key_length - TIME_LENGTH] for each in members})
     return [bisect_left(members, at) for at in bounds], [bisect_left(ties, at) for at in bounds]
 
 
-def _stored_members(head: Head) -> list[bytes] | None:
-    if head.player_count > MAX_ROSTER_PLAYERS:
+def _stored_members(board: StoredBoard) -> list[bytes] | None:
+    if board.player_count > MAX_ROSTER_PLAYERS:
         return None
-    stored = Standing.objects.filter(board_id=head.id).values_list("member", flat=True)
+    stored = Standing.objects.filter(board_id=board.id).values_list("member", flat=True)
     return sorted(map(bytes, stored))
 
 

@@ -10,8 +10,8 @@ from boards.models import Cause, Interruption, LeagueSeason, LeagueStage, Season
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying.ledger import Ledger
-from scoring.applying.recount import load_people, recount
+from scoring.applying.mode_standings import ModeStandings
+from scoring.applying.recount import load_player_details, recount
 from scoring.event_log import statuses
 
 sql = Statements(__file__)
@@ -31,17 +31,19 @@ def late_players(season: Season) -> list[int]:
     return [player for (player,) in sql("late_players", **_named(season))]
 
 
-def members(book: Rulebook, season: Season, players: Collection[int]) -> dict[int, bytes | None]:
+def members(
+    rulebook: Rulebook, season: Season, players: Collection[int]
+) -> dict[int, bytes | None]:
     """Each one's member without their late events. It is None if they have no other standing."""
-    ledger = Ledger(book, [(player, season.slug) for player in players], whole=())
-    people = load_people(players, season.ends_at or names.END_OF_TIME)
-    ranked = [player for player in players if ledger.sheet(player, season.slug).stored]
+    standings = ModeStandings(rulebook, [(player, season.slug) for player in players], whole=())
+    player_details = load_player_details(players, season.ends_at or names.END_OF_TIME)
+    ranked = [player for player in players if standings.of(player, season.slug).stored]
     late = dict(sql("late_events", **_named(season), players=as_json(ranked)))
 
     def count(some: Collection[int]) -> None:
-        chosen = {player: people[player] for player in some}
+        chosen = {player: player_details[player] for player in some}
         without = [event for player in some for event in late[player]]
-        recount(ledger, chosen, sealed=[season.slug], may_reject=False, without=without)
+        recount(standings, chosen, sealed=[season.slug], may_reject=False, without=without)
 
     try:
         count(late)
@@ -52,9 +54,11 @@ def members(book: Rulebook, season: Season, players: Collection[int]) -> dict[in
     found: dict[int, bytes | None] = dict.fromkeys(players)
     for player in ranked:
         with suppress(struct.error):  # No standing equals a total that overflows.
-            if tally := ledger.sheet(player, season.slug).tallies.get(names.GLOBAL):
-                who = people[player].identity
-                found[player] = book.ordering.member(tally.columns, tally.achieved_at, who)
+            if aggregate := standings.of(player, season.slug).aggregates.get(names.GLOBAL):
+                who = player_details[player].identity
+                found[player] = rulebook.ordering.member(
+                    aggregate.columns, aggregate.achieved_at, who
+                )
     return found
 
 

@@ -7,26 +7,26 @@ from datetime import UTC, datetime
 from boards import names
 from boards.models import LeagueSeason, LeagueStage, Season
 from boards.rules.leagues import League, group_scope
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying.sheets import Sheet
+from scoring.applying.player_standings import PlayerStandings
 
 sql = Statements(__file__)
 
 
-def place(book: Rulebook, sheets: Iterable[Sheet]) -> None:
-    """Gives a group to each sheet that has a standing and none, unless its season must wait."""
-    lacking: dict[Period, dict[int, Sheet]] = defaultdict(dict)
-    for sheet in sheets:
-        if sheet.group is None and names.GLOBAL in sheet.tallies:
-            lacking[sheet.season][sheet.player] = sheet
+def place(rulebook: Rulebook, standings: Iterable[PlayerStandings]) -> None:
+    """Gives a group to each player who has a standing and none, unless its season must wait."""
+    lacking: dict[SeasonInfo, dict[int, PlayerStandings]] = defaultdict(dict)
+    for in_season in standings:
+        if in_season.group is None and names.GLOBAL in in_season.aggregates:
+            lacking[in_season.season][in_season.player] = in_season
     for season, own in lacking.items():
-        if (league := book.league_of(season)) and _is_forming(book, season):
-            for player, scope in _seat(book, league, season, own).items():
+        if (league := rulebook.league_of(season)) and _is_forming(rulebook, season):
+            for player, scope in _seat(rulebook, league, season, own).items():
                 own[player].group = scope
 
 
-def groups_of(season: Period, players: Collection[int]) -> dict[int, str]:
+def groups_of(season: SeasonInfo, players: Collection[int]) -> dict[int, str]:
     """Of those who have a seat. It needs no lock."""
     rows = sql("placed", season=season.id, players=as_json(list(players)))
     return {player: group_scope(tier, number) for player, tier, number in rows}
@@ -41,10 +41,10 @@ def may_form_groups(season: Season, now: datetime) -> bool:
     return starts_at <= now and not earlier.filter(stage__lt=LeagueStage.ROLLED_OVER).exists()
 
 
-def _is_forming(book: Rulebook, season: Period) -> bool:
+def _is_forming(rulebook: Rulebook, season: SeasonInfo) -> bool:
     known = LeagueSeason.objects.filter(season_id=season.id or 0).values_list("stage", flat=True)
     if (stage := known.first()) is None:
-        enrol_seasons(book.mode_id, season.every)
+        enrol_seasons(rulebook.mode_id, season.every)
         stage = known.first()
     return stage not in (None, LeagueStage.WAITING)
 
@@ -70,7 +70,7 @@ def _first_stage(season: Season) -> LeagueStage:
 
 
 def _seat(
-    book: Rulebook, league: League, season: Period, players: Collection[int]
+    rulebook: Rulebook, league: League, season: SeasonInfo, players: Collection[int]
 ) -> dict[int, str]:
     groups = groups_of(season, players)  # Someone who is back from a ban has kept their seat.
     newcomers = as_json([player for player in players if player not in groups])
@@ -79,7 +79,7 @@ def _seat(
         for tier, number, seat in sql("last_seats", season=season.id, tiers=league.tiers)
     }
     seats = []
-    for player, tier in sql("tiers", mode=book.mode_id, at=season.starts_at, players=newcomers):
+    for player, tier in sql("tiers", mode=rulebook.mode_id, at=season.starts_at, players=newcomers):
         tier = tier or league.tiers[0]
         number, seat = last.get(tier, (1, 0))
         last[tier] = number, seat = (

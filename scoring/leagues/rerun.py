@@ -26,9 +26,9 @@ from boards.models import (
     TierMove,
 )
 from boards.rules.leagues import League
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying.recount import load_people
+from scoring.applying.recount import load_player_details
 from scoring.indexing.snapshots import one_snapshot
 from scoring.leagues import in_time, placing
 
@@ -70,7 +70,7 @@ def _rerun_some(season_id: int, last_id: int) -> None:
     owed.filter(id__in=taken).delete()
     # An erasure is no verdict on a player's results, so it moves nobody.
     named = Player.objects.filter(id__in=taken.values(), external_id__isnull=False)
-    groups = placing.groups_of(Period.of(season), named.values_list("id", flat=True))
+    groups = placing.groups_of(SeasonInfo.of(season), named.values_list("id", flat=True))
     results = _results(season, set(groups.values()))
     _enter_again(season, results, groups)
     changes = _move_again(row, results, _seated(season, results))
@@ -79,7 +79,7 @@ def _rerun_some(season_id: int, last_id: int) -> None:
             season__mode_id=season.mode_id, season__ends_at__gt=season.ends_at
         )
         for following in later.order_by("season__ends_at"):
-            groups = placing.groups_of(Period.of(following.season), moved)
+            groups = placing.groups_of(SeasonInfo.of(following.season), moved)
             _move_again(following, _results(following.season, set(groups.values())), groups)
     for change in changes:
         audit.record(
@@ -122,16 +122,16 @@ def _enter_again(
     """Gives these players the places in their groups' results that they now deserve."""
     if not groups:
         return
-    book = Rulebook(season.mode, [season])
+    rulebook = Rulebook(season.mode, [season])
     entering = defaultdict(list)
-    for player, member in in_time.members(book, season, list(groups)).items():
+    for player, member in in_time.members(rulebook, season, list(groups)).items():
         if member:
-            entering[groups[player]].append((member[: book.ordering.key_length], player))
+            entering[groups[player]].append((member[: rulebook.ordering.key_length], player))
     everyone = {*groups, *(player for each in results.values() for player in each.players)}
-    people = load_people(everyone, season.mode.created_at)
+    player_details = load_player_details(everyone, season.mode.created_at)
 
     def position(entry: tuple[bytes, int]) -> bytes:
-        return entry[0] + people[entry[1]].identity.player_id.encode()
+        return entry[0] + player_details[entry[1]].identity.player_id.encode()
 
     for scope, result in results.items():
         entries = zip(map(bytes, result.sort_keys), result.players, strict=True)

@@ -15,11 +15,11 @@ from django.db import transaction
 from boards import audit, locks
 from boards.models import LeagueSeason, LeagueStage, Mode, RolloverRerun, Season
 from boards.rules.leagues import League
-from boards.rules.rulebook import OPEN, SCHEDULED, Period, Rulebook
+from boards.rules.rulebook import OPEN, SCHEDULED, Rulebook, SeasonInfo
 from boards.rules.seasons import announce_revision, own_mode
 from foundation.stores.postgres import Statements, as_json, is_outage
-from scoring.applying.ledger import Ledger
-from scoring.applying.recount import load_people
+from scoring.applying.mode_standings import ModeStandings
+from scoring.applying.recount import load_player_details
 from scoring.correcting import corrections
 from scoring.indexing import places, project
 from scoring.indexing.snapshots import one_snapshot
@@ -91,9 +91,11 @@ def _seat_those_who_waited(season: Season, clock: Callable[[], datetime]) -> Non
     for players in _in_parts([row[0] for row in sql("unplaced", season=season.id)]):
         with transaction.atomic():
             locks.correct_modes([season.mode_id])
-            book = _book_with(Season.objects.select_related("mode__game").get(id=season.id))
-            ledger = Ledger(book, [(player, season.slug) for player in players], whole=())
-            saved = ledger.save(load_people(players, now := clock()), now)
+            rulebook = _rulebook_with(Season.objects.select_related("mode__game").get(id=season.id))
+            standings = ModeStandings(
+                rulebook, [(player, season.slug) for player in players], whole=()
+            )
+            saved = standings.save(load_player_details(players, now := clock()), now)
         project.project(saved.records)
 
 
@@ -108,10 +110,10 @@ def _close(season: Season, now: datetime) -> bool:
     """From here on its end cannot move, and an event that is on its way in is timed again."""
     if not locks.try_own_mode(season.mode_id):
         return False
-    book = Rulebook(own_mode(season.mode_id), [])
+    rulebook = Rulebook(own_mode(season.mode_id), [])
     season.refresh_from_db()
     if season.state in (SCHEDULED, OPEN):
-        lifecycle.catch_up(book, season, now)
+        lifecycle.catch_up(rulebook, season, now)
     announce_revision(season.mode_id)
     return True
 
@@ -121,34 +123,39 @@ def _roll_over(season_id: int, now: datetime) -> bool:
     season = Season.objects.select_related("mode__game").get(id=season_id)
     if not _is_ready(season, now):
         return False
-    book = _book_with(season)
-    if league := book.league_of(Period.of(season)):
-        _move(book, season, league)
+    rulebook = _rulebook_with(season)
+    if league := rulebook.league_of(SeasonInfo.of(season)):
+        _move(rulebook, season, league)
     _enter(season, LeagueStage.ROLLED_OVER)
     # The changes that left these rows are in this snapshot. Later rows are not, and so they stay.
     RolloverRerun.objects.filter(season=season).delete()
     return True
 
 
-def _move(book: Rulebook, season: Season, league: League) -> None:
+def _move(rulebook: Rulebook, season: Season, league: League) -> None:
     late = {
         player: member or b""
         for part in _in_parts(in_time.late_players(season))
-        for player, member in in_time.members(book, season, part).items()
+        for player, member in in_time.members(rulebook, season, part).items()
     }
     sql("make_room_to_sort")
-    sql("store_results", season=season.id, key_length=book.ordering.key_length, late=as_json(late))
+    sql(
+        "store_results",
+        season=season.id,
+        key_length=rulebook.ordering.key_length,
+        late=as_json(late),
+    )
     moving = [league.moving(count) for count in range(1, league.group_size + 1)]
     up, down = map(list, zip(*moving, strict=True))
     ((promoted, relegated),) = sql("move", **_named(season), tiers=league.tiers, up=up, down=down)
     LeagueSeason.objects.filter(season=season).update(
         rules=msgspec.to_builtins(league), deadline=in_time.deadline(season)
     )
-    target, moved = f"{book.mode}:{season.slug}", {"promoted": promoted, "relegated": relegated}
-    audit.record(audit.SCHEDULE, book.game_id, "season.rolled_over", target, **moved)
+    target, moved = f"{rulebook.mode}:{season.slug}", {"promoted": promoted, "relegated": relegated}
+    audit.record(audit.SCHEDULE, rulebook.game_id, "season.rolled_over", target, **moved)
 
 
-def _book_with(season: Season) -> Rulebook:
+def _rulebook_with(season: Season) -> Rulebook:
     return Rulebook(season.mode, [season])
 
 

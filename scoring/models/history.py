@@ -58,7 +58,7 @@ class Checkpoint(models.Model):
     season = models.TextField()
     scope = models.TextField()  # Counted besides `global`, or empty.
     partition = reference(Partition)
-    # The fields of `boards.ranking.policies.Tally`.
+    # The fields of `boards.ranking.policies.Aggregate`.
     columns = ArrayField(models.BigIntegerField())
     achieved_at = models.DateTimeField()
     event_id = models.TextField()

@@ -12,22 +12,22 @@ from django.db.models.functions import Coalesce
 from boards.models import Revision, RevisionChange, Season
 from boards.results import revisions, rewards
 from boards.results.rewards import Payout
-from boards.rules.rulebook import OPEN, Period, Rulebook
+from boards.rules.rulebook import OPEN, Rulebook, SeasonInfo
 from scoring.webhooks import messages
 
 # A page is stored as one message, and sent in as many as its bytes need.
 GRANTS_PER_PAGE = 500
 
 
-def state_changed(book: Rulebook, season: Season, now: datetime) -> None:
+def state_changed(rulebook: Rulebook, season: Season, now: datetime) -> None:
     kind = "season.opened" if season.state == OPEN else f"season.{season.state}"
-    _announce(book, season, kind, [_about(book, season)], now)
+    _announce(rulebook, season, kind, [_about(rulebook, season)], now)
 
 
-def rewards_granted(book: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
+def rewards_granted(rulebook: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
     offsets = range(0, Payout(revision).grant_count, GRANTS_PER_PAGE)
     pages = [{"revision": revision.id, "offset": offset} for offset in offsets]
-    _announce(book, season, "rewards.granted", pages, now)
+    _announce(rulebook, season, "rewards.granted", pages, now)
 
 
 def rewards_released(revision: Revision, withheld_ids: list[int], now: datetime) -> None:
@@ -39,31 +39,34 @@ def rewards_released(revision: Revision, withheld_ids: list[int], now: datetime)
     messages.announce(revision.season.mode.game_id, "rewards.granted", pages, now)
 
 
-def revised(book: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
+def revised(rulebook: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
     summary = revisions.describe(revision)
-    about = _about(book, season) | {"reason": summary.reason, "changeCount": summary.change_count}
-    _announce(book, season, "season.revised", [about], now)
+    about = _about(rulebook, season) | {
+        "reason": summary.reason,
+        "changeCount": summary.change_count,
+    }
+    _announce(rulebook, season, "season.revised", [about], now)
     change_ids = _reward_changes(revision).values_list("id", flat=True).iterator()
     firsts = islice(change_ids, 0, None, GRANTS_PER_PAGE)
     pages = [{"revision": revision.id, "firstChange": first} for first in firsts]
-    _announce(book, season, "rewards.revised", pages, now)
+    _announce(rulebook, season, "rewards.revised", pages, now)
 
 
 def _announce(
-    book: Rulebook, season: Season, kind: str, data: list[dict[str, Any]], now: datetime
+    rulebook: Rulebook, season: Season, kind: str, data: list[dict[str, Any]], now: datetime
 ) -> None:
     if data and not season.backfilled:
-        messages.announce(book.game_id, kind, data, now)
+        messages.announce(rulebook.game_id, kind, data, now)
 
 
-def _about(book: Rulebook, season: Season) -> dict[str, Any]:
+def _about(rulebook: Rulebook, season: Season) -> dict[str, Any]:
     about = _names(season) | {
         "state": season.state,
         "startsAt": msgspec.to_builtins(season.starts_at),
         "endsAt": msgspec.to_builtins(season.ends_at),
     }
     if season.revision:
-        final = revisions.overall_results(book, Period.of(season), season.revision)
+        final = revisions.overall_results(rulebook, SeasonInfo.of(season), season.revision)
         about |= {
             "revision": season.revision,
             "playerCount": final.player_count,

@@ -19,7 +19,7 @@ from boards.models import FinalBoard, Revision, Season
 from boards.ranking import in_sql
 from boards.results import grant_ids, rewards
 from boards.results.export import checksums_of
-from boards.rules.rulebook import FINAL, REVIEW, Period, Rulebook
+from boards.rules.rulebook import FINAL, REVIEW, Rulebook, SeasonInfo
 from boards.rules.seasons import own_mode
 from foundation.http.problems import Problem
 from foundation.stores.postgres import in_one_round_trip, is_outage
@@ -78,10 +78,10 @@ def finalize(season_id: int, clock: Callable[[], datetime]) -> None:
         if not is_ready:
             return
         with transaction.atomic():
-            book = Rulebook(season.mode, [])
-            sql[book.rules.ranking]("make_room_to_sort")
-            boards = _copy_boards(book, season)
-            _publish(request, _add_revision(book, request, boards, clock()), clock())
+            rulebook = Rulebook(season.mode, [])
+            sql[rulebook.rules.ranking]("make_room_to_sort")
+            boards = _copy_boards(rulebook, season)
+            _publish(request, _add_revision(rulebook, request, boards, clock()), clock())
 
 
 def _seal(request: FinalizeRequest, clock: Callable[[], datetime]) -> bool:
@@ -119,15 +119,15 @@ def _settle(request: FinalizeRequest) -> bool:
     return True
 
 
-def _copy_boards(book: Rulebook, season: Season) -> dict[str, tuple[int, int]]:
+def _copy_boards(rulebook: Rulebook, season: Season) -> dict[str, tuple[int, int]]:
     """Gives each scope's board and player count."""
     number, scopes = season.revision + 1, dict(season.boards.values_list("id", "scope"))
     copying = partial(
-        sql[book.rules.ranking].call,
+        sql[rulebook.rules.ranking].call,
         # An erasure may commit at any moment, so `has_erasures` cannot rule one out.
         "copy_board_with_erasures" if season.revision else "copy_board",
         revision=number,
-        key_length=book.ordering.key_length,
+        key_length=rulebook.ordering.key_length,
     )
     board_ids = sorted(scopes)
     copied: dict[str, tuple[int, int]] = {}
@@ -137,14 +137,14 @@ def _copy_boards(book: Rulebook, season: Season) -> dict[str, tuple[int, int]]:
         counts = {board_id: count for board_id, ((count,),) in zip(part, rows, strict=True)}
         FinalBoard.objects.bulk_create(
             FinalBoard(board_id=each, revision=number, player_count=counts[each], checksum=checksum)
-            for each, checksum in checksums_of(book.rules, counts, number).items()
+            for each, checksum in checksums_of(rulebook.rules, counts, number).items()
         )
         copied |= {scopes[board_id]: (board_id, count) for board_id, count in counts.items()}
     return copied
 
 
 def _add_revision(
-    book: Rulebook, request: FinalizeRequest, boards: dict[str, tuple[int, int]], now: datetime
+    rulebook: Rulebook, request: FinalizeRequest, boards: dict[str, tuple[int, int]], now: datetime
 ) -> Revision:
     season = request.season
     before = Revision.objects.filter(season=season).first()
@@ -159,7 +159,7 @@ def _add_revision(
         tiers=msgspec.to_builtins(tiers),
         grant_series=before.grant_series if before else grant_ids.current_series(season.mode),
     )
-    awards = rewards.resolve(tiers, boards, book.rules.ranking)
+    awards = rewards.resolve(tiers, boards, rulebook.rules.ranking)
     rewards.fix(revision, awards)
     if before is not None:
         changes.record([board_id for board_id, _ in boards.values()], before, revision, awards)
@@ -168,7 +168,7 @@ def _add_revision(
 
 def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> None:
     mode = own_mode(request.season.mode_id)
-    book = Rulebook(mode, [])
+    rulebook = Rulebook(mode, [])
     season = mode.seasons.filter(id=request.season_id, state__in=[REVIEW, *FINAL]).first()
     # If a manager has joined the request meanwhile, it is carried out again, with their decisions.
     withdrawn = not requests.unchanged(request).delete()[0]
@@ -178,21 +178,23 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
     season.save(update_fields=["revision"])
     actor = audit.Actor(request.actor)
     if season.state == REVIEW:
-        lifecycle.move_on(book, season, actor, since=now, now=now, reason=request.reason)
-        announcements.rewards_granted(book, season, revision, now)
+        lifecycle.move_on(rulebook, season, actor, since=now, now=now, reason=request.reason)
+        announcements.rewards_granted(rulebook, season, revision, now)
     else:
-        target = f"{book.mode}:{season.slug}"
+        target = f"{rulebook.mode}:{season.slug}"
         audit.record(
             actor,
-            book.game_id,
+            rulebook.game_id,
             "season.revised",
             target,
             reason=request.reason,
             revision=revision.number,
             before={"revision": revision.number - 1},
         )
-        announcements.revised(book, season, revision, now)
+        announcements.revised(rulebook, season, revision, now)
     signals.granting.send(None, revision=revision, now=now)
-    if revision.number > 1 and not Period.of(season).is_indexed:  # It is read from the revision.
+    if (
+        revision.number > 1 and not SeasonInfo.of(season).is_indexed
+    ):  # It is read from the revision.
         outbox.raise_versions(list(season.boards.values_list("id", flat=True)))
-    lifecycle.catch_up(book, season, now)
+    lifecycle.catch_up(rulebook, season, now)

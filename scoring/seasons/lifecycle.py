@@ -21,8 +21,8 @@ from boards.rules.rulebook import (
     REVIEW,
     SCHEDULED,
     STATES,
-    Period,
     Rulebook,
+    SeasonInfo,
 )
 from boards.rules.seasons import SeasonDates, announce_revision, open_seasons, own_mode
 from foundation.http.problems import Problem
@@ -72,52 +72,54 @@ def _step(mode_id: int, now: datetime) -> list[Season]:
     mode = own_mode(mode_id)
     if mode.next_opening_at is not None and mode.next_opening_at <= now:
         open_seasons(mode, now, since=mode.next_opening_at)
-    book = Rulebook(mode, [])
+    rulebook = Rulebook(mode, [])
     due = list(mode.seasons.filter(next_step_at__lte=now).order_by("ends_at", "id"))
     for season in due:
-        catch_up(book, season, now)
+        catch_up(rulebook, season, now)
     return [season for season in due if season.next_step_at == names.EPOCH]
 
 
 def _free_indexes(season: Season, now: datetime) -> None:
-    for head in outbox.heads(list(season.boards.filter(HAS_INDEX).values_list("id", flat=True))):
-        repair.repair(head)  # One that is being rebuilt is passed over until the next round.
+    for board in outbox.load_boards(
+        list(season.boards.filter(HAS_INDEX).values_list("id", flat=True))
+    ):
+        repair.repair(board)  # One that is being rebuilt is passed over until the next round.
     _step(season.mode_id, now)
 
 
 def _has_spare_indexes(season: Season) -> bool:
     built = season.boards.filter(HAS_INDEX).exclude(layouts=[])
-    return not Period.of(season).is_indexed and built.exists()
+    return not SeasonInfo.of(season).is_indexed and built.exists()
 
 
-def catch_up(book: Rulebook, season: Season, now: datetime) -> None:
+def catch_up(rulebook: Rulebook, season: Season, now: datetime) -> None:
     """Take every step that is due, and note when the next will be. The caller owns the mode."""
-    if book.hold is not None:
+    if rulebook.hold is not None:
         return
     if season.state == SCHEDULED:  # It may have been moved after someone asked to finalize it.
         FinalizeRequest.objects.filter(season=season).delete()
-    while (due_at := next_step_at(book, season)) is not None and due_at <= now:
+    while (due_at := next_step_at(rulebook, season)) is not None and due_at <= now:
         if season.state == REVIEW:
             FinalizeRequest.objects.get_or_create(season=season, defaults={"actor": audit.SCHEDULE})
             due_at = None
             break
-        move_on(book, season, audit.SCHEDULE, since=due_at, now=now)
+        move_on(rulebook, season, audit.SCHEDULE, since=due_at, now=now)
     if due_at is None and season.state == CLOSED and season.ends_at and not season.backfilled:
         # An interruption keeps its late window open, and nobody can say for how long.
-        due_at = max(season.ends_at + book.late_window, now + LOOK_AGAIN_AFTER)
+        due_at = max(season.ends_at + rulebook.late_window, now + LOOK_AGAIN_AFTER)
     season.next_step_at = names.EPOCH if _has_spare_indexes(season) else due_at
     season.save(update_fields=["next_step_at"])
 
 
-def next_step_at(book: Rulebook, season: Season) -> datetime | None:
+def next_step_at(rulebook: Rulebook, season: Season) -> datetime | None:
     """When the recorded state ends. None while it waits for a person or an interruption."""
-    rules, since = book.rules, season.state_since or names.EPOCH
+    rules, since = rulebook.rules, season.state_since or names.EPOCH
     if season.state == SCHEDULED:
         return season.starts_at or names.EPOCH
     if season.state == OPEN:
         return season.ends_at
     if season.state == CLOSED and season.ends_at and not season.backfilled:
-        return book.end_of_late_window(season.ends_at)
+        return rulebook.end_of_late_window(season.ends_at)
     if season.state == REVIEW and rules.finalizes_by_itself(season.every):
         if season.awaits_manager:
             return None
@@ -128,7 +130,7 @@ def next_step_at(book: Rulebook, season: Season) -> datetime | None:
 
 
 def move_on(
-    book: Rulebook,
+    rulebook: Rulebook,
     season: Season,
     actor: audit.Actor,
     *,
@@ -145,10 +147,12 @@ def move_on(
     season.state = STATES[STATES.index(season.state) + 1]
     season.state_since = since
     season.save(update_fields=["state", "state_since"])
-    announce_revision(book.mode_id)
-    target = f"{book.mode}:{season.slug}"
+    announce_revision(rulebook.mode_id)
+    target = f"{rulebook.mode}:{season.slug}"
     details: dict[str, Any] = {"state": season.state, "before": before}
     if old_dates:
         details["dates"], before["dates"] = SeasonDates.of(season), old_dates
-    audit.record(actor, book.game_id, f"season.{season.state}", target, reason=reason, **details)
-    announcements.state_changed(book, season, now)
+    audit.record(
+        actor, rulebook.game_id, f"season.{season.state}", target, reason=reason, **details
+    )
+    announcements.state_changed(rulebook, season, now)

@@ -15,8 +15,8 @@ from boards.rules.rulebook import (
     OPEN,
     REVIEW,
     STATES,
-    Period,
     Rulebook,
+    SeasonInfo,
     rulebook_of,
 )
 from boards.rules.seasons import SeasonDates, latest_achieved, new_row, own_mode, refuse_overlap
@@ -59,13 +59,13 @@ def preview_finalizing(mode_id: int, slug: str, now: datetime) -> Outlook:
     return _finalizing_outlook(_reviewed_season(mode_id, slug, now))
 
 
-def step_facts(book: Rulebook, season: Period, now: datetime) -> Facts:
+def step_facts(rulebook: Rulebook, season: SeasonInfo, now: datetime) -> Facts:
     """What any step but finalizing rests on."""
     return {
-        "the season's state": book.state(season, now),
+        "the season's state": rulebook.state(season, now),
         "the season's dates": (season.starts_at, season.ends_at),
-        "the mode's rules": book.rules,
-        "what keeps the late window open": {gap.cause for gap in book.gaps if not gap.ends_at},
+        "the mode's rules": rulebook.rules,
+        "what keeps the late window open": {gap.cause for gap in rulebook.gaps if not gap.ends_at},
     }
 
 
@@ -114,8 +114,8 @@ def _enter(
     now: datetime,
     confirmed: str | None,
 ) -> Season:
-    book, season = _owned_season(mode_id, slug, now)
-    reason = free_text.checked(book.game_id, reason)
+    rulebook, season = _owned_season(mode_id, slug, now)
+    reason = free_text.checked(rulebook.game_id, reason)
     if to == FINALIZED and season.state == REVIEW:
         _refuse_obstacles(season)
         requests.add(season, actor, reason, confirmed)
@@ -123,18 +123,20 @@ def _enter(
         season.save(update_fields=["asked_state"])
         return season
     if to != FINALIZED:
-        confirmation.check(confirmed, step_facts(book, Period.of(season), now))
+        confirmation.check(confirmed, step_facts(rulebook, SeasonInfo.of(season), now))
     if to in (season.state, season.asked_state):
         return season
     _refuse_unless_next(season, to)
     old_dates = None
     if to in (OPEN, CLOSED):
         old_dates = SeasonDates.of(season)
-        _move_dates(book, season, to, now)
+        _move_dates(rulebook, season, to, now)
     season.asked_state = to
     season.save(update_fields=["asked_state", "starts_at", "ends_at"])
-    lifecycle.move_on(book, season, actor, since=now, now=now, reason=reason, old_dates=old_dates)
-    lifecycle.catch_up(book, season, now)
+    lifecycle.move_on(
+        rulebook, season, actor, since=now, now=now, reason=reason, old_dates=old_dates
+    )
+    lifecycle.catch_up(rulebook, season, now)
     return season
 
 
@@ -179,30 +181,30 @@ def _final_season(mode_id: int, slug: str, now: datetime) -> Season:
 def _owned_season(mode_id: int, slug: str, now: datetime) -> tuple[Rulebook, Season]:
     """The season's row, brought up to the clock, so that it does not matter whether beat is up."""
     mode = own_mode(mode_id)
-    book = rulebook_of(mode)
-    season = mode.seasons.filter(slug=slug).first() or _first_row(mode, book, slug)
-    lifecycle.catch_up(book, season, now)
-    return book, season
+    rulebook = rulebook_of(mode)
+    season = mode.seasons.filter(slug=slug).first() or _first_row(mode, rulebook, slug)
+    lifecycle.catch_up(rulebook, season, now)
+    return rulebook, season
 
 
-def _first_row(mode: Mode, book: Rulebook, slug: str) -> Season:
-    drawn = book.generated(slug)
-    if drawn is None or book.predates_mode(drawn):
-        raise Problem("not_found", f"{book} has no season {slug}.")
+def _first_row(mode: Mode, rulebook: Rulebook, slug: str) -> Season:
+    drawn = rulebook.generated(slug)
+    if drawn is None or rulebook.predates_mode(drawn):
+        raise Problem("not_found", f"{rulebook} has no season {slug}.")
     new_row(mode, drawn).save()
     return mode.seasons.get(slug=slug)
 
 
-def _move_dates(book: Rulebook, season: Season, to: str, now: datetime) -> None:
+def _move_dates(rulebook: Rulebook, season: Season, to: str, now: datetime) -> None:
     if season.every != "manual":
         verb = "opens" if to == OPEN else "closes"
         raise Problem(
             "state_conflict", f"Only a manual season {verb} early; {season.slug} is not one."
         )
     if to == OPEN:
-        refuse_overlap(book, msgspec.structs.replace(Period.of(season), starts_at=now))
+        refuse_overlap(rulebook, msgspec.structs.replace(SeasonInfo.of(season), starts_at=now))
         season.starts_at = now
         return
     # The season must still contain every event that it has acknowledged, and some are dated ahead.
-    latest = latest_achieved(book.mode_id, season.slug, now)
+    latest = latest_achieved(rulebook.mode_id, season.slug, now)
     season.ends_at = max(now, *(at + _INSTANT for at in (latest, season.starts_at) if at))

@@ -1,1 +1,1 @@
-"""Holds the index against the standings, and those against the events, and mends what differs."""
+"""Holds the index against the standings, and those against the events, and repairs what differs."""

@@ -5,7 +5,7 @@ import time
 from boards import audit
 from boards.models import Board
 from scoring.indexing import health, places
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 from scoring.verifying import sampling
 from scoring.verifying.jobs import SeasonJob
 
@@ -18,21 +18,21 @@ PAUSE_FACTOR = 20
 SLOW_ENTRIES_A_SECOND = 20_000
 
 
-def is_unexplained(head: Head) -> bool:
+def is_unexplained(board: StoredBoard) -> bool:
     """Whether all is well as far as the index's meta key says. Ask before repairing it."""
-    (state,) = health.states([head])
-    if not head.is_indexed or state.layout is None or not head.is_suited_by(state.layout):
+    (state,) = health.states([board])
+    if not board.is_indexed or state.layout is None or not board.is_suited_by(state.layout):
         return False
     return state.version == state.highest_seen and state.run_id == health.present_run(
-        head.key_prefix
+        board.key_prefix
     )
 
 
-def search(head: Head) -> bool:
+def search(stored_board: StoredBoard) -> bool:
     """Says whether drift was found."""
-    if not _is_due(head):
+    if not _is_due(stored_board):
         return False
-    board = Board.objects.select_related("season__mode__game").filter(id=head.id).first()
+    board = Board.objects.select_related("season__mode__game").filter(id=stored_board.id).first()
     if board is None:
         return False
     started = time.monotonic()
@@ -40,14 +40,14 @@ def search(head: Head) -> bool:
     job.check_indexes(patiently=False)
     sampling.note(board.season_id, job.findings)
     spent = time.monotonic() - started
-    places.pause(f"search:{head.id}", spent * (1 if job.findings.counts else PAUSE_FACTOR))
+    places.pause(f"search:{stored_board.id}", spent * (1 if job.findings.counts else PAUSE_FACTOR))
     return bool(job.findings.counts)
 
 
-def _is_due(head: Head) -> bool:
-    is_large = head.player_count > SEARCHED_AT_ONCE_PLAYER_COUNT
-    if is_large and places.take_turn(f"doubted:{head.id}", REMEMBERED_SECONDS):
-        places.pause(f"search:{head.id}", ECHO_SECONDS)
+def _is_due(board: StoredBoard) -> bool:
+    is_large = board.player_count > SEARCHED_AT_ONCE_PLAYER_COUNT
+    if is_large and places.take_turn(f"doubted:{board.id}", REMEMBERED_SECONDS):
+        places.pause(f"search:{board.id}", ECHO_SECONDS)
         return False
     # Should this process die, the pause runs out in about the time that the search would take.
-    return places.take_turn(f"search:{head.id}", 1 + head.player_count / SLOW_ENTRIES_A_SECOND)
+    return places.take_turn(f"search:{board.id}", 1 + board.player_count / SLOW_ENTRIES_A_SECOND)

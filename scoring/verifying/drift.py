@@ -10,7 +10,7 @@ from django.dispatch import receiver
 
 from boards import locks
 from boards.models import Season
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
 from scoring import signals
@@ -39,7 +39,7 @@ def _board_id(season: Season, scope: str) -> int:
     with transaction.atomic():  # Even the board's row has been lost.
         locks.become_writer(season.mode_id)
         season.refresh_from_db()
-        return outbox.open_boards([(Rulebook(season.mode, []), Period.of(season), scope)])[0].id
+        return outbox.open_boards([(Rulebook(season.mode, []), SeasonInfo.of(season), scope)])[0].id
 
 
 def unrepaired() -> QuerySet[Drift]:

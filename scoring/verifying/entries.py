@@ -21,7 +21,7 @@ from foundation.stores.postgres import Statements, as_json
 from foundation.stores.redis import Command
 from scoring.indexing import health, outbox
 from scoring.indexing.advance import IndexWriter
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 from scoring.indexing.rebuild import members_of
 from scoring.indexing.snapshots import Progress
 from scoring.verifying import ties
@@ -42,8 +42,8 @@ class IndexMoved(Exception):
 
 
 class IndexCheck:
-    def __init__(self, head: Head, scope: str, layout: Layout, findings: Findings) -> None:
-        self._head = head
+    def __init__(self, board: StoredBoard, scope: str, layout: Layout, findings: Findings) -> None:
+        self._board = board
         self._scope = scope
         self._layout = layout
         self._findings = findings
@@ -55,9 +55,9 @@ class IndexCheck:
     def everything(self, progress: Progress) -> None:
         if not self.totals():
             return
-        progress(ENTRIES, 0, self._head.player_count)
+        progress(ENTRIES, 0, self._board.player_count)
         with ExitStack() as merging:
-            if (found := members_of(self._head, merging)) is None:
+            if (found := members_of(self._board, merging)) is None:
                 raise IndexMoved
             self._merge(found[1], progress)
         self._ties(b"", sys.maxsize)
@@ -72,7 +72,7 @@ class IndexCheck:
         """False if a member has a score, so that no range of them can be trusted."""
         keys = [shard.members_key for shard in self._layout.shards]
         with transaction.atomic():
-            head, state = self._hold_still()
+            board, state = self._hold_still()
             size = health.entry_count(self._layout)
             ends = health.ask(
                 [(b"ZRANGE", key, end, end, b"WITHSCORES") for key in keys for end in (0, -1)]
@@ -83,7 +83,7 @@ class IndexCheck:
         if any(end and end[1] != b"0" for end in ends):
             self._findings.add(self._scope, Fault.DISORDER)
             return False
-        if off := max(abs(each - head.player_count) for each in (size, state.player_count)):
+        if off := max(abs(each - board.player_count) for each in (size, state.player_count)):
             self._findings.add(self._scope, Fault.INDEX_COUNT, count=off)
         return True
 
@@ -145,7 +145,7 @@ class IndexCheck:
             self._findings.add(self._scope, fault, who)
 
     def _ties(self, after: bytes, most: int) -> None:
-        if wrong := ties.wrong_count(self._layout, self._head.key_length, after, most):
+        if wrong := ties.wrong_count(self._layout, self._board.key_length, after, most):
             self._require_live()
             self._findings.add(self._scope, Fault.TIES, count=wrong)
 
@@ -162,7 +162,7 @@ class IndexCheck:
                 self._suspect(self._player_id(missing))
             self._pointers(part)
             done, start = done + len(part), b"(" + part[-1]
-            progress(ENTRIES, done, self._head.player_count)
+            progress(ENTRIES, done, self._board.player_count)
         for members in self._between(start, b"-"):
             for extra in members:
                 self._suspect(self._player_id(extra), extra)
@@ -196,7 +196,7 @@ class IndexCheck:
         player_ids = list(map(self._player_id, members))
         keys = health.ask([(b"HGET", self._layout.bucket_key(each), each) for each in player_ids])
         for player_id, member, key in zip(player_ids, members, keys, strict=True):
-            if key != member[: self._head.key_length]:
+            if key != member[: self._board.key_length]:
                 self._suspect(player_id)
 
     def _suspect(self, player_id: bytes, *seen: bytes) -> None:
@@ -209,7 +209,7 @@ class IndexCheck:
     def _faults(self, suspects: dict[bytes, set[bytes]]) -> dict[bytes, tuple[Fault, int | None]]:
         if not suspects:
             return {}
-        rows = _standings_of(self._head, list(suspects))
+        rows = _standings_of(self._board, list(suspects))
         commands: list[Command] = []
         for (player_id, seen), (_, member) in zip(suspects.items(), rows, strict=True):
             others = seen - {member}
@@ -232,37 +232,39 @@ class IndexCheck:
             return Fault.ENTRY_ALTERED
         if own != b"0":
             return Fault.ENTRY_MISSING
-        return None if key == member[: self._head.key_length] else Fault.POINTER
+        return None if key == member[: self._board.key_length] else Fault.POINTER
 
-    def _hold_still(self) -> tuple[Head, health.IndexState]:
+    def _hold_still(self) -> tuple[StoredBoard, health.IndexState]:
         """Inside a transaction. Until it ends, the index is at the board's version."""
-        writer = IndexWriter(self._head)
+        writer = IndexWriter(self._board)
         writer.catch_up(self._require_live().version)
-        locks.become_writer(self._head.mode_id)
-        for head in outbox.heads([self._head.id]):
-            if head.is_indexed and writer.catch_up(self._require_live().version) == head.version:
-                return head, self._require_live()
+        locks.become_writer(self._board.mode_id)
+        for board in outbox.load_boards([self._board.id]):
+            if board.is_indexed and writer.catch_up(self._require_live().version) == board.version:
+                return board, self._require_live()
         raise IndexMoved
 
     def _require_live(self) -> health.IndexState:
-        (state,) = health.states([self._head])
+        (state,) = health.states([self._board])
         if state.layout is None or state.layout.name != self._layout.name:
             raise IndexMoved
         return state
 
     def _player_id(self, member: bytes) -> bytes:
-        return player_id_in(member, self._head.key_length)
+        return player_id_in(member, self._board.key_length)
 
     def _members_key(self, player_id: bytes) -> bytes:
         return self._layout.shard_of(player_id).members_key
 
 
-def _standings_of(head: Head, player_ids: list[bytes]) -> list[tuple[int | None, bytes | None]]:
+def _standings_of(
+    board: StoredBoard, player_ids: list[bytes]
+) -> list[tuple[int | None, bytes | None]]:
     """For each, the player's row ID and their member. An ID from Redis may be any bytes."""
     wanted: list[tuple[str | None, str | None]] = []
     for player_id in player_ids:
         text = player_id.decode(errors="replace").replace("\0", "\ufffd")
         digits = text.removeprefix(ERASED_MARK)
         is_erased = digits != text and digits.isascii() and digits.isdigit() and len(digits) < 19
-        wanted.append((None, digits) if is_erased else (stored_id(head.scope, text), None))
-    return sql.by_index("standings", board=head.id, wanted=as_json(wanted))
+        wanted.append((None, digits) if is_erased else (stored_id(board.scope, text), None))
+    return sql.by_index("standings", board=board.id, wanted=as_json(wanted))

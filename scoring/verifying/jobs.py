@@ -14,7 +14,7 @@ from boards.models.standings import HAS_INDEX
 from boards.ranking.index import Layout
 from foundation.http.problems import Problem
 from scoring.indexing import health, outbox
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 from scoring.indexing.rebuild import rebuild
 from scoring.indexing.snapshots import Progress, unwatched
 from scoring.models import DriftKind, UpkeepJob
@@ -54,14 +54,14 @@ class SeasonJob:
         """Says whether all is now sound."""
         try:
             if job == UpkeepJob.VERIFY:
-                self._verify(mend=False)
+                self._verify(repair=False)
                 return not self.findings.counts
             if job == UpkeepJob.REBUILD:
                 self._rebuild_all(asked=True, job=job)
                 return True
             with self._alone(Job.RECOUNT, self._season.id):
                 if job == UpkeepJob.REPAIR:
-                    self._verify(mend=True)
+                    self._verify(repair=True)
                 else:
                     self._recount()
                 self._rebuild_all(asked=job == UpkeepJob.RECOUNT, job=job)
@@ -69,7 +69,7 @@ class SeasonJob:
             raise Problem("board_not_found", f"{self._season} has been deleted.") from None
         return not self.findings.scopes(DriftKind.RESULTS)
 
-    def mend_drift(self) -> None:
+    def repair_drift(self) -> None:
         """What is on record. The caller holds the season's recount lock."""
         if self._drifted(DriftKind.STANDING):
             self._recount()
@@ -96,7 +96,7 @@ class SeasonJob:
                 # The damage may have hidden a would-be winner from the moderators.
                 Season.objects.filter(id=season.id).update(change_count=F("change_count") + 1)
                 self.findings = Findings()
-                self._mend_standings()
+                self._repair_standings()
                 self._rebuild_all(asked=False, job=UpkeepJob.REPAIR)
         return True
 
@@ -106,13 +106,13 @@ class SeasonJob:
         for board in boards.filter(scope=self._scope) if self._scope else boards:
             self._check_index(board, patiently)
 
-    def _verify(self, *, mend: bool) -> None:
+    def _verify(self, *, repair: bool) -> None:
         try:
             results.check(self._season, self.findings, self._progress)
-            # The index comes first, since mending the standings makes it differ from them.
+            # The index comes first, since repairing the standings makes it differ from them.
             self.check_indexes()
-            if mend and not self.findings.scopes(DriftKind.RESULTS):
-                self._mend_standings()
+            if repair and not self.findings.scopes(DriftKind.RESULTS):
+                self._repair_standings()
             else:
                 standings.check(self._season, self.findings, self._progress)
         except Unsettled:
@@ -125,25 +125,27 @@ class SeasonJob:
             if self.findings.scopes(DriftKind.RESULTS):
                 detail = "its final results fail their checksum. Restore them from a backup."
                 raise Problem("state_conflict", f"{self._season} cannot be recounted: {detail}")
-            self._mend_standings()
+            self._repair_standings()
         except Unsettled:
             raise Problem("state_conflict", f"{self._season}: {UNSETTLED}") from None
         finally:
             drift.record_all(self._season, self.findings)
 
-    def _mend_standings(self) -> None:
-        standings.check(self._season, self.findings, self._progress, mend=True)
+    def _repair_standings(self) -> None:
+        standings.check(self._season, self.findings, self._progress, repair=True)
         self._is_recounted = True
 
     def _check_index(self, board: Board, patiently: bool) -> None:
         for attempt in range(ATTEMPTS):
             found = Findings()
-            for head in outbox.heads([board.id]):
-                if not head.is_indexed:
+            for stored_board in outbox.load_boards([board.id]):
+                if not stored_board.is_indexed:
                     return
                 try:
-                    if (layout := self._layout(head, patiently)) is not None:
-                        IndexCheck(head, board.scope, layout, found).everything(self._progress)
+                    if (layout := self._layout(stored_board, patiently)) is not None:
+                        IndexCheck(stored_board, board.scope, layout, found).everything(
+                            self._progress
+                        )
                     elif Board.objects.filter(id=board.id, layouts=[]).exists():
                         found.notes.append(f"the index of {board.scope} is not built yet.")
                     else:
@@ -154,18 +156,20 @@ class SeasonJob:
                     if attempt + 1 < ATTEMPTS:
                         continue
                     found = Findings()
-                    found.add(board.scope, Fault.NO_INDEX, count=max(head.player_count, 1))
+                    found.add(board.scope, Fault.NO_INDEX, count=max(stored_board.player_count, 1))
                 self.findings.take(found)
                 return
 
-    def _layout(self, head: Head, patiently: bool) -> Layout | None:
-        with self._alone(Job.REBUILD, head.id) if patiently else nullcontext():
-            return health.states([head])[0].layout
+    def _layout(self, board: StoredBoard, patiently: bool) -> Layout | None:
+        with self._alone(Job.REBUILD, board.id) if patiently else nullcontext():
+            return health.states([board])[0].layout
 
     def _rebuild_all(self, *, asked: bool, job: str) -> None:
         """Those that have drifted and, if `asked`, the rest too."""
-        mended = [DriftKind.INDEX, DriftKind.STANDING] if self._is_recounted else [DriftKind.INDEX]
-        drifted = self._drifted(*mended)
+        repaired = (
+            [DriftKind.INDEX, DriftKind.STANDING] if self._is_recounted else [DriftKind.INDEX]
+        )
+        drifted = self._drifted(*repaired)
         for board in self._season.boards.order_by("scope"):
             is_meant = self._scope == board.scope or (
                 not self._scope and names.has_index(board.scope)
@@ -174,7 +178,7 @@ class SeasonJob:
                 had_index = self._rebuild(board)
                 if had_index or self._is_recounted:
                     self._audit(board, job)
-                drift.close(board.id, *mended)
+                drift.close(board.id, *repaired)
 
     def _rebuild(self, board: Board) -> bool:
         """False if the board has no index."""
@@ -185,10 +189,10 @@ class SeasonJob:
             return False
         with self._alone(Job.REBUILD, board.id):
             for _ in range(ATTEMPTS):
-                heads = outbox.heads([board.id])
-                if not (heads and heads[0].is_indexed):
+                boards = outbox.load_boards([board.id])
+                if not (boards and boards[0].is_indexed):
                     return False
-                if rebuild(heads[0], self._progress, renew=True):
+                if rebuild(boards[0], self._progress, renew=True):
                     self.rebuilt.append(board.scope)
                     return True
                 if not self._is_recounted and board.id in self._drifted(DriftKind.STANDING):

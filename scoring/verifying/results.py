@@ -13,7 +13,7 @@ CHECKING = "Checking the final results"
 
 
 def check(season: Season, findings: Findings, progress: Progress) -> None:
-    """Nothing but a backup can mend them, so their drift ends when they are found sound again."""
+    """Nothing but a backup can repair them, so their drift ends when they are found sound again."""
     rules = Rulebook(season.mode, []).rules
     finals = list(FinalBoard.objects.filter(board__season=season).select_related("board"))
     for done, final in enumerate(finals):

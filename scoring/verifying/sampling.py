@@ -17,7 +17,7 @@ from boards.models import Season
 from boards.ranking.index import Layout
 from foundation.stores.postgres import Statements
 from scoring.indexing import health, outbox, places, strays
-from scoring.indexing.outbox import Head
+from scoring.indexing.outbox import StoredBoard
 from scoring.verifying import drift, standings
 from scoring.verifying.entries import IndexCheck, IndexMoved
 from scoring.verifying.expected import Unsettled
@@ -94,24 +94,24 @@ def _next_players(found: Found) -> bool:
         with suppress(Unsettled, Season.DoesNotExist):
             standings.check_players(season_id, players, found[season_id])
     boards = {row[0]: row[1:] for row in sql.by_index("members", after=after, last=last or 0)}
-    for head, layout in _indexes(list(boards)):
-        season_id, scope, members = boards[head.id]
-        check = IndexCheck(head, scope, layout, found[season_id])
+    for board, layout in _indexes(list(boards)):
+        season_id, scope, members = boards[board.id]
+        check = IndexCheck(board, scope, layout, found[season_id])
         with suppress(IndexMoved, RedisError):  # That is for the rest of the patrol to find.
             check.standings(members)
             check.settle()
     return has_more
 
 
-def _indexes(board_ids: list[int]) -> Iterator[tuple[Head, Layout]]:
+def _indexes(board_ids: list[int]) -> Iterator[tuple[StoredBoard, Layout]]:
     """Those in use. One whose server is out of reach must not keep the walk from the rest."""
-    for head in sorted(outbox.heads(board_ids)):
+    for board in sorted(outbox.load_boards(board_ids)):
         try:
-            layout = health.states([head])[0].layout if head.is_indexed else None
+            layout = health.states([board])[0].layout if board.is_indexed else None
         except RedisError:
             continue
         if layout is not None:
-            yield head, layout
+            yield board, layout
 
 
 def _next_entries(found: Found) -> None:
@@ -119,12 +119,12 @@ def _next_entries(found: Found) -> None:
     boards = {row[0]: row[1:] for row in sql("next_boards", first=board_id, limit=BOARDS_PER_ROUND)}
     place = (max(boards) + 1 if len(boards) == BOARDS_PER_ROUND else 0), 0
     left = BUCKETS_PER_ROUND
-    for head, layout in _indexes(list(boards)):
+    for board, layout in _indexes(list(boards)):
         count = layout.bucket_count
-        start = first % count if head.id == board_id else 0
+        start = first % count if board.id == board_id else 0
         end = min(start + left, count)
-        season_id, scope = boards[head.id]
-        check = IndexCheck(head, scope, layout, found[season_id])
+        season_id, scope = boards[board.id]
+        check = IndexCheck(board, scope, layout, found[season_id])
         with suppress(IndexMoved, RedisError):
             if end == count:
                 check.totals()
@@ -132,7 +132,7 @@ def _next_entries(found: Found) -> None:
             check.entries(range(start, end))
             check.settle()
         if not (left := left - (end - start)):
-            place = (head.id, end) if end < count else (head.id + 1, 0)
+            place = (board.id, end) if end < count else (board.id + 1, 0)
             break
     places.save("entries", place)
 

@@ -1,7 +1,7 @@
 """Holds a season's standings against what they should be, a batch of players at a time.
 
 An event counts on several boards of a season, so they are checked together. Each batch is one short
-snapshot and takes no lock. Only mending one makes this the mode's writer.
+snapshot and takes no lock. Only repairing one makes this the mode's writer.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -15,7 +15,7 @@ from django.db.models import F
 from boards import locks, names
 from boards.models import Board, Season, Standing
 from foundation.stores.postgres import Statements
-from scoring.applying.sheets import Change
+from scoring.applying.player_standings import Change
 from scoring.indexing import project, snapshots
 from scoring.indexing.snapshots import Progress, one_snapshot
 from scoring.models import DriftKind
@@ -30,7 +30,7 @@ RECOUNTING = "Recounting the standings"
 PLAYERS_PER_BATCH = 2_000
 ROWS_PER_BATCH = 20_000
 # As the writer it is smaller, since scores wait meanwhile.
-MENDING_SHARE = 4
+REPAIRING_SHARE = 4
 # Far more than an event may be dated ahead of its arrival.
 EARLY_MARGIN = timedelta(days=1)
 
@@ -42,8 +42,8 @@ class _Count(NamedTuple):
     stray_count: int  # Standings that name the board and another season.
 
 
-def check(season: Season, findings: Findings, progress: Progress, *, mend: bool = False) -> None:
-    """To `mend`, hold the season's recount lock, and then rebuild each board that has drifted."""
+def check(season: Season, findings: Findings, progress: Progress, *, repair: bool = False) -> None:
+    """To `repair`, hold the season's recount lock, and then rebuild each board that has drifted."""
     progress(RECOUNTING, 0, 0)
     counts = _counts(season)
     for each in counts:
@@ -54,14 +54,14 @@ def check(season: Season, findings: Findings, progress: Progress, *, mend: bool 
     with ExitStack() as walking:
         rows = _players(season, walking)
         done = 0
-        for batch, total in _batches(rows, MENDING_SHARE if mend else 1):
+        for batch, total in _batches(rows, REPAIRING_SHARE if repair else 1):
             differing = check_players(season.id, batch, findings)
-            if mend and differing:
-                _mend_players(season, differing)
+            if repair and differing:
+                _repair_players(season, differing)
             done += len(batch)
             progress(RECOUNTING, done, total)
-    if mend:
-        _mend_counts(season)
+    if repair:
+        _repair_counts(season)
 
 
 def check_players(season_id: int, players: Collection[int], findings: Findings) -> set[int]:
@@ -70,7 +70,7 @@ def check_players(season_id: int, players: Collection[int], findings: Findings) 
         expected = Expected(season_id, players)
         changes = expected.differences()
     for change in changes:
-        who = expected.people[change.player].identity
+        who = expected.player_details[change.player].identity
         player_id = None if who.is_erased else who.player_id
         findings.add(change.scope, _fault(change), Who(change.player, player_id))
     return {change.player for change in changes}
@@ -95,11 +95,11 @@ def _batches(rows: Iterable[tuple[int, int, int]], share: int) -> Iterator[tuple
         yield batch, total
 
 
-def _mend_players(season: Season, players: Collection[int]) -> None:
+def _repair_players(season: Season, players: Collection[int]) -> None:
     with transaction.atomic():
         locks.correct_modes([season.mode_id])
         expected = Expected(season.id, players, as_writer=True)
-        saved = expected.save(expected.people, expected.now)
+        saved = expected.save(expected.player_details, expected.now)
         # In the same transaction, so that the rebuild stays owed if this process dies.
         changed = season.boards.filter(scope__in={change.scope for change in saved.changes})
         for board_id in changed.values_list("id", flat=True):
@@ -107,7 +107,7 @@ def _mend_players(season: Season, players: Collection[int]) -> None:
     project.project(saved.records)
 
 
-def _mend_counts(season: Season) -> None:
+def _repair_counts(season: Season) -> None:
     for board_id, _, excess, stray_count in _counts(season):
         if not (excess or stray_count):
             continue

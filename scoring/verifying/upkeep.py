@@ -1,4 +1,4 @@
-"""Owed checks and repairs: the jobs that staff ask for, and all drift that can be mended."""
+"""Owed checks and repairs: the jobs that staff ask for, and all drift that can be repaired."""
 
 import logging
 import time
@@ -64,21 +64,21 @@ def _work_off_once(lane: int) -> bool:
         if season is None:
             continue
         if board_id is None:
-            _mend(season)
+            _repair(season)
         else:
             _serve(season, board_id)
     return any(board_id for _, board_id in owed)
 
 
-def _mend(season: Season) -> None:
+def _repair(season: Season) -> None:
     with locks.try_job(Job.RECOUNT, season.id) as locked:
-        if not (locked and places.take_turn(f"mend:{season.id}", 0)):
+        if not (locked and places.take_turn(f"repair-drift:{season.id}", 0)):
             return
         try:
-            SeasonJob(audit.SCHEDULE, season).mend_drift()
+            SeasonJob(audit.SCHEDULE, season).repair_drift()
         except Exception as error:
             _explain(error, season)
-            places.pause(f"mend:{season.id}", RETRY_AFTER_SECONDS)
+            places.pause(f"repair-drift:{season.id}", RETRY_AFTER_SECONDS)
 
 
 def _serve(season: Season, board_id: int) -> None:

@@ -14,7 +14,7 @@ def test_moderator_sees_why_an_event_was_set_aside_and_retries_it(sign_in, game)
         assert "Could not be applied: <code>ZeroDivisionError</code>" in html
         assert "a secret" not in html
     assert 'value="retry"' in page
-    form = Page(page).values | {"action": "retry", "event_id": POISON, "reason": "mended"}
+    form = Page(page).values | {"action": "retry", "event_id": POISON, "reason": "fixed"}
     shown = Page(moderator.post_form(f"{case}decide/", **form).text).values
     assert moderator.post_form(f"{case}decide/", **shown).status_code == 302
     assert scores(game.top()) == [("ava", 5)]

@@ -8,7 +8,7 @@ import pytest
 from boards.models import Season
 from boards.results import expected_awards, rewards, tied_tiers
 from boards.rules.definition import Tier
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from console.screens.seasons import forecast
 from scoring.seasons import preview
 from tests.support.seasons import SEASON, start_season
@@ -28,7 +28,7 @@ def season_of(game):
     """The arguments of `expected`, but for the tiers."""
     season = Season.objects.select_related("mode__game").get(mode__game__slug=game.id)
     boards = {each.scope: (each.id, each.player_count) for each in season.boards.all()}
-    return Rulebook(season.mode, []), Period.of(season), boards
+    return Rulebook(season.mode, []), SeasonInfo.of(season), boards
 
 
 @pytest.mark.parametrize(
@@ -67,12 +67,12 @@ def test_groups_are_sorted_together_and_only_so_many(game):
     game.put(SEASON, {"startsAt": "2026-10-01T00:00:00Z"})
     game.fill([game.event(f"p{number}", 1) for number in range(6)])
     eventually(lambda: len(season_of(game)[2]) == 4)
-    book, season, boards = season_of(game)
+    rulebook, season, boards = season_of(game)
     tiers = [Tier("cup", to_rank=1, scope="league")]
 
     def winners(allowance):
         with mock.patch.object(expected_awards, "MAX_ENTRIES_SORTED", allowance):
-            awards, is_exact = expected_awards.expected(book, season, tiers, boards)
+            awards, is_exact = expected_awards.expected(rulebook, season, tiers, boards)
         return list(map(len, awards)), is_exact
 
     assert winners(6) == ([2, 2, 2], True)

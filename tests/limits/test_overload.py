@@ -153,7 +153,7 @@ def outrun_the_workers(game, look):
     pile_up(game, 20)
     look(game)
     pile_up(game, 200)
-    drain_once(lambda head: None)
+    drain_once(lambda board: None)
 
 
 def test_refusal_is_lifted_though_no_submit_comes_meanwhile(game, workers, look, monkeypatch):
@@ -182,7 +182,7 @@ def test_backlog_from_an_outage_of_the_workers_refuses_nothing(game, workers, lo
         for _ in range(3):
             pile_up(game, 150)
             look(game)
-        drain_once(lambda head: None)
+        drain_once(lambda board: None)
         look(game)
         pile_up(game, 5)
 
@@ -208,5 +208,5 @@ def test_game_with_many_busy_modes_takes_turns_with_a_game_of_one(
         game.batch([game.event("ava", 2, modeId=mode) for mode in modes * 2])
         small.batch([small.event("ava", n) for n in range(6)])
         while applied(game) + applied(small) < 2 + 6:
-            assert drain_once(lambda head: None)
+            assert drain_once(lambda board: None)
         assert (applied(game), applied(small)) == (1 + 3, 1 + 3)

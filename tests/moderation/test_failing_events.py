@@ -8,7 +8,7 @@ import pytest
 from django.db import connection
 
 from boards.models import Season
-from scoring.applying import failures, sheets
+from scoring.applying import counting, failures
 from scoring.models import InboxItem
 from scoring.seasons import review
 from tests.moderation.calls import finished, status_of
@@ -32,7 +32,7 @@ def failing_in_postgresql(state):
         with connection.cursor() as cursor:
             cursor.execute(f"DO $$ BEGIN RAISE SQLSTATE '{state}'; END $$")
 
-    with mock.patch.object(sheets, "count", side_effect=fail) as count:
+    with mock.patch.object(counting, "count", side_effect=fail) as count:
         yield count
 
 
@@ -56,7 +56,7 @@ def test_season_is_not_finalized_without_it(poisoned):
     assert review.obstacles(season) == ["1 of its events are held for review"]
 
 
-def test_retry_is_refused_while_it_fails_and_counts_it_once_mended(poisoned):
+def test_retry_is_refused_while_it_fails_and_counts_it_once_fixed(poisoned):
     with failing():
         assert problem_of(try_to(poisoned, "retry", eventId=POISON)) == (409, "state_conflict")
     assert status_of(poisoned, POISON) == "under_review"
@@ -86,11 +86,11 @@ def test_it_can_be_invalidated_though_nothing_of_its_player_can_be_counted(poiso
 
 
 def test_bulk_retry_passes_over_what_still_fails(poisoned):
-    with failing(lambda event_id: event_id == "mended"):
-        poisoned.fill([poisoned.event("ben", 9, eventId="mended")])
+    with failing(lambda event_id: event_id == "fixed"):
+        poisoned.fill([poisoned.event("ben", 9, eventId="fixed")])
     case_ids = [case["caseId"] for case in open_cases(poisoned)]
     with failing():
-        asked = {"action": "retry", "reason": "mended", "caseIds": case_ids}
+        asked = {"action": "retry", "reason": "fixed", "caseIds": case_ids}
         assert finished(poisoned, poisoned.call("POST", "bulk-decisions", asked))["decided"] == 1
     assert [case["playerId"] for case in open_cases(poisoned)] == ["ava"]
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from django.db import connection, transaction
 
-from boards.rules.rulebook import rulebooks
+from boards.rules.rulebook import rulebook_cache
 from scoring import tasks
 from scoring.applying import checks
 from tests.moderation.calls import report, settled, status_of, verdict
@@ -84,13 +84,13 @@ def test_rate_check_holds_little_of_a_busy_players_history(game, workers):
     with connection.cursor() as cursor:
         cursor.execute(copying)
         mode_id, player = cursor.fetchone()
-    (book,) = rulebooks.current([mode_id])
+    (rulebook,) = rulebook_cache.current([mode_id])
     # Before all of them, and then after, at the end of, within and before the full minute.
     seconds = [-20_000 * 60 - 30, 101, 99.995, 20, -59.997]
 
     with workers.paused(), transaction.atomic(), weighed() as work:
         held = [
-            bool(checks.failures(book, [new_event(player, each), new_event(player, 3_600)]))
+            bool(checks.failures(rulebook, [new_event(player, each), new_event(player, 3_600)]))
             for each in seconds
         ]
 

@@ -134,7 +134,7 @@ def test_new_score_goes_before_the_rest_of_a_rename(levels, workers):
         levels.player("ava", name="Renamed")
         levels.batch([levels.event("ben", 20)])
         with mock.patch.object(drain, "time", mock.Mock(monotonic=iter([0, 0, 1]).__next__)):
-            drain.drain_once(lambda head: None)
+            drain.drain_once(lambda board: None)
         assert scores(levels.top()) == [("ben", 20), ("ava", 9)]
         assert len(drain.waiting_work()[0]) == len(LEVELS) - 1
 

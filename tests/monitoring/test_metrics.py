@@ -91,7 +91,7 @@ def test_freshness_includes_the_wait_for_a_redis_that_was_down(service, game, wo
         assert 90 < backlog("backlog_oldest_seconds", stage="apply") < 120
 
         with mock.patch.object(IndexWriter, "advance", side_effect=RedisDown):
-            drain_once(lambda head: None)
+            drain_once(lambda board: None)
         backlog = scrape(service)
         assert backlog.values("backlog_events", "stage") == {"apply": 0, "project": 5}
         assert 90 < backlog("backlog_oldest_seconds", stage="project") < 120

@@ -163,7 +163,7 @@ def test_a_replica_that_lags_claims_only_what_it_has(pair, boards):
     lagging = away.stale()
     assert scores(lagging) == [("ann", 10)]
     assert as_of(lagging) <= sent_at
-    pair.mend()
+    pair.reconnect()
     assert scores(away.current()) == [("bob", 20), ("ann", 10)]
 
 
@@ -220,7 +220,7 @@ def test_a_cut_link_stops_writes_and_leaves_reads_stale(pair, boards):
         assert scores(top := board.stale()) == [("ann", 10)]
         assert as_of(top) <= cut_at
     assert problem_of(home.game.post(event)) == UNAVAILABLE
-    pair.mend()
+    pair.reconnect()
     eventually(lambda: away.game.show(event), 30)
     assert scores(away.current()) == [("bob", 20), ("ann", 10)]
 
@@ -292,7 +292,7 @@ def test_promotion_under_load_loses_nothing_and_fences_the_former_owner(pair, bo
     for event in refused:
         assert problem_of(home.game.post(event)) == UNAVAILABLE
 
-    pair.mend()
+    pair.reconnect()
     eventually(lambda: old.always_says(role="deposed", owner=pair.owner.name))
     for event in refused:
         body_of(home.game.post(event), 202)
@@ -346,7 +346,7 @@ def test_an_asynchronous_standby_is_promoted_only_if_its_loss_is_accepted(pair, 
     pair.promote("--accept-loss")
     assert scores(away.current()) == [("ann", 10)]
 
-    pair.mend()
+    pair.reconnect()
     eventually(lambda: old.always_says(role="deposed"))
     home.submit("bob", 20)
     assert scores(away.current()) == [("bob", 20), ("ann", 10)]
@@ -378,6 +378,6 @@ def test_a_revoked_key_stops_working_in_a_region_that_is_cut_off(pair, boards):
     assert away.refusal(by=ANONYMOUS) == UNAVAILABLE
     assert pair.follower.get(f"/boards/game:{away.mode}").status_code == 503
     assert not pair.follower.is_ready()
-    pair.mend()
+    pair.reconnect()
     eventually(lambda: away.refusal(by=key) == (401, "unauthenticated"), 30)
     away.current()

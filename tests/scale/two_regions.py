@@ -75,7 +75,7 @@ class Link(ThreadingTCPServer):
         for passage in list(self.passages):
             passage.close()
 
-    def mend(self):
+    def reconnect(self):
         self.is_refusing = False
         self.flowing.set()
 
@@ -242,7 +242,7 @@ class Pair:
 
     def heal(self):
         """Whichever region owns writes gets the other as its synchronous standby."""
-        self.mend()
+        self.reconnect()
         owner, follower = self.owner, self.follower
         if follower.postgres.ask("SELECT pg_is_in_recovery()") == [(False,)]:
             follower.follow(owner)
@@ -257,9 +257,9 @@ class Pair:
         for link in self.links:
             link.cut()
 
-    def mend(self):
+    def reconnect(self):
         for link in self.links:
-            link.mend()
+            link.reconnect()
 
     def promote(self, *options):
         output = self.follower.run("regions", "promote", *options)

@@ -138,7 +138,7 @@ def misplaced(game):
 
 
 @pytest.mark.parametrize("tamper", [altered, misplaced])
-def test_verify_finds_a_wrong_entry_and_a_rebuild_mends_it(board, workers, tamper):
+def test_verify_finds_a_wrong_entry_and_a_rebuild_repairs_it(board, workers, tamper):
     name, version = f"{board.id}:solo", board.top()["rankingVersion"]
     with workers.paused(tasks.patrol, tasks.repair):
         assert flowrank("verify", name)[0] == 0
@@ -162,8 +162,11 @@ def test_sampling_finds_an_entry_that_only_a_shard_has(board, workers):
 
 
 def test_staff_are_told_the_rank_over_all_shards(board):
-    (head,) = outbox.heads([boards(board).get().id])
-    assert what_if.ranks_for(head, [member_of(board, "p07"), member_of(board, "p59")]) == [53, 1]
+    (stored_board,) = outbox.load_boards([boards(board).get().id])
+    assert what_if.ranks_for(stored_board, [member_of(board, "p07"), member_of(board, "p59")]) == [
+        53,
+        1,
+    ]
 
 
 def test_erased_player_is_in_no_key_of_any_shard(board):

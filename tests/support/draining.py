@@ -8,7 +8,7 @@ from scoring.applying import drain
 
 
 def drain_all():
-    while drain.drain_once(lambda head: None) or drain.waiting_work() != ({}, False):
+    while drain.drain_once(lambda board: None) or drain.waiting_work() != ({}, False):
         pass
 
 

@@ -46,7 +46,7 @@ def redis_keys(game):
 def apply_now(game, scores):
     """For while the workers are paused."""
     game.batch(events_of(game, scores))
-    drain_once(lambda head: None)
+    drain_once(lambda board: None)
 
 
 @contextmanager

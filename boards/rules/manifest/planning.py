@@ -14,7 +14,7 @@ from boards.rules.effects import Edit
 from boards.rules.manifest import differences
 from boards.rules.manifest.faults import Refused, key_of, located
 from boards.rules.manifest.reading import WantedGame, WantedMode
-from boards.rules.rulebook import Period
+from boards.rules.rulebook import SeasonInfo
 from boards.rules.seasons import SeasonDates
 from foundation.http.problems import Problem
 
@@ -81,9 +81,9 @@ def plan(games: list[WantedGame], now: datetime) -> list[GamePlan]:
     stored_modes: dict[str, dict[str, Mode]] = defaultdict(dict)
     for mode in Mode.objects.filter(game__slug__in=slugs).select_related("game"):
         stored_modes[mode.game.slug][mode.slug] = mode
-    manual: dict[int, dict[str, Period]] = defaultdict(dict)
+    manual: dict[int, dict[str, SeasonInfo]] = defaultdict(dict)
     for season in Season.objects.filter(mode__game__slug__in=slugs, every="manual"):
-        manual[season.mode_id][season.slug] = Period.of(season)
+        manual[season.mode_id][season.slug] = SeasonInfo.of(season)
 
     def plan_mode(game: str, wanted: WantedMode) -> ModePlan:
         mode = stored_modes[game].get(wanted.slug)
@@ -117,7 +117,7 @@ def changed_modes(games: list[GamePlan]) -> list[ModePlan]:
 
 
 def _season_edits(
-    mode: WantedMode, stored: dict[str, Period], now: datetime
+    mode: WantedMode, stored: dict[str, SeasonInfo], now: datetime
 ) -> dict[str, Edit[SeasonDates]]:
     edits = {}
     for slug, dates in mode.seasons.items():

@@ -16,7 +16,7 @@ from boards.reads.entries import Entry
 from boards.reads.readable import readable
 from boards.results import expected_awards, rewards
 from boards.rules.definition import Tier
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.screen_kit import staff
 from foundation.http.problems import Problem
 from scoring.seasons import preview
@@ -49,10 +49,10 @@ class Winners(NamedTuple):
     more_count: int
 
 
-def prizes(book: Rulebook, season: Season, tiers: Sequence[Tier]) -> Prizes:
+def prizes(rulebook: Rulebook, season: Season, tiers: Sequence[Tier]) -> Prizes:
     rows = season.boards.values_list("scope", "id", "player_count")
     boards = {scope: (board_id, count) for scope, board_id, count in rows}
-    awards, is_exact = expected_awards.expected(book, Period.of(season), tiers, boards)
+    awards, is_exact = expected_awards.expected(rulebook, SeasonInfo.of(season), tiers, boards)
     return _prizes(awards, tiers, len(awards), sum(map(len, awards)), is_exact)
 
 
@@ -62,13 +62,13 @@ def fixed_prizes(revision: Revision) -> Prizes:
     return _prizes(awards, preview.fixed_tiers(revision), payout.award_count, payout.grant_count)
 
 
-def winners(book: Rulebook, season: Season, won: list[Prize], now: datetime) -> list[Winners]:
+def winners(rulebook: Rulebook, season: Season, won: list[Prize], now: datetime) -> list[Winners]:
     """Call it after reading the facts to confirm. It refuses to show anything older than those."""
     scopes = {names.GLOBAL, *(prize.award.scope for prize in won)}
     versions = dict(season.boards.filter(scope__in=scopes).values_list("scope", "version"))
     # The reads' connections and caches belong to the server's loop, where this runs them.
     reader = staff.reader(season.mode.game)
-    return async_to_sync(_winners)(book, Period.of(season), reader, won, versions, now)
+    return async_to_sync(_winners)(rulebook, SeasonInfo.of(season), reader, won, versions, now)
 
 
 def with_open_cases(season: Season, groups: list[Winners]) -> set[str | None]:
@@ -92,15 +92,15 @@ def _prizes(
 
 
 async def _winners(
-    book: Rulebook,
-    season: Period,
+    rulebook: Rulebook,
+    season: SeasonInfo,
     reader: Caller,
     won: list[Prize],
     versions: dict[str, int],
     now: datetime,
 ) -> list[Winners]:
     async def read(prize: Prize | None, scope: str, window: FromPlace) -> Winners:
-        address = Address.of(book, season, scope)
+        address = Address.of(rulebook, season, scope)
         page = readable((await top.top(address, reader, window, now))[0])
         if page.ranking_version < versions.get(scope, 0):
             raise Problem("unavailable", "The board is behind its standings. Load the page again.")

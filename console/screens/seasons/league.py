@@ -31,7 +31,7 @@ class Move(NamedTuple):
 
 
 def summary(season: Season, row: SeasonNow) -> dict[str, Any] | None:
-    if (league := row.book.league_of(row.season)) is None:
+    if (league := row.rulebook.league_of(row.season)) is None:
         return None
     rolled_over = LeagueSeason.objects.filter(season=season, stage=LeagueStage.ROLLED_OVER)
     return {

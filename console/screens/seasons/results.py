@@ -15,7 +15,7 @@ from boards.reads.cuts import FromPlace
 from boards.reads.readable import readable
 from boards.results import revisions
 from boards.results.rewards import Grant, Payout
-from boards.rules.rulebook import Period, Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.screen_kit import staff
 from boards.screen_kit.lists import PAGE_ROWS, page_number, page_position
 from console.screens import attention
@@ -46,13 +46,13 @@ class Results:
 
     def __init__(self, request: HttpRequest, season: Season) -> None:
         self._request, self._season = request, season
-        self._book, self._period = Rulebook(season.mode, []), Period.of(season)
+        self._rulebook, self._period = Rulebook(season.mode, []), SeasonInfo.of(season)
         choice = _Choice(request.GET)
         if not choice.is_valid():
             raise Http404("There is no such revision.")
         try:
             number = choice.cleaned_data["revision"]
-            self.revision = revisions.find_revision(self._book, self._period, number)
+            self.revision = revisions.find_revision(self._rulebook, self._period, number)
         except Problem as problem:
             raise Http404(problem.detail) from problem
         self._scope = choice.cleaned_data["scope"] or names.GLOBAL
@@ -64,17 +64,19 @@ class Results:
             "season": self._season,
             "revision": self.revision,
             "revisions": [revisions.describe(each) for each in every],
-            "overall": revisions.overall_results(self._book, self._period, self.revision.number),
+            "overall": revisions.overall_results(
+                self._rulebook, self._period, self.revision.number
+            ),
             "grant_count": self._payout.grant_count - self._payout.withheld_count,
             "withheld_count": self._payout.withheld_count,
             **outstanding(self._request, self._season),
         }
 
     def entries(self) -> Context:
-        scopes = small_boards.scopes_offered(self._book, self._period, self._scope)
+        scopes = small_boards.scopes_offered(self._rulebook, self._period, self._scope)
         if self._scope not in scopes and not self._season.boards.filter(scope=self._scope).exists():
             raise Http404(f"{self._season} has no results in that scope.")
-        address = Address.of(self._book, self._period, self._scope)
+        address = Address.of(self._rulebook, self._period, self._scope)
         reader, number = staff.reader(self._season.mode.game), self.revision.number
         window = FromPlace(self._offset() + 1, PAGE_ROWS)
         answer = readable(revisions.results(address, reader, number, window))
@@ -86,7 +88,7 @@ class Results:
             "answer": answer,
             "scopes": {each: urlencode({"revision": number, "scope": each}) for each in scopes},
             # A board ID cannot name a scope that the mode has since dropped.
-            "can_export": self._book.rules.has_scope(self._scope),
+            "can_export": self._rulebook.rules.has_scope(self._scope),
             "page": self._numbered(answer.entries, answer.player_count),
         }
 
@@ -101,10 +103,10 @@ class Results:
 
     def changes(self) -> Context:
         after = page_position(self._request) or 0
-        answer = readable(revisions.changes(self._book, self.revision, after, PAGE_ROWS))
+        answer = readable(revisions.changes(self._rulebook, self.revision, after, PAGE_ROWS))
         context: Context = {"page": {"rows": answer.changes, "next": answer.next_cursor}}
         if self.revision.number > 1:
-            before = revisions.find_revision(self._book, self._period, self.revision.number - 1)
+            before = revisions.find_revision(self._rulebook, self._period, self.revision.number - 1)
             context["prizes_before"] = forecast.fixed_prizes(before)
             context["prizes"] = forecast.fixed_prizes(self.revision)
         return context

@@ -62,7 +62,7 @@ class SeasonScreen(seasons.SeasonScreen):
         season, row = self._as_of_now(request, pk)
         form = TransitionForm(posted(request))
         try:
-            form.rests_on(transitions.step_facts(row.book, row.season, row.now))
+            form.rests_on(transitions.step_facts(row.rulebook, row.season, row.now))
             if form.is_valid():
                 to, reason = form.cleaned_data["to"], form.cleaned_data["reason"]
                 with form.showing_problems():
@@ -73,7 +73,7 @@ class SeasonScreen(seasons.SeasonScreen):
                     return redirect("admin:boards_season_detail", pk)
         except Outdated as outdated:
             return fresh_page(request, outdated, reverse("admin:boards_season_detail", args=[pk]))
-        path = steps.of_season(row.book, season, row.state)
+        path = steps.of_season(row.rulebook, season, row.state)
         following = next((step for step in path if step.place == "next"), None)
         trail = list(steps.trail(season)[:PAGE_ROWS])
         boards = season.boards.filter(HAS_INDEX).order_by("-player_count", "scope")
@@ -111,7 +111,7 @@ class SeasonScreen(seasons.SeasonScreen):
                 return _follow(pk, form.confirmed)
         shown, facts = preview.of_finalizing(season)
         form.rests_on(facts)
-        prizes = forecast.prizes(row.book, season, shown.tiers)
+        prizes = forecast.prizes(row.rulebook, season, shown.tiers)
         context = _unapplied(season) | {
             "season": season,
             "row": row,
@@ -121,7 +121,7 @@ class SeasonScreen(seasons.SeasonScreen):
             "prizes": prizes,
         }
         try:
-            winners = forecast.winners(row.book, season, prizes.first, row.now)
+            winners = forecast.winners(row.rulebook, season, prizes.first, row.now)
             context |= {"winners": winners, "withheld": forecast.with_open_cases(season, winners)}
         except Problem as problem:
             context["notice"] = problem
@@ -146,18 +146,18 @@ class SeasonScreen(seasons.SeasonScreen):
                     confirmed=form.confirmed,
                 )
                 return _follow(pk, form.confirmed)
-        before = revisions.find_revision(row.book, row.season)
+        before = revisions.find_revision(row.rulebook, row.season)
         context = {
             "season": season,
             "form": form,
             "use_current": use_current,
             "tiers_differ": preview.fixed_tiers(before) != preview.current_tiers(season),
             "prizes_before": forecast.fixed_prizes(before),
-            "has_league": row.book.league_of(row.season) is not None,
+            "has_league": row.rulebook.league_of(row.season) is not None,
         }
         try:
             with preview.revising(season, use_current_rewards=use_current) as (shown, facts):
-                context["prizes"] = forecast.prizes(row.book, season, shown.tiers)
+                context["prizes"] = forecast.prizes(row.rulebook, season, shown.tiers)
                 transaction.set_rollback(True)
         except Problem as problem:
             context["notice"] = problem

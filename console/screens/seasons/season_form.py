@@ -89,13 +89,15 @@ class SeasonForm(EditForm):
         """None if the change has effects, which the form now shows."""
         chosen = self.cleaned_data
         mode, slug = chosen["mode"], chosen["season_id"]
-        book = rulebook_of(mode)
-        if self._season is None and slug in book.stored:
+        rulebook = rulebook_of(mode)
+        if self._season is None and slug in rulebook.stored:
             raise invalid("seasonId", f"is taken in {mode}; choose another")
         dates = SeasonDates(**{name: chosen[name] for name in SeasonDates.__struct_fields__})
-        ends = [each.ends_at for each in book.manual_seasons if each.ends_at and each.slug != slug]
+        ends = [
+            each.ends_at for each in rulebook.manual_seasons if each.ends_at and each.slug != slug
+        ]
         dates.starts_at = _after_neighbour(dates.starts_at, ends)
-        edit = preview_season(book, slug, dates, now)
+        edit = preview_season(rulebook, slug, dates, now)
         if self._season and edit.stored != SeasonDates.of(self._season):
             raise Outdated(["the season"])
         if (confirmed := self.token_to_save(edit)) is None:

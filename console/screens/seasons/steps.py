@@ -52,7 +52,7 @@ MOVES = {
 }
 
 
-def of_season(book: Rulebook, season: Season, state: str) -> list[Step]:
+def of_season(rulebook: Rulebook, season: Season, state: str) -> list[Step]:
     """`state` is by the clock, which may be ahead of the season's row."""
     reviewed = trail(season).filter(action=f"season.{REVIEW}")
     first_results = Revision.objects.filter(season=season, number=1)
@@ -62,7 +62,7 @@ def of_season(book: Rulebook, season: Season, state: str) -> list[Step]:
         season.state: season.state_since,
     }
     ahead = copy.copy(season)
-    while (due_at := lifecycle.next_step_at(book, ahead)) is not None:
+    while (due_at := lifecycle.next_step_at(rulebook, ahead)) is not None:
         ahead.state, ahead.state_since = STATES[STATES.index(ahead.state) + 1], due_at
         times[ahead.state] = due_at
     times |= {SCHEDULED: None, OPEN: season.starts_at, CLOSED: season.ends_at}
@@ -74,7 +74,7 @@ def interrupted_by(row: SeasonNow) -> list[str]:
     """What is keeping the season's late window open, in words."""
     if row.state != CLOSED:
         return []
-    return [Cause(gap.cause).label for gap in row.book.gaps if gap.ends_at is None]
+    return [Cause(gap.cause).label for gap in row.rulebook.gaps if gap.ends_at is None]
 
 
 def move_to(season: Season, state: str) -> Move | None:

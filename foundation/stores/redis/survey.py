@@ -18,7 +18,7 @@ _NO_CLUSTER = (
 
 
 class Unfit(Exception):
-    """No waiting will mend it."""
+    """No waiting will fix it."""
 
     def __init__(self, kind: str, problem: str, advice: str) -> None:
         super().__init__(f"{problem} {advice}")

@@ -74,7 +74,7 @@ def _summary(address: Address, export: Export) -> str:
 
 
 def _rewards(address: Address, format: Format, number: int | None) -> tuple[Iterator[bytes], str]:
-    payout = Payout(find_revision(address.book, address.season, number))
+    payout = Payout(find_revision(address.rulebook, address.season, number))
     counts = f"{payout.grant_count} grants, of which {payout.withheld_count} withheld"
     summary = f"{payout.revision.season}: {counts}, revision {payout.revision.number}"
     return rewards_export.chunks(payout, format), summary

@@ -15,7 +15,7 @@ class Command(UpkeepCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
-        parser.add_argument("--repair", action="store_true", help="also mend what differs")
+        parser.add_argument("--repair", action="store_true", help="also repair what differs")
 
     def handle(self, *, board: str | None, repair: bool, **_: Any) -> None:
         checked = drifted = unsound = 0
@@ -25,7 +25,7 @@ class Command(UpkeepCommand):
             unsound += not is_sound
         seasons = f"{checked:,} season{pluralize(checked)}"
         if unsound:
-            advice = "is not repaired" if repair else "was found. --repair mends it at once"
+            advice = "is not repaired" if repair else "was found. --repair fixes it at once"
             raise CommandError(f"Drift in {unsound:,} of {seasons} {advice}.")
         if drifted:
             self.stdout.write(f"Repaired the drift in {drifted:,} of {seasons}.")

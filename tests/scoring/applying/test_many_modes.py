@@ -86,7 +86,7 @@ def test_mode_with_another_writer_is_left_to_it(modes, workers):
         other.execute(*locks.sql.call("own", kind=locks._WRITER, id=held))
         other.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
         modes.batch([modes.event("bob", 5, modeId=mode) for mode in POLICIES])
-        while drain_once(lambda head: None):
+        while drain_once(lambda board: None):
             pass
         assert scores_by_mode(modes) == {"solo": [10, 5], "fast": [5, 10], "sum": [10]}
     settle(modes)

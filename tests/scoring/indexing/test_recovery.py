@@ -44,8 +44,8 @@ def from_index(game):
         return eventually(lambda: game.top(limit=1000))
 
 
-def head_of(game):
-    return outbox.heads([Board.objects.get(season__mode__game__slug=game.id).id])[0]
+def stored_board_of(game):
+    return outbox.load_boards([Board.objects.get(season__mode__game__slug=game.id).id])[0]
 
 
 def layout_of(game):
@@ -158,7 +158,7 @@ def test_index_that_is_behind_catches_up_from_the_outbox(tied, workers):
 
 
 def test_old_record_does_not_overwrite_a_newer_version(tied):
-    start = head_of(tied)
+    start = stored_board_of(tied)
     tied.submit("p000", 50)
     (old_record,) = outbox.records_after(start.id, start.version)
     tied.submit("p000", 60)
@@ -183,7 +183,7 @@ def test_version_does_not_fall_between_postgresql_and_a_lagging_index(tied, work
 
 def test_index_ahead_of_a_restored_database_is_rebuilt_at_a_higher_version(tied, workers):
     with workers.paused():
-        ahead = head_of(tied).clock
+        ahead = stored_board_of(tied).clock
         redis.client().hset(stores.key_prefix(tied) + b"meta", "version", ahead)
         lost = layout_of(tied)
     eventually(lambda: layout_of(tied).name != lost.name)
@@ -230,13 +230,13 @@ def test_scores_sent_during_a_rebuild_are_in_the_new_index(tied, workers):
         return version
 
     old = layout_of(tied)
-    head = head_of(tied)
+    board = stored_board_of(tied)
     with (
         workers.paused(tasks.repair, tasks.patrol),
-        locks.try_job(locks.Job.REBUILD, head.id) as locked,
+        locks.try_job(locks.Job.REBUILD, board.id) as locked,
         mock.patch.object(rebuild, "_fill", fill_then_score),
     ):
-        assert locked and rebuild.rebuild(head)
+        assert locked and rebuild.rebuild(board)
     assert layout_of(tied).name != old.name
     assert ids(from_index(tied)) == ["meanwhile", *PLAYERS]
 
@@ -291,8 +291,8 @@ def test_older_version_in_a_restored_database_is_not_served(tied, workers):
     tied.submit("newcomer", 100)
     seen = from_index(tied)["rankingVersion"]
     with workers.paused():
-        Board.objects.filter(id=head_of(tied).id).update(version=seen - 1000)
-        OutboxRecord.objects.filter(board_id=head_of(tied).id).delete()
+        Board.objects.filter(id=stored_board_of(tied).id).update(version=seen - 1000)
+        OutboxRecord.objects.filter(board_id=stored_board_of(tied).id).delete()
         redis.client().hset(stores.key_prefix(tied) + b"meta", "run", "an earlier run")
         stores.forget_indexes()
         assert problem_of(tied.read("solo", "top")) == (503, "board_rebuilding")

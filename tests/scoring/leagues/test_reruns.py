@@ -189,10 +189,10 @@ def test_decision_that_commits_during_the_rollover_is_not_missed(game, workers):
     manual_league(game)
     move = rollover._move
 
-    def after_a_decision(book, *arguments):
-        if book.game == game.id:
+    def after_a_decision(rulebook, *arguments):
+        if rulebook.game == game.id:
             decide(game, "invalidate", eventId="a")
-        move(book, *arguments)
+        move(rulebook, *arguments)
 
     with mock.patch.object(rollover, "_move", after_a_decision):
         play(game)

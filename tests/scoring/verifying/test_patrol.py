@@ -138,7 +138,7 @@ def test_key_of_another_type_or_with_junk_is_replaced(played):
 
 
 def suspected(game):
-    return boards(game).get(scope="global").id in {head.id for head in patrol.suspects()}
+    return boards(game).get(scope="global").id in {board.id for board in patrol.suspects()}
 
 
 def test_lost_bucket_of_a_large_and_busy_board_is_found(unattended):

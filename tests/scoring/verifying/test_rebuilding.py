@@ -21,8 +21,8 @@ from tests.support.client import ids, problem_of
 from tests.support.waiting import eventually
 
 
-def head_of(game):
-    return outbox.heads([boards(game).get(scope="global").id])[0]
+def stored_board_of(game):
+    return outbox.load_boards([boards(game).get(scope="global").id])[0]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_board_that_lost_many_standings_is_refused_and_not_filled_over_and_over(
         standings(played).filter(player__external_id__lt="p30").delete()
         redis.client().delete(meta_key(played))
         for _ in range(4):
-            repair.repair(head_of(played))
+            repair.repair(stored_board_of(played))
         assert fill.call_count == 2
         assert problem_of(played.read("solo", "top")) == (503, "board_rebuilding")
     assert from_index(played)["playerCount"] == 60
@@ -77,17 +77,17 @@ def test_rebuild_that_runs_out_of_memory_frees_what_it_took_and_pauses(played, w
         keys = stores.index_keys(played)
         for _ in range(3):
             try:
-                repair.repair(head_of(played))
+                repair.repair(stored_board_of(played))
             finally:
                 client.config_set("maxmemory", 0)
             assert stores.index_keys(played) == keys
         assert added.call_count == 2
-    places.pause(f"rebuild:{head_of(played).id}", 0)
+    places.pause(f"rebuild:{stored_board_of(played).id}", 0)
     assert from_index(played)["playerCount"] == 60
 
 
 def test_rebuilder_that_lost_its_lease_adds_no_entry(played, workers):
-    additions, head, filled = rebuild._additions, head_of(played), []
+    additions, board, filled = rebuild._additions, stored_board_of(played), []
 
     def lose_lease(layout, *arguments):
         filled.append(layout)
@@ -96,8 +96,8 @@ def test_rebuilder_that_lost_its_lease_adds_no_entry(played, workers):
         return additions(layout, *arguments)
 
     with workers.paused(), mock.patch.object(rebuild, "_additions", lose_lease):
-        with pytest.raises(leases.LeaseLost), locks.try_job(locks.Job.REBUILD, head.id):
-            rebuild.rebuild(head)
+        with pytest.raises(leases.LeaseLost), locks.try_job(locks.Job.REBUILD, board.id):
+            rebuild.rebuild(board)
         assert not redis.client().exists(filled[0].members_key)
 
 
@@ -105,6 +105,6 @@ def test_layout_that_goes_live_during_a_clean_up_is_kept(played, workers):
     with workers.paused():
         keys, live = stores.index_keys(played), layout_of(played)
         with mock.patch.object(health, "live_layout_name", return_value=None):  # Not yet.
-            rebuild.remove_unused_layouts(head_of(played))
+            rebuild.remove_unused_layouts(stored_board_of(played))
         assert stores.index_keys(played) == keys
         assert boards(played).get(scope="global").layouts == [live.name.decode()]

@@ -13,21 +13,21 @@ from django.db.models import F, Q
 
 from boards.models import Season
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import Tally
-from boards.rules.rulebook import ARCHIVED, REVIEW, Period, Rulebook, rulebooks
+from boards.ranking.policies import Aggregate
+from boards.rules.rulebook import ARCHIVED, REVIEW, Rulebook, SeasonInfo, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import teams
-from scoring.applying.sheets import Change, Sheet, Stored
+from scoring.applying.player_standings import Change, PlayerStandings, StoredStanding
 from scoring.indexing import outbox
-from scoring.indexing.outbox import Head, Record
+from scoring.indexing.outbox import Record, StoredBoard
 from scoring.leagues import placing
 
 sql = Statements(__file__)
 
-Records = list[tuple[Head, list[Record]]]
+Records = list[tuple[StoredBoard, list[Record]]]
 
 
-class Person(NamedTuple):
+class PlayerDetails(NamedTuple):
     identity: Identity
     is_excluded: bool  # Banned or erased.
     at: datetime  # When the work on them fell due.
@@ -39,13 +39,13 @@ class Saved(NamedTuple):
     overflowing: set[str]  # The rosters whose team's total did not fit: see `team_limits`.
 
 
-class Ledger:
+class ModeStandings:
     # Whether what is stored may be wrong, so that nothing can be worked out by differences.
-    is_mending = False
+    is_repairing = False
 
     def __init__(
         self,
-        book: Rulebook,
+        rulebook: Rulebook,
         wanted: Collection[tuple[int, str]],
         whole: Collection[int],
         *,
@@ -56,129 +56,134 @@ class Ledger:
 
         Archived seasons pile up, so they are left out unless asked for.
         """
-        self.book = book
-        self.seasons = book.stored
+        self.rulebook = rulebook
+        self.seasons = rulebook.stored
         self._wanted, self._whole, self._with_archives = wanted, whole, with_archives
-        self._sheets: dict[int, dict[str, Sheet]] = defaultdict(dict)
+        self._by_player: dict[int, dict[str, PlayerStandings]] = defaultdict(dict)
         if loads:
             self.load_all([self])
 
     @staticmethod
-    def load_all(ledgers: Sequence["Ledger"]) -> None:
+    def load_all(modes: Sequence["ModeStandings"]) -> None:
         """For those of different modes that were made with `loads=False`."""
-        Ledger._load_seasons(ledgers)
+        ModeStandings._load_seasons(modes)
         pairs = [
-            {"player": player, "season": ledger.seasons[slug].id}
-            for ledger in ledgers
+            {"player": player, "season": standings.seasons[slug].id}
+            for standings in modes
             for player, slug in chain(
-                (pair for pair in ledger._wanted if pair[0] not in ledger._whole),
-                product(ledger._whole, ledger.seasons),
+                (pair for pair in standings._wanted if pair[0] not in standings._whole),
+                product(standings._whole, standings.seasons),
             )
         ]
         found = sql("standings", wanted=as_json(pairs)) if pairs else []
         owners = {
-            season.id: (ledger, slug)
-            for ledger in ledgers
-            for slug, season in ledger.seasons.items()
+            season.id: (standings, slug)
+            for standings in modes
+            for slug, season in standings.seasons.items()
         }
-        for player, season_id, scope, country, member, *tally in found:
-            ledger, slug = owners[season_id]
-            ledger.sheet(player, slug).load(scope, Stored(Tally(*tally), country, member))
+        for player, season_id, scope, country, member, *aggregate in found:
+            standings, slug = owners[season_id]
+            standings.of(player, slug).load(
+                scope, StoredStanding(Aggregate(*aggregate), country, member)
+            )
 
     @staticmethod
-    def _load_seasons(ledgers: Sequence["Ledger"]) -> None:
+    def _load_seasons(modes: Sequence["ModeStandings"]) -> None:
         """A rulebook may lack a season that has been made since, or have one that is archived."""
         reading = {}
-        for ledger in ledgers:
-            is_unknown = not {slug for _, slug in ledger._wanted} <= ledger.seasons.keys()
+        for standings in modes:
+            is_unknown = not {slug for _, slug in standings._wanted} <= standings.seasons.keys()
             if is_unknown:
-                rulebooks.forget(ledger.book.mode_id)
-            if is_unknown or ledger._whole:
-                reading[ledger.book.mode_id] = ledger
-                ledger.seasons = {}
+                rulebook_cache.forget(standings.rulebook.mode_id)
+            if is_unknown or standings._whole:
+                reading[standings.rulebook.mode_id] = standings
+                standings.seasons = {}
         if not reading:
             return
         with_archives = [mode_id for mode_id, each in reading.items() if each._with_archives]
         is_wanted = ~Q(state=ARCHIVED) | Q(mode_id__in=with_archives)
         for row in Season.objects.filter(is_wanted, mode_id__in=reading):
-            reading[row.mode_id].seasons[row.slug] = Period.of(row)
+            reading[row.mode_id].seasons[row.slug] = SeasonInfo.of(row)
 
-    def sheet(self, player: int, season: str) -> Sheet:
-        own = self._sheets[player]
+    def of(self, player: int, season: str) -> PlayerStandings:
+        own = self._by_player[player]
         if season not in own:
-            own[season] = Sheet(self.seasons[season], player)
+            own[season] = PlayerStandings(self.seasons[season], player)
         return own[season]
 
-    def sheets_of(self, player: int) -> Iterable[Sheet]:
-        return self._sheets[player].values()
+    def all_of(self, player: int) -> Iterable[PlayerStandings]:
+        return self._by_player[player].values()
 
-    def save(self, people: Mapping[int, Person], due_at: datetime) -> Saved:
-        return self.save_all([(self, people)], due_at)
+    def save(self, player_details: Mapping[int, PlayerDetails], due_at: datetime) -> Saved:
+        return self.save_all([(self, player_details)], due_at)
 
     @staticmethod
     def save_all(
-        ledgers: Sequence[tuple["Ledger", Mapping[int, Person]]], due_at: datetime
+        modes: Sequence[tuple["ModeStandings", Mapping[int, PlayerDetails]]], due_at: datetime
     ) -> Saved:
         """Those of several modes take no more statements than one."""
-        own = [(ledger, ledger._changes_by_board(people)) for ledger, people in ledgers]
+        own = [
+            (standings, standings._changes_by_board(player_details))
+            for standings, player_details in modes
+        ]
         overflowing = teams.add_changes(
-            [(ledger.book, by_board) for ledger, by_board in own],
-            afresh=any(ledger.is_mending for ledger, _ in own),
+            [(standings.rulebook, by_board) for standings, by_board in own],
+            afresh=any(standings.is_repairing for standings, _ in own),
         )
         changed = [
-            (ledger, season, scope, changes)
-            for ledger, by_board in own
+            (standings, season, scope, changes)
+            for standings, by_board in own
             for (season, scope), changes in by_board.items()
         ]
         if not changed:
             return Saved([], [], overflowing)
-        heads = outbox.open_boards(
-            [(each.book, season, scope) for each, season, scope, _ in changed]
+        stored_boards = outbox.open_boards(
+            [(each.rulebook, season, scope) for each, season, scope, _ in changed]
         )
         boards, steps = [], []
-        for head, (ledger, _, _, changes) in zip(heads, changed, strict=True):
-            boards.append((head, changes))
-            if entries := ledger._entries(changes):
-                steps.append((head, entries))
+        for board, (standings, _, _, changes) in zip(stored_boards, changed, strict=True):
+            boards.append((board, changes))
+            if entries := standings._entries(changes):
+                steps.append((board, entries))
         _write(boards)
         _note_changes_in_review(changes for _, changes in boards)
         records = outbox.append(steps, due_at)
         return Saved([change for _, changes in boards for change in changes], records, overflowing)
 
     def _changes_by_board(
-        self, people: Mapping[int, Person]
-    ) -> dict[tuple[Period, str], list[Change]]:
-        if self.book.league:
+        self, player_details: Mapping[int, PlayerDetails]
+    ) -> dict[tuple[SeasonInfo, str], list[Change]]:
+        if self.rulebook.league:
             placing.place(
-                self.book, (each for own in self._sheets.values() for each in own.values())
+                self.rulebook, (each for own in self._by_player.values() for each in own.values())
             )
-        by_board: dict[tuple[Period, str], list[Change]] = defaultdict(list)
-        moved = self._countries_left() if self.book.rules.country_boards else {}
-        for player, own in self._sheets.items():
-            now, _, at = people[player]
-            for sheet in own.values():
+        by_board: dict[tuple[SeasonInfo, str], list[Change]] = defaultdict(list)
+        moved = self._countries_left() if self.rulebook.rules.country_boards else {}
+        for player, own in self._by_player.items():
+            now, _, at = player_details[player]
+            for in_season in own.values():
                 who = now
-                if sheet in moved and not who.is_erased:
-                    who = who._replace(country=moved[sheet])
-                for change in sheet.changes(self.book, who, at):
+                if in_season in moved and not who.is_erased:
+                    who = who._replace(country=moved[in_season])
+                for change in in_season.changes(self.rulebook, who, at):
                     by_board[change.season, change.scope].append(change)
         return by_board
 
-    def _countries_left(self) -> dict[Sheet, str | None]:
+    def _countries_left(self) -> dict[PlayerStandings, str | None]:
         """Of those who join a season's country boards after its end, and have moved since."""
         now = datetime.now(UTC)
         joining = {
-            (sheet.player, sheet.season.id): sheet
-            for own in self._sheets.values()
-            for sheet in own.values()
-            if (sheet.season.ends_at or now) < now
-            and (not sheet.stored or sheet.takes_first_country)
+            (in_season.player, in_season.season.id): in_season
+            for own in self._by_player.values()
+            for in_season in own.values()
+            if (in_season.season.ends_at or now) < now
+            and (not in_season.stored or in_season.takes_first_country)
         }
         rows = sql("countries_left", joining=as_json(list(joining))) if joining else []
         return {joining[player, season]: country for player, season, country in rows}
 
     def _entries(self, changes: list[Change]) -> list[outbox.Entry]:
-        player_id = self.book.ordering.player_id
+        player_id = self.rulebook.ordering.player_id
         entries = []
         for _, _, _, old, new in changes:
             old_id, new_id = (each and player_id(each.member).decode() for each in (old, new))
@@ -189,15 +194,15 @@ class Ledger:
         return entries
 
 
-def _write(boards: list[tuple[Head, list[Change]]]) -> None:
+def _write(boards: list[tuple[StoredBoard, list[Change]]]) -> None:
     written, removed = [], []
-    for head, changes in boards:
+    for board, changes in boards:
         for player, season, _, _, new in changes:
-            row: dict[str, object] = {"player": player, "season": season.id, "board": head.id}
+            row: dict[str, object] = {"player": player, "season": season.id, "board": board.id}
             if new is None:
                 removed.append(row)
             else:
-                row["columns"], row["at"], row["event"], row["moved"], metadata = new.tally
+                row["columns"], row["at"], row["event"], row["moved"], metadata = new.aggregate
                 if metadata:
                     row["metadata"] = metadata
                 row["country"], row["member"] = new.country, new.member
@@ -219,5 +224,5 @@ def _note_changes_in_review(boards: Iterable[list[Change]]) -> None:
 
 
 def changes_a_score(change: Change) -> bool:
-    old, new = (each and each.tally[:2] for each in (change.old, change.new))
+    old, new = (each and each.aggregate[:2] for each in (change.old, change.new))
     return old != new
