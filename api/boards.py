@@ -8,7 +8,7 @@ from boards.access.limits import Limits
 from boards.access.permissions import KEYS_AND_PLAYERS, READERS, GuardedView
 from boards.reads import answers, cursors, encoding, friends, top
 from boards.reads.address import resolve
-from boards.reads.cuts import FromPlace, FromRank, Window
+from boards.reads.queries import FromPlace, FromRank, PageQuery
 from foundation.http import shapes
 from foundation.http.messages import JSON_HEADERS, ApiRequest, Reply, reply
 from foundation.http.openapi import describe
@@ -56,7 +56,7 @@ class TopView(GuardedView):
         now = datetime.now(UTC)
         address = await resolve(self.viewer, board, now)
         query = request.query(TopQuery)
-        window: Window
+        window: PageQuery
         if query.from_place is not None:
             if query.cursor or query.from_rank is not None:
                 raise invalid("fromPlace", "cannot be used with a cursor or fromRank; send one")

@@ -9,8 +9,8 @@ from boards.access import limits
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS
 from boards.reads.address import Address, find_scope
-from boards.reads.cuts import FromPlace
-from boards.reads.from_results import threads
+from boards.reads.queries import FromPlace
+from boards.reads.sources.final_results import threads
 from boards.results import revisions, rewards
 from boards.results.rewards import Grant, Payout
 from foundation.http import paging

@@ -75,8 +75,8 @@ def patrol() -> None:
 
 
 @wake_up(BACKGROUND)
-def keep_up(lane: int) -> None:
-    upkeep.work_off(lane)
+def keep_up(size_class: int) -> None:
+    upkeep.work_off(size_class)
 
 
 @wake_up(BACKGROUND)
@@ -99,8 +99,8 @@ def tidy() -> None:
 
 
 def _wake_upkeep() -> None:
-    for lane in upkeep.owed_lanes():
-        keep_up.wake(lane)
+    for size_class in upkeep.owed_size_classes():
+        keep_up.wake(size_class)
 
 
 def _repair_index(board: StoredBoard) -> None:

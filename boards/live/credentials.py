@@ -6,12 +6,12 @@ from typing import Any
 
 from boards.access import authentication, keys, tokens
 from boards.access.authentication import BearerAuthentication, BearerScheme, Caller
-from boards.live import passes
+from boards.live import console_tokens
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest
 from foundation.http.problems import Problem
 
-_PASS_START = passes.PASS_START.encode()
+_PASS_START = console_tokens.PASS_START.encode()
 
 
 class _TokenQuery(shapes.Query):
@@ -47,7 +47,7 @@ def credential_of(request: ApiRequest) -> bytes | None:
 
 async def identify(credential: bytes) -> Caller:
     if credential.startswith(_PASS_START):
-        return await passes.identify(credential)
+        return await console_tokens.identify(credential)
     return await authentication.identify(credential)
 
 
@@ -56,5 +56,5 @@ def expiry_of(credential: bytes | None) -> float:
     if credential is None or credential.startswith(keys.KEY_START.encode()):
         return math.inf
     if credential.startswith(_PASS_START):
-        return time.time() + passes.TTL_SECONDS
+        return time.time() + console_tokens.TTL_SECONDS
     return tokens.verify(credential).expires_at

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from boards import restores
 from boards.catalog import catalog
 from boards.live import credentials, limits
+from boards.live.broadcaster import LIGHT_BYTES, Broadcaster, look
 from boards.live.messages import Status
 from boards.live.own_groups import OwnGroups
 from boards.live.subscriber import Subscriber
-from boards.live.views import Frame, FriendsView, TopView, View
-from boards.live.watch import LIGHT_BYTES, Watch, look
+from boards.live.views import FriendsView, TopView, View, ViewUpdate
 from boards.reads.address import Address, own_group_id, resolve
 from foundation.http.problems import Problem
 from foundation.stores.fairness import lane, take_turn
@@ -39,7 +39,7 @@ class Hub:
     def __init__(self) -> None:
         self._seats: dict[Subscriber, Hashable] = {}
         self._companies: dict[Subscriber, _Company] = {}
-        self._watches: dict[_Company, Watch] = {}
+        self._broadcasters: dict[_Company, Broadcaster] = {}
         self._own_groups = OwnGroups(self._move)
         self._rounds: asyncio.Task[None] | None = None
         self._vetting: asyncio.Task[None] | None = None
@@ -59,9 +59,9 @@ class Hub:
                 await take_turn()
             if subscriber.credential:  # From here on it is vetted with the rest.
                 await credentials.identify(subscriber.credential)
-            moment, _, status = await look(address, now)
-            frames = [await view.read(moment) for view in subscriber.views]
-            await subscriber.start(frames, status, resume)
+            context, _, status = await look(address, now)
+            updates = [await view.read(context) for view in subscriber.views]
+            await subscriber.start(updates, status, resume)
             if self._is_stopping:
                 raise _stopping()
         except BaseException:
@@ -70,8 +70,8 @@ class Hub:
         if own_group:
             self._own_groups.add(subscriber, own_group, address)
             board = address.board_id
-        is_large = any(map(_is_large, subscriber.views, frames))
-        self._watch(subscriber, _Company(board, lane.get(), is_costly, is_large), status)
+        is_large = any(map(_is_large, subscriber.views, updates))
+        self._subscribe(subscriber, _Company(board, lane.get(), is_costly, is_large), status)
         if self._rounds is None:
             self._rounds = asyncio.create_task(self._make_rounds())
 
@@ -79,7 +79,7 @@ class Hub:
         """Its connection is closed."""
         subscriber.end(None)
         self._own_groups.discard(subscriber)
-        self._unwatch(subscriber)
+        self._unsubscribe(subscriber)
         limits.give_up_seat(self._seats.pop(subscriber))
 
     async def stop(self) -> None:
@@ -91,37 +91,39 @@ class Hub:
         while self._seats and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
 
-    def _watch(self, subscriber: Subscriber, company: _Company, status: Status) -> None:
-        if company not in self._watches:
-            self._watches[company] = Watch(company.board, company.lane, status, self._vet)
-        self._watches[company].add(subscriber)
+    def _subscribe(self, subscriber: Subscriber, company: _Company, status: Status) -> None:
+        if company not in self._broadcasters:
+            self._broadcasters[company] = Broadcaster(
+                company.board, company.lane, status, self._vet
+            )
+        self._broadcasters[company].add(subscriber)
         self._companies[subscriber] = company
 
     async def _move(self, subscriber: Subscriber, address: Address) -> None:
         _, _, status = await look(address, datetime.now(UTC))
         if (company := self._companies.get(subscriber)) is not None:  # Unless it has gone.
-            self._unwatch(subscriber)
-            self._watch(subscriber, company._replace(board=address.board_id), status)
+            self._unsubscribe(subscriber)
+            self._subscribe(subscriber, company._replace(board=address.board_id), status)
 
-    def _unwatch(self, subscriber: Subscriber) -> None:
+    def _unsubscribe(self, subscriber: Subscriber) -> None:
         if (company := self._companies.pop(subscriber, None)) is not None:
-            watch = self._watches[company]
-            watch.remove(subscriber)
-            if not watch.subscribers:
-                self._watches.pop(company).stop()
+            broadcaster = self._broadcasters[company]
+            broadcaster.remove(subscriber)
+            if not broadcaster.subscribers:
+                self._broadcasters.pop(company).stop()
 
     async def _make_rounds(self) -> None:
         while self._companies:
             await asyncio.sleep(ROUND_SECONDS)
             now, wall = time.monotonic(), time.time()
             quiet = now - HEARTBEAT_SECONDS + ROUND_SECONDS
-            for watch in self._watches.values():
-                watch.tell_if_overdue()
+            for broadcaster in self._broadcasters.values():
+                broadcaster.tell_if_overdue()
             for subscriber, company in self._companies.items():
                 if subscriber.expires_at <= wall:
                     subscriber.end_if_expired()
                 if not subscriber.is_writing and subscriber.reported_at < quiet:
-                    subscriber.offer_status(self._watches[company].status, as_heartbeat=True)
+                    subscriber.offer_status(self._broadcasters[company].status, as_heartbeat=True)
         self._rounds = None
 
     async def _vet(self) -> None:
@@ -151,9 +153,9 @@ class Hub:
             self._vetting = None
 
 
-def _is_large(view: View, frame: Frame) -> bool:
+def _is_large(view: View, update: ViewUpdate) -> bool:
     """Many clients share a short top. Any other view is one client's, so such frames add up."""
-    return frame.large_bytes > (LIGHT_BYTES if isinstance(view, TopView) else 0)
+    return update.large_bytes > (LIGHT_BYTES if isinstance(view, TopView) else 0)
 
 
 def _stopping() -> Problem:

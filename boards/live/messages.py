@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from boards.live import patches
-from boards.live.resuming import Held, Outline
+from boards.live.resuming import ClientCopy, EntryHashes
 from boards.reads import encoding
 from boards.reads.answers import BoardAnswer
 from foundation.http import shapes
@@ -19,7 +19,7 @@ from foundation.http.shapes import Part, Shape
 Text = tuple[Part, ...]  # A message's JSON. Its long part is shared by all who are sent it.
 
 _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_outlines: WeakValueDictionary[str, Outline] = WeakValueDictionary()
+_hashes_by_digest: WeakValueDictionary[str, EntryHashes] = WeakValueDictionary()
 
 
 class Condition(NamedTuple):
@@ -48,7 +48,7 @@ class Status(Shape, tag_field="type", tag="status", dict=True):
         return (shapes.encode(self),)
 
 
-class State:
+class EncodedView:
     """One read of a view, as one audience sees it."""
 
     def __init__(self, view: str, subject: bytes, answer: BoardAnswer) -> None:
@@ -67,28 +67,30 @@ class State:
         self._patches: dict[str, bytes] = {}
 
     @cached_property
-    def outline(self) -> Outline:
-        outline = _outlines.get(self.digest)
-        if outline is None:
-            marks = patches.marks_of(self._entries)
-            outline = _outlines[self.digest] = Outline(self.digest, self.subject, marks)
-        return outline
+    def hashes(self) -> EntryHashes:
+        hashes = _hashes_by_digest.get(self.digest)
+        if hashes is None:
+            entries = patches.hashes_of(self._entries)
+            hashes = _hashes_by_digest[self.digest] = EntryHashes(
+                self.digest, self.subject, entries
+            )
+        return hashes
 
     def snapshot(self, resume: str) -> Text:
         start = f'{{"type":"snapshot","view":"{self._view}","resume":"{resume}",'
         return start.encode() + self._before, self._listed, self._after
 
-    def patch(self, held: Held, resume: str) -> Text | None:
+    def patch(self, copy: ClientCopy, resume: str) -> Text | None:
         """None if what is held is not an earlier state of this view of this board."""
-        old = held.outline
-        if old is None or old.subject != self.subject or held.version > self.version:
+        old = copy.hashes
+        if old is None or old.subject != self.subject or copy.version > self.version:
             return None
         if old.digest not in self._patches:
-            steps = patches.steps(old.marks, self.outline.marks, self._entries)
+            steps = patches.steps(old.entries, self.hashes.entries, self._entries)
             self._patches[old.digest] = shapes.encode({**self._others, "steps": steps})[1:]
         start = (
             f'{{"type":"patch","view":"{self._view}","resume":"{resume}",'
-            f'"fromVersion":{held.version},'
+            f'"fromVersion":{copy.version},'
         )
         return start.encode(), self._patches[old.digest]
 

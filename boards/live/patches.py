@@ -11,7 +11,7 @@ import msgspec
 
 from foundation.http.shapes import Shape
 
-Mark = tuple[int, bytes]  # An entry's rank, and a hash of all the rest.
+EntryHash = tuple[int, bytes]  # An entry's rank, and a hash of all the rest.
 
 
 class Copy(Shape, gc=False):
@@ -27,16 +27,16 @@ class Add(Shape, gc=False):
 split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
-def marks_of(entries: Sequence[msgspec.Raw]) -> list[Mark]:
-    marks = []
+def hashes_of(entries: Sequence[msgspec.Raw]) -> list[EntryHash]:
+    hashes = []
     for entry in entries:
         rank, _, rest = bytes(entry).removeprefix(b'{"rank":').partition(b",")
-        marks.append((int(rank), hashlib.blake2b(rest, digest_size=8).digest()))
-    return marks
+        hashes.append((int(rank), hashlib.blake2b(rest, digest_size=8).digest()))
+    return hashes
 
 
 def steps(
-    old: Sequence[Mark], new: Sequence[Mark], entries: Sequence[msgspec.Raw]
+    old: Sequence[EntryHash], new: Sequence[EntryHash], entries: Sequence[msgspec.Raw]
 ) -> list[Copy | Add]:
     """`new` marks `entries`."""
     places = {rest: (place, rank) for place, (rank, rest) in enumerate(old)}

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from boards.access.authentication import Caller
 from boards.live import credentials, metrics, resuming
 from boards.live.messages import Condition, Status, Text
-from boards.live.resuming import Held
-from boards.live.views import Frame, View
+from boards.live.resuming import ClientCopy
+from boards.live.views import View, ViewUpdate
 from foundation.http.budget import Hold, budget
 from foundation.http.problems import Problem
 from foundation.stores.fairness import lane
@@ -21,8 +21,7 @@ Write = Callable[[Text, str | None], Awaitable[None]]  # Takes a message, and it
 
 class Subscriber:
     __slots__ = (
-        "_frames",
-        "_held",
+        "_copies",
         "_holds",
         "_lane",
         "_must_report",
@@ -30,6 +29,7 @@ class Subscriber:
         "_said",
         "_status",
         "_takes_patches",
+        "_updates",
         "_woken",
         "credential",
         "ending",
@@ -58,8 +58,8 @@ class Subscriber:
         self.is_writing = False
         self._lane = lane.get()
         self._takes_patches = takes_patches
-        self._held: list[Held | None] = [None] * len(views)
-        self._frames: list[Frame | None] = [None] * len(views)
+        self._copies: list[ClientCopy | None] = [None] * len(views)
+        self._updates: list[ViewUpdate | None] = [None] * len(views)
         # The large ones among those frames count in the budget, by their place.
         self._holds: dict[int, Hold] = {}
         self._status: Status | None = None
@@ -69,30 +69,30 @@ class Subscriber:
         self._said: Condition | None = None
         self._woken: asyncio.Future[None] | None = None
 
-    async def start(self, frames: Sequence[Frame], status: Status, resume: str) -> None:
+    async def start(self, updates: Sequence[ViewUpdate], status: Status, resume: str) -> None:
         """Takes its first frames, and finds out what a client that has been here before holds."""
-        for place, frame in enumerate(frames):
-            self._keep(place, frame)
+        for place, update in enumerate(updates):
+            self._keep(place, update)
         self._reported = status.condition
         if not (resume and self._takes_patches):
             return
         self.offer_status(status, as_heartbeat=True)
-        for place, claim in enumerate(resuming.claims(resume, len(frames))):
-            state = frames[place].state_for(self.viewer)
-            outcome, outline = "snapshot", None
+        for place, claim in enumerate(resuming.claims(resume, len(updates))):
+            state = updates[place].state_for(self.viewer)
+            outcome, hashes = "snapshot", None
             if claim and claim.digest == state.digest:
-                outcome, outline = "current", state.outline
-            elif claim and (outline := await resuming.recall(claim.digest)):
-                outcome = "replayed" if outline.subject == state.subject else outcome
-            if claim and outline:
-                self._held[place] = claim._replace(outline=outline)
+                outcome, hashes = "current", state.hashes
+            elif claim and (hashes := await resuming.recall(claim.digest)):
+                outcome = "replayed" if hashes.subject == state.subject else outcome
+            if claim and hashes:
+                self._copies[place] = claim._replace(hashes=hashes)
             metrics.resumed(outcome)
 
-    def offer(self, view: View, frame: Frame) -> None:
+    def offer(self, view: View, update: ViewUpdate) -> None:
         place = self.views.index(view)
-        if self._frames[place] is not None and self.is_writing:
+        if self._updates[place] is not None and self.is_writing:
             metrics.skipped()
-        self._keep(place, frame)
+        self._keep(place, update)
         self._wake()
 
     def offer_status(self, status: Status, *, as_heartbeat: bool = False) -> None:
@@ -104,7 +104,7 @@ class Subscriber:
         """With no problem, the client has gone."""
         if not self.is_over:
             self.is_over, self.ending = True, problem
-            for place in range(len(self._frames)):
+            for place in range(len(self._updates)):
                 self._keep(place, None)
             self._wake()
 
@@ -116,10 +116,10 @@ class Subscriber:
         """Until it is ended. While a write waits for a slow client, newer frames replace older."""
         quiet_until = 0.0
         while not self.is_over:
-            if any(self._frames):
+            if any(self._updates):
                 if (wait := quiet_until - time.monotonic()) > 0:
                     await asyncio.sleep(wait)
-                if await self._write_frames(write):
+                if await self._write_updates(write):
                     quiet_until = time.monotonic() + GAP_SECONDS
             elif self._status is not None:
                 await self._write_status(write, self._status)
@@ -127,11 +127,11 @@ class Subscriber:
                 self._woken = asyncio.get_running_loop().create_future()
                 await self._woken
 
-    async def _write_frames(self, write: Write) -> bool:
+    async def _write_updates(self, write: Write) -> bool:
         # A status speaks for the frames offered before it, and must not wait behind later ones.
         status, self._status = self._status, None
         wrote = False
-        for place in range(len(self._frames)):
+        for place in range(len(self._updates)):
             self.end_if_expired()
             if message := self._take_message(place):
                 wrote = True
@@ -142,18 +142,18 @@ class Subscriber:
 
     def _take_message(self, place: int) -> tuple[Text, str] | None:
         """The view's news and its `resume`. The frame is let go, since the write may be long."""
-        if (frame := self._frames[place]) is None:
+        if (update := self._updates[place]) is None:
             return None
         self._keep(place, None)
-        state, held = frame.state_for(self.viewer), self._held[place]
-        if held is not None and held.digest == state.digest:
+        state, copy = update.state_for(self.viewer), self._copies[place]
+        if copy is not None and copy.digest == state.digest:
             return None
-        outline = state.outline if self._takes_patches else None
-        self._held[place] = Held(state.version, state.digest, outline)
-        if outline is not None:
-            resuming.keep(outline)
-        resume = resuming.token(self._held)
-        patch = held and state.patch(held, resume)
+        hashes = state.hashes if self._takes_patches else None
+        self._copies[place] = ClientCopy(state.version, state.digest, hashes)
+        if hashes is not None:
+            resuming.keep(hashes)
+        resume = resuming.token(self._copies)
+        patch = copy and state.patch(copy, resume)
         self._said = state.condition
         metrics.sent("patch" if patch else "snapshot")
         return patch or state.snapshot(resume), resume
@@ -166,9 +166,9 @@ class Subscriber:
         self._must_report = False
         self._reported = self._said = status.condition
         self.reported_at = time.monotonic()
-        for held in self._held:
-            if held is not None and held.outline is not None:
-                resuming.keep(held.outline)
+        for copy in self._copies:
+            if copy is not None and copy.hashes is not None:
+                resuming.keep(copy.hashes)
         metrics.sent("status")
         await self._write(write, status.text, None)
 
@@ -177,12 +177,12 @@ class Subscriber:
         await write(text, resume)
         self.is_writing = False
 
-    def _keep(self, place: int, frame: Frame | None) -> None:
-        self._frames[place] = frame = None if self.is_over else frame
+    def _keep(self, place: int, update: ViewUpdate | None) -> None:
+        self._updates[place] = update = None if self.is_over else update
         if (hold := self._holds.pop(place, None)) is not None:
             budget.release(hold)
-        if frame is not None and frame.large_bytes:
-            self._holds[place] = budget.hold(self._lane, frame.shared, frame.large_bytes)
+        if update is not None and update.large_bytes:
+            self._holds[place] = budget.hold(self._lane, update.shared, update.large_bytes)
 
     def _wake(self) -> None:
         if self._woken is not None and not self._woken.done():

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from boards.pages import formats
-from boards.reads import answers, source, top
+from boards.reads import answers, dispatch, top
 from boards.reads.address import Address
-from boards.reads.cuts import FromPlace, FromRank
 from boards.reads.entries import Entry
+from boards.reads.queries import FromPlace, FromRank
 from boards.reads.readable import readable
 from boards.rules.definition import Rules
 from boards.rules.rulebook import FINAL
@@ -92,8 +92,8 @@ async def place_of(address: Address, rank: int) -> int:
     """Where those who are ranked there or later begin."""
     if rank == 1 or not address.rulebook.ordering.shares_ranks:
         return rank
-    cut, _ = await source.read(address, FromRank(rank, 1))
-    return cut.places[0] if cut.members else max(rank, cut.player_count + 1)
+    board_slice, _ = await dispatch.read(address, FromRank(rank, 1))
+    return board_slice.places[0] if board_slice.members else max(rank, board_slice.player_count + 1)
 
 
 async def page(address: Address, first_place: int, length: int, now: datetime) -> Standings:

@@ -9,7 +9,7 @@ from django.utils.crypto import salted_hmac
 from boards.names import MAX_ID_BYTES
 from boards.ranking.ordering import PUBLIC
 from boards.reads.address import Address
-from boards.reads.cuts import After, Before
+from boards.reads.queries import After, Before
 from foundation.http.problems import invalid
 
 FORWARD, BACK = b">", b"<"

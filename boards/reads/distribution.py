@@ -10,10 +10,10 @@ from cachetools import LRUCache
 
 from boards.ranking import scores
 from boards.ranking.ordering import weight
-from boards.reads import source
+from boards.reads import dispatch
 from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, heading
-from boards.reads.cuts import Cut, Spread
+from boards.reads.queries import BoardSlice, Percentiles
 from boards.rules.rulebook import Rulebook
 from foundation.http import shapes
 from foundation.http.shapes import Shape
@@ -48,7 +48,7 @@ class DistributionAnswer(BoardAnswer):
 
 
 class _Drawn(NamedTuple):
-    cut: Cut
+    board_slice: BoardSlice
     edges: list[int]
     # Already JSON.
     quantiles: Any
@@ -56,7 +56,8 @@ class _Drawn(NamedTuple):
 
 
 _drawn: LRUCache[tuple[bytes, tuple[int, ...], int], _Drawn] = LRUCache(
-    MAX_CACHED_ITEMS, getsizeof=lambda drawn: 10 + len(drawn.edges) + weight(drawn.cut.members)
+    MAX_CACHED_ITEMS,
+    getsizeof=lambda drawn: 10 + len(drawn.edges) + weight(drawn.board_slice.members),
 )
 
 
@@ -66,7 +67,7 @@ async def distribution(
     key = (address.key_prefix, tuple(percentiles), max_bars)
     drawn, as_of = await _draw(address, percentiles, max_bars, _drawn.get(key))
     _drawn[key] = drawn
-    head = heading(address, drawn.cut, as_of, now)
+    head = heading(address, drawn.board_slice, as_of, now)
     return DistributionAnswer(*head, drawn.quantiles, drawn.histogram)
 
 
@@ -75,22 +76,24 @@ async def _draw(
 ) -> tuple[_Drawn, datetime]:
     """Edges come from an earlier cut's range. Being round, they mostly fit the next one too."""
     rulebook = address.rulebook
-    held, fitting = (last.cut, last.edges) if last else (None, [])
+    cached, fitting = (last.board_slice, last.edges) if last else (None, [])
     for _ in range(MAX_CUTS):
         edges = fitting
-        ask = Spread((0, 100, *percentiles), _bounds(rulebook, edges))
-        cut, as_of = await source.read(address, ask, held)
-        if last is not None and cut is held:
+        query = Percentiles((0, 100, *percentiles), _bounds(rulebook, edges))
+        board_slice, as_of = await dispatch.read(address, query, cached)
+        if last is not None and board_slice is cached:
             return last, as_of
-        if not cut.members:
-            return _Drawn(cut, [], [], []), as_of
-        units = list(map(rulebook.ordering.score, cut.members))
-        held, fitting = None, _round_edges(min(units), max(units), max_bars)
+        if not board_slice.members:
+            return _Drawn(board_slice, [], [], []), as_of
+        units = list(map(rulebook.ordering.score, board_slice.members))
+        cached, fitting = None, _round_edges(min(units), max(units), max_bars)
         if fitting == edges:
             break
-    quantiles = shapes.encode(_quantiles(rulebook, percentiles, cut.player_count, units[2:]))
-    histogram = shapes.encode(_bars(rulebook, cut, edges, min(units), max(units)))
-    return _Drawn(cut, edges, msgspec.Raw(quantiles), msgspec.Raw(histogram)), as_of
+    quantiles = shapes.encode(
+        _quantiles(rulebook, percentiles, board_slice.player_count, units[2:])
+    )
+    histogram = shapes.encode(_bars(rulebook, board_slice, edges, min(units), max(units)))
+    return _Drawn(board_slice, edges, msgspec.Raw(quantiles), msgspec.Raw(histogram)), as_of
 
 
 def _round_edges(low: int, high: int, max_bars: int) -> list[int]:
@@ -114,7 +117,7 @@ def _quantiles(
     return [
         Quantile(
             percentile,
-            Spread.place(percentile, player_count),
+            Percentiles.place(percentile, player_count),
             scores.as_json(score, decimals),
             scores.text_if_unsafe(score, decimals),
         )
@@ -122,13 +125,15 @@ def _quantiles(
     ]
 
 
-def _bars(rulebook: Rulebook, cut: Cut, edges: list[int], low: int, high: int) -> list[Bar]:
+def _bars(
+    rulebook: Rulebook, board_slice: BoardSlice, edges: list[int], low: int, high: int
+) -> list[Bar]:
     """The outer two end at the board's extremes, so the counts are right for any edges."""
-    decimals, total = rulebook.rules.decimals, cut.player_count
+    decimals, total = rulebook.rules.decimals, board_slice.player_count
     is_ascending = rulebook.rules.directions[0] == "asc"
     below = [
         (edge, place - 1 if is_ascending else total - place + 1)
-        for edge, place in zip(edges, cut.places, strict=True)
+        for edge, place in zip(edges, board_slice.places, strict=True)
         if low < edge <= high
     ]
     return [

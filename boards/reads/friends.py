@@ -8,11 +8,11 @@ from cachetools import LRUCache
 
 from boards import names
 from boards.ranking.ordering import FRIENDS, PUBLIC, weight
-from boards.reads import entries, source
+from boards.reads import dispatch, entries
 from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, heading
-from boards.reads.cuts import Cut, Players
 from boards.reads.entries import Entry
+from boards.reads.queries import BoardSlice, OfPlayers
 from foundation.http.problems import Problem
 from foundation.stores.batching import Batcher
 from foundation.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
@@ -42,7 +42,7 @@ _lists: Batcher[tuple[int, str], list[bytes]] = Batcher(
 class _Read:
     listed: list[bytes]
     listed_at: datetime
-    cut: Cut
+    board_slice: BoardSlice
     members: dict[bytes, bytes]  # By player ID.
     not_public: dict[bytes, int]
 
@@ -50,7 +50,8 @@ class _Read:
 # Finding a hundred ranks is the dearest thing that Redis is asked for. Someone who asks again is
 # spared all of it while the board stands still, and half of it while the board moves.
 _last_reads: LRUCache[tuple[bytes, bytes], _Read] = LRUCache(
-    MAX_CACHED_FRIENDS, getsizeof=lambda read: 10 + max(len(read.listed), weight(read.cut.members))
+    MAX_CACHED_FRIENDS,
+    getsizeof=lambda read: 10 + max(len(read.listed), weight(read.board_slice.members)),
 )
 
 
@@ -66,19 +67,21 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
     key, ordering = (address.key_prefix, me), rulebook.ordering
     last = _last_reads.get(key)
     listed, listed_at = await _list_or_last(rulebook.game_id, player_id, last, now)
-    ask = Players([me, *listed], last.members if last else {})
-    held = last.cut if last and last.listed == listed else None
-    cut, as_of = await source.read(address, ask, held)
-    if last is None or last.cut is not cut:
-        members = dict(zip(map(ordering.player_id, cut.members), cut.members, strict=True))
-        flags = zip(members, map(ordering.visibility, cut.members), strict=True)
+    query = OfPlayers([me, *listed], last.members if last else {})
+    cached = last.board_slice if last and last.listed == listed else None
+    board_slice, as_of = await dispatch.read(address, query, cached)
+    if last is None or last.board_slice is not board_slice:
+        members = dict(
+            zip(map(ordering.player_id, board_slice.members), board_slice.members, strict=True)
+        )
+        flags = zip(members, map(ordering.visibility, board_slice.members), strict=True)
         not_public = {friend: flag for friend, flag in flags if flag != PUBLIC and friend != me}
-        last = _last_reads[key] = _Read(listed, listed_at, cut, members, not_public)
+        last = _last_reads[key] = _Read(listed, listed_at, board_slice, members, not_public)
     last.listed_at = listed_at
     if listed_at < now:
         as_of = min(as_of, listed_at)
     guarded = last.not_public
-    ranked = sorted(zip(cut.places, cut.ranks, cut.members, strict=True))
+    ranked = sorted(zip(board_slice.places, board_slice.ranks, board_slice.members, strict=True))
     if guarded:
         hidden = guarded.keys() - await _those_who_list(rulebook.game_id, player_id, guarded)
         ranked = [each for each in ranked if ordering.player_id(each[2]) not in hidden]
@@ -93,9 +96,9 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
 
     mine = None
     if me in last.members:  # They were asked for first.
-        place = listing.index(cut.members[0])
+        place = listing.index(board_slice.members[0])
         mine = entries_of(place, place + 1)[0]
-    return FriendsAnswer(*heading(address, cut, as_of, now), entries_of(0, limit), mine)
+    return FriendsAnswer(*heading(address, board_slice, as_of, now), entries_of(0, limit), mine)
 
 
 async def _list_or_last(

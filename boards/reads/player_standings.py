@@ -13,11 +13,11 @@ from boards.catalog import catalog
 from boards.metadata import ShownMetadata
 from boards.ranking import scores
 from boards.ranking.ordering import Identity
-from boards.reads import answers, source
+from boards.reads import answers, dispatch
 from boards.reads.address import Address, find_season
 from boards.reads.answers import BoardAnswer
-from boards.reads.cuts import Around, Cut
-from boards.reads.from_standings import RosterTooLarge
+from boards.reads.queries import Around, BoardSlice
+from boards.reads.sources.standings import RosterTooLarge
 from boards.rules.rulebook import ARCHIVED, Rulebook, SeasonInfo, load_rulebook
 from foundation.http import paging
 from foundation.http.shapes import Shape
@@ -95,7 +95,7 @@ async def standings(
     """The season that ends last comes first. The caller must be a key or that player."""
     ends, _, board = (cursor or f"{NO_END}.0").partition(".")
     after = paging.number_in(ends), paging.number_in(board)
-    listed_at = source.database_as_of(now)
+    listed_at = dispatch.database_as_of(now)
     rows = await _pages.submit(_Page(caller.game_id, player_id, modes, *after, limit + 1))
     reads = [_standing(caller, player_id, row, listed_at, now) for row in rows[:limit]]
     # A lone read is spared the cost of a task.
@@ -114,21 +114,21 @@ async def _standing(
     ):
         return None
     if row.final_rank is not None:
-        address, cut = _archived(rulebook, player_id, row, row.final_rank)
+        address, board_slice = _archived(rulebook, player_id, row, row.final_rank)
         as_of = listed_at
     elif season := await find_season(rulebook, row.season, now):
         address = Address.of(rulebook, season, row.scope)
         try:
-            cut, as_of = await source.read(address, Around(player_id.encode(), 0))
+            board_slice, as_of = await dispatch.read(address, Around(player_id.encode(), 0))
         except RosterTooLarge:
             return None
     else:
         return None
-    answer = answers.rank_of(address, caller, player_id, cut, as_of, now)
+    answer = answers.rank_of(address, caller, player_id, board_slice, as_of, now)
     if (entry := answer.entry) is None:
         return None
     return PlayerStanding(
-        *answers.heading(address, cut, as_of, now),
+        *answers.heading(address, board_slice, as_of, now),
         row.mode,
         row.scope,
         row.starts_at,
@@ -144,9 +144,11 @@ async def _standing(
     )
 
 
-def _archived(rulebook: Rulebook, player_id: str, row: _Row, rank: int) -> tuple[Address, Cut]:
+def _archived(
+    rulebook: Rulebook, player_id: str, row: _Row, rank: int
+) -> tuple[Address, BoardSlice]:
     season = SeasonInfo(row.season, row.every, row.starts_at, row.ends_at, recorded_state=ARCHIVED)
     who = Identity(player_id, "private", None, None)
     member = rulebook.ordering.member(row.columns, row.achieved_at, who, row.metadata)
-    cut = Cut(row.version, row.player_count, [], [rank], [member])
-    return Address.of(rulebook, season, row.scope), cut
+    board_slice = BoardSlice(row.version, row.player_count, [], [rank], [member])
+    return Address.of(rulebook, season, row.scope), board_slice

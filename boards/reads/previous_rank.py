@@ -4,10 +4,10 @@ import asyncio
 from datetime import datetime
 
 from boards.access.authentication import Caller
-from boards.reads import answers, source
+from boards.reads import answers, dispatch
 from boards.reads.address import Address
 from boards.reads.answers import RankAnswer
-from boards.reads.cuts import Around, RankFor
+from boards.reads.queries import Around, RankFor
 
 ATTEMPTS = 3
 
@@ -21,22 +21,24 @@ async def ranks(
     ordering, me = address.rulebook.ordering, player_id.encode()
     earlier = b"%b%b\0" % (earlier_key, me)
     # Neighbours tell whether a dense rank is the player's alone.
-    asks = Around(me, int(ordering.ranking == "dense")), RankFor(earlier)
+    queries = Around(me, int(ordering.ranking == "dense")), RankFor(earlier)
     for _ in range(ATTEMPTS):
         # They share a round trip, so a write seldom comes between them.
-        (cut, as_of), (then, _) = await asyncio.gather(*(source.read(address, ask) for ask in asks))
-        if cut.version == then.version:
+        (board_slice, as_of), (then, _) = await asyncio.gather(
+            *(dispatch.read(address, query) for query in queries)
+        )
+        if board_slice.version == then.version:
             break
     else:
         return None
-    answer = answers.rank_of(address, viewer, player_id, cut, as_of, now)
+    answer = answers.rank_of(address, viewer, player_id, board_slice, as_of, now)
     if answer.entry is None:
         return answer, None
-    own = next(member for member in cut.members if ordering.player_id(member) == me)
+    own = next(member for member in board_slice.members if ordering.player_id(member) == me)
     # The present entry must not count against the earlier one, whose place it took.
     if ordering.shares_ranks:
         tie = ordering.tie(own)
-        is_alone = sum(member.startswith(tie) for member in cut.members) == 1
+        is_alone = sum(member.startswith(tie) for member in board_slice.members) == 1
         was_counted = tie < ordering.tie(earlier) and is_alone
     else:
         was_counted = ordering.position(own) <= earlier

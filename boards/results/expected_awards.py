@@ -6,9 +6,9 @@ from itertools import groupby
 from asgiref.sync import async_to_sync
 
 from boards import names
-from boards.reads import source
+from boards.reads import dispatch
 from boards.reads.address import Address
-from boards.reads.cuts import Cut, FromPlace, FromRank
+from boards.reads.queries import BoardSlice, FromPlace, FromRank
 from boards.results import rewards, tied_tiers
 from boards.results.rewards import Award, Boards
 from boards.rules.definition import Tier
@@ -52,8 +52,8 @@ def expected(
 async def _by_reads(address: Address, board_id: int, tiers: Sequence[Tier]) -> list[Award]:
     """A few reads of one entry find where each tier begins and ends."""
 
-    async def read(window: FromPlace | FromRank) -> Cut:
-        return (await source.read(address, window))[0]
+    async def read(window: FromPlace | FromRank) -> BoardSlice:
+        return (await dispatch.read(address, window))[0]
 
     async def rank_at(place: int) -> int:
         return next(iter((await read(FromPlace(place, 1))).ranks), 0) if place else 0

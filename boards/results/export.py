@@ -18,7 +18,7 @@ from psycopg.sql import SQL, Composable, Composed, Identifier
 from boards.csv_guard import guard_in_sql
 from boards.ranking import in_sql
 from boards.reads.address import Address
-from boards.reads.from_results import EMPTY_CHECKSUM
+from boards.reads.sources.final_results import EMPTY_CHECKSUM
 from boards.results.revisions import find_revision
 from boards.results.rewards import Payout
 from boards.rules.definition import Rules

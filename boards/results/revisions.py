@@ -9,9 +9,9 @@ from boards.models import Player, Revision, RevisionChange, Season
 from boards.ranking import scores
 from boards.reads import entries
 from boards.reads.address import Address
-from boards.reads.cuts import FromPlace
 from boards.reads.entries import Entry
-from boards.reads.from_results import FinalResults
+from boards.reads.queries import FromPlace
+from boards.reads.sources.final_results import FinalResults
 from boards.rules.rulebook import FINAL, Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
@@ -76,7 +76,7 @@ def results(
 ) -> ResultsAnswer:
     revision = find_revision(address.rulebook, address.season, number)
     final = FinalResults(address, revision.number)
-    cut = final.cut(window)
+    board_slice = final.read(window)
     last = window.place + window.limit - 1
     return ResultsAnswer(
         address.board_id,
@@ -85,7 +85,7 @@ def results(
         revision.created_at,
         final.checksum,
         final.player_count,
-        entries.show(address.rulebook, viewer, cut.ranks, cut.members),
+        entries.show(address.rulebook, viewer, board_slice.ranks, board_slice.members),
         str(last) if last < final.player_count else None,
     )
 

@@ -62,6 +62,6 @@ class BoardScreen(screen.BoardScreen):
         with reporting_problems(request):
             job = request.POST.get("job", "")
             upkeep.ask(staff.actor(request), board, job, posted_token(request))
-        for lane in (upkeep.SMALL, upkeep.LARGE):
-            tasks.keep_up.wake_soon(lane, gap_seconds=0)
+        for size_class in (upkeep.SMALL, upkeep.LARGE):
+            tasks.keep_up.wake_soon(size_class, gap_seconds=0)
         return redirect("admin:boards_board_detail", str(board))

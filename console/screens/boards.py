@@ -14,14 +14,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from boards import names
-from boards.live import passes
+from boards.live import console_tokens
 from boards.models import Board, Game, Season
 from boards.models.standings import HAS_INDEX
 from boards.pages import formats, links, small_boards
 from boards.reads import answers, cursors, top
 from boards.reads.address import Address, resolve
-from boards.reads.cuts import FromRank
 from boards.reads.entries import Entry
+from boards.reads.queries import FromRank
 from boards.reads.readable import readable
 from boards.rules.rulebook import FINAL
 from boards.rules.timeline import SeasonNow
@@ -125,7 +125,7 @@ class BoardScreen(Screen[Board]):
 
     def live_pass(self, request: HttpRequest, board_id: str) -> HttpResponse:
         game, _ = _locate(request, board_id, timezone.now())
-        return JsonResponse({"token": passes.issue(game.slug)})
+        return JsonResponse({"token": console_tokens.issue(game.slug)})
 
     def export(self, request: HttpRequest, board_id: str) -> StreamingHttpResponse:
         _, address = _locate(request, board_id, timezone.now())

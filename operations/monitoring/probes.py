@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from boards import restores
 from boards.catalog import catalog
-from boards.reads.source import last_sweep
+from boards.reads.dispatch import last_sweep
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.problems import Problem

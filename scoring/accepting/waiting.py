@@ -11,7 +11,7 @@ from boards.metadata import ShownMetadata
 from boards.ranking import scores
 from boards.reads import previous_rank
 from boards.reads.address import Address, find_season
-from boards.reads.from_standings import RosterTooLarge
+from boards.reads.sources.standings import RosterTooLarge
 from boards.rules.rulebook import load_rulebook
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape

@@ -40,7 +40,7 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
     more = False
     busy = []
     started = time.monotonic()
-    lane_by_mode, players_changed = waiting_work()
+    queue_by_mode, players_changed = waiting_work()
     # Finding thousands of waiting modes is slow, and must stay a small part of the work.
     ends = started + max(PASS_SECONDS, 5 * (time.monotonic() - started))
     if players_changed:
@@ -48,13 +48,13 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
             sql("pass_on_player_changes", limit=PLAYER_CHANGES_A_PASS, in_hand=2 * BATCH_SIZE)[0][0]
             == PLAYER_CHANGES_A_PASS
         )
-        lane_by_mode, _ = waiting_work()
+        queue_by_mode, _ = waiting_work()
     has_worked = False
-    for group in _groups(lane_by_mode):
+    for group in _groups(queue_by_mode):
         if has_worked and time.monotonic() > ends:
             return True
         for mode_id in group:
-            _turns.note_served(lane_by_mode[mode_id], mode_id)
+            _turns.note_served(queue_by_mode[mode_id], mode_id)
         taken, held = _drain_group(group, repair_index)
         has_worked = bool(taken)
         # A group's modes are freed together, and the next pass sees which still have items.
@@ -68,26 +68,26 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
 
 
 def waiting_work() -> tuple[dict[int, int], bool]:
-    """The lane of each mode that has inbox items, and whether any player has changed."""
+    """The queue of each mode that has inbox items, and whether any player has changed."""
     pairs, players_changed = sql.by_index("waiting")[0]
     return dict(pairs), players_changed
 
 
-def _batches(lane_by_mode: dict[int, int]) -> Iterator[list[int]]:
+def _batches(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
     """The modes in their turns, as many at a time as may share a transaction."""
     some, without_events = [], 0
-    for mode_id in _turns.order(lane_by_mode):
+    for mode_id in _turns.order(queue_by_mode):
         some.append(mode_id)
-        without_events += lane_by_mode[mode_id] < 0
+        without_events += queue_by_mode[mode_id] < 0
         if len(some) == MODES_TOGETHER or without_events == MODES_WITHOUT_EVENTS_TOGETHER:
             yield some
             some, without_events = [], 0
     yield some
 
 
-def _groups(lane_by_mode: dict[int, int]) -> Iterator[list[int]]:
+def _groups(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
     """Each mode alone, but for the light ones, which go when the first of them has its turn."""
-    for some in _batches(lane_by_mode):
+    for some in _batches(queue_by_mode):
         few = BATCH_SIZE // MODES_TOGETHER
         rows = sql.by_index("light", modes=as_json(some), few=few) if len(some) > 1 else []
         light = [mode_id for (mode_id,) in rows]

@@ -1,6 +1,6 @@
 -- name: waiting
--- Out: [mode, lane] for each mode that has inbox items, and whether any player has changed.
--- The lane is the mode's game, negated if no event is among the items. A deleted mode's is 0.
+-- Out: [mode, queue] for each mode that has inbox items, and whether any player has changed.
+-- The queue is the mode's game, negated if no event is among the items. A deleted mode's is 0.
 SELECT ARRAY(
     SELECT ARRAY[
         mode_id,

@@ -11,7 +11,7 @@ from boards import names
 from boards.models import Standing
 from boards.ranking.index import Layout
 from boards.ranking.ordering import PAST, TIME_LENGTH
-from boards.reads.from_standings import MAX_ROSTER_PLAYERS
+from boards.reads.sources.standings import MAX_ROSTER_PLAYERS
 from foundation.stores import redis
 from scoring.indexing import health
 from scoring.indexing.outbox import StoredBoard

@@ -12,7 +12,7 @@ from scoring.seasons import finalize as finalizing
 from scoring.seasons import lifecycle, review
 
 SMALL, LARGE = 0, 1
-LEAGUE_LANES = 2
+LEAGUE_MOVERS = 2
 
 
 @wake_up(BACKGROUND)
@@ -26,9 +26,9 @@ def step_seasons() -> None:
 @wake_up(BACKGROUND)
 @unless_holding
 def move_leagues() -> None:
-    """A slow league keeps one lane, and the others go by in the next."""
-    for lane in range(LEAGUE_LANES):
-        with locks.try_job(Job.LEAGUE_LANE, lane) as locked:
+    """Two workers may do this at once, so one slow league does not delay the others."""
+    for number in range(LEAGUE_MOVERS):
+        with locks.try_job(Job.LEAGUE_MOVER, number) as locked:
             if locked:
                 rollover.move_due_leagues(_now)
                 return
@@ -44,11 +44,11 @@ def review_seasons() -> None:
 
 @wake_up(BACKGROUND)
 @unless_holding
-def finalize(lane: int) -> None:
-    """One worker to a lane, which leaves the others free however many seasons end at once."""
-    with locks.try_job(Job.FINALIZE_LANE, lane) as locked:
+def finalize(size_class: int) -> None:
+    """Each size class takes one worker at most, however many seasons end at once."""
+    with locks.try_job(Job.FINALIZER, size_class) as locked:
         if locked:
-            finalizing.finalize_requested(_now, large=lane == LARGE)
+            finalizing.finalize_requested(_now, large=size_class == LARGE)
 
 
 @wake_up(BACKGROUND, every_seconds=5)

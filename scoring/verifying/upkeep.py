@@ -20,7 +20,7 @@ from scoring.verifying.jobs import SeasonJob
 log = logging.getLogger(__name__)
 sql = Statements(__file__)
 
-# One worker to a lane, so that a large season's recount keeps no small one waiting.
+# Each size class has its own worker, so a large season's recount keeps no small one waiting.
 SMALL, LARGE = 0, 1
 LARGE_ENTRY_COUNT = 50_000
 PROGRESS_SECONDS = 0.5
@@ -46,19 +46,19 @@ def ask(actor: audit.Actor, board: Board, job: str, confirmed: str | None = None
         raise Problem("state_conflict", detail)
 
 
-def owed_lanes() -> set[int]:
-    return {lane for lane, *_ in sql("owed", large=LARGE_ENTRY_COUNT)}
+def owed_size_classes() -> set[int]:
+    return {size_class for size_class, *_ in sql("owed", large=LARGE_ENTRY_COUNT)}
 
 
-def work_off(lane: int) -> None:
-    with locks.try_job(Job.UPKEEP_LANE, lane) as locked:
-        while locked and _work_off_once(lane):
+def work_off(size_class: int) -> None:
+    with locks.try_job(Job.UPKEEP, size_class) as locked:
+        while locked and _work_off_once(size_class):
             pass
 
 
-def _work_off_once(lane: int) -> bool:
+def _work_off_once(size_class: int) -> bool:
     """Says whether staff were served, who may have asked for more meanwhile."""
-    owed = [row[1:] for row in sql("owed", large=LARGE_ENTRY_COUNT) if row[0] == lane]
+    owed = [row[1:] for row in sql("owed", large=LARGE_ENTRY_COUNT) if row[0] == size_class]
     for season_id, board_id in owed:
         season = Season.objects.select_related("mode__game").filter(id=season_id).first()
         if season is None:

@@ -5,7 +5,8 @@ from unittest import mock
 
 import pytest
 
-from boards.reads import distribution, from_index, from_results
+from boards.reads import distribution
+from boards.reads.sources import final_results, redis_index
 from tests.support import stores
 from tests.support.client import ANONYMOUS, ids, problem_of
 from tests.support.seasons import end_season, every_page, start_season
@@ -36,7 +37,7 @@ def from_each_source(game, check, board="solo:S7"):
 
     from_index_alone()
     distribution._drawn.clear()
-    with mock.patch.object(from_index.IndexReader, "cut", return_value=None):
+    with mock.patch.object(redis_index.IndexReader, "read", return_value=None):
         check()
     game.put("modes/solo", {"shards": 3})
     eventually(lambda: game.top(board) and stores.layout_of(game).is_split)
@@ -152,7 +153,7 @@ def test_standings_page_from_the_present_into_the_archives(game):
     end_season(game, "archived")
     token = game.token("ava")
 
-    with mock.patch.object(from_results, "cut", side_effect=AssertionError("a query a board")):
+    with mock.patch.object(final_results, "read", side_effect=AssertionError("a query a board")):
         found = every_page(game, "players/ava/standings", "standings", limit=1, by=token)
 
     shown = [(each["boardId"], each["seasonState"], each["rank"]) for each in found]

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from boards.reads.from_index import IndexReader
+from boards.reads.sources.redis_index import IndexReader
 from tests.support import stores
 from tests.support.client import problem_of
 from tests.support.seasons import end_season, start_season
@@ -34,7 +34,7 @@ def read_from(game, where):
         end_season(game, "archived")
         yield
     elif where == "standings":
-        with mock.patch.object(IndexReader, "cut", mock.AsyncMock(return_value=None)):
+        with mock.patch.object(IndexReader, "read", mock.AsyncMock(return_value=None)):
             yield
     else:
         with stores.as_if_large():

@@ -21,12 +21,12 @@ SAFEGUARDS = {
         "",
     ),
     "run-id": (
-        "boards/reads/from_index.py",
+        "boards/reads/sources/redis_index.py",
         " or not checked_in.startswith(run + database_run)",
         "",
     ),
     "shard-version": (
-        "boards/reads/read_shard.lua",
+        "boards/reads/sources/read_shard.lua",
         "if ARGV[1] ~= '' and ARGV[1] ~= version then",
         "if false then",
     ),

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from boards.reads.from_standings import MAX_PLAYERS
+from boards.reads.sources.standings import MAX_PLAYERS
 from tests.scale.two_regions import MAX_LAG_SECONDS, as_of, now, two_regions
 from tests.support.client import ANONYMOUS, body_of, problem_of, scores
 from tests.support.kafka import Topic

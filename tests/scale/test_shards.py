@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from boards.reads.from_standings import MAX_PLAYERS
+from boards.reads.sources.standings import MAX_PLAYERS
 from tests.faults.__main__ import main as fault_run
 from tests.local.up_process import Up
 from tests.model.replay import replay

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from boards.reads import from_standings
+from boards.reads.sources import standings
 from tests.support.client import ANONYMOUS, ids, problem_of, scores
 from tests.support.live import Feed
 from tests.support.moderating import decide
@@ -18,8 +18,8 @@ RED = "solo:S7:team-red"
 @pytest.fixture
 def clans(game, monkeypatch):
     """Red is a large team, and one more member takes it past the limit."""
-    monkeypatch.setattr(from_standings, "MAX_GROUP_SIZE", 1)
-    monkeypatch.setattr(from_standings, "MAX_ROSTER_PLAYERS", 2)
+    monkeypatch.setattr(standings, "MAX_GROUP_SIZE", 1)
+    monkeypatch.setattr(standings, "MAX_ROSTER_PLAYERS", 2)
     start_season(game, teams={}, public=True)
     results = [("ava", 3, "red"), ("ben", 2, "red"), ("dev", 1, "blue")]
     game.fill([game.event(player, score, teamId=team) for player, score, team in results])
@@ -27,7 +27,7 @@ def clans(game, monkeypatch):
 
 
 def test_loading_a_large_roster_holds_up_no_small_one(clans, monkeypatch):
-    loader = from_standings._large_rosters
+    loader = standings._large_rosters
     begun, freed, load = threading.Event(), threading.Event(), loader._load
     monkeypatch.setattr(
         loader, "_load", lambda boards: (begun.set(), freed.wait(60), load(boards))[2]

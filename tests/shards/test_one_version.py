@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from boards.reads import shards
+from boards.reads.sources import shard_reader
 from scoring.indexing import advance
 from tests.support import stores
 from tests.support.client import problem_of
@@ -99,7 +99,10 @@ def test_answers_under_heavy_writes_are_each_of_one_version(board):
         reads.extend(read_each_kind(board, chance))
         return len({answer["rankingVersion"] for answer, _ in reads}) > 15
 
-    with mock.patch.object(shards, "Undo", wraps=shards.Undo) as undone, heavy_writes(board):
+    with (
+        mock.patch.object(shard_reader, "Undo", wraps=shard_reader.Undo) as undone,
+        heavy_writes(board),
+    ):
         eventually(has_seen_many_versions, seconds=40)
     assert undone.called
     assert wrong_among(board, reads) == []
@@ -107,7 +110,10 @@ def test_answers_under_heavy_writes_are_each_of_one_version(board):
 
 def test_control_without_the_undoing_mixes_versions(board):
     chance = random.Random(2)
-    with mock.patch.object(shards, "Undo", return_value=shards.Undo([])), heavy_writes(board):
+    with (
+        mock.patch.object(shard_reader, "Undo", return_value=shard_reader.Undo([])),
+        heavy_writes(board),
+    ):
         assert eventually(lambda: wrong_among(board, read_each_kind(board, chance)), seconds=40)
 
 

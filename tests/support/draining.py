@@ -18,8 +18,10 @@ def own_modes_only(game, workers):
     game_id, waiting_work = Game.objects.get(slug=game.id).id, drain.waiting_work
 
     def own_work():
-        lanes, players_changed = waiting_work()
-        return {mode: lane for mode, lane in lanes.items() if abs(lane) == game_id}, players_changed
+        queues, players_changed = waiting_work()
+        return {
+            mode: queue for mode, queue in queues.items() if abs(queue) == game_id
+        }, players_changed
 
     with workers.paused(), mock.patch.object(drain, "waiting_work", own_work):
         drain_all()

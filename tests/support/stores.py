@@ -8,7 +8,8 @@ from django.db import connection
 
 from boards.models import Board
 from boards.ranking import index
-from boards.reads import from_standings, source
+from boards.reads import dispatch
+from boards.reads.sources import standings
 from foundation.stores import redis
 
 REDIS_READS = {
@@ -53,16 +54,16 @@ def restore_index(game, dumped):
 
 
 def forget_indexes():
-    source._reader.cache_clear()
+    dispatch._reader.cache_clear()
 
 
 @contextmanager
 def as_if_large():
     """Boards count as too large to be read from PostgreSQL, so only the index can answer."""
-    from_standings._shared.snapshots.clear()
-    with mock.patch.object(from_standings, "MAX_PLAYERS", 0):
+    standings._shared.snapshots.clear()
+    with mock.patch.object(standings, "MAX_PLAYERS", 0):
         yield
-    from_standings._shared.snapshots.clear()
+    standings._shared.snapshots.clear()
 
 
 def someone_waits_for(kind_of_lock):

@@ -15,6 +15,6 @@ def _is_anything_owed():
     return (
         any(moderation_tasks.sql("owed")[0])
         or any(sweep.sweep(datetime.now(UTC)))
-        or upkeep.owed_lanes()
+        or upkeep.owed_size_classes()
         or OutboxRecord.objects.filter(projected=False).exists()
     )

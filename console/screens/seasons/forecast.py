@@ -11,8 +11,8 @@ from boards.access.authentication import Caller
 from boards.models import Player, Revision, Season
 from boards.reads import top
 from boards.reads.address import Address
-from boards.reads.cuts import FromPlace
 from boards.reads.entries import Entry
+from boards.reads.queries import FromPlace
 from boards.reads.readable import readable
 from boards.results import expected_awards, rewards
 from boards.rules.definition import Tier

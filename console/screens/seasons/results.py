@@ -11,7 +11,7 @@ from boards import names
 from boards.models import Revision, Season, WithheldGrant, WithheldState
 from boards.pages import small_boards
 from boards.reads.address import Address
-from boards.reads.cuts import FromPlace
+from boards.reads.queries import FromPlace
 from boards.reads.readable import readable
 from boards.results import revisions
 from boards.results.rewards import Grant, Payout

@@ -30,7 +30,7 @@ def test_steps_turn_any_list_into_any_other(seed):
 
     old, new = some_entries(), some_entries()
     old_raw, new_raw = (patches.split(msgspec.json.encode(each)) for each in (old, new))
-    steps = patches.steps(patches.marks_of(old_raw), patches.marks_of(new_raw), new_raw)
+    steps = patches.steps(patches.hashes_of(old_raw), patches.hashes_of(new_raw), new_raw)
     assert patched(old, json.loads(msgspec.json.encode(steps))) == new
 
 

@@ -3,8 +3,7 @@
 import asyncio
 from unittest import mock
 
-from boards.live import views
-from boards.live import watch as watching
+from boards.live import broadcaster, views
 from foundation.stores import redis
 from foundation.stores.fairness import Overloaded
 from tests.support.client import body_of, ids, scores
@@ -107,7 +106,7 @@ def test_clients_are_told_while_a_turn_drags_on(game, watch_socket):
         await asyncio.Event().wait()
 
     with (
-        mock.patch.object(watching, "PATIENCE_SECONDS", 600),
+        mock.patch.object(broadcaster, "PATIENCE_SECONDS", 600),
         mock.patch.object(views.TopView, "read", dragging),
     ):
         game.submit("ava", 2)

@@ -3,8 +3,7 @@
 import time
 from unittest import mock
 
-from boards.live import hub
-from boards.live import watch as watching
+from boards.live import broadcaster, hub
 from boards.live.announcements import group_of
 from foundation.stores import redis
 from tests.support.client import ids, scores
@@ -68,7 +67,7 @@ def test_busy_view_is_sent_at_most_four_times_a_second(game, watch_socket):
 def test_announcement_brings_a_change_without_polling(game, watch_socket):
     game.mode()
     game.submit("ava", 1)
-    with mock.patch.object(watching, "POLL_SECONDS", 600):
+    with mock.patch.object(broadcaster, "POLL_SECONDS", 600):
         feed = watch_socket()
         feed.next()
         wait_until_listening(game)
@@ -95,7 +94,7 @@ def test_lost_announcement_only_delays_a_change(game, watch_socket):
 def test_friends_view_follows_the_list_as_well_as_the_board(game, watch_socket):
     game.mode()
     game.fill([game.event("ava", 3), game.event("ben", 2)])
-    with mock.patch.object(watching, "FRIENDS_POLL_SECONDS", 0):
+    with mock.patch.object(broadcaster, "FRIENDS_POLL_SECONDS", 0):
         feed = watch_socket(friends="true", by=game.token("ben"))
         assert ids(feed.next()) == ["ben"]
         game.befriend("ben", "ava")

@@ -7,7 +7,7 @@ from html import unescape
 import pytest
 
 from boards.pages import home
-from boards.reads import source
+from boards.reads import dispatch
 from foundation.http.problems import Problem
 from tests.boards.pages.markup import choices
 from tests.support.client import body_of
@@ -149,7 +149,7 @@ def test_board_that_cannot_be_read_is_never_shown_empty(game, stranger, monkeypa
         raise Problem("board_rebuilding", "Its index is being rebuilt.")
 
     game.mode(public=True)
-    monkeypatch.setattr(source, "read", rebuilding)
+    monkeypatch.setattr(dispatch, "read", rebuilding)
     answer = stranger.get(f"/boards/{game.id}:solo")
     assert (answer.status_code, answer.headers["retry-after"]) == (503, "5")
     assert "Back in a moment" in stranger.get(f"/?game={game.id}").text

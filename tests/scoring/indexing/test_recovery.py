@@ -14,7 +14,8 @@ from boards import locks
 from boards.models import Board, DatabaseRun, Mode
 from boards.ranking import freshness
 from boards.ranking.index import Layout
-from boards.reads import from_standings, source
+from boards.reads import dispatch
+from boards.reads.sources import standings
 from foundation.stores import redis
 from foundation.stores.postgres import own_connection
 from scoring import tasks
@@ -304,7 +305,7 @@ def test_version_served_without_redis_is_a_floor_for_other_processes(tied, worke
     tied.submit("newcomer", 100)
     with workers.paused(), own_connection() as listener:
         listener.autocommit = True
-        listener.execute(f"LISTEN {source.FLOORS_CHANNEL}")
+        listener.execute(f"LISTEN {dispatch.FLOORS_CHANNEL}")
         stores.restore_index(tied, old)
         stores.forget_indexes()
         with mock.patch.object(redis.pipeline, "call_with_run", side_effect=RedisError):
@@ -312,7 +313,7 @@ def test_version_served_without_redis_is_a_floor_for_other_processes(tied, worke
         (told,) = listener.notifies(timeout=15, stop_after=1)
         stores.forget_indexes()  # As in another web process, which now hears of it.
         listener.execute("SELECT pg_notify(%s, %s)", [told.channel, told.payload])
-        eventually(lambda: source._reader.cache_info().currsize)
+        eventually(lambda: dispatch._reader.cache_info().currsize)
         assert tied.top()["rankingVersion"] == newest
 
 
@@ -327,7 +328,7 @@ def test_process_that_starts_in_an_outage_serves_nothing_older_than_the_others(t
 
 
 def test_busy_board_without_an_index_is_loaded_once_and_then_followed(tied, workers):
-    statements = from_standings.sql
+    statements = standings.sql
     with (
         workers.paused(tasks.patrol, tasks.repair),
         mock.patch.object(project, "project", return_value=[]),
@@ -348,6 +349,6 @@ def test_busy_board_without_an_index_is_loaded_once_and_then_followed(tied, work
 
 
 def test_board_is_refused_when_the_time_for_loading_is_spent(tied, workers):
-    with workers.paused(), mock.patch.object(from_standings, "LOADING_SECONDS", 0):
+    with workers.paused(), mock.patch.object(standings, "LOADING_SECONDS", 0):
         redis.client().delete(*stores.index_keys(tied))
         assert problem_of(tied.read("solo", "top")) == (503, "overloaded")

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 from boards import names
-from boards.live import watch
+from boards.live import broadcaster
 from boards.models import Board
 from scoring.models import OutboxRecord
 from tests.support.client import problem_of, scores
@@ -34,7 +34,7 @@ def test_board_is_read_fresh_without_a_record_or_an_index(rooms):
 
 
 def test_live_feed_is_woken_without_polling(rooms):
-    with mock.patch.object(watch, "POLL_SECONDS", 600):
+    with mock.patch.object(broadcaster, "POLL_SECONDS", 600):
         feed = Feed(rooms, "websocket", "solo:all-time:room-1")
         try:
             assert feed.next()["entries"] == []

@@ -38,7 +38,7 @@ class Around(msgspec.Struct, frozen=True):
     may_estimate: bool = False
 
 
-class Players(msgspec.Struct, frozen=True):
+class OfPlayers(msgspec.Struct, frozen=True):
     """Answered with those who are ranked, in the order asked."""
 
     player_ids: Sequence[bytes]
@@ -55,7 +55,7 @@ class RankFor(msgspec.Struct, frozen=True):
     sort_key: bytes
 
 
-class Spread(msgspec.Struct, frozen=True):
+class Percentiles(msgspec.Struct, frozen=True):
     """Answered with the member at each percentile, and with the place that follows each bound."""
 
     percentiles: Sequence[int]
@@ -69,11 +69,11 @@ class Spread(msgspec.Struct, frozen=True):
         return [self.place(each, player_count) for each in self.percentiles if player_count]
 
 
-Window = FromPlace | FromRank | After | Before
-Ask = Window | Around | Players | RankFor | Spread
+PageQuery = FromPlace | FromRank | After | Before
+BoardQuery = PageQuery | Around | OfPlayers | RankFor | Percentiles
 
 
-class Cut(msgspec.Struct):
+class BoardSlice(msgspec.Struct):
     version: int
     player_count: int
     places: Sequence[int]
@@ -82,7 +82,7 @@ class Cut(msgspec.Struct):
     error_bound: int = 0  # The most by which an estimated rank is off. Its place is then unknown.
 
 
-class Ranked(ABC):
+class RankedList(ABC):
     """One version of a board outside Redis. `read.lua` cuts the index in the same way."""
 
     version: int
@@ -101,50 +101,52 @@ class Ranked(ABC):
     def shared_ranks(self, places: Sequence[int]) -> Sequence[int]:
         """The ranks of those in these places. It is asked only where ranks are shared."""
 
-    def cut(self, ask: Ask) -> Cut:
-        match ask:
-            case Players():
-                found = self.find(ask.player_ids)
+    def read(self, query: BoardQuery) -> BoardSlice:
+        match query:
+            case OfPlayers():
+                found = self.find(query.player_ids)
                 places, members = [place for place, _ in found], [member for _, member in found]
-                return Cut(self.version, self.player_count, places, self._ranks(places), members)
+                return BoardSlice(
+                    self.version, self.player_count, places, self._ranks(places), members
+                )
             case RankFor():
-                return self._newcomer(ask.sort_key)
-            case Spread():
-                members = self._at(ask.places(self.player_count))
-                places = [ahead + 1 for ahead in self._search_all(ask.bounds)]
-                return Cut(self.version, self.player_count, places, [], members)
+                return self._newcomer(query.sort_key)
+            case Percentiles():
+                members = self._at(query.places(self.player_count))
+                places = [ahead + 1 for ahead in self._search_all(query.bounds)]
+                return BoardSlice(self.version, self.player_count, places, [], members)
             case Around():
                 first, last = 1, 0
-                for place, _ in self.find([ask.player_id]):
-                    first, last = place - ask.radius, place + ask.radius
+                for place, _ in self.find([query.player_id]):
+                    first, last = place - query.radius, place + query.radius
             case FromPlace():
-                first, last = ask.place, ask.place + ask.limit - 1
+                first, last = query.place, query.place + query.limit - 1
             case FromRank():
-                first = self._first_ranked(ask.rank) if self.ordering.shares_ranks else ask.rank
-                last = first + ask.limit - 1
+                first = self._first_ranked(query.rank) if self.ordering.shares_ranks else query.rank
+                last = first + query.limit - 1
             case After():
-                passed = self._count_before(ask.position + PAST)
-                first, last = passed + 1, passed + ask.limit
+                passed = self._count_before(query.position + PAST)
+                first, last = passed + 1, passed + query.limit
             case Before():
-                ahead = self._count_before(ask.position)
-                first, last = ahead - ask.limit + 1, ahead
+                ahead = self._count_before(query.position)
+                first, last = ahead - query.limit + 1, ahead
         first, last = max(first, 1), min(last, self.player_count)
         window = self.between(first, last) if first <= last else []
         ranks = self.ordering.ranks(window, first, self._ranks([first])[0] if window else first)
-        return Cut(
+        return BoardSlice(
             self.version, self.player_count, range(first, first + len(window)), ranks, window
         )
 
     def _ranks(self, places: Sequence[int]) -> Sequence[int]:
         return self.shared_ranks(places) if self.ordering.shares_ranks else places
 
-    def _newcomer(self, sort_key: bytes) -> Cut:
+    def _newcomer(self, sort_key: bytes) -> BoardSlice:
         """Their rank follows from that of whoever would be just ahead of them."""
         ahead, rank = self._search(sort_key + PAST), 1
         if ahead:
             pair = [*self.between(ahead, ahead), sort_key]
             rank = self.ordering.ranks(pair, ahead, *self._ranks([ahead]))[1]
-        return Cut(self.version, self.player_count, [ahead + 1], [rank], [])
+        return BoardSlice(self.version, self.player_count, [ahead + 1], [rank], [])
 
     def _first_ranked(self, rank: int) -> int:
         """The place of the first who is ranked there or later, or the one past the end."""

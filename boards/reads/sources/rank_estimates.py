@@ -9,7 +9,7 @@ from bisect import bisect_right
 from math import inf
 from typing import NamedTuple
 
-from boards.reads.shards import Shards
+from boards.reads.sources.shard_reader import Shards
 
 # Each landmark is this much further down the board than the last.
 SPACING = 0.02

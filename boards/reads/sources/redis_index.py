@@ -6,21 +6,21 @@ from typing import Any, NoReturn
 from boards.ranking import index
 from boards.ranking.index import Layout
 from boards.ranking.ordering import PAST, Ordering
-from boards.reads import from_shards
-from boards.reads.cuts import (
+from boards.reads.queries import (
     After,
     Around,
-    Ask,
     Before,
-    Cut,
+    BoardQuery,
+    BoardSlice,
     FromPlace,
     FromRank,
-    Players,
+    OfPlayers,
+    Percentiles,
     RankFor,
-    Spread,
 )
-from boards.reads.shards import Root, Shards, VersionGone
-from boards.reads.summary import Summary
+from boards.reads.sources import shards
+from boards.reads.sources.rank_estimates import Summary
+from boards.reads.sources.shard_reader import Root, Shards, VersionGone
 from foundation.monitoring.instruments import BOARD_READS
 from foundation.stores.redis import Argument, Command, Script, pipeline
 
@@ -35,11 +35,11 @@ class _Untrusted(Exception):
     """The index is missing, damaged, unchecked, or older than readers have seen."""
 
 
-def _weight(ask: Ask | None) -> int:
+def _weight(query: BoardQuery | None) -> int:
     """A hundred friends keep Redis about as long as a dozen other reads."""
-    if isinstance(ask, Spread):
-        return 1 + (len(ask.percentiles) + len(ask.bounds)) // 16
-    return 1 + len(ask.player_ids) // 8 if isinstance(ask, Players) else 1
+    if isinstance(query, Percentiles):
+        return 1 + (len(query.percentiles) + len(query.bounds)) // 16
+    return 1 + len(query.player_ids) // 8 if isinstance(query, OfPlayers) else 1
 
 
 class IndexReader:
@@ -56,15 +56,15 @@ class IndexReader:
         self.floor = 0
         self._newest = 0
 
-    async def cut(
-        self, ordering: Ordering, ask: Ask, held: Cut | None, database_run: bytes
-    ) -> Cut | None:
+    async def read(
+        self, ordering: Ordering, query: BoardQuery, cached: BoardSlice | None, database_run: bytes
+    ) -> BoardSlice | None:
         """None if the index cannot be trusted; `held` itself if that is still its version."""
         for _ in range(ATTEMPTS):
             try:
                 if self._layout.is_split:
-                    return await self._from_shards(ordering, ask, held, database_run)
-                return await self._from_whole(ordering, ask, held, database_run)
+                    return await self._from_shards(ordering, query, cached, database_run)
+                return await self._from_whole(ordering, query, cached, database_run)
             except VersionGone:
                 continue
             except _Untrusted:
@@ -72,26 +72,26 @@ class IndexReader:
         return None
 
     async def _from_whole(
-        self, ordering: Ordering, ask: Ask, held: Cut | None, database_run: bytes
-    ) -> Cut:
+        self, ordering: Ordering, query: BoardQuery, cached: BoardSlice | None, database_run: bytes
+    ) -> BoardSlice:
         layout = self._layout
-        if held is not None and held.version >= self._newest:
+        if cached is not None and cached.version >= self._newest:
             await self._call(layout, ordering, None, database_run)
-            if held.version == self._newest:
-                return held
-        _, count, _, place, members, rank = await self._call(layout, ordering, ask, database_run)
+            if cached.version == self._newest:
+                return cached
+        _, count, _, place, members, rank = await self._call(layout, ordering, query, database_run)
         if isinstance(place, list):
-            return Cut(self._newest, count, place, rank or place, members)
+            return BoardSlice(self._newest, count, place, rank or place, members)
         places = range(place, place + len(members))
         ranks = ordering.ranks(members, place, rank) if rank else places
-        return Cut(self._newest, count, places, ranks, members)
+        return BoardSlice(self._newest, count, places, ranks, members)
 
     async def _call(
-        self, layout: Layout, ordering: Ordering, ask: Ask | None, database_run: bytes
+        self, layout: Layout, ordering: Ordering, query: BoardQuery | None, database_run: bytes
     ) -> Any:
-        weight = _weight(ask)
+        weight = _weight(query)
         BOARD_READS.counts[self._prefix] += weight
-        reply, run = await pipeline.call_with_run(self._command(layout, ordering, ask), weight)
+        reply, run = await pipeline.call_with_run(self._command(layout, ordering, query), weight)
         if reply is None:
             raise _Untrusted
         if len(reply) == 1:
@@ -102,17 +102,17 @@ class IndexReader:
         return reply
 
     async def _from_shards(
-        self, ordering: Ordering, ask: Ask, held: Cut | None, database_run: bytes
-    ) -> Cut:
-        BOARD_READS.counts[self._prefix] += _weight(ask)
+        self, ordering: Ordering, query: BoardQuery, cached: BoardSlice | None, database_run: bytes
+    ) -> BoardSlice:
+        BOARD_READS.counts[self._prefix] += _weight(query)
         layout, summary = self._layout, self._summary or Summary()
         self._summary = summary
         read_root = partial(self._root, layout, database_run)
-        may_stand = held is not None and held.version >= self._newest
-        if held and may_stand and held.version == (await read_root()).version:
-            return held
-        return await from_shards.cut(
-            Shards(layout, self.key_length, read_root), ordering, ask, summary
+        may_stand = cached is not None and cached.version >= self._newest
+        if cached and may_stand and cached.version == (await read_root()).version:
+            return cached
+        return await shards.read(
+            Shards(layout, self.key_length, read_root), ordering, query, summary
         )
 
     async def _root(self, layout: Layout, database_run: bytes) -> Root:
@@ -155,31 +155,31 @@ class IndexReader:
         command = _RAISE_FLOOR.command([self._meta_key], [stored_version, run_start])
         return int(await pipeline.call(command))
 
-    def _command(self, layout: Layout, ordering: Ordering, ask: Ask | None) -> Command:
+    def _command(self, layout: Layout, ordering: Ordering, query: BoardQuery | None) -> Command:
         keys = [self._meta_key, layout.members_key]
         args: tuple[Argument, ...]
-        match ask:
+        match query:
             case Around():
-                keys.append(layout.bucket_key(ask.player_id))
-                args = (b"around", ask.player_id, ask.radius)
+                keys.append(layout.bucket_key(query.player_id))
+                args = (b"around", query.player_id, query.radius)
             case FromRank():
-                args = (b"rank", ask.rank, ask.limit)
+                args = (b"rank", query.rank, query.limit)
             case FromPlace():
-                args = (b"place", ask.place, ask.limit)
+                args = (b"place", query.place, query.limit)
             case RankFor():
-                args = (b"for", ask.sort_key + PAST)
-            case Spread():
-                args = (b"spread", len(ask.percentiles), *ask.percentiles, *ask.bounds)
+                args = (b"for", query.sort_key + PAST)
+            case Percentiles():
+                args = (b"spread", len(query.percentiles), *query.percentiles, *query.bounds)
             case None:
                 args = (b"version",)
-            case Players():
-                keys.extend(map(layout.bucket_key, ask.player_ids))
-                last_seen = map(ask.last_seen.get, ask.player_ids, ask.player_ids)
+            case OfPlayers():
+                keys.extend(map(layout.bucket_key, query.player_ids))
+                last_seen = map(query.last_seen.get, query.player_ids, query.player_ids)
                 args = (b"players", self.key_length, *last_seen)
             case After():
-                args = (b"after", ask.position, ask.limit)
+                args = (b"after", query.position, query.limit)
             case Before():
-                args = (b"before", ask.position, ask.limit)
+                args = (b"before", query.position, query.limit)
         if layout.keeps_ties:
             keys.append(layout.ties_key)
         tie_length = ordering.tie_length if ordering.shares_ranks else b""

@@ -7,7 +7,7 @@ from typing import Any
 from boards.names import stored_id
 from boards.ranking.ordering import ERASED_MARK, Identity
 from boards.reads.address import Address
-from boards.reads.cuts import Ask, Cut, Ranked
+from boards.reads.queries import BoardQuery, BoardSlice, RankedList
 from foundation.stores.postgres import FairThreads, Statements, as_json
 
 sql = Statements(__file__)
@@ -17,7 +17,7 @@ EMPTY_CHECKSUM = f"sha256:{hashlib.sha256().hexdigest()}"
 threads = FairThreads("results", 2)
 
 
-class FinalResults(Ranked):
+class FinalResults(RankedList):
     """One revision of one board: the latest, unless a number is given."""
 
     def __init__(self, address: Address, revision: int | None = None) -> None:
@@ -85,9 +85,9 @@ class FinalResults(Ranked):
         return self._address.rulebook.ordering.member(columns, achieved_at, who, metadata)
 
 
-async def cut(address: Address, ask: Ask, held: Cut | None) -> Cut:
-    def from_latest_revision() -> Cut:
+async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -> BoardSlice:
+    def from_latest_revision() -> BoardSlice:
         results = FinalResults(address)
-        return held if held and held.version == results.version else results.cut(ask)
+        return cached if cached and cached.version == results.version else results.read(query)
 
     return await threads.run(from_latest_revision)

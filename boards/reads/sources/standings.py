@@ -20,7 +20,7 @@ from cachetools import LRUCache
 from boards import names
 from boards.ranking.ordering import Ordering, weight
 from boards.reads.address import Address
-from boards.reads.cuts import Ranked
+from boards.reads.queries import RankedList
 from boards.rules.leagues import MAX_GROUP_SIZE
 from foundation.http.problems import Problem
 from foundation.stores.batching import Batcher, Overloaded
@@ -59,7 +59,7 @@ class _State(NamedTuple):
     changes: list[bytes] | None
 
 
-class Snapshot(Ranked):
+class Snapshot(RankedList):
     """It never changes, since readers cut it on another thread than the one that loads."""
 
     def __init__(
@@ -139,7 +139,7 @@ class _Loader:
 
     def _load(self, boards: dict[bytes, Address]) -> dict[bytes, Snapshot]:
         """One query finds what has changed in all of them."""
-        held = {key: self.snapshots.get(key) for key in boards}
+        cached = {key: self.snapshots.get(key) for key in boards}
         asked = [
             {
                 "mode": address.rulebook.mode_id,
@@ -147,13 +147,13 @@ class _Loader:
                 "scope": address.scope,
                 "held": old.stored_version if old and not old.too_large else None,
             }
-            for address, old in zip(boards.values(), held.values(), strict=True)
+            for address, old in zip(boards.values(), cached.values(), strict=True)
         ]
         states = map(
             _State._make, sql.by_index("changes", boards=as_json(asked), max_records=MAX_RECORDS)
         )
         loaded, outdated = {}, {}
-        for (key, old), state in zip(held.items(), states, strict=True):
+        for (key, old), state in zip(cached.items(), states, strict=True):
             ordering = boards[key].rulebook.ordering
             if state.version is None:
                 loaded[key] = Snapshot(ordering, state, 0, [])

@@ -14,12 +14,12 @@ from boards.live import metrics
 from boards.live.announcements import listener
 from boards.live.messages import Status
 from boards.live.subscriber import GAP_SECONDS, Subscriber
-from boards.live.views import Frame, FriendsView, Moment, View
+from boards.live.views import FriendsView, ReadContext, View, ViewUpdate
 from boards.ranking.freshness import STALE_AFTER
-from boards.reads import source
+from boards.reads import dispatch
 from boards.reads.address import Address, locate
 from boards.reads.answers import BoardAnswer, heading, is_stale
-from boards.reads.cuts import FromRank
+from boards.reads.queries import FromRank
 from foundation.http.budget import budget
 from foundation.http.views import as_problem
 from foundation.stores.fairness import lane
@@ -35,11 +35,11 @@ ENTRIES_AT_ONCE = 1_000
 LIGHT_BYTES = 128 * 1024
 
 
-async def look(address: Address, now: datetime) -> tuple[Moment, int, Status]:
+async def look(address: Address, now: datetime) -> tuple[ReadContext, int, Status]:
     """A board's version and status. Views read afterwards are at least as new."""
-    cut, as_of = await source.read(address, FromRank(1, 1))
-    answer = BoardAnswer(*heading(address, cut, as_of, now))
-    return Moment(address, as_of, now), cut.version, Status.of(answer)
+    board_slice, as_of = await dispatch.read(address, FromRank(1, 1))
+    answer = BoardAnswer(*heading(address, board_slice, as_of, now))
+    return ReadContext(address, as_of, now), board_slice.version, Status.of(answer)
 
 
 class _Following:
@@ -58,7 +58,7 @@ class _Following:
         self.read_at = 0.0
 
 
-class Watch:
+class Broadcaster:
     def __init__(
         self, board: str, lane_name: str, status: Status, vet: Callable[[], Awaitable[None]]
     ) -> None:
@@ -150,7 +150,7 @@ class Watch:
                     subscriber.end(credential_needed())
             await self._vet()
             self._listen_to(address)
-            moment, self._version, status = await look(address, now)
+            context, self._version, status = await look(address, now)
         version, started = (address.key_prefix, self._version), time.monotonic()
         due = [
             (view, following)
@@ -162,11 +162,11 @@ class Watch:
             )
         ]
         due.sort(key=lambda each: each[1].read_at)  # Should this turn fail, others lead the next.
-        as_of = moment.as_of
+        as_of = context.as_of
         for part in _in_parts(due):
             async with self._room_for(part):
-                moment = moment._replace(now=datetime.now(UTC))
-                as_of = min(as_of, await self._read(part, moment, version))
+                context = context._replace(now=datetime.now(UTC))
+                as_of = min(as_of, await self._read(part, context, version))
         if due:
             metrics.refreshed(time.monotonic() - started)
         return msgspec.structs.replace(
@@ -186,31 +186,34 @@ class Watch:
             budget.unreserve(size)
 
     async def _read(
-        self, views: Sequence[tuple[View, _Following]], moment: Moment, version: tuple[bytes, int]
+        self,
+        views: Sequence[tuple[View, _Following]],
+        context: ReadContext,
+        version: tuple[bytes, int],
     ) -> datetime:
         """Offers each view's frame to those for whom it is news. Gives the oldest `asOf`."""
         arrived = [following.newcomers - self._newcomers for _, following in views]
         for _, following in views:
             following.read_at = time.monotonic()
         async with asyncio.timeout(PATIENCE_SECONDS):
-            reads = (view.read(moment) for view, _ in views)
-            frames = await asyncio.gather(*reads, return_exceptions=True)
-        as_of = moment.as_of
-        for (view, following), settled, frame in zip(views, arrived, frames, strict=True):
-            if not isinstance(frame, Frame):
+            reads = (view.read(context) for view, _ in views)
+            updates = await asyncio.gather(*reads, return_exceptions=True)
+        as_of = context.as_of
+        for (view, following), settled, update in zip(views, arrived, updates, strict=True):
+            if not isinstance(update, ViewUpdate):
                 continue
             settled &= following.newcomers  # Some may have left.
             following.newcomers -= settled
             following.followers |= settled
-            has_changed = frame.fingerprint != following.fingerprint
-            following.fingerprint, following.large_bytes = frame.fingerprint, frame.large_bytes
-            following.version = version if frame.as_of == moment.as_of else None
-            as_of = min(as_of, frame.as_of)
+            has_changed = update.fingerprint != following.fingerprint
+            following.fingerprint, following.large_bytes = update.fingerprint, update.large_bytes
+            following.version = version if update.as_of == context.as_of else None
+            as_of = min(as_of, update.as_of)
             for subscriber in following.followers if has_changed else settled:
-                subscriber.offer(view, frame)
-        for frame in frames:
-            if isinstance(frame, BaseException):
-                raise frame
+                subscriber.offer(view, update)
+        for update in updates:
+            if isinstance(update, BaseException):
+                raise update
         return as_of
 
     def _listen_to(self, address: Address | None) -> None:

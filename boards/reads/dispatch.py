@@ -13,12 +13,12 @@ from boards.catalog import catalog
 from boards.names import EPOCH
 from boards.ranking import freshness
 from boards.ranking.freshness import Freshness
-from boards.reads import from_results, from_standings
 from boards.reads.address import Address
-from boards.reads.cuts import Ask, Cut
-from boards.reads.from_index import IndexReader
-from boards.reads.from_standings import Snapshot
-from boards.reads.in_regions import RegionalReads
+from boards.reads.queries import BoardQuery, BoardSlice
+from boards.reads.sources import final_results, standings
+from boards.reads.sources.follower import RegionalReads
+from boards.reads.sources.redis_index import IndexReader
+from boards.reads.sources.standings import Snapshot
 from foundation.http.problems import Problem
 from foundation.regions import role, serving
 from foundation.stores.batching import Batcher, Overloaded
@@ -49,28 +49,34 @@ class _LastSweep:
 last_sweep = _LastSweep().get
 
 
-async def _read_alone(address: Address, ask: Ask, held: Cut | None = None) -> tuple[Cut, datetime]:
+async def _read_alone(
+    address: Address, query: BoardQuery, cached: BoardSlice | None = None
+) -> tuple[BoardSlice, datetime]:
     """A cut and its `asOf`. The time is taken first, so the cut is never older than it."""
     if not address.season.is_indexed:
-        return await from_results.cut(address, ask, held), datetime.now(UTC)
+        return await final_results.read(address, query, cached), datetime.now(UTC)
     rulebook = address.rulebook
     swept = await last_sweep()
     as_of = swept.as_of(rulebook.game_id, rulebook.mode_id, address.season.slug, address.scope)
     if not names.has_index(address.scope):
-        return (await from_standings.snapshot_of(address)).cut(ask), max(as_of, rulebook.created_at)
+        return (await standings.snapshot_of(address)).read(query), max(as_of, rulebook.created_at)
     reader = _reader(address.key_prefix, rulebook.ordering.key_length)
     if not reader.highest_seen and datetime.now(UTC) - as_of > freshness.STALE_AFTER:
         await _learn_floor(address, reader)
     try:
-        cut = await reader.cut(rulebook.ordering, ask, held, swept.database_run)
+        board_slice = await reader.read(rulebook.ordering, query, cached, swept.database_run)
     except RedisError:
-        cut = None
-    return cut or await _from_standings(address, ask, reader), max(as_of, rulebook.created_at)
+        board_slice = None
+    return board_slice or await _from_standings(address, query, reader), max(
+        as_of, rulebook.created_at
+    )
 
 
-async def _from_index(address: Address, ask: Ask, held: Cut | None, run: bytes) -> Cut | None:
+async def _from_index(
+    address: Address, query: BoardQuery, cached: BoardSlice | None, run: bytes
+) -> BoardSlice | None:
     ordering = address.rulebook.ordering
-    return await _reader(address.key_prefix, ordering.key_length).cut(ordering, ask, held, run)
+    return await _reader(address.key_prefix, ordering.key_length).read(ordering, query, cached, run)
 
 
 read = RegionalReads(_read_alone, _from_index).read if settings.REGION else _read_alone
@@ -91,22 +97,22 @@ _reader = functools.lru_cache(maxsize=100_000)(IndexReader)
 async def _learn_floor(address: Address, reader: IndexReader) -> None:
     """Before this process began to listen, others may have served past an index that is behind."""
     with contextlib.suppress(Overloaded, *DATABASE_DOWN):
-        snapshot = await from_standings.snapshot_of(address)
+        snapshot = await standings.snapshot_of(address)
         if not snapshot.too_large:
             reader.floor = max(reader.floor, snapshot.version)
 
 
-async def _from_standings(address: Address, ask: Ask, reader: IndexReader) -> Cut:
+async def _from_standings(address: Address, query: BoardQuery, reader: IndexReader) -> BoardSlice:
     # Twice, as another reader may overtake this one.
     for _ in range(2):
-        snapshot = await from_standings.snapshot_of(address)
+        snapshot = await standings.snapshot_of(address)
         if snapshot.board_id is None:
-            return snapshot.cut(ask)
+            return snapshot.read(query)
         if snapshot.too_large:
             signals.index_doubted.send(None, board_id=snapshot.board_id)
             break
         if await _raise_floor(address, reader, snapshot) <= snapshot.version:
-            return snapshot.cut(ask)
+            return snapshot.read(query)
     detail = f"The index of {address.board_id} is being rebuilt. Ask again in a moment."
     raise Problem("board_rebuilding", detail)
 

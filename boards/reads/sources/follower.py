@@ -17,17 +17,17 @@ from redis import RedisError
 from boards import names
 from boards.ranking import freshness
 from boards.ranking.freshness import Freshness
-from boards.reads import from_standings
 from boards.reads.address import Address
-from boards.reads.cuts import Ask, Cut
+from boards.reads.queries import BoardQuery, BoardSlice
+from boards.reads.sources import standings
 from foundation.http.problems import Problem
 from foundation.regions import role, serving
 from foundation.stores import redis
 
-Found = tuple[Cut, datetime]
-Read = Callable[[Address, Ask, Cut | None], Awaitable[Found]]
+Found = tuple[BoardSlice, datetime]
+Read = Callable[[Address, BoardQuery, BoardSlice | None], Awaitable[Found]]
 # Also takes the database's run in which the index must have been checked.
-CutIndex = Callable[[Address, Ask, Cut | None, bytes], Awaitable[Cut | None]]
+CutIndex = Callable[[Address, BoardQuery, BoardSlice | None, bytes], Awaitable[BoardSlice | None]]
 
 SWEEP_KEPT_SECONDS = 0.05
 SHOWN_KEPT_SECONDS = 86_400
@@ -38,7 +38,7 @@ _decoded = functools.lru_cache(maxsize=4)(freshness.decode)
 
 
 class _Taken(NamedTuple):
-    cut: Cut
+    board_slice: BoardSlice
     as_of: datetime
     # Any ID can be read, so nothing is kept of a board that has had no score.
     is_kept: bool = True
@@ -51,28 +51,32 @@ class RegionalReads:
         self._replica_sweep = (0.0, _NO_SWEEP)
         self._shown: LRUCache[bytes, int] = LRUCache(100_000)
 
-    async def read(self, address: Address, ask: Ask, held: Cut | None = None) -> Found:
+    async def read(
+        self, address: Address, query: BoardQuery, cached: BoardSlice | None = None
+    ) -> Found:
         here = role.here()
         serving.check_in_touch(here)
         # Whatever the source, the mode, the season and any friends came from the database.
         vouched_at, look = here.vouched_at, here.last_look
         if look is None or look.freshness is None or not address.season.is_indexed:
-            cut, as_of = await self._read_alone(address, ask, held)
-            return cut, min(as_of, vouched_at)
+            board_slice, as_of = await self._read_alone(address, query, cached)
+            return board_slice, min(as_of, vouched_at)
         standby_sweep = _decoded(look.freshness)
-        from_replica = functools.partial(self._from_replica, address, ask, held)
-        from_standby = functools.partial(_from_standby, address, ask, standby_sweep)
+        from_replica = functools.partial(self._from_replica, address, query, cached)
+        from_standby = functools.partial(_from_standby, address, query, standby_sweep)
         if names.has_index(address.scope):
             found = await self._no_older_than_shown(address, from_replica)
             found = found or await self._no_older_than_shown(address, from_standby)
         else:  # One stream alone never goes back.
             found = await from_standby()
         if found:
-            return found.cut, min(max(found.as_of, address.rulebook.created_at), vouched_at)
+            return found.board_slice, min(max(found.as_of, address.rulebook.created_at), vouched_at)
         detail = f"The index of {address.board_id} has yet to reach this region. Ask again."
         raise Problem("board_rebuilding", detail)
 
-    async def _from_replica(self, address: Address, ask: Ask, held: Cut | None) -> _Taken | None:
+    async def _from_replica(
+        self, address: Address, query: BoardQuery, cached: BoardSlice | None
+    ) -> _Taken | None:
         try:
             fetched_at, swept = self._replica_sweep
             if (now := time.monotonic()) - fetched_at > SWEEP_KEPT_SECONDS:
@@ -81,26 +85,29 @@ class RegionalReads:
                 self._replica_sweep = now, swept
             if serving.is_too_old(swept.swept_at):
                 return None
-            cut = await self._cut_index(address, ask, held, swept.database_run)
+            board_slice = await self._cut_index(address, query, cached, swept.database_run)
         except RedisError:
             return None
-        return None if cut is None else _Taken(cut, _as_of(swept, address))
+        return None if board_slice is None else _Taken(board_slice, _as_of(swept, address))
 
     async def _no_older_than_shown(
         self, address: Address, source: Callable[[], Awaitable[_Taken | None]]
     ) -> _Taken | None:
         found = await source()
-        if found is None or (shown := await self._note(address, found)) == found.cut.version:
+        if (
+            found is None
+            or (shown := await self._note(address, found)) == found.board_slice.version
+        ):
             return found
         # Perhaps another reader only overtook this one.
-        if (found := await source()) is None or found.cut.version < shown:
+        if (found := await source()) is None or found.board_slice.version < shown:
             return None
         await self._note(address, found)
         return found
 
     async def _note(self, address: Address, taken: _Taken) -> int:
         """Gives the highest version that this region has shown, or without Redis, this process."""
-        key, version = b"fr:shown:" + address.key_prefix, taken.cut.version
+        key, version = b"fr:shown:" + address.key_prefix, taken.board_slice.version
         with contextlib.suppress(RedisError):
             seconds = SHOWN_KEPT_SECONDS if taken.is_kept else 0
             version = int(await redis.common.call(_NOTE_SHOWN.command([key], [version, seconds])))
@@ -110,11 +117,11 @@ class RegionalReads:
         return version
 
 
-async def _from_standby(address: Address, ask: Ask, swept: Freshness) -> _Taken | None:
-    snapshot = await from_standings.snapshot_of(address)
+async def _from_standby(address: Address, query: BoardQuery, swept: Freshness) -> _Taken | None:
+    snapshot = await standings.snapshot_of(address)
     if snapshot.too_large:
         return None
-    return _Taken(snapshot.cut(ask), _as_of(swept, address), snapshot.board_id is not None)
+    return _Taken(snapshot.read(query), _as_of(swept, address), snapshot.board_id is not None)
 
 
 def _as_of(swept: Freshness, address: Address) -> datetime:

@@ -1,0 +1,1 @@
+"""The places that a read can come from. `boards.reads.dispatch` chooses among them."""
