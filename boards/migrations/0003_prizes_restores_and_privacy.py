@@ -6,8 +6,10 @@ import pgtrigger.compiler
 import pgtrigger.migrations
 from django.db import migrations, models
 
+from foundation.stores.resumable_migrations import ResumableMigration
 
-class Migration(migrations.Migration):
+
+class Migration(ResumableMigration):
     dependencies = [
         ("boards", "0002_functions_and_storage"),
     ]

@@ -1,26 +1,23 @@
 import json
 from copy import deepcopy
 from itertools import product
-from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
 from django.db import migrations, models
 
 from boards import countries
+from foundation.stores.postgres import Statements
+from foundation.stores.resumable_migrations import InBatches, ResumableMigration
+
+sql = Statements(__file__)
 
 
-def standardize_countries(apps: Any, schema_editor: Any) -> None:
+def country_changes() -> dict[str, object]:
     """Release 0.1.0 took any two letters for a country."""
     stored = map("".join, product(ascii_uppercase, repeat=2))
     changes = {old: new for old in stored if (new := countries.code_of(old)) != old}
-    with schema_editor.connection.cursor() as cursor:
-        cursor.execute(
-            "CREATE TEMPORARY TABLE country_change ON COMMIT DROP AS "
-            "SELECT key AS was, value AS becomes FROM json_each_text(%s::json)",
-            [json.dumps(changes)],
-        )
-        cursor.execute(Path(__file__).with_suffix(".sql").read_text())
+    return {"changes": json.dumps(changes)}
 
 
 def standardize_reward_scopes(apps: Any, schema_editor: Any) -> None:
@@ -38,10 +35,25 @@ def standardize_reward_scopes(apps: Any, schema_editor: Any) -> None:
             modes.filter(id=mode.id).update(rules=mode.rules, revision=models.F("revision") + 1)
 
 
-class Migration(migrations.Migration):
+class Migration(ResumableMigration):
     dependencies = [("boards", "0004_functions_and_first_rows")]
 
     operations = [
-        migrations.RunPython(standardize_countries),
+        InBatches(
+            "Seasons that wait for their countries",
+            sql.text("unseal_seasons"),
+            table="boards_season",
+            params=country_changes,
+        ),
+        InBatches(
+            "Players' countries", sql.text("players"), table="boards_player", params=country_changes
+        ),
+        InBatches(
+            "Countries in ended seasons",
+            sql.text("standings"),
+            table="boards_player",
+            params=country_changes,
+        ),
+        migrations.RunSQL([sql.text("note_redrawing").decode()]),
         migrations.RunPython(standardize_reward_scopes),
     ]

@@ -5,8 +5,10 @@ import pgtrigger.compiler
 import pgtrigger.migrations
 from django.db import migrations, models
 
+from foundation.stores.resumable_migrations import ResumableMigration
 
-class Migration(migrations.Migration):
+
+class Migration(ResumableMigration):
     dependencies = [
         ("boards", "0003_prizes_restores_and_privacy"),
         ("moderation", "0001_initial"),

@@ -5,8 +5,10 @@ import django.db.models.deletion
 import django.db.models.functions.datetime
 from django.db import migrations, models
 
+from foundation.stores.resumable_migrations import ResumableMigration
 
-class Migration(migrations.Migration):
+
+class Migration(ResumableMigration):
     dependencies = [
         ("boards", "0003_prizes_restores_and_privacy"),
         ("scoring", "0002_partitions_and_views"),

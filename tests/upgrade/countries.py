@@ -5,12 +5,16 @@
 
 import gzip
 import json
+import os
+import subprocess
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
 import psycopg
 from django.conf import settings
 
+from boards.models import FormerCountry, Player
 from boards.reads.address import look_up
 from tests.support.client import GameClient, problem_of
 from tests.support.commands import flowrank
@@ -30,6 +34,15 @@ FINAL_ANSWERS = [
         for each in ("global", "country-UK", "country-GB", "country-XX")
     ),
 ]
+SETTINGS = ("DATABASE_URL", "REDIS_URL", "SECRET_KEY")
+MIGRATE_IN_SMALL_BATCHES = """
+import django
+from django.core.management import call_command
+from foundation.stores import resumable_migrations
+django.setup()
+resumable_migrations.KEYS_IN_A_BATCH = 1
+call_command("migrate")
+"""
 
 
 def play(game):
@@ -51,6 +64,7 @@ def check():
     stored = json.loads(gzip.decompress(STORED.read_bytes()))
     with psycopg.connect(settings.DATABASE_URL) as database:
         database.execute(stored["dump"].encode())
+    _kill_a_migration_between_batches()
     for command in ("migrate", "resume"):
         assert flowrank(command)[0] == 0
     with serving() as service:
@@ -71,6 +85,25 @@ def check():
             f"{game.id}:solo:ended:country-GB",
             3,
         )
+
+
+def _kill_a_migration_between_batches():
+    """Each player is a batch, and the process is killed while it waits for Dee's former country."""
+    assert flowrank("migrate", "boards", "0004")[0] == 0
+    environment = os.environ | {name: getattr(settings, name) for name in SETTINGS}
+    environment["DJANGO_SETTINGS_MODULE"] = "leaderboard_site.settings"
+    with psycopg.connect(settings.DATABASE_URL) as blocker:
+        blocker.execute("SELECT FROM boards_formercountry FOR UPDATE")
+        command = [sys.executable, "-c", MIGRATE_IN_SMALL_BATCHES]
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as migrating:
+            try:
+                waiting = "SELECT FROM pg_locks WHERE NOT granted"
+                eventually(lambda: blocker.execute(waiting).rowcount, seconds=60)
+            finally:
+                migrating.kill()
+            assert b"Players' countries: 60%" in migrating.stdout.read()
+    assert Player.objects.values_list("country", flat=True).get(external_id="ava") == "GB"
+    assert FormerCountry.objects.filter(country="UK").exists()
 
 
 def _move_on(game, season, last_step):

@@ -9,7 +9,7 @@ from psycopg.errors import LockNotAvailable
 
 from boards.models import Interruption
 from boards.rules import interruptions
-from foundation.stores import pooling
+from foundation.stores import pooling, resumable_migrations
 from foundation.stores.postgres import is_outage
 from operations import checks
 from scoring.history import partitions
@@ -35,7 +35,7 @@ class Command(migrate.Command):
             if isinstance(error.__cause__, LockNotAvailable):
                 raise CommandError(
                     f"A table stayed in use for {LOCK_PATIENCE}, perhaps by a backup, so the "
-                    "migration that needs it was rolled back. Run this again."
+                    "step that needs it was rolled back. Run this again."
                 ) from error
             if is_outage(error):
                 raise CommandError(f"PostgreSQL is not answering: {error}") from error
@@ -48,6 +48,7 @@ class Command(migrate.Command):
                 cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATING])
                 cursor.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_PATIENCE])
             super().handle(*args, **options)
+            resumable_migrations.forget_finished()
             tables = connection.introspection.table_names()
             if Interruption._meta.db_table in tables:
                 interruptions.notice()

@@ -1,0 +1,117 @@
+"""Migrations that commit as they go, show their progress, and carry on after being killed.
+
+Each operation of a `ResumableMigration` is one transaction, and so is each batch of an `InBatches`.
+That transaction also records how far the migration has come. So everything happens exactly once,
+and no statement has to be safe to repeat.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db import connection, migrations, transaction
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.migrations.operations.base import Operation
+from django.db.migrations.state import ProjectState
+
+from foundation.stores.postgres import Statements
+
+sql = Statements(__file__)
+
+KEYS_IN_A_BATCH = 100_000
+
+
+class InBatches(migrations.RunSQL):
+    """Runs SQL for each range of a table's key, from `%(first)s` to `%(last)s` inclusive.
+
+    The key must be an integer column that comes first in an index. The SQL may hold several
+    statements, and `params` gives its other parameters.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        statements: bytes,
+        *,
+        table: str,
+        key: str = "id",
+        params: Callable[[], dict[str, Any]] = dict,
+    ) -> None:
+        super().__init__([statements.decode()])
+        self._label, self._statements, self._params = label, statements.decode(), params
+        self._keys_from = f"SELECT min({key}), max({key}) FROM {table} WHERE {key} >= %s"
+
+    def database_forwards(self, *args: Any) -> None:
+        raise TypeError("InBatches works only in a ResumableMigration.")
+
+    def run_from(self, first: int, record_next_key: Callable[[int], object]) -> None:
+        params, shown_percent = self._params(), 0
+        lowest, highest = self._key_range(0)
+        while (first := self._key_range(first)[0]) is not None:
+            last = first + KEYS_IN_A_BATCH - 1
+            with transaction.atomic(), connection.cursor() as cursor:
+                cursor.execute(self._statements, params | {"first": first, "last": last})
+                record_next_key(last + 1)
+            percent = min(100, 100 * (last + 1 - lowest) // (highest + 1 - lowest))
+            if highest - lowest >= KEYS_IN_A_BATCH and percent // 5 > shown_percent // 5:
+                _show(f"{self._label}: {percent}%")
+                shown_percent = percent
+            first = last + 1
+
+    def _key_range(self, at_least: int) -> Any:
+        with connection.cursor() as cursor:
+            cursor.execute(self._keys_from, [at_least])
+            return cursor.fetchone()
+
+
+class ResumableMigration(migrations.Migration):
+    atomic = False
+
+    def apply(
+        self,
+        project_state: ProjectState,
+        schema_editor: BaseDatabaseSchemaEditor,
+        collect_sql: bool = False,
+    ) -> ProjectState:
+        if collect_sql:
+            return super().apply(project_state, schema_editor, collect_sql)
+        sql("create_table")
+        ((next_step, next_key),) = sql("begin", app=self.app_label, name=self.name)
+        for step, operation in enumerate(self.operations):
+            before = project_state.clone()
+            operation.state_forwards(self.app_label, project_state)
+            if step >= next_step:
+                self._run(step, next_key if step == next_step else 0, before, project_state)
+        return project_state
+
+    def _run(self, step: int, first_key: int, before: ProjectState, after: ProjectState) -> None:
+        def record(next_step: int, next_key: int = 0) -> None:
+            sql("record", app=self.app_label, name=self.name, step=next_step, key=next_key)
+
+        operation = self.operations[step]
+        if isinstance(operation, InBatches):
+            operation.run_from(first_key, lambda next_key: record(step, next_key))
+            record(step + 1)
+            return
+        self._announce_long_index_build(operation, after)
+        with connection.schema_editor(atomic=True) as editor:
+            operation.database_forwards(self.app_label, editor, before, after)
+            record(step + 1)
+
+    def _announce_long_index_build(self, operation: Operation, state: ProjectState) -> None:
+        if isinstance(operation, migrations.AddIndex | migrations.AddConstraint):
+            table = state.apps.get_model(self.app_label, operation.model_name)._meta.db_table
+            ((rows,),) = sql("estimated_rows", table=table)
+            if rows > KEYS_IN_A_BATCH:
+                _show(f"{operation.describe()}: about {rows:,} rows")
+
+
+def forget_finished() -> None:
+    """Drops the record of progress, unless a migration still needs it."""
+    is_kept = "flowrank_migration_progress" in connection.introspection.table_names()
+    if is_kept and not sql("unfinished"):
+        sql("drop_table")
+
+
+def _show(progress: str) -> None:
+    """Django has left its own line unfinished, and will add "OK" to the last of these."""
+    print(f"\n    {progress}", end="", flush=True)
