@@ -13,11 +13,14 @@ from boards.confirmation import DryRunQuery, Token
 from boards.models import Mode
 from boards.rules import modes
 from boards.rules.definition import Rules
+from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
 from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
+from scoring import deletion
+from scoring.seasons import tasks
 
 
 class ModeAnswer(Rules, kw_only=True):
@@ -49,6 +52,10 @@ ModeChanges = msgspec.defstruct(
 
 class ModesAnswer(Shape):
     modes: list[ModeAnswer]
+
+
+class DeleteQuery(shapes.Query):
+    confirm: str | None = None
 
 
 class ModesView(GuardedView):
@@ -105,6 +112,17 @@ class ModeView(GuardedView):
         )
         catalog.forget()
         return reply(ModeAnswer.of(game, saved), 201 if created else 200)
+
+    @describe(
+        "deleteMode", "Delete a mode and all its scores", {200: ModeAnswer}, query=DeleteQuery
+    )
+    async def delete(self, request: ApiRequest, game: str, mode: str) -> Reply:
+        """`confirm` must repeat the mode's ID. The answer is the rules that it had."""
+        found, confirmation = await self.mode(game, mode), request.query(DeleteQuery).confirm
+        await management.run(deletion.delete_mode, self.caller.actor, found.id, confirmation)
+        catalog.forget()
+        tasks.purge.wake_soon(gap_seconds=0)
+        return reply(ModeAnswer.of(game, found))
 
 
 def no_such_mode(game: str, mode: str) -> Problem:

@@ -1,3 +1,7 @@
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -6,16 +10,26 @@ from msgspec import Meta
 from boards import names
 from boards.access import tokens
 from boards.access.limits import Limits
-from boards.access.permissions import KEYS_AND_PLAYERS, SERVERS, GuardedView
+from boards.access.permissions import KEYS, KEYS_AND_PLAYERS, MANAGERS, SERVERS, GuardedView
+from boards.catalog import catalog
 from boards.profiles import players
 from boards.profiles.players import PlayerAnswer
 from boards.reads import friends
 from foundation.http import shapes
-from foundation.http.messages import ApiRequest, Reply, reply
+from foundation.http.messages import JSON_HEADERS, ApiRequest, Reply, reply
 from foundation.http.openapi import describe
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
-from foundation.stores.postgres import management
+from foundation.http.streaming import streamed
+from foundation.stores.postgres import DATABASE_DOWN, management
+from moderation.privacy import erasure, export
+from scoring.seasons import tasks as season_tasks
+
+ERASURE_WAIT_SECONDS = 3
+
+
+class ErasureAnswer(Shape):
+    finished: bool
 
 
 class FriendsListAnswer(Shape):
@@ -43,6 +57,7 @@ class OnePlayerView(GuardedView):
 
 
 class PlayerView(OnePlayerView):
+    deleters = MANAGERS
     keeps_to = Limits.MODES_AND_SCOPES
 
     @describe("getPlayer", "A player's profile", {200: PlayerAnswer})
@@ -62,6 +77,50 @@ class PlayerView(OnePlayerView):
             players.save_player, self.caller.game_id, self.own(player), profile, datetime.now(UTC)
         )
         return reply(PlayerAnswer.of(saved), 201 if created else 200)
+
+    @describe("erasePlayer", "Erase a player", {200: ErasureAnswer, 202: ErasureAnswer})
+    async def delete(self, request: ApiRequest, game: str, player: str) -> Reply:
+        """202 means that the player is erased, and a worker is removing the last traces."""
+        caller = self.caller
+        row_id = await management.run(
+            erasure.erase,
+            caller.actor,
+            caller.game_id,
+            caller.game_secret,
+            self.own(player),
+            datetime.now(UTC),
+        )
+        finished = row_id is None
+        with contextlib.suppress(TimeoutError, *DATABASE_DOWN):
+            async with asyncio.timeout(ERASURE_WAIT_SECONDS):
+                while not finished and not (
+                    finished := await management.run(erasure.finish, row_id, datetime.now(UTC))
+                ):
+                    season_tasks.hurry()  # A finalized season's index is removed by a worker.
+                    await asyncio.sleep(0.05)
+        catalog.forget()
+        return reply(ErasureAnswer(finished), 200 if finished else 202)
+
+
+class ExportView(OnePlayerView):
+    readers = KEYS
+
+    @describe("exportPlayer", "All that is held on a player", {200: export.PlayerExport})
+    async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
+        """It is safe to hand to the player, and is recorded in the audit trail."""
+        caller, player_id = self.caller, self.own(player)
+        if request.method == "HEAD":
+            await management.run(players.find_player, caller.game_id, player_id)
+            return Reply(200, b"")
+        file = await management.run(
+            export.PlayerFile, caller.actor, caller.game_id, game, player_id
+        )
+        return streamed(200, JSON_HEADERS, functools.partial(_chunks_of, file))
+
+
+async def _chunks_of(file: export.PlayerFile) -> AsyncGenerator[bytes, None]:
+    while chunk := await management.run(file.next_chunk):
+        yield chunk
 
 
 class FriendListView(OnePlayerView):

@@ -7,7 +7,6 @@ import msgspec
 from django.db.models import Model, Q, QuerySet
 from drf_spectacular.utils import PolymorphicProxySerializer
 
-from api import modes
 from api.seasons import OneModeView, SeasonAnswer
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS
@@ -22,7 +21,6 @@ from foundation.http.openapi import describe
 from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
-from scoring import deletion
 from scoring.seasons import requests, tasks, transitions
 from scoring.seasons.preview import FinalPreview, Outlook
 
@@ -57,10 +55,6 @@ SEASON_OR_DRY_RUN = PolymorphicProxySerializer("SeasonOrDryRun", _EITHER, None)
 
 class RevisionsAnswer(Shape):
     revisions: list[revisions.RevisionAnswer]
-
-
-class DeleteQuery(shapes.Query):
-    confirm: str | None = None
 
 
 class TransitionsView(OneModeView):
@@ -155,21 +149,6 @@ class RevisionsView(OneModeView):
             if made
             else Reply(202, b"", ())
         )
-
-
-class ModeView(modes.ModeView):
-    """Adds deleting, which reaches into this package's tables."""
-
-    @describe(
-        "deleteMode", "Delete a mode and all its scores", {200: modes.ModeAnswer}, query=DeleteQuery
-    )
-    async def delete(self, request: ApiRequest, game: str, mode: str) -> Reply:
-        """`confirm` must repeat the mode's ID. The answer is the rules that it had."""
-        found, confirmation = await self.mode(game, mode), request.query(DeleteQuery).confirm
-        await management.run(deletion.delete_mode, self.caller.actor, found.id, confirmation)
-        catalog.forget()
-        tasks.purge.wake_soon(gap_seconds=0)
-        return reply(modes.ModeAnswer.of(game, found))
 
 
 async def _refuse_if_cancelled(season: Season, confirmed: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Boards: the list, and watching or exporting one through the same reads as the API."""
+"""Boards: the list, and one board's page, which uses the same reads as the API."""
 
 import json
 from datetime import datetime
@@ -9,11 +9,12 @@ from asgiref.sync import async_to_sync
 from django import forms
 from django.contrib import admin
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils import timezone
+from django.views.decorators.http import require_POST
 
-from boards import names
+from boards import confirmation, names
 from boards.live import console_tokens
 from boards.models import Board, Game, Season
 from boards.models.standings import HAS_INDEX
@@ -26,17 +27,25 @@ from boards.reads.readable import readable
 from boards.rules.rulebook import FINAL
 from boards.rules.timeline import SeasonNow
 from boards.screen_kit import staff
+from boards.screen_kit.confirming import posted_token, reporting_problems
 from boards.screen_kit.forms import ActionForm
 from boards.screen_kit.lists import ModeFilter, numbered_page
 from boards.screen_kit.screen import Route, Screen
 from boards.screen_kit.typed import TypedIdField, has_player
+from console.screens import attention
 from console.screens.export import download
 from foundation.http import shapes
 from foundation.http.problems import Problem
+from scoring import tasks
+from scoring.models import Upkeep
+from scoring.verifying import upkeep
 
 PAGE_ENTRIES = 25
 NEIGHBOURS = 5
 SEASONS_OFFERED = 12
+PROGRESS_REFRESH_SECONDS = 1
+DRIFT_SHOWN = 3
+UPKEEP_PERMISSION = "boards.change_season"
 SIGNS = ("fresh", "live", "stale", "offline", "final")
 
 Listing = top.TopAnswer | answers.AroundAnswer
@@ -63,6 +72,7 @@ class BoardScreen(Screen[Board]):
     def routes(self) -> list[Route]:
         return [
             Route("", "changelist", self.index),
+            Route("<int:pk>/upkeep/", "upkeep", require_POST(self.ask), UPKEEP_PERMISSION),
             Route("<str:board_id>/", "detail", self.browse),
             Route("<str:board_id>/entries/", "entries", self.entries),
             Route("<str:board_id>/pass/", "pass", self.live_pass),
@@ -108,7 +118,40 @@ class BoardScreen(Screen[Board]):
             "has_index": names.has_index(address.scope),
         }
         title = address.rulebook.rules.title or address.rulebook.mode
-        return self.page(request, "board", title, **context, **_siblings(address))
+        checking = self._upkeep(request, address)
+        response = self.page(
+            request, "board", title, upkeep=checking, **context, **_siblings(address)
+        )
+        # The page reloads only for whoever asked for the job, and not while they look something up.
+        asked = checking.get("asked")
+        is_watched = asked and asked.actor == staff.actor(request) and not request.GET
+        if asked and is_watched and asked.finished_at is None:
+            response["Refresh"] = PROGRESS_REFRESH_SECONDS
+        return response
+
+    def _upkeep(self, request: HttpRequest, address: Address) -> dict[str, Any]:
+        """What the page says of verifying and rebuilding. A board with no score has neither."""
+        boards = self.get_queryset(request)
+        board = boards.filter(season=address.season.id or 0, scope=address.scope).first()
+        if board is None:
+            return {}
+        asked = Upkeep.objects.filter(board=board).first()
+        return {
+            "board": board,
+            "asked": asked,
+            "token": confirmation.token(upkeep.facts_of(asked)),
+            "drift": attention.recent_drift(request).filter(board=board)[:DRIFT_SHOWN],
+            "may_ask": self.may(request, UPKEEP_PERMISSION),
+        }
+
+    def ask(self, request: HttpRequest, pk: int) -> HttpResponse:
+        board = self.find(request, pk)
+        with reporting_problems(request):
+            job = request.POST.get("job", "")
+            upkeep.ask(staff.actor(request), board, job, posted_token(request))
+        for size_class in (upkeep.SMALL, upkeep.LARGE):
+            tasks.keep_up.wake_soon(size_class, gap_seconds=0)
+        return redirect("admin:boards_board_detail", str(board))
 
     def entries(self, request: HttpRequest, board_id: str) -> HttpResponse:
         """A later page, for the script to poll: the live feed has no view of one."""

@@ -11,7 +11,7 @@ from django.apps import apps
 from django.db import DatabaseError, connection, transaction
 from django.db.models import F, TextField
 
-from api import privacy
+from api import players as players_api
 from boards import audit, free_text
 from boards.models import AuditEntry, ErasedId, Game, TextErasure
 from moderation import tasks
@@ -123,7 +123,7 @@ def test_erasure_is_not_finished_until_the_text_is_searched(game, case, mark, wo
     """Text that is added meanwhile, behind the search, has lost the name already."""
     add_note(game, case, f"Before {mark}")
     with workers.paused(tasks.finish_erasures), monkeypatch.context() as patch:
-        patch.setattr(privacy, "WAIT_SECONDS", 0.1)
+        patch.setattr(players_api, "ERASURE_WAIT_SECONDS", 0.1)
         patch.setattr(stored_text, "take_turn", lambda _: None)
         assert erase(game, mark) == erase(game, mark) == {"finished": False}
         add_note(game, case, f"During {mark}")
@@ -144,7 +144,7 @@ def test_erasing_an_id_again_searches_the_text_again(game, case, mark):
 
 
 def test_note_that_commits_after_the_erasure_began_is_searched(game, case, mark, monkeypatch):
-    monkeypatch.setattr(privacy, "WAIT_SECONDS", 0.3)
+    monkeypatch.setattr(players_api, "ERASURE_WAIT_SECONDS", 0.3)
     game.player(mark)
     pending = TextErasure.objects.filter(external_id=mark)
     with ThreadPoolExecutor(1) as pool:
@@ -167,7 +167,7 @@ def test_revision_that_is_being_written_does_not_keep_the_name(game, case, mark,
         return copy_boards(*args)
 
     monkeypatch.setattr(finalize, "_copy_boards", slowly)
-    monkeypatch.setattr(privacy, "WAIT_SECONDS", 0.3)
+    monkeypatch.setattr(players_api, "ERASURE_WAIT_SECONDS", 0.3)
     monkeypatch.setattr("api.season_steps.WAIT_SECONDS", 0.1)
     assert game.call("POST", f"{SEASON}/revisions", {"reason": mark}).status_code == 202
     season_tasks.hurry()

@@ -1,16 +1,20 @@
 from typing import Any
 
 from django.contrib import admin, messages
+from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 
 from boards.confirmation import Outdated
-from boards.models import Mode
+from boards.models import Board, Mode
 from boards.rules import definition
 from boards.rules.modes import preview_mode, save_mode
 from boards.screen_kit import staff
+from boards.screen_kit.confirming import ConfirmedForm
+from boards.screen_kit.fields import ConfirmationField
+from boards.screen_kit.forms import posted
 from boards.screen_kit.lists import GameFilter, numbered_page
 from boards.screen_kit.screen import Route, Screen
 from console.screens.modes import preview
@@ -18,6 +22,8 @@ from console.screens.modes.payout_form import Payouts
 from console.screens.modes.rules_form import RANKINGS, RulesForm
 from console.screens.modes.schedules_form import KINDS, SchedulesForm
 from foundation.http.problems import Problem, invalid
+from scoring.deletion import delete_mode, facts_of
+from scoring.seasons import tasks
 
 
 @admin.register(Mode)
@@ -28,6 +34,7 @@ class ModeScreen(Screen[Mode]):
             Route("add/", "add", self.edit, "add"),
             Route("<int:pk>/", "detail", self.detail),
             Route("<int:pk>/change/", "change", self.edit, "change"),
+            Route("<int:pk>/delete/", "delete", self.delete, "delete"),
         ]
 
     def index(self, request: HttpRequest) -> HttpResponse:
@@ -77,6 +84,29 @@ class ModeScreen(Screen[Mode]):
         refused = form.is_bound and not (wanted or form.is_shown)
         rest = {"payouts": payouts.forms, "refused": refused}
         return self.page(request, "mode_form", str(mode or "New mode"), **context, **rest)
+
+    def delete(self, request: HttpRequest, pk: int) -> HttpResponse:
+        mode = self.find(request, pk)
+        form = ConfirmedForm(posted(request))
+        form.rests_on(facts_of(mode))
+        form.fields["confirm"] = ConfirmationField(mode.slug)
+        if form.is_valid():
+            with form.showing_problems():
+                typed_id = form.cleaned_data["confirm"]
+                delete_mode(staff.actor(request), mode.id, typed_id, form.confirmed)
+                tasks.purge.wake_soon(gap_seconds=0)
+                messages.success(request, f"Deleted the mode {mode}.")
+                query = {"game": mode.game.slug}
+                return redirect(reverse("admin:boards_mode_changelist", query=query))
+        seasons = mode.seasons.aggregate(
+            seasons=Count("id"), final=Count("id", filter=Q(revision__gt=0))
+        )
+        boards = Board.objects.filter(season__mode=mode).aggregate(
+            boards=Count("id"), players=Max("player_count")
+        )
+        back = reverse("admin:boards_mode_detail", args=[pk])
+        context = {"mode": mode, "form": form, "lost": seasons | boards, "back": back}
+        return self.page(request, "mode_delete", f"Delete {mode}?", **context)
 
 
 def _save(

@@ -1,1 +1,1 @@
-"""A season's own pages: its steps, finalizing it, and its final results."""
+"""Seasons: the list, a manual season's form, entrants, steps, finalizing and final results."""
