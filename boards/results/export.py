@@ -67,10 +67,7 @@ def exporting(
         revision = chosen
         entries = _entries(rules, board_id, revision)
         as_lines = _as_csv if format == "csv" else _as_json_lines
-        last = _metadata_field(driver, entries)
-        # The checksum of a final CSV is recomputed from all its columns but a few named ones.
-        if format != "csv" or revision is None:
-            last |= _visibility_field(driver, entries)
+        last = _metadata_field(driver, entries) | _visibility_field(driver, entries)
         if reward_columns:
             last |= _reward_fields(address, revision)
         statement = as_lines(rules, entries, last)

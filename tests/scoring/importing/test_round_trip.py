@@ -124,7 +124,12 @@ def choose(game, player, visibility):
 
 @pytest.mark.parametrize(
     ("name", "is_final", "is_other_install"),
-    [("a.csv", False, True), ("a.jsonl", True, True), ("a.csv", True, False)],
+    [
+        ("a.csv", False, True),
+        ("a.jsonl", True, True),
+        ("a.csv", True, True),
+        ("a.csv", True, False),
+    ],
 )
 def test_hidden_players_stay_hidden_in_another_game(
     game, new_game, import_file, tmp_path, name, is_final, is_other_install
@@ -135,8 +140,9 @@ def test_hidden_players_stay_hidden_in_another_game(
     for player, visibility in {"ava": "private", "ben": "friends", "cy": "private"}.items():
         choose(game, player, visibility)
     file = export(game, "solo:2024-01" if is_final else "solo", tmp_path / name)
-    if is_final and name == "a.csv":  # Another column would spoil the checksum's recipe.
-        assert (tmp_path / name).read_text().partition("\n")[0].endswith("score,achievedAt")
+    if not is_other_install:  # As release 0.1.0 exported it, without the last column.
+        lines = (tmp_path / name).read_text().splitlines()
+        (tmp_path / name).write_text("".join(line.rpartition(",")[0] + "\n" for line in lines))
     if is_other_install:  # There, the file's playerRefs find nobody.
         players = Player.objects.filter(game__slug=game.id)
         players.update(external_id=Concat("external_id", Value("-elsewhere")))
