@@ -2,6 +2,7 @@
 
 import functools
 import unicodedata
+from importlib import resources
 
 import pycountry
 from django_countries.base import CountriesBase
@@ -12,6 +13,7 @@ from foundation.http.problems import invalid
 
 # ISO has given Kosovo no code. This is the one in common use.
 _EXTRA_CODES = ("XK",)
+_FIRST_FLAG_LETTER = 0x1F1E6
 _ALIASES = {"UK": "GB"}
 # What results files have and neither library does, such as former Olympic codes.
 _OTHER_NAMES = {
@@ -40,6 +42,21 @@ def checked(field: str, text: str) -> str:
     if (code := code_of(text)) is None:
         raise invalid(field, "must be a two-letter ISO 3166-1 code, such as DE, or XK for Kosovo")
     return code
+
+
+def flag(code: str) -> str:
+    return "".join(chr(_FIRST_FLAG_LETTER + ord(letter) - ord("A")) for letter in code)
+
+
+def name_of(code: str) -> str:
+    return _short_names().get(code, code)
+
+
+@functools.cache
+def _short_names() -> dict[str, str]:
+    lines = resources.files("tzdata.zoneinfo").joinpath("iso3166.tab").read_text("utf-8")
+    listed = dict(line.split("\t") for line in lines.splitlines() if not line.startswith("#"))
+    return listed | {"XK": "Kosovo"}
 
 
 def standard_scope(scope: str) -> str | None:

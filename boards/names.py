@@ -29,15 +29,15 @@ UNINDEXED_PREFIXES = (GROUP_PREFIX, ROSTER_PREFIX)
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 OpaqueId = str | int
 
-_SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 # With its prefix, it is the scope of the team's roster.
-_TEAM_ID = re.compile(r"[A-Za-z0-9_-]{1,59}")
+TEAM_ID = re.compile(r"[A-Za-z0-9_-]{1,59}")
 _COUNTRY = re.compile(r"[A-Za-z]{2}")
 _UNSTORABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def slug(field: str, value: str) -> str:
-    if not _SLUG.fullmatch(value):
+    if not SLUG.fullmatch(value):
         raise invalid(
             field, "must be 1 to 64 letters, digits, _ or -, and start with a letter or digit"
         )
@@ -54,7 +54,7 @@ def opaque_id(field: str, value: OpaqueId) -> str:
 
 
 def team_id(value: str) -> str:
-    if not _TEAM_ID.fullmatch(value):
+    if not TEAM_ID.fullmatch(value):
         raise invalid("teamId", "must be 1 to 59 letters, digits, _ or -, as it names a board")
     return value
 
@@ -62,7 +62,7 @@ def team_id(value: str) -> str:
 def is_team_scope(scope: str) -> bool:
     """The teams' board, or one team's roster."""
     named = scope.removeprefix(ROSTER_PREFIX)
-    return scope == TEAMS or (named != scope and _TEAM_ID.fullmatch(named) is not None)
+    return scope == TEAMS or (named != scope and TEAM_ID.fullmatch(named) is not None)
 
 
 def stored_id(scope: str, shown: str) -> str:

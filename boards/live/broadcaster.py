@@ -10,6 +10,7 @@ import msgspec
 
 from boards import names
 from boards.access.permissions import credential_needed
+from boards.board_id import BoardId
 from boards.live import metrics
 from boards.live.announcements import listener
 from boards.live.messages import Status
@@ -60,7 +61,7 @@ class _Following:
 
 class Broadcaster:
     def __init__(
-        self, board: str, lane_name: str, status: Status, vet: Callable[[], Awaitable[None]]
+        self, board: BoardId, lane_name: str, status: Status, vet: Callable[[], Awaitable[None]]
     ) -> None:
         """`vet` ends the subscribers whose credentials no longer hold."""
         self.status = status

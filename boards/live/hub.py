@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from boards import restores
+from boards.board_id import BoardId
 from boards.catalog import catalog
 from boards.live import credentials, limits
 from boards.live.broadcaster import LIGHT_BYTES, Broadcaster, look
@@ -28,7 +29,7 @@ LIGHT_VIEW_SIZE = 100
 class _Company(NamedTuple):
     """Those who share a watch, and so its pace: no crowd or costly view slows the other kinds."""
 
-    board: str
+    board: BoardId
     lane: str
     is_costly: bool
     # Its frames may have to wait for memory.
@@ -50,7 +51,8 @@ class Hub:
         """Makes its first reads, and raises what a read would. Once admitted, it must `leave`."""
         now = datetime.now(UTC)
         address = await resolve(subscriber.viewer, board, now)
-        own_group = own_group_id(subscriber.viewer, board)
+        followed = BoardId.parse(board)
+        own_group = own_group_id(subscriber.viewer, followed)
         self._seats[subscriber] = limits.take_seat(subscriber.viewer)
         is_long = any(view.size > LIGHT_VIEW_SIZE for view in subscriber.views)
         is_costly = is_long or any(isinstance(view, FriendsView) for view in subscriber.views)
@@ -69,9 +71,9 @@ class Hub:
             raise
         if own_group:
             self._own_groups.add(subscriber, own_group, address)
-            board = address.board_id
+            followed = address.id
         is_large = any(map(_is_large, subscriber.views, updates))
-        self._subscribe(subscriber, _Company(board, lane.get(), is_costly, is_large), status)
+        self._subscribe(subscriber, _Company(followed, lane.get(), is_costly, is_large), status)
         if self._rounds is None:
             self._rounds = asyncio.create_task(self._make_rounds())
 
@@ -103,7 +105,7 @@ class Hub:
         _, _, status = await look(address, datetime.now(UTC))
         if (company := self._companies.get(subscriber)) is not None:  # Unless it has gone.
             self._unsubscribe(subscriber)
-            self._subscribe(subscriber, company._replace(board=address.board_id), status)
+            self._subscribe(subscriber, company._replace(board=address.id), status)
 
     def _unsubscribe(self, subscriber: Subscriber) -> None:
         if (company := self._companies.pop(subscriber, None)) is not None:

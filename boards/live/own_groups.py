@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from boards import names
+from boards.board_id import BoardId
 from boards.live.subscriber import Subscriber
 from boards.reads.address import Address, locate
 from foundation.http.views import as_problem
@@ -20,8 +21,8 @@ LOCATED_AT_ONCE = 500
 
 @dataclass(slots=True)
 class _Client:
-    board: str  # As `game:mode:season:league:PLAYER`, where the season may be an alias.
-    season: str  # The first three of those.
+    board: BoardId  # It names the player, and its season may be an alias.
+    season: BoardId  # The global board of that season.
     lane: str
     address: Address
     located_at: float
@@ -34,8 +35,8 @@ class OwnGroups:
         self._clients: dict[Subscriber, _Client] = {}
         self._task: asyncio.Task[None] | None = None
 
-    def add(self, subscriber: Subscriber, board: str, address: Address) -> None:
-        season = ":".join(board.split(":", 3)[:3])
+    def add(self, subscriber: Subscriber, board: BoardId, address: Address) -> None:
+        season = board.with_scope(names.GLOBAL)
         self._clients[subscriber] = _Client(board, season, lane.get(), address, time.monotonic())
         if self._task is None:
             self._task = asyncio.create_task(self._run())

@@ -1,22 +1,20 @@
 """Scores, times and places as text. static/boards/formats.js must give the same text."""
 
-import functools
 import re
 import unicodedata
 from datetime import datetime, timedelta
 from decimal import Decimal
-from importlib import resources
 from zoneinfo import ZoneInfo
 
 import msgspec
 
-from boards import names
 from boards.ranking.scores import Number
 from boards.rules.calendar import ALL_TIME
 from boards.rules.definition import Rules
 from boards.rules.display import NumberFormat
-from boards.rules.leagues import League, tier_of
+from boards.rules.leagues import League
 from boards.rules.rulebook import SeasonInfo
+from boards.scopes import GROUP, kind_of
 
 HUES = 12
 _UNITS = ((86400, "d"), (3600, "h"), (60, "m"))
@@ -135,27 +133,15 @@ def season_name(season: SeasonInfo, rules: Rules) -> str:
 
 
 def scope_name(scope: str) -> str:
-    if names.is_country_scope(scope):
-        code = scope.removeprefix(names.COUNTRY_PREFIX)
-        return _country_names().get(code, code)
-    if tier := tier_of(scope):
-        return f"{tier}, group {scope.rpartition('-')[2]}"
-    return scope.title() if scope in (names.GLOBAL, names.TEAMS) else scope
+    return kind_of(scope).label(scope)
 
 
 def stakes(league: League | None, scope: str) -> str:
     """Who leaves this group, if it is one, when the season ends."""
-    tier = tier_of(scope)
+    tier, _ = GROUP.tier_and_number(scope)
     if league is None or tier is None:
         return ""
     up = league.promote if tier != league.tiers[-1] else 0
     down = league.relegate if tier != league.tiers[0] else 0
     moves = " and ".join(f"{many:,} {way}" for many, way in ((up, "up"), (down, "down")) if many)
     return moves and f"At the season's end, a full group sends {moves}."
-
-
-@functools.cache
-def _country_names() -> dict[str, str]:
-    lines = resources.files("tzdata.zoneinfo").joinpath("iso3166.tab").read_text("utf-8")
-    listed = dict(line.split("\t") for line in lines.splitlines() if not line.startswith("#"))
-    return listed | {"XK": "Kosovo"}

@@ -4,35 +4,43 @@ from datetime import datetime
 
 import msgspec
 
-from boards import countries, names, restores
+from boards import names, restores
 from boards.access.authentication import Caller
 from boards.access.permissions import check_game, credential_needed
+from boards.board_id import CURRENT, BoardId
 from boards.catalog import catalog
 from boards.models import FinalEntry
 from boards.ranking import index
 from boards.reads import groups
 from boards.rules.rulebook import Rulebook, SeasonInfo, load_rulebook, load_season_info
+from boards.scopes import kind_of
+from boards.scopes.kind import ScopeKind
 from foundation.http.problems import Problem, invalid
 
 
 class Address(msgspec.Struct, frozen=True):
+    """A board ID that has been looked up, with all that a read needs to find the board."""
+
     rulebook: Rulebook
     season: SeasonInfo
     scope: str
-    board_id: str
+    kind: ScopeKind
+    board_id: str  # `id` as text, which every answer needs.
     key_prefix: bytes
 
     @classmethod
     def of(cls, rulebook: Rulebook, season: SeasonInfo, scope: str) -> "Address":
-        board_id = f"{rulebook.game}:{rulebook.mode}:{season.slug}:{scope}"
-        return cls(
-            rulebook, season, scope, board_id, index.key_prefix(rulebook.uid, season.slug, scope)
-        )
+        board_id = str(rulebook.board_id(season.slug, scope))
+        key_prefix = index.key_prefix(rulebook.uid, season.slug, scope)
+        return cls(rulebook, season, scope, kind_of(scope), board_id, key_prefix)
 
     @property
     def entrant(self) -> str:
-        """What the board ranks, for a page to say."""
-        return "team" if self.scope == names.TEAMS else "player"
+        return self.kind.ranks
+
+    @property
+    def id(self) -> BoardId:
+        return self.rulebook.board_id(self.season.slug, self.scope)
 
 
 async def readable_mode(viewer: Caller | None, game: str, mode: str) -> Rulebook | None:
@@ -61,7 +69,7 @@ async def find_scope(season: SeasonInfo | None, scope: str) -> str:
 
     A board that was finalized under another code, such as `country-UK`, keeps its ID.
     """
-    if countries.standard_scope(scope) == scope:
+    if kind_of(scope).standard(scope) == scope:
         return scope
     if season and season.is_sealed and await catalog.get(_has_results, season.id, scope):
         return scope
@@ -73,95 +81,80 @@ def _has_results(season_id: int | None, scope: str) -> bool:
 
 
 def _standard_scope(scope: str) -> str:
-    if (standard := countries.standard_scope(scope)) is None:
+    if (standard := kind_of(scope).standard(scope)) is None:
         raise Problem("board_not_found", f"{scope} names no country. Use an ISO 3166-1 code.")
     return standard
 
 
 async def resolve(viewer: Caller | None, board_id: str, now: datetime) -> Address:
-    parts = game, mode, name, scope = _split(board_id)
-    rulebook = await readable_mode(viewer, game, mode)
-    if rulebook and rulebook.league and (own_group := own_group_id(viewer, board_id)):
+    asked = BoardId.parse(board_id)
+    rulebook = await readable_mode(viewer, asked.game, asked.mode)
+    if rulebook and rulebook.league and (own_group := own_group_id(viewer, asked)):
         return await locate(own_group, now)
-    season = await find_season(rulebook, name, now) if rulebook else None
-    parts[-1] = await find_scope(season, scope)
-    return _address(parts, rulebook, season)
+    season = await find_season(rulebook, asked.season, now) if rulebook else None
+    return _address(asked, rulebook, season, await find_scope(season, asked.scope))
 
 
-def own_group_id(viewer: Caller | None, board_id: str) -> str | None:
-    """If the ID asks for a player's own group, the same with the scope `league:PLAYER`."""
-    *board, scope = parts = _split(board_id)
-    if not _is_own_group(parts):
+def own_group_id(viewer: Caller | None, asked: BoardId) -> BoardId | None:
+    """If the ID asks for a player's own group, the same ID with that player filled in."""
+    if asked.scope != names.LEAGUE:
         return None
     if viewer is None:
         raise credential_needed()
-    player_id = scope.partition(":")[2] or viewer.player_id
+    player_id = asked.player or viewer.player_id
     if player_id is None:
         raise invalid("boardId", "must name the player if a key asks: …:league:PLAYER")
     if viewer.player_id not in (None, player_id):
         raise Problem("forbidden", "A player token finds only its own player's group.")
-    return ":".join([*board, names.LEAGUE, names.opaque_id("playerId", player_id)])
+    return asked.with_scope(names.LEAGUE, names.opaque_id("playerId", player_id))
 
 
-def _is_own_group(parts: list[str]) -> bool:
-    return parts[-1].partition(":")[0] == names.LEAGUE
-
-
-async def locate(board_id: str, now: datetime) -> Address:
-    """For a live feed, which answers for its viewers itself."""
-    parts = game, mode, name, scope = _split(board_id)
-    rulebook = await catalog.get(load_rulebook, game, mode)
-    season = await find_season(rulebook, name, now) if rulebook else None
-    if rulebook and season and rulebook.league_of(season) and _is_own_group(parts):
-        # Until they have a group, it is a board that nobody is on.
-        seat = await groups.seat_of(rulebook, season, scope.partition(":")[2])
+async def locate(asked: BoardId, now: datetime) -> Address:
+    """Like `resolve`, for a live feed, which checks its viewers' access itself."""
+    rulebook = await catalog.get(load_rulebook, asked.game, asked.mode)
+    season = await find_season(rulebook, asked.season, now) if rulebook else None
+    if rulebook and season and rulebook.league_of(season) and asked.scope == names.LEAGUE:
+        # Until the player has a group, they get a board that nobody is on.
+        seat = await groups.seat_of(rulebook, season, asked.player)
         return Address.of(rulebook, season, seat.scope or names.LEAGUE)
-    parts[-1] = await find_scope(season, scope)
-    return _address(parts, rulebook, season)
+    return _address(asked, rulebook, season, await find_scope(season, asked.scope))
 
 
 def look_up(board_id: str, now: datetime) -> Address:
-    """For a command, which has no viewer, no cache and no event loop."""
-    parts = game, mode, name, scope = _split(board_id)
-    rulebook, season = load_rulebook(game, mode), None
+    """Like `resolve`, for a command, which has no viewer, no cache and no event loop."""
+    asked = BoardId.parse(board_id)
+    rulebook, season = load_rulebook(asked.game, asked.mode), None
     if rulebook is not None:
-        drawn = rulebook.find(name, now)
-        stored = load_season_info(rulebook.mode_id, drawn.slug if drawn else name)
-        season = stored or _unless_before_mode(rulebook, drawn)
-    if not (season and _has_results(season.id, scope)):
-        parts[-1] = _standard_scope(scope)
-    return _address(parts, rulebook, season)
+        scheduled = rulebook.find(asked.season, now)
+        stored = load_season_info(rulebook.mode_id, scheduled.slug if scheduled else asked.season)
+        season = stored or _unless_before_mode(rulebook, scheduled)
+    is_kept = season and _has_results(season.id, asked.scope)
+    scope = asked.scope if is_kept else _standard_scope(asked.scope)
+    return _address(asked, rulebook, season, scope)
 
 
 def _unless_before_mode(rulebook: Rulebook, season: SeasonInfo | None) -> SeasonInfo | None:
     return None if season is None or rulebook.predates_mode(season) else season
 
 
-def _split(board_id: str) -> list[str]:
-    parts = board_id.split(":", 3)
-    if len(parts) < 2 or (":" in parts[-1] and not _is_own_group(parts)):
-        raise Problem(
-            "board_not_found", "A board ID is game:mode, then :season and :scope if wanted."
-        )
-    return parts + ["current", names.GLOBAL][len(parts) - 2 :]
-
-
-def _address(parts: list[str], rulebook: Rulebook | None, season: SeasonInfo | None) -> Address:
-    game, mode, season_name, scope = parts
+def _address(
+    asked: BoardId, rulebook: Rulebook | None, season: SeasonInfo | None, scope: str
+) -> Address:
+    """Raises a 404 that says which part of the ID names nothing."""
     if rulebook is None:
-        missing = f"The game {game} has no mode {mode}."
+        missing = f"The game {asked.game} has no mode {asked.mode}."
     elif season is None:
-        missing = f"{rulebook} has no season {season_name}."
-        if season_name == "current":
+        missing = f"{rulebook} has no season {asked.season}."
+        if asked.season == CURRENT:
             missing = (
                 f"{rulebook} has no season running. If one has ended, read {rulebook}:previous."
             )
         for every, calendar in rulebook.calendars.items():
             if calendar.starts_at > rulebook.created_at:
                 missing += f" Its {every} schedule starts at {calendar.starts_at.isoformat()}."
-    elif rulebook.league and _is_own_group(parts) and not rulebook.league_of(season):
+    elif rulebook.league and scope == names.LEAGUE and not rulebook.league_of(season):
         missing = f"{rulebook}:{season.slug} has no league. Name a season of the league's schedule."
-    elif not rulebook.rules.has_scope(scope):
+    elif scope not in rulebook.scopes:
         missing = f"{rulebook} has no scope {scope}."
     else:
         return Address.of(rulebook, season, scope)

@@ -114,6 +114,11 @@ class Rules(Shape):
         """Of a team. None is all of them."""
         return self.teams.best if self.teams else None
 
+    @property
+    def league(self) -> League | None:
+        """At most one schedule has one."""
+        return next((each.league for each in self.schedules if each.league), None)
+
     def columns(self, numbers: list[scores.Number]) -> list[int]:
         """A score and its tiebreaks as they are stored, if this mode takes them."""
         columns = [scores.to_units("score", numbers[0], self.decimals)]

@@ -13,8 +13,8 @@ from foundation.http.shapes import Shape
 MAX_GROUP_SIZE = 1_000
 
 # With no hyphen, so that a scope splits in only one way.
-_TIER = re.compile(r"[A-Za-z0-9_]{1,32}")
-_GROUP = re.compile(rf"{names.GROUP_PREFIX}({_TIER.pattern})-[1-9][0-9]{{0,8}}")
+TIER_NAME = re.compile(r"[A-Za-z0-9_]{1,32}")
+_GROUP = re.compile(rf"{names.GROUP_PREFIX}({TIER_NAME.pattern})-[1-9][0-9]{{0,8}}")
 
 Count = Annotated[int, Meta(ge=0, le=MAX_GROUP_SIZE)]
 
@@ -42,7 +42,7 @@ class League(Shape):
         return self.tiers[max(0, min(self.tiers.index(tier) + step, len(self.tiers) - 1))]
 
     def check(self, field: str) -> None:
-        if not all(map(_TIER.fullmatch, self.tiers)):
+        if not all(map(TIER_NAME.fullmatch, self.tiers)):
             raise invalid(f"{field}.tiers", "must each be 1 to 32 letters, digits or _")
         if len(set(self.tiers)) < len(self.tiers):
             raise invalid(f"{field}.tiers", "lists a tier twice")

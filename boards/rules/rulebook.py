@@ -12,6 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from boards import names
+from boards.board_id import BoardId
 from boards.models import Cause, Mode, Season, SeasonState
 from boards.ranking.ordering import Ordering
 from boards.rules import interruptions
@@ -19,6 +20,7 @@ from boards.rules.calendar import ALL_TIME, Calendar, Span
 from boards.rules.definition import Rules
 from boards.rules.interruptions import Gap
 from boards.rules.leagues import League
+from boards.scopes.of_mode import ModeScopes
 from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
@@ -103,13 +105,20 @@ class Rulebook:
         self.game_secret = bytes(mode.game.secret)
         self.rules = rules = msgspec.convert(mode.rules, Rules)
         self.ordering = Ordering(rules.directions, rules.ranking)
-        self.league = next((each.league for each in rules.schedules if each.league), None)
+        self.league = rules.league
         self.late_window = timedelta(seconds=rules.late_window_seconds)
         self.stored = {season.slug: SeasonInfo.of(season) for season in seasons}
         self._last_found: dict[str, SeasonInfo] = {}
 
     def __str__(self) -> str:
         return f"{self.game}:{self.mode}"
+
+    def board_id(self, season: str, scope: str = names.GLOBAL) -> BoardId:
+        return BoardId(self.game, self.mode, season, scope)
+
+    @cached_property
+    def scopes(self) -> ModeScopes:
+        return ModeScopes(self.rules)
 
     @cached_property
     def calendars(self) -> dict[str, Calendar]:

@@ -1,0 +1,111 @@
+"""What a kind of scope says about itself. CONTRIBUTING.md has the steps for adding one."""
+
+from enum import Enum, auto
+from typing import Literal, Protocol
+
+from boards.ranking.ordering import Identity
+from boards.rules.definition import Rules, Schedule
+from foundation.http.problems import invalid
+
+# The field of a mode that lists scopes by name.
+LISTED = "scopes"
+
+
+class Source(Enum):
+    """How a standing gets onto a board."""
+
+    SCOPE_ID = auto()  # The event names the board in `scopeId`.
+    EVENT = auto()  # `scope_of_event` works the board out from the rest of the event.
+    PLAYER = auto()  # The global standing is mirrored on the board that `scope_of_player` gives.
+    SEAT = auto()  # The global standing is mirrored on the group in which the player has a seat.
+    TOTAL = auto()  # The standings of other boards are added up.
+
+
+MIRRORED = (Source.PLAYER, Source.SEAT)
+
+
+class ScopedEvent(Protocol):
+    """The parts of an event that decide its scopes. Any row with these fields will do."""
+
+    @property
+    def scope(self) -> str | None: ...
+    @property
+    def team_id(self) -> str | None: ...
+    @property
+    def metadata(self) -> str | None: ...
+
+
+class ScopeKind:
+    """By default, a mode has the scopes that it lists, and an event names one in `scopeId`."""
+
+    # Stored in `Board.kind`, so it can never change.
+    name: str
+    # A scope is of this kind if it starts with `prefix`, a word and a hyphen, or is `fixed_scope`.
+    prefix = ""
+    fixed_scope = ""
+    source = Source.SCOPE_ID
+    # The mode's field that gives it these boards, as the API spells it.
+    rule = LISTED
+    # A recount reads events' metadata only in modes that have a kind with this set.
+    reads_metadata = False
+    # The scope whose entries are the totals of these boards.
+    total_scope: str | None = None
+    # Boards that are small and very many have none, and are read from their standings.
+    has_index = True
+    # Whether a key that is limited to `global` reads these too, as they hold scores of every scope.
+    is_read_with_global = True
+    # Whether the same name means the same kind of players in another season.
+    outlasts_season = True
+    ranks: Literal["player", "team"] = "player"
+    # The heading of its boards in the public page's list of scopes.
+    heading = ""
+
+    def setting(self, rules: Rules) -> object:
+        """The part of the rules that governs this kind. It is false if the mode has none of it."""
+        return [scope for scope in rules.scopes if scope.startswith(self.prefix)]
+
+    def exists(self, rules: Rules, scope: str) -> bool:
+        """Whether the mode has this board, even if nobody is on it yet."""
+        return scope in rules.scopes
+
+    def standard(self, scope: str) -> str | None:
+        """The usual spelling of the scope, or None if it is well formed but names nothing."""
+        return scope
+
+    def scope_of_event(self, rules: Rules, event: ScopedEvent) -> str | None:
+        """For `Source.EVENT`. A recount asks again, and must get the same answer."""
+        raise NotImplementedError
+
+    def scope_of_player(self, rules: Rules, who: Identity) -> str | None:
+        """For `Source.PLAYER`. It is asked whenever the player scores or their profile changes."""
+        raise NotImplementedError
+
+    def scope_for(self, value: str) -> str:
+        return self.prefix + value
+
+    def value_in(self, scope: str) -> str | None:
+        """What follows the prefix, or None if the scope is of another kind."""
+        return scope[len(self.prefix) :] if scope.startswith(self.prefix) else None
+
+    def if_listed(self, rules: Rules, value: object) -> str | None:
+        """The scope for a value that a sender or player chose, if the mode lists that scope."""
+        scope = self.scope_for(value) if isinstance(value, str) else None
+        return scope if scope in rules.scopes else None
+
+    def label(self, scope: str) -> str:
+        """What the public page calls the board."""
+        return scope
+
+    def badge(self, scope: str) -> str:
+        """A symbol that goes beside the label."""
+        return ""
+
+    def reward_scopes(self, scope: str) -> tuple[str, ...]:
+        """The scopes by which a reward tier may mean this board. Grant IDs hash the first."""
+        return (scope,)
+
+    def checked_for_reward(self, field: str, scope: str, rules: Rules, schedule: Schedule) -> str:
+        """The scope to store in a reward tier of the schedule. Raises if it could never pay."""
+        if not self.exists(rules, scope):
+            raise invalid(field, "is not one of the mode's scopes")
+        return scope

@@ -1,0 +1,56 @@
+"""The scopes of one mode, and the only place that says on which of them an event counts."""
+
+from collections.abc import Iterable
+
+from boards import names
+from boards.ranking.ordering import Identity
+from boards.rules.definition import Rules
+from boards.scopes import KINDS, kind_of
+from boards.scopes.kind import MIRRORED, ScopedEvent, Source
+
+_GLOBAL_ALONE = (names.GLOBAL,)
+
+
+class ModeScopes:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        # Only the kinds that the mode has are kept, so it pays nothing for the others.
+        self.kinds = [kind for kind in KINDS if kind.setting(rules)]
+        self._from_event = [kind for kind in self.kinds if kind.source is Source.EVENT]
+        self._from_player = [kind for kind in self.kinds if kind.source is Source.PLAYER]
+        self.reads_metadata = any(kind.reads_metadata for kind in self.kinds)
+        self.mirrors_by_player = bool(self._from_player)
+        # Those that the rules name one by one. Any others appear with their first score.
+        self.named = [names.GLOBAL, *rules.scopes, *([names.TEAMS] if rules.teams else [])]
+        self.scope_ids = {each for each in self.named if kind_of(each).source is Source.SCOPE_ID}
+
+    def __contains__(self, scope: str) -> bool:
+        return kind_of(scope).exists(self._rules, scope)
+
+    def of_event(self, event: ScopedEvent) -> tuple[str, ...]:
+        """The scopes into whose standings the event is merged, in each of its seasons."""
+        scopes: tuple[str, ...] = _GLOBAL_ALONE
+        if event.scope and event.scope != names.GLOBAL:
+            scopes += (event.scope,)
+        for kind in self._from_event:
+            if scope := kind.scope_of_event(self._rules, event):
+                scopes += (scope,)
+        return scopes
+
+    def of_player(self, who: Identity) -> list[str]:
+        """The scopes that mirror this player's global standing, besides their league group."""
+        scopes = []
+        for kind in self._from_player:
+            if scope := kind.scope_of_player(self._rules, who):
+                scopes.append(scope)
+        return scopes
+
+    def changed_by(self, event: ScopedEvent, players_scopes: Iterable[str]) -> set[str]:
+        """`of_event`, with the totals and mirrors that follow from those.
+
+        `players_scopes` are those on which the event's player stands in the season.
+        """
+        counted = self.of_event(event)
+        totals = (total for scope in counted if (total := kind_of(scope).total_scope))
+        mirrors = (scope for scope in players_scopes if kind_of(scope).source in MIRRORED)
+        return {*counted, *totals, *mirrors}

@@ -1,0 +1,20 @@
+"""`global`: the board on which every event of a mode counts."""
+
+from boards import names
+from boards.rules.definition import Rules
+from boards.scopes.kind import ScopeKind
+
+
+class Overall(ScopeKind):
+    name = "global"
+    fixed_scope = names.GLOBAL
+    rule = ""
+
+    def setting(self, rules: Rules) -> bool:
+        return True
+
+    def exists(self, rules: Rules, scope: str) -> bool:
+        return True
+
+    def label(self, scope: str) -> str:
+        return "Global"

@@ -1,0 +1,22 @@
+"""`teams`: the board that ranks teams, each by the total of its roster."""
+
+from boards import names
+from boards.rules.definition import Rules, Teams
+from boards.scopes.kind import ScopeKind, Source
+
+
+class TeamTotals(ScopeKind):
+    name = "teams"
+    fixed_scope = names.TEAMS
+    source = Source.TOTAL
+    rule = "teams"
+    ranks = "team"
+
+    def setting(self, rules: Rules) -> Teams | None:
+        return rules.teams
+
+    def exists(self, rules: Rules, scope: str) -> bool:
+        return rules.teams is not None
+
+    def label(self, scope: str) -> str:
+        return "Teams"
