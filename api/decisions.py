@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec import UNSET
 
 from api.moderating import ModeratorView, idempotency_key, row_id
-from boards import names
+from boards import names, wakeups
 from boards.access import limits
 from boards.access.limits import Limits
 from boards.confirmation import DryRunQuery, Token
@@ -17,7 +17,6 @@ from foundation.http.paging import ListQuery, before
 from foundation.http.shapes import Shape
 from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN, management
-from moderation import tasks
 from moderation.decisions import bulk, decide, reads
 from moderation.decisions.bulk import BulkAnswer
 from moderation.decisions.bulk_preview import BulkPreview
@@ -155,7 +154,7 @@ class BulksView(ModeratorView):
         started = await management.run(
             bulk.start, self.ruling(asked.reason), asked, idempotency_key(request)
         )
-        tasks.decide_in_bulk.wake_soon(gap_seconds=0)
+        wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)
         return reply(BulkAnswer.of(started), 202)
 
 
@@ -186,5 +185,5 @@ class BulkUndoView(ModeratorView):
             shown = await management.run(bulk.preview_undo, ruling.game_id, undone, ruling.now)
             return reply(shown)
         started = await management.run(bulk.start_undo, ruling, undone, asked.confirmation)
-        tasks.decide_in_bulk.wake_soon(gap_seconds=0)
+        wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)
         return reply(BulkAnswer.of(started), 202)

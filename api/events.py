@@ -2,7 +2,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from boards import names
+from boards import names, wakeups
 from boards.access import limits
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS, MODERATORS, GuardedView
@@ -11,7 +11,6 @@ from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
 from foundation.http.problems import Problem
 from foundation.stores.postgres import management
-from scoring import tasks
 from scoring.correcting import verdicts
 from scoring.event_log import events
 
@@ -95,5 +94,5 @@ class VerdictView(GuardedView):
             verdicts.give_verdict, caller.actor, caller.game_id, caller.game_secret, event_id, valid
         )
         found = await management.run(events.find_event, caller, event_id)
-        tasks.drain.wake_soon(gap_seconds=0.05)
+        wakeups.DRAIN.wake_soon(gap_seconds=0.05)
         return reply(found)

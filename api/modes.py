@@ -4,7 +4,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from api.edits import EffectAnswer, previewed, take_confirmation
-from boards import names
+from boards import names, wakeups
 from boards.access import limits
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS, MANAGERS, GuardedView
@@ -20,7 +20,6 @@ from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
 from scoring import deletion
-from scoring.seasons import tasks
 
 
 class ModeAnswer(Rules, kw_only=True):
@@ -121,7 +120,7 @@ class ModeView(GuardedView):
         found, confirmation = await self.mode(game, mode), request.query(DeleteQuery).confirm
         await management.run(deletion.delete_mode, self.caller.actor, found.id, confirmation)
         catalog.forget()
-        tasks.purge.wake_soon(gap_seconds=0)
+        wakeups.PURGE.wake_soon(gap_seconds=0)
         return reply(ModeAnswer.of(game, found))
 
 

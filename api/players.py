@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from boards import names
+from boards import names, wakeups
 from boards.access import tokens
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS, KEYS_AND_PLAYERS, MANAGERS, SERVERS, GuardedView
@@ -23,7 +23,6 @@ from foundation.http.shapes import Shape
 from foundation.http.streaming import streamed
 from foundation.stores.postgres import DATABASE_DOWN, management
 from moderation.privacy import erasure, export
-from scoring.seasons import tasks as season_tasks
 
 ERASURE_WAIT_SECONDS = 3
 
@@ -96,7 +95,8 @@ class PlayerView(OnePlayerView):
                 while not finished and not (
                     finished := await management.run(erasure.finish, row_id, datetime.now(UTC))
                 ):
-                    season_tasks.hurry()  # A finalized season's index is removed by a worker.
+                    # A finalized season's index is removed by a worker.
+                    wakeups.after_season_change()
                     await asyncio.sleep(0.05)
         catalog.forget()
         return reply(ErasureAnswer(finished), 200 if finished else 202)

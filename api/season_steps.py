@@ -8,6 +8,7 @@ from django.db.models import Model, Q, QuerySet
 from drf_spectacular.utils import PolymorphicProxySerializer
 
 from api.seasons import OneModeView, SeasonAnswer
+from boards import wakeups
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS
 from boards.catalog import catalog
@@ -21,7 +22,7 @@ from foundation.http.openapi import describe
 from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
-from scoring.seasons import requests, tasks, transitions
+from scoring.seasons import requests, transitions
 from scoring.seasons.preview import FinalPreview, Outlook
 
 Row = TypeVar("Row", bound=Model)
@@ -162,7 +163,7 @@ async def _soon(rows: QuerySet[Row]) -> Row | None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(WAIT_SECONDS):
             while (found := await management.run(rows.all().first)) is None:
-                tasks.hurry()
+                wakeups.after_season_change()
                 await asyncio.sleep(0.02)
     catalog.forget()
     return found

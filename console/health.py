@@ -23,7 +23,8 @@ from foundation.monitoring.layout import RECENT, SPANS, Span
 from operations.monitoring import history, hot_boards, readings
 from operations.monitoring.history import REDIS_CPU, Slot
 from operations.monitoring.readings import Backlog, Probe, RedisReading
-from scoring.metrics import EVENTS, FRESHNESS, OBJECTIVE_SECONDS
+from scoring.accepting.metrics import EVENTS
+from scoring.indexing.freshness_metric import FRESHNESS, OBJECTIVE_SECONDS
 
 PERMISSION = "boards.view_board"
 BOARDS_SHOWN = 8

@@ -4,13 +4,13 @@ import logging
 import time
 from datetime import UTC, datetime
 
-from boards import locks
+from boards import locks, wakeups
 from foundation.stores.postgres import Statements, is_outage
-from foundation.workers.app import BACKGROUND, wake_up
 from moderation.cases import triage as triaging
 from moderation.decisions import bulk_parts
 from moderation.models import Bulk, Erasure
 from moderation.privacy import erasure
+from scoring.tasks import task
 
 log = logging.getLogger(__name__)
 sql = Statements(__file__)
@@ -19,23 +19,22 @@ sql = Statements(__file__)
 PAUSE_BETWEEN_PARTS_SECONDS = 0.005
 
 
-@wake_up(BACKGROUND, every_seconds=2)
+@task(wakeups.SWEEP_MODERATION)
 def sweep() -> None:
-    for is_owed, task in zip(
-        sql("owed")[0], (triage, decide_in_bulk, finish_erasures), strict=True
-    ):
+    wake_ups = wakeups.TRIAGE, wakeups.DECIDE_IN_BULK, wakeups.FINISH_ERASURES
+    for is_owed, wake_up in zip(sql("owed")[0], wake_ups, strict=True):
         if is_owed:
-            task.wake()
+            wake_up.wake()
 
 
-@wake_up(BACKGROUND)
+@task(wakeups.TRIAGE)
 def triage() -> None:
     with locks.try_job(locks.Job.TRIAGE) as locked:
         if locked and triaging.triage():
-            triage.wake()
+            wakeups.TRIAGE.wake()
 
 
-@wake_up(BACKGROUND)
+@task(wakeups.DECIDE_IN_BULK)
 def decide_in_bulk() -> None:
     """A part of each in turn, so that a small one does not wait for a large."""
     failed = set()
@@ -53,7 +52,7 @@ def decide_in_bulk() -> None:
                 time.sleep(PAUSE_BETWEEN_PARTS_SECONDS)
 
 
-@wake_up(BACKGROUND)
+@task(wakeups.FINISH_ERASURES)
 def finish_erasures() -> None:
     for player in Erasure.objects.values_list("player_id", flat=True):
         try:

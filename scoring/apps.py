@@ -1,6 +1,6 @@
-from django.apps import AppConfig
+from importlib import import_module
 
-from boards import signals
+from django.apps import AppConfig
 
 
 class ScoringConfig(AppConfig):
@@ -8,10 +8,7 @@ class ScoringConfig(AppConfig):
     verbose_name = "Scores"
 
     def ready(self) -> None:
-        from scoring import tasks
         from scoring.webhooks import addresses
 
         addresses.allowed_networks()  # A mistake in the setting stops the start, not a delivery.
-
-        signals.players_changed.connect(tasks.on_players_changed)
-        signals.index_doubted.connect(tasks.on_index_doubted)
+        import_module("scoring.tasks")  # Declares them to Celery.

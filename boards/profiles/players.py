@@ -9,7 +9,7 @@ import msgspec
 from django.db import IntegrityError, transaction
 from msgspec import UNSET, UnsetType
 
-from boards import countries, names, signals
+from boards import countries, names, wakeups
 from boards.models import Player
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
@@ -68,7 +68,7 @@ def save_player(
         fields |= {"visibility": profile.visibility, "visibility_set_at": now}
     player, created = _update_or_add(game_id, player_id, fields)
     if not created:
-        signals.players_changed.send(None)
+        wakeups.after_player_change()
     return player, created
 
 

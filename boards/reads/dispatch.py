@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from django.conf import settings
 from redis import RedisError
 
-from boards import names, signals
+from boards import names, wakeups
 from boards.catalog import catalog
 from boards.names import EPOCH
 from boards.ranking import freshness
@@ -109,7 +109,7 @@ async def _from_standings(address: Address, query: BoardQuery, reader: IndexRead
         if snapshot.board_id is None:
             return snapshot.read(query)
         if snapshot.too_large:
-            signals.index_doubted.send(None, board_id=snapshot.board_id)
+            wakeups.after_unusable_index(snapshot.board_id)
             break
         if await _raise_floor(address, reader, snapshot) <= snapshot.version:
             return snapshot.read(query)
@@ -124,7 +124,7 @@ async def _raise_floor(address: Address, reader: IndexReader, snapshot: Snapshot
         seen = max(
             seen, await reader.raise_shared_floor(snapshot.stored_version, snapshot.run_start)
         )
-        signals.index_doubted.send(None, board_id=snapshot.board_id)
+        wakeups.after_unusable_index(snapshot.board_id)
     except RedisError:
         if snapshot.version > reader.floor:
             await _tell_others(

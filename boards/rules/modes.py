@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from django.db import transaction
 
-from boards import audit, names, signals
+from boards import audit, names, wakeups
 from boards.models import Mode
 from boards.rules import definition, earlier_scores, effects
 from boards.rules.definition import Rules
@@ -82,7 +82,7 @@ def save_mode(
     mode.seasons.exclude(state=ARCHIVED).update(next_step_at=names.EPOCH)
     if "countryBoards" in changed and not (created or is_rehearsal):
         sql("owe_refresh_of_all", game=game_id, mode=mode.id)
-        transaction.on_commit(lambda: signals.players_changed.send(None))
+        transaction.on_commit(wakeups.after_player_change)
     return mode, created
 
 

@@ -14,7 +14,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from boards import confirmation, names
+from boards import confirmation, names, wakeups
 from boards.live import console_tokens
 from boards.models import Board, Game, Season
 from boards.models.standings import HAS_INDEX
@@ -36,7 +36,6 @@ from console.screens import attention
 from console.screens.export import download
 from foundation.http import shapes
 from foundation.http.problems import Problem
-from scoring import tasks
 from scoring.models import Upkeep
 from scoring.verifying import upkeep
 
@@ -150,7 +149,7 @@ class BoardScreen(Screen[Board]):
             job = request.POST.get("job", "")
             upkeep.ask(staff.actor(request), board, job, posted_token(request))
         for size_class in (upkeep.SMALL, upkeep.LARGE):
-            tasks.keep_up.wake_soon(size_class, gap_seconds=0)
+            wakeups.KEEP_UP.wake_soon(size_class, gap_seconds=0)
         return redirect("admin:boards_board_detail", str(board))
 
     def entries(self, request: HttpRequest, board_id: str) -> HttpResponse:

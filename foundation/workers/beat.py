@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from typing import Any, cast
+from typing import Any
 
 from celery import signals
 from celery.beat import Scheduler
@@ -12,7 +12,7 @@ from redis import RedisError
 
 from foundation.stores import redis, stalls
 from foundation.stores.pooling import direct_connection
-from foundation.stores.wakeups import WakeUp
+from foundation.workers.wakeups import WakeUp
 
 log = logging.getLogger(__name__)
 
@@ -30,15 +30,15 @@ class SteadyScheduler(Scheduler):
         for name, entry in self.app.conf.beat_schedule.items():
             if (now := time.monotonic()) >= self._due_at.get(name, now):
                 self._due_at[name] = now + entry["schedule"]
-                _send(cast(WakeUp, self.app.tasks[entry["task"]]), entry["options"])
+                _send(self.app.tasks[entry["task"]].wake_up, entry["options"]["expires"])
         return max(0, min(self._due_at.values()) - time.monotonic())
 
 
-def _send(task: WakeUp, options: dict[str, Any]) -> None:
+def _send(task: WakeUp, expires: float) -> None:
     """Bounds the queue first. One that Redis refuses can wait for its next turn."""
     try:
-        redis.common.send([task.trimming()])
-        task.apply_async(retry=False, **options)
+        redis.common.send([task.trim_command()])
+        task.send((), expires)
     except (RedisError, OperationalError) as error:
         log.warning("Could not wake %s: %s", task.name, error)
 

@@ -7,12 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from boards import wakeups
 from boards.confirmation import Outdated
 from boards.reads.readable import readable
 from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.lists import GameFilter, log_page
 from boards.screen_kit.screen import Route, Screen
-from moderation import tasks
 from moderation.admin import queue
 from moderation.admin.bulk_forms import CasesForm, SenderForm
 from moderation.admin.confirming import RulingForm
@@ -77,7 +77,7 @@ class BulkScreen(Screen[Bulk]):
         if form.is_valid():
             with form.showing_problems():
                 started = bulk.start_undo(form.ruling(found.game), pk, form.confirmed)
-                tasks.decide_in_bulk.wake_soon(gap_seconds=0)
+                wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)
                 return redirect("admin:moderation_bulk_detail", started.id)
         covered = coverage.of_undo(found)
         form.rests_on(covered.facts)
@@ -116,7 +116,7 @@ def _start_confirmed(form: CasesForm | SenderForm, tokens: list[str]) -> HttpRes
             bulk.start(form.ruling(game), msgspec.structs.replace(asked, confirmation=token))
             for (game, asked), token in zip(requests.items(), tokens, strict=True)
         ]
-    tasks.decide_in_bulk.wake_soon(gap_seconds=0)
+    wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)
     if others:
         return redirect("admin:moderation_bulk_changelist")
     return redirect("admin:moderation_bulk_detail", first.id)

@@ -7,6 +7,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 
+from boards import wakeups
 from boards.confirmation import Outdated
 from boards.models import Player
 from boards.models.players import IS_TEAM
@@ -17,7 +18,6 @@ from boards.screen_kit.forms import posted
 from boards.screen_kit.screen import Route, Screen
 from boards.screen_kit.streaming import attachment
 from foundation.http.problems import Problem
-from moderation import tasks
 from moderation.admin import ranks, record, verdict
 from moderation.admin.search import SearchForm
 from moderation.admin.verdict import VerdictForm
@@ -98,7 +98,7 @@ class PlayerScreen(Screen[Player]):
                 erasure.erase(
                     actor, game.id, secret, player.external_id, timezone.now(), form.confirmed
                 )
-                tasks.finish_erasures.wake_soon(gap_seconds=0)
+                wakeups.FINISH_ERASURES.wake_soon(gap_seconds=0)
                 messages.success(request, "The player is erased. A worker removes the last traces.")
                 return redirect(back)
         title = f"Erase {player.name or player}"

@@ -12,9 +12,9 @@ from django.utils import timezone
 from redis import RedisError
 
 from boards.ranking import freshness
-from foundation.stores import redis, sole_redis
+from foundation.stores import redis
 from foundation.stores.redis import survey
-from scoring.indexing import health
+from scoring.indexing import health, sole_redis
 
 LOOK_EVERY_SECONDS = 0.1
 

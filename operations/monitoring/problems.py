@@ -8,10 +8,10 @@ from django.db import OperationalError
 from psycopg.errors import ConfigurationLimitExceeded, DiskFull
 from redis.exceptions import OutOfMemoryError
 
-from foundation.stores import sole_redis
 from foundation.stores.postgres import Statements, in_one_round_trip
 from foundation.stores.redis import Command, shortages
 from operations.checks.postgres import has_unsafe_settings
+from scoring.indexing import sole_redis
 
 sql = Statements(__file__)
 

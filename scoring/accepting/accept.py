@@ -6,7 +6,7 @@ A tournament's events take a few more round trips: see `attempts`.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -20,8 +20,7 @@ from boards.rules.rulebook import Rulebook, rulebook_cache
 from foundation.http.problems import Problem
 from foundation.regions import fence
 from foundation.stores.postgres import Call, Statements, as_json, in_one_round_trip
-from scoring import metrics
-from scoring.accepting import attempts
+from scoring.accepting import attempts, metrics
 from scoring.accepting.admission import Admitted, ModesBusy, Verdict, admit, is_too_late
 from scoring.accepting.rising_times import RisingTimes
 from scoring.accepting.submission import Submission
@@ -106,7 +105,7 @@ def accept(
         else:
             first = _first_copies(verdicts)
             added = _store(list(first.values()), list(rulebooks.values()), now)
-    metrics.count_late((first[id_hash] for id_hash in added.row_ids), now)
+    _count_late((first[id_hash] for id_hash in added.row_ids), now)
     return _answers(submissions, verdicts, added)
 
 
@@ -260,3 +259,13 @@ def stored_events(submissions: list[Submission]) -> dict[str, tuple[int, Accepte
         id_hash: (meaning_hash, Accepted(row_id, mode_id, status, seasons, True, reason, missed))
         for id_hash, meaning_hash, row_id, mode_id, status, seasons, reason, missed in rows
     }
+
+
+def _count_late(stored: Iterable[Admitted], now: datetime) -> None:
+    for event in stored:
+        if event.missed:
+            metrics.MISSED_SEASONS.labels().inc()
+        for season in event.seasons:
+            if season.ends_at is not None and season.ends_at <= now:
+                metrics.LATE_EVENTS.labels().inc()
+                break

@@ -3,12 +3,14 @@
 import asyncio
 from datetime import UTC, datetime
 from itertools import islice
+from time import perf_counter
 
+from boards import wakeups
 from foundation.http.problems import Problem
 from foundation.stores import changes
 from foundation.stores.batching import Batcher
 from foundation.stores.postgres import DATABASE_DOWN, Threads, is_disk_full, is_outage
-from scoring import metrics, tasks
+from scoring.accepting import metrics
 from scoring.accepting.accept import Accepted, accept
 from scoring.accepting.admission import ModesBusy
 from scoring.accepting.backpressure import backpressure
@@ -27,6 +29,8 @@ GATHER_SECONDS = 0.006
 BUSY_PAUSES_SECONDS = [0.005] * 4 + [0.02] * 10 + [0.1] * 50
 
 _thread = Threads("accept", 1)
+_accepted, _duplicates = metrics.EVENTS.labels("accepted"), metrics.EVENTS.labels("duplicate")
+_seconds = metrics.ACCEPT_SECONDS.labels()
 
 
 def _accept_together(requests: list[list[Submission]]) -> list[Answers | Exception]:
@@ -44,7 +48,7 @@ def _accept_together(requests: list[list[Submission]]) -> list[Answers | Excepti
             return [error]
         return [_accept_together([request])[0] for request in requests]
     awaited = any(submission.is_awaited for submission in submissions)
-    tasks.drain.wake_soon(gap_seconds=AWAITED_WAKE_GAP_SECONDS if awaited else WAKE_GAP_SECONDS)
+    wakeups.DRAIN.wake_soon(gap_seconds=AWAITED_WAKE_GAP_SECONDS if awaited else WAKE_GAP_SECONDS)
     return [list(islice(answers, len(request))) for request in requests]
 
 
@@ -56,8 +60,23 @@ _commits: Batcher[list[Submission], Answers] = Batcher(
 )
 
 
-@metrics.counting_answers
 async def commit(submissions: list[Submission]) -> Answers:
+    began = perf_counter()
+    try:
+        answers = await _commit_when_free(submissions)
+    except Exception:
+        metrics.EVENTS.labels("unrecorded").inc(len(submissions))
+        raise
+    _seconds.observe(perf_counter() - began)
+    for answer in answers:
+        if isinstance(answer, Problem):
+            metrics.count_problem(answer)
+        else:
+            (_duplicates if answer.duplicate else _accepted).values[0] += 1
+    return answers
+
+
+async def _commit_when_free(submissions: list[Submission]) -> Answers:
     """A request for a mode that is busy waits here, where it holds up no other."""
     backpressure.check(submissions)
     for pause_seconds in BUSY_PAUSES_SECONDS:

@@ -15,7 +15,7 @@ from boards.ranking import scores
 from foundation.http import shapes
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
-from scoring import metrics
+from scoring.accepting import metrics
 
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 

@@ -11,7 +11,7 @@ from boards.ranking.ordering import Identity
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
-from scoring import metrics, signals
+from scoring import signals
 from scoring.applying import checks, counting, team_limits
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails, Records, Saved
 from scoring.applying.player_standings import PlayerStandings
@@ -78,7 +78,7 @@ def apply_items(mode_ids: list[int], limit: int) -> Applied:
     batches = [_Batch(rulebook, by_mode[rulebook.mode_id]) for rulebook in rulebooks]
     due_at = min(item.due_at for item in items)
     saved = team_limits.fitting(rulebooks, partial(_count_and_save, batches, due_at))
-    metrics.time_until_seen(
+    outbox.carry_acceptance_times(
         saved.records, [item.due_at for each in batches for item in each.events]
     )
     if counted := [pair for batch in batches for pair in batch.events_by_season().items()]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from boards import audit, locks, signals
+from boards import audit, locks, wakeups
 from boards.models import Exclusion, Player, Season
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import FINAL, REVIEW, Rulebook, SeasonInfo, rulebook_cache
@@ -216,7 +216,7 @@ class Correction:
             may_reject=may_reject,
         )
         sql("owe_recount", player=player, later_modes=as_json(self.later_modes))
-        transaction.on_commit(lambda: signals.players_changed.send(None))
+        transaction.on_commit(wakeups.after_player_change)
 
     def owe_revisions(self, actor: audit.Actor, reason: str) -> None:
         changed = defaultdict(set)
@@ -264,7 +264,7 @@ def _changes_a_result(change: Change) -> bool:
 
 def _show(records: Records) -> None:
     for board in project.project(records):
-        signals.index_doubted.send(None, board_id=board.id)
+        wakeups.after_unusable_index(board.id)
 
 
 def end_due_exclusions(now: datetime, **only: object) -> None:

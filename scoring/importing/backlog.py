@@ -9,7 +9,7 @@ from collections import deque
 
 from django.db.models import Max
 
-from scoring import tasks
+from boards import wakeups
 from scoring.applying.drain import drain_once
 from scoring.indexing import outbox, repair
 from scoring.indexing.outbox import StoredBoard
@@ -31,7 +31,7 @@ class Backlog:
 
     def add(self, last_row_id: int) -> None:
         self._last_ids.append(last_row_id)
-        tasks.drain.wake_soon(gap_seconds=0)
+        wakeups.DRAIN.wake_soon(gap_seconds=0)
 
     def apply_all(self) -> None:
         """All that is in the mode's inbox now, which covers what a killed run left there."""
@@ -57,4 +57,4 @@ class Backlog:
 
 
 def _ask_for_repair(board: StoredBoard) -> None:
-    tasks.repair.wake_soon(board.id, gap_seconds=0.5)
+    wakeups.REPAIR.wake_soon(board.id, gap_seconds=0.5)

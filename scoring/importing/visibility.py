@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from boards import signals
+from boards import wakeups
 from boards.models import Visibility
 from foundation.stores.postgres import Statements, as_json
 from scoring.importing.options import Fixable
@@ -41,4 +41,4 @@ def carry_over(game_id: int, origins: Iterable[Origin], now: datetime) -> None:
     """Call before the rows are stored, so that no board ever shows such a player."""
     rows = [origin._asdict() for origin in origins]
     if rows and sql("hide_players", game=game_id, rows=as_json(rows), now=now):
-        signals.players_changed.send(None)
+        wakeups.after_player_change()

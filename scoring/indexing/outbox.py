@@ -1,8 +1,9 @@
 """A board's versions. Each outbox record takes it from exactly one version to the next."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from boards.ranking.ordering import Ranking
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.regions import fence
 from foundation.stores.postgres import Statements, as_json
-from scoring import metrics
+from scoring.indexing import freshness_metric
 
 sql = Statements(__file__)
 
@@ -23,6 +24,7 @@ sql = Statements(__file__)
 ENTRIES_PER_RECORD = 250
 BYTES_PER_RECORD = 128 * 1024  # Of members, which only metadata makes long enough to reach it.
 RECORDS_PER_QUERY = 100
+MICROSECOND = timedelta(microseconds=1)
 
 _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 
@@ -174,4 +176,26 @@ def records_after(board_id: int, version: int) -> list[Record]:
 
 def mark_projected(versions: dict[int, int]) -> None:
     """Takes each board's row ID and the version that its index has reached."""
-    metrics.seen(sql("mark_projected", boards=as_json(list(versions.items()))))
+    freshness_metric.observe_on_commit(
+        sql("mark_projected", boards=as_json(list(versions.items())))
+    )
+
+
+def carry_acceptance_times(
+    records: Sequence[tuple[StoredBoard, list[Record]]], due_times: Sequence[datetime]
+) -> None:
+    """Store a batch's times of acceptance on an outbox record, so that they outlive this process.
+
+    That is the last record of the largest board, which is the last to come back after a loss.
+    """
+    if not due_times:
+        return
+    accepted = [
+        ((at - names.EPOCH) // MICROSECOND, count) for at, count in Counter(due_times).items()
+    ]
+    if carriers := [board for board, own in records if own]:
+        board = max(carriers, key=lambda board: board.player_count)
+        carrier = {"board": board.id, "version": board.version}
+        sql("carry", **carrier, accepted=as_json(accepted), count=len(due_times))
+    else:  # No entry changed, so the boards reflect these events already.
+        freshness_metric.observe_on_commit([(sql("clock")[0][0], accepted)])

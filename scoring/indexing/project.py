@@ -9,8 +9,7 @@ from redis import RedisError
 
 from boards.live.announcements import announce, announce_together
 from foundation.regions import fence
-from foundation.stores import sole_redis
-from scoring.indexing import outbox
+from scoring.indexing import outbox, sole_redis
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import Record, StoredBoard
 

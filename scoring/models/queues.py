@@ -45,7 +45,7 @@ class OutboxRecord(models.Model):
     projected = models.BooleanField(db_default=False)
     # MessagePack: player ID -> member, which is empty if the player has left the board.
     changes = models.BinaryField()
-    # One record of a batch carries its events' times of acceptance: see `scoring.metrics`.
+    # One record of a batch carries its events' times of acceptance, for the freshness metric.
     accepted = models.JSONField(null=True)
     event_count = models.IntegerField(db_default=0)
 

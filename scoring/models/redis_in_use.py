@@ -2,7 +2,7 @@ from django.db import models
 
 
 class RedisInUse(models.Model):
-    """The Redis through which this database is served: see `stores/sole_redis.py`."""
+    """The Redis through which this database is served: see `scoring.indexing.sole_redis`."""
 
     region = models.TextField(primary_key=True)  # Empty without regions.
     # The server's run ID and the database's number. Addresses prove nothing: two machines may each

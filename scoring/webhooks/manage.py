@@ -14,7 +14,7 @@ from boards.models import Game
 from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
 from scoring.models import Delivery, DeliveryState, Webhook
-from scoring.webhooks import addresses, messages, payloads, reads, tasks
+from scoring.webhooks import addresses, messages, payloads, reads
 
 MAX_WEBHOOKS_PER_GAME = 20
 FORMER_SECRET_SIGNS_FOR = timedelta(days=1)
@@ -61,7 +61,7 @@ def save_webhook(
     elif webhook.enabled and changed.keys() & {"url", "enabled"}:
         waiting = webhook.deliveries.filter(state=DeliveryState.PENDING, next_attempt_at__gt=now)
         waiting.update(next_attempt_at=now)
-        tasks.send_after_commit()
+        messages.send_after_commit()
     action = "webhook.update" if existing else "webhook.create"
     before = {"before": {"changes": {name: old[name] for name in changed}}} if existing else {}
     details: dict[str, Any] = {"changes": changed, **before}
@@ -171,7 +171,7 @@ def resend(
     delivery.state, delivery.attempts, delivery.next_attempt_at = DeliveryState.PENDING, 0, now
     delivery.save(update_fields=["state", "attempts", "next_attempt_at"])
     audit.record(actor, game_id, "webhook.resend", slug, messageId=message_id)
-    tasks.send_after_commit()
+    messages.send_after_commit()
     return delivery
 
 
@@ -198,7 +198,7 @@ def resend_failed(
     confirmation.check(confirmed, facts_of_failed(failed))
     if count := failed.update(state=DeliveryState.PENDING, attempts=0, next_attempt_at=now):
         audit.record(actor, game_id, "webhook.resend", slug, count=count)
-        tasks.send_after_commit()
+        messages.send_after_commit()
     return count
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from django.db import transaction
 
+from boards import wakeups
 from foundation.stores.postgres import Statements
 from scoring.models import Delivery
-from scoring.webhooks import tasks
 from scoring.webhooks.payloads import EXPANDERS, new_message_id
 
 __all__ = ["EXPANDERS", "TEST", "TYPES", "announce", "owe"]
@@ -65,5 +65,9 @@ def owe(
         for message_id, data in named
         for webhook_id in webhook_ids
     )
-    tasks.send_after_commit()
+    send_after_commit()
     return deliveries
+
+
+def send_after_commit() -> None:
+    transaction.on_commit(lambda: wakeups.SEND_WEBHOOKS.wake_soon(gap_seconds=0.05))

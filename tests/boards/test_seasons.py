@@ -3,7 +3,7 @@
 import pytest
 
 from boards.models import Season
-from scoring.seasons import tasks
+from scoring import tasks
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.clock import clock_at
 from tests.support.waiting import eventually

@@ -12,7 +12,8 @@ from console import charts
 from foundation.monitoring import layout, publishing
 from foundation.stores import redis
 from operations.monitoring import history, readings
-from scoring.metrics import EVENTS, FRESHNESS
+from scoring.accepting.metrics import EVENTS
+from scoring.indexing.freshness_metric import FRESHNESS
 from tests.console.staff import new_user
 
 

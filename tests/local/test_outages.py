@@ -14,7 +14,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from foundation.stores.redis import runs
-from foundation.stores.wakeups import MAX_QUEUED
+from foundation.workers.wakeups import MAX_QUEUED
 from operations.local import ports, programs
 from tests.local.up_process import Up
 from tests.support.client import GameClient, body_of, problem_of, scores

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from django.db import connection, transaction
 
 from boards.models import Mode
+from scoring import tasks
 from scoring.correcting.corrections import Correction
-from scoring.seasons import tasks as season_tasks
 from tests.moderation.calls import report, verdict
 from tests.support.moderating import try_to, try_to_undo
 from tests.support.racing import at_once
@@ -80,7 +80,7 @@ def test_score_is_applied_while_slow_decisions_queue_for_its_mode(game, workers)
                     done.wait(0.15)
 
     # A season's step would keep the decisions out for a moment, and so let the score past.
-    with workers.paused(season_tasks.step_seasons), ThreadPoolExecutor() as pool:
+    with workers.paused(tasks.step_seasons), ThreadPoolExecutor() as pool:
         deciders = [pool.submit(decide_slowly) for _ in range(4)]
         try:
             eventually(lambda: someone_waits_for("advisory") >= 3)

@@ -12,13 +12,12 @@ from django.db import DatabaseError, connection, transaction
 from django.db.models import F, TextField
 
 from api import players as players_api
-from boards import audit, free_text
+from boards import audit, free_text, wakeups
 from boards.models import AuditEntry, ErasedId, Game, TextErasure
 from moderation import tasks
 from moderation.cases import desk
 from moderation.privacy import stored_text
 from scoring.seasons import finalize
-from scoring.seasons import tasks as season_tasks
 from tests.moderation.calls import erase, erase_fully, finished, report
 from tests.scoring.consuming.test_consuming import listed, set_aside
 from tests.support.client import body_of
@@ -170,7 +169,7 @@ def test_revision_that_is_being_written_does_not_keep_the_name(game, case, mark,
     monkeypatch.setattr(players_api, "ERASURE_WAIT_SECONDS", 0.3)
     monkeypatch.setattr("api.season_steps.WAIT_SECONDS", 0.1)
     assert game.call("POST", f"{SEASON}/revisions", {"reason": mark}).status_code == 202
-    season_tasks.hurry()
+    wakeups.after_season_change()
     assert has_read.wait(20)
     assert erase(game, mark) == {"finished": False}
     may_go_on.set()

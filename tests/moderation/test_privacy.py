@@ -8,7 +8,7 @@ from boards.models import Mode
 from boards.ranking import index
 from foundation.stores import redis
 from moderation.privacy import erasure
-from scoring.seasons import tasks as season_tasks
+from scoring import tasks
 from tests.moderation.calls import erase, erase_fully, report
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.moderating import decide, undo
@@ -97,7 +97,7 @@ def index_keys_of_all_time(game):
 def test_erasure_is_not_finished_while_a_deleted_mode_names_the_player(game, mark, workers):
     game.mode()
     game.submit(mark, 1)
-    with workers.paused(season_tasks.purge):
+    with workers.paused(tasks.purge):
         assert game.call("DELETE", "modes/solo", confirm="solo").is_success
         assert erase(game, mark) == {"finished": False}
     erase_fully(game, mark)

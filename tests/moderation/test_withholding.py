@@ -8,8 +8,9 @@ from django.db.models import F
 
 from boards import audit, restores
 from moderation.models import Withholding
+from scoring import tasks
 from scoring.models import Delivery, FinalizeRequest
-from scoring.seasons import finalize, tasks
+from scoring.seasons import finalize
 from tests.moderation.calls import erase, finished, report
 from tests.support.client import body_of
 from tests.support.moderating import decide, open_cases, undo

@@ -2,11 +2,10 @@
 
 import pytest
 
-from boards import restores
+from boards import restores, wakeups
 from boards.models import AuditEntry, Season
+from scoring import tasks
 from scoring.leagues import rollover
-from scoring.seasons import tasks as season_tasks
-from scoring.webhooks import tasks as webhook_tasks
 from tests.support.client import ANONYMOUS, body_of, ids, problem_of
 from tests.support.commands import flowrank, printed_by
 from tests.support.interruptions import ago, on_hold
@@ -23,10 +22,10 @@ def recorded(game):
 
 
 def run_the_season_tasks():
-    for task in (season_tasks.step_seasons, season_tasks.review_seasons, season_tasks.move_leagues):
+    for task in (tasks.step_seasons, tasks.review_seasons, tasks.move_leagues):
         task()
-    season_tasks.finalize(season_tasks.SMALL)
-    webhook_tasks.send()
+    tasks.finalize(wakeups.SMALL_SEASONS)
+    tasks.send_webhooks()
 
 
 def test_overdue_season_waits_for_the_resent_events_and_then_pays_their_winner(game):
@@ -52,9 +51,9 @@ def test_no_league_rolls_over(game, monkeypatch):
     moved = []
     with on_hold(game, since=ago(hours=1)):
         monkeypatch.setattr(rollover, "move_due_leagues", moved.append)
-        season_tasks.move_leagues()
+        tasks.move_leagues()
         assert not moved
-    eventually(lambda: season_tasks.move_leagues() or moved)
+    eventually(lambda: tasks.move_leagues() or moved)
 
 
 def test_nobody_can_step_revise_or_prune_by_hand(game, tmp_path):

@@ -6,7 +6,6 @@ from boards.models import FinalAward, FinalEntry, Mode, Revision, Standing
 from foundation.stores import redis
 from scoring import tasks
 from scoring.models import Event, InboxItem, ModePurge, Receipt
-from scoring.seasons import tasks as season_tasks
 from tests.support.client import body_of, ids, problem_of
 from tests.support.seasons import end_season, start_season
 from tests.support.waiting import eventually
@@ -27,7 +26,7 @@ def test_mode_made_again_shows_nothing_old_and_its_event_ids_are_free(game, work
     game.mode()
     game.submit("old", 9, eventId="reused")
     assert ids(game.top()) == ["old"]
-    with workers.paused(season_tasks.purge):
+    with workers.paused(tasks.purge):
         assert body_of(delete(game, confirm="solo"))["modeId"] == "solo"
         assert problem_of(game.read("solo", "top")) == (404, "board_not_found")
         assert problem_of(game.call("GET", "events/reused")) == (404, "not_found")

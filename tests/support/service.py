@@ -15,8 +15,8 @@ from boards import audit
 from boards.access.keys import create_key
 from boards.models import Game, Mode, Role
 from boards.rules.games import save_game
-from foundation.stores.wakeups import WakeUp
 from foundation.workers.app import app
+from foundation.workers.wakeups import WakeUp
 from operations.server import listening
 from tests.support.client import GameClient
 from tests.support.clock import stop_seasons
@@ -49,7 +49,9 @@ class Workers:
 
     @contextmanager
     def started(self):
-        with mock.patch.object(WakeUp, "wake", lambda task, *args: self._wake(task, args)):
+        with mock.patch.object(
+            WakeUp, "wake", lambda own, *args: self._wake(app.tasks[own.name], args)
+        ):
             for thread in self._threads:
                 thread.start()
             try:

@@ -7,6 +7,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 
+from boards import wakeups
 from boards.confirmation import Outdated
 from boards.models import Board, Mode
 from boards.rules import definition
@@ -23,7 +24,6 @@ from console.screens.modes.rules_form import RANKINGS, RulesForm
 from console.screens.modes.schedules_form import KINDS, SchedulesForm
 from foundation.http.problems import Problem, invalid
 from scoring.deletion import delete_mode, facts_of
-from scoring.seasons import tasks
 
 
 @admin.register(Mode)
@@ -94,7 +94,7 @@ class ModeScreen(Screen[Mode]):
             with form.showing_problems():
                 typed_id = form.cleaned_data["confirm"]
                 delete_mode(staff.actor(request), mode.id, typed_id, form.confirmed)
-                tasks.purge.wake_soon(gap_seconds=0)
+                wakeups.PURGE.wake_soon(gap_seconds=0)
                 messages.success(request, f"Deleted the mode {mode}.")
                 query = {"game": mode.game.slug}
                 return redirect(reverse("admin:boards_mode_changelist", query=query))

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from boards import confirmation, restores
+from boards import confirmation, restores, wakeups
 from boards.confirmation import Outdated
 from boards.models import Season
 from boards.models.standings import HAS_INDEX
@@ -33,7 +33,7 @@ from console.screens.seasons.results import Results, outstanding
 from console.screens.seasons.season_form import SeasonForm
 from foundation.http.problems import Problem
 from scoring.models import FinalizeRequest, MissedSeason
-from scoring.seasons import preview, requests, review, tasks, transitions
+from scoring.seasons import preview, requests, review, transitions
 
 MAX_UNAPPLIED_COUNTED = 10_000
 PROGRESS_REFRESH_SECONDS = 1
@@ -144,7 +144,7 @@ class SeasonScreen(Screen[Season]):
                 with form.showing_problems():
                     named = staff.actor(request), season.mode_id, season.slug
                     moved = transitions.transition(*named, to, reason, row.now, form.confirmed)
-                    tasks.hurry()
+                    wakeups.after_season_change()
                     messages.success(request, f"The state of {season.slug} is now {moved.state}.")
                     return redirect("admin:boards_season_detail", pk)
         except Outdated as outdated:
@@ -289,7 +289,7 @@ class SeasonScreen(Screen[Season]):
 
 def _follow(season_id: int, confirmed: str) -> HttpResponse:
     """The token lets the progress page tell this person if the worker cancels their request."""
-    tasks.hurry()
+    wakeups.after_season_change()
     query = {"confirmation": confirmed}
     return redirect(reverse("admin:boards_season_progress", args=[season_id], query=query))
 

@@ -10,7 +10,6 @@ from django.core.management import CommandError, call_command
 from boards.live.hub import hub
 from boards.models import Mode, Placement, Standing, TierMove
 from scoring import tasks
-from scoring.seasons import tasks as season_tasks
 from tests.scoring.leagues.playing import (
     TIERS,
     WEEKS,
@@ -191,7 +190,7 @@ def test_corrected_score_is_late_only_if_the_original_was(game, workers):
         on_time = game.event("a", 90)
         game.show(on_time)
         game.submit("b", 5)
-        with workers.paused(season_tasks.move_leagues), week(2, "00:01:00"):
+        with workers.paused(tasks.move_leagues), week(2, "00:01:00"):
             late = game.event("b", 70, f"{WEEKS[1]}T12:00:00Z")
             game.show(late)
             game.submit("a", 1, f"{WEEKS[1]}T12:00:00Z")
@@ -228,7 +227,7 @@ def test_repair_puts_a_player_back_in_the_stored_group(game, no_patrol):
 def test_season_is_not_final_until_everyone_is_seated(game, workers):
     manual_league(game)
     game.submit("a", 1)
-    with workers.paused(season_tasks.move_leagues):
+    with workers.paused(tasks.move_leagues):
         end_season(game, until="closed")
         following = "modes/solo/seasons/S8"
         start_next(game)

@@ -7,8 +7,8 @@ import pytest
 
 from boards import audit, restores
 from boards.models import GroupResult, RolloverRerun
+from scoring import tasks
 from scoring.leagues import rerun, rollover
-from scoring.seasons import tasks as season_tasks
 from tests.scoring.history.conftest import prune  # noqa: F401
 from tests.scoring.leagues.playing import (
     TIERS,
@@ -203,13 +203,13 @@ def test_rerun_that_is_owed_outlasts_the_workers_and_goes_with_its_mode(game, wo
     manual_league(game)
     play(game)
     assert promoted(game) == "a"
-    with workers.paused(season_tasks.move_leagues):
+    with workers.paused(tasks.move_leagues):
         decide(game, "ban", playerId="a")
         assert next_tiers(game, "ab", "S7") == ["silver", "bronze"]
     assert promoted(game) == "b"
     results = GroupResult.objects.filter(board__season__mode__game__slug=game.id)
     (board_id,) = results.values_list("pk", flat=True)
-    with workers.paused(season_tasks.move_leagues):
+    with workers.paused(tasks.move_leagues):
         decide(game, "unban", playerId="a")
         body_of(game.call("DELETE", "modes/solo", confirm="solo"))
     eventually(lambda: not GroupResult.objects.filter(pk=board_id).exists())

@@ -12,9 +12,9 @@ from boards import audit
 from boards.models import Mode
 from boards.rules.seasons import SeasonDates, save_season
 from foundation.http.problems import Problem
+from scoring import tasks
 from scoring.accepting import accept
 from scoring.leagues import rollover
-from scoring.seasons import tasks as season_tasks
 from tests.scoring.leagues.playing import (
     WEEKS,
     groups,
@@ -76,7 +76,7 @@ def test_failing_league_rests_and_holds_up_no_other(two_leagues, monkeypatch):
             end_season(game, until="closed")
         assert next_tiers(other, "a", "S7") == ["silver"]
         for _ in range(2):
-            season_tasks.move_leagues()
+            tasks.move_leagues()
     assert failure.call_count == 1
     rollover.places.pause(f"league:{Mode.objects.get(game__slug=failing.id).id}", 0)
     assert next_tiers(failing, "a", "S7") == ["silver"]
@@ -90,7 +90,7 @@ def test_score_stored_after_the_rollover_is_not_said_to_have_come_in_time(game, 
         rolled_over.wait(60)
         return store(*arguments)
 
-    with week(1), workers.paused(season_tasks.step_seasons), ThreadPoolExecutor(1) as sender:
+    with week(1), workers.paused(tasks.step_seasons), ThreadPoolExecutor(1) as sender:
         game.mode(schedules=league())
         game.submit("a", 1)
         event = game.event("b", 9, f"{WEEKS[1]}T10:00:00Z")
@@ -108,7 +108,7 @@ def test_score_stored_after_the_rollover_is_not_said_to_have_come_in_time(game, 
 
 def test_end_cannot_be_put_off_once_players_have_moved(game, workers):
     start, end = datetime(2026, 6, 1, tzinfo=UTC), datetime(2026, 6, 8, tzinfo=UTC)
-    with week(1), workers.paused(season_tasks.step_seasons):
+    with week(1), workers.paused(tasks.step_seasons):
         game.mode(schedules=league("manual"))
         game.put(SEASON, {"startsAt": start.isoformat(), "endsAt": end.isoformat()})
         game.submit("a", 1)

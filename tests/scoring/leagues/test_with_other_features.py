@@ -7,9 +7,8 @@ import pytest
 from boards.models import Board, Player, Season, Standing
 from foundation.stores.postgres import in_one_round_trip
 from moderation.privacy import erasure
-from scoring import deletion
+from scoring import deletion, tasks
 from scoring.models import ModePurge
-from scoring.seasons import tasks as season_tasks
 from tests.scoring.history.conftest import prune  # noqa: F401
 from tests.scoring.importing.conftest import import_file  # noqa: F401
 from tests.scoring.leagues.playing import (
@@ -68,7 +67,7 @@ def test_pruned_scores_keep_their_seats_and_decide_the_rollover(game, workers, p
     prune("--unarchived")
     undo(game, decide(game, "ban", playerId="a"))
     game.submit("b", 1)
-    with workers.paused(season_tasks.move_leagues):
+    with workers.paused(tasks.move_leagues):
         end_season(game, until="closed")
         for player, score in [("a", 1), ("b", 50)]:
             game.submit(player, score, "2026-10-02T00:00:00Z")

@@ -6,7 +6,7 @@ import pytest
 
 from boards.models import Interruption, Season
 from boards.rules.interruptions import Gap, end_of_window
-from scoring.seasons import tasks as season_tasks
+from scoring import tasks
 from tests.support.client import body_of, ids, problem_of
 from tests.support.clock import clock_at
 from tests.support.interruptions import ago, forgotten_afterwards, web_silent
@@ -76,7 +76,7 @@ def test_workers_leave_the_window_open_through_an_outage_and_close_it_that_much_
             season_that_ended(game, ends_at)
             season = Season.objects.filter(mode__game__slug=game.id)
             eventually(lambda: season.get().state != "scheduled")
-            season_tasks.step_seasons()
+            tasks.step_seasons()
             assert season.get().state == "closed"
         outage = eventually(lambda: Interruption.objects.exclude(ends_at=None).last())
         review_at = outage.ends_at + timedelta(minutes=15)

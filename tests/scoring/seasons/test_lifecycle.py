@@ -14,7 +14,6 @@ from foundation.stores.postgres import own_connection
 from scoring import tasks
 from scoring.models import FinalizeRequest
 from scoring.seasons import finalize, lifecycle
-from scoring.seasons import tasks as season_tasks
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.clock import clock_at
 from tests.support.seasons import SEASON, end_season, every_page, start_season, state_of, transition
@@ -245,7 +244,7 @@ def test_worker_killed_after_any_step_of_finalizing_leaves_one_whole_revision(
 
     with mock.patch.object(module, step, then_die):
         with (
-            workers.paused(season_tasks.finalize),
+            workers.paused(tasks.finalize),
             mock.patch("api.season_steps.WAIT_SECONDS", 0),
         ):
             body_of(transition(game, "finalized"), 202)
@@ -263,7 +262,7 @@ def test_worker_killed_after_any_step_of_finalizing_leaves_one_whole_revision(
 def test_moving_an_empty_season_withdraws_the_request_to_finalize_it(game, workers):
     start_season(game)
     end_season(game, until="review")
-    with workers.paused(season_tasks.finalize), mock.patch("api.season_steps.WAIT_SECONDS", 0):
+    with workers.paused(tasks.finalize), mock.patch("api.season_steps.WAIT_SECONDS", 0):
         body_of(transition(game, "finalized"), 202)
         game.put(SEASON, {"startsAt": "2026-11-01T00:00:00Z"})
     game.submit("ava", 1)

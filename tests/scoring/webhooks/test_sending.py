@@ -5,14 +5,16 @@ import threading
 import time
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from unittest.mock import Mock
 
 import pytest
 from django.db import transaction
 
-from boards import locks
+from boards import locks, wakeups
 from boards.models import AuditEntry, Game
+from scoring import tasks
 from scoring.models import Delivery
-from scoring.webhooks import attempts, posting, retries, tasks
+from scoring.webhooks import attempts, posting, retries
 from scoring.webhooks.messages import EXPANDERS, announce
 from tests.scoring.webhooks.owing import deliveries, error_of, numbers, once, owe
 from tests.support.client import body_of, problem_of
@@ -75,7 +77,7 @@ def test_rollback_owes_nothing(game, receiver):
 def test_commit_wakes_the_sender(game, receiver, monkeypatch):
     receiver.subscribe(game)
     woken = []
-    monkeypatch.setattr(tasks.send, "wake_soon", lambda **_: woken.append(True))
+    monkeypatch.setattr(wakeups, "SEND_WEBHOOKS", Mock(wake_soon=lambda **_: woken.append(True)))
     with transaction.atomic():
         owe(game, 1)
         assert not woken
@@ -135,7 +137,7 @@ def test_gone_disables_the_webhook_and_loses_nothing(game, new_receiver):
     eventually(lambda: not game.get("webhooks/main")["enabled"])
     assert AuditEntry.objects.filter(game__slug=game.id, action="webhook.disable").count() == 1
     owe(game, 3)
-    tasks.send()
+    tasks.send_webhooks()
     assert [each["attempts"] for each in deliveries(game)] == [1, 0, 0]
     game.put("webhooks/main", {"enabled": True})
     assert numbers(receiver.wait_for(4)) == [1, 1, 2, 3]
@@ -179,10 +181,10 @@ def test_endless_body_is_not_waited_for(
 
 def test_second_sender_returns_at_once(game, receiver, workers):
     receiver.subscribe(game)
-    with workers.paused(tasks.send), locks.try_job(locks.Job.SEND_WEBHOOKS) as taken:
+    with workers.paused(tasks.send_webhooks), locks.try_job(locks.Job.SEND_WEBHOOKS) as taken:
         assert taken
         owe(game, 1)
-        second = threading.Thread(target=tasks.send)
+        second = threading.Thread(target=tasks.send_webhooks)
         second.start()
         second.join(5)
         assert not second.is_alive()
@@ -201,11 +203,11 @@ def test_worker_killed_before_the_record_causes_a_retry(
 
     receiver.subscribe(game)
     monkeypatch.setattr(posting, "ATTEMPT_SECONDS", 0.5)
-    with workers.paused(tasks.send), monkeypatch.context() as dying:
+    with workers.paused(tasks.send_webhooks), monkeypatch.context() as dying:
         dying.setattr(attempts, "finish", die)
         owe(game, 1)
         with pytest.raises(Killed):
-            tasks.send()
+            tasks.send_webhooks()
         assert [(each["state"], each["attempts"]) for each in deliveries(game)] == [("pending", 1)]
     delivery = once(game, state="delivered", attempts=2)
     assert [message.id for message in receiver.received] == [delivery["messageId"]] * 2

@@ -3,19 +3,18 @@
 import logging
 import threading
 import time
-from typing import Any
+from typing import NamedTuple
 
-from celery import Task
 from django.conf import settings
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
-from foundation.stores import redis, sole_redis
-from foundation.stores.postgres import DATABASE_DOWN, reconnecting
+from foundation.stores import redis
+from foundation.workers.app import app
 
 log = logging.getLogger(__name__)
 
-# How long a queued wake-up stands in for later ones, should a dying worker take it along.
+# A queued wake-up stands in for later ones only this long, since a dying worker may lose it.
 QUEUED_MARK_SECONDS = 1
 FORGET_AFTER_SECONDS = 60
 # With no worker to take them, only the newest are kept.
@@ -24,17 +23,19 @@ MAX_QUEUED = 500
 Call = tuple["WakeUp", tuple[int, ...]]
 
 
-class WakeUp(Task[Any, None]):
-    """Base class of a task that finds its work in the database."""
+class WakeUp(NamedTuple):
+    """Names a task, so that it can be woken by code which must not import it."""
 
-    queue_name: str
+    name: str
+    queue: str
+    every_seconds: float | None = None  # How often beat wakes it, if at all.
 
     def wake(self, *args: int) -> None:
         """Queue the task, unless it is queued already. Blocks on Redis."""
         try:
-            mark = (b"SET", self._mark(args), b"", b"NX", b"EX", QUEUED_MARK_SECONDS)
-            if redis.common.send([mark, self.trimming()])[0]:
-                self.apply_async(args, retry=False, expires=FORGET_AFTER_SECONDS)
+            mark = (b"SET", self.queued_key(args), b"", b"NX", b"EX", QUEUED_MARK_SECONDS)
+            if redis.common.send([mark, self.trim_command()])[0]:
+                self.send(args, FORGET_AFTER_SECONDS)
         except (RedisError, OperationalError) as error:
             log.info("Could not wake %s; a periodic task will: %s", self.name, error)
 
@@ -42,20 +43,16 @@ class WakeUp(Task[Any, None]):
         """Wake it from another thread: at once, or `gap_seconds` after this process last did."""
         _sender.schedule((self, args), gap_seconds)
 
-    def trimming(self) -> redis.Command:
-        """The command that bounds its queue."""
+    def send(self, args: tuple[int, ...], expires: float) -> None:
+        app.send_task(
+            self.name, args, queue=self.queue, expires=expires, retry=False, ignore_result=True
+        )
+
+    def trim_command(self) -> redis.Command:
         prefix = settings.CELERY_BROKER_TRANSPORT_OPTIONS["global_keyprefix"]
-        return (b"LTRIM", f"{prefix}{self.queue_name}", 0, MAX_QUEUED - 1)
+        return (b"LTRIM", f"{prefix}{self.queue}", 0, MAX_QUEUED - 1)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> None:
-        try:
-            redis.common.send([(b"DEL", self._mark(args))])
-            if reconnecting(sole_redis.hold, ()):
-                reconnecting(self.run, args)
-        except (RedisError, *DATABASE_DOWN) as error:
-            log.warning("%s stopped, and its work stays owed: %s", self.name, error)
-
-    def _mark(self, args: tuple[int, ...]) -> str:
+    def queued_key(self, args: tuple[int, ...]) -> str:
         return ":".join(["fr:queued", self.name, *map(str, args)])
 
 

@@ -1,0 +1,48 @@
+"""What became of the events that were sent."""
+
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from foundation.http.problems import Problem
+from foundation.monitoring.instruments import Counter, Histogram
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+ACCEPT_SECONDS = Histogram(
+    "flowrank_accept_seconds", "For each submit, the time until its events are committed."
+)
+EVENTS = Counter(
+    "flowrank_events_total",
+    "Events sent to the API, by what became of them.",
+    ["outcome"],
+    known=["accepted", "duplicate", "conflict", "too_late", "refused", "unrecorded"],
+    charted=True,
+)
+LATE_EVENTS = Counter(
+    "flowrank_late_events_total", "Accepted events that count in a season which had ended."
+)
+MISSED_SEASONS = Counter(
+    "flowrank_missed_season_events_total",
+    "Accepted events that came too late for one of their seasons, and count only in the others.",
+)
+
+_OUTCOME_BY_CODE = {"event_conflict": "conflict", "season_closed": "too_late"}
+
+
+def counting_refusals(parse: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    @functools.wraps(parse)
+    def counted(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            return parse(*args, **kwargs)
+        except Problem as problem:
+            count_problem(problem)
+            raise
+
+    return counted
+
+
+def count_problem(problem: Problem) -> None:
+    otherwise = "unrecorded" if problem.status in (429, 503) else "refused"
+    EVENTS.labels(_OUTCOME_BY_CODE.get(problem.code, otherwise)).inc()
