@@ -58,7 +58,7 @@ class Consumer:
                 while not self._is_stopping:
                     most = min(sender.rate or MAX_EVENTS, MAX_EVENTS)
                     messages = await asyncio.to_thread(topics.read, most)
-                    if messages or topics.unchecked:
+                    if messages or topics.unchecked or topics.ends_reached:
                         sender = await self._patiently(partial(self._store, topics, messages))
                         topics.acknowledge()
                         await self._keep_to_rate(sender, len(messages))

@@ -30,8 +30,9 @@ def next_step(topics: Topics, messages: list[Message], stored: dict[Partition, P
     for message in messages:
         by_partition[Partition(message.topic, message.partition)].append(message)
     reached, gaps = {}, []
-    for partition in topics.unchecked | (by_partition.keys() & topics.assigned):
+    for partition in {*topics.unchecked, *topics.ends_reached, *by_partition} & topics.assigned:
         own, start = by_partition[partition], stored.get(partition)
+        end = topics.ends_reached.get(partition)
         committed = topics.committed(partition)
         if committed and not committed.is_ours:  # Somebody has moved the group on purpose.
             start = Position(committed.offset, None)
@@ -39,13 +40,17 @@ def next_step(topics: Topics, messages: list[Message], stored: dict[Partition, P
             topics.go_back(partition, start.next_offset if start else None)
             continue
         if start is not None:
-            found = list(_gaps(topics, partition, start, own))
+            found = list(_gaps(topics, partition, start, own, end))
             gaps += found
             reached[partition] = Position(found[-1].next_offset, None) if found else start
         elif not own:  # Without a record, the loss of its first messages would go unnoticed.
             reached[partition] = Position(topics.oldest_offset(partition), None)
         if own:
             reached[partition] = Position(own[-1].offset + 1, own[-1].sent_at)
+        # A transaction ends with a marker, which has an offset but is never delivered. If the
+        # record stopped before it, its deletion would look like the loss of a message.
+        if end is not None and end > reached[partition].next_offset:
+            reached[partition] = reached[partition]._replace(next_offset=end)
     kept = [each for each in messages if not topics.went_back(each)]
     return Step(kept, reached, gaps)
 
@@ -62,7 +67,7 @@ def _with_rising_times(messages: list[Message], stored: dict[Partition, Position
 
 
 def _gaps(
-    topics: Topics, partition: Partition, at: Position, messages: list[Message]
+    topics: Topics, partition: Partition, at: Position, messages: list[Message], end: int | None
 ) -> Iterator[Gap]:
     """Compaction and transactions also skip offsets, but only above the oldest that is kept."""
     skips = []
@@ -70,7 +75,9 @@ def _gaps(
         if message.offset > at.next_offset:
             skips.append(Gap(partition, at, message.offset, message.sent_at))
         at = Position(message.offset + 1, message.sent_at)
-    if skips or not messages:
+    may_skip_last = not messages if end is None else end > at.next_offset
+    if skips or may_skip_last:
         oldest = topics.oldest_offset(partition)
-        skips = skips or [Gap(partition, at, oldest, None)]
+        if may_skip_last:
+            skips.append(Gap(partition, at, oldest, None))
         yield from (each for each in skips if each.start.next_offset < oldest)

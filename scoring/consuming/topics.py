@@ -3,12 +3,13 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import confluent_kafka
-from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, KafkaException, TopicPartition
 
 from boards.names import EPOCH
 from foundation.http.problems import Problem
@@ -42,13 +43,19 @@ class Topics:
         self._settings = settings
         self.group = settings["group.id"]
         self.assigned: set[Partition] = set()
-        # Those assigned since the last acknowledgement.
+        # The partitions that were assigned since the last acknowledgement.
         self.unchecked: set[Partition] = set()
+        # The partitions whose end the last `read` came to, each with the offset of that end.
+        self.ends_reached: dict[Partition, int] = {}
         self._last_read: dict[Partition, confluent_kafka.Message] = {}
         self._committed: dict[Partition, Committed | None] = {}
         self._gone_back: set[Partition] = set()
-        # When each partition's last message was sent; None once its end has been reached.
-        self._read_up_to: dict[Partition, datetime | None] = {}
+        self._last_end_reached: dict[Partition, int] = {}
+        self._last_sent_at: dict[Partition, datetime] = {}
+        # A broker answers only after the fetch that is waiting there, so this asks beside `read`.
+        self._asker = ThreadPoolExecutor(1, thread_name_prefix="kafka-ends")
+        self._asked_ends: Future[dict[Partition, int]] | None = None
+        self._asked_at = EPOCH
         library_log.addFilter(self._hide_secrets)
         try:
             self._consumer = confluent_kafka.Consumer({**settings, "logger": library_log})
@@ -61,7 +68,7 @@ class Topics:
         """Waits briefly for one message, and takes what else has already come."""
         messages: list[Message] = []
         size = 0
-        self._gone_back = set()
+        self._gone_back, self.ends_reached = set(), {}
         while len(messages) < most and size < MAX_BATCH_BYTES:
             record = self._consumer.poll(0 if messages else POLL_SECONDS)
             if record is None:
@@ -69,13 +76,15 @@ class Topics:
             partition = Partition(record.topic() or "", record.partition() or 0)
             if (error := record.error()) is not None:
                 if error.code() == KafkaError._PARTITION_EOF:
-                    self._read_up_to[partition] = None
+                    end = record.offset() or 0
+                    self.ends_reached[partition] = self._last_end_reached[partition] = end
                     continue
                 self._report(error, record)
                 break
             messages.append(message := _message(record))
             self._last_read[partition] = record
-            self._read_up_to[partition] = message.sent_at
+            self._last_sent_at[partition] = message.sent_at
+            self.ends_reached.pop(partition, None)
             size += len(message.content)
         return messages
 
@@ -92,14 +101,40 @@ class Topics:
                 log.info("An offset was not stored: %s", error)
         self._last_read, self.unchecked = {}, set()
 
-    def caught_up(self, within: timedelta) -> list[Partition]:
-        """The assigned partitions that are read to their end, or to a message sent that lately."""
-        recent = datetime.now(UTC) - within
-        return [
+    def caught_up(self, within: timedelta) -> set[Partition]:
+        """The assigned partitions that are known to be no further behind than this. It never waits.
+
+        Silence proves nothing, since a consumer that is cut off hears nothing either. So a quiet
+        partition counts only if its broker has lately said where it ends, and it is read that far.
+        Each call asks the brokers again, for the next call.
+        """
+        now = datetime.now(UTC)
+        found = {each for each, sent_at in self._last_sent_at.items() if sent_at > now - within}
+        if self._asked_ends is not None:
+            if not self._asked_ends.done():
+                return found
+            if self._asked_at > now - within:
+                found |= self._read_as_far_as(self._asked_ends.result())
+        self._asked_at = now
+        self._asked_ends = self._asker.submit(self._ask_for_ends, list(self.assigned))
+        return found & self.assigned
+
+    def _ask_for_ends(self, partitions: list[Partition]) -> dict[Partition, int]:
+        """Leaves out the partitions for which no broker answers."""
+        places = [TopicPartition(*each, OFFSET_END) for each in partitions]
+        answers = []
+        with suppress(KafkaException):
+            answers = self._consumer.offsets_for_times(places, ANSWER_SECONDS) if places else []
+        return _offsets(answers)
+
+    def _read_as_far_as(self, ends: dict[Partition, int]) -> set[Partition]:
+        # librdkafka has no position in a partition from which it has yet to deliver a message.
+        positions = _offsets(self._consumer.position([TopicPartition(*each) for each in ends]))
+        return {
             partition
-            for partition, sent_at in self._read_up_to.items()
-            if partition in self.assigned and (sent_at is None or sent_at > recent)
-        ]
+            for partition, end in ends.items()
+            if end <= max(positions.get(partition, -1), self._last_end_reached.get(partition, -1))
+        }
 
     def committed(self, partition: Partition) -> Committed | None:
         """The offset that was last acknowledged, by any member. None if the group has none."""
@@ -131,7 +166,7 @@ class Topics:
         log.warning("The database lacks part of %s, partition %d. Reading it again.", *partition)
         self._gone_back.add(partition)
         self._last_read.pop(partition, None)
-        self._read_up_to.pop(partition, None)
+        self._forget_progress(partition)
         self._committed[partition] = None
 
     def went_back(self, message: Message) -> bool:
@@ -140,6 +175,7 @@ class Topics:
 
     def close(self) -> None:
         """Commits what was acknowledged, and hands the partitions over."""
+        self._asker.shutdown()
         self._consumer.close()
 
     def _on_assign(self, _: object, places: list[TopicPartition]) -> None:
@@ -149,11 +185,15 @@ class Topics:
         self._committed = {each: at for each, at in self._committed.items() if each not in added}
 
     def _on_revoke(self, _: object, places: list[TopicPartition]) -> None:
-        self.assigned -= {Partition(each.topic, each.partition) for each in places}
-        self.unchecked &= self.assigned
-        self._read_up_to = {
-            each: at for each, at in self._read_up_to.items() if each in self.assigned
-        }
+        revoked = {Partition(each.topic, each.partition) for each in places}
+        self.assigned -= revoked
+        self.unchecked -= revoked
+        for partition in revoked:
+            self._forget_progress(partition)
+
+    def _forget_progress(self, partition: Partition) -> None:
+        for progress in (self.ends_reached, self._last_end_reached, self._last_sent_at):
+            progress.pop(partition, None)
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
@@ -178,6 +218,11 @@ class Topics:
     def _hide_secrets(self, record: logging.LogRecord) -> bool:
         record.msg, record.args = without_secrets(record.getMessage(), self._settings), ()
         return True
+
+
+def _offsets(places: list[TopicPartition]) -> dict[Partition, int]:
+    known = (each for each in places if each.offset >= 0 and not each.error)
+    return {Partition(each.topic, each.partition): each.offset for each in known}
 
 
 def _message(record: confluent_kafka.Message) -> Message:

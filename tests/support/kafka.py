@@ -83,9 +83,21 @@ class Topic:
     def send_damaged(self, message):
         """Under a wrong checksum, which no producer would send and the mock cluster lets in."""
         content = json.dumps(message).encode()
-        record = b"\0\0\0\1" + _varint(len(content)) + content + b"\0"  # No key or headers.
+        self._append(b"\1" + _varint(len(content)) + content)  # No key.
+        self.sent += 1
+
+    def send_commit_marker(self):
+        """What a broker appends when a transaction ends, which the mock cluster does not.
+
+        Its checksum is wrong too, so the consumer must not check those.
+        """
+        key, value = struct.pack(">hh", 0, 1), bytes(6)
+        self._append(_varint(len(key)) + key + _varint(len(value)) + value, attributes=0x30)
+
+    def _append(self, key_and_value, attributes=0):
+        record = b"\0\0\0" + key_and_value + b"\0"  # No headers.
         # Format 2, checksum 0, no timestamp or producer, one record.
-        batch = struct.pack(">ibIhiqqqhii", 0, 2, 0, 0, 0, -1, -1, -1, -1, -1, 1)
+        batch = struct.pack(">ibIhiqqqhii", 0, 2, 0, attributes, 0, -1, -1, -1, -1, -1, 1)
         batch += _varint(len(record)) + record
         records = struct.pack(">qi", 0, len(batch)) + batch
         # Produce, version 3, to the first partition.
@@ -94,7 +106,6 @@ class Topic:
         with socket.create_connection(self.brokers.split(":"), timeout=30) as broker:
             broker.sendall(struct.pack(">i", len(request)) + request)
             assert broker.recv(1024)
-        self.sent += 1
 
     def consume(self, **variables):
         variables = {

@@ -91,6 +91,18 @@ def test_what_a_restore_lost_is_read_again(game, topic):
     assert gaps(game) == []
 
 
+@pytest.mark.long
+def test_record_passes_the_marker_that_ends_a_transaction(game, topic):
+    """Otherwise the marker would be taken for a lost message once retention has deleted it."""
+    topic.send(game.event("ava", 1))
+    topic.send_commit_marker()
+    topic.consume(RDKAFKA_CHECK_CRCS="false")
+    record = KafkaPosition.objects.filter(game__slug=game.id, partition=0)
+    eventually(lambda: scores(game.top()) == [("ava", 1)], 60)
+    eventually(lambda: record.filter(next_offset=2).exclude(last_sent_at=None).exists())
+    assert gaps(game) == []
+
+
 @pytest.mark.parametrize(
     ("committed", "offsets", "oldest", "missed"),
     [
@@ -109,6 +121,7 @@ def test_only_what_kafka_deleted_unread_is_a_gap(committed, offsets, oldest, mis
         committed=lambda _: committed,
         oldest_offset=lambda _: oldest,
         went_back=lambda _: False,
+        ends_reached={} if offsets else {FIRST: oldest},
     )
     messages = [Message(*FIRST, offset, datetime.now(UTC), b"") for offset in offsets]
     step = continuity.next_step(topics, messages, {FIRST: Position(10, None)})
@@ -123,6 +136,7 @@ def test_a_partition_that_was_empty_when_last_read_can_have_a_gap():
         committed=lambda _: None,
         oldest_offset=lambda _: 0,
         went_back=lambda _: False,
+        ends_reached={},
     )
     stored = continuity.next_step(topics, [], {}).reached
     topics.oldest_offset = lambda _: 40  # Sent and deleted while the consumer was away.

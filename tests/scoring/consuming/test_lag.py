@@ -1,11 +1,12 @@
 """A season waits for what its game's consumer has not read yet."""
 
+import signal
 from contextlib import closing
 
 import pytest
 
 from boards.models import Cause, Intake, Interruption, Season
-from scoring.seasons import tasks as season_tasks
+from scoring import tasks
 from tests.support.client import ids, problem_of
 from tests.support.interruptions import ago, forgotten_afterwards
 from tests.support.kafka import PARTITIONS, Topic, flowrank
@@ -18,7 +19,7 @@ def end_a_season_two_hours_ago(game):
     game.mode(schedules=[{"every": "manual"}])
     game.put(SEASON, {"startsAt": ago(days=1).isoformat(), "endsAt": ago(hours=2).isoformat()})
     season = Season.objects.filter(mode__game__slug=game.id)
-    eventually(lambda: season_tasks.step_seasons() or season.get().state != "scheduled")
+    eventually(lambda: tasks.step_seasons() or season.get().state != "scheduled")
 
 
 @pytest.mark.long
@@ -50,3 +51,19 @@ def test_late_window_stays_open_until_the_consumer_has_caught_up(game, new_game,
         eventually(lagging.exists)
         assert "4 partitions" in flowrank(game, "consume", "scores", "--retire")
         assert not lagging.exists()
+
+
+@pytest.mark.long
+def test_consumer_that_is_cut_off_from_its_brokers_is_behind(game, tmp_path):
+    """Its session outlasts the test, so it keeps its partitions, all read to their end."""
+    partitions = Intake.objects.filter(game__slug=game.id)
+    lagging = Interruption.objects.filter(cause=Cause.KAFKA, game__slug=game.id, ends_at=None)
+    with forgotten_afterwards(), closing(Topic(game, tmp_path)) as topic:
+        topic.consume(RDKAFKA_SESSION_TIMEOUT_MS="120000")
+        eventually(lambda: partitions.count() == PARTITIONS, seconds=60)
+        known_since = ago(seconds=0)
+        eventually(lambda: not partitions.filter(working_at__lt=known_since).exists(), seconds=30)
+        topic.cluster.send_signal(signal.SIGSTOP)
+        eventually(lagging.exists, seconds=30)
+        topic.cluster.send_signal(signal.SIGCONT)
+        eventually(lambda: not lagging.exists(), seconds=30)
