@@ -4,6 +4,7 @@ import msgspec
 
 from boards.access import limits
 from boards.access.permissions import KEYS, MODERATORS, GuardedView
+from boards.board_id import BoardId
 from boards.models import Role
 from foundation.http import paging
 from foundation.http.messages import ApiRequest
@@ -48,7 +49,7 @@ class ModeratorView(GuardedView):
                 skipped_final_boards=[
                     board
                     for board in decision.skipped_final_boards
-                    if limits.has_mode(caller, board.split(":")[1])
+                    if limits.has_mode(caller, BoardId.parse(board).mode)
                 ],
             )
             for decision in decisions

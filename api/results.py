@@ -64,7 +64,7 @@ class ResultsView(OneModeView):
         query = request.query(ResultsQuery)
         if self.viewer:
             limits.check_scope(self.viewer, query.scope, "scope")
-        if not rulebook.rules.has_scope(query.scope):
+        if query.scope not in rulebook.scopes:
             raise Problem("board_not_found", f"{rulebook} has no scope {query.scope}.")
         address = Address.of(rulebook, season_info, await find_scope(season_info, query.scope))
         window = FromPlace(query.passed + 1, query.limit)

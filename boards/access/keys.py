@@ -12,6 +12,7 @@ from django.utils import timezone
 from boards import audit, confirmation, names
 from boards.models import ApiKey, Game, Role
 from boards.rules.definition import Rules
+from boards.scopes.of_mode import ModeScopes
 from foundation.http.problems import Problem, invalid
 
 KEY_START = "frk_"
@@ -99,9 +100,9 @@ def check_limits_exist(game: Game, modes: Sequence[str], scopes: Sequence[str]) 
     found = dict(named.values_list("slug", "rules"))
     if unknown := [mode for mode in modes if mode not in found]:
         raise Problem("not_found", f"{game} has no mode {', '.join(unknown)}.", field="modes")
-    rules = [msgspec.convert(each, Rules) for each in found.values()] if scopes else []
+    of_modes = [ModeScopes(msgspec.convert(each, Rules)) for each in found.values() if scopes]
     others = (scope for scope in scopes if scope != names.GLOBAL)
-    if unknown := [scope for scope in others if not any(each.has_scope(scope) for each in rules)]:
+    if unknown := [scope for scope in others if not any(scope in each for each in of_modes)]:
         which = "None of those modes" if modes else f"No mode of {game}"
         raise Problem("not_found", f"{which} has the scope {', '.join(unknown)}.", field="scopes")
 

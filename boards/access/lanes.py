@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from boards.access.authentication import Caller
+from boards.board_id import game_in
 from foundation.stores.fairness import lane
 
 STRANGERS = "strangers"
@@ -16,5 +17,5 @@ def enter(caller: Caller | None, path_parts: Mapping[str, str]) -> None:
         _games.add(caller.game)
         lane.set(caller.game + (":keys" if caller.player_id is None else ":players"))
         return
-    game = path_parts.get("game") or path_parts.get("board", "").partition(":")[0]
+    game = path_parts.get("game") or game_in(path_parts.get("board", ""))
     lane.set(f"{game}:anonymous" if game in _games else STRANGERS)

@@ -5,6 +5,8 @@ from enum import IntEnum
 
 from boards import names
 from boards.access.authentication import Caller
+from boards.board_id import BoardId
+from boards.scopes import kind_of
 from foundation.http.problems import Problem
 
 
@@ -24,9 +26,10 @@ def check_request(caller: Caller, kept: Limits, path: Mapping[str, str]) -> None
         raise _refusal("This covers every mode", "mode", caller.modes)
     if "mode" in path:
         check_mode(caller, path["mode"])
-    if len(board := path.get("board", "").split(":")) > 1:
-        check_mode(caller, board[1])
-        check_scope(caller, board[3] if len(board) > 3 else names.GLOBAL)
+    if "board" in path:
+        board = BoardId.parse(path["board"])
+        check_mode(caller, board.mode)
+        check_scope(caller, board.scope)
 
 
 def has_mode(caller: Caller, mode: str) -> bool:
@@ -34,13 +37,9 @@ def has_mode(caller: Caller, mode: str) -> bool:
 
 
 def has_scope(caller: Caller, scope: str) -> bool:
-    """Country, league and team boards hold scores of every scope, so they go with `global`."""
     if not caller.scopes or scope in caller.scopes:
         return True
-    is_part_of_global = scope in (names.TEAMS, names.LEAGUE) or scope.startswith(
-        (names.COUNTRY_PREFIX, names.GROUP_PREFIX, names.ROSTER_PREFIX)
-    )
-    return is_part_of_global and names.GLOBAL in caller.scopes
+    return names.GLOBAL in caller.scopes and kind_of(scope).is_read_with_global
 
 
 def check_mode(caller: Caller, mode: str, field: str | None = None) -> None:

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from boards import names
 from boards.access.permissions import credential_needed
 from boards.board_id import BoardId
 from boards.live import metrics
@@ -224,7 +223,7 @@ class Broadcaster:
         if self._key_prefix is not None:
             listener.discard(self._key_prefix, self._on_announcement)
         if address is not None:
-            with_mode = None if names.has_index(address.scope) else address.rulebook.mode_id
+            with_mode = None if address.kind.has_index else address.rulebook.mode_id
             listener.add(address.key_prefix, self._on_announcement, with_mode=with_mode)
         self._key_prefix = key_prefix
 

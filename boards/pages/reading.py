@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from boards import countries
 from boards.pages import formats
 from boards.reads import answers, dispatch, top
 from boards.reads.address import Address
@@ -54,7 +55,7 @@ class Row:
             initial=formats.initial(name),
             hue=str(formats.hue(entry.player_id)),
             country=entry.country or "",
-            flag=formats.flag(entry.country or ""),
+            flag=countries.flag(entry.country or ""),
         )
 
 

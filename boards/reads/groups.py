@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from boards.rules.leagues import group_scope
 from boards.rules.rulebook import Rulebook, SeasonInfo
+from boards.scopes import GROUP
 from foundation.stores.batching import Batcher
 from foundation.stores.postgres import Statements, as_json, lookups
 
@@ -35,7 +35,7 @@ def _load(asked: list[_Asked]) -> list[Seat]:
         for rulebook, season, player_id in asked
     ]
     return [
-        Seat(tier, group_scope(tier, number) if number else None, next_tier)
+        Seat(tier, GROUP.numbered(tier, number) if number else None, next_tier)
         for tier, number, next_tier in sql.by_index("seats", asked=as_json(named))
     ]
 

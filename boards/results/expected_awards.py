@@ -5,7 +5,6 @@ from itertools import groupby
 
 from asgiref.sync import async_to_sync
 
-from boards import names
 from boards.reads import dispatch
 from boards.reads.address import Address
 from boards.reads.queries import BoardSlice, FromPlace, FromRank
@@ -13,6 +12,7 @@ from boards.results import rewards, tied_tiers
 from boards.results.rewards import Award, Boards
 from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook, SeasonInfo
+from boards.scopes import kind_of
 from foundation.http.problems import Problem
 
 MAX_ENTRIES_SORTED = 50_000
@@ -32,7 +32,7 @@ def expected(
         if player_count <= allowance:
             small[scope] = boards[scope]
             allowance -= player_count
-        elif not names.has_index(scope):
+        elif not kind_of(scope).has_index:
             guessed[scope] = boards[scope]
         else:
             try:

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from django.db.models import F
 
-from boards import names
 from boards.models import GrantSeries, Mode, Player, Revision
-from boards.rules.leagues import tier_of
+from boards.scopes import kind_of
 
 
 class Winner(NamedTuple):
@@ -34,8 +33,7 @@ def grant_id(revision: Revision, scope: str, tier_id: str, winner: Winner) -> st
     if revision.grant_series is None:  # These IDs were given out by release 0.1.0.
         prize = f"{mode.uid}:{season.slug}:{scope}:{tier_id}:{winner.row_id}"
     else:
-        # A player has one league group in a season, and the order of events decides which.
-        board = names.LEAGUE if tier_of(scope) else scope
+        board = kind_of(scope).reward_scopes(scope)[0]
         who = _name_in_hash(secret, winner)
         prize = f"{mode.slug}:{revision.grant_series}:{season.slug}:{board}:{tier_id}:{who}"
     return "grant_" + hashlib.blake2b(prize.encode(), key=secret, digest_size=16).hexdigest()

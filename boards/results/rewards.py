@@ -27,7 +27,7 @@ from boards.ranking.ordering import Ranking
 from boards.results import grant_ids, tied_tiers
 from boards.results.grant_ids import Winner
 from boards.rules.definition import Tier
-from boards.rules.leagues import reward_scopes
+from boards.scopes import kind_of
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import Statements, as_json
 
@@ -108,7 +108,7 @@ def tiers_by_scope(tiers: Sequence[Tier], boards: Boards) -> dict[str, list[Tier
     """The boards that have any, in the order in which their grants are listed."""
     meant = defaultdict(list)
     for scope in sorted(boards, key=boards.__getitem__):
-        for name in reward_scopes(scope):
+        for name in kind_of(scope).reward_scopes(scope):
             meant[name].append(scope)
     found = defaultdict(list)
     for tier in tiers:

@@ -133,10 +133,6 @@ class Rulebook:
     def has_tournaments(self) -> bool:
         return any(season.is_tournament for season in self.manual_seasons)
 
-    @cached_property
-    def event_scopes(self) -> frozenset[str]:
-        return frozenset([names.GLOBAL, *self.rules.scopes])
-
     @property
     def gaps(self) -> list[Gap]:
         if self._gaps is None:

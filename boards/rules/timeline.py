@@ -21,7 +21,7 @@ class SeasonNow:
 
     @property
     def board_id(self) -> str:
-        return f"{self.rulebook}:{self.season.slug}:{names.GLOBAL}"
+        return str(self.rulebook.board_id(self.season.slug))
 
     @property
     def countdown(self) -> tuple[str, datetime] | None:

@@ -3,6 +3,8 @@
 from enum import Enum, auto
 from typing import Literal, Protocol
 
+import msgspec
+
 from boards.ranking.ordering import Identity
 from boards.rules.definition import Rules, Schedule
 from foundation.http.problems import invalid
@@ -33,6 +35,14 @@ class ScopedEvent(Protocol):
     def team_id(self) -> str | None: ...
     @property
     def metadata(self) -> str | None: ...
+
+
+class EventParts(msgspec.Struct):
+    """A `ScopedEvent` for those who have its fields but no such row."""
+
+    scope: str | None
+    team_id: str | None = None
+    metadata: str | None = None
 
 
 class ScopeKind:
@@ -83,9 +93,9 @@ class ScopeKind:
     def scope_for(self, value: str) -> str:
         return self.prefix + value
 
-    def value_in(self, scope: str) -> str | None:
-        """What follows the prefix, or None if the scope is of another kind."""
-        return scope[len(self.prefix) :] if scope.startswith(self.prefix) else None
+    def value_in(self, scope: str) -> str:
+        """What follows the prefix. It is empty if the scope is of another kind."""
+        return scope[len(self.prefix) :] if scope.startswith(self.prefix) else ""
 
     def if_listed(self, rules: Rules, value: object) -> str | None:
         """The scope for a value that a sender or player chose, if the mode lists that scope."""

@@ -9,10 +9,11 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.utils import timezone
 
-from boards import names
+from boards.board_id import BoardId
 from boards.confirmation import Facts
 from boards.models import Game
 from boards.reads.readable import readable
+from boards.scopes import kind_of
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import TwoStepForm
 from boards.screen_kit.forms import posted
@@ -69,9 +70,10 @@ class PreviewedForm(RulingForm):
         grouped: dict[object, tuple[Move, bool, list[str]]] = {}
         for move in self.effect.moves if self.effect else []:
             alike = msgspec.structs.astuple(msgspec.structs.replace(move, board_id=""))
-            is_team = move.board_id.endswith(f":{names.TEAMS}")
+            board = BoardId.parse(move.board_id)
+            is_team = kind_of(board.scope).ranks == "team"
             *_, boards = grouped.setdefault((alike, is_team), (move, is_team, []))
-            boards.append(move.board_id.partition(":")[2])
+            boards.append(board.within_game)
         return list(grouped.values())
 
     def weigh(self, take: Callable[[], Decided]) -> Decided | None:

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from boards import names
+from boards.board_id import BoardId
 from boards.models import Standing
 from boards.reads.readable import readable
 from boards.screen_kit import staff
@@ -41,7 +42,7 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
     }
     focus = next(iter(in_question), None)
     if answer.mode_id and player.external_id is not None:
-        board_id = f"{game}:{answer.mode_id}:{_season(answer, held, known)}"
+        board_id = BoardId(game.slug, answer.mode_id, _season(answer, held, known)).short
         try:
             board = ranks.surroundings(game, board_id, player.external_id, now)
         except Problem as problem:

@@ -4,7 +4,7 @@ same for the teams that they play for.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from boards import names
@@ -13,8 +13,11 @@ from boards.ranking import team_totals
 from boards.ranking.policies import Aggregate
 from boards.ranking.team_totals import Moves, Share
 from boards.rules.rulebook import Rulebook, SeasonInfo
+from boards.scopes import GROUP, ROSTER, kind_of
+from boards.scopes.kind import EventParts
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import counting, teams
+from scoring.applying import teams
+from scoring.applying.recount import load_player_details
 
 sql = Statements(__file__)
 
@@ -37,14 +40,17 @@ def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[Stake]:
     for each in standings:
         own[each.case, each.season][each.scope] = each
     held = []
-    for case, player, country, seasons, scope, team_id, *result in sql("holds", cases=cases):
-        scopes = [names.GLOBAL, scope, counting.roster_of(rulebook, team_id)]
-        if country and rulebook.rules.country_boards:
-            scopes.append(names.COUNTRY_PREFIX + country)
+    rows = sql("holds", cases=cases)
+    players = load_player_details({player for _, player, *_ in rows}, datetime.now(UTC))
+    for case, player, seasons, scope, team_id, metadata, *result in rows:
+        scopes = [
+            *rulebook.scopes.of_event(EventParts(scope, team_id, metadata)),
+            *rulebook.scopes.of_player(players[player].identity),
+        ]
         for season in seasons:
             stored = own[case, season]
-            groups = [each for each in stored if each.startswith(names.GROUP_PREFIX)]
-            for board in filter(None, [*scopes, *(groups or [names.LEAGUE])]):
+            group = next((each for each in stored if kind_of(each) is GROUP), names.LEAGUE)
+            for board in [*scopes, group]:
                 event = Stake(case, player, season, board, *result)
                 held.append(_if_approved(rulebook, event, stored.get(board)))
     return [each for each in standings + held if not team_totals.excess(each.columns)]
@@ -52,7 +58,7 @@ def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[Stake]:
 
 def of_teams(rulebook: Rulebook, season: SeasonInfo, on_rosters: list[Stake]) -> Iterator[Stake]:
     """What each of these makes of its team."""
-    team_ids = [each.scope.removeprefix(names.ROSTER_PREFIX) for each in on_rosters]
+    team_ids = [ROSTER.value_in(each.scope) for each in on_rosters]
     standings = Standing.objects.filter(
         season_id=season.id or 0,
         player__game_id=rulebook.game_id,

@@ -11,10 +11,10 @@ CROSS JOIN LATERAL (
 WHERE asked.id = ANY (ARRAY(SELECT json_array_elements_text(%(cases)s::json)::bigint))
 
 -- name: holds
--- In: the same. Out: for each case's recent held events: case, player, the player's country, then
--- the event's seasons, scope, team, columns and time.
-SELECT asked.id, asked.player_id, (SELECT country FROM boards_player WHERE id = asked.player_id),
-       event.seasons, event.scope, event.team_id, event.columns, event.achieved_at
+-- In: the same. Out: for each case's recent held events: case and player, then the event's seasons,
+-- scope, team, metadata, columns and time.
+SELECT asked.id, asked.player_id,
+       event.seasons, event.scope, event.team_id, event.metadata, event.columns, event.achieved_at
 FROM moderation_case AS asked
 CROSS JOIN LATERAL (
     SELECT event_id FROM moderation_hold WHERE case_id = asked.id ORDER BY event_id + 0 DESC LIMIT 20

@@ -7,8 +7,8 @@ from boards.models import Season
 from boards.ranking.ordering import Identity
 from boards.results import rewards
 from boards.rules.definition import Tier
-from boards.rules.leagues import reward_scopes
 from boards.rules.rulebook import Rulebook, SeasonInfo, rulebook_cache
+from boards.scopes import GROUP, ROSTER, kind_of
 from foundation.stores.postgres import Statements, as_json
 from moderation.cases import stakes
 from moderation.cases.stakes import Stake
@@ -57,9 +57,9 @@ def _urgent_in(rulebook: Rulebook, season: Season, found: list[Stake]) -> set[in
     tiers = schedule.rewards if schedule else []
     rewarded = {tier.scope for tier in tiers}
     if names.TEAMS in rewarded:
-        on_rosters = [each for each in found if each.scope.startswith(names.ROSTER_PREFIX)]
+        on_rosters = [each for each in found if kind_of(each.scope) is ROSTER]
         found = [*found, *stakes.of_teams(rulebook, SeasonInfo.of(season), on_rosters)]
-    if any(scope.startswith(names.GROUP_PREFIX) for scope in rewarded):
+    if any(kind_of(scope) is GROUP for scope in rewarded):
         rewarded.add(names.LEAGUE)
     by_scope = defaultdict(list)
     for stake in found:
@@ -67,7 +67,7 @@ def _urgent_in(rulebook: Rulebook, season: Season, found: list[Stake]) -> set[in
     scopes = [
         scope
         for scope in by_scope
-        if scope == names.GLOBAL or rewarded.intersection(reward_scopes(scope))
+        if scope == names.GLOBAL or rewarded.intersection(kind_of(scope).reward_scopes(scope))
     ]
     boards = season.boards.filter(scope__in=scopes).values_list("id", flat=True)
     stored_boards = {board.scope: board for board in outbox.load_boards(list(boards))}

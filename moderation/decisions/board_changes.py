@@ -6,8 +6,8 @@ from boards import names
 from boards.ranking import scores
 from boards.results import rewards
 from boards.rules.definition import Tier
-from boards.rules.leagues import reward_scopes
 from boards.rules.rulebook import Rulebook
+from boards.scopes import kind_of
 from foundation.http.shapes import Shape
 from scoring.applying.mode_standings import changes_a_score
 from scoring.applying.player_standings import Change
@@ -59,7 +59,7 @@ class _Board(NamedTuple):
     @property
     def tiers(self) -> list[Tier]:
         schedule = self.rulebook.rules.schedule(self.changes[0].season.every)
-        meant = reward_scopes(self.scope)
+        meant = kind_of(self.scope).reward_scopes(self.scope)
         return [tier for tier in (schedule.rewards if schedule else []) if tier.scope in meant]
 
 
@@ -90,7 +90,7 @@ def of(changes: list[tuple[Rulebook, Change]]) -> BoardChanges:
 
 
 def board_id(rulebook: Rulebook, change: Change) -> str:
-    return f"{rulebook}:{change.season.slug}:{change.scope}"
+    return str(rulebook.board_id(change.season.slug, change.scope))
 
 
 def boards_of(changes: list[Change]) -> dict[tuple[int | None, str], StoredBoard]:

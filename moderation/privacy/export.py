@@ -14,6 +14,7 @@ from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from boards import audit
+from boards.board_id import BoardId
 from boards.metadata import ShownMetadata
 from boards.models import (
     Exclusion,
@@ -284,7 +285,7 @@ def _decisions(rows: list[Any]) -> list[OwnDecision]:
 def _place(game: str, *row: Any) -> Place:
     mode, season, scope, decimals, (units, *tiebreaks), *rest = row
     place = Place(
-        f"{game}:{mode}:{season}:{scope}", scores.as_json(units, decimals), tiebreaks, *rest
+        str(BoardId(game, mode, season, scope)), scores.as_json(units, decimals), tiebreaks, *rest
     )
     place.metadata = place.metadata and msgspec.Raw(place.metadata)
     return place

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 from redis import RedisError
 
 from boards import audit
+from boards.board_id import BoardId
 from boards.models import Board, Season
 from boards.reads.address import look_up
 from foundation.http.problems import Problem
@@ -63,6 +64,5 @@ def _seasons_meant(board: str | None) -> tuple[list[int], str | None]:
         address = look_up(board, datetime.now(UTC))
     except Problem as problem:
         raise CommandError(problem.detail, returncode=2) from None
-    names_a_scope = board.count(":") >= 3
-    scope = address.scope if names_a_scope else None
+    scope = address.scope if BoardId.parse(board, default_scope="").scope else None
     return list(seasons.filter(id=address.season.id or 0)), scope

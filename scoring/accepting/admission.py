@@ -53,7 +53,7 @@ def admit(
     if rulebook is None:
         detail = f"The game {submission.sender.game} has no mode {submission.mode}."
         raise Problem("unknown_mode", detail, field="modeId")
-    if submission.scope not in rulebook.event_scopes:
+    if submission.scope not in rulebook.scopes.scope_ids:
         detail = f"{rulebook} has no scope {submission.scope}. Add it to the mode's scopes."
         raise Problem("unknown_scope", detail, field="scopeId")
     if rulebook.rules.teams and submission.team_id is not None:

@@ -158,7 +158,7 @@ class ModeStandings:
                 self.rulebook, (each for own in self._by_player.values() for each in own.values())
             )
         by_board: dict[tuple[SeasonInfo, str], list[Change]] = defaultdict(list)
-        moved = self._countries_left() if self.rulebook.rules.country_boards else {}
+        moved = self._countries_left() if self.rulebook.scopes.mirrors_by_player else {}
         for player, own in self._by_player.items():
             now, _, at = player_details[player]
             for in_season in own.values():

@@ -8,6 +8,8 @@ from boards import names
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import Aggregate
 from boards.rules.rulebook import Rulebook, SeasonInfo
+from boards.scopes import kind_of
+from boards.scopes.kind import Source
 
 
 class StoredStanding(NamedTuple):
@@ -36,9 +38,10 @@ class PlayerStandings:
 
     def load(self, scope: str, stored: StoredStanding) -> None:
         self.stored[scope] = stored
-        if scope.startswith(names.GROUP_PREFIX):
+        source = kind_of(scope).source
+        if source is Source.SEAT:
             self.group = scope
-        elif not scope.startswith(names.COUNTRY_PREFIX):
+        elif source is not Source.PLAYER:
             self.aggregates[scope] = stored.aggregate
 
     def changes(self, rulebook: Rulebook, who: Identity, at: datetime) -> Iterator[Change]:
@@ -48,11 +51,9 @@ class PlayerStandings:
             # When a season ends, its players stay in the country that they were in.
             who = who._replace(country=self.stored[names.GLOBAL].country)
         if has_settled and self.season.is_sealed:
-            mirrors = [scope for scope in self.stored if scope.startswith(names.COUNTRY_PREFIX)]
-        elif rulebook.rules.country_boards and who.country:
-            mirrors = [names.COUNTRY_PREFIX + who.country]
+            mirrors = [scope for scope in self.stored if kind_of(scope).source is Source.PLAYER]
         else:
-            mirrors = []
+            mirrors = rulebook.scopes.of_player(who)
         if self.group:
             mirrors.append(self.group)
         wanted = {}

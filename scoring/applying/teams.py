@@ -10,6 +10,7 @@ from boards.ranking.ordering import Identity
 from boards.ranking.policies import Aggregate
 from boards.ranking.team_totals import Moves, Share
 from boards.rules.rulebook import Rulebook, SeasonInfo
+from boards.scopes import ROSTER, kind_of
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.player_standings import Change, StoredStanding
 
@@ -34,11 +35,11 @@ def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> s
     `afresh` reads each touched roster whole, for when what was stored cannot be built on.
     """
     touched = [
-        (_Roster(rulebook, season, scope.removeprefix(names.ROSTER_PREFIX), moves), by_board)
+        (_Roster(rulebook, season, ROSTER.value_in(scope), moves), by_board)
         for rulebook, by_board in modes
         if rulebook.rules.teams
         for (season, scope), changes in by_board.items()
-        if scope.startswith(names.ROSTER_PREFIX) and (moves := _moves(rulebook, changes))
+        if kind_of(scope) is ROSTER and (moves := _moves(rulebook, changes))
     ]
     overflowing: set[str] = set()
     if not touched:
@@ -55,7 +56,7 @@ def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> s
     ):
         season, new = roster.season, None
         if aggregate and team_totals.excess(aggregate.columns):
-            overflowing.add(names.ROSTER_PREFIX + roster.team_id)
+            overflowing.add(ROSTER.scope_for(roster.team_id))
             aggregate = team_totals.storable(aggregate)
         if aggregate:
             who = Identity(roster.team_id, "public", None, name)
@@ -97,7 +98,7 @@ def counting(
     rulebook: Rulebook, season: SeasonInfo, scope: str, movers: Collection[int]
 ) -> list[Share]:
     """The stored shares that may count however these players move. If all do, their sum alone."""
-    team_id = scope.removeprefix(names.ROSTER_PREFIX)
+    team_id = ROSTER.value_in(scope)
     if not rulebook.rules.counted_members:
         return _sums({0: _Roster(rulebook, season, team_id)}).get(0, [])
     return _shares({0: _Roster(rulebook, season, team_id, dict.fromkeys(movers, (None, None)))})[0]
@@ -166,7 +167,7 @@ def _shares(rosters: dict[int, _Roster]) -> dict[int, list[Share]]:
         {
             "place": place,
             "season": roster.season.id,
-            "scope": names.ROSTER_PREFIX + roster.team_id,
+            "scope": ROSTER.scope_for(roster.team_id),
             "players": roster.wanted,
             "most": (roster.rulebook.rules.counted_members or 0) + len(roster.moves),
             "length": roster.rulebook.ordering.key_length,
@@ -185,7 +186,7 @@ def _sums(rosters: dict[int, _Roster]) -> dict[int, list[Share]]:
         {
             "place": place,
             "season": roster.season.id,
-            "scope": names.ROSTER_PREFIX + roster.team_id,
+            "scope": ROSTER.scope_for(roster.team_id),
             "movers": list(roster.moves),
         }
         for place, roster in rosters.items()

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from redis import RedisError
 
-from boards import names
 from boards.models import Standing
 from boards.ranking.index import Layout
 from boards.ranking.ordering import PAST, TIME_LENGTH
 from boards.reads.sources.standings import MAX_ROSTER_PLAYERS
+from boards.scopes import kind_of
 from foundation.stores import redis
 from scoring.indexing import health
 from scoring.indexing.outbox import StoredBoard
@@ -45,7 +45,7 @@ def leaders(board: StoredBoard, count: int) -> list[bytes] | None:
 
 def recent_leaders(board: StoredBoard, count: int) -> list[bytes]:
     """The first members of any board, though its index may lag. Empty if it has none to ask."""
-    if not names.has_index(board.scope):
+    if not kind_of(board.scope).has_index:
         return (_stored_members(board) or [])[:count]
     try:
         layout = health.states([board])[0].layout
@@ -98,7 +98,7 @@ def _footings(board: StoredBoard, members: Sequence[bytes]) -> list[_Footing] | 
     starts = [member[:length] for member in members]
     bounds = [*starts, *(each + PAST for each in starts)]
     try:
-        counted = (_in_index if names.has_index(board.scope) else _in_standings)(board, bounds)
+        counted = (_in_index if kind_of(board.scope).has_index else _in_standings)(board, bounds)
     except RedisError:
         return None
     if counted is None:

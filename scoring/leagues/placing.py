@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 from boards import names
 from boards.models import LeagueSeason, LeagueStage, Season
-from boards.rules.leagues import League, group_scope
+from boards.rules.leagues import League
 from boards.rules.rulebook import Rulebook, SeasonInfo
+from boards.scopes import GROUP
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.player_standings import PlayerStandings
 
@@ -29,7 +30,7 @@ def place(rulebook: Rulebook, standings: Iterable[PlayerStandings]) -> None:
 def groups_of(season: SeasonInfo, players: Collection[int]) -> dict[int, str]:
     """Of those who have a seat. It needs no lock."""
     rows = sql("placed", season=season.id, players=as_json(list(players)))
-    return {player: group_scope(tier, number) for player, tier, number in rows}
+    return {player: GROUP.numbered(tier, number) for player, tier, number in rows}
 
 
 def may_form_groups(season: Season, now: datetime) -> bool:
@@ -86,6 +87,6 @@ def _seat(
             (number, seat + 1) if seat < league.group_size else (number + 1, 1)
         )
         seats.append({"player": player, "tier": tier, "number": number, "seat": seat})
-        groups[player] = group_scope(tier, number)
+        groups[player] = GROUP.numbered(tier, number)
     sql("seat", season=season.id, seats=as_json(seats))
     return groups

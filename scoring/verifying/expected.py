@@ -16,6 +16,8 @@ from boards.models import Season
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import Aggregate, ScoreOverflow
 from boards.rules.rulebook import ARCHIVED, FINAL, Rulebook, SeasonInfo
+from boards.scopes import kind_of
+from boards.scopes.kind import Source
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import teams
 from scoring.applying.mode_standings import ModeStandings
@@ -124,7 +126,7 @@ class Expected(ModeStandings):
         if is_owed_recount is None and not is_archived:
             return True
         if not self.season.is_sealed and (
-            is_owed_recount or who.is_erased or change.scope.startswith(names.COUNTRY_PREFIX)
+            is_owed_recount or who.is_erased or kind_of(change.scope).source is Source.PLAYER
         ):
             return False
         length = self.rulebook.ordering.key_length
@@ -171,9 +173,10 @@ class Expected(ModeStandings):
             in_season.aggregates.clear()
             in_season.home = _Home(None, [])
             for scope, country, columns, achieved_at, metadata in entries[player]:
-                if scope.startswith(names.GROUP_PREFIX):
+                source = kind_of(scope).source
+                if source is Source.SEAT:
                     continue
-                if scope.startswith(names.COUNTRY_PREFIX):
+                if source is Source.PLAYER:
                     in_season.home.mirrors.append(scope)
                     continue
                 in_season.home = in_season.home._replace(country=country)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from django.db import transaction
 from django.db.models import F
 
-from boards import audit, locks, names
+from boards import audit, locks
 from boards.locks import Job
 from boards.models import Board, Season
 from boards.models.standings import HAS_INDEX
@@ -171,9 +171,7 @@ class SeasonJob:
         )
         drifted = self._drifted(*repaired)
         for board in self._season.boards.order_by("scope"):
-            is_meant = self._scope == board.scope or (
-                not self._scope and names.has_index(board.scope)
-            )
+            is_meant = self._scope == board.scope or (not self._scope and board.has_index)
             if board.id in drifted or (asked and is_meant):
                 had_index = self._rebuild(board)
                 if had_index or self._is_recounted:
@@ -182,7 +180,7 @@ class SeasonJob:
 
     def _rebuild(self, board: Board) -> bool:
         """False if the board has no index."""
-        if not names.has_index(board.scope):  # A new version makes its readers load it again.
+        if not board.has_index:  # A new version makes its readers load it again.
             with transaction.atomic():
                 locks.become_writer(self._season.mode_id)
                 outbox.raise_versions([board.id])

@@ -88,7 +88,7 @@ class Results:
             "answer": answer,
             "scopes": {each: urlencode({"revision": number, "scope": each}) for each in scopes},
             # A board ID cannot name a scope that the mode has since dropped.
-            "can_export": self._rulebook.rules.has_scope(self._scope),
+            "can_export": self._scope in self._rulebook.scopes,
             "page": self._numbered(answer.entries, answer.player_count),
         }
 

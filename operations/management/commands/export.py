@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from django.core.management.base import CommandError, CommandParser
 
+from boards.board_id import BoardId
 from boards.reads.address import Address, look_up
 from boards.results import rewards_export
 from boards.results.export import Export, Format, exporting
@@ -33,7 +34,7 @@ class Command(FlowRankCommand):
 
     def handle(self, *, board: str, output: Path | None, **options: Any) -> None:
         address = look_up(board, datetime.now(UTC))
-        if options["rewards"] and board.count(":") > 2:
+        if options["rewards"] and BoardId.parse(board, default_scope="").scope:
             raise CommandError("--rewards covers all of a season's boards, so leave out the scope.")
         by_name: Format = "jsonl" if output and output.suffix in (".jsonl", ".ndjson") else "csv"
         format = options["format"] or by_name
