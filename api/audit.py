@@ -1,3 +1,5 @@
+"""The audit trail."""
+
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -58,16 +60,7 @@ class AuditView(ModeratorView):
             # A search must not give a hidden reason away either.
             is_in_target = Q(target__icontains=names.plain("text", query.text))
             entries = entries.filter(~_IS_A_DECISION | is_in_target)
-        fields = (
-            "id",
-            "at",
-            "actor",
-            "action",
-            "target",
-            "player__external_id",
-            reason,
-            "details",
-        )
+        fields = ("id", "at", "actor", "action", "target", "player__external_id", reason, "details")
         found = audit.search(entries, wanted).values_list(*fields)[: query.limit + 1]
         page = await management.run(lambda: [AuditAnswer(*row) for row in found])
         following = str(page[query.limit - 1].audit_id) if page[query.limit :] else None

@@ -1,3 +1,5 @@
+"""The busiest reads of a board: its top, a rank, a player's neighbours and their friends."""
+
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -16,7 +18,7 @@ from foundation.http.problems import Problem, invalid
 from foundation.stores.fairness import take_turn
 
 Limit = Annotated[int, Meta(ge=1, le=1000)]
-# A longer page takes about a millisecond to render.
+# A longer page takes about a millisecond to encode, so it lets other requests go first.
 SHORT_PAGE = 200
 
 
@@ -47,10 +49,14 @@ class FriendsQuery(shapes.Query):
     player_id: Annotated[str, Meta(description="Whose friends, if a key asks.")] | None = None
 
 
-class TopView(GuardedView):
-    readers = READERS
-    keeps_to = Limits.MODES_AND_SCOPES
+class BoardView(GuardedView):
+    """A read of one board. `resolve` checks the credential, or that the mode is public."""
 
+    readers = READERS
+    enforces = Limits.MODES_AND_SCOPES
+
+
+class TopView(BoardView):
     @describe("getTop", "A page of a board", {200: top.TopAnswer, 304: None}, query=TopQuery)
     async def get(self, request: ApiRequest, board: str) -> Reply:
         now = datetime.now(UTC)
@@ -72,8 +78,8 @@ class TopView(GuardedView):
         answer, tag = await top.top(address, self.viewer, window, now)
         etag = tag.encode()
         headers = [(b"etag", b"W/" + etag), (b"vary", b"Authorization")]
-        held = request.raw_headers.get(b"if-none-match", b"")
-        if etag in held or held == b"*":
+        cached_tags = request.raw_headers.get(b"if-none-match", b"")
+        if etag in cached_tags or cached_tags == b"*":
             return Reply(304, b"", headers)
         headers += JSON_HEADERS
         if query.limit > SHORT_PAGE:
@@ -81,10 +87,7 @@ class TopView(GuardedView):
         return Reply(200, shapes.encode(answer), headers)
 
 
-class RankView(GuardedView):
-    readers = READERS
-    keeps_to = Limits.MODES_AND_SCOPES
-
+class RankView(BoardView):
     @describe("getRank", "One player's rank", {200: answers.RankAnswer}, query=RankQuery)
     async def get(self, request: ApiRequest, board: str, player: str) -> Reply:
         now, viewer = datetime.now(UTC), self.viewer
@@ -94,10 +97,7 @@ class RankView(GuardedView):
         return reply(await answers.rank(address, viewer, player_id, now, accuracy))
 
 
-class AroundView(GuardedView):
-    readers = READERS
-    keeps_to = Limits.MODES_AND_SCOPES
-
+class AroundView(BoardView):
     @describe("getAround", "A player's neighbours", {200: answers.AroundAnswer}, query=AroundQuery)
     async def get(self, request: ApiRequest, board: str, player: str) -> Reply:
         now, viewer = datetime.now(UTC), self.viewer
@@ -107,9 +107,8 @@ class AroundView(GuardedView):
         return reply(await answers.around(address, viewer, player_id, radius, now))
 
 
-class FriendsBoardView(GuardedView):
+class FriendsBoardView(BoardView):
     readers = KEYS_AND_PLAYERS
-    keeps_to = Limits.MODES_AND_SCOPES
 
     @describe(
         "getFriendsBoard",

@@ -1,3 +1,5 @@
+"""Reports, and the cases that wait for a moderator."""
+
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -7,7 +9,6 @@ from boards.access import limits
 from boards.access.authentication import PLAYER
 from boards.access.limits import Limits
 from boards.access.permissions import SERVERS, GuardedView
-from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
 from foundation.http.paging import ListQuery
@@ -38,17 +39,17 @@ class ClaimRequest(Shape):
 
 class ReportsView(GuardedView):
     writers = SERVERS | {PLAYER}
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("report", "Report a player", {201: ReportReceipt}, body=reports.ReportRequest)
     async def post(self, request: ApiRequest, game: str) -> Reply:
-        asked = shapes.convert(await request.json(), reports.ReportRequest)
+        asked = await request.body_as(reports.ReportRequest)
         made = await management.run(reports.report, self.caller, asked, datetime.now(UTC))
         return reply(ReportReceipt(made.id, made.case_id), 201)
 
 
 class CasesView(ModeratorView):
-    keeps_to = Limits.MODES
+    enforces = Limits.MODES
 
     @describe("listCases", "A game's cases", {200: reads.CasesAnswer}, query=CasesQuery)
     async def get(self, request: ApiRequest, game: str) -> Reply:
@@ -79,7 +80,7 @@ class OneCaseView(ModeratorView):
 
 
 class CaseView(OneCaseView):
-    keeps_to = Limits.MODES
+    enforces = Limits.MODES
 
     @describe("getCase", "One case", {200: reads.CaseAnswer})
     async def get(self, request: ApiRequest, game: str, case: str) -> Reply:
@@ -94,7 +95,7 @@ class ClaimView(OneCaseView):
         body=ClaimRequest,
     )
     async def put(self, request: ApiRequest, game: str, case: str) -> Reply:
-        take_over = shapes.convert(await request.json(), ClaimRequest).take_over
+        take_over = (await request.body_as(ClaimRequest)).take_over
         caller, case_id, now = self.caller, row_id(case, "case"), datetime.now(UTC)
         await management.run(
             lambda: desk.claim(caller.actor, caller.game_id, case_id, now, take_over=take_over)
@@ -112,7 +113,7 @@ class ClaimView(OneCaseView):
 class NotesView(OneCaseView):
     @describe("addNote", "Add a note to a case", {201: reads.CaseAnswer}, body=NoteRequest)
     async def post(self, request: ApiRequest, game: str, case: str) -> Reply:
-        text = shapes.convert(await request.json(), NoteRequest).text
+        text = (await request.body_as(NoteRequest)).text
         await management.run(
             desk.add_note, self.caller.actor, self.caller.game_id, row_id(case, "case"), text
         )

@@ -1,3 +1,5 @@
+"""Taking, listing and undoing decisions, one at a time or in bulk."""
+
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +12,6 @@ from boards import names, wakeups
 from boards.access import limits
 from boards.access.limits import Limits
 from boards.confirmation import DryRunQuery, Token
-from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
 from foundation.http.paging import ListQuery, before
@@ -61,7 +62,7 @@ async def _take(request: ApiRequest, take: Callable[[], Decided], confirmed: str
 
 
 async def _wait_for_recounts(player: int, mode_ids: list[int]) -> None:
-    """The decision stands whether or not they end in time. Until they do, the boards say so."""
+    """The decision stands even if the recounts take longer. Their boards are stale until then."""
     with suppress(TimeoutError, Overloaded, *DATABASE_DOWN):
         async with asyncio.timeout(WAIT_SECONDS):
             is_owed = True
@@ -71,7 +72,7 @@ async def _wait_for_recounts(player: int, mode_ids: list[int]) -> None:
 
 
 class DecisionsView(ModeratorView):
-    keeps_to = Limits.MODES
+    enforces = Limits.MODES
 
     @describe("listDecisions", "A game's decisions", {200: DecisionsAnswer}, query=DecisionsQuery)
     async def get(self, request: ApiRequest, game: str) -> Reply:
@@ -98,14 +99,14 @@ class DecisionsView(ModeratorView):
     )
     async def post(self, request: ApiRequest, game: str) -> Reply:
         """It takes effect once, however often it is sent, and honours `Idempotency-Key`."""
-        asked = shapes.convert(await request.json(), DecisionRequest)
+        asked = await request.body_as(DecisionRequest)
         ruling, key = self.ruling(asked.reason, asked.correct_final), idempotency_key(request)
         confirmed = None if asked.confirmation is UNSET else asked.confirmation
         return await _take(request, lambda: decide.decide(ruling, asked, key), confirmed)
 
 
 class DecisionView(ModeratorView):
-    keeps_to = Limits.MODES
+    enforces = Limits.MODES
 
     @describe("getDecision", "One decision", {200: DecisionAnswer})
     async def get(self, request: ApiRequest, game: str, decision: str) -> Reply:
@@ -130,7 +131,7 @@ class UndoView(ModeratorView):
         query=DryRunQuery,
     )
     async def post(self, request: ApiRequest, game: str, decision: str) -> Reply:
-        asked = shapes.convert(await request.json(), UndoRequest)
+        asked = await request.body_as(UndoRequest)
         ruling, decision_id = (
             self.ruling(asked.reason, asked.correct_final),
             row_id(decision, "decision"),
@@ -147,7 +148,7 @@ class BulksView(ModeratorView):
         query=DryRunQuery,
     )
     async def post(self, request: ApiRequest, game: str) -> Reply:
-        asked = shapes.convert(await request.json(), BulkRequest)
+        asked = await request.body_as(BulkRequest)
         if request.query(DryRunQuery).dry_run:
             game_id, now = self.caller.game_id, datetime.now(UTC)
             return reply(await management.run(bulk.preview, game_id, asked, now))
@@ -179,7 +180,7 @@ class BulkUndoView(ModeratorView):
         query=DryRunQuery,
     )
     async def post(self, request: ApiRequest, game: str, bulk_id: str) -> Reply:
-        asked = shapes.convert(await request.json(), BulkUndoRequest)
+        asked = await request.body_as(BulkUndoRequest)
         ruling, undone = self.ruling(asked.reason), row_id(bulk_id, "bulk decision")
         if request.query(DryRunQuery).dry_run:
             shown = await management.run(bulk.preview_undo, ruling.game_id, undone, ruling.now)

@@ -1,3 +1,5 @@
+"""A tournament's entrants."""
+
 from datetime import UTC, datetime
 
 from api.players import OnePlayerView
@@ -15,7 +17,7 @@ from foundation.stores.postgres import management
 
 class EntrantsView(OneModeView):
     readers = KEYS
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe(
         "listEntrants", "A tournament's entrants", {200: EntrantsAnswer}, query=paging.ListQuery
@@ -28,13 +30,13 @@ class EntrantsView(OneModeView):
 
 
 class EntrantView(OnePlayerView, OneModeView):
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("getEntrant", "A player's entry and attempts in a tournament", {200: EntrantAnswer})
     async def get(
         self, request: ApiRequest, game: str, mode: str, season: str, player: str
     ) -> Reply:
-        player_id = self.own(player)
+        player_id = self.allowed(player)
         rulebook, found = await self.season(game, mode, season)
         return reply(await management.run(entrants.describe, rulebook, found, player_id))
 
@@ -56,5 +58,5 @@ class EntrantView(OnePlayerView, OneModeView):
         self, game: str, mode: str, season: str, player: str, *, is_entered: bool
     ) -> Reply:
         rulebook, found = await self.season(game, mode, season)
-        change = (rulebook.mode_id, found.slug, self.own(player), is_entered, datetime.now(UTC))
+        change = (rulebook.mode_id, found.slug, self.allowed(player), is_entered, datetime.now(UTC))
         return reply(await management.run(entrants.set_entered, *change))

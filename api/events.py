@@ -1,3 +1,5 @@
+"""Stored events, and an external service's verdict on one."""
+
 from typing import Annotated
 
 from msgspec import Meta
@@ -9,13 +11,14 @@ from boards.access.permissions import KEYS, MODERATORS, GuardedView
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
+from foundation.http.paging import ListQuery
 from foundation.http.problems import Problem
 from foundation.stores.postgres import management
 from scoring.correcting import verdicts
 from scoring.event_log import events
 
 
-class EventsQuery(shapes.Query):
+class EventsQuery(ListQuery):
     player_id: str | None = None
     mode_id: str | None = None
     since: Annotated[names.Time, Meta(description="Only those received from then on.")] | None = (
@@ -24,13 +27,11 @@ class EventsQuery(shapes.Query):
     until: Annotated[names.Time, Meta(description="Only those received before then.")] | None = None
     producer_id: str | None = None
     key_id: str | None = None
-    cursor: str = ""
-    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
 
 
 class EventsView(GuardedView):
     readers = KEYS
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("listEvents", "A game's events", {200: events.EventsAnswer}, query=EventsQuery)
     async def get(self, request: ApiRequest, game: str) -> Reply:
@@ -60,7 +61,7 @@ class EventsView(GuardedView):
 
 class EventView(GuardedView):
     readers = KEYS
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("getEvent", "One event and its status", {200: events.EventAnswer})
     async def get(self, request: ApiRequest, game: str, event: str) -> Reply:
@@ -89,7 +90,7 @@ class VerdictView(GuardedView):
     )
     async def post(self, request: ApiRequest, game: str, event: str) -> Reply:
         caller, event_id = self.caller, names.opaque_id("eventId", event)
-        valid = shapes.convert(await request.json(), Verdict).valid
+        valid = (await request.body_as(Verdict)).valid
         await management.run(
             verdicts.give_verdict, caller.actor, caller.game_id, caller.game_secret, event_id, valid
         )

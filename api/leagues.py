@@ -1,3 +1,5 @@
+"""A player's place in a league."""
+
 from api.players import OnePlayerView
 from api.seasons import OneModeView
 from boards import names
@@ -20,13 +22,13 @@ class LeaguePlaceAnswer(Shape):
 
 
 class LeaguePlaceView(OnePlayerView, OneModeView):
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("getLeaguePlace", "A player's tier and group in a season", {200: LeaguePlaceAnswer})
     async def get(
         self, request: ApiRequest, game: str, mode: str, season: str, player: str
     ) -> Reply:
-        player_id = self.own(player)
+        player_id = self.allowed(player)
         limits.check_scope(self.caller, names.LEAGUE)
         rulebook, season_info = await self.season(game, mode, season)
         tier, scope, next_tier = await groups.seat_of(rulebook, season_info, player_id)

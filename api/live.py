@@ -1,14 +1,15 @@
+"""A board's live feed."""
+
 from typing import Annotated
 
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse
 from msgspec import Meta
 
-from api.boards import AroundQuery, FriendsQuery, Limit, TopQuery
+from api.boards import AroundQuery, BoardView, FriendsQuery, Limit, TopQuery
 from boards import names
 from boards.access.authentication import Caller
-from boards.access.limits import Limits
-from boards.access.permissions import READERS, GuardedView, credential_needed
+from boards.access.permissions import credential_needed
 from boards.live import consumers, credentials, views
 from boards.live.hub import hub
 from boards.live.subscriber import Subscriber
@@ -34,11 +35,8 @@ class LiveQuery(AroundQuery):
 _EVENTS = OpenApiResponse(OpenApiTypes.STR, "Snapshot, patch, status and error messages, as JSON.")
 
 
-class LiveView(GuardedView):
-    keeps_to = Limits.MODES_AND_SCOPES
-
+class LiveView(BoardView):
     authentication_classes = [credentials.LiveAuthentication]
-    readers = READERS
 
     @describe(
         "watchBoard",
@@ -50,7 +48,7 @@ class LiveView(GuardedView):
         query, viewer = request.query(LiveQuery), self.viewer
         credential = credentials.credential_of(request)
         subscriber = Subscriber(viewer, credential, _views(query, viewer), query.patches)
-        # A browser that reconnects by itself repeats its first URL, so the header is the newer.
+        # A browser that reconnects by itself repeats its first URL, with an outdated `since`.
         resume = request.raw_headers.get(b"last-event-id", b"").decode("latin-1") or query.since
         await hub.admit(subscriber, board, resume)
         if request.method == "HEAD":

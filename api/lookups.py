@@ -1,13 +1,15 @@
+"""Further reads: many players' ranks, a score's rank, the distribution, a player's boards."""
+
 from datetime import UTC, datetime
 from typing import Annotated
 
 from msgspec import Meta
 
+from api.boards import BoardView
 from api.players import OnePlayerView
 from boards import names
 from boards.access import limits
 from boards.access.limits import Limits
-from boards.access.permissions import READERS, GuardedView
 from boards.reads import distribution, lookups, player_standings
 from boards.reads.address import resolve
 from foundation.http import paging, shapes
@@ -48,10 +50,7 @@ class StandingsQuery(paging.ListQuery):
     mode_id: str | None = None
 
 
-class PlayersView(GuardedView):
-    readers = READERS
-    keeps_to = Limits.MODES_AND_SCOPES
-
+class PlayersView(BoardView):
     @describe("getRanks", "Many players' ranks", {200: lookups.PlayersAnswer}, query=PlayersQuery)
     async def get(self, request: ApiRequest, board: str) -> Reply:
         now, viewer = datetime.now(UTC), self.viewer
@@ -60,10 +59,7 @@ class PlayersView(GuardedView):
         return reply(await lookups.players(address, viewer, player_ids, now))
 
 
-class RankForView(GuardedView):
-    readers = READERS
-    keeps_to = Limits.MODES_AND_SCOPES
-
+class RankForView(BoardView):
     @describe(
         "getRankFor",
         "The rank a score would take",
@@ -78,10 +74,7 @@ class RankForView(GuardedView):
         return reply(await lookups.rank_for(address, query.score, tiebreaks, now))
 
 
-class DistributionView(GuardedView):
-    readers = READERS
-    keeps_to = Limits.MODES_AND_SCOPES
-
+class DistributionView(BoardView):
     @describe(
         "getDistribution",
         "How a board's scores are spread",
@@ -96,7 +89,7 @@ class DistributionView(GuardedView):
 
 
 class PlayerStandingsView(OnePlayerView):
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe(
         "getPlayerStandings",
@@ -105,7 +98,7 @@ class PlayerStandingsView(OnePlayerView):
         query=StandingsQuery,
     )
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
-        player_id, query = self.own(player), request.query(StandingsQuery)
+        player_id, query = self.allowed(player), request.query(StandingsQuery)
         mode = None if query.mode_id is None else names.slug("modeId", query.mode_id)
         modes = limits.modes_to_list(self.caller, mode)
         answer = await player_standings.standings(

@@ -1,3 +1,5 @@
+"""What the endpoints for moderators have in common."""
+
 from datetime import UTC, datetime
 
 import msgspec
@@ -40,7 +42,11 @@ class ModeratorView(GuardedView):
         )
 
     def within_limits(self, decisions: list[DecisionAnswer]) -> list[DecisionAnswer]:
-        """A decision in one mode's case can be on another's event, and a ban lists every mode."""
+        """Leaves out what a key that is limited to some modes may not see.
+
+        A case in one mode can hold a decision on another mode's event, and a ban lists boards of
+        every mode.
+        """
         caller = self.caller
         return [
             msgspec.structs.replace(

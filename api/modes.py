@@ -1,3 +1,5 @@
+"""Reading, saving and deleting modes."""
+
 from datetime import UTC, datetime
 
 import msgspec
@@ -59,7 +61,7 @@ class DeleteQuery(shapes.Query):
 
 class ModesView(GuardedView):
     readers = KEYS
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("listModes", "A game's modes", {200: ModesAnswer})
     async def get(self, request: ApiRequest, game: str) -> Reply:
@@ -73,7 +75,7 @@ class ModesView(GuardedView):
 class ModeView(GuardedView):
     readers = KEYS
     writers = MANAGERS
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     async def mode(self, game: str, mode: str) -> Mode:
         matching = Mode.objects.filter(game_id=self.caller.game_id, slug=mode)

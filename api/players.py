@@ -1,3 +1,5 @@
+"""A player's profile, friends, tokens, export and erasure."""
+
 import asyncio
 import contextlib
 import functools
@@ -15,7 +17,6 @@ from boards.catalog import catalog
 from boards.profiles import players
 from boards.profiles.players import PlayerAnswer
 from boards.reads import friends
-from foundation.http import shapes
 from foundation.http.messages import JSON_HEADERS, ApiRequest, Reply, reply
 from foundation.http.openapi import describe
 from foundation.http.problems import Problem
@@ -48,8 +49,8 @@ class OnePlayerView(GuardedView):
     readers = KEYS_AND_PLAYERS
     writers = SERVERS
 
-    def own(self, player: str) -> str:
-        """The player in the path, whom a token may name only if it is theirs."""
+    def allowed(self, player: str) -> str:
+        """Checks the player ID in the path. A player token may name only its own player."""
         if self.caller.player_id not in (None, player):
             raise Problem("forbidden", "A player token reads only its own player.")
         return names.opaque_id("playerId", player)
@@ -57,11 +58,11 @@ class OnePlayerView(GuardedView):
 
 class PlayerView(OnePlayerView):
     deleters = MANAGERS
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("getPlayer", "A player's profile", {200: PlayerAnswer})
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
-        found = await management.run(players.find_player, self.caller.game_id, self.own(player))
+        found = await management.run(players.find_player, self.caller.game_id, self.allowed(player))
         return reply(PlayerAnswer.of(found))
 
     @describe(
@@ -71,9 +72,13 @@ class PlayerView(OnePlayerView):
         body=players.Profile,
     )
     async def put(self, request: ApiRequest, game: str, player: str) -> Reply:
-        profile = shapes.convert(await request.json(), players.Profile)
+        profile = await request.body_as(players.Profile)
         saved, created = await management.run(
-            players.save_player, self.caller.game_id, self.own(player), profile, datetime.now(UTC)
+            players.save_player,
+            self.caller.game_id,
+            self.allowed(player),
+            profile,
+            datetime.now(UTC),
         )
         return reply(PlayerAnswer.of(saved), 201 if created else 200)
 
@@ -86,7 +91,7 @@ class PlayerView(OnePlayerView):
             caller.actor,
             caller.game_id,
             caller.game_secret,
-            self.own(player),
+            self.allowed(player),
             datetime.now(UTC),
         )
         finished = row_id is None
@@ -108,7 +113,7 @@ class ExportView(OnePlayerView):
     @describe("exportPlayer", "All that is held on a player", {200: export.PlayerExport})
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
         """It is safe to hand to the player, and is recorded in the audit trail."""
-        caller, player_id = self.caller, self.own(player)
+        caller, player_id = self.caller, self.allowed(player)
         if request.method == "HEAD":
             await management.run(players.find_player, caller.game_id, player_id)
             return Reply(200, b"")
@@ -124,29 +129,29 @@ async def _chunks_of(file: export.PlayerFile) -> AsyncGenerator[bytes, None]:
 
 
 class FriendListView(OnePlayerView):
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("getFriendList", "Whom a player lists", {200: FriendsListAnswer})
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
-        listed = await friends.listed_by(self.caller.game_id, self.own(player))
+        listed = await friends.listed_by(self.caller.game_id, self.allowed(player))
         return reply(FriendsListAnswer([friend.decode() for friend in sorted(listed)]))
 
     @describe(
         "putFriendList", "Replace a friend list", {200: FriendsListAnswer}, body=players.FriendList
     )
     async def put(self, request: ApiRequest, game: str, player: str) -> Reply:
-        listed = shapes.convert(await request.json(), players.FriendList)
+        listed = await request.body_as(players.FriendList)
         saved = await management.run(
-            players.replace_friends, self.caller.game_id, self.own(player), listed
+            players.replace_friends, self.caller.game_id, self.allowed(player), listed
         )
         return reply(FriendsListAnswer(sorted(saved)))
 
 
 class TokensView(OnePlayerView):
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("mintToken", "Mint a player token", {200: TokenAnswer}, body=TokenRequest)
     async def post(self, request: ApiRequest, game: str, player: str) -> Reply:
-        ttl_seconds = shapes.convert(await request.json(), TokenRequest).ttl_seconds
-        minted = tokens.mint(game, self.caller.key_prefix, self.own(player), ttl_seconds)
+        ttl_seconds = (await request.body_as(TokenRequest)).ttl_seconds
+        minted = tokens.mint(game, self.caller.key_prefix, self.allowed(player), ttl_seconds)
         return reply(TokenAnswer(*minted))

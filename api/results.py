@@ -1,3 +1,5 @@
+"""A final season's results, rewards and changes, and a player's rewards."""
+
 from typing import Annotated
 
 from msgspec import Meta
@@ -22,7 +24,7 @@ from foundation.http.shapes import Shape
 
 class PageQuery(paging.ListQuery):
     @property
-    def passed(self) -> int:
+    def offset(self) -> int:
         """Final results never change, so a cursor is only a count."""
         return paging.number_in(self.cursor or "0")
 
@@ -54,7 +56,7 @@ class PlayerRewardsAnswer(Shape):
 
 
 class ResultsView(OneModeView):
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe(
         "getResults", "A season's final results", {200: revisions.ResultsAnswer}, query=ResultsQuery
@@ -67,7 +69,7 @@ class ResultsView(OneModeView):
         if query.scope not in rulebook.scopes:
             raise Problem("board_not_found", f"{rulebook} has no scope {query.scope}.")
         address = Address.of(rulebook, season_info, await find_scope(season_info, query.scope))
-        window = FromPlace(query.passed + 1, query.limit)
+        window = FromPlace(query.offset + 1, query.limit)
         return reply(
             await threads.run(revisions.results, address, self.viewer, query.revision, window)
         )
@@ -75,7 +77,7 @@ class ResultsView(OneModeView):
 
 class RewardsView(OneModeView):
     readers = KEYS
-    keeps_to = Limits.MODES
+    enforces = Limits.MODES
 
     @describe("getRewards", "A final season's rewards", {200: RewardsAnswer}, query=RevisionQuery)
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
@@ -84,14 +86,14 @@ class RewardsView(OneModeView):
 
         def load() -> RewardsAnswer:
             revision = revisions.find_revision(rulebook, season_info, query.revision)
-            payout, end = Payout(revision), query.passed + query.limit
+            payout, end = Payout(revision), query.offset + query.limit
             return RewardsAnswer(
                 season_info.slug,
                 revision.number,
                 revisions.overall_results(rulebook, season_info, revision.number).checksum,
                 payout.grant_count - payout.withheld_count,
                 payout.withheld_count,
-                *payout.page(query.passed, query.limit),
+                *payout.page(query.offset, query.limit),
                 str(end) if end < payout.grant_count else None,
             )
 
@@ -100,7 +102,7 @@ class RewardsView(OneModeView):
 
 class ChangesView(OneModeView):
     readers = KEYS
-    keeps_to = Limits.MODES
+    enforces = Limits.MODES
 
     @describe(
         "getChanges", "What a revision changed", {200: revisions.ChangesAnswer}, query=RevisionQuery
@@ -110,20 +112,24 @@ class ChangesView(OneModeView):
         query = request.query(RevisionQuery)
         revision = await threads.run(revisions.find_revision, rulebook, season_info, query.revision)
         return reply(
-            await threads.run(revisions.changes, rulebook, revision, query.passed, query.limit)
+            await threads.run(revisions.changes, rulebook, revision, query.offset, query.limit)
         )
 
 
 class PlayerRewardsView(OnePlayerView):
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("getPlayerRewards", "A player's rewards", {200: PlayerRewardsAnswer}, query=PageQuery)
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
         query = request.query(PageQuery)
         grants = await threads.run(
-            rewards.of_player, self.caller.game_id, self.own(player), query.passed, query.limit + 1
+            rewards.of_player,
+            self.caller.game_id,
+            self.allowed(player),
+            query.offset,
+            query.limit + 1,
         )
-        following = str(query.passed + query.limit) if grants[query.limit :] else None
+        following = str(query.offset + query.limit) if grants[query.limit :] else None
         own = [
             grant
             for grant in grants[: query.limit]

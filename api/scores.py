@@ -1,3 +1,5 @@
+"""Submitting results."""
+
 from typing import Annotated
 
 from msgspec import Meta
@@ -45,7 +47,7 @@ class BatchAnswer(Shape):
 
 class ScoresView(GuardedView):
     writers = SERVERS
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe(
         "submitScore",
@@ -67,7 +69,7 @@ class ScoresView(GuardedView):
 
 class BatchView(GuardedView):
     writers = SERVERS
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe(
         "submitScores", "Submit many results", {200: BatchAnswer}, body=Batch, query=SubmitQuery

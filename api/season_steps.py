@@ -1,3 +1,5 @@
+"""Moving a season to its next state, and finalizing it again."""
+
 import asyncio
 import contextlib
 from datetime import UTC, datetime
@@ -16,7 +18,6 @@ from boards.confirmation import DryRunQuery, Token, token
 from boards.models import Revision, Season
 from boards.results import revisions
 from boards.rules.rulebook import ARCHIVED, FINAL, FINALIZED, SeasonInfo
-from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
 from foundation.http.problems import Problem, invalid
@@ -72,7 +73,7 @@ class TransitionsView(OneModeView):
         Only `finalized` takes a dry run and a `confirmation`.
         """
         rulebook, season_info = await self.season(game, mode, season)
-        asked, now = shapes.convert(await request.json(), Transition), datetime.now(UTC)
+        asked, now = await request.body_as(Transition), datetime.now(UTC)
         is_dry_run = request.query(DryRunQuery).dry_run
         if asked.to != FINALIZED and (is_dry_run or asked.confirmation is not None):
             raise invalid("dryRun" if is_dry_run else "confirmation", "goes only with finalized")
@@ -96,7 +97,7 @@ class TransitionsView(OneModeView):
             done = done.filter(state__in=FINAL)
         elif asked.to == ARCHIVED:
             done = done.filter(next_step_at=None)
-        finished = await _soon(done)
+        finished = await _wait_for_row(done)
         await _refuse_if_cancelled(row, asked.confirmation)
         answer = SeasonAnswer.of(rulebook, SeasonInfo.of(finished or row), datetime.now(UTC))
         return reply(answer, 200 if finished else 202)
@@ -104,7 +105,7 @@ class TransitionsView(OneModeView):
 
 class RevisionsView(OneModeView):
     readers = KEYS
-    keeps_to = Limits.MODES
+    enforces = Limits.MODES
 
     @describe("listRevisions", "A final season's revisions", {200: RevisionsAnswer})
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
@@ -124,7 +125,7 @@ class RevisionsView(OneModeView):
     async def post(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
         """The reward tiers stay as they were, unless `useCurrentRewards` takes the mode's."""
         rulebook, season_info = await self.season(game, mode, season)
-        asked, actor = shapes.convert(await request.json(), RevisionRequest), self.caller.actor
+        asked, actor = await request.body_as(RevisionRequest), self.caller.actor
         now = datetime.now(UTC)
         if request.query(DryRunQuery).dry_run:
             named = rulebook.mode_id, season_info.slug, now, asked.use_current_rewards
@@ -143,7 +144,7 @@ class RevisionsView(OneModeView):
         own = (
             Q(confirmation=asked.confirmation) if asked.confirmation else Q(number=row.revision + 1)
         )
-        made = await _soon(Revision.objects.filter(own, season=row))
+        made = await _wait_for_row(Revision.objects.filter(own, season=row))
         await _refuse_if_cancelled(row, asked.confirmation)
         return (
             reply(await management.run(revisions.describe, made), 201)
@@ -157,8 +158,8 @@ async def _refuse_if_cancelled(season: Season, confirmed: str | None) -> None:
         raise Problem("confirmation_outdated", detail)
 
 
-async def _soon(rows: QuerySet[Row]) -> Row | None:
-    """The first of the rows, if a worker brings one about in a moment."""
+async def _wait_for_row(rows: QuerySet[Row]) -> Row | None:
+    """Waits a moment for a worker to make the query match. Gives None if it has not by then."""
     found = None
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(WAIT_SECONDS):

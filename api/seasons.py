@@ -1,3 +1,5 @@
+"""Listing seasons, and saving or deleting a manual one."""
+
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -84,7 +86,7 @@ class OneModeView(GuardedView):
 
 
 class SeasonsView(OneModeView):
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("listSeasons", "A mode's seasons", {200: SeasonsAnswer}, query=SeasonsQuery)
     async def get(self, request: ApiRequest, game: str, mode: str) -> Reply:
@@ -106,7 +108,7 @@ class SeasonsView(OneModeView):
 
 
 class SeasonView(OneModeView):
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("getSeason", "One season, by ID or alias", {200: SeasonAnswer})
     async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:

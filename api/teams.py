@@ -1,10 +1,11 @@
+"""A team's name."""
+
 from datetime import UTC, datetime
 
 from boards import names
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS_AND_PLAYERS, SERVERS, GuardedView
 from boards.profiles import teams
-from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
 from foundation.http.shapes import Shape
@@ -19,7 +20,7 @@ class TeamAnswer(Shape):
 class TeamView(GuardedView):
     readers = KEYS_AND_PLAYERS
     writers = SERVERS
-    keeps_to = Limits.MODES_AND_SCOPES
+    enforces = Limits.MODES_AND_SCOPES
 
     @describe("getTeam", "A team's name", {200: TeamAnswer})
     async def get(self, request: ApiRequest, game: str, team: str) -> Reply:
@@ -33,7 +34,7 @@ class TeamView(GuardedView):
         body=teams.TeamProfile,
     )
     async def put(self, request: ApiRequest, game: str, team: str) -> Reply:
-        profile = shapes.convert(await request.json(), teams.TeamProfile)
+        profile = await request.body_as(teams.TeamProfile)
         saved, created = await management.run(
             teams.save_team, self.caller.game_id, names.team_id(team), profile, datetime.now(UTC)
         )

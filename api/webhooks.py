@@ -1,12 +1,15 @@
-from datetime import UTC, datetime
-from typing import Annotated, Literal
+"""Webhooks and their deliveries."""
 
-from msgspec import Meta, structs
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import structs
 
 from boards.access.permissions import MANAGERS, GuardedView
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
+from foundation.http.paging import ListQuery
 from foundation.http.problems import invalid
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
@@ -73,24 +76,22 @@ class ResentAnswer(Shape):
     count: int
 
 
-class DeliveriesQuery(shapes.Query):
+class DeliveriesQuery(ListQuery):
     state: Literal["pending", "delivered", "failed", "dismissed"] | None = None
-    cursor: str = ""
-    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
 
 
-class WebhooksView(GuardedView):
-    readers = MANAGERS
+class ManagerView(GuardedView):
+    readers = writers = MANAGERS
 
+
+class WebhooksView(ManagerView):
     @describe("listWebhooks", "A game's webhooks", {200: WebhooksAnswer})
     async def get(self, request: ApiRequest, game: str) -> Reply:
         found = await management.run(reads.list_webhooks, self.caller.game_id)
         return reply(WebhooksAnswer([WebhookAnswer.of(webhook) for webhook in found]))
 
 
-class WebhookView(GuardedView):
-    readers = writers = MANAGERS
-
+class WebhookView(ManagerView):
     @describe("getWebhook", "One webhook, without its secret", {200: WebhookAnswer})
     async def get(self, request: ApiRequest, game: str, webhook: str) -> Reply:
         found = await management.run(reads.find_webhook, self.caller.game_id, webhook)
@@ -123,9 +124,7 @@ class WebhookView(GuardedView):
         return reply(WebhookAnswer.of(deleted))
 
 
-class SecretView(GuardedView):
-    writers = MANAGERS
-
+class SecretView(ManagerView):
     @describe(
         "rotateWebhookSecret",
         "Replace a webhook's secret",
@@ -134,16 +133,14 @@ class SecretView(GuardedView):
     )
     async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
         """The old secret signs beside the new one for a day, unless `revokeOld` is true."""
-        rotation, caller = shapes.convert(await request.json(), manage.Rotation), self.caller
+        rotation, caller = await request.body_as(manage.Rotation), self.caller
         rotated = await management.run(
             manage.rotate_secret, caller.actor, caller.game_id, webhook, rotation, datetime.now(UTC)
         )
         return reply(WebhookWithSecret.of(rotated))
 
 
-class TestMessageView(GuardedView):
-    writers = MANAGERS
-
+class TestMessageView(ManagerView):
     @describe("testWebhook", "Send a webhook.test message", {202: DeliveryAnswer})
     async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
         caller = self.caller
@@ -153,9 +150,7 @@ class TestMessageView(GuardedView):
         return reply(DeliveryAnswer.of(delivery), 202)
 
 
-class DeliveriesView(GuardedView):
-    readers = MANAGERS
-
+class DeliveriesView(ManagerView):
     @describe(
         "listDeliveries", "A webhook's deliveries", {200: DeliveriesAnswer}, query=DeliveriesQuery
     )
@@ -168,9 +163,7 @@ class DeliveriesView(GuardedView):
         return reply(DeliveriesAnswer([DeliveryAnswer.of(each) for each in page], next_cursor))
 
 
-class ResendView(GuardedView):
-    writers = MANAGERS
-
+class ResendView(ManagerView):
     @describe("resendDelivery", "Send a message again, under the same ID", {202: DeliveryAnswer})
     async def post(self, request: ApiRequest, game: str, webhook: str, message: str) -> Reply:
         caller = self.caller
@@ -180,9 +173,7 @@ class ResendView(GuardedView):
         return reply(DeliveryAnswer.of(delivery), 202)
 
 
-class ResendFailedView(GuardedView):
-    writers = MANAGERS
-
+class ResendFailedView(ManagerView):
     @describe("resendFailedDeliveries", "Send every failed message again", {202: ResentAnswer})
     async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
         caller = self.caller
@@ -192,9 +183,7 @@ class ResendFailedView(GuardedView):
         return reply(ResentAnswer(count), 202)
 
 
-class DismissView(GuardedView):
-    writers = MANAGERS
-
+class DismissView(ManagerView):
     @describe("dismissDelivery", "Give up on a failed message", {200: DeliveryAnswer})
     async def post(self, request: ApiRequest, game: str, webhook: str, message: str) -> Reply:
         caller = self.caller

@@ -41,7 +41,7 @@ class HasRoleInGame(BasePermission):
             if "game" in view.kwargs:
                 check_game(caller, view.kwargs["game"])
             if caller.modes or caller.scopes:
-                limits.check_request(caller, view.keeps_to, view.kwargs)
+                limits.check_request(caller, view.enforces, view.kwargs)
         return True
 
 
@@ -54,7 +54,7 @@ class GuardedView(AsyncAPIView):
     readers: Roles = frozenset()
     writers: Roles = frozenset()
     deleters: Roles | None = None  # The writers, unless it says otherwise.
-    keeps_to = Limits.NONE  # So a limited key is refused until the view says otherwise.
+    enforces = Limits.NONE  # So a limited key is refused until the view says otherwise.
 
     def initial(self, request: Request) -> None:
         lanes.enter(self.request.auth, self.kwargs)

@@ -15,6 +15,7 @@ from foundation.http.problems import Problem, invalid
 from foundation.stores.fairness import Room, lane, take_turn
 
 Parameters = TypeVar("Parameters", bound=shapes.Query)
+Body = TypeVar("Body")
 Scope = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 Send = Callable[[Mapping[str, Any]], Awaitable[None]]
@@ -99,6 +100,9 @@ class ApiRequest(HttpRequest):
     async def json(self) -> Any:
         """The body, whatever its content type. An empty one is an empty object."""
         return shapes.decode(await self.content() or b"{}")
+
+    async def body_as(self, shape: type[Body]) -> Body:
+        return shapes.convert(await self.json(), shape)
 
     async def content(self) -> bytes:
         """The body, once there is room for what it parses to, and it is its turn to be parsed."""

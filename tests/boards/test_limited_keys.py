@@ -24,7 +24,7 @@ def test_endpoint_refuses_the_limits_that_it_does_not_keep_to(game):
     furnish(game)
     for limits in ({"modes": ["solo"]}, {"scopes": ["global"]}):
         for endpoint, response in answers(game, **limits):
-            expected = "allowed" if limits.keys() <= endpoint.keeps_to else FORBIDDEN
+            expected = "allowed" if limits.keys() <= endpoint.enforces else FORBIDDEN
             found = "allowed" if response.is_success else problem_of(response)[:2]
             assert found == expected, (str(endpoint), limits)
 

@@ -50,7 +50,7 @@ class Endpoint(NamedTuple):
     query: dict = {}
     open_if_public: bool = False
     season: str = "S7"
-    keeps_to: frozenset = NO_LIMITS
+    enforces: frozenset = NO_LIMITS
 
     def __str__(self):
         return f"{self.method} {self.route}"
@@ -70,23 +70,23 @@ def score(event_id):
 
 
 ENDPOINTS = [
-    Endpoint("POST", "/v1/scores", SERVERS, score("single"), keeps_to=ALL_LIMITS),
+    Endpoint("POST", "/v1/scores", SERVERS, score("single"), enforces=ALL_LIMITS),
     Endpoint(
-        "POST", "/v1/scores/batch", SERVERS, {"events": [score("batched")]}, keeps_to=ALL_LIMITS
+        "POST", "/v1/scores/batch", SERVERS, {"events": [score("batched")]}, enforces=ALL_LIMITS
     ),
-    Endpoint("GET", BOARD + "/top", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS),
+    Endpoint("GET", BOARD + "/top", KEYS_AND_TOKENS, open_if_public=True, enforces=ALL_LIMITS),
     Endpoint(
         "GET",
         BOARD + "/players/{player}/rank",
         KEYS_AND_TOKENS,
         open_if_public=True,
-        keeps_to=ALL_LIMITS,
+        enforces=ALL_LIMITS,
     ),
     Endpoint(
-        "GET", BOARD + "/around/{player}", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS
+        "GET", BOARD + "/around/{player}", KEYS_AND_TOKENS, open_if_public=True, enforces=ALL_LIMITS
     ),
     Endpoint(
-        "GET", BOARD + "/friends", KEYS_AND_SELF, query={"playerId": "ava"}, keeps_to=ALL_LIMITS
+        "GET", BOARD + "/friends", KEYS_AND_SELF, query={"playerId": "ava"}, enforces=ALL_LIMITS
     ),
     Endpoint(
         "GET",
@@ -95,7 +95,7 @@ ENDPOINTS = [
         None,
         {"ids": "ava"},
         open_if_public=True,
-        keeps_to=ALL_LIMITS,
+        enforces=ALL_LIMITS,
     ),
     Endpoint(
         "GET",
@@ -104,61 +104,61 @@ ENDPOINTS = [
         None,
         {"score": 1},
         open_if_public=True,
-        keeps_to=ALL_LIMITS,
+        enforces=ALL_LIMITS,
     ),
     Endpoint(
-        "GET", BOARD + "/distribution", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS
+        "GET", BOARD + "/distribution", KEYS_AND_TOKENS, open_if_public=True, enforces=ALL_LIMITS
     ),
-    Endpoint("GET", PLAYER + "/standings", KEYS_AND_SELF, keeps_to=ALL_LIMITS),
-    Endpoint("GET", PLAYER, KEYS_AND_SELF, keeps_to=ALL_LIMITS),
-    Endpoint("PUT", PLAYER, SERVERS, {"name": "Ava"}, keeps_to=ALL_LIMITS),
-    Endpoint("GET", PLAYER + "/friends", KEYS_AND_SELF, keeps_to=ALL_LIMITS),
-    Endpoint("PUT", PLAYER + "/friends", SERVERS, {"friendIds": ["ben"]}, keeps_to=ALL_LIMITS),
-    Endpoint("POST", PLAYER + "/tokens", SERVERS, {"ttlSeconds": 60}, keeps_to=ALL_LIMITS),
-    Endpoint("GET", GAME + "/teams/{team}", KEYS_AND_TOKENS, keeps_to=ALL_LIMITS),
-    Endpoint("PUT", GAME + "/teams/{team}", SERVERS, {"name": "Reds"}, keeps_to=ALL_LIMITS),
-    Endpoint("GET", GAME + "/events", KEYS, keeps_to=ALL_LIMITS),
-    Endpoint("GET", GAME + "/events/{event}", KEYS, keeps_to=ALL_LIMITS),
-    Endpoint("GET", GAME + "/modes", KEYS, keeps_to=ALL_LIMITS),
-    Endpoint("GET", MODE, KEYS, keeps_to=ALL_LIMITS),
+    Endpoint("GET", PLAYER + "/standings", KEYS_AND_SELF, enforces=ALL_LIMITS),
+    Endpoint("GET", PLAYER, KEYS_AND_SELF, enforces=ALL_LIMITS),
+    Endpoint("PUT", PLAYER, SERVERS, {"name": "Ava"}, enforces=ALL_LIMITS),
+    Endpoint("GET", PLAYER + "/friends", KEYS_AND_SELF, enforces=ALL_LIMITS),
+    Endpoint("PUT", PLAYER + "/friends", SERVERS, {"friendIds": ["ben"]}, enforces=ALL_LIMITS),
+    Endpoint("POST", PLAYER + "/tokens", SERVERS, {"ttlSeconds": 60}, enforces=ALL_LIMITS),
+    Endpoint("GET", GAME + "/teams/{team}", KEYS_AND_TOKENS, enforces=ALL_LIMITS),
+    Endpoint("PUT", GAME + "/teams/{team}", SERVERS, {"name": "Reds"}, enforces=ALL_LIMITS),
+    Endpoint("GET", GAME + "/events", KEYS, enforces=ALL_LIMITS),
+    Endpoint("GET", GAME + "/events/{event}", KEYS, enforces=ALL_LIMITS),
+    Endpoint("GET", GAME + "/modes", KEYS, enforces=ALL_LIMITS),
+    Endpoint("GET", MODE, KEYS, enforces=ALL_LIMITS),
     Endpoint("PUT", MODE, MANAGERS, {"policy": "highest", "title": "Solo"}),
-    Endpoint("GET", MODE + "/seasons", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS),
-    Endpoint("GET", ONE_SEASON, KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS),
+    Endpoint("GET", MODE + "/seasons", KEYS_AND_TOKENS, open_if_public=True, enforces=ALL_LIMITS),
+    Endpoint("GET", ONE_SEASON, KEYS_AND_TOKENS, open_if_public=True, enforces=ALL_LIMITS),
     Endpoint("PUT", ONE_SEASON, MANAGERS, SEASON),
     Endpoint("DELETE", ONE_SEASON, MANAGERS, query={"dryRun": "true"}, season="S6"),
     Endpoint("POST", ONE_SEASON + "/transitions", MANAGERS, {"to": "finalized", "reason": "Over"}),
     Endpoint(
-        "GET", ONE_SEASON + "/results", KEYS_AND_TOKENS, open_if_public=True, keeps_to=ALL_LIMITS
+        "GET", ONE_SEASON + "/results", KEYS_AND_TOKENS, open_if_public=True, enforces=ALL_LIMITS
     ),
-    Endpoint("GET", ONE_SEASON + "/league/{player}", KEYS_AND_SELF, keeps_to=ALL_LIMITS),
-    Endpoint("GET", ONE_SEASON + "/rewards", KEYS, keeps_to=MODE_LIMITS),
-    Endpoint("PUT", ONE_SEASON + "/entrants/{player}", SERVERS, season="S6", keeps_to=ALL_LIMITS),
-    Endpoint("GET", ONE_SEASON + "/entrants", KEYS, season="S6", keeps_to=ALL_LIMITS),
+    Endpoint("GET", ONE_SEASON + "/league/{player}", KEYS_AND_SELF, enforces=ALL_LIMITS),
+    Endpoint("GET", ONE_SEASON + "/rewards", KEYS, enforces=MODE_LIMITS),
+    Endpoint("PUT", ONE_SEASON + "/entrants/{player}", SERVERS, season="S6", enforces=ALL_LIMITS),
+    Endpoint("GET", ONE_SEASON + "/entrants", KEYS, season="S6", enforces=ALL_LIMITS),
     Endpoint(
-        "GET", ONE_SEASON + "/entrants/{player}", KEYS_AND_SELF, season="S6", keeps_to=ALL_LIMITS
+        "GET", ONE_SEASON + "/entrants/{player}", KEYS_AND_SELF, season="S6", enforces=ALL_LIMITS
     ),
     Endpoint(
-        "DELETE", ONE_SEASON + "/entrants/{player}", SERVERS, season="S6", keeps_to=ALL_LIMITS
+        "DELETE", ONE_SEASON + "/entrants/{player}", SERVERS, season="S6", enforces=ALL_LIMITS
     ),
-    Endpoint("GET", ONE_SEASON + "/revisions", KEYS, keeps_to=MODE_LIMITS),
+    Endpoint("GET", ONE_SEASON + "/revisions", KEYS, enforces=MODE_LIMITS),
     Endpoint(
         "POST", ONE_SEASON + "/revisions", MANAGERS, {"reason": "Again", "useCurrentRewards": True}
     ),
-    Endpoint("GET", ONE_SEASON + "/changes", KEYS, keeps_to=MODE_LIMITS),
-    Endpoint("GET", PLAYER + "/rewards", KEYS_AND_SELF, keeps_to=ALL_LIMITS),
+    Endpoint("GET", ONE_SEASON + "/changes", KEYS, enforces=MODE_LIMITS),
+    Endpoint("GET", PLAYER + "/rewards", KEYS_AND_SELF, enforces=ALL_LIMITS),
     Endpoint("POST", GAME + "/events/{event}/verdict", MODERATORS, {"valid": True}),
     Endpoint("GET", PLAYER + "/export", KEYS),
     Endpoint(
-        "POST", GAME + "/reports", KEYS_AND_TOKENS - {"moderator"}, REPORT, keeps_to=ALL_LIMITS
+        "POST", GAME + "/reports", KEYS_AND_TOKENS - {"moderator"}, REPORT, enforces=ALL_LIMITS
     ),
-    Endpoint("GET", GAME + "/cases", KEYS, keeps_to=MODE_LIMITS),
-    Endpoint("GET", CASE, KEYS, keeps_to=MODE_LIMITS),
+    Endpoint("GET", GAME + "/cases", KEYS, enforces=MODE_LIMITS),
+    Endpoint("GET", CASE, KEYS, enforces=MODE_LIMITS),
     Endpoint("PUT", CASE + "/claim", MODERATORS, {"takeOver": True}),
     Endpoint("DELETE", CASE + "/claim", MODERATORS),
     Endpoint("POST", CASE + "/notes", MODERATORS, {"text": "Seen"}),
-    Endpoint("GET", GAME + "/decisions", KEYS, keeps_to=MODE_LIMITS),
+    Endpoint("GET", GAME + "/decisions", KEYS, enforces=MODE_LIMITS),
     Endpoint("POST", GAME + "/decisions", MODERATORS, BAN | {"playerId": "eli"}),
-    Endpoint("GET", GAME + "/decisions/{decision}", KEYS, keeps_to=MODE_LIMITS),
+    Endpoint("GET", GAME + "/decisions/{decision}", KEYS, enforces=MODE_LIMITS),
     Endpoint("POST", GAME + "/decisions/{decision}/undo", MODERATORS, {"reason": "Wrong"}),
     Endpoint("POST", GAME + "/bulk-decisions", MODERATORS, BULK),
     Endpoint("GET", GAME + "/bulk-decisions/{bulk_id}", KEYS),
