@@ -4,6 +4,7 @@ import pgtrigger
 from django.db import models
 from django.utils import timezone
 
+from boards.board_id import BoardId
 from boards.models.conventions import announce_changes
 from boards.models.games import Game
 from boards.names import EPOCH
@@ -105,3 +106,8 @@ class Season(models.Model):
 
     def __str__(self) -> str:
         return f"{self.mode}:{self.slug}"
+
+    @property
+    def board_id(self) -> BoardId:
+        """That of its global board."""
+        return BoardId(self.mode.game.slug, self.mode.slug, self.slug)

@@ -1,15 +1,14 @@
+from typing import Any
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from boards import names
 from boards.models.conventions import reference
 from boards.models.modes import Season
 from boards.models.players import Player
+from boards.scopes import kind_of
 
 HAS_INDEX = models.Q(has_index=True)
-_IS_UNINDEXED = models.Q(
-    *(("scope__startswith", prefix) for prefix in names.UNINDEXED_PREFIXES), _connector=models.Q.OR
-)
 
 
 class Board(models.Model):
@@ -21,10 +20,9 @@ class Board(models.Model):
     player_count = models.BigIntegerField("players", db_default=0)
     # Kept on a season's global board alone.
     event_count = models.BigIntegerField("events", db_default=0)
-    # `names.has_index`, for queries.
-    has_index = models.GeneratedField(
-        expression=~_IS_UNINDEXED, output_field=models.BooleanField(), db_persist=True
-    )
+    # Both follow from the scope: they are the `name` and `has_index` of its `ScopeKind`.
+    kind = models.TextField()
+    has_index = models.BooleanField()
     # Every layout of its index that may have keys in Redis, so that none is ever left behind.
     layouts = ArrayField(models.TextField(), db_default=[])
 
@@ -37,7 +35,12 @@ class Board(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.season}:{self.scope}"
+        return str(self.season.board_id.with_scope(self.scope))
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        kind = kind_of(self.scope)
+        self.kind, self.has_index = kind.name, kind.has_index
+        super().save(*args, **kwargs)
 
 
 class Standing(models.Model):

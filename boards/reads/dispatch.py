@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from django.conf import settings
 from redis import RedisError
 
-from boards import names, wakeups
+from boards import wakeups
 from boards.catalog import catalog
 from boards.names import EPOCH
 from boards.ranking import freshness
@@ -58,7 +58,7 @@ async def _read_alone(
     rulebook = address.rulebook
     swept = await last_sweep()
     as_of = swept.as_of(rulebook.game_id, rulebook.mode_id, address.season.slug, address.scope)
-    if not names.has_index(address.scope):
+    if not address.kind.has_index:
         return (await standings.snapshot_of(address)).read(query), max(as_of, rulebook.created_at)
     reader = _reader(address.key_prefix, rulebook.ordering.key_length)
     if not reader.highest_seen and datetime.now(UTC) - as_of > freshness.STALE_AFTER:

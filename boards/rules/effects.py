@@ -11,10 +11,11 @@ from typing import Generic, TypeVar
 
 from django.db.models import Count, Max, Q
 
-from boards import confirmation, names
+from boards import confirmation
 from boards.models import ApiKey, Board, Entrant, Season
 from boards.rules.definition import Schedule, Tier
 from boards.rules.rulebook import CLOSED, FINAL, REVIEW, Rulebook, SeasonInfo
+from boards.scopes.kind import LISTED, Source
 from foundation.http.problems import Problem
 
 Wanted = TypeVar("Wanted")
@@ -139,10 +140,12 @@ def _on_boards(before: Rulebook, after: Rulebook) -> Iterator[Effect]:
         if lost := [scope for scope in key.scopes if scope in removed]:
             detail = f"The key {key.prefix} can no longer send scores for {', '.join(lost)} here."
             yield Effect(f"key {key.prefix}", detail)
-    turned_off = before.rules.country_boards and not after.rules.country_boards
-    if turned_off and (boards := _boards(before, Q(scope__startswith=names.COUNTRY_PREFIX))):
-        detail = f"The countries have {boards}, which nobody will be able to read."
-        yield Effect("countries", detail, is_loss=True)
+    for kind in before.scopes.kinds:
+        is_turned_off = kind.source is Source.PLAYER and kind not in after.scopes.kinds
+        if kind.rule != LISTED and is_turned_off and (boards := _boards(before, Q(kind=kind.name))):
+            subject = (kind.heading or kind.name).lower()
+            detail = f"The {subject} have {boards}, which nobody will be able to read."
+            yield Effect(subject, detail, is_loss=True)
 
 
 def _boards(rulebook: Rulebook, which: Q) -> str:

@@ -14,6 +14,8 @@ from boards.rules.definition import Rules
 from boards.rules.effects import Edit
 from boards.rules.rulebook import ARCHIVED, FINAL, TAKING_SCORES, Rulebook, SeasonInfo, rulebook_of
 from boards.rules.seasons import announce_revision, open_seasons, own_mode
+from boards.scopes import KINDS
+from boards.scopes.kind import Source
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
 
@@ -80,10 +82,15 @@ def save_mode(
     open_seasons(mode, now)
     # The windows may have changed, so the lifecycle must work out each next step again.
     mode.seasons.exclude(state=ARCHIVED).update(next_step_at=names.EPOCH)
-    if "countryBoards" in changed and not (created or is_rehearsal):
+    if not (created or is_rehearsal) and _changes_mirrors(msgspec.convert(stored, Rules), rules):
         sql("owe_refresh_of_all", game=game_id, mode=mode.id)
         transaction.on_commit(wakeups.after_player_change)
     return mode, created
+
+
+def _changes_mirrors(before: Rules, after: Rules) -> bool:
+    by_player = (kind for kind in KINDS if kind.source is Source.PLAYER)
+    return any(kind.setting(before) != kind.setting(after) for kind in by_player)
 
 
 def _rulebooks(mode: Mode, rules: Rules) -> tuple[Rulebook, Rulebook]:
@@ -102,7 +109,12 @@ def _redrawn_seasons(mode: Mode, rules: Rules, now: datetime) -> list[str]:
             ("policy", before.rules.policy, after.rules.policy),
             ("order", before.rules.order, after.rules.order),
             ("ranking", before.rules.ranking, after.rules.ranking),
-            ("teams", before.rules.teams, after.rules.teams),
+            # A recount would put old events on other boards than those that they went to.
+            *(
+                (kind.rule, kind.setting(before.rules), kind.setting(after.rules))
+                for kind in KINDS
+                if kind.source is Source.EVENT
+            ),
             ("decimals", before.rules.decimals, after.rules.decimals),
             ("tiebreaks", before.rules.directions, after.rules.directions),
         ]:

@@ -9,6 +9,7 @@ from asgiref.sync import async_to_sync
 from django.db.models import Q
 
 from boards import names
+from boards.board_id import BoardId
 from boards.models import Game, Player, Standing
 from boards.ranking import scores
 from boards.reads import answers, distribution, entries
@@ -45,8 +46,7 @@ def places(game: Game, player: Player, now: datetime) -> list[Place]:
     """On the global boards, groups and rosters of their newest seasons."""
     if player.external_id is None:
         return []
-    small = (Q(board__scope__startswith=prefix) for prefix in names.UNINDEXED_PREFIXES)
-    shown = Q(Q(board__scope=names.GLOBAL), *small, _connector=Q.OR)
+    shown = Q(board__scope=names.GLOBAL) | Q(board__has_index=False)
     standings = Standing.objects.filter(shown, player=player).order_by("-season_id", "board__scope")
     rows = standings.values_list(
         "season__mode__slug",
@@ -56,9 +56,7 @@ def places(game: Game, player: Player, now: datetime) -> list[Place]:
         "columns",
     )
     found = {
-        f"{game}:{mode}:{season}:{scope}".removesuffix(f":{names.GLOBAL}"): scores.as_text(
-            columns[0], decimals
-        )
+        BoardId(game.slug, mode, season, scope).short: scores.as_text(columns[0], decimals)
         for mode, season, scope, decimals, columns in rows[:STANDINGS_SHOWN]
     }
     ranks = async_to_sync(_ranks)(game, list(found), player.external_id, now)

@@ -15,6 +15,7 @@ from django.db.models import QuerySet
 from boards import audit, names, restores
 from boards.models import Player, Revision, Season, Standing, WithheldGrant, WithheldState
 from boards.results.rewards import Payout, Place
+from boards.scopes import ROSTER
 from foundation.stores.postgres import Statements, as_json
 from moderation.decisions import skipped
 from moderation.models import Case, CaseState, Withholding
@@ -127,9 +128,9 @@ def _cases_by_winner(season: Season) -> dict[int, set[int]]:
     by_team: dict[str, set[int]] = defaultdict(set)
     if season.mode.rules.get("teams") is not None:
         standings = Standing.objects.filter(season=season, player_id__in=cases)
-        on_rosters = standings.filter(board__scope__startswith=names.ROSTER_PREFIX)
+        on_rosters = standings.filter(board__kind=ROSTER.name)
         for player, scope in on_rosters.values_list("player_id", "board__scope"):
-            team_id = scope.removeprefix(names.ROSTER_PREFIX)
+            team_id = ROSTER.value_in(scope)
             by_team[names.stored_id(names.TEAMS, team_id)] |= cases[player]
     teams = Player.objects.filter(game_id=game_id, external_id__in=by_team)
     return {**cases, **{team.id: by_team[team.external_id or ""] for team in teams}}

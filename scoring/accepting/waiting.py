@@ -4,7 +4,6 @@ import asyncio
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from boards import names
 from boards.access import limits
 from boards.catalog import catalog
 from boards.metadata import ShownMetadata
@@ -13,6 +12,8 @@ from boards.reads import previous_rank
 from boards.reads.address import Address, find_season
 from boards.reads.sources.standings import RosterTooLarge
 from boards.rules.rulebook import load_rulebook
+from boards.scopes import KINDS
+from boards.scopes.kind import MIRRORED
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 from foundation.stores.batching import Batcher
@@ -20,7 +21,6 @@ from foundation.stores.fairness import Overloaded, Room, lane
 from foundation.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
 from scoring.accepting.accept import Accepted
 from scoring.accepting.submission import Submission
-from scoring.applying.counting import roster_of
 
 sql = Statements(__file__)
 
@@ -29,6 +29,9 @@ FIRST_PAUSE_SECONDS = 0.002
 LONGEST_PAUSE_SECONDS = 0.025
 # Many waiters each look less often, so that together they leave the event loop time for others.
 LOOKS_A_SECOND = 10_000
+
+_KINDS = [kind.name for kind in KINDS]
+_MIRRORS = [kind.name for kind in KINDS if kind.source in MIRRORED]
 
 waiters = Room(5_000)
 
@@ -64,7 +67,8 @@ class _Progress(NamedTuple):
 
 def _load_progress(row_ids: list[int]) -> list[_Progress | Exception]:
     found: dict[int, _Progress] = {}
-    for row_id, status, reason, *place in sql("progress", events=as_json(set(row_ids))):
+    rows = sql("progress", events=as_json(set(row_ids)), kinds=_KINDS, mirrors=_MIRRORS)
+    for row_id, status, reason, *place in rows:
         progress = found.setdefault(row_id, _Progress(status, reason, []))
         if place[0] is not None:
             progress.places.append(_Place(*place))
@@ -119,17 +123,16 @@ async def _standings(submission: Submission, places: list[_Place]) -> list[Stand
     """None until every board has reached the version that holds the event."""
     rulebook = await catalog.get(load_rulebook, submission.sender.game, submission.mode)
     now = datetime.now(UTC)
+    if rulebook is None:
+        return None
+    # A country's board outlasts `countryBoards` until its players have been taken off it.
+    scopes = [place.scope for place in places if place.scope in rulebook.scopes]
+    changed = rulebook.scopes.changed_by(submission, scopes)
     standings = []
     for place in places:
-        if rulebook is None or (season := await find_season(rulebook, place.season, now)) is None:
+        if (season := await find_season(rulebook, place.season, now)) is None:
             return None
-        roster = roster_of(rulebook, submission.team_id)
-        if place.scope not in (names.GLOBAL, submission.scope, roster) and not (
-            (rulebook.rules.country_boards and names.is_country_scope(place.scope))
-            or place.scope.startswith(names.GROUP_PREFIX)
-        ):
-            continue
-        if not limits.has_scope(submission.sender, place.scope):
+        if place.scope not in changed or not limits.has_scope(submission.sender, place.scope):
             continue
         address = Address.of(rulebook, season, place.scope)
         key = place.previous_key and place.previous_key[: rulebook.ordering.key_length]

@@ -1,11 +1,11 @@
 -- name: progress
--- In: events, a JSON list of row IDs.
+-- In: events, a JSON list of row IDs; kinds, in order; mirrors, the kinds that mirror `global`.
 -- Out: each event's status and, once it is applied, a row for each board of its seasons that its
 -- player is on, global first. The previous sort key is the present one if none was noted, which is
 -- so for the repeat of an event that nobody waited for.
 SELECT event.id, event.status, event.reason, place.slug, place.scope, place.version,
        CASE WHEN noted.by_board IS NULL THEN place.member
-            WHEN place.scope ~ '^(country|league)-'
+            WHEN place.kind = ANY (%(mirrors)s::text[])
                 THEN decode(noted.by_board ->> (place.slug || ':global'), 'hex')
             ELSE decode(noted.by_board ->> (place.slug || ':' || place.scope), 'hex') END
 FROM json_array_elements_text(%(events)s::json) AS asked
@@ -14,7 +14,7 @@ LEFT JOIN LATERAL (
     SELECT by_board FROM scoring_previousscores WHERE event_id = event.id LIMIT 1
 ) AS noted ON true
 LEFT JOIN LATERAL (
-    SELECT season.slug, board.scope, board.version, standing.member
+    SELECT season.slug, board.scope, board.kind, board.version, standing.member
     FROM boards_season AS season
     JOIN boards_standing AS standing
         ON standing.player_id = event.player_id AND standing.season_id = season.id
@@ -23,5 +23,5 @@ LEFT JOIN LATERAL (
       AND season.mode_id = event.mode_id AND season.slug = ANY (event.seasons)
     OFFSET 0
 ) AS place ON true
-ORDER BY event.id, array_position(event.seasons, place.slug::text), place.scope <> 'global',
-         place.scope LIKE 'league-%%', place.scope LIKE 'team-%%', place.scope LIKE 'country-%%'
+ORDER BY event.id, array_position(event.seasons, place.slug::text),
+         array_position(%(kinds)s::text[], place.kind)

@@ -177,6 +177,7 @@ def _count(
     standings: ModeStandings, events: list[TakenItem], watch: team_limits.Watch | None
 ) -> None:
     count = watch.count if watch else partial(counting.count, standings.rulebook)
+    scopes_of = standings.rulebook.scopes.of_event
     previous, rejected = [], []
     for item in events:
         own = [standings.of(item.player, slug) for slug in item.seasons]
@@ -186,7 +187,7 @@ def _count(
             )
         event = policies.of_event(item.columns, item.achieved_at, item.event_id, item.metadata)
         try:
-            count(event, own, item.scope, item.team_id)
+            count(event, own, scopes_of(item))
         except ScoreOverflow:
             rejected.append((item.event, standings.rulebook.mode_id, statuses.OVERFLOWED))
     statuses.set_outcomes(rejected)

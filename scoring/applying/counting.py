@@ -1,6 +1,6 @@
 """Adds events to a player's standings. No I/O."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from boards import names
 from boards.ranking import policies
@@ -18,11 +18,10 @@ def count(
     rulebook: Rulebook,
     event: Aggregate,
     standings: list[PlayerStandings],
-    scope: str | None,
-    team_id: str | None,
+    scopes: Sequence[str],
 ) -> None:
     """Add an event to all of its boards or, if it raises `ScoreOverflow`, to none."""
-    merged = list(_merged(rulebook, event, standings, scope, team_id))
+    merged = list(_merged(rulebook, event, standings, scopes))
     for in_season, each, aggregate in merged:
         if aggregate is not event and aggregate is not in_season.aggregates[each]:  # A new total.
             policies.in_range(aggregate)
@@ -35,11 +34,10 @@ def add_unchecked(
     rulebook: Rulebook,
     aggregate: Aggregate,
     standings: list[PlayerStandings],
-    scope: str | None,
-    team_id: str | None = None,
+    scopes: Sequence[str],
 ) -> None:
     """For a recount, where only the last total must be in range."""
-    for in_season, each, merged in _merged(rulebook, aggregate, standings, scope, team_id):
+    for in_season, each, merged in _merged(rulebook, aggregate, standings, scopes):
         in_season.aggregates[each] = merged
 
 
@@ -47,13 +45,9 @@ def _merged(
     rulebook: Rulebook,
     aggregate: Aggregate,
     standings: list[PlayerStandings],
-    scope: str | None,
-    team_id: str | None,
+    scopes: Sequence[str],
 ) -> Iterator[tuple[PlayerStandings, str, Aggregate]]:
     merge, ordering = policies.MERGE[rulebook.rules.policy], rulebook.ordering
-    scopes: tuple[str, ...] = (names.GLOBAL, scope) if scope else (names.GLOBAL,)
-    if team_id and (roster := roster_of(rulebook, team_id)):
-        scopes += (roster,)
     for in_season in standings:
         for each in scopes:
             held = in_season.aggregates.get(each)

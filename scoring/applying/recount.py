@@ -9,10 +9,10 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from boards import names
 from boards.ranking import policies
 from boards.ranking.ordering import Identity
 from boards.ranking.policies import Aggregate, ScoreOverflow
+from boards.scopes.kind import EventParts
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import counting
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails
@@ -27,8 +27,8 @@ sql = Statements(__file__)
 REJECTIONS_AT_ONCE = 2_000
 
 # One player's events in one mode, merged by where they count: season IDs with spaces between them,
-# scope and team.
-_Merged = dict[tuple[str, str | None, str | None], Aggregate]
+# and scopes.
+_Merged = dict[tuple[str, tuple[str, ...]], Aggregate]
 
 
 class Recount(NamedTuple):
@@ -122,12 +122,11 @@ def recount_all(
 def _parameters(
     modes: Sequence[Recount], wanted: Sequence[Wanted], without: Collection[int]
 ) -> dict[str, object]:
+    rulebooks = [each.standings.rulebook for each in modes]
     return {
         "wanted": checkpoints.by_player(wanted),
         "modes": [each.mode for each in wanted],
-        "with_teams": [
-            each.standings.rulebook.mode_id for each in modes if each.standings.rulebook.rules.teams
-        ],
+        "reading_metadata": [each.mode_id for each in rulebooks if each.scopes.reads_metadata],
         "without": as_json(list(without)),
     }
 
@@ -148,9 +147,13 @@ def _merge_events(
         rulebook.mode_id: (policies.MERGE[rulebook.rules.policy], rulebook.ordering)
         for rulebook in rulebooks
     }
+    scopes_of = {
+        each.standings.rulebook.mode_id: each.standings.rulebook.scopes.of_event for each in modes
+    }
     with sql.streamed("to_merge", **_parameters(modes, wanted, without)) as rows:
-        for player, mode_id, seasons, scope, team_id, columns, at, event_id, stand_in in rows:
-            own, where = merged[player, mode_id], (seasons, scope, team_id)
+        for player, mode_id, seasons, scope, team, read, columns, at, event_id, stand_in in rows:
+            scopes = scopes_of[mode_id](EventParts(scope, team, read))
+            own, where = merged[player, mode_id], (seasons, scopes)
             event = policies.of_event(columns, at, event_id, stand_in)
             merge, ordering = rules[mode_id]
             own[where] = merge(ordering, held, event) if (held := own.get(where)) else event
@@ -168,7 +171,7 @@ def _emptied_standings(
     """Of those seasons in which the player has a standing or should have."""
     touched = {in_season.season.slug for in_season in standings.all_of(player)}
     touched.update(slug for slug, _ in start)
-    touched.update(slug for slugs, _, _ in events for slug in slugs.split())
+    touched.update(slug for slugs, _ in events for slug in slugs.split())
     own = {slug: standings.of(player, slug) for slug in touched.intersection(seasons)}
     for in_season in own.values():
         in_season.aggregates.clear()
@@ -181,19 +184,18 @@ def _start_from(
     for in_season in own.values():
         in_season.aggregates.clear()
     for (slug, scope), aggregate in start.items():
-        if slug in own and scope.startswith(names.ROSTER_PREFIX):
-            own[slug].aggregates[scope] = aggregate  # Its events are in another checkpoint as well.
-        elif slug in own:
-            counting.add_unchecked(standings.rulebook, aggregate, [own[slug]], scope)
+        if slug in own:
+            scopes = checkpoints.counts_on(scope)
+            counting.add_unchecked(standings.rulebook, aggregate, [own[slug]], scopes)
 
 
 def _count_merged(
     standings: ModeStandings, own: dict[str, PlayerStandings], start: Aggregates, events: _Merged
 ) -> None:
     _start_from(standings, own, start)
-    for (seasons, scope, team_id), aggregate in events.items():
+    for (seasons, scopes), aggregate in events.items():
         on = [own[slug] for slug in seasons.split() if slug in own]
-        counting.add_unchecked(standings.rulebook, aggregate, on, scope, team_id)
+        counting.add_unchecked(standings.rulebook, aggregate, on, scopes)
     for in_season in own.values():
         for aggregate in in_season.aggregates.values():
             policies.in_range(aggregate)
@@ -209,10 +211,11 @@ def _count_one_by_one(
     watch.follow(own.values())
     rejected = []
     with sql.streamed("in_order", **parameters) as rows:
-        for row_id, seasons, scope, team_id, *event in rows:
+        for row_id, seasons, scope, team_id, *event, metadata in rows:
+            scopes = standings.rulebook.scopes.of_event(EventParts(scope, team_id, metadata))
             on = [own[slug] for slug in seasons if slug in own]
             try:
-                watch.count(policies.of_event(*event), on, scope, team_id)
+                watch.count(policies.of_event(*event, metadata), on, scopes)
             except ScoreOverflow:
                 rejected.append((row_id, standings.rulebook.mode_id, statuses.OVERFLOWED))
             if len(rejected) == REJECTIONS_AT_ONCE:

@@ -1,12 +1,12 @@
 -- name: valid_events
--- In: wanted (see `checkpoints.by_player`), modes (all that it names), with_teams (those that rank
---     teams), without (a JSON list of events' row IDs).
+-- In: wanted (see `checkpoints.by_player`), modes (all that it names), reading_metadata (those
+--     whose scopes depend on it), without (a JSON list of events' row IDs).
 -- An event that is still in the inbox is left for the writer to add.
 FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, modes bigint[], seasons text[]),
 LATERAL (
-    SELECT id, mode_id, event.seasons, scope, columns, achieved_at, metadata,
+    SELECT id, mode_id, event.seasons, scope, columns, achieved_at, metadata, team_id,
            coalesce(external_id, '') AS event_id,
-           CASE WHEN mode_id = ANY (%(with_teams)s::bigint[]) THEN team_id END AS team_id
+           CASE WHEN mode_id = ANY (%(reading_metadata)s::bigint[]) THEN metadata END AS for_scopes
     FROM scoring_event AS event
     WHERE player_id = player AND mode_id + 0 = ANY (wanted.modes) AND event.seasons && wanted.seasons
       AND (id IN (SELECT json_array_elements_text(%(without)s::json)::bigint)) IS FALSE
@@ -26,8 +26,8 @@ LATERAL (
 
 -- name: to_merge
 -- In the place of an event's metadata, if it has any, is its row ID.
-SELECT player, mode_id, array_to_string(valid.seasons, ' '), scope, team_id, columns, achieved_at,
-       event_id, CASE WHEN metadata IS NOT NULL THEN id::text END
+SELECT player, mode_id, array_to_string(valid.seasons, ' '), scope, team_id, for_scopes,
+       columns, achieved_at, event_id, CASE WHEN metadata IS NOT NULL THEN id::text END
 {{valid_events}}
 
 -- name: in_order

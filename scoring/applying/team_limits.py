@@ -5,7 +5,7 @@ again, with the team's total followed event by event.
 """
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from django.db import transaction
 
@@ -44,20 +44,18 @@ class Watch:
         self._rosters = rosters
         self._totals: dict[tuple[str, str], _Total] = {}
 
-    def count(
-        self, event: Aggregate, own: list[PlayerStandings], scope: str | None, team_id: str | None
-    ) -> None:
+    def count(self, event: Aggregate, own: list[PlayerStandings], scopes: Sequence[str]) -> None:
         """As `counting.count`, with the team's among the totals that must fit."""
-        roster = counting.roster_of(self._rulebook, team_id)
-        if roster is None or roster not in self._rosters:
-            counting.count(self._rulebook, event, own, scope, team_id)
+        rosters = [scope for scope in scopes if scope in self._rosters]
+        if not rosters:
+            counting.count(self._rulebook, event, own, scopes)
             return
         before = [dict(in_season.aggregates) for in_season in own]
-        counting.count(self._rulebook, event, own, scope, team_id)
-        if self.follow(own, [roster]):
+        counting.count(self._rulebook, event, own, scopes)
+        if self.follow(own, rosters):
             for in_season, aggregates in zip(own, before, strict=True):
                 in_season.aggregates = aggregates
-            self.follow(own, [roster])
+            self.follow(own, rosters)
             raise ScoreOverflow
 
     def follow(self, own: Iterable[PlayerStandings], rosters: Collection[str] = ()) -> bool:

@@ -19,6 +19,8 @@ from boards import audit, locks, wakeups
 from boards.models import Exclusion, Player, Season
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import FINAL, REVIEW, Rulebook, SeasonInfo, rulebook_cache
+from boards.scopes import KINDS
+from boards.scopes.kind import EventParts
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
 from scoring.applying import checks, team_limits
@@ -245,8 +247,18 @@ def is_recount_owed(player: int, mode_ids: list[int]) -> bool:
 
 
 def sealed_boards(player: int, event: int | None = None) -> list[SealedBoard]:
-    """Those that the event bears on, or else any event of the player's."""
-    return list(map(SealedBoard._make, sql("sealed_boards", player=player, event=event)))
+    """The boards of sealed seasons that the event bears on, or else any event of the player's."""
+    reads_metadata = any(kind.reads_metadata for kind in KINDS)
+    rows = sql("sealed_seasons", player=player, event=event, reads_metadata=reads_metadata)
+    mode_ids = list({mode_id for mode_id, *_ in rows})
+    rulebooks = {each.mode_id: each for each in rulebook_cache.current(mode_ids)} if rows else {}
+    found = {
+        SealedBoard(mode_id, season, str(rulebook.board_id(season, scope)))
+        for mode_id, season, players_scopes, *parts in rows
+        if (rulebook := rulebooks.get(mode_id))
+        for scope in rulebook.scopes.changed_by(EventParts(*parts), players_scopes)
+    }
+    return sorted(found)
 
 
 def _claim_for_revision(rulebook: Rulebook, season: SeasonInfo) -> None:

@@ -35,43 +35,27 @@ SELECT EXISTS (
     )
 )
 
--- name: sealed_boards
--- In: player, event (null for all of theirs). Out: the fields of `SealedBoard`.
+-- name: sealed_seasons
+-- In: player, event (null for all of theirs), reads_metadata.
+-- Out: mode, season, the scopes on which the player stands in it, and the fields of `EventParts`.
 WITH events AS (
-    SELECT mode_id, seasons, scope, team_id FROM scoring_event WHERE id = %(event)s::bigint
-    UNION
-    SELECT mode_id, seasons, scope, NULL FROM scoring_played
+    SELECT mode_id, seasons, scope, team_id, metadata FROM scoring_event WHERE id = %(event)s::bigint
+    UNION ALL
+    SELECT mode_id, seasons, scope, team_id, metadata FROM scoring_event
     WHERE %(event)s::bigint IS NULL AND player_id = %(player)s
-    UNION
-    SELECT mode_id, seasons, NULL, team_id FROM scoring_event
-    WHERE %(event)s::bigint IS NULL AND player_id = %(player)s AND team_id IS NOT NULL
+    UNION ALL
+    SELECT mode_id, ARRAY[season], scope, NULL, NULL FROM scoring_checkpoint
+    WHERE %(event)s::bigint IS NULL AND player_id = %(player)s
 ), played AS (
-    SELECT DISTINCT season.id, season.mode_id, season.slug, counted.scope
-    FROM events, unnest(seasons) AS named,
-    LATERAL (
-        SELECT * FROM boards_season WHERE mode_id = events.mode_id AND slug = named AND is_sealed LIMIT 1
-    ) AS season,
-    LATERAL (
-        VALUES ('global'), (events.scope), ((
-            SELECT 'team-' || team_id FROM boards_mode
-            WHERE id = events.mode_id AND jsonb_typeof(rules -> 'teams') = 'object'
-        ))
-    ) AS counted (scope)
-), boards AS (
-    SELECT mode_id, slug, scope FROM played WHERE scope IS NOT NULL
-    UNION
-    SELECT mode_id, slug, 'teams' FROM played WHERE scope LIKE 'team-%%'
-    UNION
-    SELECT mode_id, slug, mirror.scope
-    FROM played,
-    LATERAL (
-        SELECT (SELECT scope FROM boards_board WHERE id = board_id) FROM boards_standing
-        WHERE player_id = %(player)s AND season_id = played.id OFFSET 0
-    ) AS mirror
-    WHERE played.scope = 'global' AND mirror.scope ~ '^(country|league)-'
+    SELECT DISTINCT mode_id, named, scope, team_id,
+           CASE WHEN %(reads_metadata)s THEN metadata END AS metadata
+    FROM events, unnest(seasons) AS named
 )
-SELECT mode_id, slug::text, (
-    SELECT concat_ws(':', game.slug, mode.slug, boards.slug, scope)
-    FROM boards_mode AS mode JOIN boards_game AS game ON game.id = game_id WHERE mode.id = mode_id
-)
-FROM boards ORDER BY mode_id, slug, scope
+SELECT played.mode_id, named, ARRAY(
+           SELECT (SELECT scope::text FROM boards_board WHERE id = board_id) FROM boards_standing
+           WHERE player_id = %(player)s AND season_id = season.id
+       ), scope, team_id, metadata
+FROM played,
+LATERAL (
+    SELECT id FROM boards_season WHERE mode_id = played.mode_id AND slug = named AND is_sealed LIMIT 1
+) AS season

@@ -4,13 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from boards import names
 from boards.ranking.policies import Aggregate
+from boards.rules.rulebook import Rulebook
+from boards.scopes import kind_of
+from boards.scopes.kind import ScopedEvent, Source
 from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 
-# By season ID and by the scope that is counted besides `global`, which may be empty.
-# That of a team's roster counts on the roster alone.
+# By season ID and by the key that `keys_of` gives.
 Aggregates = dict[tuple[str, str], Aggregate]
 
 
@@ -18,6 +21,23 @@ class Wanted(NamedTuple):
     mode: int
     players: list[int]
     seasons: list[str]
+
+
+def keys_of(rulebook: Rulebook, event: ScopedEvent) -> list[str]:
+    """The checkpoints of each season into which the event is merged.
+
+    `global` has none of its own: it shares that of the event's `scopeId`, whose key is empty if the
+    event had none. Every other scope has one to itself.
+    """
+    keys = [scope for scope in rulebook.scopes.of_event(event) if scope != names.GLOBAL]
+    return keys if event.scope else ["", *keys]
+
+
+def counts_on(key: str) -> tuple[str, ...]:
+    """The scopes on which the checkpoint with this key counts."""
+    if kind_of(key).source is not Source.SCOPE_ID:
+        return (key,)
+    return (names.GLOBAL, key) if key else (names.GLOBAL,)
 
 
 def by_player(wanted: Sequence[Wanted]) -> str:

@@ -20,7 +20,6 @@ from boards.ranking.scores import MAX_UNITS
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import ROWS_PER_FETCH, Statements, as_json
 from scoring import signals
-from scoring.applying.counting import roster_of
 from scoring.history import checkpoints, partitions
 from scoring.history.checkpoints import Aggregates, Wanted
 from scoring.models import Checkpoint, Partition
@@ -57,8 +56,7 @@ class _Folded:
         aggregate = policies.of_event(
             event.columns, event.achieved_at, event.event_id, event.metadata
         )
-        roster = roster_of(rulebook, event.team_id)
-        for key in product(event.seasons, [event.scope, roster] if roster else [event.scope]):
+        for key in product(event.seasons, checkpoints.keys_of(rulebook, event)):
             self.merge(rulebook, key, aggregate)
 
     def merge(self, rulebook: Rulebook, key: tuple[str, str], aggregate: Aggregate) -> None:

@@ -14,6 +14,7 @@ from boards.ranking import index
 from boards.ranking.index import Layout
 from boards.ranking.ordering import Ranking
 from boards.rules.rulebook import Rulebook, SeasonInfo
+from boards.scopes import kind_of
 from foundation.regions import fence
 from foundation.stores.postgres import Statements, as_json
 from scoring.indexing import freshness_metric
@@ -74,13 +75,16 @@ class Record(NamedTuple):
 
 def open_boards(boards: Sequence[tuple[Rulebook, SeasonInfo, str]]) -> list[StoredBoard]:
     """The boards, in order, made if they are new. For the writer of their modes."""
-    wanted = [(season.id, scope) for _, season, scope in boards]
+    wanted = [
+        (season.id, scope, (kind := kind_of(scope)).name, kind.has_index)
+        for _, season, scope in boards
+    ]
     found = {(row[0], row[1]): row[2:] for row in sql("open_boards", boards=as_json(wanted))}
     stored_boards = []
     for rulebook, season, scope in boards:
         board_id, *state = found[season.id, scope]
         prefix = index.key_prefix(rulebook.uid, season.slug, scope)
-        is_indexed = season.is_indexed and names.has_index(scope)
+        is_indexed = season.is_indexed and kind_of(scope).has_index
         place = (board_id, rulebook.mode_id, prefix, rulebook.ordering.key_length, is_indexed)
         stored_boards.append(
             StoredBoard._make(
@@ -92,13 +96,9 @@ def open_boards(boards: Sequence[tuple[Rulebook, SeasonInfo, str]]) -> list[Stor
 
 def load_boards(board_ids: Sequence[int]) -> list[StoredBoard]:
     rows = sql.by_index("load_boards", boards=as_json(board_ids))
-    found = (
+    return [
         StoredBoard(board_id, mode_id, index.key_prefix(uid, season, scope), *state)
         for board_id, mode_id, uid, season, scope, *state in rows
-    )
-    return [
-        board if names.has_index(board.scope) else board._replace(is_indexed=False)
-        for board in found
     ]
 
 
@@ -117,7 +117,7 @@ def append(
     """
     appended, rows, unindexed = [], [], []
     for board, entries in steps:
-        if not names.has_index(board.scope):
+        if not kind_of(board.scope).has_index:
             count = board.player_count + sum(entry.count_change for entry in entries)
             unindexed.append(board._replace(version=next_version(board), player_count=count))
             continue

@@ -1,20 +1,23 @@
 -- name: open_boards
--- In: boards, a JSON list of [season's row ID, scope].
+-- In: boards, a JSON list of [season's row ID, scope, kind, whether it has an index].
 -- Out: season, scope, row ID, version, player count, clock.
 WITH wanted AS (
-    SELECT (named ->> 0)::bigint AS season_id, named ->> 1 AS scope, known.*
+    SELECT (named ->> 0)::bigint AS season_id, named ->> 1 AS scope, known.*, named
     FROM json_array_elements(%(boards)s::json) AS named
     LEFT JOIN LATERAL (
         SELECT id, version, player_count FROM boards_board
         WHERE season_id = (named ->> 0)::bigint AND scope = named ->> 1 LIMIT 1
     ) AS known ON true
 ), made AS (
-    INSERT INTO boards_board (season_id, scope)
-    SELECT season_id, scope FROM wanted WHERE id IS NULL
+    INSERT INTO boards_board (season_id, scope, kind, has_index)
+    SELECT season_id, scope, named ->> 2, (named ->> 3)::boolean FROM wanted WHERE id IS NULL
     RETURNING season_id, scope, id, version, player_count
 )
 SELECT *, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint
-FROM (SELECT * FROM wanted WHERE id IS NOT NULL UNION ALL SELECT * FROM made) AS board
+FROM (
+    SELECT season_id, scope, id, version, player_count FROM wanted WHERE id IS NOT NULL
+    UNION ALL SELECT * FROM made
+) AS board
 
 -- name: find_boards
 -- In: boards, a JSON list of [season's row ID, scope]. Out: row ID and season of those that exist.
@@ -29,7 +32,8 @@ LATERAL (
 -- In: boards, a JSON list of row IDs. Out: what `StoredBoard` is made from.
 SELECT board.id, mode.id, mode.uid, season.slug, board.scope,
        8 * (2 + jsonb_array_length(mode.rules -> 'tiebreaks')),
-       season.state <> 'archived' AND NOT (season.state = 'finalized' AND season.has_erasures),
+       board.has_index AND season.state <> 'archived'
+           AND NOT (season.state = 'finalized' AND season.has_erasures),
        board.version, board.player_count,
        (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
        board.scope, (mode.rules ->> 'shards')::int, mode.rules ->> 'ranking'

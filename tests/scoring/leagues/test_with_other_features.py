@@ -96,7 +96,10 @@ def test_erasure_and_deletion_spend_nothing_on_each_group(game):
     manual_league(game)
     game.submit("a", 1)
     season = Season.objects.get(mode__game__slug=game.id)
-    Board.objects.bulk_create(Board(season=season, scope=f"league-gold-{n}") for n in range(1, 501))
+    Board.objects.bulk_create(
+        Board(season=season, scope=f"league-gold-{n}", kind="group", has_index=False)
+        for n in range(1, 501)
+    )
     player = Player.objects.get(game__slug=game.id).id
     for name in ("drop_outbox_records", "split_boards"):
         statement, named = erasure.sql.call(name, player=player, version=0)
