@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from boards import names
+from boards.board_id import CURRENT, BoardId
 from boards.catalog import catalog
 from boards.models import Board, Game
 from boards.pages import formats, links, pickers, reading, search, small_boards
@@ -18,6 +19,7 @@ from boards.reads.address import Address, readable_mode, resolve
 from boards.rules.definition import Rules
 from boards.rules.rulebook import OPEN, SCHEDULED
 from boards.rules.timeline import SeasonNow
+from boards.scopes import ROSTER
 from foundation.http.problems import Problem, invalid
 from foundation.stores.batching import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN
@@ -42,13 +44,13 @@ class _Options(forms.Form):
 @public_page
 async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
     now, options, embedded = timezone.now(), _options(request), is_embedded(request)
-    parts = _parts(board_id)
+    asked_id = BoardId.parse_for_page(board_id)
     try:
         address = await resolve(None, board_id, now)
     except Problem as problem:
         if problem.code != "board_not_found":
             raise
-        return await _no_such_board(request, parts, now)
+        return await _no_such_board(request, asked_id, now)
 
     first = options["place"] or await reading.place_of(address, options["rank"] or 1)
     length = options["rows"] or (EMBED_ROWS if embedded else PAGE_ROWS)
@@ -57,7 +59,7 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
         "first": first,
         "length": length,
         "radius": radius,
-        "entrant": address.entrant,
+        "entrant": address.kind.ranks,
     }
     player, asked = request.GET.get("player", ""), request.GET.get("q", "").strip()
     if player:
@@ -78,7 +80,7 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
 
     context |= {
         "seasons": await pickers.seasons(address.rulebook, address.season.slug, address.scope, now),
-        "scopes": await pickers.scopes(address, parts[2] if len(parts) > 2 else "current"),
+        "scopes": await pickers.scopes(address, asked_id.season),
         "query": request.GET,
         "carried": kept_from(request, "rank", "place", "rows", "theme"),
         "kept": _kept_on_other_boards(request, context.get("player")),
@@ -87,9 +89,10 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
         "next_place": first + length,
         "countdown": _countdown(address, now),
         "stakes": formats.stakes(address.rulebook.league_of(address.season), address.scope),
-        "team_id": small_boards.team_of(address.scope),
-        "is_small": not names.has_index(address.scope),
+        "team_id": ROSTER.value_in(address.scope),
+        "is_small": not address.kind.has_index,
         "has_small_boards": links.exist_on(address),
+        "has_other_scopes": pickers.has_scopes(address),
         "links": await _links(address, context.get("found")),
     }
     return render(request, "board", context)
@@ -112,10 +115,10 @@ async def heading(address: Address, board_id: str, now: datetime) -> dict[str, A
 
 
 async def _scope_name(address: Address) -> str:
-    if team_id := small_boards.team_of(address.scope):
+    if team_id := ROSTER.value_in(address.scope):
         roster = (address.rulebook.game_id, address.season.id or 0, address.scope)
         return await catalog.get(_load_team_name, *roster) or team_id
-    return formats.scope_name(address.scope)
+    return address.kind.label(address.scope)
 
 
 async def _links(address: Address, found: reading.Row | None) -> list[links.Link]:
@@ -147,24 +150,13 @@ def _options(request: HttpRequest) -> dict[str, Any]:
     return form.cleaned_data
 
 
-def _parts(board_id: str) -> list[str]:
-    try:
-        parts = [names.slug("boardId", part) for part in board_id.split(":")]
-    except Problem:
-        parts = []
-    if not 2 <= len(parts) <= 4:
-        raise Problem("board_not_found", "This is no board ID.")
-    return parts
-
-
-async def _no_such_board(request: HttpRequest, parts: list[str], now: datetime) -> HttpResponse:
+async def _no_such_board(request: HttpRequest, asked: BoardId, now: datetime) -> HttpResponse:
     """The mode is public, so the page may lead to the seasons that it does have."""
     context: dict[str, Any] = {}
-    if rulebook := await readable_mode(None, parts[0], parts[1]):
+    if rulebook := await readable_mode(None, asked.game, asked.mode):
         context |= {
             "title": rulebook.rules.title or rulebook.mode,
-            "between_seasons": parts[2:3] in ([], ["current"])
-            and not rulebook.find("current", now),
+            "between_seasons": asked.season == CURRENT and not rulebook.find(CURRENT, now),
             "seasons": await pickers.seasons(rulebook, "", names.GLOBAL, now),
             "kept": _kept_on_other_boards(request),
         }

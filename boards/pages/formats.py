@@ -14,11 +14,10 @@ from boards.rules.definition import Rules
 from boards.rules.display import NumberFormat
 from boards.rules.leagues import League
 from boards.rules.rulebook import SeasonInfo
-from boards.scopes import GROUP, kind_of
+from boards.scopes import GROUP
 
 HUES = 12
 _UNITS = ((86400, "d"), (3600, "h"), (60, "m"))
-_FIRST_FLAG_LETTER = 0x1F1E6
 # Letters, symbols and reserved code points that are drawn as nothing.
 _FILLERS = re.compile(
     "[\u115f\u1160\u2065\u2800\u3164\uffa0\ufff0-\ufffc\U0001d159\U000e0000-\U000e0fff]"
@@ -90,10 +89,6 @@ def clock(left: timedelta) -> list[str]:
     return [f"{part:02}" for part in parts]
 
 
-def flag(country: str) -> str:
-    return "".join(chr(_FIRST_FLAG_LETTER + ord(letter) - ord("A")) for letter in country)
-
-
 def name(given: str | None, player_id: str) -> str:
     """A name that would look blank gives way to the ID."""
     return next((text.strip() for text in (given or "", player_id) if _shows(text)), "Unnamed")
@@ -130,10 +125,6 @@ def season_name(season: SeasonInfo, rules: Rules) -> str:
     if season.every == "week":
         return f"Week {start.isocalendar().week}, {start:%G}"
     return f"{start:%B %Y}" if season.every == "month" else day
-
-
-def scope_name(scope: str) -> str:
-    return kind_of(scope).label(scope)
 
 
 def stakes(league: League | None, scope: str) -> str:

@@ -3,15 +3,16 @@
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from boards import names
-from boards.pages import formats, small_boards
+from boards.board_id import BoardId
+from boards.pages import small_boards
 from boards.reads.address import Address
+from boards.scopes import ROSTER, kind_of
 
 
 class Link(NamedTuple):
     kind: str
     name: str
-    board_id: str
+    board_id: BoardId
     player_id: str | None = None  # Whom to follow there.
 
     @property
@@ -22,16 +23,15 @@ class Link(NamedTuple):
 def from_entrant(address: Address, entrant_id: str, name: str) -> list[Link]:
     """A team's members, or a player's group and teams. Ask only of one whom the viewer can see."""
     rulebook, season = address.rulebook, address.season
-    boards = f"{rulebook}:{season.slug}"
-    if address.scope == names.TEAMS:
-        return [Link("Members of", name, f"{boards}:{names.ROSTER_PREFIX}{entrant_id}")]
+    if address.kind.ranks == "team":
+        return [Link("Members of", name, address.id.with_scope(ROSTER.scope_for(entrant_id)))]
     if season.id is None or not exist_on(address):
         return []
     return [
         Link(
             "Team" if team_name else "League",
-            team_name or formats.scope_name(scope),
-            f"{boards}:{scope}",
+            team_name or kind_of(scope).label(scope),
+            address.id.with_scope(scope),
             entrant_id,
         )
         for scope, team_name in small_boards.of_player(

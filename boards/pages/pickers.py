@@ -1,5 +1,6 @@
 """The other seasons and scopes to which a board's page leads."""
 
+from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from boards.models.standings import HAS_INDEX
 from boards.pages import formats, reading, small_boards
 from boards.reads.address import Address
 from boards.rules.rulebook import ALIASES, Rulebook, SeasonInfo
+from boards.scopes import GROUP, kind_of
+from boards.scopes.kind import LISTED, ScopeKind
 from foundation.stores.batching import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN
 
@@ -35,7 +38,7 @@ async def seasons(
     rulebook: Rulebook, chosen: str, scope: str, now: datetime
 ) -> dict[str, list[Choice]]:
     """By schedule. A running season goes by its alias, so that its page moves on with the next."""
-    if scope.startswith(names.GROUP_PREFIX):  # In another season, its name means other players.
+    if not kind_of(scope).outlasts_season:
         scope = names.GLOBAL
     schedules = tuple(schedule.every for schedule in rulebook.rules.schedules)
     known = await catalog.get(_load_seasons, rulebook.mode_id, schedules)
@@ -48,7 +51,7 @@ async def seasons(
             main = _PRESENT[None] if season.every == schedules[0] else season.slug
             name, note = _PRESENT.get(season.every, main), "now"
         label = formats.season_name(season, rulebook.rules)
-        choice = Choice(label, _board_id(rulebook, name, scope), season.slug == chosen, note)
+        choice = Choice(label, rulebook.board_id(name, scope).short, season.slug == chosen, note)
         groups[_GROUPS.get(season.every, "")].append(choice)
     return {group: choices for group, choices in groups.items() if choices}
 
@@ -56,36 +59,36 @@ async def seasons(
 async def scopes(address: Address, season_name: str) -> dict[str, list[Choice]]:
     """`season_name` is the ID or alias that the visitor asked for."""
     rulebook = address.rulebook
-    groups = {"": [names.GLOBAL, *rulebook.rules.scopes]}
-    if rulebook.rules.teams:
-        groups[""].append(names.TEAMS)
-    if rulebook.league_of(address.season) or rulebook.rules.country_boards:
+    groups: dict[str, list[str]] = defaultdict(list)
+    for scope in rulebook.scopes.named:
+        groups[kind_of(scope).heading].append(scope)
+    if rulebook.league_of(address.season) or _unnamed_kinds(rulebook):
         # These appear with their first score, which the catalog is not told of. The standings are
         # shown even while they cannot be had.
         with suppress(Overloaded, *DATABASE_DOWN):
             groups |= await reading.directory.run(_scored_scopes, address)
-    return {
-        group: [
-            Choice(
-                formats.scope_name(scope),
-                _board_id(rulebook, season_name, scope),
-                scope == address.scope,
-                _flag(scope),
-            )
-            for scope in members
-        ]
-        for group, members in groups.items()
-        if members
-    }
+
+    def choice(scope: str) -> Choice:
+        kind, board_id = kind_of(scope), rulebook.board_id(season_name, scope)
+        return Choice(kind.label(scope), board_id.short, scope == address.scope, kind.badge(scope))
+
+    return {group: list(map(choice, members)) for group, members in groups.items() if members}
 
 
-def _flag(scope: str) -> str:
-    is_country = names.is_country_scope(scope)
-    return formats.flag(scope.removeprefix(names.COUNTRY_PREFIX)) if is_country else ""
+def has_scopes(address: Address) -> bool:
+    """Whether the season can have any board besides the global one."""
+    rulebook = address.rulebook
+    is_league_season = rulebook.league_of(address.season) is not None
+    return sum(kind is not GROUP or is_league_season for kind in rulebook.scopes.kinds) > 1
 
 
-def _board_id(rulebook: Rulebook, season: str, scope: str) -> str:
-    return f"{rulebook}:{season}" if scope == names.GLOBAL else f"{rulebook}:{season}:{scope}"
+def _unnamed_kinds(rulebook: Rulebook) -> list[ScopeKind]:
+    """Those whose boards the rules do not list, and are few enough to offer them all."""
+    return [
+        kind
+        for kind in rulebook.scopes.kinds
+        if kind.prefix and kind.rule != LISTED and kind.has_index
+    ]
 
 
 def _load_seasons(mode_id: int, schedules: tuple[str, ...]) -> _Known:
@@ -98,11 +101,9 @@ def _scored_scopes(address: Address) -> dict[str, list[str]]:
     season_id, groups = address.season.id or 0, {}
     if league := address.rulebook.league_of(address.season):
         counts = small_boards.group_counts(season_id, tuple(league.tiers))
-        groups["League"] = small_boards.groups_near(address.scope, counts)
-    if address.rulebook.rules.country_boards:
-        boards = Board.objects.filter(HAS_INDEX, season_id=season_id, player_count__gt=0)
-        countries = boards.filter(scope__startswith=names.COUNTRY_PREFIX)
-        groups["Countries"] = sorted(
-            countries.values_list("scope", flat=True), key=formats.scope_name
-        )
+        groups[GROUP.heading] = small_boards.groups_near(address.scope, counts)
+    boards = Board.objects.filter(HAS_INDEX, season_id=season_id, player_count__gt=0)
+    for kind in _unnamed_kinds(address.rulebook):
+        scored = boards.filter(kind=kind.name).values_list("scope", flat=True)
+        groups[kind.heading or kind.name] = sorted(scored, key=kind.label)
     return groups

@@ -3,8 +3,9 @@
 from boards import names
 from boards.models import Board, Placement, Player, Standing
 from boards.models.standings import HAS_INDEX
-from boards.rules.leagues import group_scope, tier_of
 from boards.rules.rulebook import Rulebook, SeasonInfo
+from boards.scopes import GROUP, ROSTER, kind_of
+from boards.scopes.kind import Source
 
 NEARBY_GROUPS = 5
 MAX_OF_A_PLAYER = 10
@@ -20,12 +21,12 @@ def group_counts(season_id: int, tiers: tuple[str, ...]) -> dict[str, int]:
 
 def groups_near(scope: str, counts: dict[str, int]) -> list[str]:
     """The first group of each tier and, if the scope is a group's, those on either side of it."""
-    own = int(scope.rpartition("-")[2]) if tier_of(scope) else 0
-    near = range(own - NEARBY_GROUPS, own + NEARBY_GROUPS + 1)
+    own_tier, own = GROUP.tier_and_number(scope)
+    near = range(own - NEARBY_GROUPS, own + NEARBY_GROUPS + 1) if own else ()
     return [
-        group_scope(tier, number)
+        GROUP.numbered(tier, number)
         for tier, count in counts.items()
-        for number in sorted({1, *(near if tier == tier_of(scope) else ())})
+        for number in sorted({1, *(near if tier == own_tier else ())})
         if 1 <= number <= count
     ]
 
@@ -36,7 +37,7 @@ def scopes_offered(rulebook: Rulebook, season: SeasonInfo, scope: str) -> list[s
     league = rulebook.league_of(season)
     counts = group_counts(season.id or 0, tuple(league.tiers)) if league else {}
     scopes = [names.GLOBAL, *scored.values_list("scope", flat=True), *groups_near(scope, counts)]
-    return sorted(dict.fromkeys(scopes), key=names.is_country_scope)
+    return sorted(dict.fromkeys(scopes), key=lambda each: kind_of(each).source is Source.PLAYER)
 
 
 def of_player(game_id: int, season_id: int, player_id: str) -> dict[str, str]:
@@ -53,16 +54,12 @@ def of_player(game_id: int, season_id: int, player_id: str) -> dict[str, str]:
 
 def team_names(game_id: int, scopes: list[str]) -> dict[str, str]:
     """For those that are rosters of known teams. A team with no name goes by its ID."""
-    rosters = {names.TEAM_MARK + team: scope for scope in scopes if (team := team_of(scope))}
+    rosters = {
+        names.TEAM_MARK + team: scope for scope in scopes if (team := ROSTER.value_in(scope))
+    }
     teams = Player.objects.filter(game_id=game_id, external_id__in=rosters)
     return {
         rosters[stored]: name or stored.removeprefix(names.TEAM_MARK)
         for stored, name in teams.values_list("external_id", "name")
         if stored
     }
-
-
-def team_of(scope: str) -> str | None:
-    """None unless the scope is a roster's."""
-    team_id = scope.removeprefix(names.ROSTER_PREFIX)
-    return team_id if team_id != scope else None

@@ -35,10 +35,6 @@ class Address(msgspec.Struct, frozen=True):
         return cls(rulebook, season, scope, kind_of(scope), board_id, key_prefix)
 
     @property
-    def entrant(self) -> str:
-        return self.kind.ranks
-
-    @property
     def id(self) -> BoardId:
         return self.rulebook.board_id(self.season.slug, self.scope)
 

@@ -15,6 +15,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from boards import confirmation, names, wakeups
+from boards.board_id import BoardId
 from boards.live import console_tokens
 from boards.models import Board, Game, Season
 from boards.models.standings import HAS_INDEX
@@ -26,6 +27,7 @@ from boards.reads.queries import FromRank
 from boards.reads.readable import readable
 from boards.rules.rulebook import FINAL
 from boards.rules.timeline import SeasonNow
+from boards.scopes import ROSTER
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import posted_token, reporting_problems
 from boards.screen_kit.forms import ActionForm
@@ -92,7 +94,7 @@ class BoardScreen(Screen[Board]):
     def browse(self, request: HttpRequest, board_id: str) -> HttpResponse:
         now = timezone.now()
         game, address = _locate(request, board_id, now)
-        form = PlaceForm(request, game, address.entrant)
+        form = PlaceForm(request, game, address.kind.ranks)
         answer, notice = None, None
         if form.is_valid():
             try:
@@ -112,9 +114,9 @@ class BoardScreen(Screen[Board]):
             "live": answer and _live(request, address, answer, form.cleaned_data),
             "links": answer and _links(address, answer, form.cleaned_data["player"]),
             "stakes": formats.stakes(address.rulebook.league_of(address.season), address.scope),
-            "team_id": small_boards.team_of(address.scope),
+            "team_id": ROSTER.value_in(address.scope),
             "team_name": small_boards.team_names(game.id, [address.scope]).get(address.scope),
-            "has_index": names.has_index(address.scope),
+            "has_index": address.kind.has_index,
         }
         title = address.rulebook.rules.title or address.rulebook.mode
         checking = self._upkeep(request, address)
@@ -156,7 +158,7 @@ class BoardScreen(Screen[Board]):
         """A later page, for the script to poll: the live feed has no view of one."""
         now = timezone.now()
         game, address = _locate(request, board_id, now)
-        form = PlaceForm(request, game, address.entrant)
+        form = PlaceForm(request, game, address.kind.ranks)
         if not form.is_valid():
             return JsonResponse(form.errors, status=400)
         try:
@@ -176,8 +178,7 @@ class BoardScreen(Screen[Board]):
 
 def _locate(request: HttpRequest, board_id: str, now: datetime) -> tuple[Game, Address]:
     try:
-        game_id, *_ = (names.slug("boardId", part) for part in board_id.split(":"))
-        game = get_object_or_404(staff.games(request), slug=game_id)
+        game = get_object_or_404(staff.games(request), slug=BoardId.parse_for_page(board_id).game)
         # The reads' connections and caches belong to the server's loop, where this runs them.
         return game, async_to_sync(resolve)(staff.reader(game), board_id, now)
     except Problem as problem:
@@ -213,9 +214,9 @@ def _live(
         "length": PAGE_ENTRIES,
         "rank": place["rank"] or "",
     }
-    if address.scope == names.TEAMS:  # An entry leads to its members.
+    if address.kind.ranks == "team":  # An entry leads to its members.
         boards = reverse("admin:boards_board_changelist")
-        data["events"] = f"{boards}{rulebook}:{address.season.slug}:{names.ROSTER_PREFIX}"
+        data["events"] = f"{boards}{address.id.with_scope(ROSTER.prefix)}"
     if place["player"]:
         data |= {"player": place["player"], "radius": NEIGHBOURS}
     elif place["cursor"] or (place["rank"] or 1) > 1:
@@ -237,22 +238,15 @@ def _links(address: Address, answer: Listing, entrant_id: str) -> list[links.Lin
     return links.from_entrant(address, entrant_id, found.name or entrant_id) if found else []
 
 
-def _siblings(address: Address) -> dict[str, dict[str, str]]:
+def _siblings(address: Address) -> dict[str, dict[str, BoardId]]:
     """The IDs of the boards that differ from this one in season alone, and in scope alone."""
-    rulebook, season = address.rulebook, address.season.slug
+    rulebook = address.rulebook
     seasons = Season.objects.filter(mode_id=rulebook.mode_id)
     recent = seasons.values_list("slug", flat=True)[:SEASONS_OFFERED]
-    scopes = [
-        *rulebook.rules.scopes,
-        *small_boards.scopes_offered(rulebook, address.season, address.scope),
-    ]
-    # In another season, a group's name means other players.
-    kept = names.GLOBAL if address.scope.startswith(names.GROUP_PREFIX) else address.scope
+    scored = small_boards.scopes_offered(rulebook, address.season, address.scope)
+    scopes = [names.GLOBAL, *rulebook.rules.scopes, *scored]
+    kept = address.scope if address.kind.outlasts_season else names.GLOBAL
     return {
-        "seasons": {each: f"{rulebook}:{each}:{kept}" for each in recent},
-        "scopes": {
-            each: f"{rulebook}:{season}:{each}"
-            for each in [names.GLOBAL, *scopes]
-            if rulebook.rules.has_scope(each)
-        },
+        "seasons": {each: rulebook.board_id(each, kept) for each in recent},
+        "scopes": {each: address.id.with_scope(each) for each in scopes if each in rulebook.scopes},
     }

@@ -30,9 +30,6 @@ LONGEST_PAUSE_SECONDS = 0.025
 # Many waiters each look less often, so that together they leave the event loop time for others.
 LOOKS_A_SECOND = 10_000
 
-_KINDS = [kind.name for kind in KINDS]
-_MIRRORS = [kind.name for kind in KINDS if kind.source in MIRRORED]
-
 waiters = Room(5_000)
 
 
@@ -67,7 +64,9 @@ class _Progress(NamedTuple):
 
 def _load_progress(row_ids: list[int]) -> list[_Progress | Exception]:
     found: dict[int, _Progress] = {}
-    rows = sql("progress", events=as_json(set(row_ids)), kinds=_KINDS, mirrors=_MIRRORS)
+    kinds = [kind.name for kind in KINDS]
+    mirrors = [kind.name for kind in KINDS if kind.source in MIRRORED]
+    rows = sql("progress", events=as_json(set(row_ids)), kinds=kinds, mirrors=mirrors)
     for row_id, status, reason, *place in rows:
         progress = found.setdefault(row_id, _Progress(status, reason, []))
         if place[0] is not None:

@@ -211,11 +211,11 @@ def _count_one_by_one(
     watch.follow(own.values())
     rejected = []
     with sql.streamed("in_order", **parameters) as rows:
-        for row_id, seasons, scope, team_id, *event, metadata in rows:
+        for row_id, seasons, scope, team_id, columns, at, event_id, metadata in rows:
             scopes = standings.rulebook.scopes.of_event(EventParts(scope, team_id, metadata))
             on = [own[slug] for slug in seasons if slug in own]
             try:
-                watch.count(policies.of_event(*event, metadata), on, scopes)
+                watch.count(policies.of_event(columns, at, event_id, metadata), on, scopes)
             except ScoreOverflow:
                 rejected.append((row_id, standings.rulebook.mode_id, statuses.OVERFLOWED))
             if len(rejected) == REJECTIONS_AT_ONCE:

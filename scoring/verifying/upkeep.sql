@@ -5,7 +5,7 @@ SELECT ((SELECT sum(player_count) FROM boards_board WHERE season_id = owed.seaso
 FROM (
     SELECT season_id, NULL::bigint AS board_id, min(found_at) AS since
     FROM scoring_drift AS drift JOIN boards_board AS board ON board.id = drift.board_id
-    WHERE repaired_at IS NULL AND kind <> 'results'
+    WHERE repaired_at IS NULL AND drift.kind <> 'results'
     GROUP BY season_id
     UNION ALL
     SELECT season_id, board_id, asked_at

@@ -1,21 +1,26 @@
-"""Boards that have no index. An ordinary scope is made one, so that no other feature is in play."""
+"""Boards that have no index, of a kind of their own so that no other feature is in play."""
 
 from unittest import mock
 
 import pytest
 
-from boards import names
 from boards.live import broadcaster
 from boards.models import Board
+from boards.scopes.kind import ScopeKind
 from scoring.models import OutboxRecord
 from tests.support.client import problem_of, scores
 from tests.support.live import Feed
+from tests.support.scopes import registered
+
+
+class Room(ScopeKind):
+    name, prefix, has_index = "room", "room-", False
 
 
 @pytest.fixture
 def rooms(game):
-    game.mode(scopes=["room-1", "room-2"])
-    with mock.patch.object(names, "UNINDEXED_PREFIXES", (*names.UNINDEXED_PREFIXES, "room-")):
+    with registered(Room()):
+        game.mode(scopes=["room-1", "room-2"])
         yield game
 
 
