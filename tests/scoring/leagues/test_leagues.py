@@ -93,7 +93,7 @@ def test_feeds_of_own_group_follow_each_player_into_theirs(game):
 
 def test_feeds_of_one_group_share_a_watch_and_part_at_the_next_season(game):
     def watched():
-        boards = (each.board for each in list(hub._broadcasters))
+        boards = (str(each.board) for each in list(hub._broadcasters))
         return sorted(each.split(":", 2)[2] for each in boards if each.startswith(f"{game.id}:"))
 
     with week(1), ExitStack() as feeds:
