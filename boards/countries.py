@@ -8,7 +8,6 @@ import pycountry
 from django_countries.base import CountriesBase
 from django_countries.ioc_data import IOC_TO_ISO
 
-from boards import names
 from foundation.http.problems import invalid
 
 # ISO has given Kosovo no code. This is the one in common use.
@@ -57,17 +56,6 @@ def _short_names() -> dict[str, str]:
     lines = resources.files("tzdata.zoneinfo").joinpath("iso3166.tab").read_text("utf-8")
     listed = dict(line.split("\t") for line in lines.splitlines() if not line.startswith("#"))
     return listed | {"XK": "Kosovo"}
-
-
-def standard_scope(scope: str) -> str | None:
-    """`country-GB` for `country-UK`, and None for a country that there is not.
-
-    Any other scope is given back as it is.
-    """
-    if not names.is_country_scope(scope):
-        return scope
-    code = code_of(scope.removeprefix(names.COUNTRY_PREFIX))
-    return code and names.COUNTRY_PREFIX + code
 
 
 @functools.cache

@@ -2,16 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from boards import names
 from boards.ranking import policies
 from boards.ranking.policies import Aggregate
 from boards.rules.rulebook import Rulebook
 from scoring.applying.player_standings import PlayerStandings
-
-
-def roster_of(rulebook: Rulebook, team_id: str | None) -> str | None:
-    """The scope on which an event counts for its team, if the mode ranks teams."""
-    return names.ROSTER_PREFIX + team_id if team_id and rulebook.rules.teams else None
 
 
 def count(

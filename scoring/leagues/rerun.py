@@ -27,6 +27,7 @@ from boards.models import (
 )
 from boards.rules.leagues import League
 from boards.rules.rulebook import Rulebook, SeasonInfo
+from boards.scopes import GROUP
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.recount import load_player_details
 from scoring.indexing.snapshots import one_snapshot
@@ -113,7 +114,8 @@ def _results(season: Season, scopes: Collection[str]) -> dict[str, GroupResult]:
 
 def _seated(season: Season, scopes: Iterable[str]) -> dict[int, str]:
     """The players of these groups, each with their group's scope."""
-    return dict(sql("seated", season=season.id, scopes=as_json(list(scopes))))
+    groups = [(scope, *GROUP.tier_and_number(scope)) for scope in scopes]
+    return dict(sql("seated", season=season.id, groups=as_json(groups)))
 
 
 def _enter_again(

@@ -1,11 +1,10 @@
 -- name: seated
--- In: season, scopes (a JSON list of groups' scopes). Out: player, scope.
-SELECT player_id, scope
-FROM json_array_elements_text(%(scopes)s::json) AS scope,
+-- In: season, groups (a JSON list of [scope, tier, number]). Out: player, scope.
+SELECT player_id, asked ->> 0
+FROM json_array_elements(%(groups)s::json) AS asked,
 LATERAL (
     SELECT player_id FROM boards_placement
-    WHERE season_id = %(season)s AND tier = split_part(scope, '-', 2)
-      AND number = split_part(scope, '-', 3)::int
+    WHERE season_id = %(season)s AND tier = asked ->> 1 AND number = (asked ->> 2)::int
     OFFSET 0
 ) AS seated
 

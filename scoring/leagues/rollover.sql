@@ -50,7 +50,7 @@ LATERAL (
     ) AS standing
     WHERE member <> ''
 ) AS ordered
-WHERE season_id = %(season)s AND scope ^@ 'league-'
+WHERE season_id = %(season)s AND kind = 'group'
 
 -- name: move
 -- In: mode, season, at, tiers, and up and down: how many move in a group of 1, 2, and so on to full.
@@ -69,7 +69,7 @@ WITH stepped AS MATERIALIZED (
         UNION ALL
         SELECT unnest(players[count - (%(down)s::int[])[counted] + 1 :]), -1
     ) AS moving (player_id, step)
-    WHERE season_id = %(season)s AND scope ^@ 'league-'
+    WHERE season_id = %(season)s AND kind = 'group'
     ORDER BY player_id
 ), moves AS MATERIALIZED (
     SELECT player_id, step, (%(tiers)s::text[])[step + coalesce((

@@ -27,10 +27,10 @@ SELECT team.id FROM boards_board AS roster,
 LATERAL (
     SELECT id FROM boards_player
     WHERE game_id = (SELECT game_id FROM boards_mode WHERE id = %(mode)s)
-      AND external_id = chr(2) || substr(roster.scope, 6)
+      AND external_id = chr(2) || substr(roster.scope, strpos(roster.scope, '-') + 1)
     LIMIT 1
 ) AS team
-WHERE season_id = %(season)s AND scope LIKE 'team-%%'
+WHERE season_id = %(season)s AND roster.kind = 'roster'
 UNION ALL
 SELECT player_id FROM boards_finalentry
 WHERE board_id = ANY (ARRAY(SELECT id FROM boards_board WHERE season_id = %(season)s))

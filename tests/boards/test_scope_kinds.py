@@ -18,15 +18,15 @@ from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.waiting import eventually
 
 
-class Platform(ScopeKind):
-    name, prefix, source, reads_metadata = "platform", "platform-", Source.EVENT, True
+class Device(ScopeKind):
+    name, prefix, source, reads_metadata = "device", "device-", Source.EVENT, True
 
     def scope_of_event(self, rules, event):
-        return self.if_listed(rules, json.loads(event.metadata or "{}").get("platform"))
+        return self.if_listed(rules, json.loads(event.metadata or "{}").get("device"))
 
 
-class Continent(ScopeKind):
-    name, prefix, source, heading = "continent", "continent-", Source.PLAYER, "Continents"
+class Region(ScopeKind):
+    name, prefix, source, heading = "region", "region-", Source.PLAYER, "Regions"
 
     def scope_of_player(self, rules, who):
         return self.if_listed(rules, {"DE": "europe", "JP": "asia"}.get(who.country))
@@ -37,7 +37,7 @@ class Continent(ScopeKind):
 
 @pytest.fixture
 def new_kinds(game):
-    with registered(Platform()), registered(Continent()):
+    with registered(Device()), registered(Region()):
         yield
         # Later tests run workers and prunes on whatever is left, and would not know these kinds.
         body_of(game.call("DELETE", "modes/solo", confirm="solo"), 200, 202)
@@ -48,55 +48,55 @@ def scopes_in(board_ids):
 
 
 def test_kind_taken_from_the_event_is_a_second_axis(game, new_kinds, prune):  # noqa: F811
-    game.mode(policy="cumulative", scopes=["eu", "platform-ps5"])
-    on_ps5 = {"metadata": {"platform": "ps5"}}
+    game.mode(policy="cumulative", scopes=["eu", "device-ps5"])
+    on_ps5 = {"metadata": {"device": "ps5"}}
     answer = game.submit("ava", 1, LONG_AGO, scopeId="eu", **on_ps5)
     counted = scopes_in(each["boardId"] for each in answer["standings"])
-    assert counted == ["global", "eu", "platform-ps5"]
+    assert counted == ["global", "eu", "device-ps5"]
     game.submit("ava", 10, LONG_AGO, **on_ps5)
-    game.submit("ava", 100, LONG_AGO, metadata={"platform": "unlisted"})
+    game.submit("ava", 100, LONG_AGO, metadata={"device": "unlisted"})
     prune("--unarchived")
     assert not stored_ids(game)
     game.submit("ava", 1000, **on_ps5)
     game.submit("ava", 10000, eventId="cheat", **on_ps5)
     decide(game, "invalidate", eventId="cheat")
-    game.settle("solo:all-time:platform-ps5")
+    game.settle("solo:all-time:device-ps5")
     totals = [scores(game.top(f"solo:all-time:{scope}")) for scope in counted]
     assert totals == [[("ava", 1111)], [("ava", 1)], [("ava", 1011)]]
     assert_sound(game)
-    named = game.post(game.event("ava", 1, scopeId="platform-ps5"))
+    named = game.post(game.event("ava", 1, scopeId="device-ps5"))
     assert problem_of(named) == (422, "unknown_scope", "scopeId")
-    changed = game.call("PUT", "modes/solo", {"scopes": ["eu", "platform-ps5", "platform-pc"]})
+    changed = game.call("PUT", "modes/solo", {"scopes": ["eu", "device-ps5", "device-pc"]})
     assert problem_of(changed) == (409, "state_conflict", "scopes")
 
 
 def test_kind_that_mirrors_by_the_player_follows_them_and_pays(game, new_kinds):
-    def on(continent):
-        return scores(game.top(f"solo:S7:continent-{continent}"))
+    def on(region):
+        return scores(game.top(f"solo:S7:region-{region}"))
 
     start_season(game, public=True)
     game.submit("ava", 5, country="DE")
-    prize = {"id": "best", "toRank": 1, "scope": "continent-asia"}
-    continents = ["continent-europe", "continent-asia"]
-    game.mode(scopes=continents, schedules=[{"every": "manual", "rewards": [prize]}])
+    prize = {"id": "best", "toRank": 1, "scope": "region-asia"}
+    regions = ["region-europe", "region-asia"]
+    game.mode(scopes=regions, schedules=[{"every": "manual", "rewards": [prize]}])
     eventually(lambda: on("europe") == [("ava", 5)])
     game.player("ava", country="JP")
     eventually(lambda: (on("europe"), on("asia")) == ([], [("ava", 5)]))
     _, mirrored = game.submit("ava", 7, eventId="last")["standings"]
     assert (mirrored["boardId"], mirrored["previousScore"]) == (
-        f"{game.id}:solo:S7:continent-asia",
+        f"{game.id}:solo:S7:region-asia",
         5,
     )
     page = game.call("GET", f"/boards/{game.id}:solo", by=ANONYMOUS).text
-    assert "Continents" in page and "Europe" in page
+    assert "Regions" in page and "Europe" in page
     end_season(game)
     assert flowrank("verify", f"{game.id}:solo:S7")[0] == 0
     (grant,) = game.get(f"{SEASON}/rewards")["rewards"]
-    assert (grant["playerId"], grant["scopeId"]) == ("ava", "continent-asia")
+    assert (grant["playerId"], grant["scopeId"]) == ("ava", "region-asia")
     skipped = decide(game, "invalidate", eventId="last")["skippedFinalBoards"]
-    assert scopes_in(skipped) == ["continent-asia", "global"]
+    assert scopes_in(skipped) == ["global", "region-asia"]
     kinds = Board.objects.filter(season__mode__game__slug=game.id).values_list("kind", flat=True)
-    assert sorted(kinds) == ["continent", "continent", "global"]
+    assert sorted(kinds) == ["global", "region", "region"]
 
 
 @pytest.mark.parametrize(
