@@ -76,7 +76,7 @@ def results(
 ) -> ResultsAnswer:
     revision = find_revision(address.rulebook, address.season, number)
     final = FinalResults(address, revision.number)
-    board_slice = final.read(window)
+    board_slice = final.read_blocking(window)
     last = window.place + window.limit - 1
     return ResultsAnswer(
         address.board_id,

@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from boards import restores
 from boards.catalog import catalog
-from boards.reads.dispatch import last_sweep
+from boards.reads.sources.last_sweep import last_sweep
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.problems import Problem
@@ -69,7 +69,7 @@ async def _find_problems(probes: list[None]) -> list[set[str]]:
     asked = map(common.call, problems.REDIS_PROBES)
     found |= problems.in_redis(await asyncio.gather(*asked, return_exceptions=True))
     may_sweep = found <= {problems.SECOND_INSTALL, problems.UNSAFE}
-    if may_sweep and datetime.now(UTC) - (await last_sweep()).swept_at > SWEEP_OVERDUE:
+    if may_sweep and datetime.now(UTC) - (await last_sweep.fetch()).swept_at > SWEEP_OVERDUE:
         found.add(problems.WORKERS_SILENT)
     return [found] * len(probes)
 

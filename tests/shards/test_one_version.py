@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from boards.reads.sources import shard_reader
+from boards.reads.sources import shard_calls
 from scoring.indexing import advance
 from tests.support import stores
 from tests.support.client import problem_of
@@ -100,7 +100,7 @@ def test_answers_under_heavy_writes_are_each_of_one_version(board):
         return len({answer["rankingVersion"] for answer, _ in reads}) > 15
 
     with (
-        mock.patch.object(shard_reader, "Undo", wraps=shard_reader.Undo) as undone,
+        mock.patch.object(shard_calls, "Undo", wraps=shard_calls.Undo) as undone,
         heavy_writes(board),
     ):
         eventually(has_seen_many_versions, seconds=40)
@@ -111,7 +111,7 @@ def test_answers_under_heavy_writes_are_each_of_one_version(board):
 def test_control_without_the_undoing_mixes_versions(board):
     chance = random.Random(2)
     with (
-        mock.patch.object(shard_reader, "Undo", return_value=shard_reader.Undo([])),
+        mock.patch.object(shard_calls, "Undo", return_value=shard_calls.Undo([])),
         heavy_writes(board),
     ):
         assert eventually(lambda: wrong_among(board, read_each_kind(board, chance)), seconds=40)

@@ -7,7 +7,7 @@ from zlib import crc32
 
 import pytest
 
-from boards.reads.sources import shard_reader
+from boards.reads.sources import shard_calls, shards
 from tests.support import stores
 from tests.support.client import ANONYMOUS, problem_of
 from tests.support.live import Feed
@@ -54,7 +54,7 @@ def test_approximate_rank_is_within_its_bound_and_counts_nothing(game):
 
     with stores.as_if_large():
         assert list(estimates([0, 3])) == [0, 0]
-        with mock.patch.object(shard_reader.Shards, "count_before", side_effect=AssertionError):
+        with mock.patch.object(shards.Shards, "count_before", side_effect=AssertionError):
             assert any(list(estimates(range(1499, 700, -20))))
         # More than lie between two landmarks, so the bound must allow for them.
         risen = {player: 10**6 + rank for rank, player, _ in ranked(scores)[-40:]}
@@ -75,7 +75,7 @@ def test_reads_send_no_metadata_back_to_the_shards(game):
     game.mode(shards=2)
     game.fill([game.event(f"p{n}", n, metadata={"car": "crimson"}) for n in range(600)])
     await_shards(game, 2)
-    watched = mock.patch.object(shard_reader, "_READ_SHARD", wraps=shard_reader._READ_SHARD)
+    watched = mock.patch.object(shard_calls, "_READ_SHARD", wraps=shard_calls._READ_SHARD)
     with stores.as_if_large(), watched as script:
         assert shown(game.players(["p0", "p599"])["entries"]) == [(1, "p599", 599), (600, "p0", 0)]
         assert shown(game.around("p0", radius=1)["entries"]) == [(599, "p1", 1), (600, "p0", 0)]

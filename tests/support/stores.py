@@ -8,8 +8,7 @@ from django.db import connection
 
 from boards.models import Board
 from boards.ranking import index
-from boards.reads import dispatch
-from boards.reads.sources import standings
+from boards.reads.sources import redis_index, standings
 from foundation.stores import redis
 
 REDIS_READS = {
@@ -54,7 +53,7 @@ def restore_index(game, dumped):
 
 
 def forget_indexes():
-    dispatch._reader.cache_clear()
+    redis_index.reader_of.cache_clear()
 
 
 @contextmanager

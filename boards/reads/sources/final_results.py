@@ -1,93 +1,141 @@
-"""Cuts from final results, which are stored by place, so any depth costs the same."""
+"""Reads from a season's final results. They are stored by place, so any depth costs the same."""
 
 import hashlib
-from collections.abc import Sequence
-from typing import Any
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 from boards.names import stored_id
 from boards.ranking.ordering import ERASED_MARK, Identity
 from boards.reads.address import Address
-from boards.reads.queries import BoardQuery, BoardSlice, RankedList
+from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
+from boards.reads.sources.ranked_list import PlacesAndRanks, RankedList
 from foundation.stores.postgres import FairThreads, Statements, as_json
 
 sql = Statements(__file__)
 
 EMPTY_CHECKSUM = f"sha256:{hashlib.sha256().hexdigest()}"
+# A query costs about as much as this many rows, so each step of a search loads that many.
+ROWS_PER_SEARCH_STEP = 15
 
 threads = FairThreads("results", 2)
 
 
+async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -> DatedSlice:
+    def read_latest_revision() -> BoardSlice:
+        results = FinalResults(address)
+        if cached is not None and cached.version == results.version:
+            return cached
+        return results.read_blocking(query)
+
+    return await threads.run(read_latest_revision), datetime.now(UTC)
+
+
+class _Entry(NamedTuple):
+    place: int
+    rank: int
+    member: bytes
+
+
 class FinalResults(RankedList):
-    """One revision of one board: the latest, unless a number is given."""
+    """One revision of one board: the latest, unless a number is given. Use it on a thread."""
 
     def __init__(self, address: Address, revision: int | None = None) -> None:
         (row,) = sql("board", season=address.season.id, scope=address.scope, revision=revision)
-        self._address = address
-        self.ordering = address.rulebook.ordering
         self.board_id, self.revision, self.version, self.player_count, checksum = row
         self.checksum = checksum or EMPTY_CHECKSUM
+        self.ordering = address.rulebook.ordering
+        self._address = address
+        self._loaded: dict[bytes, _Entry] = {}  # By position, so that no entry is looked up twice.
 
-    def between(self, first: int, last: int) -> Sequence[bytes]:
-        rows = sql("between", board=self.board_id, revision=self.revision, first=first, last=last)
-        return [self._member(*row) for row in rows]
+    def read_blocking(self, query: BoardQuery) -> BoardSlice:
+        """No method here waits on the event loop, so the coroutine finishes in its first step."""
+        try:
+            self.read(query).send(None)
+        except StopIteration as finished:
+            board_slice: BoardSlice = finished.value
+        return board_slice
 
-    def find(self, player_ids: Sequence[bytes]) -> list[tuple[int, bytes]]:
-        rows = sql(
-            "find",
-            game=self._address.rulebook.game_id,
-            board=self.board_id,
-            revision=self.revision,
-            players=as_json([stored_id(self._address.scope, each.decode()) for each in player_ids]),
-        )
-        return [(place, self._member(*row)) for place, *row in rows]
+    async def members_of(self, player_ids: Sequence[bytes]) -> list[bytes]:
+        stored = [stored_id(self._address.scope, each.decode()) for each in player_ids]
+        game = self._address.rulebook.game_id
+        return [
+            each.member for each in self._load("of_players", game=game, players=as_json(stored))
+        ]
 
-    def shared_ranks(self, places: Sequence[int]) -> Sequence[int]:
-        rows = sql("ranks", board=self.board_id, revision=self.revision, places=as_json(places))
-        return [rank for (rank,) in rows]
+    async def from_place(self, place: int, limit: int) -> list[bytes]:
+        last = min(place + limit - 1, self.player_count)
+        entries = self._load("between", first=place, last=last) if place <= last else []
+        return [each.member for each in entries]
 
-    def _first_ranked(self, rank: int) -> int:
+    async def count_before(self, bounds: Sequence[bytes]) -> list[int]:
+        counts = {}
+        for bound in bounds:
+            if entry := await self._entry_named_by(bound):
+                counts[bound] = entry.place - (bound <= entry.member)
+        counts |= await self._search(set(bounds) - counts.keys())
+        return [counts[bound] for bound in bounds]
+
+    async def locate(self, bounds: Sequence[bytes]) -> PlacesAndRanks:
+        places = [ahead + 1 for ahead in await self.count_before(bounds)]
+        if not self.ordering.shares_ranks:
+            return places, places
+        return places, list(map(self._shared_rank, bounds, places))
+
+    async def from_shared_rank(self, rank: int, limit: int) -> BoardSlice:
         where = {"board": self.board_id, "revision": self.revision, "count": self.player_count}
-        return int(sql("first_ranked", **where, rank=rank)[0][0]) if rank > 1 else 1
+        ((first,),) = sql("first_place_of_rank", **where, rank=rank)
+        return await self.page(first, await self.from_place(first, limit))
 
-    def _count_before(self, bound: bytes) -> int:
-        """Goes to the entry that a cursor names, since erased IDs no longer sort among ties."""
-        ordering = self._address.rulebook.ordering
-        position, named = ordering.position(bound), ordering.player_id(bound).decode()
-        row = int(named[1:]) if named.startswith(ERASED_MARK) else None
-        where = {
-            "game": self._address.rulebook.game_id,
-            "board": self.board_id,
-            "revision": self.revision,
-        }
-        player = stored_id(self._address.scope, named)
-        for (place,) in sql("place_of", **where, player=player, row=row):
-            if ordering.position(self.between(place, place)[0]) == position:
-                return int(place if bound > position else place - 1)
-        return super()._count_before(bound)
+    async def at_places(self, places: Sequence[int]) -> list[bytes]:
+        return [each.member for each in self._load("at_places", places=as_json(places))]
 
-    def _search(self, bound: bytes) -> int:
-        names_a_player = len(bound) > self.ordering.key_length + 1
-        return super()._search(bound) if names_a_player else self._search_all([bound])[0]
+    def _shared_rank(self, bound: bytes, place: int) -> int:
+        if bound in self._loaded:
+            return self._loaded[bound].rank
+        if place == 1:
+            return 1
+        # A new entry's rank follows from that of the entry just ahead of it.
+        (ahead,) = self._load("between", first=place - 1, last=place - 1)
+        return self.ordering.ranks([ahead.member, bound], ahead.place, ahead.rank)[1]
 
-    def _search_all(self, bounds: Sequence[bytes]) -> list[int]:
-        where = {"board": self.board_id, "revision": self.revision, "count": self.player_count}
-        hexes, masks = as_json([bound.hex() for bound in bounds]), as_json(self.ordering.masks)
-        return [ahead for (ahead,) in sql("ahead_of", **where, bounds=hexes, masks=masks)]
+    async def _entry_named_by(self, bound: bytes) -> _Entry | None:
+        """Finds the entry of a cursor by its player.
 
-    def _at(self, places: Sequence[int]) -> list[bytes]:
-        """Only their sort keys."""
-        rows = sql("keys_at", board=self.board_id, revision=self.revision, places=as_json(places))
-        return [self.ordering.sort_key(*row) for row in rows]
+        A search could miss it: an erased player keeps their place, but their new ID may sort
+        elsewhere among the entries that have the same sort key.
+        """
+        if len(bound) <= self.ordering.key_length + 1:
+            return None
+        position = self.ordering.position(bound)
+        if position not in self._loaded:
+            player_id = self.ordering.player_id(bound)
+            if player_id.startswith(ERASED_MARK.encode()):
+                self._load("of_erased_player", player=int(player_id[1:]))
+            else:
+                await self.members_of([player_id])
+        return self._loaded.get(position)
 
-    def _member(self, *row: Any) -> bytes:
-        columns, achieved_at, metadata, *identity = row
-        who = Identity.of(*identity)
-        return self._address.rulebook.ordering.member(columns, achieved_at, who, metadata)
+    async def _search(self, bounds: Collection[bytes]) -> dict[bytes, int]:
+        """Counts the members before each bound. Each query narrows all the searches at once."""
+        members = {0: b"", self.player_count + 1: b""}  # By place. The two ends are not compared.
+        while True:
+            places = sorted(members)
+            stop, key = len(places) - 1, members.__getitem__
+            after = {bound: bisect_left(places, bound, 1, stop, key=key) for bound in bounds}
+            gaps = {range(places[at - 1] + 1, places[at]) for at in after.values()} - {range(0)}
+            if not gaps:
+                return {bound: places[at - 1] for bound, at in after.items()}
+            parts = 1 + max(1, ROWS_PER_SEARCH_STEP // len(gaps))
+            wanted = list({gap[len(gap) * n // parts] for gap in gaps for n in range(1, parts)})
+            members.update(zip(wanted, await self.at_places(wanted), strict=True))
 
-
-async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -> BoardSlice:
-    def from_latest_revision() -> BoardSlice:
-        results = FinalResults(address)
-        return cached if cached and cached.version == results.version else results.read(query)
-
-    return await threads.run(from_latest_revision)
+    def _load(self, statement: str, **params: object) -> list[_Entry]:
+        ordering, entries = self.ordering, []
+        rows = sql(statement, board=self.board_id, revision=self.revision, **params)
+        for place, rank, columns, achieved_at, metadata, *identity in rows:
+            member = ordering.member(columns, achieved_at, Identity.of(*identity), metadata)
+            entries.append(entry := _Entry(place, rank, member))
+            self._loaded[ordering.position(member)] = entry
+        return entries

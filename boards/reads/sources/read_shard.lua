@@ -30,14 +30,14 @@ end
 
 local function before(bound) return call('ZLEXCOUNT', members, '-', '(' .. bound) end
 
-local ask, answer = ARGV[2], {}
+local query, answer = ARGV[2], {}
 
-if ask == 'members' then
+if query == 'members' then
   for i = 4, #KEYS do answer[i - 3] = member_of(KEYS[i], ARGV[i - 1]) or '' end
   if damaged then return nil end
-elseif ask == 'before' then
+elseif query == 'before' then
   for i = 3, #ARGV do answer[i - 2] = before(ARGV[i]) end
-elseif ask == 'beside' then
+elseif query == 'beside' then
   -- Each change may have put in a member that the caller will take out.
   local ahead, spare = before(ARGV[3]), #changes / 2
   local first, stop = math.max(ahead - ARGV[4] - spare, 0), ahead + ARGV[5] + spare

@@ -1,9 +1,8 @@
-"""Cuts from PostgreSQL, for a board that has no usable index.
+"""Reads from the standings in PostgreSQL, for league groups, rosters and small boards.
 
-Standings have no index in rank order, which would double the cost of each write. A small board is
-therefore loaded whole and then follows its outbox records, and a large one waits for its rebuild.
-A scope that never has an index has no records either, and is loaded again at each version.
-A large roster is therefore loaded on a thread of its own, and one past the limit is refused.
+Standings have no index in rank order, which would double the cost of each write. So a board is
+loaded whole, and sorted here. One that is waiting for its index then follows its outbox records. A
+group or a roster has no such records, and is loaded again at each version.
 """
 
 import asyncio
@@ -17,10 +16,11 @@ from typing import NamedTuple
 import msgspec
 from cachetools import LRUCache
 
-from boards import names
-from boards.ranking.ordering import Ordering, weight
+from boards.ranking.ordering import PAST, Ordering, weight
 from boards.reads.address import Address
-from boards.reads.queries import RankedList
+from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
+from boards.reads.sources.last_sweep import as_of_by, last_sweep
+from boards.reads.sources.ranked_list import PlacesAndRanks, RankedList
 from boards.rules.leagues import MAX_GROUP_SIZE
 from foundation.http.problems import Problem
 from foundation.stores.batching import Batcher, Overloaded
@@ -33,10 +33,16 @@ MAX_ROSTER_PLAYERS = 20_000
 MAX_CACHED_MEMBERS = 500_000
 MAX_RECORDS = 40
 MEMBERS_PER_QUERY = 5_000
-# For loading boards whole, in each batch. Those that find it spent are refused.
+# The time that each batch may spend on loading boards whole. Boards left after it are refused.
 LOADING_SECONDS = 0.25
 
 _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
+
+
+async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -> DatedSlice:
+    """For a board that never has an index."""
+    as_of = as_of_by(await last_sweep.fetch(), address)
+    return await (await snapshot_of(address)).read(query), as_of
 
 
 class RosterTooLarge(Problem):
@@ -48,22 +54,22 @@ class RosterTooLarge(Problem):
         )
 
 
-class _State(NamedTuple):
+class _BoardState(NamedTuple):
     run_start: int
     board_id: int | None
     version: int | None
     player_count: int | None
-    # The records since the version that is held.
+    # The outbox records since the cached version.
     previous: list[int] | None
     versions: list[int] | None
     changes: list[bytes] | None
 
 
 class Snapshot(RankedList):
-    """It never changes, since readers cut it on another thread than the one that loads."""
+    """It is never changed, since it is read on the event loop while a thread loads the next."""
 
     def __init__(
-        self, ordering: Ordering, state: _State, version: int, members: list[bytes] | None
+        self, ordering: Ordering, state: _BoardState, version: int, members: list[bytes] | None
     ) -> None:
         self.board_id = state.board_id
         self.run_start = state.run_start
@@ -78,25 +84,41 @@ class Snapshot(RankedList):
     def _by_player(self) -> dict[bytes, bytes]:
         return dict(zip(map(self.ordering.player_id, self.members), self.members, strict=True))
 
-    def between(self, first: int, last: int) -> Sequence[bytes]:
-        return self.members[first - 1 : last]
+    async def members_of(self, player_ids: Sequence[bytes]) -> list[bytes]:
+        return list(filter(None, map(self._by_player.get, player_ids)))
 
-    def find(self, player_ids: Sequence[bytes]) -> list[tuple[int, bytes]]:
-        found = filter(None, map(self._by_player.get, player_ids))
-        return [(bisect_left(self.members, member) + 1, member) for member in found]
+    async def from_place(self, place: int, limit: int) -> list[bytes]:
+        return self.members[place - 1 : place - 1 + limit]
 
-    def shared_ranks(self, places: Sequence[int]) -> Sequence[int]:
-        ties = (self.ordering.tie(self.members[place - 1]) for place in places)
-        counted = self._ties if self.ordering.ranking == "dense" else self.members
-        return [bisect_left(counted, tie) + 1 for tie in ties]
+    async def at_places(self, places: Sequence[int]) -> list[bytes]:
+        return [self.members[place - 1] for place in places]
+
+    async def count_before(self, bounds: Sequence[bytes]) -> list[int]:
+        return [bisect_left(self.members, bound) for bound in bounds]
+
+    async def locate(self, bounds: Sequence[bytes]) -> PlacesAndRanks:
+        places = [bisect_left(self.members, bound) + 1 for bound in bounds]
+        if not self.ordering.shares_ranks:
+            return places, places
+        return places, [bisect_left(self._ranked, self.ordering.tie(each)) + 1 for each in bounds]
+
+    async def from_shared_rank(self, rank: int, limit: int) -> BoardSlice:
+        first = self.player_count + 1
+        if rank <= len(self._ranked):
+            last_better = self.ordering.tie(self._ranked[rank - 2])
+            first = bisect_left(self.members, last_better + PAST) + 1
+        return await self.page(first, await self.from_place(first, limit))
 
     @cached_property
-    def _ties(self) -> list[bytes]:
+    def _ranked(self) -> list[bytes]:
+        """What a shared rank counts: the distinct ties if it is dense, and else the members."""
+        if self.ordering.ranking != "dense":
+            return self.members
         return list(dict.fromkeys(map(self.ordering.tie, self.members)))
 
-    def moved_to(self, state: _State) -> "Snapshot | None":
-        """None if the records do not lead from this version to that one."""
-        if self.too_large or (self.board_id, self.run_start) != state[1::-1]:
+    def moved_to(self, state: _BoardState) -> "Snapshot | None":
+        """Applies the state's records. Returns None if they do not lead on from this version."""
+        if self.too_large or self.board_id != state.board_id or self.run_start != state.run_start:
             return None
         chain = [self.stored_version, *(state.versions or [])]
         if chain != [*(state.previous or []), state.version]:
@@ -117,10 +139,9 @@ class Snapshot(RankedList):
 
 
 class _Loader:
-    """However many readers there are, it has one query running, at most half of the time."""
+    """Runs one query at a time, for at most half of the time, however many readers wait."""
 
-    def __init__(self, name: str, most_players: Callable[[str], int]) -> None:
-        """`most_players` takes a scope."""
+    def __init__(self, name: str, most_players: Callable[[Address], int]) -> None:
         self._most_players = most_players
         self._thread = Threads(name, 1)
         self._rested_at = 0.0
@@ -145,19 +166,20 @@ class _Loader:
                 "mode": address.rulebook.mode_id,
                 "season": address.season.slug,
                 "scope": address.scope,
-                "held": old.stored_version if old and not old.too_large else None,
+                "cached": old.stored_version if old and not old.too_large else None,
             }
             for address, old in zip(boards.values(), cached.values(), strict=True)
         ]
         states = map(
-            _State._make, sql.by_index("changes", boards=as_json(asked), max_records=MAX_RECORDS)
+            _BoardState._make,
+            sql.by_index("changes", boards=as_json(asked), max_records=MAX_RECORDS),
         )
         loaded, outdated = {}, {}
         for (key, old), state in zip(cached.items(), states, strict=True):
             ordering = boards[key].rulebook.ordering
             if state.version is None:
                 loaded[key] = Snapshot(ordering, state, 0, [])
-            elif (state.player_count or 0) > self._most_players(boards[key].scope):
+            elif (state.player_count or 0) > self._most_players(boards[key]):
                 loaded[key] = Snapshot(ordering, state, state.version, None)
             elif moved := old and old.moved_to(state):
                 loaded[key] = self.snapshots[key] = moved
@@ -166,9 +188,9 @@ class _Loader:
         return loaded | self._load_whole(boards, outdated)
 
     def _load_whole(
-        self, boards: dict[bytes, Address], states: dict[bytes, _State]
+        self, boards: dict[bytes, Address], states: dict[bytes, _BoardState]
     ) -> dict[bytes, Snapshot]:
-        """Small boards share a query."""
+        """Several small boards are loaded by one query."""
         deadline = time.monotonic() + LOADING_SECONDS
         waiting, loaded = list(states)[::-1], {}
         while waiting and time.monotonic() < deadline:
@@ -181,21 +203,22 @@ class _Loader:
                 key = keys[board_id]
                 ordering = boards[key].rulebook.ordering
                 loaded[key] = Snapshot(ordering, states[key], version, sorted(members))
-                with suppress(ValueError):  # Too large to keep.
+                with suppress(ValueError):  # It is larger than the cache.
                     self.snapshots[key] = loaded[key]
         return loaded
 
 
 _shared = _Loader(
-    "standings", lambda scope: MAX_PLAYERS if names.has_index(scope) else MAX_GROUP_SIZE
+    "standings", lambda address: MAX_PLAYERS if address.kind.has_index else MAX_GROUP_SIZE
 )
+# A large roster loads on a thread of its own, so that it holds up no other board.
 _large_rosters = _Loader("rosters", lambda _: MAX_ROSTER_PLAYERS)
 
 
 async def snapshot_of(address: Address) -> Snapshot:
-    """Only that of a board with an index can be `too_large`."""
+    """A board with an index may come back `too_large`. Any other is refused if it is."""
     snapshot = await _shared.submit(address)
-    if snapshot.too_large and not names.has_index(address.scope):
+    if snapshot.too_large and not address.kind.has_index:
         snapshot = await _large_rosters.submit(address)
         if snapshot.too_large:
             raise RosterTooLarge(address)

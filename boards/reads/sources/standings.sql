@@ -1,12 +1,12 @@
 -- name: changes
--- In: boards (a JSON list of {mode, season, scope, held}), max_records.
+-- In: boards (a JSON list of {mode, season, scope, cached}), max_records.
 -- Out: a row for each, in order: the run's start; the board's row ID, version and player count,
--- which are null if it has had no score; and the outbox records that follow the version held.
+-- which are null if it has had no score; and the outbox records that follow the cached version.
 SELECT (SELECT boards_run_start()), board.id, board.version, board.player_count,
        since.previous, since.versions, since.changes
 FROM ROWS FROM (
-    json_to_recordset(%(boards)s::json) AS (mode bigint, season text, scope text, held bigint)
-) WITH ORDINALITY AS asked (mode, season, scope, held, place)
+    json_to_recordset(%(boards)s::json) AS (mode bigint, season text, scope text, cached bigint)
+) WITH ORDINALITY AS asked (mode, season, scope, cached, place)
 LEFT JOIN LATERAL (
     SELECT * FROM boards_board
     WHERE scope = asked.scope
@@ -16,7 +16,7 @@ LEFT JOIN LATERAL (
 CROSS JOIN LATERAL (
     SELECT array_agg(previous) AS previous, array_agg(version) AS versions, array_agg(changes) AS changes
     FROM (
-        SELECT * FROM scoring_outboxrecord WHERE board_id = board.id AND version > asked.held
+        SELECT * FROM scoring_outboxrecord WHERE board_id = board.id AND version > asked.cached
         ORDER BY version LIMIT %(max_records)s
     ) AS record
 ) AS since

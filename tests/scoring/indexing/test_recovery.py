@@ -14,8 +14,7 @@ from boards import locks
 from boards.models import Board, DatabaseRun, Mode
 from boards.ranking import freshness
 from boards.ranking.index import Layout
-from boards.reads import dispatch
-from boards.reads.sources import standings
+from boards.reads.sources import redis_index, standings, standings_fallback
 from foundation.stores import redis
 from foundation.stores.postgres import own_connection
 from scoring import tasks
@@ -300,12 +299,12 @@ def test_older_version_in_a_restored_database_is_not_served(tied, workers):
     assert eventually(tied.top)["rankingVersion"] > seen
 
 
-def test_version_served_without_redis_is_a_floor_for_other_processes(tied, workers):
+def test_version_served_without_redis_is_the_minimum_for_other_processes(tied, workers):
     old = stores.dump_index(tied)
     tied.submit("newcomer", 100)
     with workers.paused(), own_connection() as listener:
         listener.autocommit = True
-        listener.execute(f"LISTEN {dispatch.FLOORS_CHANNEL}")
+        listener.execute(f"LISTEN {standings_fallback.MIN_VERSIONS_CHANNEL}")
         stores.restore_index(tied, old)
         stores.forget_indexes()
         with mock.patch.object(redis.pipeline, "call_with_run", side_effect=RedisError):
@@ -313,7 +312,7 @@ def test_version_served_without_redis_is_a_floor_for_other_processes(tied, worke
         (told,) = listener.notifies(timeout=15, stop_after=1)
         stores.forget_indexes()  # As in another web process, which now hears of it.
         listener.execute("SELECT pg_notify(%s, %s)", [told.channel, told.payload])
-        eventually(lambda: dispatch._reader.cache_info().currsize)
+        eventually(lambda: redis_index.reader_of.cache_info().currsize)
         assert tied.top()["rankingVersion"] == newest
 
 
