@@ -9,7 +9,7 @@ from django.db import transaction
 
 from boards import audit, names, wakeups
 from boards.models import Mode
-from boards.rules import definition, earlier_scores, effects
+from boards.rules import definition, earlier_scores, effects, validation
 from boards.rules.definition import Rules
 from boards.rules.effects import Edit
 from boards.rules.rulebook import ARCHIVED, FINAL, TAKING_SCORES, Rulebook, SeasonInfo, rulebook_of
@@ -34,7 +34,7 @@ def edit_of(mode: Mode | None, rules: Rules, now: datetime) -> Edit[Rules]:
 
 def preview_mode(mode: Mode | None, changes: object, now: datetime) -> Edit[Rules]:
     """Refuses what `save_mode` would. It takes no lock, and writes nothing."""
-    rules = definition.revise(mode.rules if mode else {}, changes)
+    rules = validation.revise(mode.rules if mode else {}, changes)
     if mode is not None:
         _redrawn_seasons(mode, rules, now)
     return edit_of(mode, rules, now)
@@ -60,7 +60,7 @@ def save_mode(
     )
     mode = own_mode(mode.id)
     stored = mode.rules
-    rules = definition.revise(stored, changes)
+    rules = validation.revise(stored, changes)
     wanted = definition.to_json(rules)
     changed = {field: value for field, value in wanted.items() if stored.get(field) != value}
     if not changed:

@@ -10,7 +10,7 @@ import msgspec
 
 from boards import audit, names
 from boards.models import Game, Mode
-from boards.rules import definition
+from boards.rules import definition, validation
 from boards.rules.definition import Rules
 from boards.rules.modes import save_mode
 from boards.rules.rulebook import Rulebook, load_rulebook
@@ -64,7 +64,7 @@ class Modes:
         return self._targets[mode]
 
     def plan(self, mode: str, rules: dict[str, Any]) -> None:
-        self._add(Target(names.slug("modeId", mode), definition.revise({}, rules)))
+        self._add(Target(names.slug("modeId", mode), validation.revise({}, rules)))
         self.planned[mode] = rules
 
     def recognizes(self, label: str) -> bool:

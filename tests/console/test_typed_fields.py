@@ -4,7 +4,7 @@ import pytest
 from django.forms import ValidationError
 
 from boards.pages import formats
-from boards.rules import definition
+from boards.rules import validation
 from boards.screen_kit.typed import TypedIdField, TypedScoreField
 
 
@@ -28,7 +28,7 @@ def test_spaces_around_an_id_are_dropped_unless_something_has_that_id(typed, mea
     ],
 )
 def test_a_score_is_read_back_as_pages_print_it_and_as_a_plain_number(value, shown):
-    rules = definition.revise({}, {"policy": "highest", "decimals": 2, "display": {"score": shown}})
+    rules = validation.revise({}, {"policy": "highest", "decimals": 2, "display": {"score": shown}})
     field = TypedScoreField(lambda: rules.display.score)
     assert field.clean(formats.score(Decimal(value), rules)) == field.clean(value) == value
 

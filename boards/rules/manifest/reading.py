@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from boards import names
-from boards.rules import definition
+from boards.rules import validation
 from boards.rules.definition import Rules
 from boards.rules.manifest.faults import Refused, key_of, located, shape_faults
 from boards.rules.seasons import SeasonDates
@@ -115,7 +115,7 @@ class _Reader:
         fields = {name: value for name, value in table.items() if name != "seasons"}
         rules = None
         if self._has_shape(key, fields, _ModeTable):
-            rules = self._passing(key, lambda: definition.revise({}, fields))
+            rules = self._passing(key, lambda: validation.revise({}, fields))
         seasons = {
             season: shapes.convert(dates, SeasonDates)
             for season_key, season, dates in self._tables(key, table, "seasons")

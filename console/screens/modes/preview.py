@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from boards.rules import definition
+from boards.rules import definition, validation
 from boards.rules.calendar import Calendar, Span
 from console.screens.modes.schedules_form import KINDS, Kind, SchedulesForm
 
@@ -37,8 +37,8 @@ def of_rules(rules: definition.Rules, now: datetime) -> Preview:
 def of_form(form: SchedulesForm, stored: dict[str, object], now: datetime) -> Preview | None:
     """None if the schedules are at fault, which leaves the errors on the form."""
     if not form.is_bound:
-        return of_rules(definition.revise(stored, {}), now)
+        return of_rules(validation.revise(stored, {}), now)
     if form.is_valid():
         with form.showing_problems():
-            return of_rules(definition.revise(stored, form.changes()), now)
+            return of_rules(validation.revise(stored, form.changes()), now)
     return None

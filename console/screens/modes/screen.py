@@ -10,7 +10,7 @@ from django.utils import timezone
 from boards import wakeups
 from boards.confirmation import Outdated
 from boards.models import Board, Mode
-from boards.rules import definition
+from boards.rules import definition, validation
 from boards.rules.modes import preview_mode, save_mode
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm
@@ -45,7 +45,7 @@ class ModeScreen(Screen[Mode]):
 
     def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
         mode = self.find(request, pk)
-        rules = definition.revise(mode.rules, {})
+        rules = validation.revise(mode.rules, {})
         schedules = [
             (KINDS[schedule.every], schedule, rules.finalizes_by_itself(schedule.every))
             for schedule in rules.schedules
@@ -57,7 +57,7 @@ class ModeScreen(Screen[Mode]):
 
     def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
         mode = None if pk is None else self.find(request, pk)
-        rules = definition.revise(mode.rules if mode else {"policy": "highest"}, {})
+        rules = validation.revise(mode.rules if mode else {"policy": "highest"}, {})
         stored = definition.to_json(rules)
         form, schedules = RulesForm(request, mode, stored), SchedulesForm(request, stored)
         payouts = Payouts(request, rules)

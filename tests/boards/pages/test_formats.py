@@ -9,7 +9,7 @@ import pytest
 import boards
 from boards.pages import formats
 from boards.ranking import scores
-from boards.rules import definition
+from boards.rules import validation
 from tests.boards.pages.test_served import cells
 from tests.clients.runtimes import node
 from tests.support.client import problem_of
@@ -31,7 +31,7 @@ CASES = [
 def rules_for(shown, number):
     display = {"score": shown, "tiebreaks": {"t": shown}}
     rules = {"decimals": len(number.partition(".")[2]), "tiebreaks": [{"name": "t"}]}
-    return definition.revise({}, {"policy": "highest", "display": display} | rules)
+    return validation.revise({}, {"policy": "highest", "display": display} | rules)
 
 
 def test_server_and_browser_write_the_same_exact_text():
