@@ -15,7 +15,7 @@ from foundation.http.paging import ListQuery
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
 from moderation.cases import desk, reads, reports
-from moderation.models import Case
+from scoring.models import Case
 
 
 class ReportReceipt(Shape):

@@ -18,15 +18,16 @@ from foundation.http.paging import ListQuery, before
 from foundation.http.shapes import Shape
 from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN, management
-from moderation.decisions import bulk, decide, reads
+from moderation.decisions import bulk, decide
 from moderation.decisions.bulk import BulkAnswer
 from moderation.decisions.bulk_preview import BulkPreview
 from moderation.decisions.decide import Decided, DecisionRequest, RowId
 from moderation.decisions.preview import Preview, as_previewed, preview
-from moderation.decisions.reads import DecisionAnswer
 from moderation.decisions.selections import BulkRequest
-from moderation.models import Case, Decision
 from scoring.correcting import corrections
+from scoring.event_log import decisions
+from scoring.event_log.decisions import DecisionAnswer
+from scoring.models import Case, Decision
 
 WAIT_SECONDS = 5
 
@@ -58,7 +59,7 @@ async def _take(request: ApiRequest, take: Callable[[], Decided], confirmed: str
     decided = await management.run(as_previewed, take, confirmed)
     if decided.correction and (later := decided.correction.later_modes):
         await _wait_for_recounts(decided.decision.player_id, later)
-    return reply((await management.run(reads.describe, [decided.decision]))[0], 201)
+    return reply((await management.run(decisions.describe, [decided.decision]))[0], 201)
 
 
 async def _wait_for_recounts(player: int, mode_ids: list[int]) -> None:
@@ -86,7 +87,7 @@ class DecisionsView(ModeratorView):
             found = found.filter(player__game_id=game_id, player__external_id=player_id)
         if query.bulk_id:
             found = found.filter(bulk_id=query.bulk_id)
-        page = await management.run(lambda: reads.describe(list(found[: query.limit + 1])))
+        page = await management.run(lambda: decisions.describe(list(found[: query.limit + 1])))
         following = str(page[query.limit - 1].decision_id) if page[query.limit :] else None
         return reply(DecisionsAnswer(self.within_limits(page[: query.limit]), following))
 
@@ -113,7 +114,7 @@ class DecisionView(ModeratorView):
         found = await management.run(
             decide.find_decision, self.caller.game_id, row_id(decision, "decision")
         )
-        (answer,) = await management.run(reads.describe, [found])
+        (answer,) = await management.run(decisions.describe, [found])
         if self.caller.modes:
             case = Case.objects.filter(id=found.case_id).values_list("mode__slug", flat=True)
             case_mode = await management.run(case.first) or ""  # A ban's own case has no mode.

@@ -12,7 +12,7 @@ from foundation.http import paging
 from foundation.http.messages import ApiRequest
 from foundation.http.problems import Problem, invalid
 from moderation.decisions.log import Ruling
-from moderation.decisions.reads import DecisionAnswer
+from scoring.event_log.decisions import DecisionAnswer
 
 MAX_IDEMPOTENCY_KEY_BYTES = 255
 

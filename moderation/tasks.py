@@ -8,8 +8,9 @@ from boards import locks, wakeups
 from foundation.stores.postgres import Statements, is_outage
 from moderation.cases import triage as triaging
 from moderation.decisions import bulk_parts
-from moderation.models import Bulk, Erasure
+from moderation.models import Erasure
 from moderation.privacy import erasure
+from scoring.models import Bulk
 from scoring.tasks import task
 
 log = logging.getLogger(__name__)

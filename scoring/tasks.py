@@ -16,7 +16,7 @@ from foundation.stores import redis
 from foundation.stores.postgres import DATABASE_DOWN, reconnecting
 from foundation.workers.app import app
 from foundation.workers.wakeups import WakeUp
-from scoring import deletion, signals
+from scoring import deletion
 from scoring import sweep as sweeping
 from scoring.applying.drain import drain_once
 from scoring.correcting import corrections
@@ -26,6 +26,7 @@ from scoring.indexing import patrol as patrolling
 from scoring.indexing import repair as repairing
 from scoring.indexing.outbox import StoredBoard
 from scoring.leagues import rollover
+from scoring.review import withholding
 from scoring.seasons import finalize as finalizing
 from scoring.seasons import lifecycle, review
 from scoring.verifying import doubts, sampling, upkeep
@@ -177,7 +178,7 @@ def finalize(size_class: int) -> None:
 @unless_holding
 def release_grants() -> None:
     """A decision releases its own at once. This finds those that have waited long enough."""
-    signals.releasing.send(None, now=_now())
+    withholding.release_due(_now())
 
 
 @task(wakeups.PURGE)

@@ -1,7 +1,6 @@
 """What waits for a person."""
 
 from datetime import timedelta
-from typing import Any
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Now
@@ -10,8 +9,8 @@ from django.http import HttpRequest
 from boards.models import Season, WithheldGrant, WithheldState
 from boards.rules.rulebook import FINAL, REVIEW
 from boards.screen_kit import staff
-from scoring import signals
 from scoring.models import Delivery, DeliveryState, Drift, FinalizeRequest, KafkaGap, Webhook
+from scoring.review import skipped
 
 # Drift repairs itself, but something caused it.
 REPAIRED_DRIFT_SHOWN = timedelta(days=1)
@@ -44,8 +43,7 @@ def seasons_to_revise(request: HttpRequest) -> QuerySet[Season]:
     final = Season.objects.filter(~Exists(asked), state__in=FINAL)
     upheld = WithheldGrant.objects.filter(state=WithheldState.UPHELD).values("season_id")
     withholds = Q(id__in=upheld)
-    answers: list[Any] = signals.listing_uncorrected.send(None)
-    waiting = final.filter(withholds | Q(id__in=answers[0][1]))
+    waiting = final.filter(withholds | Q(id__in=skipped.current_changes().values("season_id")))
     seasons = staff.visible(request, waiting, "mode__game").select_related("mode__game")
     return seasons.annotate(withholds=withholds).order_by("-withholds", "-ends_at", "id")
 

@@ -30,7 +30,8 @@ class SteadyScheduler(Scheduler):
         for name, entry in self.app.conf.beat_schedule.items():
             if (now := time.monotonic()) >= self._due_at.get(name, now):
                 self._due_at[name] = now + entry["schedule"]
-                _send(self.app.tasks[entry["task"]].wake_up, entry["options"]["expires"])
+                task: Any = self.app.tasks[entry["task"]]
+                _send(task.wake_up, entry["options"]["expires"])
         return max(0, min(self._due_at.values()) - time.monotonic())
 
 

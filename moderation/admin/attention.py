@@ -6,9 +6,8 @@ from django.db.models import F, Min
 from django.http import HttpRequest
 
 from boards.screen_kit import staff
-from moderation.models import Case, CaseState, Hold
 from scoring.event_log.statuses import REJECTED, UNDER_REVIEW
-from scoring.models import Outcome
+from scoring.models import Case, CaseState, Hold, Outcome
 
 MAX_COUNTED = 1_000
 

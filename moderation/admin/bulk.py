@@ -16,8 +16,9 @@ from boards.screen_kit.screen import Route, Screen
 from moderation.admin import queue
 from moderation.admin.bulk_forms import CasesForm, SenderForm
 from moderation.admin.confirming import RulingForm
-from moderation.decisions import bulk, bulk_preview, coverage, reads
-from moderation.models import Bulk, Decision
+from moderation.decisions import bulk, bulk_preview, coverage
+from scoring.event_log import decisions
+from scoring.models import Bulk, Decision
 
 PROGRESS_REFRESH_SECONDS = 1
 
@@ -61,7 +62,7 @@ class BulkScreen(Screen[Bulk]):
             "bulk": found,
             "selection": bulk.BulkAnswer.of(found).selection,
             "undone_by": Bulk.objects.filter(undoes=found).first(),
-            "page": {"rows": reads.describe(made.rows), "next": made.next},
+            "page": {"rows": decisions.describe(made.rows), "next": made.next},
         }
         response = self.page(request, "bulk", str(found).capitalize(), **context)
         if found.finished_at is None:

@@ -16,7 +16,7 @@ from foundation.http import paging
 from moderation.admin.confirming import RulingForm
 from moderation.admin.event_fields import UtcField, producer_field
 from moderation.decisions.selections import BulkRequest
-from moderation.models import Action, Case, Decision
+from scoring.models import Action, Case, Decision
 
 
 class CasesForm(RulingForm):

@@ -18,7 +18,7 @@ from moderation.admin import evidence, verdict
 from moderation.admin.queue import QueueFilter
 from moderation.admin.verdict import VerdictForm
 from moderation.cases import desk
-from moderation.models import Case, CaseState
+from scoring.models import Case, CaseState
 
 # In a case's address, this has its page select no event.
 _AFTER_CONFLICT = "changed"

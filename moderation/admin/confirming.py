@@ -21,7 +21,7 @@ from foundation.http.problems import Problem
 from moderation.decisions.decide import Decided
 from moderation.decisions.log import Ruling
 from moderation.decisions.preview import Move, Preview, as_previewed, preview
-from moderation.models import Decision
+from scoring.models import Decision
 
 
 def decisions_on(player: int) -> Facts:

@@ -8,8 +8,9 @@ from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.lists import GameFilter, log_page
 from boards.screen_kit.screen import Route, Screen
 from moderation.admin.confirming import PreviewedForm, decisions_on
-from moderation.decisions import decide, reads
-from moderation.models import Decision
+from moderation.decisions import decide
+from scoring.event_log import decisions
+from scoring.models import Decision
 
 
 class UndoForm(PreviewedForm):
@@ -29,7 +30,7 @@ class DecisionScreen(Screen[Decision]):
         filters = GameFilter(request)
         single = filters.narrow(self.get_queryset(request), game="game").filter(bulk=None)
         found = log_page(request, single)
-        page = {"rows": reads.describe(found.rows), "next": found.next}
+        page = {"rows": decisions.describe(found.rows), "next": found.next}
         return self.page(request, "decisions", "Decisions", filters=filters, page=page)
 
     def undo(self, request: HttpRequest, pk: int) -> HttpResponse:
@@ -40,5 +41,5 @@ class DecisionScreen(Screen[Decision]):
             return redirect("admin:moderation_case_detail", decision.case_id)
         if form.effect_alone:
             return render(request, "console/parts/effect.html", {"form": form})
-        context = {"form": form, "decisions": reads.describe([decision])}
+        context = {"form": form, "decisions": decisions.describe([decision])}
         return self.page(request, "decision_undo", f"Undo {decision}", **context)

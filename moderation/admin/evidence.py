@@ -13,9 +13,9 @@ from boards.screen_kit import staff
 from foundation.http.problems import Problem
 from moderation.admin import chart, queue, ranks, record
 from moderation.cases import reads
-from moderation.models import Case, CaseState
 from scoring.event_log import events
 from scoring.event_log.statuses import UNDER_REVIEW
+from scoring.models import Case, CaseState
 
 MAX_LISTED = 20
 HOLDS_IN_FULL = 3

@@ -13,9 +13,9 @@ from boards.screen_kit.lists import PAGE_ROWS, ModeFilter, log_page
 from foundation.http.problems import Problem
 from moderation.cases import reads
 from moderation.cases.desk import CLAIM_LASTS
-from moderation.decisions.reads import DecisionAnswer, describe
-from moderation.models import Action, Case, CaseState, Decision, Hold, Report, TopReview
 from scoring.applying.failures import APPLY_FAILED
+from scoring.event_log.decisions import DecisionAnswer, describe
+from scoring.models import Action, Case, CaseState, Decision, Hold, Report, TopReview
 
 
 class Row(NamedTuple):

@@ -9,11 +9,12 @@ from boards.reads.readable import readable
 from boards.screen_kit import staff
 from foundation.http.problems import Problem
 from moderation.admin import queue
-from moderation.decisions import reads, skipped
 from moderation.decisions.events import OUTCOMES, current_versions
 from moderation.decisions.players import active_bans
-from moderation.models import Action, Case, Decision
+from scoring.event_log import decisions
 from scoring.event_log.events import EventAnswer, describe, find_row, list_events
+from scoring.models import Action, Case, Decision
+from scoring.review import skipped
 
 EVENTS_SHOWN = 30
 HISTORY_SHOWN = 10
@@ -66,11 +67,11 @@ def distinct(events: list[EventAnswer]) -> list[EventAnswer]:
 
 def history(player: Player, now: datetime, besides: Case | None = None) -> dict[str, Any]:
     cases = Case.objects.filter(player=player).exclude(id=besides.id if besides else 0)
-    decisions = Decision.objects.filter(player=player)[:HISTORY_SHOWN]
+    latest = Decision.objects.filter(player=player)[:HISTORY_SHOWN]
     return {
         "cases": queue.rows(list(cases.order_by("-id")[:HISTORY_SHOWN]), now),
         "bans": list(Exclusion.objects.filter(player=player).order_by("-id")[:HISTORY_SHOWN]),
         "is_banned": active_bans(player.id).exists(),
         "to_correct": skipped.seasons_to_correct(player.id),
-        "decisions": reads.describe(list(decisions)),
+        "decisions": decisions.describe(list(latest)),
     }

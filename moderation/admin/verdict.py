@@ -21,10 +21,10 @@ from moderation.admin import record
 from moderation.admin.confirming import PreviewedForm, decisions_on
 from moderation.decisions.asking import DecisionRequest
 from moderation.decisions.decide import Decided, decide
-from moderation.models import Action, Case, CaseState, Decision
 from scoring.applying.failures import APPLY_FAILED
 from scoring.event_log.events import EventAnswer
 from scoring.event_log.statuses import ACCEPTED, REJECTED, UNDER_REVIEW
+from scoring.models import Action, Case, CaseState, Decision
 
 ON_EVENTS = (Action.APPROVE, Action.INVALIDATE, Action.CORRECT, Action.RETRY)
 BAN_DAYS = [(1, "1 day"), (3, "3 days"), (7, "7 days"), (30, "30 days"), (365, "1 year")]

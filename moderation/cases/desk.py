@@ -8,7 +8,8 @@ from django.db import transaction
 from boards import audit, confirmation, free_text
 from boards.models import Player
 from foundation.http.problems import Problem
-from moderation.models import Case, CaseState, Note
+from moderation.models import Note
+from scoring.models import Case, CaseState
 
 CLAIM_LASTS = timedelta(minutes=30)
 

@@ -9,13 +9,11 @@ from django.db.models.functions import Coalesce
 from foundation.http import paging
 from foundation.http.shapes import Shape
 from moderation.cases.desk import claimant
-from moderation.decisions import reads as decisions
-from moderation.decisions.reads import DecisionAnswer
-from moderation.models import Case, Decision, Hold, Report, TopReview
 from scoring.applying.failures import APPLY_FAILED
-from scoring.event_log import events
+from scoring.event_log import decisions, events
+from scoring.event_log.decisions import DecisionAnswer
 from scoring.event_log.statuses import UNDER_REVIEW
-from scoring.models import Outcome
+from scoring.models import Case, Decision, Hold, Outcome, Report, TopReview
 
 MAX_LISTED = 100
 

@@ -12,10 +12,10 @@ from boards.models import Mode
 from boards.profiles.players import find_or_add_player, find_player
 from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
-from moderation.cases.opening import open_cases
-from moderation.models import CaseState, Report
+from scoring.applying.holds import open_cases
 from scoring.event_log.events import find_row
 from scoring.history import checkpoints, partitions
+from scoring.models import CaseState, Report
 
 PLAYER_LIMIT = (10, timedelta(minutes=10))
 SERVER_LIMIT = (600, timedelta(minutes=1))

@@ -12,9 +12,9 @@ from boards.scopes import GROUP, ROSTER, kind_of
 from foundation.stores.postgres import Statements, as_json
 from moderation.cases import stakes
 from moderation.cases.stakes import Stake
-from moderation.models import Case, CaseState
 from scoring.indexing import outbox, what_if
 from scoring.indexing.outbox import StoredBoard
+from scoring.models import Case, CaseState
 
 sql = Statements(__file__)
 

@@ -13,7 +13,8 @@ from foundation.http import shapes
 from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
 from moderation.decisions.log import Ruling
-from moderation.models import Action, IdempotencyKey
+from moderation.models import IdempotencyKey
+from scoring.models import Action
 
 RowId = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 

@@ -15,7 +15,7 @@ from moderation.decisions.bulk_preview import BulkPreview
 from moderation.decisions.coverage import Coverage
 from moderation.decisions.log import Ruling
 from moderation.decisions.selections import BulkRequest, Selection
-from moderation.models import Action, Bulk
+from scoring.models import Action, Bulk
 
 _MICROSECOND = timedelta(microseconds=1)
 

@@ -17,7 +17,6 @@ from boards import audit, locks
 from boards.models import Game
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, in_index_order
-from moderation.cases import opening
 from moderation.cases.desk import find_case
 from moderation.decisions import decide
 from moderation.decisions import events as on_events
@@ -26,10 +25,11 @@ from moderation.decisions.bulk import BulkAnswer
 from moderation.decisions.coverage import WHOLE, Seen
 from moderation.decisions.log import Ruling
 from moderation.decisions.selections import Selection, modes_of, sent_by
-from moderation.models import Action, Bulk, Case, Decision
 from scoring.correcting import postponed
 from scoring.correcting.corrections import MODES_AT_ONCE, Correction
 from scoring.event_log.events import load_rows
+from scoring.models import Action, Bulk, Case, Decision
+from scoring.review import opening
 from scoring.webhooks import messages
 
 sql = Statements(__file__)

@@ -22,13 +22,13 @@ from moderation.decisions import board_changes
 from moderation.decisions import events as on_events
 from moderation.decisions.board_changes import BoardChange, RankChange
 from moderation.decisions.coverage import Coverage, Subject
-from moderation.models import Action
 from scoring.applying.player_standings import Change
 from scoring.correcting import postponed
 from scoring.correcting.corrections import Correction
 from scoring.event_log import events, statuses
 from scoring.event_log.events import EventAnswer
 from scoring.indexing import outbox, what_if
+from scoring.models import Action
 
 log = logging.getLogger(__name__)
 sql = Statements(__file__)

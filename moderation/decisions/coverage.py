@@ -16,8 +16,8 @@ from foundation.stores.postgres import Statements, as_json, in_index_order
 from moderation.cases.reads import is_pending
 from moderation.decisions import events as on_events
 from moderation.decisions.selections import Selection, modes_of, sent_by
-from moderation.models import Action, Bulk, Case, CaseState, Hold
 from scoring.event_log.statuses import CORRECTED, Status
+from scoring.models import Action, Bulk, Case, CaseState, Hold
 
 sql = Statements(__file__)
 

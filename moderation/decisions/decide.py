@@ -14,17 +14,18 @@ from boards.models import Player
 from boards.profiles.players import find_or_add_player, find_player
 from boards.ranking import scores
 from foundation.http.problems import Problem, invalid
-from moderation.cases import opening
 from moderation.cases.desk import find_case
 from moderation.decisions import events as on_events
 from moderation.decisions import log
 from moderation.decisions import players as on_players
 from moderation.decisions.asking import DecisionRequest, RowId, check_fields, claim_key
-from moderation.decisions.log import Draft, Effect, Ruling
-from moderation.models import Action, Case, CaseState, Decision
+from moderation.decisions.log import Draft, Ruling
 from scoring.correcting.corrections import Correction, sealed_boards
+from scoring.event_log.decisions import Effect, effect_of, last_word
 from scoring.event_log.events import EventRow, find_row, load_rows
 from scoring.event_log.statuses import APPLIED
+from scoring.models import Action, Case, CaseState, Decision
+from scoring.review import opening
 from scoring.webhooks import messages
 
 __all__ = ["Decided", "DecisionRequest", "RowId", "decide", "find_decision", "undo"]
@@ -101,7 +102,7 @@ def _left_final_boards(decision: Decision) -> bool:
     """Whether it may have left a final board alone. Those of a bulk decision keep no list."""
     if decision.bulk_id and decision.event_id:
         return bool(sealed_boards(decision.player_id, decision.event_id))
-    return bool(log.effect_of(decision).skipped_final_boards)
+    return bool(effect_of(decision).skipped_final_boards)
 
 
 def _undo_again(
@@ -113,7 +114,7 @@ def _undo_again(
     if undone.event_id:
         event, last = _with_last_decision(correction, undone.event_id)
     else:
-        last = on_players.last_word(undone.player_id)
+        last = last_word(undone.player_id)
     if last and last.action == Action.UNDO and not _left_final_boards(last):
         return Decided(last, None)
     if last != first:
@@ -171,7 +172,7 @@ def _as_corrected(correction: Correction, row_id: int) -> tuple[EventRow, Decisi
     """The replacement that stands in for the event, if any does, and the last word on either."""
     event, last = _with_last_decision(correction, row_id)
     corrected = None
-    while last and (replacement := log.effect_of(last).replacement):
+    while last and (replacement := effect_of(last).replacement):
         corrected = last
         event, last = _with_last_decision(correction, replacement)
     return event, corrected if last is None or last.action == Action.UNDO else last
@@ -185,7 +186,7 @@ def _with_last_decision(correction: Correction, row_id: int) -> tuple[EventRow, 
 
 def _undoable_event(correction: Correction, decision: Decision) -> EventRow:
     event, last = _with_last_decision(correction, decision.event_id or 0)
-    replacement = log.effect_of(decision).replacement
+    replacement = effect_of(decision).replacement
     stand_in = None
     if replacement:
         stand_in, last = _with_last_decision(correction, replacement)
@@ -205,9 +206,9 @@ def _on_player(ruling: Ruling, asked: DecisionRequest) -> Decided:
     correction = Correction.of_player(player, ruling.now, correct_final=ruling.correct_final)
     if Player.objects.select_for_update().get(id=player).external_id is None:
         raise Problem("state_conflict", "The player has been erased. Name them by playerId.")
-    last = on_players.last_word(player)
+    last = last_word(player)
     if last and last.action == asked.action:
-        effect = log.effect_of(last)
+        effect = effect_of(last)
         if effect.until == until and not (ruling.correct_final and effect.skipped_final_boards):
             return Decided(last, None)
     if until is not None and until <= ruling.now:
@@ -303,7 +304,7 @@ def _made(ruling: Ruling, correction: Correction, decision_id: int) -> Decided:
 
 def _what_changed(decision: Decision, correction: Correction) -> dict[str, Any]:
     """For its audit entry, with the old values under `before`."""
-    effect = log.effect_of(decision)
+    effect = effect_of(decision)
     if decision.event_id is None:
         return {"until": effect.until.isoformat()} if effect.until else {}
     if effect.score is None:

@@ -11,16 +11,18 @@ from boards.ranking import scores
 from boards.rules.rulebook import Rulebook
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_transient
-from moderation.cases import opening
 from moderation.decisions import log
-from moderation.decisions.log import Draft, Effect, Ruling
-from moderation.models import Action, Decision
+from moderation.decisions.log import Draft, Ruling
 from scoring.accepting.submission import hash_event_id
 from scoring.applying.failures import SET_ASIDE
+from scoring.applying.holds import open_cases
 from scoring.correcting.corrections import Correction, sealed_boards
 from scoring.event_log import statuses
+from scoring.event_log.decisions import Effect, effect_of
 from scoring.event_log.events import EventRow
 from scoring.event_log.statuses import ACCEPTED, REJECTED, UNDER_REVIEW, VERIFIED, Status
+from scoring.models import Action, Decision
+from scoring.review import opening
 
 logger = logging.getLogger(__name__)
 sql = Statements(__file__)
@@ -70,7 +72,7 @@ def rule(
     cases = (
         dict.fromkeys(players, case_id)
         if case_id
-        else opening.open_cases(ruling.game_id, rulebook.mode_id, players)
+        else open_cases(ruling.game_id, rulebook.mode_id, players)
     )
     drafts = []
     for event in events:
@@ -124,7 +126,7 @@ def extend_to_final(
     ruling: Ruling, correction: Correction, earlier: Decision, event: EventRow
 ) -> int:
     """The same decision again, now for the final boards that it skipped."""
-    effect = log.effect_of(earlier)
+    effect = effect_of(earlier)
     effect.skipped_final_boards = []
     draft = Draft(earlier.action, earlier.case_id, event.player, effect, event.id)
     _recount(ruling, correction, [event], [draft])
@@ -134,9 +136,7 @@ def extend_to_final(
 def can_undo(decision: Decision, event: EventRow, replacement: EventRow | None) -> bool:
     """Only while things are as the decision left them."""
     untouched = replacement is None or replacement.outcome is None
-    return (
-        event.event_id is not None and event.outcome == log.effect_of(decision).after and untouched
-    )
+    return event.event_id is not None and event.outcome == effect_of(decision).after and untouched
 
 
 def undo(
@@ -145,7 +145,7 @@ def undo(
     mode_id = undone[0][1].mode
     drafts, restored, replacements, held_again = [], [], [], []
     for decision, event in undone:
-        was = log.effect_of(decision)
+        was = effect_of(decision)
         restored.append((event, was.before))
         if was.replacement:
             replacements.append((was.replacement, mode_id, CORRECTION_UNDONE))

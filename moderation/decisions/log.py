@@ -8,9 +8,8 @@ import msgspec
 
 from boards import audit
 from foundation.stores.postgres import Statements, as_json
-from moderation.decisions import skipped
-from moderation.models import Decision
-from scoring.event_log.statuses import Status
+from scoring.event_log.decisions import Effect
+from scoring.review import skipped
 
 sql = Statements(__file__)
 
@@ -32,23 +31,6 @@ class Ruling:
     leaves_reports_open: bool = False
 
 
-class Effect(msgspec.Struct, omit_defaults=True):
-    # An event's outcome, which is None while it counts.
-    before: Status | None = None
-    after: Status | None = None
-    # A correction's new event, and its score as text.
-    replacement: int | None = None
-    score: str | None = None
-    tiebreaks: list[int] = []
-    # The bans that were made or lifted: row ID, and the end that each had.
-    exclusions: list[tuple[int, datetime | None]] = []
-    until: datetime | None = None
-    closed_cases: list[int] = []
-    correct_final: bool = False
-    skipped_final_boards: list[str] = []
-    leaves_reports_open: bool = False
-
-
 class Draft(msgspec.Struct):
     action: str
     case: int
@@ -56,10 +38,6 @@ class Draft(msgspec.Struct):
     effect: Effect
     event: int | None = None
     undoes: int | None = None
-
-
-def effect_of(decision: Decision) -> Effect:
-    return msgspec.convert(decision.effect, Effect)
 
 
 def append(ruling: Ruling, drafts: Sequence[Draft]) -> list[int]:

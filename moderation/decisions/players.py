@@ -5,25 +5,20 @@ The caller has made the player's `Correction`, and locked the player.
 
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from boards.models import Exclusion
 from foundation.http.problems import Problem
-from moderation.cases import opening
 from moderation.decisions import log
-from moderation.decisions.log import Draft, Effect, Ruling
-from moderation.models import Action, Case, CaseState, Decision
+from moderation.decisions.log import Draft, Ruling
 from scoring.correcting.corrections import Correction, sealed_boards
+from scoring.event_log.decisions import Effect, effect_of
+from scoring.models import Action, Case, CaseState, Decision
+from scoring.review import opening
 
 
 def active_bans(player: int) -> QuerySet[Exclusion]:
     return Exclusion.objects.filter(player_id=player, is_active=True)
-
-
-def last_word(player: int) -> Decision | None:
-    """The latest decision on the player's bans."""
-    about_bans = ~Q(action=Action.DISMISS) & ~Q(undoes__action=Action.DISMISS)
-    return Decision.objects.filter(about_bans, player_id=player, event=None).first()
 
 
 def ban(
@@ -68,13 +63,13 @@ def unban(ruling: Ruling, correction: Correction, player: int, case_id: int) -> 
 
 def subject_of(decision: Decision) -> int:
     """The player whom its bans now hold, who is another row if they were erased and came back."""
-    exclusions = Exclusion.objects.filter(id__in=dict(log.effect_of(decision).exclusions))
+    exclusions = Exclusion.objects.filter(id__in=dict(effect_of(decision).exclusions))
     return exclusions.values_list("player_id", flat=True).first() or decision.player_id
 
 
 def undo(ruling: Ruling, correction: Correction, player: int, decision: Decision) -> int:
     """An undone ban never was, so what the player achieved during it counts."""
-    was = log.effect_of(decision)
+    was = effect_of(decision)
     for row_id, ends_at in was.exclusions:
         row = Exclusion.objects.filter(id=row_id)
         if decision.action == Action.BAN:

@@ -9,14 +9,15 @@ from boards.confirmation import Facts, Token
 from boards.ranking import scores
 from boards.rules.rulebook import Rulebook
 from foundation.http.shapes import Shape
-from moderation.decisions import board_changes, log
+from moderation.decisions import board_changes
 from moderation.decisions.board_changes import RankChange
 from moderation.decisions.decide import Decided
-from moderation.models import Action, CaseState, Decision
 from scoring.applying.mode_standings import changes_a_score
 from scoring.applying.player_standings import Change, StoredStanding
+from scoring.event_log.decisions import effect_of
 from scoring.indexing import what_if
 from scoring.indexing.outbox import StoredBoard
+from scoring.models import Action, CaseState, Decision
 from scoring.seasons.preview import FinalPreview, of_correction
 
 
@@ -64,7 +65,7 @@ def preview(take: Callable[[], Decided]) -> Preview:
         key=lambda move: (not move.board_id.endswith(":global"), move.board_id),
     )
     left_out = len(correction.later_modes) if correction else 0
-    skipped = log.effect_of(decision).skipped_final_boards
+    skipped = effect_of(decision).skipped_final_boards
     rewards = board_changes.of([each for each in changes if not each[1].season.is_sealed]).rewards
     return Preview(moves, skipped, left_out, rewards, final_seasons, token)
 
@@ -80,7 +81,7 @@ def as_previewed(take: Callable[[], Decided], confirmed: str | None) -> Decided:
 
 def _facts(decision: Decision, final_seasons: list[FinalPreview]) -> Facts:
     """Of one that has just been taken. Ranks are left out, since every new score may move them."""
-    effect = log.effect_of(decision)
+    effect = effect_of(decision)
     subject = [decision.player.external_id, decision.event_id, decision.undoes_id]
     earlier = Decision.objects.filter(player_id=decision.player_id, id__lt=decision.id)
     # More reports on a player who is being banned change nothing.

@@ -13,7 +13,7 @@ from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
 from moderation.cases.desk import find_case
 from moderation.decisions.asking import RowId
-from moderation.models import Action, Case
+from scoring.models import Action, Case
 
 
 class Selection(Shape, omit_defaults=True):

@@ -27,13 +27,13 @@ from boards.profiles.players import find_or_add_player, hash_player_id
 from boards.results import rewards
 from boards.rules.rulebook import FINAL
 from foundation.stores.postgres import Statements
-from moderation.cases import opening
 from moderation.models import Erasure
 from moderation.privacy import stored_text
 from scoring.consuming import aside
 from scoring.correcting.corrections import Correction, modes_in_parts
 from scoring.indexing import health
 from scoring.models import ModePurge, Refold
+from scoring.review import opening
 
 sql = Statements(__file__)
 

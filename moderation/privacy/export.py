@@ -36,12 +36,10 @@ from boards.rules.entrants import EntrantAnswer
 from foundation.http import shapes
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
-from moderation.decisions import reads as decisions
-from moderation.models import Case, Decision, Report
 from scoring.consuming import aside
-from scoring.event_log import events
+from scoring.event_log import decisions, events
 from scoring.event_log.events import EventAnswer
-from scoring.models import Event
+from scoring.models import Case, Decision, Event, Report
 
 ROWS_PER_QUERY = 250
 MESSAGES_PER_QUERY = 8  # Each has up to 64 KiB.

@@ -16,9 +16,9 @@ from django.db.models.functions import Cast
 from boards import locks
 from boards.free_text import Redactor
 from boards.models import AuditEntry, Revision, TextErasure
-from moderation.models import Bulk, Decision, Note, Report
+from moderation.models import Note
 from scoring.consuming import aside
-from scoring.models import AsideMessage, Delivery, FinalizeRequest
+from scoring.models import AsideMessage, Bulk, Decision, Delivery, FinalizeRequest, Report
 
 ROWS_PER_PART = 5_000
 MESSAGES_PER_PART = 200

@@ -15,14 +15,14 @@ from boards import audit, locks
 from boards.models import ApiKey, Player, Visibility
 from boards.profiles.players import find_or_add_player
 from foundation.http.problems import Problem
-from moderation.cases.opening import open_cases
 from moderation.decisions import bulk_parts, decide
 from moderation.decisions.asking import DecisionRequest
-from moderation.decisions.log import Effect, Ruling
-from moderation.models import Action, Bulk, Case, CaseState, Decision, Report
+from moderation.decisions.log import Ruling
 from operations.carrying import events
 from operations.carrying.old_database import Carrying
-from scoring.models import Event
+from scoring.applying.holds import open_cases
+from scoring.event_log.decisions import Effect
+from scoring.models import Action, Bulk, Case, CaseState, Decision, Event, Report
 
 NO_REASON = "Carried over after a restore"
 

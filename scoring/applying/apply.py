@@ -11,8 +11,8 @@ from boards.ranking.ordering import Identity
 from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
-from scoring import signals
 from scoring.applying import checks, counting, team_limits
+from scoring.applying.holds import add_holds
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails, Records, Saved
 from scoring.applying.player_standings import PlayerStandings
 from scoring.applying.recount import Recount, recount_all
@@ -169,7 +169,7 @@ def _screen(rulebook: Rulebook, events: list[TakenItem]) -> list[TakenItem]:
     )
     if not holds:
         return events
-    signals.held.send(None, rulebook=rulebook, holds=list(holds.values()))
+    add_holds(rulebook, holds.values())
     return [item for item in events if item.event not in holds]
 
 

@@ -11,7 +11,7 @@ from boards import names
 from boards.ranking import scores
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import Statements, as_json
-from scoring.signals import Hold
+from scoring.applying.holds import NewHold
 
 sql = Statements(__file__)
 
@@ -31,13 +31,13 @@ class Checked(Protocol):
     def achieved_at(self) -> datetime: ...
 
 
-def failures(rulebook: Rulebook, events: Sequence[Checked]) -> dict[int, Hold]:
+def failures(rulebook: Rulebook, events: Sequence[Checked]) -> dict[int, NewHold]:
     """By the event's row ID. A score out of bounds is named before too high a rate."""
     holds = [*_too_frequent(rulebook, events), *_out_of_bounds(rulebook, events)]
     return {hold.event: hold for hold in holds}
 
 
-def _out_of_bounds(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
+def _out_of_bounds(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[NewHold]:
     low, high = rulebook.rules.checks.bounds()
     decimals = rulebook.rules.decimals
     for reason, limit, sign in (("score_too_low", low, -1), ("score_too_high", high, 1)):
@@ -47,10 +47,10 @@ def _out_of_bounds(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[Ho
         for each in events:
             if sign * each.columns[0] > bound:
                 value = scores.as_text(each.columns[0], decimals)
-                yield Hold(each.event, each.player, reason, value, f"{limit:f}")
+                yield NewHold(each.event, each.player, reason, value, f"{limit:f}")
 
 
-def _too_frequent(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[Hold]:
+def _too_frequent(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[NewHold]:
     """An event fails if it and those checked before it put too many into any one minute.
 
     So sending results out of order, or late, hides nothing.
@@ -82,7 +82,7 @@ def _too_frequent(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[Hol
         for row_id, at in own:
             insort(seen, at)
             if (most := _fullest_minute(seen, at, limit)) > limit:
-                yield Hold(row_id, player, "too_many_events", str(most), str(limit))
+                yield NewHold(row_id, player, "too_many_events", str(most), str(limit))
 
 
 def _edges(times: list[datetime]) -> list[datetime]:

@@ -10,7 +10,7 @@ from django.db import transaction
 
 from boards.rules.rulebook import rulebook_cache
 from foundation.stores.postgres import Statements, is_transient
-from scoring import signals
+from scoring.applying.holds import NewHold, add_holds
 from scoring.event_log import statuses
 from scoring.event_log.statuses import UNDER_REVIEW, Status
 
@@ -63,7 +63,7 @@ def _set_aside(mode_id: int, item_id: int | None, kind_of_error: str) -> list[in
     rows = sql("take_events", mode=mode_id, item=item_id, player=player, limit=limit)
     events = sorted(event for (event,) in rows)
     statuses.set_outcomes((event, mode_id, SET_ASIDE) for event in events)
-    holds = [signals.Hold(event, player, APPLY_FAILED, kind_of_error) for event in events]
+    holds = [NewHold(event, player, APPLY_FAILED, kind_of_error) for event in events]
     for rulebook in rulebook_cache.current([mode_id]):
-        signals.held.send(None, rulebook=rulebook, holds=holds)
+        add_holds(rulebook, holds)
     return events

@@ -24,6 +24,7 @@ from boards.scopes.kind import EventParts
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
 from scoring.applying import checks, team_limits
+from scoring.applying.holds import NewHold, add_holds
 from scoring.applying.mode_standings import ModeStandings, Records, Saved, changes_a_score
 from scoring.applying.player_standings import Change
 from scoring.applying.recount import Recount, load_player_details, recount_all
@@ -36,7 +37,6 @@ from scoring.history import checkpoints
 from scoring.indexing import project
 from scoring.leagues.owing import owe_reruns
 from scoring.models import FinalizeRequest
-from scoring.signals import Hold, held
 from scoring.verifying import drift
 
 log = logging.getLogger(__name__)
@@ -117,13 +117,13 @@ class Correction:
         )
         slugs = set(reviewed.values_list("slug", flat=True))
         late = [event for event in waiting if slugs.intersection(event.seasons)]
-        self._hold(mode_id, [Hold(event.id, event.player, UNVERIFIED) for event in late])
+        self._hold(mode_id, [NewHold(event.id, event.player, UNVERIFIED) for event in late])
 
-    def _hold(self, mode_id: int, holds: list[Hold]) -> dict[int, Status]:
+    def _hold(self, mode_id: int, holds: list[NewHold]) -> dict[int, Status]:
         outcomes = {hold.event: Status(UNDER_REVIEW, hold.reason) for hold in holds}
         if holds:
             statuses.set_outcomes((event, mode_id, each) for event, each in outcomes.items())
-            held.send(None, rulebook=self.rulebooks[mode_id], holds=holds)
+            add_holds(self.rulebooks[mode_id], holds)
         return outcomes
 
     def recount(

@@ -7,11 +7,10 @@ from boards.models import AuditEntry, Season
 from boards.rules.rulebook import Rulebook
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
-from scoring import signals
+from scoring.applying.holds import NewHold, add_holds
 from scoring.event_log.events import find_row
 from scoring.event_log.statuses import ACCEPTED, APPLIED, REJECTED, VERIFIED, Status
 from scoring.models import Outcome
-from scoring.signals import Hold
 
 sql = Statements(__file__)
 
@@ -48,8 +47,4 @@ def hold_unverified(rulebook: Rulebook, season: Season) -> None:
     """The season is in review, so a person must now decide what the service has not."""
     rows = sql("hold_unverified", mode=rulebook.mode_id, season=season.slug)
     if rows:
-        signals.held.send(
-            None,
-            rulebook=rulebook,
-            holds=[Hold(event, player, UNVERIFIED) for event, player in rows],
-        )
+        add_holds(rulebook, [NewHold(event, player, UNVERIFIED) for event, player in rows])

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice, product
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from django.db import transaction
 
@@ -19,7 +19,6 @@ from boards.ranking.policies import Aggregate
 from boards.ranking.scores import MAX_UNITS
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import ROWS_PER_FETCH, Statements, as_json
-from scoring import signals
 from scoring.history import checkpoints, partitions
 from scoring.history.checkpoints import Aggregates, Wanted
 from scoring.models import Checkpoint, Partition
@@ -114,8 +113,7 @@ class Folding:
     def _fold(self, players: list[int]) -> int:
         """Events are merged as they are read, since one player's may not fit in memory."""
         first, end = self._partition.first_id, self._partition.end_id
-        answers = signals.pruning.send(None, players=players)
-        named = {row_id for _, row_ids in answers for row_id in cast(list[int], row_ids)}
+        named = {row_id for (row_id,) in sql("events_in_cases", players=as_json(players))}
         folded: dict[tuple[int, int], _Folded] = defaultdict(_Folded)
         staying, count = array("q"), 0
         with sql.streamed("events", players=as_json(players), first=first, end=end) as rows:

@@ -1,4 +1,6 @@
 from scoring.models.aside import AsideMessage
+from scoring.models.cases import Case, CaseState, Hold, Report, TopReview, Withholding
+from scoring.models.decisions import Action, Bulk, Decision, LastDecisionTakenIn, SkippedChange
 from scoring.models.events import Event, MissedSeason, Outcome, Receipt
 from scoring.models.history import Checkpoint, Partition, Refold
 from scoring.models.kafka import KafkaGap, KafkaPosition
@@ -14,8 +16,13 @@ from scoring.models.upkeep import Drift, DriftKind, Upkeep, UpkeepJob
 from scoring.models.webhooks import Delivery, DeliveryState, FormerSecret, Webhook
 
 __all__ = [
+    "Action",
     "AsideMessage",
+    "Bulk",
+    "Case",
+    "CaseState",
     "Checkpoint",
+    "Decision",
     "Delivery",
     "DeliveryState",
     "Drift",
@@ -23,9 +30,11 @@ __all__ = [
     "Event",
     "FinalizeRequest",
     "FormerSecret",
+    "Hold",
     "InboxItem",
     "KafkaGap",
     "KafkaPosition",
+    "LastDecisionTakenIn",
     "MissedSeason",
     "ModePurge",
     "OutboxRecord",
@@ -35,7 +44,11 @@ __all__ = [
     "Receipt",
     "RedisInUse",
     "Refold",
+    "Report",
+    "SkippedChange",
+    "TopReview",
     "Upkeep",
     "UpkeepJob",
     "Webhook",
+    "Withholding",
 ]

@@ -23,11 +23,13 @@ from boards.rules.rulebook import FINAL, REVIEW, Rulebook, SeasonInfo
 from boards.rules.seasons import own_mode
 from foundation.http.problems import Problem
 from foundation.stores.postgres import in_one_round_trip, is_outage
-from scoring import signals
 from scoring.indexing import outbox
 from scoring.models import FinalizeRequest
-from scoring.seasons import announcements, changes, lifecycle, preview, requests, review
+from scoring.review.revising import take_in_decisions
+from scoring.review.withholding import withhold_grants
+from scoring.seasons import changes, lifecycle, preview, requests, review
 from scoring.verifying.jobs import DamagedResults, SeasonJob
+from scoring.webhooks import announcements
 
 log = logging.getLogger(__name__)
 sql = in_sql.by_ranking(__file__)
@@ -115,7 +117,7 @@ def _settle(request: FinalizeRequest) -> bool:
             confirmation.check(request.confirmation, outlook.facts)
         has_more = outlook.preview.players_left_out_count > 0
     if has_more:
-        signals.revising.send(None, season=season, limit=None)
+        take_in_decisions(season)
     return True
 
 
@@ -192,7 +194,7 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
             before={"revision": revision.number - 1},
         )
         announcements.revised(rulebook, season, revision, now)
-    signals.granting.send(None, revision=revision, now=now)
+    withhold_grants(revision, now)
     if (
         revision.number > 1 and not SeasonInfo.of(season).is_indexed
     ):  # It is read from the revision.

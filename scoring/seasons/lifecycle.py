@@ -29,7 +29,7 @@ from foundation.http.problems import Problem
 from foundation.stores.postgres import is_outage
 from scoring.indexing import outbox, repair
 from scoring.models import FinalizeRequest
-from scoring.seasons import announcements
+from scoring.webhooks import announcements
 
 log = logging.getLogger(__name__)
 

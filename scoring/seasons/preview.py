@@ -19,9 +19,10 @@ from boards.results.revisions import ChangeAnswer
 from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook
 from foundation.http.shapes import Shape
-from scoring import signals
 from scoring.correcting.corrections import Correction
 from scoring.models import FinalizeRequest
+from scoring.review.revising import take_in_decisions
+from scoring.review.withholding import cases_by_winner
 from scoring.seasons import changes
 from scoring.seasons.changes import Changed, Comparison
 
@@ -106,8 +107,7 @@ def of_finalizing(season: Season) -> Outlook:
 def revising(season: Season, *, use_current_rewards: bool) -> Iterator[Outlook]:
     """A transaction in which the final season's standings have taken in the decisions since."""
     with transaction.atomic():
-        answers: list[Any] = signals.revising.send(None, season=season, limit=MAX_PLAYERS_RECOUNTED)
-        left_out = sum(count for _, count in answers)
+        left_out = take_in_decisions(season, MAX_PLAYERS_RECOUNTED)
         yield _of_revision(season, use_current_rewards, MAX_ENTRIES_COMPARED, left_out)
 
 
@@ -132,8 +132,7 @@ def of_correction(correction: Correction) -> list[FinalPreview]:
 
 def players_with_cases(season: Season) -> set[int]:
     """The row IDs of the players and teams whose new rewards would be withheld."""
-    answers: list[Any] = signals.showing_winners.send(None, season=season)
-    return {player for _, cases in answers for player in cases}
+    return set(cases_by_winner(season))
 
 
 def _of_revision(

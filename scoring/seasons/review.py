@@ -10,8 +10,10 @@ from boards.models import Season
 from boards.rules.rulebook import REVIEW, Rulebook
 from boards.rules.seasons import announce_revision, own_mode
 from foundation.stores.postgres import Statements
-from scoring import signals
 from scoring.correcting import verdicts
+from scoring.models import CaseState, TopReview
+from scoring.review import skipped, top_review
+from scoring.verifying import drift
 from scoring.verifying.jobs import SeasonJob
 
 sql = Statements(__file__)
@@ -33,7 +35,7 @@ def review(season_id: int) -> None:
         locks.become_writer(season.mode_id)
         verdicts.hold_unverified(Rulebook(season.mode, []), season)
     with transaction.atomic():
-        signals.reviewing.send(None, season=season)
+        top_review.open_cases_for_winners(season)
     # A change meanwhile has raised the count past this one, so it will be looked at again.
     Season.objects.filter(id=season_id).update(reviewed_count=season.change_count)
 
@@ -43,7 +45,11 @@ def obstacles(season: Season) -> list[str]:
     held = undecided_count(season, MAX_HELD_COUNTED)
     more = " or more" if held == MAX_HELD_COUNTED else ""
     found = [f"{held}{more} of its events are held for review"] if held else []
-    return found + [each for _, each in signals.finalizing.send(None, season=season) if each]
+    if drift.has_damaged_standings(season.id):
+        found.append("its standings are being repaired")
+    if count := TopReview.objects.filter(season=season, case__state=CaseState.OPEN).count():
+        found.append(f"{count} of its would-be winners have open cases")
+    return found
 
 
 def undecided_count(season: Season, limit: int) -> int:
@@ -86,7 +92,7 @@ def seal(season: Season, check: Callable[[], None] = lambda: None) -> bool:
         if not (_is_ready(season) and ready.update(is_sealed=True)):
             return False
         announce_revision(season.mode_id)
-        signals.sealed.send(None, season=season)
+        skipped.note_sealed(season)
     return True
 
 

@@ -1,19 +1,16 @@
 """The record of what was found. Drift that is not yet repaired is owed work."""
 
 import logging
-from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
-from django.dispatch import receiver
 
 from boards import locks
 from boards.models import Season
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
-from scoring import signals
 from scoring.indexing import outbox
 from scoring.models import Drift, DriftKind
 from scoring.verifying.findings import Findings
@@ -52,15 +49,10 @@ def close(board_id: int, *kinds: DriftKind) -> None:
 
 def refuse_revision_while_damaged(season_id: int, name: str) -> None:
     """A revision copies the standings. If this passes, no recount begins until the commit."""
-    if not locks.keep_job_out(locks.Job.RECOUNT, season_id) or _has_damaged_standings(season_id):
+    if not locks.keep_job_out(locks.Job.RECOUNT, season_id) or has_damaged_standings(season_id):
         detail = f"{name} cannot be revised while its standings are being repaired. Try again soon."
         raise Problem("state_conflict", detail)
 
 
-@receiver(signals.finalizing)
-def keep_out_of_results(season: Season, **_: Any) -> str | None:
-    return "its standings are being repaired" if _has_damaged_standings(season.id) else None
-
-
-def _has_damaged_standings(season_id: int) -> bool:
+def has_damaged_standings(season_id: int) -> bool:
     return unrepaired().filter(board__season_id=season_id, kind=DriftKind.STANDING).exists()

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from boards import audit
 from foundation.stores.postgres import Statements
 from scoring.models import Delivery, DeliveryState, FormerSecret, Webhook
-from scoring.webhooks import payloads, posting, retries
+from scoring.webhooks import messages, posting, retries
 from scoring.webhooks.posting import Answer
 
 sql = Statements(__file__)
@@ -92,7 +92,7 @@ def split(target: Target, attempt: Attempt, parts: list[dict[str, Any]], now: da
     Delivery.objects.bulk_create(
         Delivery(
             webhook_id=target.webhook_id,
-            message_id=payloads.new_message_id(),
+            message_id=messages.new_message_id(),
             type=whole.type,
             data=part,
             part_of=whole.part_of or whole.id,

@@ -1,5 +1,6 @@
 """What can be announced, and how a message comes to be owed."""
 
+import secrets
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import islice
@@ -11,9 +12,6 @@ from django.db import transaction
 from boards import wakeups
 from foundation.stores.postgres import Statements
 from scoring.models import Delivery
-from scoring.webhooks.payloads import EXPANDERS, new_message_id
-
-__all__ = ["EXPANDERS", "TEST", "TYPES", "announce", "owe"]
 
 sql = Statements(__file__)
 
@@ -71,3 +69,7 @@ def owe(
 
 def send_after_commit() -> None:
     transaction.on_commit(lambda: wakeups.SEND_WEBHOOKS.wake_soon(gap_seconds=0.05))
+
+
+def new_message_id() -> str:
+    return f"msg_{secrets.token_hex(16)}"

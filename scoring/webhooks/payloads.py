@@ -5,17 +5,18 @@ import copy
 import secrets
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from decimal import Decimal
+from functools import partial
 from itertools import accumulate, pairwise, takewhile
 from typing import Any, NamedTuple
 
+import msgspec
 import standardwebhooks
 
 from foundation.http.shapes import encode
-
-# By type: turns stored data into what is sent, at each attempt, and may block on the database.
-# None means that there is nothing to send, and drops the delivery. A list must have the same
-# items in the same order each time, since a message is split by their positions.
-EXPANDERS: dict[str, Callable[[dict[str, Any]], dict[str, Any] | None]] = {}
+from scoring.event_log import decisions
+from scoring.models import Decision
+from scoring.webhooks import announcements
 
 # Every body is smaller than this. Many web frameworks refuse a large one by default.
 BODY_LIMIT_BYTES = 20_000
@@ -32,6 +33,22 @@ class Composed(NamedTuple):
     body: bytes
     # If the message had to be split, the data to store for each part. `body` is then the first's.
     parts: list[dict[str, Any]]
+
+
+def _expand_decision(stored: dict[str, Any]) -> dict[str, Any]:
+    decision = Decision.objects.select_related("game").get(id=stored["decision"])
+    (answer,) = decisions.describe([decision])
+    return {"gameId": decision.game.slug, **msgspec.to_builtins(answer, builtin_types=[Decimal])}
+
+
+# By type: turns stored data into what is sent, at each attempt, and may block on the database.
+# None means that there is nothing to send, and drops the delivery. A list must have the same
+# items in the same order each time, since a message is split by their positions.
+EXPANDERS: dict[str, Callable[[dict[str, Any]], dict[str, Any] | None]] = {
+    "decision.made": _expand_decision,
+    "rewards.granted": partial(announcements.expand_rewards, "rewards.granted"),
+    "rewards.revised": partial(announcements.expand_rewards, "rewards.revised"),
+}
 
 
 def new_secret() -> str:
@@ -97,10 +114,6 @@ def _how_many_fit(items: Iterable[object], empty_bytes: int) -> int:
     """In a body that takes `empty_bytes` without them. Each also needs a comma."""
     sizes = accumulate(len(encode(item)) + 1 for item in items)
     return sum(1 for _ in takewhile(lambda size: empty_bytes + size < BODY_LIMIT_BYTES, sizes))
-
-
-def new_message_id() -> str:
-    return f"msg_{secrets.token_hex(16)}"
 
 
 def headers(signers: list[str], message_id: str, content: bytes, now: datetime) -> dict[str, str]:

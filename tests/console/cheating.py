@@ -1,6 +1,6 @@
 """A small board with one held score and one report."""
 
-from moderation.models import Case
+from scoring.models import Case
 from tests.support.client import body_of
 from tests.support.waiting import eventually
 

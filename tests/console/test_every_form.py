@@ -14,8 +14,8 @@ from django.urls import get_resolver, resolve
 
 from boards.models import ApiKey, AuditEntry, Player
 from boards.screen_kit.screen import Screen
-from moderation.models import Bulk, Case, Decision, Note
-from scoring.models import Upkeep, Webhook
+from moderation.models import Note
+from scoring.models import Bulk, Case, Decision, Upkeep, Webhook
 from tests.console.cheating import play_with_cheats
 from tests.console.staff import forms_of, mode_row, new_user
 from tests.console.test_every_page import addresses

@@ -7,8 +7,7 @@ import pytest
 from django.urls import URLResolver, get_resolver
 
 from boards.models import AuditEntry
-from moderation.models import Bulk, Decision
-from scoring.models import Webhook
+from scoring.models import Bulk, Decision, Webhook
 from tests.console.staff import grant, mode_row
 from tests.support.client import body_of
 from tests.support.moderating import decide

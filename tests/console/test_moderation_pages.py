@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from boards.models import Player
-from moderation.models import Bulk, Decision
+from scoring.models import Bulk, Decision
 from tests.console.cheating import play_with_cheats, report
 from tests.console.staff import Page, grant, mode_row, rows_of
 from tests.moderation.calls import finished, settled, status_of

@@ -42,7 +42,7 @@ SAFEGUARDS = {
         "SELECT 'restore', ({{backup_time}}) FROM recognised WHERE false",
     ),
     "withholding": (
-        "moderation/cases/withholding.py",
+        "scoring/review/withholding.py",
         "if waits and _prize(place) not in payable:",
         "if False:",
     ),

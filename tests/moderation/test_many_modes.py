@@ -13,13 +13,13 @@ from boards import audit, locks
 from boards.models import Game, Mode, Season, Standing
 from foundation.stores.postgres import own_connection
 from moderation.decisions import decide as deciding
-from moderation.decisions import revising
 from moderation.decisions.asking import DecisionRequest
 from moderation.decisions.log import Ruling
 from moderation.decisions.preview import preview
 from scoring import tasks
 from scoring.applying import drain
 from scoring.correcting import corrections
+from scoring.review import revising
 from scoring.seasons import review
 from tests.moderation.calls import erase
 from tests.support.client import body_of, ids, scores

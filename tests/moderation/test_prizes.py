@@ -5,9 +5,10 @@ from unittest import mock
 
 import pytest
 
-from moderation.cases import top_review, triage
-from moderation.models import Case
+from moderation.cases import triage
 from scoring.indexing import what_if
+from scoring.models import Case
+from scoring.review import top_review
 from tests.moderation.calls import report
 from tests.support.client import body_of, problem_of
 from tests.support.moderating import decide, open_cases, undo

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from boards.models import Player
-from moderation.decisions import skipped
+from scoring.review import skipped
 from tests.support.client import body_of
 from tests.support.moderating import decide, undo
 from tests.support.seasons import end_season, revise, start_season

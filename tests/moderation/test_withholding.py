@@ -7,9 +7,8 @@ import pytest
 from django.db.models import F
 
 from boards import audit, restores
-from moderation.models import Withholding
 from scoring import tasks
-from scoring.models import Delivery, FinalizeRequest
+from scoring.models import Delivery, FinalizeRequest, Withholding
 from scoring.seasons import finalize
 from tests.moderation.calls import erase, finished, report
 from tests.support.client import body_of

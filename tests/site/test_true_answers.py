@@ -14,8 +14,8 @@ from console.error_pages import server_error
 from foundation.stores import postgres
 from foundation.stores.postgres import own_connection
 from moderation.cases import desk
-from moderation.decisions import reads
 from scoring.accepting import shared_commit
+from scoring.event_log import decisions
 from tests.moderation.calls import report
 from tests.support.client import body_of, ids, problem_of
 from tests.support.moderating import decide, try_to
@@ -87,7 +87,7 @@ def test_change_whose_commit_is_not_acknowledged_says_so_and_is_not_repeated(sol
 
 
 def test_failure_after_the_commit_does_not_deny_the_change(solo):
-    with mock.patch.object(reads, "describe", side_effect=OperationalError("gone")):
+    with mock.patch.object(decisions, "describe", side_effect=OperationalError("gone")):
         answer = try_to(solo, "ban", playerId="ava")
         assert "outcome" not in solo.call("GET", "decisions").json()
     assert (answer.status_code, answer.json()["outcome"]) == (503, "unknown")

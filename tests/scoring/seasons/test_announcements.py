@@ -2,7 +2,7 @@
 
 import pytest
 
-from scoring.seasons import announcements
+from scoring.webhooks import announcements
 from tests.support.receiver import receiving
 from tests.support.seasons import SEASON, end_season, every_page, revise, start_season
 

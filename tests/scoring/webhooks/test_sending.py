@@ -15,7 +15,8 @@ from boards.models import AuditEntry, Game
 from scoring import tasks
 from scoring.models import Delivery
 from scoring.webhooks import attempts, posting, retries
-from scoring.webhooks.messages import EXPANDERS, announce
+from scoring.webhooks.messages import announce
+from scoring.webhooks.payloads import EXPANDERS
 from tests.scoring.webhooks.owing import deliveries, error_of, numbers, once, owe
 from tests.support.client import body_of, problem_of
 from tests.support.metrics import scrape

@@ -1,18 +1,34 @@
-"""Decisions as the API and webhooks show them. Who they name is looked up, never stored."""
+"""Reading the decision log. Whom a decision names is looked up, never stored."""
 
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 import msgspec
+from django.db.models import Q
 
 from boards.models import Player
 from boards.ranking import scores
 from foundation.http.shapes import Shape
-from moderation.decisions.log import effect_of
-from moderation.models import Decision
-from scoring.models import Event
-from scoring.webhooks import messages
+from scoring.event_log.statuses import Status
+from scoring.models import Action, Decision, Event
+
+
+class Effect(msgspec.Struct, omit_defaults=True):
+    # An event's outcome, which is None while it counts.
+    before: Status | None = None
+    after: Status | None = None
+    # A correction's new event, and its score as text.
+    replacement: int | None = None
+    score: str | None = None
+    tiebreaks: list[int] = []
+    # The bans that were made or lifted: row ID, and the end that each had.
+    exclusions: list[tuple[int, datetime | None]] = []
+    until: datetime | None = None
+    closed_cases: list[int] = []
+    correct_final: bool = False
+    skipped_final_boards: list[str] = []
+    leaves_reports_open: bool = False
 
 
 class DecisionAnswer(Shape, omit_defaults=True):
@@ -33,6 +49,16 @@ class DecisionAnswer(Shape, omit_defaults=True):
     bulk_id: int | None = None
     undoes: int | None = None
     undone_by: int | None = None
+
+
+def effect_of(decision: Decision) -> Effect:
+    return msgspec.convert(decision.effect, Effect)
+
+
+def last_word(player: int) -> Decision | None:
+    """The latest decision on the player's bans."""
+    about_bans = ~Q(action=Action.DISMISS) & ~Q(undoes__action=Action.DISMISS)
+    return Decision.objects.filter(about_bans, player_id=player, event=None).first()
 
 
 def describe(decisions: list[Decision]) -> list[DecisionAnswer]:
@@ -70,12 +96,3 @@ def describe(decisions: list[Decision]) -> list[DecisionAnswer]:
             )
         )
     return answers
-
-
-def _as_message(stored: dict[str, Any]) -> dict[str, Any]:
-    decision = Decision.objects.select_related("game").get(id=stored["decision"])
-    (answer,) = describe([decision])
-    return {"gameId": decision.game.slug, **msgspec.to_builtins(answer, builtin_types=[Decimal])}
-
-
-messages.EXPANDERS["decision.made"] = _as_message

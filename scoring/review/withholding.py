@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
-from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -17,9 +16,9 @@ from boards.models import Player, Revision, Season, Standing, WithheldGrant, Wit
 from boards.results.rewards import Payout, Place
 from boards.scopes import ROSTER
 from foundation.stores.postgres import Statements, as_json
-from moderation.decisions import skipped
-from moderation.models import Case, CaseState, Withholding
-from scoring.seasons import announcements
+from scoring.models import Case, CaseState, Withholding
+from scoring.review import skipped
+from scoring.webhooks import announcements
 
 sql = Statements(__file__, **skipped.SQL_PIECES)
 
@@ -32,13 +31,13 @@ Prize = tuple[int, int, str | None]
 Waits = dict[int, datetime]
 
 
-def on_granting(revision: Revision, now: datetime, **_: Any) -> None:
+def withhold_grants(revision: Revision, now: datetime) -> None:
     """The caller owns the mode, and is about to commit the revision."""
     carried = _replace_withheld(revision)
     payout = Payout(revision)
     if not payout.grant_count:
         return
-    cases = _cases_by_winner(revision.season)
+    cases = cases_by_winner(revision.season)
     won = [each for each in payout.places_of({*cases, *(key[0] for key in carried)}) if each.tier]
     payable = _won_before(revision, cases) - carried.keys()
     withheld: list[tuple[WithheldGrant, Waits]] = []
@@ -57,12 +56,12 @@ def on_granting(revision: Revision, now: datetime, **_: Any) -> None:
         _update([grant.id for grant, _ in withheld], now)
 
 
-def on_releasing(now: datetime, **_: Any) -> None:
+def release_due(now: datetime) -> None:
     _update(None, now)
 
 
 def update_after_commit(case_ids: Collection[int]) -> None:
-    """After a change to these cases. If this process dies first, `on_releasing` makes up for it."""
+    """After a change to these cases. If this process dies first, `release_due` makes up for it."""
     waiting = Withholding.objects.filter(
         case_id__in=case_ids, grant__state__in=WithheldGrant.PENDING
     )
@@ -73,10 +72,6 @@ def update_after_commit(case_ids: Collection[int]) -> None:
             _update(grant_ids, datetime.now(UTC))
 
     transaction.on_commit(update, robust=True)
-
-
-def on_showing_winners(season: Season, **_: Any) -> set[int]:
-    return set(_cases_by_winner(season))
 
 
 def _prize(place: Place) -> Prize:
@@ -119,7 +114,7 @@ def _replace_withheld(revision: Revision) -> dict[Prize, Waits]:
     return {(row.player_id, row.board_id, row.tier): waits[row.id] for row in rows}
 
 
-def _cases_by_winner(season: Season) -> dict[int, set[int]]:
+def cases_by_winner(season: Season) -> dict[int, set[int]]:
     """By row ID of a player, or of a team, which has the cases of all on its roster."""
     game_id = season.mode.game_id
     cases: dict[int, set[int]] = defaultdict(set)

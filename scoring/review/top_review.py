@@ -1,21 +1,20 @@
 """`reviewTop`: a season's would-be winners are put before a person."""
 
-from typing import Any
-
 from boards import locks, names
 from boards.models import Board, Season, Standing
 from boards.ranking.ordering import player_id_in
 from boards.rules.definition import MAX_REVIEW_TOP
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import Statements, as_json
-from moderation.cases.opening import open_cases, reopen
-from moderation.models import Case, CaseState, TopReview
+from scoring.applying.holds import open_cases
 from scoring.indexing import outbox, what_if
+from scoring.models import Case, TopReview
+from scoring.review.opening import reopen
 
 sql = Statements(__file__)
 
 
-def on_reviewing(season: Season, **_: Any) -> None:
+def open_cases_for_winners(season: Season) -> None:
     """Called again whenever the standings change, so a removed winner's place is filled."""
     rulebook = Rulebook(season.mode, [])
     schedule = rulebook.rules.schedule(season.every)
@@ -63,8 +62,3 @@ def _from_standings(board: Board, most: int) -> list[tuple[int, bytes]]:
     standings = Standing.objects.filter(board=board).order_by("member")
     rows = standings.values_list("player_id", "member")[:most]
     return [(player, bytes(member)) for player, member in rows]
-
-
-def on_finalizing(season: Season, **_: Any) -> str | None:
-    count = TopReview.objects.filter(season=season, case__state=CaseState.OPEN).count()
-    return f"{count} of its would-be winners have open cases" if count else None

@@ -1,4 +1,4 @@
--- These also use the conditions of `moderation/decisions/skipped.sql`.
+-- These also use the conditions of `scoring/review/skipped.sql`.
 
 -- name: cases_against_players
 -- In: season, game. Out: player and case, for those on its boards whose case is open, or has been

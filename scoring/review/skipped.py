@@ -1,7 +1,6 @@
 """Which decisions have left a sealed season alone: those after the last that it has taken in."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from django.db.models import Max, Q, QuerySet
 from django.db.models.functions import Now
@@ -9,7 +8,7 @@ from django.db.models.functions import Now
 from boards.models import Season
 from boards.rules.rulebook import FINAL
 from foundation.stores.postgres import Statements, as_json, in_one_round_trip
-from moderation.models import Decision, LastDecisionTakenIn, SkippedChange
+from scoring.models import Decision, LastDecisionTakenIn, SkippedChange
 
 sql = Statements(__file__)
 
@@ -19,18 +18,14 @@ SQL_PIECES = {
 }
 
 
-def on_sealed(season: Season, **_: Any) -> None:
+def note_sealed(season: Season) -> None:
     note_taken_in(season, last_decision_id())
     SkippedChange.objects.filter(season=season).delete()  # A backfill may have reopened it.
 
 
-def on_listing_uncorrected(**_: Any) -> Any:
-    return _changes().values("season_id")
-
-
 def seasons_to_correct(player: int) -> QuerySet[Season]:
     """The final seasons that do not reflect the decisions on this player, the latest first."""
-    own = _changes().filter(player_id=player).values("season_id")
+    own = current_changes().filter(player_id=player).values("season_id")
     seasons = Season.objects.filter(id__in=own, state__in=FINAL)
     return seasons.select_related("mode__game").order_by("-ends_at", "id")
 
@@ -62,5 +57,5 @@ def note_taken_in(season: Season, decision_id: int) -> None:
     )
 
 
-def _changes() -> QuerySet[SkippedChange]:
+def current_changes() -> QuerySet[SkippedChange]:
     return SkippedChange.objects.filter(Q(until=None) | Q(until__gt=Now()))

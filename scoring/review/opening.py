@@ -1,27 +1,20 @@
-"""Opening, closing and reopening cases."""
+"""Closing and reopening cases, as decisions are taken and undone."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import F, Q
 
 from boards.models import WithheldGrant
-from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import Statements, as_json, in_index_order
-from moderation.cases import withholding
-from moderation.models import Case, CaseState, Hold, Report, TopReview, Withholding
-from scoring import signals
+from scoring.applying.holds import open_cases
 from scoring.event_log.events import EventRow
+from scoring.models import Case, CaseState, Hold, Report, TopReview, Withholding
+from scoring.review import withholding
 
 sql = Statements(__file__)
-
-
-def open_cases(game_id: int, mode_id: int, players: Iterable[int]) -> dict[int, int]:
-    """Each player's open case in the mode, made if there is none. Either way it has changed."""
-    return dict(sql("open", game=game_id, mode=mode_id, players=as_json(sorted(set(players)))))
 
 
 def case_for_event(game_id: int, event: EventRow, now: datetime) -> int:
@@ -33,14 +26,6 @@ def case_for_event(game_id: int, event: EventRow, now: datetime) -> int:
         return hold.case_id
     subject = {"game_id": game_id, "mode_id": event.mode, "player_id": event.player}
     return Case.objects.create(**subject, state=CaseState.CLOSED, closed_at=now).id
-
-
-def on_held(rulebook: Rulebook, holds: list[signals.Hold], **_: Any) -> None:
-    cases = open_cases(rulebook.game_id, rulebook.mode_id, (hold.player for hold in holds))
-    sql(
-        "add_holds",
-        holds=as_json([each._asdict() | {"case": cases[each.player]} for each in holds]),
-    )
 
 
 def settle(case_ids: Collection[int], now: datetime, *, leave_reported: bool = False) -> None:

@@ -1,6 +1,5 @@
 """A season's webhook messages. Those about rewards are stored as ranges, and filled when sent."""
 
-from collections.abc import Callable
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -87,33 +86,21 @@ def _reward_changes(revision: Revision) -> QuerySet[RevisionChange]:
     return changes.exclude(now=F("before")).order_by("id")
 
 
-def _expanding(
-    fill: Callable[[Revision, dict[str, Any]], dict[str, Any]],
-) -> Callable[[dict[str, Any]], dict[str, Any] | None]:
-    def expand(stored: dict[str, Any]) -> dict[str, Any] | None:
-        found = Revision.objects.select_related("season__mode__game").filter(id=stored["revision"])
-        if (revision := found.first()) is None:
-            return None
-        lists = fill(revision, stored)
-        if not any(lists.values()):  # All of them were withheld.
-            return None
-        return _names(revision.season) | {"revision": revision.number} | lists
-
-    return expand
-
-
-def _grants(revision: Revision, stored: dict[str, Any]) -> dict[str, Any]:
-    if "released" in stored:
-        return {"grants": Payout(revision).released(stored["released"])}
-    return {"grants": Payout(revision).never_withheld(stored["offset"], GRANTS_PER_PAGE)}
-
-
-def _changed_grants(revision: Revision, stored: dict[str, Any]) -> dict[str, Any]:
-    page = _reward_changes(revision).filter(id__gte=stored["firstChange"])
-    changes = list(page.select_related("board", "player")[:GRANTS_PER_PAGE])
-    granted, revoked = rewards.granted_and_revoked(revision, changes)
-    return {"granted": granted, "revoked": revoked}
-
-
-messages.EXPANDERS["rewards.granted"] = _expanding(_grants)
-messages.EXPANDERS["rewards.revised"] = _expanding(_changed_grants)
+def expand_rewards(type: str, stored: dict[str, Any]) -> dict[str, Any] | None:
+    """The data of a message about rewards. None if its mode is gone, or all of it is withheld."""
+    found = Revision.objects.select_related("season__mode__game").filter(id=stored["revision"])
+    if (revision := found.first()) is None:
+        return None
+    lists: dict[str, Any]
+    if type == "rewards.revised":
+        page = _reward_changes(revision).filter(id__gte=stored["firstChange"])
+        changes = list(page.select_related("board", "player")[:GRANTS_PER_PAGE])
+        granted, revoked = rewards.granted_and_revoked(revision, changes)
+        lists = {"granted": granted, "revoked": revoked}
+    elif "released" in stored:
+        lists = {"grants": Payout(revision).released(stored["released"])}
+    else:
+        lists = {"grants": Payout(revision).never_withheld(stored["offset"], GRANTS_PER_PAGE)}
+    if not any(lists.values()):
+        return None
+    return _names(revision.season) | {"revision": revision.number} | lists

@@ -2,22 +2,24 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Any
 
 from django.db import transaction
 
 from boards import audit, locks
 from boards.models import Player, Season
-from moderation.decisions import skipped
-from moderation.decisions.players import last_word
-from moderation.models import Action
 from scoring.correcting.corrections import Correction
+from scoring.event_log.decisions import last_word
+from scoring.models import Action
+from scoring.review import skipped
 
 PLAYERS_PER_TRANSACTION = 200
 
 
-def on_revising(season: Season, limit: int | None, **_: Any) -> int:
-    """Live scores pass between its transactions. If it is interrupted, it can be run again."""
+def take_in_decisions(season: Season, limit: int | None = None) -> int:
+    """Recount at most `limit` of the players decided on, and say how many remain.
+
+    Live scores pass between its transactions. If it is interrupted, it can be run again.
+    """
     with transaction.atomic():
         # These wait for a decision that is under way. One on a player of many modes may hold only
         # the first.

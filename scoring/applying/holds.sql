@@ -1,0 +1,14 @@
+-- name: open
+-- In: game, mode, players (a sorted JSON list of row IDs). Out: player and case.
+INSERT INTO moderation_case AS old (game_id, mode_id, player_id)
+SELECT %(game)s, %(mode)s, player::bigint FROM json_array_elements_text(%(players)s::json) AS player
+ON CONFLICT (mode_id, player_id) WHERE state = 'open' DO UPDATE
+    SET version = old.version + 1, is_urgent = nullif(old.is_urgent, false)
+RETURNING player_id, id
+
+-- name: add_holds
+INSERT INTO moderation_hold (event_id, case_id, reason, value, "limit")
+SELECT * FROM json_to_recordset(%(holds)s::json)
+    AS sent (event bigint, "case" bigint, reason text, value text, "limit" text)
+ON CONFLICT (event_id) DO UPDATE SET
+    case_id = excluded.case_id, reason = excluded.reason, value = excluded.value, "limit" = excluded."limit"

@@ -1,0 +1,1 @@
+"""What cases and decisions mean for seasons and prizes. `moderation` takes the decisions."""
