@@ -6,7 +6,6 @@ from datetime import datetime
 
 from cachetools import LRUCache
 
-from boards import names
 from boards.ranking.ordering import FRIENDS, PUBLIC, weight
 from boards.reads import dispatch, entries
 from boards.reads.address import Address
@@ -61,7 +60,7 @@ async def listed_by(game_id: int, player_id: str) -> list[bytes]:
 
 async def friends(address: Address, player_id: str, limit: int, now: datetime) -> FriendsAnswer:
     """The board as that player sees it, also when a key asks for them."""
-    if address.scope == names.TEAMS:
+    if address.kind.ranks == "team":
         raise Problem("invalid_request", f"{address.board_id} ranks teams, which have no friends.")
     rulebook, me = address.rulebook, player_id.encode()
     key, ordering = (address.key_prefix, me), rulebook.ordering

@@ -110,7 +110,7 @@ async def _standing(
     """None if the caller cannot read the board, or it does not show the player yet."""
     rulebook = await catalog.get(load_rulebook, caller.game, row.mode)
     if rulebook is None or not (
-        rulebook.rules.has_scope(row.scope) and limits.has_scope(caller, row.scope)
+        row.scope in rulebook.scopes and limits.has_scope(caller, row.scope)
     ):
         return None
     if row.final_rank is not None:

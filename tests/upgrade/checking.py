@@ -9,6 +9,8 @@ from django.conf import settings
 from django.contrib.auth.models import User
 
 from boards import restores
+from boards.models import Board
+from boards.scopes import kind_of
 from console.sign_in import second_factor
 from tests.console import staff
 from tests.support.client import GameClient, body_of, problem_of, scores
@@ -26,6 +28,7 @@ def check(release):
         database.execute(release.dump())
     _run("migrate")
     assert restores.is_holding()  # Loading a dump is a restore.
+    _boards_have_their_kinds()
     _run("resume")
     # At the time of the dump, no season or token has ended since.
     with (
@@ -53,6 +56,13 @@ def check(release):
 def _run(command):
     status, output = flowrank(command)
     assert status == 0, output
+
+
+def _boards_have_their_kinds():
+    boards = Board.objects.values_list("scope", "kind", "has_index")
+    for scope, *stored in boards:
+        assert stored == [kind_of(scope).name, kind_of(scope).has_index], scope
+    assert len({kind for _, kind, _ in boards}) >= 6
 
 
 def _answers_are_the_same(answers, games):
