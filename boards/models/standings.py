@@ -53,12 +53,13 @@ class Standing(models.Model):
     player = reference(Player)
     season = reference(Season)
     board = reference(Board)
-    # The fields of `boards.ranking.policies.Aggregate`.
+    # The fields of `boards.policies.aggregate.Aggregate`.
     columns = ArrayField(models.BigIntegerField())
     achieved_at = models.DateTimeField()
     event_id = models.TextField()
-    moved = models.BooleanField()
+    moved = models.BooleanField()  # `is_nonzero`
     metadata = models.TextField(null=True)
+    state = ArrayField(models.BigIntegerField(), null=True)
     # The player's, until the season ends.
     country = models.TextField(null=True)
     # The entry as of the board's version, in `boards.ranking.ordering`'s format.

@@ -204,12 +204,7 @@ def _rule(rules: Rules, scope: str) -> str:
         counted = f"best {rules.teams.best}" if rules.teams.best else "members"
         return f"Sum of each team's {counted}"
     best = "Lowest" if rules.order == "asc" else "Highest"
-    return {
-        "highest": f"{best} score wins",
-        "fastest": "Fastest time wins",
-        "cumulative": f"{best} total wins",
-        "latest": "The latest score counts",
-    }[rules.policy]
+    return rules.policy_class.summary.format(best=best)
 
 
 def _load_team_name(game_id: int, season_id: int, scope: str) -> str | None:

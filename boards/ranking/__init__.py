@@ -1,1 +1,1 @@
-"""What a rank is: scores, the policies that reduce events, the order, and the index's layout."""
+"""What a rank is: scores, the order, and the index's layout."""

@@ -9,8 +9,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from boards.names import TEAM_MARK
+from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Ordering
-from boards.ranking.policies import Aggregate
 from boards.ranking.scores import MAX_UNITS, MIN_UNITS
 from boards.rules.definition import Rules
 

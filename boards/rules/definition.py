@@ -9,6 +9,8 @@ import msgspec
 from msgspec import Meta
 
 from boards import names
+from boards.policies import POLICIES
+from boards.policies.policy import Policy
 from boards.ranking import index, scores
 from boards.ranking.ordering import Ranking
 from boards.rules.display import Display
@@ -79,7 +81,7 @@ class Teams(Shape, omit_defaults=True):
 
 
 class Rules(Shape):
-    policy: Literal["highest", "fastest", "cumulative", "latest"]
+    policy: Annotated[str, Meta(extra_json_schema={"enum": list(POLICIES)})]
     title: str = ""
     public: bool = False
     order: Direction = "desc"
@@ -102,6 +104,10 @@ class Rules(Shape):
     verification: Literal["none", "external"] = "none"
 
     @property
+    def policy_class(self) -> type[Policy]:
+        return POLICIES[self.policy]
+
+    @property
     def directions(self) -> list[Direction]:
         return [self.order, *(tiebreak.order for tiebreak in self.tiebreaks)]
 
@@ -118,8 +124,7 @@ class Rules(Shape):
     def columns(self, numbers: list[scores.Number]) -> list[int]:
         """A score and its tiebreaks as they are stored, if this mode takes them."""
         columns = [scores.to_units("score", numbers[0], self.decimals)]
-        if self.policy == "fastest" and columns[0] <= 0:
-            raise invalid("score", "must be above 0, as the mode's policy is fastest")
+        POLICIES[self.policy].check_score(columns[0])
         if len(numbers) - 1 != len(self.tiebreaks):
             wanted = ", ".join(tiebreak.name for tiebreak in self.tiebreaks) or "none"
             detail = f"must have one value for each of the mode's columns: {wanted}"
@@ -144,6 +149,12 @@ class Rules(Shape):
 
     def schedule(self, every: str) -> Schedule | None:
         return next((schedule for schedule in self.schedules if schedule.every == every), None)
+
+
+def as_chosen(stored: dict[str, Any]) -> dict[str, Any]:
+    """An order that the policy imposed goes back to the default, in case the policy changes."""
+    is_imposed = "policy" in stored and POLICIES[stored["policy"]].fixed_order
+    return stored | {"order": "desc"} if is_imposed else stored
 
 
 def to_json(rules: Rules) -> dict[str, Any]:

@@ -6,12 +6,14 @@ from decimal import Decimal
 from typing import Any
 
 from boards import metadata, names
+from boards.policies import POLICIES
 from boards.ranking import scores
 from boards.rules import display
-from boards.rules.definition import Checks, Rules, Schedule, time_zones
+from boards.rules.definition import Checks, Rules, Schedule, as_chosen, time_zones
 from boards.scopes import kind_of
 from boards.scopes.kind import LISTED
 from foundation.http import shapes
+from foundation.http.choices import choices_of
 from foundation.http.problems import Problem, invalid
 
 
@@ -19,11 +21,11 @@ def revise(stored: dict[str, Any], changes: object) -> Rules:
     """The rules that result when `changes` is laid over `stored`, checked."""
     if not isinstance(changes, dict):
         raise Problem("invalid_request", "A mode's rules must be a JSON object.")
-    if stored.get("policy") == "fastest":  # Its order was implied, not chosen.
-        stored = stored | {"order": "desc"}
-    rules = shapes.convert(stored | changes, Rules)
-    if rules.policy == "fastest":
-        rules.order = "asc"
+    rules = shapes.convert(as_chosen(stored) | changes, Rules)
+    if rules.policy not in POLICIES:
+        raise invalid("policy", f"must be {choices_of(Rules, 'policy')}")
+    rules.order = rules.policy_class.fixed_order or rules.order
+    rules.policy_class.check_rules(rules)
     names.display_name("title", rules.title)
     _check_bounds(rules.checks)
     if rules.ranking == "dense" and rules.shards > 1:

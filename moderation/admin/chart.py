@@ -52,7 +52,7 @@ class Chart(NamedTuple):
 
 def draw(board: Surroundings, events: list[EventAnswer]) -> Chart | None:
     rules = board.address.rulebook.rules
-    shows_totals = rules.policy == "cumulative"
+    shows_totals = rules.policy_class.is_sum
     ordered = sorted(events, key=lambda event: event.achieved_at)
     points = _totals(board, ordered) if shows_totals else [(e, Decimal(e.score)) for e in ordered]
     if not points or not board.quantiles:

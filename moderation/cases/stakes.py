@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from boards import names
 from boards.models import Standing
+from boards.policies.aggregate import Aggregate
 from boards.ranking import team_totals
-from boards.ranking.policies import Aggregate
 from boards.ranking.team_totals import Moves, Share
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP, ROSTER, kind_of
@@ -76,7 +76,7 @@ def of_teams(rulebook: Rulebook, season: SeasonInfo, on_rosters: list[Stake]) ->
 
 
 def _if_approved(rulebook: Rulebook, event: Stake, stored: Stake | None) -> Stake:
-    if stored and rulebook.rules.policy == "cumulative":
+    if stored and rulebook.policy.is_sum:
         event = event._replace(columns=list(map(int.__add__, event.columns, stored.columns)))
     return event._replace(stored=stored, is_held=True)
 

@@ -138,7 +138,7 @@ def _choose(rulebooks: list[Rulebook], by_mode: dict[int, _ByPlayer]) -> dict[in
 def _most_important(rulebook: Rulebook, players: _ByPlayer) -> list[int]:
     """Those at the top of a board now, and then those whose selected events score best."""
     leaders = _leaders(rulebook)
-    combine = sum if rulebook.rules.policy == "cumulative" else min
+    combine = sum if rulebook.policy.is_sum else min
 
     def importance(player: int) -> tuple[bool, int]:
         return player not in leaders, combine(

@@ -6,9 +6,8 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from boards.ranking import policies
+from boards.policies.aggregate import ScoreOverflow
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import ScoreOverflow
 from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import checks, counting, team_limits
@@ -178,6 +177,7 @@ def _count(
 ) -> None:
     count = watch.count if watch else partial(counting.count, standings.rulebook)
     scopes_of = standings.rulebook.scopes.of_event
+    of_event = standings.rulebook.policy.of_event
     previous, rejected = [], []
     for item in events:
         own = [standings.of(item.player, slug) for slug in item.seasons]
@@ -185,7 +185,7 @@ def _count(
             previous.append(
                 PreviousScores(event_id=item.event, by_board=_keys(standings.rulebook, own))
             )
-        event = policies.of_event(item.columns, item.achieved_at, item.event_id, item.metadata)
+        event = of_event(item.columns, item.achieved_at, item.event_id, item.metadata)
         try:
             count(event, own, scopes_of(item))
         except ScoreOverflow:

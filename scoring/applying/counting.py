@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from boards.ranking import policies
-from boards.ranking.policies import Aggregate
+from boards.policies.aggregate import Aggregate
 from boards.rules.rulebook import Rulebook
 from scoring.applying.player_standings import PlayerStandings
 
@@ -18,7 +17,7 @@ def count(
     merged = list(_merged(rulebook, event, standings, scopes))
     for in_season, each, aggregate in merged:
         if aggregate is not event and aggregate is not in_season.aggregates[each]:  # A new total.
-            policies.in_range(aggregate)
+            aggregate.check_range()
     for in_season, each, aggregate in merged:
         in_season.aggregates[each] = aggregate
         in_season.has_new_event = True
@@ -41,8 +40,8 @@ def _merged(
     standings: list[PlayerStandings],
     scopes: Sequence[str],
 ) -> Iterator[tuple[PlayerStandings, str, Aggregate]]:
-    merge, ordering = policies.MERGE[rulebook.rules.policy], rulebook.ordering
+    merge = rulebook.policy.merge
     for in_season in standings:
         for each in scopes:
             held = in_season.aggregates.get(each)
-            yield in_season, each, merge(ordering, held, aggregate) if held else aggregate
+            yield in_season, each, merge(held, aggregate) if held else aggregate

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from django.db.models import F, Q
 
 from boards.models import Season
+from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import Aggregate
 from boards.rules.rulebook import ARCHIVED, REVIEW, Rulebook, SeasonInfo, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import teams
@@ -202,7 +202,11 @@ def _write(boards: list[tuple[StoredBoard, list[Change]]]) -> None:
             if new is None:
                 removed.append(row)
             else:
-                row["columns"], row["at"], row["event"], row["moved"], metadata = new.aggregate
+                row["columns"], row["at"], row["event"], row["moved"], metadata, state = (
+                    new.aggregate
+                )
+                if state is not None:
+                    row["state"] = state
                 if metadata:
                     row["metadata"] = metadata
                 row["country"], row["member"] = new.country, new.member

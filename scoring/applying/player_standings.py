@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from boards import names
+from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import Aggregate
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import kind_of
 from boards.scopes.kind import Source

@@ -9,9 +9,8 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from boards.ranking import policies
+from boards.policies.aggregate import Aggregate, ScoreOverflow
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import Aggregate, ScoreOverflow
 from boards.scopes.kind import EventParts
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import counting
@@ -142,11 +141,7 @@ def _merge_events(
     merged: dict[tuple[int, int], _Merged] = defaultdict(dict)
     if not any(each.players for each in wanted):
         return merged
-    rulebooks = (each.standings.rulebook for each in modes)
-    rules = {
-        rulebook.mode_id: (policies.MERGE[rulebook.rules.policy], rulebook.ordering)
-        for rulebook in rulebooks
-    }
+    policies = {each.standings.rulebook.mode_id: each.standings.rulebook.policy for each in modes}
     scopes_of = {
         each.standings.rulebook.mode_id: each.standings.rulebook.scopes.of_event for each in modes
     }
@@ -154,9 +149,9 @@ def _merge_events(
         for player, mode_id, seasons, scope, team, read, columns, at, event_id, stand_in in rows:
             scopes = scopes_of[mode_id](EventParts(scope, team, read))
             own, where = merged[player, mode_id], (seasons, scopes)
-            event = policies.of_event(columns, at, event_id, stand_in)
-            merge, ordering = rules[mode_id]
-            own[where] = merge(ordering, held, event) if (held := own.get(where)) else event
+            policy = policies[mode_id]
+            event = policy.of_event(columns, at, event_id, stand_in)
+            own[where] = policy.merge(held, event) if (held := own.get(where)) else event
     if left := [each.metadata for own in merged.values() for each in own.values() if each.metadata]:
         metadata = dict(sql("metadata", events=as_json(left)))
         for own in merged.values():
@@ -198,7 +193,7 @@ def _count_merged(
         counting.add_unchecked(standings.rulebook, aggregate, on, scopes)
     for in_season in own.values():
         for aggregate in in_season.aggregates.values():
-            policies.in_range(aggregate)
+            aggregate.check_range()
 
 
 def _count_one_by_one(
@@ -209,13 +204,14 @@ def _count_one_by_one(
 ) -> None:
     """In the order of their arrival, rejecting each event that does not fit."""
     watch.follow(own.values())
+    of_event = standings.rulebook.policy.of_event
     rejected = []
     with sql.streamed("in_order", **parameters) as rows:
         for row_id, seasons, scope, team_id, columns, at, event_id, metadata in rows:
             scopes = standings.rulebook.scopes.of_event(EventParts(scope, team_id, metadata))
             on = [own[slug] for slug in seasons if slug in own]
             try:
-                watch.count(policies.of_event(columns, at, event_id, metadata), on, scopes)
+                watch.count(of_event(columns, at, event_id, metadata), on, scopes)
             except ScoreOverflow:
                 rejected.append((row_id, standings.rulebook.mode_id, statuses.OVERFLOWED))
             if len(rejected) == REJECTIONS_AT_ONCE:

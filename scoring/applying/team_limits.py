@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from django.db import transaction
 
+from boards.policies.aggregate import Aggregate, ScoreOverflow
 from boards.ranking import team_totals
-from boards.ranking.policies import Aggregate, ScoreOverflow
 from boards.ranking.team_totals import Share
 from boards.rules.rulebook import Rulebook
 from scoring.applying import counting, teams

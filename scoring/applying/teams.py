@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from boards import names
+from boards.policies.aggregate import Aggregate
 from boards.ranking import team_totals
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import Aggregate
 from boards.ranking.team_totals import Moves, Share
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import ROSTER, kind_of

@@ -17,7 +17,7 @@ from django.db import transaction
 
 from boards import audit, locks, wakeups
 from boards.models import Exclusion, Player, Season
-from boards.ranking.policies import ScoreOverflow
+from boards.policies.aggregate import ScoreOverflow
 from boards.rules.rulebook import FINAL, REVIEW, Rulebook, SeasonInfo, rulebook_cache
 from boards.scopes import KINDS
 from boards.scopes.kind import EventParts

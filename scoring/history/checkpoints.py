@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from boards import names
-from boards.ranking.policies import Aggregate
+from boards.policies.aggregate import Aggregate
 from boards.rules.rulebook import Rulebook
 from boards.scopes import kind_of
 from boards.scopes.kind import ScopedEvent, Source

@@ -5,7 +5,7 @@ SELECT player, latest.*
 FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, modes bigint[], seasons text[]),
 LATERAL (
     SELECT DISTINCT ON (mode_id, season, scope)
-           mode_id, season, scope, columns, achieved_at, event_id, moved, metadata
+           mode_id, season, scope, columns, achieved_at, event_id, moved, metadata, state
     FROM scoring_checkpoint
     WHERE player_id = player AND season = ANY (wanted.seasons)
       -- "+ 0" keeps the planner on the player's index.

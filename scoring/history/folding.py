@@ -14,8 +14,7 @@ from typing import NamedTuple
 from django.db import transaction
 
 from boards.models import Mode
-from boards.ranking import policies
-from boards.ranking.policies import Aggregate
+from boards.policies.aggregate import Aggregate
 from boards.ranking.scores import MAX_UNITS
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import ROWS_PER_FETCH, Statements, as_json
@@ -52,15 +51,15 @@ class _Folded:
 
     def add(self, rulebook: Rulebook, event: _Event) -> None:
         self.row_ids.append(event.id)
-        aggregate = policies.of_event(
+        aggregate = rulebook.policy.of_event(
             event.columns, event.achieved_at, event.event_id, event.metadata
         )
         for key in product(event.seasons, checkpoints.keys_of(rulebook, event)):
             self.merge(rulebook, key, aggregate)
 
     def merge(self, rulebook: Rulebook, key: tuple[str, str], aggregate: Aggregate) -> None:
-        merge, held = policies.MERGE[rulebook.rules.policy], self.aggregates.get(key)
-        self.aggregates[key] = merge(rulebook.ordering, held, aggregate) if held else aggregate
+        held = self.aggregates.get(key)
+        self.aggregates[key] = rulebook.policy.merge(held, aggregate) if held else aggregate
 
 
 class Folding:
@@ -156,7 +155,7 @@ class Folding:
             rulebook = self._rulebooks[mode]
             for key, aggregate in earlier[player, mode].items():
                 own.merge(rulebook, key, aggregate)
-            if rulebook.rules.policy == "cumulative" and _may_overflow(own.aggregates):
+            if rulebook.policy.counts_repeats and _may_overflow(own.aggregates):
                 unfolded += own.row_ids
                 continue
             rows += (
@@ -171,7 +170,7 @@ def _may_overflow(aggregates: Aggregates) -> bool:
     """A recount can reject an event to bring a total into range, but never a checkpoint."""
     sizes: dict[tuple[str, int], int] = defaultdict(int)
     for (season, _), aggregate in aggregates.items():
-        for column, units in enumerate(aggregate.columns):
+        for column, units in enumerate(aggregate.numbers):
             sizes[season, column] += abs(units)
     return max(sizes.values(), default=0) > MAX_UNITS
 

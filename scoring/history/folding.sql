@@ -39,12 +39,13 @@ DELETE FROM {table} WHERE {column} = ANY (%(ids)s::bigint[])
 
 -- name: write_checkpoints
 INSERT INTO scoring_checkpoint (
-    partition_id, player_id, mode_id, season, scope, columns, achieved_at, event_id, moved, metadata
+    partition_id, player_id, mode_id, season, scope, columns, achieved_at, event_id, moved, metadata,
+    state
 )
 SELECT %(partition)s, *
 FROM json_to_recordset(%(rows)s::json) AS sent (
     player bigint, mode bigint, season text, scope text, columns bigint[], achieved_at timestamptz,
-    event_id text, moved boolean, metadata text
+    event_id text, is_nonzero boolean, metadata text, state bigint[]
 )
 
 -- name: any_doubted

@@ -30,16 +30,17 @@ class EventIds:
         self._rulebook = rulebook
         self._prefix = prefix_of(source)
         self._counts = counts
-        self._policy = rulebook.rules.policy
+        self._keeps_last_event = rulebook.policy.keeps_last_event
+        self._numbers_copies = rulebook.policy.counts_repeats or self._keeps_last_event
 
     def assign(self, submission: Submission) -> None:
         """An ID is a keyed hash of the row's meaning, then which copy of that meaning it is."""
         digest = self._digest(submission)
         self._name(submission, digest, 1)
         # Under the other policies a second copy changes nothing, so it passes as a duplicate.
-        copy = self._counts.add(digest) if self._policy in ("cumulative", "latest") else 1
+        copy = self._counts.add(digest) if self._numbers_copies else 1
         # Release 0.1.0 stored one event for all the identical rows of a `latest` mode.
-        if copy > 1 and not (self._policy == "latest" and self._predates_numbering(submission)):
+        if copy > 1 and not (self._keeps_last_event and self._predates_numbering(submission)):
             self._name(submission, digest, copy)
 
     def was_stored_by_first_release(self, submission: Submission) -> bool:

@@ -22,7 +22,7 @@ class FileOrder:
     def __init__(self, rulebook: Rulebook, counts: RowCounts, *, is_in_time_order: bool) -> None:
         self._rulebook = rulebook
         self._counts = counts
-        self._last_row_wins = rulebook.rules.policy == "latest"
+        self._last_row_wins = rulebook.policy.keeps_last_event
         self._is_in_time_order = is_in_time_order
         self._last_at: datetime | None = None
         self._uncounted: tuple[str, Sequence[Number]] | None = None

@@ -51,7 +51,7 @@ class Job:
                     closing(Repeats(file, self.modes.rulebook(mode), self._name))
                 )
                 for mode in self._filled_modes()
-                if self.modes[mode].rules.policy == "cumulative"
+                if self.modes[mode].rules.policy_class.counts_repeats
             }
             self.close = stack.pop_all().close
 

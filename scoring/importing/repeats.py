@@ -1,4 +1,4 @@
-"""Whether rows without IDs repeat results that a `cumulative` mode has counted already.
+"""Whether rows without IDs repeat results that a mode has counted already, and would add again.
 
 Such a row is known only by its values. One that is identical to an earlier row would be dropped,
 and one that was edited would be counted beside it. Either may be wrong, so the user is asked.
@@ -77,9 +77,7 @@ class Repeats:
         self._changed = RowCounts()  # The lines that would add to a result that is stored.
         self._found = found = _Found()
         scored = Season.objects.filter(mode_id=rulebook.mode_id, has_scores=True)
-        if not (
-            rulebook.rules.policy == "cumulative" and file.has_unnamed_rows and scored.exists()
-        ):
+        if not (rulebook.policy.counts_repeats and file.has_unnamed_rows and scored.exists()):
             return
         self._look()
         if file.options.skip_repeats:
@@ -90,8 +88,8 @@ class Repeats:
             raise Ambiguous(
                 f"Line {found.first_known}: The row has no eventId, and is identical to one that "
                 f"{rulebook} has from an earlier import. So are {found.known_count} of the rows in "
-                f"all, and {found.new_count} are new. The mode is cumulative, and cannot tell "
-                "whether those are the same results."
+                f"all, and {found.new_count} are new. The mode is {rulebook.rules.policy}, and "
+                "cannot tell whether those are the same results."
             )
 
     def notices(self) -> Iterator[str]:
@@ -120,12 +118,12 @@ class Repeats:
         if self._compares_totals:
             return (
                 f"The row is a player's total, and they have one in {self._rulebook} already. The "
-                "mode is cumulative, so the two would be added up."
+                f"mode is {self._rulebook.rules.policy}, so the two would be added up."
             )
         return (
             "The row has no eventId, and an earlier import gave this player another result at "
-            f"that time. {self._rulebook} is cumulative, so if the row was edited it would count "
-            "twice."
+            f"that time. {self._rulebook} is {self._rulebook.rules.policy}, so if the row was "
+            "edited it would count twice."
         )
 
     def _look(self) -> None:

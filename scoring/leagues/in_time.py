@@ -7,7 +7,7 @@ from datetime import datetime
 
 from boards import names
 from boards.models import Cause, Interruption, LeagueSeason, LeagueStage, Season
-from boards.ranking.policies import ScoreOverflow
+from boards.policies.aggregate import ScoreOverflow
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.mode_standings import ModeStandings

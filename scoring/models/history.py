@@ -58,12 +58,13 @@ class Checkpoint(models.Model):
     season = models.TextField()
     scope = models.TextField()  # Counted besides `global`, or empty.
     partition = reference(Partition)
-    # The fields of `boards.ranking.policies.Aggregate`.
+    # The fields of `boards.policies.aggregate.Aggregate`.
     columns = ArrayField(models.BigIntegerField())
     achieved_at = models.DateTimeField()
     event_id = models.TextField()
-    moved = models.BooleanField()
+    moved = models.BooleanField()  # `is_nonzero`
     metadata = models.TextField(null=True)
+    state = ArrayField(models.BigIntegerField(), null=True)
 
     class Meta:
         indexes = [

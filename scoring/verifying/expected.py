@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from boards import names
 from boards.models import Season
+from boards.policies.aggregate import Aggregate, ScoreOverflow
 from boards.ranking.ordering import Identity
-from boards.ranking.policies import Aggregate, ScoreOverflow
 from boards.rules.rulebook import ARCHIVED, FINAL, Rulebook, SeasonInfo
 from boards.scopes import kind_of
 from boards.scopes.kind import Source
@@ -181,12 +181,13 @@ class Expected(ModeStandings):
                     continue
                 in_season.home = in_season.home._replace(country=country)
                 if stored := in_season.stored.get(scope):
-                    event_id, moved = stored.aggregate.event_id, stored.aggregate.moved
+                    known = stored.aggregate
                 else:
                     named = {"player": player, "mode": self.rulebook.mode_id, "at": achieved_at}
-                    event_id, moved = sql("event_at", **named)[0][0], any(columns)
-                in_season.aggregates[scope] = Aggregate(
-                    columns, achieved_at, event_id, moved, metadata
+                    ((event_id,),) = sql("event_at", **named)
+                    known = Aggregate(columns, achieved_at, event_id, any(columns))
+                in_season.aggregates[scope] = known._replace(
+                    columns=columns, achieved_at=achieved_at, metadata=metadata
                 )
 
     def _entries(self, changes: list[Change]) -> list[Entry]:

@@ -5,20 +5,20 @@ from unittest import mock
 
 from django.db import connection
 
-from boards.ranking import policies
+from boards.policies.policy import Policy
 
 POISON = "poison"
 
 
 def failing(is_hit=lambda event_id: event_id.startswith(POISON)):
-    of_event = policies.of_event
+    of_event = Policy.of_event
 
-    def unless_hit(columns, achieved_at, event_id, *rest):
+    def unless_hit(policy, columns, achieved_at, event_id, *rest):
         if is_hit(event_id):
             raise ZeroDivisionError("a secret of the server's")
-        return of_event(columns, achieved_at, event_id, *rest)
+        return of_event(policy, columns, achieved_at, event_id, *rest)
 
-    return mock.patch.object(policies, "of_event", unless_hit)
+    return mock.patch.object(Policy, "of_event", unless_hit)
 
 
 @contextmanager

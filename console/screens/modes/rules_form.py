@@ -7,9 +7,10 @@ from django import forms
 from django.http import HttpRequest
 
 from boards.models import Game, Mode
+from boards.policies import POLICIES
 from boards.ranking.index import MAX_SHARDS
 from boards.ranking.scores import MAX_DECIMALS
-from boards.rules.definition import MAX_COUNTED_MEMBERS
+from boards.rules.definition import MAX_COUNTED_MEMBERS, as_chosen
 from boards.screen_kit import staff
 from boards.screen_kit.editing import EditForm
 from boards.screen_kit.fields import IdListField, SecondsField
@@ -17,12 +18,6 @@ from boards.screen_kit.forms import posted
 from boards.screen_kit.typed import TypedScoreField
 from console.screens.modes import display_fields
 
-POLICIES = [
-    ("highest", "Best score: a player's best result counts, as on an arcade table."),
-    ("fastest", "Fastest time: a player's lowest result counts. It must be above zero."),
-    ("cumulative", "Total: a player's results add up, as experience does. They may be negative."),
-    ("latest", "Latest: a player's most recent result counts, as a rating does."),
-]
 DIRECTIONS = [("desc", "Higher is better"), ("asc", "Lower is better")]
 RANKINGS = [
     ("ordinal", "No shared ranks: 1, 2, 3, 4"),
@@ -58,6 +53,15 @@ _CHECKS = {
 }
 
 
+class _PolicyChoice(forms.RadioSelect):
+    """Marks the policies that fix the order, so that the style sheet can hide that field."""
+
+    def create_option(self, name: str, value: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        option = super().create_option(name, value, *args, **kwargs)
+        option["attrs"]["data-fixes-order"] = bool(POLICIES[value].fixed_order)
+        return option
+
+
 class RulesForm(EditForm):
     # It has no value: it is where a refusal of the list as a whole is shown.
     tiebreaks = forms.Field(required=False)
@@ -68,8 +72,8 @@ class RulesForm(EditForm):
     )
     title = forms.CharField(required=False, help_text="The name that people see.")
     policy = forms.ChoiceField(
-        choices=POLICIES,
-        widget=forms.RadioSelect,
+        choices=[(name, policy.label) for name, policy in POLICIES.items()],
+        widget=_PolicyChoice,
         help_text="How a player's results become their one score on a board.",
     )
     order = forms.ChoiceField(choices=DIRECTIONS, help_text="Which score ranks first.")
@@ -157,8 +161,7 @@ class RulesForm(EditForm):
                 initial[name] = f"{Decimal(str(limit)):f}"
         initial["teams"] = stored.get("teams") is not None
         initial["best"] = (stored.get("teams") or {}).get("best")
-        if stored["policy"] == "fastest":  # Its order was implied, not chosen.
-            initial["order"] = "desc"
+        initial["order"] = as_chosen(stored)["order"]
         for place, tiebreak in zip(TIEBREAK_PLACES, stored["tiebreaks"], strict=False):
             initial[f"tiebreak_{place}"] = tiebreak["name"]
             initial[f"tiebreak_{place}_order"] = tiebreak["order"]

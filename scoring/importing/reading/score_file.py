@@ -137,7 +137,8 @@ class ScoreFile:
                 first_events.append(str(fields["eventId"]))
             self.holds_standings |= PLAYER_REF in fields
             # On a `latest` mode the file's order decides which of a player's rows is the last.
-            if RANK in fields and target.rules.policy != "latest" and (rank := _rank(fields)):
+            is_ranked = RANK in fields and not target.rules.policy_class.keeps_last_event
+            if is_ranked and (rank := _rank(fields)):
                 if rank < last_ranks.get(mode, 0):
                     self._out_of_rank_order.add(mode)
                 last_ranks[mode] = rank

@@ -1,0 +1,39 @@
+"""What one or more events of a player merge to. Standings and checkpoints each store one."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from boards.ranking.scores import MAX_UNITS, MIN_UNITS
+
+
+class ScoreOverflow(Exception):
+    """A total would leave the range of a signed 64-bit integer."""
+
+
+class Aggregate(NamedTuple):
+    # What the player is ranked by: the score in the mode's smallest unit, then each tiebreak.
+    # It is empty while the policy keeps the player off the board.
+    columns: list[int]
+    # The next four describe one of the events, whose time breaks ties on the board.
+    achieved_at: datetime
+    event_id: str
+    is_nonzero: bool  # Whether its score or any of its tiebreaks was other than 0.
+    metadata: str | None = None  # As JSON.
+    # Whatever else the policy must remember. It holds only numbers, so an erasure can leave it.
+    state: list[int] | None = None
+
+    @property
+    def numbers(self) -> list[int]:
+        """All that must fit in 64 bits."""
+        return self.columns + self.state if self.state else self.columns
+
+    def check_range(self) -> None:
+        numbers = self.numbers
+        if min(numbers) < MIN_UNITS or max(numbers) > MAX_UNITS:
+            raise ScoreOverflow
+
+
+def event_order(aggregate: Aggregate) -> tuple[datetime, str]:
+    """A key for `min` and `max`, under which no two events are equal."""
+    # Python orders strings by code point, which is the order of their UTF-8 bytes.
+    return aggregate.achieved_at, aggregate.event_id

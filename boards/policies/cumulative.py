@@ -1,0 +1,20 @@
+from operator import add
+
+from boards.policies.aggregate import Aggregate, event_order
+from boards.policies.policy import Policy
+
+
+class Cumulative(Policy):
+    """Events add up. The last one that was not all zeros dates the total, or else the first."""
+
+    label = "Total: a player's results add up, as experience does. They may be negative."
+    summary = "{best} total wins"
+    is_sum = True
+
+    def merge(self, one: Aggregate, other: Aggregate) -> Aggregate:
+        if one.is_nonzero != other.is_nonzero:
+            event = one if one.is_nonzero else other
+        else:
+            event = (max if one.is_nonzero else min)(one, other, key=event_order)
+        sums = list(map(add, one.columns, other.columns))
+        return Aggregate(sums, event.achieved_at, event.event_id, event.is_nonzero, event.metadata)

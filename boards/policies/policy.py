@@ -1,0 +1,64 @@
+"""All that the rest of FlowRank may ask about a policy. Nothing else compares a policy's name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+from typing import ClassVar, Literal, Protocol
+
+from boards.policies.aggregate import Aggregate
+from boards.ranking.ordering import Ordering
+
+
+class ModeRules(Protocol):
+    """The part of `boards.rules.definition.Rules` that policies read."""
+
+    decimals: int
+
+    @property
+    def directions(self) -> Sequence[str]:
+        """Each is "asc" or "desc": that of the score, then that of each tiebreak."""
+
+
+class Policy(ABC):
+    # Its choice in the console's form.
+    label: ClassVar[str]
+    # Its line on the public page. `{best}` becomes "Highest" or "Lowest".
+    summary: ClassVar[str]
+    # The heading of the public page's score column.
+    score_heading: ClassVar[str] = "Score"
+    # The mode's `order`, if the policy leaves no choice.
+    fixed_order: ClassVar[Literal["asc", "desc"] | None] = None
+    # Whether a second event with the same score and time can change a standing. If so, imports
+    # guard against counting a row twice, and a prune keeps events whose total might overflow.
+    counts_repeats: ClassVar[bool] = True
+    # Whether a standing is the plain sum of all events. Moderators are then shown running totals.
+    is_sum: ClassVar[bool] = False
+    # Whether each event replaces those before it. An import then keeps a player's rows in order.
+    keeps_last_event: ClassVar[bool] = False
+
+    def __init__(self, rules: ModeRules) -> None:
+        self.rules = rules
+        self.ordering = Ordering(rules.directions)
+
+    def of_event(
+        self, columns: list[int], achieved_at: datetime, event_id: str, metadata: str | None
+    ) -> Aggregate:
+        """The standing of a player who has this event alone."""
+        return Aggregate(columns, achieved_at, event_id, any(columns), metadata)
+
+    @abstractmethod
+    def merge(self, one: Aggregate, other: Aggregate) -> Aggregate:
+        """The standing of a player who has the events of both.
+
+        Applying, recounting and pruning merge events in different orders and groups, so this must
+        be commutative and associative. It must not change its arguments, which boards share. It
+        may pass on one side's metadata but not read it, as a recount loads the text afterwards.
+        """
+
+    @staticmethod  # noqa: B027
+    def check_rules(rules: ModeRules) -> None:
+        """Raises a `Problem` if a mode with these rules makes no sense under this policy."""
+
+    @staticmethod  # noqa: B027
+    def check_score(units: int) -> None:
+        """Raises a `Problem` if no event may have this score."""
