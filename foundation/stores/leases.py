@@ -96,22 +96,14 @@ def is_held(key: int) -> bool:
 
 def check() -> None:
     """Raises `LeaseLost` if this thread has lost what it held. Free while the heartbeat goes on."""
-    _check(_own.holding)
-
-
-def checker() -> Callable[[], None]:
-    """This thread's `check`, for the threads that send on its behalf."""
-    return partial(_check, _own.holding)
+    holder = _own.holding
+    if holder is not None and time.monotonic() - holder.renewed_at > 1.5 * HEARTBEAT_SECONDS:
+        holder.send("SELECT")
 
 
 def sharer() -> Callable[[], None]:
-    """An executor's initializer: its threads are then checked as this one is, and take no lease."""
+    """A thread that calls the result is then checked as this one is, and must take no lease."""
     return partial(setattr, _own, "holding", _own.holding)
-
-
-def _check(holder: _Holder | None) -> None:
-    if holder is not None and time.monotonic() - holder.renewed_at > 1.5 * HEARTBEAT_SECONDS:
-        holder.send("SELECT")
 
 
 def _take(key: int, connect: Connect) -> tuple[_Holder, bool]:

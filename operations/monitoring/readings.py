@@ -22,7 +22,7 @@ from foundation.stores.postgres import (
     is_outage,
     reconnecting,
 )
-from foundation.stores.redis.nodes import in_thread
+from foundation.stores.redis.breaker import in_thread
 from operations.monitoring import problems
 from scoring.models import DriftKind
 

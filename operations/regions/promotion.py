@@ -15,7 +15,7 @@ from foundation.regions.ownership import Line, Look, Ownership
 from foundation.regions.peers import Peers, Report
 from foundation.stores import redis
 from foundation.stores.postgres import Statements
-from foundation.stores.redis.lines import RUN_KEPT_SECONDS
+from foundation.stores.redis import runs
 
 sql = Statements(__file__)
 
@@ -130,7 +130,7 @@ def _detach_index() -> Iterator[str]:
         node.send([(b"CONFIG", b"REWRITE")])
     except ResponseError:
         yield "Remove `replicaof` from its configuration, or a restart will undo that."
-    time.sleep(2 * RUN_KEPT_SECONDS)  # Until no web process takes it for the old owner's.
+    time.sleep(2 * runs.KEPT_SECONDS)  # Until no web process takes it for the old owner's.
 
 
 @contextmanager

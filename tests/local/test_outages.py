@@ -95,7 +95,6 @@ class Install:
                 "JOIN boards_mode AS mode ON mode.id = mode_id WHERE mode.slug = 'solo'"
             ).fetchone()
         held = client.hmget(f"fr:{{{uid}:all-time:global}}:meta", "version", "run")
-        client.set_response_callback("INFO", bytes)
         return held == [b"%d" % version, runs.run_in(client.info()) + b"%d" % run]
 
     def processes(self, *names):

@@ -106,6 +106,21 @@ def test_slot_is_followed_through_its_move(nodes, store, keys, count_all, run):
     until(lambda: store.run_id(keys[0]) == target_run)
 
 
+def test_slot_is_followed_to_a_primary_that_has_none_yet(tmp_path, run):
+    with redis_sets.cluster(tmp_path, empty=1) as nodes:
+        store, key = redis_sets.store_at(nodes.url), b"key"
+        store.send([(b"SET", key, 1)])
+        with nodes.moving(key, nodes.servers[-1]) as move:
+            move(1)
+            assert (store.send([(b"INCR", key)]), run(store.call((b"GET", key)))) == ([2], b"2")
+        until(lambda: len(store.primaries()) == 4)
+
+        # A process can also start while any one primary is down.
+        nodes.servers[0].kill()
+        late_starter = redis_sets.store_at(nodes.url + "?client_name=late")
+        assert late_starter.send([(b"GET", key)]) == [b"2"]
+
+
 def test_every_write_counts_once_while_its_slot_goes_round(nodes, store, keys, count_all):
     group = [keys[0] + b"%d" % n for n in range(25)]
     count_all(group, [])

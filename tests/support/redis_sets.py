@@ -4,6 +4,7 @@ with cluster(tmp_path, replicas=1) as nodes:
     Up(tmp_path / "data", **nodes.settings)
 """
 
+import re
 import signal
 import subprocess
 from contextlib import ExitStack, contextmanager, suppress
@@ -151,8 +152,10 @@ class Cluster:
                 tuple((first, owner[1]) for first, _, owner, *_ in each.do("CLUSTER", "SLOTS"))
                 for each in up
             }
-            are_well = (b"cluster_state:ok" in each.do("CLUSTER", "INFO") for each in up)
-            return len(views) == 1 and all(are_well)
+            reports = [each.do("CLUSTER", "INFO") for each in up]
+            # A node that has not heard of the newest epoch could lose the next slot that it gets.
+            epochs = {re.search(rb"current_epoch:(\d+)", each)[1] for each in reports}
+            return len(views) == len(epochs) == 1 and all(b"state:ok" in each for each in reports)
 
         until(agree)
 
@@ -196,11 +199,11 @@ class Cluster:
 
 
 @contextmanager
-def cluster(directory, *, replicas=0, tls=None):
-    """Three primaries, each with so many replicas. It takes about 2 s, or 4 with replicas."""
+def cluster(directory, *, replicas=0, empty=0, tls=None):
+    """Three primaries with so many replicas each, and `empty` more with no slots."""
     with ExitStack() as stack:
         servers, bus_ports = [], []
-        for _ in range(3 * (1 + replicas)):
+        for _ in range(3 * (1 + replicas) + empty):
             bus_ports.append(ports.any_free())
             config = f"""
                 cluster-enabled yes
@@ -220,7 +223,7 @@ def cluster(directory, *, replicas=0, tls=None):
                 server.do("CLUSTER", "MEET", ports.HOST, met.port, bus_port)
         nodes = Cluster(servers, tls)
         nodes.settle()
-        pairs = list(zip(servers[3:], servers[:3] * replicas, strict=True))
+        pairs = list(zip(servers[3:], servers[:3] * replicas, strict=False))
         for replica, primary in pairs:
             replica.do("CLUSTER", "REPLICATE", primary.do("CLUSTER", "MYID"))
         until(lambda: all(replica.follows(primary) for replica, primary in pairs))

@@ -19,16 +19,14 @@ from typing import Any
 import redis
 from django.conf import settings
 
-from foundation.stores.redis import routes, runs, shortages
+from foundation.stores.redis import shortages
 from foundation.stores.redis.commands import Argument as Argument
 from foundation.stores.redis.commands import Command as Command
 from foundation.stores.redis.commands import in_parts as in_parts
-from foundation.stores.redis.commands import (
-    script_sources,
-    without_errors,
-)
-from foundation.stores.redis.lines import Answer
+from foundation.stores.redis.commands import script_sources, without_errors
 from foundation.stores.redis.nodes import Node as Node
+from foundation.stores.redis.routes import route_to
+from foundation.stores.redis.shared_pipeline import Answer
 
 
 class Store:
@@ -54,7 +52,10 @@ class Store:
 
     def send_each(self, commands: Sequence[Command]) -> list[Any]:
         """As `send`, with a `RedisError` in the place of each reply that failed."""
-        replies = routes.route_to(self.url).exchange(commands) if commands else []
+        try:
+            replies = route_to(self.url).send_each(commands) if commands else []
+        except redis.RedisError as error:
+            return [error] * len(commands)
         if redis.OutOfMemoryError in map(type, replies):
             shortages.note(shortages.REDIS_FULL)
         return replies
@@ -65,18 +66,18 @@ class Store:
 
     def call_with_run(self, command: Command, weight: int = 1) -> Awaitable[Answer]:
         """As `call`, and also gives the run of the server that answered."""
-        return routes.route_to(self.url).call(command, weight)
+        return route_to(self.url).call(command, weight)
 
     def primaries(self) -> list[Node]:
-        return routes.route_to(self.url).primaries()
+        return route_to(self.url).primaries()
 
     def run_id(self, key: bytes) -> bytes:
         """Names this run of the key's server. A restart, a failover or a move changes it."""
-        return self._run_of(routes.route_to(self.url).primary_of(key))
+        return route_to(self.url).primary_of(key).run_id()
 
     def run_ids(self, keys: Sequence[bytes]) -> list[bytes | None]:
         """Asks each server once. None for a key whose server cannot be reached."""
-        route = routes.route_to(self.url)
+        route = route_to(self.url)
         known: dict[Node, bytes | None] = {}
         found = []
         for key in keys:
@@ -85,21 +86,18 @@ class Store:
                 node = route.primary_of(key)
                 if node not in known:
                     known[node] = None
-                    known[node] = self._run_of(node)
+                    known[node] = node.run_id()
                 run = known[node]
             found.append(run)
         return found
 
     def runs(self) -> dict[Node, bytes]:
-        """Of each primary that can be reached."""
+        """Returns the run of each primary that can be reached."""
         found = {}
         for node in self.primaries():
             with suppress(redis.RedisError):
-                found[node] = self._run_of(node)
+                found[node] = node.run_id()
         return found
-
-    def _run_of(self, node: Node) -> bytes:
-        return runs.run_in(node.report(runs.ASK))
 
 
 index = pipeline = Store("INDEX_REDIS_URL")
@@ -111,8 +109,7 @@ run_id = index.run_id
 
 def client() -> redis.Redis:
     """redis-py's own commands, on the present primary of `common`."""
-    (node,) = common.primaries()
-    return redis.Redis(connection_pool=node.pool)
+    return common.primaries()[0].client
 
 
 class Script:

@@ -1,11 +1,10 @@
-"""Commands as tuples, which hiredis packs three times as fast as redis-py's pipeline does."""
+"""Commands as plain tuples, which hiredis can pack as they are."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import hiredis
-from redis.crc import key_slot
 
 Argument = bytes | str | int
 Command = tuple[Argument, ...]
@@ -16,9 +15,8 @@ pack: Any = hiredis.pack_command
 script_sources: dict[Argument, bytes] = {}
 
 
-def slot_of(command: Command) -> int:
-    key = command[3 if command[0] == b"EVALSHA" else 1]
-    return key_slot(key if isinstance(key, bytes) else str(key).encode())
+def key_of(command: Command) -> Any:
+    return command[3 if command[0] in (b"EVALSHA", b"EVAL") else 1]
 
 
 def without_errors(replies: list[Any]) -> list[Any]:
@@ -28,9 +26,11 @@ def without_errors(replies: list[Any]) -> list[Any]:
     return replies
 
 
-def loading(commands: Sequence[Command]) -> list[Command]:
-    """What loads the scripts that these call."""
-    return [(b"SCRIPT", b"LOAD", script_sources[sha]) for sha in {each[1] for each in commands}]
+def with_source(command: Command) -> Command:
+    """The same command for a server that may not know its script. EVAL also loads the script."""
+    if command[0] == b"EVALSHA":
+        return (b"EVAL", script_sources[command[1]], *command[2:])
+    return command
 
 
 def info_fields(report: bytes) -> dict[str, str]:
@@ -43,7 +43,7 @@ def is_replica(report: bytes) -> bool:
 
 
 def in_parts(items: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """Lists short enough that Redis, working on one, keeps nobody waiting long."""
+    """Each list is short enough that Redis keeps nobody waiting long while it works on one."""
     remaining = iter(items)
     while part := list(islice(remaining, 1_000)):
         yield part

@@ -1,144 +1,141 @@
-"""Asks Sentinels, or a cluster's nodes, which server is the primary of each slot.
+"""Keeps a process's list of primaries up to date.
 
-redis-py takes the word of the first that answers. That may be a primary which has not heard that
-it was deposed, or a Sentinel cut off with one, so several are asked here.
+redis-py asks for the primaries only after an error, so it stays with a deposed primary that still
+answers. Here a process trusts its list for `TRUSTED_SECONDS`, and waits as long before it first
+uses a new primary. So every process has left the old one before any uses its successor.
 """
 
+import asyncio
+import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import as_completed
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, as_completed, wait
 from contextlib import suppress
-from functools import partial
-from typing import NamedTuple, TypeVar
+from functools import cache, partial
+from math import inf
+from typing import Any, TypeVar
 
 import redis
-from redis.cluster import parse_cluster_slots
-from redis.crc import REDIS_CLUSTER_HASH_SLOTS
 
-from foundation.stores.redis.nodes import TIMEOUT_SECONDS, Node, in_thread
+from foundation.stores.redis.breaker import Result, in_thread
+from foundation.stores.redis.commands import Argument, Command
+from foundation.stores.redis.nodes import TIMEOUT_SECONDS, Node
+from foundation.stores.redis.shared_pipeline import Answer
 from foundation.stores.redis.urls import Address, Location
 
-Said = TypeVar("Said")
+Server = TypeVar("Server")
 
-# How many of a cluster's nodes are asked at a time, and how many must answer.
-NODES_ASKED, NODES_HEARD = 3, 2
-
-
-class Range(NamedTuple):
-    first_slot: int
-    last_slot: int
-    primary: Address
+TRUSTED_SECONDS = 0.6
+RENEWED_AFTER_SECONDS = 0.25
+# For this long after a renewal has failed, callers are refused without waiting for the next one.
+FAILURE_KEPT_SECONDS = 2
 
 
 class NoPrimary(redis.ConnectionError):
     """It is not known which server to use."""
 
 
-class _Witnesses:
-    def __init__(self, location: Location, options: dict[str, object]) -> None:
-        self._uses_tls = location.uses_tls
-        self._options = options | {"socket_timeout": TIMEOUT_SECONDS}
-        self._nodes: dict[Address, Node] = {}
-        self.failed_at: dict[Address, float] = {}
-        self.last_error = "no answer in time"
+def ask_all(
+    servers: Iterable[Server], question: Callable[[Server], Result], errors: list[str]
+) -> Iterator[Result]:
+    """Yields each answer as it comes, so that the caller need not wait for the slowest."""
+    asked = [in_thread(partial(question, server)) for server in servers]
+    with suppress(TimeoutError):
+        for answer in as_completed(asked, TIMEOUT_SECONDS):
+            try:
+                yield answer.result()
+            except redis.RedisError as error:
+                errors.append(str(error))
 
-    def ask(self, addresses: Sequence[Address], question: Callable[[Node], Said]) -> Iterator[Said]:
-        """All at once. Gives the answers as they come, so that nobody waits for the slowest."""
-        asked = [in_thread(partial(self._ask, self._node(each), question)) for each in addresses]
-        with suppress(TimeoutError):
-            for answer in as_completed(asked, TIMEOUT_SECONDS):
-                with suppress(redis.RedisError):
-                    yield answer.result()
 
-    def _ask(self, node: Node, question: Callable[[Node], Said]) -> Said:
+class DiscoveredRoute:
+    """The route to servers that fail over. It asks in another thread, and only while in use."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.found: list[Address] = []
+        self._node_at = cache(partial(Node, location))
+        self._usable_at: dict[Address, float] = {}
+        self._lock = threading.Lock()
+        self._renewal: Future[None] | None = None
+        self._asked_at = self._found_at = self._failed_at = -inf
+        self._failure = ""
+
+    def find_primaries(self) -> list[Address]:
+        raise NotImplementedError
+
+    def primaries(self) -> list[Node]:
+        self.confirm()
+        return list(map(self.usable_node, self.found))
+
+    def primary_of(self, key: Argument) -> Node:
+        self.confirm()
+        return self.usable_node(self._owner((b"GET", key)))
+
+    def send_each(self, commands: Sequence[Command]) -> list[Any]:
+        return self.primary_of(b"").send_each(commands)
+
+    async def call(self, command: Command, weight: int) -> Answer:
+        if not self.is_trusted():
+            await self.confirm_async()
+        address = self._owner(command)
+        if (seconds := self._seconds_until_usable(address)) > 0:
+            await asyncio.sleep(seconds)
+        return await self._node_at(address).call(command, weight)
+
+    def usable_node(self, address: Address) -> Node:
+        if (seconds := self._seconds_until_usable(address)) > 0:
+            time.sleep(seconds)
+        return self._node_at(address)
+
+    def _owner(self, command: Command) -> Address:
+        return self.found[0]
+
+    def is_trusted(self) -> bool:
+        """Also starts the next renewal when that is due."""
+        now = time.monotonic()
+        if now - self._asked_at > RENEWED_AFTER_SECONDS:
+            self._start_renewal()
+        return now - self._found_at < TRUSTED_SECONDS
+
+    def confirm(self) -> None:
+        """Returns once the list can be trusted, or raises `NoPrimary`."""
+        for renewal, seconds in self._renewals_to_wait_for():
+            wait([renewal], seconds)
+
+    async def confirm_async(self) -> None:
+        for renewal, seconds in self._renewals_to_wait_for():
+            await asyncio.wait([asyncio.wrap_future(renewal)], timeout=seconds)
+
+    def _seconds_until_usable(self, address: Address) -> float:
+        now = time.monotonic()
+        return self._usable_at.setdefault(address, now + TRUSTED_SECONDS) - now
+
+    def _renewals_to_wait_for(self) -> Iterator[tuple[Future[None], float]]:
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not self.is_trusted():
+            now = time.monotonic()
+            if now - self._failed_at < FAILURE_KEPT_SECONDS:
+                raise NoPrimary(self._failure)
+            if now >= deadline:
+                raise NoPrimary("It could not be learned in time which Redis is the primary")
+            yield self._start_renewal(), deadline - now
+
+    def _start_renewal(self) -> Future[None]:
+        with self._lock:
+            if self._renewal is None or self._renewal.done():
+                self._asked_at = time.monotonic()
+                self._renewal = in_thread(self._renew)
+            return self._renewal
+
+    def _renew(self) -> None:
         try:
-            return question(node)
-        except redis.RedisError as error:
-            self.failed_at[node.address] = time.monotonic()
-            self.last_error = f"{node.name}: {error}"
-            raise
-
-    def _node(self, address: Address) -> Node:
-        if address not in self._nodes:
-            self._nodes[address] = Node(address, self._uses_tls, self._options)
-        return self._nodes[address]
-
-
-class Sentinels:
-    def __init__(self, location: Location) -> None:
-        self._location = location
-        self._witnesses = _Witnesses(location, location.sentinel_options)
-
-    def find(self) -> list[Range]:
-        """The primary that half of them name, or more."""
-        addresses = self._location.addresses
-        votes: Counter[Address] = Counter()
-        for named in self._witnesses.ask(addresses, self._named_by):
-            votes[named] += 1
-            if 2 * votes[named] >= len(addresses):
-                return [Range(0, REDIS_CLUSTER_HASH_SLOTS - 1, named)]
-        why = "they disagree" if votes.total() == len(addresses) else self._witnesses.last_error
-        raise NoPrimary(f"Too few Sentinels name one primary for {self._location.service} ({why})")
-
-    def _named_by(self, sentinel: Node) -> Address:
-        (named,) = sentinel.send(
-            [(b"SENTINEL", b"GET-MASTER-ADDR-BY-NAME", self._location.service)]
-        )
-        if named is None:
-            raise redis.ResponseError("it monitors no primary of that name")
-        return named[0].decode(), int(named[1])
-
-
-class _View(NamedTuple):
-    # Each failover and each finished move of a slot is claimed under the highest epoch.
-    epoch: int
-    ranges: list[Range]
-    members: list[Address]
-
-
-class Cluster:
-    def __init__(self, location: Location) -> None:
-        self._seeds = location.addresses
-        self._witnesses = _Witnesses(location, location.options)
-        self._members: list[Address] = []
-
-    def find(self) -> list[Range]:
-        """As the better informed of two nodes has it."""
-        views = self._views(self._members, min(NODES_HEARD, len(self._members)))
-        if not views and (views := self._views(self._seeds, 1)):
-            members = views[0].members
-            views = self._views(members, min(NODES_HEARD, len(members))) if members else views
-        if not views:
-            raise NoPrimary(f"Too few nodes of the cluster answer ({self._witnesses.last_error})")
-        newest = max(views, key=lambda view: view.epoch)
-        self._members = newest.members
-        return newest.ranges
-
-    def _views(self, addresses: list[Address], wanted: int) -> list[_View]:
-        """So many, or none."""
-        likeliest = sorted(addresses, key=lambda each: self._witnesses.failed_at.get(each, 0))
-        views = []
-        for wave in likeliest[:NODES_ASKED], likeliest[NODES_ASKED:]:
-            for view in self._witnesses.ask(wave, _view_of):
-                views.append(view)
-                if len(views) == wanted:
-                    return views
-        return []
-
-
-def finder_for(location: Location) -> Sentinels | Cluster:
-    return Cluster(location) if location.kind == "cluster" else Sentinels(location)
-
-
-def _view_of(node: Node) -> _View:
-    listing, slots = node.send([(b"CLUSTER", b"NODES"), (b"CLUSTER", b"SLOTS")])
-    # A line's seventh word is the node's epoch, and its slots follow the eighth.
-    epochs = [int(words[6]) for words in map(bytes.split, listing.splitlines()) if words[8:]]
-    ranges, replicas = [], []
-    # A null endpoint means the host that was asked.
-    for (first, last), servers in parse_cluster_slots(slots, current_host=node.address[0]).items():
-        ranges.append(Range(first, last, servers["primary"]))
-        replicas += servers["replicas"]
-    members = dict.fromkeys([*(each.primary for each in ranges), *replicas])
-    return _View(max(epochs, default=0), sorted(ranges), list(members))
+            found = self.find_primaries()
+        except Exception as error:  # Whatever went wrong, the waiting callers must hear of it.
+            self._failure, self._failed_at = str(error), time.monotonic()
+            return
+        for primary in found:
+            self._seconds_until_usable(primary)  # This starts the wait for one that is new.
+        for deposed in set(self.found) - set(found):
+            del self._usable_at[deposed]
+        self.found, self._found_at, self._failed_at = found, self._asked_at, -inf

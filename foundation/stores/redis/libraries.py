@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from foundation.stores.redis import followers, reconnecting, urls
+from foundation.stores.redis import connections, urls
 
 _TRANSPORT = "foundation.stores.redis.broker:Transport"
-# For a library that wants a URL, where each connection finds its own address.
+# This is for a library that insists on a URL although each connection finds its own address.
 _STAND_IN = "redis://redis-url"
 # The libraries wait on their connections for long, so they keep the limits of the settings.
 _TIMEOUTS = ("socket_timeout", "socket_connect_timeout")
@@ -29,14 +29,14 @@ def wire(url: str) -> Wiring:
     broker_options = {}
     if location.kind == "sentinel":
         options["sentinel_url"] = url
-        blocking, awaiting = followers.TLS if location.uses_tls else followers.TCP
-        # A worker then gives up on a primary that has hung, and connects again.
+        blocking, awaiting = connections.SENTINEL[location.uses_tls]
+        # With this, a worker gives up on a primary that has hung, and connects again.
         broker_options["health_check_interval"] = 1
     elif "path" in options:
-        blocking, awaiting = reconnecting.UNIX
+        blocking, awaiting = connections.UNIX
     else:
         options["host"], options["port"] = location.addresses[0]
-        blocking, awaiting = reconnecting.TLS if location.uses_tls else reconnecting.TCP
+        blocking, awaiting = connections.FIXED[location.uses_tls]
     return Wiring(
         # django-redis lets the address in its URL win over the options.
         _STAND_IN if location.kind == "sentinel" else url,

@@ -1,166 +1,95 @@
-"""One Redis server, for a thread that may block."""
+"""One Redis server, reached through redis-py's connections."""
 
-import threading
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import redis
-from redis.backoff import NoBackoff
+import redis.asyncio
 from redis.exceptions import NoScriptError, ReadOnlyError, ResponseError
-from redis.retry import Retry
 
-from foundation.stores.redis.commands import (
-    Command,
-    info_fields,
-    is_replica,
-    loading,
-    pack,
-    without_errors,
-)
-from foundation.stores.redis.urls import Address, name_of
-
-Result = TypeVar("Result")
-# Is called just before commands leave, and raises to hold them back.
-Guard = Callable[[], None]
+from foundation.stores import leases
+from foundation.stores.redis import commands as wire
+from foundation.stores.redis import runs
+from foundation.stores.redis.breaker import Breaker
+from foundation.stores.redis.commands import Command
+from foundation.stores.redis.shared_pipeline import SharedPipeline
+from foundation.stores.redis.urls import Address, Location, name_of
 
 TIMEOUT_SECONDS = 1.0
-# Well under the time for which a transaction that holds a lock may stand still.
+# This is well under the time for which a transaction that holds a lock may stand still.
 WORKER_TIMEOUT_SECONDS = 2
-# How long a silent server is watched after it was last wanted.
-WATCHED_SECONDS = 30
-
-ASKING: Command = (b"ASKING",)
-
-
-def connection_options(
-    library: Any, address: Address, uses_tls: bool, options: dict[str, Any]
-) -> dict[str, Any]:
-    """For a connection pool of `library`, which is `redis` or `redis.asyncio`."""
-    if "path" in options:
-        return options | {"connection_class": library.UnixDomainSocketConnection}
-    kind = library.SSLConnection if uses_tls else library.Connection
-    return options | {"connection_class": kind, "host": address[0], "port": address[1]}
-
-
-def in_thread(work: Callable[[], Result]) -> Future[Result]:
-    """Unlike an executor's, such a thread can start while the process ends, and holds up no end."""
-    outcome: Future[Result] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="redis", daemon=True).start()
-    return outcome
-
-
-def _unguarded() -> None:
-    pass
 
 
 class Node:
-    """Once it has kept a caller waiting, all are refused at once until it answers again."""
+    """With `leaves_replicas`, it connects again whenever it finds that the server is a replica.
+
+    A managed Redis fails over by leading its address to another server, and may leave the
+    connections to the demoted one open.
+    """
 
     def __init__(
-        self,
-        address: Address,
-        uses_tls: bool,
-        options: dict[str, Any],
-        *,
-        leaves_replicas: bool = False,
+        self, location: Location, address: Address, *, leaves_replicas: bool = False, **options: Any
     ) -> None:
-        self._leaves_replicas = leaves_replicas
-        self.address = address
         self.name = name_of(address)
-        defaults: dict[str, Any] = {
-            "protocol": 2,
+        self._leaves_replicas = leaves_replicas
+        timeouts: dict[str, Any] = {
             "socket_timeout": WORKER_TIMEOUT_SECONDS,
             "socket_connect_timeout": TIMEOUT_SECONDS,
-            "retry": Retry(NoBackoff(), 0),
         }
-        self.pool = redis.ConnectionPool(
-            **defaults | connection_options(redis, address, uses_tls, options)
-        )
-        self._watch: Future[None] | None = None
-        self._wanted_at = 0.0
+        self.pool = redis.ConnectionPool(**timeouts | location.pool_options(address) | options)
+        self.client = redis.Redis(connection_pool=self.pool)
+        self._breaker = Breaker(self.name, self.client.ping)
+        # The shared pipeline sets a shorter time limit of its own, so it has its own breaker too.
+        awaited = {"socket_timeout": None} | location.pool_options(address, redis.asyncio)
+        breaker = Breaker(self.name, self.client.ping)
+        self.call = SharedPipeline(self.name, awaited, breaker, leaves_replicas).call
 
     def send(self, commands: Sequence[Command]) -> list[Any]:
-        return without_errors(self.exchange(commands))
+        return wire.without_errors(self.send_each(commands))
 
-    def info(self, *sections: bytes) -> dict[str, str]:
-        return info_fields(self.report((b"INFO", *sections)))
-
-    def report(self, info: Command) -> bytes:
-        """If it shows that the server has been demoted, the address is tried afresh."""
-        report: bytes = self.send([info])[0]
-        if self._leaves_replicas and is_replica(report):
-            self.pool.disconnect(inuse_connections=False)
-            report = self.send([info])[0]
-        return report
-
-    def exchange(
-        self, commands: Sequence[Command], guard: Guard = _unguarded, *, asking: bool = False
-    ) -> list[Any]:
-        """A refusal takes the place of its reply. Only what was surely not run is sent again."""
-        if self._watch is not None and not self._watch.done():
-            self._wanted_at = time.monotonic()
-            raise redis.TimeoutError(f"Redis at {self.name} is not answering")
+    def send_each(self, commands: Sequence[Command]) -> list[Any]:
+        """A `RedisError` takes the place of each reply that failed."""
         try:
-            replies, unknown = self._exchange(commands, guard, asking)
-            if unknown:
-                again = [commands[place] for place in unknown]
-                without_errors(self._exchange(loading(again), guard)[0])
-                for place, reply in zip(
-                    unknown, self._exchange(again, guard, asking)[0], strict=True
-                ):
-                    replies[place] = reply
-        except redis.TimeoutError:
-            self._wanted_at = time.monotonic()
-            self._watch = in_thread(self._await_answer)
-            raise
+            with self._breaker:
+                replies = self._round_trip(commands)
+                kinds = set(map(type, replies))
+                if NoScriptError in kinds:
+                    unrun = [at for at, reply in enumerate(replies) if type(reply) is NoScriptError]
+                    again = self._round_trip([wire.with_source(commands[at]) for at in unrun])
+                    for at, reply in zip(unrun, again, strict=True):
+                        replies[at] = reply
+        except redis.RedisError as error:
+            return [error] * len(commands)
+        if ReadOnlyError in kinds:
+            self.pool.disconnect(inuse_connections=False)
         return replies
 
-    def _exchange(
-        self, commands: Sequence[Command], guard: Guard, asking: bool = False
-    ) -> tuple[list[Any], list[int]]:
-        """Also gives the places of the scripts that the server did not know."""
-        lead = pack(ASKING) if asking else b""
-        packed = lead + lead.join(map(pack, commands))
+    def info(self, *sections: bytes) -> dict[str, str]:
+        (report,) = self.send([(b"INFO", *sections)])
+        if self._leaves_replicas and wire.is_replica(report):
+            self.pool.disconnect(inuse_connections=False)
+            (report,) = self.send([(b"INFO", *sections)])
+        return wire.info_fields(report)
+
+    def run_id(self) -> bytes:
+        return runs.run_in(self.info(*runs.INFO_SECTIONS))
+
+    def _round_trip(self, commands: Sequence[Command]) -> list[Any]:
+        """redis-py's own pipeline takes four times the CPU, which a rebuild would feel."""
+        packed = b"".join(map(wire.pack, commands))
         replies: list[Any] = []
-        unknown = []
         connection = self.pool.get_connection()
         try:
-            guard()
+            leases.check()
             connection.send_packed_command([packed])
             for _ in commands:
-                if asking:
-                    connection.read_response()
                 try:
                     replies.append(connection.read_response())
-                except ReadOnlyError:
-                    # Its address may lead to another server by now.
-                    self.pool.disconnect(inuse_connections=False)
-                    raise
                 except ResponseError as error:
-                    if isinstance(error, NoScriptError):
-                        unknown.append(len(replies))
                     replies.append(error)
         except BaseException:
-            connection.disconnect()  # Replies may be left unread.
+            connection.disconnect()  # The next caller must not get replies that were left unread.
             raise
         finally:
             self.pool.release(connection)
-        return replies, unknown
-
-    def _await_answer(self) -> None:
-        """Any other failure is a quick one, which callers can be left to meet."""
-        while time.monotonic() - self._wanted_at < WATCHED_SECONDS:
-            with suppress(redis.TimeoutError):
-                self._exchange([(b"PING",)], _unguarded)
-                return
+        return replies

@@ -1,18 +1,18 @@
-"""Names for a server's runs. Within one run, no write that it took has been taken back."""
+"""Names for a server's runs. Within one run, the server has lost no write that it accepted."""
 
 import hashlib
 
 from django.conf import settings
 from redis.exceptions import ResponseError
 
-from foundation.stores.redis.commands import Command, info_fields
+INFO_SECTIONS = b"server", b"replication"
+# A web process asks for the run this often. A server can be deposed and promoted again without
+# closing its connections, but not this fast.
+KEPT_SECONDS = 0.25
 
-ASK: Command = (b"INFO", b"server", b"replication")
 
-
-def run_in(report: bytes) -> bytes:
-    """Forty characters, from the answer to `ASK`."""
-    info = info_fields(report)
+def run_in(info: dict[str, str]) -> bytes:
+    """Returns forty characters."""
     if "run_id" not in info:
         raise ResponseError("INFO gave no run_id; FlowRank needs Redis 7 or later, or Valkey")
     if settings.REGION:  # A replica shares this with its primary, for as long as they agree.

@@ -1,9 +1,11 @@
 """Notes that a store has just refused a write for lack of room, where every process can see it."""
 
 import time
+from contextlib import suppress
 from math import inf
 
 from django.conf import settings
+from redis import RedisError
 
 from foundation.stores.redis import routes
 from foundation.stores.redis.commands import Command
@@ -24,4 +26,5 @@ def note(kind: str) -> None:
     if (now := time.monotonic()) - _noted_at[kind] > 1:
         _noted_at[kind] = now
         command = (b"EVAL", _SET_EVEN_IF_FULL, 1, f"fr:shortage:{kind}", KEPT_SECONDS)
-        routes.route_to(settings.REDIS_URL).exchange([command])
+        with suppress(RedisError):
+            routes.route_to(settings.REDIS_URL).send_each([command])

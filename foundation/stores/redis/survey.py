@@ -1,8 +1,10 @@
-"""A first look at what a Redis URL leads to, for whoever must say that it is wrong."""
+"""Finds out what a Redis URL leads to, so that the start-up checks can say what is wrong."""
+
+from contextlib import suppress
 
 from redis.exceptions import RedisError
 
-from foundation.stores.redis import discovery, urls
+from foundation.stores.redis import routes, urls
 from foundation.stores.redis.nodes import Node
 
 Info = dict[str, str]
@@ -18,7 +20,7 @@ _NO_CLUSTER = (
 
 
 class Unfit(Exception):
-    """No waiting will fix it."""
+    """The setting is wrong, so waiting for the server will not help."""
 
     def __init__(self, kind: str, problem: str, advice: str) -> None:
         super().__init__(f"{problem} {advice}")
@@ -26,11 +28,17 @@ class Unfit(Exception):
 
 
 def primaries(setting: str, url: str) -> dict[Node, Info]:
-    """Each with its INFO. Raises `Unfit`, or a `RedisError` if one cannot be reached."""
+    """Returns each primary's INFO. Raises `Unfit`, or a `RedisError` if one cannot be reached."""
     location = _location(setting, url)
-    addresses = location.addresses if location.kind == "single" else _found(setting, location)
-    nodes = [Node(address, location.uses_tls, location.options) for address in addresses]
-    found = {node: _info(setting, node) for node in nodes}
+    try:
+        addresses = location.addresses
+        if location.kind != "single":
+            _check_kind_of_first(setting, location)
+            addresses = routes.DISCOVERED[location.kind](location).find_primaries()
+        found = {node: node.info() for node in (Node(location, each) for each in addresses)}
+    except TypeError as error:  # redis-py raises this for an option that it does not know.
+        problem = f"{setting} has an option that does not fit its scheme: {error}."
+        raise Unfit("url", problem, "The ssl_ options need a scheme that starts rediss.") from None
     for info in found.values():
         mode = _mode(info)
         if mode == "cluster" and setting == "REDIS_URL":
@@ -55,29 +63,12 @@ def _location(setting: str, url: str) -> urls.Location:
     return location
 
 
-def _found(setting: str, location: urls.Location) -> list[urls.Address]:
-    first = location.addresses[0]
-    options = location.sentinel_options if location.kind == "sentinel" else location.options
-    try:
-        mode = _mode(_info(setting, Node(first, location.uses_tls, options)))
-    except RedisError:
-        mode = location.kind  # The others may answer.
-    if mode != location.kind:
-        problem = f"{setting} says {location.kind}, but {urls.name_of(first)} is in {mode} mode."
-        raise Unfit("mode", problem, "Correct its scheme or its addresses.")
-    if not (ranges := discovery.finder_for(location).find()):
-        raise discovery.NoPrimary("The cluster has given out no slots")
-    return sorted({each.primary for each in ranges})
-
-
-def _info(setting: str, node: Node) -> Info:
-    try:
-        return node.info()
-    except TypeError as error:  # How redis-py meets an option that it does not know.
-        problem = f"{setting} has an option that does not fit its scheme: {error}."
-        raise Unfit("url", problem, "The ssl_ options need a scheme that starts rediss.") from None
-    finally:
-        node.pool.disconnect()
+def _check_kind_of_first(setting: str, location: urls.Location) -> None:
+    first = Node(location, location.addresses[0], db=0, **location.sentinel_options)
+    with suppress(RedisError):  # The others may answer.
+        if (mode := _mode(first.info())) != location.kind:
+            problem = f"{setting} says {location.kind}, but {first.name} is in {mode} mode."
+            raise Unfit("mode", problem, "Correct its scheme or its addresses.")
 
 
 def _mode(info: Info) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import redis
 from redis.connection import parse_url
 
 Address = tuple[str, int]
@@ -14,7 +15,7 @@ _SEVERAL = re.compile(
     r"(rediss?)\+(sentinel|cluster)://([^/?#]*@)?([^/?#]*)([^?#]*)(\?.*)?", re.IGNORECASE
 )
 _DEFAULT_PORTS = {"sentinel": 26379, "cluster": 6379}
-# redis-py passes on any other, to fail in whichever process first uses it, or to change replies.
+# redis-py accepts any other option, which would then change its replies or fail at first use.
 _OPTIONS = (
     "db",
     "username",
@@ -37,6 +38,14 @@ class Location:
     options: dict[str, Any] = field(repr=False)
     service: str = ""
     sentinel_options: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def pool_options(self, address: Address, library: Any = redis) -> dict[str, Any]:
+        """For a connection pool of `library`, which is `redis` or `redis.asyncio`."""
+        options = self.options | {"protocol": 2}
+        if "path" in options:
+            return options | {"connection_class": library.UnixDomainSocketConnection}
+        kind = library.SSLConnection if self.uses_tls else library.Connection
+        return options | {"connection_class": kind, "host": address[0], "port": address[1]}
 
 
 def parse(url: str) -> Location:
