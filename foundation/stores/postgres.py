@@ -35,6 +35,8 @@ SLOW_AFTER_SECONDS = 0.5
 MAX_WAITING_CALLS = 5_000
 MAX_WAITING_IN_A_LANE = 1_000
 ROWS_PER_FETCH = 2_000
+_NO_SORTS: Call = (b"SELECT set_config('enable_sort', 'off', true)", {})
+_SORTS: Call = (b"SELECT set_config('enable_sort', 'on', true)", {})
 
 # psycopg looks for the parameters of a longer statement again at each call. Its own limit is 4,096
 # bytes, which the statement that stores events exceeds.
@@ -69,6 +71,10 @@ class Statements:
         """For a small board's rows. Where one board fills a table, the planner would scan it."""
         no_scans: Call = (b"SELECT set_config('enable_seqscan', 'off', true)", {})
         return in_one_round_trip(no_scans, self.call(name, **params))[1]
+
+    def in_index_order(self, name: str, /, **params: object) -> list[Any]:
+        """Run one statement as the function `in_index_order` would, in a single round trip."""
+        return in_one_round_trip(_NO_SORTS, self.call(name, **params), _SORTS)[1]
 
     @contextmanager
     def streamed(self, name: str, /, **params: object) -> Iterator[Iterator[Any]]:
@@ -114,9 +120,9 @@ def in_index_order() -> Iterator[None]:
 
     Where rows are newer than the statistics, the planner would read and sort all of them instead.
     """
-    in_one_round_trip((b"SELECT set_config('enable_sort', 'off', true)", {}))
+    in_one_round_trip(_NO_SORTS)
     yield
-    in_one_round_trip((b"SELECT set_config('enable_sort', 'on', true)", {}))
+    in_one_round_trip(_SORTS)
 
 
 def is_outage(error: Exception) -> bool:

@@ -56,8 +56,18 @@ def _too_frequent(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[New
     So sending results out of order, or late, hides nothing.
     """
     limit = rulebook.rules.checks.max_events_per_minute
-    if limit is None or not events:
-        return
+    if limit is not None and events:
+        last = max(each.event for each in events)
+        yield from _over_limit(rulebook.mode_id, limit, events, sample_until=last)
+
+
+def _over_limit(
+    mode_id: int, limit: int, events: Sequence[Checked], sample_until: int | None
+) -> Iterator[NewHold]:
+    """A player who floods the mode is first judged by a sample of their latest events.
+
+    More events could only add to a minute's count, so the rest are read only if one passes.
+    """
     by_player: dict[int, list[Checked]] = defaultdict(list)
     for each in events:
         by_player[each.player].append(each)
@@ -69,20 +79,31 @@ def _too_frequent(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[New
     for player in apart:
         own_times = [each.achieved_at for each in by_player[player]]
         spans.append({"players": {player}, "edges": _edges(own_times)})
-    named = {"mode": rulebook.mode_id, "limit": limit, "skew": names.MAX_CLOCK_SKEW}
-    named["kept"] = limit + COUNTED_PAST_LIMIT + max(map(len, by_player.values()))
     earliest = min(recent, *(each.achieved_at for each in events)) - MINUTE
-    named["since"] = earliest - names.MAX_CLOCK_SKEW
-    for player, row_ids, times in sql("busy_players", spans=as_json(spans), **named):
+    for player, row_ids, times, is_sample in sql(
+        "busy_players",
+        mode=mode_id,
+        limit=limit,
+        spans=as_json(spans),
+        skew=names.MAX_CLOCK_SKEW,
+        since=earliest - names.MAX_CLOCK_SKEW,
+        kept=limit + COUNTED_PAST_LIMIT + max(map(len, by_player.values())),
+        sample_until=sample_until,
+    ):
         own = sorted((each.event, each.achieved_at) for each in by_player[player])
         in_hand = {row_id for row_id, _ in own}
         seen = sorted(
             at for row_id, at in zip(row_ids, times, strict=True) if row_id not in in_hand
         )
+        holds = []
         for row_id, at in own:
             insort(seen, at)
             if (most := _fullest_minute(seen, at, limit)) > limit:
-                yield NewHold(row_id, player, "too_many_events", str(most), str(limit))
+                holds.append(NewHold(row_id, player, "too_many_events", str(most), str(limit)))
+        if is_sample and len(holds) < len(own):
+            yield from _over_limit(mode_id, limit, by_player[player], sample_until=None)
+        else:
+            yield from holds
 
 
 def _edges(times: list[datetime]) -> list[datetime]:

@@ -1,21 +1,36 @@
 -- name: busy_players
 -- In: mode, limit, kept, skew, spans (a JSON list of {players, edges}), since (the earliest edge,
---     less the skew). `edges` has the start and the end of each stretch of the span, in order.
+--     less the skew), sample_until (an event's row ID, or null). `edges` has the start and the end
+--     of each stretch of the span, in order.
 -- Out: for each player with more than `limit` events achieved in their span: the row IDs and times
 -- of those that no longer wait to be checked. Row IDs commit out of order, so they cannot say which.
+-- Then whether that is only a sample. It is for a player with more than `kept` events in their span,
+-- of which only the last `kept` up to the event `sample_until` are read.
 -- Of each minute of the clock it gives only the first and the last `kept`. Those are enough to put
 -- any 60 s over the limit that would be over it with the others.
 -- No event was received long before it was achieved, which lets the index on receipt be used.
-SELECT player, coalesce(checked.ids, '{}'), coalesce(checked.times, '{}')
+SELECT player, coalesce(checked.ids, '{}'), coalesce(checked.times, '{}'), is_sample
 FROM (
-    SELECT player, edges
+    SELECT player, edges,
+           %(sample_until)s::bigint IS NOT NULL
+               AND (SELECT true {{in_span}} OFFSET %(kept)s LIMIT 1) IS TRUE AS is_sample
     FROM json_to_recordset(%(spans)s::json)
         AS span (players bigint[], edges timestamptz[]),
     unnest(players) AS player
     WHERE (SELECT true {{in_span}} OFFSET %(limit)s LIMIT 1)
     OFFSET 0
 ) AS span,
-LATERAL (SELECT array_agg(id) AS ids, array_agg(achieved_at) AS times {{in_span}}) AS found,
+LATERAL (
+    SELECT array_agg(id) AS ids, array_agg(achieved_at) AS times
+    FROM (
+        SELECT id, achieved_at {{in_span}} AND NOT is_sample
+        UNION ALL (
+            SELECT id, achieved_at {{in_span}} AND is_sample AND id + 0 <= %(sample_until)s
+              AND received_at <= (SELECT received_at FROM scoring_event WHERE id = %(sample_until)s)
+            ORDER BY received_at DESC LIMIT %(kept)s
+        )
+    ) AS event
+) AS found,
 LATERAL (
     SELECT array_agg(id) AS ids, array_agg(at) AS times
     FROM (

@@ -44,10 +44,8 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
     # Finding thousands of waiting modes is slow, and must stay a small part of the work.
     ends = started + max(PASS_SECONDS, 5 * (time.monotonic() - started))
     if players_changed:
-        more = bool(
-            sql("pass_on_player_changes", limit=PLAYER_CHANGES_A_PASS, in_hand=2 * BATCH_SIZE)[0][0]
-            == PLAYER_CHANGES_A_PASS
-        )
+        limits = {"limit": PLAYER_CHANGES_A_PASS, "in_hand": 2 * BATCH_SIZE}
+        more = sql.in_index_order("pass_on_player_changes", **limits) == [(PLAYER_CHANGES_A_PASS,)]
         queue_by_mode, _ = waiting_work()
     has_worked = False
     for group in _groups(queue_by_mode):
@@ -89,7 +87,7 @@ def _groups(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
     """Each mode alone, but for the light ones, which go when the first of them has its turn."""
     for some in _batches(queue_by_mode):
         few = BATCH_SIZE // MODES_TOGETHER
-        rows = sql.by_index("light", modes=as_json(some), few=few) if len(some) > 1 else []
+        rows = sql.in_index_order("light", modes=as_json(some), few=few) if len(some) > 1 else []
         light = [mode_id for (mode_id,) in rows]
         for mode_id in some:
             if mode_id not in light:

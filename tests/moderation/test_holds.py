@@ -16,7 +16,7 @@ from tests.support.racing import at_once
 from tests.support.seasons import SEASON, end_season, start_season, transition
 from tests.support.story import at
 from tests.support.waiting import eventually
-from tests.support.work import weighed
+from tests.support.work import counted, weighed
 
 HELD, APPLIED = "under_review", "applied"
 NOON = datetime(2026, 10, 31, 12, tzinfo=UTC)
@@ -96,6 +96,30 @@ def test_rate_check_holds_little_of_a_busy_players_history(game, workers):
 
     assert held == [False, False, True, True, True]
     assert work.peak_bytes < 1_000_000
+
+
+def test_rate_check_reads_no_more_of_a_flood_as_it_grows(game, workers):
+    """The batch is in the middle of the flood, so as many wait behind it as came before."""
+    game.mode(checks={"maxEventsPerMinute": 2})
+    game.fill([game.event("ava", 1, NOON)])
+    flooding = """
+        INSERT INTO scoring_event
+        SELECT (jsonb_populate_record(event, jsonb_build_object(
+            'id', nextval('scoring_event_id_seq'), 'received_at', received_at + n * interval '1 ms'
+        ))).*
+        FROM scoring_event AS event, generate_series(1, 20000) AS n
+        WHERE id = (SELECT max(id) FROM scoring_event)
+        RETURNING mode_id, player_id, id
+    """
+    with workers.paused(), transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(flooding)
+        mode_id, player, row_id = cursor.fetchall()[10_000]
+        (rulebook,) = rulebook_cache.current([mode_id])
+        batch = [SimpleNamespace(event=row_id, player=player, achieved_at=NOON)]
+        with counted() as work:
+            assert checks.failures(rulebook, batch).keys() == {row_id}
+        transaction.set_rollback(True)
+    assert work.rows_read < 2_000
 
 
 def new_event(player, seconds):
