@@ -1,1 +1,4 @@
-"""What the console has as a whole. Each screen is in the `admin` package of its app."""
+"""The web console: its frame, sign-in, home page and the managers' screens.
+
+The moderators' screens are in `moderation.admin`.
+"""

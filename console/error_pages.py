@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from boards.pages import responses
-from console.sign_in.gate import owes_code
+from console.sign_in.gate import needs_code
 from foundation.http.page_gate import is_public_page
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def _page(request: HttpRequest, status: int, heading: str, advice: str) -> HttpR
     context = {"title": heading, "advice": advice, "status": status}
     try:
         if _is_for_staff(request):
-            # Messages are left for the next page, since a script may have asked for this one.
+            # A script may have made this request, so waiting messages are kept for the next page.
             frame = {**admin.site.each_context(request), "messages": ()}
             return render(request, "console/error.html", frame | context, status=status)
     except Exception as error:  # Whatever broke the page may break the console's frame too.
@@ -72,4 +72,4 @@ def _is_for_staff(request: HttpRequest) -> bool:
         return False
     # A request that is refused early has no user yet.
     is_staff = hasattr(request, "user") and admin.site.has_permission(request)
-    return is_staff and not owes_code(request)
+    return is_staff and not needs_code(request)

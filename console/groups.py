@@ -41,7 +41,7 @@ GROUPS = {
 }
 
 # Permissions that only the console knows, by app: the model, the code name and the label.
-OWN_PERMISSIONS = {
+CONSOLE_PERMISSIONS = {
     "boards": [
         ("season", "revise_season", "Can finalize a season again"),
         ("interruption", "resume", "Can resume after a restore"),
@@ -54,7 +54,7 @@ def grant_permissions(app_config: AppConfig, apps: Apps | None = None, **_: Any)
     """Runs for each app after `migrate`, once Django has made that app's permissions."""
     if apps is not None and not apps.is_installed("auth"):  # Its tables are not migrated yet.
         return
-    for model, codename, label in OWN_PERMISSIONS.get(app_config.label, []):
+    for model, codename, label in CONSOLE_PERMISSIONS.get(app_config.label, []):
         for kind in ContentType.objects.filter(app_label=app_config.label, model=model):
             kind.permission_set.get_or_create(codename=codename, defaults={"name": label})
     for name, by_app in GROUPS.items():

@@ -28,7 +28,7 @@ from scoring.indexing.freshness_metric import FRESHNESS, OBJECTIVE_SECONDS
 
 PERMISSION = "boards.view_board"
 BOARDS_SHOWN = 8
-PATIENCE_SECONDS = 2
+MAX_WAIT_SECONDS = 2
 QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 
 
@@ -49,7 +49,7 @@ _in_redis = {span: Probe(partial(_read_redis, span)) for span in SPANS}
 _backlog = Probe(readings.read_backlog)
 
 
-def refreshed(request: HttpRequest) -> HttpResponse:
+def section(request: HttpRequest) -> HttpResponse:
     """The section alone, which the page fetches every few seconds."""
     if not request.user.has_perm(PERMISSION):
         raise PermissionDenied
@@ -58,7 +58,7 @@ def refreshed(request: HttpRequest) -> HttpResponse:
 
 def health(request: HttpRequest) -> dict[str, Any]:
     span = next((each for each in SPANS if each.name == request.GET.get("span")), RECENT)
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + MAX_WAIT_SECONDS
     await_redis, await_backlog = _in_redis[span].begin(), _backlog.begin()
     found, backlog = await_redis(deadline), await_backlog(deadline)
     shown: dict[str, Any] = {"span": span, "spans": SPANS}
@@ -72,7 +72,7 @@ def health(request: HttpRequest) -> dict[str, Any]:
     hottest = hot_boards.hottest(rates, modes, BOARDS_SHOWN)
     return shown | {
         "state": _state(reading, backlog),
-        "panels": _panels(Past(slots), reading, backlog) if sees_totals else [],
+        "panels": _panels(RecentHistory(slots), reading, backlog) if sees_totals else [],
         "hottest": [
             (board, amount(board.reads), amount(board.writes), 100 * board.load / hottest[0].load)
             for board in hottest
@@ -88,7 +88,9 @@ def _state(reading: RedisReading, backlog: Backlog | None) -> str:
     return "behind" if backlog.oldest_seconds > STALE_AFTER.total_seconds() else "fresh"
 
 
-class Past:
+class RecentHistory:
+    """The time slots that the charts show, and their figures added up as `whole`."""
+
     def __init__(self, slots: list[Slot]) -> None:
         self.whole: Totals = collections.defaultdict(float)
         for slot in slots:
@@ -109,7 +111,7 @@ class Past:
         return [count(slot.figures) / slot.seconds if slot.figures else None for slot in self.slots]
 
     def redis_cpu(self) -> Values:
-        """Of the busiest server."""
+        """For each slot, the share of a core that the busiest Redis server used."""
         shares: list[float | None] = [None]
         for before, after in pairwise(slot.figures for slot in self.slots):
             names = [name for name in after if name.startswith(REDIS_CPU) and name in before]
@@ -120,7 +122,7 @@ class Past:
         return shares
 
 
-def _panels(past: Past, redis: RedisReading, backlog: Backlog | None) -> list[Panel]:
+def _panels(past: RecentHistory, redis: RedisReading, backlog: Backlog | None) -> list[Panel]:
     return [
         _freshness(past),
         _events(past),
@@ -146,7 +148,7 @@ def _panels(past: Past, redis: RedisReading, backlog: Backlog | None) -> list[Pa
     ]
 
 
-def _memory(past: Past, redis: RedisReading) -> Panel:
+def _memory(past: RecentHistory, redis: RedisReading) -> Panel:
     each = [(one.number("used_memory"), one.number("maxmemory")) for one in redis.servers.values()]
     is_limited = all(limit for _, limit in each)
     remark = f"of {size(redis.number('maxmemory'))}" if is_limited else "with no limit set"
@@ -164,7 +166,7 @@ def _memory(past: Past, redis: RedisReading) -> Panel:
     )
 
 
-def _cpu(past: Past, redis: RedisReading) -> Panel:
+def _cpu(past: RecentHistory, redis: RedisReading) -> Panel:
     cpu = past.redis_cpu()
     slowest = seconds(max(server.latency_seconds for server in redis.servers.values()))
     chart = past.chart({"busy": cpu}, percent, least_top=0.1)
@@ -175,7 +177,7 @@ def _cpu(past: Past, redis: RedisReading) -> Panel:
     return Panel("cpu", "Redis CPU", percent(cpu[-1]), f"of a core{where}; {latency}", chart)
 
 
-def _freshness(past: Past) -> Panel:
+def _freshness(past: RecentHistory) -> Panel:
     series = {name: past.each(partial(FRESHNESS.quantile, q)) for name, q in QUANTILES.items()}
     chart = past.chart(series, seconds, least_top=2 * OBJECTIVE_SECONDS, limit=OBJECTIVE_SECONDS)
     p50, p95, p99 = (FRESHNESS.quantile(share, past.whole) or 0 for share in QUANTILES.values())
@@ -185,7 +187,7 @@ def _freshness(past: Past) -> Panel:
     return Panel("freshness", "Freshness", seconds(p99), note, chart, p99 > OBJECTIVE_SECONDS)
 
 
-def _events(past: Past) -> Panel:
+def _events(past: RecentHistory) -> Panel:
     def accepted(figures: Totals) -> float:
         return figures.get(EVENTS.field(["accepted"]), 0)
 

@@ -7,7 +7,7 @@ class Submission(models.Model):
 
     digest = models.CharField(primary_key=True, max_length=64)
     received_at = models.DateTimeField(db_default=Now(), db_index=True)
-    # Null until it is answered. False for a refusal, a failure or a preview.
+    # This is null until the form is answered, and false after a refusal, a failure or a preview.
     has_acted = models.BooleanField(null=True)
     encrypted_answer = models.BinaryField(default=b"")
 

@@ -46,8 +46,8 @@ class _Answer(msgspec.Struct):
     browsers: list[list[str]]
 
 
-class _Sent:
-    """A posted form: its row, and the cipher for its answer."""
+class _PostedForm:
+    """The digest that identifies a posted form, and the cipher for its stored answer."""
 
     def __init__(self, request: HttpRequest) -> None:
         whole = ascii([request.get_full_path(), sorted(request.POST.lists())])
@@ -57,12 +57,12 @@ class _Sent:
 
 
 class ActOnce(MiddlewareMixin):
-    """It stands outside the session and CSRF middleware, since signing in changes their cookies."""
+    """It must come before the session and CSRF middleware, to store the cookies that they set."""
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         if not _is_form_from_a_page(request):
             return None
-        sent, gives_up_at = _Sent(request), time.monotonic() + MAX_WAIT_SECONDS
+        sent, gives_up_at = _PostedForm(request), time.monotonic() + MAX_WAIT_SECONDS
         _forget_old_and_refused(sent)
         while time.monotonic() < gives_up_at:
             row, is_first = Submission.objects.get_or_create(digest=sent.digest)
@@ -79,10 +79,10 @@ class ActOnce(MiddlewareMixin):
     ) -> HttpResponseBase:
         if sent := request.META.get(_SUBMISSION):
             row = Submission.objects.filter(digest=sent.digest)
-            # This request still gets its answer, which may be the only sight of a secret.
+            # If storing fails, still answer: this may be the only time that a secret is shown.
             with suppress(DatabaseError):
                 if isinstance(response, HttpResponse):
-                    answer = sent.cipher.encrypt(_packed(request, response))
+                    answer = sent.cipher.encrypt(_encoded_answer(request, response))
                     row.update(has_acted=_has_acted(request, response), encrypted_answer=answer)
                 else:
                     row.delete()  # A download.
@@ -90,7 +90,10 @@ class ActOnce(MiddlewareMixin):
 
 
 def _is_form_from_a_page(request: HttpRequest) -> bool:
-    """A script may send the CSRF cookie itself as its token, which is shorter and names no page."""
+    """A script may send the bare CSRF cookie as its token, which is shorter than a page's.
+
+    That token is the same every time, so it cannot tell a repeat from a new request.
+    """
     return (
         request.method == "POST"
         and request.path.startswith(reverse("admin:index"))
@@ -98,8 +101,8 @@ def _is_form_from_a_page(request: HttpRequest) -> bool:
     )
 
 
-def _forget_old_and_refused(sent: _Sent) -> None:
-    """A refusal goes only to the repeats that were waiting for it. A later one is tried afresh."""
+def _forget_old_and_refused(sent: _PostedForm) -> None:
+    """A form that was refused has changed nothing, so sending it again later is a new attempt."""
     is_spent = Q(digest=sent.digest) | Q(received_at__lt=Now() - ANSWER_KEPT_FOR)
     is_old = Q(received_at__lt=Now() - REMEMBERED_FOR)
     Submission.objects.filter(Q(is_spent, has_acted=False) | is_old).delete()
@@ -117,7 +120,7 @@ def _has_acted(request: HttpRequest, response: HttpResponse) -> bool:
     return messages.SUCCESS in levels or not levels & {messages.WARNING, messages.ERROR}
 
 
-def _packed(request: HttpRequest, response: HttpResponse) -> bytes:
+def _encoded_answer(request: HttpRequest, response: HttpResponse) -> bytes:
     set_now = {name: cookie.value for name, cookie in response.cookies.items()}
     answer = _Answer(
         response.status_code,
@@ -129,8 +132,8 @@ def _packed(request: HttpRequest, response: HttpResponse) -> bytes:
     return msgspec.msgpack.encode(answer)
 
 
-def _same_answer(request: HttpRequest, sent: _Sent, row: Submission) -> HttpResponse:
-    with suppress(InvalidToken):  # It is too old.
+def _same_answer(request: HttpRequest, sent: _PostedForm, row: Submission) -> HttpResponse:
+    with suppress(InvalidToken):  # The answer is older than ANSWER_KEPT_FOR.
         packed = sent.cipher.decrypt(
             bytes(row.encrypted_answer), int(ANSWER_KEPT_FOR.total_seconds())
         )

@@ -21,7 +21,7 @@ urlpatterns = [
     path("boards/<str:board_id>/", RedirectView.as_view(pattern_name="board", query_string=True)),
     path("boards/<path:board_id>", board_page, name="board"),
     path("admin/", include("console.sign_in.views")),
-    path("admin/health/", admin.site.admin_view(health.refreshed), name="health"),
+    path("admin/health/", admin.site.admin_view(health.section), name="health"),
     path("admin/resume/", admin.site.admin_view(resuming.page), name="resume"),
     path("admin/", admin.site.urls),
     path("v1", RedirectView.as_view(pattern_name="docs")),

@@ -31,7 +31,7 @@ admin.site.unregister([StaticDevice, TOTPDevice])
 
 
 class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
-    """Whoever can edit accounts can lift a limit, so a limited user has none of these pages."""
+    """A user who is limited to some games gets none of these pages, or could lift that limit."""
 
     change_form_before_template = "console/parts/confirmation.html"
     delete_confirmation_template: Any = "console/accounts_delete.html"
@@ -148,7 +148,7 @@ class UserScreen(ForUnlimitedStaff, stock.UserAdmin[User]):
             ("Access", {"fields": access}),
             ("Further permissions", {"fields": ["user_permissions"], "classes": ["collapse"]}),
         ]
-        # Those who limited themselves could not undo it.
+        # Nobody may limit their own account, since they could not lift the limit again.
         if obj != request.user and self.has_change_permission(request, obj):
             fieldsets.insert(2, ("Games", {"fields": ["limited", "games"]}))
         return fieldsets

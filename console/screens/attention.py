@@ -1,4 +1,4 @@
-"""What waits for a person."""
+"""What needs a person's attention, for the home page and the screens that it links to."""
 
 from datetime import timedelta
 
@@ -12,7 +12,7 @@ from boards.screen_kit import staff
 from scoring.models import Delivery, DeliveryState, Drift, FinalizeRequest, KafkaGap, Webhook
 from scoring.review import skipped
 
-# Drift repairs itself, but something caused it.
+# Drift repairs itself, but it stays on show for a while so that somebody looks for its cause.
 REPAIRED_DRIFT_SHOWN = timedelta(days=1)
 
 

@@ -26,23 +26,23 @@ class ExportForm(forms.Form):
 
 
 def download(request: HttpRequest, address: Address) -> StreamingHttpResponse:
-    asked = _asked(request)
+    options = _options(request)
     revisions = Revision.objects.filter(season_id=address.season.id or 0)
-    number, has_rewards = asked["revision"], asked["rewardColumns"]
+    number, has_rewards = options["revision"], options["rewardColumns"]
     revision = (revisions.filter(number=number) if number else revisions).first()
     if (number or has_rewards) and revision is None:
         raise Http404(f"{address.board_id} has no revision {number or 1}.")
-    chunks = _chunks(address, asked["format"], revision.number if revision else None, has_rewards)
-    return _file(asked, chunks, address.board_id, revision)
+    chunks = _chunks(address, options["format"], revision.number if revision else None, has_rewards)
+    return _file(options, chunks, address.board_id, revision)
 
 
 def download_rewards(request: HttpRequest, revision: Revision) -> StreamingHttpResponse:
-    asked = _asked(request)
-    chunks = rewards_export.chunks(Payout(revision), asked["format"])
-    return _file(asked, chunks, f"{revision.season}:rewards", revision)
+    options = _options(request)
+    chunks = rewards_export.chunks(Payout(revision), options["format"])
+    return _file(options, chunks, f"{revision.season}:rewards", revision)
 
 
-def _asked(request: HttpRequest) -> dict[str, Any]:
+def _options(request: HttpRequest) -> dict[str, Any]:
     form = ExportForm(request.GET)
     if not form.is_valid():
         raise Http404("An export takes format=csv or format=jsonl, and a revision's number.")
@@ -50,15 +50,15 @@ def _asked(request: HttpRequest) -> dict[str, Any]:
 
 
 def _file(
-    asked: dict[str, Any], chunks: Chunks, subject: str, revision: Revision | None
+    options: dict[str, Any], chunks: Chunks, subject: str, revision: Revision | None
 ) -> StreamingHttpResponse:
     def marked() -> Chunks:
         yield codecs.BOM_UTF8
         yield from chunks
 
-    format = asked["format"]
+    format = options["format"]
     name = subject.replace(":", "_") + (f"_revision-{revision.number}" if revision else "")
-    body = marked() if asked["utf8Mark"] and format == "csv" else chunks
+    body = marked() if options["utf8Mark"] and format == "csv" else chunks
     return attachment(body, f"{name}.{format}", CONTENT_TYPES[format])
 
 

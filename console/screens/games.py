@@ -56,7 +56,7 @@ class GameScreen(Screen[Game]):
             form.rests_on(facts_of(game))
         if form.is_valid():
             slug, title = form.cleaned_data["game_id"], form.cleaned_data["title"]
-            # Refusing takes back the change to the other game.
+            # If a new game's ID is taken, the transaction undoes the change to the existing game.
             with form.showing_problems(), transaction.atomic():
                 confirmed = form.confirmed if game else None
                 _, created = save_game(staff.actor(request), slug, title, confirmed)

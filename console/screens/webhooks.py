@@ -58,7 +58,7 @@ class WebhookForm(ConfirmedForm):
                 "enabled": webhook.enabled,
             }
         super().__init__(posted(request), initial=initial)
-        # A test is sent whatever is ticked, so it is offered only to keep what the API has set.
+        # Test messages are always sent. The type is offered only if the API has already set it.
         offered = [each for each in TYPES if each != TEST or each in initial.get("types", [])]
         cast(forms.ChoiceField, self.fields["types"]).choices = [(each, each) for each in offered]
         cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
@@ -119,7 +119,7 @@ class WebhookScreen(Screen[Webhook]):
             deliveries = deliveries.filter(state=state)
         page = log_page(request, deliveries)
         failed = manage.failed_deliveries(webhook)
-        # Those that fail after the page is shown are left for the next time.
+        # Resending is confirmed up to this row, so later failures do not outdate the page.
         last_failed_id = failed.aggregate(last=Max("id", default=0))["last"]
         failed = manage.failed_deliveries(webhook, last_failed_id)
         context = {
@@ -143,7 +143,8 @@ class WebhookScreen(Screen[Webhook]):
             changes = manage.WebhookChanges(chosen["url"], chosen["types"], chosen["enabled"])
             confirmed = form.confirmed if webhook else None
             with form.showing_problems():
-                with transaction.atomic():  # Refusing takes back the change to the other webhook.
+                # If a new webhook's ID is taken, this undoes the change to the existing one.
+                with transaction.atomic():
                     saved, created = manage.save_webhook(
                         staff.actor(request), game.id, slug, changes, timezone.now(), confirmed
                     )

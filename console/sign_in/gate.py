@@ -15,23 +15,23 @@ _OPEN_VIEWS = {"admin:login", "admin:logout", "sign_in:code"}
 
 
 class SecondFactorGate(MiddlewareMixin):
-    """It goes by the path, so that a new page is covered without asking to be."""
+    """Guards every path under the console, so that a new page needs no check of its own."""
 
     def process_view(self, request: HttpRequest, *_: Any) -> HttpResponse | None:
         view = request.resolver_match and request.resolver_match.view_name
         in_console = request.path.startswith(reverse("admin:index"))
-        if in_console and view not in _OPEN_VIEWS and owes_code(request):
+        if in_console and view not in _OPEN_VIEWS and needs_code(request):
             return redirect_to_login(request.get_full_path(), reverse("sign_in:code"))
         return None
 
 
-def owes_code(request: HttpRequest) -> bool:
-    """Also true of a browser that signed in before the app was enrolled."""
+def needs_code(request: HttpRequest) -> bool:
+    """Whether the user must still give a code, even if they signed in before they had an app."""
     app = second_factor.app_of(request.user) if isinstance(request.user, User) else None
     return app is not None and request.session.get(DEVICE_ID_SESSION_KEY) != app.persistent_id
 
 
 def let_in(request: HttpRequest, user: User) -> None:
     if app := second_factor.app_of(user):
-        request.session.cycle_key()  # A copy of the password-only cookie gains nothing.
+        request.session.cycle_key()  # A stolen copy of the earlier cookie must not get in too.
         request.session[DEVICE_ID_SESSION_KEY] = app.persistent_id

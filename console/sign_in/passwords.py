@@ -29,18 +29,18 @@ class SignInForm(AuthenticationForm):  # type: ignore[misc]
             self.request.axes_locked_out = True
             self.request.axes_credentials = {"username": username}
             raise self.get_invalid_login_error()
-        with _in_turn(self.request, username):
+        with _one_at_a_time(self.request, username):
             try:
                 return super().clean()
             except ValidationError as error:
-                refusal = error  # Raised here, it would roll back the count of failures.
+                refusal = error  # Raising inside the transaction would undo the failure's count.
         raise refusal
 
 
-def is_right(request: HttpRequest, password: str) -> bool:
+def is_correct(request: HttpRequest, password: str) -> bool:
     """Whether it is the signed-in user's. A wrong one counts as it would at sign-in."""
     username = request.user.get_username()
-    with _in_turn(request, username):
+    with _one_at_a_time(request, username):
         return authenticate(request, username=username, password=password) is not None
 
 
@@ -69,7 +69,7 @@ def wait_page(request: HttpRequest, wrong: str, until: datetime) -> HttpResponse
 
 
 @contextmanager
-def _in_turn(request: HttpRequest, username: str) -> Iterator[None]:
+def _one_at_a_time(request: HttpRequest, username: str) -> Iterator[None]:
     """django-axes counts a failure after the check, so guesses sent at once would all be tried."""
     with transaction.atomic(), connection.cursor() as cursor:
         name = f"sign-in {address.of_client(request)} {username}"

@@ -38,7 +38,7 @@ def turn_on(actor: Actor, user: User, key: str, code: str) -> list[str] | None:
     """Gives the recovery codes, or None if `code` is not from `key` or there is an app already."""
     User.objects.select_for_update(no_key=True).get(pk=user.pk)
     app = TOTPDevice(user=user, name="authenticator app", key=key)
-    clock, code = TOTP(app.bin_key), _tidied(code)
+    clock, code = TOTP(app.bin_key), _normalized(code)
     if app_of(user) or not (_is_from_app(code) and clock.verify(int(code), app.tolerance)):
         return None
     app.last_t = clock.t()  # So that this code cannot also sign someone in.
@@ -56,7 +56,7 @@ def accepts(user: User, code: str) -> bool:
     allowed, why = app.verify_is_allowed()
     if not allowed:
         raise MustWait(why["locked_until"])
-    if _is_from_app(code := _tidied(code)):
+    if _is_from_app(code := _normalized(code)):
         return bool(app.verify_token(code))
     used, _ = StaticToken.objects.filter(device__user=user, token=_digest(code)).delete()
     if used:
@@ -107,7 +107,7 @@ def _digest(code: str) -> str:
     return base64.b64encode(hashlib.sha256(code.encode()).digest()[:12]).decode()
 
 
-def _tidied(code: str) -> str:
+def _normalized(code: str) -> str:
     return "".join(code.split()).replace("-", "").lower()
 
 

@@ -52,7 +52,7 @@ class EnrolForm(ActionForm):
 
 def ask_for_code(request: HttpRequest) -> HttpResponse:
     user, form = cast(User, request.user), CodeForm(posted(request))
-    if gate.owes_code(request):
+    if gate.needs_code(request):
         try:
             if not form.is_accepted(user):
                 return _page(request, "code", "Enter your code", form=form)
@@ -98,7 +98,7 @@ def _enrol(request: HttpRequest, user: User) -> HttpResponse:
     key, form = request.session.setdefault(_PENDING_KEY, default_key()), EnrolForm(posted(request))
     if form.is_valid():
         given = form.cleaned_data
-        if not passwords.is_right(request, given["password"]):
+        if not passwords.is_correct(request, given["password"]):
             form.add_error("password", "That is not your password.")
         elif codes := second_factor.turn_on(staff.actor(request), user, key, given["code"]):
             del request.session[_PENDING_KEY]

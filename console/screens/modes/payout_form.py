@@ -12,7 +12,7 @@ from boards.rules.leagues import MAX_GROUP_SIZE
 from boards.screen_kit.fields import IdListField
 from boards.screen_kit.forms import ActionForm, posted
 from console.screens.modes.reward_field import RewardField
-from console.screens.modes.schedules_form import KINDS
+from console.screens.modes.schedules_form import SCHEDULE_KINDS
 from foundation.http.problems import Problem
 
 MAX_TIERS = 100
@@ -25,7 +25,7 @@ _LEAGUE_PATH = re.compile(r"schedules\[(\d+)\]\.league\.?(\w*)")
 _TIER_PATH = re.compile(r"schedules\[(\d+)\]\.rewards(?:\[(\d+)\])?\.?(.*)")
 
 
-class TierForm(ActionForm):
+class RewardTierForm(ActionForm):
     api_names = {"toRank": "last", "topPercent": "last"}
 
     id = forms.CharField(label="Tier ID", widget=forms.TextInput({"placeholder": "Such as gold"}))
@@ -66,13 +66,13 @@ class TierForm(ActionForm):
         return tier if chosen["scope"] == names.GLOBAL else tier | {"scope": chosen["scope"]}
 
 
-TierForms = forms.formset_factory(
-    TierForm, can_order=True, can_delete=True, max_num=MAX_TIERS, absolute_max=2 * MAX_TIERS
+RewardTierForms = forms.formset_factory(
+    RewardTierForm, can_order=True, can_delete=True, max_num=MAX_TIERS, absolute_max=2 * MAX_TIERS
 )
 
 
 class PayoutForm(ActionForm):
-    """One schedule's."""
+    """The review, league and reward settings of one schedule."""
 
     finalize = forms.ChoiceField(
         choices=FINALIZING, help_text="Finalizing fixes a season's results and grants its rewards."
@@ -104,11 +104,11 @@ class PayoutForm(ActionForm):
         min_value=0,
         help_text="How many of a full group go down.",
     )
-    # It has no value: it is where a refusal of the list as a whole is shown.
+    # This field takes no value. It only shows errors about the list as a whole.
     rewards = forms.Field(label="The list of tiers", required=False)
 
     def __init__(self, request: HttpRequest, every: str, rules: definition.Rules) -> None:
-        self.kind = KINDS[every]
+        self.kind = SCHEDULE_KINDS[every]
         self._finalize = "auto" if rules.finalizes_by_itself(every) else "manual"
         schedule = rules.schedule(every)
         initial = {"finalize": self._finalize, "review_top": schedule.review_top if schedule else 0}
@@ -117,7 +117,7 @@ class PayoutForm(ActionForm):
             initial |= {"promote": league.promote, "relegate": league.relegate}
         super().__init__(posted(request), prefix=every, initial=initial)
         rows = [_row(tier) for tier in schedule.rewards] if schedule else []
-        self.tiers = TierForms(posted(request), prefix=f"{every}-tiers", initial=rows)
+        self.tiers = RewardTierForms(posted(request), prefix=f"{every}-tiers", initial=rows)
 
     def is_valid(self) -> bool:
         return super().is_valid() and self.tiers.is_valid()
@@ -150,14 +150,14 @@ class Payouts:
     """A form for each kind of schedule that ends. Only those of ticked schedules count."""
 
     def __init__(self, request: HttpRequest, rules: definition.Rules) -> None:
-        ending = (every for every in KINDS if every != "all-time")
+        ending = (every for every in SCHEDULE_KINDS if every != "all-time")
         self.forms = {every: PayoutForm(request, every, rules) for every in ending}
 
     def are_valid(self, schedules: list[dict[str, Any]]) -> bool:
         ticked = {schedule["every"] for schedule in schedules}
         return all(form.is_valid() for every, form in self.forms.items() if every in ticked)
 
-    def laid_over(self, schedules: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def added_to(self, schedules: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return [
             schedule | form.changes() if (form := self.forms.get(schedule["every"])) else schedule
             for schedule in schedules

@@ -1,28 +1,28 @@
-"""The seasons that the form's schedules would draw, by the calendar that draws the real ones."""
+"""The seasons that the form's schedules would give, worked out by the real calendar."""
 
 from datetime import datetime
 from typing import NamedTuple
 
 from boards.rules import definition, validation
 from boards.rules.calendar import Calendar, Span
-from console.screens.modes.schedules_form import KINDS, Kind, SchedulesForm
+from console.screens.modes.schedules_form import SCHEDULE_KINDS, ScheduleKind, SchedulesForm
 
 SEASONS_SHOWN = 3
 
 
-class Outlook(NamedTuple):
-    kind: Kind
+class ScheduleSeasons(NamedTuple):
+    kind: ScheduleKind
     seasons: list[Span]
 
 
 class Preview(NamedTuple):
     time_zone: str
-    schedules: list[Outlook]
+    schedules: list[ScheduleSeasons]
     now: datetime
 
 
 def of_rules(rules: definition.Rules, now: datetime) -> Preview:
-    outlooks = []
+    schedules = []
     for schedule in rules.schedules:
         seasons: list[Span] = []
         if schedule.repeats:
@@ -30,8 +30,8 @@ def of_rules(rules: definition.Rules, now: datetime) -> Preview:
             first = max(now, calendar.starts_at)
             for _ in range(SEASONS_SHOWN):
                 seasons.append(calendar.containing(seasons[-1].ends_at if seasons else first))
-        outlooks.append(Outlook(KINDS[schedule.every], seasons))
-    return Preview(rules.time_zone, outlooks, now)
+        schedules.append(ScheduleSeasons(SCHEDULE_KINDS[schedule.every], seasons))
+    return Preview(rules.time_zone, schedules, now)
 
 
 def of_form(form: SchedulesForm, stored: dict[str, object], now: datetime) -> Preview | None:

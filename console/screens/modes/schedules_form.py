@@ -1,4 +1,4 @@
-"""The part of the mode form that draws seasons. It validates alone, for the preview's sake."""
+"""The mode form's schedules. They are a form of their own, so that they can be previewed alone."""
 
 import re
 from datetime import datetime
@@ -12,18 +12,20 @@ from boards.screen_kit.fields import WallClockField, instant, wall_clock
 from boards.screen_kit.forms import ActionForm, posted
 
 
-class Kind(NamedTuple):
+class ScheduleKind(NamedTuple):
     label: str
     meaning: str
     repeats: bool = True
 
 
-KINDS = {
-    "day": Kind("Daily", "A new season at each midnight."),
-    "week": Kind("Weekly", "A new season each Monday."),
-    "month": Kind("Monthly", "A new season on the first of each month."),
-    "all-time": Kind("All-time", "One season that never ends.", repeats=False),
-    "manual": Kind("Manual", "Seasons that you name and date yourself, such as S7.", repeats=False),
+SCHEDULE_KINDS = {
+    "day": ScheduleKind("Daily", "A new season at each midnight."),
+    "week": ScheduleKind("Weekly", "A new season each Monday."),
+    "month": ScheduleKind("Monthly", "A new season on the first of each month."),
+    "all-time": ScheduleKind("All-time", "One season that never ends.", repeats=False),
+    "manual": ScheduleKind(
+        "Manual", "Seasons that you name and date yourself, such as S7.", repeats=False
+    ),
 }
 
 # A repeating schedule's times by their names in the API, with their labels.
@@ -31,11 +33,11 @@ _TIMES = {"anchor": "Anchor", "startsAt": "Starts at"}
 
 
 class SchedulesForm(ActionForm):
-    # It has no value: it is where a refusal of the list as a whole is shown.
+    # This field takes no value. It only shows errors about the list as a whole.
     schedules = forms.Field(required=False)
     first = forms.ChoiceField(
         label="Main schedule",
-        choices=[(every, kind.label) for every, kind in KINDS.items()],
+        choices=[(every, kind.label) for every, kind in SCHEDULE_KINDS.items()],
         help_text="It comes first: a board ID that names no season means this one's current "
         "season. If it is not ticked above, the first that is ticked is used.",
     )
@@ -54,7 +56,7 @@ class SchedulesForm(ActionForm):
             for name in _TIMES:
                 initial[f"{every}_{name}"] = wall_clock(self._time(every, name), stored["timeZone"])
         super().__init__(posted(request), initial=initial)
-        for every, kind in KINDS.items():
+        for every, kind in SCHEDULE_KINDS.items():
             self.fields[every] = forms.BooleanField(
                 label=kind.label, help_text=kind.meaning, required=False
             )
@@ -67,10 +69,13 @@ class SchedulesForm(ActionForm):
 
     def rows(self) -> list[list[forms.BoundField]]:
         """Each schedule's tick box, then its interval and times if it has them."""
-        return [[self[name] for name in self.fields if name.startswith(every)] for every in KINDS]
+        return [
+            [self[name] for name in self.fields if name.startswith(every)]
+            for every in SCHEDULE_KINDS
+        ]
 
     def clean(self) -> None:
-        ticked = [every for every in {**self._stored, **KINDS} if self.cleaned_data[every]]
+        ticked = [every for every in {**self._stored, **SCHEDULE_KINDS} if self.cleaned_data[every]]
         if not ticked:
             self.add_error("schedules", "Tick at least one schedule.")
         if not self.errors:
@@ -88,9 +93,9 @@ class SchedulesForm(ActionForm):
         return super().field_for(api_path)
 
     def _schedule(self, every: str) -> dict[str, Any]:
-        """Laid over the stored one, whose fields are kept whether or not this form shows them."""
+        """The stored schedule with this form's changes. Fields that the form lacks are kept."""
         schedule: dict[str, Any] = self._stored.get(every, {}) | {"every": every}
-        if not KINDS[every].repeats:
+        if not SCHEDULE_KINDS[every].repeats:
             return schedule
         chosen = self.cleaned_data
         schedule["interval"] = chosen[f"{every}_interval"] or 1

@@ -21,7 +21,7 @@ from boards.screen_kit.screen import Route, Screen
 from console.screens.modes import preview
 from console.screens.modes.payout_form import Payouts
 from console.screens.modes.rules_form import RANKINGS, RulesForm
-from console.screens.modes.schedules_form import KINDS, SchedulesForm
+from console.screens.modes.schedules_form import SCHEDULE_KINDS, SchedulesForm
 from foundation.http.problems import Problem, invalid
 from scoring.deletion import delete_mode, facts_of
 
@@ -47,7 +47,7 @@ class ModeScreen(Screen[Mode]):
         mode = self.find(request, pk)
         rules = validation.revise(mode.rules, {})
         schedules = [
-            (KINDS[schedule.every], schedule, rules.finalizes_by_itself(schedule.every))
+            (SCHEDULE_KINDS[schedule.every], schedule, rules.finalizes_by_itself(schedule.every))
             for schedule in rules.schedules
         ]
         seasons = preview.of_rules(rules, timezone.now())
@@ -72,7 +72,7 @@ class ModeScreen(Screen[Mode]):
         elif form.is_valid() and schedules.is_valid():
             changes = form.changes() | schedules.changes()
             if payouts.are_valid(ticked := changes["schedules"]):
-                changes["schedules"] = payouts.laid_over(ticked)
+                changes["schedules"] = payouts.added_to(ticked)
                 try:
                     if saved := _save(request, form, mode, changes):
                         return saved
@@ -112,7 +112,7 @@ class ModeScreen(Screen[Mode]):
 def _save(
     request: HttpRequest, form: RulesForm, mode: Mode | None, changes: dict[str, Any]
 ) -> HttpResponse | None:
-    """None if the change has effects, which the form now shows."""
+    """Gives None, and saves nothing, if the change has effects that must be confirmed first."""
     game, slug = form.cleaned_data["game"], form.cleaned_data["mode_id"]
     if mode is None and game.modes.filter(slug=slug).exists():
         raise invalid("modeId", f"is taken in {game}; choose another")

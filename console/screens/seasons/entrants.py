@@ -44,7 +44,7 @@ def change_entry(
     now: datetime,
     confirmed: str,
 ) -> None:
-    """Audited, unlike a game server's entries, which are as many as its players."""
+    """An entry made in the console is audited. Those from game servers are too many to audit."""
     mode = season.mode
     locks.share_rules([mode.id])
     player, _ = find_or_add_player(

@@ -37,7 +37,7 @@ class Prizes(NamedTuple):
     prize_count: int
     grant_count: int
     is_exact: bool
-    tiers_of_the_rest: Sequence[Tier]  # So that two are unequal if those not shown differ in kind.
+    tiers_of_the_rest: Sequence[Tier]  # Makes two lists unequal if hidden prizes' tiers differ.
 
 
 class Winners(NamedTuple):
@@ -63,7 +63,7 @@ def fixed_prizes(revision: Revision) -> Prizes:
 
 
 def winners(rulebook: Rulebook, season: Season, won: list[Prize], now: datetime) -> list[Winners]:
-    """Call it after reading the facts to confirm. It refuses to show anything older than those."""
+    """Call it after reading the facts to confirm. It refuses a board that is older than those."""
     scopes = {names.GLOBAL, *(prize.award.scope for prize in won)}
     versions = dict(season.boards.filter(scope__in=scopes).values_list("scope", "version"))
     # The reads' connections and caches belong to the server's loop, where this runs them.

@@ -1,4 +1,4 @@
-"""What a manager says to move a season on."""
+"""The forms that move a season to its next state, finalize it and revise it."""
 
 from django import forms
 from django.http import HttpRequest
@@ -7,11 +7,11 @@ from boards.models import Season
 from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.fields import ConfirmationField, ReasonField
 from boards.screen_kit.forms import posted
-from console.screens.seasons.steps import MOVES
+from console.screens.seasons.steps import TRANSITIONS
 
 
 class TransitionForm(ConfirmedForm):
-    to = forms.ChoiceField(choices=[(state, state) for state in MOVES])
+    to = forms.ChoiceField(choices=[(state, state) for state in TRANSITIONS])
     reason = ReasonField()
 
 

@@ -16,12 +16,12 @@ from boards.screen_kit.lists import page_number
 GROUPS_A_PAGE = 10
 
 
-class _Choice(forms.Form):
+class _Filter(forms.Form):
     tier = forms.CharField(required=False)
     player = forms.CharField(label="Player ID", required=False)
 
 
-class Move(NamedTuple):
+class PlayerMove(NamedTuple):
     player: Player
     group: int
     scope: str
@@ -43,7 +43,7 @@ def summary(season: Season, row: SeasonNow) -> dict[str, Any] | None:
 
 def moves_page(request: HttpRequest, season: Season, row: SeasonNow) -> dict[str, Any]:
     """The moves of some groups of one tier or, if a player is named, that player's."""
-    league, choice = summary(season, row), _Choice(request.GET)
+    league, choice = summary(season, row), _Filter(request.GET)
     if not choice.is_valid():
         raise Http404("There is no such tier or player.")
     if league is None or not league["is_rolled_over"]:
@@ -75,8 +75,10 @@ def _with_tiers(season: Season) -> QuerySet[Any]:
     )
 
 
-def _move(seat: Any, tiers: list[str]) -> Move:
+def _move(seat: Any, tiers: list[str]) -> PlayerMove:
     before = seat.tier_before or tiers[0]
     after = seat.next_tier or before
     step = tiers.index(after) - tiers.index(before)
-    return Move(seat.player, seat.number, f"league-{seat.tier}-{seat.number}", before, after, step)
+    return PlayerMove(
+        seat.player, seat.number, f"league-{seat.tier}-{seat.number}", before, after, step
+    )

@@ -25,7 +25,7 @@ from foundation.http.problems import Problem
 Context = dict[str, Any]
 
 
-class _Choice(forms.Form):
+class _Filter(forms.Form):
     revision = forms.IntegerField(required=False, min_value=1)
     scope = forms.CharField(required=False)
 
@@ -46,13 +46,13 @@ class Results:
 
     def __init__(self, request: HttpRequest, season: Season) -> None:
         self._request, self._season = request, season
-        self._rulebook, self._period = Rulebook(season.mode, []), SeasonInfo.of(season)
-        choice = _Choice(request.GET)
+        self._rulebook, self._season_info = Rulebook(season.mode, []), SeasonInfo.of(season)
+        choice = _Filter(request.GET)
         if not choice.is_valid():
             raise Http404("There is no such revision.")
         try:
             number = choice.cleaned_data["revision"]
-            self.revision = revisions.find_revision(self._rulebook, self._period, number)
+            self.revision = revisions.find_revision(self._rulebook, self._season_info, number)
         except Problem as problem:
             raise Http404(problem.detail) from problem
         self._scope = choice.cleaned_data["scope"] or names.GLOBAL
@@ -65,7 +65,7 @@ class Results:
             "revision": self.revision,
             "revisions": [revisions.describe(each) for each in every],
             "overall": revisions.overall_results(
-                self._rulebook, self._period, self.revision.number
+                self._rulebook, self._season_info, self.revision.number
             ),
             "grant_count": self._payout.grant_count - self._payout.withheld_count,
             "withheld_count": self._payout.withheld_count,
@@ -73,10 +73,10 @@ class Results:
         }
 
     def entries(self) -> Context:
-        scopes = small_boards.scopes_offered(self._rulebook, self._period, self._scope)
+        scopes = small_boards.scopes_offered(self._rulebook, self._season_info, self._scope)
         if self._scope not in scopes and not self._season.boards.filter(scope=self._scope).exists():
             raise Http404(f"{self._season} has no results in that scope.")
-        address = Address.of(self._rulebook, self._period, self._scope)
+        address = Address.of(self._rulebook, self._season_info, self._scope)
         reader, number = staff.reader(self._season.mode.game), self.revision.number
         window = FromPlace(self._offset() + 1, PAGE_ROWS)
         answer = readable(revisions.results(address, reader, number, window))
@@ -106,7 +106,9 @@ class Results:
         answer = readable(revisions.changes(self._rulebook, self.revision, after, PAGE_ROWS))
         context: Context = {"page": {"rows": answer.changes, "next": answer.next_cursor}}
         if self.revision.number > 1:
-            before = revisions.find_revision(self._rulebook, self._period, self.revision.number - 1)
+            before = revisions.find_revision(
+                self._rulebook, self._season_info, self.revision.number - 1
+            )
             context["prizes_before"] = forecast.fixed_prizes(before)
             context["prizes"] = forecast.fixed_prizes(self.revision)
         return context

@@ -151,14 +151,14 @@ class SeasonScreen(Screen[Season]):
             return fresh_page(request, outdated, reverse("admin:boards_season_detail", args=[pk]))
         path = steps.of_season(row.rulebook, season, row.state)
         following = next((step for step in path if step.place == "next"), None)
-        trail = list(steps.trail(season)[:PAGE_ROWS])
+        trail = list(steps.audit_entries(season)[:PAGE_ROWS])
         boards = season.boards.filter(HAS_INDEX).order_by("-player_count", "scope")
         context = {
             "season": season,
             "row": row,
             "steps": path,
             "following": following,
-            "move": following and steps.move_to(season, following.state),
+            "move": following and steps.transition_to(season, following.state),
             "form": form,
             "under_way": _is_under_way(pk),
             "trail": trail,
@@ -176,7 +176,7 @@ class SeasonScreen(Screen[Season]):
     def finalize(self, request: HttpRequest, pk: int) -> HttpResponse:
         season, row = self._as_of_now(request, pk)
         if row.state in FINAL or _is_under_way(pk):
-            return _overtaken(request, season)
+            return _already_requested(request, season)
         form = FinalizeForm(request, season)
         if form.is_valid():
             with form.showing_problems():
@@ -184,7 +184,7 @@ class SeasonScreen(Screen[Season]):
                 transitions.transition(
                     actor, season.mode_id, season.slug, FINALIZED, reason, row.now, form.confirmed
                 )
-                return _follow(pk, form.confirmed)
+                return _to_progress_page(pk, form.confirmed)
         shown, facts = preview.of_finalizing(season)
         form.rests_on(facts)
         prizes = forecast.prizes(row.rulebook, season, shown.tiers)
@@ -206,8 +206,8 @@ class SeasonScreen(Screen[Season]):
     def revise(self, request: HttpRequest, pk: int) -> HttpResponse:
         season, row = self._as_of_now(request, pk)
         if row.state not in FINAL or _is_under_way(pk):
-            return _overtaken(request, season)
-        # In the URL, so that the form is always sent for the tiers whose effect was shown.
+            return _already_requested(request, season)
+        # The choice is in the URL, so the form is sent for the reward tiers that were previewed.
         use_current = request.GET.get("tiers") == "current"
         form = RevisionForm(request, season)
         if form.is_valid():
@@ -221,7 +221,7 @@ class SeasonScreen(Screen[Season]):
                     use_current_rewards=use_current,
                     confirmed=form.confirmed,
                 )
-                return _follow(pk, form.confirmed)
+                return _to_progress_page(pk, form.confirmed)
         before = revisions.find_revision(row.rulebook, row.season)
         context = {
             "season": season,
@@ -243,7 +243,7 @@ class SeasonScreen(Screen[Season]):
         return self.page(request, "season_revise", f"Correct {season}", **context)
 
     def progress(self, request: HttpRequest, pk: int) -> HttpResponse:
-        # Asked first: a season read after its request is gone has the new revision.
+        # Look for the request first. If it is gone, the season read next has the new revision.
         under_way = _is_under_way(pk)
         season = self.find(request, pk)
         if not under_way:
@@ -287,15 +287,15 @@ class SeasonScreen(Screen[Season]):
         return season, row
 
 
-def _follow(season_id: int, confirmed: str) -> HttpResponse:
+def _to_progress_page(season_id: int, confirmed: str) -> HttpResponse:
     """The token lets the progress page tell this person if the worker cancels their request."""
     wakeups.after_season_change()
     query = {"confirmation": confirmed}
     return redirect(reverse("admin:boards_season_progress", args=[season_id], query=query))
 
 
-def _overtaken(request: HttpRequest, season: Season) -> HttpResponse:
-    """Somebody else's request got there first, and the sender must not take it for their own."""
+def _already_requested(request: HttpRequest, season: Season) -> HttpResponse:
+    """If somebody else's request came first, say so, or the sender would take it for their own."""
     confirmed = request.POST.get("confirmation", "")
     if request.method == "POST" and not requests.is_repeat(season, confirmed):
         detail = f"Nothing was done: another request to finalize {season.slug} came first."

@@ -86,7 +86,7 @@ class SeasonForm(EditForm):
                 self.add_error(name, error)
 
     def save(self, now: datetime) -> Season | None:
-        """None if the change has effects, which the form now shows."""
+        """Gives None, and saves nothing, if the change has effects that must be confirmed first."""
         chosen = self.cleaned_data
         mode, slug = chosen["mode"], chosen["season_id"]
         rulebook = rulebook_of(mode)
@@ -106,7 +106,7 @@ class SeasonForm(EditForm):
 
 
 def _asked_mode(request: HttpRequest, modes: QuerySet[Mode]) -> Mode | None:
-    """The one that the list's filters, which the link carries along, leave. Never a guess."""
+    """The link carries the list's filters. A mode is preselected only if it alone fits them."""
     for name, path in (("game", "game__slug"), ("mode", "slug")):
         if asked := request.GET.get(name, "").replace("\0", ""):
             modes = modes.filter(**{path: asked})

@@ -34,27 +34,29 @@ class Step(NamedTuple):
         )
 
 
-class Move(NamedTuple):
+class Transition(NamedTuple):
     """A transition that the season's page offers. Finalizing has a screen of its own."""
 
     label: str
     effect: str
 
 
-MOVES = {
-    OPEN: Move("Open now", "Its start moves to this moment, and results count from then."),
-    CLOSED: Move(
+TRANSITIONS = {
+    OPEN: Transition("Open now", "Its start moves to this moment, and results count from then."),
+    CLOSED: Transition(
         "Close now",
         "Its end moves to this moment. Results achieved before it count through the late window.",
     ),
-    REVIEW: Move("Start review now", "The late window ends, and no more results count."),
-    ARCHIVED: Move("Archive now", "Its boards leave Redis, and are read from the final results."),
+    REVIEW: Transition("Start review now", "The late window ends, and no more results count."),
+    ARCHIVED: Transition(
+        "Archive now", "Its boards leave Redis, and are read from the final results."
+    ),
 }
 
 
 def of_season(rulebook: Rulebook, season: Season, state: str) -> list[Step]:
     """`state` is by the clock, which may be ahead of the season's row."""
-    reviewed = trail(season).filter(action=f"season.{REVIEW}")
+    reviewed = audit_entries(season).filter(action=f"season.{REVIEW}")
     first_results = Revision.objects.filter(season=season, number=1)
     times = {
         REVIEW: reviewed.values_list("at", flat=True).first(),
@@ -77,14 +79,14 @@ def interrupted_by(row: SeasonNow) -> list[str]:
     return [Cause(gap.cause).label for gap in row.rulebook.gaps if gap.ends_at is None]
 
 
-def move_to(season: Season, state: str) -> Move | None:
+def transition_to(season: Season, state: str) -> Transition | None:
     if state in (OPEN, CLOSED) and season.every != "manual":
         return None
-    return MOVES.get(state)
+    return TRANSITIONS.get(state)
 
 
-def trail(season: Season) -> QuerySet[AuditEntry]:
-    """Without the entries of a deleted mode that had the same ID."""
+def audit_entries(season: Season) -> QuerySet[AuditEntry]:
+    """The season's audit entries, without those of a deleted mode that had the same ID."""
     mode = season.mode
     entries = AuditEntry.objects.filter(game_id=mode.game_id, player=None)
     deletions = entries.filter(action="mode.delete", target=mode.slug)
