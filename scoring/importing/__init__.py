@@ -1,1 +1,1 @@
-"""A file of scores, from its bytes to the boards. `run` joins the steps; `reading` has the file."""
+"""Importing a file of scores. Start at `job`, which reads the file with `reading`."""

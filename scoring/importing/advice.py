@@ -10,9 +10,9 @@ from pathlib import Path
 from boards import audit
 from boards.models import AuditEntry
 from foundation.http.problems import Problem, printable
-from scoring.importing.job import Job
+from scoring.importing.job import FileImport
 from scoring.importing.options import Fix, Fixable, Options
-from scoring.importing.reading.guessing import bare
+from scoring.importing.reading.guessing import simplified
 from scoring.importing.reading.score_file import ScoreFile
 from scoring.importing.refusals import Refusals
 
@@ -37,7 +37,7 @@ class Advice:
         return self.options != before
 
 
-class _Quiet:
+class _SilentObserver:
     def __init__(self, progressed: Progressed) -> None:
         self.refusals = Refusals(lambda text: None)
         self._progressed = progressed
@@ -54,9 +54,9 @@ def advise(
 ) -> Advice:
     advice = Advice(options)
     for _ in range(MAX_TRIES):
-        quiet = _Quiet(progressed)
+        quiet = _SilentObserver(progressed)
         try:
-            job = Job(descriptor, replace(advice.options, dry_run=True), quiet, clock)
+            job = FileImport(descriptor, replace(advice.options, dry_run=True), quiet, clock)
         except Problem as problem:
             if isinstance(problem, Fixable) and advice.take(problem.detail, problem.fix):
                 continue
@@ -97,7 +97,7 @@ def fixes_for(refusals: Refusals, file: ScoreFile, taken: int) -> list[tuple[str
             continue
         if name == "modeId" and file.modes.game.modes.count() > 1 and (taken or heading == name):
             fixes.append((at_fault[name], {"mode": None}))
-        elif bare(heading) != bare(name) and not taken and file.options.mode:
+        elif simplified(heading) != simplified(name) and not taken and file.options.mode:
             # A column such as `game` or `season` often means something else than it does here.
             fixes.append((at_fault[name], {"ignore_column": [heading]}))
     return fixes

@@ -1,4 +1,4 @@
-"""Past seasons that an import fills: held in `closed` while it runs, and then finalized.
+"""Past seasons that an import fills: kept in `closed` while it runs, and then finalized.
 
 The rows record how far it got, so the next run carries on from wherever one was killed.
 """
@@ -41,7 +41,7 @@ class Backfill:
         self._actor = actor
         self._rulebook = rulebook
         self._clock = clock
-        self._met: set[str] = set()
+        self._past_seasons_seen: set[str] = set()
         self._opened: set[str] = set()
         self._can_take: dict[str, bool] = {}
         self._prepared: set[tuple[str, ...]] = set()
@@ -55,7 +55,7 @@ class Backfill:
     def to_open(
         self, submissions: Iterable[Submission], *, skip_closed_seasons: bool
     ) -> Iterator[str]:
-        """The past seasons of each row that will then be taken. Each is given once."""
+        """The past seasons that must be opened for these rows to be accepted, each given once."""
         for submission in submissions:
             if submission.achieved_at is None:
                 continue
@@ -64,7 +64,7 @@ class Backfill:
             if slugs in self._prepared:
                 continue
             past = [season for season in seasons if self._is_past(self._rulebook, season)]
-            self._met.update(season.slug for season in past)
+            self._past_seasons_seen.update(season.slug for season in past)
             closed = {season.slug for season in seasons if not self._takes_rows(season)}
             if not past or (closed and not skip_closed_seasons):
                 self._prepared.add(slugs)
@@ -82,7 +82,7 @@ class Backfill:
             self._incomplete.update(season.slug for season in self._rulebook.seasons_at(at))
 
     def unfinished(self) -> list[Season]:
-        mine = self._rows().filter(slug__in=self._met, backfilled=True)
+        mine = self._rows().filter(slug__in=self._past_seasons_seen, backfilled=True)
         return list(mine.filter(state__in=[CLOSED, REVIEW]).order_by("ends_at", "id"))
 
     def may_lack_rows(self, season: Season) -> bool:
@@ -99,7 +99,7 @@ class Backfill:
         return Season.objects.filter(mode_id=self._rulebook.mode_id)
 
     def _is_past(self, rulebook: Rulebook, season: SeasonInfo) -> bool:
-        """One that is within its late window is live, and takes the rows as it takes any score."""
+        """A season within its late window is not yet past, and takes rows as it takes any score."""
         now = self._clock()
         has_ended = season.ends_at is not None and season.ends_at <= now
         return has_ended and (
@@ -107,7 +107,7 @@ class Backfill:
         )
 
     def _takes_rows(self, season: SeasonInfo) -> bool:
-        """Whether it does now, or would once opened."""
+        """Whether the season takes rows now, or would once this import has opened it."""
         if season.slug not in self._can_take:
             if self._is_past(self._rulebook, season):
                 row = self._rows().filter(slug=season.slug).first()
@@ -134,8 +134,8 @@ class Backfill:
             mode = own_mode(self._rulebook.mode_id)
             rulebook = Rulebook(mode, [])
             season = named.first()
-            if season is None and (drawn := rulebook.generated(slug)):
-                season = new_row(mode, drawn)
+            if season is None and (generated := rulebook.generated(slug)):
+                season = new_row(mode, generated)
             if season is None or not self._is_past(rulebook, SeasonInfo.of(season)):
                 return
             if not _may_open(season):

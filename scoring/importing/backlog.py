@@ -15,7 +15,7 @@ from scoring.indexing import outbox, repair
 from scoring.indexing.outbox import StoredBoard
 from scoring.models import InboxItem, OutboxRecord
 
-# Two, so that a worker can apply one while the next is being accepted.
+# With two, a worker can apply one batch while the next is being accepted.
 MAX_WAITING_BATCHES = 2
 POLL_SECONDS = 0.02
 
@@ -34,7 +34,7 @@ class Backlog:
         wakeups.DRAIN.wake_soon(gap_seconds=0)
 
     def apply_all(self) -> None:
-        """All that is in the mode's inbox now, which covers what a killed run left there."""
+        """Applies all that is in the mode's inbox now, including what a killed run left there."""
         waiting = InboxItem.objects.filter(mode_id=self._mode_id, retry_at=None)
         self._apply_through(waiting.aggregate(last=Max("id", default=0))["last"])
 
@@ -50,7 +50,7 @@ class Backlog:
                     time.sleep(POLL_SECONDS)
 
     def _apply_through(self, row_id: int) -> None:
-        # An item that failed has been put off, and holds up nothing.
+        # An item that has failed is retried later, so the import does not wait for it.
         waiting = InboxItem.objects.filter(mode_id=self._mode_id, id__lte=row_id, retry_at=None)
         while waiting.exists():
             drain_once(_ask_for_repair)

@@ -13,15 +13,15 @@ from scoring.accepting.admission import Admitted
 from scoring.accepting.submission import Submission
 from scoring.event_log import statuses
 from scoring.importing.backfill import Backfill
-from scoring.importing.lateness import Lateness
+from scoring.importing.lateness import SeasonAdmission
 from scoring.importing.row_counts import RowCounts
 from scoring.importing.run import BATCH_SIZE, Observer, Summary, stored_as_rejected
-from scoring.importing.submissions import Parsed
+from scoring.importing.submissions import ParsedRow
 
 ROWS_SHOWN = 5
 
 
-class _AsIfOpened(Rulebook):
+class _RulebookWithBackfill(Rulebook):
     """A rulebook in which the seasons that a backfill would open take its rows."""
 
     def __init__(self, rulebook: Rulebook) -> None:
@@ -33,32 +33,35 @@ class _AsIfOpened(Rulebook):
 
 
 class DryRun:
-    """The modes of one file, one after another."""
+    """Tries the modes of one file in turn, and remembers the event IDs of all of them."""
 
-    def __init__(self, lateness: Lateness, observer: Observer, now: datetime) -> None:
-        self._lateness = lateness
+    def __init__(self, admission: SeasonAdmission, observer: Observer, now: datetime) -> None:
+        self._admission = admission
         self._observer = observer
         self._now = now
-        self._meanings = RowCounts()  # Of the rows that would be stored, by the hash of their ID.
+        # The content hash of each row that would be stored, by the hash of its ID.
+        self._meanings = RowCounts()
         self.first_rows: list[tuple[int, Admitted]] = []
 
-    def run(self, rulebook: Rulebook, rows: Iterable[Parsed], row_count: int) -> Summary:
-        summary, as_if, done = Summary(), _AsIfOpened(rulebook), 0
+    def run(self, rulebook: Rulebook, rows: Iterable[ParsedRow], row_count: int) -> Summary:
+        summary, as_backfilled, done = Summary(), _RulebookWithBackfill(rulebook), 0
         backfill = Backfill(audit.COMMAND_LINE, rulebook, lambda: self._now)
         rows = iter(rows)
         while batch := list(islice(rows, BATCH_SIZE)):
             submissions = [row.outcome for row in batch if isinstance(row.outcome, Submission)]
-            if self._lateness.backfill:
-                skipping = self._lateness.skip_closed_seasons
-                as_if.opened.update(backfill.to_open(submissions, skip_closed_seasons=skipping))
+            if self._admission.backfill:
+                skipping = self._admission.skip_closed_seasons
+                as_backfilled.opened.update(
+                    backfill.to_open(submissions, skip_closed_seasons=skipping)
+                )
             stored = stored_events(submissions)
             for line, _, outcome, _ in batch:
-                if problem := self._judge(line, outcome, as_if, stored, summary):
+                if problem := self._judge(line, outcome, as_backfilled, stored, summary):
                     summary.refused += 1
                     self._observer.refused(line, problem)
             done += len(batch)
             self._observer.progressed("Trying the rows", done, row_count)
-        summary.unfinished = sorted(as_if.opened)
+        summary.unfinished = sorted(as_backfilled.opened)
         return summary
 
     def close(self) -> None:
@@ -83,7 +86,7 @@ class DryRun:
             summary.duplicates += 1
             return None
         try:
-            admitted = self._lateness.admit(row, rulebook, self._now)
+            admitted = self._admission.admit(row, rulebook, self._now)
         except Problem as problem:
             return problem
         self._meanings.set(row.id_hash, row.meaning_hash)

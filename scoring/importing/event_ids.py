@@ -24,7 +24,7 @@ def prefix_of(source: str | None) -> str:
 
 
 class EventIds:
-    """For one pass over the rows of one mode."""
+    """Gives IDs during one pass over the rows of one mode."""
 
     def __init__(self, rulebook: Rulebook, source: str | None, counts: RowCounts) -> None:
         self._rulebook = rulebook

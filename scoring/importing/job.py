@@ -10,24 +10,24 @@ from boards import audit
 from boards.rules.games import find_game
 from foundation.http.problems import Problem, printable
 from scoring.importing.dry_run import DryRun
-from scoring.importing.lateness import Lateness
+from scoring.importing.lateness import SeasonAdmission
 from scoring.importing.modes import Modes
 from scoring.importing.options import Options
 from scoring.importing.reading.score_file import NO_MODE, ScoreFile
 from scoring.importing.repeats import Repeats
-from scoring.importing.run import Import, Observer, Summary
+from scoring.importing.run import ModeImport, Observer, Summary
 from scoring.importing.submissions import ParsedRows
 
 CHECKING = "Checking the file"
 
 
-class Result(NamedTuple):
+class ModeResult(NamedTuple):
     mode: str
     summary: Summary
     notices: list[str]
 
 
-class Job:
+class FileImport:
     def __init__(
         self, descriptor: int, options: Options, observer: Observer, clock: Callable[[], datetime]
     ) -> None:
@@ -35,7 +35,7 @@ class Job:
         self._observer = observer
         self._clock = clock
         self._name = printable(Path(options.file).name)
-        self._lateness = Lateness(options.backfill, options.skip_closed_seasons)
+        self._admission = SeasonAdmission(options.backfill, options.skip_closed_seasons)
         self.modes = Modes(find_game(options.game), options.mode)
         with ExitStack() as stack:
             self.file = file = ScoreFile(
@@ -45,7 +45,7 @@ class Job:
                 lambda done: observer.progressed(CHECKING, done, None),
             )
             stack.enter_context(closing(file))
-            self.dry_run = stack.enter_context(closing(DryRun(self._lateness, observer, clock())))
+            self.dry_run = stack.enter_context(closing(DryRun(self._admission, observer, clock())))
             self._repeats = {
                 mode: stack.enter_context(
                     closing(Repeats(file, self.modes.rulebook(mode), self._name))
@@ -55,7 +55,7 @@ class Job:
             }
             self.close = stack.pop_all().close
 
-    def run(self, actor: audit.Actor) -> Iterator[Result]:
+    def run(self, actor: audit.Actor) -> Iterator[ModeResult]:
         options = self.file.options
         unreadable = self._refuse_rows_without_mode()
         if not options.dry_run:
@@ -64,22 +64,22 @@ class Job:
             rulebook = self.modes.rulebook(mode)
             parsed = ParsedRows(self.file, rulebook)
             repeats = self._repeats.get(mode)
-            rows = repeats.screened(parsed) if repeats else parsed
+            rows = repeats.with_repeats_refused(parsed) if repeats else parsed
             if options.dry_run:
                 summary = self.dry_run.run(rulebook, rows, parsed.row_count)
             else:
-                one = Import(actor, rulebook, self._lateness, self._observer, self._clock)
+                one = ModeImport(actor, rulebook, self._admission, self._observer, self._clock)
                 if unreadable:
                     one.expect_missing_rows(unreadable)
                 summary = one.run(rows, parsed.row_count, self._name, options.finalize)
             notices = [*parsed.notices(), *(repeats.notices() if repeats else ())]
-            yield Result(str(rulebook), summary, notices)
+            yield ModeResult(str(rulebook), summary, notices)
 
     def _filled_modes(self) -> list[str]:
         return [mode for mode in self.file.row_counts if mode != NO_MODE]
 
     def _refuse_rows_without_mode(self) -> Problem | None:
-        """Gives one of the refusals, if any row might be of a mode that is being filled."""
+        """If a refused row might belong to a mode that is being filled, gives its problem."""
         unreadable = None
         for line, problem in self.file.rows(NO_MODE) if self.file.row_counts[NO_MODE] else ():
             if isinstance(problem, Problem):

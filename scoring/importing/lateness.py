@@ -1,4 +1,4 @@
-"""An import's admission: a row counts in all of its seasons, or is not stored.
+"""An imported row counts in all of its seasons, or it is not stored at all.
 
 An event's seasons are fixed when it is stored. Had a row got into all-time alone, a later run with
 --backfill would find it a duplicate, and its month would never have it.
@@ -15,7 +15,7 @@ from scoring.importing.options import Fixable
 
 
 @dataclass(frozen=True)
-class Lateness:
+class SeasonAdmission:
     backfill: bool = False
     skip_closed_seasons: bool = False
 

@@ -19,17 +19,17 @@ from foundation.http.problems import Problem
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]+")
 
 
-class Target(NamedTuple):
+class TargetMode(NamedTuple):
     mode: str
     rules: Rules
 
 
 class Modes:
-    """Those that the game has, and those that the file defines and the import will create."""
+    """The game's modes, and the planned ones that the file defines and the import will create."""
 
     def __init__(self, game: Game, only: str | None) -> None:
         self.game = game
-        self._targets: dict[str, Target] = {}
+        self._targets: dict[str, TargetMode] = {}
         self._by_lower_case: dict[str, str] = {}
         self._labels: dict[str, str] = {}  # How the file writes each mode's ID.
         self.planned: dict[str, dict[str, Any]] = {}
@@ -39,20 +39,20 @@ class Modes:
             alike = repr(rules | {"title": ""})
             if alike not in shared:
                 shared[alike] = msgspec.convert(rules, Rules)
-            self._add(Target(mode, shared[alike]))
+            self._add(TargetMode(mode, shared[alike]))
         self.distinct_rules = list(shared.values())
         if only is not None and not self._targets:
             raise Problem("unknown_mode", f"The game {game.slug} has no mode {only}.")
         self.only = None if only is None else self._targets[only]
 
-    def __getitem__(self, mode: str) -> Target:
+    def __getitem__(self, mode: str) -> TargetMode:
         return self._targets[mode]
 
     @property
     def ids(self) -> list[str]:
         return list(self._targets)
 
-    def find(self, label: str) -> Target:
+    def find(self, label: str) -> TargetMode:
         """`Luigi Raceway` stands for the mode `luigi-raceway`, unless another label does too."""
         mode = label if label in self._targets else id_for(label)
         if mode not in self._targets and (mode := self._by_lower_case.get(mode.lower(), "")) == "":
@@ -64,7 +64,7 @@ class Modes:
         return self._targets[mode]
 
     def plan(self, mode: str, rules: dict[str, Any]) -> None:
-        self._add(Target(names.slug("modeId", mode), validation.revise({}, rules)))
+        self._add(TargetMode(names.slug("modeId", mode), validation.revise({}, rules)))
         self.planned[mode] = rules
 
     def recognizes(self, label: str) -> bool:
@@ -78,13 +78,13 @@ class Modes:
             save_mode(actor, self.game.id, mode, rules, now)
 
     def rulebook(self, mode: str) -> Rulebook:
-        """That of a mode which is only planned has the row ID 0."""
+        """A mode that is only planned gets a rulebook with the row ID 0."""
         if rulebook := load_rulebook(self.game.slug, mode):
             return rulebook
         rules = definition.to_json(self._targets[mode].rules)
         return Rulebook(Mode(id=0, game=self.game, slug=mode, rules=rules), [])
 
-    def _add(self, target: Target) -> None:
+    def _add(self, target: TargetMode) -> None:
         self._targets[target.mode] = target
         is_taken = target.mode.lower() in self._by_lower_case
         self._by_lower_case[target.mode.lower()] = "" if is_taken else target.mode

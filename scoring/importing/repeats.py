@@ -24,7 +24,7 @@ from scoring.accepting.submission import Submission
 from scoring.importing import event_ids
 from scoring.importing.reading.score_file import ScoreFile
 from scoring.importing.row_counts import RowCounts, temporary_database
-from scoring.importing.submissions import Parsed, ParsedRows
+from scoring.importing.submissions import ParsedRow, ParsedRows
 
 sql = Statements(__file__)
 
@@ -60,10 +60,11 @@ class Ambiguous(Problem):
 
 
 @dataclass
-class _Found:
+class _RepeatCounts:
     known_count: int = 0
     new_count: int = 0
-    first_known: int = 0  # A line, as is the next.
+    # These two are line numbers.
+    first_known: int = 0
     first_changed: int = 0
 
 
@@ -75,7 +76,7 @@ class Repeats:
         self._prefix = event_ids.prefix_of(file.options.source)
         self._compares_totals = file.holds_standings and file.options.source is None
         self._changed = RowCounts()  # The lines that would add to a result that is stored.
-        self._found = found = _Found()
+        self._found = found = _RepeatCounts()
         scored = Season.objects.filter(mode_id=rulebook.mode_id, has_scores=True)
         if not (rulebook.policy.counts_repeats and file.has_unnamed_rows and scored.exists()):
             return
@@ -100,7 +101,7 @@ class Repeats:
                 f"imported before, so they are not counted again.{advice}"
             )
 
-    def screened(self, rows: ParsedRows) -> Iterator[Parsed]:
+    def with_repeats_refused(self, rows: ParsedRows) -> Iterator[ParsedRow]:
         """The rows, with a refusal in place of each that would add to a stored result."""
         if not self._found.first_changed:
             return iter(rows)

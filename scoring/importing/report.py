@@ -7,7 +7,7 @@ from boards.ranking import scores
 from foundation.http.problems import Problem
 from scoring.accepting.admission import Admitted
 from scoring.importing.advice import Advice
-from scoring.importing.job import Job, Result
+from scoring.importing.job import FileImport, ModeResult
 from scoring.importing.options import Options
 from scoring.importing.reading.columns import IGNORED, PLAYER_REF, RANK
 from scoring.importing.repeats import Ambiguous
@@ -18,7 +18,7 @@ MAX_CAUSE_CHARACTERS = 4_000
 _MEANINGS = {IGNORED: "ignored", RANK: "the order of ties", PLAYER_REF: "not stored"}
 
 
-def columns(job: Job) -> Iterator[str]:
+def columns(job: FileImport) -> Iterator[str]:
     understood = {_safe(heading): field for heading, field in job.file.columns.understood.items()}
     width = max(map(len, understood), default=0)
     yield "Columns:"
@@ -26,20 +26,20 @@ def columns(job: Job) -> Iterator[str]:
         yield f"  {heading:<{width}}  {_MEANINGS.get(field, field)}"
 
 
-def new_modes(job: Job) -> Iterator[str]:
+def new_modes(job: FileImport) -> Iterator[str]:
     verb = "Would create" if job.file.options.dry_run else "Creating"
     for mode, rules in job.modes.planned.items():
         yield f"{verb} the mode {mode}: {json.dumps(rules)}"
 
 
-def first_rows(job: Job) -> Iterator[str]:
+def first_rows(job: FileImport) -> Iterator[str]:
     if job.dry_run.first_rows:
         yield "The first rows, as they would be stored:"
     for line, row in job.dry_run.first_rows:
         yield f"  line {line}: {_as_stored(row)}"
 
 
-def imported(result: Result) -> Iterator[str]:
+def imported(result: ModeResult) -> Iterator[str]:
     summary = result.summary
     if summary.finalized:
         yield f"Finalized {_listed(summary.finalized)}."
@@ -67,7 +67,7 @@ def imported(result: Result) -> Iterator[str]:
     yield from _counts(result)
 
 
-def tried(result: Result) -> Iterator[str]:
+def tried(result: ModeResult) -> Iterator[str]:
     if result.summary.unfinished:
         yield f"Would fill the past seasons {_listed(result.summary.unfinished)}."
     yield from _counts(result)
@@ -89,14 +89,14 @@ def stopped(advice: Advice) -> str:
 
 
 def better_command(advice: Advice, taken: int) -> str:
-    """For a run that took so many rows and refused the rest."""
+    """Suggests a command that takes more rows than the `taken` of this run, if there is one."""
     if advice.obstacle or advice.taken <= taken:
         return ""
     more = advice.taken - taken
     return f"\nThis command takes {more:,} more of the rows:\n  {advice.options.command()}"
 
 
-def stopped_at_once(problem: Problem, options: Options) -> str:
+def stopped_without_advice(problem: Problem, options: Options) -> str:
     return stopped(Advice(options, obstacle=problem))
 
 
@@ -110,7 +110,7 @@ def _two_answers(options: Options) -> list[str]:
     ]
 
 
-def _counts(result: Result) -> Iterator[str]:
+def _counts(result: ModeResult) -> Iterator[str]:
     mode, summary, notices = result
     yield from map(_safe, notices)
     yield (

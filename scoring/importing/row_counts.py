@@ -1,4 +1,4 @@
-"""A number for each of a file's keys, in flat memory."""
+"""A counter whose memory does not grow with the number of keys in a file."""
 
 import sqlite3
 
@@ -50,7 +50,7 @@ class RowCounts:
 
 
 def temporary_database() -> sqlite3.Connection:
-    """One with no name spills into a temporary file, which goes when it is closed."""
+    """SQLite keeps a database with no name in a temporary file, and deletes it on closing."""
     database = sqlite3.connect("")
     database.execute("PRAGMA cache_size = -8000")
     return database

@@ -1,4 +1,4 @@
-"""One import: a surveyed file's rows are accepted in batches, applied, and shown on the boards."""
+"""Importing one mode: its rows are accepted in batches, applied, and shown on the boards."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -18,9 +18,9 @@ from scoring.importing import visibility
 from scoring.importing.backfill import Backfill
 from scoring.importing.backlog import MAX_WAITING_BATCHES, Backlog
 from scoring.importing.event_ids import NUMBERS_COPIES
-from scoring.importing.lateness import Lateness
+from scoring.importing.lateness import SeasonAdmission
 from scoring.importing.options import Finalizing
-from scoring.importing.submissions import Parsed
+from scoring.importing.submissions import ParsedRow
 from scoring.models import Outcome
 from scoring.seasons import review
 
@@ -49,18 +49,18 @@ class Summary:
     is_shown: bool = True
 
 
-class Import:
+class ModeImport:
     def __init__(
         self,
         actor: audit.Actor,
         rulebook: Rulebook,
-        lateness: Lateness,
+        admission: SeasonAdmission,
         observer: Observer,
         clock: Callable[[], datetime],
     ) -> None:
         self._actor = actor
         self._rulebook = rulebook
-        self._lateness = lateness
+        self._admission = admission
         self._observer = observer
         self._clock = clock
         self._backlog = Backlog(rulebook.mode_id)
@@ -70,24 +70,24 @@ class Import:
         self._lines: list[dict[int, int]] = []
 
     def expect_missing_rows(self, problem: Problem) -> None:
-        """For a refused row whose mode is not known, and which may therefore be of this one."""
+        """Call it if a refused row's mode is not known, since the row may belong to this mode."""
         self._backfill.note_refusal(None, problem)
 
     def run(
-        self, rows: Iterable[Parsed], row_count: int, name: str, finalizing: Finalizing
+        self, rows: Iterable[ParsedRow], row_count: int, name: str, finalizing: Finalizing
     ) -> Summary:
-        if not self._lateness.backfill:
+        if not self._admission.backfill:
             return self._run(rows, row_count, name, finalizing)
         with locks.try_job(locks.Job.BACKFILL, self._rulebook.mode_id) as locked:
-            if not locked:  # It could finalize a season that this one has rows for.
+            if not locked:  # The other run could finalize a season that this one has rows for.
                 raise Problem("state_conflict", f"Another backfill of {self._rulebook} is running.")
             return self._run(rows, row_count, name, finalizing)
 
     def _run(
-        self, rows: Iterable[Parsed], row_count: int, name: str, finalizing: Finalizing
+        self, rows: Iterable[ParsedRow], row_count: int, name: str, finalizing: Finalizing
     ) -> Summary:
         marks: dict[str, Any] = {NUMBERS_COPIES: True}
-        # First, so that a run which is killed is on record too.
+        # This is recorded first, so that a run which is killed is in the audit trail too.
         audit.record(
             self._actor,
             self._rulebook.game_id,
@@ -95,7 +95,7 @@ class Import:
             self._rulebook.mode,
             file=name,
             rows=row_count,
-            backfill=self._lateness.backfill,
+            backfill=self._admission.backfill,
             **marks,
         )
         rows, done = iter(rows), 0
@@ -113,25 +113,25 @@ class Import:
             self._summary.is_shown = False
         return self._summary
 
-    def _store(self, batch: list[Parsed]) -> None:
-        if self._lateness.backfill:
+    def _store(self, batch: list[ParsedRow]) -> None:
+        if self._admission.backfill:
             batch = _by_time(batch)
         submissions = [row.outcome for row in batch if isinstance(row.outcome, Submission)]
-        if self._lateness.backfill:
-            skipping = self._lateness.skip_closed_seasons
+        if self._admission.backfill:
+            skipping = self._admission.skip_closed_seasons
             self._backfill.prepare(submissions, skip_closed_seasons=skipping)
         self._backlog.make_room()
         self._report_outcomes(leave=MAX_WAITING_BATCHES - 1)
         origins = (row.origin for row in batch if row.origin)
         visibility.carry_over(self._rulebook.game_id, origins, self._clock())
-        answers = iter(accept_patiently(submissions, self._clock, self._lateness.admit))
+        answers = iter(accept_patiently(submissions, self._clock, self._admission.admit))
         new_lines: dict[int, int] = {}
         refusals = []
         for line, achieved_at, outcome, _ in batch:
             answer = outcome if isinstance(outcome, Problem) else next(answers)
             if isinstance(answer, Problem):
                 refusals.append((line, answer))
-                if self._lateness.backfill:
+                if self._admission.backfill:
                     self._backfill.note_refusal(achieved_at, answer)
                 continue
             if answer.status == statuses.REJECTED:
@@ -183,7 +183,7 @@ class Import:
         seasons = self._backfill.unfinished()
         for done, season in enumerate(seasons):
             self._observer.progressed("Finalizing seasons", done, len(seasons))
-            # Once final, it could not take a refused row that has been put right.
+            # A final season could no longer take a refused row once that has been corrected.
             is_complete = finalizing == "auto" and not self._backfill.may_lack_rows(season)
             if not (is_complete or finalizing == "always"):
                 self._summary.unfinished.append(season.slug)
@@ -200,11 +200,11 @@ def stored_as_rejected(reason: str | None) -> Problem:
     return Problem("state_conflict", detail)
 
 
-def _by_time(batch: list[Parsed]) -> list[Parsed]:
+def _by_time(batch: list[ParsedRow]) -> list[ParsedRow]:
     """Finding a season is many times faster when the row before was in it too."""
     first_times: dict[str, datetime] = {}
 
-    def time_of(row: Parsed) -> datetime:
+    def time_of(row: ParsedRow) -> datetime:
         if isinstance(row.outcome, Problem) or row.achieved_at is None:
             return names.EPOCH
         # Rows that share an event ID keep their order, since the first of them wins.

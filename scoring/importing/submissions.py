@@ -18,13 +18,13 @@ from scoring.accepting import submission as api
 from scoring.accepting.submission import Submission
 from scoring.importing.event_ids import EventIds
 from scoring.importing.file_order import FileOrder, RankedOrder
-from scoring.importing.modes import Target, id_for
+from scoring.importing.modes import TargetMode, id_for
 from scoring.importing.options import Fixable
 from scoring.importing.reading.columns import EARLIER_READING, PLAYER_REF, RANK, VISIBILITY
 from scoring.importing.reading.nakama import EXPIRY
 from scoring.importing.reading.score_file import ScoreFile
 from scoring.importing.row_counts import RowCounts
-from scoring.importing.visibility import Origin, origin_of
+from scoring.importing.visibility import StatedVisibility, stated_visibility
 
 MAX_COUNTRIES_NAMED = 10
 
@@ -32,11 +32,11 @@ MAX_COUNTRIES_NAMED = 10
 _parse = inspect.unwrap(api.parse)
 
 
-class Parsed(NamedTuple):
+class ParsedRow(NamedTuple):
     line: int
     achieved_at: datetime | None  # None if the row is too broken to tell.
     outcome: Submission | Problem
-    origin: Origin | None = None
+    origin: StatedVisibility | None = None
 
 
 class ParsedRows:
@@ -45,7 +45,7 @@ class ParsedRows:
     def __init__(self, file: ScoreFile, rulebook: Rulebook) -> None:
         self._file = file
         self._rulebook = rulebook
-        self._target = Target(rulebook.mode, rulebook.rules)
+        self._target = TargetMode(rulebook.mode, rulebook.rules)
         self._rounds = file.options.round
         self._sender = Caller(
             game_id=rulebook.game_id,
@@ -67,12 +67,12 @@ class ParsedRows:
         self._erased_count = self._rounded_count = 0
         self.row_count = file.row_counts[rulebook.mode]
 
-    def __iter__(self) -> Iterator[Parsed]:
+    def __iter__(self) -> Iterator[ParsedRow]:
         values, target = self._file.values, self._target
         with closing(self._counts):
             for line, fields in self._file.rows(target.mode):
                 if isinstance(fields, Problem):
-                    yield Parsed(line, None, fields)
+                    yield ParsedRow(line, None, fields)
                     continue
                 achieved_at = None
                 try:
@@ -80,10 +80,10 @@ class ParsedRows:
                     values.respell(fields, target)
                     said = fields.pop(VISIBILITY, None), fields.get(PLAYER_REF)
                     sent = self._submission(fields, achieved_at)
-                    origin = origin_of(sent.player_id, achieved_at, *said)
-                    yield Parsed(line, achieved_at, sent, origin)
+                    origin = stated_visibility(sent.player_id, achieved_at, *said)
+                    yield ParsedRow(line, achieved_at, sent, origin)
                 except Problem as problem:
-                    yield Parsed(line, achieved_at, problem)
+                    yield ParsedRow(line, achieved_at, problem)
 
     def notices(self) -> Iterator[str]:
         """What was changed in the rows that have been read."""

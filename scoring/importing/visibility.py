@@ -14,7 +14,7 @@ sql = Statements(__file__)
 _MAX_ROW_ID = 2**63 - 1
 
 
-class Origin(NamedTuple):
+class StatedVisibility(NamedTuple):
     """What a row says of its player's visibility."""
 
     player: str
@@ -23,7 +23,9 @@ class Origin(NamedTuple):
     player_ref: int | None  # Their row ID in the install that exported them.
 
 
-def origin_of(player: str, at: datetime, visibility: object, player_ref: object) -> Origin | None:
+def stated_visibility(
+    player: str, at: datetime, visibility: object, player_ref: object
+) -> StatedVisibility | None:
     if visibility is None and player_ref is None:
         return None
     stated = None if visibility is None else str(visibility).lower()
@@ -34,10 +36,10 @@ def origin_of(player: str, at: datetime, visibility: object, player_ref: object)
         )
     text = str(player_ref)
     is_row_id = text.isdecimal() and len(text) < 20 and int(text) <= _MAX_ROW_ID
-    return Origin(player, at, stated, int(text) if is_row_id else None)
+    return StatedVisibility(player, at, stated, int(text) if is_row_id else None)
 
 
-def carry_over(game_id: int, origins: Iterable[Origin], now: datetime) -> None:
+def carry_over(game_id: int, origins: Iterable[StatedVisibility], now: datetime) -> None:
     """Call before the rows are stored, so that no board ever shows such a player."""
     rows = [origin._asdict() for origin in origins]
     if rows and sql("hide_players", game=game_id, rows=as_json(rows), now=now):

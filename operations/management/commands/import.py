@@ -13,7 +13,7 @@ from operations.management.base import FlowRankCommand
 from operations.management.progress import Display
 from scoring.importing import report
 from scoring.importing.advice import advise, fixes_for
-from scoring.importing.job import Job
+from scoring.importing.job import FileImport
 from scoring.importing.options import Finalizing, Fixable, Options
 from scoring.importing.reading.lines import opened
 from scoring.importing.reading.numbers import DECIMAL_MARKS
@@ -87,12 +87,12 @@ class Command(FlowRankCommand):
         display = _Display(self.stderr, shows_all=given["verbosity"] > 1)
         with opened(options.file) as descriptor, display.bars:
             try:
-                job = Job(descriptor, options, display, _now)
+                job = FileImport(descriptor, options, display, _now)
             except Fixable:
                 advice = advise(descriptor, options, display.progressed, _now)
                 raise CommandError(report.stopped(advice)) from None
             except Problem as problem:
-                raise CommandError(report.stopped_at_once(problem, options)) from None
+                raise CommandError(report.stopped_without_advice(problem, options)) from None
             with closing(job):
                 try:
                     taken = self._run(job, display)
@@ -109,7 +109,7 @@ class Command(FlowRankCommand):
                 detail += report.better_command(advice, taken)
             raise CommandError(detail)
 
-    def _run(self, job: Job, display: "_Display") -> int:
+    def _run(self, job: FileImport, display: "_Display") -> int:
         """Gives the number of rows that are stored, or would be."""
         is_dry = job.file.options.dry_run
         for notice in job.file.notices:

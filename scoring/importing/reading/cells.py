@@ -9,7 +9,7 @@ from scoring.importing.reading.lines import unreadable
 _QUOTED = re.compile(r' *"((?:[^"]|"")*+)"')
 
 
-class Padded(str):
+class PaddedCell(str):
     """A cell's text without the spaces inside its quotes, which only an ID keeps."""
 
     __slots__ = ("exact",)
@@ -54,6 +54,6 @@ def _unquoted(inside: str) -> str:
     exact = inside.replace('""', '"')
     if exact == exact.strip():
         return exact
-    cell = Padded(exact.strip())
+    cell = PaddedCell(exact.strip())
     cell.exact = exact
     return cell

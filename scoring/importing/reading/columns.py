@@ -9,16 +9,17 @@ from scoring.accepting.submission import ScoreEvent
 from scoring.importing.modes import Modes
 from scoring.importing.options import Fixable, Options
 from scoring.importing.reading import guessing
-from scoring.importing.reading.guessing import bare
+from scoring.importing.reading.guessing import simplified
 from scoring.importing.reading.lines import unreadable
 
 IGNORED = ""
 TIEBREAKS = ("tiebreak1", "tiebreak2", "tiebreak3", "tiebreak4")
-# Before a tiebreak's name, where the row's mode decides which tiebreak that is.
+# This goes before a tiebreak's name until the row's mode says which position that tiebreak has.
 NAMED_TIEBREAK = "tiebreak "
 RANK, PLAYER_REF = "rank", "playerRef"  # Neither is stored.
 VISIBILITY = "visibility"
-# No column: the cells of an export that release 0.1.0 read otherwise, as it read them.
+# This is not a column. It holds the cells of an export that release 0.1.0 read differently, as
+# that release read them, so that a rerun finds the rows that it stored.
 EARLIER_READING = "earlier reading"
 _EVENT_FIELDS = [field.encode_name for field in msgspec.structs.fields(ScoreEvent)]
 FIELDS = (*_EVENT_FIELDS, *TIEBREAKS, RANK, VISIBILITY)
@@ -54,18 +55,20 @@ class Columns:
         for each in modes.distinct_rules:
             for tiebreak, field in zip(each.tiebreaks, TIEBREAKS, strict=False):
                 if options.mode is None:
-                    known.setdefault(bare(tiebreak.name), NAMED_TIEBREAK + bare(tiebreak.name))
+                    known.setdefault(
+                        simplified(tiebreak.name), NAMED_TIEBREAK + simplified(tiebreak.name)
+                    )
                 else:
-                    known[bare(tiebreak.name)] = field
-        known |= {bare(field): field for field in FIELDS}
-        self._chosen = {bare(heading): IGNORED for heading in options.ignore_column}
+                    known[simplified(tiebreak.name)] = field
+        known |= {simplified(field): field for field in FIELDS}
+        self._chosen = {simplified(heading): IGNORED for heading in options.ignore_column}
         for heading, field in options.column:
-            if bare(field) not in known:
+            if simplified(field) not in known:
                 raise unreadable(f"--column names {field}, which is none of {', '.join(FIELDS)}.")
-            self._chosen[bare(heading)] = known[bare(field)]
+            self._chosen[simplified(heading)] = known[simplified(field)]
         if options.no_header and not options.column:
             preset = _WITHOUT_HEADER
-        self._known = {bare(name): field for name, field in (preset or known).items()}
+        self._known = {simplified(name): field for name, field in (preset or known).items()}
         self._ignores_others = options.ignore_other_columns or options.from_ is not None
         self._guesses_date = options.achieved_at is None
         # What the headings met so far stand for.
@@ -73,11 +76,11 @@ class Columns:
 
     def field(self, heading: str, place: int = 0) -> str | None:
         """A column with no heading goes by its number."""
-        name = bare(heading) or str(place + 1)
+        name = simplified(heading) or str(place + 1)
         return self._chosen.get(name, self._known.get(name))
 
     def unused_choices(self) -> list[str]:
-        met = {bare(heading) for heading in self.understood}
+        met = {simplified(heading) for heading in self.understood}
         return [name for name, field in self._chosen.items() if field and name not in met]
 
     def fields(self, headings: Sequence[str], sample: Sample | None = None) -> list[str | None]:
@@ -113,8 +116,8 @@ class Columns:
     def _without_repeats(
         self, headings: Sequence[str], labels: list[str]
     ) -> tuple[list[str | None], list[str], dict[str, Any]]:
-        """A column that the user has chosen for a field takes it from one that is only named so."""
-        names = [bare(label) for label in labels]
+        """Gives each field to one column. A choice by --column wins over a matching heading."""
+        names = [simplified(label) for label in labels]
         chosen = [
             self._chosen.get(name, self._chosen.get(str(place + 1)))
             for place, name in enumerate(names)
@@ -139,7 +142,7 @@ class Columns:
         return fields, faults, {"ignore_column": unwanted}
 
     def _is_other_name(self, name: str) -> bool:
-        return bare(self._known.get(name, "")) != name
+        return simplified(self._known.get(name, "")) != name
 
     def _missing(
         self, labels: list[str], fields: list[str | None], sample: Sample, fix: dict[str, Any]
@@ -152,7 +155,7 @@ class Columns:
         guesses = self._guess_mode(fields, sample)
         taken = ["modeId" if at in guesses.values() else each for at, each in enumerate(fields)]
         guesses |= guessing.guess(unplaced, labels, taken, sample)
-        if not guesses.keys() >= {*missing}:  # Half a guess would only hide what is missing.
+        if not guesses.keys() >= {*missing}:  # A partial guess would hide what is missing.
             guesses = {}
         fix["column"] = [(labels[place], field) for field, place in guesses.items()]
         for field, place in guesses.items():

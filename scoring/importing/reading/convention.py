@@ -1,4 +1,7 @@
-"""A way of writing that holds for a whole file, and that a single value may not give away."""
+"""Works out a format that holds for a whole file, such as its decimal mark or order of dates.
+
+One value may fit several formats, as 01/02/2024 does, so other values must prove which is meant.
+"""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -8,12 +11,12 @@ from scoring.importing.options import Fixable
 
 Value = TypeVar("Value")
 
-# A slip of the finger can look like proof. So it takes two different values, and one for each
-# so many that they would settle.
+# A typing mistake can look like proof of a format. So two different values must prove it, and
+# there must be one proving value for every so many ambiguous ones.
 DOUBTS_PER_PROOF = 20
 
 
-class Convention:
+class FileWideFormat:
     """A value's `readings` are what it means under each choice that allows it."""
 
     def __init__(self, option: str, chosen: str | None) -> None:
@@ -22,7 +25,7 @@ class Convention:
         self._proofs: dict[str, str] = {}
         self._first_proof = ""
         self._proof_count = self._doubt_count = 0
-        self._is_seconded = False
+        self._has_second_proof = False
         self._first_doubt: str | None = None
         self._likeliest = ""
 
@@ -33,7 +36,7 @@ class Convention:
             if choice not in self._proofs:
                 self._proofs[choice] = f"line {line}, where {field} is {text!r}"
             self._first_proof = self._first_proof or text
-            self._is_seconded |= text != self._first_proof
+            self._has_second_proof |= text != self._first_proof
             self._proof_count += 1
         elif len(set(readings.values())) > 1:
             self._doubt_count += 1
@@ -43,7 +46,9 @@ class Convention:
 
     def settle(self) -> str | None:
         """Call once every value has been observed. Says what it has inferred, and from where."""
-        is_enough = self._is_seconded and self._proof_count * DOUBTS_PER_PROOF >= self._doubt_count
+        is_enough = (
+            self._has_second_proof and self._proof_count * DOUBTS_PER_PROOF >= self._doubt_count
+        )
         if self._chosen is None and len(self._proofs) == 1 and (is_enough or not self._doubt_count):
             ((self._chosen, proof),) = self._proofs.items()
             return f"The file is read as {self._option} {self._chosen}, going by {proof}."

@@ -9,7 +9,7 @@ from typing import Any
 
 from boards import csv_guard
 from foundation.http.problems import Problem, invalid
-from scoring.importing.reading.cells import Padded, split
+from scoring.importing.reading.cells import PaddedCell, split
 from scoring.importing.reading.columns import EARLIER_READING, REQUIRED, TIEBREAKS, Columns, Sample
 from scoring.importing.reading.header import find_header
 from scoring.importing.reading.lines import Line, Row, on_line, too_long, unreadable
@@ -73,7 +73,7 @@ class CsvRows:
         self._is_export = headings[:6] == _EXPORT_HEADINGS
 
     def _as_exported(self, text: str) -> dict[str, Any] | None:
-        """Nothing in a line as FlowRank wrote it is a spreadsheet's doing, so it is all kept."""
+        """A line that is still as FlowRank exported it needs no repairs, so its cells are kept."""
         try:
             cells = next(csv.reader([text], strict=True)) if _AS_EXPORTED.match(text) else []
         except csv.Error:
@@ -109,7 +109,7 @@ class CsvRows:
                 yield number, self._continued(number, text)
 
     def _continued(self, number: int, text: str) -> list[str] | Problem:
-        """The cells of a row that goes on in the lines ahead, from which it takes its own."""
+        """The cells of a row that continues on the following lines, which it uses up."""
         texts = [text, *(each or "" for _, each in self._ahead)]
         reader = csv.reader(texts, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         try:
@@ -146,7 +146,7 @@ class CsvRows:
                     f"{cell!r} is under no heading. Quote a value that holds {self.delimiter!r}, "
                     "or pass --ignore-column with the number of a column that is not wanted."
                 )
-            if type(cell) is Padded:
+            if type(cell) is PaddedCell:
                 cell = cell.exact if field in _DAMAGED_IDS else cell.exact.strip()
             if "+" in cell and field in _NUMBER_FIELDS:
                 _refuse_rounded(field, cell)
@@ -167,7 +167,7 @@ def _with_start_unguarded(cell: str) -> str:
 
 
 def _unguarded(cells: dict[str, Any]) -> dict[str, Any]:
-    """Of an export. Release 0.1.0 guarded only a cell's start, and its files look the same."""
+    """Removes an export's formula guard. Release 0.1.0 guarded only the start of a cell."""
     named: dict[str, Any] = {field: csv_guard.unguard(cell) for field, cell in cells.items()}
     earlier = {
         field: reading

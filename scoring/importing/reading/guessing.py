@@ -29,7 +29,7 @@ _HEADINGS = {
 _NOT_A_SCORE = re.compile("rank|pos|place|id$|^no$|number|age|year|bib")
 
 
-def bare(heading: str) -> str:
+def simplified(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading).casefold() or heading.strip()
 
 
@@ -62,18 +62,19 @@ def guess(
             for place, taken in enumerate(fields[:MAX_COLUMNS])
             if taken in free
             and place not in guesses.values()
-            and not (bare(labels[place]) == "id" and _counts_rows(column_of(sample, place)))
+            and not (simplified(labels[place]) == "id" and _counts_rows(column_of(sample, place)))
             and _could_hold(field, column_of(sample, place))
         ]
         by_heading = (
             place
             for pattern in _HEADINGS[field]
             for place in places
-            if re.search(pattern, bare(labels[place]))
+            if re.search(pattern, simplified(labels[place]))
         )
         if (place := next(by_heading, None)) is None and places:
             fits = [
-                _fit(field, bare(labels[at]), column_of(sample, at), len(labels)) for at in places
+                _fit(field, simplified(labels[at]), column_of(sample, at), len(labels))
+                for at in places
             ]
             place = places[fits.index(max(fits))]
         if place is not None:

@@ -30,10 +30,10 @@ _ESCAPE = re.compile(
 )
 _LONGEST_ESCAPE = len(r"\ud83d\ude00")
 
-Event = tuple[str, str, Any]  # The path to a part of the document, its kind and its value.
+ParserEvent = tuple[str, str, Any]  # The path to a part of the document, its kind and its value.
 
 
-class Item(int):
+class ItemNumber(int):
     """An object's number in its document, since one line may hold them all. It prints as both."""
 
     line: int
@@ -73,7 +73,7 @@ def find_list(text: Text, chosen: str | None) -> str:
 
 
 def objects_at(text: Text, list_path: str) -> Iterator[Row]:
-    item, builder, depth, size = Item(0), ijson.ObjectBuilder(), 0, 0
+    item, builder, depth, size = ItemNumber(0), ijson.ObjectBuilder(), 0, 0
     is_text_broken = False
     try:
         for line, events in _parsed(text):
@@ -81,7 +81,7 @@ def objects_at(text: Text, list_path: str) -> Iterator[Row]:
                 if not depth:
                     if path != list_path:
                         continue
-                    item, builder, size = Item(item + 1), ijson.ObjectBuilder(), 0
+                    item, builder, size = ItemNumber(item + 1), ijson.ObjectBuilder(), 0
                     item.line, is_text_broken = line, False
                 depth += _DEPTH_CHANGES.get(kind, 0)
                 size += 1
@@ -93,7 +93,7 @@ def objects_at(text: Text, list_path: str) -> Iterator[Row]:
                 if not depth:
                     yield Row(item, _checked(builder.value, size, is_text_broken))
     except _Broken as broken:
-        item = Item(item + (not depth))
+        item = ItemNumber(item + (not depth))
         item.line = broken.line
         detail = f"The JSON is broken here ({broken.cause}), and nothing after it could be read."
         yield Row(item, unreadable(detail))
@@ -126,7 +126,7 @@ def _with_lone_surrogates_marked(text: Text) -> Iterator[tuple[int, str]]:
         yield line, _ESCAPE.sub(marked, f"{held}\n")
 
 
-def _parsed(text: Text) -> Iterator[tuple[int, list[Event]]]:
+def _parsed(text: Text) -> Iterator[tuple[int, list[ParserEvent]]]:
     """Each line's events. Documents may follow one another, as the pages of an API's answer do."""
     events = ijson.sendable_list()
     parser = ijson.parse_coro(events, multiple_values=True)

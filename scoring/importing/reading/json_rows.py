@@ -21,7 +21,7 @@ LIST_START = re.compile(r"\[\s*(?:[{\[\]]|$)")
 
 
 def is_json_lines(text: Text, columns: Columns) -> bool:
-    """Of a file that begins with a brace. It takes one line that is a row to show it."""
+    """A file that begins with a brace is JSON Lines if one of its first lines is a whole row."""
     for _, line in islice((each for each in text.lines() if each[1] != "\n"), 2):
         sent = _decoded(line)
         if isinstance(sent, dict):

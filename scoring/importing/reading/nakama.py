@@ -11,7 +11,7 @@ from typing import Any
 
 from boards import names
 from foundation.http.problems import Problem, invalid
-from scoring.importing.modes import Modes, Target, id_for
+from scoring.importing.modes import Modes, TargetMode, id_for
 from scoring.importing.reading.columns import IGNORED, RANK
 from scoring.importing.reading.lines import Row, unreadable
 from scoring.importing.reading.times import Times
@@ -55,7 +55,7 @@ class Records:
     def __init__(self, modes: Modes) -> None:
         self._modes = modes
         self._times = Times(None, "UTC")
-        self._boards: dict[str, Target | Problem] = {}
+        self._boards: dict[str, TargetMode | Problem] = {}
 
     def rows(self, rows: Iterable[Row]) -> Iterator[Row]:
         for line, fields in rows:
@@ -72,7 +72,7 @@ class Records:
             if "playerId" in fields or "score" in fields:
                 yield Row(line, self._record(fields, self._boards[board]))
 
-    def _mode_for(self, board: str, order: object, operator: object, resets: object) -> Target:
+    def _mode_for(self, board: str, order: object, operator: object, resets: object) -> TargetMode:
         if not board:
             raise invalid("leaderboard_id", "is required")
         direction, mode = _ORDERS.get(str(order)), id_for(board)
@@ -104,7 +104,9 @@ class Records:
             )
         return target
 
-    def _record(self, fields: dict[str, Any], target: Target | Problem) -> dict[str, Any] | Problem:
+    def _record(
+        self, fields: dict[str, Any], target: TargetMode | Problem
+    ) -> dict[str, Any] | Problem:
         if isinstance(target, Problem):
             return target
         subscore = str(fields.pop(_SUBSCORE, 0))
@@ -117,7 +119,7 @@ class Records:
             ends_at = self._times.read(str(fields.pop(EXPIRY, names.EPOCH)), "UTC", "expiry_time")
         except Problem as problem:
             return problem
-        if ends_at != names.EPOCH:  # Which stands for never.
+        if ends_at != names.EPOCH:  # Nakama writes the epoch for a record that never expires.
             fields[EXPIRY] = ends_at
         owner = str(fields.get("playerId", "")).lower()
         if target.rules.order == "desc":

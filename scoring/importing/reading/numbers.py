@@ -5,7 +5,7 @@ import re
 from boards.ranking import scores
 from foundation.http.problems import Problem, invalid
 from scoring.importing.options import Fixable
-from scoring.importing.reading.convention import Convention
+from scoring.importing.reading.convention import FileWideFormat
 
 POINT, COMMA = DECIMAL_MARKS = ("point", "comma")
 
@@ -26,7 +26,7 @@ _PATTERNS = {POINT: _pattern(".", ","), COMMA: _pattern(",", ".")}
 
 class Numbers:
     def __init__(self, decimal: str | None, *, rounds: bool) -> None:
-        self._mark = Convention("--decimal", decimal)
+        self._mark = FileWideFormat("--decimal", decimal)
         self._rounds = rounds
         self._assumed: tuple[int, str, str] | None = None
         self._has_commas = False

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from foundation.http.problems import Problem, invalid
-from scoring.importing.modes import Modes, Target
+from scoring.importing.modes import Modes, TargetMode
 from scoring.importing.options import Fixable, Options
 from scoring.importing.reading import json_document, json_rows, nakama, pg_dump
 from scoring.importing.reading.columns import NAMED_TIEBREAK, PLAYER_REF, RANK, TIEBREAKS, Columns
 from scoring.importing.reading.csv_rows import CsvRows
-from scoring.importing.reading.guessing import bare
+from scoring.importing.reading.guessing import simplified
 from scoring.importing.reading.lines import Row, Text, unreadable
 from scoring.importing.reading.sorted_rows import SortedRows, SortKey
 from scoring.importing.reading.values import Values
@@ -52,7 +52,7 @@ class ScoreFile:
         if self.modes.only and not self._records and not self._out_of_rank_order:
             return self._read()
         if self._sorted is None:
-            placed = self._placed()
+            placed = self._with_modes()
             self._sorted = SortedRows((to, self._sort_key(to, row), row) for to, row in placed)
         return self._sorted.of(mode)
 
@@ -68,7 +68,7 @@ class ScoreFile:
             self._sorted.close()
 
     def _reader(self) -> tuple[Callable[[], Iterable[Row]], str | None]:
-        """What reads this kind of file from its top, and the delimiter if it is a table."""
+        """Gives a function that reads this kind of file, and the delimiter if it is a table."""
         text, columns, options = self._text, self.columns, self.options
         pieces = (piece.removeprefix("\ufeff").strip() for _, piece in text.pieces())
         if (start := next(filter(None, pieces), None)) is None:
@@ -87,8 +87,8 @@ class ScoreFile:
 
         return table, table().delimiter
 
-    def _placed(self) -> Iterator[tuple[str, Row]]:
-        """Each row after the ID of its mode."""
+    def _with_modes(self) -> Iterator[tuple[str, Row]]:
+        """Gives each row with the ID of its mode."""
         only = self.modes.only
         for row in self._records.rows(self._read()) if self._records else self._read():
             if only:
@@ -101,13 +101,13 @@ class ScoreFile:
                 except Problem as problem:
                     yield NO_MODE, Row(row.line, problem)
 
-    def _target_of(self, fields: dict[str, Any]) -> Target:
+    def _target_of(self, fields: dict[str, Any]) -> TargetMode:
         """Also gives each tiebreak that goes by its name the place that it has in that mode."""
         if "modeId" not in fields:
             raise invalid("modeId", "is empty, and the command names no mode")
         target = self.modes.find(str(fields["modeId"]))
         for named in [field for field in fields if field.startswith(NAMED_TIEBREAK)]:
-            own = [NAMED_TIEBREAK + bare(each.name) for each in target.rules.tiebreaks]
+            own = [NAMED_TIEBREAK + simplified(each.name) for each in target.rules.tiebreaks]
             if named not in own:
                 raise unreadable(f"The mode {target.mode} has no {named}. Leave it empty.")
             fields[TIEBREAKS[own.index(named)]] = fields.pop(named)
@@ -123,7 +123,7 @@ class ScoreFile:
     def _survey(self, surveyed: Callable[[int], None]) -> None:
         last_ranks: dict[str, float] = {}
         first_events: list[str] = []
-        for count, (mode, (line, fields)) in enumerate(self._placed(), 1):
+        for count, (mode, (line, fields)) in enumerate(self._with_modes(), 1):
             self.row_counts[mode] += 1
             if not count % _ROWS_PER_REPORT:
                 surveyed(count)
@@ -157,8 +157,8 @@ class ScoreFile:
     def _check_events_differ(self, events: list[str]) -> None:
         """In a file of results, `event` is more often the race than the ID of one result."""
         heading = self.heading_of("eventId") or ""
-        is_chosen = any(bare(chosen) == "event" for chosen, _ in self.options.column)
-        if bare(heading) == "event" and not is_chosen and 2 * len(set(events)) < len(events):
+        is_chosen = any(simplified(chosen) == "event" for chosen, _ in self.options.column)
+        if simplified(heading) == "event" and not is_chosen and 2 * len(set(events)) < len(events):
             raise Fixable(
                 f"The column {heading!r} repeats its values, so it does not seem to hold the ID of "
                 f"each result. Pass --ignore-column {heading}, or --column {heading}=eventId if it "

@@ -13,7 +13,7 @@ SortKey = float | str | None
 
 class SortedRows:
     def __init__(self, rows: Iterable[tuple[str, SortKey, Row]]) -> None:
-        """Takes each row after its mode and its key. Those with no key come last."""
+        """Takes each row's mode, sort key and the row itself. Rows with no key come last."""
         self._database = temporary_database()
         self._database.execute("CREATE TABLE row (mode, key, pickled)")
         self._database.executemany(

@@ -13,7 +13,7 @@ from dateutil import parser, tz
 from boards import names
 from foundation.http.problems import invalid
 from scoring.importing.options import Fixable
-from scoring.importing.reading.convention import Convention
+from scoring.importing.reading.convention import FileWideFormat
 
 DMY, MDY, YMD = DATE_ORDERS = ("dmy", "mdy", "ymd")
 FIELD = "achievedAt"
@@ -35,7 +35,7 @@ _UNLIKE_DAYS = [datetime.combine(day, time.min) for day in (date(2000, 1, 1), da
 
 class Times:
     def __init__(self, order: str | None, zone: str | None) -> None:
-        self._order = Convention("--date-order", order)
+        self._order = FileWideFormat("--date-order", order)
         self._orders = (YMD,) if order == YMD else (DMY, MDY)
         self._zone = zone
         self.assumed_zones: set[str] = set()

@@ -11,7 +11,7 @@ from boards import names
 from boards.rules.definition import Rules, time_zones
 from foundation.http import shapes
 from foundation.http.problems import Problem, invalid
-from scoring.importing.modes import Target
+from scoring.importing.modes import TargetMode
 from scoring.importing.options import Fixable, Options
 from scoring.importing.reading import durations
 from scoring.importing.reading.columns import EARLIER_READING, PLAYER_REF, TIEBREAKS
@@ -41,7 +41,7 @@ class Values:
         self.are_in_time_order = True  # As the rows of a log are.
         self._last_moment = names.EPOCH
 
-    def observe(self, line: int, fields: dict[str, Any], target: Target) -> None:
+    def observe(self, line: int, fields: dict[str, Any], target: TargetMode) -> None:
         self._has_rows = True
         moment = None
         if "achievedAt" in fields:
@@ -74,14 +74,14 @@ class Values:
         """R writes NA for a missing value. It is Namibia only among other two-letter codes."""
         return text == "NA" and self._spells_countries_out
 
-    def time_of(self, fields: dict[str, Any], target: Target) -> datetime:
+    def time_of(self, fields: dict[str, Any], target: TargetMode) -> datetime:
         if "achievedAt" in fields:
             return self._times.read(str(fields["achievedAt"]), target.rules.time_zone)
         if (default := self._default_time(target.rules.time_zone)) is None:
             raise _undated("achievedAt is empty")
         return default
 
-    def respell(self, fields: dict[str, Any], target: Target) -> None:
+    def respell(self, fields: dict[str, Any], target: TargetMode) -> None:
         if "score" in fields:
             fields["score"] = self._number("score", fields["score"], target)
         if not fields.keys().isdisjoint(TIEBREAKS):
@@ -103,7 +103,7 @@ class Values:
         return self._default_times.get(zone)
 
     def _observe_number(
-        self, line: int, field: str, text: str, target: Target, is_exported: bool
+        self, line: int, field: str, text: str, target: TargetMode, is_exported: bool
     ) -> None:
         if (seconds := durations.seconds_in(text)) is None:
             decimals = target.rules.decimals if field == "score" else 0
@@ -121,7 +121,7 @@ class Values:
                 f"{(seconds * per_second).normalize():f}."
             )
 
-    def _number(self, field: str, value: object, target: Target) -> object:
+    def _number(self, field: str, value: object, target: TargetMode) -> object:
         if not self._duration_columns and type(value) is str and value.isdecimal():
             return self._numbers.read(field, value)
         if (target.mode, field) in self._duration_columns and value is not None:
@@ -147,7 +147,7 @@ class Values:
             raise invalid(field, f"is {text!r}, which may be seconds or {unit}. Add s or ms to it")
         return Decimal(number) * per_second
 
-    def _gathered_tiebreaks(self, fields: dict[str, Any], target: Target) -> list[object]:
+    def _gathered_tiebreaks(self, fields: dict[str, Any], target: TargetMode) -> list[object]:
         if "tiebreaks" in fields:
             raise invalid("tiebreaks", "is given twice: as a list, and as separate columns")
         values = [fields.pop(field, None) for field in TIEBREAKS]
@@ -157,7 +157,7 @@ class Values:
 
 
 def _unit(field: str, rules: Rules) -> tuple[str, int]:
-    """The one in which the mode shows that number, or else seconds; and how many make a second."""
+    """The unit in which the mode shows the field (seconds by default), and how many make 1 s."""
     shown = rules.display.score
     if field != "score":
         place = 0 if field == "tiebreaks" else TIEBREAKS.index(field)
