@@ -14,6 +14,8 @@ from boards.models import Interruption, Season
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.forms import posted
+from operations.carrying.everything import carry_over
+from operations.carrying.old_database import find_on_this_server
 from scoring.models import Event
 
 SEASONS_SHOWN = 20
@@ -38,19 +40,28 @@ def page(request: HttpRequest) -> HttpResponse:
         messages.info(request, "No hold is on.")
         return redirect("admin:index")
     form, ended = ResumeForm(posted(request)), _ended_since(hold)
+    old_url = find_on_this_server(hold)
     form.rests_on(
-        {"the hold": hold.noticed_at, "the seasons that have ended": [each.id for each in ended]}
+        {
+            "the hold": hold.noticed_at,
+            "the seasons that have ended": [each.id for each in ended],
+            "the old database": bool(old_url),
+        }
     )
     if form.is_valid():
-        restores.resume(staff.actor(request), hold.id)
-        messages.success(request, restores.RESUMED)
-        return redirect("admin:index")
+        with form.showing_problems():
+            if old_url:
+                messages.info(request, carry_over(old_url, hold).describe())
+            restores.resume(staff.actor(request), hold.id)
+            messages.success(request, restores.RESUMED)
+            return redirect("admin:index")
     context = {
         "title": "Resume after the restore",
         "form": form,
         "back": reverse("admin:index"),
         "hold": hold,
         "has_new_events": _has_new_events(hold),
+        "has_old_database": bool(old_url),
         "ended": ended,
         "most": SEASONS_SHOWN,
     }

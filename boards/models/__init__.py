@@ -1,6 +1,6 @@
 from boards.models.audit import AuditEntry
 from boards.models.entrants import Entrant
-from boards.models.games import ApiKey, Game, Role, StaffAccess
+from boards.models.games import ApiKey, Game, GameSeed, Role, StaffAccess
 from boards.models.interruptions import Cause, DatabaseIdentity, Intake, Interruption
 from boards.models.leagues import (
     GroupResult,
@@ -27,6 +27,7 @@ from boards.models.results import (
     FinalBoard,
     FinalEntry,
     GrantSeries,
+    KeptGrantId,
     Revision,
     RevisionChange,
     WithheldGrant,
@@ -52,10 +53,12 @@ __all__ = [
     "FormerName",
     "Friendship",
     "Game",
+    "GameSeed",
     "GrantSeries",
     "GroupResult",
     "Intake",
     "Interruption",
+    "KeptGrantId",
     "LeagueSeason",
     "LeagueStage",
     "Mode",

@@ -13,10 +13,21 @@ def new_secret() -> bytes:
     return secrets.token_bytes(32)
 
 
+class GameSeed(models.Model):
+    """One row, from which each new game's secret is derived.
+
+    A backup from before a game was made still has it. So the game, when it is made again after a
+    restore, has the same secret and gives the same grant IDs. Whatever deletes a game must replace
+    the seed, so that a later game of that name gives new ones. Other games keep their secrets.
+    """
+
+    value = models.BinaryField()
+
+
 class Game(models.Model):
     slug = models.CharField("game ID", max_length=64, unique=True)
     title = models.CharField(max_length=64, blank=True)
-    # Keys the duplicate check and seals cursors. It is here so that SECRET_KEY can be rotated.
+    # Keys the duplicate check, cursors and grant IDs. It is here so that SECRET_KEY can be rotated.
     secret = models.BinaryField(default=new_secret)
     created_at = models.DateTimeField(db_default=Now(), editable=False)
 

@@ -22,6 +22,8 @@ class Interruption(models.Model):
     starts_at = models.DateTimeField()
     noticed_at = models.DateTimeField(db_default=Now())
     ends_at = models.DateTimeField(null=True)
+    # Of a restore that was recognised: the `DatabaseIdentity` of the database that was backed up.
+    replaced_identity = models.TextField(null=True)
 
     class Meta:
         constraints = [

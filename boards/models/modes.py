@@ -65,8 +65,8 @@ class Season(models.Model):
     next_step_at = models.DateTimeField(null=True, db_default=EPOCH, db_index=True, editable=False)
     # The last state that a person asked for, so that asking again is no conflict.
     asked_state = models.CharField(max_length=16, db_default="", editable=False)
-    # Only a manager finalizes it, whatever its schedule says. A restore has changed its winners.
-    awaits_manager = models.BooleanField(db_default=False, editable=False)
+    # Some of its grants have the ID of a `KeptGrantId` in place of their hashed one.
+    has_kept_grant_ids = models.BooleanField(db_default=False, editable=False)
     has_scores = models.BooleanField(default=False, editable=False)
     # Filled by an import after it had ended. It pays no rewards and sends no webhooks.
     backfilled = models.BooleanField(db_default=False, editable=False)

@@ -24,6 +24,14 @@ class GrantSeries(models.Model):
         constraints = [models.UniqueConstraint(fields=["game", "mode_slug"], name="series_once")]
 
 
+class KeptGrantId(models.Model):
+    """The ID that release 0.1.0 gave a grant in a database that a restore has replaced."""
+
+    hashed_id = models.TextField(primary_key=True)  # See `boards.results.grant_ids.hashed_id`.
+    season = models.ForeignKey(Season, models.CASCADE, related_name="+")
+    first_id = models.TextField()
+
+
 class Revision(models.Model):
     """One finalising of a season. The first is number 1, and a correction adds the next."""
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from django.db.models import F
 
-from boards.models import GrantSeries, Mode, Player, Revision
+from boards.models import GrantSeries, KeptGrantId, Mode, Player, Revision
 from boards.scopes import kind_of
 
 
@@ -28,14 +28,21 @@ class Winner(NamedTuple):
 
 def grant_id(revision: Revision, scope: str, tier_id: str, winner: Winner) -> str:
     season = revision.season
-    mode = season.mode
+    hashed = hashed_id(season.mode, revision.grant_series, season.slug, scope, tier_id, winner)
+    kept = season.has_kept_grant_ids and KeptGrantId.objects.filter(hashed_id=hashed).first()
+    return kept.first_id if kept else hashed
+
+
+def hashed_id(
+    mode: Mode, series: int | None, season_id: str, scope: str, tier_id: str, winner: Winner
+) -> str:
     secret = bytes(mode.game.secret)
-    if revision.grant_series is None:  # These IDs were given out by release 0.1.0.
-        prize = f"{mode.uid}:{season.slug}:{scope}:{tier_id}:{winner.row_id}"
+    if series is None:  # These IDs were given out by release 0.1.0.
+        prize = f"{mode.uid}:{season_id}:{scope}:{tier_id}:{winner.row_id}"
     else:
         board = kind_of(scope).reward_scopes(scope)[0]
         who = _name_in_hash(secret, winner)
-        prize = f"{mode.slug}:{revision.grant_series}:{season.slug}:{board}:{tier_id}:{who}"
+        prize = f"{mode.slug}:{series}:{season_id}:{board}:{tier_id}:{who}"
     return "grant_" + hashlib.blake2b(prize.encode(), key=secret, digest_size=16).hexdigest()
 
 

@@ -1,9 +1,11 @@
 """Creating and finding games."""
 
+import hmac
+
 from django.db import transaction
 
 from boards import audit, confirmation, names
-from boards.models import Game
+from boards.models import Game, GameSeed
 from foundation.http.problems import Problem
 
 
@@ -17,8 +19,9 @@ def save_game(
 ) -> tuple[Game, bool]:
     """Create the game unless it exists, and say whether it was created."""
     wanted = {} if title is None else {"title": names.display_name("title", title)}
-    games = Game.objects.select_for_update(no_key=True)
-    game, created = games.get_or_create(slug=names.slug("gameId", slug), defaults=wanted)
+    game, created = Game.objects.select_for_update(no_key=True).get_or_create(
+        slug=names.slug("gameId", slug), defaults={**wanted, "secret": _secret_of(slug)}
+    )
     confirmation.check(confirmed, facts_of(game))
     if created:
         audit.record(actor, game.id, "game.create", slug, title=game.title)
@@ -27,6 +30,10 @@ def save_game(
         game.title = title
         game.save(update_fields=["title"])
     return game, created
+
+
+def _secret_of(slug: str) -> bytes:
+    return hmac.digest(bytes(GameSeed.objects.get().value), slug.encode(), "sha256")
 
 
 def find_game(slug: str) -> Game:

@@ -13,8 +13,9 @@ WITH recognised AS (
     WHERE identity <> boards_database_identity(xmin)
     RETURNING true
 )
-INSERT INTO boards_interruption (cause, starts_at)
-SELECT 'restore', ({{backup_time}}) FROM recognised
+INSERT INTO boards_interruption (cause, starts_at, replaced_identity)
+-- A statement does not see its own update, so this is the identity from before it.
+SELECT 'restore', ({{backup_time}}), (SELECT identity FROM boards_databaseidentity) FROM recognised
 ON CONFLICT DO NOTHING
 
 -- name: open_for_silence

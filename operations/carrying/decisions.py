@@ -4,6 +4,7 @@ A decision keeps its moderator and its time. That time is how it is recognised o
 """
 
 from collections.abc import Collection
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +13,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from boards import audit, locks
-from boards.models import ApiKey, Player, Visibility
+from boards.models import ApiKey, Player
 from boards.profiles.players import find_or_add_player
 from foundation.http.problems import Problem
 from moderation.decisions import bulk_parts, decide
@@ -27,17 +28,15 @@ from scoring.models import Action, Bulk, Case, CaseState, Decision, Event, Repor
 NO_REASON = "Carried over after a restore"
 
 
-def carry_decisions(carrying: Carrying) -> None:
-    replaced = dict(carrying.rows("replacements"))
-    for part in carrying.parts("decisions"):
-        old_ids = {old.event_id for old in part if old.event_id}
-        row_ids = events.find_or_copy(carrying, old_ids, replaced)
+def carry_decisions(carrying: Carrying, first_at: datetime, before: datetime) -> None:
+    for part in carrying.parts("decisions", first_at=first_at, before=before):
+        row_ids = events.find_or_copy(carrying, {old.event_id for old in part if old.event_id})
         for (bulk_id, is_on_events), group in groupby(part, _bulk_and_subject):
             olds = [old._replace(event_id=row_ids.get(old.event_id)) for old in group]
             if is_on_events:  # One whose event was refused has been reported already.
                 olds = [old for old in olds if old.event_id]
             if bulk_id and is_on_events:
-                _take_in_bulk(carrying, bulk_id, olds)
+                _take_in_bulk(carrying, olds)
             else:
                 for old in olds:
                     _take(carrying, old)
@@ -95,7 +94,7 @@ def _with_replacements(row_ids: Collection[int]) -> dict[int, int]:
     return {each: each for each in row_ids} | {each: replaced[of] for each, of in later.items()}
 
 
-def _ruling(carrying: Carrying, old: Any, bulk_id: int | None = None) -> Ruling:
+def _ruling(carrying: Carrying, old: Any) -> Ruling:
     effect = msgspec.convert(old.effect, Effect)
     return Ruling(
         audit.Actor(old.actor),
@@ -104,7 +103,7 @@ def _ruling(carrying: Carrying, old: Any, bulk_id: int | None = None) -> Ruling:
         old.reason or NO_REASON,
         old.created_at,
         correct_final=effect.correct_final,
-        bulk_id=bulk_id,
+        bulk_id=old.bulk_id and _copy_of_bulk(carrying, old.bulk_id).id,
         leaves_reports_open=effect.leaves_reports_open,
     )
 
@@ -131,7 +130,7 @@ def _request(carrying: Carrying, old: Any) -> DecisionRequest | None:
     return asked
 
 
-def _take_in_bulk(carrying: Carrying, old_bulk_id: int, olds: list[Any]) -> None:
+def _take_in_bulk(carrying: Carrying, olds: list[Any]) -> None:
     """Each part of a bulk decision was taken at one time, on one mode, and is so again."""
     for _, group in groupby(olds, lambda old: old.created_at):
         by_event = {old.event_id: old for old in group}
@@ -144,7 +143,7 @@ def _take_in_bulk(carrying: Carrying, old_bulk_id: int, olds: list[Any]) -> None
         if not by_event:
             continue
         with transaction.atomic():
-            ruling = _ruling(carrying, first, _copy_of_bulk(carrying, old_bulk_id).id)
+            ruling = _ruling(carrying, first)
             if first.action == Action.UNDO:
                 undone = [
                     each
@@ -163,7 +162,10 @@ def _copy_of_bulk(carrying: Carrying, old_bulk_id: int) -> Bulk:
     (old,) = carrying.rows("bulk", bulk=old_bulk_id)
     # Its cases have other IDs here. It is stored as finished, so that no worker goes on with it.
     selection = {name: value for name, value in old.selection.items() if name != "caseIds"}
+    undone = old.undoes_id and _copy_of_bulk(carrying, old.undoes_id)
     fields = old._asdict() | {
+        # A bulk decision is undone only once, and a moderator may have done that during the hold.
+        "undoes_id": undone.id if undone and not hasattr(undone, "undone_by") else None,
         "selection": selection,
         "finished_at": old.finished_at or old.created_at,
     }
@@ -179,10 +181,8 @@ def _copy_of_bulk(carrying: Carrying, old_bulk_id: int) -> Bulk:
 def carry_reports(carrying: Carrying) -> None:
     """Without them, a prize that was withheld would now be paid."""
     modes = dict(carrying.game.modes.values_list("slug", "id"))
-    replaced = dict(carrying.rows("replacements"))
     for part in carrying.parts("open_reports"):
-        old_ids = {old.event_id for old in part if old.event_id}
-        row_ids = events.find_or_copy(carrying, old_ids, replaced)
+        row_ids = events.find_or_copy(carrying, {old.event_id for old in part if old.event_id})
         for old in part:
             if old.mode in modes:
                 _report(carrying, old, modes[old.mode], row_ids.get(old.event_id))
@@ -198,7 +198,7 @@ def _report(carrying: Carrying, old: Any, mode_id: int, event_id: int | None) ->
     Report.objects.create(
         case_id=open_cases(game_id, mode_id, [player.id])[player.id],
         key=ApiKey.objects.get(prefix=old.key_prefix),
-        reporter=_reporter(game_id, old),
+        reporter=_reporter(carrying, old),
         event_id=event_id,
         reason=old.reason,
         created_at=old.created_at,
@@ -206,10 +206,8 @@ def _report(carrying: Carrying, old: Any, mode_id: int, event_id: int | None) ->
     carrying.outcome.carried["open reports"] += 1
 
 
-def _reporter(game_id: int, old: Any) -> Player | None:
+def _reporter(carrying: Carrying, old: Any) -> Player | None:
     """An erased player's report must not pass for a server's, which delays a prize longer."""
     if old.reporter_id:
-        return find_or_add_player(game_id, old.reporter_id)[0]
-    if old.is_by_player:
-        return Player.objects.create(game_id=game_id, visibility=Visibility.PRIVATE)
-    return None
+        return find_or_add_player(carrying.game.id, old.reporter_id)[0]
+    return carrying.add_erased_player() if old.is_by_player else None

@@ -8,10 +8,11 @@ from django.db.models import Q
 
 from boards import audit, locks
 from boards.free_text import Redactor
-from boards.models import ErasedId, Exclusion, Player, TextErasure, Visibility
+from boards.models import Entrant, ErasedId, Exclusion, Player, Season, TextErasure
 from boards.profiles.players import find_or_add_player, hash_player_id
 from foundation.stores.postgres import Statements, as_json
 from moderation.privacy import erasure
+from operations.carrying import events
 from operations.carrying.old_database import Carrying
 from scoring.accepting.submission import hash_event_id
 from scoring.correcting.corrections import Correction, modes_in_parts
@@ -45,8 +46,7 @@ def carry_erasures(carrying: Carrying) -> tuple[Carrying, list[int]]:
         for id_hash, at in here
         if at > max(carrying.hold.starts_at, there.get(id_hash, carrying.since))
     ]
-    named = {"secret": carrying.secret, "hashes": only_here}
-    olds = carrying.rows("players_with_hashes", **named) if only_here else []
+    olds = carrying.rows("players_with_hashes", hashes=only_here) if only_here else []
     texts = blanked + [
         TextErasure(external_id=old.player_id, names=[old.name] if old.name else []) for old in olds
     ]
@@ -55,7 +55,11 @@ def carry_erasures(carrying: Carrying) -> tuple[Carrying, list[int]]:
         erased_here=tuple(old.id for old in olds),
         redactor=Redactor(carrying.game.id, texts) if texts else None,
     )
-    _carry_bans(carrying, [*player_ids, *(old.player_id for old in olds)])
+    # Some of these IDs are in use again, and their players inherit the bans and spent attempts.
+    used_ids = [*player_ids, *(old.player_id for old in olds)]
+    ids_by_hash = {hash_player_id(carrying.secret, each): each for each in used_ids}
+    _carry_bans(carrying, ids_by_hash)
+    _carry_attempts(carrying, [*there, *only_here], ids_by_hash)
     return carrying, [each.player_id for each in blanked]
 
 
@@ -119,12 +123,11 @@ def _erase(carrying: Carrying, player_id: str, id_hash: bytes, at: datetime) -> 
     return TextErasure.objects.get(player=player)
 
 
-def _carry_bans(carrying: Carrying, player_ids: list[str]) -> None:
-    """Their decisions name nobody, and so cannot be taken again. These IDs may be in use again."""
-    by_hash = {hash_player_id(carrying.secret, each): each for each in player_ids}
-    for ban in carrying.rows("bans_of_the_erased", secret=carrying.secret):
-        player_id = by_hash.get(bytes(ban.id_hash))
-        returned = Player.objects.filter(game=carrying.game, external_id=player_id or "").first()
+def _carry_bans(carrying: Carrying, ids_by_hash: dict[bytes, str]) -> None:
+    """An erased player's decisions name nobody, and so cannot be taken again."""
+    for ban in carrying.rows("bans_of_the_erased"):
+        player_id = ids_by_hash.get(ban.id_hash, "")
+        returned = Player.objects.filter(game=carrying.game, external_id=player_id).first()
         span = {"ends_at": ban.ends_at, "is_active": ban.is_active}
         same = Exclusion.objects.filter(starts_at=ban.starts_at)
         same.filter(id_hash=ban.id_hash).update(**span)
@@ -137,6 +140,27 @@ def _carry_bans(carrying: Carrying, player_ids: list[str]) -> None:
                 Exclusion.objects.create(player=returned, starts_at=ban.starts_at, **span)
                 correction.recount_everywhere(returned.id, may_reject=True)
             else:
-                nobody = Player.objects.create(game=carrying.game, visibility=Visibility.PRIVATE)
-                Exclusion.objects.create(player=nobody, **ban._asdict())
+                Exclusion.objects.create(player=carrying.add_erased_player(), **ban._asdict())
         carrying.outcome.carried["bans of erased players"] += 1
+
+
+def _carry_attempts(carrying: Carrying, hashes: list[bytes], ids_by_hash: dict[bytes, str]) -> None:
+    """An erased player's events are rejected when they are resent, and so spend no attempts."""
+    for old in carrying.rows("attempts_of_the_erased", hashes=hashes):
+        season = Season.objects.filter(
+            mode__game=carrying.game, mode__slug=old.mode, slug=old.season
+        ).first()
+        if season is None:  # It is listed among the changes to repeat.
+            continue
+        # The old count includes these, so they must not spend an attempt after it has been set.
+        events.find_or_copy(carrying, old.events)
+        player_id = ids_by_hash.get(old.id_hash, "")
+        returned = Player.objects.filter(game=carrying.game, external_id=player_id).first()
+        owner = {"player": returned} if returned else {"id_hash": old.id_hash}
+        entrant, _ = Entrant.objects.get_or_create(
+            season=season, **owner, defaults={"player": returned or carrying.add_erased_player}
+        )
+        fewer = Entrant.objects.filter(id=entrant.id, attempts_used__lt=old.attempts_used)
+        carrying.outcome.carried["attempts of erased players"] += fewer.update(
+            attempts_used=old.attempts_used
+        )

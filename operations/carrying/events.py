@@ -21,16 +21,19 @@ from scoring.models import InboxItem
 DRAIN_PAUSE_SECONDS = 0.02
 
 
-def find_or_copy(
-    carrying: Carrying, old_row_ids: Collection[int], replaced: dict[int, int]
-) -> dict[int, int]:
+def copy_of_seasons(carrying: Carrying, old_season_ids: list[int]) -> None:
+    if old_season_ids:
+        for part in carrying.parts("events_of_seasons", seasons=old_season_ids):
+            find_or_copy(carrying, [old.id for old in part])
+
+
+def find_or_copy(carrying: Carrying, old_row_ids: Collection[int]) -> dict[int, int]:
     """The row ID here of each event of the old database. One that nobody has resent is copied.
 
     Otherwise a decision on it would be lost, and the event would count when it did come.
     A correction's replacement has another ID here, so the event that was sent stands for it.
-    `replaced` has the rows of the statement `replacements`.
     """
-    as_sent = {old_id: _first_of(old_id, replaced) for old_id in old_row_ids}
+    as_sent = {old_id: _first_of(old_id, carrying.replaced_events) for old_id in old_row_ids}
     found = _find_or_copy_sent(carrying, set(as_sent.values()))
     return {old_id: found[sent] for old_id, sent in as_sent.items() if sent in found}
 
@@ -48,7 +51,7 @@ def _find_or_copy_sent(carrying: Carrying, old_row_ids: Collection[int]) -> dict
     if missing := [row for row in rows if hashes[row.id] not in here]:
         receipts = carrying.rows("receipts", hashes=[hashes[row.id] for row in missing])
         stored = _store(carrying, missing, {each.hash: each.meaning_hash for each in receipts})
-        carrying.outcome.carried["events that were decided on or reported"] += stored
+        carrying.outcome.carried["events"] += stored
         here = _row_ids(hashes.values())
     # An event cannot be approved before the writer has checked and held it.
     work_off(owed_by_writers(carrying).filter(id__in=here.values()))

@@ -1,15 +1,12 @@
 """The steps of carrying over, in the order that they need."""
 
-from django.db import connection, transaction
+from django.db import connection
 
-from boards import audit, locks, names
-from boards.models import Game, Interruption, Season
-from boards.rules.rulebook import Rulebook
-from boards.rules.seasons import new_row, own_mode
+from boards import audit, locks
+from boards.models import Game, GrantSeries, Interruption
 from foundation.http.problems import Problem
-from operations.carrying import access, decisions, erasures, old_database, players
+from operations.carrying import access, decisions, erasures, old_database, players, results
 from operations.carrying.old_database import Carrying, OldDatabase, Outcome
-from scoring.models import FinalizeRequest
 
 
 def carry_over(url: str, hold: Interruption) -> Outcome:
@@ -18,10 +15,16 @@ def carry_over(url: str, hold: Interruption) -> Outcome:
         if not locked:
             raise Problem("state_conflict", "Another `flowrank resume --from` is running.")
         with connection.cursor() as cursor:
+            cursor.execute("SHOW statement_timeout")
+            (time_limit,) = cursor.fetchone()
             cursor.execute("SET statement_timeout = 0")  # Finding erased players reads them all.
-        for old_game_id, game in _games(old, outcome).items():
-            _carry_game(Carrying(old, old_game_id, game, hold, outcome))
-        access.carry_staff(old, hold.starts_at, outcome)
+        try:
+            for old_game_id, game in _games(old, outcome).items():
+                _carry_game(Carrying(old, old_game_id, game, hold, outcome))
+            access.carry_staff(old, hold.starts_at, outcome)
+        finally:
+            with connection.cursor() as cursor:  # A web process goes on using the connection.
+                cursor.execute("SELECT set_config('statement_timeout', %s, false)", [time_limit])
     return outcome
 
 
@@ -56,42 +59,37 @@ def _carry_game(carrying: Carrying) -> None:
     access.carry_private_modes(carrying)
     # Erasures come before all that names a player, who may have played again under the same ID.
     carrying, erased = erasures.carry_erasures(carrying)
-    decisions.carry_decisions(carrying)
+    _carry_grant_series(carrying)
+    final_seasons = results.carry_results_and_decisions(carrying)
     decisions.carry_reports(carrying)
+    results.link_withheld_grants(carrying)
     players.carry_visibility(carrying)
     players.show_changes(carrying, erased)
-    _list_what_is_left(carrying)
+    _list_what_is_left(carrying, final_seasons)
     if carried := carrying.outcome.carried - before:
         game = carrying.game
         audit.record(audit.COMMAND_LINE, game.id, "restore.carry", game.slug, carried=dict(carried))
 
 
-def _list_what_is_left(carrying: Carrying) -> None:
+def _carry_grant_series(carrying: Carrying) -> None:
+    """Otherwise a mode that was deleted and made again could repeat its predecessor's grant IDs."""
+    game = carrying.game
+    of_backup = game.modes.filter(created_at__lte=carrying.hold.starts_at)
+    for slug, number, uid in carrying.rows("grant_series", if_table="boards_grantseries"):
+        # While the deleted mode is still here, its own seasons must keep their IDs.
+        if not of_backup.filter(slug=slug).exclude(uid=uid or "").exists():
+            series, _ = GrantSeries.objects.get_or_create(game=game, mode_slug=slug)
+            GrantSeries.objects.filter(id=series.id, number__lt=number).update(number=number)
+
+
+def _list_what_is_left(carrying: Carrying, final_seasons: set[str]) -> None:
     """Every run lists all of it, since an earlier one may have ended before printing anything."""
     backup_at = carrying.hold.starts_at
     for change in carrying.rows("changes_of_set_up", backup_at=backup_at):
-        carrying.leave(f"{change.action} of {change.target} came after the backup. Repeat it.")
+        if change.target not in final_seasons:
+            carrying.leave(f"{change.action} of {change.target} came after the backup. Repeat it.")
     for bulk in carrying.rows("unfinished_bulks", backup_at=backup_at):
         carrying.leave(
             f"the bulk decision to {bulk.action}, asked for by {bulk.actor} at "
             f"{bulk.created_at:%Y-%m-%d %H:%M:%S %Z}, had not finished. Ask for it again."
         )
-    for row in carrying.rows("results_overtaken", backup_at=backup_at):
-        _leave_to_a_manager(carrying.game, row.mode, row.season)
-        carrying.leave(
-            f"{row.mode}:{row.season} was finalized after the backup, and a player in its results "
-            "has been erased or decided on since. Finalizing it again may name other winners, so "
-            "it waits for a manager. Compare its rewards with those that you paid."
-        )
-
-
-@transaction.atomic
-def _leave_to_a_manager(game: Game, mode_slug: str, slug: str) -> None:
-    """A prize that has been paid must not go to somebody else without a person choosing that."""
-    for mode_id in game.modes.filter(slug=mode_slug).values_list("id", flat=True):
-        mode = own_mode(mode_id)
-        if drawn := Rulebook(mode, []).generated(slug):  # No season opens during the hold.
-            Season.objects.bulk_create([new_row(mode, drawn)], ignore_conflicts=True)
-        unsealed = mode.seasons.filter(slug=slug, is_sealed=False)
-        unsealed.update(awaits_manager=True, next_step_at=names.EPOCH)
-        FinalizeRequest.objects.filter(season__in=unsealed).delete()

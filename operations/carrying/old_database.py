@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import count, islice
 from typing import Any
 
 import psycopg
+from django.conf import settings
+from psycopg.conninfo import make_conninfo
 from psycopg.rows import namedtuple_row
 
 from boards.free_text import Redactor
-from boards.models import Game, Interruption
+from boards.models import Game, Interruption, Player, Visibility
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
 
@@ -28,6 +31,7 @@ class OldDatabase:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
         self._cursor_numbers = count()
+        self.tables = {name for (name,) in self.rows("tables")}
 
     def rows(self, statement: str, /, **params: object) -> list[Any]:
         """A statement of old_database.sql. Each row has its columns as attributes."""
@@ -46,6 +50,11 @@ class OldDatabase:
 class Outcome:
     carried: Counter[str] = field(default_factory=Counter)  # By the kind of thing, in the plural.
     left: list[str] = field(default_factory=list)  # What a person must do instead.
+
+    def describe(self) -> str:
+        counts = [f"  {kind}: {count:,}" for kind, count in (+self.carried).items()]
+        left = ["Not carried over:", *(f"  {each}" for each in self.left)] if self.left else []
+        return "\n".join(["Carried over:", *(counts or ["  nothing new"]), *left])
 
 
 @dataclass(frozen=True)
@@ -69,16 +78,28 @@ class Carrying:
     def since(self) -> datetime:
         return self.hold.starts_at - LOOK_BACK
 
-    def rows(self, statement: str, /, **params: object) -> list[Any]:
+    @cached_property
+    def replaced_events(self) -> dict[int, int]:
+        """By the old row ID of each event that a correction added, the one that it replaced."""
+        return dict(self.rows("replacements"))
+
+    def rows(self, statement: str, /, *, if_table: str = "", **params: object) -> list[Any]:
+        """There are none if the old database's release had no table `if_table`."""
+        if if_table and if_table not in self.old.tables:
+            return []
         return self._redacted(self.old.rows(statement, **self._params, **params))
 
-    def parts(self, statement: str) -> Iterator[list[Any]]:
-        return map(self._redacted, self.old.parts(statement, **self._params))
+    def parts(self, statement: str, /, **params: object) -> Iterator[list[Any]]:
+        return map(self._redacted, self.old.parts(statement, **self._params, **params))
 
     @property
     def _params(self) -> dict[str, object]:
-        erased_here = list(self.erased_here)
-        return {"game": self.old_game_id, "since": self.since, "erased_here": erased_here}
+        return {
+            "game": self.old_game_id,
+            "secret": self.secret,
+            "since": self.since,
+            "erased_here": list(self.erased_here),
+        }
 
     def _redacted(self, rows: list[Any]) -> list[Any]:
         if self.redactor is None or not rows or "reason" not in rows[0]._fields:
@@ -86,8 +107,25 @@ class Carrying:
         redact = self.redactor.redact
         return [row._replace(reason=row.reason and redact(row.reason)) for row in rows]
 
+    def add_erased_player(self, winner_hash: bytes | None = None) -> Player:
+        """A row that names nobody, for what outlasts an erasure."""
+        return Player.objects.create(
+            game=self.game, visibility=Visibility.PRIVATE, winner_hash=winner_hash
+        )
+
     def leave(self, what: str) -> None:
         self.outcome.left.append(f"{self.game}: {what}")
+
+
+def find_on_this_server(hold: Interruption) -> str | None:
+    """The address of the database that the backup was taken of, if that is still on this server."""
+    for (name,) in sql("database_of_identity", identity=hold.replaced_identity or ""):
+        url = make_conninfo(settings.DIRECT_DATABASE_URL or settings.DATABASE_URL, dbname=name)
+        # On another server than the backup's, any database may have the same object ID.
+        with suppress(Problem), connect(url) as old:
+            if old.rows("identity")[0].identity == hold.replaced_identity:
+                return url
+    return None
 
 
 @contextmanager

@@ -1,5 +1,7 @@
--- These use only what every release has stored, since the old database may not have been upgraded.
--- `game` is a row ID of the old database, and `since` is a little before the backup.
+-- The old database may not have been upgraded. So a column that release 0.1.0 lacks is read through
+-- `to_jsonb`, and a statement on a table that it lacks is run with `if_table`.
+-- `game` is a row ID of the old database, `secret` is that game's, and `since` is a little before
+-- the backup.
 -- `erased_here` has the row IDs of its players who have been erased in the restored database alone.
 
 -- name: lift_time_limits
@@ -8,6 +10,17 @@ SELECT set_config('statement_timeout', '0', true) AS statement,
 
 -- name: server_and_database
 SELECT pg_postmaster_start_time() AS started_at, current_database()::text AS name
+
+-- name: tables
+SELECT tablename::text FROM pg_tables WHERE schemaname = ANY (current_schemas(false))
+
+-- name: identity
+SELECT identity FROM boards_databaseidentity
+
+-- name: database_of_identity
+-- This one is run on the restored database. In: identity, whose second part is a database's object ID.
+SELECT datname::text FROM pg_database
+WHERE oid::text = split_part(%(identity)s, '-', 2) AND datname <> current_database()
 
 -- name: games
 SELECT id, slug, title, secret FROM boards_game ORDER BY id
@@ -18,6 +31,10 @@ SELECT username, password, is_active, is_staff, is_superuser FROM auth_user
 -- name: keys
 SELECT role, name, prefix, digest, modes, scopes, rate, created_at, revoked_at
 FROM boards_apikey WHERE game_id = %(game)s ORDER BY id
+
+-- name: grant_series
+SELECT mode_slug, number, (SELECT uid FROM boards_mode WHERE game_id = %(game)s AND slug = mode_slug)
+FROM boards_grantseries WHERE game_id = %(game)s
 
 -- name: private_modes
 SELECT slug FROM boards_mode WHERE game_id = %(game)s AND rules -> 'public' = 'false'
@@ -37,38 +54,8 @@ GROUP BY action, target ORDER BY min(id)
 SELECT id, action, actor, created_at FROM moderation_bulk
 WHERE game_id = %(game)s AND finished_at IS NULL AND created_at > %(backup_at)s ORDER BY id
 
--- name: results_overtaken
--- In: game, backup_at. Out: the seasons that were finalized after the backup, and then had a player
--- on their boards erased or decided on. That happens here before they are finalized again.
-SELECT mode.slug AS mode, season.slug AS season
-FROM boards_revision AS revision
-JOIN boards_season AS season ON season.id = revision.season_id
-JOIN boards_mode AS mode ON mode.id = season.mode_id AND mode.game_id = %(game)s
-WHERE revision.number = 1 AND revision.created_at > %(backup_at)s AND revision.tiers <> '[]'
-  AND EXISTS (
-    SELECT FROM boards_finalentry AS entry JOIN boards_board AS board ON board.id = entry.board_id
-    WHERE board.season_id = season.id AND entry.player_id IN (
-        SELECT player_id FROM moderation_decision
-        WHERE game_id = %(game)s AND created_at > revision.created_at AND action <> 'dismiss'
-        UNION
-        SELECT player_id FROM boards_auditentry
-        WHERE game_id = %(game)s AND at > revision.created_at AND action = 'player.erase'
-        UNION
-        SELECT unnest(%(erased_here)s::bigint[])
-    ) AND (
-        -- Somebody below every prize changes no winner by leaving.
-        entry.place <= (SELECT max(last_place) FROM boards_finalaward WHERE board_id = board.id)
-        OR EXISTS (
-            SELECT FROM moderation_decision
-            WHERE player_id = entry.player_id AND created_at > revision.created_at
-              AND action NOT IN ('dismiss', 'ban')
-        )
-    )
-  )
-ORDER BY revision.id
-
 -- name: players_with_hashes
--- In: game, secret (the game's), hashes.
+-- In: game, hashes.
 SELECT id, external_id AS player_id, name FROM boards_player
 WHERE game_id = %(game)s
   AND sha256(%(secret)s || convert_to(external_id, 'UTF8')) IN (SELECT unnest(%(hashes)s::bytea[]))
@@ -86,11 +73,27 @@ JOIN boards_player AS player ON player.id = event.player_id
 WHERE receipt.id_hash = ANY (%(hashes)s::uuid[]) AND player.external_id IS NULL
 
 -- name: bans_of_the_erased
--- In: game, secret (the game's).
+-- In: game.
 SELECT coalesce(id_hash, sha256(%(secret)s || convert_to(external_id, 'UTF8'))) AS id_hash,
        starts_at, ends_at, is_active
 FROM boards_exclusion AS ban JOIN boards_player AS player ON player.id = ban.player_id
 WHERE game_id = %(game)s AND (id_hash IS NOT NULL OR player.id = ANY (%(erased_here)s::bigint[]))
+
+-- name: attempts_of_the_erased
+-- In: hashes (of the IDs of erased players, some of whom have played again).
+-- `events` are those of a player who has, since each of them will spend an attempt here too.
+SELECT mode.slug AS mode, season.slug AS season, attempts_used, id.id_hash,
+       ARRAY(SELECT event.id FROM scoring_event AS event
+             WHERE player_id = player.id AND mode_id = mode.id AND season.slug = ANY (seasons)
+               AND external_id IS NOT NULL AND player.id <> ALL (%(erased_here)s::bigint[])) AS events
+FROM boards_entrant AS entrant
+JOIN boards_season AS season ON season.id = entrant.season_id AND NOT season.is_sealed
+JOIN boards_mode AS mode ON mode.id = season.mode_id AND mode.game_id = %(game)s
+JOIN boards_player AS player ON player.id = entrant.player_id,
+coalesce(
+    sha256(%(secret)s || convert_to(player.external_id, 'UTF8')), (to_jsonb(entrant) ->> 'id_hash')::bytea
+) AS id (id_hash)
+WHERE attempts_used > 0 AND id.id_hash IN (SELECT unnest(%(hashes)s::bytea[]))
 
 -- name: hidden_players
 SELECT external_id AS player_id, visibility FROM boards_player
@@ -104,6 +107,7 @@ WHERE game_id = %(game)s AND external_id = ANY (%(players)s::text[]) AND visibil
   AND id <> ALL (%(erased_here)s::bigint[])
 
 -- name: decisions
+-- In: first_at, before (times).
 -- A ban passes to whoever takes up an erased player's ID, so its player is found through the ban.
 -- `latest_at` is the newest time so far: two decisions at once may be dated in the other order.
 -- An undo that was taken on to final boards names no decision: it repeats the undo before it.
@@ -127,7 +131,8 @@ JOIN boards_player AS player ON player.id = coalesce(
      WHERE id = (coalesce(undone.effect, decision.effect) #>> '{exclusions, 0, 0}')::bigint),
     decision.player_id
 )
-WHERE decision.game_id = %(game)s AND decision.created_at > %(since)s
+WHERE decision.game_id = %(game)s AND decision.created_at >= %(first_at)s
+  AND decision.created_at < %(before)s
   AND player.external_id IS NOT NULL AND player.id <> ALL (%(erased_here)s::bigint[])
 ORDER BY decision.id
 
@@ -138,7 +143,7 @@ FROM moderation_decision WHERE game_id = %(game)s AND action = 'correct'
 
 -- name: bulk
 -- In: bulk (row ID).
-SELECT action, actor, reason, selection, total, done, decided, created_at, finished_at
+SELECT action, actor, reason, selection, total, done, decided, created_at, finished_at, undoes_id
 FROM moderation_bulk WHERE id = %(bulk)s
 
 -- name: events
@@ -153,6 +158,16 @@ JOIN boards_player AS player ON player.id = event.player_id
 LEFT JOIN boards_apikey AS key ON key.id = event.key_id
 WHERE event.id = ANY (%(events)s::bigint[]) AND event.external_id IS NOT NULL
 ORDER BY event.id
+
+-- name: events_of_seasons
+-- In: seasons (row IDs). Out: those that the backup may lack, in the order of their arrival.
+SELECT id FROM scoring_event AS event
+WHERE received_at > %(since)s AND external_id IS NOT NULL
+  AND player_id <> ALL (%(erased_here)s::bigint[]) AND EXISTS (
+    SELECT FROM boards_season
+    WHERE id = ANY (%(seasons)s::bigint[]) AND mode_id = event.mode_id AND slug = ANY (event.seasons)
+  )
+ORDER BY id
 
 -- name: receipts
 -- In: hashes (of event IDs). It is also run on the restored database.
@@ -175,3 +190,107 @@ LEFT JOIN boards_player AS reporter ON reporter.id = report.reporter_id
 WHERE "case".game_id = %(game)s AND "case".state = 'open' AND report.created_at > %(since)s
   AND player.external_id IS NOT NULL AND player.id <> ALL (%(erased_here)s::bigint[])
 ORDER BY report.id
+
+-- name: final_seasons
+-- Those with a revision that the backup may lack. A backfilled season has no prizes.
+SELECT season.id, mode.slug AS mode, mode.uid AS mode_uid, mode.rules, season.slug, every, starts_at,
+       ends_at, max_attempts, requires_entry, has_scores, season.revision,
+       made.first_at AS finalized_at, made.first_at AS settled_at,
+       (to_jsonb(season) -> 'has_kept_grant_ids' = 'true') IS TRUE AS has_kept_grant_ids
+FROM (
+    SELECT season_id, min(created_at) AS first_at FROM boards_revision
+    GROUP BY season_id HAVING max(created_at) > %(since)s
+) AS made
+JOIN boards_season AS season ON season.id = made.season_id AND NOT backfilled
+JOIN boards_mode AS mode ON mode.id = season.mode_id AND mode.game_id = %(game)s
+
+-- name: settled_times
+-- Out: season, and the time before which its latest results allow for every decision.
+SELECT taken.season_id, least(
+    max(revision.created_at),
+    (SELECT created_at FROM moderation_decision
+     WHERE game_id = %(game)s AND id > taken.decision_id ORDER BY game_id, id LIMIT 1)
+) AS settled_at
+FROM moderation_lastdecisiontakenin AS taken JOIN boards_revision AS revision USING (season_id)
+GROUP BY taken.season_id HAVING max(revision.created_at) > %(since)s
+
+-- name: player
+-- The columns for a joined `player`, who counts as erased if they are in either database.
+-- The trigger `keep_winner_hash` computes the same hash.
+player.id AS row_id,
+CASE WHEN player.id <> ALL (%(erased_here)s::bigint[]) THEN player.external_id END AS player_id,
+CASE WHEN player.external_id IS NULL THEN (to_jsonb(player) ->> 'winner_hash')::bytea
+     WHEN player.id = ANY (%(erased_here)s::bigint[])
+     THEN sha256(convert_to('winner:' || player.external_id, 'UTF8') || %(secret)s) END AS winner_hash
+
+-- name: seats
+-- In: season.
+SELECT tier, number, seat, {{player}}
+FROM boards_placement AS placed JOIN boards_player AS player ON player.id = placed.player_id
+WHERE season_id = %(season)s
+
+-- name: boards
+-- In: season.
+SELECT scope FROM boards_board WHERE season_id = %(season)s ORDER BY id
+
+-- name: revisions
+-- In: season.
+SELECT id, number, created_at, actor, reason, tiers,
+       (to_jsonb(revision) ->> 'grant_series')::int AS grant_series
+FROM boards_revision AS revision WHERE season_id = %(season)s ORDER BY number
+
+-- name: final_entries
+-- In: revision (row ID).
+SELECT scope, place, shared_rank, achieved_at, columns, entry.country, metadata, {{player}}
+FROM boards_revision AS revision
+JOIN boards_board AS board USING (season_id)
+JOIN boards_finalentry AS entry ON entry.board_id = board.id AND entry.revision = revision.number
+JOIN boards_player AS player ON player.id = entry.player_id
+WHERE revision.id = %(revision)s
+
+-- name: awards
+-- In: revision (row ID).
+SELECT tier, scope, first_place, last_place, first_rank, last_rank
+FROM boards_finalaward JOIN boards_board AS board ON board.id = board_id
+WHERE revision_id = %(revision)s ORDER BY last_grant
+
+-- name: grants
+-- In: revision (row ID).
+SELECT scope, tier, {{player}}
+FROM boards_finalaward AS award
+JOIN boards_revision AS revision ON revision.id = award.revision_id
+JOIN boards_board AS board ON board.id = award.board_id
+JOIN boards_finalentry AS entry ON entry.board_id = board.id AND entry.revision = revision.number
+    AND place BETWEEN first_place AND last_place
+JOIN boards_player AS player ON player.id = entry.player_id
+WHERE revision.id = %(revision)s
+
+-- name: kept_ids
+-- In: season, ids (hashed ones).
+SELECT hashed_id, first_id FROM boards_keptgrantid
+WHERE season_id = %(season)s AND hashed_id = ANY (%(ids)s::text[])
+
+-- name: withheld_grants
+-- In: revision (row ID).
+SELECT scope, tier, rank, state, {{player}}
+FROM boards_withheldgrant AS withheld
+JOIN boards_board AS board ON board.id = withheld.board_id
+JOIN boards_player AS player ON player.id = withheld.player_id
+WHERE revision_id = %(revision)s
+
+-- name: withholdings
+-- Out: each grant that is still withheld, with a case that it waits for.
+SELECT mode.slug AS mode, season.slug AS season, scope, winner.external_id AS winner_id, since,
+       suspect.external_id AS suspect_id, "case".state = 'open' AS is_open,
+       (SELECT slug FROM boards_mode WHERE id = "case".mode_id) AS case_mode,
+       ARRAY(SELECT created_at FROM moderation_decision WHERE case_id = "case".id) AS decided_at
+FROM boards_withheldgrant AS withheld
+JOIN boards_season AS season ON season.id = withheld.season_id
+JOIN boards_mode AS mode ON mode.id = season.mode_id AND mode.game_id = %(game)s
+JOIN boards_board AS board ON board.id = withheld.board_id
+JOIN boards_player AS winner ON winner.id = withheld.player_id
+JOIN moderation_withholding ON grant_id = withheld.id
+JOIN moderation_case AS "case" ON "case".id = case_id
+JOIN boards_player AS suspect ON suspect.id = "case".player_id
+WHERE withheld.state IN ('waiting', 'upheld') AND suspect.external_id IS NOT NULL
+  AND suspect.id <> ALL (%(erased_here)s::bigint[])

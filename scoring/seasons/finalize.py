@@ -179,9 +179,11 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
     season.revision = revision.number
     season.save(update_fields=["revision"])
     actor = audit.Actor(request.actor)
+    follows_restore = announcements.follows_restore(season, revision)
     if season.state == REVIEW:
         lifecycle.move_on(rulebook, season, actor, since=now, now=now, reason=request.reason)
-        announcements.rewards_granted(rulebook, season, revision, now)
+        if not follows_restore:
+            announcements.rewards_granted(rulebook, season, revision, now)
     else:
         target = f"{rulebook.mode}:{season.slug}"
         audit.record(
@@ -199,4 +201,6 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
         revision.number > 1 and not SeasonInfo.of(season).is_indexed
     ):  # It is read from the revision.
         outbox.raise_versions(list(season.boards.values_list("id", flat=True)))
+    if follows_restore:  # Only now is it known how many grants are withheld.
+        announcements.rewards_restated(rulebook, season, revision, now)
     lifecycle.catch_up(rulebook, season, now)

@@ -121,8 +121,6 @@ def next_step_at(rulebook: Rulebook, season: Season) -> datetime | None:
     if season.state == CLOSED and season.ends_at and not season.backfilled:
         return rulebook.end_of_late_window(season.ends_at)
     if season.state == REVIEW and rules.finalizes_by_itself(season.every):
-        if season.awaits_manager:
-            return None
         return since + timedelta(seconds=rules.review_window_seconds)
     if season.state == FINALIZED:
         return since + timedelta(seconds=rules.archive_after_seconds)

@@ -8,7 +8,8 @@ import msgspec
 from django.db.models import F, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
 
-from boards.models import Revision, RevisionChange, Season
+from boards import names
+from boards.models import Cause, Interruption, Revision, RevisionChange, Season, WithheldState
 from boards.results import revisions, rewards
 from boards.results.rewards import Payout
 from boards.rules.rulebook import OPEN, Rulebook, SeasonInfo
@@ -36,6 +37,23 @@ def rewards_released(revision: Revision, withheld_ids: list[int], now: datetime)
         for first in firsts
     ]
     messages.announce(revision.season.mode.game_id, "rewards.granted", pages, now)
+
+
+def follows_restore(season: Season, revision: Revision) -> bool:
+    """Whether a database that has since been replaced may have announced other results."""
+    before = Revision.objects.filter(season=season, number=revision.number - 1).first()
+    since = before.created_at if before else season.starts_at or names.EPOCH
+    return Interruption.objects.filter(cause=Cause.RESTORE, ends_at__gt=since).exists()
+
+
+def rewards_restated(rulebook: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
+    """Sends every payable grant, and says that they replace all that was sent of the season."""
+    payout = Payout(revision)
+    whole = {"revision": revision.number, "grantCount": payout.grant_count - payout.withheld_count}
+    _announce(rulebook, season, "rewards.restated", [_names(season) | whole], now)
+    rewards_granted(rulebook, season, revision, now)
+    released = season.withheld_grants.filter(revision=revision, state=WithheldState.RELEASED)
+    rewards_released(revision, list(released.order_by("id").values_list("id", flat=True)), now)
 
 
 def revised(rulebook: Rulebook, season: Season, revision: Revision, now: datetime) -> None:

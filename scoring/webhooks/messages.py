@@ -25,6 +25,7 @@ TYPES = (
     "season.revised",
     "rewards.granted",
     "rewards.revised",
+    "rewards.restated",
     "decision.made",
     "decisions.bulk",
     TEST,

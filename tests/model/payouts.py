@@ -10,7 +10,13 @@ from standardwebhooks import Webhook
 
 from tests.model.prizes import Prize
 
-TYPES = ["season.finalized", "season.revised", "rewards.granted", "rewards.revised"]
+TYPES = [
+    "season.finalized",
+    "season.revised",
+    "rewards.granted",
+    "rewards.revised",
+    "rewards.restated",
+]
 
 
 class Statement(NamedTuple):
@@ -35,6 +41,8 @@ class Payouts:
         self.message_count += 1
         if message["type"].startswith("season."):
             self._revisions.append(((data["modeId"], data["seasonId"]), data["revision"], at))
+        if message["type"] == "rewards.restated":  # It replaces every revision.
+            self._revisions.append(((data["modeId"], data["seasonId"]), 0, at))
         for name, is_granted in [("grants", True), ("granted", True), ("revoked", False)]:
             self._statements += [
                 Statement(at, data["revision"], is_granted, grant["grantId"], Prize.of(grant))

@@ -1,4 +1,7 @@
-"""`resume --from` is run again and again: it fails midway, keeps the hold, and then ends it."""
+"""Carrying over is run again and again: it fails midway, keeps the hold, and then ends it.
+
+The backup is restored beside the old database, so the last run finds that by itself.
+"""
 
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
@@ -7,13 +10,23 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
+from tests.model.payouts import TYPES, Payouts, served
+from tests.model.prizes import Prize
+from tests.production.deployment import new_database
 from tests.restores.test_real_restores import client, erase, finished, run, started
-from tests.support.client import body_of, scores
+from tests.support.client import body_of, problem_of, scores
 from tests.support.moderating import decide, open_cases, try_to, undo
-from tests.support.seasons import SEASON, end_season, start_season
+from tests.support.seasons import SEASON, end_season, start_season, state_of, transition
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
+
+LADDER = "modes/ladder/seasons/one"
+LADDER_SCHEDULE = {
+    "every": "manual",
+    "league": {"tiers": ["low", "high"], "groupSize": 2, "promote": 1},
+    "rewards": [{"id": "first", "scope": "league", "toRank": 1}],
+}
 
 
 def query(up, statement):
@@ -42,9 +55,33 @@ def report(game, player_id, by=None, **fields):
     body_of(game.call("POST", "reports", body, by=by), 201)
 
 
+def open_ladder(game):
+    game.mode("ladder", schedules=[LADDER_SCHEDULE])
+    game.put(LADDER, {"startsAt": "2026-10-01T00:00:00Z"})
+
+
+def finalize_ladder_as_release_0_1_0(up, game):
+    """Seated as they come, 2 and 4 win their groups. Returns the events."""
+    open_ladder(game)
+    sent = [
+        game.event(f"climber{n}", n, datetime.now(UTC), modeId="ladder", eventId=f"climb{n}")
+        for n in (1, 2, 3, 4)
+    ]
+    for event in sent:
+        body_of(game.post(event, wait="true"), 200, 202)
+    report(game, "climber4", modeId="ladder")
+    for step in ("closed", "review", "finalized"):
+        eventually(lambda step=step: transition(game, step, LADDER).status_code == 200, seconds=20)
+    of_ladder = "season_id = (SELECT season_id FROM boards_leagueseason)"
+    unseries = f"UPDATE boards_revision SET grant_series = NULL WHERE {of_ladder}"
+    query(up, f"SET session_replication_role = replica; {unseries}")
+    return sent
+
+
 def after_the_backup(game):
     decide(game, "ban", playerId="outlaw")
-    for player_id in ("quiet", "back", "outlaw"):
+    play(game, "spent", 1, mode="cup")
+    for player_id in ("quiet", "back", "outlaw", "spent"):
         erase(game, player_id)
 
     end_season(game)
@@ -107,22 +144,36 @@ def carried(tmp_path_factory):
         play(was, "back", 10)
         run(old, "backup", str(root / "dump"))
         after_the_backup(was)
+        climbs = finalize_ladder_as_release_0_1_0(old, was)
+        run(old, "games", "create", "sequel")
         old_url = old.env["DATABASE_URL"]
         query(old, "UPDATE moderation_bulk SET finished_at = NULL, place = '[\"stuck\"]'")
 
-        new = started(stack, root / "new", "--restore", str(root / "dump"))
+        beside = {
+            "DATABASE_URL": new_database(old_url, "restored"),
+            "WEBHOOK_ALLOWED_NETWORKS": "127.0.0.1/32",
+        }
+        new = started(stack, root / "new", "--restore", str(root / "dump"), **beside)
         now = stack.enter_context(client(new, key))
+        payouts = Payouts()
+        receiver = {"url": stack.enter_context(served(payouts)), "types": TYPES}
+        payouts.secret = now.put("webhooks/pay", receiver)["secret"]
+        run(new, "games", "create", "sequel")
+        open_ladder(now)
+        for event in (climbs[3], climbs[1], climbs[0]):  # Now 2 and 4 share a group.
+            body_of(now.post(event, wait="true"), 200, 202)
         during_the_hold(now)
         for table, condition in [
             ("boards_auditentry", "action = 'player.erase'"),
             ("scoring_event", "external_id = 'back-sum-2'"),
+            ("boards_finalaward", "tier = 'first'"),
             ("moderation_report", "true"),
         ]:
             with failing_insert(new, table, condition):
-                run(new, "resume", "--from", old_url, status=1)
+                assert 'constraint "fails"' in run(new, "resume", "--from", old_url, status=1)
         first = run(new, "resume", "--from", old_url, "--keep-hold")
         decide(was, "approve", eventId=play(was, "lucky", 500))
-        last = run(new, "resume", "--from", old_url)
+        last = run(new, "resume")
         yield SimpleNamespace(**locals())
 
 
@@ -155,18 +206,13 @@ def test_player_erased_during_the_hold_is_not_brought_back_but_stays_banned(carr
     assert answer.json()["reason"] == "player_banned"
 
 
-def test_repeated_decision_is_not_taken_after_the_one_that_reversed_it(carried):
-    assert score_of(carried.now, "pardoned", "solo:S7") == 1
-    assert score_of(carried.now, "cleared", "solo:S7") == 2
-
-
 def test_dismissal_leaves_a_later_report_open(carried):
-    assert {case["playerId"] for case in open_cases(carried.now)} == {"twice", "typo"}
+    assert {case["playerId"] for case in open_cases(carried.now)} == {"twice", "typo", "climber4"}
 
 
 def test_report_by_an_erased_player_is_still_a_players(carried):
     by_server = "SELECT count(*) FROM moderation_report WHERE reporter_id IS NULL"
-    assert query(carried.new, by_server) == [(1,)]
+    assert query(carried.new, by_server) == [(2,)]
 
 
 def test_report_on_a_corrected_event_does_not_count_it_again(carried):
@@ -181,13 +227,59 @@ def test_approval_waits_for_its_copied_event_to_be_held(carried):
 def test_every_run_lists_what_is_left_to_do(carried):
     for printed in (carried.first, carried.last):
         assert "had not finished" in printed
-        assert "solo:S7 was finalized after the backup" in printed
 
 
-def test_season_whose_winner_has_gone_is_not_paid_again_without_a_manager(carried):
+def test_erased_players_attempts_stay_spent(carried):
     now = carried.now
-    end_season(now, until="review")
-    next_step = "SELECT next_step_at FROM boards_season WHERE slug = 'S7'"
-    assert query(carried.new, next_step) == [(None,)]
-    end_season(now)
-    assert [grant["tierId"] for grant in now.get(f"{SEASON}/rewards")["rewards"]] == ["gold"]
+    again = now.event("spent", 2, datetime.now(UTC), modeId="cup", eventId="spent-again")
+    assert problem_of(now.post(again))[:2] == (422, "no_attempts_left")
+
+
+def test_game_that_is_made_again_has_the_secret_that_keys_its_grant_ids(carried):
+    secrets = "SELECT slug, secret FROM boards_game ORDER BY slug"
+    assert query(carried.new, secrets) == query(carried.old, secrets)
+    assert len({secret for _, secret in query(carried.new, secrets)}) == 2
+
+
+def rewards(game, season):
+    return game.get(f"{season}/rewards") | {"checksum": None}
+
+
+def test_results_and_grant_ids_are_those_that_were_paid(carried):
+    """One season's winner has been erased since. The other has 0.1.0's IDs, and other seats."""
+    was, now = carried.was, carried.now
+    for season in (SEASON, LADDER):
+        assert state_of(now, season) == "finalized"
+        assert rewards(now, season) == rewards(was, season)
+        assert now.get(f"{season}/revisions") == was.get(f"{season}/revisions")
+    for board in ("solo:S7", "ladder:one", "ladder:one:league-low-1"):
+        assert scores(now.top(board)) == scores(was.top(board))
+    paid = [grant for season in (SEASON, LADDER) for grant in rewards(was, season)["rewards"]]
+    assert [grant["playerId"] for grant in paid] == [None, "climber2"]
+    named = {(grant["grantId"], Prize.of(grant)) for grant in paid}
+    eventually(lambda: carried.payouts.named() == named)
+    assert body_of(now.post(carried.climbs[2]), 202)["duplicate"]
+
+
+def test_league_rolls_over_by_the_groups_that_were_paid(carried):
+    promoted = "SELECT external_id FROM boards_tiermove JOIN boards_player ON id = player_id"
+    eventually(lambda: sorted(query(carried.new, promoted)) == [("climber2",), ("climber4",)])
+
+
+def test_withheld_grant_waits_for_its_case_and_is_released_under_its_first_id(carried):
+    was, now = carried.was, carried.now
+    [withheld] = rewards(was, LADDER)["withheld"]
+    assert rewards(now, LADDER)["withheld"] == [withheld]
+    decide(now, "dismiss", playerId="climber4")
+    eventually(lambda: (withheld["grantId"], Prize.of(withheld)) in carried.payouts.named())
+
+
+def test_decisions_that_the_results_lack_are_taken_in_by_the_next_revision(carried):
+    """The repeat of a decision must also not be taken after the one that reversed it."""
+    now = carried.now
+    paid = rewards(now, SEASON)
+    body_of(now.call("POST", f"{SEASON}/revisions", {"reason": "a test"}), 201, 202)
+    eventually(lambda: rewards(now, SEASON)["revision"] == paid["revision"] + 1)
+    eventually(lambda: score_of(now, "pardoned", "solo:S7") == 1)
+    assert score_of(now, "cleared", "solo:S7") == 2
+    assert rewards(now, SEASON)["rewards"][0]["grantId"] == paid["rewards"][0]["grantId"]

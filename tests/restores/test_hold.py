@@ -11,7 +11,7 @@ from tests.support.commands import flowrank, printed_by
 from tests.support.interruptions import ago, on_hold
 from tests.support.live import TRANSPORTS, Feed
 from tests.support.receiver import receiving
-from tests.support.seasons import SEASON, end_season, start_season, state_of, transition
+from tests.support.seasons import SEASON, end_season, revise, start_season, state_of, transition
 from tests.support.waiting import eventually
 
 GOLD = [{"id": "gold", "toRank": 1}]
@@ -42,9 +42,26 @@ def test_overdue_season_waits_for_the_resent_events_and_then_pays_their_winner(g
 
         assert printed_by("resume").strip() == restores.RESUMED
         [granted] = receiver.wait_for(1, "rewards.granted")
+        [restated] = receiver.wait_for(1, "rewards.restated")
+    whole = {"gameId": game.id, "modeId": "solo", "seasonId": "S7", "revision": 1, "grantCount": 1}
+    assert restated.data == whole
     assert [grant["playerId"] for grant in granted.data["grants"]] == ["resent"]
     actions = AuditEntry.objects.filter(game__slug=game.id, action__startswith="restore.")
     assert sorted(actions.values_list("action", flat=True)) == ["restore.hold", "restore.resume"]
+
+
+def test_first_revision_after_a_restore_lists_every_grant_and_not_only_the_changes(game):
+    start_season(game, GOLD)
+    game.submit("ava", 1)
+    end_season(game)
+    with receiving() as receiver, on_hold(game, since=ago(minutes=1)):
+        receiver.subscribe(game)
+        printed_by("resume")
+        revise(game)
+        [restated] = receiver.wait_for(1, "rewards.restated")
+        [granted] = receiver.wait_for(1, "rewards.granted")
+    assert (restated.data["revision"], restated.data["grantCount"]) == (2, 1)
+    assert [grant["playerId"] for grant in granted.data["grants"]] == ["ava"]
 
 
 def test_no_league_rolls_over(game, monkeypatch):

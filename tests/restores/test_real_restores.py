@@ -30,8 +30,8 @@ def client(up, key):
     return closing(GameClient(f"http://127.0.0.1:{up.port}", "arena", keys))
 
 
-def started(stack, data, *options):
-    up = Up(data, "--no-demo", *options)
+def started(stack, data, *options, **variables):
+    up = Up(data, "--no-demo", *options, **variables)
     stack.callback(up.stop)
     return up.ready()
 
@@ -144,7 +144,7 @@ def test_restore_holds_until_resume_has_carried_over_what_nobody_resends(install
     now.player("shy-during-the-hold", visibility="private")
     was.player("shy-during-the-hold", visibility="public")
     carried = run(new, "resume", "--from", old.env["DATABASE_URL"], "--keep-hold")
-    assert "erasures: 2" in carried and "season.closed of solo:S7" in carried
+    assert "erasures: 2" in carried and "mode.update of secret" in carried
     assert readiness(new) == "restoring"
     assert "nothing new" in run(new, "resume", "--from", old.env["DATABASE_URL"])
     eventually(lambda: readiness(new) == "ready")
@@ -152,8 +152,8 @@ def test_restore_holds_until_resume_has_carried_over_what_nobody_resends(install
     seen = eventually(lambda: now.read("solo:S7", "top", by=ANONYMOUS).json().get("entries"))
     assert not {"shy", "new-and-shy", "gone"} & {entry["playerId"] for entry in seen}
     assert body_of(now.post(straggler), 202)["status"] == "rejected"
-    now.submit("gone", 1, eventId="again")  # Their ban has outlasted erasure and restore.
-    now.settle("solo:S7")
+    again = now.post(now.event("gone", 1, modeId="secret", eventId="again"), wait=True)
+    assert again.json()["reason"] == "player_banned"  # The ban has outlasted erasure and restore.
     for by in (ANONYMOUS, None):
         here, there = (game.top("solo:S7", limit=50, by=by) for game in (now, was))
         assert scores(here) == scores(there)
@@ -165,8 +165,9 @@ def test_restore_holds_until_resume_has_carried_over_what_nobody_resends(install
     assert now.read("solo:S7", "top", by=installs.rotated).status_code == 200
     with psycopg.connect(new.env["DATABASE_URL"]) as database:
         assert database.execute("SELECT is_active FROM auth_user").fetchall() == [(False,)]
+        undoing = "SELECT action FROM moderation_bulk WHERE undoes_id IS NOT NULL"
+        assert database.execute(undoing).fetchall() == [("undo",)]
 
-    end_season(now)
     paid = was.get(f"{SEASON}/rewards")
     assert len(paid["rewards"]) >= 3
     assert now.get(f"{SEASON}/rewards") | {"checksum": paid["checksum"]} == paid

@@ -8,7 +8,7 @@ from django.core.management import CommandError
 from boards import audit, restores
 from boards.rules import interruptions
 from operations.carrying.everything import carry_over
-from operations.carrying.old_database import Outcome
+from operations.carrying.old_database import find_on_this_server
 from operations.management.base import FlowRankCommand
 
 
@@ -16,39 +16,45 @@ class Command(FlowRankCommand):
     help = "End the hold that follows a restore."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
+        source = parser.add_mutually_exclusive_group()
+        source.add_argument(
             "--from",
             dest="old_url",
             metavar="DATABASE_URL",
             help="first carry over from the old database what no game server sends again: "
-            "erasures, visibility, decisions, open reports, keys and console accounts",
+            "final results, erasures, visibility, decisions, open reports, keys and console "
+            "accounts (default: the database that was backed up, if it is on the same server)",
+        )
+        source.add_argument(
+            "--carry-nothing",
+            action="store_true",
+            help="ignore the old database, because it is damaged or the restore is to undo it",
         )
         parser.add_argument(
             "--keep-hold",
             action="store_true",
-            help="with --from: carry over and stay on hold, as before events are sent again",
+            help="carry over and stay on hold, as before events are sent again",
         )
 
-    def handle(self, *, old_url: str | None, keep_hold: bool, **_: Any) -> None:
+    def handle(
+        self, *, old_url: str | None, carry_nothing: bool, keep_hold: bool, **_: Any
+    ) -> None:
+        interruptions.notice()
+        hold = restores.present_hold()
+        if hold and old_url is None and not carry_nothing:
+            old_url = find_on_this_server(hold)
         if old_url == "" or (keep_hold and old_url is None):
             raise CommandError("Name the old database: --from DATABASE_URL.")
-        interruptions.notice()
-        if (hold := restores.present_hold()) is None:
+        if hold is None:
             advice = (
                 " To carry over now, run `flowrank hold --since TIME` first." if old_url else ""
             )
             self.stdout.write(f"No hold is on, so nothing was done.{advice}")
             return
         if old_url:
-            self._show(carry_over(old_url, hold))
+            self.stdout.write(carry_over(old_url, hold).describe())
         if keep_hold:
             self.stdout.write("The hold is still on.")
         else:
             restores.resume(audit.COMMAND_LINE, hold.id)
             self.stdout.write(restores.RESUMED)
-
-    def _show(self, outcome: Outcome) -> None:
-        counts = [f"  {kind}: {count:,}" for kind, count in (+outcome.carried).items()]
-        self.stdout.write("\n".join(["Carried over:", *(counts or ["  nothing new"])]))
-        if outcome.left:
-            self.stdout.write("\n  ".join(["Not carried over:", *outcome.left]))
