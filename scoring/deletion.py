@@ -1,25 +1,47 @@
 """Deleting a mode. It is gone at once; its history is then cleared away in small transactions."""
 
+from collections.abc import Sequence
+
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db import transaction
+from django.db.models import Model
 
 from boards import audit, confirmation, locks
-from boards.models import Board, Mode
+from boards.models import (
+    Board,
+    FinalAward,
+    FinalBoard,
+    FinalEntry,
+    GroupResult,
+    Mode,
+    Placement,
+    Revision,
+    RevisionChange,
+    Standing,
+    TierMove,
+)
 from boards.ranking import index
 from boards.ranking.index import Layout
 from boards.results import grant_ids
 from boards.rules.seasons import own_mode
 from foundation.http.problems import invalid
 from foundation.stores import redis
-from foundation.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json, in_one_round_trip
 from scoring.accepting.submission import hash_event_id
 from scoring.indexing import health
-from scoring.models import ModePurge
+from scoring.models import Checkpoint, MissedSeason, ModePurge, OutboxRecord
 
 sql = Statements(__file__)
 
 ROWS_PER_TRANSACTION = 5_000
 BOARDS_AT_ONCE = 100
+
+# The tables that no foreign key clears, by the column through which a mode owns their rows.
+# Each needs an index that begins with that column.
+TABLES_BY_BOARD = [Standing, FinalEntry, FinalAward, FinalBoard, GroupResult, OutboxRecord]
+TABLES_BY_REVISION = [RevisionChange]
+TABLES_BY_SEASON = [Revision, Placement]
+TABLES_BY_MODE = [TierMove, Checkpoint, MissedSeason]
 
 
 def facts_of(mode: Mode) -> confirmation.Facts:
@@ -77,27 +99,30 @@ def _remove_index(board_id: int, key_prefix: str, layouts: list[str]) -> bool:
 
 def _remove_rows(purge: ModePurge) -> None:
     for first in range(0, len(purge.board_ids), BOARDS_AT_ONCE):
-        boards = purge.board_ids[first : first + BOARDS_AT_ONCE]
-        for statement in ("standings", "final_entries"):
-            while sql.by_index(statement, boards=boards, limit=ROWS_PER_TRANSACTION)[0][0]:
-                pass
-        sql.by_index("rest_of_boards", boards=boards)
-    sql("revisions", seasons=purge.season_ids)
-    for statement in ("placements", "tier_moves"):
-        named = {"mode": purge.mode_id, "seasons": purge.season_ids}
-        while sql.by_index(statement, **named, limit=ROWS_PER_TRANSACTION)[0][0]:
-            pass
-    secret = bytes(purge.game.secret)
-    while True:
-        with transaction.atomic():
-            rows = sql.by_index("events", mode=purge.mode_id, limit=ROWS_PER_TRANSACTION)
-            hashes = [hash_event_id(secret, event_id) for (event_id,) in rows if event_id]
-            sql("receipts", mode=purge.mode_id, hashes=as_json(hashes))
-        if not rows:
-            break
-    # After the events, so that a prune which has just ended has left all that it will.
-    while sql.by_index("checkpoints", mode=purge.mode_id, limit=ROWS_PER_TRANSACTION)[0][0]:
+        _delete_rows(TABLES_BY_BOARD, "board_id", purge.board_ids[first : first + BOARDS_AT_ONCE])
+    revisions = Revision.objects.filter(season_id__in=purge.season_ids)
+    _delete_rows(TABLES_BY_REVISION, "revision_id", list(revisions.values_list("id", flat=True)))
+    _delete_rows(TABLES_BY_SEASON, "season_id", purge.season_ids)
+    while _delete_some_events(purge):
         pass
-    while sql.by_index("missed_seasons", mode=purge.mode_id, limit=ROWS_PER_TRANSACTION)[0][0]:
-        pass
+    # After the events, so that a prune which has just ended has written all its checkpoints.
+    _delete_rows(TABLES_BY_MODE, "mode_id", [purge.mode_id])
     sql("pruned_outcomes", mode=purge.mode_id)
+
+
+def _delete_rows(tables: Sequence[type[Model]], column: str, row_ids: list[int]) -> None:
+    for model in tables:
+        statement = sql.text("some_rows").decode().format(table=model._meta.db_table, column=column)
+        params = {"ids": row_ids, "limit": ROWS_PER_TRANSACTION}
+        while in_one_round_trip(sql.call("by_index"), (statement.encode(), params))[1][0][0]:
+            pass
+
+
+@transaction.atomic
+def _delete_some_events(purge: ModePurge) -> bool:
+    """Their receipts go with them, which frees their IDs. Says whether there were any."""
+    rows = sql.by_index("events", mode=purge.mode_id, limit=ROWS_PER_TRANSACTION)
+    secret = bytes(purge.game.secret)
+    hashes = [hash_event_id(secret, event_id) for (event_id,) in rows if event_id]
+    sql("receipts", mode=purge.mode_id, hashes=as_json(hashes))
+    return bool(rows)

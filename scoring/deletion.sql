@@ -1,54 +1,17 @@
--- name: standings
--- In: boards (an array of row IDs), limit. Out: how many were deleted.
+-- name: by_index
+-- Otherwise the planner may scan or sort all of a mode's rows for each few that it deletes.
+SELECT set_config('enable_seqscan', 'off', true), set_config('enable_sort', 'off', true)
+
+-- name: some_rows
+-- In: ids (an array of row IDs), limit. The caller fills in the table and its column.
+-- Out: how many were deleted. The order makes the planner take an index that begins with that
+-- column, and not one that merely contains it.
 WITH deleted AS (
-    DELETE FROM boards_standing
+    DELETE FROM {table}
     WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM boards_standing WHERE board_id = ANY (%(boards)s::bigint[]) LIMIT %(limit)s
+        SELECT ctid FROM {table} WHERE {column} = ANY (%(ids)s::bigint[])
+        ORDER BY {column} LIMIT %(limit)s
     ))
-    RETURNING 1
-)
-SELECT count(*) FROM deleted
-
--- name: final_entries
-WITH deleted AS (
-    DELETE FROM boards_finalentry
-    WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM boards_finalentry WHERE board_id = ANY (%(boards)s::bigint[])
-        ORDER BY board_id, revision, place LIMIT %(limit)s
-    ))
-    RETURNING 1
-)
-SELECT count(*) FROM deleted
-
--- name: rest_of_boards
-WITH outbox AS (DELETE FROM scoring_outboxrecord WHERE board_id = ANY (%(boards)s::bigint[])),
-     group_results AS (DELETE FROM boards_groupresult WHERE board_id = ANY (%(boards)s::bigint[]))
-DELETE FROM boards_finalboard WHERE board_id = ANY (%(boards)s::bigint[]) RETURNING 1
-
--- name: revisions
--- In: seasons, an array of row IDs.
-WITH revisions AS (
-    DELETE FROM boards_revision WHERE season_id = ANY (%(seasons)s::bigint[]) RETURNING id
-), awards AS (
-    DELETE FROM boards_finalaward WHERE revision_id = ANY (ARRAY(SELECT id FROM revisions))
-)
-DELETE FROM boards_revisionchange WHERE revision_id = ANY (ARRAY(SELECT id FROM revisions))
-
--- name: placements
--- In: seasons, limit. Out: how many were deleted.
-WITH deleted AS (
-    DELETE FROM boards_placement
-    WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM boards_placement WHERE season_id = ANY (%(seasons)s::bigint[]) LIMIT %(limit)s
-    ))
-    RETURNING 1
-)
-SELECT count(*) FROM deleted
-
--- name: tier_moves
-WITH deleted AS (
-    DELETE FROM boards_tiermove
-    WHERE ctid = ANY (ARRAY(SELECT ctid FROM boards_tiermove WHERE mode_id = %(mode)s LIMIT %(limit)s))
     RETURNING 1
 )
 SELECT count(*) FROM deleted
@@ -80,26 +43,6 @@ WHERE id_hash = ANY (ARRAY(
       AND mode_id = %(mode)s
     ORDER BY id_hash FOR UPDATE
 ))
-
--- name: checkpoints
--- In: mode, limit. Out: how many were deleted.
-WITH deleted AS (
-    DELETE FROM scoring_checkpoint
-    WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM scoring_checkpoint WHERE mode_id = %(mode)s LIMIT %(limit)s
-    ))
-    RETURNING 1
-)
-SELECT count(*) FROM deleted
-
--- name: missed_seasons
--- In: mode, limit. Out: how many were deleted.
-WITH deleted AS (
-    DELETE FROM scoring_missedseason
-    WHERE id = ANY (ARRAY(SELECT id FROM scoring_missedseason WHERE mode_id = %(mode)s LIMIT %(limit)s))
-    RETURNING 1
-)
-SELECT count(*) FROM deleted
 
 -- name: pruned_outcomes
 DELETE FROM scoring_outcome
