@@ -1,5 +1,6 @@
 """The live feed.
 
-The projector `announces` a board's new version. In each web process one `watch` a board reads each
-distinct `view` once, and each `subscriber` writes what has changed for it to its own `consumer`.
+A worker publishes a board's new version (`announcements`). In each web process, one `broadcaster`
+for that board reads each distinct view once (`views`) and offers it to its subscribers. Each
+`subscriber` writes what has changed for it to its own socket or event stream (`consumers`).
 """

@@ -1,4 +1,4 @@
-"""Says on the channel layer that a board has moved. Watches also poll, so one may be lost."""
+"""Announces boards' new versions on the channel layer. One may be lost: broadcasters also poll."""
 
 import asyncio
 import contextlib
@@ -25,14 +25,14 @@ def group_of(key_prefix: bytes) -> str:
 
 
 def announce(boards: Iterable[tuple[bytes, int]]) -> None:
-    """Takes each board's key prefix and the version that its index has reached. Blocks."""
+    """Takes each board's key prefix and the version that its index has reached. This blocks."""
     _publish({(board := group_of(key_prefix)): {board: version} for key_prefix, version in boards})
 
 
 def announce_together(boards: Iterable[tuple[int, bytes, int]]) -> None:
-    """For boards that have no index, thousands of which move at once: one message a mode.
+    """Sends one message for each mode, since thousands of boards without an index move at once.
 
-    Takes each one's mode's row ID, key prefix and version.
+    Takes each board's mode (a row ID), key prefix and version.
     """
     by_group: dict[str, dict[str, int]] = defaultdict(dict)
     for mode_id, key_prefix, version in boards:
@@ -62,7 +62,7 @@ async def _send(by_group: dict[str, dict[str, int]]) -> None:
 
 
 class Listener:
-    """A web process's one channel, which is in the group of every board that it watches."""
+    """The one channel of a web process. It joins the group of every board that is followed."""
 
     def __init__(self) -> None:
         self._callbacks: dict[str, set[Callable[[int], None]]] = {}
@@ -73,7 +73,7 @@ class Listener:
     def add(
         self, key_prefix: bytes, callback: Callable[[int], None], *, with_mode: int | None = None
     ) -> None:
-        """A board that has no index is announced `with_mode`, which is a row ID."""
+        """For a board without an index, `with_mode` is the row ID of its mode."""
         board = group_of(key_prefix)
         self._callbacks.setdefault(board, set()).add(callback)
         self._groups[board] = board if with_mode is None else _group_of_mode(with_mode)
@@ -104,7 +104,7 @@ class Listener:
             self._task = None
 
     async def _listen(self, layer: Any) -> None:
-        """Until no board is watched."""
+        """Returns when no board is followed any more."""
         channel = await layer.new_channel()
         joined: set[str] = set()
         async with asyncio.TaskGroup() as tasks:

@@ -1,9 +1,10 @@
-"""One board, under the name that clients gave it, as one web process follows it."""
+"""Follows one board for a web process. Its ID may be an alias, which can come to mean another."""
 
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import msgspec
@@ -16,10 +17,8 @@ from boards.live.messages import Status
 from boards.live.subscriber import GAP_SECONDS, Subscriber
 from boards.live.views import FriendsView, ReadContext, View, ViewUpdate
 from boards.ranking.freshness import STALE_AFTER
-from boards.reads import dispatch
 from boards.reads.address import Address, locate
-from boards.reads.answers import BoardAnswer, heading, is_stale
-from boards.reads.queries import FromRank
+from boards.reads.answers import is_stale
 from foundation.http.budget import budget
 from foundation.http.views import as_problem
 from foundation.stores.fairness import lane
@@ -29,51 +28,46 @@ POLL_SECONDS = 0.8
 # A list of friends changes without the board's version moving.
 FRIENDS_POLL_SECONDS = 2
 PATIENCE_SECONDS = 1.5
-# Other work gets the event loop in between.
+# Views are read this many entries at a time, so that other work gets the event loop in between.
 ENTRIES_AT_ONCE = 1_000
-# Frames that come to no more are read without waiting for memory, as a public page's are.
+# Updates that add up to no more than this, such as a public page's, do not wait for memory.
 LIGHT_BYTES = 128 * 1024
 
 
-async def look(address: Address, now: datetime) -> tuple[ReadContext, int, Status]:
-    """A board's version and status. Views read afterwards are at least as new."""
-    board_slice, as_of = await dispatch.read(address, FromRank(1, 1))
-    answer = BoardAnswer(*heading(address, board_slice, as_of, now))
-    return ReadContext(address, as_of, now), board_slice.version, Status.of(answer)
+@dataclass(slots=True)
+class _SharedView:
+    """A view, its subscribers, and what is remembered of its last update."""
 
-
-class _Following:
-    """Those who share a view."""
-
-    __slots__ = ("fingerprint", "followers", "large_bytes", "newcomers", "read_at", "version")
-
-    def __init__(self) -> None:
-        self.followers: set[Subscriber] = set()
-        # They have made a read of their own, and must be given no frame that may be older.
-        self.newcomers: set[Subscriber] = set()
-        self.fingerprint: int | None = None
-        # Of its last frame. The next will be much the same.
-        self.large_bytes = 0
-        self.version: tuple[bytes, int] | None = None
-        self.read_at = 0.0
+    view: View
+    followers: set[Subscriber] = field(default_factory=set)
+    # These made their first read themselves, and must not be given an update that may be older.
+    newcomers: set[Subscriber] = field(default_factory=set)
+    fingerprint: int | None = None
+    large_bytes: int = 0
+    version: tuple[bytes, int] | None = None  # With the key prefix, as the board may be another.
+    read_at: float = 0.0
 
 
 class Broadcaster:
     def __init__(
-        self, board: BoardId, lane_name: str, status: Status, vet: Callable[[], Awaitable[None]]
+        self,
+        board: BoardId,
+        lane_name: str,
+        status: Status,
+        check_credentials: Callable[[], Awaitable[None]],
     ) -> None:
-        """`vet` ends the subscribers whose credentials no longer hold."""
+        """`check_credentials` ends the subscribers whose credentials are no longer valid."""
         self.status = status
         self.subscribers: set[Subscriber] = set()
         self._board = board
         self._lane = lane_name
-        self._vet = vet
-        self._views: dict[View, _Following] = {}
+        self._check_credentials = check_credentials
+        self._views: dict[View, _SharedView] = {}
         self._newcomers: set[Subscriber] = set()
         self._anonymous: set[Subscriber] = set()
         self._key_prefix: bytes | None = None
         self._version = 0
-        self._turning_since: float | None = None
+        self._refreshing_since: float | None = None
         self._woken = asyncio.Event()
         self._task = asyncio.create_task(self._run())
 
@@ -83,22 +77,22 @@ class Broadcaster:
         if subscriber.viewer is None:
             self._anonymous.add(subscriber)
         for view in subscriber.views:
-            self._views.setdefault(view, _Following()).newcomers.add(subscriber)
+            self._views.setdefault(view, _SharedView(view)).newcomers.add(subscriber)
         self._woken.set()
 
     def remove(self, subscriber: Subscriber) -> None:
         for group in (self.subscribers, self._newcomers, self._anonymous):
             group.discard(subscriber)
         for view in subscriber.views:
-            following = self._views[view]
-            following.followers.discard(subscriber)
-            following.newcomers.discard(subscriber)
-            if not (following.followers or following.newcomers):
+            shared = self._views[view]
+            shared.followers.discard(subscriber)
+            shared.newcomers.discard(subscriber)
+            if not (shared.followers or shared.newcomers):
                 del self._views[view]
 
-    def tell_if_overdue(self) -> None:
-        """A long turn must not leave its clients believing that they are current."""
-        since = self._turning_since
+    def report_if_overdue(self) -> None:
+        """Tells the clients that the board is stale if a refresh is taking too long."""
+        since = self._refreshing_since
         is_overdue = since is not None and time.monotonic() - since > STALE_AFTER.total_seconds()
         if is_overdue and not self.status.stale:
             self._report(msgspec.structs.replace(self.status, stale=True), self.subscribers)
@@ -111,9 +105,9 @@ class Broadcaster:
         lane.set(self._lane)
         while True:
             self._woken.clear()
-            started = self._turning_since = time.monotonic()
-            await self._turn()
-            self._turning_since = None
+            started = self._refreshing_since = time.monotonic()
+            await self._refresh_and_report()
+            self._refreshing_since = None
             took = time.monotonic() - started
             # With many views, resting leaves the process time for its requests.
             await asyncio.sleep(max(GAP_SECONDS - took, min(took / 2, GAP_SECONDS)))
@@ -121,7 +115,7 @@ class Broadcaster:
                 async with asyncio.timeout(started + POLL_SECONDS - time.monotonic()):
                     await self._woken.wait()
 
-    async def _turn(self) -> None:
+    async def _refresh_and_report(self) -> None:
         newcomers, self._newcomers = self._newcomers, set()
         try:
             status = await self._refresh()
@@ -131,13 +125,13 @@ class Broadcaster:
                 for subscriber in self.subscribers:
                     subscriber.end(problem)
             status = msgspec.structs.replace(self.status, stale=True)
-        # While stale, a frame that says otherwise may have gone out, so everyone is told again.
+        # An update that was not stale may have gone out meanwhile, so staleness is repeated to all.
         is_news = status.stale or status.condition != self.status.condition
         self._report(status, self.subscribers if is_news else newcomers)
 
     def _report(self, status: Status, told: set[Subscriber]) -> None:
         self.status = status
-        # One who came during the turn may hold something newer, and is told by the next.
+        # Whoever joined during this refresh may have something newer. The next one tells them.
         for subscriber in told - self._newcomers:
             subscriber.offer_status(status)
 
@@ -148,34 +142,34 @@ class Broadcaster:
             if not address.rulebook.rules.public:
                 for subscriber in self._anonymous:
                     subscriber.end(credential_needed())
-            await self._vet()
+            await self._check_credentials()
             self._listen_to(address)
-            context, self._version, status = await look(address, now)
-        version, started = (address.key_prefix, self._version), time.monotonic()
+            context = await ReadContext.read(address, now)
+            self._version = context.version
+        version, started = (address.key_prefix, context.version), time.monotonic()
         due = [
-            (view, following)
-            for view, following in self._views.items()
-            if following.version != version
-            or following.newcomers
+            each
+            for each in self._views.values()
+            if each.version != version
+            or each.newcomers
             or (
-                isinstance(view, FriendsView) and started - following.read_at > FRIENDS_POLL_SECONDS
+                isinstance(each.view, FriendsView) and started - each.read_at > FRIENDS_POLL_SECONDS
             )
         ]
-        due.sort(key=lambda each: each[1].read_at)  # Should this turn fail, others lead the next.
-        as_of = context.as_of
+        due.sort(key=lambda each: each.read_at)  # If this refresh fails, the rest go first next.
+        as_of = context.status.as_of
         for part in _in_parts(due):
-            async with self._room_for(part):
+            async with self._memory_for(part):
                 context = context._replace(now=datetime.now(UTC))
-                as_of = min(as_of, await self._read(part, context, version))
+                as_of = min(as_of, await self._read(part, context))
         if due:
-            metrics.refreshed(time.monotonic() - started)
-        return msgspec.structs.replace(
-            status, as_of=as_of, stale=is_stale(as_of, datetime.now(UTC))
-        )
+            metrics.REFRESH.labels().observe(time.monotonic() - started)
+        stale = is_stale(as_of, datetime.now(UTC))
+        return msgspec.structs.replace(context.status, as_of=as_of, stale=stale)
 
     @contextlib.asynccontextmanager
-    async def _room_for(self, views: Sequence[tuple[View, _Following]]) -> AsyncIterator[None]:
-        size = sum(following.large_bytes for _, following in views)
+    async def _memory_for(self, views: list[_SharedView]) -> AsyncIterator[None]:
+        size = sum(each.large_bytes for each in views)
         if size <= LIGHT_BYTES:
             yield
             return
@@ -185,32 +179,27 @@ class Broadcaster:
         finally:
             budget.unreserve(size)
 
-    async def _read(
-        self,
-        views: Sequence[tuple[View, _Following]],
-        context: ReadContext,
-        version: tuple[bytes, int],
-    ) -> datetime:
-        """Offers each view's frame to those for whom it is news. Gives the oldest `asOf`."""
-        arrived = [following.newcomers - self._newcomers for _, following in views]
-        for _, following in views:
-            following.read_at = time.monotonic()
+    async def _read(self, views: list[_SharedView], context: ReadContext) -> datetime:
+        """Offers each view's update to those who do not have it. Returns the oldest `asOf`."""
+        arrived = [each.newcomers - self._newcomers for each in views]
+        for each in views:
+            each.read_at = time.monotonic()
         async with asyncio.timeout(PATIENCE_SECONDS):
-            reads = (view.read(context) for view, _ in views)
+            reads = (each.view.read(context) for each in views)
             updates = await asyncio.gather(*reads, return_exceptions=True)
-        as_of = context.as_of
-        for (view, following), settled, update in zip(views, arrived, updates, strict=True):
+        as_of, version = context.status.as_of, (context.address.key_prefix, context.version)
+        for shared, joining, update in zip(views, arrived, updates, strict=True):
             if not isinstance(update, ViewUpdate):
                 continue
-            settled &= following.newcomers  # Some may have left.
-            following.newcomers -= settled
-            following.followers |= settled
-            has_changed = update.fingerprint != following.fingerprint
-            following.fingerprint, following.large_bytes = update.fingerprint, update.large_bytes
-            following.version = version if update.as_of == context.as_of else None
+            joining &= shared.newcomers  # Some may have left.
+            shared.newcomers -= joining
+            shared.followers |= joining
+            has_changed = update.fingerprint != shared.fingerprint
+            shared.fingerprint, shared.large_bytes = update.fingerprint, update.large_bytes
+            shared.version = version if update.as_of == context.status.as_of else None
             as_of = min(as_of, update.as_of)
-            for subscriber in following.followers if has_changed else settled:
-                subscriber.offer(view, update)
+            for subscriber in shared.followers if has_changed else joining:
+                subscriber.offer(shared.view, update)
         for update in updates:
             if isinstance(update, BaseException):
                 raise update
@@ -232,11 +221,11 @@ class Broadcaster:
             self._woken.set()
 
 
-def _in_parts(due: list[tuple[View, _Following]]) -> Iterator[list[tuple[View, _Following]]]:
+def _in_parts(due: list[_SharedView]) -> Iterator[list[_SharedView]]:
     part, size = [], 0
     for each in due:
         part.append(each)
-        size += each[0].size
+        size += each.view.size
         if size >= ENTRIES_AT_ONCE:
             yield part
             part, size = [], 0

@@ -1,4 +1,4 @@
-"""Passes, with which the console's pages watch a board. Only the live feed takes one."""
+"""The tokens with which the console's pages follow a board. Only the live feed accepts one."""
 
 from django.core import signing
 
@@ -7,20 +7,20 @@ from boards.catalog import catalog
 from boards.models import Game, Role
 from foundation.http.problems import Problem
 
-PASS_START = "frp_"
-# A pass cannot be revoked, so it is short. The page asks for the next under its own permission.
+PREFIX = "frp_"
+# It cannot be revoked, so it expires soon. Asking for the next one checks the user's permission.
 TTL_SECONDS = 120
 
 _SALT = "flowrank.live-pass"
 
 
 def issue(game: str) -> str:
-    return PASS_START + signing.dumps(game, salt=_SALT)
+    return PREFIX + signing.dumps(game, salt=_SALT)
 
 
 async def identify(credential: bytes) -> Caller:
-    """Its holder sees what a key sees."""
-    signed = credential.decode(errors="replace").removeprefix(PASS_START)
+    """The holder sees what a key sees, hidden players included."""
+    signed = credential.decode(errors="replace").removeprefix(PREFIX)
     try:
         game = signing.loads(signed, salt=_SALT, max_age=TTL_SECONDS)
     except signing.BadSignature:
@@ -36,6 +36,4 @@ def _load_staff(slug: str) -> Caller | None:
         return None
     everything: frozenset[str] = frozenset()
     secret = bytes(game.secret)
-    return Caller(
-        game.id, slug, secret, 0, PASS_START, Role.MODERATOR.value, everything, everything
-    )
+    return Caller(game.id, slug, secret, 0, PREFIX, Role.MODERATOR.value, everything, everything)

@@ -1,4 +1,4 @@
-"""The two transports. They frame messages and notice the client leaving, and nothing more."""
+"""The two transports, WebSocket and Server-Sent Events. They only write, and notice a close."""
 
 import asyncio
 import contextlib
@@ -26,14 +26,14 @@ from foundation.http.problems import Problem, ProblemBody
 
 EVENT_STREAM_HEADERS = (
     (b"content-type", b"text/event-stream"),
-    (b"x-accel-buffering", b"no"),  # Or nginx holds messages back.
+    (b"x-accel-buffering", b"no"),  # Without this, nginx holds messages back.
 )
 # What a server raises for a write to a client who has gone.
 _GONE = (RuntimeError, OSError)
 
 
 class _Consumer(AsyncConsumer):  # type: ignore[misc]
-    # The process listens once a board. A channel for each socket is twenty times as slow.
+    # The process listens once for each board. A channel for each socket is twenty times as slow.
     channel_layer_alias = None
     transport: str
 
@@ -41,30 +41,30 @@ class _Consumer(AsyncConsumer):  # type: ignore[misc]
         self._subscriber = subscriber
 
     async def dispatch(self, message: Mapping[str, Any]) -> None:
-        """Channels' own hops to a thread for each message, to close database connections."""
+        """Replaces Channels' own, which switches threads for each message to close connections."""
         getattr(self, get_handler_name(message))()
 
     async def serve(self, scope: Scope, receive: Receive, send: Send, headers: Headers) -> None:
         subscriber, self.scope, self.base_send = self._subscriber, scope, send
-        metrics.connected(self.transport, 1)
+        metrics.CONNECTIONS.labels(self.transport).inc(1)
         try:
             with contextlib.suppress(*_GONE):
                 await self.open(receive, headers)
                 listening = asyncio.create_task(self(scope, receive, send))
-                listening.add_done_callback(self._on_silence)
+                listening.add_done_callback(self._on_disconnect)
                 try:
                     await subscriber.run(self.write)
                 finally:
                     listening.cancel()
                     await asyncio.wait([listening])
                 if subscriber.ending is not None:
-                    metrics.closed(subscriber.ending.code)
+                    metrics.CLOSED.labels(subscriber.ending.code).inc()
                     await self.fail(subscriber.ending.body())
         finally:
             hub.leave(subscriber)
-            metrics.connected(self.transport, -1)
+            metrics.CONNECTIONS.labels(self.transport).inc(-1)
 
-    def _on_silence(self, listening: asyncio.Task[None]) -> None:
+    def _on_disconnect(self, listening: asyncio.Task[None]) -> None:
         self._subscriber.end(None)
         if not listening.cancelled():
             with contextlib.suppress(*_GONE):
@@ -133,7 +133,7 @@ def stream_to(subscriber: Subscriber) -> Reply:
 def socket_application(
     answer: Callable[[Scope, Receive], Awaitable[Reply]],
 ) -> Callable[[Scope, Receive, Send], Awaitable[None]]:
-    """A socket is answered as a GET would be, so both transports pass the same checks."""
+    """Answers a WebSocket as it would a GET, so that both transports go through the same checks."""
 
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
         reply = await answer({**scope, "method": "GET"}, receive)

@@ -1,4 +1,4 @@
-"""A live feed's credential: where it may travel, and how long it holds."""
+"""A live feed's credential: where a client may send it, and when it expires."""
 
 import math
 import time
@@ -11,7 +11,7 @@ from foundation.http import shapes
 from foundation.http.messages import ApiRequest
 from foundation.http.problems import Problem
 
-_PASS_START = console_tokens.PASS_START.encode()
+_CONSOLE_PREFIX = console_tokens.PREFIX.encode()
 
 
 class _TokenQuery(shapes.Query):
@@ -46,15 +46,15 @@ def credential_of(request: ApiRequest) -> bytes | None:
 
 
 async def identify(credential: bytes) -> Caller:
-    if credential.startswith(_PASS_START):
+    if credential.startswith(_CONSOLE_PREFIX):
         return await console_tokens.identify(credential)
     return await authentication.identify(credential)
 
 
 def expiry_of(credential: bytes | None) -> float:
-    """When to look at it again, should nothing have been revoked."""
+    """When the credential runs out by itself. Revoking it is noticed separately."""
     if credential is None or credential.startswith(keys.KEY_START.encode()):
         return math.inf
-    if credential.startswith(_PASS_START):
+    if credential.startswith(_CONSOLE_PREFIX):
         return time.time() + console_tokens.TTL_SECONDS
     return tokens.verify(credential).expires_at

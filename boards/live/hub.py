@@ -1,4 +1,4 @@
-"""All of a web process's subscribers: who may stay, who is due a heartbeat, and the way out."""
+"""All the subscribers of a web process: admitting, credential checks, heartbeats and stopping."""
 
 import asyncio
 import time
@@ -10,60 +10,61 @@ from boards import restores
 from boards.board_id import BoardId
 from boards.catalog import catalog
 from boards.live import credentials, limits
-from boards.live.broadcaster import LIGHT_BYTES, Broadcaster, look
+from boards.live.broadcaster import LIGHT_BYTES, Broadcaster
 from boards.live.messages import Status
 from boards.live.own_groups import OwnGroups
 from boards.live.subscriber import Subscriber
-from boards.live.views import FriendsView, TopView, View, ViewUpdate
+from boards.live.views import FriendsView, ReadContext, TopView, View, ViewUpdate
 from boards.reads.address import Address, own_group_id, resolve
 from foundation.http.problems import Problem
-from foundation.stores.fairness import lane, take_turn
+from foundation.stores.fairness import take_turn
 
-ROUND_SECONDS = 0.5
+TICK_SECONDS = 0.5
 HEARTBEAT_SECONDS = 15
-PARTING_SECONDS = 2
-VETTED_AT_ONCE = 500
+STOP_SECONDS = 2
+CHECKED_AT_ONCE = 500
 LIGHT_VIEW_SIZE = 100
 
 
-class _Company(NamedTuple):
-    """Those who share a watch, and so its pace: no crowd or costly view slows the other kinds."""
+class _BroadcastKey(NamedTuple):
+    """Subscribers with the same key share a broadcaster. A slow kind then delays only itself."""
 
     board: BoardId
     lane: str
     is_costly: bool
-    # Its frames may have to wait for memory.
-    is_large: bool
+    is_large: bool  # Its updates may have to wait for memory.
 
 
 class Hub:
     def __init__(self) -> None:
-        self._seats: dict[Subscriber, Hashable] = {}
-        self._companies: dict[Subscriber, _Company] = {}
-        self._broadcasters: dict[_Company, Broadcaster] = {}
+        self._admitted: set[Subscriber] = set()
+        self._keys: dict[Subscriber, _BroadcastKey] = {}
+        self._broadcasters: dict[_BroadcastKey, Broadcaster] = {}
         self._own_groups = OwnGroups(self._move)
-        self._rounds: asyncio.Task[None] | None = None
-        self._vetting: asyncio.Task[None] | None = None
-        self._vetted_in: Hashable = None
+        self._ticking: asyncio.Task[None] | None = None
+        self._checking: asyncio.Task[None] | None = None
+        self._checked_epoch: Hashable = None
         self._is_stopping = False
 
     async def admit(self, subscriber: Subscriber, board: str, resume: str) -> None:
-        """Makes its first reads, and raises what a read would. Once admitted, it must `leave`."""
+        """Makes the first reads, which raise as any read does. After that, `leave` is owed."""
         now = datetime.now(UTC)
         address = await resolve(subscriber.viewer, board, now)
         followed = BoardId.parse(board)
         own_group = own_group_id(subscriber.viewer, followed)
-        self._seats[subscriber] = limits.take_seat(subscriber.viewer)
+        limits.count_opened(subscriber.viewer, len(self._admitted))
+        self._admitted.add(subscriber)
         is_long = any(view.size > LIGHT_VIEW_SIZE for view in subscriber.views)
         is_costly = is_long or any(isinstance(view, FriendsView) for view in subscriber.views)
         try:
             if is_long:
                 await take_turn()
-            if subscriber.credential:  # From here on it is vetted with the rest.
+            # The key may have been revoked before this subscriber was among those being checked.
+            if subscriber.credential:
                 await credentials.identify(subscriber.credential)
-            context, _, status = await look(address, now)
+            context = await ReadContext.read(address, now)
             updates = [await view.read(context) for view in subscriber.views]
-            await subscriber.start(updates, status, resume)
+            await subscriber.start(updates, context.status, resume)
             if self._is_stopping:
                 raise _stopping()
         except BaseException:
@@ -73,72 +74,73 @@ class Hub:
             self._own_groups.add(subscriber, own_group, address)
             followed = address.id
         is_large = any(map(_is_large, subscriber.views, updates))
-        self._subscribe(subscriber, _Company(followed, lane.get(), is_costly, is_large), status)
-        if self._rounds is None:
-            self._rounds = asyncio.create_task(self._make_rounds())
+        key = _BroadcastKey(followed, subscriber.lane, is_costly, is_large)
+        self._subscribe(subscriber, key, context.status)
+        if self._ticking is None:
+            self._ticking = asyncio.create_task(self._tick())
 
     def leave(self, subscriber: Subscriber) -> None:
-        """Its connection is closed."""
         subscriber.end(None)
         self._own_groups.discard(subscriber)
         self._unsubscribe(subscriber)
-        limits.give_up_seat(self._seats.pop(subscriber))
+        self._admitted.remove(subscriber)
+        limits.count_closed(subscriber.viewer)
 
     async def stop(self) -> None:
-        """Tells every client, and gives them a moment to hear it."""
+        """Tells every client that the server is stopping, and waits briefly for them to close."""
         self._is_stopping = True
-        for subscriber in self._seats:
+        for subscriber in self._admitted:
             subscriber.end(_stopping())
-        deadline = time.monotonic() + PARTING_SECONDS
-        while self._seats and time.monotonic() < deadline:  # noqa: ASYNC110
+        deadline = time.monotonic() + STOP_SECONDS
+        while self._admitted and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
 
-    def _subscribe(self, subscriber: Subscriber, company: _Company, status: Status) -> None:
-        if company not in self._broadcasters:
-            self._broadcasters[company] = Broadcaster(
-                company.board, company.lane, status, self._vet
+    def _subscribe(self, subscriber: Subscriber, key: _BroadcastKey, status: Status) -> None:
+        if key not in self._broadcasters:
+            self._broadcasters[key] = Broadcaster(
+                key.board, key.lane, status, self._check_credentials
             )
-        self._broadcasters[company].add(subscriber)
-        self._companies[subscriber] = company
+        self._broadcasters[key].add(subscriber)
+        self._keys[subscriber] = key
 
     async def _move(self, subscriber: Subscriber, address: Address) -> None:
-        _, _, status = await look(address, datetime.now(UTC))
-        if (company := self._companies.get(subscriber)) is not None:  # Unless it has gone.
+        context = await ReadContext.read(address, datetime.now(UTC))
+        if (key := self._keys.get(subscriber)) is not None:  # It may have left during the read.
             self._unsubscribe(subscriber)
-            self._subscribe(subscriber, company._replace(board=address.id), status)
+            self._subscribe(subscriber, key._replace(board=address.id), context.status)
 
     def _unsubscribe(self, subscriber: Subscriber) -> None:
-        if (company := self._companies.pop(subscriber, None)) is not None:
-            broadcaster = self._broadcasters[company]
+        if (key := self._keys.pop(subscriber, None)) is not None:
+            broadcaster = self._broadcasters[key]
             broadcaster.remove(subscriber)
             if not broadcaster.subscribers:
-                self._broadcasters.pop(company).stop()
+                self._broadcasters.pop(key).stop()
 
-    async def _make_rounds(self) -> None:
-        while self._companies:
-            await asyncio.sleep(ROUND_SECONDS)
+    async def _tick(self) -> None:
+        while self._keys:
+            await asyncio.sleep(TICK_SECONDS)
             now, wall = time.monotonic(), time.time()
-            quiet = now - HEARTBEAT_SECONDS + ROUND_SECONDS
+            quiet = now - HEARTBEAT_SECONDS + TICK_SECONDS
             for broadcaster in self._broadcasters.values():
-                broadcaster.tell_if_overdue()
-            for subscriber, company in self._companies.items():
+                broadcaster.report_if_overdue()
+            for subscriber, key in self._keys.items():
                 if subscriber.expires_at <= wall:
                     subscriber.end_if_expired()
                 if not subscriber.is_writing and subscriber.reported_at < quiet:
-                    subscriber.offer_status(self._broadcasters[company].status, as_heartbeat=True)
-        self._rounds = None
+                    subscriber.offer_status(self._broadcasters[key].status, as_heartbeat=True)
+        self._ticking = None
 
-    async def _vet(self) -> None:
-        """Returns once every credential has been checked against what is now known of keys."""
-        if self._vetting is None and self._vetted_in != catalog.epoch:
-            self._vetting = asyncio.create_task(self._vet_all())
-        if self._vetting is not None:
-            await asyncio.shield(self._vetting)
+    async def _check_credentials(self) -> None:
+        """Checks every credential again if the catalog has changed. Callers share one check."""
+        if self._checking is None and self._checked_epoch != catalog.epoch:
+            self._checking = asyncio.create_task(self._check_every_credential())
+        if self._checking is not None:
+            await asyncio.shield(self._checking)
 
-    async def _vet_all(self) -> None:
+    async def _check_every_credential(self) -> None:
         epoch = catalog.epoch
         try:
-            for count, subscriber in enumerate(list(self._seats), 1):
+            for count, subscriber in enumerate(list(self._admitted), 1):
                 try:
                     if subscriber.credential is None:
                         await restores.refuse_reader_during_hold()
@@ -148,15 +150,15 @@ class Hub:
                     if problem.code not in ("unauthenticated", "restoring"):
                         raise
                     subscriber.end(problem)
-                if count % VETTED_AT_ONCE == 0:
+                if count % CHECKED_AT_ONCE == 0:
                     await asyncio.sleep(0)
-            self._vetted_in = epoch
+            self._checked_epoch = epoch
         finally:
-            self._vetting = None
+            self._checking = None
 
 
 def _is_large(view: View, update: ViewUpdate) -> bool:
-    """Many clients share a short top. Any other view is one client's, so such frames add up."""
+    """Many clients share one top. Any other view is one client's own, so those add up sooner."""
     return update.large_bytes > (LIGHT_BYTES if isinstance(view, TopView) else 0)
 
 

@@ -1,4 +1,4 @@
-"""What a client is sent. A view's state is encoded once, however many clients share it."""
+"""The messages that a client is sent. A view is encoded once, however many clients share it."""
 
 import hashlib
 from datetime import datetime
@@ -56,38 +56,36 @@ class EncodedView:
         self.condition = Condition(answer.stale, answer.season_state)
         self.subject = subject
         self._view = view
-        before, self._listed, self._after = encoding.in_parts(answer)
+        before, self._entries_json, self._after = encoding.in_parts(answer)
         self._before = before.removeprefix(b"{")
-        self._others = _fields_of(before + b"0" + self._after)
-        del self._others["entries"]
-        seen = hashlib.blake2b(subject, digest_size=12)
-        seen.update(self._listed)
-        seen.update(self._others.get("me", b""))
-        self.digest = seen.hexdigest()
+        self._other_fields = _fields_of(before + b"0" + self._after)
+        del self._other_fields["entries"]
+        digest = hashlib.blake2b(subject, digest_size=12)
+        digest.update(self._entries_json)
+        digest.update(self._other_fields.get("me", b""))
+        self.digest = digest.hexdigest()
         self._patches: dict[str, bytes] = {}
 
     @cached_property
     def hashes(self) -> EntryHashes:
         hashes = _hashes_by_digest.get(self.digest)
         if hashes is None:
-            entries = patches.hashes_of(self._entries)
-            hashes = _hashes_by_digest[self.digest] = EntryHashes(
-                self.digest, self.subject, entries
-            )
+            hashes = EntryHashes(self.digest, self.subject, patches.hashes_of(self._entries))
+            _hashes_by_digest[self.digest] = hashes
         return hashes
 
     def snapshot(self, resume: str) -> Text:
         start = f'{{"type":"snapshot","view":"{self._view}","resume":"{resume}",'
-        return start.encode() + self._before, self._listed, self._after
+        return start.encode() + self._before, self._entries_json, self._after
 
     def patch(self, copy: ClientCopy, resume: str) -> Text | None:
-        """None if what is held is not an earlier state of this view of this board."""
+        """Returns None if the client's copy is not an earlier state of this view of this board."""
         old = copy.hashes
         if old is None or old.subject != self.subject or copy.version > self.version:
             return None
         if old.digest not in self._patches:
             steps = patches.steps(old.entries, self.hashes.entries, self._entries)
-            self._patches[old.digest] = shapes.encode({**self._others, "steps": steps})[1:]
+            self._patches[old.digest] = shapes.encode({**self._other_fields, "steps": steps})[1:]
         start = (
             f'{{"type":"patch","view":"{self._view}","resume":"{resume}",'
             f'"fromVersion":{copy.version},'
@@ -96,7 +94,7 @@ class EncodedView:
 
     @cached_property
     def _entries(self) -> list[msgspec.Raw]:
-        return patches.split(self._listed)
+        return patches.split(self._entries_json)
 
 
 def error(problem: ProblemBody) -> Text:

@@ -1,4 +1,4 @@
-"""Clients who asked for a player's own group. Each shares the watch of the group that it means."""
+"""Moves the clients who asked for a player's own group to whichever group that now is."""
 
 import asyncio
 import time
@@ -23,7 +23,6 @@ LOCATED_AT_ONCE = 500
 class _Client:
     board: BoardId  # It names the player, and its season may be an alias.
     season: BoardId  # The global board of that season.
-    lane: str
     address: Address
     located_at: float
 
@@ -37,7 +36,7 @@ class OwnGroups:
 
     def add(self, subscriber: Subscriber, board: BoardId, address: Address) -> None:
         season = board.with_scope(names.GLOBAL)
-        self._clients[subscriber] = _Client(board, season, lane.get(), address, time.monotonic())
+        self._clients[subscriber] = _Client(board, season, address, time.monotonic())
         if self._task is None:
             self._task = asyncio.create_task(self._run())
 
@@ -54,7 +53,7 @@ class OwnGroups:
         self._task = None
 
     async def _due(self) -> list[tuple[Subscriber, _Client]]:
-        """Those who have no seat, whose season has turned, or who have not been asked for long."""
+        """The clients who have no group yet, whose season has ended, or who are due a check."""
         clients, now = list(self._clients.items()), datetime.now(UTC)
         seasons = list({client.season for _, client in clients})
         found = await asyncio.gather(
@@ -75,13 +74,13 @@ class OwnGroups:
         ]
 
     async def _relocate(self, subscriber: Subscriber, client: _Client) -> None:
-        lane.set(client.lane)
+        lane.set(subscriber.lane)
         try:
             address = await locate(client.board, datetime.now(UTC))
             if address.board_id != client.address.board_id:
                 await self._move(subscriber, address)
         except Exception as error:
-            # Anything else is tried again, and their watch tells them if it is stale meanwhile.
+            # Any other failure is tried again. Meanwhile the broadcaster reports staleness.
             if (problem := as_problem(error)).status == 404:
                 subscriber.end(problem)
         else:

@@ -38,7 +38,7 @@ def hashes_of(entries: Sequence[msgspec.Raw]) -> list[EntryHash]:
 def steps(
     old: Sequence[EntryHash], new: Sequence[EntryHash], entries: Sequence[msgspec.Raw]
 ) -> list[Copy | Add]:
-    """`new` marks `entries`."""
+    """The steps that make the new list from the old. `new` has the hashes of `entries`."""
     places = {rest: (place, rank) for place, (rank, rest) in enumerate(old)}
     found: list[Copy | Add] = []
     for (rank, rest), entry in zip(new, entries, strict=True):

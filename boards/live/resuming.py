@@ -1,13 +1,15 @@
-"""What a client holds of each view, and how another web process comes to know it.
+"""Resuming a feed: what a client has of each view, and how another web process finds that out.
 
-A `resume` names, for each view, a version and a digest of the entries. Redis keeps an outline of
-those entries under the digest for a while, from which any process can make the missed patch.
+A `resume` names, for each view, a version and a digest of the entries. Redis keeps the hashes of
+those entries under the digest for a while, so any process can make the patch that was missed.
 """
 
 import asyncio
+import math
 import re
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,7 +21,7 @@ from foundation.stores.redis import common
 
 KEPT_SECONDS = 90
 RENEWED_AFTER_SECONDS = 10
-# So the outlines of one web process never take more than about 25 MB of Redis.
+# This keeps the hashes from one web process to about 25 MB of Redis.
 MAX_BYTES_A_SECOND = 256 * 1024
 _BYTES_A_KEY = 120
 
@@ -27,30 +29,28 @@ _PART = re.compile(r"([0-9a-f]{1,16})-([0-9a-f]{24})")
 _decode = msgspec.msgpack.Decoder(tuple[bytes, list[EntryHash]]).decode
 
 
+@dataclass(slots=True, weakref_slot=True)
 class EntryHashes:
-    """Enough of a list of entries to patch it. `subject` names its board and view."""
+    """As much of a list of entries as a patch of it needs."""
 
-    __slots__ = ("__weakref__", "digest", "entries", "kept_at", "subject")
-
-    def __init__(self, digest: str, subject: bytes, entries: list[EntryHash]) -> None:
-        self.digest = digest
-        self.subject = subject
-        self.entries = entries
-        self.kept_at = -float("inf")
+    digest: str
+    subject: bytes  # A hash of the board and the view.
+    entries: list[EntryHash]
+    saved_at: float = -math.inf
 
 
 class ClientCopy(NamedTuple):
     version: int
     digest: str
-    hashes: EntryHashes | None  # For a client that takes patches.
+    hashes: EntryHashes | None  # None unless the client takes patches.
 
 
 def token(copies: Iterable[ClientCopy | None]) -> str:
     return ".".join([f"{each.version:x}-{each.digest}" if each else "" for each in copies])
 
 
-def claims(resume: str, view_count: int) -> list[ClientCopy | None]:
-    """Text that makes no sense only earns snapshots."""
+def parse(resume: str, view_count: int) -> list[ClientCopy | None]:
+    """A part that cannot be read is None, so that view starts with a snapshot."""
     parts = resume.split(".", view_count)
     if len(parts) != view_count:
         parts = [""] * view_count
@@ -58,7 +58,7 @@ def claims(resume: str, view_count: int) -> list[ClientCopy | None]:
     return [ClientCopy(int(part[1], 16), part[2], None) if part else None for part in found]
 
 
-async def recall(digest: str) -> EntryHashes | None:
+async def load(digest: str) -> EntryHashes | None:
     try:
         kept = await common.call((b"GET", _key(digest)))
     except (RedisError, Overloaded):
@@ -66,19 +66,19 @@ async def recall(digest: str) -> EntryHashes | None:
     return EntryHashes(digest, *_decode(kept)) if kept else None
 
 
-class _Keeper:
+class _Saver:
     def __init__(self) -> None:
         self._second = 0
         self._spent = 0
 
-    def keep(self, hashes: EntryHashes) -> None:
-        """Does not wait. An outline that is not kept costs a reconnecting client a snapshot."""
+    def save(self, hashes: EntryHashes) -> None:
+        """Saves in the background. If that fails, a resuming client only gets a snapshot."""
         now = time.monotonic()
         if int(now) != self._second:
             self._second, self._spent = int(now), 0
-        if now - hashes.kept_at < RENEWED_AFTER_SECONDS or self._spent > MAX_BYTES_A_SECOND:
+        if now - hashes.saved_at < RENEWED_AFTER_SECONDS or self._spent > MAX_BYTES_A_SECOND:
             return
-        hashes.kept_at = now
+        hashes.saved_at = now
         value = msgspec.msgpack.encode((hashes.subject, hashes.entries))
         self._spent += _BYTES_A_KEY + len(value)
         command = (b"SET", _key(hashes.digest), value, b"EX", KEPT_SECONDS)
@@ -95,4 +95,4 @@ def _key(digest: str) -> str:
     return f"fr:resume:{digest}"
 
 
-keep = _Keeper().keep
+save = _Saver().save

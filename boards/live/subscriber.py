@@ -1,4 +1,4 @@
-"""One client. Of the frames that it is offered it keeps the newest, and writes at its own pace."""
+"""One client. It keeps only the newest update of each view, and writes at the client's pace."""
 
 import asyncio
 import time
@@ -20,27 +20,6 @@ Write = Callable[[Text, str | None], Awaitable[None]]  # Takes a message, and it
 
 
 class Subscriber:
-    __slots__ = (
-        "_copies",
-        "_holds",
-        "_lane",
-        "_must_report",
-        "_reported",
-        "_said",
-        "_status",
-        "_takes_patches",
-        "_updates",
-        "_woken",
-        "credential",
-        "ending",
-        "expires_at",
-        "is_over",
-        "is_writing",
-        "reported_at",
-        "viewer",
-        "views",
-    )
-
     def __init__(
         self,
         viewer: Caller | None,
@@ -56,43 +35,43 @@ class Subscriber:
         self.ending: Problem | None = None
         self.reported_at = time.monotonic()
         self.is_writing = False
-        self._lane = lane.get()
+        self.lane = lane.get()
         self._takes_patches = takes_patches
         self._copies: list[ClientCopy | None] = [None] * len(views)
         self._updates: list[ViewUpdate | None] = [None] * len(views)
-        # The large ones among those frames count in the budget, by their place.
+        # Large updates count against the memory budget while they wait. By index in `views`.
         self._holds: dict[int, Hold] = {}
         self._status: Status | None = None
         self._must_report = False
-        # By the last status, and by the last message of any type.
-        self._reported: Condition | None = None
-        self._said: Condition | None = None
+        # What the client was told by the last status, and by the last message of any type.
+        self._last_status: Condition | None = None
+        self._last_message: Condition | None = None
         self._woken: asyncio.Future[None] | None = None
 
     async def start(self, updates: Sequence[ViewUpdate], status: Status, resume: str) -> None:
-        """Takes its first frames, and finds out what a client that has been here before holds."""
-        for place, update in enumerate(updates):
-            self._keep(place, update)
-        self._reported = status.condition
+        """Takes the first updates and, if the client is resuming, works out what it already has."""
+        for at, update in enumerate(updates):
+            self._set_update(at, update)
+        self._last_status = status.condition
         if not (resume and self._takes_patches):
             return
         self.offer_status(status, as_heartbeat=True)
-        for place, claim in enumerate(resuming.claims(resume, len(updates))):
-            state = updates[place].state_for(self.viewer)
+        for at, claimed in enumerate(resuming.parse(resume, len(updates))):
+            encoded = updates[at].encoded_for(self.viewer)
             outcome, hashes = "snapshot", None
-            if claim and claim.digest == state.digest:
-                outcome, hashes = "current", state.hashes
-            elif claim and (hashes := await resuming.recall(claim.digest)):
-                outcome = "replayed" if hashes.subject == state.subject else outcome
-            if claim and hashes:
-                self._copies[place] = claim._replace(hashes=hashes)
-            metrics.resumed(outcome)
+            if claimed and claimed.digest == encoded.digest:
+                outcome, hashes = "current", encoded.hashes
+            elif claimed and (hashes := await resuming.load(claimed.digest)):
+                outcome = "replayed" if hashes.subject == encoded.subject else outcome
+            if claimed and hashes:
+                self._copies[at] = claimed._replace(hashes=hashes)
+            metrics.RESUMES.labels(outcome).inc()
 
     def offer(self, view: View, update: ViewUpdate) -> None:
-        place = self.views.index(view)
-        if self._updates[place] is not None and self.is_writing:
-            metrics.skipped()
-        self._keep(place, update)
+        at = self.views.index(view)
+        if self._updates[at] is not None and self.is_writing:
+            metrics.SKIPPED.labels().inc()
+        self._set_update(at, update)
         self._wake()
 
     def offer_status(self, status: Status, *, as_heartbeat: bool = False) -> None:
@@ -101,11 +80,11 @@ class Subscriber:
         self._wake()
 
     def end(self, problem: Problem | None) -> None:
-        """With no problem, the client has gone."""
+        """`problem` is what to tell the client, or None if it has gone."""
         if not self.is_over:
             self.is_over, self.ending = True, problem
-            for place in range(len(self._updates)):
-                self._keep(place, None)
+            for at in range(len(self._updates)):
+                self._set_update(at, None)
             self._wake()
 
     def end_if_expired(self) -> None:
@@ -113,7 +92,7 @@ class Subscriber:
             self.end(Problem("unauthenticated", "This token has expired. Connect with a new one."))
 
     async def run(self, write: Write) -> None:
-        """Until it is ended. While a write waits for a slow client, newer frames replace older."""
+        """Writes until `end`. While a slow client blocks a write, new updates replace old ones."""
         quiet_until = 0.0
         while not self.is_over:
             if any(self._updates):
@@ -128,48 +107,48 @@ class Subscriber:
                 await self._woken
 
     async def _write_updates(self, write: Write) -> bool:
-        # A status speaks for the frames offered before it, and must not wait behind later ones.
+        # A status describes the updates offered before it, so it must not wait behind later ones.
         status, self._status = self._status, None
         wrote = False
-        for place in range(len(self._updates)):
+        for at in range(len(self._updates)):
             self.end_if_expired()
-            if message := self._take_message(place):
+            if message := self._take_message(at):
                 wrote = True
                 await self._write(write, *message)
         if status is not None and not self.is_over:
             await self._write_status(write, status)
         return wrote
 
-    def _take_message(self, place: int) -> tuple[Text, str] | None:
-        """The view's news and its `resume`. The frame is let go, since the write may be long."""
-        if (update := self._updates[place]) is None:
+    def _take_message(self, at: int) -> tuple[Text, str] | None:
+        """The view's next message and its `resume`. It frees the update, as a write may be slow."""
+        if (update := self._updates[at]) is None:
             return None
-        self._keep(place, None)
-        state, copy = update.state_for(self.viewer), self._copies[place]
-        if copy is not None and copy.digest == state.digest:
+        self._set_update(at, None)
+        encoded, copy = update.encoded_for(self.viewer), self._copies[at]
+        if copy is not None and copy.digest == encoded.digest:
             return None
-        hashes = state.hashes if self._takes_patches else None
-        self._copies[place] = ClientCopy(state.version, state.digest, hashes)
+        hashes = encoded.hashes if self._takes_patches else None
+        self._copies[at] = ClientCopy(encoded.version, encoded.digest, hashes)
         if hashes is not None:
-            resuming.keep(hashes)
+            resuming.save(hashes)
         resume = resuming.token(self._copies)
-        patch = copy and state.patch(copy, resume)
-        self._said = state.condition
-        metrics.sent("patch" if patch else "snapshot")
-        return patch or state.snapshot(resume), resume
+        patch = copy and encoded.patch(copy, resume)
+        self._last_message = encoded.condition
+        metrics.MESSAGES.labels("patch" if patch else "snapshot").inc()
+        return patch or encoded.snapshot(resume), resume
 
     async def _write_status(self, write: Write, status: Status) -> None:
         if self._status is status:
             self._status = None
-        if not self._must_report and self._reported == self._said == status.condition:
+        if not self._must_report and self._last_status == self._last_message == status.condition:
             return
         self._must_report = False
-        self._reported = self._said = status.condition
+        self._last_status = self._last_message = status.condition
         self.reported_at = time.monotonic()
         for copy in self._copies:
             if copy is not None and copy.hashes is not None:
-                resuming.keep(copy.hashes)
-        metrics.sent("status")
+                resuming.save(copy.hashes)
+        metrics.MESSAGES.labels("status").inc()
         await self._write(write, status.text, None)
 
     async def _write(self, write: Write, text: Text, resume: str | None) -> None:
@@ -177,12 +156,12 @@ class Subscriber:
         await write(text, resume)
         self.is_writing = False
 
-    def _keep(self, place: int, update: ViewUpdate | None) -> None:
-        self._updates[place] = update = None if self.is_over else update
-        if (hold := self._holds.pop(place, None)) is not None:
+    def _set_update(self, at: int, update: ViewUpdate | None) -> None:
+        self._updates[at] = update = None if self.is_over else update
+        if (hold := self._holds.pop(at, None)) is not None:
             budget.release(hold)
         if update is not None and update.large_bytes:
-            self._holds[place] = budget.hold(self._lane, update.shared, update.large_bytes)
+            self._holds[at] = budget.hold(self.lane, update.content, update.large_bytes)
 
     def _wake(self) -> None:
         if self._woken is not None and not self._woken.done():

@@ -1,4 +1,4 @@
-"""The three things that a client can watch. Each is the read of the same name."""
+"""The three views that a client can follow. Each shows what the read of the same name shows."""
 
 import hashlib
 from collections.abc import Callable, Hashable
@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import msgspec
 
 from boards.access.authentication import Caller
-from boards.live.messages import EncodedView
+from boards.live.messages import EncodedView, Status
 from boards.reads import answers, dispatch, friends, top
 from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer
@@ -20,65 +20,58 @@ SMALL_UPDATE_BYTES = 32 * 1024
 
 
 class ReadContext(NamedTuple):
-    """A board's address, and the freshness that its views may claim if they are read after this."""
+    """A board's version and status. Views read afterwards are at least as new."""
 
     address: Address
-    as_of: datetime
+    version: int
+    status: Status
     now: datetime
+
+    @classmethod
+    async def read(cls, address: Address, now: datetime) -> "ReadContext":
+        found, as_of = await dispatch.read(address, FromRank(1, 1))
+        answer = BoardAnswer(*answers.heading(address, found, as_of, now))
+        return cls(address, found.version, Status.of(answer), now)
 
 
 class ViewUpdate:
-    """One read of a view, for every audience. It is encoded for each when first asked for."""
-
-    __slots__ = (
-        "_answer",
-        "_audiences",
-        "_context",
-        "_states",
-        "_view",
-        "as_of",
-        "fingerprint",
-        "large_bytes",
-        "shared",
-    )
+    """One read of a view. It is encoded for each audience when that audience first needs it."""
 
     def __init__(
         self,
         view: "View",
-        context: ReadContext,
+        address: Address,
+        as_of: datetime,
         content: BoardSlice | bytes,
         answer: Callable[[Caller | None], BoardAnswer],
     ) -> None:
-        """`content` is the cut that it shows, or the JSON of entries in which nobody is hidden."""
+        """`content` is the slice to show, or the JSON of entries in which nobody is hidden."""
         if isinstance(content, BoardSlice):
             ranks, members, shown = content.ranks, content.members, content.members
         else:
             ranks, members, shown = (), (), [content]
-        # While this stays equal, no audience sees a change. A watch keeps it for every view.
-        self.fingerprint = hash((context.address.key_prefix, *ranks, *shown))
-        # What it keeps in memory, as members and as JSON, or 0 if that is too little to count.
+        # While this stays the same, no audience sees a change.
+        self.fingerprint = hash((address.key_prefix, *ranks, *shown))
+        # The memory that it takes as members and as JSON, or 0 if that is too little to count.
         size = 2 * sum(map(len, shown))
         self.large_bytes = size if size > SMALL_UPDATE_BYTES else 0
-        # Frames of one cached page have the same, and so count once.
-        self.shared: object = content
-        self.as_of = context.as_of
+        # Updates made from one cached page share this object, so its memory is counted once.
+        self.content = content
+        self.as_of = as_of
         self._view = view
-        self._context = context
+        self._key_prefix = address.key_prefix
         self._answer = answer
-        self._audiences = Audiences(context.address.rulebook, members)
-        self._states: dict[Hashable, EncodedView] = {}
+        self._audiences = Audiences(address.rulebook, members)
+        self._encoded: dict[Hashable, EncodedView] = {}
 
-    def state_for(self, viewer: Caller | None) -> EncodedView:
+    def encoded_for(self, viewer: Caller | None) -> EncodedView:
         audience = self._audiences.of(viewer)
-        state = self._states.get(audience)
-        if state is None:
-            # Hashed, since it is kept in Redis and a view may name a player.
-            named = self._context.address.key_prefix + msgspec.msgpack.encode(self._view)
+        if audience not in self._encoded:
+            # The subject is a hash, since it is kept in Redis and a view may name a player.
+            named = self._key_prefix + msgspec.msgpack.encode(self._view)
             subject = hashlib.blake2b(named, digest_size=12).digest()
-            state = self._states[audience] = EncodedView(
-                self._view.name, subject, self._answer(viewer)
-            )
-        return state
+            self._encoded[audience] = EncodedView(self._view.name, subject, self._answer(viewer))
+        return self._encoded[audience]
 
 
 class TopView(msgspec.Struct, frozen=True, array_like=True, tag=True):
@@ -90,14 +83,13 @@ class TopView(msgspec.Struct, frozen=True, array_like=True, tag=True):
         return self.limit
 
     async def read(self, context: ReadContext) -> ViewUpdate:
-        address, as_of, now = context
+        address, as_of, now = context.address, context.status.as_of, context.now
         page, _ = await top.page_of(address, FromRank(1, self.limit))
-        return ViewUpdate(
-            self,
-            context,
-            page.board_slice,
-            lambda viewer: top.answer_of(address, viewer, page, as_of, now)[0],
-        )
+
+        def answer(viewer: Caller | None) -> BoardAnswer:
+            return top.answer_of(address, viewer, page, as_of, now)[0]
+
+        return ViewUpdate(self, address, as_of, page.board_slice, answer)
 
 
 class AroundView(msgspec.Struct, frozen=True, array_like=True, tag=True):
@@ -110,16 +102,13 @@ class AroundView(msgspec.Struct, frozen=True, array_like=True, tag=True):
         return 2 * self.radius + 1
 
     async def read(self, context: ReadContext) -> ViewUpdate:
-        address, as_of, now = context
-        board_slice, _ = await dispatch.read(address, Around(self.player_id.encode(), self.radius))
-        return ViewUpdate(
-            self,
-            context,
-            board_slice,
-            lambda viewer: answers.around_of(
-                address, viewer, self.player_id, board_slice, as_of, now
-            ),
-        )
+        address, as_of, now = context.address, context.status.as_of, context.now
+        found, _ = await dispatch.read(address, Around(self.player_id.encode(), self.radius))
+
+        def answer(viewer: Caller | None) -> BoardAnswer:
+            return answers.around_of(address, viewer, self.player_id, found, as_of, now)
+
+        return ViewUpdate(self, address, as_of, found, answer)
 
 
 class FriendsView(msgspec.Struct, frozen=True, array_like=True, tag=True):
@@ -132,12 +121,12 @@ class FriendsView(msgspec.Struct, frozen=True, array_like=True, tag=True):
         return self.limit
 
     async def read(self, context: ReadContext) -> ViewUpdate:
-        address, as_of, now = context
+        address, as_of, now = context.address, context.status.as_of, context.now
         answer = await friends.friends(address, self.player_id, self.limit, now)
-        as_of = min(as_of, answer.as_of)  # An old list of friends may have had to serve.
+        as_of = min(as_of, answer.as_of)  # It is older if the list of friends was a cached one.
         answer.as_of, answer.stale = as_of, answers.is_stale(as_of, now)
         content = shapes.encode((answer.entries, answer.me))
-        return ViewUpdate(self, context._replace(as_of=as_of), content, lambda viewer: answer)
+        return ViewUpdate(self, address, as_of, content, lambda viewer: answer)
 
 
 View = TopView | AroundView | FriendsView

@@ -65,7 +65,7 @@ def test_client_that_takes_nothing_loses_its_socket_and_its_memory(
     eventually(lambda: budget.held.total > 2_000_000)
     monkeypatch.setattr(output, "PATIENCE_SECONDS", 0.5)
     eventually(lambda: was_reset(line))
-    eventually(lambda: budget.held.total == 0 and not hub._seats)
+    eventually(lambda: budget.held.total == 0 and not hub._admitted)
     eventually(lambda: scrape(service)("clients_dropped_total", reason="not_reading") > before)
 
 
