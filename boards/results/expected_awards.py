@@ -1,4 +1,4 @@
-"""What a season's tiers come to as it stands, at a cost that its size does not set."""
+"""Forecasts which places win a running season's rewards, without sorting any large board."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -21,17 +21,17 @@ MAX_ENTRIES_SORTED = 50_000
 def expected(
     rulebook: Rulebook, season: SeasonInfo, tiers: Sequence[Tier], boards: Boards
 ) -> tuple[list[Award], bool]:
-    """Also says whether they are exact. If not, some boards are taken to have no ties."""
+    """Returns the awards, and whether they are exact. If not, some boards' ties were ignored."""
     if not rulebook.ordering.shares_ranks:
         return rewards.resolve(tiers, boards), True
     rewarded = rewards.tiers_by_scope(tiers, boards)
     awards: list[Award] = []
-    small, guessed, allowance = {}, {}, MAX_ENTRIES_SORTED
+    small, guessed, sortable = {}, {}, MAX_ENTRIES_SORTED
     for scope, own in rewarded.items():
         board_id, player_count = boards[scope]
-        if player_count <= allowance:
+        if player_count <= sortable:
             small[scope] = boards[scope]
-            allowance -= player_count
+            sortable -= player_count
         elif not kind_of(scope).has_index:
             guessed[scope] = boards[scope]
         else:
@@ -50,7 +50,7 @@ def expected(
 
 
 async def _by_reads(address: Address, board_id: int, tiers: Sequence[Tier]) -> list[Award]:
-    """A few reads of one entry find where each tier begins and ends."""
+    """A few reads of one entry find where each reward tier begins and ends."""
 
     async def read(window: FromPlace | FromRank) -> BoardSlice:
         return (await dispatch.read(address, window))[0]

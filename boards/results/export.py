@@ -26,7 +26,7 @@ from foundation.http.problems import Problem
 from foundation.stores.postgres import driver_connection, own_connection
 
 sql = in_sql.by_ranking(__file__)
-_pieces = sql["ordinal"]  # For those that are the same under every ranking.
+_fragments = sql["ordinal"]  # For statements that do not depend on the ranking.
 
 Format = Literal["csv", "jsonl"]
 Fields = dict[str, Composable]
@@ -52,14 +52,14 @@ def exporting(
 ) -> Iterator[Export]:
     """One version of the board: its final results if its season is final, or else its standings.
 
-    It has a connection of its own, so the chunks may be drawn on any thread.
+    It has a connection of its own, so any thread may iterate over the chunks.
     """
     with connection.wrap_database_errors, own_connection() as driver:
         driver.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         driver.execute("SET LOCAL work_mem = '256MB'")  # A million entries then sort in memory.
         rules = address.rulebook.rules
         named = {"season": address.season.id, "scope": address.scope, "revision": revision}
-        found = driver.execute(_pieces.text("board"), named).fetchone()
+        found = driver.execute(_fragments.text("board"), named).fetchone()
         found = found or (0, 0, 0, None, 0, None)
         board_id, version, latest, chosen, player_count, checksum = found
         if revision is not None and not 1 <= revision <= latest:
@@ -67,13 +67,13 @@ def exporting(
         revision = chosen
         entries = _entries(rules, board_id, revision)
         as_lines = _as_csv if format == "csv" else _as_json_lines
-        last = _metadata_field(driver, entries) | _visibility_field(driver, entries)
+        last = _optional_fields(driver, entries)
         if reward_columns:
             last |= _reward_fields(address, revision)
         statement = as_lines(rules, entries, last)
         checksum = checksum or (EMPTY_CHECKSUM if revision else None)
         # A copy left unfinished would keep the connection from closing.
-        with closing(_copied(driver, statement)) as chunks:
+        with closing(_copy_out(driver, statement)) as chunks:
             yield Export(version, player_count, revision, checksum, chunks)
 
 
@@ -81,9 +81,11 @@ def checksum_of(rules: Rules, board_id: int, revision: int) -> str:
     """SHA-256 of a line for each entry: `rank,playerRef,score,tiebreak…,achievedAt`."""
     statement = SQL("COPY (SELECT {} FROM ({}) AS entry ORDER BY place) TO STDOUT (FORMAT csv)")
     digest = hashlib.sha256()
-    statement_text = statement.format(_checked_fields(rules), _entries(rules, board_id, revision))
+    statement_text = statement.format(
+        _checksummed_fields(rules), _entries(rules, board_id, revision)
+    )
     with connection.wrap_database_errors:
-        for chunk in _copied(driver_connection(), statement_text):
+        for chunk in _copy_out(driver_connection(), statement_text):
             digest.update(chunk)
     return f"sha256:{digest.hexdigest()}"
 
@@ -91,15 +93,15 @@ def checksum_of(rules: Rules, board_id: int, revision: int) -> str:
 def checksums_of(rules: Rules, counts: Mapping[int, int], revision: int) -> dict[int, str]:
     """Takes boards and their player counts. PostgreSQL hashes all the small ones in one query."""
     small = [board_id for board_id, count in counts.items() if count <= MAX_HASHED_IN_PLACE]
-    statement = SQL(_pieces.text("checksums").decode()).format(
-        fields=_checked_fields(rules), boards=small, revision=revision
+    statement = SQL(_fragments.text("checksums").decode()).format(
+        fields=_checksummed_fields(rules), boards=small, revision=revision
     )
     with connection.wrap_database_errors:
         hashed = dict(driver_connection().execute(statement, prepare=False).fetchall())
     return {each: hashed.get(each) or checksum_of(rules, each, revision) for each in counts}
 
 
-def _checked_fields(rules: Rules) -> Composable:
+def _checksummed_fields(rules: Rules) -> Composable:
     return SQL(", ").join([_RANK, SQL("player_id"), _score(rules), *_tiebreaks(rules), _TIME])
 
 
@@ -108,23 +110,20 @@ def _entries(rules: Rules, board_id: int, revision: int | None) -> Composable:
     return SQL(text).format(board=board_id, revision=revision)
 
 
-def _metadata_field(driver: psycopg.Connection[Any], entries: Composable) -> Fields:
-    """Only a board that has some gets the field. An erased player's is hidden until it is gone."""
-    if not _is_true(driver, "has_metadata", entries):
-        return {}
-    return {"metadata": SQL("CASE WHEN external_id IS NOT NULL THEN metadata::json END")}
+def _optional_fields(driver: psycopg.Connection[Any], entries: Composable) -> Fields:
+    """Metadata and visibility are exported only if some entry has any, or is not public.
 
-
-def _visibility_field(driver: psycopg.Connection[Any], entries: Composable) -> Fields:
-    """Only a board with a player who is not public gets the field."""
-    if not _is_true(driver, "has_hidden_players", entries):
-        return {}
-    return {"visibility": SQL("CASE WHEN external_id IS NOT NULL THEN visibility END")}
-
-
-def _is_true(driver: psycopg.Connection[Any], question: str, entries: Composable) -> bool:
-    asking = SQL(_pieces.text(question).decode()).format(entries=entries)
-    return driver.execute(asking).fetchone() == (True,)
+    An erased player's are left empty, since the erasure may not have removed them yet.
+    """
+    fields: Fields = {}
+    for name, question, value in [
+        ("metadata", "has_metadata", "metadata::json"),
+        ("visibility", "has_hidden_players", "visibility"),
+    ]:
+        asking = SQL(_fragments.text(question).decode()).format(entries=entries)
+        if driver.execute(asking).fetchone() == (True,):
+            fields[name] = SQL(f"CASE WHEN external_id IS NOT NULL THEN {value} END")
+    return fields
 
 
 def _reward_fields(address: Address, revision: int | None) -> Fields:
@@ -193,10 +192,14 @@ def _lines(own: Fields, last: Fields, entries: Composable) -> Composable:
     fields = {"rank": _RANK, "playerRef": SQL("player_id"), **own, "achievedAt": _TIME}
     fields |= last
     named = (SQL("{} AS {}").format(value, Identifier(name)) for name, value in fields.items())
-    return SQL(_pieces.text("lines").decode()).format(fields=SQL(", ").join(named), entries=entries)
+    return SQL(_fragments.text("lines").decode()).format(
+        fields=SQL(", ").join(named), entries=entries
+    )
 
 
-def _copied(driver: psycopg.Connection[Any], statement: Composable) -> Generator[bytes, None, None]:
+def _copy_out(
+    driver: psycopg.Connection[Any], statement: Composable
+) -> Generator[bytes, None, None]:
     chunk = bytearray()
     with psycopg.Cursor(driver).copy(statement.as_bytes(driver)) as copy:
         for line in copy:

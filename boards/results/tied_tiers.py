@@ -25,9 +25,9 @@ def last_place_in(top_percent: float | None, player_count: int) -> int:
 def spans(
     boards: Sequence[tuple[int, int, Sequence[Tier]]], ranking: Ranking
 ) -> Iterator[tuple[int, str, int, int, int, int]]:
-    """Takes each board's row ID, player count and tiers, and sorts its standings.
+    """Takes each board's row ID, player count and reward tiers, and sorts its standings.
 
-    Gives, in order: a board, a tier, its first and last place, and its first and last rank.
+    Each result has a board, a reward tier, its first and last place, and its first and last rank.
     """
     for start in range(0, len(boards), BOARDS_PER_QUERY):
         sent = [

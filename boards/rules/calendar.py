@@ -1,4 +1,4 @@
-"""The seasons that a repeating schedule draws. Pure arithmetic, on the zone's wall clock."""
+"""The dates and IDs of a repeating schedule's seasons, on the wall clock of its time zone."""
 
 import re
 from datetime import UTC, date, datetime, time
@@ -43,7 +43,7 @@ class Calendar:
             if schedule.anchor
             else _A_MONDAY_AND_FIRST_OF_MONTH.replace(tzinfo=self._zone)
         )
-        # When the schedule's first season starts. The arithmetic below knows nothing of it.
+        # When the schedule's first season starts. The methods below ignore this limit.
         self.starts_at = _BEGINNING
         if schedule.starts_at:
             span = self.containing(schedule.starts_at)
@@ -63,7 +63,7 @@ class Calendar:
         day = _first_day(slug)
         if day is None or not EPOCH.year <= day.year < END_OF_TIME.year:
             return None
-        # The season so named starts on or after that day: it is the one in progress, or the next.
+        # The named season starts on or after that day, so it is the one then running or the next.
         first = self.containing(datetime.combine(day, time.min, self._zone).astimezone(UTC))
         spans = (first, self.containing(first.ends_at))
         return next((span for span in spans if span.slug == slug), None)

@@ -133,15 +133,6 @@ class Rules(Shape):
             columns.append(scores.to_units(f"tiebreaks[{place}]", number, 0))
         return columns
 
-    def has_scope(self, scope: str) -> bool:
-        if scope == names.GLOBAL or scope in self.scopes:
-            return True
-        if self.teams and names.is_team_scope(scope):
-            return True
-        if names.is_country_scope(scope):
-            return self.country_boards
-        return any(each.league and each.league.has_group(scope) for each in self.schedules)
-
     def finalizes_by_itself(self, every: str) -> bool:
         schedule = self.schedule(every)
         default = "manual" if every == "manual" else "auto"

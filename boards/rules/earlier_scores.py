@@ -1,6 +1,6 @@
-"""An event's seasons are fixed when it is stored, so no season may be drawn over one afterwards.
+"""Refuses a new season or schedule whose dates include events that the mode already has.
 
-That season's board would look complete, and lack the event.
+An event's seasons are fixed when it is stored, so the new board would look complete but lack it.
 """
 
 from datetime import datetime
@@ -13,14 +13,14 @@ from foundation.stores.postgres import Statements
 
 sql = Statements(__file__)
 
-# The mode takes no scores while they are read.
+# The mode takes no scores while its events are searched, so the search must stay short.
 MAX_EVENTS_READ = 200_000
 
-Stretch = tuple[datetime, datetime]
+TimeRange = tuple[datetime, datetime]
 
 
 def check_schedules(before: Rulebook, after: Rulebook, now: datetime) -> None:
-    """Refuse a schedule that is new, is drawn anew or starts earlier, if it reaches scores."""
+    """Refuse a schedule that is new, has other dates or starts earlier, if it covers scores."""
     for place, schedule in enumerate(after.rules.schedules):
         every = schedule.every
         if every == ALL_TIME and not before.rules.schedule(ALL_TIME):
@@ -32,8 +32,8 @@ def check_schedules(before: Rulebook, after: Rulebook, now: datetime) -> None:
                 raise Problem("state_conflict", detail, field="schedules")
         elif calendar := after.calendars.get(every):
             present, old = calendar.containing(now), before.calendars.get(every)
-            is_drawn_alike = old is not None and old.containing(now) == present
-            until = min(old.starts_at, now) if old and is_drawn_alike else now
+            has_same_dates = old is not None and old.containing(now) == present
+            until = min(old.starts_at, now) if old and has_same_dates else now
             if _may_have_events(after, (calendar.starts_at, until)):
                 detail = (
                     f"The seasons of the {every} schedule would lack scores that {after} already "
@@ -52,8 +52,8 @@ def check_season(
     if present:
         old_start, old_end = _elapsed(present, now)
         gained = {"startsAt": (start, min(end, old_start)), "endsAt": (max(start, old_end), end)}
-    for field, stretch in gained.items():
-        if _may_have_events(rulebook, stretch):
+    for field, times in gained.items():
+        if _may_have_events(rulebook, times):
             detail = (
                 f"{wanted.slug} would lack scores that {rulebook} already has from those dates. "
                 "Choose dates with no scores yet, such as a start in the future."
@@ -61,12 +61,12 @@ def check_season(
             raise Problem("state_conflict", detail, field=field)
 
 
-def _elapsed(season: SeasonInfo, now: datetime) -> Stretch:
+def _elapsed(season: SeasonInfo, now: datetime) -> TimeRange:
     return season.starts_at or names.EPOCH, min(season.ends_at or now, now)
 
 
-def _may_have_events(rulebook: Rulebook, stretch: Stretch) -> bool:
-    start, end = stretch
+def _may_have_events(rulebook: Rulebook, times: TimeRange) -> bool:
+    start, end = times
     if end <= start:
         return False
     found = sql(

@@ -58,7 +58,7 @@ class Edit(Generic[Wanted]):
         return {"effects": [effect.detail for effect in self.effects]} if self.effects else {}
 
     def check(self, confirmed: str | None) -> None:
-        """Call it while owning the mode."""
+        """Raises unless any losses have been confirmed. The caller must hold the mode's lock."""
         confirmation.check(confirmed, self.facts)
         if confirmed is None and self.losses:
             advice = "Make a dry run (?dryRun=true), then send its confirmation."
@@ -149,7 +149,7 @@ def _on_boards(before: Rulebook, after: Rulebook) -> Iterator[Effect]:
 
 
 def _boards(rulebook: Rulebook, which: Q) -> str:
-    """Those with players, in words. Empty if there are none."""
+    """Describes the matching boards that have players. It is empty if there are none."""
     boards = Board.objects.filter(which, season__mode_id=rulebook.mode_id, player_count__gt=0)
     found = boards.aggregate(count=Count("id"), largest=Max("player_count"))
     if not found["count"]:
@@ -198,7 +198,7 @@ def _on_timing(season: Season, before: Rulebook, after: Rulebook, now: datetime)
 
 
 def _finalized_at(rulebook: Rulebook, season: Season) -> datetime | None:
-    """None if it waits for a manager or for the end of an interruption."""
+    """When it will be finalized. None if it waits for a manager, or for an interruption to end."""
     if season.ends_at is None or not rulebook.rules.finalizes_by_itself(season.every):
         return None
     in_review = season.state == REVIEW

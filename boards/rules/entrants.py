@@ -90,7 +90,7 @@ def set_entered(
     if rulebook.state(season, now) not in TAKING_SCORES:
         raise Problem("season_closed", f"It is too late to enter or leave {slug} of {rulebook}.")
     if is_entered:
-        # Should they be erased meanwhile, the scrub waits for the rules lock and finds this row.
+        # An erasure running now waits for the rules lock, so it will find and clear this row.
         player, _ = find_or_add_player(rulebook.game_id, player_id)
         Entrant.objects.update_or_create(
             season_id=season.id or 0, player=player, defaults={"is_entered": True}

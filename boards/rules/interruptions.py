@@ -25,8 +25,8 @@ CONSUMER_AWAITED = timedelta(days=7)
 KEPT = timedelta(days=30)
 
 
-class Gap(NamedTuple):
-    """An interruption as a rulebook holds it. It has no end while it lasts."""
+class InterruptionInfo(NamedTuple):
+    """A time during which scores could not get in. `ends_at` is None until it is over."""
 
     starts_at: datetime
     ends_at: datetime | None
@@ -42,21 +42,21 @@ def notice() -> None:
 def report_working(
     cause: Cause, game_id: int | None, intakes: Collection[str], behind: Collection[str] = ()
 ) -> None:
-    """Those that are `behind` are only made known, if they are new, so that they are waited for."""
+    """Records that `intakes` work. Those in `behind` are only registered, to be waited for."""
     names = {"working": list(intakes), "behind": list(behind)}
     reporting = sql.call("report", cause=cause.value, game=game_id, **names)
     in_one_round_trip(*_noticing(), reporting, sql.call("close", silent_after=SILENT_AFTER))
 
 
 def stop_awaiting(game_id: int, name_prefix: str) -> int:
-    """Forget the game's intakes whose names begin so. Gives how many there were."""
+    """Forgets the game's intakes whose names have this prefix, and returns their number."""
     forgetting = sql.call("forget", game=game_id, prefix=name_prefix)
     closing = sql.call("close", silent_after=SILENT_AFTER)
     return len(in_one_round_trip(forgetting, closing)[0])
 
 
 def tidy() -> None:
-    """A restore's interruption stays, since a league's rollover may be run again at any time."""
+    """Deletes old rows, but not a restore's: a league's rollover may need it at any time."""
     sql("tidy", awaited=CONSUMER_AWAITED, kept=KEPT)
 
 
@@ -68,25 +68,27 @@ def _noticing() -> list[Call]:
     ]
 
 
-def of_games(game_ids: Collection[int]) -> dict[int, list[Gap]]:
+def of_games(game_ids: Collection[int]) -> dict[int, list[InterruptionInfo]]:
     """Each game's own and the whole install's, the earliest first."""
     found = defaultdict(list)
     rows = Interruption.objects.filter(Q(game=None) | Q(game_id__in=game_ids)).order_by("starts_at")
-    for game_id, *fields in rows.values_list("game_id", *Gap._fields):
+    for game_id, *fields in rows.values_list("game_id", *InterruptionInfo._fields):
         for each in game_ids if game_id is None else [game_id]:
-            found[each].append(Gap(*fields))
+            found[each].append(InterruptionInfo(*fields))
     return found
 
 
-def end_of_window(start: datetime, length: timedelta, gaps: Iterable[Gap]) -> datetime | None:
-    """When `length` has passed outside the gaps. None if one that has not ended comes first."""
+def end_of_window(
+    start: datetime, length: timedelta, interruptions: Iterable[InterruptionInfo]
+) -> datetime | None:
+    """When a window ends, not counting interrupted time. None while an interruption prolongs it."""
     end, counted_until = start + length, start
-    for gap in gaps:
-        if gap.starts_at >= end:
+    for each in interruptions:
+        if each.starts_at >= end:
             break
-        if gap.ends_at is None:
+        if each.ends_at is None:
             return None
-        if gap.ends_at > counted_until:
-            end += gap.ends_at - max(gap.starts_at, counted_until)
-            counted_until = gap.ends_at
+        if each.ends_at > counted_until:
+            end += each.ends_at - max(each.starts_at, counted_until)
+            counted_until = each.ends_at
     return end

@@ -1,4 +1,4 @@
-"""A schedule's league: its tiers, and the scopes of its groups, such as `league-gold-17`."""
+"""A schedule's league: its tiers, the size of its groups, and how many of each group move."""
 
 import math
 import re
@@ -6,15 +6,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from boards import names
 from foundation.http.problems import invalid
 from foundation.http.shapes import Shape
 
 MAX_GROUP_SIZE = 1_000
 
-# With no hyphen, so that a scope splits in only one way.
+# It has no hyphen, so a group's scope, such as `league-gold-17`, splits in only one way.
 TIER_NAME = re.compile(r"[A-Za-z0-9_]{1,32}")
-_GROUP = re.compile(rf"{names.GROUP_PREFIX}({TIER_NAME.pattern})-[1-9][0-9]{{0,8}}")
 
 Count = Annotated[int, Meta(ge=0, le=MAX_GROUP_SIZE)]
 
@@ -26,12 +24,6 @@ class League(Shape):
     group_size: Annotated[int, Meta(ge=2, le=MAX_GROUP_SIZE)] = 50
     promote: Count = 0
     relegate: Count = 0
-
-    def has_group(self, scope: str) -> bool:
-        return tier_of(scope) in self.tiers
-
-    def has_reward_scope(self, scope: str) -> bool:
-        return scope == names.LEAGUE or scope in [names.GROUP_PREFIX + each for each in self.tiers]
 
     def moving(self, player_count: int) -> tuple[int, int]:
         """How many of a group go up, and how many down. One that is not full moves its share."""
@@ -51,19 +43,3 @@ class League(Shape):
             raise invalid(f"{field}.relegate", complaint)
         if len(self.tiers) > 1 and not self.promote:
             raise invalid(f"{field}.promote", "must be at least 1, or nobody leaves the first tier")
-
-
-def group_scope(tier: str, number: int) -> str:
-    return f"{names.GROUP_PREFIX}{tier}-{number}"
-
-
-def tier_of(scope: str) -> str | None:
-    """None unless the scope is a group's."""
-    found = _GROUP.fullmatch(scope)
-    return found[1] if found else None
-
-
-def reward_scopes(scope: str) -> tuple[str, ...]:
-    """The scopes by which a reward tier may mean this board."""
-    tier = tier_of(scope)
-    return (names.LEAGUE, names.GROUP_PREFIX + tier) if tier else (scope,)

@@ -26,17 +26,17 @@ def edit_of(mode: Mode | None, rules: Rules, now: datetime) -> Edit[Rules]:
     """What giving the mode these rules would do, if it is allowed. None is a new mode."""
     if mode is None:
         return Edit(None, rules, [])
-    if (stored := msgspec.convert(mode.rules, Rules)) == rules:  # With no query, for `apply`.
+    if (stored := msgspec.convert(mode.rules, Rules)) == rules:  # `apply` asks this of every mode.
         return Edit(stored, stored, [])
     before, after = _rulebooks(mode, rules)
     return Edit(before.rules, after.rules, effects.of_mode(before, after, now))
 
 
 def preview_mode(mode: Mode | None, changes: object, now: datetime) -> Edit[Rules]:
-    """Refuses what `save_mode` would. It takes no lock, and writes nothing."""
+    """Raises what `save_mode` would raise, but takes no lock and writes nothing."""
     rules = validation.revise(mode.rules if mode else {}, changes)
     if mode is not None:
-        _redrawn_seasons(mode, rules, now)
+        _rescheduled_seasons(mode, rules, now)
     return edit_of(mode, rules, now)
 
 
@@ -51,7 +51,7 @@ def save_mode(
     *,
     is_rehearsal: bool = False,
 ) -> tuple[Mode, bool]:
-    """Lay `changes` over the mode's rules, and say whether the mode was created.
+    """Apply `changes` to the mode's rules. Returns the mode and whether it was created.
 
     A rehearsal is rolled back by its caller, so it skips the work that grows with the players.
     """
@@ -65,10 +65,10 @@ def save_mode(
     changed = {field: value for field, value in wanted.items() if stored.get(field) != value}
     if not changed:
         return mode, False
-    redrawn = [] if created else _redrawn_seasons(mode, rules, now)
+    rescheduled = [] if created else _rescheduled_seasons(mode, rules, now)
     edit = edit_of(None if created else mode, rules, now)
     edit.check(confirmed)
-    mode.seasons.filter(slug__in=redrawn).delete()
+    mode.seasons.filter(slug__in=rescheduled).delete()
     mode.rules = wanted
     mode.save(update_fields=["rules"])
     announce_revision(mode.id)
@@ -77,7 +77,7 @@ def save_mode(
     else:
         old = {field: stored.get(field) for field in changed}
         details: dict[str, Any] = {"rules": changed, "before": {"rules": old}}
-        details |= edit.for_audit | ({"deletedEmptySeasonIds": redrawn} if redrawn else {})
+        details |= edit.for_audit | ({"deletedEmptySeasonIds": rescheduled} if rescheduled else {})
         audit.record(actor, game_id, "mode.update", slug, **details)
     open_seasons(mode, now)
     # The windows may have changed, so the lifecycle must work out each next step again.
@@ -97,11 +97,13 @@ def _rulebooks(mode: Mode, rules: Rules) -> tuple[Rulebook, Rulebook]:
     """The mode as it is, and as it would be."""
     before, edited = rulebook_of(mode), copy.copy(mode)
     edited.rules = definition.to_json(rules)
-    return before, Rulebook(edited, [], before.gaps)
+    after = Rulebook(edited, [])
+    after.interruptions = before.interruptions
+    return before, after
 
 
-def _redrawn_seasons(mode: Mode, rules: Rules, now: datetime) -> list[str]:
-    """Refuse rules that would falsify scores, and give the empty seasons that they redraw."""
+def _rescheduled_seasons(mode: Mode, rules: Rules, now: datetime) -> list[str]:
+    """Refuses rules that do not fit the mode's scores. Returns empty seasons whose dates change."""
     before, after = _rulebooks(mode, rules)
     seasons = [SeasonInfo.of(season) for season in mode.seasons.all()]
     if any(season.has_scores for season in seasons):
@@ -121,18 +123,18 @@ def _redrawn_seasons(mode: Mode, rules: Rules, now: datetime) -> list[str]:
             if old != new:
                 detail = f"{field} cannot change, as {before} has scores. Make a new mode."
                 raise Problem("state_conflict", detail, field=field)
-    _keep_needed_schedules(before, after, now)
-    _keep_league_true(mode, before, after, seasons)
-    redrawn = [season for season in seasons if _is_redrawn(season, before, after, now)]
-    if scored := next((season for season in redrawn if season.has_scores), None):
+    _check_removed_schedules(before, after, now)
+    _check_league_tiers(mode, before, after, seasons)
+    rescheduled = [season for season in seasons if _is_rescheduled(season, before, after, now)]
+    if scored := next((season for season in rescheduled if season.has_scores), None):
         field = "schedules" if before.rules.time_zone == after.rules.time_zone else "timeZone"
         detail = f"This change of {field} would redraw the season {scored.slug}, which has scores."
         raise Problem("state_conflict", f"{detail} Make a new mode.", field=field)
     earlier_scores.check_schedules(before, after, now)
-    return [season.slug for season in redrawn]
+    return [season.slug for season in rescheduled]
 
 
-def _keep_needed_schedules(before: Rulebook, after: Rulebook, now: datetime) -> None:
+def _check_removed_schedules(before: Rulebook, after: Rulebook, now: datetime) -> None:
     """A season is reviewed, finalized and paid as its schedule says at that moment."""
     for schedule in before.rules.schedules:
         every = schedule.every
@@ -160,10 +162,13 @@ def _refuse_removal(every: str, needing: list[str], advice: str) -> None:
         raise Problem("state_conflict", detail, field="schedules")
 
 
-def _keep_league_true(
+def _check_league_tiers(
     mode: Mode, before: Rulebook, after: Rulebook, seasons: list[SeasonInfo]
 ) -> None:
-    """Placements and moves name tiers, and whoever has had no move is in the first."""
+    """Seats and moves name their tiers, and a player who has never moved is in the lowest.
+
+    So once a league has scores, the only safe change to its tiers is to add some at the top.
+    """
     enrolled = set(mode.seasons.filter(league__isnull=False).values_list("id", flat=True))
     for season in seasons:
         if season.id not in enrolled and (season.is_sealed or not season.has_scores):
@@ -180,10 +185,10 @@ def _keep_league_true(
             raise Problem("state_conflict", detail, field="schedules")
 
 
-def _is_redrawn(season: SeasonInfo, before: Rulebook, after: Rulebook, now: datetime) -> bool:
+def _is_rescheduled(season: SeasonInfo, before: Rulebook, after: Rulebook, now: datetime) -> bool:
     if season.every == "manual":
         return False
-    if drawn := after.generated(season.slug):
-        return (drawn.starts_at, drawn.ends_at) != (season.starts_at, season.ends_at)
-    # A season that is over outlives its schedule.
+    if generated := after.generated(season.slug):
+        return (generated.starts_at, generated.ends_at) != (season.starts_at, season.ends_at)
+    # Its schedule is being removed. A season that takes no more scores is kept.
     return before.state(season, now) in TAKING_SCORES

@@ -1,7 +1,7 @@
-"""A mode and its seasons at one revision, answering questions about time without a query.
+"""A mode's rules and seasons as of one revision. It finds seasons and their states with no query.
 
-Seasons follow from the schedules and the clock, so the right one is used whether or not beat has
-made its row. A row adds what was decided: a manual season, or a state reached early.
+Seasons are worked out from the schedules and the clock, so the right one is used even if beat has
+not made its row yet. A row adds a manager's decisions: a manual season, or an early close.
 """
 
 from datetime import datetime, timedelta
@@ -18,7 +18,7 @@ from boards.ranking.ordering import Ordering
 from boards.rules import interruptions
 from boards.rules.calendar import ALL_TIME, Calendar, Span
 from boards.rules.definition import Rules
-from boards.rules.interruptions import Gap
+from boards.rules.interruptions import InterruptionInfo
 from boards.rules.leagues import League
 from boards.scopes.of_mode import ModeScopes
 from foundation.stores.postgres import Statements, as_json
@@ -92,9 +92,7 @@ class SeasonInfo(msgspec.Struct, frozen=True):
 
 
 class Rulebook:
-    def __init__(self, mode: Mode, seasons: list[Season], gaps: list[Gap] | None = None) -> None:
-        """Without `gaps`, it queries for them when they are first needed."""
-        self._gaps = gaps
+    def __init__(self, mode: Mode, seasons: list[Season]) -> None:
         self.mode_id = mode.id
         self.mode = mode.slug
         self.uid = mode.uid
@@ -134,28 +132,27 @@ class Rulebook:
     def has_tournaments(self) -> bool:
         return any(season.is_tournament for season in self.manual_seasons)
 
-    @property
-    def gaps(self) -> list[Gap]:
-        if self._gaps is None:
-            self._gaps = interruptions.of_games([self.game_id])[self.game_id]
-        return self._gaps
+    @cached_property
+    def interruptions(self) -> list[InterruptionInfo]:
+        """This makes a query, unless whoever made the rulebook has set it."""
+        return interruptions.of_games([self.game_id])[self.game_id]
 
     @cached_property
-    def hold(self) -> Gap | None:
-        """The hold that follows a restore, while it is on. It starts at the backup."""
-        holds = (gap for gap in self.gaps if gap.cause == Cause.RESTORE and gap.ends_at is None)
-        return next(holds, None)
+    def restore_hold(self) -> InterruptionInfo | None:
+        """The restore hold, while it is on. It starts at the time of the backup."""
+        ongoing = (each for each in self.interruptions if each.ends_at is None)
+        return next((each for each in ongoing if each.cause == Cause.RESTORE), None)
 
     def end_of_late_window(self, ends_at: datetime) -> datetime | None:
         """For a season that ends then. None while an interruption keeps the window open."""
-        return interruptions.end_of_window(ends_at, self.late_window, self.gaps)
+        return interruptions.end_of_window(ends_at, self.late_window, self.interruptions)
 
     def league_of(self, season: SeasonInfo) -> League | None:
         schedule = self.rules.schedule(season.every)
         return schedule.league if schedule else None
 
     def state(self, season: SeasonInfo, now: datetime) -> str:
-        """The recorded state or the clock's, whichever is further. Only a record makes it final."""
+        """The later of the stored state and the clock's. The clock alone goes as far as review."""
         if season.starts_at is not None and now < season.starts_at:
             by_clock = SCHEDULED
         elif season.ends_at is None or now < season.ends_at:
@@ -176,7 +173,7 @@ class Rulebook:
         return [season for season in found if season is not None]
 
     def find(self, name: str, now: datetime) -> SeasonInfo | None:
-        """The season with this ID or alias, as the schedules draw it."""
+        """The season with this ID or alias, whether or not it has a row."""
         if name not in ALIASES:
             return self.stored.get(name) or self.generated(name)
         every, before = ALIASES[name]
@@ -192,7 +189,7 @@ class Rulebook:
         return self._containing(every, present.starts_at - _INSTANT)
 
     def generated(self, slug: str) -> SeasonInfo | None:
-        """What the schedules draw under this ID, whatever is stored."""
+        """The season that the schedules give this ID, ignoring any stored row."""
         if slug == ALL_TIME and self.rules.schedule(ALL_TIME):
             return SeasonInfo(ALL_TIME, ALL_TIME, None, None)
         for every, calendar in self.calendars.items():
@@ -233,13 +230,16 @@ def rulebook_of(mode: Mode) -> Rulebook:
 
 
 def rulebooks_of(modes: list[Mode]) -> list[Rulebook]:
-    """Read after the modes' rows, so the seasons are never older than their revisions.
+    """The seasons are read after the modes' rows, so they are at least as new as their revisions.
 
-    Generated seasons pile up, so it leaves out the archived ones that the clock alone closes.
+    Generated seasons pile up, so archived ones are left out once their late window is long past.
+    The clock alone is then enough to refuse their scores.
     """
     seasons: dict[int, list[Season]] = {mode.id: [] for mode in modes}
-    gaps, now = interruptions.of_games({mode.game_id for mode in modes}), timezone.now()
-    lengths = {gap: (gap.ends_at or now) - gap.starts_at for own in gaps.values() for gap in own}
+    by_game, now = interruptions.of_games({mode.game_id for mode in modes}), timezone.now()
+    lengths = {
+        each: (each.ends_at or now) - each.starts_at for own in by_game.values() for each in own
+    }
     margin = sum((abs(length) for length in lengths.values()), _CLOCK_MARGIN)
     for seconds in {mode.rules["lateWindowSeconds"] for mode in modes}:
         alike = [mode.id for mode in modes if mode.rules["lateWindowSeconds"] == seconds]
@@ -247,7 +247,10 @@ def rulebooks_of(modes: list[Mode]) -> list[Rulebook]:
         left_out = Q(state=ARCHIVED) & long_closed & ~Q(every="manual")
         for season in Season.objects.filter(mode_id__in=alike).exclude(left_out):
             seasons[season.mode_id].append(season)
-    return [Rulebook(mode, seasons[mode.id], gaps[mode.game_id]) for mode in modes]
+    rulebooks = [Rulebook(mode, seasons[mode.id]) for mode in modes]
+    for rulebook in rulebooks:
+        rulebook.interruptions = by_game[rulebook.game_id]
+    return rulebooks
 
 
 def load_season_info(mode_id: int, slug: str) -> SeasonInfo | None:
@@ -261,27 +264,27 @@ def load_rulebook(game: str, mode: str) -> Rulebook | None:
 
 
 class _RulebookCache:
-    """Rulebooks for those who write. They are kept until their revision is seen to have passed."""
+    """Rulebooks for code that writes. Each is kept until its mode shows a new revision."""
 
     def __init__(self) -> None:
-        self._kept: dict[int, Rulebook] = {}
+        self._by_mode_id: dict[int, Rulebook] = {}
         self._mode_ids: dict[tuple[str, str], int] = {}
 
     def last_seen(self, game: str, mode: str) -> Rulebook | None:
         """It may be out of date: check its revision under the lock, and `forget` it if so."""
-        rulebook = self._kept.get(self._mode_ids.get((game, mode), 0))
+        rulebook = self._by_mode_id.get(self._mode_ids.get((game, mode), 0))
         if (rulebook is None or str(rulebook) != f"{game}:{mode}") and (
             rulebook := load_rulebook(game, mode)
         ):
-            self._kept[rulebook.mode_id] = rulebook
+            self._by_mode_id[rulebook.mode_id] = rulebook
             self._mode_ids[game, mode] = rulebook.mode_id
         return rulebook
 
     def current(self, mode_ids: list[int]) -> list[Rulebook]:
-        """Those of the modes that exist. Hold a lock on them to keep the answer true."""
+        """Deleted modes are left out. A rulebook stays current only while its mode is locked."""
         rulebooks, outdated = [], []
         for mode_id, uid, revision in sql("revisions", modes=as_json(mode_ids)):
-            rulebook = self._kept.get(mode_id)
+            rulebook = self._by_mode_id.get(mode_id)
             if rulebook is None or (rulebook.uid, rulebook.revision) != (uid, revision):
                 outdated.append(mode_id)
             else:
@@ -289,13 +292,13 @@ class _RulebookCache:
         if outdated:
             modes = Mode.objects.select_related("game").filter(id__in=outdated)
             for rulebook in rulebooks_of(list(modes)):
-                self._kept[rulebook.mode_id] = rulebook
+                self._by_mode_id[rulebook.mode_id] = rulebook
                 rulebooks.append(rulebook)
         return rulebooks
 
     def forget(self, mode_id: int) -> None:
-        """Also needed after a season's row is made, which leaves the revision as it is."""
-        self._kept.pop(mode_id, None)
+        """Call this after making a season's row too, since that does not raise the revision."""
+        self._by_mode_id.pop(mode_id, None)
 
 
 rulebook_cache = _RulebookCache()

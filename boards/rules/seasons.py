@@ -79,7 +79,7 @@ def edit_of(
 def preview_season(
     rulebook: Rulebook, slug: str, dates: SeasonDates, now: datetime, kept: Collection[str] = ()
 ) -> Edit[SeasonDates]:
-    """Refuses what `save_season` would. It takes no lock, and writes nothing."""
+    """Raises what `save_season` would raise, but takes no lock and writes nothing."""
     if present := rulebook.stored.get(slug):
         dates = replace(dates, **{term: getattr(present, term) for term in kept})
     wanted = _checked(rulebook, slug, dates)
@@ -105,7 +105,7 @@ def save_season(
 ) -> tuple[Season, bool]:
     """Create or change a season of the manual schedule, and say whether it was created.
 
-    The `kept` terms stay as they are, whatever `dates` has for them.
+    The fields named in `kept` keep their stored values, whatever `dates` has for them.
     """
     mode = own_mode(mode_id)
     rulebook = rulebook_of(mode)
@@ -138,7 +138,7 @@ def save_season(
 
 
 def preview_deletion(rulebook: Rulebook, slug: str) -> Edit[None]:
-    """Refuses what `delete_season` would."""
+    """Raises what `delete_season` would raise."""
     season = rulebook.stored.get(slug)
     if season is None or season.every != "manual":
         if season or rulebook.generated(slug):
@@ -191,7 +191,7 @@ def _terms(season: SeasonInfo | SeasonDates) -> dict[str, Any]:
 def _check_terms(
     rulebook: Rulebook, present: SeasonInfo, wanted: SeasonInfo, now: datetime
 ) -> None:
-    """They hold for events from now on. Attempts are counted only while it is a tournament."""
+    """New terms apply only to later events, and an ordinary season has counted no attempts."""
     if _terms(present) == _terms(wanted):
         return
     if rulebook.state(present, now) not in TAKING_SCORES and (
@@ -217,8 +217,13 @@ def _check_move(rulebook: Rulebook, present: SeasonInfo, wanted: SeasonInfo, now
         detail = f"{present.slug} has scores, so its start cannot move."
         raise Problem("state_conflict", detail, field="startsAt")
     shortened = wanted.ends_at and (present.ends_at is None or wanted.ends_at < present.ends_at)
-    if shortened and wanted.ends_at and rulebook.hold and rulebook.hold.starts_at <= wanted.ends_at:
-        # It may have been closed after the backup, and must get that end back.
+    if (
+        shortened
+        and wanted.ends_at
+        and rulebook.restore_hold
+        and rulebook.restore_hold.starts_at <= wanted.ends_at
+    ):
+        # A manager may have ended it after the backup, and must be able to set that end again.
         latest = latest_achieved(rulebook.mode_id, present.slug, wanted.ends_at)
         if latest and latest >= wanted.ends_at:
             detail = f"{present.slug} has a score from {latest.isoformat()}, so must end after it."

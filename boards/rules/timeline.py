@@ -25,7 +25,7 @@ class SeasonNow:
 
     @property
     def countdown(self) -> tuple[str, datetime] | None:
-        """What the clock does to it next, and when."""
+        """The next change of state that the clock will bring, and its time."""
         starts_at, ends_at = self.season.starts_at, self.season.ends_at
         if self.state == SCHEDULED and starts_at:
             return "Opens", starts_at

@@ -63,7 +63,7 @@ def admit(
     if achieved_at - now > names.MAX_CLOCK_SKEW:
         detail = f"achievedAt is over 5 minutes ahead of the server's clock, {now.isoformat()}."
         raise Problem("achieved_in_future", detail, field="achievedAt")
-    if (hold := rulebook.hold) and (
+    if (hold := rulebook.restore_hold) and (
         submission.achieved_at is None
         # A date that a client library has filled in during the hold says no more than none.
         or (submission.is_auto_dated and achieved_at >= hold.noticed_at)

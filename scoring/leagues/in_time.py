@@ -18,7 +18,11 @@ sql = Statements(__file__)
 
 
 def deadline(season: Season) -> datetime:
-    """Its end, unless a restore lost that moment: what was resent during the hold is in time."""
+    """The time by which an event must have been received to count in the rollover.
+
+    That is the season's end, unless a restore lost that moment. Then it is the end of the restore
+    hold, so that the events which were sent again still count.
+    """
     end = season.ends_at or names.END_OF_TIME
     if done := LeagueSeason.objects.filter(season=season, stage=LeagueStage.ROLLED_OVER).first():
         return done.deadline or end
@@ -28,17 +32,17 @@ def deadline(season: Season) -> datetime:
 
 def late_players(season: Season) -> list[int]:
     """Those whose standing may include an event that came after the end."""
-    return [player for (player,) in sql("late_players", **_named(season))]
+    return [player for (player,) in sql("late_players", **_parameters(season))]
 
 
 def members(
     rulebook: Rulebook, season: Season, players: Collection[int]
 ) -> dict[int, bytes | None]:
-    """Each one's member without their late events. It is None if they have no other standing."""
+    """Each player's member, counted without their late events. None if they have no others."""
     standings = ModeStandings(rulebook, [(player, season.slug) for player in players], whole=())
     player_details = load_player_details(players, season.ends_at or names.END_OF_TIME)
     ranked = [player for player in players if standings.of(player, season.slug).stored]
-    late = dict(sql("late_events", **_named(season), players=as_json(ranked)))
+    late = dict(sql("late_events", **_parameters(season), players=as_json(ranked)))
 
     def count(some: Collection[int]) -> None:
         chosen = {player: player_details[player] for player in some}
@@ -62,7 +66,7 @@ def members(
     return found
 
 
-def _named(season: Season) -> dict[str, object]:
+def _parameters(season: Season) -> dict[str, object]:
     return {
         "mode": season.mode_id,
         "slug": season.slug,

@@ -28,7 +28,7 @@ def place(rulebook: Rulebook, standings: Iterable[PlayerStandings]) -> None:
 
 
 def groups_of(season: SeasonInfo, players: Collection[int]) -> dict[int, str]:
-    """Of those who have a seat. It needs no lock."""
+    """The scope of each seated player's group. Seats never change, so this needs no lock."""
     rows = sql("placed", season=season.id, players=as_json(list(players)))
     return {player: GROUP.numbered(tier, number) for player, tier, number in rows}
 
@@ -51,7 +51,7 @@ def _is_forming(rulebook: Rulebook, season: SeasonInfo) -> bool:
 
 
 def enrol_seasons(mode_id: int, every: str) -> None:
-    """All that have scores, since those of an earlier season may still be on their way."""
+    """Enrols every season with scores, since an earlier one's may not have been applied yet."""
     seasons = Season.objects.filter(
         mode_id=mode_id, every=every, has_scores=True, is_sealed=False, backfilled=False
     )
@@ -63,7 +63,7 @@ def _first_stage(season: Season) -> LeagueStage:
     later = LeagueSeason.objects.filter(
         season__mode_id=season.mode_id, season__starts_at__gt=season.starts_at or names.EPOCH
     )
-    # It had no score when a later season took its tiers, so none is in time to change those.
+    # A later season has already seated its players, so this one's scores came too late to count.
     if later.filter(stage__gt=LeagueStage.WAITING).exists():
         return LeagueStage.ROLLED_OVER
     is_ready = may_form_groups(season, datetime.now(UTC))

@@ -3,8 +3,8 @@
 Only that player's entry in the group's stored result is worked out again. The others stay as they
 were, whatever has been erased or pruned since, so an undo gives back exactly the earlier tiers.
 
-Seats never change. A rollover moves a player from the tier that they have earned, and not from the
-one that they sit in, which is how a difference is made up at their next rollover.
+A rerun never changes a seat, so a player may sit in another tier than the one they have now earned.
+Their next rollover makes up for that, since it moves them from the tier that they have earned.
 """
 
 from bisect import insort
@@ -39,7 +39,7 @@ sql = Statements(__file__)
 PLAYERS_AT_ONCE = 10_000
 
 
-class _Change(NamedTuple):
+class _TierChange(NamedTuple):
     player: int
     scope: str
     old_tier: str
@@ -47,7 +47,7 @@ class _Change(NamedTuple):
 
 
 def rerun_owed(mode_id: int) -> None:
-    """Does what was owed at the call. The caller has the job of moving the mode's league."""
+    """Does the reruns that are owed now. The caller holds the mode's `MOVE_LEAGUE` lock."""
     owed = RolloverRerun.objects.filter(
         season__mode_id=mode_id, season__league__stage=LeagueStage.ROLLED_OVER
     )
@@ -69,19 +69,19 @@ def _rerun_some(season_id: int, last_id: int) -> None:
     limit = PLAYERS_AT_ONCE // _rules_of(row).group_size
     taken = dict(owed.order_by("id").values_list("id", "player_id")[:limit])
     owed.filter(id__in=taken).delete()
-    # An erasure is no verdict on a player's results, so it moves nobody.
+    # An erasure does not say that a player's results were wrong, so it moves nobody.
     named = Player.objects.filter(id__in=taken.values(), external_id__isnull=False)
     groups = placing.groups_of(SeasonInfo.of(season), named.values_list("id", flat=True))
     results = _results(season, set(groups.values()))
-    _enter_again(season, results, groups)
-    changes = _move_again(row, results, _seated(season, results))
+    _update_results(season, results, groups)
+    changes = _redo_moves(row, results, _seated(season, results))
     if moved := [change.player for change in changes]:
         later = rolled_over.filter(
             season__mode_id=season.mode_id, season__ends_at__gt=season.ends_at
         )
         for following in later.order_by("season__ends_at"):
             groups = placing.groups_of(SeasonInfo.of(following.season), moved)
-            _move_again(following, _results(following.season, set(groups.values())), groups)
+            _redo_moves(following, _results(following.season, set(groups.values())), groups)
     for change in changes:
         audit.record(
             audit.SCHEDULE,
@@ -100,7 +100,7 @@ def _rules_of(row: LeagueSeason) -> League:
 
 
 def _results(season: Season, scopes: Collection[str]) -> dict[str, GroupResult]:
-    """By scope. One that the rollover did not store is worked out from the standings."""
+    """The groups' results, by scope. Any that the rollover did not store are worked out now."""
     boards = dict(Board.objects.filter(season=season, scope__in=scopes).values_list("id", "scope"))
     stored = {boards[each.pk]: each for each in GroupResult.objects.filter(board_id__in=boards)}
     made = {
@@ -108,7 +108,7 @@ def _results(season: Season, scopes: Collection[str]) -> dict[str, GroupResult]:
         for board_id, scope in boards.items()
         if scope not in stored
     }
-    _enter_again(season, made, _seated(season, made))
+    _update_results(season, made, _seated(season, made))
     return stored | made
 
 
@@ -118,7 +118,7 @@ def _seated(season: Season, scopes: Iterable[str]) -> dict[int, str]:
     return dict(sql("seated", season=season.id, groups=as_json(groups)))
 
 
-def _enter_again(
+def _update_results(
     season: Season, results: Mapping[str, GroupResult], groups: Mapping[int, str]
 ) -> None:
     """Gives these players the places in their groups' results that they now deserve."""
@@ -149,9 +149,9 @@ def _enter_again(
     )
 
 
-def _move_again(
+def _redo_moves(
     row: LeagueSeason, results: Mapping[str, GroupResult], groups: Mapping[int, str]
-) -> list[_Change]:
+) -> list[_TierChange]:
     """Makes these players' moves at the season's end those that their groups' results give."""
     season, league = row.season, _rules_of(row)
     steps: dict[int, int] = {}
@@ -165,7 +165,7 @@ def _move_again(
         before = before or league.tiers[0]
         tier = league.tier_after(before, steps.get(player, 0))
         if stored != (None if tier == before else tier):
-            changes.append(_Change(player, groups[player], stored or before, tier))
+            changes.append(_TierChange(player, groups[player], stored or before, tier))
             if tier != before:
                 moves.append(TierMove(**at_end, player_id=player, tier=tier))
     TierMove.objects.filter(**at_end, player_id__in=[each.player for each in changes]).delete()

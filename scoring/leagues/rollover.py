@@ -1,7 +1,7 @@
 """Moves players between tiers when a season ends, and seats those who scored before that was done.
 
-The order that decides is that of the events received before the end. A player who has had one since
-is counted again without it, so it does not matter how far the writer has got, and it need not wait.
+Only events received before the season's end decide who moves. A player with a later event is
+recounted without it. So the result is the same whether or not the writer has applied that event.
 """
 
 import logging
@@ -30,12 +30,12 @@ log = logging.getLogger(__name__)
 sql = Statements(__file__)
 
 PLAYERS_AT_ONCE = 2_000
-# A league that fails waits so long, and so many times as long as the attempt took.
+# After a failure, a league waits this many seconds plus this multiple of the time that it took.
 RETRY_AFTER_SECONDS, PAUSE_FACTOR = 10, 4
 
 
 def move_due_leagues(clock: Callable[[], datetime]) -> None:
-    """The smallest league first. One that another worker has is passed over."""
+    """Takes the smallest league first, and skips any that another worker is moving."""
     for mode_id, season_ids in sql("due", now=clock()):
         with locks.try_job(locks.Job.MOVE_LEAGUE, mode_id) as locked:
             if locked and not places.is_paused(f"league:{mode_id}"):
@@ -43,12 +43,12 @@ def move_due_leagues(clock: Callable[[], datetime]) -> None:
 
 
 def _move_or_pause(mode_id: int, season_ids: list[int], clock: Callable[[], datetime]) -> None:
-    """The oldest season first, so that one call makes up for any number of missed ones."""
+    """Takes the oldest season first, so that one call makes up for any number of missed ones."""
     started = time.monotonic()
     owed = LeagueSeason.objects.filter(season_id__in=season_ids, stage__lt=LeagueStage.ROLLED_OVER)
     try:
         for row in owed.select_related("season__mode__game").order_by("season__starts_at"):
-            if lifecycle.has_stalled_writer(mode_id) or not _move_on(row, clock):
+            if lifecycle.has_stalled_writer(mode_id) or not _advance(row, clock):
                 break
         rerun.rerun_owed(mode_id)
     except Exception as error:
@@ -61,29 +61,30 @@ def _move_or_pause(mode_id: int, season_ids: list[int], clock: Callable[[], date
         places.pause(f"league:{mode_id}", RETRY_AFTER_SECONDS + PAUSE_FACTOR * spent)
 
 
-def _move_on(row: LeagueSeason, clock: Callable[[], datetime]) -> bool:
-    """Says whether the season has rolled over."""
+def _advance(row: LeagueSeason, clock: Callable[[], datetime]) -> bool:
+    """Takes the season through every stage that is due, and says whether it has rolled over."""
     season = row.season
     if row.stage == LeagueStage.WAITING:
         with transaction.atomic():
-            locks.become_writer(season.mode_id)  # So no batch that saw it waiting commits later.
+            # Otherwise a batch that saw the season waiting could commit after it has moved on.
+            locks.become_writer(season.mode_id)
             placing.enrol_seasons(season.mode_id, season.every)
             if not placing.may_form_groups(season, clock()):
                 return False
-            _enter(season, LeagueStage.CATCHING_UP)
+            _set_stage(season, LeagueStage.CATCHING_UP)
     if row.stage < LeagueStage.RUNNING:
         _seat_those_who_waited(season, clock)
-        _enter(season, LeagueStage.RUNNING)
+        _set_stage(season, LeagueStage.RUNNING)
     now = clock()
     season.refresh_from_db(fields=["ends_at"])
-    if not (_is_ready(season, now) and _close(season, now)):
+    if not (_can_roll_over(season, now) and _close(season, now)):
         return False
-    # After an outage, their own task may run second.
+    # Bans that have expired must not count. After an outage, their own task may not have run yet.
     corrections.end_due_exclusions(now, player__game_id=season.mode.game_id)
     return _roll_over(season.id, now)
 
 
-def _enter(season: Season, stage: LeagueStage) -> None:
+def _set_stage(season: Season, stage: LeagueStage) -> None:
     LeagueSeason.objects.filter(season=season).update(stage=stage)
 
 
@@ -91,7 +92,8 @@ def _seat_those_who_waited(season: Season, clock: Callable[[], datetime]) -> Non
     for players in _in_parts([row[0] for row in sql("unplaced", season=season.id)]):
         with transaction.atomic():
             locks.correct_modes([season.mode_id])
-            rulebook = _rulebook_with(Season.objects.select_related("mode__game").get(id=season.id))
+            season = Season.objects.select_related("mode__game").get(id=season.id)
+            rulebook = Rulebook(season.mode, [season])
             standings = ModeStandings(
                 rulebook, [(player, season.slug) for player in players], whole=()
             )
@@ -99,15 +101,15 @@ def _seat_those_who_waited(season: Season, clock: Callable[[], datetime]) -> Non
         project.project(saved.records)
 
 
-def _is_ready(season: Season, now: datetime) -> bool:
+def _can_roll_over(season: Season, now: datetime) -> bool:
     has_ended = season.ends_at is not None and season.ends_at <= now
-    named = _named(season) | {"at": in_time.deadline(season)}
-    return has_ended and not sql("unapplied", **named)
+    parameters = _parameters(season) | {"at": in_time.deadline(season)}
+    return has_ended and not sql("unapplied", **parameters)
 
 
 @transaction.atomic
 def _close(season: Season, now: datetime) -> bool:
-    """From here on its end cannot move, and an event that is on its way in is timed again."""
+    """Once closed, its end cannot move, and an event still being accepted counts as late."""
     if not locks.try_own_mode(season.mode_id):
         return False
     rulebook = Rulebook(own_mode(season.mode_id), [])
@@ -121,18 +123,18 @@ def _close(season: Season, now: datetime) -> bool:
 @one_snapshot(of_events=True, writes=True)
 def _roll_over(season_id: int, now: datetime) -> bool:
     season = Season.objects.select_related("mode__game").get(id=season_id)
-    if not _is_ready(season, now):
+    if not _can_roll_over(season, now):
         return False
-    rulebook = _rulebook_with(season)
+    rulebook = Rulebook(season.mode, [season])
     if league := rulebook.league_of(SeasonInfo.of(season)):
-        _move(rulebook, season, league)
-    _enter(season, LeagueStage.ROLLED_OVER)
-    # The changes that left these rows are in this snapshot. Later rows are not, and so they stay.
+        _promote_and_relegate(rulebook, season, league)
+    _set_stage(season, LeagueStage.ROLLED_OVER)
+    # The rollover has seen the changes behind these rows. Later rows are not in this snapshot.
     RolloverRerun.objects.filter(season=season).delete()
     return True
 
 
-def _move(rulebook: Rulebook, season: Season, league: League) -> None:
+def _promote_and_relegate(rulebook: Rulebook, season: Season, league: League) -> None:
     late = {
         player: member or b""
         for part in _in_parts(in_time.late_players(season))
@@ -147,7 +149,9 @@ def _move(rulebook: Rulebook, season: Season, league: League) -> None:
     )
     moving = [league.moving(count) for count in range(1, league.group_size + 1)]
     up, down = map(list, zip(*moving, strict=True))
-    ((promoted, relegated),) = sql("move", **_named(season), tiers=league.tiers, up=up, down=down)
+    ((promoted, relegated),) = sql(
+        "move", **_parameters(season), tiers=league.tiers, up=up, down=down
+    )
     LeagueSeason.objects.filter(season=season).update(
         rules=msgspec.to_builtins(league), deadline=in_time.deadline(season)
     )
@@ -155,11 +159,7 @@ def _move(rulebook: Rulebook, season: Season, league: League) -> None:
     audit.record(audit.SCHEDULE, rulebook.game_id, "season.rolled_over", target, **moved)
 
 
-def _rulebook_with(season: Season) -> Rulebook:
-    return Rulebook(season.mode, [season])
-
-
-def _named(season: Season) -> dict[str, object]:
+def _parameters(season: Season) -> dict[str, object]:
     return {"mode": season.mode_id, "season": season.id, "slug": season.slug, "at": season.ends_at}
 
 

@@ -94,7 +94,7 @@ def _has_spare_indexes(season: Season) -> bool:
 
 def catch_up(rulebook: Rulebook, season: Season, now: datetime) -> None:
     """Take every step that is due, and note when the next will be. The caller owns the mode."""
-    if rulebook.hold is not None:
+    if rulebook.restore_hold is not None:
         return
     if season.state == SCHEDULED:  # It may have been moved after someone asked to finalize it.
         FinalizeRequest.objects.filter(season=season).delete()

@@ -65,7 +65,9 @@ def step_facts(rulebook: Rulebook, season: SeasonInfo, now: datetime) -> Facts:
         "the season's state": rulebook.state(season, now),
         "the season's dates": (season.starts_at, season.ends_at),
         "the mode's rules": rulebook.rules,
-        "what keeps the late window open": {gap.cause for gap in rulebook.gaps if not gap.ends_at},
+        "what keeps the late window open": {
+            each.cause for each in rulebook.interruptions if not each.ends_at
+        },
     }
 
 

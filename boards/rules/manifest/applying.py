@@ -14,7 +14,7 @@ from boards.rules.modes import save_mode
 from boards.rules.seasons import save_season
 from foundation.http.problems import Problem
 
-# Each holds two locks until the commit, and a stock PostgreSQL has room for 6,400 in all.
+# Each changed mode holds two locks until the commit, and a stock PostgreSQL has room for 6,400.
 MAX_CHANGED_MODES = 2_000
 
 
@@ -67,7 +67,7 @@ def _check_confirmed(games: list[GamePlan], confirmed: str | None) -> None:
     if confirmed is None and (losses := [loss for edit in edits for loss in edit.losses]):
         token = confirmation.token(facts(games))
         raise Refused(*losses, f"To go on all the same, run it again with: --confirm {token}")
-    if edits or any(game.is_change for game in games):  # Or a repeat would be refused.
+    if edits or any(game.is_change for game in games):  # A repeat has nothing to confirm.
         try:
             confirmation.check(confirmed, facts(games))
         except confirmation.Outdated as outdated:
@@ -87,7 +87,7 @@ def _saved_game_id(actor: audit.Actor, game: GamePlan) -> int:
 def _save(
     actor: audit.Actor, game_id: int, mode: ModePlan, now: datetime, *, is_rehearsal: bool = False
 ) -> list[str]:
-    """Gives the faults. Every field is sent, so one that left the file returns to its default."""
+    """Returns the faults. Every field is sent, so one removed from the file gets its default."""
     slug, rules = mode.wanted.slug, definition.to_json(mode.wanted.rules)
     try:
         saved, _ = save_mode(
@@ -99,7 +99,7 @@ def _save(
 
 
 def _save_seasons(actor: audit.Actor, mode_id: int, mode: ModePlan, now: datetime) -> list[str]:
-    """A season may need its neighbour to move first, so go to and fro while any gets through."""
+    """A season may overlap its neighbour until that has moved, so retry while any is saved."""
     seasons = mode.seasons
     waiting = sorted(seasons, key=lambda slug: seasons[slug].wanted.starts_at)
     while True:

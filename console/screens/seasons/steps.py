@@ -76,7 +76,7 @@ def interrupted_by(row: SeasonNow) -> list[str]:
     """What is keeping the season's late window open, in words."""
     if row.state != CLOSED:
         return []
-    return [Cause(gap.cause).label for gap in row.rulebook.gaps if gap.ends_at is None]
+    return [Cause(each.cause).label for each in row.rulebook.interruptions if each.ends_at is None]
 
 
 def transition_to(season: Season, state: str) -> Transition | None:

@@ -187,14 +187,14 @@ def test_player_who_is_not_seated_yet_joins_the_corrected_tier(game):
 
 def test_decision_that_commits_during_the_rollover_is_not_missed(game, workers):
     manual_league(game)
-    move = rollover._move
+    move = rollover._promote_and_relegate
 
     def after_a_decision(rulebook, *arguments):
         if rulebook.game == game.id:
             decide(game, "invalidate", eventId="a")
         move(rulebook, *arguments)
 
-    with mock.patch.object(rollover, "_move", after_a_decision):
+    with mock.patch.object(rollover, "_promote_and_relegate", after_a_decision):
         play(game)
         assert promoted(game) == "b"
 

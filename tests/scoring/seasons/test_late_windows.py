@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from boards.models import Interruption, Season
-from boards.rules.interruptions import Gap, end_of_window
+from boards.rules.interruptions import InterruptionInfo, end_of_window
 from scoring import tasks
 from tests.support.client import body_of, ids, problem_of
 from tests.support.clock import clock_at
@@ -35,7 +35,7 @@ def minutes_after_end(minutes):
     ],
 )
 def test_late_window_runs_only_outside_the_gaps(gaps, expected):
-    gaps = [Gap(*map(minutes_after_end, gap), "outage", END) for gap in gaps]
+    gaps = [InterruptionInfo(*map(minutes_after_end, gap), "outage", END) for gap in gaps]
     assert end_of_window(END, timedelta(hours=1), gaps) == minutes_after_end(expected)
 
 
