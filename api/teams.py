@@ -1,7 +1,5 @@
 """A team's name."""
 
-from datetime import UTC, datetime
-
 from boards import names
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS_AND_PLAYERS, SERVERS, GuardedView
@@ -36,6 +34,6 @@ class TeamView(GuardedView):
     async def put(self, request: ApiRequest, game: str, team: str) -> Reply:
         profile = await request.body_as(teams.TeamProfile)
         saved, created = await management.run(
-            teams.save_team, self.caller.game_id, names.team_id(team), profile, datetime.now(UTC)
+            teams.save_team, self.caller.game_id, names.team_id(team), profile
         )
         return reply(TeamAnswer(team, saved.name), 201 if created else 200)

@@ -63,7 +63,7 @@ def load(data: Path, population: Population) -> None:
         uvloop.run(_store_first_event(stack, population))
     try:
         # PostgreSQL stops first, so that a failure or Ctrl-C does not wait for the other tables.
-        with ThreadPoolExecutor(TABLES_AT_ONCE) as pool, _postgres_alone(data) as url:
+        with ThreadPoolExecutor(TABLES_AT_ONCE) as pool, postgres_alone(data) as url:
             _fill_tables(pool, url, population)
     except psycopg.Error as error:
         raise BenchmarkError(f"The load failed, so delete {data}: {error}") from None
@@ -80,7 +80,7 @@ async def _store_first_event(stack: Stack, population: Population) -> None:
 
 
 @contextmanager
-def _postgres_alone(data: Path) -> Iterator[str]:
+def postgres_alone(data: Path) -> Iterator[str]:
     with (
         supervising(DataDir.create(data), progress) as supervisor,
         postgres.running(supervisor, SETTINGS) as url,
@@ -93,13 +93,15 @@ def _fill_tables(pool: ThreadPoolExecutor, url: str, population: Population) -> 
         (owners,) = connection.execute(sql.text("owners"), {})
         params = owners | {"players": population.size, "uuids": population.has_uuids}
         params |= {"stride": STRIDE, "shuffle": SHUFFLE}
-        for filled in as_completed(pool.submit(_fill, url, table, params) for table in TABLES):
+        filling = [pool.submit(fill, url, table, sql.text(table), params) for table in TABLES]
+        for filled in as_completed(filling):
             filled.result()
         connection.execute(sql.text("finish"), params)
         connection.execute("CHECKPOINT")
 
 
-def _fill(url: str, table: str, params: dict[str, Any]) -> None:
+def fill(url: str, table: str, insert: bytes, params: dict[str, Any]) -> None:
+    """Replaces the table's rows, and builds its indexes afterwards."""
     began = time.perf_counter()
     with psycopg.connect(url, autocommit=True) as connection:
         indexes = connection.execute(sql.text("indexes"), {"table": table}).fetchall()
@@ -107,7 +109,7 @@ def _fill(url: str, table: str, params: dict[str, Any]) -> None:
             for drop, _ in indexes:
                 connection.execute(drop)
             connection.execute(f"TRUNCATE {table}")
-            connection.execute(sql.text(table), params)
+            connection.execute(insert, params)
         progress(f"  {table}: rows after {time.perf_counter() - began:.0f} s")
         # Now, or the first reader of each page would have to write it again.
         connection.execute(f"VACUUM {table}")

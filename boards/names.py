@@ -16,8 +16,6 @@ END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 MAX_CLOCK_SKEW = timedelta(minutes=5)
 
 TEAMS = "teams"
-# Comes before a team's ID where it is stored among those of players. In SQL it is chr(2).
-TEAM_MARK = "\x02"
 GLOBAL = "global"
 COUNTRY_PREFIX = "country-"
 LEAGUE = "league"  # In a board ID, a player's own group; in a reward tier, every group.
@@ -63,18 +61,6 @@ def is_team_scope(scope: str) -> bool:
     """The teams' board, or one team's roster."""
     named = scope.removeprefix(ROSTER_PREFIX)
     return scope == TEAMS or (named != scope and TEAM_ID.fullmatch(named) is not None)
-
-
-def stored_id(scope: str, shown: str) -> str:
-    """The ID under which an entry of this board has its row: a player's, or a team's."""
-    return TEAM_MARK + shown if scope == TEAMS else shown
-
-
-def player_or_team(stored: str | None) -> tuple[str | None, str | None]:
-    """A stored ID as a player's and a team's, of which at most one is not None."""
-    if stored is not None and stored.startswith(TEAM_MARK):
-        return None, stored[1:]
-    return stored, None
 
 
 def display_name(field: str, value: str) -> str:

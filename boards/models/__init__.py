@@ -11,6 +11,7 @@ from boards.models.leagues import (
     TierMove,
 )
 from boards.models.modes import Mode, Season, SeasonState
+from boards.models.participants import Participant, Team
 from boards.models.players import (
     ErasedId,
     Exclusion,
@@ -62,6 +63,7 @@ __all__ = [
     "LeagueSeason",
     "LeagueStage",
     "Mode",
+    "Participant",
     "Placement",
     "Player",
     "PlayerChange",
@@ -73,6 +75,7 @@ __all__ = [
     "SeasonState",
     "StaffAccess",
     "Standing",
+    "Team",
     "TextErasure",
     "TierMove",
     "Visibility",

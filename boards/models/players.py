@@ -7,10 +7,26 @@ from django.db.models.functions import Collate, Lower, Now
 
 from boards.models.conventions import announce_changes, reference
 from boards.models.games import Game
-from boards.names import TEAM_MARK
 
-# For a query of players: see `boards.profiles.teams`.
-IS_TEAM = models.Q(external_id__startswith=TEAM_MARK)
+
+def name_index(name: str) -> models.Index:
+    """The index that `boards.profiles.name_search` reads."""
+    folded = Collate(Lower("name"), "C")
+    return models.Index("game", folded, condition=models.Q(name__isnull=False), name=name)
+
+
+def owe_refresh(*shown_columns: str) -> pgtrigger.Trigger:
+    """Leaves a `PlayerChange` when a column that boards show has changed."""
+    return pgtrigger.Trigger(
+        name="owe_refresh",
+        when=pgtrigger.After,
+        operation=pgtrigger.Update,
+        condition=pgtrigger.AnyChange(*shown_columns),
+        func=(
+            "INSERT INTO boards_playerchange (game_id, player_id) "
+            "VALUES (NEW.game_id, NEW.id); RETURN NULL;"
+        ),
+    )
 
 
 class Visibility(models.TextChoices):
@@ -38,25 +54,9 @@ class Player(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["game", "external_id"], name="player_id_in_game")
         ]
-        indexes = [
-            models.Index(
-                "game",
-                Collate(Lower("name"), "C"),
-                condition=models.Q(name__isnull=False),
-                name="players_by_name",
-            )
-        ]
+        indexes = [name_index("players_by_name")]
         triggers = [
-            pgtrigger.Trigger(
-                name="owe_refresh",
-                when=pgtrigger.After,
-                operation=pgtrigger.Update,
-                condition=pgtrigger.AnyChange("name", "country", "visibility"),
-                func=(
-                    "INSERT INTO boards_playerchange (game_id, player_id) "
-                    "VALUES (NEW.game_id, NEW.id); RETURN NULL;"
-                ),
-            ),
+            owe_refresh("name", "country", "visibility"),
             pgtrigger.Trigger(
                 name="note_former_country",
                 when=pgtrigger.After,

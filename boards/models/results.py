@@ -6,6 +6,7 @@ from django.db import models
 from boards.models.conventions import append_only, reference
 from boards.models.games import Game
 from boards.models.modes import Season
+from boards.models.participants import Participant
 from boards.models.players import Player
 from boards.models.standings import Board
 
@@ -110,7 +111,7 @@ class RevisionChange(models.Model):
 
     revision = reference(Revision)
     board = reference(Board)
-    player = reference(Player)
+    player = reference(Participant)
     rank = models.IntegerField(null=True)
     previous_rank = models.IntegerField(null=True)
     columns = ArrayField(models.BigIntegerField(), null=True)
@@ -142,7 +143,7 @@ class WithheldGrant(models.Model):
     season = models.ForeignKey(Season, models.CASCADE, related_name="withheld_grants")
     revision = reference(Revision)
     board = reference(Board)
-    player = reference(Player)
+    player = reference(Participant)
     tier = models.TextField()
     rank = models.IntegerField()
     state = models.TextField(choices=WithheldState, default=WithheldState.WAITING)

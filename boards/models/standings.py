@@ -50,7 +50,7 @@ class Standing(models.Model):
     """
 
     pk = models.CompositePrimaryKey("player_id", "season_id", "board_id")
-    player = reference(Player)
+    player = reference(Player)  # Or a team, which a join through this field leaves out.
     season = reference(Season)
     board = reference(Board)
     # The fields of `boards.policies.aggregate.Aggregate`.
@@ -60,6 +60,7 @@ class Standing(models.Model):
     moved = models.BooleanField()  # `is_nonzero`
     metadata = models.TextField(null=True)
     state = ArrayField(models.BigIntegerField(), null=True)
+    lineup = ArrayField(models.BigIntegerField(), null=True)
     # The player's, until the season ends.
     country = models.TextField(null=True)
     # The entry as of the board's version, in `boards.ranking.ordering`'s format.

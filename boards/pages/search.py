@@ -1,4 +1,4 @@
-"""Finding a player or team on a board by ID, or by the start of their name.
+"""Finding a participant on a board by ID, or by the start of their name.
 
 The work is bounded whatever the size of the game. PostgreSQL only suggests IDs: all that is shown
 comes from a stranger's reads of the board, so a hidden player is never found.
@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from boards import names
+from boards.models import Participant
 from boards.pages import reading
 from boards.pages.reading import Row
+from boards.participant_kind import ParticipantKind
 from boards.profiles import name_search
 from boards.reads import lookups
 from boards.reads.address import Address
@@ -36,15 +37,13 @@ class Matches(NamedTuple):
 
 async def find(address: Address, text: str, now: datetime) -> Matches:
     try:
-        stored_ids = await _searching.run(_ids_named, address.rulebook.game_id, text)
+        named = await _searching.run(_ids_named, address.rulebook.game_id, address.kind.ranks, text)
     except (Overloaded, *DATABASE_DOWN):
-        stored_ids = None
-    is_team_board = address.scope == names.TEAMS
-    owners = (names.player_or_team(stored)[is_team_board] for stored in stored_ids or ())
-    answer = await lookups.players(address, None, [text, *filter(None, owners)], now)
+        named = None
+    answer = await lookups.players(address, None, [text, *(named or ())], now)
     entries = readable(answer).entries
     # The name may be common in the game and rare on this board, as in a league's group.
-    if stored_ids is None or len(stored_ids) == MAX_NAMES_READ:
+    if named is None or len(named) == MAX_NAMES_READ:
         leaders = await reading.leaders(address, LEADERS_SEARCHED, now)
         entries += [each for each in leaders if (each.name or "").lower().startswith(text.lower())]
     best = sorted(
@@ -56,11 +55,12 @@ async def find(address: Address, text: str, now: datetime) -> Matches:
         ),
     )
     rows = [Row.of(entry, address.rulebook.rules, now) for entry in best[:MAX_MATCHES]]
-    return Matches(rows, stored_ids is not None)
+    return Matches(rows, named is not None)
 
 
-def _ids_named(game_id: int, prefix: str) -> list[str]:
+def _ids_named(game_id: int, kind: ParticipantKind, prefix: str) -> list[str]:
     """It has no other condition, since one would let the scan pass over any number of rows."""
-    stored_ids = name_search.named(game_id, prefix).values_list("external_id", flat=True)
+    of_game = Participant.objects.filter(game_id=game_id, kind=kind)
+    ids = name_search.named(of_game, prefix).values_list("external_id", flat=True)
     with transaction.atomic(), in_index_order():
-        return [stored or "" for stored in stored_ids[:MAX_NAMES_READ]]
+        return [each for each in ids[:MAX_NAMES_READ] if each]

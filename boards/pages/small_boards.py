@@ -1,7 +1,7 @@
 """Finding a league's groups and teams' rosters, of which a season has too many to list."""
 
 from boards import names
-from boards.models import Board, Placement, Player, Standing
+from boards.models import Board, Placement, Standing, Team
 from boards.models.standings import HAS_INDEX
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP, ROSTER, kind_of
@@ -54,12 +54,6 @@ def of_player(game_id: int, season_id: int, player_id: str) -> dict[str, str]:
 
 def team_names(game_id: int, scopes: list[str]) -> dict[str, str]:
     """For those that are rosters of known teams. A team with no name goes by its ID."""
-    rosters = {
-        names.TEAM_MARK + team: scope for scope in scopes if (team := ROSTER.value_in(scope))
-    }
-    teams = Player.objects.filter(game_id=game_id, external_id__in=rosters)
-    return {
-        rosters[stored]: name or stored.removeprefix(names.TEAM_MARK)
-        for stored, name in teams.values_list("external_id", "name")
-        if stored
-    }
+    rosters = {team: scope for scope in scopes if (team := ROSTER.value_in(scope))}
+    teams = Team.objects.filter(game_id=game_id, external_id__in=rosters)
+    return {rosters[team.external_id]: team.name or team.external_id for team in teams}

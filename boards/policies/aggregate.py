@@ -21,6 +21,8 @@ class Aggregate(NamedTuple):
     metadata: str | None = None  # As JSON.
     # Whatever else the policy must remember. It holds only numbers, so an erasure can leave it.
     state: list[int] | None = None
+    # Only in the total of a team's best few: the row IDs of the members who count, best first.
+    lineup: list[int] | None = None
 
     @property
     def numbers(self) -> list[int]:

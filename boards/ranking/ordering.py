@@ -17,11 +17,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from boards.names import EPOCH, TEAM_MARK
+from boards.names import EPOCH
 
 PUBLIC, FRIENDS, PRIVATE = b"pfx"
 # An erased player on a final board goes by this and their row ID, which no real ID can be.
-ERASED_MARK = "\x01"
+_ERASED_MARK = "\x01"
 TIME_LENGTH = 8
 # No time and no player ID begins with this. Added to a tie or a sort key, it is just past them all.
 PAST = b"\xff"
@@ -54,12 +54,19 @@ class Identity(NamedTuple):
         name: str | None,
     ) -> "Identity":
         if player_id is None:
-            return cls(f"{ERASED_MARK}{row_id}", "erased", None, None)
-        return cls(player_id.removeprefix(TEAM_MARK), visibility, country, name)
+            return cls(f"{_ERASED_MARK}{row_id}", "erased", None, None)
+        return cls(player_id, visibility, country, name)
 
     @property
     def is_erased(self) -> bool:
         return self.visibility == "erased"
+
+
+def erased_row_id(id_in_member: str) -> int | None:
+    """The row ID by which an erased player goes in a member, or None for any other text."""
+    digits = id_in_member.removeprefix(_ERASED_MARK)
+    is_erased = digits != id_in_member and digits.isascii() and digits.isdigit()
+    return int(digits) if is_erased and len(digits) < 19 else None
 
 
 def player_id_in(member: bytes, key_length: int) -> bytes:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from boards.names import TEAM_MARK
 from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Ordering
 from boards.ranking.scores import MAX_UNITS, MIN_UNITS
@@ -39,7 +38,7 @@ def of_shares(rules: Rules, shares: Iterable[Share]) -> Aggregate | None:
     # Where less is better, a team would gain by fielding fewer.
     if not counted or (rules.order == "asc" and len(counted) != best):
         return None
-    lineup = TEAM_MARK + " ".join(str(each.player) for each in counted) if best else ""
+    lineup = [each.player for each in counted] if best else None
     at = max(each.achieved_at for each in counted)
     return _total([each.columns for each in counted], at, lineup)
 
@@ -54,14 +53,13 @@ def by_difference(team: Aggregate, moves: Moves) -> Aggregate | None:
     if not times or max(times) < team.achieved_at or {MIN_UNITS, MAX_UNITS} & {*team.columns}:
         return None
     taken = [[-units for units in each.columns] for each in gone]
-    return _total([team.columns, *taken, *(each.columns for each in come)], max(times), "")
+    return _total([team.columns, *taken, *(each.columns for each in come)], max(times))
 
 
 def contenders(team: Aggregate, best: int, moves: Moves) -> list[int] | None:
     """Who besides the movers can be among the best. None if only the whole roster can tell."""
-    if not team.event_id.startswith(TEAM_MARK):
+    if not (lineup := team.lineup):
         return None
-    lineup = [int(player) for player in team.event_id[1:].split()]
     for player in lineup if len(lineup) == best else ():  # A shorter one is the whole roster.
         old, new = moves.get(player, (None, None))
         if old and (new is None or new > old):
@@ -79,7 +77,8 @@ def storable(total: Aggregate) -> Aggregate:
     return total._replace(columns=[max(MIN_UNITS, min(MAX_UNITS, each)) for each in total.columns])
 
 
-def _total(rows: Sequence[Sequence[int]], at: datetime, lineup: str) -> Aggregate:
-    """No one event gives a team its standing, so the place of its ID holds who was counted."""
+def _total(
+    rows: Sequence[Sequence[int]], at: datetime, lineup: list[int] | None = None
+) -> Aggregate:
     columns = [sum(column) for column in zip(*rows, strict=True)]
-    return Aggregate(columns, at, lineup, any(columns))
+    return Aggregate(columns, at, "", any(columns), lineup=lineup)

@@ -46,8 +46,5 @@ SELECT EXISTS (
 -- name: lines
 SELECT {fields}
 FROM ({entries}) AS entry
-JOIN (
-    SELECT id, ltrim(external_id, chr(2)) AS external_id, name, visibility
-    FROM boards_player  -- Or a team.
-) AS player ON player.id = entry.player_id
+JOIN boards_participant AS player ON player.id = entry.player_id
 ORDER BY entry.place

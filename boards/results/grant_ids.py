@@ -9,19 +9,17 @@ from typing import NamedTuple
 
 from django.db.models import F
 
-from boards.models import GrantSeries, KeptGrantId, Mode, Player, Revision
+from boards.models import GrantSeries, KeptGrantId, Mode, Participant, Player, Revision
 from boards.scopes import kind_of
 
 
 class Winner(NamedTuple):
-    """A player or a team."""
-
     row_id: int
-    stored_id: str | None  # None once erased.
+    external_id: str | None  # None once erased.
     kept_hash: bytes | None
 
     @classmethod
-    def of(cls, player: Player) -> "Winner":
+    def of(cls, player: Player | Participant) -> "Winner":
         kept = player.winner_hash
         return cls(player.id, player.external_id, None if kept is None else bytes(kept))
 
@@ -49,10 +47,10 @@ def hashed_id(
 def _name_in_hash(secret: bytes, winner: Winner) -> str:
     if winner.kept_hash is not None:
         return winner.kept_hash.hex()
-    if winner.stored_id is None:  # They were erased before any such hash was kept.
+    if winner.external_id is None:  # They were erased before any such hash was kept.
         return f"row-{winner.row_id}"
     # The trigger `keep_winner_hash` computes the same.
-    return hashlib.sha256(f"winner:{winner.stored_id}".encode() + secret).hexdigest()
+    return hashlib.sha256(f"winner:{winner.external_id}".encode() + secret).hexdigest()
 
 
 def current_series(mode: Mode) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 from boards import names
 from boards.access.authentication import Caller
-from boards.models import Player, Revision, RevisionChange, Season
+from boards.models import Participant, Revision, RevisionChange, Season
 from boards.ranking import scores
 from boards.reads import entries
 from boards.reads.address import Address
@@ -13,6 +13,7 @@ from boards.reads.entries import Entry
 from boards.reads.queries import FromPlace
 from boards.reads.sources.final_results import FinalResults
 from boards.rules.rulebook import FINAL, Rulebook, SeasonInfo
+from boards.scopes import kind_of
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 
@@ -109,13 +110,13 @@ def changes(rulebook: Rulebook, revision: Revision, after: int, limit: int) -> C
     return ChangesAnswer(revision.number, shown, str(rows[limit - 1].id) if rows[limit:] else None)
 
 
-def describe_change(row: Any, scope: str, player: Player, decimals: int) -> ChangeAnswer:
+def describe_change(row: Any, scope: str, player: Participant, decimals: int) -> ChangeAnswer:
     """`row` is a `RevisionChange`, or has the same ranks, columns and tiers."""
 
     def score(columns: list[int] | None) -> object:
         return scores.as_json(columns[0], decimals) if columns else None
 
-    player_id, team_id = names.player_or_team(player.external_id)
+    player_id, team_id = kind_of(scope).ranks.as_player_and_team(player.external_id)
     return ChangeAnswer(
         scope,
         player_id,

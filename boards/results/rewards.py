@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from boards import names
 from boards.models import (
     Cause,
     FinalAward,
@@ -230,7 +229,7 @@ class Payout:
 
     def grant(self, tier_id: str, scope: str, rank: int, winner: Winner) -> Grant:
         mode = self._season.mode
-        player_id, team_id = names.player_or_team(winner.stored_id)
+        player_id, team_id = kind_of(scope).ranks.as_player_and_team(winner.external_id)
         return Grant(
             grant_ids.grant_id(self.revision, scope, tier_id, winner),
             mode.game.slug,

@@ -39,7 +39,7 @@ LATERAL (
     OFFSET 0
 ) AS entry
 LEFT JOIN LATERAL (
-    SELECT external_id, name, winner_hash FROM boards_player WHERE id = player_id OFFSET 0
+    SELECT external_id, name, winner_hash FROM boards_participant WHERE id = player_id OFFSET 0
 ) AS winner ON true
 WHERE first_place + shift <= %(last)s::bigint
 ORDER BY last_grant, place

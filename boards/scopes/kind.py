@@ -1,10 +1,11 @@
 """What a kind of scope says about itself. CONTRIBUTING.md has the steps for adding one."""
 
 from enum import Enum, auto
-from typing import Literal, Protocol
+from typing import Protocol
 
 import msgspec
 
+from boards.participant_kind import ParticipantKind
 from boards.ranking.ordering import Identity
 from boards.rules.definition import Rules, Schedule
 from foundation.http.problems import invalid
@@ -66,7 +67,7 @@ class ScopeKind:
     is_read_with_global = True
     # Whether the same name means the same kind of players in another season.
     outlasts_season = True
-    ranks: Literal["player", "team"] = "player"
+    ranks = ParticipantKind.PLAYER
     # The heading of its boards in the public page's list of scopes.
     heading = ""
 

@@ -1,6 +1,7 @@
 """`teams`: the board that ranks teams, each by the total of its roster."""
 
 from boards import names
+from boards.participant_kind import ParticipantKind
 from boards.rules.definition import Rules, Teams
 from boards.scopes.kind import ScopeKind, Source
 
@@ -10,7 +11,7 @@ class TeamTotals(ScopeKind):
     fixed_scope = names.TEAMS
     source = Source.TOTAL
     rule = "teams"
-    ranks = "team"
+    ranks = ParticipantKind.TEAM
 
     def setting(self, rules: Rules) -> Teams | None:
         return rules.teams

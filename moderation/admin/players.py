@@ -1,7 +1,6 @@
 """Search, and one player's page: their record, a verdict on them, export and erasure."""
 
 from django.contrib import admin, messages
-from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -10,7 +9,6 @@ from django.utils import timezone
 from boards import wakeups
 from boards.confirmation import Outdated
 from boards.models import Player
-from boards.models.players import IS_TEAM
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm, fresh_page
 from boards.screen_kit.fields import ConfirmationField
@@ -34,9 +32,6 @@ class PlayerScreen(Screen[Player]):
             Route("<int:pk>/export/", "export", self.export, "export"),
             Route("<int:pk>/erase/", "erase", self.erase, "delete"),
         ]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Player]:
-        return super().get_queryset(request).exclude(IS_TEAM)
 
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = SearchForm(request)

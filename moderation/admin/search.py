@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from boards.models import Game, Player
-from boards.models.players import IS_TEAM
+from boards.models import Player
 from boards.profiles import name_search
 from boards.reads.readable import readable
 from boards.screen_kit import staff
@@ -31,7 +29,7 @@ class SearchForm(GameFilter):
         game, asked = self.cleaned_data["game"], self.cleaned_data["q"]
         players = Player.objects.filter(game=game)
         exact = players.filter(external_id=asked)
-        named = list(by_name(game, asked.strip() or asked)[: PAGE_ROWS + 1])
+        named = list(name_search.named(players, asked.strip() or asked)[: PAGE_ROWS + 1])
         found: dict[str, Any] = {
             "players": list(dict.fromkeys([*exact, *named[:PAGE_ROWS]])),
             "has_more": len(named) > PAGE_ROWS,
@@ -41,7 +39,3 @@ class SearchForm(GameFilter):
             owner = players.filter(external_id=event.player_id).first()
             found |= {"event": readable(event), "owner": owner}
         return found
-
-
-def by_name(game: Game, prefix: str) -> QuerySet[Player]:
-    return name_search.named(game.id, prefix).filter(~IS_TEAM)

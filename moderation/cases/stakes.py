@@ -8,8 +8,6 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from boards import names
-from boards.models import Standing
-from boards.policies.aggregate import Aggregate
 from boards.ranking import team_totals
 from boards.ranking.team_totals import Moves, Share
 from boards.rules.rulebook import Rulebook, SeasonInfo
@@ -59,15 +57,8 @@ def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[Stake]:
 def of_teams(rulebook: Rulebook, season: SeasonInfo, on_rosters: list[Stake]) -> Iterator[Stake]:
     """What each of these makes of its team."""
     team_ids = [ROSTER.value_in(each.scope) for each in on_rosters]
-    standings = Standing.objects.filter(
-        season_id=season.id or 0,
-        player__game_id=rulebook.game_id,
-        player__external_id__in={names.TEAM_MARK + each for each in team_ids},
-    ).values_list("player__external_id", "columns", "achieved_at", "event_id", "moved")
-    stored = {row[0]: Aggregate(*row[1:]) for row in standings}
     asked = [
-        (team_id, stored.get(names.TEAM_MARK + team_id), _moves(rulebook, stake))
-        for team_id, stake in zip(team_ids, on_rosters, strict=True)
+        (each, _moves(rulebook, stake)) for each, stake in zip(team_ids, on_rosters, strict=True)
     ]
     for stake, total in zip(on_rosters, teams.foresee(rulebook, season, asked), strict=True):
         if total:

@@ -31,19 +31,25 @@ class OldDatabase:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
         self._cursor_numbers = count()
-        self.tables = {name for (name,) in self.rows("tables")}
+        self.tables = {name for (name,) in connection.execute(sql.text("tables"))}
 
     def rows(self, statement: str, /, **params: object) -> list[Any]:
         """A statement of old_database.sql. Each row has its columns as attributes."""
-        return self._connection.execute(sql.text(statement), params).fetchall()
+        return self._connection.execute(self._text(statement), params).fetchall()
 
     def parts(self, statement: str, /, **params: object) -> Iterator[list[Any]]:
         """As `rows`, for any number of them."""
         with self._connection.cursor(f"part_{next(self._cursor_numbers)}") as cursor:
             cursor.itersize = ROWS_AT_ONCE
-            rows = iter(cursor.execute(sql.text(statement), params))
+            rows = iter(cursor.execute(self._text(statement), params))
             while part := list(islice(rows, ROWS_AT_ONCE)):
                 yield part
+
+    def _text(self, statement: str) -> bytes:
+        if "boards_team" in self.tables:
+            return sql.text(statement)
+        stand_in = sql.text("participants_of_first_release")
+        return sql.text(statement).replace(b"boards_participant", stand_in)
 
 
 @dataclass

@@ -214,10 +214,18 @@ SELECT taken.season_id, least(
 FROM moderation_lastdecisiontakenin AS taken JOIN boards_revision AS revision USING (season_id)
 GROUP BY taken.season_id HAVING max(revision.created_at) > %(since)s
 
+-- name: participants_of_first_release
+-- Stands in for the view `boards_participant`. Release 0.1.0 put chr(2) before a team's ID.
+(
+    SELECT id, ltrim(external_id, chr(2)) AS external_id,
+           CASE WHEN left(external_id, 1) = chr(2) THEN 'team' ELSE 'player' END AS kind
+    FROM boards_player
+)
+
 -- name: player
 -- The columns for a joined `player`, who counts as erased if they are in either database.
 -- The trigger `keep_winner_hash` computes the same hash.
-player.id AS row_id,
+player.id AS row_id, player.kind,
 CASE WHEN player.id <> ALL (%(erased_here)s::bigint[]) THEN player.external_id END AS player_id,
 CASE WHEN player.external_id IS NULL THEN (to_jsonb(player) ->> 'winner_hash')::bytea
      WHEN player.id = ANY (%(erased_here)s::bigint[])
@@ -226,7 +234,7 @@ CASE WHEN player.external_id IS NULL THEN (to_jsonb(player) ->> 'winner_hash')::
 -- name: seats
 -- In: season.
 SELECT tier, number, seat, {{player}}
-FROM boards_placement AS placed JOIN boards_player AS player ON player.id = placed.player_id
+FROM boards_placement AS placed JOIN boards_participant AS player ON player.id = placed.player_id
 WHERE season_id = %(season)s
 
 -- name: boards
@@ -245,7 +253,7 @@ SELECT scope, place, shared_rank, achieved_at, columns, entry.country, metadata,
 FROM boards_revision AS revision
 JOIN boards_board AS board USING (season_id)
 JOIN boards_finalentry AS entry ON entry.board_id = board.id AND entry.revision = revision.number
-JOIN boards_player AS player ON player.id = entry.player_id
+JOIN boards_participant AS player ON player.id = entry.player_id
 WHERE revision.id = %(revision)s
 
 -- name: awards
@@ -262,7 +270,7 @@ JOIN boards_revision AS revision ON revision.id = award.revision_id
 JOIN boards_board AS board ON board.id = award.board_id
 JOIN boards_finalentry AS entry ON entry.board_id = board.id AND entry.revision = revision.number
     AND place BETWEEN first_place AND last_place
-JOIN boards_player AS player ON player.id = entry.player_id
+JOIN boards_participant AS player ON player.id = entry.player_id
 WHERE revision.id = %(revision)s
 
 -- name: kept_ids
@@ -275,7 +283,7 @@ WHERE season_id = %(season)s AND hashed_id = ANY (%(ids)s::text[])
 SELECT scope, tier, rank, state, {{player}}
 FROM boards_withheldgrant AS withheld
 JOIN boards_board AS board ON board.id = withheld.board_id
-JOIN boards_player AS player ON player.id = withheld.player_id
+JOIN boards_participant AS player ON player.id = withheld.player_id
 WHERE revision_id = %(revision)s
 
 -- name: withholdings
@@ -288,7 +296,7 @@ FROM boards_withheldgrant AS withheld
 JOIN boards_season AS season ON season.id = withheld.season_id
 JOIN boards_mode AS mode ON mode.id = season.mode_id AND mode.game_id = %(game)s
 JOIN boards_board AS board ON board.id = withheld.board_id
-JOIN boards_player AS winner ON winner.id = withheld.player_id
+JOIN boards_participant AS winner ON winner.id = withheld.player_id
 JOIN moderation_withholding ON grant_id = withheld.id
 JOIN moderation_case AS "case" ON "case".id = case_id
 JOIN boards_player AS suspect ON suspect.id = "case".player_id

@@ -8,13 +8,16 @@ from boards.models import (
     FinalEntry,
     KeptGrantId,
     Mode,
+    Participant,
     Placement,
     Player,
     Revision,
     Season,
+    Team,
     WithheldGrant,
     WithheldState,
 )
+from boards.participant_kind import ParticipantKind
 from boards.profiles.players import find_or_add_player
 from boards.results import grant_ids, rewards
 from boards.results.export import checksums_of
@@ -97,7 +100,7 @@ class RevisionCopier:
         return revision
 
     def _entry(self, old: Any, player: Winner, revision_number: int) -> FinalEntry:
-        self._season.has_erasures |= player.stored_id is None
+        self._season.has_erasures |= player.external_id is None
         return FinalEntry(
             board_id=self._board_ids[old.scope],
             revision=revision_number,
@@ -106,8 +109,8 @@ class RevisionCopier:
             player_id=player.row_id,
             achieved_at=old.achieved_at,
             columns=old.columns,
-            country=old.country if player.stored_id else None,
-            metadata=old.metadata if player.stored_id else None,
+            country=old.country if player.external_id else None,
+            metadata=old.metadata if player.external_id else None,
         )
 
     def _copy_withheld(self, old_revision: Any, revision: Revision) -> None:
@@ -148,15 +151,19 @@ class RevisionCopier:
 
     def _with_players(self, rows: list[Any]) -> list[tuple[Any, Winner]]:
         """Pairs each row, which has the columns of the statement `player`, with its player here."""
+        ids = {row.player_id for row in rows}
+        known = Participant.objects.filter(game=self._carrying.game, external_id__in=ids)
+        found = {(each.kind, each.external_id): Winner.of(each) for each in known}
+        return [(row, found.get((row.kind, row.player_id)) or self._missing(row)) for row in rows]
+
+    def _missing(self, old: Any) -> Winner:
         game = self._carrying.game
-        known = Player.objects.filter(game=game, external_id__in={row.player_id for row in rows})
-        players = {player.external_id: player for player in known}
-        return [
-            (row, Winner.of(players.get(name) or find_or_add_player(game.id, name)[0]))
-            if (name := row.player_id)
-            else (row, self._erased_player(row))
-            for row in rows
-        ]
+        if old.player_id is None:
+            return self._erased_player(old)
+        if old.kind == ParticipantKind.PLAYER:
+            return Winner.of(find_or_add_player(game.id, old.player_id)[0])
+        team, _ = Team.objects.get_or_create(game=game, external_id=old.player_id)
+        return Winner(team.id, team.external_id, None)
 
     def _erased_player(self, old: Any) -> Winner:
         """They keep their place and their grants' IDs, in a row that names nobody."""

@@ -20,7 +20,7 @@ SELECT taken.id, taken.mode_id, taken.player_id, taken.due_at, taken.is_awaited,
        event.metadata, event.team_id,
        (SELECT status FROM scoring_outcome WHERE event_id = event.id), bans.covers IS TRUE
 FROM taken
-CROSS JOIN LATERAL (SELECT * FROM boards_player WHERE id = taken.player_id LIMIT 1) AS player
+CROSS JOIN LATERAL (SELECT * FROM boards_participant WHERE id = taken.player_id LIMIT 1) AS player
 LEFT JOIN LATERAL (SELECT * FROM scoring_event WHERE id = taken.event_id LIMIT 1) AS event ON true
 CROSS JOIN LATERAL (
     SELECT bool_or(is_active) AS is_active,

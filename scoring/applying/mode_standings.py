@@ -202,11 +202,13 @@ def _write(boards: list[tuple[StoredBoard, list[Change]]]) -> None:
             if new is None:
                 removed.append(row)
             else:
-                row["columns"], row["at"], row["event"], row["moved"], metadata, state = (
+                row["columns"], row["at"], row["event"], row["moved"], metadata, state, lineup = (
                     new.aggregate
                 )
                 if state is not None:
                     row["state"] = state
+                if lineup:
+                    row["lineup"] = lineup
                 if metadata:
                     row["metadata"] = metadata
                 row["country"], row["member"] = new.country, new.member

@@ -1,7 +1,7 @@
 -- name: standings
 -- In: wanted, a JSON list of {player, season}. Out: those players' standings in those seasons.
 SELECT player_id, season_id, (SELECT scope FROM boards_board WHERE id = board_id), country, member,
-       columns, achieved_at, event_id, moved, metadata, state
+       columns, achieved_at, event_id, moved, metadata, state, lineup
 FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, season bigint),
 LATERAL (
     SELECT * FROM boards_standing WHERE player_id = player AND season_id = season OFFSET 0
@@ -10,18 +10,18 @@ LATERAL (
 -- name: write_standings
 INSERT INTO boards_standing (
     player_id, season_id, board_id, columns, achieved_at, event_id, moved, metadata, state,
-    country, member
+    lineup, country, member
 )
-SELECT player, season, board, columns, at, event, moved, metadata, state, country,
+SELECT player, season, board, columns, at, event, moved, metadata, state, lineup, country,
        decode(member, 'base64')
 FROM json_to_recordset(%(standings)s::json) AS sent (
     player bigint, season bigint, board bigint, columns bigint[], at timestamptz, event text,
-    moved boolean, metadata text, state bigint[], country text, member text
+    moved boolean, metadata text, state bigint[], lineup bigint[], country text, member text
 )
 ON CONFLICT (player_id, season_id, board_id) DO UPDATE SET
     columns = excluded.columns, achieved_at = excluded.achieved_at, event_id = excluded.event_id,
     moved = excluded.moved, metadata = excluded.metadata, state = excluded.state,
-    country = excluded.country, member = excluded.member
+    lineup = excluded.lineup, country = excluded.country, member = excluded.member
 
 -- name: remove_standings
 DELETE FROM boards_standing

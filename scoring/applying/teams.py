@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from boards import names
+from boards.models import Team
 from boards.policies.aggregate import Aggregate
 from boards.ranking import team_totals
 from boards.ranking.ordering import Identity
@@ -74,24 +75,28 @@ def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> s
 
 
 def among(rulebook: Rulebook, rows: Collection[int]) -> dict[int, str]:
-    """Which of these rows of players are teams, with their IDs."""
-    return dict(sql("among", rows=as_json(list(rows)))) if rulebook.rules.teams else {}
+    """The IDs of the teams among these participants, by row ID."""
+    found = Team.objects.filter(id__in=rows if rulebook.rules.teams else ())
+    return dict(found.values_list("id", "external_id"))
 
 
 def from_rosters(
     rulebook: Rulebook, season: SeasonInfo, team_ids: Collection[str]
 ) -> list[Aggregate | None]:
     """What their standings should be, by the stored rosters alone."""
-    totals = foresee(rulebook, season, [(each, None, {}) for each in team_ids])
+    totals = _aggregates(
+        [_Roster(rulebook, season, each) for each in team_ids], [None] * len(team_ids)
+    )
     return [each and team_totals.storable(each) for each in totals]
 
 
 def foresee(
-    rulebook: Rulebook, season: SeasonInfo, asked: Sequence[tuple[str, Aggregate | None, Moves]]
+    rulebook: Rulebook, season: SeasonInfo, asked: Sequence[tuple[str, Moves]]
 ) -> list[Aggregate | None]:
-    """Takes a team's ID, its standing if known, and moves that are not stored. Gives its total."""
-    rosters = [_Roster(rulebook, season, team_id, moves) for team_id, _, moves in asked]
-    return _aggregates(rosters, [held for _, held, _ in asked])
+    """For each team ID, the total that it would have after moves that are not stored."""
+    rosters = [_Roster(rulebook, season, team_id, moves) for team_id, moves in asked]
+    totals = [stored and stored.aggregate for _, _, stored in _load_teams(rosters)]
+    return _aggregates(rosters, totals)
 
 
 def counting(
@@ -121,17 +126,26 @@ def _moves(rulebook: Rulebook, changes: list[Change]) -> Moves:
 
 def _open_teams(rosters: list[_Roster]) -> list[tuple[int, str | None, StoredStanding | None]]:
     """Each one's row ID, name and standing. A team gets its row with its first score."""
-    named = as_json(
+    teams = _load_teams(rosters, locks_names=True)
+    if any(team is None for team, _, _ in teams):
+        sql("add_teams", teams=_named(rosters))
+        teams = _load_teams(rosters, locks_names=True)
+    return teams
+
+
+def _named(rosters: list[_Roster]) -> str:
+    return as_json(
         [
-            {"game": each.rulebook.game_id, "team": names.TEAM_MARK + each.team_id}
-            | {"season": each.season.id}
+            {"game": each.rulebook.game_id, "team": each.team_id, "season": each.season.id}
             for each in rosters
         ]
     )
-    rows = sql("teams", teams=named)
-    if len(rows) < len(rosters):
-        sql("add_teams", teams=named)
-        rows = sql("teams", teams=named)
+
+
+def _load_teams(
+    rosters: list[_Roster], *, locks_names: bool = False
+) -> list[tuple[int, str | None, StoredStanding | None]]:
+    rows = sql("teams", teams=_named(rosters), locks_names=locks_names)
     return [
         (
             team,

@@ -1,28 +1,28 @@
 -- name: teams
--- In: teams, a JSON list of {game, team (its stored ID), season}.
--- Out: for each that has a row, in order: its row ID and name, then its standing or nulls.
+-- In: teams, a JSON list of {game, team, season}; locks_names.
+-- Out: for each, in order: its row ID, name and standing, with nulls for what it lacks.
 --
 -- A rename reaches only the modes that show the team, so it must wait for a first standing.
 SELECT team.id,
-       CASE WHEN standing.member IS NOT NULL THEN team.name
-            ELSE (SELECT name FROM boards_player WHERE id = team.id FOR SHARE) END,
-       standing.country, member, columns, achieved_at, event_id, moved
+       CASE WHEN standing.member IS NOT NULL OR NOT %(locks_names)s THEN team.name
+            ELSE (SELECT name FROM boards_team WHERE id = team.id FOR SHARE) END,
+       standing.country, member, columns, achieved_at, event_id, moved, metadata, state, lineup
 FROM ROWS FROM (json_to_recordset(%(teams)s::json) AS (game bigint, team text, season bigint))
-    WITH ORDINALITY AS asked (game, stored_id, season, place)
-CROSS JOIN LATERAL (
-    SELECT id, name FROM boards_player WHERE game_id = game AND external_id = stored_id LIMIT 1
-) AS team
+    WITH ORDINALITY AS asked (game, team_id, season, place)
+LEFT JOIN LATERAL (
+    SELECT id, name FROM boards_team WHERE game_id = game AND external_id = team_id LIMIT 1
+) AS team ON true
 LEFT JOIN LATERAL (
     SELECT * FROM boards_standing WHERE player_id = team.id AND season_id = season LIMIT 1
 ) AS standing ON true
 ORDER BY place
 
 -- name: add_teams
--- In: the same. Sorted, since the writers of a game's other modes may be adding them too.
-INSERT INTO boards_player (game_id, external_id)
+-- In: teams, as above. Sorted, since the writers of a game's other modes may be adding them too.
+INSERT INTO boards_team (game_id, external_id)
 SELECT DISTINCT game, team
 FROM json_to_recordset(%(teams)s::json) AS asked (game bigint, team text)
-WHERE (SELECT true FROM boards_player WHERE game_id = game AND external_id = team) IS NULL
+WHERE (SELECT true FROM boards_team WHERE game_id = game AND external_id = team) IS NULL
 ORDER BY game, team
 ON CONFLICT DO NOTHING
 
@@ -70,9 +70,3 @@ CROSS JOIN LATERAL (
     WHERE board_id BETWEEN board.id AND board.id AND player_id NOT IN (SELECT unnest(movers))
 ) AS others
 WHERE latest IS NOT NULL
-
--- name: among
--- In: rows, a JSON list of row IDs. Out: the row ID and team ID of those that are teams.
-SELECT id, substr(external_id, 2) FROM boards_player
-WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(rows)s::json)::bigint))
-  AND left(external_id, 1) = chr(2)

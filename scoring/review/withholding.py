@@ -11,8 +11,8 @@ from itertools import groupby
 from django.db import transaction
 from django.db.models import QuerySet
 
-from boards import audit, names, restores
-from boards.models import Player, Revision, Season, Standing, WithheldGrant, WithheldState
+from boards import audit, restores
+from boards.models import Revision, Season, Standing, Team, WithheldGrant, WithheldState
 from boards.results.rewards import Payout, Place
 from boards.scopes import ROSTER
 from foundation.stores.postgres import Statements, as_json
@@ -126,9 +126,9 @@ def cases_by_winner(season: Season) -> dict[int, set[int]]:
         on_rosters = standings.filter(board__kind=ROSTER.name)
         for player, scope in on_rosters.values_list("player_id", "board__scope"):
             team_id = ROSTER.value_in(scope)
-            by_team[names.stored_id(names.TEAMS, team_id)] |= cases[player]
-    teams = Player.objects.filter(game_id=game_id, external_id__in=by_team)
-    return {**cases, **{team.id: by_team[team.external_id or ""] for team in teams}}
+            by_team[team_id] |= cases[player]
+    teams = Team.objects.filter(game_id=game_id, external_id__in=by_team)
+    return {**cases, **{team.id: by_team[team.external_id] for team in teams}}
 
 
 def _won_before(revision: Revision, winners: Collection[int]) -> set[Prize]:

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import msgspec
 from django.db import transaction
 
-from boards import names
 from boards.confirmation import Facts
-from boards.models import Player, Revision, Season, Standing, WithheldGrant
+from boards.models import Participant, Revision, Season, Standing, WithheldGrant
 from boards.results import revisions
 from boards.results.revisions import ChangeAnswer
 from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook
+from boards.scopes import kind_of
 from foundation.http.shapes import Shape
 from scoring.correcting.corrections import Correction
 from scoring.models import FinalizeRequest
@@ -167,7 +167,9 @@ def _describe(
     moved = [row for row in found.rows if row.tier != row.previous_tier]
     withheld = players_with_cases(season) & {row.player for row in moved if row.tier}
     whole = [row for row in found.rows if before and row.scope not in found.scopes_of_tops]
-    players = Player.objects.in_bulk(row.player for row in moved[:ROWS_SHOWN] + whole[:ROWS_SHOWN])
+    players = Participant.objects.in_bulk(
+        row.player for row in moved[:ROWS_SHOWN] + whole[:ROWS_SHOWN]
+    )
     decimals = Rulebook(season.mode, []).rules.decimals
     preview = FinalPreview(
         mode_id=season.mode.slug,
@@ -191,7 +193,7 @@ def _describe(
 
 def _reward_changes(
     rows: Sequence[Changed],
-    players: Mapping[int, Player],
+    players: Mapping[int, Participant],
     before: Revision | None,
     tiers: Sequence[Tier],
     withheld: Collection[int],
@@ -208,5 +210,5 @@ def _reward_changes(
             gains = RewardSide(row.tier, row.rank, new[row.tier], row.player in withheld)
         if (tier := row.previous_tier) and row.previous_rank:
             loses = RewardSide(tier, row.previous_rank, old[tier], (player.id, row.scope) in unpaid)
-        player_id, team_id = names.player_or_team(player.external_id)
+        player_id, team_id = kind_of(row.scope).ranks.as_player_and_team(player.external_id)
         yield RewardChange(row.scope, player_id, team_id, player.name or None, gains, loses)

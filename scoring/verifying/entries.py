@@ -13,9 +13,9 @@ from typing import Any
 from django.db import transaction
 
 from boards import locks
-from boards.names import stored_id
 from boards.ranking.index import SENTINEL, Layout, Shard
-from boards.ranking.ordering import ERASED_MARK, player_id_in
+from boards.ranking.ordering import erased_row_id, player_id_in
+from boards.scopes import kind_of
 from foundation.stores import redis
 from foundation.stores.postgres import Statements, as_json
 from foundation.stores.redis import Command
@@ -141,7 +141,7 @@ class IndexCheck:
             if len(self._found) < MAX_REMEMBERED:
                 self._found.add(player_id)
             text = player_id.decode(errors="replace")
-            who = Who(row_id, None if text.startswith(ERASED_MARK) else text)
+            who = Who(row_id, None if erased_row_id(text) else text)
             self._findings.add(self._scope, fault, who)
 
     def _ties(self, after: bytes, most: int) -> None:
@@ -261,10 +261,6 @@ def _standings_of(
     board: StoredBoard, player_ids: list[bytes]
 ) -> list[tuple[int | None, bytes | None]]:
     """For each, the player's row ID and their member. An ID from Redis may be any bytes."""
-    wanted: list[tuple[str | None, str | None]] = []
-    for player_id in player_ids:
-        text = player_id.decode(errors="replace").replace("\0", "\ufffd")
-        digits = text.removeprefix(ERASED_MARK)
-        is_erased = digits != text and digits.isascii() and digits.isdigit() and len(digits) < 19
-        wanted.append((None, digits) if is_erased else (stored_id(board.scope, text), None))
-    return sql.by_index("standings", board=board.id, wanted=as_json(wanted))
+    texts = (each.decode(errors="replace").replace("\0", "\ufffd") for each in player_ids)
+    wanted = as_json([(text, erased_row_id(text)) for text in texts])
+    return sql.by_index("standings", board=board.id, kind=kind_of(board.scope).ranks, wanted=wanted)

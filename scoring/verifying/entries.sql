@@ -1,5 +1,5 @@
 -- name: standings
--- In: board, wanted (a JSON list of [player ID, null] or, for the erased, [null, row ID]).
+-- In: board, kind, wanted (a JSON list of [ID, row ID], where only the erased have a row ID).
 -- Out: for each, in order, the player's row ID and their member, or nulls.
 WITH board AS MATERIALIZED (
     SELECT season_id, game_id
@@ -15,8 +15,9 @@ SELECT player, (
 )
 FROM (
     SELECT place, coalesce((named ->> 1)::bigint, (
-        SELECT id FROM boards_player
-        WHERE game_id = (SELECT game_id FROM board) AND external_id = (named ->> 0) COLLATE "C"
+        SELECT id FROM boards_participant
+        WHERE game_id = (SELECT game_id FROM board) AND kind = %(kind)s
+          AND external_id = (named ->> 0) COLLATE "C"
     )) AS player
     FROM json_array_elements(%(wanted)s::json) WITH ORDINALITY AS wanted (named, place)
     OFFSET 0

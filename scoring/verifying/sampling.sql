@@ -1,5 +1,5 @@
 -- name: last_player
-SELECT coalesce(max(id), 0) FROM boards_player
+SELECT coalesce(max(id), 0) FROM boards_participant
 
 -- name: last_board
 SELECT coalesce(max(id), 0) FROM boards_board
@@ -7,7 +7,7 @@ SELECT coalesce(max(id), 0) FROM boards_board
 -- name: next_players
 -- In: after, limit. Out: the last one's row ID, and how many they are.
 SELECT max(id), count(*)
-FROM (SELECT id FROM boards_player WHERE id > %(after)s ORDER BY id LIMIT %(limit)s) AS next
+FROM (SELECT id FROM boards_participant WHERE id > %(after)s ORDER BY id LIMIT %(limit)s) AS next
 
 -- name: beyond
 -- In: after, last, limit. Out: the player with whom their events come to more than that, if any.

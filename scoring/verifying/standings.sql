@@ -25,9 +25,9 @@ WHERE board_id = ANY (ARRAY(SELECT id FROM boards_board WHERE season_id = %(seas
 UNION ALL
 SELECT team.id FROM boards_board AS roster,
 LATERAL (
-    SELECT id FROM boards_player
+    SELECT id FROM boards_team
     WHERE game_id = (SELECT game_id FROM boards_mode WHERE id = %(mode)s)
-      AND external_id = chr(2) || substr(roster.scope, strpos(roster.scope, '-') + 1)
+      AND external_id = substr(roster.scope, strpos(roster.scope, '-') + 1)
     LIMIT 1
 ) AS team
 WHERE season_id = %(season)s AND roster.kind = 'roster'

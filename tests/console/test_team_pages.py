@@ -1,3 +1,4 @@
+from boards.models import Team
 from console.screens.seasons import forecast
 from tests.console.staff import grant, mode_path, mode_row, rows_of
 from tests.support.seasons import end_season, start_season
@@ -14,14 +15,12 @@ def test_form_sets_keeps_and_clears_teams(manager, game):
 
 
 def test_team_leads_to_its_members_and_has_no_players_page(manager, game):
-    from boards.models import Player
-
     game.mode(teams={})
     game.fill([game.event("ava", 5, teamId="red", playerName="Ava")], "solo:all-time:teams")
     boards = f"boards/board/{game.id}:solo:all-time"
     assert f"{boards}:team-red/" in manager.get(f"{boards}:teams/").content.decode()
     assert "Ava" in manager.read(f"{boards}:team-red/")
-    team = Player.objects.get(game__slug=game.id, external_id="\x02red")
+    team = Team.objects.get(game__slug=game.id, external_id="red")
     assert manager.get(f"boards/player/{team.id}/").status_code == 404
 
 

@@ -7,9 +7,9 @@ from unittest import mock
 
 import pytest
 
-from boards.models import Exclusion, Game
+from boards.models import Exclusion, Player, Team
+from boards.profiles import name_search
 from boards.ranking.scores import MAX_UNITS
-from moderation.admin.search import by_name
 from scoring import tasks
 from scoring.applying import teams
 from tests.moderation.calls import erase
@@ -40,6 +40,11 @@ def play(game, results=RESULTS, **fields):
 
 def shows(game, expected, board=TEAMS):
     eventually(lambda: scores(game.top(board)) == expected)
+
+
+def standing_of(game, team_id):
+    team = Team.objects.get(game__slug=game.id, external_id=team_id)
+    return standings(game).filter(player_id=team.id)
 
 
 def assert_sound(game, board=TEAMS):
@@ -211,7 +216,8 @@ def test_team_has_a_name_and_is_never_the_player_of_the_same_id(game):
 
     eventually(lambda: named() == [("Reds", 90), ("Blues", 70)])
     eventually(lambda: ids(game.top(RED, by=ANONYMOUS)) == [None, "ben", "cy"])
-    assert [each.external_id for each in by_name(Game.objects.get(slug=game.id), "blu")] == ["red"]
+    found = name_search.named(Player.objects.filter(game__slug=game.id), "blu")
+    assert [each.external_id for each in found] == ["red"]
     assert_sound(game)
 
 
@@ -257,8 +263,8 @@ def test_repair_holds_teams_to_rosters_and_rosters_to_events(game, workers, best
     play(game, [*RESULTS, ("eli", 5, "green")])
     sound, top = every_standing(game), scores(game.top(TEAMS))
     with workers.paused(tasks.patrol, tasks.keep_up, tasks.repair):
-        assert standings(game, "\x02blue").update(columns=[1]) == 1
-        assert standings(game, "\x02green").delete()[0] == 1
+        assert standing_of(game, "blue").update(columns=[1]) == 1
+        assert standing_of(game, "green").delete()[0] == 1
         assert standings(game, "ava", "team-red").delete()[0] == 1
         assert flowrank("verify", f"{game.id}:solo")[0] == 1
         flowrank("verify", f"{game.id}:solo", "--repair")

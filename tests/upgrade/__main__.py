@@ -13,6 +13,7 @@ actions = parser.add_subparsers(dest="action", required=True)
 actions.add_parser("store", help="replaces the one stored under the version in pyproject.toml")
 actions.add_parser("check").add_argument("version")
 actions.add_parser("countries", help="upgrades a database of 0.1.0 that has odd countries")
+actions.add_parser("teams", help="upgrades a database of 0.1.0 that has teams with prizes")
 options = parser.parse_args()
 
 os.environ["LOG_FORMAT"] = "text"
@@ -26,6 +27,10 @@ with private_django(SECRET_KEY):
         from tests.upgrade import countries
 
         countries.check()
+    elif options.action == "teams":
+        from tests.upgrade import teams
+
+        teams.check()
     else:
         from tests.upgrade.checking import check
 

@@ -32,6 +32,10 @@ def test_countries_are_migrated_but_not_final_boards_or_grants():
     run("countries")
 
 
+def test_teams_keep_their_line_ups_rosters_results_and_grants():
+    run("teams")
+
+
 def run(*arguments):
     """In a process of its own, since Django and the caches know one database."""
     command = [sys.executable, "-m", "tests.upgrade", *arguments]

@@ -6,8 +6,7 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from boards.names import stored_id
-from boards.ranking.ordering import ERASED_MARK, Identity
+from boards.ranking.ordering import Identity, erased_row_id
 from boards.reads.address import Address
 from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
 from boards.reads.sources.ranked_list import PlacesAndRanks, RankedList
@@ -58,11 +57,13 @@ class FinalResults(RankedList):
         return board_slice
 
     async def members_of(self, player_ids: Sequence[bytes]) -> list[bytes]:
-        stored = [stored_id(self._address.scope, each.decode()) for each in player_ids]
-        game = self._address.rulebook.game_id
-        return [
-            each.member for each in self._load("of_players", game=game, players=as_json(stored))
-        ]
+        entries = self._load(
+            "of_players",
+            game=self._address.rulebook.game_id,
+            kind=self._address.kind.ranks,
+            players=as_json([each.decode() for each in player_ids]),
+        )
+        return [each.member for each in entries]
 
     async def from_place(self, place: int, limit: int) -> list[bytes]:
         last = min(place + limit - 1, self.player_count)
@@ -111,8 +112,8 @@ class FinalResults(RankedList):
         position = self.ordering.position(bound)
         if position not in self._loaded:
             player_id = self.ordering.player_id(bound)
-            if player_id.startswith(ERASED_MARK.encode()):
-                self._load("of_erased_player", player=int(player_id[1:]))
+            if row_id := erased_row_id(player_id.decode()):
+                self._load("of_erased_player", player=row_id)
             else:
                 await self.members_of([player_id])
         return self._loaded.get(position)

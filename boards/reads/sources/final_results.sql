@@ -20,7 +20,7 @@ entry.metadata, player.id, external_id, visibility, entry.country, name
 -- In: first, last (places).
 SELECT {{entry_fields}}
 FROM boards_finalentry AS entry,
-LATERAL (SELECT * FROM boards_player WHERE id = entry.player_id LIMIT 1) AS player
+LATERAL (SELECT * FROM boards_participant WHERE id = entry.player_id LIMIT 1) AS player
 WHERE board_id = %(board)s AND revision = %(revision)s AND place BETWEEN %(first)s AND %(last)s
 ORDER BY place
 
@@ -33,15 +33,16 @@ LATERAL (
     WHERE board_id = %(board)s AND revision = %(revision)s AND place = asked.place::int
     LIMIT 1
 ) AS entry,
-LATERAL (SELECT * FROM boards_player WHERE id = entry.player_id LIMIT 1) AS player
+LATERAL (SELECT * FROM boards_participant WHERE id = entry.player_id LIMIT 1) AS player
 ORDER BY number
 
 -- name: of_players
--- In: game, players (a JSON list of player IDs). The entries come in that order.
+-- In: game, kind, players (a JSON list of IDs). The entries come in that order.
 SELECT {{entry_fields}}
 FROM json_array_elements_text(%(players)s::json) WITH ORDINALITY AS asked (player_id, number),
 LATERAL (
-    SELECT * FROM boards_player WHERE game_id = %(game)s AND external_id = asked.player_id LIMIT 1
+    SELECT * FROM boards_participant
+    WHERE game_id = %(game)s AND kind = %(kind)s AND external_id = asked.player_id LIMIT 1
 ) AS player, {{entry_of_player}}
 WHERE revision = %(revision)s
 ORDER BY number

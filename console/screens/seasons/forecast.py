@@ -8,7 +8,7 @@ from asgiref.sync import async_to_sync
 
 from boards import names
 from boards.access.authentication import Caller
-from boards.models import Player, Revision, Season
+from boards.models import Participant, Revision, Season
 from boards.reads import top
 from boards.reads.address import Address
 from boards.reads.entries import Entry
@@ -45,7 +45,7 @@ class Winners(NamedTuple):
 
     prize: Prize | None
     board_id: str
-    rows: list[tuple[Entry, str]]  # Each with its stored ID.
+    rows: Sequence[tuple[Entry, tuple[str, str | None]]]  # Each with its kind and ID.
     more_count: int
 
 
@@ -71,12 +71,12 @@ def winners(rulebook: Rulebook, season: Season, won: list[Prize], now: datetime)
     return async_to_sync(_winners)(rulebook, SeasonInfo.of(season), reader, won, versions, now)
 
 
-def with_open_cases(season: Season, groups: list[Winners]) -> set[str | None]:
-    """The stored IDs of the winners shown whose rewards would be withheld."""
-    shown = {stored for group in groups if group.prize for _, stored in group.rows}
-    players = Player.objects.filter(game_id=season.mode.game_id, external_id__in=shown)
+def with_open_cases(season: Season, groups: list[Winners]) -> set[tuple[str, str | None]]:
+    """The kind and ID of each winner shown whose rewards would be withheld."""
+    shown = {entry.player_id for group in groups if group.prize for entry, _ in group.rows}
+    winners = Participant.objects.filter(game_id=season.mode.game_id, external_id__in=shown)
     withheld = preview.players_with_cases(season)
-    return {player.external_id for player in players if player.id in withheld}
+    return {(each.kind, each.external_id) for each in winners if each.id in withheld}
 
 
 def _prizes(
@@ -105,7 +105,7 @@ async def _winners(
         if page.ranking_version < versions.get(scope, 0):
             raise Problem("unavailable", "The board is behind its standings. Load the page again.")
         count = prize.player_count if prize else page.player_count
-        rows = [(each, names.stored_id(scope, each.player_id or "")) for each in page.entries]
+        rows = [(each, (address.kind.ranks, each.player_id)) for each in page.entries]
         return Winners(prize, address.board_id, rows, count - len(rows))
 
     if not won:

@@ -5,15 +5,14 @@ from typing import Any
 from django.core.management import CommandError
 from django.core.management.commands import migrate
 from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
 from psycopg.errors import LockNotAvailable
 
-from boards.models import Interruption
 from boards.rules import interruptions
 from foundation.stores import pooling, resumable_migrations
 from foundation.stores.postgres import is_outage
 from operations import checks
 from scoring.history import partitions
-from scoring.models import Partition
 
 # A lock of one key, which cannot meet the two-key locks of boards/locks.py.
 MIGRATING = int.from_bytes(b"flowrank")
@@ -49,8 +48,7 @@ class Command(migrate.Command):
                 cursor.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_PATIENCE])
             super().handle(*args, **options)
             resumable_migrations.forget_finished()
-            tables = connection.introspection.table_names()
-            if Interruption._meta.db_table in tables:
+            executor = MigrationExecutor(connection)
+            if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 interruptions.notice()
-            if Partition._meta.db_table in tables:
                 partitions.tend()  # A restored database may lack the one that its next event needs.

@@ -102,7 +102,7 @@ def test_search_reads_no_more_players_than_its_bound(game):
             [game_id],
         )
         (before,) = cursor.execute(rows_read).fetchone()
-        found = search._ids_named(game_id, "alex")
+        found = search._ids_named(game_id, "player", "alex")
         (after,) = cursor.execute(rows_read).fetchone()
         transaction.set_rollback(True)
 
