@@ -17,12 +17,7 @@ MAX_CLOCK_SKEW = timedelta(minutes=5)
 
 TEAMS = "teams"
 GLOBAL = "global"
-COUNTRY_PREFIX = "country-"
 LEAGUE = "league"  # In a board ID, a player's own group; in a reward tier, every group.
-GROUP_PREFIX = "league-"
-ROSTER_PREFIX = "team-"
-# Boards that are small and very many. They are read from their standings, and never reach Redis.
-UNINDEXED_PREFIXES = (GROUP_PREFIX, ROSTER_PREFIX)
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 OpaqueId = str | int
@@ -30,7 +25,6 @@ OpaqueId = str | int
 SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 # With its prefix, it is the scope of the team's roster.
 TEAM_ID = re.compile(r"[A-Za-z0-9_-]{1,59}")
-_COUNTRY = re.compile(r"[A-Za-z]{2}")
 _UNSTORABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -57,12 +51,6 @@ def team_id(value: str) -> str:
     return value
 
 
-def is_team_scope(scope: str) -> bool:
-    """The teams' board, or one team's roster."""
-    named = scope.removeprefix(ROSTER_PREFIX)
-    return scope == TEAMS or (named != scope and TEAM_ID.fullmatch(named) is not None)
-
-
 def display_name(field: str, value: str) -> str:
     if len(value) > MAX_NAME_CHARACTERS:
         raise invalid(field, f"must be at most {MAX_NAME_CHARACTERS} characters")
@@ -73,16 +61,6 @@ def time(field: str, value: datetime) -> datetime:
     if not EPOCH <= value < END_OF_TIME:
         raise invalid(field, f"must lie between the years {EPOCH.year} and {END_OF_TIME.year}")
     return value.astimezone(UTC)
-
-
-def is_country_scope(scope: str) -> bool:
-    """By its form alone. `boards.countries` says which countries there are."""
-    code = scope.removeprefix(COUNTRY_PREFIX)
-    return code != scope and code.isupper() and _COUNTRY.fullmatch(code) is not None
-
-
-def has_index(scope: str) -> bool:
-    return not scope.startswith(UNINDEXED_PREFIXES)
 
 
 def plain(field: str, text: str) -> str:

@@ -1,4 +1,4 @@
-"""A grant's ID: a keyed hash of who won which tier, on which board of which season.
+"""A grant's ID: a keyed hash of who won which reward tier, on which board of which season.
 
 Row IDs, random values and the order in which events arrived all differ after a restore, so the
 hash takes none of them. Games pay by these IDs: what is hashed here must never change.
@@ -39,12 +39,12 @@ def hashed_id(
         prize = f"{mode.uid}:{season_id}:{scope}:{tier_id}:{winner.row_id}"
     else:
         board = kind_of(scope).reward_scopes(scope)[0]
-        who = _name_in_hash(secret, winner)
+        who = _winner_key(secret, winner)
         prize = f"{mode.slug}:{series}:{season_id}:{board}:{tier_id}:{who}"
     return "grant_" + hashlib.blake2b(prize.encode(), key=secret, digest_size=16).hexdigest()
 
 
-def _name_in_hash(secret: bytes, winner: Winner) -> str:
+def _winner_key(secret: bytes, winner: Winner) -> str:
     if winner.kept_hash is not None:
         return winner.kept_hash.hex()
     if winner.external_id is None:  # They were erased before any such hash was kept.

@@ -1,6 +1,6 @@
-"""Who gets what. A revision fixes ranges of places, and the grants follow from its entries.
+"""Who wins which reward. A revision stores ranges of places, and grants are derived from them.
 
-So finalizing costs the same whether a tier rewards three players or half of fifty million.
+So finalizing costs the same whether a reward tier pays three players or half of fifty million.
 """
 
 from collections import defaultdict
@@ -58,7 +58,7 @@ class Grant(Shape, omit_defaults=True):
     scope_id: str
     revision: int
     tier_id: str
-    player_id: str | None  # Null once erased, and for a team.
+    player_id: str | None  # Null for an erased player, and for a team.
     rank: int
     reward: dict[str, Any]
     team_id: str | None = None  # The winner, on the teams' board.
@@ -104,14 +104,14 @@ Boards = Mapping[str, tuple[int, int]]
 
 
 def tiers_by_scope(tiers: Sequence[Tier], boards: Boards) -> dict[str, list[Tier]]:
-    """The boards that have any, in the order in which their grants are listed."""
-    meant = defaultdict(list)
+    """The reward tiers of each board that has any, in the order in which grants are listed."""
+    by_name = defaultdict(list)
     for scope in sorted(boards, key=boards.__getitem__):
         for name in kind_of(scope).reward_scopes(scope):
-            meant[name].append(scope)
+            by_name[name].append(scope)
     found = defaultdict(list)
     for tier in tiers:
-        for scope in meant[tier.scope]:
+        for scope in by_name[tier.scope]:
             found[scope].append(tier)
     return found
 
@@ -131,7 +131,7 @@ def resolve(tiers: Sequence[Tier], boards: Boards, ranking: Ranking = "ordinal")
 
 
 def runs(tiers: Sequence[Tier], last_ranks: Sequence[int]) -> Iterator[tuple[str, int, int]]:
-    """Each stretch of ranks, first to last, with the first of the tiers that fits it."""
+    """Splits the rewarded ranks into ranges, each with the first reward tier that covers it."""
     spans = [
         (tier.id, range(tier.from_rank, last + 1))
         for tier, last in zip(tiers, last_ranks, strict=True)
@@ -178,7 +178,7 @@ class Payout:
         return rows.exclude(state=WithheldState.RELEASED).count()
 
     def page(self, offset: int, limit: int) -> GrantPage:
-        """Both lists are counted together, so a release moves no grant to another page."""
+        """Withheld grants count towards `limit`, so releasing one moves none to another page."""
         page = GrantPage([], [])
         for grant, _, is_withheld in self.listed(offset, limit):
             (page.withheld if is_withheld else page.payable).append(grant)

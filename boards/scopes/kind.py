@@ -77,7 +77,7 @@ class ScopeKind:
 
     def exists(self, rules: Rules, scope: str) -> bool:
         """Whether the mode has this board, even if nobody is on it yet."""
-        return scope in rules.scopes
+        return scope in rules.scopes if self.rule == LISTED else bool(self.setting(rules))
 
     def standard(self, scope: str) -> str | None:
         """The usual spelling of the scope, or None if it is well formed but names nothing."""
@@ -105,7 +105,7 @@ class ScopeKind:
 
     def label(self, scope: str) -> str:
         """What the public page calls the board."""
-        return scope
+        return scope.title() if scope == self.fixed_scope else scope
 
     def badge(self, scope: str) -> str:
         """A symbol that goes beside the label."""

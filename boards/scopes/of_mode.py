@@ -8,8 +8,6 @@ from boards.rules.definition import Rules
 from boards.scopes import KINDS, kind_of
 from boards.scopes.kind import MIRRORED, ScopedEvent, Source
 
-_GLOBAL_ALONE = (names.GLOBAL,)
-
 
 class ModeScopes:
     def __init__(self, rules: Rules) -> None:
@@ -21,7 +19,8 @@ class ModeScopes:
         self.reads_metadata = any(kind.reads_metadata for kind in self.kinds)
         self.mirrors_by_player = bool(self._from_player)
         # Those that the rules name one by one. Any others appear with their first score.
-        self.named = [names.GLOBAL, *rules.scopes, *([names.TEAMS] if rules.teams else [])]
+        totals = [kind.fixed_scope for kind in self.kinds if kind.source is Source.TOTAL]
+        self.named = [names.GLOBAL, *rules.scopes, *totals]
         self.scope_ids = {each for each in self.named if kind_of(each).source is Source.SCOPE_ID}
 
     def __contains__(self, scope: str) -> bool:
@@ -29,7 +28,7 @@ class ModeScopes:
 
     def of_event(self, event: ScopedEvent) -> tuple[str, ...]:
         """The scopes into whose standings the event is merged, in each of its seasons."""
-        scopes: tuple[str, ...] = _GLOBAL_ALONE
+        scopes: tuple[str, ...] = (names.GLOBAL,)
         if event.scope and event.scope != names.GLOBAL:
             scopes += (event.scope,)
         for kind in self._from_event:

@@ -12,9 +12,3 @@ class Overall(ScopeKind):
 
     def setting(self, rules: Rules) -> bool:
         return True
-
-    def exists(self, rules: Rules, scope: str) -> bool:
-        return True
-
-    def label(self, scope: str) -> str:
-        return "Global"

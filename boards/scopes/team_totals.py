@@ -15,9 +15,3 @@ class TeamTotals(ScopeKind):
 
     def setting(self, rules: Rules) -> Teams | None:
         return rules.teams
-
-    def exists(self, rules: Rules, scope: str) -> bool:
-        return rules.teams is not None
-
-    def label(self, scope: str) -> str:
-        return "Teams"
