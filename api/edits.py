@@ -3,9 +3,9 @@
 from typing import Any
 
 from boards.confirmation import Token
-from boards.rules.effects import Edit
 from foundation.http import shapes
 from foundation.http.shapes import Shape
+from scoring.editing.effects import Edit
 
 
 class EffectAnswer(Shape):

@@ -13,7 +13,6 @@ from boards.access.permissions import KEYS, MANAGERS, GuardedView
 from boards.catalog import catalog
 from boards.confirmation import DryRunQuery, Token
 from boards.models import Mode
-from boards.rules import modes
 from boards.rules.definition import Rules
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
@@ -22,6 +21,7 @@ from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
 from scoring import deletion
+from scoring.editing import modes
 
 
 class ModeAnswer(Rules, kw_only=True):

@@ -15,8 +15,6 @@ from boards.catalog import catalog
 from boards.confirmation import DryRunQuery, Token
 from boards.models import Season
 from boards.reads.address import find_season, readable_mode
-from boards.rules import seasons
-from boards.rules.effects import Edit
 from boards.rules.rulebook import Rulebook, SeasonInfo, load_rulebook
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
@@ -24,6 +22,8 @@ from foundation.http.openapi import describe
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
+from scoring.editing import seasons
+from scoring.editing.effects import Edit
 
 
 class SeasonAnswer(Shape, omit_defaults=True):

@@ -1,1 +1,1 @@
-"""Modes and their seasons: how they are defined, changed, and applied to a moment in time."""
+"""Modes and their seasons: how they are defined, and how they apply to a moment in time."""

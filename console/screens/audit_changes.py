@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from boards.rules.manifest.faults import key_of
+from scoring.editing.manifest.faults import key_of
 
 # Tells the items of a list apart: schedules, reward tiers and tiebreaks.
 _ITEM_NAMES = ("every", "id", "name")

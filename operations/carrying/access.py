@@ -8,8 +8,8 @@ from boards import audit
 from boards.access import account_trail
 from boards.access.keys import revoke_key
 from boards.models import ApiKey
-from boards.rules.modes import save_mode
 from operations.carrying.old_database import Carrying, OldDatabase, Outcome
+from scoring.editing.modes import save_mode
 
 
 def carry_keys(carrying: Carrying) -> None:

@@ -14,7 +14,6 @@ from django.db import transaction
 from boards import audit, locks, names
 from boards.models import LeagueSeason, LeagueStage, Season, WithheldGrant
 from boards.profiles.players import find_or_add_player
-from boards.rules.modes import save_mode
 from boards.rules.rulebook import FINAL, FINALIZED, Rulebook, SeasonInfo
 from boards.rules.seasons import announce_revision, own_mode
 from foundation.http.problems import Problem
@@ -22,6 +21,7 @@ from operations.carrying import decisions, events
 from operations.carrying.old_database import Carrying
 from operations.carrying.revisions import RevisionCopier
 from scoring.applying.holds import open_cases
+from scoring.editing.modes import save_mode
 from scoring.indexing import outbox
 from scoring.models import Decision, Drift, FinalizeRequest, SkippedChange, UpkeepJob, Withholding
 from scoring.review import skipped

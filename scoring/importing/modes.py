@@ -12,9 +12,9 @@ from boards import audit, names
 from boards.models import Game, Mode
 from boards.rules import definition, validation
 from boards.rules.definition import Rules
-from boards.rules.modes import save_mode
 from boards.rules.rulebook import Rulebook, load_rulebook
 from foundation.http.problems import Problem
+from scoring.editing.modes import save_mode
 
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]+")
 

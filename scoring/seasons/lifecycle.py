@@ -24,9 +24,10 @@ from boards.rules.rulebook import (
     Rulebook,
     SeasonInfo,
 )
-from boards.rules.seasons import SeasonDates, announce_revision, open_seasons, own_mode
+from boards.rules.seasons import announce_revision, open_seasons, own_mode
 from foundation.http.problems import Problem
 from foundation.stores.postgres import is_outage
+from scoring.editing.seasons import SeasonDates
 from scoring.indexing import outbox, repair
 from scoring.models import FinalizeRequest
 from scoring.webhooks import announcements

@@ -19,8 +19,9 @@ from boards.rules.rulebook import (
     SeasonInfo,
     rulebook_of,
 )
-from boards.rules.seasons import SeasonDates, latest_achieved, new_row, own_mode, refuse_overlap
+from boards.rules.seasons import new_row, own_mode
 from foundation.http.problems import Problem
+from scoring.editing.seasons import SeasonDates, latest_achieved, refuse_overlap
 from scoring.seasons import lifecycle, preview, requests, review
 from scoring.seasons.preview import Outlook
 from scoring.verifying import drift

@@ -12,8 +12,8 @@ from django.db import connection
 
 from boards import locks
 from boards.models import AuditEntry, Game, Mode, Season
-from boards.rules.manifest import applying, reading
 from foundation.stores.postgres import own_connection
+from scoring.editing.manifest import applying, reading
 from tests.support.waiting import eventually
 
 DOCS = (Path(__file__).parents[2] / "docs" / "apply.md").read_text(encoding="utf-8")

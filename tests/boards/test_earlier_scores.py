@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from boards.rules import earlier_scores
+from scoring.editing import earlier_scores
 from tests.support.client import body_of, problem_of, scores
 from tests.support.clock import clock_at
 from tests.support.commands import flowrank

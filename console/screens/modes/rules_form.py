@@ -12,10 +12,10 @@ from boards.ranking.index import MAX_SHARDS
 from boards.ranking.scores import MAX_DECIMALS
 from boards.rules.definition import MAX_COUNTED_MEMBERS, as_chosen
 from boards.screen_kit import staff
-from boards.screen_kit.editing import EditForm
 from boards.screen_kit.fields import IdListField, SecondsField
 from boards.screen_kit.forms import posted
 from boards.screen_kit.typed import TypedScoreField
+from console.screens.edit_form import EditForm
 from console.screens.modes import display_fields
 
 DIRECTIONS = [("desc", "Higher is better"), ("asc", "Lower is better")]

@@ -11,7 +11,6 @@ from boards import wakeups
 from boards.confirmation import Outdated
 from boards.models import Board, Mode
 from boards.rules import definition, validation
-from boards.rules.modes import preview_mode, save_mode
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.fields import ConfirmationField
@@ -24,6 +23,7 @@ from console.screens.modes.rules_form import RANKINGS, RulesForm
 from console.screens.modes.schedules_form import SCHEDULE_KINDS, SchedulesForm
 from foundation.http.problems import Problem, invalid
 from scoring.deletion import delete_mode, facts_of
+from scoring.editing.modes import preview_mode, save_mode
 
 
 @admin.register(Mode)

@@ -19,7 +19,6 @@ from boards.reads.readable import readable
 from boards.results import revisions
 from boards.rules import timeline
 from boards.rules.rulebook import FINAL, FINALIZED, REVIEW, TAKING_SCORES, rulebook_of
-from boards.rules.seasons import delete_season, preview_deletion
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm, fresh_page, posted_token, reporting_problems
 from boards.screen_kit.forms import posted
@@ -32,6 +31,7 @@ from console.screens.seasons.forms import FinalizeForm, RevisionForm, Transition
 from console.screens.seasons.results import Results, outstanding
 from console.screens.seasons.season_form import SeasonForm
 from foundation.http.problems import Problem
+from scoring.editing.seasons import delete_season, preview_deletion
 from scoring.models import FinalizeRequest, MissedSeason
 from scoring.seasons import preview, requests, review, transitions
 

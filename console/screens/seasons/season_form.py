@@ -10,12 +10,12 @@ from django.http import HttpRequest
 from boards.confirmation import Outdated
 from boards.models import Mode, Season
 from boards.rules.rulebook import rulebook_of
-from boards.rules.seasons import MAX_ATTEMPTS, SeasonDates, preview_season, save_season
 from boards.screen_kit import staff
-from boards.screen_kit.editing import EditForm
 from boards.screen_kit.fields import WallClockField, instant, wall_clock
 from boards.screen_kit.forms import posted
+from console.screens.edit_form import EditForm
 from foundation.http.problems import invalid
+from scoring.editing.seasons import MAX_ATTEMPTS, SeasonDates, preview_season, save_season
 
 
 class ModeAndZoneField(forms.ModelChoiceField[Mode]):

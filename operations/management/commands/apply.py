@@ -7,9 +7,9 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from boards import audit, confirmation
-from boards.rules.manifest import applying, planning, reading
-from boards.rules.manifest.faults import Refused
 from operations.management.base import FlowRankCommand
+from scoring.editing.manifest import applying, planning, reading
+from scoring.editing.manifest.faults import Refused
 
 # With this many, the wait of live submits nears a second.
 MANY_MODES = 100

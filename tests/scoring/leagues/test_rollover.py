@@ -10,10 +10,10 @@ import pytest
 
 from boards import audit
 from boards.models import Mode
-from boards.rules.seasons import SeasonDates, save_season
 from foundation.http.problems import Problem
 from scoring import tasks
 from scoring.accepting import accept
+from scoring.editing.seasons import SeasonDates, save_season
 from scoring.leagues import rollover
 from tests.scoring.leagues.playing import (
     WEEKS,

@@ -12,11 +12,11 @@ import msgspec
 from boards import names
 from boards.rules import validation
 from boards.rules.definition import Rules
-from boards.rules.manifest.faults import Refused, key_of, located, shape_faults
-from boards.rules.seasons import SeasonDates
 from foundation.http import shapes
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
+from scoring.editing.manifest.faults import Refused, key_of, located, shape_faults
+from scoring.editing.seasons import SeasonDates
 
 MAX_BYTES = 4 * 2**20
 

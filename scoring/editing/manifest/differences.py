@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import FieldInfo
 
-from boards.rules.manifest.faults import key_of
+from scoring.editing.manifest.faults import key_of
 
 
 def settings(new: Struct) -> list[str]:

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from boards.rules.effects import Edit
 from boards.screen_kit.confirming import TwoStepForm
+from scoring.editing.effects import Edit
 
 
 class EditForm(TwoStepForm):

@@ -8,11 +8,11 @@ from boards import audit, confirmation
 from boards.models import Mode
 from boards.rules import definition
 from boards.rules.games import facts_of, save_game
-from boards.rules.manifest.faults import Refused, key_of, located
-from boards.rules.manifest.planning import GamePlan, ModePlan, changed_modes, facts
-from boards.rules.modes import save_mode
-from boards.rules.seasons import save_season
 from foundation.http.problems import Problem
+from scoring.editing.manifest.faults import Refused, key_of, located
+from scoring.editing.manifest.planning import GamePlan, ModePlan, changed_modes, facts
+from scoring.editing.modes import save_mode
+from scoring.editing.seasons import save_season
 
 # Each changed mode holds two locks until the commit, and a stock PostgreSQL has room for 6,400.
 MAX_CHANGED_MODES = 2_000

@@ -9,15 +9,16 @@ from django.db import transaction
 
 from boards import audit, names, wakeups
 from boards.models import Mode
-from boards.rules import definition, earlier_scores, effects, validation
+from boards.rules import definition, validation
 from boards.rules.definition import Rules
-from boards.rules.effects import Edit
 from boards.rules.rulebook import ARCHIVED, FINAL, TAKING_SCORES, Rulebook, SeasonInfo, rulebook_of
 from boards.rules.seasons import announce_revision, open_seasons, own_mode
 from boards.scopes import KINDS
 from boards.scopes.kind import Source
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
+from scoring.editing import earlier_scores, effects
+from scoring.editing.effects import Edit
 
 sql = Statements(__file__)
 

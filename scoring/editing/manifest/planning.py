@@ -8,15 +8,15 @@ from typing import Any
 
 from boards import confirmation
 from boards.models import Game, Mode, Season
-from boards.rules import modes, seasons
 from boards.rules.definition import Rules
-from boards.rules.effects import Edit
-from boards.rules.manifest import differences
-from boards.rules.manifest.faults import Refused, key_of, located
-from boards.rules.manifest.reading import WantedGame, WantedMode
 from boards.rules.rulebook import SeasonInfo
-from boards.rules.seasons import SeasonDates
 from foundation.http.problems import Problem
+from scoring.editing import modes, seasons
+from scoring.editing.effects import Edit
+from scoring.editing.manifest import differences
+from scoring.editing.manifest.faults import Refused, key_of, located
+from scoring.editing.manifest.reading import WantedGame, WantedMode
+from scoring.editing.seasons import SeasonDates
 
 
 @dataclass(frozen=True)
