@@ -57,8 +57,10 @@ async def _take(request: ApiRequest, take: Callable[[], Decided], confirmed: str
     if request.query(DryRunQuery).dry_run:
         return reply(await management.run(preview, take))
     decided = await management.run(as_previewed, take, confirmed)
-    if decided.correction and (later := decided.correction.later_modes):
-        await _wait_for_recounts(decided.decision.player_id, later)
+    if (correction := decided.correction) and (correction.later_modes or correction.later_seasons):
+        if correction.later_seasons:
+            wakeups.RECOUNT_FINAL_SEASONS.wake_soon(gap_seconds=0)
+        await _wait_for_recounts(correction.player, correction.later_modes)
     return reply((await management.run(decisions.describe, [decided.decision]))[0], 201)
 
 

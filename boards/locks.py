@@ -44,6 +44,7 @@ class Job(IntEnum):
     TRIAGE = 12
     BACKFILL = 13
     ERASE_TEXT = 14  # Of one game.
+    FINAL_RECOUNT = 15
     LEAGUE_MOVER = 17  # Of one of the numbered movers.
     MOVE_LEAGUE = 18  # Of one mode.
     RECOUNT = 20  # Of one season.

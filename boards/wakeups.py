@@ -25,6 +25,7 @@ FORGET_DELIVERIES = WakeUp("scoring.webhooks.tasks.forget_old_deliveries", BACKG
 SWEEP_MODERATION = WakeUp("moderation.tasks.sweep", BACKGROUND, every_seconds=2)
 TRIAGE = WakeUp("moderation.tasks.triage", BACKGROUND)
 DECIDE_IN_BULK = WakeUp("moderation.tasks.decide_in_bulk", BACKGROUND)
+RECOUNT_FINAL_SEASONS = WakeUp("moderation.tasks.recount_final_seasons", BACKGROUND)
 FINISH_ERASURES = WakeUp("moderation.tasks.finish_erasures", BACKGROUND)
 
 # The argument of FINALIZE: which seasons the worker is to take.

@@ -2,7 +2,11 @@
 
 import logging
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any
+
+from django.db.models import QuerySet
 
 from boards import locks, wakeups
 from foundation.stores.postgres import Statements, is_outage
@@ -10,7 +14,8 @@ from moderation.cases import triage as triaging
 from moderation.decisions import bulk_parts
 from moderation.models import Erasure
 from moderation.privacy import erasure
-from scoring.models import Bulk
+from scoring.models import Bulk, FinalRecount
+from scoring.review import revising
 from scoring.tasks import task
 
 log = logging.getLogger(__name__)
@@ -22,7 +27,12 @@ PAUSE_BETWEEN_PARTS_SECONDS = 0.005
 
 @task(wakeups.SWEEP_MODERATION)
 def sweep() -> None:
-    wake_ups = wakeups.TRIAGE, wakeups.DECIDE_IN_BULK, wakeups.FINISH_ERASURES
+    wake_ups = (
+        wakeups.TRIAGE,
+        wakeups.DECIDE_IN_BULK,
+        wakeups.FINISH_ERASURES,
+        wakeups.RECOUNT_FINAL_SEASONS,
+    )
     for is_owed, wake_up in zip(sql("owed")[0], wake_ups, strict=True):
         if is_owed:
             wake_up.wake()
@@ -37,28 +47,43 @@ def triage() -> None:
 
 @task(wakeups.DECIDE_IN_BULK)
 def decide_in_bulk() -> None:
-    """A part of each in turn, so that a small one does not wait for a large."""
-    failed = set()
     unfinished = Bulk.objects.filter(finished_at=None).order_by("id").values_list("id", flat=True)
-    with locks.try_job(locks.Job.BULK) as locked:
-        while locked and (bulk_ids := [each for each in unfinished.all() if each not in failed]):
-            for bulk_id in bulk_ids:
-                try:
-                    bulk_parts.take_next_part(bulk_id, datetime.now(UTC))
-                except Exception as error:
-                    if is_outage(error):
-                        raise
-                    log.exception("Bulk decision %s failed, and will be tried again", bulk_id)
-                    failed.add(bulk_id)
-                time.sleep(PAUSE_BETWEEN_PARTS_SECONDS)
+    _take_turns(
+        locks.Job.BULK, unfinished, lambda each: bulk_parts.take_next_part(each, datetime.now(UTC))
+    )
+
+
+@task(wakeups.RECOUNT_FINAL_SEASONS)
+def recount_final_seasons() -> None:
+    players = FinalRecount.objects.values_list("player_id", flat=True).distinct()
+    _take_turns(locks.Job.FINAL_RECOUNT, players, revising.take_next_part)
 
 
 @task(wakeups.FINISH_ERASURES)
 def finish_erasures() -> None:
     for player in Erasure.objects.values_list("player_id", flat=True):
-        try:
-            erasure.finish(player, datetime.now(UTC))
-        except Exception as error:
-            if is_outage(error):
-                raise
-            log.exception("Erasing player %s failed, and will be tried again", player)
+        _attempt(locks.Job.ERASE, player, lambda each: erasure.finish(each, datetime.now(UTC)))
+
+
+def _take_turns(job: locks.Job, owed: "QuerySet[Any, int]", part: Callable[[int], bool]) -> None:
+    """Do a part for each row ID in turn, so that small work does not wait for large.
+
+    `part` says whether to come back. If work is still owed when it says no, the sweep finds it.
+    """
+    stopped = set()
+    with locks.try_job(job) as locked:
+        while locked and (row_ids := [each for each in owed.all() if each not in stopped]):
+            for row_id in row_ids:
+                if not _attempt(job, row_id, part):
+                    stopped.add(row_id)
+                time.sleep(PAUSE_BETWEEN_PARTS_SECONDS)
+
+
+def _attempt(job: locks.Job, row_id: int, work: Callable[[int], bool]) -> bool:
+    try:
+        return work(row_id)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        log.exception("The job %s failed for row %s, and will be tried again", job.name, row_id)
+        return False

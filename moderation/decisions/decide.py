@@ -24,7 +24,7 @@ from scoring.correcting.corrections import Correction, sealed_boards
 from scoring.event_log.decisions import Effect, effect_of, last_word
 from scoring.event_log.events import EventRow, find_row, load_rows
 from scoring.event_log.statuses import APPLIED
-from scoring.models import Action, Case, CaseState, Decision
+from scoring.models import Action, Case, CaseState, Decision, FinalRecount
 from scoring.review import opening
 from scoring.webhooks import messages
 
@@ -286,6 +286,10 @@ def _check_case(ruling: Ruling, asked: DecisionRequest, player: int) -> Case | N
 def _made(ruling: Ruling, correction: Correction, decision_id: int) -> Decided:
     decision = Decision.objects.get(id=decision_id)
     correction.owe_revisions(ruling.actor, f"Corrected by {decision}")
+    FinalRecount.objects.bulk_create(
+        FinalRecount(season_id=season_id, decision=decision, player_id=correction.player)
+        for season_id in correction.later_seasons
+    )
     if ruling.bulk_id is None:  # A bulk decision is audited and announced once, as a whole.
         audit.record(
             ruling.actor,

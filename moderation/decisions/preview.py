@@ -43,6 +43,8 @@ class Preview(Shape):
     rewards: list[RankChange]
     # With `correctFinal`: who gains and loses which reward in each final season that changes.
     final_seasons: list[FinalPreview]
+    # A ban or unban shows the player's latest 100 final seasons. These are the rest.
+    final_seasons_left_out: int
     confirmation: Token
 
 
@@ -64,10 +66,10 @@ def preview(take: Callable[[], Decided]) -> Preview:
         ),
         key=lambda move: (not move.board_id.endswith(":global"), move.board_id),
     )
-    left_out = len(correction.later_modes) if correction else 0
+    modes, seasons = (correction.later_modes, correction.later_seasons) if correction else ([], [])
     skipped = effect_of(decision).skipped_final_boards
     rewards = board_changes.of([each for each in changes if not each[1].season.is_sealed]).rewards
-    return Preview(moves, skipped, left_out, rewards, final_seasons, token)
+    return Preview(moves, skipped, len(modes), rewards, final_seasons, len(seasons), token)
 
 
 @transaction.atomic

@@ -32,7 +32,7 @@ from moderation.privacy import stored_text
 from scoring.consuming import aside
 from scoring.correcting.corrections import Correction, modes_in_parts
 from scoring.indexing import health
-from scoring.models import ModePurge, Refold
+from scoring.models import FinalizeRequest, ModePurge, Refold
 from scoring.review import opening
 
 sql = Statements(__file__)
@@ -184,4 +184,6 @@ def _scrub_standings(player: int, mode_ids: list[int], now: datetime) -> bool:
     unmarked = Season.objects.filter(id__in=sealed, has_erasures=False)
     unmarked.update(has_erasures=True, next_step_at=names.EPOCH)
     correction.recount_all(dict.fromkeys(mode_ids, (player,)), with_archives=True, may_reject=True)
-    return all(locks.keep_job_out(locks.Job.FINALIZE, season_id) for season_id in sealed)
+    # Only these can be in the middle of being finalized: a new request needs the mode's writer.
+    requested = FinalizeRequest.objects.filter(season__in=sealed).values_list("pk", flat=True)
+    return all(locks.keep_job_out(locks.Job.FINALIZE, season_id) for season_id in requested)

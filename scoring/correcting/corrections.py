@@ -5,6 +5,7 @@ a season, and can be previewed by rolling it back.
 
 A change to a player of many modes does that for the first few. In each of the others it leaves an
 inbox item, and no season of that mode is sealed before the mode's writer has recounted the player.
+Likewise it corrects only their latest few final seasons, and its caller owes the others.
 """
 
 import logging
@@ -18,7 +19,7 @@ from django.db import transaction
 from boards import audit, locks, wakeups
 from boards.models import Exclusion, Player, Season
 from boards.policies.aggregate import ScoreOverflow
-from boards.rules.rulebook import FINAL, REVIEW, Rulebook, SeasonInfo, rulebook_cache
+from boards.rules.rulebook import FINAL, REVIEW, Rulebook, rulebook_cache
 from boards.scopes import KINDS
 from boards.scopes.kind import EventParts
 from foundation.http.problems import Problem
@@ -42,7 +43,9 @@ from scoring.verifying import drift
 log = logging.getLogger(__name__)
 sql = Statements(__file__)
 
+# Each mode and each sealed season takes a few locks, and PostgreSQL's lock table is small.
 MODES_AT_ONCE = 100
+SEASONS_AT_ONCE = 100
 
 
 class _Unchecked(NamedTuple):
@@ -66,21 +69,24 @@ class Correction:
         locks.correct_modes(wanted)
         self.rulebooks = {rulebook.mode_id: rulebook for rulebook in rulebook_cache.current(wanted)}
         self.changes: list[tuple[Rulebook, Change]] = []
-        # The modes of a player that are left to their writers.
+        # For `of_player`: the player, their modes that are left to the writers, and the row IDs of
+        # their sealed seasons that are left to the caller.
+        self.player = 0
         self.later_modes: list[int] = []
+        self.later_seasons: list[int] = []
         self._now = now
 
     @classmethod
     def of_player(cls, player: int, now: datetime, *, correct_final: bool = False) -> "Correction":
-        """For `recount_everywhere`. A final season is corrected at once or not at all."""
+        """Lock the player's first modes, for `recount_everywhere`."""
         played = _modes_played(player)
-        first = set(played[:MODES_AT_ONCE])
-        if len(played) > len(first):
+        if len(played) > MODES_AT_ONCE:
             locks.keep_seasons_unsealed(Player.objects.values_list("game_id").get(id=player)[0])
-            if correct_final:
-                first.update(board.mode_id for board in sealed_boards(player))
-        correction = cls(first, now)
-        correction.later_modes = [mode_id for mode_id in played if mode_id not in first]
+            if correct_final:  # A preview should show the latest prizes.
+                latest = sql("sealed_seasons_played", player=player)[:SEASONS_AT_ONCE]
+                played = list(dict.fromkeys([*(mode_id for _, mode_id, _ in latest), *played]))
+        correction = cls(played[:MODES_AT_ONCE], now)
+        correction.player, correction.later_modes = player, played[MODES_AT_ONCE:]
         return correction
 
     def load(self, row_ids: Sequence[int]) -> list[EventRow]:
@@ -182,7 +188,8 @@ class Correction:
             ModeStandings.load_all([each.standings for each in modes])
             for each in modes:
                 for slug in each.sealed:
-                    _claim_for_revision(each.standings.rulebook, each.standings.seasons[slug])
+                    name = f"{each.standings.rulebook}:{slug}"
+                    claim_for_revision(each.standings.seasons[slug].id or 0, name)
             recount_all(modes, bans_reach_sealed=bans_reach_sealed, may_reject=may_reject)
             return ModeStandings.save_all(
                 [(each.standings, each.player_details) for each in modes], self._now
@@ -208,9 +215,14 @@ class Correction:
         self, player: int, *, correct_final: bool = False, may_reject: bool = False
     ) -> None:
         """After a ban has begun or ended, or an erasure."""
-        sealed = defaultdict(set)
-        for board in sealed_boards(player) if correct_final else ():
-            sealed[board.mode_id].add(board.season)
+        sealed, room = defaultdict(set), SEASONS_AT_ONCE
+        to_correct = sql("sealed_seasons_played", player=player) if correct_final else []
+        for season_id, mode_id, slug in to_correct:
+            if room and mode_id in self.rulebooks:
+                sealed[mode_id].add(slug)
+                room -= 1
+            else:
+                self.later_seasons.append(season_id)
         self.recount_all(
             {mode_id: [player] for mode_id in self.rulebooks},
             sealed=sealed,
@@ -243,6 +255,7 @@ def modes_in_parts(player: int) -> Iterator[list[int]]:
 
 
 def is_recount_owed(player: int, mode_ids: list[int]) -> bool:
+    """Whether a recount of the player is still owed in these modes, or in any sealed season."""
     return bool(sql("is_recount_owed", player=player, modes=as_json(mode_ids))[0][0])
 
 
@@ -261,11 +274,11 @@ def sealed_boards(player: int, event: int | None = None) -> list[SealedBoard]:
     return sorted(found)
 
 
-def _claim_for_revision(rulebook: Rulebook, season: SeasonInfo) -> None:
-    named = f"{rulebook}:{season.slug}"
-    if not locks.keep_job_out(locks.Job.FINALIZE, season.id or 0):
-        raise Problem("state_conflict", f"{named} is being finalized. Try again soon.")
-    drift.refuse_revision_while_damaged(season.id or 0, named)
+def claim_for_revision(season_id: int, name: str) -> None:
+    """Keep finalizing and repairs out of a sealed season until the commit, or raise a `Problem`."""
+    if not locks.keep_job_out(locks.Job.FINALIZE, season_id):
+        raise Problem("state_conflict", f"{name} is being finalized. Try again soon.")
+    drift.refuse_revision_while_damaged(season_id, name)
 
 
 def _changes_a_result(change: Change) -> bool:

@@ -33,7 +33,18 @@ SELECT EXISTS (
         WHERE mode_id = mode::bigint AND player_id = %(player)s AND recount AND retry_at IS NULL
         LIMIT 1
     )
-)
+) OR EXISTS (SELECT FROM moderation_finalrecount WHERE player_id = %(player)s)
+
+-- name: sealed_seasons_played
+-- In: player. Out: row ID, mode and ID of each sealed season that they played in, the latest first.
+SELECT season.id, season.mode_id, season.slug::text
+FROM (
+    SELECT DISTINCT mode_id, unnest(seasons) AS slug FROM scoring_played WHERE player_id = %(player)s
+) AS played,
+LATERAL (
+    SELECT * FROM boards_season WHERE mode_id = played.mode_id AND slug = played.slug AND is_sealed LIMIT 1
+) AS season
+ORDER BY season.ends_at DESC, season.id
 
 -- name: sealed_seasons
 -- In: player, event (null for all of theirs), reads_metadata.

@@ -1,6 +1,13 @@
 from scoring.models.aside import AsideMessage
 from scoring.models.cases import Case, CaseState, Hold, Report, TopReview, Withholding
-from scoring.models.decisions import Action, Bulk, Decision, LastDecisionTakenIn, SkippedChange
+from scoring.models.decisions import (
+    Action,
+    Bulk,
+    Decision,
+    FinalRecount,
+    LastDecisionTakenIn,
+    SkippedChange,
+)
 from scoring.models.events import Event, MissedSeason, Outcome, Receipt
 from scoring.models.history import Checkpoint, Partition, Refold
 from scoring.models.kafka import KafkaGap, KafkaPosition
@@ -28,6 +35,7 @@ __all__ = [
     "Drift",
     "DriftKind",
     "Event",
+    "FinalRecount",
     "FinalizeRequest",
     "FormerSecret",
     "Hold",

@@ -109,3 +109,16 @@ class SkippedChange(models.Model):
             models.Index(fields=["season", "event"], name="skipped_changes_by_season"),
             models.Index(fields=["player"], name="skipped_changes_by_player"),
         ]
+
+
+class FinalRecount(models.Model):
+    """Owed work: a sealed season that a decision with `correctFinal` has not yet reached."""
+
+    season = models.ForeignKey(Season, models.CASCADE, related_name="+")
+    decision = reference(Decision)
+    # The player whom the decision's bans hold. After an erasure, that may be another row.
+    player = reference(Player)
+
+    class Meta:
+        app_label = "moderation"
+        indexes = [models.Index(fields=["player"], name="final_recounts_by_player")]

@@ -1,15 +1,23 @@
-"""Carrying the decisions that left a final season alone into it, for a manager's revision."""
+"""Carrying decisions into the final seasons that they have not reached.
 
+A manager's revision takes in those that left the season alone. A ban with `correctFinal` on a
+player of many seasons leaves a `FinalRecount` for each that it had no room for.
+"""
+
+from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime
+from itertools import islice
 
 from django.db import transaction
 
 from boards import audit, locks
 from boards.models import Player, Season
+from foundation.http.problems import Problem
+from scoring.correcting import corrections
 from scoring.correcting.corrections import Correction
 from scoring.event_log.decisions import last_word
-from scoring.models import Action
+from scoring.models import Action, FinalRecount
 from scoring.review import skipped
 
 PLAYERS_PER_TRANSACTION = 200
@@ -30,31 +38,62 @@ def take_in_decisions(season: Season, limit: int | None = None) -> int:
     players = skipped.players_of(season)
     taken = players[:limit]
     for first in range(0, len(taken), PLAYERS_PER_TRANSACTION):
-        _recount(season, taken[first : first + PLAYERS_PER_TRANSACTION])
+        _recount([season], taken[first : first + PLAYERS_PER_TRANSACTION], audit.SCHEDULE, "")
     if taken == players:
         skipped.note_taken_in(season, last_id)
     return len(players) - len(taken)
 
 
 @transaction.atomic
-def _recount(season: Season, players: Collection[int]) -> None:
-    correction = Correction([season.mode_id], datetime.now(UTC))
-    if not correction.rulebooks:  # The mode has been deleted.
-        return
+def take_next_part(player: int) -> bool:
+    """Recount a player in some of the seasons that are owed it. Says whether there were any.
+
+    A season that is being finalized or repaired is passed over, and stays owed.
+    """
+    owed = FinalRecount.objects.filter(player_id=player).select_related("season", "decision")
+    is_free = (each for each in owed.order_by("id") if _try_claim(each.season))
+    most = min(corrections.SEASONS_AT_ONCE, corrections.MODES_AT_ONCE)
+    if not (part := list(islice(is_free, most))):
+        return False
+    decision = part[-1].decision
+    seasons = [each.season for each in part]
+    locks.correct_modes({season.mode_id for season in seasons})
+    # A ban that is being taken now may hold none of these modes. Wait for it, or it would work out
+    # its `SkippedChange` rows from standings that are about to change.
+    Player.objects.select_for_update().get(id=player)
+    _recount(seasons, [player], audit.Actor(decision.actor), f"Corrected by {decision}")
+    owed.filter(id__in=[each.id for each in part]).delete()
+    return True
+
+
+def _try_claim(season: Season) -> bool:
+    try:
+        corrections.claim_for_revision(season.id, season.slug)
+    except Problem:
+        return False
+    return True
+
+
+@transaction.atomic
+def _recount(
+    seasons: Collection[Season], players: Collection[int], actor: audit.Actor, reason: str
+) -> None:
+    sealed = defaultdict(set)
+    for season in seasons:
+        sealed[season.mode_id].add(season.slug)
+    correction = Correction(sealed, datetime.now(UTC))
     # A recount takes an erased player for a banned one, but they keep their final place.
     erased = Player.objects.filter(id__in=players, external_id=None).values_list("id", flat=True)
     staying = {player for player in erased if not _was_banned(player)}
     for group, bans_count in ((staying, False), (set(players) - staying, True)):
-        if group:
-            correction.recount(
-                season.mode_id,
-                group,
-                sealed=[season.slug],
-                bans_reach_sealed=bans_count,
-                may_reject=True,
-            )
-    skipped.forget_changes(season, players)
-    correction.owe_revisions(audit.SCHEDULE, "")
+        correction.recount_all(
+            dict.fromkeys(sealed, group),
+            sealed=sealed,
+            bans_reach_sealed=bans_count,
+            may_reject=True,
+        )
+    skipped.forget_changes(seasons, players)
+    correction.owe_revisions(actor, reason)
 
 
 def _was_banned(player: int) -> bool:

@@ -37,9 +37,9 @@ def note_changes(decision_ids: Sequence[int]) -> None:
     in_one_round_trip(*(sql.call(each, **named) for each in statements))
 
 
-def forget_changes(season: Season, players: Collection[int]) -> None:
-    """These players have just been recounted in it."""
-    SkippedChange.objects.filter(season=season, player_id__in=players).delete()
+def forget_changes(seasons: Collection[Season], players: Collection[int]) -> None:
+    """These players have just been recounted in these seasons."""
+    SkippedChange.objects.filter(season__in=seasons, player_id__in=players).delete()
 
 
 def players_of(season: Season) -> list[int]:

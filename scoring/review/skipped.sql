@@ -25,8 +25,8 @@ AND NOT EXISTS (
 )
 
 -- name: corrected_final
--- It was sent with `correctFinal`, at once or in a repeat.
-CASE WHEN decision.event_id IS NULL THEN EXISTS (
+-- It was sent with `correctFinal`, at once or in a repeat, and has reached the season.
+(CASE WHEN decision.event_id IS NULL THEN EXISTS (
     SELECT FROM moderation_decision AS later
     WHERE later.player_id = decision.player_id AND later.id >= decision.id
       AND later.action = 'ban' AND later.effect ? 'correct_final'
@@ -34,7 +34,9 @@ CASE WHEN decision.event_id IS NULL THEN EXISTS (
     SELECT FROM moderation_decision AS later
     WHERE later.event_id = decision.event_id AND later.id >= decision.id
       AND later.effect ? 'correct_final'
-) END
+) END AND NOT EXISTS (
+    SELECT FROM moderation_finalrecount WHERE season_id = season.id AND player_id = decision.player_id
+))
 
 -- name: players
 -- In: season, game. Out: those who played in it and have a decision that it has not taken in.

@@ -12,6 +12,7 @@ from api import decisions as decisions_api
 from boards import audit, locks
 from boards.models import Game, Mode, Season, Standing
 from foundation.stores.postgres import own_connection
+from moderation import tasks as moderation_tasks
 from moderation.decisions import decide as deciding
 from moderation.decisions.asking import DecisionRequest
 from moderation.decisions.log import Ruling
@@ -19,11 +20,13 @@ from moderation.decisions.preview import preview
 from scoring import tasks
 from scoring.applying import drain
 from scoring.correcting import corrections
+from scoring.models import SkippedChange
 from scoring.review import revising
 from scoring.seasons import review
 from tests.moderation.calls import erase
 from tests.support.client import body_of, ids, scores
 from tests.support.draining import drain_all, own_modes_only
+from tests.support.interruptions import ago
 from tests.support.moderating import decide, try_to, undo
 from tests.support.racing import at_once
 from tests.support.seasons import end_season, revise, start_season, state_of, transition
@@ -55,7 +58,7 @@ def ruling_and_ban(game, player_id, action="ban"):
 
 @pytest.fixture
 def small_parts():
-    with mock.patch.object(corrections, "MODES_AT_ONCE", 2):
+    with mock.patch.multiple(corrections, MODES_AT_ONCE=2, SEASONS_AT_ONCE=2):
         yield
 
 
@@ -222,7 +225,7 @@ def test_revision_does_not_pass_over_an_unban_that_is_being_committed(levels):
 
     def take_decisions_in():
         with closing(connection):
-            revising.on_revising(season, limit=None)
+            revising.take_in_decisions(season)
 
     with ThreadPoolExecutor(1) as pool, own_connection() as other:
         with transaction.atomic():
@@ -244,6 +247,64 @@ def test_final_season_in_a_later_part_is_listed_or_corrected(levels):
     decide(levels, "ban", playerId="ava", correctFinal=True)
     eventually(lambda: len(levels.get("modes/solo/seasons/S7/revisions")["revisions"]) == 2)
     assert ids(levels.top("solo:S7")) == ["ben"]
+
+
+@pytest.fixture
+def final_seasons(game, small_parts):
+    """Ava beat Ben in five final seasons: three of the first level, and one of each of two more."""
+    paths, schedules = [], [{"every": "manual", "rewards": [{"id": "gold", "toRank": 1}]}]
+    for level, season_count in zip(LEVELS, (3, 1, 1), strict=False):
+        game.mode(level, schedules=schedules, lateWindowSeconds=86_400)
+        for number in range(season_count):
+            starts_at = ago(hours=10 - number)
+            span = {"startsAt": starts_at, "endsAt": starts_at + timedelta(minutes=30)}
+            paths.append(f"modes/{level}/seasons/S{number}")
+            game.put(paths[-1], {name: at.isoformat() for name, at in span.items()})
+            results = [("ava", 9), ("ben", 1)]
+            game.batch([game.event(*each, starts_at, modeId=level) for each in results])
+    for path in paths:
+        for state in ("review", "finalized"):
+            eventually(lambda to=state, path=path: body_of(transition(game, to, path), 200))
+    eventually(lambda: winners(game, paths) == ["ava"] * 5)
+    return paths
+
+
+def winners(game, paths):
+    answers = (game.call("GET", f"{path}/rewards").json() for path in paths)
+    return [grant["playerId"] for each in answers for grant in each.get("rewards", [])]
+
+
+def test_final_seasons_are_corrected_in_parts(game, final_seasons, workers):
+    held = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+    ruling, asked = ruling_and_ban(game, "ava")
+    asked.correct_final = True
+    with workers.paused(), transaction.atomic(), connection.cursor() as cursor:
+        shown = preview(lambda: deciding.decide(ruling, asked))
+        ban = deciding.decide(ruling, asked).decision
+        cursor.execute(held)
+        # One for the game, three for each of two modes, and two for each of two seasons.
+        assert cursor.fetchone()[0] <= 12
+    assert (len(shown.final_seasons), shown.final_seasons_left_out) == (2, 3)
+    eventually(lambda: winners(game, final_seasons) == ["ben"] * 5)
+    assert not SkippedChange.objects.filter(player_id=ban.player_id).exists()
+    revisions = [game.get(f"{path}/revisions")["revisions"] for path in final_seasons]
+    assert [len(each) for each in revisions] == [2] * 5
+
+    undo(game, {"decisionId": ban.id}, correctFinal=True)
+    theirs = Standing.objects.filter(player_id=ban.player_id, board__scope="global")
+    assert theirs.count() == 5  # The answer waited for the later parts.
+    eventually(lambda: winners(game, final_seasons) == ["ava"] * 5)
+
+
+def test_season_that_is_busy_holds_up_no_other_part(game, final_seasons, workers):
+    oldest = Season.objects.get(mode__game__slug=game.id, mode__slug=LEVELS[0], slug="S0")
+    with locks.try_job(locks.Job.RECOUNT, oldest.id) as is_busy:
+        assert is_busy
+        with no_writer(workers), workers.paused(moderation_tasks.recount_final_seasons):
+            decide(game, "ban", playerId="ava", correctFinal=True)
+            erase_ava(game)  # It must not save her places.
+        eventually(lambda: winners(game, final_seasons) == [None] + ["ben"] * 4)
+    eventually(lambda: winners(game, final_seasons) == ["ben"] * 5)
 
 
 def test_erasure_reaches_every_part(game, small_parts):
