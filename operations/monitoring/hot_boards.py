@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
+from boards.board_id import BoardId
 from boards.models import Mode
 from foundation.monitoring import layout
 from foundation.monitoring.publishing import TALLIES, as_fields
@@ -40,14 +41,13 @@ def read_rates() -> Rates:
 def hottest(rates: Rates, modes: QuerySet[Mode], limit: int) -> list[HotBoard]:
     """Among the boards of these modes."""
     reads, writes = rates
-    parts = {key: key[key.index("{") + 1 : key.index("}")].split(":", 1) for key in reads + writes}
-    known = modes.filter(uid__in={uid for uid, _ in parts.values()}).order_by()
-    names = {
-        uid: f"{game}:{mode}" for uid, game, mode in known.values_list("uid", "game__slug", "slug")
-    }
+    # A key's hash tag is the mode's UID, the season and the scope.
+    tags = {key: key[key.index("{") + 1 : key.index("}")].split(":") for key in reads + writes}
+    known = modes.filter(uid__in={uid for uid, *_ in tags.values()}).order_by()
+    slugs = {uid: slugs for uid, *slugs in known.values_list("uid", "game__slug", "slug")}
     boards = [
-        HotBoard(f"{names[uid]}:{rest}", reads[key], writes[key])
-        for key, (uid, rest) in parts.items()
-        if uid in names
+        HotBoard(str(BoardId(*slugs[uid], *rest)), reads[key], writes[key])
+        for key, (uid, *rest) in tags.items()
+        if uid in slugs
     ]
     return sorted(boards, key=lambda board: (-board.load, board.board_id))[:limit]

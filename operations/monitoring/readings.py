@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from django.conf import settings
 from redis import RedisError
 
+from boards.board_id import BoardId
 from boards.ranking import freshness
 from foundation.monitoring import publishing
 from foundation.monitoring.instruments import Totals
@@ -125,6 +126,8 @@ def read_postgres() -> dict[str, Rows]:
         except DATABASE_DOWN as error:
             if is_outage(error):
                 raise
+    if largest := found.get("largest_boards"):
+        found["largest_boards"] = [(str(BoardId(*board)), count) for *board, count in largest]
     return found
 
 

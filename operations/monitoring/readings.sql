@@ -86,8 +86,8 @@ FROM unnest(%(kinds)s::text[]) AS wanted LEFT JOIN scoring_drift AS drift ON kin
 GROUP BY wanted
 
 -- name: largest_boards
--- In: limit. Out: board ID, entries.
-SELECT concat_ws(':', game.slug, mode.slug, season, scope), player_count
+-- In: limit. Out: the fields of `BoardId`, then entries.
+SELECT game.slug, mode.slug, season, scope, player_count
 FROM (
     SELECT mode_id, slug AS season, scope, player_count
     FROM boards_board JOIN boards_season ON boards_season.id = season_id

@@ -206,7 +206,7 @@ class SeasonJob:
             self._actor,
             mode.game_id,
             f"board.{job}",
-            f"{mode.slug}:{self._season.slug}:{board.scope}",
+            self._season.board_id.with_scope(board.scope).within_game,
             drift={kind.value: count for (on, kind), count in found.items() if on == board.scope},
         )
 
