@@ -29,11 +29,13 @@ def main(host: str, port: int, count: int) -> int:
     handler.setFormatter(logs.server_format())
     log.addHandler(handler)
     try:
-        listening.check_unused(host, port)
+        claim = listening.claim(host, port)
         shared = listening.bind(host, port)
     except OSError as error:
         log.critical("Cannot listen on %s, port %s: %s.", host, port, error.strerror)
         return 1
+    # A web process that outlives this one must not keep the next server from claiming the port.
+    os.register_at_fork(after_in_child=claim.close)
     started_at: dict[BaseProcess, float] = {}
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)

@@ -39,11 +39,19 @@ def bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def check_unused(host: str, port: int) -> None:
-    """Raises `OSError` if a server listens there. `bind` would share the port with it."""
+def claim(host: str, port: int) -> socket.socket:
+    """Raises `OSError` if another server has the port, which `bind` would share with it.
+
+    A server that is still starting does not listen yet. So on Linux the returned socket holds a name
+    for the address, which only one process can have, and which is freed when that process ends.
+    """
     with socket.socket(_family_of(host)) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         probe.bind((host, port))
+    lock = socket.socket(socket.AF_UNIX)
+    if sys.platform == "linux":
+        lock.bind(f"\0flowrank {host} {port}")
+    return lock
 
 
 def _family_of(host: str) -> socket.AddressFamily:

@@ -37,6 +37,13 @@ def test_second_server_on_a_port_is_refused(service):
             assert b"Address already in use" in second.stderr.read()
 
 
+def test_one_of_two_servers_that_start_together_is_refused(service):
+    port = ports.any_free()
+    with started(port) as first, started(port) as second:
+        eventually(lambda: {first.poll(), second.poll()} == {None, 1}, 20)
+        eventually(lambda: is_listening(port), 60)
+
+
 def test_web_processes_stop_when_their_parent_is_killed(service):
     port = ports.any_free()
     with started(port) as server:
