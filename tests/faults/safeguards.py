@@ -38,8 +38,8 @@ SAFEGUARDS = {
     ),
     "restore-hold": (
         "boards/rules/interruptions.sql",
-        "SELECT 'restore', ({{backup_time}}) FROM recognised",
-        "SELECT 'restore', ({{backup_time}}) FROM recognised WHERE false",
+        "(SELECT identity FROM boards_databaseidentity) FROM recognised",
+        "(SELECT identity FROM boards_databaseidentity) FROM recognised WHERE false",
     ),
     "withholding": (
         "scoring/review/withholding.py",

@@ -10,13 +10,7 @@ from standardwebhooks import Webhook
 
 from tests.model.prizes import Prize
 
-TYPES = [
-    "season.finalized",
-    "season.revised",
-    "rewards.granted",
-    "rewards.revised",
-    "rewards.restated",
-]
+TYPES = ["rewards.granted", "rewards.revised", "rewards.restated"]
 
 
 class Statement(NamedTuple):
@@ -34,15 +28,13 @@ class Payouts:
         self.secret = None
         self.message_count = 0
         self._statements = []
-        self._revisions = []  # The mode and season, number and time of each that was announced.
+        self._restated = []  # The mode and season, and the time, of each `rewards.restated`.
 
     def take(self, message):
         data, at = message["data"], datetime.fromisoformat(message["timestamp"])
         self.message_count += 1
-        if message["type"].startswith("season."):
-            self._revisions.append(((data["modeId"], data["seasonId"]), data["revision"], at))
-        if message["type"] == "rewards.restated":  # It replaces every revision.
-            self._revisions.append(((data["modeId"], data["seasonId"]), 0, at))
+        if message["type"] == "rewards.restated":
+            self._restated.append(((data["modeId"], data["seasonId"]), at))
         for name, is_granted in [("grants", True), ("granted", True), ("revoked", False)]:
             self._statements += [
                 Statement(at, data["revision"], is_granted, grant["grantId"], Prize.of(grant))
@@ -62,11 +54,8 @@ class Payouts:
         return sorted(each.prize for each in latest.values() if each.is_granted)
 
     def _holds(self, said):
-        """A revision that is made again, after a restore, replaces itself and all later ones."""
-        return not any(
-            season == said.prize[:2] and number <= said.revision and at > said.at
-            for season, number, at in list(self._revisions)
-        )
+        """After a restore, a season's complete list replaces all that was said before it."""
+        return not any(of == said.prize[:2] and at > said.at for of, at in list(self._restated))
 
 
 @contextmanager

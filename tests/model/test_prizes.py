@@ -47,10 +47,10 @@ def told(*messages):
 def test_receiver_follows_the_latest_revision_in_any_order_and_through_a_restore():
     paid = (1, "rewards.granted", 1, {"grants": ("a", AVA)})
     revised = (2, "rewards.revised", 2, {"revoked": ("a", AVA), "granted": ("b", BEN)})
-    finalized_again = (3, "season.finalized", 1, {})
+    finalized_again = (3, "rewards.restated", 1, {})
     assert told(paid, revised).standing() == [BEN]
     assert told(paid, revised, finalized_again, (3, *paid[1:])).standing() == [AVA]
-    assert told(paid, revised, (3, "season.revised", 2, {})).standing() == [AVA]
+    assert told(paid, revised, finalized_again).standing() == []
 
 
 @pytest.mark.parametrize(
