@@ -42,8 +42,8 @@ def bind(host: str, port: int) -> socket.socket:
 def claim(host: str, port: int) -> socket.socket:
     """Raises `OSError` if another server has the port, which `bind` would share with it.
 
-    A server that is still starting does not listen yet. So on Linux the returned socket holds a name
-    for the address, which only one process can have, and which is freed when that process ends.
+    A server that is still starting does not listen yet. So on Linux the returned socket holds a
+    name for the address. Only one process can have that name, and it is freed when that one ends.
     """
     with socket.socket(_family_of(host)) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
