@@ -27,7 +27,7 @@ from boards.rules.seasons import own_mode
 from foundation.http.problems import invalid
 from foundation.stores import redis
 from foundation.stores.postgres import Statements, as_json, in_one_round_trip
-from scoring.accepting.submission import hash_event_id
+from scoring.event_log.events import hash_event_id
 from scoring.indexing import health
 from scoring.models import Checkpoint, MissedSeason, ModePurge, OutboxRecord
 

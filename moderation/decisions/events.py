@@ -13,13 +13,12 @@ from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_transient
 from moderation.decisions import log
 from moderation.decisions.log import Draft, Ruling
-from scoring.accepting.submission import hash_event_id
 from scoring.applying.failures import SET_ASIDE
 from scoring.applying.holds import open_cases
 from scoring.correcting.corrections import Correction, sealed_boards
 from scoring.event_log import statuses
 from scoring.event_log.decisions import Effect, effect_of
-from scoring.event_log.events import EventRow
+from scoring.event_log.events import EventRow, hash_event_id
 from scoring.event_log.statuses import ACCEPTED, REJECTED, UNDER_REVIEW, VERIFIED, Status
 from scoring.models import Action, Decision
 from scoring.review import opening

@@ -14,8 +14,8 @@ from foundation.stores.postgres import Statements, as_json
 from moderation.privacy import erasure
 from operations.carrying import events
 from operations.carrying.old_database import Carrying
-from scoring.accepting.submission import hash_event_id
 from scoring.correcting.corrections import Correction, modes_in_parts
+from scoring.event_log.events import hash_event_id
 from scoring.models import Event
 
 sql = Statements(__file__)

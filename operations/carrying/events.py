@@ -15,7 +15,8 @@ from foundation.http.problems import Problem
 from operations.carrying.old_database import Carrying, sql
 from scoring import tasks
 from scoring.accepting.accept import accept_patiently
-from scoring.accepting.submission import Submission, hash_event_id
+from scoring.accepting.submission import Submission
+from scoring.event_log.events import hash_event_id
 from scoring.models import InboxItem
 
 DRAIN_PAUSE_SECONDS = 0.02

@@ -16,6 +16,7 @@ from foundation.http import shapes
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 from scoring.accepting import metrics
+from scoring.event_log.events import hash_event_id
 
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
@@ -114,10 +115,6 @@ def parse(sent: object, sender: Caller, *, is_awaited: bool = False) -> Submissi
         country is None and event.country not in (None, ""),
         event.auto_dated,
     )
-
-
-def hash_event_id(game_secret: bytes, event_id: str) -> str:
-    return hashlib.blake2b(event_id.encode(), key=game_secret, digest_size=16).hexdigest()
 
 
 def _check_limits(sender: Caller, mode: str, scope: str) -> None:

@@ -12,13 +12,13 @@ from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import checks, counting, team_limits
 from scoring.applying.holds import add_holds
+from scoring.applying.league_reruns import owe_reruns
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails, Records, Saved
 from scoring.applying.player_standings import PlayerStandings
 from scoring.applying.recount import Recount, recount_all
 from scoring.event_log import statuses
 from scoring.event_log.statuses import UNDER_REVIEW, VERIFIED, Status
 from scoring.indexing import outbox
-from scoring.leagues.owing import owe_reruns
 from scoring.models import PreviousScores
 
 sql = Statements(__file__)

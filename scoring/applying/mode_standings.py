@@ -16,11 +16,10 @@ from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Identity
 from boards.rules.rulebook import ARCHIVED, REVIEW, Rulebook, SeasonInfo, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import teams
+from scoring.applying import league_seats, teams
 from scoring.applying.player_standings import Change, PlayerStandings, StoredStanding
 from scoring.indexing import outbox
 from scoring.indexing.outbox import Record, StoredBoard
-from scoring.leagues import placing
 
 sql = Statements(__file__)
 
@@ -154,7 +153,7 @@ class ModeStandings:
         self, player_details: Mapping[int, PlayerDetails]
     ) -> dict[tuple[SeasonInfo, str], list[Change]]:
         if self.rulebook.league:
-            placing.place(
+            league_seats.place(
                 self.rulebook, (each for own in self._by_player.values() for each in own.values())
             )
         by_board: dict[tuple[SeasonInfo, str], list[Change]] = defaultdict(list)

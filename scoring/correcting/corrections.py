@@ -26,6 +26,7 @@ from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
 from scoring.applying import checks, team_limits
 from scoring.applying.holds import NewHold, add_holds
+from scoring.applying.league_reruns import owe_reruns
 from scoring.applying.mode_standings import ModeStandings, Records, Saved, changes_a_score
 from scoring.applying.player_standings import Change
 from scoring.applying.recount import Recount, load_player_details, recount_all
@@ -35,10 +36,8 @@ from scoring.event_log import statuses
 from scoring.event_log.events import EventRow, load_rows
 from scoring.event_log.statuses import AWAITING_VERDICT, UNDER_REVIEW, VERIFIED, Status
 from scoring.history import checkpoints
-from scoring.indexing import project
-from scoring.leagues.owing import owe_reruns
+from scoring.indexing import drift, project
 from scoring.models import FinalizeRequest
-from scoring.verifying import drift
 
 log = logging.getLogger(__name__)
 sql = Statements(__file__)

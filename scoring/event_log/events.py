@@ -1,5 +1,6 @@
 """Reading the event log."""
 
+import hashlib
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -15,7 +16,6 @@ from foundation.http import paging
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import Statements, as_json
-from scoring.accepting.submission import hash_event_id
 from scoring.event_log.statuses import Status
 
 sql = Statements(__file__)
@@ -72,6 +72,10 @@ def load_rows(row_ids: Sequence[int]) -> list[EventRow]:
     return [
         EventRow._make([*row, status and Status(status, reason)]) for *row, status, reason in rows
     ]
+
+
+def hash_event_id(game_secret: bytes, event_id: str) -> str:
+    return hashlib.blake2b(event_id.encode(), key=game_secret, digest_size=16).hexdigest()
 
 
 def find_row(game_secret: bytes, event_id: str) -> EventRow:

@@ -8,7 +8,8 @@ from boards import names
 from boards.models import AuditEntry
 from boards.rules.rulebook import Rulebook
 from scoring.accepting.accept import stored_events
-from scoring.accepting.submission import Submission, hash_event_id
+from scoring.accepting.submission import Submission
+from scoring.event_log.events import hash_event_id
 from scoring.importing.row_counts import RowCounts
 from scoring.models import Event
 

@@ -19,12 +19,11 @@ from foundation.regions import fence
 from foundation.stores import leases, redis
 from foundation.stores.postgres import Statements
 from foundation.stores.redis import Command, Script
-from scoring.indexing import health, outbox, snapshots
+from scoring.indexing import drift, health, outbox, snapshots
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import Record, StoredBoard
 from scoring.indexing.snapshots import Progress, unwatched
 from scoring.models import DriftKind
-from scoring.verifying import drift
 
 sql = Statements(__file__)
 _SWITCH = Script(__file__, "switch")

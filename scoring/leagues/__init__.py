@@ -1,1 +1,1 @@
-"""Leagues: seating players in groups, and moving them between tiers when a season ends."""
+"""Leagues: moving players between tiers when a season ends."""

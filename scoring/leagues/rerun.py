@@ -29,9 +29,10 @@ from boards.rules.leagues import League
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP
 from foundation.stores.postgres import Statements, as_json
+from scoring.applying import league_seats
 from scoring.applying.recount import load_player_details
 from scoring.indexing.snapshots import one_snapshot
-from scoring.leagues import in_time, placing
+from scoring.leagues import in_time
 
 sql = Statements(__file__)
 
@@ -71,7 +72,7 @@ def _rerun_some(season_id: int, last_id: int) -> None:
     owed.filter(id__in=taken).delete()
     # An erasure does not say that a player's results were wrong, so it moves nobody.
     named = Player.objects.filter(id__in=taken.values(), external_id__isnull=False)
-    groups = placing.groups_of(SeasonInfo.of(season), named.values_list("id", flat=True))
+    groups = league_seats.groups_of(SeasonInfo.of(season), named.values_list("id", flat=True))
     results = _results(season, set(groups.values()))
     _update_results(season, results, groups)
     changes = _redo_moves(row, results, _seated(season, results))
@@ -80,7 +81,7 @@ def _rerun_some(season_id: int, last_id: int) -> None:
             season__mode_id=season.mode_id, season__ends_at__gt=season.ends_at
         )
         for following in later.order_by("season__ends_at"):
-            groups = placing.groups_of(SeasonInfo.of(following.season), moved)
+            groups = league_seats.groups_of(SeasonInfo.of(following.season), moved)
             _redo_moves(following, _results(following.season, set(groups.values())), groups)
     for change in changes:
         audit.record(

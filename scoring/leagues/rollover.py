@@ -18,12 +18,13 @@ from boards.rules.leagues import League
 from boards.rules.rulebook import OPEN, SCHEDULED, Rulebook, SeasonInfo
 from boards.rules.seasons import announce_revision, own_mode
 from foundation.stores.postgres import Statements, as_json, is_outage
+from scoring.applying import league_seats
 from scoring.applying.mode_standings import ModeStandings
 from scoring.applying.recount import load_player_details
 from scoring.correcting import corrections
 from scoring.indexing import places, project
 from scoring.indexing.snapshots import one_snapshot
-from scoring.leagues import in_time, placing, rerun
+from scoring.leagues import in_time, rerun
 from scoring.seasons import lifecycle
 
 log = logging.getLogger(__name__)
@@ -68,8 +69,8 @@ def _advance(row: LeagueSeason, clock: Callable[[], datetime]) -> bool:
         with transaction.atomic():
             # Otherwise a batch that saw the season waiting could commit after it has moved on.
             locks.become_writer(season.mode_id)
-            placing.enrol_seasons(season.mode_id, season.every)
-            if not placing.may_form_groups(season, clock()):
+            league_seats.enrol_seasons(season.mode_id, season.every)
+            if not league_seats.may_form_groups(season, clock()):
                 return False
             _set_stage(season, LeagueStage.CATCHING_UP)
     if row.stage < LeagueStage.RUNNING:

@@ -11,9 +11,9 @@ from boards.rules.rulebook import REVIEW, Rulebook
 from boards.rules.seasons import announce_revision, own_mode
 from foundation.stores.postgres import Statements
 from scoring.correcting import verdicts
+from scoring.indexing import drift
 from scoring.models import CaseState, TopReview
 from scoring.review import skipped, top_review
-from scoring.verifying import drift
 from scoring.verifying.jobs import SeasonJob
 
 sql = Statements(__file__)

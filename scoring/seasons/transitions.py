@@ -22,9 +22,9 @@ from boards.rules.rulebook import (
 from boards.rules.seasons import new_row, own_mode
 from foundation.http.problems import Problem
 from scoring.editing.seasons import SeasonDates, latest_achieved, refuse_overlap
+from scoring.indexing import drift
 from scoring.seasons import lifecycle, preview, requests, review
 from scoring.seasons.preview import Outlook
-from scoring.verifying import drift
 
 _INSTANT = timedelta(microseconds=1)
 

@@ -19,12 +19,11 @@ from boards.rules.rulebook import ARCHIVED, FINAL, Rulebook, SeasonInfo
 from boards.scopes import kind_of
 from boards.scopes.kind import Source
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import teams
+from scoring.applying import league_seats, teams
 from scoring.applying.mode_standings import ModeStandings
 from scoring.applying.player_standings import Change, PlayerStandings, StoredStanding
 from scoring.applying.recount import load_player_details, recount
 from scoring.indexing.outbox import Entry
-from scoring.leagues import placing
 from scoring.models import FinalizeRequest
 
 sql = Statements(__file__)
@@ -82,7 +81,7 @@ class Expected(ModeStandings):
         # Whether a season has ended for a player is judged by this clock or the database's.
         self.now = max(datetime.now(UTC), sql("clock")[0][0])
         self.player_details = load_player_details(players, self.now)
-        groups = placing.groups_of(season, players) if rulebook.league_of(season) else {}
+        groups = league_seats.groups_of(season, players) if rulebook.league_of(season) else {}
         for player in players:
             self.of(player, season.slug).group = groups.get(player)
         if season.is_sealed:

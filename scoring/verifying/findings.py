@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
+from boards.models import Season
+from scoring.indexing import drift
 from scoring.models import DriftKind
 
 PLAYERS_NAMED = 10
@@ -86,3 +88,8 @@ class Findings:
                 line += f" ({', '.join(map(str, named))}{', …' if count > len(named) else ''})"
             yield line
         yield from (f"{season}: {note}" for note in self.notes)
+
+
+def record_drift(season: Season, findings: Findings) -> None:
+    for (scope, kind), count in findings.by_board().items():
+        drift.record(drift.board_id_of(season, scope), kind, count)

@@ -13,15 +13,15 @@ from boards.models import Board, Season
 from boards.models.standings import HAS_INDEX
 from boards.ranking.index import Layout
 from foundation.http.problems import Problem
-from scoring.indexing import health, outbox
+from scoring.indexing import drift, health, outbox
 from scoring.indexing.outbox import StoredBoard
 from scoring.indexing.rebuild import rebuild
 from scoring.indexing.snapshots import Progress, unwatched
 from scoring.models import DriftKind, UpkeepJob
-from scoring.verifying import drift, results, standings
+from scoring.verifying import results, standings
 from scoring.verifying.entries import IndexCheck, IndexMoved
 from scoring.verifying.expected import Unsettled
-from scoring.verifying.findings import Fault, Findings
+from scoring.verifying.findings import Fault, Findings, record_drift
 
 ATTEMPTS = 3
 POLL_SECONDS = 0.05
@@ -87,11 +87,11 @@ class SeasonJob:
             if season.is_sealed:
                 results.check_latest(season, self.findings)
                 if self.findings.counts:
-                    drift.record_all(season, self.findings)
+                    record_drift(season, self.findings)
                     detail = "its latest results fail their checksum. Restore them from a backup."
                     raise DamagedResults(f"{season} cannot be revised: {detail}")
             standings.check(season, self.findings, self._progress)
-            drift.record_all(season, self.findings)
+            record_drift(season, self.findings)
             if self._drifted(DriftKind.STANDING):
                 # The damage may have hidden a would-be winner from the moderators.
                 Season.objects.filter(id=season.id).update(change_count=F("change_count") + 1)
@@ -117,7 +117,7 @@ class SeasonJob:
                 standings.check(self._season, self.findings, self._progress)
         except Unsettled:
             self.findings.notes.append(UNSETTLED)
-        drift.record_all(self._season, self.findings)
+        record_drift(self._season, self.findings)
 
     def _recount(self) -> None:
         results.check(self._season, self.findings, self._progress)
@@ -129,7 +129,7 @@ class SeasonJob:
         except Unsettled:
             raise Problem("state_conflict", f"{self._season}: {UNSETTLED}") from None
         finally:
-            drift.record_all(self._season, self.findings)
+            record_drift(self._season, self.findings)
 
     def _repair_standings(self) -> None:
         standings.check(self._season, self.findings, self._progress, repair=True)

@@ -4,9 +4,9 @@ from boards.models import FinalBoard, FinalEntry, Season
 from boards.results.export import checksum_of
 from boards.rules.definition import Rules
 from boards.rules.rulebook import Rulebook
+from scoring.indexing import drift
 from scoring.indexing.snapshots import Progress
 from scoring.models import DriftKind
-from scoring.verifying import drift
 from scoring.verifying.findings import Fault, Findings
 
 CHECKING = "Checking the final results"

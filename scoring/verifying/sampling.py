@@ -18,10 +18,10 @@ from boards.ranking.index import Layout
 from foundation.stores.postgres import Statements
 from scoring.indexing import health, outbox, places, strays
 from scoring.indexing.outbox import StoredBoard
-from scoring.verifying import drift, standings
+from scoring.verifying import standings
 from scoring.verifying.entries import IndexCheck, IndexMoved
 from scoring.verifying.expected import Unsettled
-from scoring.verifying.findings import Findings
+from scoring.verifying.findings import Findings, record_drift
 
 sql = Statements(__file__)
 
@@ -68,7 +68,7 @@ def note(season_id: int, findings: Findings) -> None:
         if players := _with_few_events(findings.named_only_for_the_index()):
             with suppress(Unsettled):
                 standings.check_players(season_id, players, findings)
-        drift.record_all(Season.objects.get(id=season_id), findings)
+        record_drift(Season.objects.get(id=season_id), findings)
 
 
 def _with_few_events(players: set[int]) -> list[int]:

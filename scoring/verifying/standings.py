@@ -16,10 +16,9 @@ from boards import locks, names
 from boards.models import Board, Season, Standing
 from foundation.stores.postgres import Statements
 from scoring.applying.player_standings import Change
-from scoring.indexing import project, snapshots
+from scoring.indexing import drift, project, snapshots
 from scoring.indexing.snapshots import Progress, one_snapshot
 from scoring.models import DriftKind
-from scoring.verifying import drift
 from scoring.verifying.expected import Expected
 from scoring.verifying.findings import Fault, Findings, Who
 

@@ -1,4 +1,4 @@
-"""The record of what was found. Drift that is not yet repaired is owed work."""
+"""The record of the drift that checks and rebuilds have found. Unrepaired drift is owed work."""
 
 import logging
 
@@ -13,7 +13,6 @@ from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
 from scoring.indexing import outbox
 from scoring.models import Drift, DriftKind
-from scoring.verifying.findings import Findings
 
 log = logging.getLogger(__name__)
 sql = Statements(__file__)
@@ -25,12 +24,7 @@ def record(board_id: int, kind: DriftKind, entry_count: int) -> None:
         log.warning("Board %s has drifted. %s.", board_id, kind.label)
 
 
-def record_all(season: Season, findings: Findings) -> None:
-    for (scope, kind), count in findings.by_board().items():
-        record(_board_id(season, scope), kind, count)
-
-
-def _board_id(season: Season, scope: str) -> int:
+def board_id_of(season: Season, scope: str) -> int:
     if board := season.boards.filter(scope=scope).first():
         return board.id
     with transaction.atomic():  # Even the board's row has been lost.
