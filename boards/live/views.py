@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Hashable
 from datetime import datetime
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import msgspec
@@ -29,9 +30,9 @@ class ReadContext(NamedTuple):
 
     @classmethod
     async def read(cls, address: Address, now: datetime) -> "ReadContext":
-        found, as_of = await dispatch.read(address, FromRank(1, 1))
-        answer = BoardAnswer(*answers.heading(address, found, as_of, now))
-        return cls(address, found.version, Status.of(answer), now)
+        reading = await dispatch.read(address, FromRank(1, 1))
+        status = Status.of(BoardAnswer(*answers.heading(reading, now)))
+        return cls(address, reading.slice.version, status, now)
 
 
 class ViewUpdate:
@@ -40,8 +41,7 @@ class ViewUpdate:
     def __init__(
         self,
         view: "View",
-        address: Address,
-        as_of: datetime,
+        context: ReadContext,
         content: BoardSlice | bytes,
         answer: Callable[[Caller | None], BoardAnswer],
     ) -> None:
@@ -51,17 +51,17 @@ class ViewUpdate:
         else:
             ranks, members, shown = (), (), [content]
         # While this stays the same, no audience sees a change.
-        self.fingerprint = hash((address.key_prefix, *ranks, *shown))
+        self.fingerprint = hash((context.address.key_prefix, *ranks, *shown))
         # The memory that it takes as members and as JSON, or 0 if that is too little to count.
         size = 2 * sum(map(len, shown))
         self.large_bytes = size if size > SMALL_UPDATE_BYTES else 0
         # Updates made from one cached page share this object, so its memory is counted once.
         self.content = content
-        self.as_of = as_of
+        self.as_of = context.status.as_of
         self._view = view
-        self._key_prefix = address.key_prefix
+        self._key_prefix = context.address.key_prefix
         self._answer = answer
-        self._audiences = Audiences(address.rulebook, members)
+        self._audiences = Audiences(context.address.rulebook, members)
         self._encoded: dict[Hashable, EncodedView] = {}
 
     def encoded_for(self, viewer: Caller | None) -> EncodedView:
@@ -83,13 +83,11 @@ class TopView(msgspec.Struct, frozen=True, array_like=True, tag=True):
         return self.limit
 
     async def read(self, context: ReadContext) -> ViewUpdate:
-        address, as_of, now = context.address, context.status.as_of, context.now
-        page, _ = await top.page_of(address, FromRank(1, self.limit))
-
-        def answer(viewer: Caller | None) -> BoardAnswer:
-            return top.answer_of(address, viewer, page, as_of, now)[0]
-
-        return ViewUpdate(self, address, as_of, page.board_slice, answer)
+        page, reading = await top.page_of(context.address, FromRank(1, self.limit))
+        reading.as_of = context.status.as_of
+        return ViewUpdate(
+            self, context, page.slice, lambda viewer: page.answer(reading, viewer, context.now)[0]
+        )
 
 
 class AroundView(msgspec.Struct, frozen=True, array_like=True, tag=True):
@@ -102,13 +100,10 @@ class AroundView(msgspec.Struct, frozen=True, array_like=True, tag=True):
         return 2 * self.radius + 1
 
     async def read(self, context: ReadContext) -> ViewUpdate:
-        address, as_of, now = context.address, context.status.as_of, context.now
-        found, _ = await dispatch.read(address, Around(self.player_id.encode(), self.radius))
-
-        def answer(viewer: Caller | None) -> BoardAnswer:
-            return answers.around_of(address, viewer, self.player_id, found, as_of, now)
-
-        return ViewUpdate(self, address, as_of, found, answer)
+        reading = await dispatch.read(context.address, Around(self.player_id.encode(), self.radius))
+        reading.as_of = context.status.as_of
+        answer = partial(answers.around_of, reading, player_id=self.player_id, now=context.now)
+        return ViewUpdate(self, context, reading.slice, answer)
 
 
 class FriendsView(msgspec.Struct, frozen=True, array_like=True, tag=True):
@@ -121,12 +116,13 @@ class FriendsView(msgspec.Struct, frozen=True, array_like=True, tag=True):
         return self.limit
 
     async def read(self, context: ReadContext) -> ViewUpdate:
-        address, as_of, now = context.address, context.status.as_of, context.now
-        answer = await friends.friends(address, self.player_id, self.limit, now)
-        as_of = min(as_of, answer.as_of)  # It is older if the list of friends was a cached one.
-        answer.as_of, answer.stale = as_of, answers.is_stale(as_of, now)
+        answer = await friends.friends(context.address, self.player_id, self.limit, context.now)
         content = shapes.encode((answer.entries, answer.me))
-        return ViewUpdate(self, address, as_of, content, lambda viewer: answer)
+        update = ViewUpdate(self, context, content, lambda viewer: answer)
+        # The answer is older than the context if it had to use an old list of friends.
+        answer.as_of = update.as_of = min(update.as_of, answer.as_of)
+        answer.stale = answers.is_stale(answer.as_of, context.now)
+        return update
 
 
 View = TopView | AroundView | FriendsView

@@ -93,8 +93,8 @@ async def place_of(address: Address, rank: int) -> int:
     """Where those who are ranked there or later begin."""
     if rank == 1 or not address.rulebook.ordering.shares_ranks:
         return rank
-    board_slice, _ = await dispatch.read(address, FromRank(rank, 1))
-    return board_slice.places[0] if board_slice.members else max(rank, board_slice.player_count + 1)
+    found = (await dispatch.read(address, FromRank(rank, 1))).slice
+    return found.places[0] if found.members else max(rank, found.player_count + 1)
 
 
 async def page(address: Address, first_place: int, length: int, now: datetime) -> Standings:

@@ -9,8 +9,9 @@ from boards.access.authentication import Caller
 from boards.ranking.freshness import STALE_AFTER
 from boards.reads import dispatch, entries
 from boards.reads.address import Address
+from boards.reads.dispatch import Reading
 from boards.reads.entries import Entry
-from boards.reads.queries import Around, BoardSlice
+from boards.reads.queries import Around
 from foundation.http.shapes import Shape
 
 Accuracy = Literal["exact", "approximate"]
@@ -41,17 +42,18 @@ class AroundAnswer(BoardAnswer):
     entries: list[Entry]
 
 
-def heading(address: Address, board_slice: BoardSlice, as_of: datetime, now: datetime) -> Heading:
+def heading(reading: Reading, now: datetime) -> Heading:
     """The fields of `BoardAnswer`, in order."""
+    address = reading.address
     return (
         address.board_id,
         address.season.slug,
         address.rulebook.state(address.season, now),
-        board_slice.version,
-        as_of,
+        reading.slice.version,
+        reading.as_of,
         "exact",
-        is_stale(as_of, now),
-        board_slice.player_count,
+        is_stale(reading.as_of, now),
+        reading.slice.player_count,
     )
 
 
@@ -67,56 +69,36 @@ async def rank(
     accuracy: Accuracy = "exact",
 ) -> RankAnswer:
     may_estimate = accuracy == "approximate"
-    board_slice, as_of = await dispatch.read(address, Around(player_id.encode(), 0, may_estimate))
-    answer = rank_of(address, viewer, player_id, board_slice, as_of, now)
-    if may_estimate:  # A hidden player's bound would tell that they are ranked, and about where.
-        answer.accuracy, answer.error_bound = (
-            accuracy,
-            board_slice.error_bound if answer.entry else 0,
-        )
+    reading = await dispatch.read(address, Around(player_id.encode(), 0, may_estimate))
+    answer = rank_of(reading, viewer, player_id, now)
+    if may_estimate:
+        answer.accuracy = accuracy
+        # A hidden player's bound would give away that they are ranked, and about where.
+        answer.error_bound = reading.slice.error_bound if answer.entry else 0
     return answer
 
 
-def rank_of(
-    address: Address,
-    viewer: Caller | None,
-    player_id: str,
-    board_slice: BoardSlice,
-    as_of: datetime,
-    now: datetime,
-) -> RankAnswer:
-    for entry in _unless_hidden(address, viewer, player_id, board_slice):
+def rank_of(reading: Reading, viewer: Caller | None, player_id: str, now: datetime) -> RankAnswer:
+    """A player who is hidden from the viewer is answered like one who is unranked."""
+    found = reading.slice
+    for entry in entries.show(reading.address.rulebook, viewer, found.ranks, found.members):
         if entry.player_id == player_id:
-            percentile = 100 * entry.rank / board_slice.player_count
-            return RankAnswer(*heading(address, board_slice, as_of, now), entry, percentile)
-    return RankAnswer(*heading(address, board_slice, as_of, now), None, None)
+            return RankAnswer(*heading(reading, now), entry, 100 * entry.rank / found.player_count)
+    return RankAnswer(*heading(reading, now), None, None)
 
 
 async def around(
     address: Address, viewer: Caller | None, player_id: str, radius: int, now: datetime
 ) -> AroundAnswer:
-    board_slice, as_of = await dispatch.read(address, Around(player_id.encode(), radius))
-    return around_of(address, viewer, player_id, board_slice, as_of, now)
+    reading = await dispatch.read(address, Around(player_id.encode(), radius))
+    return around_of(reading, viewer, player_id, now)
 
 
 def around_of(
-    address: Address,
-    viewer: Caller | None,
-    player_id: str,
-    board_slice: BoardSlice,
-    as_of: datetime,
-    now: datetime,
+    reading: Reading, viewer: Caller | None, player_id: str, now: datetime
 ) -> AroundAnswer:
-    found = _unless_hidden(address, viewer, player_id, board_slice)
-    return AroundAnswer(*heading(address, board_slice, as_of, now), found)
-
-
-def _unless_hidden(
-    address: Address, viewer: Caller | None, player_id: str, board_slice: BoardSlice
-) -> list[Entry]:
-    """A hidden player, looked up by ID, is answered like one who is unranked."""
-    shown = entries.show(address.rulebook, viewer, board_slice.ranks, board_slice.members)
-    for entry in shown:
-        if entry.player_id == player_id:
-            return shown
-    return []
+    """A player who is hidden from the viewer has no neighbours, like one who is unranked."""
+    found = reading.slice
+    shown = entries.show(reading.address.rulebook, viewer, found.ranks, found.members)
+    is_visible = player_id in [entry.player_id for entry in shown]
+    return AroundAnswer(*heading(reading, now), shown if is_visible else [])

@@ -1,4 +1,4 @@
-"""A cursor is a position in the order, sealed so that it cannot give a hidden player away."""
+"""A cursor is an entry's position, encrypted so that it cannot give a hidden player away."""
 
 import base64
 

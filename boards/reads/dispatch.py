@@ -11,6 +11,7 @@ To add a source, write its function in a new file and list it in `_sources_of`.
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
+import msgspec
 from django.conf import settings
 
 from boards.reads.address import Address
@@ -24,6 +25,14 @@ Source = Callable[[Address, BoardQuery, BoardSlice | None], Awaitable[DatedSlice
 _HAS_REGIONS = bool(settings.REGION)
 
 
+class Reading(msgspec.Struct):
+    """A slice of a board, which holds everything acknowledged before `as_of`."""
+
+    address: Address
+    slice: BoardSlice
+    as_of: datetime
+
+
 def _sources_of(address: Address, is_follower: bool) -> tuple[Source, ...]:
     """The sources to try for this board, in order."""
     if not address.season.is_indexed:
@@ -35,14 +44,15 @@ def _sources_of(address: Address, is_follower: bool) -> tuple[Source, ...]:
     return redis_index.read, standings_fallback.read
 
 
-async def read(address: Address, query: BoardQuery, cached: BoardSlice | None = None) -> DatedSlice:
+async def read(address: Address, query: BoardQuery, cached: BoardSlice | None = None) -> Reading:
     # The mode, the season and any friends came from the database, whatever the source is.
     latest = database_as_of(datetime.now(UTC)) if _HAS_REGIONS else None
     is_follower = _HAS_REGIONS and follower.is_following()
     for source in _sources_of(address, is_follower):
         if found := await source(address, query, cached):
-            as_of = max(found[1], address.rulebook.created_at)
-            return found[0], min(as_of, latest) if latest else as_of
+            board_slice, as_of = found
+            as_of = max(as_of, address.rulebook.created_at)
+            return Reading(address, board_slice, min(as_of, latest) if latest else as_of)
     if is_follower:
         detail = "has yet to reach this region. Ask again."
     else:

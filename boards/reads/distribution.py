@@ -5,8 +5,8 @@ from datetime import datetime
 from itertools import count, pairwise
 from typing import Any, NamedTuple
 
-import msgspec
 from cachetools import LRUCache
+from msgspec import Raw
 
 from boards.ranking import scores
 from boards.ranking.ordering import weight
@@ -19,8 +19,8 @@ from foundation.http import shapes
 from foundation.http.shapes import Shape
 
 MAX_CACHED_ITEMS = 50_000
-# The first cut of a board only finds its range, and a range may grow between two cuts.
-MAX_CUTS = 3
+# The first read of a board only finds its range of scores, which may grow again before the second.
+MAX_READS = 3
 
 
 class Quantile(Shape, omit_defaults=True, gc=False):
@@ -47,53 +47,46 @@ class DistributionAnswer(BoardAnswer):
     histogram: list[Bar]
 
 
-class _Drawn(NamedTuple):
-    board_slice: BoardSlice
+class _Result(NamedTuple):
+    slice: BoardSlice
     edges: list[int]
-    # Already JSON.
+    # These two are already JSON.
     quantiles: Any
     histogram: Any
 
 
-_drawn: LRUCache[tuple[bytes, tuple[int, ...], int], _Drawn] = LRUCache(
-    MAX_CACHED_ITEMS,
-    getsizeof=lambda drawn: 10 + len(drawn.edges) + weight(drawn.board_slice.members),
+_last_results: LRUCache[tuple[bytes, tuple[int, ...], int], _Result] = LRUCache(
+    MAX_CACHED_ITEMS, getsizeof=lambda result: 10 + len(result.edges) + weight(result.slice.members)
 )
 
 
 async def distribution(
     address: Address, percentiles: Sequence[int], max_bars: int, now: datetime
 ) -> DistributionAnswer:
-    key = (address.key_prefix, tuple(percentiles), max_bars)
-    drawn, as_of = await _draw(address, percentiles, max_bars, _drawn.get(key))
-    _drawn[key] = drawn
-    head = heading(address, drawn.board_slice, as_of, now)
-    return DistributionAnswer(*head, drawn.quantiles, drawn.histogram)
+    """The bars' edges depend on the range of scores, which only a read can tell.
 
-
-async def _draw(
-    address: Address, percentiles: Sequence[int], max_bars: int, last: _Drawn | None
-) -> tuple[_Drawn, datetime]:
-    """Edges come from an earlier cut's range. Being round, they mostly fit the next one too."""
-    rulebook = address.rulebook
-    cached, fitting = (last.board_slice, last.edges) if last else (None, [])
-    for _ in range(MAX_CUTS):
+    So each read uses the edges that fitted the one before. They are round numbers, and usually fit.
+    """
+    rulebook, key = address.rulebook, (address.key_prefix, tuple(percentiles), max_bars)
+    last = _last_results.get(key)
+    cached, fitting = (last.slice, last.edges) if last else (None, [])
+    for _ in range(MAX_READS):
         edges = fitting
         query = Percentiles((0, 100, *percentiles), _bounds(rulebook, edges))
-        board_slice, as_of = await dispatch.read(address, query, cached)
-        if last is not None and board_slice is cached:
-            return last, as_of
-        if not board_slice.members:
-            return _Drawn(board_slice, [], [], []), as_of
-        units = list(map(rulebook.ordering.score, board_slice.members))
+        reading = await dispatch.read(address, query, cached)
+        found = reading.slice
+        if last is not None and found is cached:
+            return DistributionAnswer(*heading(reading, now), last.quantiles, last.histogram)
+        if not found.members:
+            return DistributionAnswer(*heading(reading, now), [], [])
+        units = list(map(rulebook.ordering.score, found.members))
         cached, fitting = None, _round_edges(min(units), max(units), max_bars)
         if fitting == edges:
             break
-    quantiles = shapes.encode(
-        _quantiles(rulebook, percentiles, board_slice.player_count, units[2:])
-    )
-    histogram = shapes.encode(_bars(rulebook, board_slice, edges, min(units), max(units)))
-    return _Drawn(board_slice, edges, msgspec.Raw(quantiles), msgspec.Raw(histogram)), as_of
+    quantiles = shapes.encode(_quantiles(rulebook, percentiles, found.player_count, units[2:]))
+    histogram = shapes.encode(_bars(rulebook, found, edges, min(units), max(units)))
+    last = _last_results[key] = _Result(found, edges, Raw(quantiles), Raw(histogram))
+    return DistributionAnswer(*heading(reading, now), last.quantiles, last.histogram)
 
 
 def _round_edges(low: int, high: int, max_bars: int) -> list[int]:
@@ -105,8 +98,8 @@ def _round_edges(low: int, high: int, max_bars: int) -> list[int]:
 
 
 def _bounds(rulebook: Rulebook, edges: list[int]) -> list[bytes]:
-    """Each parts the scores below its edge from the rest."""
-    shift = rulebook.rules.directions[0] == "desc"
+    """Each bound separates the scores below its edge from the rest."""
+    shift = rulebook.rules.order == "desc"
     return [rulebook.ordering.score_bound(edge - shift) for edge in edges]
 
 
@@ -126,14 +119,14 @@ def _quantiles(
 
 
 def _bars(
-    rulebook: Rulebook, board_slice: BoardSlice, edges: list[int], low: int, high: int
+    rulebook: Rulebook, found: BoardSlice, edges: list[int], low: int, high: int
 ) -> list[Bar]:
-    """The outer two end at the board's extremes, so the counts are right for any edges."""
-    decimals, total = rulebook.rules.decimals, board_slice.player_count
-    is_ascending = rulebook.rules.directions[0] == "asc"
+    """The first and last bar reach the lowest and highest score, so any edges give true counts."""
+    decimals, total = rulebook.rules.decimals, found.player_count
+    is_ascending = rulebook.rules.order == "asc"
     below = [
         (edge, place - 1 if is_ascending else total - place + 1)
-        for edge, place in zip(edges, board_slice.places, strict=True)
+        for edge, place in zip(edges, found.places, strict=True)
         if low < edge <= high
     ]
     return [

@@ -1,4 +1,4 @@
-"""Members as a viewer may see them."""
+"""Turns members into entries, with the players hidden whom a viewer may not see."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -29,12 +29,8 @@ class Entry(Shape, omit_defaults=True, gc=False):
     board_rank: int | None = None
 
 
-def sees_everyone(viewer: Caller | None) -> bool:
-    return viewer is not None and viewer.player_id is None
-
-
 class Audiences:
-    """Tells which viewers are shown these members in the same way."""
+    """Groups viewers into *audiences*, each of which is shown these members in the same way."""
 
     __slots__ = ("_hidden",)
 
@@ -47,7 +43,7 @@ class Audiences:
         }
 
     def of(self, viewer: Caller | None) -> str | bool:
-        """Keys are one audience and strangers another. A hidden player is their own, by ID."""
+        """True for keys, their ID for a player who is hidden here, and False for everyone else."""
         if viewer is None or not self._hidden:
             return False
         if viewer.player_id is None:
@@ -59,7 +55,7 @@ def show(
     rulebook: Rulebook, viewer: Caller | None, ranks: Iterable[int], members: Iterable[bytes]
 ) -> list[Entry]:
     entries = unmasked(rulebook, ranks, members)
-    if not sees_everyone(viewer):
+    if viewer is None or viewer.player_id is not None:  # Only a key sees everyone.
         me = viewer.player_id if viewer else None
         visibility = rulebook.ordering.visibility
         for entry, member in zip(entries, members, strict=True):

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import compress
 
 from cachetools import LRUCache
 
@@ -38,19 +39,19 @@ _lists: Batcher[tuple[int, str], list[bytes]] = Batcher(
 
 
 @dataclass(slots=True)
-class _Read:
+class _LastRead:
     listed: list[bytes]
     listed_at: datetime
-    board_slice: BoardSlice
+    slice: BoardSlice
     members: dict[bytes, bytes]  # By player ID.
-    not_public: dict[bytes, int]
+    not_public: dict[bytes, int]  # The visibility of each such friend.
 
 
-# Finding a hundred ranks is the dearest thing that Redis is asked for. Someone who asks again is
-# spared all of it while the board stands still, and half of it while the board moves.
-_last_reads: LRUCache[tuple[bytes, bytes], _Read] = LRUCache(
+# Finding a hundred ranks is the costliest thing that Redis is asked for. A player's last read saves
+# all of that work while the board stands still, and half of it while the board moves.
+_last_reads: LRUCache[tuple[bytes, bytes], _LastRead] = LRUCache(
     MAX_CACHED_FRIENDS,
-    getsizeof=lambda read: 10 + max(len(read.listed), weight(read.board_slice.members)),
+    getsizeof=lambda read: 10 + max(len(read.listed), weight(read.slice.members)),
 )
 
 
@@ -59,7 +60,7 @@ async def listed_by(game_id: int, player_id: str) -> list[bytes]:
 
 
 async def friends(address: Address, player_id: str, limit: int, now: datetime) -> FriendsAnswer:
-    """The board as that player sees it, also when a key asks for them."""
+    """Shows the friends as that player may see them, even when a key is asking."""
     if address.kind.ranks == "team":
         raise Problem("invalid_request", f"{address.board_id} ranks teams, which have no friends.")
     rulebook, me = address.rulebook, player_id.encode()
@@ -67,43 +68,42 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
     last = _last_reads.get(key)
     listed, listed_at = await _list_or_last(rulebook.game_id, player_id, last, now)
     query = OfPlayers([me, *listed], last.members if last else {})
-    cached = last.board_slice if last and last.listed == listed else None
-    board_slice, as_of = await dispatch.read(address, query, cached)
-    if last is None or last.board_slice is not board_slice:
-        members = dict(
-            zip(map(ordering.player_id, board_slice.members), board_slice.members, strict=True)
-        )
-        flags = zip(members, map(ordering.visibility, board_slice.members), strict=True)
+    cached = last.slice if last and last.listed == listed else None
+    reading = await dispatch.read(address, query, cached)
+    found = reading.slice
+    if last is None or last.slice is not found:
+        members = dict(zip(map(ordering.player_id, found.members), found.members, strict=True))
+        flags = zip(members, map(ordering.visibility, found.members), strict=True)
         not_public = {friend: flag for friend, flag in flags if flag != PUBLIC and friend != me}
-        last = _last_reads[key] = _Read(listed, listed_at, board_slice, members, not_public)
+        last = _last_reads[key] = _LastRead(listed, listed_at, found, members, not_public)
     last.listed_at = listed_at
     if listed_at < now:
-        as_of = min(as_of, listed_at)
-    guarded = last.not_public
-    ranked = sorted(zip(board_slice.places, board_slice.ranks, board_slice.members, strict=True))
-    if guarded:
-        hidden = guarded.keys() - await _those_who_list(rulebook.game_id, player_id, guarded)
-        ranked = [each for each in ranked if ordering.player_id(each[2]) not in hidden]
-    listing = [member for _, _, member in ranked]
+        reading.as_of = min(reading.as_of, listed_at)
+    board_ranks, listing = found.sorted_by_place()
+    if last.not_public:
+        allowed = await _those_who_list(rulebook.game_id, player_id, last.not_public)
+        hidden = {last.members[friend] for friend in last.not_public.keys() - allowed}
+        is_shown = [member not in hidden for member in listing]
+        board_ranks, listing = [*compress(board_ranks, is_shown)], [*compress(listing, is_shown)]
     ranks = ordering.ranks(listing)
 
     def entries_of(start: int, stop: int) -> list[Entry]:
         shown = entries.unmasked(rulebook, ranks[start:stop], listing[start:stop])
-        for entry, (_, board_rank, _) in zip(shown, ranked[start:stop], strict=True):
+        for entry, board_rank in zip(shown, board_ranks[start:stop], strict=True):
             entry.board_rank = board_rank
         return shown
 
     mine = None
-    if me in last.members:  # They were asked for first.
-        place = listing.index(board_slice.members[0])
-        mine = entries_of(place, place + 1)[0]
-    return FriendsAnswer(*heading(address, board_slice, as_of, now), entries_of(0, limit), mine)
+    if me in last.members:
+        at = listing.index(last.members[me])
+        mine = entries_of(at, at + 1)[0]
+    return FriendsAnswer(*heading(reading, now), entries_of(0, limit), mine)
 
 
 async def _list_or_last(
-    game_id: int, player_id: str, last: _Read | None, now: datetime
+    game_id: int, player_id: str, last: _LastRead | None, now: datetime
 ) -> tuple[list[bytes], datetime]:
-    """Their friends and when that was so. Without PostgreSQL, the last known list stands."""
+    """The player's friends, and the time of that list. Without PostgreSQL, it is the last one."""
     if last is None:
         return await listed_by(game_id, player_id), now
     try:
@@ -113,9 +113,9 @@ async def _list_or_last(
         return last.listed, last.listed_at
 
 
-async def _those_who_list(game_id: int, player_id: str, guarded: dict[bytes, int]) -> set[bytes]:
-    """Never from memory, which could show someone to a player whom they have since dropped."""
-    asked = [friend.decode() for friend, flag in guarded.items() if flag == FRIENDS]
+async def _those_who_list(game_id: int, player_id: str, not_public: dict[bytes, int]) -> set[bytes]:
+    """Never cached, or someone could be shown to a player whom they have just dropped."""
+    asked = [friend.decode() for friend, flag in not_public.items() if flag == FRIENDS]
     if not asked:
         return set()
     rows = await lookups.run(

@@ -11,7 +11,7 @@ sql = Statements(__file__)
 
 
 class Seat(NamedTuple):
-    """A tier is None while it is not yet known, and a scope until the player has joined a group."""
+    """A tier is None while it is not yet known. `scope` is None until the player joins a group."""
 
     tier: str | None
     scope: str | None

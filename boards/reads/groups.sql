@@ -1,5 +1,6 @@
 -- name: seats
 -- In: asked, a JSON list. Out: for each, in order, the tier, the group's number and the next tier.
+-- Stage 3 is `LeagueStage.ROLLED_OVER`. A tier is known once every earlier season has reached it.
 SELECT coalesce(placed.tier, CASE WHEN NOT EXISTS (
            SELECT FROM boards_season AS earlier JOIN boards_leagueseason ON season_id = earlier.id
            WHERE earlier.mode_id = asked.mode AND earlier.starts_at < asked.starts_at AND stage < 3

@@ -24,25 +24,21 @@ class RankForAnswer(BoardAnswer):
 async def players(
     address: Address, viewer: Caller | None, player_ids: Sequence[str], now: datetime
 ) -> PlayersAnswer:
-    """Those who are hidden from the viewer are left out, like the unranked."""
-    query = OfPlayers([player_id.encode() for player_id in set(player_ids)])
-    board_slice, as_of = await dispatch.read(address, query)
-    found = sorted(zip(board_slice.places, board_slice.ranks, board_slice.members, strict=True))
-    ranks, members = [each[1] for each in found], [each[2] for each in found]
-    shown = entries.show(address.rulebook, viewer, ranks, members)
+    """Players who are hidden from the viewer are left out, like those who are unranked."""
+    reading = await dispatch.read(address, OfPlayers([each.encode() for each in set(player_ids)]))
+    shown = entries.show(address.rulebook, viewer, *reading.slice.sorted_by_place())
     named = [entry for entry in shown if entry.player_id is not None]
-    return PlayersAnswer(*heading(address, board_slice, as_of, now), named)
+    return PlayersAnswer(*heading(reading, now), named)
 
 
 async def rank_for(
     address: Address, score: str, tiebreaks: Sequence[str], now: datetime
 ) -> RankForAnswer:
-    """As a newcomer's, so nobody's present entry is taken off the board first."""
+    """The rank that a new player would get. Nobody's present entry is taken off the board."""
     columns = _columns(address.rulebook.rules, score, tiebreaks)
-    board_slice, as_of = await dispatch.read(
-        address, RankFor(address.rulebook.ordering.sort_key(columns, now))
-    )
-    return RankForAnswer(*heading(address, board_slice, as_of, now), board_slice.ranks[0])
+    query = RankFor(address.rulebook.ordering.sort_key(columns, now))
+    reading = await dispatch.read(address, query)
+    return RankForAnswer(*heading(reading, now), reading.slice.ranks[0])
 
 
 def _columns(rules: Rules, score: str, tiebreaks: Sequence[str]) -> list[int]:

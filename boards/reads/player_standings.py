@@ -1,6 +1,7 @@
 """One player's boards, present and past.
 
-One query lists a page and holds all of its archived entries. The other ranks share a trip to Redis.
+One query lists a page of boards, with the player's entry on each that is archived. The ranks on the
+other boards share one round trip to Redis.
 """
 
 import asyncio
@@ -16,9 +17,10 @@ from boards.ranking.ordering import Identity
 from boards.reads import answers, dispatch
 from boards.reads.address import Address, find_season
 from boards.reads.answers import BoardAnswer
+from boards.reads.dispatch import Reading
 from boards.reads.queries import Around, BoardSlice
 from boards.reads.sources.standings import RosterTooLarge
-from boards.rules.rulebook import ARCHIVED, Rulebook, SeasonInfo, load_rulebook
+from boards.rules.rulebook import ARCHIVED, SeasonInfo, load_rulebook
 from foundation.http import paging
 from foundation.http.shapes import Shape
 from foundation.stores.batching import Batcher
@@ -68,7 +70,7 @@ class _Row(NamedTuple):
     every: str
     starts_at: datetime | None
     ends_at: datetime | None
-    # The rest is of an archived board, and the rank is None for any other.
+    # The remaining fields are for an archived board. On any other, the rank is None.
     final_rank: int | None
     player_count: int
     version: int
@@ -98,7 +100,7 @@ async def standings(
     listed_at = dispatch.database_as_of(now)
     rows = await _pages.submit(_Page(caller.game_id, player_id, modes, *after, limit + 1))
     reads = [_standing(caller, player_id, row, listed_at, now) for row in rows[:limit]]
-    # A lone read is spared the cost of a task.
+    # A single read is awaited directly, which saves making a task.
     found = [await reads[0]] if len(reads) == 1 else await asyncio.gather(*reads)
     following = f"{rows[limit - 1].ends}.{rows[limit - 1].board}" if rows[limit:] else None
     return PlayerStandingsAnswer([each for each in found if each is not None], following)
@@ -109,26 +111,29 @@ async def _standing(
 ) -> PlayerStanding | None:
     """None if the caller cannot read the board, or it does not show the player yet."""
     rulebook = await catalog.get(load_rulebook, caller.game, row.mode)
-    if rulebook is None or not (
-        row.scope in rulebook.scopes and limits.has_scope(caller, row.scope)
-    ):
+    if not (rulebook and row.scope in rulebook.scopes and limits.has_scope(caller, row.scope)):
         return None
     if row.final_rank is not None:
-        address, board_slice = _archived(rulebook, player_id, row, row.final_rank)
-        as_of = listed_at
-    elif season := await find_season(rulebook, row.season, now):
-        address = Address.of(rulebook, season, row.scope)
+        season = SeasonInfo(
+            row.season, row.every, row.starts_at, row.ends_at, recorded_state=ARCHIVED
+        )
+        who = Identity(player_id, "private", None, None)
+        member = rulebook.ordering.member(row.columns, row.achieved_at, who, row.metadata)
+        found = BoardSlice(row.version, row.player_count, [], [row.final_rank], [member])
+        reading = Reading(Address.of(rulebook, season, row.scope), found, listed_at)
+    elif current := await find_season(rulebook, row.season, now):
+        address = Address.of(rulebook, current, row.scope)
         try:
-            board_slice, as_of = await dispatch.read(address, Around(player_id.encode(), 0))
+            reading = await dispatch.read(address, Around(player_id.encode(), 0))
         except RosterTooLarge:
             return None
     else:
         return None
-    answer = answers.rank_of(address, caller, player_id, board_slice, as_of, now)
+    answer = answers.rank_of(reading, caller, player_id, now)
     if (entry := answer.entry) is None:
         return None
     return PlayerStanding(
-        *answers.heading(address, board_slice, as_of, now),
+        *answers.heading(reading, now),
         row.mode,
         row.scope,
         row.starts_at,
@@ -142,13 +147,3 @@ async def _standing(
         entry.tiebreaks_text,
         entry.metadata,
     )
-
-
-def _archived(
-    rulebook: Rulebook, player_id: str, row: _Row, rank: int
-) -> tuple[Address, BoardSlice]:
-    season = SeasonInfo(row.season, row.every, row.starts_at, row.ends_at, recorded_state=ARCHIVED)
-    who = Identity(player_id, "private", None, None)
-    member = rulebook.ordering.member(row.columns, row.achieved_at, who, row.metadata)
-    board_slice = BoardSlice(row.version, row.player_count, [], [rank], [member])
-    return Address.of(rulebook, season, row.scope), board_slice

@@ -15,31 +15,29 @@ ATTEMPTS = 3
 async def ranks(
     address: Address, viewer: Caller, player_id: str, earlier_key: bytes | None, now: datetime
 ) -> tuple[RankAnswer, int | None] | None:
-    """Both on one version, or None if the board moved between the two cuts each time."""
+    """Both ranks on one version, or None if the board moved between the reads at each attempt."""
     if earlier_key is None:
         return await answers.rank(address, viewer, player_id, now), None
     ordering, me = address.rulebook.ordering, player_id.encode()
     earlier = b"%b%b\0" % (earlier_key, me)
-    # Neighbours tell whether a dense rank is the player's alone.
+    # With dense ranks, the neighbours show whether anyone shares the player's rank.
     queries = Around(me, int(ordering.ranking == "dense")), RankFor(earlier)
     for _ in range(ATTEMPTS):
-        # They share a round trip, so a write seldom comes between them.
-        (board_slice, as_of), (then, _) = await asyncio.gather(
-            *(dispatch.read(address, query) for query in queries)
-        )
-        if board_slice.version == then.version:
+        # The two reads share a round trip, so a write seldom comes between them.
+        present, then = await asyncio.gather(*(dispatch.read(address, each) for each in queries))
+        if present.slice.version == then.slice.version:
             break
     else:
         return None
-    answer = answers.rank_of(address, viewer, player_id, board_slice, as_of, now)
+    answer = answers.rank_of(present, viewer, player_id, now)
     if answer.entry is None:
         return answer, None
-    own = next(member for member in board_slice.members if ordering.player_id(member) == me)
+    own = next(member for member in present.slice.members if ordering.player_id(member) == me)
     # The present entry must not count against the earlier one, whose place it took.
     if ordering.shares_ranks:
         tie = ordering.tie(own)
-        is_alone = sum(member.startswith(tie) for member in board_slice.members) == 1
+        is_alone = sum(member.startswith(tie) for member in present.slice.members) == 1
         was_counted = tie < ordering.tie(earlier) and is_alone
     else:
         was_counted = ordering.position(own) <= earlier
-    return answer, then.ranks[0] - was_counted
+    return answer, then.slice.ranks[0] - was_counted

@@ -81,5 +81,10 @@ class BoardSlice(msgspec.Struct):
     members: Sequence[bytes]
     error_bound: int = 0  # The most by which an estimated rank is off. It then has no place.
 
+    def sorted_by_place(self) -> tuple[list[int], list[bytes]]:
+        """The ranks and the members, for an answer to `OfPlayers`."""
+        rows = sorted(zip(self.places, self.ranks, self.members, strict=True))
+        return [rank for _, rank, _ in rows], [member for _, _, member in rows]
+
 
 DatedSlice = tuple[BoardSlice, datetime]  # A slice and its `asOf`.

@@ -53,7 +53,7 @@ async def _by_reads(address: Address, board_id: int, tiers: Sequence[Tier]) -> l
     """A few reads of one entry find where each reward tier begins and ends."""
 
     async def read(window: FromPlace | FromRank) -> BoardSlice:
-        return (await dispatch.read(address, window))[0]
+        return (await dispatch.read(address, window)).slice
 
     async def rank_at(place: int) -> int:
         return next(iter((await read(FromPlace(place, 1))).ranks), 0) if place else 0

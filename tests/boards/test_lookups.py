@@ -36,12 +36,12 @@ def from_each_source(game, check, board="solo:S7"):
             check()
 
     from_index_alone()
-    distribution._drawn.clear()
+    distribution._last_results.clear()
     with mock.patch.object(redis_index.IndexReader, "read", return_value=None):
         check()
     game.put("modes/solo", {"shards": 3})
     eventually(lambda: game.top(board) and stores.layout_of(game).is_split)
-    distribution._drawn.clear()
+    distribution._last_results.clear()
     from_index_alone()
     end_season(game, "archived")
     eventually(lambda: game.top(board)["seasonState"] == "archived")
