@@ -14,6 +14,7 @@ from boards.models import (
     FinalEntry,
     GroupResult,
     Mode,
+    OutboxRecord,
     Placement,
     Revision,
     RevisionChange,
@@ -29,7 +30,7 @@ from foundation.stores import redis
 from foundation.stores.postgres import Statements, as_json, in_one_round_trip
 from scoring.event_log.events import hash_event_id
 from scoring.indexing import health
-from scoring.models import Checkpoint, MissedSeason, ModePurge, OutboxRecord
+from scoring.models import Checkpoint, MissedSeason, ModePurge
 
 sql = Statements(__file__)
 

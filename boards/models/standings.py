@@ -68,3 +68,28 @@ class Standing(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["board"], name="standings_by_board")]
+
+
+class OutboxRecord(models.Model):
+    """The step from one version of a board to the next, owed to the index until `projected`."""
+
+    pk = models.CompositePrimaryKey("board_id", "version")
+    board = reference(Board)
+    version = models.BigIntegerField()
+    previous = models.BigIntegerField()
+    player_count = models.BigIntegerField()
+    due_at = models.DateTimeField()
+    projected = models.BooleanField(db_default=False)
+    # MessagePack: player ID -> member, which is empty if the player has left the board.
+    changes = models.BinaryField()
+    # One record of a batch carries its events' times of acceptance, for the freshness metric.
+    accepted = models.JSONField(null=True)
+    event_count = models.IntegerField(db_default=0)
+
+    class Meta:
+        app_label = "scoring"  # Scoring writes it, and the table is named after that app.
+        indexes = [
+            models.Index(
+                fields=["board"], condition=models.Q(projected=False), name="outbox_unprojected"
+            )
+        ]

@@ -10,10 +10,11 @@ from collections import deque
 from django.db.models import Max
 
 from boards import wakeups
+from boards.models import OutboxRecord
 from scoring.applying.drain import drain_once
 from scoring.indexing import outbox, repair
 from scoring.indexing.outbox import StoredBoard
-from scoring.models import InboxItem, OutboxRecord
+from scoring.models import InboxItem
 
 # With two, a worker can apply one batch while the next is being accepted.
 MAX_WAITING_BATCHES = 2

@@ -4,7 +4,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
-from boards.models import Board, Game, Mode, Player, Season
+from boards.models import Game, Mode, Player, Season
 from boards.models.conventions import reference
 from boards.names import EPOCH
 from scoring.models.events import Event
@@ -31,30 +31,6 @@ class PreviousScores(models.Model):
     event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False)
     by_board = models.JSONField()  # "season:scope" -> sort key in hex, where the player stood.
     created_at = models.DateTimeField(db_default=Now(), db_index=True)
-
-
-class OutboxRecord(models.Model):
-    """The step from one version of a board to the next, owed to the index until `projected`."""
-
-    pk = models.CompositePrimaryKey("board_id", "version")
-    board = reference(Board)
-    version = models.BigIntegerField()
-    previous = models.BigIntegerField()
-    player_count = models.BigIntegerField()
-    due_at = models.DateTimeField()
-    projected = models.BooleanField(db_default=False)
-    # MessagePack: player ID -> member, which is empty if the player has left the board.
-    changes = models.BinaryField()
-    # One record of a batch carries its events' times of acceptance, for the freshness metric.
-    accepted = models.JSONField(null=True)
-    event_count = models.IntegerField(db_default=0)
-
-    class Meta:
-        indexes = [
-            models.Index(
-                fields=["board"], condition=models.Q(projected=False), name="outbox_unprojected"
-            )
-        ]
 
 
 class FinalizeRequest(models.Model):

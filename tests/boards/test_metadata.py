@@ -7,8 +7,8 @@ from decimal import Decimal
 
 import pytest
 
+from boards.models import OutboxRecord
 from scoring.indexing import outbox
-from scoring.models import OutboxRecord
 from tests.boards.test_export import export
 from tests.moderation.calls import erase
 from tests.support.client import ANONYMOUS, body_of

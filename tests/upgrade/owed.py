@@ -1,8 +1,8 @@
 from datetime import UTC, datetime
 
+from boards.models import OutboxRecord
 from moderation import tasks as moderation_tasks
 from scoring import sweep
-from scoring.models import OutboxRecord
 from scoring.verifying import upkeep
 from tests.support.waiting import eventually
 

@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from redis import RedisError
 
 from boards import locks
-from boards.models import Board, DatabaseRun, Mode
+from boards.models import Board, DatabaseRun, Mode, OutboxRecord
 from boards.ranking import freshness
 from boards.ranking.index import Layout
 from boards.reads.sources import redis_index, standings, standings_fallback
@@ -20,7 +20,6 @@ from foundation.stores.postgres import own_connection
 from scoring import tasks
 from scoring.indexing import outbox, project, rebuild
 from scoring.indexing.advance import IndexWriter
-from scoring.models import OutboxRecord
 from scoring.sweep import sweep
 from tests.support import redis_sets, stores
 from tests.support.client import body_of, ids, problem_of, scores

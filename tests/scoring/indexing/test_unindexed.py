@@ -5,9 +5,8 @@ from unittest import mock
 import pytest
 
 from boards.live import broadcaster
-from boards.models import Board
+from boards.models import Board, OutboxRecord
 from boards.scopes.kind import ScopeKind
-from scoring.models import OutboxRecord
 from tests.support.client import problem_of, scores
 from tests.support.live import Feed
 from tests.support.scopes import registered
