@@ -21,8 +21,8 @@ from boards.names import EPOCH
 
 PUBLIC, FRIENDS, PRIVATE = b"pfx"
 # An erased player on a final board goes by this and their row ID, which no real ID can be.
-_ERASED_MARK = "\x01"
-TIME_LENGTH = 8
+ERASED_MARK = "\x01"
+COLUMN_LENGTH = TIME_LENGTH = 8
 # No time and no player ID begins with this. Added to a tie or a sort key, it is just past them all.
 PAST = b"\xff"
 
@@ -54,7 +54,7 @@ class Identity(NamedTuple):
         name: str | None,
     ) -> "Identity":
         if player_id is None:
-            return cls(f"{_ERASED_MARK}{row_id}", "erased", None, None)
+            return cls(f"{ERASED_MARK}{row_id}", "erased", None, None)
         return cls(player_id, visibility, country, name)
 
     @property
@@ -64,9 +64,13 @@ class Identity(NamedTuple):
 
 def erased_row_id(id_in_member: str) -> int | None:
     """The row ID by which an erased player goes in a member, or None for any other text."""
-    digits = id_in_member.removeprefix(_ERASED_MARK)
+    digits = id_in_member.removeprefix(ERASED_MARK)
     is_erased = digits != id_in_member and digits.isascii() and digits.isdigit()
     return int(digits) if is_erased and len(digits) < 19 else None
+
+
+def key_length_of(tiebreak_count: int) -> int:
+    return COLUMN_LENGTH * (1 + tiebreak_count) + TIME_LENGTH
 
 
 def player_id_in(member: bytes, key_length: int) -> bytes:
@@ -82,7 +86,7 @@ def weight(members: Sequence[bytes]) -> int:
 class Ordering:
     def __init__(self, directions: Sequence[str], ranking: Ranking = "ordinal") -> None:
         """`directions` has "asc" or "desc" for the score, then for each tiebreak."""
-        self.masks = [_MASKS[direction] for direction in directions]
+        self._masks = [_MASKS[direction] for direction in directions]
         self._key = struct.Struct(f">{len(directions) + 1}q")
         self._ascending = [direction == "asc" for direction in directions]
         self.key_length = self._key.size
@@ -112,20 +116,20 @@ class Ordering:
         return b"%b\0%b" % (member, metadata.encode()) if metadata and not who.is_erased else member
 
     def sort_key(self, columns: Sequence[int], achieved_at: datetime) -> bytes:
-        masked = map(int.__xor__, columns, self.masks)
+        masked = map(int.__xor__, columns, self._masks)
         return self._key.pack(*masked, (achieved_at - EPOCH) // _MICROSECOND)
 
     def score_bound(self, score: int) -> bytes:
         """It lies just before all who have this score."""
-        return (score ^ self.masks[0]).to_bytes(8, signed=True)
+        return (score ^ self._masks[0]).to_bytes(COLUMN_LENGTH, signed=True)
 
     def score(self, member: bytes) -> int:
-        return int.from_bytes(member[:8], signed=True) ^ self.masks[0]
+        return int.from_bytes(member[:COLUMN_LENGTH], signed=True) ^ self._masks[0]
 
     def unpack(self, members: Iterable[bytes]) -> Iterator[Unpacked]:
         """Each one's score, tiebreaks (or None), time, player ID, country, name and metadata."""
         unpack_key, key_length = self._key.unpack_from, self.key_length
-        score_mask, *masks = self.masks
+        score_mask, *masks = self._masks
         for member in members:
             fields = unpack_key(member)
             player_id, _, tail = member[key_length:].decode().partition("\0")

@@ -23,7 +23,7 @@ SELECT place, shared_rank, player_id, columns, achieved_at, country, metadata FR
 WHERE board_id = {board} AND revision = {revision}
 
 -- name: standing_entries
-SELECT row_number() OVER (ORDER BY member) AS place, {{shared_rank}} AS shared_rank,
+SELECT {{place}} AS place, {{shared_rank}} AS shared_rank,
        player_id, columns, achieved_at, country, metadata
 FROM boards_standing WHERE board_id = {board}
 

@@ -23,6 +23,7 @@ if version ~= ARGV[2] then return { 'at', version, count } end
 call('HSET', meta, 'dirty', '1')
 
 local key_length, added = tonumber(ARGV[5]), {}
+local tie_length = key_length - 8 -- A sort key ends with the time.
 -- A shard notes the version that it leaves, then each player's member before and after.
 local undo = ARGV[4] == '' and { 'previous', version }
 local ties, left = layout:sub(-1) == 'd' and KEYS[#KEYS], {}
@@ -38,7 +39,7 @@ for i = 3, (undo or ties) and #KEYS - 1 or #KEYS do
     local low, high = '[' .. start .. '\0', '(' .. start .. '\1'
     old = undo and call('ZRANGEBYLEX', members, low, high)[1]
     if call('ZREMRANGEBYLEX', members, low, high) ~= 1 then return { 'lost' } end
-    if ties then left[found[2]:sub(1, key_length - 8)] = true end
+    if ties then left[found[2]:sub(1, tie_length)] = true end
   end
   if undo then
     undo[#undo + 1] = old or ''
@@ -55,7 +56,7 @@ for i = 3, (undo or ties) and #KEYS - 1 or #KEYS do
 end
 if #added > 0 then call('ZADD', members, unpack(added)) end
 if ties then
-  for i = 2, #added, 2 do added[i] = added[i]:sub(1, key_length - 8) end
+  for i = 2, #added, 2 do added[i] = added[i]:sub(1, tie_length) end
   if #added > 0 then call('ZADD', ties, unpack(added)) end
   for tie in pairs(left) do
     if call('ZLEXCOUNT', members, '[' .. tie, '(' .. tie .. '\255') == 0 then

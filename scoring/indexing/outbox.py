@@ -12,7 +12,7 @@ import msgspec
 from boards import names
 from boards.ranking import index
 from boards.ranking.index import Layout
-from boards.ranking.ordering import Ranking
+from boards.ranking.ordering import Ranking, key_length_of
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import kind_of
 from foundation.regions import fence
@@ -97,8 +97,8 @@ def open_boards(boards: Sequence[tuple[Rulebook, SeasonInfo, str]]) -> list[Stor
 def load_boards(board_ids: Sequence[int]) -> list[StoredBoard]:
     rows = sql.by_index("load_boards", boards=as_json(board_ids))
     return [
-        StoredBoard(board_id, mode_id, index.key_prefix(uid, season, scope), *state)
-        for board_id, mode_id, uid, season, scope, *state in rows
+        StoredBoard(board_id, mode_id, index.key_prefix(*path), key_length_of(tiebreaks), *state)
+        for board_id, mode_id, path, tiebreaks, *state in rows
     ]
 
 

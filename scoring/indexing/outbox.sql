@@ -30,8 +30,8 @@ LATERAL (
 
 -- name: load_boards
 -- In: boards, a JSON list of row IDs. Out: what `StoredBoard` is made from.
-SELECT board.id, mode.id, mode.uid, season.slug, board.scope,
-       8 * (2 + jsonb_array_length(mode.rules -> 'tiebreaks')),
+SELECT board.id, mode.id, ARRAY[mode.uid::text, season.slug, board.scope],
+       jsonb_array_length(mode.rules -> 'tiebreaks'),
        board.has_index AND season.state <> 'archived'
            AND NOT (season.state = 'finalized' AND season.has_erasures),
        board.version, board.player_count,

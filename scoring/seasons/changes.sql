@@ -43,8 +43,7 @@ FROM changed ORDER BY coalesce(place, previous_place), place
 -- name: foresee
 -- In: scope, previous_number, and those of `changed`. Out: the fields of `Changed`.
 WITH new AS (
-    SELECT row_number() OVER (ORDER BY member) AS place, {{shared_rank}} AS shared_rank,
-           player_id, columns, achieved_at
+    SELECT {{place}} AS place, {{shared_rank}} AS shared_rank, player_id, columns, achieved_at
     FROM boards_standing WHERE board_id = %(board)s
 ), old AS ({{entries_before}}), {{changed}}
 SELECT {{changed_fields}} FROM changed ORDER BY coalesce(place, previous_place), place
@@ -53,8 +52,7 @@ SELECT {{changed_fields}} FROM changed ORDER BY coalesce(place, previous_place),
 -- As above, but only changes of tier, among the first `depth` entries of before and the `players`
 -- (a JSON list of row IDs) of the `season`. Places below the last reward are wrong, and unused.
 WITH old AS ({{entries_before}} AND place <= %(depth)s), new AS (
-    SELECT row_number() OVER (ORDER BY member) AS place, NULL::bigint AS shared_rank,
-           player_id, columns, achieved_at
+    SELECT {{place}} AS place, NULL::bigint AS shared_rank, player_id, columns, achieved_at
     FROM (
         SELECT player_id AS id FROM old
         UNION SELECT json_array_elements_text(%(players)s::json)::bigint
@@ -75,8 +73,7 @@ WITH awards AS MATERIALIZED (
 )
 SELECT %(scope)s::text, player_id, coalesce(shared_rank, place), NULL, columns, NULL, tier, NULL
 FROM (
-    SELECT row_number() OVER (ORDER BY member) AS place, {{shared_rank}} AS shared_rank,
-           player_id, columns, achieved_at
+    SELECT {{place}} AS place, {{shared_rank}} AS shared_rank, player_id, columns, achieved_at
     FROM boards_standing WHERE board_id = %(board)s
 ) AS entry LEFT JOIN awards ON place BETWEEN first AND last
 WHERE tier IS NOT NULL OR place <= %(top)s

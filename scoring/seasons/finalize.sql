@@ -8,7 +8,7 @@ WITH copied AS (
     INSERT INTO boards_finalentry (
         board_id, revision, place, shared_rank, player_id, columns, achieved_at, country, metadata
     )
-    SELECT board_id, %(revision)s, row_number() OVER (ORDER BY member), {{shared_rank}},
+    SELECT board_id, %(revision)s, {{place}}, {{shared_rank}},
            player_id, columns, achieved_at, country, metadata
     FROM boards_standing WHERE board_id = %(board)s
     RETURNING 1
@@ -27,7 +27,7 @@ WITH copied AS (
     FROM (
         SELECT standing.*, key,
                -- Not a join: on a board too new for statistics, that reads it whole for each entry.
-               CASE WHEN bool_or(get_byte(member, %(key_length)s) = 1) OVER (PARTITION BY key) THEN (
+               CASE WHEN bool_or({{is_erased}}) OVER (PARTITION BY key) THEN (
                    SELECT place FROM boards_finalentry
                    WHERE player_id = standing.player_id
                      AND board_id + 0 = %(board)s AND revision = %(revision)s - 1
@@ -35,7 +35,7 @@ WITH copied AS (
         FROM (
             SELECT *, {{shared_rank}} AS shared_rank FROM boards_standing WHERE board_id = %(board)s
         ) AS standing
-        CROSS JOIN LATERAL substring(member FOR %(key_length)s) AS key
+        CROSS JOIN LATERAL {{sort_key}} AS key
     ) AS standing
     RETURNING 1
 )
