@@ -25,14 +25,18 @@ class Aggregate(NamedTuple):
     lineup: list[int] | None = None
 
     @property
+    def ranked_by(self) -> tuple[list[int], datetime]:
+        return self.columns, self.achieved_at
+
+    @property
     def numbers(self) -> list[int]:
         """All that must fit in 64 bits."""
         return self.columns + self.state if self.state else self.columns
 
-    def check_range(self) -> None:
+    @property
+    def overflows(self) -> bool:
         numbers = self.numbers
-        if min(numbers) < MIN_UNITS or max(numbers) > MAX_UNITS:
-            raise ScoreOverflow
+        return min(numbers) < MIN_UNITS or max(numbers) > MAX_UNITS
 
 
 def event_order(aggregate: Aggregate) -> tuple[datetime, str]:

@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
-from typing import ClassVar, Literal, Protocol
+from typing import ClassVar, Literal, Protocol, TypeVar
 
 from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Ordering
+
+Key = TypeVar("Key")
 
 
 class ModeRules(Protocol):
@@ -54,6 +56,10 @@ class Policy(ABC):
         be commutative and associative. It must not change its arguments, which boards share. It
         may pass on one side's metadata but not read it, as a recount loads the text afterwards.
         """
+
+    def merge_into(self, aggregates: dict[Key, Aggregate], key: Key, more: Aggregate) -> None:
+        before = aggregates.get(key)
+        aggregates[key] = self.merge(before, more) if before else more
 
     @staticmethod  # noqa: B027
     def check_rules(rules: ModeRules) -> None:

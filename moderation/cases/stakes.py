@@ -15,7 +15,7 @@ from boards.scopes import GROUP, ROSTER, kind_of
 from boards.scopes.kind import EventParts
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import teams
-from scoring.applying.recount import load_player_details
+from scoring.applying.mode_standings import load_player_details
 
 sql = Statements(__file__)
 

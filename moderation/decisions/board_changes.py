@@ -9,7 +9,6 @@ from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook
 from boards.scopes import kind_of
 from foundation.http.shapes import Shape
-from scoring.applying.mode_standings import changes_a_score
 from scoring.applying.player_standings import Change
 from scoring.indexing import outbox, what_if
 from scoring.indexing.outbox import StoredBoard
@@ -67,7 +66,7 @@ def of(changes: list[tuple[Rulebook, Change]]) -> BoardChanges:
     """It ranks the first `MAX_BOARDS`: those with rewards, then the global ones."""
     by_id: dict[str, _Board] = {}
     for rulebook, change in changes:
-        if changes_a_score(change):
+        if change.changes_score:
             key = board_id(rulebook, change)
             by_id.setdefault(key, _Board(key, rulebook, [])).changes.append(change)
     boards = sorted(

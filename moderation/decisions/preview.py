@@ -12,7 +12,6 @@ from foundation.http.shapes import Shape
 from moderation.decisions import board_changes
 from moderation.decisions.board_changes import RankChange
 from moderation.decisions.decide import Decided
-from scoring.applying.mode_standings import changes_a_score
 from scoring.applying.player_standings import Change, StoredStanding
 from scoring.event_log.decisions import effect_of
 from scoring.indexing import what_if
@@ -55,9 +54,7 @@ def preview(take: Callable[[], Decided]) -> Preview:
         final_seasons = of_correction(correction) if correction else []
         token = confirmation.token(_facts(decision, final_seasons))
         transaction.set_rollback(True)
-    changes = [
-        each for each in (correction.changes if correction else []) if changes_a_score(each[1])
-    ]
+    changes = [each for each in (correction.changes if correction else []) if each[1].changes_score]
     boards = board_changes.boards_of([change for _, change in changes])
     moves = sorted(
         (

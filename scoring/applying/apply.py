@@ -10,12 +10,12 @@ from boards.policies.aggregate import ScoreOverflow
 from boards.ranking.ordering import Identity
 from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import checks, counting, team_limits
+from scoring.applying import checks, mode_standings, team_limits
 from scoring.applying.holds import add_holds
 from scoring.applying.league_reruns import owe_reruns
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails, Records, Saved
-from scoring.applying.player_standings import PlayerStandings
-from scoring.applying.recount import Recount, recount_all
+from scoring.applying.player_standings import PlayerStandings, count_event
+from scoring.applying.recount import Recount, recount
 from scoring.event_log import statuses
 from scoring.event_log.statuses import UNDER_REVIEW, VERIFIED, Status
 from scoring.indexing import outbox
@@ -24,20 +24,17 @@ from scoring.models import PreviousScores
 sql = Statements(__file__)
 
 
-class TakenItem(NamedTuple):
-    id: int
-    mode: int
+class Applied(NamedTuple):
+    item_count: int
+    records: Records
+
+
+class _Event(NamedTuple):
     player: int
     due_at: datetime
     is_awaited: bool
-    recount: bool
-    player_id: str | None
-    visibility: str
-    country: str | None
-    name: str | None
-    is_banned: bool
-    # The rest is empty for an item that only asks for a look at the player.
-    event: int
+    # From here on it is empty for an inbox item that only asks for a look at the player.
+    event: int  # Its row ID.
     event_id: str
     columns: list[int]
     achieved_at: datetime
@@ -46,159 +43,163 @@ class TakenItem(NamedTuple):
     metadata: str | None
     team_id: str | None
     outcome: str | None
-    is_barred: bool  # Achieved during a ban.
-
-    @property
-    def is_due(self) -> bool:
-        """Whether its event is still for this item to count, and no moderator got there first."""
-        return bool(self.event) and self.outcome == (None if self.id == self.event else VERIFIED)
-
-    def player_details(self) -> PlayerDetails:
-        identity = Identity.of(
-            self.player, self.player_id, self.visibility, self.country, self.name
-        )
-        return PlayerDetails(identity, self.is_banned or self.player_id is None, self.due_at)
-
-
-class Applied(NamedTuple):
-    item_count: int
-    records: Records
-
-
-def apply_items(mode_ids: list[int], limit: int) -> Applied:
-    """Apply the oldest items of each mode. The caller is their writer, inside a transaction."""
-    items = sorted(map(TakenItem._make, sql("take", modes=as_json(mode_ids), limit=limit)))
-    by_mode = defaultdict(list)
-    for item in items:
-        by_mode[item.mode].append(item)
-    rulebooks = rulebook_cache.current(list(by_mode)) if items else []
-    if not rulebooks:  # The items of a deleted mode are dropped.
-        return Applied(len(items), [])
-    batches = [_Batch(rulebook, by_mode[rulebook.mode_id]) for rulebook in rulebooks]
-    due_at = min(item.due_at for item in items)
-    saved = team_limits.fitting(rulebooks, partial(_count_and_save, batches, due_at))
-    outbox.carry_acceptance_times(
-        saved.records, [item.due_at for each in batches for item in each.events]
-    )
-    if counted := [pair for batch in batches for pair in batch.events_by_season().items()]:
-        sql("count_events", seasons=as_json(counted))
-    _raise_archives(batches)
-    for batch in batches:
-        batch.owe_reruns()
-    return Applied(len(items), saved.records)
-
-
-def _count_and_save(batches: list["_Batch"], due_at: datetime, watched: Collection[str]) -> Saved:
-    ModeStandings.load_all([batch.open_standings() for batch in batches])
-    if recounts := [each for batch in batches if (each := batch.count(watched)).player_details]:
-        recount_all(recounts)
-    return ModeStandings.save_all(
-        [(batch.standings, batch.player_details) for batch in batches], due_at
-    )
+    is_during_ban: bool
 
 
 class _Batch:
-    """One mode's items."""
+    """What one mode's inbox items ask for."""
 
-    def __init__(self, rulebook: Rulebook, items: list[TakenItem]) -> None:
-        self._rulebook, self._items = rulebook, items
-        self.player_details = {item.player: item.player_details() for item in reversed(items)}
-        self.events = _screen(rulebook, [item for item in items if item.is_due])
-        self.redrawn = {item.player for item in items if not item.event}
+    standings: ModeStandings  # As the last attempt at counting left them.
 
-    def open_standings(self) -> ModeStandings:
-        wanted = {(item.player, slug) for item in self.events for slug in item.seasons}
-        self.standings = ModeStandings(self._rulebook, wanted, whole=self.redrawn, loads=False)
-        return self.standings
-
-    def count(self, watched: Collection[str]) -> Recount:
-        """Adds the events to the standings, and gives the players who must be counted afresh."""
-        player_details = self.player_details
-        watch = team_limits.Watch(self._rulebook, watched, player_details) if watched else None
-        recounted = {
-            item.player: player_details[item.player]
-            for item in self._items
-            if item.recount or item.player_id is None
-        }
-        # An excluded player's events are counted by the recount that ends the exclusion.
-        _count(
-            self.standings,
-            [
-                each
-                for each in self.events
-                if not (each.is_barred or player_details[each.player].is_excluded)
-            ],
-            watch,
-        )
-        return Recount(self.standings, recounted, watch=watch)
-
-    def owe_reruns(self) -> None:
-        """An event that came in time may count only after the rollover, as after a late verdict."""
-        if self._rulebook.league:
-            seasons = self.standings.seasons.items()
-            closed = {slug for slug, each in seasons if each.recorded_state in (CLOSED, REVIEW)}
-            delayed = {item.player for item in self.events if not closed.isdisjoint(item.seasons)}
-            owe_reruns(
-                self._rulebook, delayed | {each.player for each in self._items if each.recount}
-            )
-
-    def events_by_season(self) -> Counter[int | None]:
-        seasons = self.standings.seasons
-        return Counter(seasons[slug].id for item in self.events for slug in item.seasons)
+    def __init__(self) -> None:
+        self.due_times: list[datetime] = []
+        self.players: dict[int, PlayerDetails] = {}
+        self.events: list[_Event] = []
+        self.to_recount: set[int] = set()
+        self.erased: set[int] = set()
+        # Those with an item that has no event. Their name, country or the like may have changed.
+        self.to_redraw: set[int] = set()
 
 
-def _raise_archives(batches: list[_Batch]) -> None:
-    modes = [batch.standings.rulebook.mode_id for batch in batches if batch.redrawn]
-    players = as_json({player for batch in batches for player in batch.redrawn})
-    if modes and (archived := sql("archived_boards", modes=modes, players=players)):
-        outbox.raise_versions([board_id for (board_id,) in archived])
+def apply_items(mode_ids: list[int], limit: int) -> Applied:
+    """Applies the oldest items of each mode. The caller is their writer, inside a transaction."""
+    by_mode = _take(mode_ids, limit)
+    due_times = [at for batch in by_mode.values() for at in batch.due_times]
+    rulebooks = rulebook_cache.current(list(by_mode)) if by_mode else []
+    if not rulebooks:  # The items of a deleted mode are dropped.
+        return Applied(len(due_times), [])
+    batches = {rulebook: by_mode[rulebook.mode_id] for rulebook in rulebooks}
+    for rulebook, batch in batches.items():
+        batch.events = _hold_failures(rulebook, batch)
+    saved = team_limits.fitting(rulebooks, partial(_count_and_save, batches, min(due_times)))
+    accepted_at = [each.due_at for batch in batches.values() for each in batch.events]
+    outbox.carry_acceptance_times(saved.records, accepted_at)
+    event_counts = Counter(
+        batch.standings.seasons[slug].id
+        for batch in batches.values()
+        for event in batch.events
+        for slug in event.seasons
+    )
+    if event_counts:
+        sql("count_events", seasons=as_json(list(event_counts.items())))
+    _raise_archive_versions(batches)
+    for rulebook, batch in batches.items():
+        if rulebook.league:
+            owe_reruns(rulebook, _counted_after_close(batch) | batch.to_recount)
+    return Applied(len(due_times), saved.records)
 
 
-def _screen(rulebook: Rulebook, events: list[TakenItem]) -> list[TakenItem]:
-    """Hold those that fail a check, and give the rest."""
-    holds = checks.failures(rulebook, [item for item in events if item.player_id is not None])
+def _take(mode_ids: list[int], limit: int) -> dict[int, _Batch]:
+    batches: dict[int, _Batch] = defaultdict(_Batch)
+    rows = sorted(sql.in_index_order("take", modes=as_json(mode_ids), limit=limit))
+    for (
+        item_id,
+        mode_id,
+        is_recount,
+        is_banned,
+        player_id,
+        visibility,
+        country,
+        name,
+        *rest,
+    ) in rows:
+        batch, event = batches[mode_id], _Event._make(rest)
+        batch.due_times.append(event.due_at)
+        if event.player not in batch.players:
+            who = Identity.of(event.player, player_id, visibility, country, name)
+            is_excluded = is_banned or player_id is None
+            batch.players[event.player] = PlayerDetails(who, is_excluded, event.due_at)
+            if player_id is None:
+                batch.erased.add(event.player)
+        if is_recount:
+            batch.to_recount.add(event.player)
+        # An event's first item has the event's own ID, and a later one follows a verdict. With any
+        # other outcome than this item expects, a moderator got there first.
+        if not event.event:
+            batch.to_redraw.add(event.player)
+        elif event.outcome == (None if item_id == event.event else VERIFIED):
+            batch.events.append(event)
+    return batches
+
+
+def _hold_failures(rulebook: Rulebook, batch: _Batch) -> list[_Event]:
+    """Holds the events that fail a check, and gives the rest."""
+    events, erased = batch.events, batch.erased
+    holds = checks.failures(rulebook, [each for each in events if each.player not in erased])
     statuses.set_outcomes(
         (
-            item.event,
+            each.event,
             rulebook.mode_id,
-            Status(UNDER_REVIEW, holds[item.event].reason) if item.event in holds else None,
+            Status(UNDER_REVIEW, holds[each.event].reason) if each.event in holds else None,
         )
-        for item in events
-        if item.event in holds or item.outcome
+        for each in events
+        if each.event in holds or each.outcome
     )
     if not holds:
         return events
     add_holds(rulebook, holds.values())
-    return [item for item in events if item.event not in holds]
+    return [each for each in events if each.event not in holds]
 
 
-def _count(
-    standings: ModeStandings, events: list[TakenItem], watch: team_limits.Watch | None
-) -> None:
-    count = watch.count if watch else partial(counting.count, standings.rulebook)
-    scopes_of = standings.rulebook.scopes.of_event
-    of_event = standings.rulebook.policy.of_event
+def _count_and_save(
+    batches: dict[Rulebook, _Batch], due_at: datetime, watched: Collection[str]
+) -> Saved:
+    for rulebook, batch in batches.items():
+        pairs = {(event.player, slug) for event in batch.events for slug in event.seasons}
+        batch.standings = ModeStandings(rulebook, batch.players, pairs=pairs, whole=batch.to_redraw)
+    modes = [batch.standings for batch in batches.values()]
+    mode_standings.load(modes)
+    recounts = []
+    for rulebook, batch in batches.items():
+        watch = team_limits.Watch(rulebook, watched, batch.players) if watched else None
+        _count(batch.standings, batch.events, watch)
+        if players := batch.to_recount | batch.erased:
+            recounts.append(Recount(batch.standings, players, watch=watch))
+    if recounts:
+        recount(recounts, on_overflow="reject_events")
+    return mode_standings.save(modes, due_at)
+
+
+def _count(standings: ModeStandings, events: list[_Event], watch: team_limits.Watch | None) -> None:
+    rulebook = standings.rulebook
+    count = watch.count if watch else partial(count_event, rulebook.policy)
+    scopes_of, aggregate_of = rulebook.scopes.of_event, rulebook.policy.of_event
     previous, rejected = [], []
-    for item in events:
-        own = [standings.of(item.player, slug) for slug in item.seasons]
-        if item.is_awaited:
-            previous.append(
-                PreviousScores(event_id=item.event, by_board=_keys(standings.rulebook, own))
-            )
-        event = of_event(item.columns, item.achieved_at, item.event_id, item.metadata)
+    for each in events:
+        # An excluded player's events are counted by the recount that ends the exclusion.
+        if each.is_during_ban or standings.players[each.player].is_excluded:
+            continue
+        own = [standings.of(each.player, slug) for slug in each.seasons]
+        if each.is_awaited:
+            previous.append(PreviousScores(event_id=each.event, by_board=_sort_keys(rulebook, own)))
+        aggregate = aggregate_of(each.columns, each.achieved_at, each.event_id, each.metadata)
         try:
-            count(event, own, scopes_of(item))
+            count(aggregate, own, scopes_of(each))
         except ScoreOverflow:
-            rejected.append((item.event, standings.rulebook.mode_id, statuses.OVERFLOWED))
+            rejected.append((each.event, rulebook.mode_id, statuses.OVERFLOWED))
     statuses.set_outcomes(rejected)
     if previous:
         PreviousScores.objects.bulk_create(previous)
 
 
-def _keys(rulebook: Rulebook, own: list[PlayerStandings]) -> dict[str, str]:
-    key_of = rulebook.ordering.sort_key
+def _sort_keys(rulebook: Rulebook, own: list[PlayerStandings]) -> dict[str, str]:
     return {
-        f"{in_season.season.slug}:{scope}": key_of(aggregate.columns, aggregate.achieved_at).hex()
+        f"{in_season.season.slug}:{scope}": rulebook.ordering.sort_key(*aggregate.ranked_by).hex()
         for in_season in own
         for scope, aggregate in in_season.aggregates.items()
+        if aggregate.columns
     }
+
+
+def _counted_after_close(batch: _Batch) -> set[int]:
+    """An event that came in time may count only after the rollover, as after a late verdict."""
+    seasons = batch.standings.seasons.items()
+    closed = {slug for slug, season in seasons if season.recorded_state in (CLOSED, REVIEW)}
+    return {event.player for event in batch.events if not closed.isdisjoint(event.seasons)}
+
+
+def _raise_archive_versions(batches: dict[Rulebook, _Batch]) -> None:
+    modes = [rulebook.mode_id for rulebook, batch in batches.items() if batch.to_redraw]
+    players = as_json({player for batch in batches.values() for player in batch.to_redraw})
+    if modes and (archived := sql("archived_boards", modes=modes, players=players)):
+        outbox.raise_versions([board_id for (board_id,) in archived])

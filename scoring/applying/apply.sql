@@ -1,6 +1,6 @@
 -- name: take
 -- In: modes (a JSON list), limit. Removes each one's oldest items that are due.
--- Out: the fields of `TakenItem`.
+-- Out: the item, its player's profile, then the fields of `_Event`.
 WITH taken AS (
     DELETE FROM scoring_inboxitem
     WHERE ctid = ANY (ARRAY(
@@ -14,8 +14,9 @@ WITH taken AS (
     ))
     RETURNING id, mode_id, player_id, due_at, is_awaited, recount, event_id
 )
-SELECT taken.id, taken.mode_id, taken.player_id, taken.due_at, taken.is_awaited, taken.recount,
-       player.external_id, player.visibility, player.country, player.name, bans.is_active IS TRUE,
+SELECT taken.id, taken.mode_id, taken.recount,
+       bans.is_active IS TRUE, player.external_id, player.visibility, player.country, player.name,
+       taken.player_id, taken.due_at, taken.is_awaited,
        event.id, event.external_id, event.columns, event.achieved_at, event.seasons, event.scope,
        event.metadata, event.team_id,
        (SELECT status FROM scoring_outcome WHERE event_id = event.id), bans.covers IS TRUE

@@ -1,39 +1,11 @@
--- name: standings
--- In: wanted, a JSON list of {player, season}. Out: those players' standings in those seasons.
-SELECT player_id, season_id, (SELECT scope FROM boards_board WHERE id = board_id), country, member,
-       columns, achieved_at, event_id, moved, metadata, state, lineup
-FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, season bigint),
-LATERAL (
-    SELECT * FROM boards_standing WHERE player_id = player AND season_id = season OFFSET 0
-) AS standing
+-- name: player_details
+-- In: players, a JSON list of row IDs. Out: row ID, whether banned, and the rest of `Identity.of`.
+SELECT id, (SELECT true FROM boards_exclusion WHERE player_id = player.id AND is_active LIMIT 1) IS TRUE,
+       external_id, visibility, country, name
+FROM boards_participant AS player
+WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(players)s::json)::bigint))
 
--- name: write_standings
-INSERT INTO boards_standing (
-    player_id, season_id, board_id, columns, achieved_at, event_id, moved, metadata, state,
-    lineup, country, member
-)
-SELECT player, season, board, columns, at, event, moved, metadata, state, lineup, country,
-       decode(member, 'base64')
-FROM json_to_recordset(%(standings)s::json) AS sent (
-    player bigint, season bigint, board bigint, columns bigint[], at timestamptz, event text,
-    moved boolean, metadata text, state bigint[], lineup bigint[], country text, member text
-)
-ON CONFLICT (player_id, season_id, board_id) DO UPDATE SET
-    columns = excluded.columns, achieved_at = excluded.achieved_at, event_id = excluded.event_id,
-    moved = excluded.moved, metadata = excluded.metadata, state = excluded.state,
-    lineup = excluded.lineup, country = excluded.country, member = excluded.member
-
--- name: remove_standings
-DELETE FROM boards_standing
-WHERE ctid = ANY (ARRAY(
-    SELECT (
-        SELECT ctid FROM boards_standing
-        WHERE player_id = player AND season_id = season AND board_id = board
-    )
-    FROM json_to_recordset(%(standings)s::json) AS sent (player bigint, season bigint, board bigint)
-))
-
--- name: countries_left
+-- name: former_countries
 -- In: joining, a JSON list of [player, season]. Out: those, and the country at the season's end
 -- or else the first one since, for players who have left it.
 -- An import of a past season says nothing of when they moved.

@@ -1,11 +1,12 @@
 """One player's standings in one season: as they are stored, and as they should be. No I/O."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from boards import names
-from boards.policies.aggregate import Aggregate
+from boards.policies.aggregate import Aggregate, ScoreOverflow
+from boards.policies.policy import Policy
 from boards.ranking.ordering import Identity
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import kind_of
@@ -25,51 +26,76 @@ class Change(NamedTuple):
     old: StoredStanding | None
     new: StoredStanding | None
 
+    @property
+    def changes_score(self) -> bool:
+        """It does not if only the player's name, country or the like has changed."""
+        old, new = (each and each.aggregate.ranked_by for each in (self.old, self.new))
+        return old != new
+
+
+class FinalCountry(NamedTuple):
+    """When a season ends, its players stay in the country that they were in."""
+
+    country: str | None
+    mirrors: list[
+        str
+    ]  # Their boards that follow from the player. Only a sealed season keeps these.
+
 
 class PlayerStandings:
     def __init__(self, season: SeasonInfo, player: int) -> None:
         self.season = season
         self.player = player
+        # What the database holds, by scope: standings on a board, and those not ranked there yet.
         self.stored: dict[str, StoredStanding] = {}
-        # By scope. Country boards and groups are left out: they only mirror the global standing.
+        self.unranked: dict[str, StoredStanding] = {}
+        # What it should hold. Country boards and groups are left out, as they mirror `global`.
         self.aggregates: dict[str, Aggregate] = {}
-        self.group: str | None = None  # Its scope, in a league.
+        self.group: str | None = None  # The scope of the player's league group.
         self.has_new_event = False
+        self.final_country: FinalCountry | None = None  # Overrides what the stored standings say.
 
-    def load(self, scope: str, stored: StoredStanding) -> None:
-        self.stored[scope] = stored
+    def load(self, scope: str, is_ranked: bool, stored: StoredStanding) -> None:
+        (self.stored if is_ranked else self.unranked)[scope] = stored
         source = kind_of(scope).source
         if source is Source.SEAT:
             self.group = scope
         elif source is not Source.PLAYER:
             self.aggregates[scope] = stored.aggregate
 
-    def changes(self, rulebook: Rulebook, who: Identity, at: datetime) -> Iterator[Change]:
-        """How the stored standings differ from the aggregates, drawn for the player as they are."""
-        has_settled = self._has_settled(at)
-        if has_settled and not who.is_erased and not self.takes_first_country:
-            # When a season ends, its players stay in the country that they were in.
-            who = who._replace(country=self.stored[names.GLOBAL].country)
-        if has_settled and self.season.is_sealed:
-            mirrors = [scope for scope in self.stored if kind_of(scope).source is Source.PLAYER]
-        else:
-            mirrors = rulebook.scopes.of_player(who)
+    def ranked(self, scope: str) -> Aggregate | None:
+        """Their aggregate on that board, unless the policy keeps them off it."""
+        aggregate = self.aggregates.get(scope)
+        return aggregate if aggregate and aggregate.columns else None
+
+    def changes(
+        self, rulebook: Rulebook, who: Identity, at: datetime
+    ) -> tuple[list[Change], list[Change]]:
+        """What must be written for the player as they were `at`: ranked rows, and unranked ones."""
+        final = self.final_country or self._stored_final_country(who, at)
+        if final and not who.is_erased:
+            who = who._replace(country=final.country)
+        mirrors = (
+            [*final.mirrors] if final and self.season.is_sealed else rulebook.scopes.of_player(who)
+        )
         if self.group:
             mirrors.append(self.group)
-        wanted = {}
-        for scope, aggregate in self.aggregates.items():
-            member = rulebook.ordering.member(
-                aggregate.columns, aggregate.achieved_at, who, aggregate.metadata
-            )
-            kept = aggregate._replace(event_id="", metadata=None) if who.is_erased else aggregate
-            wanted[scope] = StoredStanding(kept, who.country, member)
-        if mirrors and names.GLOBAL in wanted:
-            wanted.update(dict.fromkeys(mirrors, wanted[names.GLOBAL]))
-        if wanted != self.stored:
-            for scope in wanted.keys() | self.stored.keys():
-                old, new = self.stored.get(scope), wanted.get(scope)
-                if old != new:
-                    yield Change(self.player, self.season, scope, old, new)
+        ranked, unranked = {}, {}
+        for scope, each in self.aggregates.items():
+            kept = each._replace(event_id="", metadata=None) if who.is_erased else each
+            if each.columns:
+                member = rulebook.ordering.member(
+                    each.columns, each.achieved_at, who, each.metadata
+                )
+                ranked[scope] = StoredStanding(kept, who.country, member)
+            else:
+                unranked[scope] = StoredStanding(kept, None, b"")
+        if mirrors and names.GLOBAL in ranked:
+            ranked.update(dict.fromkeys(mirrors, ranked[names.GLOBAL]))
+        return (
+            self._differences(self.stored, ranked) if ranked != self.stored else [],
+            self._differences(self.unranked, unranked) if unranked != self.unranked else [],
+        )
 
     @property
     def takes_first_country(self) -> bool:
@@ -77,6 +103,36 @@ class PlayerStandings:
         stored = self.stored.get(names.GLOBAL)
         return self.has_new_event and stored is not None and stored.country is None
 
-    def _has_settled(self, at: datetime) -> bool:
-        ended = self.season.ends_at is not None and self.season.ends_at <= at
-        return (ended or self.season.is_sealed) and names.GLOBAL in self.stored
+    def _stored_final_country(self, who: Identity, at: datetime) -> FinalCountry | None:
+        has_ended = self.season.ends_at is not None and self.season.ends_at <= at
+        if not (has_ended or self.season.is_sealed) or names.GLOBAL not in self.stored:
+            return None
+        country = who.country if self.takes_first_country else self.stored[names.GLOBAL].country
+        mirrors = [scope for scope in self.stored if kind_of(scope).source is Source.PLAYER]
+        return FinalCountry(country, mirrors)
+
+    def _differences(
+        self, old: dict[str, StoredStanding], new: dict[str, StoredStanding]
+    ) -> list[Change]:
+        return [
+            Change(self.player, self.season, scope, old.get(scope), new.get(scope))
+            for scope in old.keys() | new.keys()
+            if old.get(scope) != new.get(scope)
+        ]
+
+
+def count_event(
+    policy: Policy, event: Aggregate, seasons: list[PlayerStandings], scopes: Sequence[str]
+) -> None:
+    """Adds the event to all of its boards or, if it raises `ScoreOverflow`, to none."""
+    merged = []
+    for in_season in seasons:
+        for scope in scopes:
+            before = in_season.aggregates.get(scope)
+            after = policy.merge(before, event) if before else event
+            if after is not event and after is not before and after.overflows:
+                raise ScoreOverflow
+            merged.append((in_season, scope, after))
+    for in_season, scope, after in merged:
+        in_season.aggregates[scope] = after
+        in_season.has_new_event = True

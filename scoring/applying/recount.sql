@@ -39,10 +39,3 @@ ORDER BY id
 -- In: events, a JSON list of row IDs as text.
 SELECT asked, (SELECT metadata FROM scoring_event WHERE id = asked::bigint)
 FROM json_array_elements_text(%(events)s::json) AS asked
-
--- name: player_details
--- In: players, a JSON list of row IDs. Out: whether banned, then the arguments of `Identity.of`.
-SELECT (SELECT true FROM boards_exclusion WHERE player_id = player.id AND is_active LIMIT 1) IS TRUE,
-       id, external_id, visibility, country, name
-FROM boards_participant AS player
-WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(players)s::json)::bigint))

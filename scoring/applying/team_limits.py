@@ -13,9 +13,9 @@ from boards.policies.aggregate import Aggregate, ScoreOverflow
 from boards.ranking import team_totals
 from boards.ranking.team_totals import Share
 from boards.rules.rulebook import Rulebook
-from scoring.applying import counting, teams
+from scoring.applying import teams
 from scoring.applying.mode_standings import Saved
-from scoring.applying.player_standings import PlayerStandings
+from scoring.applying.player_standings import PlayerStandings, count_event
 
 
 def fitting(rulebooks: Iterable[Rulebook], attempt: Callable[[frozenset[str]], Saved]) -> Saved:
@@ -45,13 +45,13 @@ class Watch:
         self._totals: dict[tuple[str, str], _Total] = {}
 
     def count(self, event: Aggregate, own: list[PlayerStandings], scopes: Sequence[str]) -> None:
-        """As `counting.count`, with the team's among the totals that must fit."""
+        """As `count_event`, with the team's among the totals that must fit."""
         rosters = [scope for scope in scopes if scope in self._rosters]
         if not rosters:
-            counting.count(self._rulebook, event, own, scopes)
+            count_event(self._rulebook.policy, event, own, scopes)
             return
         before = [dict(in_season.aggregates) for in_season in own]
-        counting.count(self._rulebook, event, own, scopes)
+        count_event(self._rulebook.policy, event, own, scopes)
         if self.follow(own, rosters):
             for in_season, aggregates in zip(own, before, strict=True):
                 in_season.aggregates = aggregates
@@ -82,7 +82,7 @@ class _Total:
     def move(self, in_season: PlayerStandings, roster: str) -> bool:
         player, stored = in_season.player, in_season.stored.get(roster)
         old = self._by_player.get(player, self._share(player, stored.aggregate if stored else None))
-        new = self._share(player, in_season.aggregates.get(roster))
+        new = self._share(player, in_season.ranked(roster))
         if old == new:
             return False
         before = self._excess()

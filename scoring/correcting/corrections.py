@@ -24,12 +24,17 @@ from boards.scopes import KINDS
 from boards.scopes.kind import EventParts
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
-from scoring.applying import checks, team_limits
+from scoring.applying import checks, mode_standings, team_limits
 from scoring.applying.holds import NewHold, add_holds
 from scoring.applying.league_reruns import owe_reruns
-from scoring.applying.mode_standings import ModeStandings, Records, Saved, changes_a_score
+from scoring.applying.mode_standings import (
+    ModeStandings,
+    Records,
+    Saved,
+    load_player_details,
+)
 from scoring.applying.player_standings import Change
-from scoring.applying.recount import Recount, load_player_details, recount_all
+from scoring.applying.recount import Recount, recount
 from scoring.correcting import postponed
 from scoring.correcting.verdicts import UNVERIFIED
 from scoring.event_log import statuses
@@ -157,7 +162,7 @@ class Correction:
         may_reject: bool = False,
         with_archives: bool = False,
     ) -> None:
-        """Takes players, and sealed seasons, by mode. See `recount_all` and `ModeStandings`.
+        """Takes players, and sealed seasons, by mode. See `recount` and `ModeStandings`.
 
         After naming sealed seasons, call `owe_revisions`.
         """
@@ -174,25 +179,27 @@ class Correction:
         )
 
         def prepare(rulebook: Rulebook, watched: Collection[str]) -> Recount:
-            player_details = {player: everyone[player] for player in players[rulebook.mode_id]}
+            players_of_mode = {player: everyone[player] for player in players[rulebook.mode_id]}
             is_archive_wanted = with_archives or bool(slugs[rulebook.mode_id])
             standings = ModeStandings(
-                rulebook, (), player_details.keys(), with_archives=is_archive_wanted, loads=False
+                rulebook, players_of_mode, whole=players_of_mode, with_archives=is_archive_wanted
             )
-            watch = team_limits.Watch(rulebook, watched, player_details)
-            return Recount(standings, player_details, slugs[rulebook.mode_id], watch)
+            watch = team_limits.Watch(rulebook, watched, players_of_mode)
+            return Recount(standings, players_of_mode, slugs[rulebook.mode_id], watch)
 
         def attempt(watched: Collection[str]) -> Saved:
             modes = [prepare(rulebook, watched) for rulebook in rulebooks]
-            ModeStandings.load_all([each.standings for each in modes])
+            mode_standings.load([each.standings for each in modes])
             for each in modes:
                 for slug in each.sealed:
                     name = f"{each.standings.rulebook}:{slug}"
                     claim_for_revision(each.standings.seasons[slug].id or 0, name)
-            recount_all(modes, bans_reach_sealed=bans_reach_sealed, may_reject=may_reject)
-            return ModeStandings.save_all(
-                [(each.standings, each.player_details) for each in modes], self._now
+            recount(
+                modes,
+                "reject_events" if may_reject else "raise",
+                bans_reach_sealed=bans_reach_sealed,
             )
+            return mode_standings.save([each.standings for each in modes], self._now)
 
         try:
             saved = team_limits.fitting(rulebooks, attempt)
@@ -283,7 +290,7 @@ def claim_for_revision(season_id: int, name: str) -> None:
 def _changes_a_result(change: Change) -> bool:
     """Final results hold metadata too, which an equal event of the same instant may replace."""
     old, new = (each and each.aggregate.metadata for each in (change.old, change.new))
-    return changes_a_score(change) or old != new
+    return change.changes_score or old != new
 
 
 def _show(records: Records) -> None:

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from django.db import transaction
 
 from boards.models import Mode
-from boards.policies.aggregate import Aggregate
 from boards.ranking.scores import MAX_UNITS
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import ROWS_PER_FETCH, Statements, as_json
@@ -55,11 +54,7 @@ class _Folded:
             event.columns, event.achieved_at, event.event_id, event.metadata
         )
         for key in product(event.seasons, checkpoints.keys_of(rulebook, event)):
-            self.merge(rulebook, key, aggregate)
-
-    def merge(self, rulebook: Rulebook, key: tuple[str, str], aggregate: Aggregate) -> None:
-        held = self.aggregates.get(key)
-        self.aggregates[key] = rulebook.policy.merge(held, aggregate) if held else aggregate
+            rulebook.policy.merge_into(self.aggregates, key, aggregate)
 
 
 class Folding:
@@ -154,7 +149,7 @@ class Folding:
         for (player, mode), own in folded.items():
             rulebook = self._rulebooks[mode]
             for key, aggregate in earlier[player, mode].items():
-                own.merge(rulebook, key, aggregate)
+                rulebook.policy.merge_into(own.aggregates, key, aggregate)
             if rulebook.policy.counts_repeats and _may_overflow(own.aggregates):
                 unfolded += own.row_ids
                 continue

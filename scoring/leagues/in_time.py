@@ -1,17 +1,14 @@
 """Players' results from the events that were received before a season's end."""
 
-import struct
 from collections.abc import Collection
-from contextlib import suppress
 from datetime import datetime
 
 from boards import names
 from boards.models import Cause, Interruption, LeagueSeason, LeagueStage, Season
-from boards.policies.aggregate import ScoreOverflow
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying.mode_standings import ModeStandings
-from scoring.applying.recount import load_player_details, recount
+from scoring.applying.mode_standings import load_season
+from scoring.applying.recount import Recount, recount
 from scoring.event_log import statuses
 
 sql = Statements(__file__)
@@ -39,30 +36,17 @@ def members(
     rulebook: Rulebook, season: Season, players: Collection[int]
 ) -> dict[int, bytes | None]:
     """Each player's member, counted without their late events. None if they have no others."""
-    standings = ModeStandings(rulebook, [(player, season.slug) for player in players], whole=())
-    player_details = load_player_details(players, season.ends_at or names.END_OF_TIME)
+    standings = load_season(rulebook, season.slug, players, season.ends_at or names.END_OF_TIME)
     ranked = [player for player in players if standings.of(player, season.slug).stored]
     late = dict(sql("late_events", **_parameters(season), players=as_json(ranked)))
 
-    def count(some: Collection[int]) -> None:
-        chosen = {player: player_details[player] for player in some}
-        without = [event for player in some for event in late[player]]
-        recount(standings, chosen, sealed=[season.slug], may_reject=False, without=without)
-
-    try:
-        count(late)
-    except ScoreOverflow:
-        for player in late:
-            with suppress(ScoreOverflow):
-                count([player])
+    without = [event for events in late.values() for event in events]
+    recount([Recount(standings, late, sealed=[season.slug])], "drop_standing", without=without)
     found: dict[int, bytes | None] = dict.fromkeys(players)
     for player in ranked:
-        with suppress(struct.error):  # No standing equals a total that overflows.
-            if aggregate := standings.of(player, season.slug).aggregates.get(names.GLOBAL):
-                who = player_details[player].identity
-                found[player] = rulebook.ordering.member(
-                    aggregate.columns, aggregate.achieved_at, who
-                )
+        if aggregate := standings.of(player, season.slug).ranked(names.GLOBAL):
+            who = standings.players[player].identity
+            found[player] = rulebook.ordering.member(*aggregate.ranked_by, who)
     return found
 
 

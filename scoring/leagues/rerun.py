@@ -30,7 +30,7 @@ from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import league_seats
-from scoring.applying.recount import load_player_details
+from scoring.applying.mode_standings import load_player_details
 from scoring.indexing.snapshots import one_snapshot
 from scoring.leagues import in_time
 

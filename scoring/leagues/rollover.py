@@ -18,9 +18,8 @@ from boards.rules.leagues import League
 from boards.rules.rulebook import OPEN, SCHEDULED, Rulebook, SeasonInfo
 from boards.rules.seasons import announce_revision, own_mode
 from foundation.stores.postgres import Statements, as_json, is_outage
-from scoring.applying import league_seats
-from scoring.applying.mode_standings import ModeStandings
-from scoring.applying.recount import load_player_details
+from scoring.applying import league_seats, mode_standings
+from scoring.applying.mode_standings import load_season
 from scoring.correcting import corrections
 from scoring.indexing import places, project
 from scoring.indexing.snapshots import one_snapshot
@@ -95,10 +94,8 @@ def _seat_those_who_waited(season: Season, clock: Callable[[], datetime]) -> Non
             locks.correct_modes([season.mode_id])
             season = Season.objects.select_related("mode__game").get(id=season.id)
             rulebook = Rulebook(season.mode, [season])
-            standings = ModeStandings(
-                rulebook, [(player, season.slug) for player in players], whole=()
-            )
-            saved = standings.save(load_player_details(players, now := clock()), now)
+            standings = load_season(rulebook, season.slug, players, now := clock())
+            saved = mode_standings.save([standings], now)
         project.project(saved.records)
 
 

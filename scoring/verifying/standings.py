@@ -98,7 +98,7 @@ def _repair_players(season: Season, players: Collection[int]) -> None:
     with transaction.atomic():
         locks.correct_modes([season.mode_id])
         expected = Expected(season.id, players, as_writer=True)
-        saved = expected.save(expected.player_details, expected.now)
+        saved = expected.save()
         # In the same transaction, so that the rebuild stays owed if this process dies.
         changed = season.boards.filter(scope__in={change.scope for change in saved.changes})
         for board_id in changed.values_list("id", flat=True):

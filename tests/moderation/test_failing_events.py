@@ -8,7 +8,8 @@ import pytest
 from django.db import connection
 
 from boards.models import Season
-from scoring.applying import counting, failures
+from boards.policies.policy import Policy
+from scoring.applying import failures
 from scoring.models import InboxItem
 from scoring.seasons import review
 from tests.moderation.calls import finished, status_of
@@ -32,7 +33,7 @@ def failing_in_postgresql(state):
         with connection.cursor() as cursor:
             cursor.execute(f"DO $$ BEGIN RAISE SQLSTATE '{state}'; END $$")
 
-    with mock.patch.object(counting, "count", side_effect=fail) as count:
+    with mock.patch.object(Policy, "of_event", side_effect=fail) as count:
         yield count
 
 
