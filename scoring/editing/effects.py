@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
-from django.db.models import Count, Max, Q
+from django.db.models import Count, Exists, Max, OuterRef, Q
 
 from boards import confirmation
 from boards.models import ApiKey, Board, Entrant, Season
@@ -17,6 +17,8 @@ from boards.rules.definition import Schedule, Tier
 from boards.rules.rulebook import CLOSED, FINAL, REVIEW, Rulebook, SeasonInfo
 from boards.scopes.kind import LISTED, Source
 from foundation.http.problems import Problem
+from scoring.event_log.statuses import REJECTED
+from scoring.models import Event, InboxItem, Outcome
 
 Wanted = TypeVar("Wanted")
 
@@ -129,9 +131,9 @@ def of_deleting(season: SeasonInfo) -> list[Effect]:
 def _on_boards(before: Rulebook, after: Rulebook) -> Iterator[Effect]:
     removed = sorted(set(before.rules.scopes) - set(after.rules.scopes))
     for scope in removed:
-        if boards := _boards(before, Q(scope=scope)):
+        if lost_scores := _boards(before, Q(scope=scope)) or _waiting_scores(before, scope):
             detail = (
-                f"The scope {scope} has {boards}, which nobody will be able to read. "
+                f"The scope {scope} has {lost_scores}, which nobody will be able to read. "
                 "New scores that name this scope will be refused."
             )
             yield Effect(f"scope {scope}", detail, is_loss=True)
@@ -156,6 +158,15 @@ def _boards(rulebook: Rulebook, which: Q) -> str:
         return ""
     size = "of" if found["count"] == 1 else "of up to"
     return f"{_counted(found['count'], 'board')} {size} {_counted(found['largest'], 'player')}"
+
+
+def _waiting_scores(rulebook: Rulebook, scope: str) -> str:
+    """Describes the scope's events that are on no board yet. It is empty if there are none."""
+    is_in_scope = Exists(Event.objects.filter(id=OuterRef("event_id"), scope=scope))
+    undecided = Outcome.objects.filter(mode_id=rulebook.mode_id).exclude(status=REJECTED)
+    unapplied = InboxItem.objects.filter(mode_id=rulebook.mode_id)
+    is_any = undecided.filter(is_in_scope).exists() or unapplied.filter(is_in_scope).exists()
+    return "scores that are still waiting to be counted" if is_any else ""
 
 
 def _on_payout(slug: str, old: Schedule, new: Schedule) -> Iterator[Effect]:

@@ -55,6 +55,16 @@ def test_boards_with_players_go_only_with_the_confirmation_of_a_dry_run(game, ch
     assert "1 board of 2 players" in entry.details["effects"][0]
 
 
+@pytest.mark.parametrize("rules", [{"checks": {"maxScore": 1}}, {"verification": "external"}])
+def test_a_scope_whose_only_scores_still_wait_goes_only_with_a_confirmation(game, rules):
+    game.mode(scopes=["eu", "na"], **rules)
+    game.fill([game.event("ava", 5, scopeId="eu")])
+    refusal = game.call("PUT", MODE, {"scopes": ["na"]})
+    assert problem_of(refusal) == UNCONFIRMED
+    assert "The scope eu has scores that are still waiting" in refusal.json()["detail"]
+    assert game.put(MODE, {"scopes": ["eu"]})["scopes"] == ["eu"]
+
+
 def test_a_confirmation_holds_for_its_own_change_its_effects_and_the_rules_it_saw(game):
     game.mode(scopes=["eu", "na"])
 
