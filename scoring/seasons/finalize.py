@@ -5,7 +5,8 @@ for the last few statements, and its other seasons go on meanwhile.
 """
 
 import logging
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -39,15 +40,11 @@ LARGE_ENTRY_COUNT = 50_000
 WAIT_FOR_PEOPLE = timedelta(seconds=2)
 WAIT_FOR_A_BACKUP = timedelta(minutes=1)
 BOARDS_AT_ONCE = 500
+REVISIONS_PER_GAME_IN_A_PASS = 20
 
 
 def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
-    sized = FinalizeRequest.objects.annotate(size=Sum("season__boards__player_count", default=0))
-    is_large = Q(size__gt=LARGE_ENTRY_COUNT)
-    due = sized.filter(is_large if large else ~is_large, due_at__lte=clock()).order_by(
-        "season__ends_at"
-    )
-    for season_id in due.values_list("season_id", flat=True):
+    for season_id in _next_requests(clock(), large):
         try:
             finalize(season_id, clock)
         except Problem as withdrawn:
@@ -62,6 +59,25 @@ def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
             FinalizeRequest.objects.filter(pk=season_id).update(
                 due_at=clock() + lifecycle.RETRY_AFTER
             )
+
+
+def _next_requests(now: datetime, large: bool) -> Iterator[int]:
+    """The seasons of one pass: all that wait for first results, then a few revisions of each game.
+
+    One ban may ask for thousands of revisions. The sweep begins another pass for the rest.
+    """
+    sized = FinalizeRequest.objects.annotate(size=Sum("season__boards__player_count", default=0))
+    is_large = Q(size__gt=LARGE_ENTRY_COUNT)
+    due = sized.filter(is_large if large else ~is_large, due_at__lte=now)
+    due = due.order_by("-takes_decisions", "season__ends_at")  # A manager is waiting for those.
+    yield from due.filter(season__revision=0).values_list("pk", flat=True)
+    taken = Counter[int]()
+    for season_id, game_id in due.exclude(season__revision=0).values_list(
+        "pk", "season__mode__game"
+    ):
+        taken[game_id] += 1
+        if taken[game_id] <= REVISIONS_PER_GAME_IN_A_PASS:
+            yield season_id
 
 
 def finalize(season_id: int, clock: Callable[[], datetime]) -> None:

@@ -20,9 +20,9 @@ from moderation.decisions.preview import preview
 from scoring import tasks
 from scoring.applying import drain
 from scoring.correcting import corrections
-from scoring.models import SkippedChange
+from scoring.models import FinalizeRequest, SkippedChange
 from scoring.review import revising
-from scoring.seasons import review
+from scoring.seasons import finalize, review
 from tests.moderation.calls import erase
 from tests.support.client import body_of, ids, scores
 from tests.support.draining import drain_all, own_modes_only
@@ -294,6 +294,22 @@ def test_final_seasons_are_corrected_in_parts(game, final_seasons, workers):
     theirs = Standing.objects.filter(player_id=ban.player_id, board__scope="global")
     assert theirs.count() == 5  # The answer waited for the later parts.
     eventually(lambda: winners(game, final_seasons) == ["ava"] * 5)
+
+
+def test_many_revisions_hold_up_no_first_results(game, new_game, final_seasons, workers):
+    other = new_game()
+    start_season(other)
+    other.submit("ben", 1)
+    end_season(other, until="review")
+    with workers.paused(tasks.finalize):
+        decide(game, "ban", playerId="ava", correctFinal=True)
+        waiting = Season.objects.get(mode__game__slug=other.id)
+        FinalizeRequest.objects.create(season=waiting, actor=audit.COMMAND_LINE)
+        with mock.patch.object(finalize, "REVISIONS_PER_GAME_IN_A_PASS", 2):
+            finalize.finalize_requested(lambda: datetime.now(UTC), large=False)
+        assert state_of(other) == "finalized"
+        assert winners(game, final_seasons).count("ben") == 2
+    eventually(lambda: winners(game, final_seasons) == ["ben"] * 5)
 
 
 def test_season_that_is_busy_holds_up_no_other_part(game, final_seasons, workers):
