@@ -26,16 +26,19 @@ sql = Statements(__file__)
 # The tables, their indexes, the files in which those are sorted, and the upgrade's WAL.
 DISK_BYTES_A_PLAYER = 1_000
 PLAYERS_IN_A_TEAM = 100
-# `flowrank migrate` ends with steps that need today's tables, so this uses Django's own machinery.
+# `flowrank migrate` takes one app at a time, and adds permissions for today's models afterwards.
 MIGRATE_TO_FIRST_RELEASE = """
 import django
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 django.setup()
-MigrationExecutor(connection).migrate([
-    ("boards", "0002_functions_and_storage"), ("scoring", "0002_partitions_and_views"),
-    ("moderation", "0001_initial"), ("regions", "0001_initial"),
-])
+executor = MigrationExecutor(connection)
+targets = dict(executor.loader.graph.leaf_nodes()) | {
+    "boards": "0002_functions_and_storage", "scoring": "0002_partitions_and_views",
+    "moderation": "0001_initial", "regions": "0001_initial",
+}
+del targets["console"]
+executor.migrate(list(targets.items()))
 """
 
 

@@ -12,7 +12,9 @@ from pathlib import Path
 import psycopg
 from django.conf import settings
 from django.db import connection
+from psycopg.rows import namedtuple_row
 
+from operations.carrying.old_database import OldDatabase
 from tests.support.client import GameClient, scores
 from tests.support.commands import flowrank
 from tests.support.moderating import decide
@@ -76,6 +78,7 @@ def check():
     stored = json.loads(gzip.decompress(STORED.read_bytes()))
     with psycopg.connect(settings.DATABASE_URL) as database:
         database.execute(stored["dump"].encode())
+    _carrying_over_tells_teams_from_players()
     for command in ("migrate", "resume"):
         assert flowrank(command)[0] == 0
     _teams_have_rows_and_line_ups_of_their_own()
@@ -89,6 +92,14 @@ def check():
         assert exports(game) == stored["exports"]
         _the_cup_keeps_its_grant_id(game)
         _scoring_goes_on(game)
+
+
+def _carrying_over_tells_teams_from_players():
+    """`resume --from` may read a database that has not been upgraded."""
+    with psycopg.connect(settings.DATABASE_URL, row_factory=namedtuple_row) as database:
+        grants = OldDatabase(database).rows("grants", revision=1, erased_here=[], secret=b"")
+    reds = {(each.scope, each.kind) for each in grants if each.player_id == "red"}
+    assert reds == {("teams", "team"), ("global", "player")}
 
 
 def _teams_have_rows_and_line_ups_of_their_own():
