@@ -12,8 +12,8 @@ from boards.access.limits import Limits
 from boards.access.permissions import KEYS, MANAGERS, GuardedView
 from boards.catalog import catalog
 from boards.confirmation import DryRunQuery, Token
+from boards.definition.rules import Rules
 from boards.models import Mode
-from boards.rules.definition import Rules
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe

@@ -10,8 +10,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from boards import audit, confirmation, names
+from boards.definition.rules import Rules
 from boards.models import ApiKey, Game, Role
-from boards.rules.definition import Rules
 from boards.scopes.of_mode import ModeScopes
 from foundation.http.problems import Problem, invalid
 

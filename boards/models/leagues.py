@@ -23,7 +23,7 @@ class LeagueSeason(models.Model):
 
     season = models.OneToOneField(Season, models.CASCADE, primary_key=True, related_name="league")
     stage = models.SmallIntegerField(choices=LeagueStage)
-    # The `boards.rules.leagues.League` by which it rolled over, as JSON. Null until then.
+    # The `boards.definition.leagues.League` by which it rolled over, as JSON. Null until then.
     rules = models.JSONField(null=True)
     # Events received from then on moved nobody. Null until the rollover, or if 0.1.0 ran that.
     deadline = models.DateTimeField(null=True)

@@ -19,7 +19,7 @@ class Mode(models.Model):
     slug = models.CharField("mode ID", max_length=64)
     # Names the mode in Redis. Unlike a row ID, it is not used again after a restore.
     uid = models.CharField(max_length=12, unique=True, default=new_uid, editable=False)
-    # A `boards.rules.definition.Rules`, as JSON.
+    # A `boards.definition.rules.Rules`, as JSON.
     rules = models.JSONField()
     # Rises, under the rules lock, with every change that bears on accepting an event.
     revision = models.BigIntegerField(default=1, editable=False)

@@ -12,11 +12,11 @@ from django.utils import timezone
 from boards import names
 from boards.board_id import CURRENT, BoardId
 from boards.catalog import catalog
+from boards.definition.rules import Rules
 from boards.models import Board, Game
 from boards.pages import formats, links, pickers, reading, search, small_boards
 from boards.pages.responses import THEMES, is_embedded, kept_from, problem_page, public_page, render
 from boards.reads.address import Address, readable_mode, resolve
-from boards.rules.definition import Rules
 from boards.rules.rulebook import OPEN, SCHEDULED
 from boards.rules.timeline import SeasonNow
 from boards.scopes import ROSTER

@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from boards.definition.display import NumberFormat
+from boards.definition.leagues import League
+from boards.definition.rules import Rules
 from boards.ranking.scores import Number
 from boards.rules.calendar import ALL_TIME
-from boards.rules.definition import Rules
-from boards.rules.display import NumberFormat
-from boards.rules.leagues import League
 from boards.rules.rulebook import SeasonInfo
 from boards.scopes import GROUP
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from boards import countries
+from boards.definition.rules import Rules
 from boards.pages import formats
 from boards.reads import answers, dispatch, top
 from boards.reads.address import Address
 from boards.reads.entries import Entry
 from boards.reads.queries import FromPlace, FromRank
 from boards.reads.readable import readable
-from boards.rules.definition import Rules
 from boards.rules.rulebook import FINAL
 from foundation.stores.postgres import Threads
 

@@ -12,7 +12,7 @@ Key = TypeVar("Key")
 
 
 class ModeRules(Protocol):
-    """The part of `boards.rules.definition.Rules` that policies read."""
+    """The part of `boards.definition.rules.Rules` that policies read."""
 
     decimals: int
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from boards.access.authentication import Caller
+from boards.definition.rules import Rules
 from boards.ranking import scores
 from boards.reads import dispatch, entries
 from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, heading
 from boards.reads.entries import Entry
 from boards.reads.queries import OfPlayers, RankFor
-from boards.rules.definition import Rules
 
 
 class PlayersAnswer(BoardAnswer):

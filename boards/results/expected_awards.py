@@ -5,12 +5,12 @@ from itertools import groupby
 
 from asgiref.sync import async_to_sync
 
+from boards.definition.rules import Tier
 from boards.reads import dispatch
 from boards.reads.address import Address
 from boards.reads.queries import BoardSlice, FromPlace, FromRank
 from boards.results import rewards, tied_tiers
 from boards.results.rewards import Award, Boards
-from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import kind_of
 from foundation.http.problems import Problem

@@ -16,12 +16,12 @@ from django.db import connection
 from psycopg.sql import SQL, Composable, Composed, Identifier
 
 from boards.csv_guard import guard_in_sql
+from boards.definition.rules import Rules
 from boards.ranking import in_sql
 from boards.reads.address import Address
 from boards.reads.sources.final_results import EMPTY_CHECKSUM
 from boards.results.revisions import find_revision
 from boards.results.rewards import Payout
-from boards.rules.definition import Rules
 from foundation.http.problems import Problem
 from foundation.stores.postgres import driver_connection, own_connection
 

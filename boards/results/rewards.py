@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from boards.definition.rules import Tier
 from boards.models import (
     Cause,
     FinalAward,
@@ -25,7 +26,6 @@ from boards.models import (
 from boards.ranking.ordering import Ranking
 from boards.results import grant_ids, tied_tiers
 from boards.results.grant_ids import Winner
-from boards.rules.definition import Tier
 from boards.scopes import kind_of
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import Statements, as_json

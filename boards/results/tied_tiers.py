@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from boards.definition.rules import Tier
 from boards.ranking import in_sql
 from boards.ranking.ordering import Ranking
-from boards.rules.definition import Tier
 from foundation.stores.postgres import as_json
 
 sql = in_sql.by_ranking(__file__)

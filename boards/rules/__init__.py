@@ -1,1 +1,1 @@
-"""Modes and their seasons: how they are defined, and how they apply to a moment in time."""
+"""How a mode's rules and seasons apply to a moment in time."""

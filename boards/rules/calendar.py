@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from dateutil.relativedelta import relativedelta
 
+from boards.definition.rules import Schedule
 from boards.names import END_OF_TIME, EPOCH
-from boards.rules.definition import Schedule
 
 ALL_TIME = "all-time"
 GENERATED_ID = re.compile(r"(?:\d+[dwm]-)?(\d{4})-(?:W(\d\d)|(\d\d)(?:-(\d\d))?)", re.ASCII)

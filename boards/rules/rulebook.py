@@ -13,13 +13,13 @@ from django.utils import timezone
 
 from boards import names
 from boards.board_id import BoardId
+from boards.definition.leagues import League
+from boards.definition.rules import Rules
 from boards.models import Cause, Mode, Season, SeasonState
 from boards.ranking.ordering import Ordering
 from boards.rules import interruptions
 from boards.rules.calendar import ALL_TIME, Calendar, Span
-from boards.rules.definition import Rules
 from boards.rules.interruptions import InterruptionInfo
-from boards.rules.leagues import League
 from boards.scopes.of_mode import ModeScopes
 from foundation.stores.postgres import Statements, as_json
 

@@ -6,10 +6,10 @@ from decimal import Decimal
 from typing import Any
 
 from boards import metadata, names
+from boards.definition import display
+from boards.definition.rules import Checks, Rules, Schedule, as_chosen, time_zones
 from boards.policies import POLICIES
 from boards.ranking import scores
-from boards.rules import display
-from boards.rules.definition import Checks, Rules, Schedule, as_chosen, time_zones
 from boards.scopes import kind_of
 from boards.scopes.kind import LISTED
 from foundation.http import shapes

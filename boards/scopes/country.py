@@ -3,8 +3,8 @@
 import re
 
 from boards import countries
+from boards.definition.rules import Rules, Schedule
 from boards.ranking.ordering import Identity
-from boards.rules.definition import Rules, Schedule
 from boards.scopes.kind import ScopeKind, Source
 from foundation.http.problems import invalid
 

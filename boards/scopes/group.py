@@ -7,8 +7,8 @@ in a reward tier. `league-gold` means every group of that tier in a reward tier.
 import re
 
 from boards import names
-from boards.rules.definition import Rules, Schedule
-from boards.rules.leagues import TIER_NAME, League
+from boards.definition.leagues import TIER_NAME, League
+from boards.definition.rules import Rules, Schedule
 from boards.scopes.kind import ScopeKind, Source
 from foundation.http.problems import invalid
 

@@ -5,9 +5,9 @@ from typing import Protocol
 
 import msgspec
 
+from boards.definition.rules import Rules, Schedule
 from boards.participant_kind import ParticipantKind
 from boards.ranking.ordering import Identity
-from boards.rules.definition import Rules, Schedule
 from foundation.http.problems import invalid
 
 # The field of a mode that lists scopes by name.

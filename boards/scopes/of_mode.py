@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from boards import names
+from boards.definition.rules import Rules
 from boards.ranking.ordering import Identity
-from boards.rules.definition import Rules
 from boards.scopes import KINDS, kind_of
 from boards.scopes.kind import MIRRORED, ScopedEvent, Source
 

@@ -1,7 +1,7 @@
 """`global`: the board on which every event of a mode counts."""
 
 from boards import names
-from boards.rules.definition import Rules
+from boards.definition.rules import Rules
 from boards.scopes.kind import ScopeKind
 
 

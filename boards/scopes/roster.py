@@ -1,7 +1,7 @@
 """`team-red`: what each member has earned for one team, from the events that name it."""
 
 from boards import names
-from boards.rules.definition import Rules, Teams
+from boards.definition.rules import Rules, Teams
 from boards.scopes.kind import ScopedEvent, ScopeKind, Source
 
 

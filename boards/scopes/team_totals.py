@@ -1,8 +1,8 @@
 """`teams`: the board that ranks teams, each by the total of its roster."""
 
 from boards import names
+from boards.definition.rules import Rules, Teams
 from boards.participant_kind import ParticipantKind
-from boards.rules.definition import Rules, Teams
 from boards.scopes.kind import ScopeKind, Source
 
 

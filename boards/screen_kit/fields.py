@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 from django import forms
 from django.core.validators import MaxValueValidator
 
+from boards.definition.rules import MAX_WINDOW_SECONDS
 from boards.names import END_OF_TIME, EPOCH
-from boards.rules.definition import MAX_WINDOW_SECONDS
 
 TIME_UNITS = [(86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")]
 

@@ -7,9 +7,9 @@ from typing import Any
 from django import forms
 
 from boards import names
+from boards.definition.display import NumberFormat
 from boards.models import Game, Player
 from boards.ranking import scores
-from boards.rules.display import NumberFormat
 from foundation.http.problems import Problem
 
 # White space, and the invisible characters that come along with text that is copied.

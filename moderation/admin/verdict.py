@@ -10,8 +10,8 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
+from boards.definition.display import NumberFormat
 from boards.models import Game, Player
-from boards.rules.display import NumberFormat
 from boards.rules.rulebook import rulebook_cache
 from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.typed import TypedScoreField

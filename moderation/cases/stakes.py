@@ -8,14 +8,13 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from boards import names
-from boards.ranking import team_totals
-from boards.ranking.team_totals import Moves, Share
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP, ROSTER, kind_of
 from boards.scopes.kind import EventParts
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import teams
+from scoring.applying import team_totals, teams
 from scoring.applying.mode_standings import load_player_details
+from scoring.applying.team_totals import Moves, Share
 
 sql = Statements(__file__)
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from boards import names
+from boards.definition.rules import Tier
 from boards.models import Season
 from boards.ranking.ordering import Identity
 from boards.results import rewards
-from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook, SeasonInfo, rulebook_cache
 from boards.scopes import GROUP, ROSTER, kind_of
 from foundation.stores.postgres import Statements, as_json

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from boards import names
+from boards.definition.rules import Tier
 from boards.ranking import scores
 from boards.results import rewards
-from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook
 from boards.scopes import kind_of
 from foundation.http.shapes import Shape

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
 from boards import names
+from boards.definition.leagues import League
 from boards.models import LeagueSeason, LeagueStage, Season
-from boards.rules.leagues import League
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP
 from foundation.stores.postgres import Statements, as_json

@@ -10,12 +10,11 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from django.db import transaction
 
 from boards.policies.aggregate import Aggregate, ScoreOverflow
-from boards.ranking import team_totals
-from boards.ranking.team_totals import Share
 from boards.rules.rulebook import Rulebook
-from scoring.applying import teams
+from scoring.applying import team_totals, teams
 from scoring.applying.mode_standings import Saved
 from scoring.applying.player_standings import PlayerStandings, count_event
+from scoring.applying.team_totals import Share
 
 
 def fitting(rulebooks: Iterable[Rulebook], attempt: Callable[[frozenset[str]], Saved]) -> Saved:

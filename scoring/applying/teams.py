@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from boards import names
 from boards.models import Team
 from boards.policies.aggregate import Aggregate
-from boards.ranking import team_totals
 from boards.ranking.ordering import Identity
-from boards.ranking.team_totals import Moves, Share
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import ROSTER, kind_of
 from foundation.stores.postgres import Statements, as_json
+from scoring.applying import team_totals
 from scoring.applying.player_standings import Change, StoredStanding
+from scoring.applying.team_totals import Moves, Share
 
 sql = Statements(__file__)
 

@@ -12,8 +12,8 @@ from typing import Generic, TypeVar
 from django.db.models import Count, Exists, Max, OuterRef, Q
 
 from boards import confirmation
+from boards.definition.rules import Schedule, Tier
 from boards.models import ApiKey, Board, Entrant, Season
-from boards.rules.definition import Schedule, Tier
 from boards.rules.rulebook import CLOSED, FINAL, REVIEW, Rulebook, SeasonInfo
 from boards.scopes.kind import LISTED, Source
 from foundation.http.problems import Problem

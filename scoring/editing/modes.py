@@ -8,9 +8,9 @@ import msgspec
 from django.db import transaction
 
 from boards import audit, names, wakeups
+from boards.definition.rules import Rules, to_json
 from boards.models import Mode
-from boards.rules import definition, validation
-from boards.rules.definition import Rules
+from boards.rules import validation
 from boards.rules.rulebook import ARCHIVED, FINAL, TAKING_SCORES, Rulebook, SeasonInfo, rulebook_of
 from boards.rules.seasons import announce_revision, open_seasons, own_mode
 from boards.scopes import KINDS
@@ -62,7 +62,7 @@ def save_mode(
     mode = own_mode(mode.id)
     stored = mode.rules
     rules = validation.revise(stored, changes)
-    wanted = definition.to_json(rules)
+    wanted = to_json(rules)
     changed = {field: value for field, value in wanted.items() if stored.get(field) != value}
     if not changed:
         return mode, False
@@ -97,7 +97,7 @@ def _changes_mirrors(before: Rules, after: Rules) -> bool:
 def _rulebooks(mode: Mode, rules: Rules) -> tuple[Rulebook, Rulebook]:
     """The mode as it is, and as it would be."""
     before, edited = rulebook_of(mode), copy.copy(mode)
-    edited.rules = definition.to_json(rules)
+    edited.rules = to_json(rules)
     after = Rulebook(edited, [])
     after.interruptions = before.interruptions
     return before, after

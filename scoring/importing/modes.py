@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from boards import audit, names
+from boards.definition.rules import Rules, to_json
 from boards.models import Game, Mode
-from boards.rules import definition, validation
-from boards.rules.definition import Rules
+from boards.rules import validation
 from boards.rules.rulebook import Rulebook, load_rulebook
 from foundation.http.problems import Problem
 from scoring.editing.modes import save_mode
@@ -81,7 +81,7 @@ class Modes:
         """A mode that is only planned gets a rulebook with the row ID 0."""
         if rulebook := load_rulebook(self.game.slug, mode):
             return rulebook
-        rules = definition.to_json(self._targets[mode].rules)
+        rules = to_json(self._targets[mode].rules)
         return Rulebook(Mode(id=0, game=self.game, slug=mode, rules=rules), [])
 
     def _add(self, target: TargetMode) -> None:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import msgspec
 
 from boards import audit
+from boards.definition.leagues import League
 from boards.models import (
     Board,
     GroupResult,
@@ -25,7 +26,6 @@ from boards.models import (
     Season,
     TierMove,
 )
-from boards.rules.leagues import League
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP
 from foundation.stores.postgres import Statements, as_json

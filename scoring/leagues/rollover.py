@@ -13,8 +13,8 @@ import msgspec
 from django.db import transaction
 
 from boards import audit, locks
+from boards.definition.leagues import League
 from boards.models import LeagueSeason, LeagueStage, Mode, RolloverRerun, Season
-from boards.rules.leagues import League
 from boards.rules.rulebook import OPEN, SCHEDULED, Rulebook, SeasonInfo
 from boards.rules.seasons import announce_revision, own_mode
 from foundation.stores.postgres import Statements, as_json, is_outage

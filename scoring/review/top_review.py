@@ -1,9 +1,9 @@
 """`reviewTop`: a season's would-be winners are put before a person."""
 
 from boards import locks, names
+from boards.definition.rules import MAX_REVIEW_TOP
 from boards.models import Board, Season, Standing
 from boards.ranking.ordering import player_id_in
-from boards.rules.definition import MAX_REVIEW_TOP
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.holds import open_cases

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import msgspec
 
 from boards import names
+from boards.definition.rules import Tier
 from boards.models import Revision, Season
 from boards.ranking import in_sql
 from boards.results import rewards
 from boards.results.rewards import Award, Boards
-from boards.rules.definition import Tier
 from foundation.stores.postgres import Call, as_json, in_one_round_trip
 
 sql = in_sql.by_ranking(__file__)

@@ -12,10 +12,10 @@ import msgspec
 from django.db import transaction
 
 from boards.confirmation import Facts
+from boards.definition.rules import Tier
 from boards.models import Participant, Revision, Season, Standing, WithheldGrant
 from boards.results import revisions
 from boards.results.revisions import ChangeAnswer
-from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook
 from boards.scopes import kind_of
 from foundation.http.shapes import Shape

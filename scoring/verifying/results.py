@@ -1,8 +1,8 @@
 """Holds every revision of a board's final results against the checksum made with it."""
 
+from boards.definition.rules import Rules
 from boards.models import FinalBoard, FinalEntry, Season
 from boards.results.export import checksum_of
-from boards.rules.definition import Rules
 from boards.rules.rulebook import Rulebook
 from scoring.indexing import drift
 from scoring.indexing.snapshots import Progress

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import pytest
 
+from boards.definition.rules import Schedule
 from boards.rules.calendar import Calendar
-from boards.rules.definition import Schedule
 
 
 def season_at(game, at):

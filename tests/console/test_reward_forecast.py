@@ -5,9 +5,9 @@ from unittest import mock
 import msgspec
 import pytest
 
+from boards.definition.rules import Tier
 from boards.models import Season
 from boards.results import expected_awards, rewards, tied_tiers
-from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from console.screens.seasons import forecast
 from scoring.seasons import preview

@@ -16,12 +16,12 @@ from typing import NamedTuple
 import msgspec
 from cachetools import LRUCache
 
+from boards.definition.leagues import MAX_GROUP_SIZE
 from boards.ranking.ordering import PAST, Ordering, weight
 from boards.reads.address import Address
 from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
 from boards.reads.sources.last_sweep import as_of_by, last_sweep
 from boards.reads.sources.ranked_list import PlacesAndRanks, RankedList
-from boards.rules.leagues import MAX_GROUP_SIZE
 from foundation.http.problems import Problem
 from foundation.stores.batching import Batcher, Overloaded
 from foundation.stores.postgres import Statements, Threads, as_json

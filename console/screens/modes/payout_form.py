@@ -7,8 +7,8 @@ from django import forms
 from django.http import HttpRequest, QueryDict
 
 from boards import names
-from boards.rules import definition
-from boards.rules.leagues import MAX_GROUP_SIZE
+from boards.definition.leagues import MAX_GROUP_SIZE
+from boards.definition.rules import Rules, Tier
 from boards.screen_kit.fields import IdListField
 from boards.screen_kit.forms import ActionForm, posted
 from console.screens.modes.reward_field import RewardField
@@ -107,7 +107,7 @@ class PayoutForm(ActionForm):
     # This field takes no value. It only shows errors about the list as a whole.
     rewards = forms.Field(label="The list of tiers", required=False)
 
-    def __init__(self, request: HttpRequest, every: str, rules: definition.Rules) -> None:
+    def __init__(self, request: HttpRequest, every: str, rules: Rules) -> None:
         self.kind = SCHEDULE_KINDS[every]
         self._finalize = "auto" if rules.finalizes_by_itself(every) else "manual"
         schedule = rules.schedule(every)
@@ -149,7 +149,7 @@ class PayoutForm(ActionForm):
 class Payouts:
     """A form for each kind of schedule that ends. Only those of ticked schedules count."""
 
-    def __init__(self, request: HttpRequest, rules: definition.Rules) -> None:
+    def __init__(self, request: HttpRequest, rules: Rules) -> None:
         ending = (every for every in SCHEDULE_KINDS if every != "all-time")
         self.forms = {every: PayoutForm(request, every, rules) for every in ending}
 
@@ -172,7 +172,7 @@ class Payouts:
         return form.tiers.ordered_forms[int(place[2])] if place[2] else form
 
 
-def _row(tier: definition.Tier) -> dict[str, Any]:
+def _row(tier: Tier) -> dict[str, Any]:
     return {
         "id": tier.id,
         "from_rank": tier.from_rank,

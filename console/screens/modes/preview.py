@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from boards.rules import definition, validation
+from boards.definition.rules import Rules
+from boards.rules import validation
 from boards.rules.calendar import Calendar, Span
 from console.screens.modes.schedules_form import SCHEDULE_KINDS, ScheduleKind, SchedulesForm
 
@@ -21,7 +22,7 @@ class Preview(NamedTuple):
     now: datetime
 
 
-def of_rules(rules: definition.Rules, now: datetime) -> Preview:
+def of_rules(rules: Rules, now: datetime) -> Preview:
     schedules = []
     for schedule in rules.schedules:
         seasons: list[Span] = []

@@ -6,11 +6,11 @@ from typing import Any, cast
 from django import forms
 from django.http import HttpRequest
 
+from boards.definition.rules import MAX_COUNTED_MEMBERS, as_chosen
 from boards.models import Game, Mode
 from boards.policies import POLICIES
 from boards.ranking.index import MAX_SHARDS
 from boards.ranking.scores import MAX_DECIMALS
-from boards.rules.definition import MAX_COUNTED_MEMBERS, as_chosen
 from boards.screen_kit import staff
 from boards.screen_kit.fields import IdListField, SecondsField
 from boards.screen_kit.forms import posted

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django import forms
 from django.http import HttpRequest
 
-from boards.rules.definition import time_zones
+from boards.definition.rules import time_zones
 from boards.screen_kit.fields import WallClockField, instant, wall_clock
 from boards.screen_kit.forms import ActionForm, posted
 

@@ -9,8 +9,9 @@ from django.utils import timezone
 
 from boards import wakeups
 from boards.confirmation import Outdated
+from boards.definition.rules import to_json
 from boards.models import Board, Mode
-from boards.rules import definition, validation
+from boards.rules import validation
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.fields import ConfirmationField
@@ -58,7 +59,7 @@ class ModeScreen(Screen[Mode]):
     def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
         mode = None if pk is None else self.find(request, pk)
         rules = validation.revise(mode.rules if mode else {"policy": "highest"}, {})
-        stored = definition.to_json(rules)
+        stored = to_json(rules)
         form, schedules = RulesForm(request, mode, stored), SchedulesForm(request, stored)
         payouts = Payouts(request, rules)
         seasons = preview.of_form(schedules, stored, timezone.now())

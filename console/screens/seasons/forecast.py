@@ -8,6 +8,7 @@ from asgiref.sync import async_to_sync
 
 from boards import names
 from boards.access.authentication import Caller
+from boards.definition.rules import Tier
 from boards.models import Participant, Revision, Season
 from boards.reads import top
 from boards.reads.address import Address
@@ -15,7 +16,6 @@ from boards.reads.entries import Entry
 from boards.reads.queries import FromPlace
 from boards.reads.readable import readable
 from boards.results import expected_awards, rewards
-from boards.rules.definition import Tier
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.screen_kit import staff
 from foundation.http.problems import Problem

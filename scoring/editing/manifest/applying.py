@@ -5,8 +5,8 @@ from datetime import datetime
 from django.db import transaction
 
 from boards import audit, confirmation
+from boards.definition.rules import to_json
 from boards.models import Mode
-from boards.rules import definition
 from boards.rules.games import facts_of, save_game
 from foundation.http.problems import Problem
 from scoring.editing.manifest.faults import Refused, key_of, located
@@ -88,7 +88,7 @@ def _save(
     actor: audit.Actor, game_id: int, mode: ModePlan, now: datetime, *, is_rehearsal: bool = False
 ) -> list[str]:
     """Returns the faults. Every field is sent, so one removed from the file gets its default."""
-    slug, rules = mode.wanted.slug, definition.to_json(mode.wanted.rules)
+    slug, rules = mode.wanted.slug, to_json(mode.wanted.rules)
     try:
         saved, _ = save_mode(
             actor, game_id, slug, rules, now, mode.rules.token, is_rehearsal=is_rehearsal

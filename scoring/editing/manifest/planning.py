@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from boards import confirmation
+from boards.definition.rules import Rules
 from boards.models import Game, Mode, Season
-from boards.rules.definition import Rules
 from boards.rules.rulebook import SeasonInfo
 from foundation.http.problems import Problem
 from scoring.editing import modes, seasons

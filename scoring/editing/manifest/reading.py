@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from boards import names
+from boards.definition.rules import Rules
 from boards.rules import validation
-from boards.rules.definition import Rules
 from foundation.http import shapes
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape

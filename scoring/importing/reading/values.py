@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from boards import names
-from boards.rules.definition import Rules, time_zones
+from boards.definition.rules import Rules, time_zones
 from foundation.http import shapes
 from foundation.http.problems import Problem, invalid
 from scoring.importing.modes import TargetMode

@@ -5,9 +5,9 @@ from html import unescape
 
 import pytest
 
+from boards.definition.leagues import League
 from boards.models import Player
 from boards.pages import formats, small_boards
-from boards.rules.leagues import League
 from tests.boards.pages.markup import choices
 from tests.console.staff import mode_row, rows_of
 from tests.support.seasons import SEASON

@@ -9,12 +9,12 @@ import msgspec
 from msgspec import Meta
 
 from boards import names
+from boards.definition.display import Display
+from boards.definition.leagues import League
 from boards.policies import POLICIES
 from boards.policies.policy import Policy
 from boards.ranking import index, scores
 from boards.ranking.ordering import Ranking
-from boards.rules.display import Display
-from boards.rules.leagues import League
 from foundation.http.problems import invalid
 from foundation.http.shapes import Shape
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from boards.definition.rules import Rules
 from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Ordering
 from boards.ranking.scores import MAX_UNITS, MIN_UNITS
-from boards.rules.definition import Rules
 
 
 class Share(NamedTuple):
