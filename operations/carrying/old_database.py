@@ -158,4 +158,5 @@ def connect(url: str) -> Iterator[OldDatabase]:
 
 
 def _refusal(detail: str) -> Problem:
-    return Problem("invalid_request", f"{detail} The hold is still on.")
+    advice = "To end it without the old database, run `flowrank resume --carry-nothing`."
+    return Problem("invalid_request", f"{detail} The hold is still on. {advice}")

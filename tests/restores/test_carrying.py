@@ -21,7 +21,7 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
 
-LADDER = "modes/ladder/seasons/one"
+EARLY, LADDER = "modes/early/seasons/one", "modes/ladder/seasons/one"
 LADDER_SCHEDULE = {
     "every": "manual",
     "league": {"tiers": ["low", "high"], "groupSize": 2, "promote": 1},
@@ -55,6 +55,17 @@ def report(game, player_id, by=None, **fields):
     body_of(game.call("POST", "reports", body, by=by), 201)
 
 
+def finalize(game, season):
+    for step in ("closed", "review", "finalized"):
+        eventually(lambda step=step: transition(game, step, season).status_code == 200, seconds=20)
+
+
+def revise(game, season):
+    number = game.get(f"{season}/rewards")["revision"] + 1
+    body_of(game.call("POST", f"{season}/revisions", {"reason": "a test"}), 201, 202)
+    eventually(lambda: game.get(f"{season}/rewards")["revision"] == number)
+
+
 def open_ladder(game):
     game.mode("ladder", schedules=[LADDER_SCHEDULE])
     game.put(LADDER, {"startsAt": "2026-10-01T00:00:00Z"})
@@ -70,8 +81,7 @@ def finalize_ladder_as_release_0_1_0(up, game):
     for event in sent:
         body_of(game.post(event, wait="true"), 200, 202)
     report(game, "climber4", modeId="ladder")
-    for step in ("closed", "review", "finalized"):
-        eventually(lambda step=step: transition(game, step, LADDER).status_code == 200, seconds=20)
+    finalize(game, LADDER)
     of_ladder = "season_id = (SELECT season_id FROM boards_leagueseason)"
     unseries = f"UPDATE boards_revision SET grant_series = NULL WHERE {of_ladder}"
     query(up, f"SET session_replication_role = replica; {unseries}")
@@ -83,6 +93,10 @@ def after_the_backup(game):
     play(game, "spent", 1, mode="cup")
     for player_id in ("quiet", "back", "outlaw", "spent"):
         erase(game, player_id)
+
+    erase(game, "early3")
+    decide(game, "invalidate", eventId="early2-early-2")
+    revise(game, EARLY)
 
     end_season(game)
     play(game, "pardoned", 4)
@@ -142,6 +156,11 @@ def carried(tmp_path_factory):
         for score, player_id in enumerate(["pardoned", "cleared", "champion"], 1):
             play(was, player_id, score, mode="solo")
         play(was, "back", 10)
+        was.mode("early", schedules=[{"every": "manual", "rewards": [{"id": "top", "toRank": 2}]}])
+        was.put(EARLY, {"startsAt": "2026-10-01T00:00:00Z"})
+        for score in (1, 2, 3):
+            play(was, f"early{score}", score, mode="early")
+        finalize(was, EARLY)
         run(old, "backup", str(root / "dump"))
         after_the_backup(was)
         climbs = finalize_ladder_as_release_0_1_0(old, was)
@@ -246,18 +265,21 @@ def rewards(game, season):
 
 
 def test_results_and_grant_ids_are_those_that_were_paid(carried):
-    """One season's winner has been erased since. The other has 0.1.0's IDs, and other seats."""
+    """One season was revised, one lost its winner, and one has 0.1.0's IDs and other seats."""
     was, now = carried.was, carried.now
-    for season in (SEASON, LADDER):
+    seasons = EARLY, SEASON, LADDER
+    for season in seasons:
         assert state_of(now, season) == "finalized"
         assert rewards(now, season) == rewards(was, season)
         assert now.get(f"{season}/revisions") == was.get(f"{season}/revisions")
     for board in ("solo:S7", "ladder:one", "ladder:one:league-low-1"):
         assert scores(now.top(board)) == scores(was.top(board))
-    paid = [grant for season in (SEASON, LADDER) for grant in rewards(was, season)["rewards"]]
-    assert [grant["playerId"] for grant in paid] == [None, "climber2"]
+    paid = [grant for season in seasons for grant in rewards(was, season)["rewards"]]
+    assert [grant["playerId"] for grant in paid] == [None, "early1", None, "climber2"]
     named = {(grant["grantId"], Prize.of(grant)) for grant in paid}
-    eventually(lambda: carried.payouts.named() == named)
+    eventually(lambda: carried.payouts.named() > named)
+    revoked = carried.payouts.named() - named
+    assert [(prize.mode, prize.player) for _, prize in revoked] == [("early", "early2")]
     assert body_of(now.post(carried.climbs[2]), 202)["duplicate"]
 
 
@@ -278,8 +300,7 @@ def test_decisions_that_the_results_lack_are_taken_in_by_the_next_revision(carri
     """The repeat of a decision must also not be taken after the one that reversed it."""
     now = carried.now
     paid = rewards(now, SEASON)
-    body_of(now.call("POST", f"{SEASON}/revisions", {"reason": "a test"}), 201, 202)
-    eventually(lambda: rewards(now, SEASON)["revision"] == paid["revision"] + 1)
+    revise(now, SEASON)
     eventually(lambda: score_of(now, "pardoned", "solo:S7") == 1)
     assert score_of(now, "cleared", "solo:S7") == 2
     assert rewards(now, SEASON)["rewards"][0]["grantId"] == paid["rewards"][0]["grantId"]

@@ -14,6 +14,8 @@ actions.add_parser("store", help="replaces the one stored under the version in p
 actions.add_parser("check").add_argument("version")
 actions.add_parser("countries", help="upgrades a database of 0.1.0 that has odd countries")
 actions.add_parser("teams", help="upgrades a database of 0.1.0 that has teams with prizes")
+carrying = actions.add_parser("carry", help="carries over from a database of 0.1.0")
+carrying.add_argument("source", choices=["release", "teams"])
 options = parser.parse_args()
 
 os.environ["LOG_FORMAT"] = "text"
@@ -31,6 +33,10 @@ with private_django(SECRET_KEY):
         from tests.upgrade import teams
 
         teams.check()
+    elif options.action == "carry":
+        from tests.upgrade.carrying import check
+
+        check(options.source)
     else:
         from tests.upgrade.checking import check
 

@@ -36,6 +36,12 @@ def test_teams_keep_their_line_ups_rosters_results_and_grants():
     run("teams")
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("source", ["release", "teams"])
+def test_grants_keep_their_ids_when_carried_from_a_database_that_was_never_upgraded(source):
+    run("carry", source)
+
+
 def run(*arguments):
     """In a process of its own, since Django and the caches know one database."""
     command = [sys.executable, "-m", "tests.upgrade", *arguments]
