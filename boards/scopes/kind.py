@@ -17,7 +17,7 @@ LISTED = "scopes"
 class Source(Enum):
     """How a standing gets onto a board."""
 
-    SCOPE_ID = auto()  # The event names the board in `scopeId`.
+    NAMED = auto()  # The event names the board in `scopeId`.
     EVENT = auto()  # `scope_of_event` works the board out from the rest of the event.
     PLAYER = auto()  # The global standing is mirrored on the board that `scope_of_player` gives.
     SEAT = auto()  # The global standing is mirrored on the group in which the player has a seat.
@@ -54,18 +54,18 @@ class ScopeKind:
     # A scope is of this kind if it starts with `prefix`, a word and a hyphen, or is `fixed_scope`.
     prefix = ""
     fixed_scope = ""
-    source = Source.SCOPE_ID
+    source = Source.NAMED
     # The mode's field that gives it these boards, as the API spells it.
     rule = LISTED
     # A recount reads events' metadata only in modes that have a kind with this set.
     reads_metadata = False
     # The scope whose entries are the totals of these boards.
     total_scope: str | None = None
-    # Boards that are small and very many have none, and are read from their standings.
+    # Boards that are small and very many have no index, and are read from their standings.
     has_index = True
     # Whether a key that is limited to `global` reads these too, as they hold scores of every scope.
     is_read_with_global = True
-    # Whether the same name means the same kind of players in another season.
+    # False if its names mean unrelated players in another season, so that no page links there.
     outlasts_season = True
     ranks = ParticipantKind.PLAYER
     # The heading of its boards in the public page's list of scopes.

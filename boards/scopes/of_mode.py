@@ -21,7 +21,7 @@ class ModeScopes:
         # Those that the rules name one by one. Any others appear with their first score.
         totals = [kind.fixed_scope for kind in self.kinds if kind.source is Source.TOTAL]
         self.named = [names.GLOBAL, *rules.scopes, *totals]
-        self.scope_ids = {each for each in self.named if kind_of(each).source is Source.SCOPE_ID}
+        self.scope_ids = {each for each in self.named if kind_of(each).source is Source.NAMED}
 
     def __contains__(self, scope: str) -> bool:
         return kind_of(scope).exists(self._rules, scope)

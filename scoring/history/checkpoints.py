@@ -35,7 +35,7 @@ def keys_of(rulebook: Rulebook, event: ScopedEvent) -> list[str]:
 
 def counts_on(key: str) -> tuple[str, ...]:
     """The scopes on which the checkpoint with this key counts."""
-    if kind_of(key).source is not Source.SCOPE_ID:
+    if kind_of(key).source is not Source.NAMED:
         return (key,)
     return (names.GLOBAL, key) if key else (names.GLOBAL,)
 
