@@ -33,7 +33,7 @@ class Tiebreak(Shape):
     order: Direction = "desc"
 
 
-class Tier(Shape, omit_defaults=True):
+class RewardTier(Shape, omit_defaults=True):
     """From `fromRank` down to `toRank` or to `topPercent`. A player gets the first that fits."""
 
     id: str
@@ -51,7 +51,7 @@ class Schedule(Shape, omit_defaults=True):
     starts_at: names.Time | None = None
     finalize: Literal["auto", "manual"] | None = None
     review_top: Annotated[int, Meta(ge=0, le=MAX_REVIEW_TOP)] = 0
-    rewards: Annotated[list[Tier], Meta(max_length=100)] = []
+    rewards: Annotated[list[RewardTier], Meta(max_length=100)] = []
     league: League | None = None
 
     @property

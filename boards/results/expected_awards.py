@@ -5,7 +5,7 @@ from itertools import groupby
 
 from asgiref.sync import async_to_sync
 
-from boards.definition.rules import Tier
+from boards.definition.rules import RewardTier
 from boards.reads import dispatch
 from boards.reads.address import Address
 from boards.reads.queries import BoardSlice, FromPlace, FromRank
@@ -19,7 +19,7 @@ MAX_ENTRIES_SORTED = 50_000
 
 
 def expected(
-    rulebook: Rulebook, season: SeasonInfo, tiers: Sequence[Tier], boards: Boards
+    rulebook: Rulebook, season: SeasonInfo, tiers: Sequence[RewardTier], boards: Boards
 ) -> tuple[list[Award], bool]:
     """Returns the awards, and whether they are exact. If not, some boards' ties were ignored."""
     if not rulebook.ordering.shares_ranks:
@@ -49,7 +49,7 @@ def expected(
     return sorted(awards, key=lambda award: order[award.scope]), not guessed
 
 
-async def _by_reads(address: Address, board_id: int, tiers: Sequence[Tier]) -> list[Award]:
+async def _by_reads(address: Address, board_id: int, tiers: Sequence[RewardTier]) -> list[Award]:
     """A few reads of one entry find where each reward tier begins and ends."""
 
     async def read(window: FromPlace | FromRank) -> BoardSlice:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from boards.definition.rules import Tier
+from boards.definition.rules import RewardTier
 from boards.models import (
     Cause,
     FinalAward,
@@ -103,7 +103,7 @@ class Place(NamedTuple):
 Boards = Mapping[str, tuple[int, int]]
 
 
-def tiers_by_scope(tiers: Sequence[Tier], boards: Boards) -> dict[str, list[Tier]]:
+def tiers_by_scope(tiers: Sequence[RewardTier], boards: Boards) -> dict[str, list[RewardTier]]:
     """The reward tiers of each board that has any, in the order in which grants are listed."""
     by_name = defaultdict(list)
     for scope in sorted(boards, key=boards.__getitem__):
@@ -116,7 +116,9 @@ def tiers_by_scope(tiers: Sequence[Tier], boards: Boards) -> dict[str, list[Tier
     return found
 
 
-def resolve(tiers: Sequence[Tier], boards: Boards, ranking: Ranking = "ordinal") -> list[Award]:
+def resolve(
+    tiers: Sequence[RewardTier], boards: Boards, ranking: Ranking = "ordinal"
+) -> list[Award]:
     """Awards come in rank order. Where ranks are shared, this sorts each rewarded board."""
     rewarded = tiers_by_scope(tiers, boards)
     if ranking != "ordinal":
@@ -130,7 +132,7 @@ def resolve(tiers: Sequence[Tier], boards: Boards, ranking: Ranking = "ordinal")
     ]
 
 
-def runs(tiers: Sequence[Tier], last_ranks: Sequence[int]) -> Iterator[tuple[str, int, int]]:
+def runs(tiers: Sequence[RewardTier], last_ranks: Sequence[int]) -> Iterator[tuple[str, int, int]]:
     """Splits the rewarded ranks into ranges, each with the first reward tier that covers it."""
     spans = [
         (tier.id, range(tier.from_rank, last + 1))
@@ -142,7 +144,7 @@ def runs(tiers: Sequence[Tier], last_ranks: Sequence[int]) -> Iterator[tuple[str
             yield tier_id, first, stop - 1
 
 
-def _last_rank(tier: Tier, player_count: int) -> int:
+def _last_rank(tier: RewardTier, player_count: int) -> int:
     if tier.to_rank is not None:
         return min(tier.to_rank, player_count)
     return tied_tiers.last_place_in(tier.top_percent, player_count)

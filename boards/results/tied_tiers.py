@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from boards.definition.rules import Tier
+from boards.definition.rules import RewardTier
 from boards.ranking import in_sql
 from boards.ranking.ordering import Ranking
 from foundation.stores.postgres import as_json
@@ -23,7 +23,7 @@ def last_place_in(top_percent: float | None, player_count: int) -> int:
 
 
 def spans(
-    boards: Sequence[tuple[int, int, Sequence[Tier]]], ranking: Ranking
+    boards: Sequence[tuple[int, int, Sequence[RewardTier]]], ranking: Ranking
 ) -> Iterator[tuple[int, str, int, int, int, int]]:
     """Takes each board's row ID, player count and reward tiers, and sorts its standings.
 
@@ -37,7 +37,7 @@ def spans(
         yield from sql[ranking]("spans", boards=as_json(sent))
 
 
-def _bounds(tier: Tier, player_count: int) -> dict[str, object]:
+def _bounds(tier: RewardTier, player_count: int) -> dict[str, object]:
     return {
         "id": tier.id,
         "from_rank": tier.from_rank,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from boards import names
-from boards.definition.rules import Tier
+from boards.definition.rules import RewardTier
 from boards.models import Season
 from boards.ranking.ordering import Identity
 from boards.results import rewards
@@ -79,7 +79,7 @@ def _urgent_in(rulebook: Rulebook, season: Season, found: list[Stake]) -> set[in
 
 
 def _high_enough(
-    rulebook: Rulebook, tiers: list[Tier], board: StoredBoard | None, found: list[Stake]
+    rulebook: Rulebook, tiers: list[RewardTier], board: StoredBoard | None, found: list[Stake]
 ) -> list[Stake]:
     members = [rulebook.ordering.member(each.columns, each.achieved_at, _ANYONE) for each in found]
     ranks = what_if.ranks_for(board, members) if board else None

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from boards import names
-from boards.definition.rules import Tier
+from boards.definition.rules import RewardTier
 from boards.ranking import scores
 from boards.results import rewards
 from boards.rules.rulebook import Rulebook
@@ -56,7 +56,7 @@ class _Board(NamedTuple):
         return self.changes[0].scope
 
     @property
-    def tiers(self) -> list[Tier]:
+    def tiers(self) -> list[RewardTier]:
         schedule = self.rulebook.rules.schedule(self.changes[0].season.every)
         meant = kind_of(self.scope).reward_scopes(self.scope)
         return [tier for tier in (schedule.rewards if schedule else []) if tier.scope in meant]

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 from django.db.models import Count, Exists, Max, OuterRef, Q
 
 from boards import confirmation
-from boards.definition.rules import Schedule, Tier
+from boards.definition.rules import RewardTier, Schedule
 from boards.models import ApiKey, Board, Entrant, Season
 from boards.rules.rulebook import CLOSED, FINAL, REVIEW, Rulebook, SeasonInfo
 from boards.scopes.kind import LISTED, Source
@@ -184,7 +184,7 @@ def _on_payout(slug: str, old: Schedule, new: Schedule) -> Iterator[Effect]:
         yield Effect(f"review of {slug}", detail, is_loss=True)
 
 
-def _covers(new: Tier | None, old: Tier) -> bool:
+def _covers(new: RewardTier | None, old: RewardTier) -> bool:
     """Whether the tier still reaches every rank that it did."""
     return (
         new is not None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from boards import names
-from boards.definition.rules import Tier
+from boards.definition.rules import RewardTier
 from boards.models import Revision, Season
 from boards.ranking import in_sql
 from boards.results import rewards
@@ -49,7 +49,7 @@ def record(
         in_one_round_trip(_call("record", before.season, each, by_board[each], before, **named))
 
 
-def compare_first(season: Season, tiers: Sequence[Tier], allowance: int) -> Comparison:
+def compare_first(season: Season, tiers: Sequence[RewardTier], allowance: int) -> Comparison:
     """The winners and leaders, on boards that have `allowance` entries in all."""
     boards = _boards(season)
     wanted = {names.GLOBAL, *rewards.tiers_by_scope(tiers, boards)}
@@ -63,14 +63,14 @@ def compare_first(season: Season, tiers: Sequence[Tier], allowance: int) -> Comp
 
 
 def compare_again(
-    before: Revision, tiers: Sequence[Tier], corrected: Sequence[int], allowance: int
+    before: Revision, tiers: Sequence[RewardTier], corrected: Sequence[int], allowance: int
 ) -> Comparison:
     """What `record` would write. Only the `corrected` players' standings differ from `before`."""
     season = before.season
     ranking, boards = season.mode.rules["ranking"], _boards(season)
     named = {"season": season.id, "previous_number": before.number, "players": as_json(corrected)}
     wanted = {scope for (scope,) in sql[ranking]("scopes_of_players", **named)}
-    if (tiers_before := msgspec.convert(before.tiers, list[Tier])) != tiers:
+    if (tiers_before := msgspec.convert(before.tiers, list[RewardTier])) != tiers:
         wanted.update(rewards.tiers_by_scope([*tiers, *tiers_before], boards))
     small, large = _split({scope: boards[scope] for scope in boards if scope in wanted}, allowance)
     awards = _by_board(rewards.resolve(tiers, small, ranking))
@@ -87,7 +87,7 @@ def compare_again(
 
 def _calls_for_tops(
     before: Revision,
-    tiers: Sequence[Tier],
+    tiers: Sequence[RewardTier],
     boards: Boards,
     corrected: Sequence[int],
     allowance: int,

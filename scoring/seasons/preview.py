@@ -12,7 +12,7 @@ import msgspec
 from django.db import transaction
 
 from boards.confirmation import Facts
-from boards.definition.rules import Tier
+from boards.definition.rules import RewardTier
 from boards.models import Participant, Revision, Season, Standing, WithheldGrant
 from boards.results import revisions
 from boards.results.revisions import ChangeAnswer
@@ -55,7 +55,7 @@ class FinalPreview(Shape):
     mode_id: str
     season_id: str
     revision: int  # The one that would be made.
-    tiers: list[Tier]
+    tiers: list[RewardTier]
     reward_changes: list[RewardChange]
     reward_change_count: int
     changes: list[ChangeAnswer]  # As the revision would list them. The first revision has none.
@@ -72,16 +72,18 @@ class Outlook(NamedTuple):
     facts: Facts
 
 
-def current_tiers(season: Season) -> list[Tier]:
+def current_tiers(season: Season) -> list[RewardTier]:
     schedule = Rulebook(season.mode, []).rules.schedule(season.every)
     return schedule.rewards if schedule and not season.backfilled else []
 
 
-def fixed_tiers(revision: Revision) -> list[Tier]:
-    return msgspec.convert(revision.tiers, list[Tier])
+def fixed_tiers(revision: Revision) -> list[RewardTier]:
+    return msgspec.convert(revision.tiers, list[RewardTier])
 
 
-def next_tiers(season: Season, before: Revision | None, use_current_rewards: bool) -> list[Tier]:
+def next_tiers(
+    season: Season, before: Revision | None, use_current_rewards: bool
+) -> list[RewardTier]:
     return current_tiers(season) if before is None or use_current_rewards else fixed_tiers(before)
 
 
@@ -159,7 +161,7 @@ def _of_revision(
 def _describe(
     season: Season,
     before: Revision | None,
-    tiers: list[Tier],
+    tiers: list[RewardTier],
     found: Comparison,
     players_left_out: int = 0,
 ) -> tuple[FinalPreview, set[int]]:
@@ -195,7 +197,7 @@ def _reward_changes(
     rows: Sequence[Changed],
     players: Mapping[int, Participant],
     before: Revision | None,
-    tiers: Sequence[Tier],
+    tiers: Sequence[RewardTier],
     withheld: Collection[int],
 ) -> Iterator[RewardChange]:
     new = {tier.id: tier.reward for tier in tiers}

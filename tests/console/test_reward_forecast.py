@@ -5,7 +5,7 @@ from unittest import mock
 import msgspec
 import pytest
 
-from boards.definition.rules import Tier
+from boards.definition.rules import RewardTier
 from boards.models import Season
 from boards.results import expected_awards, rewards, tied_tiers
 from boards.rules.rulebook import Rulebook, SeasonInfo
@@ -16,11 +16,11 @@ from tests.support.waiting import eventually
 
 SCORES = [9, 9, 8, 7, 7, 7, 6, 5, 5, 4]
 TIERS = [
-    Tier("gold", to_rank=1),
-    Tier("silver", 2, to_rank=2),
-    Tier("sixth", 6, to_rank=6),
-    Tier("better-half", top_percent=50),
-    Tier("rest", 3, to_rank=2**31 - 1),
+    RewardTier("gold", to_rank=1),
+    RewardTier("silver", 2, to_rank=2),
+    RewardTier("sixth", 6, to_rank=6),
+    RewardTier("better-half", top_percent=50),
+    RewardTier("rest", 3, to_rank=2**31 - 1),
 ]
 
 
@@ -68,7 +68,7 @@ def test_groups_are_sorted_together_and_only_so_many(game):
     game.fill([game.event(f"p{number}", 1) for number in range(6)])
     eventually(lambda: len(season_of(game)[2]) == 4)
     rulebook, season, boards = season_of(game)
-    tiers = [Tier("cup", to_rank=1, scope="league")]
+    tiers = [RewardTier("cup", to_rank=1, scope="league")]
 
     def winners(allowance):
         with mock.patch.object(expected_awards, "MAX_ENTRIES_SORTED", allowance):

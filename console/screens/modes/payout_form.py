@@ -8,7 +8,7 @@ from django.http import HttpRequest, QueryDict
 
 from boards import names
 from boards.definition.leagues import MAX_GROUP_SIZE
-from boards.definition.rules import Rules, Tier
+from boards.definition.rules import RewardTier, Rules
 from boards.screen_kit.fields import IdListField
 from boards.screen_kit.forms import ActionForm, posted
 from console.screens.modes.reward_field import RewardField
@@ -172,7 +172,7 @@ class Payouts:
         return form.tiers.ordered_forms[int(place[2])] if place[2] else form
 
 
-def _row(tier: Tier) -> dict[str, Any]:
+def _row(tier: RewardTier) -> dict[str, Any]:
     return {
         "id": tier.id,
         "from_rank": tier.from_rank,

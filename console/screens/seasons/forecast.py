@@ -8,7 +8,7 @@ from asgiref.sync import async_to_sync
 
 from boards import names
 from boards.access.authentication import Caller
-from boards.definition.rules import Tier
+from boards.definition.rules import RewardTier
 from boards.models import Participant, Revision, Season
 from boards.reads import top
 from boards.reads.address import Address
@@ -37,7 +37,9 @@ class Prizes(NamedTuple):
     prize_count: int
     grant_count: int
     is_exact: bool
-    tiers_of_the_rest: Sequence[Tier]  # Makes two lists unequal if hidden prizes' tiers differ.
+    tiers_of_the_rest: Sequence[
+        RewardTier
+    ]  # Makes two lists unequal if hidden prizes' tiers differ.
 
 
 class Winners(NamedTuple):
@@ -49,7 +51,7 @@ class Winners(NamedTuple):
     more_count: int
 
 
-def prizes(rulebook: Rulebook, season: Season, tiers: Sequence[Tier]) -> Prizes:
+def prizes(rulebook: Rulebook, season: Season, tiers: Sequence[RewardTier]) -> Prizes:
     rows = season.boards.values_list("scope", "id", "player_count")
     boards = {scope: (board_id, count) for scope, board_id, count in rows}
     awards, is_exact = expected_awards.expected(rulebook, SeasonInfo.of(season), tiers, boards)
@@ -81,7 +83,7 @@ def with_open_cases(season: Season, groups: list[Winners]) -> set[tuple[str, str
 
 def _prizes(
     awards: Sequence[rewards.Award],
-    tiers: Sequence[Tier],
+    tiers: Sequence[RewardTier],
     count: int,
     grant_count: int,
     is_exact: bool = True,
