@@ -9,7 +9,15 @@ from django.http import HttpRequest
 from boards.models import Season, WithheldGrant, WithheldState
 from boards.rules.rulebook import FINAL, REVIEW
 from boards.screen_kit import staff
-from scoring.models import Delivery, DeliveryState, Drift, FinalizeRequest, KafkaGap, Webhook
+from scoring.models import (
+    Delivery,
+    DeliveryState,
+    Drift,
+    FinalizeRequest,
+    KafkaGap,
+    Webhook,
+    Withholding,
+)
 from scoring.review import skipped
 
 # Drift repairs itself, but it stays on show for a while so that somebody looks for its cause.
@@ -38,14 +46,22 @@ def seasons_to_finalize(request: HttpRequest) -> QuerySet[Season]:
 
 
 def seasons_to_revise(request: HttpRequest) -> QuerySet[Season]:
-    """Those whose results do not reflect a decision. Any that withhold a reward come first."""
+    """Those whose results do not reflect a decision. Any with a reward at stake come first."""
     asked = FinalizeRequest.objects.filter(season=OuterRef("pk"))
     final = Season.objects.filter(~Exists(asked), state__in=FINAL)
     upheld = WithheldGrant.objects.filter(state=WithheldState.UPHELD).values("season_id")
     withholds = Q(id__in=upheld)
-    waiting = final.filter(withholds | Q(id__in=skipped.current_changes().values("season_id")))
+    changes = skipped.current_changes()
+    released = Withholding.objects.filter(
+        grant__state=WithheldState.RELEASED,
+        grant__season=OuterRef("season"),
+        case__player=OuterRef("player"),
+    )
+    has_paid = Q(id__in=changes.filter(Exists(released)).values("season_id"))
+    waiting = final.filter(withholds | Q(id__in=changes.values("season_id")))
     seasons = staff.visible(request, waiting, "mode__game").select_related("mode__game")
-    return seasons.annotate(withholds=withholds).order_by("-withholds", "-ends_at", "id")
+    described = seasons.annotate(withholds=withholds, has_paid=has_paid)
+    return described.order_by("-withholds", "-has_paid", "-ends_at", "id")
 
 
 def with_health(webhooks: QuerySet[Webhook]) -> QuerySet[Webhook]:

@@ -246,6 +246,17 @@ tests:
         expr: sum by (alertname, kind) (ALERTS{alertname="FlowRankWaitingTooLong",alertstate="firing"})
         exp_samples: [{labels: '{alertname="FlowRankWaitingTooLong",kind="hold"}', value: 1}]
 
+  - name: FlowRankRevisionNeeded
+    interval: 1m
+    input_series:
+      - series: flowrank_waiting{kind="upheld_grant"}
+        values: 0x9 1x20
+    promql_expr_test:
+      - {eval_time: 9m, expr: 'ALERTS{alertname="FlowRankRevisionNeeded"}', exp_samples: []}
+      - eval_time: 28m
+        expr: sum by (alertname) (ALERTS{alertname="FlowRankRevisionNeeded",alertstate="firing"})
+        exp_samples: [{labels: '{alertname="FlowRankRevisionNeeded"}', value: 1}]
+
   - name: FlowRankRestoring
     interval: 1m
     input_series:

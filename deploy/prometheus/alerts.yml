@@ -159,11 +159,19 @@ groups:
 
       - alert: FlowRankWaitingTooLong
         expr: |
-          flowrank_waiting_oldest_seconds{kind=~"hold|verdict|season_review|bulk_decision|webhook"} > 86400
+          flowrank_waiting_oldest_seconds{kind=~"hold|verdict|withheld_grant|season_review|bulk_decision|webhook"} > 86400
         labels: {severity: warning}
         annotations:
           summary: A {{ $labels.kind }} has waited over a day.
           description: The console's home page lists what needs a person.
+
+      - alert: FlowRankRevisionNeeded
+        expr: flowrank_waiting{kind="upheld_grant"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A winner's case was upheld, and their prize stays where it is until the season is revised.
+          description: The console's home page names the season. A manager must ask for its revision.
 
       - alert: FlowRankRestoring
         expr: flowrank_waiting{kind="restore_hold"} > 0

@@ -29,11 +29,28 @@ WITH undecided AS (
 ), requested AS (
     SELECT requested_at, (SELECT revision > 0 FROM boards_season WHERE id = season_id) AS is_final
     FROM scoring_finalizerequest
+    UNION ALL
+    SELECT (SELECT created_at FROM moderation_decision WHERE id = decision_id), true
+    FROM moderation_finalrecount
 ), waiting (kind, counted, since) AS (
     SELECT * FROM undecided
     UNION ALL
     SELECT 'case', count(*), min(opened_at)
     FROM (SELECT opened_at FROM moderation_case WHERE state = 'open' LIMIT %(cap)s) AS open
+    UNION ALL
+    SELECT 'withheld_grant', count(DISTINCT grant_id), min(since) FROM moderation_withholding
+    WHERE grant_id IN (SELECT id FROM boards_withheldgrant WHERE state = 'waiting')
+    UNION ALL
+    -- A grant that was released counts too, once a decision on its winner has left the season alone.
+    SELECT 'upheld_grant', count(DISTINCT withheld.id), min(awaited.closed_at)
+    FROM boards_withheldgrant AS withheld
+    JOIN moderation_withholding ON grant_id = withheld.id
+    JOIN moderation_case AS awaited ON awaited.id = case_id
+    WHERE withheld.state = 'upheld' OR withheld.state = 'released' AND EXISTS (
+        SELECT FROM moderation_skippedchange
+        WHERE player_id = awaited.player_id AND season_id = withheld.season_id
+          AND coalesce(until, 'infinity') > now()
+    )
     UNION ALL
     SELECT 'bulk_decision', count(*), min(created_at) FROM moderation_bulk WHERE finished_at IS NULL
     UNION ALL

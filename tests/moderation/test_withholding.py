@@ -10,8 +10,10 @@ from boards import audit, restores
 from scoring import tasks
 from scoring.models import Delivery, FinalizeRequest, Withholding
 from scoring.seasons import finalize
+from tests.console.staff import StaffClient, new_user
 from tests.moderation.calls import erase, finished, report
 from tests.support.client import body_of
+from tests.support.metrics import scrape
 from tests.support.moderating import decide, open_cases, undo
 from tests.support.racing import at_once
 from tests.support.seasons import SEASON, end_season, every_page, start_season, transition
@@ -196,6 +198,31 @@ def test_seven_days_release_only_what_waits_for_players_reports(game, payer):
     assert (payer.told(), withheld(game)) == ([], ["gold:ava", "silver:ben"])
     days_pass(game, 0.1)
     assert (payer.told(), withheld(game)) == (["gold:ava"], ["silver:ben"])
+
+
+@pytest.mark.parametrize(
+    "verdict", [{"action": "invalidate", "eventId": "ava"}, {"action": "ban", "playerId": "ava"}]
+)
+def test_case_upheld_after_seven_days_still_asks_for_the_revision(service, game, payer, verdict):
+    def counts():
+        found = scrape(service)
+        return [found("waiting", kind=kind) for kind in ("withheld_grant", "upheld_grant")]
+
+    withheld_before, upheld_before = counts()
+    reported(game, "ava", by=game.token("dee"))
+    end_season(game)
+    assert counts() == [withheld_before + 1, upheld_before]
+    days_pass(game, 7)
+    assert (payer.told(), counts()) == (
+        ["gold:ava", "silver:ben"],
+        [withheld_before, upheld_before],
+    )
+    decide(game, **verdict)
+    assert counts() == [withheld_before, upheld_before + 1]
+    with StaffClient(service.url, new_user(games=[game.id])) as manager:
+        assert "A reward has been paid to a player whose case was upheld" in manager.read("")
+    revise(game)
+    assert (payer.told(), counts()) == (["gold:ben", "silver:cy"], [withheld_before, upheld_before])
 
 
 def test_held_event_in_any_mode_withholds_until_it_is_approved(game, payer):
