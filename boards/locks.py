@@ -81,9 +81,14 @@ def may_seal(game_id: int) -> bool:
     return bool(sql("try_share_one", kind=_SEALING, id=game_id)[0][0])
 
 
+def has_job(job: Job, row_id: int) -> bool:
+    """Whether this thread is the one that is doing the job."""
+    return leases.is_held(_key(job, row_id))
+
+
 def keep_job_out(job: Job, row_id: int) -> bool:
     """Until the commit. False if another is doing the job."""
-    return leases.is_held(_key(job, row_id)) or sql("try_own", kind=job.value, id=row_id)[0][0]
+    return has_job(job, row_id) or sql("try_own", kind=job.value, id=row_id)[0][0]
 
 
 def wait_out_acceptances(mode_id: int) -> None:

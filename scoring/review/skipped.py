@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
-from boards.models import Season
+from boards.models import Exclusion, Player, Season
 from boards.rules.rulebook import FINAL
 from foundation.stores.postgres import Statements, as_json, in_one_round_trip
 from scoring.models import Decision, LastDecisionTakenIn, SkippedChange
@@ -45,6 +45,13 @@ def forget_changes(seasons: Collection[Season], players: Collection[int]) -> Non
 def players_of(season: Season) -> list[int]:
     """The row IDs of those whom these decisions are about."""
     return [row[0] for row in sql("players", season=season.id, game=season.mode.game_id)]
+
+
+def changed_since_sealing(season: Season, players: Collection[int]) -> set[int]:
+    """Those of the players whose events or bans may no longer give their sealed standings."""
+    was_banned = Exclusion.objects.filter(player=OuterRef("id"), ends_at__gt=season.ends_at)
+    changed = Player.objects.filter(Q(external_id=None) | Exists(was_banned), id__in=players)
+    return {*players_of(season), *changed.values_list("id", flat=True)}.intersection(players)
 
 
 def last_decision_id() -> int:

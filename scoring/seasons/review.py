@@ -68,7 +68,9 @@ def seal(season: Season, check: Callable[[], None] = lambda: None) -> bool:
     `check` sees the standings that will be fixed, and raises to prevent it. A later decision leaves
     the season alone.
     """
-    if season.is_sealed:
+    if season.is_sealed:  # By an earlier attempt, which may have been long ago.
+        if not SeasonJob(audit.SCHEDULE, season).make_sound():
+            return False
         check()
         return True
     review(season.id)

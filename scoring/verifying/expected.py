@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from boards import names
+from boards import locks, names
 from boards.models import Season
 from boards.policies.aggregate import Aggregate
 from boards.rules.rulebook import ARCHIVED, FINAL, Rulebook, SeasonInfo
@@ -22,12 +22,13 @@ from scoring.applying.mode_standings import Saved, load_season
 from scoring.applying.player_standings import Change, FinalCountry
 from scoring.applying.recount import Recount, recount
 from scoring.models import FinalizeRequest
+from scoring.review import skipped
 
 sql = Statements(__file__)
 
 
 class Unsettled(Exception):
-    """The season is sealed and has no results yet, so nothing says what is right."""
+    """The season is sealed and has no results yet, so only its finalizer may check it."""
 
 
 class Expected:
@@ -42,7 +43,12 @@ class Expected:
     ) -> None:
         row = Season.objects.select_related("mode__game").get(id=season_id)
         if row.is_sealed and row.state not in FINAL:
-            raise Unsettled
+            if not locks.has_job(locks.Job.FINALIZE, season_id):
+                raise Unsettled
+            # The worker that sealed it has died. Its successor repeats the check that came before
+            # the seal, for all players whom nothing has changed since.
+            players = set(players) - skipped.changed_since_sealing(row, players)
+            row.is_sealed = False
         self.season = season = SeasonInfo.of(row)
         self.rulebook = rulebook = Rulebook(row.mode, [row])
         # Whether a season has ended for a player is judged by this clock or the database's.

@@ -12,6 +12,7 @@ from boards.locks import Job
 from boards.models import Board, Season
 from boards.models.standings import HAS_INDEX
 from boards.ranking.index import Layout
+from boards.rules.rulebook import FINAL
 from foundation.http.problems import Problem
 from scoring.indexing import drift, health, outbox
 from scoring.indexing.outbox import StoredBoard
@@ -84,7 +85,7 @@ class SeasonJob:
         with locks.try_job(Job.RECOUNT, season.id) as locked:
             if not locked:
                 return False
-            if season.is_sealed:
+            if season.state in FINAL:
                 results.check_latest(season, self.findings)
                 if self.findings.counts:
                     record_drift(season, self.findings)

@@ -14,6 +14,7 @@ from django.db.models import F
 
 from boards import locks, names
 from boards.models import Board, Season, Standing
+from boards.rules.rulebook import FINAL
 from foundation.stores.postgres import Statements
 from scoring.applying.player_standings import Change
 from scoring.indexing import drift, project, snapshots
@@ -124,13 +125,13 @@ def _counts(season: Season) -> list[_Count]:
 
 def _players(season: Season, until: ExitStack) -> Iterable[tuple[int, int, int]]:
     with one_snapshot():
-        season.refresh_from_db(fields=["starts_at", "revision", "is_sealed"])
+        season.refresh_from_db(fields=["starts_at", "revision", "state"])
         named = {
             "mode": season.mode_id,
             "season": season.id,
             "slug": season.slug,
             "since": season.starts_at - EARLY_MARGIN if season.starts_at else names.EPOCH,
-            "revision": season.revision if season.is_sealed else None,
+            "revision": season.revision if season.state in FINAL else None,
         }
         ((about,),) = sql("row_count", **named, limit=snapshots.MANY_ROWS)
         return snapshots.select(until, sql.call("players", **named), about)

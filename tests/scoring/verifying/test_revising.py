@@ -1,13 +1,16 @@
 """Damaged standings are kept out of final results."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from boards import locks
 from boards.models import Season
 from scoring import tasks
+from scoring.correcting.corrections import end_due_exclusions
 from scoring.seasons import review
+from tests.moderation.calls import erase
 from tests.scoring.verifying.tampering import drift_of, past_the_triggers, standings, to_the_top
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.commands import flowrank
@@ -78,6 +81,36 @@ def test_damage_that_nobody_has_found_is_not_finalized(game, season, no_patrol, 
     end_season(game)
     assert scores(game.get(f"{SEASON}/results")) == [("p3", 3), ("p2", 2), ("p1", 1)]
     assert ("global", "standing", True) in drift_of(game)
+
+
+def seal_and_die(game, season, workers):
+    end_season(game, until="review")
+    season.refresh_from_db()
+    with workers.paused():
+        assert review.seal(season)
+
+
+@DAMAGE
+def test_damage_after_a_worker_sealed_and_died_is_not_finalized(game, season, workers, damage):
+    seal_and_die(game, season, workers)
+    damage(game)
+    end_season(game)
+    assert scores(game.get(f"{SEASON}/results")) == [("p3", 3), ("p2", 2), ("p1", 1)]
+    assert ("global", "standing", True) in drift_of(game)
+
+
+def test_what_changed_after_the_seal_is_not_taken_for_damage(game, season, workers):
+    game.fill([game.event("p4", 4), game.event("p5", 5)])
+    ends_at = datetime.now(UTC) + timedelta(hours=1)
+    decide(game, "ban", playerId="p5", until=ends_at.isoformat())
+    seal_and_die(game, season, workers)
+    assert decide(game, "invalidate", eventId="e1")["skippedFinalBoards"]
+    decide(game, "ban", playerId="p2")
+    erase(game, "p3")
+    end_due_exclusions(ends_at, player__game__slug=game.id)
+    end_season(game)
+    assert scores(game.get(f"{SEASON}/results")) == [("p4", 4), (None, 3), ("p2", 2), ("p1", 1)]
+    assert drift_of(game) == []
 
 
 @DAMAGE
