@@ -15,7 +15,7 @@ django_application.chunk_size = sys.maxsize
 
 from api import urls  # noqa: E402  These need Django's apps loaded.
 from boards import heartbeat  # noqa: E402
-from boards.access.throttles import admit_stranger  # noqa: E402
+from boards.access.throttles import admit  # noqa: E402
 from boards.live.consumers import socket_application  # noqa: E402
 from boards.live.hub import hub  # noqa: E402
 from foundation.http.handler import ApiHandler  # noqa: E402
@@ -27,7 +27,7 @@ from foundation.workers.app import spare_the_collector  # noqa: E402
 from operations.monitoring import probes, web  # noqa: E402
 from operations.regions import gateway  # noqa: E402
 
-gate = PageGate(django_application, admit_stranger)
+gate = PageGate(django_application, admit)
 pages = requests.observed(gate, "Pages")
 api = ApiHandler(urls.urlpatterns)
 sockets = socket_application(ApiHandler(urls.socket_patterns).answer)

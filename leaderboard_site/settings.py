@@ -77,15 +77,18 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 CACHES = {
     "default": {
         "BACKEND": "django_redis.cache.RedisCache",
-        "LOCATION": _redis.cache_url,
+        "LOCATION": [_redis.cache_url],  # As a string, it would be split at each comma.
         "KEY_PREFIX": "fr:cache",
         "OPTIONS": {
             "SOCKET_CONNECT_TIMEOUT": REDIS_TIMEOUT_SECONDS,
             "SOCKET_TIMEOUT": REDIS_TIMEOUT_SECONDS,
             "CONNECTION_POOL_KWARGS": _redis.cache_pool,
+            # With the default, pickle, whoever could write to Redis could run code here.
+            "SERIALIZER": "django_redis.serializers.json.JSONSerializer",
         },
     }
 }
+SESSION_ENGINE = "console.sign_in.sessions"
 
 # The share of one worker's time that the continuous check for drift takes.
 DRIFT_CHECK_PERCENT = env.float("DRIFT_CHECK_PERCENT", default=0.1)

@@ -1,6 +1,6 @@
 """Which callers an endpoint admits."""
 
-from typing import Any, NoReturn
+from typing import Any
 
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
@@ -59,9 +59,6 @@ class GuardedView(AsyncAPIView):
     def initial(self, request: Request) -> None:
         lanes.enter(self.request.auth, self.kwargs)
         super().initial(request)
-
-    def throttled(self, request: Request, wait: float) -> NoReturn:
-        raise throttles.refusal(self.viewer, wait)
 
     @property
     def viewer(self) -> Caller | None:

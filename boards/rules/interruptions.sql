@@ -12,6 +12,9 @@ WITH recognised AS (
     UPDATE boards_databaseidentity SET identity = boards_database_identity(pg_current_xact_id()::xid)
     WHERE identity <> boards_database_identity(xmin)
     RETURNING true
+), signed_out AS (
+    -- The backup may hold console sessions that have been ended since.
+    DELETE FROM django_session WHERE EXISTS (SELECT FROM recognised)
 )
 INSERT INTO boards_interruption (cause, starts_at, replaced_identity)
 -- A statement does not see its own update, so this is the identity from before it.

@@ -17,7 +17,6 @@ from functools import partial
 from typing import TypeVar
 
 from boards.access.authentication import Caller
-from boards.access.throttles import Allowances
 from boards.rules import interruptions
 from foundation.regions import fence
 from foundation.stores.postgres import management
@@ -43,7 +42,7 @@ class Consumer:
     def __init__(self, key: str) -> None:
         self._key = key
         self._is_stopping = False
-        self._allowances = Allowances()
+        self._rate_spent_until = 0.0
         self._report_due_at = 0.0
 
     async def run(self, names: Sequence[str], settings: dict[str, str]) -> None:
@@ -107,8 +106,8 @@ class Consumer:
     async def _keep_to_rate(self, sender: Caller, count: int) -> None:
         if sender.rate:
             now = time.monotonic()
-            self._allowances.spend(sender.rate, sender.rate, now, count)
-            await asyncio.sleep(self._allowances.overdraft_seconds(sender.rate, now))
+            self._rate_spent_until = max(now, self._rate_spent_until) + count / sender.rate
+            await asyncio.sleep(self._rate_spent_until - now - 1)  # A second's worth may be saved.
 
     def _stop(self) -> None:
         """A store or a broker that hangs must not keep the process. Leaving is always safe."""

@@ -5,13 +5,17 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_network
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from django.core.management import CommandError
 
 from boards.access import throttles
 from boards.models import ApiKey, AuditEntry
+from foundation.stores import allowances
 from tests.console.staff import StaffClient, new_user
+from tests.support import redis_sets
+from tests.support.caches import cache_at, cache_out_of_reach
 from tests.support.client import ANONYMOUS, body_of, problem_of
 from tests.support.commands import new_key, printed_by
 from tests.support.waiting import eventually
@@ -19,10 +23,11 @@ from tests.support.waiting import eventually
 
 @pytest.fixture
 def clock(monkeypatch):
-    """The limits' own, which stands still until it is moved."""
+    """The limits' own, which stands still. Redis's cannot, so the process then counts alone."""
     clock = SimpleNamespace(now=1000.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(throttles, "time", clock)
-    monkeypatch.setattr(throttles, "_allowances", throttles.Allowances())
+    monkeypatch.setattr(allowances, "time", clock)
+    monkeypatch.setattr(allowances, "shared", SimpleNamespace(run_script=lambda *_: None))
+    monkeypatch.setattr(throttles, "_allowances", allowances.Allowances("test", burst_seconds=1))
     return clock
 
 
@@ -150,3 +155,30 @@ def test_public_pages_spend_the_anonymous_allowance_and_their_files_do_not(game,
     assert {visit(path).status_code for path in ("/static/boards/site.css", "/admin/login/")} == {
         200
     }
+
+
+def test_key_waits_for_what_it_has_spent_in_another_process(game, tmp_path):
+    game.mode()
+    key, other = (new_key(game.id, "--role", "server", "--rate", "2") for _ in range(2))
+    with redis_sets.Server(tmp_path) as server:
+        server.do("ACL SETUSER limited on >a,b ~fr:* &fr:* +@all -@dangerous +info")
+        with cache_at(f"redis://limited:a,b@127.0.0.1:{server.port}"):
+            assert admitted(game, 3, by=game.keys["server"]) == 3
+            assert server.client.keys() == []  # That key has no limit.
+            with mock.patch.object(throttles, "_allowances", allowances.Allowances("requests", 1)):
+                game.batch([game.event("ava", n) for n in range(1000)], by=key)
+                eventually(lambda: any(server.client.ttl(k) > 400 for k in server.client.scan_iter()))
+
+            def seconds_to_wait():
+                return int(game.read("solo", "top", by=key).headers.get("retry-after", 0))
+
+            eventually(lambda: 400 < seconds_to_wait() <= 505)
+            assert admitted(game, 2, by=other) == 2
+
+
+def test_process_counts_alone_while_redis_is_away(game):
+    game.mode()
+    key = new_key(game.id, "--role", "server", "--rate", "1")
+    with cache_out_of_reach():
+        game.batch([game.event("ava", n) for n in range(100)], by=key)
+        assert admitted(game, 3, by=key) == 0

@@ -4,6 +4,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from unittest import mock
 
+from django.contrib.sessions.models import Session
+
 from boards.catalog import catalog
 from boards.models import Cause, Intake, Interruption
 from boards.rules import interruptions
@@ -30,7 +32,9 @@ def forgotten_afterwards():
 def on_hold(game, since):
     """As after a restore of a backup that was taken at `since`."""
     with forgotten_afterwards():
+        sessions = list(Session.objects.all())
         printed_by("hold", "--since", since.isoformat())
+        Session.objects.bulk_create(sessions)  # As if the staff had signed in again.
         eventually(lambda: game.call("GET", "/readyz").json().get("status") == "restoring")
         yield
 

@@ -4,6 +4,8 @@ from argparse import ArgumentParser
 from datetime import datetime
 from typing import Any
 
+from django.contrib.sessions.models import Session
+
 from boards import audit, restores
 from operations.management import arguments
 from operations.management.base import FlowRankCommand
@@ -25,4 +27,5 @@ class Command(FlowRankCommand):
         )
 
     def handle(self, *, since: datetime | None, **_: Any) -> None:
+        Session.objects.all().delete()  # Some may have been ended after the moment restored.
         self.stdout.write(restores.describe(restores.begin_hold(audit.COMMAND_LINE, since)))
