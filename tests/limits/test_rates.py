@@ -167,7 +167,8 @@ def test_key_waits_for_what_it_has_spent_in_another_process(game, tmp_path):
             assert server.client.keys() == []  # That key has no limit.
             with mock.patch.object(throttles, "_allowances", allowances.Allowances("requests", 1)):
                 game.batch([game.event("ava", n) for n in range(1000)], by=key)
-                eventually(lambda: any(server.client.ttl(k) > 400 for k in server.client.scan_iter()))
+                (total,) = eventually(server.client.keys)
+                eventually(lambda: server.client.ttl(total) > 400)
 
             def seconds_to_wait():
                 return int(game.read("solo", "top", by=key).headers.get("retry-after", 0))
