@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from boards.models import Game, Season
+from boards.models import Player, Season
+from boards.profiles import name_search
 from foundation.stores import redis
-from moderation.admin.search import by_name
 from tests.console.staff import mode_row
 from tests.support.stores import as_if_large, index_keys
 
@@ -95,6 +95,7 @@ def test_name_is_found_in_any_letter_case_of_any_script(game):
     names = {"p1": "Émile", "p2": "Иван"}
     for player_id, name in names.items():
         game.player(player_id, name=name)
-    row = Game.objects.get(slug=game.id)
+    players = Player.objects.filter(game__slug=game.id)
     for player_id, name in names.items():
-        assert [each.external_id for each in by_name(row, name.swapcase())] == [player_id]
+        found = name_search.named(players, name.swapcase())
+        assert [each.external_id for each in found] == [player_id]

@@ -21,7 +21,7 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
 
-EARLY, LADDER = "modes/early/seasons/one", "modes/ladder/seasons/one"
+EARLY, LADDER, WAR = (f"modes/{each}/seasons/one" for each in ("early", "ladder", "war"))
 LADDER_SCHEDULE = {
     "every": "manual",
     "league": {"tiers": ["low", "high"], "groupSize": 2, "promote": 1},
@@ -86,6 +86,18 @@ def finalize_ladder_as_release_0_1_0(up, game):
     unseries = f"UPDATE boards_revision SET grant_series = NULL WHERE {of_ladder}"
     query(up, f"SET session_replication_role = replica; {unseries}")
     return sent
+
+
+def finalize_war(game):
+    """Each team has the ID of a player on the other, and the runner-up has an open case."""
+    cup = {"id": "cup", "scope": "teams", "toRank": 2}
+    game.mode("war", teams={}, schedules=[{"every": "manual", "rewards": [cup]}])
+    game.put(WAR, {"startsAt": "2026-10-01T00:00:00Z"})
+    play(game, "red", 1, mode="war", teamId="blue")
+    play(game, "blue", 2, mode="war", teamId="red")
+    report(game, "red", modeId="war")
+    for step in ("closed", "review", "finalized"):
+        eventually(lambda step=step: transition(game, step, WAR).status_code == 200, seconds=20)
 
 
 def after_the_backup(game):
@@ -164,6 +176,7 @@ def carried(tmp_path_factory):
         run(old, "backup", str(root / "dump"))
         after_the_backup(was)
         climbs = finalize_ladder_as_release_0_1_0(old, was)
+        finalize_war(was)
         run(old, "games", "create", "sequel")
         old_url = old.env["DATABASE_URL"]
         query(old, "UPDATE moderation_bulk SET finished_at = NULL, place = '[\"stuck\"]'")
@@ -267,15 +280,16 @@ def rewards(game, season):
 def test_results_and_grant_ids_are_those_that_were_paid(carried):
     """One season was revised, one lost its winner, and one has 0.1.0's IDs and other seats."""
     was, now = carried.was, carried.now
-    seasons = EARLY, SEASON, LADDER
+    seasons = EARLY, SEASON, LADDER, WAR
     for season in seasons:
         assert state_of(now, season) == "finalized"
         assert rewards(now, season) == rewards(was, season)
         assert now.get(f"{season}/revisions") == was.get(f"{season}/revisions")
-    for board in ("solo:S7", "ladder:one", "ladder:one:league-low-1"):
+    for board in ("solo:S7", "ladder:one", "ladder:one:league-low-1", "war:one:teams"):
         assert scores(now.top(board)) == scores(was.top(board))
     paid = [grant for season in seasons for grant in rewards(was, season)["rewards"]]
-    assert [grant["playerId"] for grant in paid] == [None, "early1", None, "climber2"]
+    assert [grant["playerId"] for grant in paid] == [None, "early1", None, "climber2", None]
+    assert [grant["teamId"] for grant in rewards(now, WAR)["withheld"]] == ["blue"]
     named = {(grant["grantId"], Prize.of(grant)) for grant in paid}
     eventually(lambda: carried.payouts.named() > named)
     revoked = carried.payouts.named() - named
