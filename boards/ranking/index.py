@@ -9,7 +9,7 @@ Marks in `meta`:
 
     dirty   a write began and did not end
     run     the runs of Redis and of PostgreSQL in which the two were last found equal
-    floor   a version that readers were given from PostgreSQL; nothing older may be served
+    floor   the minimum version to serve: readers have been given that one from the standings
     ties    for dense ranks: how many that set must hold
     moves   of a split index: how many entries its records have changed so far
 

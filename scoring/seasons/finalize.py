@@ -145,7 +145,6 @@ def _copy_boards(rulebook: Rulebook, season: Season) -> dict[str, tuple[int, int
         # An erasure may commit at any moment, so `has_erasures` cannot rule one out.
         "copy_board_with_erasures" if season.revision else "copy_board",
         revision=number,
-        key_length=rulebook.ordering.key_length,
     )
     board_ids = sorted(scopes)
     copied: dict[str, tuple[int, int]] = {}

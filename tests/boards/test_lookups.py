@@ -90,6 +90,30 @@ def test_extremes_of_64_bits_are_exact_from_every_source(game):
     from_each_source(game, check)
 
 
+@pytest.mark.parametrize("ranking", ["competition", "dense"])
+def test_searches_of_a_long_board_agree_from_every_source(game, ranking):
+    start_season(game, ranking=ranking)
+    fill(game, [number // 3 * 2 for number in range(600)])
+    cursor = game.top("solo:S7", fromPlace=400, limit=1)["nextCursor"]
+    game.submit("p198", 1000)  # The cursor's own entry moves away, so it must be searched for.
+    scores = [1000, *(number // 3 * 2 for number in range(600) if number != 198)]
+    counted = set(scores) if ranking == "dense" else scores
+
+    def check():
+        for score in (-1, 0, 1, 131, 132, 397, 398, 1001):
+            assert game.rank_for(score, "solo:S7") == 1 + sum(each > score for each in counted)
+        for low, high, count in bars(game.distribution("solo:S7", bars=100)):
+            assert count == sum(low <= each <= high for each in scores)
+        assert ids(game.top("solo:S7", cursor=cursor, limit=3)) == ["p199", "p200", "p195"]
+
+    eventually(lambda: game.top("solo:S7")["entries"][0]["score"] == 1000)
+    if ranking == "competition":
+        from_each_source(game, check)
+    else:  # Dense ranks cannot be sharded.
+        end_season(game, "archived")
+        check()
+
+
 def test_distribution_follows_a_board_from_empty_through_a_tie(game):
     game.mode()
     empty = game.distribution()

@@ -4,11 +4,11 @@ import { FlowRank } from "../flowrank/flowrank.js";
 import * as formats from "./formats.js";
 import { Redrawing, fetchPage } from "./redraw.js";
 import { Rows, cell, write } from "./rows.js";
-import { Watch } from "./watch.js";
+import { LiveBoard } from "./live-board.js";
 
 const client = new FlowRank();
 const redrawing = new Redrawing(() => start(Date.now()));
-let watches = [];
+let liveBoards = [];
 // A visitor's clock may be wrong, so times go by the server's.
 let skewMs = 0;
 const now = () => Date.now() + skewMs;
@@ -16,8 +16,8 @@ const now = () => Date.now() + skewMs;
 /** `receivedAt` is when the page's content came, by the visitor's clock. */
 function start(receivedAt) {
   skewMs = Date.parse(document.querySelector("[data-now]")?.dataset.now) - receivedAt;
-  for (const watch of watches) watch.close();
-  watches = [...document.querySelectorAll("[data-board]")].map(follow);
+  for (const liveBoard of liveBoards) liveBoard.close();
+  liveBoards = [...document.querySelectorAll("[data-board]")].map(follow);
 }
 
 function follow(root) {
@@ -33,7 +33,7 @@ function follow(root) {
   // browser allows to one host, and no link would then open.
   const isCard = root.matches(".teaser");
   const transport = isCard ? "websocket" : null;
-  const watch = new Watch(root, client, {
+  const liveBoard = new LiveBoard(root, client, {
     views: { top: hasTop ? (isLaterPage ? 1 : length) : null, player, radius, transport },
     poll: isLaterPage ? readTop : null,
     standIn: isCard ? readTop : null,
@@ -48,10 +48,10 @@ function follow(root) {
     pause.addEventListener("click", () => {
       const paused = pause.getAttribute("aria-pressed") !== "true";
       pause.setAttribute("aria-pressed", paused);
-      watch.paused = paused;
+      liveBoard.paused = paused;
     });
   }
-  return watch;
+  return liveBoard;
 }
 
 function panelOf(element, root) {

@@ -3,7 +3,7 @@
 import { FlowRank } from "../flowrank/flowrank.js";
 import * as formats from "./formats.js";
 import { Rows, cell, write } from "./rows.js";
-import { Watch } from "./watch.js";
+import { LiveBoard } from "./live-board.js";
 
 const RELOAD_AFTER_MS = 1500;
 
@@ -46,7 +46,7 @@ function fill(row, entry) {
 
 const rows = new Rows(root.querySelector(".fr-ranking tbody"), JSON.parse(root.dataset.format), fill);
 
-new Watch(root, new FlowRank({ token: async () => (await ask(pass)).token }), {
+new LiveBoard(root, new FlowRank({ token: async () => (await ask(pass)).token }), {
   views: { parse, ...(player ? { player, radius } : { top: entries ? 1 : length }) },
   poll: entries ? () => ask(entries) : null,
   stillSign: "fresh",

@@ -10,7 +10,7 @@ const OVERDUE_MS = 20_000;
 const RESTART_AFTER_REFUSAL_MS = 10_000;
 const GONE = ["unauthenticated", "board_not_found"];
 
-export class Watch {
+export class LiveBoard {
   #root;
   #client;
   #options;
