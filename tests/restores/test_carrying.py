@@ -239,7 +239,8 @@ def test_player_erased_during_the_hold_is_not_brought_back_but_stays_banned(carr
 
 
 def test_dismissal_leaves_a_later_report_open(carried):
-    assert {case["playerId"] for case in open_cases(carried.now)} == {"twice", "typo", "climber4"}
+    suspects = {case["playerId"] for case in open_cases(carried.now)}
+    assert suspects == {"twice", "typo", "climber4", "red"}
 
 
 def test_report_by_an_erased_player_is_still_a_players(carried):
