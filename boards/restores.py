@@ -4,10 +4,7 @@ A restored database lacks what happened after its backup. Until a person has put
 resumed, nothing that depends on it may be made final, sent out, or shown to players.
 """
 
-import functools
-from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import ParamSpec
 
 from django.db import transaction
 from django.db.models.functions import Now
@@ -20,8 +17,6 @@ from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
 
 sql = Statements(__file__)
-
-Arguments = ParamSpec("Arguments")
 
 WHAT_TO_DO = (
     "Have your game servers send again what they sent after the backup, then run "
@@ -75,17 +70,6 @@ def resume(actor: audit.Actor, hold_id: int) -> bool:
 def _record_in_every_game(actor: audit.Actor, action: str, hold: Interruption) -> None:
     for game in Game.objects.all():
         audit.record(actor, game.id, action, game.slug, backupAt=hold.starts_at)
-
-
-def unless_holding(work: Callable[Arguments, None]) -> Callable[Arguments, None]:
-    """For a task. Its work is rows, which are found again once the hold has ended."""
-
-    @functools.wraps(work)
-    def held(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
-        if not is_holding():
-            work(*args, **kwargs)
-
-    return held
 
 
 def refuse_during_hold(what_waits: str) -> None:

@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 
 
@@ -11,4 +9,3 @@ class ScoringConfig(AppConfig):
         from scoring.webhooks import addresses
 
         addresses.allowed_networks()  # A mistake in the setting stops the start, not a delivery.
-        import_module("scoring.tasks")  # Declares them to Celery.

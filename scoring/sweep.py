@@ -1,10 +1,10 @@
 """The periodic look at all owed work. It is what lets a read say how fresh it is."""
 
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from django.conf import settings
 
+from boards import wakeups
 from boards.models import FormerCountry
 from boards.ranking import freshness
 from boards.ranking.freshness import Freshness
@@ -12,35 +12,21 @@ from boards.rules import interruptions
 from foundation.regions import fence
 from foundation.stores import redis
 from foundation.stores.postgres import Statements
+from foundation.workers.wakeups import Call
 from scoring.indexing import health
 
 sql = Statements(__file__)
 
-# A record this old was not projected by the worker that wrote it.
+# If an outbox record is still waiting after this long, the worker that wrote it has given up.
 ABANDONED_AFTER = timedelta(seconds=1)
 DRIFT_KEPT = timedelta(days=30)
 
 
-class Owed(NamedTuple):
-    draining: bool
-    board_ids: list[int]
-    # Redis or PostgreSQL has been restarted or emptied, so every index is in doubt.
-    patrolling: bool
-    opening: bool
-    stepping: bool
-    reviewing: bool
-    finalizing: bool
-    purging: bool
-    sending: bool
-    unbanning: bool
-    rolling_over: bool
-
-
-def sweep(now: datetime) -> Owed:
-    """Publish the time that `asOf` may claim, and say what is waiting for a wake-up."""
+def sweep(now: datetime) -> list[Call]:
+    """Publish the time that `asOf` may claim, and give the tasks that have work waiting."""
     (_, swept_at, _, database_run, *_), *rows = sql("waiting")
     found = Freshness(swept_at, database_run.encode(), {}, {}, {})
-    abandoned = []
+    repairs: list[Call] = []
     for kind, due_at, owner, season, scope, board_id, version_at in rows:
         if kind == "game":
             found.games[owner] = due_at
@@ -49,7 +35,7 @@ def sweep(now: datetime) -> Owed:
         else:
             found.boards[owner, season, scope] = due_at
             if swept_at - version_at > ABANDONED_AFTER:
-                abandoned.append(board_id)
+                repairs.append((wakeups.REPAIR, (board_id,)))
     publish = (b"SET", freshness.KEY, freshness.encode(found))
     if settings.REGION:  # Other regions learn it from each stream that they read.
         fence.confirm_sweep(swept_at, publish[2])
@@ -57,12 +43,28 @@ def sweep(now: datetime) -> Owed:
     (last,) = health.ask([(*publish, b"GET")], redis.common)
     if last is None:  # The key may have been of another type, which a plain SET replaces.
         redis.common.send([publish])
-    disturbed = last is None or freshness.decode(last).database_run != found.database_run
-    return Owed(bool(found.games or found.modes), abandoned, disturbed, *sql("due", now=now)[0])
+    opening, stepping, reviewing, finalizing, purging, sending, unbanning, moving = sql(
+        "due", now=now
+    )[0]
+    is_owed: dict[Call, object] = {
+        (wakeups.DRAIN, ()): found.games or found.modes,
+        # Redis or PostgreSQL has been restarted or emptied, so every index must be checked.
+        (wakeups.PATROL, ()): not last or freshness.decode(last).database_run != found.database_run,
+        (wakeups.STEP_SEASONS, ()): opening or stepping,
+        # At a midnight that many modes share, opening their new seasons comes first.
+        (wakeups.REVIEW_SEASONS, ()): reviewing and not opening,
+        (wakeups.MOVE_LEAGUES, ()): moving,
+        (wakeups.END_BANS, ()): unbanning,
+        (wakeups.FINALIZE, (wakeups.SMALL_SEASONS,)): finalizing and not opening,
+        (wakeups.FINALIZE, (wakeups.LARGE_SEASONS,)): finalizing and not opening,
+        (wakeups.PURGE, ()): purging,
+        (wakeups.SEND_WEBHOOKS, ()): sending,
+    }
+    return [call for call in is_owed if is_owed[call]] + repairs
 
 
 def tidy() -> None:
-    """Drop the rows that only served work which is long done."""
+    """Delete the rows that were kept only for work which finished long ago."""
     sql("drop_projected_records")
     sql("drop_previous_scores")
     interruptions.tidy()

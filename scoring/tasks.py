@@ -2,15 +2,15 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import Any
 
 from celery import Task
 from redis import RedisError
 
-from boards import locks, wakeups
+from boards import locks, restores, wakeups
 from boards.locks import Job
-from boards.restores import unless_holding
 from foundation.regions import fence
 from foundation.stores import redis
 from foundation.stores.postgres import DATABASE_DOWN, reconnecting
@@ -37,17 +37,30 @@ log = logging.getLogger(__name__)
 LEAGUE_MOVERS = 2
 
 
-def task(wake_up: WakeUp) -> Callable[[Callable[..., None]], "Task[Any, None]"]:
-    """Make a function the Celery task that `wake_up` names."""
+def task(
+    wake_up: WakeUp, job: Job | None = None, *, waits_for_resume: bool = False
+) -> Callable[[Callable[..., None]], "Task[Any, None]"]:
+    """Make a function the Celery task that `wake_up` names.
+
+    With a `job`, only one worker at a time runs it with the same arguments. With
+    `waits_for_resume`, it does nothing during the restore hold, and its work stays owed.
+    """
 
     def declare(work: Callable[..., None]) -> "Task[Any, None]":
+        def work_if_free(*args: int) -> None:
+            if waits_for_resume and restores.is_holding():
+                return
+            with locks.try_job(job, *args) if job else nullcontext(True) as locked:
+                if locked:
+                    work(*args)
+
         def run(*args: int) -> None:
             if not fence.may_write():  # In a region that cannot write, workers stand by.
                 return
             try:
                 redis.common.send([(b"DEL", wake_up.queued_key(args))])
                 if reconnecting(sole_redis.hold, ()):
-                    reconnecting(work, args)
+                    reconnecting(work_if_free, args)
             except (RedisError, *DATABASE_DOWN) as error:
                 log.warning("%s stopped, and its work stays owed: %s", wake_up.name, error)
 
@@ -62,32 +75,15 @@ def task(wake_up: WakeUp) -> Callable[[Callable[..., None]], "Task[Any, None]"]:
 
 @task(wakeups.DRAIN)
 def drain() -> None:
-    # A task that queues its successor, where it might loop, lets sweeps in between.
+    # Queue another run instead of looping, so that the same worker can run a sweep in between.
     if drain_once(_repair_index):
         wakeups.DRAIN.wake()
 
 
 @task(wakeups.SWEEP)
 def sweep() -> None:
-    owed = sweeping.sweep(_now())
-    for is_owed, wake_up in [
-        (owed.draining, wakeups.DRAIN),
-        (owed.patrolling, wakeups.PATROL),
-        (owed.opening or owed.stepping, wakeups.STEP_SEASONS),
-        # At a midnight that many modes share, opening their new seasons comes first.
-        (owed.reviewing and not owed.opening, wakeups.REVIEW_SEASONS),
-        (owed.rolling_over, wakeups.MOVE_LEAGUES),
-        (owed.unbanning, wakeups.END_BANS),
-        (owed.purging, wakeups.PURGE),
-        (owed.sending, wakeups.SEND_WEBHOOKS),
-    ]:
-        if is_owed:
-            wake_up.wake()
-    if owed.finalizing and not owed.opening:
-        wakeups.FINALIZE.wake(wakeups.SMALL_SEASONS)
-        wakeups.FINALIZE.wake(wakeups.LARGE_SEASONS)
-    for board_id in owed.board_ids:
-        wakeups.REPAIR.wake(board_id)
+    for wake_up, args in sweeping.sweep(_now()):
+        wake_up.wake(*args)
 
 
 @task(wakeups.REPAIR)
@@ -104,7 +100,8 @@ def patrol() -> None:
     suspects = patrolling.suspects()
     for board in suspects:
         _repair_index(board)
-    if len(suspects) > patrolling.BOARDS_PER_ROUND / 2:  # Redis has lost many, so press on.
+    if len(suspects) > patrolling.BOARDS_PER_ROUND / 2:
+        # Redis has lost many indexes, so go on to the next boards without waiting for beat.
         wakeups.PATROL.wake()
         return
     if strays.is_owed():
@@ -138,16 +135,12 @@ def tidy() -> None:
     pruning.clear_up_after_the_dead()
 
 
-@task(wakeups.STEP_SEASONS)
-@unless_holding
+@task(wakeups.STEP_SEASONS, Job.STEP_SEASONS, waits_for_resume=True)
 def step_seasons() -> None:
-    with locks.try_job(Job.STEP_SEASONS) as locked:
-        if locked:
-            lifecycle.step_due_seasons(_now())
+    lifecycle.step_due_seasons(_now())
 
 
-@task(wakeups.MOVE_LEAGUES)
-@unless_holding
+@task(wakeups.MOVE_LEAGUES, waits_for_resume=True)
 def move_leagues() -> None:
     """Two workers may do this at once, so one slow league does not delay the others."""
     for number in range(LEAGUE_MOVERS):
@@ -157,39 +150,30 @@ def move_leagues() -> None:
                 return
 
 
-@task(wakeups.REVIEW_SEASONS)
-@unless_holding
+@task(wakeups.REVIEW_SEASONS, Job.REVIEW, waits_for_resume=True)
 def review_seasons() -> None:
-    with locks.try_job(Job.REVIEW) as locked:
-        for season_id in review.due().values_list("id", flat=True) if locked else ():
-            review.review(season_id)
+    for season_id in review.due().values_list("id", flat=True):
+        review.review(season_id)
 
 
-@task(wakeups.FINALIZE)
-@unless_holding
+@task(wakeups.FINALIZE, Job.FINALIZER, waits_for_resume=True)
 def finalize(size_class: int) -> None:
     """Each size class takes one worker at most, however many seasons end at once."""
-    with locks.try_job(Job.FINALIZER, size_class) as locked:
-        if locked:
-            finalizing.finalize_requested(_now, large=size_class == wakeups.LARGE_SEASONS)
+    finalizing.finalize_requested(_now, large=size_class == wakeups.LARGE_SEASONS)
 
 
-@task(wakeups.RELEASE_GRANTS)
-@unless_holding
+@task(wakeups.RELEASE_GRANTS, waits_for_resume=True)
 def release_grants() -> None:
-    """A decision releases its own at once. This finds those that have waited long enough."""
+    """A decision releases its grants at once. This finds those that have waited long enough."""
     withholding.release_due(_now())
 
 
-@task(wakeups.PURGE)
+@task(wakeups.PURGE, Job.PURGE)
 def purge() -> None:
-    with locks.try_job(Job.PURGE) as locked:
-        if locked:
-            deletion.purge_deleted_modes()
+    deletion.purge_deleted_modes()
 
 
-@task(wakeups.SEND_WEBHOOKS)
-@unless_holding
+@task(wakeups.SEND_WEBHOOKS, waits_for_resume=True)
 def send_webhooks() -> None:
     sender.send_due()
 

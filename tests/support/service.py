@@ -1,5 +1,6 @@
 """FlowRank in this process: the real ASGI app, and threads in the place of Celery's processes."""
 
+import importlib
 import itertools
 import logging
 import queue
@@ -49,6 +50,8 @@ class Workers:
 
     @contextmanager
     def started(self):
+        for module in app.conf.imports:
+            importlib.import_module(module)
         with mock.patch.object(
             WakeUp, "wake", lambda own, *args: self._wake(app.tasks[own.name], args)
         ):
