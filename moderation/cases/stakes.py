@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from boards import names
+from boards.policies.aggregate import Aggregate
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP, ROSTER, kind_of
 from boards.scopes.kind import EventParts
@@ -32,25 +33,27 @@ class Stake(NamedTuple):
 
 def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[Stake]:
     cases = as_json(case_ids)
-    standings = [Stake(*row) for row in sql("standings", cases=cases)]
-    own: dict[tuple[int, str], dict[str, Stake]] = defaultdict(dict)
-    for each in standings:
-        own[each.case, each.season][each.scope] = each
-    held = []
+    stakes = []
+    own: dict[tuple[int, str], dict[str, Aggregate]] = defaultdict(dict)
+    for case, player, season, scope, *fields in sql("standings", cases=cases):
+        own[case, season][scope] = aggregate = Aggregate(*fields)
+        stakes.append(Stake(case, player, season, scope, *aggregate.ranked_by))
+    ranked = {(each.case, each.season, each.scope): each for each in stakes if each.columns}
     rows = sql("holds", cases=cases)
     players = load_player_details({player for _, player, *_ in rows}, datetime.now(UTC))
-    for case, player, seasons, scope, team_id, metadata, *result in rows:
-        scopes = [
-            *rulebook.scopes.of_event(EventParts(scope, team_id, metadata)),
-            *rulebook.scopes.of_player(players[player].identity),
-        ]
+    for case, player, seasons, scope, team_id, metadata, columns, at, event_id in rows:
+        event = rulebook.policy.of_event(columns, at, event_id, None)
+        counted = rulebook.scopes.of_event(EventParts(scope, team_id, metadata))
+        mirrors = rulebook.scopes.of_player(players[player].identity)
         for season in seasons:
             stored = own[case, season]
             group = next((each for each in stored if kind_of(each) is GROUP), names.LEAGUE)
-            for board in [*scopes, group]:
-                event = Stake(case, player, season, board, *result)
-                held.append(_if_approved(rulebook, event, stored.get(board)))
-    return [each for each in standings + held if not team_totals.excess(each.columns)]
+            for board in [*counted, *mirrors, group]:
+                before = stored.get(board if board in counted else names.GLOBAL)
+                after = rulebook.policy.merge(before, event) if before else event
+                replaced = ranked.get((case, season, board))
+                stakes.append(Stake(case, player, season, board, *after.ranked_by, replaced, True))
+    return [each for each in stakes if each.columns and not team_totals.excess(each.columns)]
 
 
 def of_teams(rulebook: Rulebook, season: SeasonInfo, on_rosters: list[Stake]) -> Iterator[Stake]:
@@ -63,12 +66,6 @@ def of_teams(rulebook: Rulebook, season: SeasonInfo, on_rosters: list[Stake]) ->
         if total:
             columns, achieved_at, *_ = team_totals.storable(total)
             yield stake._replace(scope=names.TEAMS, columns=columns, achieved_at=achieved_at)
-
-
-def _if_approved(rulebook: Rulebook, event: Stake, stored: Stake | None) -> Stake:
-    if stored and rulebook.policy.is_sum:
-        event = event._replace(columns=list(map(int.__add__, event.columns, stored.columns)))
-    return event._replace(stored=stored, is_held=True)
 
 
 def _moves(rulebook: Rulebook, stake: Stake) -> Moves:

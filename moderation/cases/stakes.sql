@@ -1,8 +1,9 @@
 -- name: standings
--- In: cases, a JSON list of row IDs. Out: the fields of `Stake`, for each standing that may change.
+-- In: cases, a JSON list of row IDs. Out: for each standing that may change: case, player, season,
+-- scope and the fields of `Aggregate`.
 SELECT asked.id, asked.player_id, season.slug::text,
-       (SELECT scope::text FROM boards_board WHERE id = standing.board_id),
-       standing.columns, standing.achieved_at
+       (SELECT scope::text FROM boards_board WHERE id = abs(board_id)),
+       columns, achieved_at, standing.event_id, moved, NULL, standing.state
 FROM moderation_case AS asked
 JOIN boards_season AS season ON season.mode_id = asked.mode_id AND NOT season.is_sealed
 CROSS JOIN LATERAL (
@@ -12,9 +13,10 @@ WHERE asked.id = ANY (ARRAY(SELECT json_array_elements_text(%(cases)s::json)::bi
 
 -- name: holds
 -- In: the same. Out: for each case's recent held events: case and player, then the event's seasons,
--- scope, team, metadata, columns and time.
+-- scope, team, metadata, columns, time and ID.
 SELECT asked.id, asked.player_id,
-       event.seasons, event.scope, event.team_id, event.metadata, event.columns, event.achieved_at
+       event.seasons, event.scope, event.team_id, event.metadata, event.columns, event.achieved_at,
+       coalesce(event.external_id, '')
 FROM moderation_case AS asked
 CROSS JOIN LATERAL (
     SELECT event_id FROM moderation_hold WHERE case_id = asked.id ORDER BY event_id + 0 DESC LIMIT 20

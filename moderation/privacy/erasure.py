@@ -53,7 +53,7 @@ class Loss(NamedTuple):
     @classmethod
     def of(cls, player: Player) -> "Loss":
         is_final = Q(season__state__in=FINAL)
-        counts = Standing.objects.filter(player=player).aggregate(
+        counts = Standing.objects.filter(player=player, board_id__gt=0).aggregate(
             open_board_count=Count("board", filter=~is_final),
             final_board_count=Count("board", filter=is_final),
         )

@@ -3,6 +3,7 @@
 import httpx
 import pytest
 
+from boards import policies
 from tests.support.client import body_of, problem_of
 from tests.support.endpoints import ENDPOINTS, furnish
 from tests.support.live import TRANSPORTS, Feed
@@ -46,7 +47,8 @@ def test_a_feed_refuses_an_unknown_parameter(game, transport, stray):
     assert (refusal["code"], refusal["errors"][0]["field"]) == ("invalid_request", *stray)
 
 
-POLICIES = '"highest", "fastest", "cumulative" or "latest"'
+*_OTHERS, _LAST = (f'"{name}"' for name in policies.POLICIES)
+POLICIES = f"{', '.join(_OTHERS)} or {_LAST}"
 ACTIONS = '"approve", "invalidate", "correct", "retry", "ban", "unban" or "dismiss"'
 FINALIZE = {"policy": "latest", "schedules": [{"every": "day", "finalize": "never"}]}
 
