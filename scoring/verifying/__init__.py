@@ -1,1 +1,3 @@
-"""Holds the index against the standings, and those against the events, and repairs what differs."""
+"""Finds and repairs drift: an index that differs from the standings, standings that differ from
+the events, or final results that fail their checksum.
+"""

@@ -1,4 +1,7 @@
-"""A reader could not use an index. Mostly a repair sees why; if not, each entry is looked at."""
+"""Handles a *doubt*: a reader's report that it could not use an index.
+
+Usually the index's meta key shows why. If it does not, every entry of the index is checked.
+"""
 
 import time
 
@@ -9,27 +12,27 @@ from scoring.indexing.outbox import StoredBoard
 from scoring.verifying import sampling
 from scoring.verifying.jobs import SeasonJob
 
-# A doubt may predate the repair that answered it. A larger board is searched only if doubts go on.
+# A doubt may be older than the repair that has answered it. So a board with more players than this
+# is searched only if it is doubted again, at least `SECOND_DOUBT_SECONDS` later.
 SEARCHED_AT_ONCE_PLAYER_COUNT = 20_000
-ECHO_SECONDS = 1
+SECOND_DOUBT_SECONDS = 1
 REMEMBERED_SECONDS = 60
-# A search that finds nothing is not made again for so many times as long as it took.
+# After a search that finds nothing, the next one waits this many times as long as it took.
 PAUSE_FACTOR = 20
 SLOW_ENTRIES_A_SECOND = 20_000
 
 
 def is_unexplained(board: StoredBoard) -> bool:
-    """Whether all is well as far as the index's meta key says. Ask before repairing it."""
+    """Whether the index's meta key shows nothing wrong. Ask this before repairing the index."""
     (state,) = health.states([board])
     if not board.is_indexed or state.layout is None or not board.is_suited_by(state.layout):
         return False
-    return state.version == state.highest_seen and state.run_id == health.present_run(
-        board.key_prefix
-    )
+    is_current = state.version == state.highest_seen
+    return is_current and state.run_id == health.present_run(board.key_prefix)
 
 
 def search(stored_board: StoredBoard) -> bool:
-    """Says whether drift was found."""
+    """Returns whether drift was found."""
     if not _is_due(stored_board):
         return False
     board = Board.objects.select_related("season__mode__game").filter(id=stored_board.id).first()
@@ -38,7 +41,7 @@ def search(stored_board: StoredBoard) -> bool:
     started = time.monotonic()
     job = SeasonJob(audit.SCHEDULE, board.season, board.scope)
     job.check_indexes(patiently=False)
-    sampling.note(board.season_id, job.findings)
+    sampling.record(board.season_id, job.findings)
     spent = time.monotonic() - started
     places.pause(f"search:{stored_board.id}", spent * (1 if job.findings.counts else PAUSE_FACTOR))
     return bool(job.findings.counts)
@@ -47,7 +50,7 @@ def search(stored_board: StoredBoard) -> bool:
 def _is_due(board: StoredBoard) -> bool:
     is_large = board.player_count > SEARCHED_AT_ONCE_PLAYER_COUNT
     if is_large and places.take_turn(f"doubted:{board.id}", REMEMBERED_SECONDS):
-        places.pause(f"search:{board.id}", ECHO_SECONDS)
+        places.pause(f"search:{board.id}", SECOND_DOUBT_SECONDS)
         return False
-    # Should this process die, the pause runs out in about the time that the search would take.
+    # If this process dies, the turn expires in about the time that the search would have taken.
     return places.take_turn(f"search:{board.id}", 1 + board.player_count / SLOW_ENTRIES_A_SECOND)

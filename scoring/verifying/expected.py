@@ -1,9 +1,11 @@
 """What some players' standings in one season should be, beside what they are.
 
-A season that is not sealed follows from its valid events, by `recount`. A final one does not follow
-later decisions and bans, so it is held to its latest results, which are checksummed. Until then a
-team is held to its roster. While a revision is owed, the players whom a decision has just recounted
-differ from those results on purpose: they keep their scores, and their teams are added up again.
+A season that is not sealed follows from its valid events, by the same `recount` that applying uses,
+and a team follows from its roster. A final season ignores later decisions and bans, so it is
+compared with its latest results, which have a checksum.
+
+While a revision is owed, the players whom a decision has just recounted differ from those results
+on purpose. They keep their scores, and their teams are added up again.
 """
 
 from collections import defaultdict
@@ -32,7 +34,7 @@ class Unsettled(Exception):
 
 
 class Expected:
-    """Made inside one snapshot to look, or as the mode's writer to `save`."""
+    """Make it inside one snapshot to find `differences`, or as the mode's writer to `save`."""
 
     def __init__(
         self,
@@ -71,13 +73,13 @@ class Expected:
             )
             self._add_up_teams(players)
             if season.ends_at is not None and season.ends_at <= self.now:
-                self._keep_homes()
+                self._keep_final_countries()
 
     def save(self) -> Saved:
         return mode_standings.save([self._standings], self.now, repairing=True)
 
     def differences(self) -> list[Change]:
-        """Those that the writer is not about to make up for."""
+        """The differences, except those that work which is still owed will remove."""
         changes = [
             change
             for player, in_season in self._own.items()
@@ -96,7 +98,7 @@ class Expected:
 
     def _is_drift(self, change: Change, is_owed_recount: bool | None) -> bool:
         who = self.player_details[change.player].identity
-        is_archived = self.season.recorded_state == ARCHIVED  # Renames pass an archive by.
+        is_archived = self.season.recorded_state == ARCHIVED  # A rename does not reach an archive.
         if is_owed_recount is None and not is_archived:
             return True
         if not self.season.is_sealed and (
@@ -118,7 +120,7 @@ class Expected:
         for team, aggregate in zip(named, aggregates, strict=True):
             self._own[team].aggregates = {names.TEAMS: aggregate} if aggregate else {}
 
-    def _keep_homes(self) -> None:
+    def _keep_final_countries(self) -> None:
         """Only a player's standings record the country that they ended the season in."""
         for in_season in self._own.values():
             stored = in_season.stored

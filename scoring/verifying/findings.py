@@ -13,7 +13,7 @@ PLAYERS_NAMED = 10
 
 
 class Fault(Enum):
-    """Its kind, and what is counted."""
+    """The kind of drift that a fault is, and what its count counts."""
 
     NO_INDEX = DriftKind.INDEX, "entries of an index that is lost, damaged or at another version"
     ENTRY_MISSING = DriftKind.INDEX, "entries missing from the index"
@@ -35,31 +35,31 @@ class Fault(Enum):
         self.counted = counted
 
 
-class Who(NamedTuple):
+class FoundPlayer(NamedTuple):
     row_id: int | None
     player_id: str | None
 
     def __str__(self) -> str:
-        """Escaped, since an ID from Redis may hold anything."""
+        """The ID is escaped, since one that comes from Redis may hold anything."""
         return repr(self.player_id[:200]) if self.player_id else f"playerRef {self.row_id}"
 
 
 class Findings:
-    """Of one season, by scope."""
+    """The faults found in one season, by scope."""
 
     def __init__(self) -> None:
         self.counts: Counter[tuple[str, Fault]] = Counter()
-        self.named: dict[tuple[str, Fault], list[Who]] = defaultdict(list)
+        self.named: dict[tuple[str, Fault], list[FoundPlayer]] = defaultdict(list)
         # What was not checked, and why.
         self.notes: list[str] = []
 
-    def add(self, scope: str, fault: Fault, who: Who | None = None, count: int = 1) -> None:
+    def add(self, scope: str, fault: Fault, who: FoundPlayer | None = None, count: int = 1) -> None:
         self.counts[scope, fault] += count
         if who and len(self.named[scope, fault]) < PLAYERS_NAMED:
             self.named[scope, fault].append(who)
 
     def take(self, other: "Findings") -> None:
-        """The other's are of another board, or of another kind."""
+        """Adds findings that are about another board, or are of another kind."""
         self.counts.update(other.counts)
         self.named.update(other.named)
         self.notes += other.notes
@@ -74,7 +74,7 @@ class Findings:
         return {scope for scope, fault in self.counts if fault.kind == kind}
 
     def named_only_for_the_index(self) -> set[int]:
-        """The row IDs of such players."""
+        """The row IDs of the players who are named for a fault of the index and no other."""
         by_kind: dict[DriftKind, set[int]] = defaultdict(set)
         for (_, fault), named in self.named.items():
             by_kind[fault.kind].update(who.row_id for who in named if who.row_id)

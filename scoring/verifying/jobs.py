@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 from django.db import transaction
 from django.db.models import F
@@ -11,7 +11,6 @@ from boards import audit, locks
 from boards.locks import Job
 from boards.models import Board, Season
 from boards.models.standings import HAS_INDEX
-from boards.ranking.index import Layout
 from boards.rules.rulebook import FINAL
 from foundation.http.problems import Problem
 from scoring.indexing import drift, health, outbox
@@ -20,9 +19,9 @@ from scoring.indexing.rebuild import rebuild
 from scoring.indexing.snapshots import Progress, unwatched
 from scoring.models import DriftKind, UpkeepJob
 from scoring.verifying import results, standings
-from scoring.verifying.entries import IndexCheck, IndexMoved
 from scoring.verifying.expected import Unsettled
 from scoring.verifying.findings import Fault, Findings, record_drift
+from scoring.verifying.index_check import IndexCheck, IndexMoved
 
 ATTEMPTS = 3
 POLL_SECONDS = 0.05
@@ -42,7 +41,7 @@ class SeasonJob:
         scope: str | None = None,
         progress: Progress = unwatched,
     ) -> None:
-        """A `scope` narrows the work on indexes to one board. Standings go by the season."""
+        """A `scope` limits the work on indexes to one board. Standings are done by the season."""
         self.findings = Findings()
         self.rebuilt: list[str] = []
         self._actor = actor
@@ -52,7 +51,7 @@ class SeasonJob:
         self._is_recounted = False
 
     def run(self, job: str) -> bool:
-        """Says whether all is now sound."""
+        """Returns whether everything is now sound."""
         try:
             if job == UpkeepJob.VERIFY:
                 self._verify(repair=False)
@@ -60,7 +59,7 @@ class SeasonJob:
             if job == UpkeepJob.REBUILD:
                 self._rebuild_all(asked=True, job=job)
                 return True
-            with self._alone(Job.RECOUNT, self._season.id):
+            with self._wait_for_lock(Job.RECOUNT, self._season.id):
                 if job == UpkeepJob.REPAIR:
                     self._verify(repair=True)
                 else:
@@ -71,7 +70,7 @@ class SeasonJob:
         return not self.findings.scopes(DriftKind.RESULTS)
 
     def repair_drift(self) -> None:
-        """What is on record. The caller holds the season's recount lock."""
+        """Repairs the drift that is on record. The caller holds the season's recount lock."""
         if self._drifted(DriftKind.STANDING):
             self._recount()
         self._rebuild_all(asked=False, job=UpkeepJob.REPAIR)
@@ -102,10 +101,10 @@ class SeasonJob:
         return True
 
     def check_indexes(self, *, patiently: bool = True) -> None:
-        """Unless `patiently`, an index that is lost or being rebuilt is left to its repair."""
+        """Without `patiently`, an index that is lost or being rebuilt is skipped."""
         boards = self._season.boards.filter(HAS_INDEX, version__gt=0).order_by("scope")
         for board in boards.filter(scope=self._scope) if self._scope else boards:
-            self._check_index(board, patiently)
+            self.findings.take(self._check_index(board.id, patiently))
 
     def _verify(self, *, repair: bool) -> None:
         try:
@@ -136,40 +135,33 @@ class SeasonJob:
         standings.check(self._season, self.findings, self._progress, repair=True)
         self._is_recounted = True
 
-    def _check_index(self, board: Board, patiently: bool) -> None:
-        for attempt in range(ATTEMPTS):
+    def _check_index(self, board_id: int, patiently: bool) -> Findings:
+        for _ in range(ATTEMPTS):
             found = Findings()
-            for stored_board in outbox.load_boards([board.id]):
-                if not stored_board.is_indexed:
-                    return
-                try:
-                    if (layout := self._layout(stored_board, patiently)) is not None:
-                        IndexCheck(stored_board, board.scope, layout, found).everything(
-                            self._progress
-                        )
-                    elif Board.objects.filter(id=board.id, layouts=[]).exists():
-                        found.notes.append(f"the index of {board.scope} is not built yet.")
-                    else:
-                        raise IndexMoved
-                except IndexMoved:
-                    if not patiently:
-                        return
-                    if attempt + 1 < ATTEMPTS:
-                        continue
-                    found = Findings()
-                    found.add(board.scope, Fault.NO_INDEX, count=max(stored_board.player_count, 1))
-                self.findings.take(found)
-                return
-
-    def _layout(self, board: StoredBoard, patiently: bool) -> Layout | None:
-        with self._alone(Job.REBUILD, board.id) if patiently else nullcontext():
-            return health.states([board])[0].layout
+            board = _load_indexed(board_id)
+            if board is None:
+                return found
+            with self._wait_for_lock(Job.REBUILD, board_id) if patiently else nullcontext():
+                layout = health.states([board])[0].layout
+            if layout is not None:
+                with suppress(IndexMoved):
+                    IndexCheck(board, layout, found).check_everything(self._progress)
+                    return found
+            elif Board.objects.filter(id=board_id, layouts=[]).exists():
+                found.notes.append(f"the index of {board.scope} is not built yet.")
+                return found
+            if not patiently:
+                return Findings()
+        found = Findings()
+        assert board is not None
+        found.add(board.scope, Fault.NO_INDEX, count=max(board.player_count, 1))
+        return found
 
     def _rebuild_all(self, *, asked: bool, job: str) -> None:
-        """Those that have drifted and, if `asked`, the rest too."""
-        repaired = (
-            [DriftKind.INDEX, DriftKind.STANDING] if self._is_recounted else [DriftKind.INDEX]
-        )
+        """Rebuilds the indexes that have drifted and, if `asked`, the rest too."""
+        repaired = [DriftKind.INDEX]
+        if self._is_recounted:
+            repaired.append(DriftKind.STANDING)
         drifted = self._drifted(*repaired)
         for board in self._season.boards.order_by("scope"):
             is_meant = self._scope == board.scope or (not self._scope and board.has_index)
@@ -180,18 +172,17 @@ class SeasonJob:
                 drift.close(board.id, *repaired)
 
     def _rebuild(self, board: Board) -> bool:
-        """False if the board has no index."""
+        """Returns False if the board has no index."""
         if not board.has_index:  # A new version makes its readers load it again.
             with transaction.atomic():
                 locks.become_writer(self._season.mode_id)
                 outbox.raise_versions([board.id])
             return False
-        with self._alone(Job.REBUILD, board.id):
+        with self._wait_for_lock(Job.REBUILD, board.id):
             for _ in range(ATTEMPTS):
-                boards = outbox.load_boards([board.id])
-                if not (boards and boards[0].is_indexed):
+                if (stored := _load_indexed(board.id)) is None:
                     return False
-                if rebuild(boards[0], self._progress, renew=True):
+                if rebuild(stored, self._progress, renew=True):
                     self.rebuilt.append(board.scope)
                     return True
                 if not self._is_recounted and board.id in self._drifted(DriftKind.STANDING):
@@ -216,7 +207,7 @@ class SeasonJob:
         return set(rows.values_list("board_id", flat=True))
 
     @contextmanager
-    def _alone(self, job: Job, row_id: int) -> Iterator[None]:
+    def _wait_for_lock(self, job: Job, row_id: int) -> Iterator[None]:
         while True:
             with locks.try_job(job, row_id) as locked:
                 if locked:
@@ -224,3 +215,7 @@ class SeasonJob:
                     return
             self._progress(WAITING, 0, 0)
             time.sleep(POLL_SECONDS)
+
+
+def _load_indexed(board_id: int) -> StoredBoard | None:
+    return next((board for board in outbox.load_boards([board_id]) if board.is_indexed), None)

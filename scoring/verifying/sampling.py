@@ -1,7 +1,7 @@
-"""The continuous check: a few players and a few entries at a time, round and round.
+"""The continuous check, which goes round a few players and a few entries at a time.
 
-One walk goes through the players, and holds their standings against their events and the index.
-The other goes through the indexes, for what only Redis has. What they find is left as drift.
+One walk goes through the players, and compares their standings with their events and the index.
+The other goes through the indexes, to find what only Redis has. Findings are recorded as drift.
 """
 
 import random
@@ -19,14 +19,14 @@ from foundation.stores.postgres import Statements
 from scoring.indexing import health, outbox, places, strays
 from scoring.indexing.outbox import StoredBoard
 from scoring.verifying import standings
-from scoring.verifying.entries import IndexCheck, IndexMoved
 from scoring.verifying.expected import Unsettled
 from scoring.verifying.findings import Findings, record_drift
+from scoring.verifying.index_check import IndexCheck, IndexMoved
 
 sql = Statements(__file__)
 
 PLAYERS_PER_ROUND = 200
-# A player who alone has more is not recounted here, but only by `verify`.
+# A player who has more events than this is recounted only by `verify`.
 EVENTS_PER_ROUND = 20_000
 BUCKETS_PER_ROUND = 5
 BOARDS_PER_ROUND = 5
@@ -37,7 +37,7 @@ Found = dict[int, Findings]  # By season.
 
 
 def sample_when_due() -> bool:
-    """Says whether it was. A round takes longer on a busy machine, and so is rarer."""
+    """Returns whether it was due. Rounds take longer on a busy machine, and so become rarer."""
     share = settings.DRIFT_CHECK_PERCENT / 100
     if share <= 0 or not places.take_turn("sampling", MAX_PAUSE_SECONDS):
         return False
@@ -50,18 +50,18 @@ def sample_when_due() -> bool:
 
 
 def sample() -> bool:
-    """One round. False if it came to the end of the players."""
+    """Makes one round. Returns False if it reached the last player."""
     found: Found = defaultdict(Findings)
     has_more = _next_players(found)
     _next_entries(found)
     for season_id, findings in found.items():
-        note(season_id, findings)
+        record(season_id, findings)
     strays.remove_some()
     return has_more
 
 
-def note(season_id: int, findings: Findings) -> None:
-    """Where the index differs from a standing, it may be the standing that is wrong."""
+def record(season_id: int, findings: Findings) -> None:
+    """Records drift. Where the index differs, the standing is checked too: it may be at fault."""
     if not findings.counts:
         return
     with suppress(Season.DoesNotExist):
@@ -78,33 +78,33 @@ def _with_few_events(players: set[int]) -> list[int]:
 
 def _next_players(found: Found) -> bool:
     after = places.load("players", int)
-    if (
-        after is None
-    ):  # Were it always to start over, a Redis that often restarts would hide the rest.
+    # Start at random, or a Redis that often restarts would keep the walk to the first players.
+    if after is None:
         after = max(0, random.randint(0, sql("last_player")[0][0]) - PLAYERS_PER_ROUND)
     ((last, count),) = sql("next_players", after=after, limit=PLAYERS_PER_ROUND)
     has_more = bool(count == PLAYERS_PER_ROUND)
-    is_too_long = False
-    for (beyond,) in sql.by_index("beyond", after=after, last=last or 0, limit=EVENTS_PER_ROUND):
-        is_too_long = beyond == after + 1
-        last, has_more = beyond if is_too_long else beyond - 1, True
-    places.save("players", last if has_more else 0)
-    played = [] if is_too_long else sql.by_index("seasons_played", after=after, last=last or 0)
-    for season_id, players in played:
+    has_too_many_events = False
+    span = {"after": after, "last": last or 0}
+    for (over,) in sql.by_index("first_over_limit", **span, limit=EVENTS_PER_ROUND):
+        # The round ends before this player, unless they are the first. Then they are skipped.
+        has_too_many_events, has_more = over == after + 1, True
+        span["last"] = over if has_too_many_events else over - 1
+    places.save("players", span["last"] if has_more else 0)
+    for season_id, players in [] if has_too_many_events else sql.by_index("seasons_played", **span):
         with suppress(Unsettled, Season.DoesNotExist):
             standings.check_players(season_id, players, found[season_id])
-    boards = {row[0]: row[1:] for row in sql.by_index("members", after=after, last=last or 0)}
+    boards = {row[0]: row[1:] for row in sql.by_index("members", **span)}
     for board, layout in _indexes(list(boards)):
-        season_id, scope, members = boards[board.id]
-        check = IndexCheck(board, scope, layout, found[season_id])
-        with suppress(IndexMoved, RedisError):  # That is for the rest of the patrol to find.
-            check.standings(members)
-            check.settle()
+        season_id, members = boards[board.id]
+        index = IndexCheck(board, layout, found[season_id])
+        with suppress(IndexMoved, RedisError):  # The patrol's other checks deal with these.
+            index.check_members(members)
+            index.judge_suspects()
     return has_more
 
 
 def _indexes(board_ids: list[int]) -> Iterator[tuple[StoredBoard, Layout]]:
-    """Those in use. One whose server is out of reach must not keep the walk from the rest."""
+    """The indexes in use. One whose server is out of reach is skipped, so the walk goes on."""
     for board in sorted(outbox.load_boards(board_ids)):
         try:
             layout = health.states([board])[0].layout if board.is_indexed else None
@@ -115,27 +115,26 @@ def _indexes(board_ids: list[int]) -> Iterator[tuple[StoredBoard, Layout]]:
 
 
 def _next_entries(found: Found) -> None:
-    board_id, first = places.load("entries", tuple[int, int]) or _somewhere()
-    boards = {row[0]: row[1:] for row in sql("next_boards", first=board_id, limit=BOARDS_PER_ROUND)}
-    place = (max(boards) + 1 if len(boards) == BOARDS_PER_ROUND else 0), 0
+    board_id, first = places.load("entries", tuple[int, int]) or _random_start()
+    seasons = dict(sql("next_boards", first=board_id, limit=BOARDS_PER_ROUND))
+    place = (max(seasons) + 1 if len(seasons) == BOARDS_PER_ROUND else 0), 0
     left = BUCKETS_PER_ROUND
-    for board, layout in _indexes(list(boards)):
+    for board, layout in _indexes(list(seasons)):
         count = layout.bucket_count
         start = first % count if board.id == board_id else 0
         end = min(start + left, count)
-        season_id, scope = boards[board.id]
-        check = IndexCheck(board, scope, layout, found[season_id])
+        index = IndexCheck(board, layout, found[seasons[board.id]])
         with suppress(IndexMoved, RedisError):
             if end == count:
-                check.totals()
-            check.buckets(range(start, end))
-            check.entries(range(start, end))
-            check.settle()
+                index.check_totals()
+            index.check_buckets(range(start, end))
+            index.check_share_of_entries(range(start, end))
+            index.judge_suspects()
         if not (left := left - (end - start)):
             place = (board.id, end) if end < count else (board.id + 1, 0)
             break
     places.save("entries", place)
 
 
-def _somewhere() -> tuple[int, int]:
+def _random_start() -> tuple[int, int]:
     return random.randint(0, sql("last_board")[0][0]), random.getrandbits(32)

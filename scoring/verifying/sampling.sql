@@ -9,8 +9,8 @@ SELECT coalesce(max(id), 0) FROM boards_board
 SELECT max(id), count(*)
 FROM (SELECT id FROM boards_participant WHERE id > %(after)s ORDER BY id LIMIT %(limit)s) AS next
 
--- name: beyond
--- In: after, last, limit. Out: the player with whom their events come to more than that, if any.
+-- name: first_over_limit
+-- In: after, last, limit. Out: the player at whom the events so far exceed the limit, if any.
 SELECT player_id FROM scoring_event WHERE player_id > %(after)s AND player_id <= %(last)s
 ORDER BY player_id OFFSET %(limit)s LIMIT 1
 
@@ -38,8 +38,8 @@ JOIN boards_season AS season ON season.id = named.season_id AND season.state <> 
 GROUP BY season.id
 
 -- name: members
--- In: after, last. Out: board, season, scope and the players' members, archives aside.
-SELECT board.id, board.season_id, board.scope, own.members
+-- In: after, last. Out: board, season and the players' members, except in archived seasons.
+SELECT board.id, board.season_id, own.members
 FROM (
     SELECT board_id, array_agg(member) AS members FROM boards_standing
     WHERE player_id > %(after)s AND player_id <= %(last)s GROUP BY board_id
@@ -48,6 +48,6 @@ JOIN boards_board AS board ON board.id = own.board_id
 JOIN boards_season AS season ON season.id = board.season_id AND season.state <> 'archived'
 
 -- name: next_boards
--- In: first, limit. Out: board, season and scope, of those that have an index.
-SELECT id, season_id, scope FROM boards_board
+-- In: first, limit. Out: the row ID and season of each board that has an index.
+SELECT id, season_id FROM boards_board
 WHERE id >= %(first)s AND has_index AND layouts <> '{}' ORDER BY id LIMIT %(limit)s

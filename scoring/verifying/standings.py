@@ -1,7 +1,7 @@
-"""Holds a season's standings against what they should be, a batch of players at a time.
+"""Compares a season's standings with what they should be, a batch of players at a time.
 
 An event counts on several boards of a season, so they are checked together. Each batch is one short
-snapshot and takes no lock. Only repairing one makes this the mode's writer.
+snapshot and takes no lock. Only to repair a batch does this become the mode's writer.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -21,16 +21,16 @@ from scoring.indexing import drift, project, snapshots
 from scoring.indexing.snapshots import Progress, one_snapshot
 from scoring.models import DriftKind
 from scoring.verifying.expected import Expected
-from scoring.verifying.findings import Fault, Findings, Who
+from scoring.verifying.findings import Fault, Findings, FoundPlayer
 
 sql = Statements(__file__)
 
 RECOUNTING = "Recounting the standings"
-# A batch ends at so many players, or at so many of their events and standings.
+# A batch ends at this many players, or at this many of their events and standings.
 PLAYERS_PER_BATCH = 2_000
 ROWS_PER_BATCH = 20_000
-# As the writer it is smaller, since scores wait meanwhile.
-REPAIRING_SHARE = 4
+# A repair's batches are this many times smaller, since new scores wait for each.
+REPAIR_DIVISOR = 4
 # Far more than an event may be dated ahead of its arrival.
 EARLY_MARGIN = timedelta(days=1)
 
@@ -38,7 +38,7 @@ EARLY_MARGIN = timedelta(days=1)
 class _Count(NamedTuple):
     board_id: int
     scope: str
-    excess: int  # Of its standings over its player count. The writer moves both alike.
+    excess: int  # Its standings less its player count. A write changes both alike.
     stray_count: int  # Standings that name the board and another season.
 
 
@@ -54,7 +54,7 @@ def check(season: Season, findings: Findings, progress: Progress, *, repair: boo
     with ExitStack() as walking:
         rows = _players(season, walking)
         done = 0
-        for batch, total in _batches(rows, REPAIRING_SHARE if repair else 1):
+        for batch, total in _batches(rows, REPAIR_DIVISOR if repair else 1):
             differing = check_players(season.id, batch, findings)
             if repair and differing:
                 _repair_players(season, differing)
@@ -65,14 +65,14 @@ def check(season: Season, findings: Findings, progress: Progress, *, repair: boo
 
 
 def check_players(season_id: int, players: Collection[int], findings: Findings) -> set[int]:
-    """Gives those who differ."""
+    """Returns the players whose standings differ."""
     with one_snapshot(of_events=True):
         expected = Expected(season_id, players)
         changes = expected.differences()
     for change in changes:
         who = expected.player_details[change.player].identity
         player_id = None if who.is_erased else who.player_id
-        findings.add(change.scope, _fault(change), Who(change.player, player_id))
+        findings.add(change.scope, _fault(change), FoundPlayer(change.player, player_id))
     return {change.player for change in changes}
 
 
@@ -82,13 +82,13 @@ def _fault(change: Change) -> Fault:
     return Fault.STANDING_SURPLUS if change.new is None else Fault.STANDING_ALTERED
 
 
-def _batches(rows: Iterable[tuple[int, int, int]], share: int) -> Iterator[tuple[list[int], int]]:
+def _batches(rows: Iterable[tuple[int, int, int]], divisor: int) -> Iterator[tuple[list[int], int]]:
     batch: list[int] = []
     weight = total = 0
     for player, row_count, total in rows:
         batch.append(player)
         weight += row_count
-        if len(batch) * share >= PLAYERS_PER_BATCH or weight * share >= ROWS_PER_BATCH:
+        if len(batch) * divisor >= PLAYERS_PER_BATCH or weight * divisor >= ROWS_PER_BATCH:
             yield batch, total
             batch, weight = [], 0
     if batch:

@@ -1,5 +1,5 @@
 #!lua flags=no-writes
--- Holds a stretch of an index's ties against its members: each must be that of the next member.
+-- Checks a stretch of an index's ties against its members. Each must be the tie of the next member.
 --
 -- KEYS  members, ties
 -- ARGV  the length of a tie, the tie to start after (empty for the start), how many to look at

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -46,28 +47,33 @@ def ask(actor: audit.Actor, board: Board, job: str, confirmed: str | None = None
         raise Problem("state_conflict", detail)
 
 
+class _Owed(NamedTuple):
+    size_class: int
+    season_id: int
+    board_id: int | None  # Of a job that staff asked for. None stands for the season's drift.
+
+
+def _owed() -> list[_Owed]:
+    return list(map(_Owed._make, sql("owed", large=LARGE_ENTRY_COUNT)))
+
+
 def owed_size_classes() -> set[int]:
-    return {size_class for size_class, *_ in sql("owed", large=LARGE_ENTRY_COUNT)}
+    return {each.size_class for each in _owed()}
 
 
 def work_off(size_class: int) -> None:
     with locks.try_job(Job.UPKEEP, size_class) as locked:
-        while locked and _work_off_once(size_class):
-            pass
-
-
-def _work_off_once(size_class: int) -> bool:
-    """Says whether staff were served, who may have asked for more meanwhile."""
-    owed = [row[1:] for row in sql("owed", large=LARGE_ENTRY_COUNT) if row[0] == size_class]
-    for season_id, board_id in owed:
-        season = Season.objects.select_related("mode__game").filter(id=season_id).first()
-        if season is None:
-            continue
-        if board_id is None:
-            _repair(season)
-        else:
-            _serve(season, board_id)
-    return any(board_id for _, board_id in owed)
+        has_work = locked
+        while has_work:
+            owed = [each for each in _owed() if each.size_class == size_class]
+            for _, season_id, board_id in owed:
+                season = Season.objects.select_related("mode__game").filter(id=season_id).first()
+                if season and board_id:
+                    _run_asked_job(season, board_id)
+                elif season:
+                    _repair(season)
+            # Staff may have asked for more meanwhile. Drift that is left waits for the next sweep.
+            has_work = any(each.board_id for each in owed)
 
 
 def _repair(season: Season) -> None:
@@ -81,7 +87,7 @@ def _repair(season: Season) -> None:
             places.pause(f"repair-drift:{season.id}", RETRY_AFTER_SECONDS)
 
 
-def _serve(season: Season, board_id: int) -> None:
+def _run_asked_job(season: Season, board_id: int) -> None:
     row = Upkeep.objects.filter(board_id=board_id, finished_at=None)
     asked = row.values_list("job", "actor", "board__scope").first()
     if asked is None:
@@ -97,7 +103,7 @@ def _serve(season: Season, board_id: int) -> None:
 
 
 def _explain(error: Exception, season: Season) -> str:
-    """An outage is raised again, and leaves the work owed."""
+    """Gives a line for the report. An outage is raised again, so that the work stays owed."""
     if isinstance(error, RedisError) or is_outage(error):
         raise error
     if isinstance(error, Problem):

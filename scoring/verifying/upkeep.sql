@@ -1,5 +1,5 @@
 -- name: owed
--- In: large. Out: size class, season, and the board if staff asked for a job; drift comes first.
+-- In: large. Out: the fields of `_Owed`. Drift comes first.
 SELECT ((SELECT sum(player_count) FROM boards_board WHERE season_id = owed.season_id) > %(large)s)::int,
        season_id, board_id
 FROM (

@@ -1,78 +1,80 @@
-"""Holds a board's index against its standings.
+"""Compares a board's index with its standings.
 
-The two are first compared as they come, so whoever scores meanwhile is a suspect. A suspect is a
-finding only if they still differ with the writer held off and the index at the board's version.
+The first comparison takes no lock, so a player who scores meanwhile looks wrong too. Such a player
+is only a *suspect*. They become a finding if the two still differ while the writer is locked out
+and the index is at the board's version.
 """
 
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from django.db import transaction
 
 from boards import locks
 from boards.ranking.index import SENTINEL, Layout, Shard
-from boards.ranking.ordering import erased_row_id, player_id_in
+from boards.ranking.ordering import TIME_LENGTH, erased_row_id, player_id_in
 from boards.scopes import kind_of
 from foundation.stores import redis
 from foundation.stores.postgres import Statements, as_json
-from foundation.stores.redis import Command
+from foundation.stores.redis import Command, Script
 from scoring.indexing import health, outbox
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import StoredBoard
 from scoring.indexing.rebuild import members_of
 from scoring.indexing.snapshots import Progress
-from scoring.verifying import ties
-from scoring.verifying.findings import Fault, Findings, Who
+from scoring.verifying.findings import Fault, Findings, FoundPlayer
 
 sql = Statements(__file__)
+_CHECK_TIES = Script(__file__, "ties")
 
 ENTRIES, BUCKETS = "Comparing the index with the standings", "Checking the index's buckets"
 MEMBERS_PER_READ = 1_000
 BUCKETS_PER_READ = 25
-# Bounds how long the writer is held off: a few milliseconds.
-SUSPECTS_PER_LOOK = 250
+TIES_PER_SCRIPT = 250
+# This keeps the writer locked out for only a few milliseconds.
+SUSPECTS_AT_ONCE = 250
 MAX_REMEMBERED = 100_000
 
 
 class IndexMoved(Exception):
-    """It was lost, replaced or retired during the check, or is not at the board's version."""
+    """The index was lost, replaced or retired during the check, or is behind the board."""
 
 
 class IndexCheck:
-    def __init__(self, board: StoredBoard, scope: str, layout: Layout, findings: Findings) -> None:
+    def __init__(self, board: StoredBoard, layout: Layout, findings: Findings) -> None:
         self._board = board
-        self._scope = scope
         self._layout = layout
-        self._findings = findings
+        self._report = partial(findings.add, board.scope)
         # By player ID: the members that Redis was seen to hold for them.
         self._suspects: dict[bytes, set[bytes]] = defaultdict(set)
-        # So that a player who is met again is counted once. Past a bound, twice is the lesser ill.
-        self._found: set[bytes] = set()
+        # This keeps a player from being counted twice, until it is full.
+        self._reported: set[bytes] = set()
 
-    def everything(self, progress: Progress) -> None:
-        if not self.totals():
+    def check_everything(self, progress: Progress) -> None:
+        if not self.check_totals():
             return
         progress(ENTRIES, 0, self._board.player_count)
         with ExitStack() as merging:
             if (found := members_of(self._board, merging)) is None:
                 raise IndexMoved
-            self._merge(found[1], progress)
-        self._ties(b"", sys.maxsize)
+            self._compare_in_order(found[1], progress)
+        self._check_ties(b"", sys.maxsize)
         count = self._layout.bucket_count
         for first in range(0, count, BUCKETS_PER_READ):
-            self.buckets(range(first, min(first + BUCKETS_PER_READ, count)))
+            self.check_buckets(range(first, min(first + BUCKETS_PER_READ, count)))
             progress(BUCKETS, first, count)
-        self.settle()
+        self.judge_suspects()
         self._require_live()
 
-    def totals(self) -> bool:
-        """False if a member has a score, so that no range of them can be trusted."""
+    def check_totals(self) -> bool:
+        """Returns False if a member's Redis score is not 0, which makes every range unreliable."""
         keys = [shard.members_key for shard in self._layout.shards]
         with transaction.atomic():
-            board, state = self._hold_still()
+            board, state = self._lock_out_writer()
             size = health.entry_count(self._layout)
             ends = health.ask(
                 [(b"ZRANGE", key, end, end, b"WITHSCORES") for key in keys for end in (0, -1)]
@@ -81,35 +83,35 @@ class IndexCheck:
         if size is None:
             raise IndexMoved
         if any(end and end[1] != b"0" for end in ends):
-            self._findings.add(self._scope, Fault.DISORDER)
+            self._report(Fault.DISORDER)
             return False
         if off := max(abs(each - board.player_count) for each in (size, state.player_count)):
-            self._findings.add(self._scope, Fault.INDEX_COUNT, count=off)
+            self._report(Fault.INDEX_COUNT, count=off)
         return True
 
-    def standings(self, members: Sequence[bytes]) -> None:
-        """Whether the index has these, which are the standings'."""
+    def check_members(self, members: Sequence[bytes]) -> None:
+        """Checks that the index has these members, which come from the standings."""
         player_ids = list(map(self._player_id, members))
         keys = map(self._members_key, player_ids)
         scores = health.ask([(b"ZSCORE", *each) for each in zip(keys, members, strict=True)])
         for player_id, score in zip(player_ids, scores, strict=True):
             if score != b"0":
                 self._suspect(player_id)
-        self._pointers(members)
+        self._check_pointers(members)
 
-    def entries(self, buckets: range) -> None:
-        """Whether the standings have the same share of the entries as these are of the buckets."""
+    def check_share_of_entries(self, buckets: range) -> None:
+        """Checks entries against the standings: the same part of them as this is of the buckets."""
         layout = self._layout
         for shard, size in zip(layout.shards, health.shard_sizes(layout) or (), strict=False):
             places = (size * each // layout.bucket_count for each in (buckets.start, buckets.stop))
             (members,) = health.ask([(b"ZRANGE", shard.members_key, *places)])
-            for member in self._at_home(shard, members or []):
+            for member in self._without_misplaced(shard, members or []):
                 self._suspect(self._player_id(member), member)
             if members:
-                self._ties(members[0] if buckets.start else b"", len(members) + 1)
+                self._check_ties(members[0] if buckets.start else b"", len(members) + 1)
 
-    def buckets(self, numbers: Iterable[int]) -> None:
-        """Whether each field of these leads to one entry."""
+    def check_buckets(self, numbers: Iterable[int]) -> None:
+        """Checks that each field of these buckets leads to exactly one entry."""
         layout = self._layout
         keys = list(map(layout.numbered_bucket_key, numbers))
         player_ids: list[bytes] = []
@@ -118,7 +120,7 @@ class IndexCheck:
             fields = dict(zip(flat[::2], flat[1::2], strict=True)) if flat else {}
             if fields.pop(SENTINEL, None) is None or set(map(layout.bucket_key, fields)) - {key}:
                 self._require_live()
-                self._findings.add(self._scope, Fault.BUCKET)
+                self._report(Fault.BUCKET)
             player_ids += fields
             counts += [
                 (b"ZLEXCOUNT", self._members_key(start[1]), b"[%b%b\0" % start, b"(%b%b\1" % start)
@@ -128,29 +130,38 @@ class IndexCheck:
             if count != 1:
                 self._suspect(player_id)
 
-    def settle(self) -> None:
-        """Decide on the suspects so far. Most have only scored, as a second look shows."""
+    def judge_suspects(self) -> None:
+        """Most suspects have only just scored, and a second look clears them without the lock."""
         suspects, self._suspects = self._suspects, defaultdict(set)
         if not (left := {each: suspects[each] for each in self._faults(suspects)}):
             return
         with transaction.atomic():
-            self._hold_still()
+            self._lock_out_writer()
             faults = self._faults(left)
         self._require_live()
         for player_id, (fault, row_id) in faults.items():
-            if len(self._found) < MAX_REMEMBERED:
-                self._found.add(player_id)
+            if len(self._reported) < MAX_REMEMBERED:
+                self._reported.add(player_id)
             text = player_id.decode(errors="replace")
-            who = Who(row_id, None if erased_row_id(text) else text)
-            self._findings.add(self._scope, fault, who)
+            who = FoundPlayer(row_id, None if erased_row_id(text) else text)
+            self._report(fault, who)
 
-    def _ties(self, after: bytes, most: int) -> None:
-        if wrong := ties.wrong_count(self._layout, self._board.key_length, after, most):
+    def _check_ties(self, after: bytes, most: int) -> None:
+        """Checks about `most` of a dense ranking's ties, after this member or from the start.
+
+        One script writes ties and members, and one reads both. So no lock is needed to judge them.
+        """
+        layout, length, wrong = self._layout, self._board.key_length - TIME_LENGTH, 0
+        keys, last = [layout.members_key, layout.ties_key], [after[:length]]
+        while layout.keeps_ties and last and most > 0 and not wrong:
+            wrong, *last = _CHECK_TIES(keys, [length, last[0], min(most, TIES_PER_SCRIPT)])
+            most -= TIES_PER_SCRIPT
+        if wrong:
             self._require_live()
-            self._findings.add(self._scope, Fault.TIES, count=wrong)
+            self._report(Fault.TIES, count=wrong)
 
-    def _merge(self, standings: Iterable[bytes], progress: Progress) -> None:
-        """Each part of the standings, worst first, is held against that range of the index."""
+    def _compare_in_order(self, standings: Iterable[bytes], progress: Progress) -> None:
+        """Compares each part of the standings, worst first, with the same range of the index."""
         done, start = 0, b"+"
         for part in redis.in_parts(standings):
             unseen = set(part)
@@ -160,7 +171,7 @@ class IndexCheck:
                 unseen.difference_update(members)
             for missing in unseen:
                 self._suspect(self._player_id(missing))
-            self._pointers(part)
+            self._check_pointers(part)
             done, start = done + len(part), b"(" + part[-1]
             progress(ENTRIES, done, self._board.player_count)
         for members in self._between(start, b"-"):
@@ -169,19 +180,19 @@ class IndexCheck:
 
     def _between(self, start: bytes, end: bytes) -> Iterator[list[bytes]]:
         for shard in self._layout.shards:
-            for members in self._between_on(shard, start, end):
-                yield self._at_home(shard, members)
+            for members in self._between_on_shard(shard, start, end):
+                yield self._without_misplaced(shard, members)
 
-    def _at_home(self, shard: Shard, members: list[bytes]) -> list[bytes]:
-        """No write puts a member on another shard than its player's, so that is a finding."""
+    def _without_misplaced(self, shard: Shard, members: list[bytes]) -> list[bytes]:
+        """A member on the wrong shard is reported at once, since no write ever puts one there."""
         if not self._layout.is_split:
             return members
         own = [each for each in members if self._layout.shard_of(self._player_id(each)) == shard]
-        if strangers := len(members) - len(own):
-            self._findings.add(self._scope, Fault.ENTRY_EXTRA, count=strangers)
+        if misplaced := len(members) - len(own):
+            self._report(Fault.ENTRY_EXTRA, count=misplaced)
         return own
 
-    def _between_on(self, shard: Shard, start: bytes, end: bytes) -> Iterator[list[bytes]]:
+    def _between_on_shard(self, shard: Shard, start: bytes, end: bytes) -> Iterator[list[bytes]]:
         limit = (b"LIMIT", 0, 2 * MEMBERS_PER_READ)
         while True:
             (members,) = health.ask([(b"ZREVRANGEBYLEX", shard.members_key, start, end, *limit)])
@@ -192,7 +203,7 @@ class IndexCheck:
                 raise IndexMoved
             start = b"(" + members[-1]
 
-    def _pointers(self, members: Sequence[bytes]) -> None:
+    def _check_pointers(self, members: Sequence[bytes]) -> None:
         player_ids = list(map(self._player_id, members))
         keys = health.ask([(b"HGET", self._layout.bucket_key(each), each) for each in player_ids])
         for player_id, member, key in zip(player_ids, members, keys, strict=True):
@@ -200,10 +211,10 @@ class IndexCheck:
                 self._suspect(player_id)
 
     def _suspect(self, player_id: bytes, *seen: bytes) -> None:
-        if player_id in self._found:
+        if player_id in self._reported:
             return
-        if len(self._suspects) >= SUSPECTS_PER_LOOK:
-            self.settle()
+        if len(self._suspects) >= SUSPECTS_AT_ONCE:
+            self.judge_suspects()
         self._suspects[player_id].update(seen)
 
     def _faults(self, suspects: dict[bytes, set[bytes]]) -> dict[bytes, tuple[Fault, int | None]]:
@@ -234,8 +245,8 @@ class IndexCheck:
             return Fault.ENTRY_MISSING
         return None if key == member[: self._board.key_length] else Fault.POINTER
 
-    def _hold_still(self) -> tuple[StoredBoard, health.IndexState]:
-        """Inside a transaction. Until it ends, the index is at the board's version."""
+    def _lock_out_writer(self) -> tuple[StoredBoard, health.IndexState]:
+        """Keeps the index at the board's version until the caller's transaction ends."""
         writer = IndexWriter(self._board)
         writer.catch_up(self._require_live().version)
         locks.become_writer(self._board.mode_id)
@@ -260,7 +271,7 @@ class IndexCheck:
 def _standings_of(
     board: StoredBoard, player_ids: list[bytes]
 ) -> list[tuple[int | None, bytes | None]]:
-    """For each, the player's row ID and their member. An ID from Redis may be any bytes."""
+    """Each player's row ID and member. An ID that comes from Redis may be any bytes."""
     texts = (each.decode(errors="replace").replace("\0", "\ufffd") for each in player_ids)
     wanted = as_json([(text, erased_row_id(text)) for text in texts])
     return sql.by_index("standings", board=board.id, kind=kind_of(board.scope).ranks, wanted=wanted)
