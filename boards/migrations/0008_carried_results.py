@@ -4,9 +4,10 @@ import hashlib
 import secrets
 
 from django.db import migrations, models
+from django.db.migrations.state import StateApps
 
 
-def add_game_seed(apps, schema_editor):
+def add_game_seed(apps: StateApps, _: object) -> None:
     """A backup of release 0.1.0 has no seed, so it must get the same one as its database got."""
     first_game = apps.get_model("boards", "Game").objects.order_by("id").first()
     source = bytes(first_game.secret) if first_game else secrets.token_bytes(32)

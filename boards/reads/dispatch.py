@@ -65,4 +65,4 @@ def database_as_of(now: datetime) -> datetime:
     if not settings.REGION:
         return now
     serving.check_in_touch(here := role.here())
-    return min(now, here.vouched_at)
+    return min(now, here.complete_at)

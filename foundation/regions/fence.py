@@ -1,8 +1,8 @@
 """Keeps a region that may have been replaced from acknowledging, projecting or claiming freshness.
 
-That a commit returned proves nothing: one whose wait for the standby was cancelled, or was ended by
-a restart, is committed here alone, and others then read it. So whatever was read or written is
-shown only after a later commit has reached the standby, which takes the log in order.
+A commit may return although its wait for the standby was cancelled, or was ended by a restart. It
+is then committed in this region alone, where others can read it. So whatever was read or written
+is shown only after a later commit has reached the standby, which receives the log in order.
 """
 
 import asyncio

@@ -10,7 +10,7 @@ from foundation.stores.postgres import Statements
 
 sql = Statements(__file__)
 
-Line = psycopg.Connection[Any]
+Connection = psycopg.Connection[Any]
 
 _COUNTED = re.compile(r"\s*(?:first|any)?\s*([0-9]+)\s*\((.*)\)\s*", re.DOTALL)
 
@@ -21,11 +21,11 @@ class Ownership(NamedTuple):
     standby: str = ""
 
     def supersedes(self, other: "Ownership") -> bool:
-        """Of two regions that were promoted unaware of each other, one must still give way."""
+        """The owner's name breaks a tie, since two regions may be promoted to the same epoch."""
         return self[:2] > other[:2]
 
 
-class Look(NamedTuple):
+class DatabaseState(NamedTuple):
     ownership: Ownership
     is_standby: bool
     standby_names: str
@@ -34,22 +34,22 @@ class Look(NamedTuple):
     freshness: bytes | None
 
 
-def look(line: Line) -> Look:
-    ((epoch, owner, standby, *rest),) = line.execute(sql.text("look")).fetchall()
-    return Look(Ownership(epoch, owner, standby), *rest)
+def read_state(connection: Connection) -> DatabaseState:
+    ((epoch, owner, standby, *rest),) = connection.execute(sql.text("read_state")).fetchall()
+    return DatabaseState(Ownership(epoch, owner, standby), *rest)
 
 
-def record(line: Line, ownership: Ownership) -> None:
+def record(connection: Connection, ownership: Ownership) -> None:
     """Does not wait for a standby, which a deposed owner no longer has."""
-    line.execute(sql.text("record"), ownership._asdict())
+    connection.execute(sql.text("record"), ownership._asdict())
 
 
-def name_standby(line: Line, epoch: int, standby: str) -> None:
-    line.execute(sql.text("name_standby"), {"epoch": epoch, "standby": standby})
+def name_standby(connection: Connection, epoch: int, standby: str) -> None:
+    connection.execute(sql.text("name_standby"), {"epoch": epoch, "standby": standby})
 
 
 def awaited_standbys(standby_names: str) -> list[str]:
-    """Those that every commit waits for. Where some of a list will do, none can be counted on."""
+    """The standbys that every commit waits for. If any few of a list suffice, none is certain."""
     count, listed = 1, standby_names.lower()
     if found := _COUNTED.fullmatch(listed):
         count, listed = int(found[1]), found[2]
@@ -57,7 +57,7 @@ def awaited_standbys(standby_names: str) -> list[str]:
     return names if len(names) == count and all(names) and "*" not in names else []
 
 
-def commit_a_marker(line: Line) -> str | None:
+def commit_a_marker(connection: Connection) -> str | None:
     """Commits after all that is in the log so far, and gives the standby names that it waited by.
 
     None if the wait was cancelled. PostgreSQL then only warns, and reports the commit as done.
@@ -67,9 +67,9 @@ def commit_a_marker(line: Line) -> str | None:
     def note(notice: psycopg.errors.Diagnostic) -> None:
         severities.append(notice.severity_nonlocalized)
 
-    line.add_notice_handler(note)
+    connection.add_notice_handler(note)
     try:
-        ((standby_names, *_),) = line.execute(sql.text("marker")).fetchall()
+        ((standby_names, *_),) = connection.execute(sql.text("marker")).fetchall()
     finally:
-        line.remove_notice_handler(note)
+        connection.remove_notice_handler(note)
     return None if "WARNING" in severities else str(standby_names)

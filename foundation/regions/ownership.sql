@@ -1,4 +1,4 @@
--- name: look
+-- name: read_state
 -- Out: the epoch, its owner and its standby; whether this is a standby; the standbys that commits
 -- wait for; the time of the last sweep and, on a standby, what it found.
 SELECT coalesce(epoch.number, 0), coalesce(epoch.owner, ''), coalesce(epoch.standby, ''),

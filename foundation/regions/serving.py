@@ -37,7 +37,7 @@ def check_in_touch(here: Role) -> None:
         detail = role.STARTING
     elif here.kind == "deposed":
         detail = f"The region {here.region} neither owns writes nor follows the one that does."
-    elif is_too_old(here.vouched_at):
+    elif is_too_old(here.complete_at):
         detail = (
             f"The region {here.region} has been out of touch for over "
             f"{settings.REGION_MAX_LAG_SECONDS} s."

@@ -31,19 +31,18 @@ NO_REASON = "Carried over after a restore"
 def carry_decisions(carrying: Carrying, first_at: datetime, before: datetime) -> None:
     for part in carrying.parts("decisions", first_at=first_at, before=before):
         row_ids = events.find_or_copy(carrying, {old.event_id for old in part if old.event_id})
-        for (bulk_id, is_on_events), group in groupby(part, _bulk_and_subject):
-            olds = [old._replace(event_id=row_ids.get(old.event_id)) for old in group]
-            if is_on_events:  # One whose event was refused has been reported already.
-                olds = [old for old in olds if old.event_id]
-            if bulk_id and is_on_events:
-                _take_in_bulk(carrying, olds)
+        # A decision whose event was refused is left out. The refusal has been listed already.
+        kept = [old for old in part if old.event_id is None or old.event_id in row_ids]
+        olds = [old._replace(event_id=row_ids.get(old.event_id)) for old in kept]
+        # Each part of a bulk decision was taken at one time, on the events of one mode.
+        for part_at, group in groupby(
+            olds, lambda old: old.event_id and old.bulk_id and old.created_at
+        ):
+            if part_at:
+                _take_part_of_bulk(carrying, list(group))
             else:
-                for old in olds:
+                for old in group:
                     _take(carrying, old)
-
-
-def _bulk_and_subject(old: Any) -> tuple[int | None, bool]:
-    return old.bulk_id, old.event_id is not None
 
 
 def _take(carrying: Carrying, old: Any) -> None:
@@ -65,12 +64,16 @@ def _take(carrying: Carrying, old: Any) -> None:
 
 
 def _same_or_newer(old: Any) -> Q:
-    """The decision itself, a later one that has been carried, or one taken during the hold."""
+    """The decision itself, a later one that was carried, or one taken in the restore hold."""
     return Q(created_at=old.created_at) | Q(created_at__gt=old.latest_at)
 
 
 def _undone_by(old: Any) -> Q:
-    """A repeat that went on to final boards leaves no decision here if they are not final here."""
+    """Matches the decision that `old` undid.
+
+    If that only repeated an earlier one with `correctFinal`, and no board was final here, the
+    repeat changed nothing and was not recorded. The earlier one is then undone in its place.
+    """
     if old.undone_corrected_final:
         return Q(action=old.undone_action, created_at__lte=old.undone_at)
     return Q(created_at=old.undone_at)
@@ -130,32 +133,28 @@ def _request(carrying: Carrying, old: Any) -> DecisionRequest | None:
     return asked
 
 
-def _take_in_bulk(carrying: Carrying, olds: list[Any]) -> None:
-    """Each part of a bulk decision was taken at one time, on one mode, and is so again."""
-    for _, group in groupby(olds, lambda old: old.created_at):
-        by_event = {old.event_id: old for old in group}
-        first = next(iter(by_event.values()))
-        as_sent = _with_replacements(by_event)
-        on_events = Decision.objects.filter(event_id__in=as_sent)
-        settled = on_events.filter(_same_or_newer(first))
-        for row_id in settled.values_list("event_id", flat=True):
-            by_event.pop(as_sent[row_id], None)
-        if not by_event:
-            continue
-        with transaction.atomic():
-            ruling = _ruling(carrying, first)
-            if first.action == Action.UNDO:
-                undone = [
-                    each
-                    for each in on_events
-                    if (old := by_event.get(as_sent[each.event_id or 0]))
-                    and each.created_at == old.undone_at
-                ]
-                count = bulk_parts.undo_events(ruling, undone)
-            else:
-                mode_id = Event.objects.get(id=first.event_id).mode_id
-                count = bulk_parts.decide_events(ruling, first.action, mode_id, list(by_event))
-        carrying.outcome.carried["decisions"] += count
+def _take_part_of_bulk(carrying: Carrying, olds: list[Any]) -> None:
+    first, by_event = olds[0], {old.event_id: old for old in olds}
+    as_sent = _with_replacements(by_event)
+    on_events = Decision.objects.filter(event_id__in=as_sent)
+    for row_id in on_events.filter(_same_or_newer(first)).values_list("event_id", flat=True):
+        by_event.pop(as_sent[row_id], None)
+    if not by_event:
+        return
+    with transaction.atomic():
+        ruling = _ruling(carrying, first)
+        if first.action == Action.UNDO:
+            undone = [
+                each
+                for each in on_events
+                if (old := by_event.get(as_sent[each.event_id or 0]))
+                and each.created_at == old.undone_at
+            ]
+            count = bulk_parts.undo_events(ruling, undone)
+        else:
+            mode_id = Event.objects.get(id=first.event_id).mode_id
+            count = bulk_parts.decide_events(ruling, first.action, mode_id, list(by_event))
+    carrying.outcome.carried["decisions"] += count
 
 
 def _copy_of_bulk(carrying: Carrying, old_bulk_id: int) -> Bulk:
@@ -164,7 +163,7 @@ def _copy_of_bulk(carrying: Carrying, old_bulk_id: int) -> Bulk:
     selection = {name: value for name, value in old.selection.items() if name != "caseIds"}
     undone = old.undoes_id and _copy_of_bulk(carrying, old.undoes_id)
     fields = old._asdict() | {
-        # A bulk decision is undone only once, and a moderator may have done that during the hold.
+        # A bulk decision can be undone only once, and a moderator here may already have done that.
         "undoes_id": undone.id if undone and not hasattr(undone, "undone_by") else None,
         "selection": selection,
         "finished_at": old.finished_at or old.created_at,
@@ -179,7 +178,7 @@ def _copy_of_bulk(carrying: Carrying, old_bulk_id: int) -> Bulk:
 
 
 def carry_reports(carrying: Carrying) -> None:
-    """Without them, a prize that was withheld would now be paid."""
+    """Without the open reports, the prize of a reported winner would not be withheld."""
     modes = dict(carrying.game.modes.values_list("slug", "id"))
     for part in carrying.parts("open_reports"):
         row_ids = events.find_or_copy(carrying, {old.event_id for old in part if old.event_id})
@@ -207,7 +206,7 @@ def _report(carrying: Carrying, old: Any, mode_id: int, event_id: int | None) ->
 
 
 def _reporter(carrying: Carrying, old: Any) -> Player | None:
-    """An erased player's report must not pass for a server's, which delays a prize longer."""
+    """An erased reporter still needs a row, or the report would count as a game server's."""
     if old.reporter_id:
         return find_or_add_player(carrying.game.id, old.reporter_id)[0]
     return carrying.add_erased_player() if old.is_by_player else None

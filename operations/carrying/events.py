@@ -35,18 +35,7 @@ def find_or_copy(carrying: Carrying, old_row_ids: Collection[int]) -> dict[int, 
     A correction's replacement has another ID here, so the event that was sent stands for it.
     """
     as_sent = {old_id: _first_of(old_id, carrying.replaced_events) for old_id in old_row_ids}
-    found = _find_or_copy_sent(carrying, set(as_sent.values()))
-    return {old_id: found[sent] for old_id, sent in as_sent.items() if sent in found}
-
-
-def _first_of(row_id: int, replaced: dict[int, int]) -> int:
-    while row_id in replaced:
-        row_id = replaced[row_id]
-    return row_id
-
-
-def _find_or_copy_sent(carrying: Carrying, old_row_ids: Collection[int]) -> dict[int, int]:
-    rows = carrying.rows("events", events=list(old_row_ids))
+    rows = carrying.rows("events", events=list(as_sent.values()))
     hashes = {row.id: hash_event_id(carrying.secret, row.event_id) for row in rows}
     here = _row_ids(hashes.values())
     if missing := [row for row in rows if hashes[row.id] not in here]:
@@ -56,7 +45,14 @@ def _find_or_copy_sent(carrying: Carrying, old_row_ids: Collection[int]) -> dict
         here = _row_ids(hashes.values())
     # An event cannot be approved before the writer has checked and held it.
     work_off(owed_by_writers(carrying).filter(id__in=here.values()))
-    return {old_id: here[id_hash] for old_id, id_hash in hashes.items() if id_hash in here}
+    found = {old_id: here.get(hashes.get(sent, "")) for old_id, sent in as_sent.items()}
+    return {old_id: row_id for old_id, row_id in found.items() if row_id}
+
+
+def _first_of(row_id: int, replaced: dict[int, int]) -> int:
+    while row_id in replaced:
+        row_id = replaced[row_id]
+    return row_id
 
 
 def owed_by_writers(carrying: Carrying) -> QuerySet[InboxItem]:

@@ -109,7 +109,9 @@ def _make_final(carrying: Carrying, old: Any, season: Season) -> None:
         season.state, season.state_since = FINALIZED, old.finalized_at
         if rulebook.league_of(SeasonInfo.of(season)) and old.has_scores:
             copier.replace_seats()
-            waiting = {"stage": LeagueStage.WAITING}  # It rolls over once the hold has ended.
+            waiting = {
+                "stage": LeagueStage.WAITING
+            }  # It rolls over once the restore hold has ended.
             LeagueSeason.objects.get_or_create(season=season, defaults=waiting)
     season.is_sealed, season.next_step_at = True, names.EPOCH
     season.has_scores, season.requires_entry = old.has_scores, old.requires_entry

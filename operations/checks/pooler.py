@@ -38,9 +38,9 @@ def faults() -> Iterator[CheckMessage]:
 
 def _unfit_pool() -> Iterator[CheckMessage]:
     parameters = pooling.connection_parameters()
-    with closing(psycopg.connect(**parameters)) as line:
+    with closing(psycopg.connect(**parameters)) as probe:
         try:
-            named = line.execute("SHOW application_name").fetchone()
+            named = probe.execute("SHOW application_name").fetchone()
         except psycopg.errors.ProtocolViolation as error:
             if "statement pooling" not in str(error):
                 raise
@@ -65,10 +65,10 @@ def _loses_prepared_statements(parameters: dict[str, Any]) -> bool:
     """Prepares one, then keeps the pool's servers busy so that it must run on another."""
     name = f"flowrank_{secrets.token_hex(8)}".encode()
     with ExitStack() as stack:
-        line = stack.enter_context(psycopg.connect(**parameters, autocommit=True))
-        line.pgconn.prepare(name, b"SELECT")
+        probe = stack.enter_context(psycopg.connect(**parameters, autocommit=True))
+        probe.pgconn.prepare(name, b"SELECT")
         for _ in range(MAX_SERVERS_HELD):
             stack.enter_context(psycopg.connect(**parameters)).execute("SELECT")
-            if line.pgconn.exec_prepared(name, None).status != ExecStatus.TUPLES_OK:
+            if probe.pgconn.exec_prepared(name, None).status != ExecStatus.TUPLES_OK:
                 return True
     return False

@@ -10,7 +10,6 @@ from redis import RedisError
 from redis.exceptions import NoPermissionError
 
 from foundation.stores.redis import Node, survey, urls
-from operations.local import redis_server
 from operations.local.programs import OLDEST_REDIS
 
 _HARMFUL_IN_A_CLUSTER = {
@@ -78,7 +77,7 @@ def _check(setting: str, url: str) -> Iterator[CheckMessage]:
 
 
 def _faults(setting: str, node: Node, info: survey.Info) -> Iterator[CheckMessage]:
-    if redis_server.major_version(info) < OLDEST_REDIS:
+    if int(str(info["redis_version"]).partition(".")[0]) < OLDEST_REDIS:
         yield Error(
             f"Redis {info['redis_version']} at {node.name} cannot run FlowRank's scripts.",
             f"Use Redis {OLDEST_REDIS} or later, or Valkey.",

@@ -50,8 +50,9 @@ def check_sole_database(**_: Any) -> list[CheckMessage]:
 
 
 def _is_swept_for_another_database() -> bool:
-    """Workers renew their database's row before they sweep, so two sweeps without that are not
-    of this one.
+    """Workers renew their database's row before each sweep.
+
+    So if Redis shows two new sweeps while this database's row has lapsed, they are another's.
     """
     sweeps: set[datetime] = set()
     while (used := sole_redis.in_use()) is None or used.has_lapsed:
@@ -68,7 +69,7 @@ def _is_swept_for_another_database() -> bool:
 
 
 def _setting_that_differs() -> str | None:
-    """A row that differs may be left from a stop. So this waits for it to be renewed, or lapse."""
+    """A row that differs may be of a stopped install, so wait until it is renewed or lapses."""
     first = sole_redis.in_use()
     while first and (used := sole_redis.in_use()) and not used.has_lapsed:
         (info,) = survey.primaries("REDIS_URL", settings.REDIS_URL).values()

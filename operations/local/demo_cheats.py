@@ -1,22 +1,20 @@
 """The demo's cheats and reports, so that the moderators' queue has cases to work."""
 
 import random
-import time
 import uuid
 from datetime import datetime, timedelta
 
 from operations.local import demo_cup, demo_game
-from operations.local.api_client import ApiClient, ApiError
+from operations.local.api_client import ApiClient
 from operations.local.demo_game import GAME, Event, Player
 
 # No new cheat turns up while this many cases are open.
 FULL_QUEUE = 12
-SECONDS_BETWEEN_CHEATS = 90
 MODDED_SERVER = "community-server-7"
 
 
 def seed(server: ApiClient, now: datetime) -> None:
-    """One of each kind. Their event IDs name the month, so a second run adds none."""
+    """Opens one case of each kind. The event IDs name the month, so a second run adds none."""
     regulars = sorted(demo_game.players(), key=lambda player: -player.keenness)[:60]
     rng, tag = random.Random(f"{now:%Y-%m}"), f"{now:%Y-%m}"
     accused = min(regulars, key=lambda player: player.skill)
@@ -39,31 +37,17 @@ def seed(server: ApiClient, now: datetime) -> None:
     _report(server, accused, "Beat me three times in a row. Must be cheating.")
 
 
-class Trickle:
-    """Now and then another cheat or report, for as long as someone is clearing the queue."""
-
-    def __init__(self, server: ApiClient, manager: ApiClient, rng: random.Random) -> None:
-        self._server, self._manager, self._rng = server, manager, rng
-        self._due_at = time.monotonic() + SECONDS_BETWEEN_CHEATS
-
-    def drip(self, now: datetime) -> None:
-        if time.monotonic() < self._due_at:
-            return
-        self._due_at = time.monotonic() + SECONDS_BETWEEN_CHEATS
-        try:
-            queue = self._manager.call("GET", f"/v1/games/{GAME}/cases?state=open")["cases"]
-            if len(queue) < FULL_QUEUE:
-                self._misbehave(self._rng.choice(demo_game.players()), now)
-        except ApiError as error:
-            print(error)
-
-    def _misbehave(self, player: Player, now: datetime) -> None:
-        if self._rng.random() < 0.4:
-            _report(self._server, player, "Moves faster than the game allows.")
-        else:
-            score = 5 * self._rng.randrange(4_000, 40_000)
-            event = _event(f"edit-{uuid.uuid4().hex[:12]}", player, "solo", score, now)
-            self._server.call("POST", "/v1/scores", event)
+def add_case(server: ApiClient, manager: ApiClient, rng: random.Random, now: datetime) -> None:
+    """Sends another cheat or report, unless nobody is clearing the queue."""
+    if len(manager.call("GET", f"/v1/games/{GAME}/cases?state=open")["cases"]) >= FULL_QUEUE:
+        return
+    player = rng.choice(demo_game.players())
+    if rng.random() < 0.4:
+        _report(server, player, "Moves faster than the game allows.")
+    else:
+        score = 5 * rng.randrange(4_000, 40_000)
+        event = _event(f"edit-{uuid.uuid4().hex[:12]}", player, "solo", score, now)
+        server.call("POST", "/v1/scores", event)
 
 
 def _event(

@@ -30,7 +30,7 @@ SOLO_SCHEDULES = [
     {"every": "all-time"},
 ]
 MODES = {
-    # Best scores settle and totals only spread, but ratings go up and down for ever.
+    # A board of ratings keeps changing its order, where best scores and totals soon settle.
     LADDER: {
         "title": "Ranked brawl",
         "policy": "latest",

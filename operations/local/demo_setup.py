@@ -58,7 +58,7 @@ def set_up(data: DataDir, port: int) -> None:
 
 
 def _client(data: DataDir, port: int, remembered_as: str, role: str) -> ApiClient:
-    """With the key from last time, unless it was revoked or belongs to another database."""
+    """Reuses the last start's key, unless that was revoked or belongs to another database."""
     client = ApiClient(port, data.recall(remembered_as))
     if client.key and not _is_refused(client, f"/v1/games/{GAME}/modes", 401):
         return client

@@ -14,18 +14,21 @@ from operations.local.data_dir import DataDir
 
 MEAN_SECONDS_BETWEEN_BRAWLS = 1
 MATCHES_A_BRAWL = 0.5
+SECONDS_BETWEEN_CHEATS = 90
 
 
 def play(server: ApiClient, manager: ApiClient) -> None:
     rng = random.Random()
-    cheats = demo_cheats.Trickle(server, manager, rng)
+    next_cheat_at = time.monotonic() + SECONDS_BETWEEN_CHEATS
     while True:
         now = datetime.now(UTC)
-        cheats.drip(now)
         events = demo_game.play_brawl(rng, f"brawl-{uuid.uuid4().hex[:12]}", now)
         if rng.random() < MATCHES_A_BRAWL:
             events += demo_game.play_match(rng, f"match-{uuid.uuid4().hex[:12]}", now)
         try:
+            if time.monotonic() >= next_cheat_at:
+                next_cheat_at = time.monotonic() + SECONDS_BETWEEN_CHEATS
+                demo_cheats.add_case(server, manager, rng, now)
             results = server.call("POST", "/v1/scores/batch", {"events": events})["results"]
         except ApiError as error:
             print(error)

@@ -5,34 +5,35 @@ import secrets
 import signal
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-from operations.local import application, banner, ports, postgres, prepare, redis_server, stores
+from operations.local import banner, ports, postgres, prepare, python, redis_server, stores
+from operations.local.api_client import ApiClient, ApiError
 from operations.local.data_dir import DataDir
 from operations.local.errors import StartError, StopRequested
-from operations.local.supervisor import Supervisor, supervising
+from operations.local.supervisor import Program, Supervisor, supervising
 from operations.production import launch
 
 
-def run(
-    path: Path,
-    port: int,
-    *,
-    with_demo: bool,
-    backup: Path | None,
-    hold: bool,
-    say: Callable[[str], None],
-) -> None:
+class Options(NamedTuple):
+    port: int
+    with_demo: bool
+    backup: Path | None
+    hold: bool
+
+
+def run(path: Path, options: Options, say: Callable[[str], None]) -> None:
     _restore_environment()
     launch.allow_many_connections()
     try:
         data = DataDir.create(path)
-        with supervising(data, say) as supervisor, ports.claimed(port):
+        with supervising(data, say) as supervisor, ports.claimed(options.port):
             _stop_on_signals(supervisor)
             say(f"Starting FlowRank in {data.root}")
             try:
-                _serve(supervisor, port, with_demo, backup, hold, say)
+                _serve(supervisor, options, say)
             except StopRequested:
                 say("Stopping.")
     except OSError as error:
@@ -41,52 +42,72 @@ def run(
         ) from None
 
 
-def _serve(
-    supervisor: Supervisor,
-    port: int,
-    with_demo: bool,
-    backup: Path | None,
-    hold: bool,
-    say: Callable[[str], None],
-) -> None:
-    data = supervisor.data
-    own_database_url = _supplied(data, "DATABASE_URL", postgres.PASSWORD)
-    own_redis_url = _supplied(data, "REDIS_URL", redis_server.PASSWORD)
-    if index_url := os.environ.get("INDEX_REDIS_URL", data.read_env().get("INDEX_REDIS_URL", "")):
+def _serve(supervisor: Supervisor, options: Options, say: Callable[[str], None]) -> None:
+    data, port = supervisor.data, options.port
+    earlier = data.read_env()
+    given = earlier | dict(os.environ)
+    own_database_url = _unless_private(given.get("DATABASE_URL"), data.recall(postgres.PASSWORD))
+    own_redis_url = _unless_private(given.get("REDIS_URL"), data.recall(redis_server.PASSWORD))
+    if index_url := given.get("INDEX_REDIS_URL", ""):
         stores.check_redis("INDEX_REDIS_URL", index_url)
-    direct_url = os.environ.get(
-        "DIRECT_DATABASE_URL", data.read_env().get("DIRECT_DATABASE_URL", "")
-    )
     with stores.running(supervisor, own_database_url, own_redis_url) as urls:
+        secret_key = earlier.get("SECRET_KEY") or secrets.token_hex(32)
+        metrics_token = earlier.get("METRICS_TOKEN", secrets.token_hex(24))
         data.write_env(
             {
                 "DATABASE_URL": urls.database_url,
-                "DIRECT_DATABASE_URL": direct_url if own_database_url else "",
+                "DIRECT_DATABASE_URL": own_database_url and given.get("DIRECT_DATABASE_URL", ""),
                 "REDIS_URL": urls.redis_url,
                 "INDEX_REDIS_URL": index_url,
-                "SECRET_KEY": os.environ.get("SECRET_KEY")
-                or data.read_env().get("SECRET_KEY")
-                or secrets.token_hex(32),
-                "METRICS_TOKEN": os.environ.get("METRICS_TOKEN")
-                or data.read_env().get("METRICS_TOKEN", secrets.token_hex(24)),
+                "SECRET_KEY": given.get("SECRET_KEY") or secret_key,
+                "METRICS_TOKEN": given.get("METRICS_TOKEN") or metrics_token,
             }
         )
-        if warnings := application.prepare_database(supervisor, backup, hold):
+        arguments = str(options.backup or ""), "hold" if options.hold else ""
+        supervisor.run(_program(data, "migrate", python.command(prepare.__name__, *arguments)))
+        if warnings := data.recall(prepare.WARNINGS):
             say(warnings)
-        application.start(supervisor, port)
+        _start_processes(supervisor, port)
         # Made-up matches and keys have no place in the user's own database, or a restored one.
-        with_demo = with_demo and not (own_database_url or data.recall(prepare.RESTORED))
+        with_demo = options.with_demo and not (own_database_url or data.recall(prepare.RESTORED))
         if with_demo:
-            application.start_demo(supervisor, port)
+            set_up = python.command("operations.local.demo_setup", str(port))
+            stream = python.command("operations.local.demo_stream", str(port))
+            supervisor.run(_program(data, "demo-setup", set_up))
+            supervisor.start(_program(data, "demo", stream))
         say(banner.text(data, port, own_database_url, own_redis_url, index_url, with_demo))
         supervisor.keep_running()
 
 
-def _supplied(data: DataDir, name: str, password_name: str) -> str:
-    """The user's own server, named now or at an earlier start. A private one has our password."""
-    url = os.environ.get(name, data.read_env().get(name, ""))
-    password = data.recall(password_name)
-    return "" if password and password in url else url
+def _unless_private(url: str | None, private_password: str) -> str:
+    """Returns the URL if it is of the user's own server. A private server's has our password."""
+    return "" if not url or (private_password and private_password in url) else url
+
+
+def _start_processes(supervisor: Supervisor, port: int) -> None:
+    """Returns once a score that is sent would be applied."""
+    commands = {
+        "web": launch.web(ports.HOST, port),
+        **{name: launch.worker(name) for name in launch.WORKERS},
+        "beat": launch.beat(),
+    }
+    for name, command in commands.items():
+        supervisor.start(_program(supervisor.data, name, command))
+    supervisor.wait_until(lambda: _is_ready(port), *commands)
+
+
+def _program(data: DataDir, name: str, command: list[str]) -> Program:
+    return Program(name, command, python.environment(data))
+
+
+def _is_ready(port: int) -> bool:
+    try:
+        ApiClient(port, timeout_seconds=2).request("GET", "/readyz")
+    except ApiError as error:
+        if not error.is_temporary:
+            raise StartError(f"The web server started, but {error}") from None
+        return False
+    return True
 
 
 def _restore_environment() -> None:

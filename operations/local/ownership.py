@@ -1,4 +1,4 @@
-"""One owner a data directory, and nothing left running once the owner has gone.
+"""Only one `up` may own a data directory, and nothing is left running once it has gone.
 
 Run as a module this is the warden: it sleeps until its owner dies, however that happens, and then
 stops whatever the owner left behind.
@@ -20,7 +20,7 @@ from operations.local.errors import StartError
 @contextmanager
 def owning(data: DataDir) -> Iterator[list[str]]:
     """Yields the names of the processes of an earlier run that it had to stop."""
-    with (data.run / "up.lock").open("a+") as owner, (data.run / "warden.lock").open("a") as watch:
+    with (data.run / "up.lock").open("a+") as owner, (data.run / "warden.lock").open("a") as shared:
         try:
             fcntl.flock(owner, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -33,7 +33,7 @@ def owning(data: DataDir) -> Iterator[list[str]]:
         print(os.getpid(), file=owner, flush=True)
 
         # The warden inherits this lock, so a new owner waits here while an old warden cleans up.
-        fcntl.flock(watch, fcntl.LOCK_EX)
+        fcntl.flock(shared, fcntl.LOCK_EX)
         leftovers = processes.stop_recorded(data)
         with subprocess.Popen(
             python.command(__name__, str(data.root)),
@@ -41,7 +41,7 @@ def owning(data: DataDir) -> Iterator[list[str]]:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            pass_fds=[watch.fileno()],
+            pass_fds=[shared.fileno()],
             start_new_session=True,
         ) as warden:
             try:

@@ -30,8 +30,8 @@ SETTINGS = {
     "fsync": "on",
     "synchronous_commit": "on",
     "full_page_writes": "on",
-    # Few checkpoints, as each makes the next write to every page a full one. With less room,
-    # those pages alone would bring on the next checkpoint once an index had grown to 2 GB.
+    # Checkpoints should be rare, since after each one the first change to a page logs all of it.
+    # With a smaller log, those pages alone would cause the next checkpoint once an index had 2 GB.
     "max_wal_size": "8GB",
     "checkpoint_timeout": "15min",
     # The inbox and outbox are queues: their dead rows slow every drain until they are vacuumed.

@@ -1,6 +1,5 @@
 """The start-up step that checks the stores, migrates, and makes the console's first account."""
 
-import argparse
 import io
 import os
 import sys
@@ -31,8 +30,10 @@ def ensure_admin(data: DataDir) -> None:
     data.remember(ADMIN_PASSWORD_WORKS, "yes" if works else "")
 
 
-def prepare(data: DataDir, backup: str | None, hold: bool) -> None:
-    from operations.checks import SERVING  # It needs Django's apps loaded.
+def prepare(data: DataDir, backup: str, hold: bool) -> None:
+    # This module runs as a program, and these can be imported only after `django.setup`.
+    from boards import restores
+    from operations.checks import SERVING
 
     if backup:
         call_command("restore", backup)
@@ -44,23 +45,14 @@ def prepare(data: DataDir, backup: str | None, hold: bool) -> None:
     if hold:
         call_command("hold")
         data.remember(RESTORED, "yes")
-    data.remember(HOLD, _describe_hold())
+    present = restores.present_hold()
+    data.remember(HOLD, restores.describe(present) if present else "")
     ensure_admin(data)
 
 
-def _describe_hold() -> str:
-    from boards import restores  # Run as a program, this module loads before Django's apps.
-
-    hold = restores.present_hold()
-    return restores.describe(hold) if hold else ""
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("backup", nargs="?")
-    parser.add_argument("--hold", action="store_true")
     django.setup()
     try:
-        prepare(DataDir(Path(os.environ["FLOWRANK_DATA"])), **vars(parser.parse_args()))
+        prepare(DataDir(Path(os.environ["FLOWRANK_DATA"])), sys.argv[1], bool(sys.argv[2]))
     except CommandError as error:
         sys.exit(str(error))

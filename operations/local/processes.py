@@ -1,7 +1,7 @@
 """Pid files, and ending an install's processes without touching anyone else's.
 
 A pid alone proves nothing, as the system reuses them. NAME.started, beside each NAME.pid, holds
-the pid with a mark that no other process has.
+the pid with a fingerprint that no other process has.
 """
 
 import os
@@ -23,7 +23,7 @@ STORE_GRACE_SECONDS = 30
 
 
 def record(data: DataDir, name: str, pid: int) -> None:
-    write_private(data.run / f"{name}.started", f"{pid} {_mark(data, pid)}\n")
+    write_private(data.run / f"{name}.started", f"{pid} {_fingerprint(data, pid)}\n")
     write_private(data.run / f"{name}.pid", f"{pid}\n")
 
 
@@ -37,9 +37,9 @@ def stop_recorded(data: DataDir) -> list[str]:
     names = {path.stem for suffix in RECORD_SUFFIXES for path in data.run.glob(f"*{suffix}")}
     pids, running = {}, []
     for name in sorted(names):
-        pid, _, mark = read_if_present(data.run / f"{name}.started").strip().partition(" ")
+        pid, _, fingerprint = read_if_present(data.run / f"{name}.started").strip().partition(" ")
         pids[name] = int(pid) if pid.isdecimal() else -1
-        if mark == _mark(data, pids[name]):
+        if fingerprint == _fingerprint(data, pids[name]):
             running.append(name)
     stop(data, pids, running)
     return running
@@ -58,7 +58,7 @@ def stop(data: DataDir, pids: Mapping[str, int], running: Collection[str]) -> No
 
 
 def kill_orphans(data: DataDir, name: str, leader_pid: int) -> None:
-    """Kills the children of a process that has died. They are known by where they work."""
+    """Kills the children of a process that has died. Their working directory identifies them."""
 
     def is_orphan(process: psutil.Process) -> bool:
         if name == "postgres":
@@ -117,8 +117,11 @@ def _matching(test: Callable[[psutil.Process], bool]) -> list[psutil.Process]:
     return found
 
 
-def _mark(data: DataDir, pid: int) -> str | None:
-    """When the process began, and for which directory: a copy of a live install owns nothing."""
+def _fingerprint(data: DataDir, pid: int) -> str | None:
+    """The process's start time, and the directory's inode.
+
+    The inode keeps a copy of a running install from stopping the original's processes.
+    """
     try:
         if psutil.LINUX:
             # Here create_time() shifts whenever the clock is set; ticks since boot do not.

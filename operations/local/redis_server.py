@@ -1,7 +1,6 @@
 """An install's private Redis or Valkey."""
 
 import os
-from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
@@ -50,20 +49,10 @@ def start(supervisor: Supervisor) -> str:
     return url(data)
 
 
-def info(redis_url: str) -> dict[str, Any]:
-    with redis.Redis.from_url(
-        redis_url, socket_timeout=3, socket_connect_timeout=3, retry=Retry(NoBackoff(), 0)
-    ) as client:
-        return dict(client.info())
-
-
-def major_version(info: dict[str, Any]) -> int:
-    return int(str(info["redis_version"]).partition(".")[0])
-
-
 def _answers(redis_url: str) -> bool:
+    limits = {"socket_timeout": 3, "socket_connect_timeout": 3}
     try:
-        info(redis_url)
+        with redis.Redis.from_url(redis_url, retry=Retry(NoBackoff(), 0), **limits) as client:
+            return bool(client.ping())
     except (redis.ConnectionError, redis.TimeoutError):
         return False
-    return True

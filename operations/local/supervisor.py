@@ -117,7 +117,7 @@ class Supervisor:
         while True:
             waits = [at - time.monotonic() for at in due.values()]
             if child := self._next_exit(max(0, min([LOG_CHECK_SECONDS, *waits]))):
-                due[child.program.name] = time.monotonic() + self._bury(child)
+                due[child.program.name] = time.monotonic() + self._clear_up_after(child)
             for name in [name for name, at in due.items() if at <= time.monotonic()]:
                 try:
                     self.start(self._children[name].program, self._children[name].early_deaths)
@@ -128,7 +128,7 @@ class Supervisor:
             logs.rotate(self.data)
 
     def stop(self) -> None:
-        """Goes by its own memory, as the pid files may have been deleted with their directory."""
+        """It does not read the pid files, which may have been deleted with their directory."""
         children = {name: child.process for name, child in self._children.items()}
         processes.stop(
             self.data,
@@ -136,7 +136,7 @@ class Supervisor:
             running=[name for name, process in children.items() if process.returncode is None],
         )
 
-    def _bury(self, child: Child) -> float:
+    def _clear_up_after(self, child: Child) -> float:
         """Clears up after a death, and returns the seconds to wait before the restart."""
         name = child.program.name
         processes.kill_orphans(self.data, name, child.process.pid)

@@ -12,7 +12,7 @@ PROGRESS_LINE_SECONDS = 5.0
 class Display:
     """The work is done inside `with display.bars`."""
 
-    def __init__(self, stderr: OutputWrapper, subject: str = "") -> None:
+    def __init__(self, stderr: OutputWrapper, subject: str = "", *, has_bars: bool = True) -> None:
         self._stderr = stderr
         self._prefix = f"{subject}: " if subject else ""
         self.bars = Progress(
@@ -20,7 +20,7 @@ class Display:
             MofNCompleteColumn(),
             console=Console(stderr=True),
             transient=True,
-            disable=not stderr.isatty(),
+            disable=not (has_bars and stderr.isatty()),
         )
         self._step = ""
         self._task = self.bars.add_task(subject, total=None)

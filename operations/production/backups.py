@@ -7,6 +7,7 @@ from tempfile import NamedTemporaryFile
 from typing import IO
 
 from django.conf import settings
+from django.core.management import CommandError
 from django.db import connection
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
@@ -15,14 +16,10 @@ from foundation.stores.postgres import driver_connection
 from operations.local import programs
 
 
-class BackupError(Exception):
-    """The message says what was wrong and what to do."""
-
-
 def back_up(path: Path) -> None:
-    """One snapshot, taken while scores go on. The file appears only when whole, with mode 0600."""
+    """Dumps one snapshot while scores go on. The file, of mode 0600, appears only when whole."""
     if path.exists():
-        raise BackupError(f"{path} exists. Choose another name, or remove it.")
+        raise CommandError(f"{path} exists. Choose another name, or remove it.")
     with NamedTemporaryFile(dir=path.parent, prefix=f"{path.name}.", delete=False) as draft:
         try:
             # The default level takes most of a backup's time, for a file that is little smaller.
@@ -34,16 +31,17 @@ def back_up(path: Path) -> None:
 
 
 def restore(path: Path) -> None:
-    """All or nothing, and only into an empty database, so that it can destroy nothing."""
+    """Loads all of the dump or none. The database must be empty, so that no data is destroyed."""
     if connection.introspection.table_names():
-        raise BackupError(
+        raise CommandError(
             f"The database {connection.settings_dict['NAME']} is not empty. Restore into a new "
             "one: name it in DATABASE_URL, or give `up` a new directory with --data."
         )
     with path.open("rb") as dump:
         _run("pg_restore", "--single-transaction", "--no-owner", "--no-privileges", stdin=dump)
     with connection.cursor() as cursor:
-        # A dump of release 0.1.0 is recognised by these names, which could match by chance.
+        # Migrating recognises a restored dump of release 0.1.0 by the object IDs in these names.
+        # The new database could have the same IDs by chance, so the names are changed.
         cursor.execute("UPDATE boards_databaserun SET name = name || '-restored'")
         cursor.execute("SET LOCAL statement_timeout = 0; ANALYZE")  # A dump holds no statistics.
 
@@ -55,7 +53,7 @@ def _run(
     major = driver_connection().info.server_version // 10_000
     program = programs.postgres_client(name, major)
     if program is None:
-        raise BackupError(f"Install {name} {major} or later: `apt install postgresql-client`.")
+        raise CommandError(f"Install {name} {major} or later: `apt install postgresql-client`.")
     # Other users can read a command line, so the password goes in the environment.
     address = conninfo_to_dict(settings.DIRECT_DATABASE_URL or settings.DATABASE_URL)
     password = address.pop("password", None)
@@ -67,4 +65,4 @@ def _run(
         stderr=subprocess.PIPE,
     )
     if done.returncode != 0:
-        raise BackupError(f"{name} failed: {done.stderr.decode(errors='replace').strip()}")
+        raise CommandError(f"{name} failed: {done.stderr.decode(errors='replace').strip()}")

@@ -53,7 +53,7 @@ class Forwarder:
             raise Problem("unavailable", detail)
         await _enter_lane(request)
         owner, url = self._here.ownership.owner, serving.address_of_owner(self._here)
-        # As it was sent, since a URL would be normalised, but for bytes that httpx would refuse.
+        # A URL would be normalised, so the target is passed raw. Only what httpx refuses is quoted.
         target = quote(request.target, safe=string.punctuation).encode()
         onward = httpx.Request(
             str(request.method),
@@ -112,7 +112,7 @@ async def _chunks_of(
 
 
 async def _enter_lane(request: ApiRequest) -> None:
-    """So that strangers crowd out no game. A key that is too new to be known here goes as one."""
+    """Keeps anonymous callers from crowding out a game. A key unknown here counts as anonymous."""
     caller = None
     with suppress(Problem, *DATABASE_DOWN):
         caller = await identify(credential) if (credential := bearer(request)) else None

@@ -11,7 +11,7 @@ from redis import RedisError, ResponseError
 
 from foundation.http.problems import Problem
 from foundation.regions import ownership
-from foundation.regions.ownership import Line, Look, Ownership
+from foundation.regions.ownership import Connection, DatabaseState, Ownership
 from foundation.regions.peers import Peers, Report
 from foundation.stores import redis
 from foundation.stores.postgres import Statements
@@ -23,61 +23,63 @@ RELOAD_SECONDS = 10
 _TO_ACCEPT = "To promote it anyway, and lose what it lacks, add --accept-loss."
 
 
-def promote(line: Line, *, accept_loss: bool) -> Iterator[str]:
+def promote(connection: Connection, *, accept_loss: bool) -> Iterator[str]:
     """Makes this region the owner, and says what it does."""
-    region, look, reports = settings.REGION, ownership.look(line), _reports()
-    newest = max([look.ownership, *(each.ownership for each in reports)])
-    if _owns(look, newest):
+    region, state, reports = settings.REGION, ownership.read_state(connection), _reports()
+    newest = max([state.ownership, *(each.ownership for each in reports)])
+    if _owns(state, newest):
         yield f"{region} already owns epoch {newest.epoch}."
         yield from _detach_index()
         return
     with _privileged():
-        if doubt := _why_it_may_lack_writes(line, look, reports):
+        if doubt := _why_it_may_lack_writes(connection, state, reports):
             if not accept_loss:
                 raise Problem("state_conflict", f"{doubt} {_TO_ACCEPT}")
             yield f"{doubt} The loss is accepted."
-        if look.is_standby and not line.execute(sql.text("may_promote")).fetchall()[0][0]:
+        if state.is_standby and not connection.execute(sql.text("may_promote")).fetchall()[0][0]:
             raise psycopg.errors.InsufficientPrivilege("permission denied for pg_promote")
-        _await_no_standby(line)
+        _await_no_standby(connection)
         # First, so that nothing which the old owner still writes can reach this region's index.
         yield from _detach_index()
-        if look.is_standby and not line.execute(sql.text("promote")).fetchall()[0][0]:
+        if state.is_standby and not connection.execute(sql.text("promote")).fetchall()[0][0]:
             raise Problem("unavailable", "PostgreSQL is still replaying its log. Run this again.")
         # What had been received but not yet replayed may have held a release, or a later epoch.
-        look = ownership.look(line)
-        if not accept_loss and (doubt := _why_it_may_lack_writes(line, look, reports)):
+        state = ownership.read_state(connection)
+        if not accept_loss and (doubt := _why_it_may_lack_writes(connection, state, reports)):
             raise Problem("state_conflict", f"{doubt} It no longer follows. {_TO_ACCEPT}")
-    epoch = max(newest.epoch, look.ownership.epoch) + 1
-    ownership.record(line, Ownership(epoch, region))
+    epoch = max(newest.epoch, state.ownership.epoch) + 1
+    ownership.record(connection, Ownership(epoch, region))
     yield f"{region} owns epoch {epoch}. It has no standby: rebuild the other regions from it."
 
 
-def release(line: Line) -> Iterator[str]:
+def release(connection: Connection) -> Iterator[str]:
     """Lets the owner acknowledge writes that its standby does not have."""
-    look = ownership.look(line)
-    newest = max([look.ownership, *(each.ownership for each in _reports())])
-    if not _owns(look, newest):
+    state = ownership.read_state(connection)
+    newest = max([state.ownership, *(each.ownership for each in _reports())])
+    if not _owns(state, newest):
         detail = f"Epoch {newest.epoch} belongs to {newest.owner or 'no region'}, on its primary."
         raise Problem("state_conflict", f"{detail} Only the owner can release its standby.")
     with _privileged():
-        _await_no_standby(line)
-    ownership.name_standby(line, newest.epoch, "")
+        _await_no_standby(connection)
+    ownership.name_standby(connection, newest.epoch, "")
     yield f"{settings.REGION} now acknowledges writes alone."
-    if standby := look.ownership.standby:
+    if standby := state.ownership.standby:
         yield f"Do not promote {standby} until it has caught up: if cut off, it has not heard this."
 
 
-def _owns(look: Look, newest: Ownership) -> bool:
-    is_ours = look.ownership.owner == settings.REGION
-    return is_ours and not look.is_standby and not newest.supersedes(look.ownership)
+def _owns(state: DatabaseState, newest: Ownership) -> bool:
+    is_ours = state.ownership.owner == settings.REGION
+    return is_ours and not state.is_standby and not newest.supersedes(state.ownership)
 
 
 def _reports() -> list[Report]:
     return list(filter(None, Peers(settings.REGION, settings.REGIONS).ask().values()))
 
 
-def _why_it_may_lack_writes(line: Line, look: Look, reports: list[Report]) -> str | None:
-    region, stored = settings.REGION, look.ownership
+def _why_it_may_lack_writes(
+    connection: Connection, state: DatabaseState, reports: list[Report]
+) -> str | None:
+    region, stored = settings.REGION, state.ownership
     for report in reports:
         if report.ownership.supersedes(stored):
             return f"{report.owner} owns epoch {report.epoch}, which this database has not seen."
@@ -88,7 +90,7 @@ def _why_it_may_lack_writes(line: Line, look: Look, reports: list[Report]) -> st
             f"{region} is not the synchronous standby of {stored.owner or 'any region'}, "
             "so it may lack acknowledged writes."
         )
-    ((conninfo, cluster_name),) = line.execute(sql.text("names")).fetchall()
+    ((conninfo, cluster_name),) = connection.execute(sql.text("names")).fetchall()
     name = str(conninfo_to_dict(conninfo).get("application_name") or cluster_name)
     if name.lower() != region:
         return (
@@ -98,14 +100,14 @@ def _why_it_may_lack_writes(line: Line, look: Look, reports: list[Report]) -> st
     return None
 
 
-def _await_no_standby(line: Line) -> None:
+def _await_no_standby(connection: Connection) -> None:
     """A standby's settings are often a copy of the owner's, and so name itself."""
-    if not ownership.look(line).standby_names:
+    if not ownership.read_state(connection).standby_names:
         return
-    line.execute("ALTER SYSTEM SET synchronous_standby_names = ''")
-    line.execute("SELECT pg_reload_conf()")
+    connection.execute("ALTER SYSTEM SET synchronous_standby_names = ''")
+    connection.execute("SELECT pg_reload_conf()")
     deadline = time.monotonic() + RELOAD_SECONDS
-    while ownership.look(line).standby_names:
+    while ownership.read_state(connection).standby_names:
         if time.monotonic() > deadline:
             detail = "Remove synchronous_standby_names from PostgreSQL's command line."
             raise Problem("state_conflict", detail)

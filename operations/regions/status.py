@@ -7,20 +7,20 @@ from django.conf import settings
 from redis import RedisError
 
 from foundation.regions import ownership
-from foundation.regions.ownership import Line
+from foundation.regions.ownership import Connection
 from foundation.regions.peers import Peers
 from foundation.stores import redis
 
 
-def describe(line: Line) -> Iterator[str]:
-    look = ownership.look(line)
-    epoch, owner, standby = look.ownership
+def describe(connection: Connection) -> Iterator[str]:
+    state = ownership.read_state(connection)
+    epoch, owner, standby = state.ownership
     yield f"Region: {settings.REGION}"
     yield f"Owner: {owner}, in epoch {epoch}" if epoch else "Owner: none yet"
     yield f"Synchronous standby: {standby or 'none, so a promotion can lose acknowledged writes'}"
-    yield f"PostgreSQL: {'a standby' if look.is_standby else 'a primary'}"
-    if look.swept_at is not None:
-        yield f"Last sweep: {(datetime.now(UTC) - look.swept_at).total_seconds():.1f} s ago"
+    yield f"PostgreSQL: {'a standby' if state.is_standby else 'a primary'}"
+    if state.swept_at is not None:
+        yield f"Last sweep: {(datetime.now(UTC) - state.swept_at).total_seconds():.1f} s ago"
     yield f"Index: {_index()}"
     for name, report in Peers(settings.REGION, settings.REGIONS).ask().items():
         if report is None:

@@ -76,8 +76,8 @@ async def read_standby(
 
 
 def _standby_sweep() -> Freshness:
-    look = role.here().last_look
-    return NO_SWEEP if look is None or look.freshness is None else _decode_sweep(look.freshness)
+    state = role.here().last_state
+    return NO_SWEEP if state is None or state.freshness is None else _decode_sweep(state.freshness)
 
 
 async def _fetch_replica_sweep() -> Freshness:

@@ -21,8 +21,6 @@ class Command(FlowRankCommand):
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
         try:
             backups.back_up(file)
-        except backups.BackupError as error:
-            raise CommandError(error) from None
         except OSError as error:
             raise CommandError(f"Cannot write {file}: {error.strerror}.") from None
         self.stdout.write(f"Wrote {file}, {file.stat().st_size:,} bytes. Keep SECRET_KEY too.")

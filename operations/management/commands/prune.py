@@ -1,4 +1,3 @@
-import time
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -10,9 +9,8 @@ from boards import audit
 from foundation.stores.files import is_in_memory
 from operations.management import arguments
 from operations.management.base import FlowRankCommand
+from operations.management.progress import Display
 from scoring.history import pruning
-
-PROGRESS_LINE_SECONDS = 5.0
 
 
 class Command(FlowRankCommand):
@@ -62,11 +60,12 @@ class Command(FlowRankCommand):
             self.stdout.write(f"The rest stays, since {obstacle}.")
 
     def _prune(self, before: datetime, export: Path, unarchived: bool) -> Iterator[str]:
-        self._shown_at = time.monotonic()
+        # Only lines, since a bar would get in the way of what is printed between the partitions.
+        show = Display(self.stderr, has_bars=False).progressed
         try:
             export.mkdir(mode=0o700, parents=True, exist_ok=True)
             for each in pruning.prune(
-                audit.COMMAND_LINE, before, export, unarchived=unarchived, progress=self._show
+                audit.COMMAND_LINE, before, export, unarchived=unarchived, progress=show
             ):
                 what = f"{each.event_count:,} events are in {each.path}" if each.path else "empty"
                 kept = f" {each.kept_count:,} of them also stay." if each.kept_count else ""
@@ -75,8 +74,3 @@ class Command(FlowRankCommand):
             raise CommandError(
                 f"Cannot write to {export}: {error.strerror}. What was not exported has stayed."
             ) from None
-
-    def _show(self, step: str, done: int, total: int) -> None:
-        if time.monotonic() - self._shown_at >= PROGRESS_LINE_SECONDS:
-            self.stderr.write(f"{step}: {done:,} of {total:,}" if total else step, str)
-            self._shown_at = time.monotonic()

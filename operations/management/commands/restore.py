@@ -22,8 +22,6 @@ class Command(FlowRankCommand):
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
         try:
             backups.restore(file)
-        except backups.BackupError as error:
-            raise CommandError(error) from None
         except OSError as error:
             raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
         self.stdout.write(

@@ -49,18 +49,11 @@ class Command(BaseCommand):
         )
 
     def handle(
-        self,
-        *args: Any,
-        data: Path,
-        port: int,
-        no_demo: bool,
-        restore: Path | None,
-        hold: bool,
-        **options: Any,
+        self, *, data: Path, port: int, no_demo: bool, restore: Path | None, hold: bool, **_: Any
     ) -> None:
-        backup = restore.absolute() if restore else None
+        options = install.Options(port, not no_demo, restore and restore.absolute(), hold)
         try:
-            install.run(data, port, with_demo=not no_demo, backup=backup, hold=hold, say=self.say)
+            install.run(data, options, self.say)
         except StartError as error:
             raise CommandError(error) from None
 
