@@ -10,12 +10,13 @@ from typing import NamedTuple
 from boards import names
 from boards.policies.aggregate import Aggregate
 from boards.rules.rulebook import Rulebook, SeasonInfo
-from boards.scopes import GROUP, ROSTER, kind_of
+from boards.scopes import GROUP, kind_of
 from boards.scopes.kind import EventParts
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import team_totals, teams
 from scoring.applying.mode_standings import load_player_details
-from scoring.applying.team_totals import Moves, Share
+from scoring.applying.teams import totals
+from scoring.applying.teams.standings import Roster, totals_after_moves
+from scoring.applying.teams.totals import Moves, Share
 
 sql = Statements(__file__)
 
@@ -53,18 +54,15 @@ def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[Stake]:
                 after = rulebook.policy.merge(before, event) if before else event
                 replaced = ranked.get((case, season, board))
                 stakes.append(Stake(case, player, season, board, *after.ranked_by, replaced, True))
-    return [each for each in stakes if each.columns and not team_totals.excess(each.columns)]
+    return [each for each in stakes if each.columns and not totals.excess(each.columns)]
 
 
 def of_teams(rulebook: Rulebook, season: SeasonInfo, on_rosters: list[Stake]) -> Iterator[Stake]:
     """What each of these makes of its team."""
-    team_ids = [ROSTER.value_in(each.scope) for each in on_rosters]
-    asked = [
-        (each, _moves(rulebook, stake)) for each, stake in zip(team_ids, on_rosters, strict=True)
-    ]
-    for stake, total in zip(on_rosters, teams.foresee(rulebook, season, asked), strict=True):
+    rosters = [Roster(rulebook, season, each.scope, _moves(rulebook, each)) for each in on_rosters]
+    for stake, total in zip(on_rosters, totals_after_moves(rosters), strict=True):
         if total:
-            columns, achieved_at, *_ = team_totals.storable(total)
+            columns, achieved_at = total.ranked_by
             yield stake._replace(scope=names.TEAMS, columns=columns, achieved_at=achieved_at)
 
 

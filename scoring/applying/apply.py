@@ -10,12 +10,13 @@ from boards.policies.aggregate import ScoreOverflow
 from boards.ranking.ordering import Identity
 from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import checks, mode_standings, team_limits
+from scoring.applying import checks, mode_standings
 from scoring.applying.holds import add_holds
 from scoring.applying.league_reruns import owe_reruns
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails, Records, Saved
 from scoring.applying.player_standings import PlayerStandings, count_event
 from scoring.applying.recount import Recount, recount
+from scoring.applying.teams.overflow import OverflowGuard, save_within_limits
 from scoring.event_log import statuses
 from scoring.event_log.statuses import UNDER_REVIEW, VERIFIED, Status
 from scoring.indexing import outbox
@@ -71,7 +72,7 @@ def apply_items(mode_ids: list[int], limit: int) -> Applied:
     batches = {rulebook: by_mode[rulebook.mode_id] for rulebook in rulebooks}
     for rulebook, batch in batches.items():
         batch.events = _hold_failures(rulebook, batch)
-    saved = team_limits.fitting(rulebooks, partial(_count_and_save, batches, min(due_times)))
+    saved = save_within_limits(rulebooks, partial(_count_and_save, batches, min(due_times)))
     accepted_at = [each.due_at for batch in batches.values() for each in batch.events]
     outbox.carry_acceptance_times(saved.records, accepted_at)
     event_counts = Counter(
@@ -142,7 +143,7 @@ def _hold_failures(rulebook: Rulebook, batch: _Batch) -> list[_Event]:
 
 
 def _count_and_save(
-    batches: dict[Rulebook, _Batch], due_at: datetime, watched: Collection[str]
+    batches: dict[Rulebook, _Batch], due_at: datetime, guarded: Collection[str]
 ) -> Saved:
     for rulebook, batch in batches.items():
         pairs = {(event.player, slug) for event in batch.events for slug in event.seasons}
@@ -151,18 +152,18 @@ def _count_and_save(
     mode_standings.load(modes)
     recounts = []
     for rulebook, batch in batches.items():
-        watch = team_limits.Watch(rulebook, watched, batch.players) if watched else None
-        _count(batch.standings, batch.events, watch)
+        guard = OverflowGuard(rulebook, guarded, batch.players) if guarded else None
+        _count(batch.standings, batch.events, guard)
         if players := batch.to_recount | batch.erased:
-            recounts.append(Recount(batch.standings, players, watch=watch))
+            recounts.append(Recount(batch.standings, players, guard=guard))
     if recounts:
         recount(recounts, on_overflow="reject_events")
     return mode_standings.save(modes, due_at)
 
 
-def _count(standings: ModeStandings, events: list[_Event], watch: team_limits.Watch | None) -> None:
+def _count(standings: ModeStandings, events: list[_Event], guard: OverflowGuard | None) -> None:
     rulebook = standings.rulebook
-    count = watch.count if watch else partial(count_event, rulebook.policy)
+    count = guard.count if guard else partial(count_event, rulebook.policy)
     scopes_of, aggregate_of = rulebook.scopes.of_event, rulebook.policy.of_event
     previous, rejected = [], []
     for each in events:

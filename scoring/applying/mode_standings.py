@@ -16,8 +16,9 @@ from boards.models import Season
 from boards.ranking.ordering import Identity, player_id_in
 from boards.rules.rulebook import ARCHIVED, REVIEW, Rulebook, SeasonInfo, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import league_seats, storage, teams
+from scoring.applying import league_seats, storage
 from scoring.applying.player_standings import Change, PlayerStandings
+from scoring.applying.teams import standings as team_standings
 from scoring.indexing import outbox
 from scoring.indexing.outbox import Entry, Record, StoredBoard
 
@@ -123,7 +124,7 @@ def save(modes: Sequence[ModeStandings], due_at: datetime, *, repairing: bool = 
     """When `repairing`, what is stored may be wrong, so nothing is worked out from it."""
     found = [(mode.rulebook, *_changes_by_board(mode)) for mode in modes]
     ranked = [(rulebook, by_board) for rulebook, by_board, _ in found]
-    overflowing = teams.add_changes(ranked, afresh=repairing)
+    overflowing = team_standings.add_changes(ranked, afresh=repairing)
     _write([(rulebook, by_board) for rulebook, _, by_board in found], ranked=False)
     if not (written := _write(ranked, ranked=True)):
         return Saved([], [], overflowing)

@@ -14,7 +14,7 @@ from boards.scopes.kind import EventParts
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.mode_standings import ModeStandings
 from scoring.applying.player_standings import PlayerStandings
-from scoring.applying.team_limits import Watch
+from scoring.applying.teams.overflow import OverflowGuard
 from scoring.event_log import statuses
 from scoring.history import checkpoints
 from scoring.history.checkpoints import Aggregates, Wanted
@@ -34,7 +34,7 @@ class Recount(NamedTuple):
     standings: ModeStandings
     players: Collection[int]
     sealed: Collection[str] = ()  # Sealed seasons are left alone, but for these.
-    watch: Watch | None = None  # Without one, a team's total may overflow.
+    guard: OverflowGuard | None = None  # Without one, a team's total may overflow.
 
     def wanted(self) -> Wanted:
         mode, sealed = self.standings, self.sealed
@@ -75,7 +75,7 @@ def recount(
             _start_from_checkpoints(policy, own, start)
             _add_merged(policy, own, events)
             if not _drop_overflowing(own) and not (
-                mode.watch and mode.watch.follow(standings.by_player[player].values())
+                mode.guard and mode.guard.follow(standings.by_player[player].values())
             ):
                 continue
             if on_overflow == "raise":
@@ -173,15 +173,15 @@ def _count_one_by_one(
 ) -> None:
     """In the order of their arrival, rejecting each event that does not fit."""
     rulebook = mode.standings.rulebook
-    watch = mode.watch or Watch(rulebook, (), mode.players)
-    watch.follow(own.values())
+    guard = mode.guard or OverflowGuard(rulebook, (), mode.players)
+    guard.follow(own.values())
     rejected = []
     with sql.streamed("in_order", **parameters) as rows:
         for row_id, seasons, scope, team_id, columns, at, event_id, metadata in rows:
             scopes = rulebook.scopes.of_event(EventParts(scope, team_id, metadata))
             on = [own[slug] for slug in seasons if slug in own]
             try:
-                watch.count(rulebook.policy.of_event(columns, at, event_id, metadata), on, scopes)
+                guard.count(rulebook.policy.of_event(columns, at, event_id, metadata), on, scopes)
             except ScoreOverflow:
                 rejected.append((row_id, rulebook.mode_id, statuses.OVERFLOWED))
             if len(rejected) == REJECTIONS_AT_ONCE:

@@ -24,7 +24,7 @@ from boards.scopes import KINDS
 from boards.scopes.kind import EventParts
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
-from scoring.applying import checks, mode_standings, team_limits
+from scoring.applying import checks, mode_standings
 from scoring.applying.holds import NewHold, add_holds
 from scoring.applying.league_reruns import owe_reruns
 from scoring.applying.mode_standings import (
@@ -35,6 +35,7 @@ from scoring.applying.mode_standings import (
 )
 from scoring.applying.player_standings import Change
 from scoring.applying.recount import Recount, recount
+from scoring.applying.teams.overflow import OverflowGuard, save_within_limits
 from scoring.correcting import postponed
 from scoring.correcting.verdicts import UNVERIFIED
 from scoring.event_log import statuses
@@ -178,17 +179,17 @@ class Correction:
             {each for own in players.values() for each in own}, self._now
         )
 
-        def prepare(rulebook: Rulebook, watched: Collection[str]) -> Recount:
+        def prepare(rulebook: Rulebook, guarded: Collection[str]) -> Recount:
             players_of_mode = {player: everyone[player] for player in players[rulebook.mode_id]}
             is_archive_wanted = with_archives or bool(slugs[rulebook.mode_id])
             standings = ModeStandings(
                 rulebook, players_of_mode, whole=players_of_mode, with_archives=is_archive_wanted
             )
-            watch = team_limits.Watch(rulebook, watched, players_of_mode)
-            return Recount(standings, players_of_mode, slugs[rulebook.mode_id], watch)
+            guard = OverflowGuard(rulebook, guarded, players_of_mode)
+            return Recount(standings, players_of_mode, slugs[rulebook.mode_id], guard)
 
-        def attempt(watched: Collection[str]) -> Saved:
-            modes = [prepare(rulebook, watched) for rulebook in rulebooks]
+        def attempt(guarded: Collection[str]) -> Saved:
+            modes = [prepare(rulebook, guarded) for rulebook in rulebooks]
             mode_standings.load([each.standings for each in modes])
             for each in modes:
                 for slug in each.sealed:
@@ -202,7 +203,7 @@ class Correction:
             return mode_standings.save([each.standings for each in modes], self._now)
 
         try:
-            saved = team_limits.fitting(rulebooks, attempt)
+            saved = save_within_limits(rulebooks, attempt)
         except ScoreOverflow:
             raise Problem("state_conflict", "This would make a total overflow 64 bits.") from None
         checkpoints.doubt(everyone)

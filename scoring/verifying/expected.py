@@ -19,10 +19,11 @@ from boards.rules.rulebook import ARCHIVED, FINAL, Rulebook, SeasonInfo
 from boards.scopes import kind_of
 from boards.scopes.kind import Source
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import league_seats, mode_standings, teams
+from scoring.applying import league_seats, mode_standings
 from scoring.applying.mode_standings import Saved, load_season
 from scoring.applying.player_standings import Change, FinalCountry
 from scoring.applying.recount import Recount, recount
+from scoring.applying.teams.standings import expected_totals
 from scoring.models import FinalizeRequest
 from scoring.review import skipped
 
@@ -113,11 +114,7 @@ class Expected:
         return old != new
 
     def _add_up_teams(self, players: Collection[int]) -> None:
-        named = teams.among(
-            self.rulebook, {player: self.player_details[player] for player in players}
-        )
-        aggregates = teams.from_rosters(self.rulebook, self.season, named.values())
-        for team, aggregate in zip(named, aggregates, strict=True):
+        for team, aggregate in expected_totals(self.rulebook, self.season, players).items():
             self._own[team].aggregates = {names.TEAMS: aggregate} if aggregate else {}
 
     def _keep_final_countries(self) -> None:

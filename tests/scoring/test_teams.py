@@ -11,7 +11,7 @@ from boards.models import Exclusion, Player, Team
 from boards.profiles import name_search
 from boards.ranking.scores import MAX_UNITS
 from scoring import tasks
-from scoring.applying import teams
+from scoring.applying.teams import standings as team_standings
 from tests.moderation.calls import erase
 from tests.scoring.history.conftest import prune  # noqa: F401
 from tests.scoring.verifying.conftest import drift_forgotten  # noqa: F401
@@ -150,14 +150,14 @@ def test_ban_that_runs_out_brings_back_only_the_events_that_still_fit_the_team(g
 @contextmanager
 def counting_shares():
     """How many members each query of rosters brings."""
-    counts, shares = [], teams._shares
+    counts, shares = [], team_standings.load_shares
 
     def counting(*args, **kwargs):
         found = shares(*args, **kwargs)
         counts.append(sum(map(len, found.values())))
         return found
 
-    with mock.patch.object(teams, "_shares", counting):
+    with mock.patch.object(team_standings, "load_shares", counting):
         yield counts
 
 

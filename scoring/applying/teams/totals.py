@@ -1,4 +1,4 @@
-"""How its members' standings make a team's. No I/O.
+"""How a team's total follows from its members' standings. It does no I/O.
 
 The counted members are all of them, or the best N. The team has their sum, column by column, and
 the latest of their times. Sums are exact, and so may lie outside the 64-bit range.
@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from boards.definition.rules import Rules
 from boards.policies.aggregate import Aggregate
-from boards.ranking.ordering import Ordering
 from boards.ranking.scores import MAX_UNITS, MIN_UNITS
 
 
@@ -23,19 +22,15 @@ class Share(NamedTuple):
     achieved_at: datetime
 
 
-# By player: their share before and after. None is off the roster.
+# Each player's share before and after a change. None means that they are not on the roster.
 Moves = Mapping[int, tuple[Share | None, Share | None]]
-
-
-def share_of(ordering: Ordering, player: int, aggregate: Aggregate) -> Share:
-    return Share(ordering.sort_key(*aggregate[:2]), player, *aggregate[:2])
 
 
 def of_shares(rules: Rules, shares: Iterable[Share]) -> Aggregate | None:
     """None if the team is not ranked. `shares` must hold all that count, and may hold more."""
     best = rules.counted_members
     counted = sorted(shares)[:best]
-    # Where less is better, a team would gain by fielding fewer.
+    # Where lower is better, a team with too few members would win, so it is not ranked.
     if not counted or (rules.order == "asc" and len(counted) != best):
         return None
     lineup = [each.player for each in counted] if best else None
@@ -44,7 +39,7 @@ def of_shares(rules: Rules, shares: Iterable[Share]) -> Aggregate | None:
 
 
 def by_difference(team: Aggregate, moves: Moves) -> Aggregate | None:
-    """The sum of all members after these moves. None if only the whole roster can tell."""
+    """The sum of all members after these moves, or None if the whole roster must be read."""
     gone = [old for old, _ in moves.values() if old]
     come = [new for _, new in moves.values() if new]
     times = [each.achieved_at for each in come]
@@ -57,7 +52,7 @@ def by_difference(team: Aggregate, moves: Moves) -> Aggregate | None:
 
 
 def contenders(team: Aggregate, best: int, moves: Moves) -> list[int] | None:
-    """Who besides the movers can be among the best. None if only the whole roster can tell."""
+    """Who besides the movers can be among the best, or None if the whole roster must be read."""
     if not (lineup := team.lineup):
         return None
     for player in lineup if len(lineup) == best else ():  # A shorter one is the whole roster.
@@ -72,8 +67,8 @@ def excess(columns: Iterable[int]) -> int:
     return sum(max(0, units - MAX_UNITS, MIN_UNITS - units) for units in columns)
 
 
-def storable(total: Aggregate) -> Aggregate:
-    """An erasure cannot be refused, and may leave a total out of range. That stops at the limit."""
+def clamped(total: Aggregate) -> Aggregate:
+    """Stops the total at the range's limit. An erasure can overflow it, and is never refused."""
     return total._replace(columns=[max(MIN_UNITS, min(MAX_UNITS, each)) for each in total.columns])
 
 

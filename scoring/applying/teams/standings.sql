@@ -1,10 +1,11 @@
 -- name: teams
--- In: teams, a JSON list of {game, team, season}; locks_names.
+-- In: teams, a JSON list of {game, team, season}; as_writer.
 -- Out: for each, in order: its row ID, name and standing, with nulls for what it lacks.
 --
--- A rename reaches only the modes that show the team, so it must wait for a first standing.
+-- A rename is passed on only to modes in which the team has a standing. So the writer of a first
+-- standing locks the name, and a rename waits until that standing can be seen.
 SELECT team.id,
-       CASE WHEN standing.member IS NOT NULL OR NOT %(locks_names)s THEN team.name
+       CASE WHEN standing.member IS NOT NULL OR NOT %(as_writer)s THEN team.name
             ELSE (SELECT name FROM boards_team WHERE id = team.id FOR SHARE) END,
        standing.country, member, columns, achieved_at, event_id, moved, metadata, state, lineup
 FROM ROWS FROM (json_to_recordset(%(teams)s::json) AS (game bigint, team text, season bigint))
@@ -26,19 +27,19 @@ WHERE (SELECT true FROM boards_team WHERE game_id = game AND external_id = team)
 ORDER BY game, team
 ON CONFLICT DO NOTHING
 
--- name: shares
--- In: rosters, a JSON list of {place, season, scope, players, most, length (of a sort key)}.
--- Out: place and the fields of `Share`: for those players or, if that is null, for the `most` best.
-SELECT place, share.*
+-- name: best
+-- In: rosters, a JSON list of {key, season, scope, players, most, length (of a sort key)}.
+-- Out: key and the fields of `Share`: for those players or, if that is null, for the `most` best.
+SELECT key, share.*
 FROM json_to_recordset(%(rosters)s::json)
-    AS asked (place int, season bigint, scope text, players bigint[], most int, length int)
+    AS asked (key int, season bigint, scope text, players bigint[], most int, length int)
 CROSS JOIN LATERAL (
     SELECT id FROM boards_board WHERE season_id = asked.season AND scope = asked.scope LIMIT 1
 ) AS board
 CROSS JOIN LATERAL (
     (
         SELECT substring(member FOR length), player_id, columns, achieved_at
-        -- As a range, it is not taken for a board of the average size, which would be scanned for.
+        -- Given `=`, the planner expects a board of the average size, and may scan the table.
         FROM boards_standing WHERE players IS NULL AND board_id BETWEEN board.id AND board.id
         ORDER BY 1, 2 LIMIT most
     )
@@ -51,12 +52,12 @@ CROSS JOIN LATERAL (
     ) AS standing
 ) AS share
 
--- name: sums
--- In: rosters, a JSON list of {place, season, scope, movers}.
--- Out: for each that has other members: place, the sums of their columns, the latest of their times.
-SELECT place, sums, latest
+-- name: sum
+-- In: rosters, a JSON list of {key, season, scope, movers}.
+-- Out: for each that has other members: key, and those members added up as one `Share`.
+SELECT key, ''::bytea, 0, sums, latest
 FROM json_to_recordset(%(rosters)s::json)
-    AS asked (place int, season bigint, scope text, movers bigint[])
+    AS asked (key int, season bigint, scope text, movers bigint[])
 CROSS JOIN LATERAL (
     SELECT id FROM boards_board WHERE season_id = asked.season AND scope = asked.scope LIMIT 1
 ) AS board

@@ -10,28 +10,30 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from django.db import transaction
 
 from boards.policies.aggregate import Aggregate, ScoreOverflow
-from boards.rules.rulebook import Rulebook
-from scoring.applying import team_totals, teams
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from scoring.applying.mode_standings import Saved
 from scoring.applying.player_standings import PlayerStandings, count_event
-from scoring.applying.team_totals import Share
+from scoring.applying.teams import standings, totals
+from scoring.applying.teams.totals import Share
 
 
-def fitting(rulebooks: Iterable[Rulebook], attempt: Callable[[frozenset[str]], Saved]) -> Saved:
-    """`attempt` loads, counts and saves, with a `Watch` on the rosters that it is given."""
-    watched: frozenset[str] = frozenset()
+def save_within_limits(
+    rulebooks: Iterable[Rulebook], attempt: Callable[[frozenset[str]], Saved]
+) -> Saved:
+    """`attempt` loads, counts and saves, and guards the rosters whose scopes it is given."""
+    guarded: frozenset[str] = frozenset()
     if not any(rulebook.rules.teams for rulebook in rulebooks):
-        return attempt(watched)
+        return attempt(guarded)
     while True:
         with transaction.atomic():
-            saved = attempt(watched)
-            if saved.overflowing <= watched:
+            saved = attempt(guarded)
+            if saved.overflowing <= guarded:
                 return saved
             transaction.set_rollback(True)
-        watched |= saved.overflowing
+        guarded |= saved.overflowing
 
 
-class Watch:
+class OverflowGuard:
     """Follows the totals of some rosters, named by scope. It must see each change to them."""
 
     def __init__(
@@ -44,7 +46,7 @@ class Watch:
         self._totals: dict[tuple[str, str], _Total] = {}
 
     def count(self, event: Aggregate, own: list[PlayerStandings], scopes: Sequence[str]) -> None:
-        """As `count_event`, with the team's among the totals that must fit."""
+        """Like `count_event`, but also raises `ScoreOverflow` if the team's total would not fit."""
         rosters = [scope for scope in scopes if scope in self._rosters]
         if not rosters:
             count_event(self._rulebook.policy, event, own, scopes)
@@ -64,10 +66,17 @@ class Watch:
             for roster in rosters or self._rosters:
                 key = in_season.season.slug, roster
                 if key not in self._totals:
-                    stored = teams.counting(self._rulebook, in_season.season, roster, self._players)
-                    self._totals[key] = _Total(self._rulebook, stored)
+                    self._totals[key] = self._load_total(in_season.season, roster)
                 is_worse |= self._totals[key].move(in_season, roster)
         return is_worse
+
+    def _load_total(self, season: SeasonInfo, scope: str) -> "_Total":
+        # Each of the players might leave the best few, so that many more members are loaded. Where
+        # all members count, the sum must include the players.
+        movers = self._players if self._rulebook.rules.counted_members else ()
+        moves = dict.fromkeys(movers, (None, None))
+        shares = standings.load_shares({0: standings.Roster(self._rulebook, season, scope, moves)})
+        return _Total(self._rulebook, shares[0])
 
 
 class _Total:
@@ -87,7 +96,7 @@ class _Total:
         before = self._excess()
         self._by_player[player] = new
         if old:
-            # One that was never loaded is not there.
+            # The slice is empty if this share was not among those loaded.
             del self._in_order[bisect_left(self._in_order, old) : bisect_right(self._in_order, old)]
             self._of_all = list(map(int.__sub__, self._of_all, old.columns))
         if new:
@@ -96,12 +105,11 @@ class _Total:
         return self._excess() > before
 
     def _share(self, player: int, aggregate: Aggregate | None) -> Share | None:
-        return (
-            team_totals.share_of(self._rulebook.ordering, player, aggregate) if aggregate else None
-        )
+        sort_key = self._rulebook.ordering.sort_key
+        return aggregate and Share(sort_key(*aggregate.ranked_by), player, *aggregate.ranked_by)
 
     def _excess(self) -> int:
         if not (best := self._rulebook.rules.counted_members):
-            return team_totals.excess(self._of_all)
-        total = team_totals.of_shares(self._rulebook.rules, self._in_order[:best])
-        return team_totals.excess(total.columns) if total else 0
+            return totals.excess(self._of_all)
+        total = totals.of_shares(self._rulebook.rules, self._in_order[:best])
+        return totals.excess(total.columns) if total else 0

@@ -1,0 +1,1 @@
+"""Teams' standings, each of which is the total of a roster."""
