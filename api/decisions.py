@@ -19,9 +19,10 @@ from foundation.http.shapes import Shape
 from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN, management
 from moderation.decisions import bulk, decide
+from moderation.decisions.asking import DecisionRequest, RowId
 from moderation.decisions.bulk import BulkAnswer
 from moderation.decisions.bulk_preview import BulkPreview
-from moderation.decisions.decide import Decided, DecisionRequest, RowId
+from moderation.decisions.decide import Decided
 from moderation.decisions.preview import Preview, as_previewed, preview
 from moderation.decisions.selections import BulkRequest
 from scoring.correcting import corrections

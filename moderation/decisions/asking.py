@@ -1,6 +1,7 @@
 """What a decision's request may hold, and recognising one that is sent again under its key."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Annotated
 
 import msgspec
@@ -25,12 +26,12 @@ _FIELDS = {
     Action.RETRY: {"eventId"},
     Action.BAN: {"until"},
     Action.UNBAN: set(),
-    Action.DISMISS: set(),
+    Action.DISMISS: {"eventId"},
 }
 
 
 class DecisionRequest(Shape):
-    """`caseVersion` has the decision refused if the case has changed since it was read."""
+    """With `caseVersion`, the decision is refused if the case has changed since it was read."""
 
     action: Annotated[str, Meta(extra_json_schema={"enum": [action.value for action in _FIELDS]})]
     reason: str
@@ -54,27 +55,23 @@ def check_fields(asked: DecisionRequest) -> None:
     }
     if asked.action not in _FIELDS:
         raise invalid("action", f"must be one of {', '.join(_FIELDS)}")
-    own = _FIELDS[Action(asked.action)]
+    own, is_dismissal = _FIELDS[Action(asked.action)], asked.action == Action.DISMISS
+    required = set() if is_dismissal else {"eventId", "score"}
     for field, value in sent.items():
-        if (
-            value is not None
-            and field not in own
-            and not (field == "eventId" and asked.action == Action.DISMISS)
-        ):
+        if value is not None and field not in own:
             raise invalid(field, f"does not go with the action {asked.action}")
-        if value is None and field in own & {"eventId", "score"}:
+        if value is None and field in own & required:
             raise invalid(field, f"is required to {asked.action}")
     if asked.event_id is None and asked.player_id is None and asked.case_id is None:
-        raise invalid(
-            "caseId" if asked.action == Action.DISMISS else "playerId",
-            f"is required to {asked.action}",
-        )
+        raise invalid("caseId" if is_dismissal else "playerId", f"is required to {asked.action}")
     if asked.score is not None:
-        scores.parse("score", asked.score)
-    for each in asked.tiebreaks or ():
-        scores.parse("tiebreaks", each)
+        parse_numbers(asked.score, asked.tiebreaks or [])
     if asked.case_version is not None and asked.case_id is None:
         raise invalid("caseVersion", "needs a caseId")
+
+
+def parse_numbers(score: object, tiebreaks: Sequence[object]) -> list[scores.Number]:
+    return [scores.parse("score", score), *(scores.parse("tiebreaks", each) for each in tiebreaks)]
 
 
 def claim_key(ruling: Ruling, key: str | None, asked: DecisionRequest) -> IdempotencyKey | None:

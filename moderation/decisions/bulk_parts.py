@@ -84,7 +84,7 @@ def _recount_part(bulk: Bulk, now: datetime) -> bool:
         return False
     correction = Correction(part, now)
     postponed.remove(part)
-    correction.recount_all(part, may_reject=True)
+    correction.recount(part, may_reject=True)
     bulk.place = [_RECOUNTING, max(part), part[max(part)][-1]]
     return True
 
@@ -117,7 +117,9 @@ def decide_events(
     correction = Correction([mode_id], ruling.now)
     loaded = correction.load(list(on_events.current_versions(row_ids).values()))
     events = [each for each in loaded if on_events.allows(action, each)]
-    return len(on_events.rule(ruling, correction, action, events, case_id=case_id)) if events else 0
+    return (
+        len(on_events.decide(ruling, correction, action, events, case_id=case_id)) if events else 0
+    )
 
 
 def _seen(bulk: Bulk, key: str = WHOLE) -> Seen | None:

@@ -17,21 +17,20 @@ from boards.models import Board, Exclusion, Game, Player, WithheldGrant
 from boards.rules.rulebook import Rulebook, rulebook_cache
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
-from foundation.stores.postgres import Statements, as_json, is_transient
+from foundation.stores.postgres import is_transient
 from moderation.decisions import board_changes
 from moderation.decisions import events as on_events
 from moderation.decisions.board_changes import BoardChange, RankChange
 from moderation.decisions.coverage import Coverage, Subject
 from scoring.applying.player_standings import Change
 from scoring.correcting import postponed
-from scoring.correcting.corrections import Correction
+from scoring.correcting.corrections import Correction, modes_played
 from scoring.event_log import events, statuses
 from scoring.event_log.events import EventAnswer
 from scoring.indexing import outbox, what_if
 from scoring.models import Action
 
 log = logging.getLogger(__name__)
-sql = Statements(__file__)
 
 MAX_MODES_TRIED = 20
 MAX_PLAYERS_TRIED = 500
@@ -107,7 +106,7 @@ def _by_mode(covered: Coverage) -> dict[int, _ByPlayer]:
             found[each.mode][each.player].append(each)
         elif each.ban or covered.action == Action.BAN:
             banned[each.player] = each
-    for mode_id, player in sql("modes_played", players=as_json(list(banned))):
+    for mode_id, player in modes_played(list(banned)):
         found[mode_id][player].append(banned[player])
     return found
 
@@ -174,7 +173,7 @@ def _try(
         with transaction.atomic():
             correction = Correction([mode_id], now)
             _change_what_counts(correction, action, mode_id, subjects, now)
-            correction.recount(mode_id, {each.player for each in subjects}, may_reject=True)
+            correction.recount({mode_id: {each.player for each in subjects}}, may_reject=True)
             transaction.set_rollback(True)
     except Problem:
         return None

@@ -1,6 +1,6 @@
 """Taking or undoing one decision. The API, the console and bulk decisions all come through here.
 
-A decision that is sent again, while it is the last word on its subject, is answered with the first.
+A repeat of the latest decision on an event, a player or a case is answered with that decision.
 """
 
 from dataclasses import replace
@@ -18,7 +18,7 @@ from moderation.cases.desk import find_case
 from moderation.decisions import events as on_events
 from moderation.decisions import log
 from moderation.decisions import players as on_players
-from moderation.decisions.asking import DecisionRequest, RowId, check_fields, claim_key
+from moderation.decisions.asking import DecisionRequest, check_fields, claim_key, parse_numbers
 from moderation.decisions.log import Draft, Ruling
 from scoring.correcting.corrections import Correction, sealed_boards
 from scoring.event_log.decisions import Effect, effect_of, last_word
@@ -27,8 +27,6 @@ from scoring.event_log.statuses import APPLIED
 from scoring.models import Action, Case, CaseState, Decision, FinalRecount
 from scoring.review import opening
 from scoring.webhooks import messages
-
-__all__ = ["Decided", "DecisionRequest", "RowId", "decide", "find_decision", "undo"]
 
 
 class Decided(NamedTuple):
@@ -72,9 +70,7 @@ def undo(ruling: Ruling, decision_id: int) -> Decided:
     elif decision.action == Action.DISMISS:
         correction = _for_case(ruling, find_case(ruling.game_id, decision.case_id))
     else:
-        player = on_players.subject_of(decision)
-        correction = Correction.of_player(player, ruling.now, correct_final=ruling.correct_final)
-        Player.objects.select_for_update().get(id=player)
+        correction, _ = on_players.lock(ruling, on_players.subject_of(decision))
     if earlier := Decision.objects.filter(undoes=decision).first():
         return _undo_again(ruling, correction, decision, earlier)
     if decision.event_id:
@@ -87,8 +83,8 @@ def undo(ruling: Ruling, decision_id: int) -> Decided:
         )
         (made,) = log.append(ruling, [draft])
     else:
-        made = on_players.undo(ruling, correction, player, decision)
-    return _made(ruling, correction, made)
+        made = on_players.undo(ruling, correction, decision)
+    return _finish(ruling, correction, made)
 
 
 def find_decision(game_id: int, decision_id: int) -> Decision:
@@ -99,7 +95,7 @@ def find_decision(game_id: int, decision_id: int) -> Decision:
 
 
 def _left_final_boards(decision: Decision) -> bool:
-    """Whether it may have left a final board alone. Those of a bulk decision keep no list."""
+    """Whether it may have left a final board alone. A bulk decision does not list those."""
     if decision.bulk_id and decision.event_id:
         return bool(sealed_boards(decision.player_id, decision.event_id))
     return bool(effect_of(decision).skipped_final_boards)
@@ -108,7 +104,7 @@ def _left_final_boards(decision: Decision) -> bool:
 def _undo_again(
     ruling: Ruling, correction: Correction, undone: Decision, first: Decision
 ) -> Decided:
-    """The first undo stands. A manager may still take it on to the final boards that it skipped."""
+    """Answer with the first undo, unless a manager now extends it to final boards."""
     if not (ruling.correct_final and _left_final_boards(first)):
         return Decided(first, None)
     if undone.event_id:
@@ -122,36 +118,29 @@ def _undo_again(
     if undone.event_id:
         made = on_events.extend_to_final(ruling, correction, first, event)
     else:
-        player = on_players.subject_of(undone)
-        made = on_players.extend_undo_to_final(ruling, correction, player, first)
-    return _made(ruling, correction, made)
+        made = on_players.undo(ruling, correction, first)
+    return _finish(ruling, correction, made)
 
 
 def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
-    event = find_row(
-        ruling.game_secret,
-        names.opaque_id("eventId", asked.event_id if asked.event_id is not None else ""),
-    )
-    if asked.player_id is not None and _player_row(ruling, asked.player_id) != event.player:
+    event = _named_event(ruling, asked)
+    if _named_player(ruling, asked) not in (None, event.player):
         raise invalid("playerId", "is not the player of that event")
     correction = Correction([event.mode], ruling.now)
     event, last = _as_corrected(correction, event.id)
-    rulebook = correction.rulebooks[event.mode]
     columns = None
     if asked.action == Action.CORRECT:
         tiebreaks = event.columns[1:] if asked.tiebreaks is None else asked.tiebreaks
-        numbers = [
-            scores.parse("score", asked.score),
-            *(scores.parse("tiebreaks", each) for each in tiebreaks),
-        ]
-        columns = rulebook.rules.columns(numbers)
+        columns = correction.rulebooks[event.mode].rules.columns(
+            parse_numbers(asked.score, tiebreaks)
+        )
     if last and last.action == asked.action and columns in (None, event.columns):
         if not (ruling.correct_final and _left_final_boards(last)):
             return Decided(last, None)
         _check_case(ruling, asked, event.player)
         (decided,) = correction.load([last.event_id or 0])
         made = on_events.extend_to_final(ruling, correction, last, decided)
-        return _made(ruling, correction, made)
+        return _finish(ruling, correction, made)
     case = _check_case(ruling, asked, event.player)
     if not on_events.allows(asked.action, event):
         if asked.action == Action.RETRY:
@@ -162,14 +151,14 @@ def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
     case_id = case.id if case else None
     if case is None and ruling.leaves_reports_open:
         case_id = opening.case_for_event(ruling.game_id, event, ruling.now)
-    (made,) = on_events.rule(
+    (made,) = on_events.decide(
         ruling, correction, asked.action, [event], case_id=case_id, columns=columns
     )
-    return _made(ruling, correction, made)
+    return _finish(ruling, correction, made)
 
 
 def _as_corrected(correction: Correction, row_id: int) -> tuple[EventRow, Decision | None]:
-    """The replacement that stands in for the event, if any does, and the last word on either."""
+    """The event or, if it was corrected, its replacement, and the latest decision on either."""
     event, last = _with_last_decision(correction, row_id)
     corrected = None
     while last and (replacement := effect_of(last).replacement):
@@ -203,8 +192,8 @@ def _on_player(ruling: Ruling, asked: DecisionRequest) -> Decided:
     else:  # A cheat can be banned before their first score.
         player_id = names.opaque_id("playerId", asked.player_id)
         player = find_or_add_player(ruling.game_id, player_id)[0].id
-    correction = Correction.of_player(player, ruling.now, correct_final=ruling.correct_final)
-    if Player.objects.select_for_update().get(id=player).external_id is None:
+    correction, locked = on_players.lock(ruling, player)
+    if locked.external_id is None:
         raise Problem("state_conflict", "The player has been erased. Name them by playerId.")
     last = last_word(player)
     if last and last.action == asked.action:
@@ -217,8 +206,8 @@ def _on_player(ruling: Ruling, asked: DecisionRequest) -> Decided:
         game_id=ruling.game_id, player_id=player
     )
     if asked.action == Action.BAN:
-        return _made(ruling, correction, on_players.ban(ruling, correction, player, case.id, until))
-    return _made(ruling, correction, on_players.unban(ruling, correction, player, case.id))
+        return _finish(ruling, correction, on_players.ban(ruling, correction, case.id, until))
+    return _finish(ruling, correction, on_players.unban(ruling, correction, case.id))
 
 
 def _dismiss(ruling: Ruling, asked: DecisionRequest) -> Decided:
@@ -228,8 +217,8 @@ def _dismiss(ruling: Ruling, asked: DecisionRequest) -> Decided:
     last = Decision.objects.filter(case=case).first()
     if last and last.action == Action.DISMISS and case.state == CaseState.CLOSED:
         return Decided(last, None)
-    player = case.player_id if asked.player_id is None else _player_row(ruling, asked.player_id)
-    case = _check_case(ruling, msgspec.structs.replace(asked, case_id=case.id), player) or case
+    player = _named_player(ruling, asked) or case.player_id
+    _check_case(ruling, msgspec.structs.replace(asked, case_id=case.id), player)
     if case.state != CaseState.OPEN:
         raise Problem("state_conflict", f"Case {case.id} is closed already.")
     if held := len(opening.pending_hold_ids(case.id)):
@@ -238,18 +227,16 @@ def _dismiss(ruling: Ruling, asked: DecisionRequest) -> Decided:
         )
     opening.settle([case.id], ruling.now)
     (made,) = log.append(ruling, [Draft(Action.DISMISS, case.id, case.player_id, Effect())])
-    return _made(ruling, correction, made)
+    return _finish(ruling, correction, made)
 
 
 def _only_case(ruling: Ruling, asked: DecisionRequest) -> int:
-    """The one open case of the event or player that is named, or else their last."""
+    """The only open case of the event or player that is named, or else their latest case."""
     if asked.event_id is not None:
-        event = find_row(ruling.game_secret, names.opaque_id("eventId", asked.event_id))
+        event = _named_event(ruling, asked)
         cases = Case.objects.filter(player_id=event.player, mode_id=event.mode)
     else:
-        cases = Case.objects.filter(
-            player_id=_player_row(ruling, asked.player_id if asked.player_id is not None else "")
-        )
+        cases = Case.objects.filter(player_id=_named_player(ruling, asked) or 0)
     found = list(cases.filter(state=CaseState.OPEN)[:2] or cases.order_by("-id")[:1])
     if len(found) != 1:
         raise invalid(
@@ -259,14 +246,20 @@ def _only_case(ruling: Ruling, asked: DecisionRequest) -> int:
 
 
 def _for_case(ruling: Ruling, case: Case) -> Correction:
-    """Holds arrive under the writer's lock, so it keeps them from racing a dismissal."""
+    """Events are held under the writer's lock, so none can join the case while it is dismissed."""
     correction = Correction([case.mode_id] if case.mode_id else [], ruling.now)
-    Player.objects.select_for_update().get(id=case.player_id)  # No reason may outlive an erasure.
+    # Lock the player, or an erasure running now could miss this reason and leave their name in it.
+    Player.objects.select_for_update().get(id=case.player_id)
     return correction
 
 
-def _player_row(ruling: Ruling, player_id: names.OpaqueId) -> int:
-    return find_player(ruling.game_id, player_id).id
+def _named_event(ruling: Ruling, asked: DecisionRequest) -> EventRow:
+    assert asked.event_id is not None
+    return find_row(ruling.game_secret, names.opaque_id("eventId", asked.event_id))
+
+
+def _named_player(ruling: Ruling, asked: DecisionRequest) -> int | None:
+    return None if asked.player_id is None else find_player(ruling.game_id, asked.player_id).id
 
 
 def _check_case(ruling: Ruling, asked: DecisionRequest, player: int) -> Case | None:
@@ -283,7 +276,7 @@ def _check_case(ruling: Ruling, asked: DecisionRequest, player: int) -> Case | N
     return case
 
 
-def _made(ruling: Ruling, correction: Correction, decision_id: int) -> Decided:
+def _finish(ruling: Ruling, correction: Correction, decision_id: int) -> Decided:
     decision = Decision.objects.get(id=decision_id)
     correction.owe_revisions(ruling.actor, f"Corrected by {decision}")
     FinalRecount.objects.bulk_create(

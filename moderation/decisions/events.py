@@ -15,6 +15,7 @@ from moderation.decisions import log
 from moderation.decisions.log import Draft, Ruling
 from scoring.applying.failures import SET_ASIDE
 from scoring.applying.holds import open_cases
+from scoring.correcting import postponed
 from scoring.correcting.corrections import Correction, sealed_boards
 from scoring.event_log import statuses
 from scoring.event_log.decisions import Effect, effect_of
@@ -54,7 +55,7 @@ def current_versions(row_ids: Sequence[int]) -> dict[int, int]:
     return {each: later[replacements[each]] if each in replacements else each for each in row_ids}
 
 
-def rule(
+def decide(
     ruling: Ruling,
     correction: Correction,
     action: str,
@@ -63,7 +64,7 @@ def rule(
     case_id: int | None = None,
     columns: list[int] | None = None,
 ) -> list[int]:
-    """One decision an event. `columns` is a correction's new score and tiebreaks."""
+    """Take one decision on each event. `columns` is a correction's new score and tiebreaks."""
     rulebook = correction.rulebooks[events[0].mode]
     events = correction.take_over(rulebook.mode_id, events)
     outcomes = outcomes_after(correction, action, events)
@@ -83,7 +84,7 @@ def rule(
             effect.tiebreaks = columns[1:]
         drafts.append(Draft(action, cases[event.player], event.player, effect, event.id))
     statuses.set_outcomes((event.id, event.mode, outcomes[event.id]) for event in events)
-    # One that was set aside never counted, and its player's standing may be what fails.
+    # Invalidating an event that failed to apply needs no recount, which might itself fail.
     if action != Action.INVALIDATE or any(event.outcome != SET_ASIDE for event in events):
         with _refused_if_still_failing(events):
             _recount(ruling, correction, events, drafts)
@@ -133,7 +134,7 @@ def extend_to_final(
 
 
 def can_undo(decision: Decision, event: EventRow, replacement: EventRow | None) -> bool:
-    """Only while things are as the decision left them."""
+    """A decision can be undone only while its event and replacement are as it left them."""
     untouched = replacement is None or replacement.outcome is None
     return event.event_id is not None and event.outcome == effect_of(decision).after and untouched
 
@@ -168,28 +169,26 @@ def undo(
 def _recount(
     ruling: Ruling, correction: Correction, events: Sequence[EventRow], drafts: list[Draft]
 ) -> None:
-    mode_id = events[0].mode
-    sealed: set[str] = set()
-    if ruling.bulk_id is None:  # A bulk decision never reaches a final board, so it lists none.
-        for event, draft in zip(events, drafts, strict=True):
-            boards = sealed_boards(event.player, event.id)
-            draft.effect.correct_final = ruling.correct_final
-            if ruling.correct_final:
-                sealed.update(board.season for board in boards)
-            else:
-                draft.effect.skipped_final_boards = [board.board_id for board in boards]
-    players = {event.player for event in events}
-    # Only counting an event shows whether it still fails.
+    mode_id, players = events[0].mode, {event.player for event in events}
+    is_bulk, sealed = ruling.bulk_id is not None, set[str]()
+    if not is_bulk:  # A bulk decision never reaches a final board, and does not list them either.
+        (draft,) = drafts
+        boards = sealed_boards(draft.player, draft.event)
+        draft.effect.correct_final = ruling.correct_final
+        if ruling.correct_final:
+            sealed.update(boards.values())
+        else:
+            draft.effect.skipped_final_boards = list(boards)
+    # An event that failed to apply is recounted now, since only that shows whether it still fails.
     if ruling.may_postpone and all(event.outcome != SET_ASIDE for event in events):
-        correction.recount_or_postpone(mode_id, players)
-    else:
-        correction.recount(mode_id, players, sealed=sealed, may_reject=ruling.bulk_id is not None)
+        players -= postponed.postpone_busy(mode_id, players)
+    correction.recount({mode_id: players}, sealed={mode_id: sealed}, may_reject=is_bulk)
 
 
 def _append_replacement(
     rulebook: Rulebook, ruling: Ruling, event: EventRow, columns: list[int]
 ) -> int:
-    """Its ID begins with the original's, so a tie in time under `latest` falls as it did."""
+    """The new ID begins with the original's, so that it breaks a tie in time the same way."""
     ((row_id,),) = sql("next_event_id")
     start = str(event.event_id).encode()[:MAX_ID_BYTES_KEPT].decode(errors="ignore")
     event_id = f"{start}!corrected-{row_id}"

@@ -1,13 +1,10 @@
-"""Banning and unbanning a player, and undoing that.
-
-The caller has made the player's `Correction`, and locked the player.
-"""
+"""Banning and unbanning a player, and undoing that. Each returns the new decision's row ID."""
 
 from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
-from boards.models import Exclusion
+from boards.models import Exclusion, Player
 from foundation.http.problems import Problem
 from moderation.decisions import log
 from moderation.decisions.log import Draft, Ruling
@@ -21,25 +18,24 @@ def active_bans(player: int) -> QuerySet[Exclusion]:
     return Exclusion.objects.filter(player_id=player, is_active=True)
 
 
-def ban(
-    ruling: Ruling, correction: Correction, player: int, case_id: int, until: datetime | None
-) -> int:
-    """A longer ban may be laid over a shorter. The player's cases with nothing held are closed."""
-    ends = {each.id: each.ends_at for each in active_bans(player)}
-    made = [(row_id, end) for row_id, end in ends.items() if end == until]
-    if not (made and ruling.correct_final):  # Otherwise it only extends a ban to final boards.
-        if any(end is None or (until is not None and until <= end) for end in ends.values()):
-            raise Problem(
-                "state_conflict", "The player is banned at least that long. Unban them first."
-            )
-        made = [
-            (
-                Exclusion.objects.create(player_id=player, starts_at=ruling.now, ends_at=until).id,
-                until,
-            )
-        ]
-    effect = Effect(exclusions=made, until=until)
-    _recount(ruling, correction, player, effect)
+def lock(ruling: Ruling, player: int) -> tuple[Correction, Player]:
+    """Lock the player's modes and then the player, as the functions below require."""
+    correction = Correction.of_player(player, ruling.now, correct_final=ruling.correct_final)
+    return correction, Player.objects.select_for_update().get(id=player)
+
+
+def ban(ruling: Ruling, correction: Correction, case_id: int, until: datetime | None) -> int:
+    """A longer ban may be added to a shorter. The player's cases with nothing held are closed."""
+    player = correction.player
+    running = list(active_bans(player))
+    same = [each for each in running if each.ends_at == until]
+    if not (same and ruling.correct_final):  # Otherwise it only extends that ban to final boards.
+        if any(each.ends_at is None or (until and until <= each.ends_at) for each in running):
+            detail = "The player is banned at least that long. Unban them first."
+            raise Problem("state_conflict", detail)
+        same = [Exclusion.objects.create(player_id=player, starts_at=ruling.now, ends_at=until)]
+    effect = _recount(ruling, correction)
+    effect.exclusions, effect.until = [(each.id, until) for each in same], until
     cases = Case.objects.filter(player_id=player, state=CaseState.OPEN)
     before = set(cases.values_list("id", flat=True))
     opening.settle(before | {case_id}, ruling.now)
@@ -47,28 +43,32 @@ def ban(
     return log.append(ruling, [Draft(Action.BAN, case_id, player, effect)])[0]
 
 
-def unban(ruling: Ruling, correction: Correction, player: int, case_id: int) -> int:
-    lifted = list(active_bans(player))
+def unban(ruling: Ruling, correction: Correction, case_id: int) -> int:
+    lifted = list(active_bans(correction.player))
     if not lifted and not ruling.correct_final:
         raise Problem("state_conflict", "The player is not banned.")
-    effect = Effect(exclusions=[(each.id, each.ends_at) for each in lifted])
+    former_ends = [(each.id, each.ends_at) for each in lifted]
     for each in lifted:
         now = max(ruling.now, each.starts_at + timedelta(microseconds=1))
         each.ends_at, each.is_active = min(now, each.ends_at or now), False
         each.save(update_fields=["ends_at", "is_active"])
-    _recount(ruling, correction, player, effect)
+    effect = _recount(ruling, correction)
+    effect.exclusions = former_ends
     opening.settle([case_id], ruling.now)
-    return log.append(ruling, [Draft(Action.UNBAN, case_id, player, effect)])[0]
+    return log.append(ruling, [Draft(Action.UNBAN, case_id, correction.player, effect)])[0]
 
 
 def subject_of(decision: Decision) -> int:
-    """The player whom its bans now hold, who is another row if they were erased and came back."""
+    """The player whom its bans now apply to. That is a new row if they were erased and returned."""
     exclusions = Exclusion.objects.filter(id__in=dict(effect_of(decision).exclusions))
     return exclusions.values_list("player_id", flat=True).first() or decision.player_id
 
 
-def undo(ruling: Ruling, correction: Correction, player: int, decision: Decision) -> int:
-    """An undone ban never was, so what the player achieved during it counts."""
+def undo(ruling: Ruling, correction: Correction, decision: Decision) -> int:
+    """An undone ban is deleted, so what the player achieved during it counts.
+
+    Given an undo, which has no bans of its own, this repeats it for the final boards.
+    """
     was = effect_of(decision)
     for row_id, ends_at in was.exclusions:
         row = Exclusion.objects.filter(id=row_id)
@@ -76,23 +76,13 @@ def undo(ruling: Ruling, correction: Correction, player: int, decision: Decision
             row.delete()
         else:
             row.update(ends_at=ends_at, is_active=ends_at is None or ruling.now < ends_at)
-    effect = Effect()
-    _recount(ruling, correction, player, effect)
+    draft = Draft(Action.UNDO, decision.case_id, decision.player_id, _recount(ruling, correction))
+    draft.undoes = None if decision.action == Action.UNDO else decision.id
     opening.reopen(was.closed_cases)
-    draft = Draft(Action.UNDO, decision.case_id, decision.player_id, effect, undoes=decision.id)
     return log.append(ruling, [draft])[0]
 
 
-def extend_undo_to_final(
-    ruling: Ruling, correction: Correction, player: int, undo: Decision
-) -> int:
-    effect = Effect()
-    _recount(ruling, correction, player, effect)
-    return log.append(ruling, [Draft(Action.UNDO, undo.case_id, undo.player_id, effect)])[0]
-
-
-def _recount(ruling: Ruling, correction: Correction, player: int, effect: Effect) -> None:
-    effect.correct_final = ruling.correct_final
-    if not ruling.correct_final:
-        effect.skipped_final_boards = [each.board_id for each in sealed_boards(player)]
-    correction.recount_everywhere(player, correct_final=ruling.correct_final)
+def _recount(ruling: Ruling, correction: Correction) -> Effect:
+    skipped = [] if ruling.correct_final else list(sealed_boards(correction.player))
+    correction.recount_everywhere(correction.player, correct_final=ruling.correct_final)
+    return Effect(correct_final=ruling.correct_final, skipped_final_boards=skipped)

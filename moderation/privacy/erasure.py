@@ -183,7 +183,7 @@ def _scrub_standings(player: int, mode_ids: list[int], now: datetime) -> bool:
     sealed = [row[0] for row in sql("sealed_seasons", player=player, modes=mode_ids)]
     unmarked = Season.objects.filter(id__in=sealed, has_erasures=False)
     unmarked.update(has_erasures=True, next_step_at=names.EPOCH)
-    correction.recount_all(dict.fromkeys(mode_ids, (player,)), with_archives=True, may_reject=True)
+    correction.recount(dict.fromkeys(mode_ids, (player,)), with_archives=True, may_reject=True)
     # Only these can be in the middle of being finalized: a new request needs the mode's writer.
     requested = FinalizeRequest.objects.filter(season__in=sealed).values_list("pk", flat=True)
     return all(locks.keep_job_out(locks.Job.FINALIZE, season_id) for season_id in requested)

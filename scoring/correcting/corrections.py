@@ -1,18 +1,16 @@
-"""Changing what counts after the fact. The caller becomes the writer of each mode for a moment.
+"""Changing what counts after it was accepted. The caller becomes each mode's writer for a moment.
 
-So a correction is in the standings when its transaction commits, is ordered against the sealing of
-a season, and can be previewed by rolling it back.
+So a correction is in the standings when its transaction commits, comes wholly before or after the
+sealing of a season, and can be previewed by rolling it back.
 
-A change to a player of many modes does that for the first few. In each of the others it leaves an
-inbox item, and no season of that mode is sealed before the mode's writer has recounted the player.
-Likewise it corrects only their latest few final seasons, and its caller owes the others.
+A ban or an erasure does that for the player's first few modes. In each of the others it leaves an
+inbox item, and no season of that mode is sealed until the mode's writer has recounted the player.
 """
 
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from django.db import transaction
 
@@ -36,7 +34,6 @@ from scoring.applying.mode_standings import (
 from scoring.applying.player_standings import Change
 from scoring.applying.recount import Recount, recount
 from scoring.applying.teams.overflow import OverflowGuard, save_within_limits
-from scoring.correcting import postponed
 from scoring.correcting.verdicts import UNVERIFIED
 from scoring.event_log import statuses
 from scoring.event_log.events import EventRow, load_rows
@@ -53,21 +50,8 @@ MODES_AT_ONCE = 100
 SEASONS_AT_ONCE = 100
 
 
-class _Unchecked(NamedTuple):
-    event: int
-    player: int
-    columns: list[int]
-    achieved_at: datetime
-
-
-class SealedBoard(NamedTuple):
-    mode_id: int
-    season: str
-    board_id: str
-
-
 class Correction:
-    """Made inside a transaction, before any row is locked."""
+    """Make one inside a transaction, before locking any row, since it takes the modes' locks."""
 
     def __init__(self, mode_ids: Iterable[int], now: datetime) -> None:
         wanted = list(set(mode_ids))
@@ -84,7 +68,7 @@ class Correction:
     @classmethod
     def of_player(cls, player: int, now: datetime, *, correct_final: bool = False) -> "Correction":
         """Lock the player's first modes, for `recount_everywhere`."""
-        played = _modes_played(player)
+        played = [mode_id for mode_id, _ in modes_played([player])]
         if len(played) > MODES_AT_ONCE:
             locks.keep_seasons_unsealed(Player.objects.values_list("game_id").get(id=player)[0])
             if correct_final:  # A preview should show the latest prizes.
@@ -95,30 +79,26 @@ class Correction:
         return correction
 
     def load(self, row_ids: Sequence[int]) -> list[EventRow]:
-        """The events as they stay until the commit. A verdict takes no writer's lock, but waits."""
+        """Load the events and lock their outcomes, which a verdict could otherwise change."""
         sql("lock_outcomes", events=as_json(row_ids))
         return load_rows(row_ids)
 
     def take_over(self, mode_id: int, events: Sequence[EventRow]) -> list[EventRow]:
-        """Take the events from the writer, and give each the outcome it would have had from it.
+        """Take the events out of the inbox, and run the checks that the writer would have run.
 
-        Otherwise one that is decided on its way in, and then restored, would dodge the checks.
+        Otherwise an event could skip the checks by being decided early and then restored.
         """
         row_ids = as_json([each.id for each in events])
         unchecked = {row[0] for row in sql("leave_inbox", mode=mode_id, events=row_ids)}
         unchecked.update(each.id for each in events if each.outcome == Status(VERIFIED))
-        due = [
-            _Unchecked(each.id, each.player, each.columns, each.achieved_at)
-            for each in events
-            if each.id in unchecked
-        ]
+        due = [each for each in events if each.id in unchecked]
         holds = checks.failures(self.rulebooks[mode_id], due)
         outcomes: dict[int, Status | None] = dict.fromkeys(unchecked)
         outcomes.update(self._hold(mode_id, list(holds.values())))
         return [each._replace(outcome=outcomes.get(each.id, each.outcome)) for each in events]
 
     def restore(self, mode_id: int, restored: Sequence[tuple[EventRow, Status | None]]) -> None:
-        """Put outcomes back. An event whose review has begun meanwhile waits for no verdict."""
+        """Put outcomes back. If its season is in review by now, an unverified event is held."""
         statuses.set_outcomes((event.id, mode_id, outcome) for event, outcome in restored)
         waiting = [event for event, outcome in restored if outcome == AWAITING_VERDICT]
         reviewed = Season.objects.filter(
@@ -139,54 +119,29 @@ class Correction:
 
     def recount(
         self,
-        mode_id: int,
-        players: Collection[int],
-        *,
-        sealed: Collection[str] = (),
-        bans_reach_sealed: bool = False,
-        may_reject: bool = False,
-    ) -> None:
-        """`recount_all`, for one mode."""
-        self.recount_all(
-            {mode_id: players},
-            sealed={mode_id: sealed},
-            bans_reach_sealed=bans_reach_sealed,
-            may_reject=may_reject,
-        )
-
-    def recount_all(
-        self,
         players: Mapping[int, Collection[int]],
         *,
-        sealed: Mapping[int, Collection[str]] | None = None,
+        sealed: Mapping[int, Collection[str]] = {},
         bans_reach_sealed: bool = False,
         may_reject: bool = False,
         with_archives: bool = False,
     ) -> None:
-        """Takes players, and sealed seasons, by mode. See `recount` and `ModeStandings`.
+        """Count the players again from their events. `players` and `sealed` are by mode.
 
-        After naming sealed seasons, call `owe_revisions`.
+        Sealed seasons are left alone unless they are named. Call `owe_revisions` after naming any.
         """
-        rulebooks = [
-            rulebook for mode_id, rulebook in self.rulebooks.items() if players.get(mode_id)
-        ]
+        rulebooks = [each for each in self.rulebooks.values() if players.get(each.mode_id)]
         if not rulebooks:
             return
-        slugs = {
-            rulebook.mode_id: (sealed or {}).get(rulebook.mode_id, ()) for rulebook in rulebooks
-        }
-        everyone = load_player_details(
-            {each for own in players.values() for each in own}, self._now
-        )
+        details = load_player_details({each for own in players.values() for each in own}, self._now)
 
         def prepare(rulebook: Rulebook, guarded: Collection[str]) -> Recount:
-            players_of_mode = {player: everyone[player] for player in players[rulebook.mode_id]}
-            is_archive_wanted = with_archives or bool(slugs[rulebook.mode_id])
+            own = {player: details[player] for player in players[rulebook.mode_id]}
+            slugs = sealed.get(rulebook.mode_id, ())
             standings = ModeStandings(
-                rulebook, players_of_mode, whole=players_of_mode, with_archives=is_archive_wanted
+                rulebook, own, whole=own, with_archives=with_archives or bool(slugs)
             )
-            guard = OverflowGuard(rulebook, guarded, players_of_mode)
-            return Recount(standings, players_of_mode, slugs[rulebook.mode_id], guard)
+            return Recount(standings, own, slugs, OverflowGuard(rulebook, guarded, own))
 
         def attempt(guarded: Collection[str]) -> Saved:
             modes = [prepare(rulebook, guarded) for rulebook in rulebooks]
@@ -206,22 +161,16 @@ class Correction:
             saved = save_within_limits(rulebooks, attempt)
         except ScoreOverflow:
             raise Problem("state_conflict", "This would make a total overflow 64 bits.") from None
-        checkpoints.doubt(everyone)
+        checkpoints.doubt(details)
         for rulebook in rulebooks:
-            owe_reruns(rulebook, players[rulebook.mode_id], slugs[rulebook.mode_id])
+            owe_reruns(rulebook, players[rulebook.mode_id], sealed.get(rulebook.mode_id, ()))
         self.changes += [(self.rulebooks[each.season.mode_id or 0], each) for each in saved.changes]
         transaction.on_commit(lambda: _show(saved.records), robust=True)
-
-    def recount_or_postpone(self, mode_id: int, players: set[int]) -> None:
-        """For a part of a bulk decision, which must end by taking up what is `postponed`."""
-        if busy := postponed.postpone_busy(mode_id, players):
-            checkpoints.doubt(busy)
-        self.recount(mode_id, players - busy, may_reject=True)
 
     def recount_everywhere(
         self, player: int, *, correct_final: bool = False, may_reject: bool = False
     ) -> None:
-        """After a ban has begun or ended, or an erasure."""
+        """Recount a player whose ban has begun or ended, or who has been erased."""
         sealed, room = defaultdict(set), SEASONS_AT_ONCE
         to_correct = sql("sealed_seasons_played", player=player) if correct_final else []
         for season_id, mode_id, slug in to_correct:
@@ -230,12 +179,8 @@ class Correction:
                 room -= 1
             else:
                 self.later_seasons.append(season_id)
-        self.recount_all(
-            {mode_id: [player] for mode_id in self.rulebooks},
-            sealed=sealed,
-            bans_reach_sealed=True,
-            may_reject=may_reject,
-        )
+        in_each_mode = dict.fromkeys(self.rulebooks, (player,))
+        self.recount(in_each_mode, sealed=sealed, bans_reach_sealed=True, may_reject=may_reject)
         sql("owe_recount", player=player, later_modes=as_json(self.later_modes))
         transaction.on_commit(wakeups.after_player_change)
 
@@ -251,13 +196,14 @@ class Correction:
             owed.save(update_fields=["corrected_players"])
 
 
-def _modes_played(player: int) -> list[int]:
-    return [mode_id for (mode_id,) in sql("modes_played", player=player)]
+def modes_played(players: list[int]) -> list[tuple[int, int]]:
+    """Each pair of a mode and one of the players who has played it, in order."""
+    return sql("modes_played", players=players)
 
 
 def modes_in_parts(player: int) -> Iterator[list[int]]:
-    """All that the player has played, as many at a time as one `Correction` should hold."""
-    played = _modes_played(player)
+    """The modes that the player has played, as many at a time as one `Correction` should hold."""
+    played = [mode_id for mode_id, _ in modes_played([player])]
     return (played[at : at + MODES_AT_ONCE] for at in range(0, len(played), MODES_AT_ONCE))
 
 
@@ -266,19 +212,22 @@ def is_recount_owed(player: int, mode_ids: list[int]) -> bool:
     return bool(sql("is_recount_owed", player=player, modes=as_json(mode_ids))[0][0])
 
 
-def sealed_boards(player: int, event: int | None = None) -> list[SealedBoard]:
-    """The boards of sealed seasons that the event bears on, or else any event of the player's."""
+def sealed_boards(player: int, event: int | None = None) -> dict[str, str]:
+    """The boards of sealed seasons that the event counts on, each with its season's ID.
+
+    With no event, it gives those of all the player's events.
+    """
     reads_metadata = any(kind.reads_metadata for kind in KINDS)
     rows = sql("sealed_seasons", player=player, event=event, reads_metadata=reads_metadata)
     mode_ids = list({mode_id for mode_id, *_ in rows})
     rulebooks = {each.mode_id: each for each in rulebook_cache.current(mode_ids)} if rows else {}
     found = {
-        SealedBoard(mode_id, season, str(rulebook.board_id(season, scope)))
+        (mode_id, season, str(rulebook.board_id(season, scope)))
         for mode_id, season, players_scopes, *parts in rows
         if (rulebook := rulebooks.get(mode_id))
         for scope in rulebook.scopes.changed_by(EventParts(*parts), players_scopes)
     }
-    return sorted(found)
+    return {board_id: season for _, season, board_id in sorted(found)}
 
 
 def claim_for_revision(season_id: int, name: str) -> None:
@@ -289,7 +238,7 @@ def claim_for_revision(season_id: int, name: str) -> None:
 
 
 def _changes_a_result(change: Change) -> bool:
-    """Final results hold metadata too, which an equal event of the same instant may replace."""
+    """Final results keep metadata, which can change even when the score and its time do not."""
     old, new = (each and each.aggregate.metadata for each in (change.old, change.new))
     return change.changes_score or old != new
 

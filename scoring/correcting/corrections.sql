@@ -1,5 +1,7 @@
 -- name: modes_played
-SELECT DISTINCT mode_id FROM scoring_played WHERE player_id = %(player)s ORDER BY mode_id
+-- In: players, an array of row IDs. Out: mode and player.
+SELECT DISTINCT mode_id, player_id FROM scoring_played WHERE player_id = ANY (%(players)s::bigint[])
+ORDER BY mode_id, player_id
 
 -- name: lock_outcomes
 -- In: events, a JSON list of row IDs.

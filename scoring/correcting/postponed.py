@@ -13,6 +13,7 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from foundation.stores.postgres import Statements, as_json
+from scoring.history import checkpoints
 
 sql = Statements(__file__)
 
@@ -22,15 +23,18 @@ DUE_AFTER = timedelta(minutes=10)
 # A part ends at so many recounts, or once their players have so many events.
 RECOUNTS_PER_PART = 100
 EVENTS_PER_PART = 20_000
-# An item's ID is this plus its player's. So a player has one in a mode, behind all other items.
+# An item's ID is this plus the player's row ID. So a player has at most one item in each mode, and
+# it sorts after every ordinary item.
 FIRST_ID = 2**62
 
 
 def postpone_busy(mode_id: int, players: Collection[int]) -> set[int]:
-    """For the mode's writer. Gives the players whose recount is now owed."""
+    """Postpone the recounts of those with many events, and return them. Call it as the writer."""
     named = {"few": FEW_EVENTS, "due_after": DUE_AFTER, "first_id": FIRST_ID}
     rows = sql("postpone", mode=mode_id, players=as_json(list(players)), **named)
-    return {player for (player,) in rows}
+    if busy := {player for (player,) in rows}:
+        checkpoints.doubt(busy)
+    return busy
 
 
 def next_part(game_id: int, after: tuple[int, int]) -> dict[int, list[int]]:
@@ -60,6 +64,6 @@ def event_count(player: int, *, limit: int) -> int:
 
 
 def remove(part: dict[int, list[int]]) -> None:
-    """For the writer of these modes, who recounts the players in the same transaction."""
+    """The caller is the writer of these modes, and recounts the players in this transaction."""
     items = [(mode_id, FIRST_ID + player) for mode_id in part for player in part[mode_id]]
     sql("remove", items=as_json(items))

@@ -86,7 +86,7 @@ def _recount(
     erased = Player.objects.filter(id__in=players, external_id=None).values_list("id", flat=True)
     staying = {player for player in erased if not _was_banned(player)}
     for group, bans_count in ((staying, False), (set(players) - staying, True)):
-        correction.recount_all(
+        correction.recount(
             dict.fromkeys(sealed, group),
             sealed=sealed,
             bans_reach_sealed=bans_count,
