@@ -40,7 +40,7 @@ def sweep(now: datetime) -> list[Call]:
     if settings.REGION:  # Other regions learn it from each stream that they read.
         fence.confirm_sweep(swept_at, publish[2])
         redis.index.send([publish])
-    (last,) = health.ask([(*publish, b"GET")], redis.common)
+    (last,) = health.inspect([(*publish, b"GET")], redis.common)
     if last is None:  # The key may have been of another type, which a plain SET replaces.
         redis.common.send([publish])
     opening, stepping, reviewing, finalizing, purging, sending, unbanning, moving = sql(

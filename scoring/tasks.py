@@ -21,7 +21,7 @@ from scoring import sweep as sweeping
 from scoring.applying.drain import drain_once
 from scoring.correcting import corrections
 from scoring.history import partitions, pruning
-from scoring.indexing import outbox, sole_redis, strays
+from scoring.indexing import orphaned_keys, outbox, sole_redis
 from scoring.indexing import patrol as patrolling
 from scoring.indexing import repair as repairing
 from scoring.indexing.outbox import StoredBoard
@@ -104,7 +104,7 @@ def patrol() -> None:
         # Redis has lost many indexes, so go on to the next boards without waiting for beat.
         wakeups.PATROL.wake()
         return
-    if strays.is_owed():
+    if orphaned_keys.is_owed():
         wakeups.REMOVE_STRAYS.wake()
     _wake_upkeep()
     if sampling.sample_when_due():
@@ -118,8 +118,8 @@ def keep_up(size_class: int) -> None:
 
 @task(wakeups.REMOVE_STRAYS)
 def remove_strays() -> None:
-    strays.remove_some()
-    if strays.is_owed():
+    orphaned_keys.remove_some()
+    if orphaned_keys.is_owed():
         wakeups.REMOVE_STRAYS.wake()
 
 

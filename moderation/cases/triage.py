@@ -12,7 +12,7 @@ from boards.scopes import GROUP, ROSTER, kind_of
 from foundation.stores.postgres import Statements, as_json
 from moderation.cases import stakes
 from moderation.cases.stakes import Stake
-from scoring.indexing import outbox, what_if
+from scoring.indexing import outbox, rank_previews
 from scoring.indexing.outbox import StoredBoard
 from scoring.models import Case, CaseState
 
@@ -82,7 +82,7 @@ def _high_enough(
     rulebook: Rulebook, tiers: list[RewardTier], board: StoredBoard | None, found: list[Stake]
 ) -> list[Stake]:
     members = [rulebook.ordering.member(each.columns, each.achieved_at, _ANYONE) for each in found]
-    ranks = what_if.ranks_for(board, members) if board else None
+    ranks = rank_previews.ranks_for(board, members) if board else None
     if board is None or ranks is None:  # A first score leads its board, and doubt comes first.
         return found
     # As if nobody tied, which leaves out no winner and needs no sorting; and with one newcomer.

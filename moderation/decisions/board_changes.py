@@ -10,7 +10,7 @@ from boards.rules.rulebook import Rulebook
 from boards.scopes import kind_of
 from foundation.http.shapes import Shape
 from scoring.applying.player_standings import Change
-from scoring.indexing import outbox, what_if
+from scoring.indexing import outbox, rank_previews
 from scoring.indexing.outbox import StoredBoard
 
 MAX_BOARDS = 20
@@ -111,9 +111,9 @@ def _rank_changes(board: _Board, stored_board: StoredBoard | None) -> list[RankC
         ranks = [(None, rank) for rank in ordering.ranks([new for _, new in members])]
     else:
         changed = {ordering.player_id(old or new) for old, new in members}
-        leaders = what_if.recent_leaders(stored_board, LEADERS_FOLLOWED + len(members))
+        leaders = rank_previews.recent_leaders(stored_board, LEADERS_FOLLOWED + len(members))
         members += [(each, each) for each in leaders if ordering.player_id(each) not in changed]
-        if (ranks := what_if.moves(stored_board, members)) is None:
+        if (ranks := rank_previews.moves(stored_board, members)) is None:
             return None
     before, after = (_awards(board, count) for count in (count_before, count_after))
 

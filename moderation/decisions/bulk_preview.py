@@ -27,7 +27,7 @@ from scoring.correcting import postponed
 from scoring.correcting.corrections import Correction, modes_played
 from scoring.event_log import events, statuses
 from scoring.event_log.events import EventAnswer
-from scoring.indexing import outbox, what_if
+from scoring.indexing import outbox, rank_previews
 from scoring.models import Action
 
 log = logging.getLogger(__name__)
@@ -159,7 +159,7 @@ def _leaders(rulebook: Rulebook) -> set[int]:
     player_ids = {
         rulebook.ordering.player_id(member).decode()
         for board in outbox.load_boards(list(newest))
-        for member in what_if.recent_leaders(board, LEADERS_TRIED_FIRST)
+        for member in rank_previews.recent_leaders(board, LEADERS_TRIED_FIRST)
     }
     players = Player.objects.filter(game_id=rulebook.game_id, external_id__in=player_ids)
     return set(players.values_list("id", flat=True))

@@ -14,7 +14,7 @@ from moderation.decisions.board_changes import RankChange
 from moderation.decisions.decide import Decided
 from scoring.applying.player_standings import Change, StoredStanding
 from scoring.event_log.decisions import effect_of
-from scoring.indexing import what_if
+from scoring.indexing import rank_previews
 from scoring.indexing.outbox import StoredBoard
 from scoring.models import Action, CaseState, Decision
 from scoring.seasons.preview import FinalPreview, of_correction
@@ -112,4 +112,4 @@ def _ranks(change: Change, board: StoredBoard | None) -> tuple[int | None, int |
     if board is None:
         return None, 1, 0
     old, new = (each.member if each else b"" for each in (change.old, change.new))
-    return what_if.move(board, old, new) or (None, None, None)
+    return rank_previews.move(board, old, new) or (None, None, None)

@@ -23,7 +23,7 @@ from foundation.stores.postgres import Statements
 from scoring.history import exporting, folding, partitions
 from scoring.history.folding import Folding
 from scoring.history.partitions import InUse
-from scoring.indexing.snapshots import Progress, unwatched
+from scoring.indexing.snapshots import Progress, no_progress
 from scoring.models import Partition, Refold
 
 sql = Statements(__file__)
@@ -81,7 +81,7 @@ def prune(
     directory: Path,
     *,
     unarchived: bool = False,
-    progress: Progress = unwatched,
+    progress: Progress = no_progress,
 ) -> Iterator[Pruned]:
     """Yields each partition once it is gone."""
     restores.refuse_during_hold("Nothing is pruned")

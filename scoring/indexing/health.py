@@ -71,7 +71,7 @@ def database_run() -> bytes:
     return str(sql("database_run")[0][0]).encode()
 
 
-def ask(commands: Sequence[Command], store: redis.Store = redis.index) -> list[Any]:
+def inspect(commands: Sequence[Command], store: redis.Store = redis.index) -> list[Any]:
     """A command that meets a key of another type gives None."""
     replies = store.send_each(commands)
     for place, reply in enumerate(replies):
@@ -83,9 +83,9 @@ def ask(commands: Sequence[Command], store: redis.Store = redis.index) -> list[A
 
 
 def states(boards: Sequence[StoredBoard]) -> list[IndexState]:
-    replies = ask([_look_at(index.meta_key(board.key_prefix)) for board in boards])
+    replies = inspect([_look_at(index.meta_key(board.key_prefix)) for board in boards])
     roots = list(map(_state, boards, replies))
-    of_shards = iter(ask([_look_at(each.meta_key) for root in roots for each in _shards(root)]))
+    of_shards = iter(inspect([_look_at(each.meta_key) for root in roots for each in _shards(root)]))
     return [
         _with_shards(
             _with_ties(board, root), [_state(board, next(of_shards)) for _ in _shards(root)]
@@ -140,14 +140,14 @@ def _state(board: StoredBoard, fields: list[Any] | None) -> IndexState:
 
 def live_layout_name(board: StoredBoard) -> bytes | None:
     """Whether or not it is fit to be read."""
-    (name,) = ask([(b"HGET", index.meta_key(board.key_prefix), b"layout")])
+    (name,) = inspect([(b"HGET", index.meta_key(board.key_prefix), b"layout")])
     return name if name and LAYOUT_NAME.fullmatch(name) else None
 
 
-def look_whole(indexes: Sequence[tuple[Layout, int | None]], lap: int) -> list[bool]:
+def check_sizes_and_buckets(indexes: Sequence[tuple[Layout, int | None]], lap: int) -> list[bool]:
     """Takes layouts and their counts, where known. Each lap looks for the next few buckets."""
     looks = [_looks_at(layout, lap) for layout, _ in indexes]
-    replies = iter(ask([command for commands in looks for command in commands]))
+    replies = iter(inspect([command for commands in looks for command in commands]))
     verdicts = []
     for (layout, count), commands in zip(indexes, looks, strict=True):
         own = [next(replies) for _ in commands]
@@ -173,7 +173,7 @@ def _sizing(layout: Layout) -> list[Command]:
 
 def shard_sizes(layout: Layout) -> list[int] | None:
     """None if a key is of the wrong type."""
-    sizes = ask(_sizing(layout))
+    sizes = inspect(_sizing(layout))
     return None if None in sizes else sizes
 
 
@@ -185,7 +185,7 @@ def entry_count(layout: Layout) -> int | None:
 def has_every_bucket(layout: Layout) -> bool:
     """Also false if any key of the layout is of the wrong type."""
     return entry_count(layout) is not None and all(
-        all(ask([(b"HEXISTS", key, index.SENTINEL) for key in part]))
+        all(inspect([(b"HEXISTS", key, index.SENTINEL) for key in part]))
         for part in redis.in_parts(layout.bucket_keys())
     )
 

@@ -9,7 +9,7 @@ from redis import RedisError
 from boards.ranking.index import Layout
 from foundation.stores import redis
 from foundation.stores.postgres import Statements
-from scoring.indexing import health, outbox, places
+from scoring.indexing import health, outbox, pacing
 from scoring.indexing.outbox import StoredBoard
 
 sql = Statements(__file__)
@@ -18,7 +18,7 @@ BOARDS_PER_ROUND = 500
 SETTLED_MICROSECONDS = 1_000_000
 
 
-class _Place(msgspec.Struct):
+class _Position(msgspec.Struct):
     after: int = 0
     lap: int = 0
     # Redis's count of evicted keys when this lap began, and when the one before did.
@@ -33,12 +33,12 @@ class _Plausible(NamedTuple):
 
 def suspects() -> list[StoredBoard]:
     """Those of the next few boards whose indexes are damaged, unchecked, unfit or out of step."""
-    place = places.load("patrol", _Place) or _Place()
-    if not place.after:
-        place = _Place(0, place.lap + 1, _evicted_count(), place.evicted)
-    layouts = dict(sql("next_boards", after=place.after, limit=BOARDS_PER_ROUND))
-    place.after = max(layouts) if len(layouts) == BOARDS_PER_ROUND else 0
-    places.save("patrol", place)
+    position = pacing.load_position("patrol", _Position) or _Position()
+    if not position.after:
+        position = _Position(0, position.lap + 1, _evicted_count(), position.evicted)
+    layouts = dict(sql("next_boards", after=position.after, limit=BOARDS_PER_ROUND))
+    position.after = max(layouts) if len(layouts) == BOARDS_PER_ROUND else 0
+    pacing.save_position("patrol", position)
     boards = [board for board in outbox.load_boards(list(layouts)) if board.is_indexed]
     runs = dict(
         zip(boards, health.present_runs([board.key_prefix for board in boards]), strict=True)
@@ -61,9 +61,9 @@ def suspects() -> list[StoredBoard]:
             plausible[board] = _Plausible(state.layout, board.player_count)
         else:
             found.append(board)
-    whole = health.look_whole(list(plausible.values()), place.lap)
+    whole = health.check_sizes_and_buckets(list(plausible.values()), position.lap)
     for (board, (layout, _)), is_whole in zip(plausible.items(), whole, strict=True):
-        is_doubted = place.evicted != place.evicted_before
+        is_doubted = position.evicted != position.evicted_before
         is_sampled = layout.bucket_count > health.BUCKETS_PER_LAP
         if not is_whole or (is_doubted and is_sampled and not health.has_every_bucket(layout)):
             found.append(board)

@@ -22,7 +22,7 @@ from foundation.stores.redis import Command, Script
 from scoring.indexing import drift, health, outbox, snapshots
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import Record, StoredBoard
-from scoring.indexing.snapshots import Progress, unwatched
+from scoring.indexing.snapshots import Progress, no_progress
 from scoring.models import DriftKind
 
 sql = Statements(__file__)
@@ -41,7 +41,7 @@ class UnsoundStandings(Exception):
         self.excess = excess
 
 
-def rebuild(board: StoredBoard, progress: Progress = unwatched, *, renew: bool = False) -> bool:
+def rebuild(board: StoredBoard, progress: Progress = no_progress, *, renew: bool = False) -> bool:
     """Says whether the new index went live. The caller holds the board's rebuild lock.
 
     With `renew` it gets a version of its own, so that nothing kept of the old one is shown again.

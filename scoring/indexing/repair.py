@@ -13,7 +13,7 @@ from boards import locks
 from boards.ranking import index
 from foundation.stores import redis
 from foundation.stores.redis import Script
-from scoring.indexing import health, outbox, places
+from scoring.indexing import health, outbox, pacing
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import StoredBoard
 from scoring.indexing.rebuild import rebuild, remove_unused_layouts
@@ -38,7 +38,7 @@ def repair(board: StoredBoard) -> None:
             outbox.mark_projected({board.id: board.version})
         if not board.is_indexed or _catch_up(board):
             remove_unused_layouts(board)
-        elif not places.is_paused(f"rebuild:{board.id}"):
+        elif not pacing.is_paused(f"rebuild:{board.id}"):
             _rebuild_or_pause(board)
 
 
@@ -52,9 +52,9 @@ def _rebuild_or_pause(board: StoredBoard) -> None:
         cause = "Redis is out of memory"
     log.warning("Board %s was not rebuilt, and will be tried again: %s", board.id, cause)
     seconds = (time.monotonic() - started) * PAUSE_FACTOR
-    if places.is_paused(f"rebuild-failed:{board.id}"):
-        places.pause(f"rebuild:{board.id}", seconds)
-    places.pause(f"rebuild-failed:{board.id}", 2 * seconds + FAILURE_REMEMBERED_SECONDS)
+    if pacing.is_paused(f"rebuild-failed:{board.id}"):
+        pacing.pause(f"rebuild:{board.id}", seconds)
+    pacing.pause(f"rebuild-failed:{board.id}", 2 * seconds + FAILURE_REMEMBERED_SECONDS)
 
 
 def _catch_up(board: StoredBoard) -> bool:

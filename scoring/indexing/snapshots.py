@@ -25,7 +25,7 @@ MANY_ROWS = 20_000
 Progress = Callable[[str, int, int], None]
 
 
-def unwatched(step: str, done: int, total: int) -> None:
+def no_progress(step: str, done: int, total: int) -> None:
     """The `Progress` of work that nobody waits for."""
 
 

@@ -21,7 +21,7 @@ from foundation.stores.postgres import Statements, as_json, is_outage
 from scoring.applying import league_seats, mode_standings
 from scoring.applying.mode_standings import load_season
 from scoring.correcting import corrections
-from scoring.indexing import places, project
+from scoring.indexing import pacing, project
 from scoring.indexing.snapshots import one_snapshot
 from scoring.leagues import in_time, rerun
 from scoring.seasons import lifecycle
@@ -38,7 +38,7 @@ def move_due_leagues(clock: Callable[[], datetime]) -> None:
     """Takes the smallest league first, and skips any that another worker is moving."""
     for mode_id, season_ids in sql("due", now=clock()):
         with locks.try_job(locks.Job.MOVE_LEAGUE, mode_id) as locked:
-            if locked and not places.is_paused(f"league:{mode_id}"):
+            if locked and not pacing.is_paused(f"league:{mode_id}"):
                 _move_or_pause(mode_id, season_ids, clock)
 
 
@@ -58,7 +58,7 @@ def _move_or_pause(mode_id: int, season_ids: list[int], clock: Callable[[], date
             return
         log.exception("The league of mode %s failed, and will be tried again", mode_id)
         spent = time.monotonic() - started
-        places.pause(f"league:{mode_id}", RETRY_AFTER_SECONDS + PAUSE_FACTOR * spent)
+        pacing.pause(f"league:{mode_id}", RETRY_AFTER_SECONDS + PAUSE_FACTOR * spent)
 
 
 def _advance(row: LeagueSeason, clock: Callable[[], datetime]) -> bool:

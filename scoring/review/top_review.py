@@ -7,7 +7,7 @@ from boards.ranking.ordering import player_id_in
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.holds import open_cases
-from scoring.indexing import outbox, what_if
+from scoring.indexing import outbox, rank_previews
 from scoring.models import Case, TopReview
 from scoring.review.opening import reopen
 
@@ -42,7 +42,7 @@ def open_cases_for_winners(season: Season) -> None:
 def _from_index(rulebook: Rulebook, board: Board, most: int) -> list[tuple[int, bytes]] | None:
     """None unless the standings bear it out."""
     boards = outbox.load_boards([board.id])
-    members = what_if.leaders(boards[0], most) if boards else None
+    members = rank_previews.leaders(boards[0], most) if boards else None
     if members is None:
         return None
     length = rulebook.ordering.key_length

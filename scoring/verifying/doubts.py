@@ -7,7 +7,7 @@ import time
 
 from boards import audit
 from boards.models import Board
-from scoring.indexing import health, places
+from scoring.indexing import health, pacing
 from scoring.indexing.outbox import StoredBoard
 from scoring.verifying import sampling
 from scoring.verifying.jobs import SeasonJob
@@ -43,14 +43,14 @@ def search(stored_board: StoredBoard) -> bool:
     job.check_indexes(patiently=False)
     sampling.record(board.season_id, job.findings)
     spent = time.monotonic() - started
-    places.pause(f"search:{stored_board.id}", spent * (1 if job.findings.counts else PAUSE_FACTOR))
+    pacing.pause(f"search:{stored_board.id}", spent * (1 if job.findings.counts else PAUSE_FACTOR))
     return bool(job.findings.counts)
 
 
 def _is_due(board: StoredBoard) -> bool:
     is_large = board.player_count > SEARCHED_AT_ONCE_PLAYER_COUNT
-    if is_large and places.take_turn(f"doubted:{board.id}", REMEMBERED_SECONDS):
-        places.pause(f"search:{board.id}", SECOND_DOUBT_SECONDS)
+    if is_large and pacing.take_turn(f"doubted:{board.id}", REMEMBERED_SECONDS):
+        pacing.pause(f"search:{board.id}", SECOND_DOUBT_SECONDS)
         return False
     # If this process dies, the turn expires in about the time that the search would have taken.
-    return places.take_turn(f"search:{board.id}", 1 + board.player_count / SLOW_ENTRIES_A_SECOND)
+    return pacing.take_turn(f"search:{board.id}", 1 + board.player_count / SLOW_ENTRIES_A_SECOND)

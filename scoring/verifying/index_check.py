@@ -76,7 +76,7 @@ class IndexCheck:
         with transaction.atomic():
             board, state = self._lock_out_writer()
             size = health.entry_count(self._layout)
-            ends = health.ask(
+            ends = health.inspect(
                 [(b"ZRANGE", key, end, end, b"WITHSCORES") for key in keys for end in (0, -1)]
             )
         self._require_live()
@@ -93,7 +93,7 @@ class IndexCheck:
         """Checks that the index has these members, which come from the standings."""
         player_ids = list(map(self._player_id, members))
         keys = map(self._members_key, player_ids)
-        scores = health.ask([(b"ZSCORE", *each) for each in zip(keys, members, strict=True)])
+        scores = health.inspect([(b"ZSCORE", *each) for each in zip(keys, members, strict=True)])
         for player_id, score in zip(player_ids, scores, strict=True):
             if score != b"0":
                 self._suspect(player_id)
@@ -104,7 +104,7 @@ class IndexCheck:
         layout = self._layout
         for shard, size in zip(layout.shards, health.shard_sizes(layout) or (), strict=False):
             places = (size * each // layout.bucket_count for each in (buckets.start, buckets.stop))
-            (members,) = health.ask([(b"ZRANGE", shard.members_key, *places)])
+            (members,) = health.inspect([(b"ZRANGE", shard.members_key, *places)])
             for member in self._without_misplaced(shard, members or []):
                 self._suspect(self._player_id(member), member)
             if members:
@@ -116,7 +116,9 @@ class IndexCheck:
         keys = list(map(layout.numbered_bucket_key, numbers))
         player_ids: list[bytes] = []
         counts: list[Command] = []
-        for key, flat in zip(keys, health.ask([(b"HGETALL", key) for key in keys]), strict=True):
+        for key, flat in zip(
+            keys, health.inspect([(b"HGETALL", key) for key in keys]), strict=True
+        ):
             fields = dict(zip(flat[::2], flat[1::2], strict=True)) if flat else {}
             if fields.pop(SENTINEL, None) is None or set(map(layout.bucket_key, fields)) - {key}:
                 self._require_live()
@@ -126,7 +128,7 @@ class IndexCheck:
                 (b"ZLEXCOUNT", self._members_key(start[1]), b"[%b%b\0" % start, b"(%b%b\1" % start)
                 for start in zip(fields.values(), fields, strict=True)
             ]
-        for player_id, count in zip(player_ids, health.ask(counts), strict=True):
+        for player_id, count in zip(player_ids, health.inspect(counts), strict=True):
             if count != 1:
                 self._suspect(player_id)
 
@@ -195,7 +197,9 @@ class IndexCheck:
     def _between_on_shard(self, shard: Shard, start: bytes, end: bytes) -> Iterator[list[bytes]]:
         limit = (b"LIMIT", 0, 2 * MEMBERS_PER_READ)
         while True:
-            (members,) = health.ask([(b"ZREVRANGEBYLEX", shard.members_key, start, end, *limit)])
+            (members,) = health.inspect(
+                [(b"ZREVRANGEBYLEX", shard.members_key, start, end, *limit)]
+            )
             yield (members := members or [])
             if len(members) < limit[-1]:
                 return
@@ -205,7 +209,9 @@ class IndexCheck:
 
     def _check_pointers(self, members: Sequence[bytes]) -> None:
         player_ids = list(map(self._player_id, members))
-        keys = health.ask([(b"HGET", self._layout.bucket_key(each), each) for each in player_ids])
+        keys = health.inspect(
+            [(b"HGET", self._layout.bucket_key(each), each) for each in player_ids]
+        )
         for player_id, member, key in zip(player_ids, members, keys, strict=True):
             if key != member[: self._board.key_length]:
                 self._suspect(player_id)
@@ -226,7 +232,7 @@ class IndexCheck:
             others = seen - {member}
             commands.append((b"ZMSCORE", self._members_key(player_id), member or b"", *others))
             commands.append((b"HGET", self._layout.bucket_key(player_id), player_id))
-        replies = iter(health.ask(commands))
+        replies = iter(health.inspect(commands))
         faults = {}
         for player_id, (row_id, member) in zip(suspects, rows, strict=True):
             scores, key = next(replies) or [None], next(replies)

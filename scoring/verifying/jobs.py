@@ -16,7 +16,7 @@ from foundation.http.problems import Problem
 from scoring.indexing import drift, health, outbox
 from scoring.indexing.outbox import StoredBoard
 from scoring.indexing.rebuild import rebuild
-from scoring.indexing.snapshots import Progress, unwatched
+from scoring.indexing.snapshots import Progress, no_progress
 from scoring.models import DriftKind, UpkeepJob
 from scoring.verifying import results, standings
 from scoring.verifying.expected import Unsettled
@@ -39,7 +39,7 @@ class SeasonJob:
         actor: audit.Actor,
         season: Season,
         scope: str | None = None,
-        progress: Progress = unwatched,
+        progress: Progress = no_progress,
     ) -> None:
         """A `scope` limits the work on indexes to one board. Standings are done by the season."""
         self.findings = Findings()

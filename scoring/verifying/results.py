@@ -4,7 +4,7 @@ from boards.models import FinalBoard, FinalEntry, Season
 from boards.results.export import checksum_of
 from boards.rules.rulebook import Rulebook
 from scoring.indexing import drift
-from scoring.indexing.snapshots import Progress, unwatched
+from scoring.indexing.snapshots import Progress, no_progress
 from scoring.models import DriftKind
 from scoring.verifying.findings import Fault, Findings
 
@@ -20,7 +20,7 @@ def check(season: Season, findings: Findings, progress: Progress) -> None:
 
 
 def check_latest(season: Season, findings: Findings) -> None:
-    _check(season, findings, unwatched, revision=season.revision)
+    _check(season, findings, no_progress, revision=season.revision)
 
 
 def _check(season: Season, findings: Findings, progress: Progress, **only: int) -> list[FinalBoard]:

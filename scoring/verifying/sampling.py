@@ -16,7 +16,7 @@ from redis import RedisError
 from boards.models import Season
 from boards.ranking.index import Layout
 from foundation.stores.postgres import Statements
-from scoring.indexing import health, outbox, places, strays
+from scoring.indexing import health, orphaned_keys, outbox, pacing
 from scoring.indexing.outbox import StoredBoard
 from scoring.verifying import standings
 from scoring.verifying.expected import Unsettled
@@ -39,13 +39,13 @@ Found = dict[int, Findings]  # By season.
 def sample_when_due() -> bool:
     """Returns whether it was due. Rounds take longer on a busy machine, and so become rarer."""
     share = settings.DRIFT_CHECK_PERCENT / 100
-    if share <= 0 or not places.take_turn("sampling", MAX_PAUSE_SECONDS):
+    if share <= 0 or not pacing.take_turn("sampling", MAX_PAUSE_SECONDS):
         return False
     started = time.monotonic()
     while sample() and time.monotonic() - started < share * PATROL_SECONDS:
         pass
     spent = time.monotonic() - started
-    places.pause("sampling", min(spent / share - spent, MAX_PAUSE_SECONDS))
+    pacing.pause("sampling", min(spent / share - spent, MAX_PAUSE_SECONDS))
     return True
 
 
@@ -56,7 +56,7 @@ def sample() -> bool:
     _next_entries(found)
     for season_id, findings in found.items():
         record(season_id, findings)
-    strays.remove_some()
+    orphaned_keys.remove_some()
     return has_more
 
 
@@ -77,7 +77,7 @@ def _with_few_events(players: set[int]) -> list[int]:
 
 
 def _next_players(found: Found) -> bool:
-    after = places.load("players", int)
+    after = pacing.load_position("players", int)
     # Start at random, or a Redis that often restarts would keep the walk to the first players.
     if after is None:
         after = max(0, random.randint(0, sql("last_player")[0][0]) - PLAYERS_PER_ROUND)
@@ -89,7 +89,7 @@ def _next_players(found: Found) -> bool:
         # The round ends before this player, unless they are the first. Then they are skipped.
         has_too_many_events, has_more = over == after + 1, True
         span["last"] = over if has_too_many_events else over - 1
-    places.save("players", span["last"] if has_more else 0)
+    pacing.save_position("players", span["last"] if has_more else 0)
     for season_id, players in [] if has_too_many_events else sql.by_index("seasons_played", **span):
         with suppress(Unsettled, Season.DoesNotExist):
             standings.check_players(season_id, players, found[season_id])
@@ -115,7 +115,7 @@ def _indexes(board_ids: list[int]) -> Iterator[tuple[StoredBoard, Layout]]:
 
 
 def _next_entries(found: Found) -> None:
-    board_id, first = places.load("entries", tuple[int, int]) or _random_start()
+    board_id, first = pacing.load_position("entries", tuple[int, int]) or _random_start()
     seasons = dict(sql("next_boards", first=board_id, limit=BOARDS_PER_ROUND))
     place = (max(seasons) + 1 if len(seasons) == BOARDS_PER_ROUND else 0), 0
     left = BUCKETS_PER_ROUND
@@ -133,7 +133,7 @@ def _next_entries(found: Found) -> None:
         if not (left := left - (end - start)):
             place = (board.id, end) if end < count else (board.id + 1, 0)
             break
-    places.save("entries", place)
+    pacing.save_position("entries", place)
 
 
 def _random_start() -> tuple[int, int]:

@@ -14,7 +14,7 @@ from boards.locks import Job
 from boards.models import Board, Season
 from foundation.http.problems import Problem, invalid
 from foundation.stores.postgres import Statements, is_outage
-from scoring.indexing import places
+from scoring.indexing import pacing
 from scoring.models import Upkeep, UpkeepJob
 from scoring.verifying.jobs import SeasonJob
 
@@ -78,13 +78,13 @@ def work_off(size_class: int) -> None:
 
 def _repair(season: Season) -> None:
     with locks.try_job(Job.RECOUNT, season.id) as locked:
-        if not (locked and places.take_turn(f"repair-drift:{season.id}", 0)):
+        if not (locked and pacing.take_turn(f"repair-drift:{season.id}", 0)):
             return
         try:
             SeasonJob(audit.SCHEDULE, season).repair_drift()
         except Exception as error:
             _explain(error, season)
-            places.pause(f"repair-drift:{season.id}", RETRY_AFTER_SECONDS)
+            pacing.pause(f"repair-drift:{season.id}", RETRY_AFTER_SECONDS)
 
 
 def _run_asked_job(season: Season, board_id: int) -> None:

@@ -38,7 +38,7 @@ def tls_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-class Line:
+class Connection:
     """A kept connection to one URL. Pools go by address, so hosts that shared one could be
     sent each other's messages over a connection whose certificate was checked for the other.
     """

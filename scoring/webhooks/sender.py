@@ -11,7 +11,7 @@ from foundation.regions import fence
 from foundation.stores.postgres import Threads
 from scoring.webhooks import attempts, payloads
 from scoring.webhooks.attempts import Attempt, Target
-from scoring.webhooks.posting import Answer, Line
+from scoring.webhooks.posting import Answer, Connection
 
 log = logging.getLogger(__name__)
 
@@ -52,17 +52,17 @@ async def _send_until_idle() -> None:
 
 async def _take_turn(target: Target) -> None:
     """Ends at the first failure, so that a receiver that hangs gives up its place."""
-    async with aclosing(Line(target.url)) as line:
+    async with aclosing(Connection(target.url)) as connection:
         for due in await _records.run(attempts.due_deliveries, target, _now()):
             attempt = await _records.run(attempts.begin, target, due, _now())
             if attempt is None:
                 return
             await fence.confirmed()
-            if not await _make(target, attempt, line):
+            if not await _make(target, attempt, connection):
                 return
 
 
-async def _make(target: Target, attempt: Attempt, line: Line) -> bool:
+async def _make(target: Target, attempt: Attempt, connection: Connection) -> bool:
     """Says whether the deliveries that were found due after this one can follow it."""
     message = None
     try:
@@ -74,7 +74,7 @@ async def _make(target: Target, attempt: Attempt, line: Line) -> bool:
         ):
             return False
         headers = payloads.headers(attempt.secrets, attempt.message_id, message.body, _now())
-        answer = await line.post(headers, message.body)
+        answer = await connection.post(headers, message.body)
     except Exception:  # One message that cannot be sent must not stop the sender.
         log.exception("The %s message %s was not sent", attempt.type, attempt.message_id)
         answer = Answer(error="FlowRank could not send it. The worker's log has the cause.")

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from moderation.cases import triage
-from scoring.indexing import what_if
+from scoring.indexing import rank_previews
 from scoring.models import Case
 from scoring.review import top_review
 from tests.moderation.calls import report
@@ -67,13 +67,13 @@ def test_top_is_taken_from_the_index_if_the_standings_bear_it_out(game, is_index
     game.fill([game.event(player, 9 - place) for place, player in enumerate("abcd")])
     decide(game, "ban", playerId="a")
     game.settle()
-    leaders = what_if.leaders
+    leaders = rank_previews.leaders
 
     def found(*args):
         return [each if is_index_sound else b"\0" + each[1:] for each in leaders(*args)]
 
     with (
-        mock.patch.object(what_if, "leaders", found),
+        mock.patch.object(rank_previews, "leaders", found),
         mock.patch.object(top_review, "_from_standings", wraps=top_review._from_standings) as scan,
     ):
         end_season(game, until="review")

@@ -11,7 +11,7 @@ from boards.ranking.index import Layout
 from foundation.stores import redis
 from moderation.models import Erasure
 from scoring import tasks
-from scoring.indexing import outbox, places, strays, what_if
+from scoring.indexing import orphaned_keys, outbox, pacing, rank_previews
 from scoring.models import Drift
 from tests.scoring.verifying.tampering import (
     boards,
@@ -163,7 +163,9 @@ def test_sampling_finds_an_entry_that_only_a_shard_has(board, workers):
 
 def test_staff_are_told_the_rank_over_all_shards(board):
     (stored_board,) = outbox.load_boards([boards(board).get().id])
-    assert what_if.ranks_for(stored_board, [member_of(board, "p07"), member_of(board, "p59")]) == [
+    assert rank_previews.ranks_for(
+        stored_board, [member_of(board, "p07"), member_of(board, "p59")]
+    ) == [
         53,
         1,
     ]
@@ -208,6 +210,6 @@ def test_shards_that_the_database_does_not_know_are_removed(board, workers):
             for key in (shard.meta_key, shard.members_key, shard.undo_key, *stray.bucket_keys()):
                 redis.client().hset(key, "", "")
         for node in redis.index.primaries():  # As in a new run of PostgreSQL.
-            places.save(f"strays:{node.name}", {})
-    eventually(lambda: not strays.is_owed())
+            pacing.save_position(f"strays:{node.name}", {})
+    eventually(lambda: not orphaned_keys.is_owed())
     assert redis_keys(board) == sound

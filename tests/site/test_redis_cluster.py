@@ -15,7 +15,7 @@ from foundation.stores import redis
 from foundation.stores.redis import nodes as node_module
 from operations.checks.redis import check_server
 from operations.monitoring import readings
-from scoring.indexing import strays
+from scoring.indexing import orphaned_keys
 from tests.support import redis_sets
 from tests.support.metrics import scrape
 from tests.support.redis_sets import until
@@ -165,9 +165,9 @@ def test_strays_are_removed_from_every_primary(nodes, store, service, workers):
     store.send([(b"HSET", key, b"version", 1) for key in of_lost_modes])
     assert all(server.client.keys("fr:*") for server in nodes.servers)
     with workers.paused(), mock.patch.multiple(redis, index=store, send=store.send):
-        assert strays.is_owed()
-        strays.remove_some()
-        assert not strays.is_owed()
+        assert orphaned_keys.is_owed()
+        orphaned_keys.remove_some()
+        assert not orphaned_keys.is_owed()
     assert nodes.keys("fr:*") == []
 
 

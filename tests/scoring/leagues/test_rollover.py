@@ -78,7 +78,7 @@ def test_failing_league_rests_and_holds_up_no_other(two_leagues, monkeypatch):
         for _ in range(2):
             tasks.move_leagues()
     assert failure.call_count == 1
-    rollover.places.pause(f"league:{Mode.objects.get(game__slug=failing.id).id}", 0)
+    rollover.pacing.pause(f"league:{Mode.objects.get(game__slug=failing.id).id}", 0)
     assert next_tiers(failing, "a", "S7") == ["silver"]
 
 

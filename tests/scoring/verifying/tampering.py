@@ -7,7 +7,7 @@ from django.db import connection, transaction
 from boards.models import Board, Standing
 from boards.ranking.index import Layout
 from foundation.stores import redis
-from scoring.indexing import places
+from scoring.indexing import pacing
 from scoring.models import Drift
 from scoring.verifying import sampling
 from tests.support import stores
@@ -74,8 +74,8 @@ def past_the_triggers(statement, *parameters):
 
 def sample_a_lap(game):
     """In small rounds, from where this game's rows begin: those before are other tests'."""
-    places.save("players", standings(game).order_by("player_id")[0].player_id - 2)
-    places.save("entries", (boards(game).order_by("id")[0].id, 0))
+    pacing.save_position("players", standings(game).order_by("player_id")[0].player_id - 2)
+    pacing.save_position("entries", (boards(game).order_by("id")[0].id, 0))
     with mock.patch.multiple(sampling, PLAYERS_PER_ROUND=13, BUCKETS_PER_ROUND=1):
         while sampling.sample():
             pass

@@ -11,7 +11,7 @@ from boards.ranking.freshness import KEY as FRESHNESS
 from boards.ranking.index import Layout
 from foundation.stores import redis
 from scoring import tasks
-from scoring.indexing import health, patrol, places, strays
+from scoring.indexing import health, orphaned_keys, pacing, patrol
 from scoring.models import Drift
 from scoring.verifying import doubts, sampling
 from tests.scoring.verifying.tampering import (
@@ -100,8 +100,8 @@ def test_patrol_samples_by_itself(played, workers):
     before = from_index(played)["entries"]
     with workers.paused():
         forge_entry(played, "p00")
-        places.save("players", standings(played, "p00")[0].player_id - 1)
-        places.pause("sampling", 0)
+        pacing.save_position("players", standings(played, "p00")[0].player_id - 1)
+        pacing.pause("sampling", 0)
     assert repaired(played) == {("global", "index")}
     assert from_index(played)["entries"] == before
 
@@ -143,11 +143,11 @@ def suspected(game):
 
 def test_lost_bucket_of_a_large_and_busy_board_is_found(unattended):
     layout = layout_of(unattended)
-    places.save("patrol", {"after": boards(unattended).order_by("id")[0].id - 1})
-    start = places.load("patrol", dict)
+    pacing.save_position("patrol", {"after": boards(unattended).order_by("id")[0].id - 1})
+    start = pacing.load_position("patrol", dict)
 
     def on_lap(lap, **more):
-        places.save("patrol", start | {"lap": lap} | more)
+        pacing.save_position("patrol", start | {"lap": lap} | more)
         return suspected(unattended)
 
     with (
@@ -176,8 +176,8 @@ def test_keys_that_a_restored_database_does_not_know_are_removed(played, workers
             forget = "UPDATE boards_board SET layouts = '{}' WHERE id = %s"
             cursor.execute(forget, [boards(played).get(scope="global").id])
         for node in redis.index.primaries():  # As in a new run of PostgreSQL.
-            places.save(f"strays:{node.name}", {})
-    eventually(lambda: not strays.is_owed())
+            pacing.save_position(f"strays:{node.name}", {})
+    eventually(lambda: not orphaned_keys.is_owed())
     assert (client.exists(*unknown), stores.index_keys(played)) == (0, sound)
     old = layout_of(played)
     client.hset(meta_key(played), "dirty", 1)

@@ -7,7 +7,7 @@ import pytest
 from boards import locks
 from foundation.stores import leases, redis
 from scoring import tasks
-from scoring.indexing import health, outbox, places, rebuild, repair
+from scoring.indexing import health, outbox, pacing, rebuild, repair
 from tests.scoring.verifying.tampering import (
     boards,
     drift_of,
@@ -82,7 +82,7 @@ def test_rebuild_that_runs_out_of_memory_frees_what_it_took_and_pauses(played, w
                 client.config_set("maxmemory", 0)
             assert stores.index_keys(played) == keys
         assert added.call_count == 2
-    places.pause(f"rebuild:{stored_board_of(played).id}", 0)
+    pacing.pause(f"rebuild:{stored_board_of(played).id}", 0)
     assert from_index(played)["playerCount"] == 60
 
 

@@ -12,7 +12,7 @@ import msgspec
 from boards.ranking import index
 from foundation.stores import redis
 from foundation.stores.postgres import Statements, as_json
-from scoring.indexing import health, places
+from scoring.indexing import health, pacing
 
 sql = Statements(__file__)
 
@@ -23,7 +23,7 @@ _KEY = re.compile(
 )
 
 
-class _Place(msgspec.Struct):
+class _Position(msgspec.Struct):
     cursor: int = 0
     # The runs of Redis and PostgreSQL in which this walk began, and the last that was finished.
     run: bytes = b""
@@ -32,40 +32,42 @@ class _Place(msgspec.Struct):
 
 def is_owed() -> bool:
     """Each restore brings a new run, and each run is owed one walk without a pause."""
-    return any(place.finished_run != place.run for place in _places().values())
+    return any(position.finished_run != position.run for position in _positions().values())
 
 
 def remove_some() -> None:
     """A round on each primary that can be reached."""
-    for node, place in _places().items():
-        scan = (b"SCAN", place.cursor, b"MATCH", b"fr:{*", b"COUNT", KEYS_PER_ROUND)
+    for node, position in _positions().items():
+        scan = (b"SCAN", position.cursor, b"MATCH", b"fr:{*", b"COUNT", KEYS_PER_ROUND)
         ((cursor, keys),) = node.send([scan])
-        redis.send([(b"UNLINK", key) for key in _strays_among(keys)])
-        place.cursor = int(cursor)
-        if not place.cursor:
-            place.finished_run = place.run
-        places.save(f"strays:{node.name}", place)
+        redis.send([(b"UNLINK", key) for key in _orphans_among(keys)])
+        position.cursor = int(cursor)
+        if not position.cursor:
+            position.finished_run = position.run
+        pacing.save_position(f"strays:{node.name}", position)
 
 
-def _places() -> dict[redis.Node, _Place]:
+def _positions() -> dict[redis.Node, _Position]:
     found, database_run = {}, health.database_run()
     for node, run in redis.index.runs().items():
-        place = found[node] = places.load(f"strays:{node.name}", _Place) or _Place()
-        if place.run != run + database_run:
-            place.cursor, place.run = 0, run + database_run
+        position = found[node] = (
+            pacing.load_position(f"strays:{node.name}", _Position) or _Position()
+        )
+        if position.run != run + database_run:
+            position.cursor, position.run = 0, run + database_run
     return found
 
 
-def _strays_among(keys: list[bytes]) -> list[bytes]:
+def _orphans_among(keys: list[bytes]) -> list[bytes]:
     by_layout: dict[tuple[str, ...], list[bytes]] = defaultdict(list)
     for key in keys:
         if parts := _KEY.fullmatch(key):
             by_layout[tuple(part.decode() for part in parts.groups(b""))].append(key)
-    strays = []
+    orphans = []
     for has_board, *named in sql("unknown", layouts=as_json(list(by_layout))) if by_layout else ():
         uid, season, scope, layout = named
         meta_key = index.meta_key(index.key_prefix(uid, season, scope))
         # One that is live may be sound, and is left for the board's repair to judge.
-        if not has_board or health.ask([(b"HGET", meta_key, b"layout")]) != [layout.encode()]:
-            strays += by_layout[tuple(named)]
-    return strays
+        if not has_board or health.inspect([(b"HGET", meta_key, b"layout")]) != [layout.encode()]:
+            orphans += by_layout[tuple(named)]
+    return orphans

@@ -17,16 +17,16 @@ from scoring.indexing import health
 from scoring.indexing.outbox import StoredBoard
 
 
-class _Footing(NamedTuple):
+class _Slot(NamedTuple):
     start: bytes  # What all who share its rank begin with.
     rank: int
-    level: int  # How many have that rank now.
+    tied: int  # How many have that rank now.
     behind: int
 
 
 def ranks_for(board: StoredBoard, members: Sequence[bytes]) -> list[int] | None:
     """The ranks that these would take. None if there is no index to ask."""
-    found = _footings(board, members)
+    found = _slots(board, members)
     return None if found is None else [each.rank for each in found]
 
 
@@ -59,16 +59,16 @@ def moves(
 ) -> list[tuple[int | None, int | None]] | None:
     """The ranks before and after, if all these old members became the new ones at once."""
     members = list({member for change in changes for member in change if member})
-    if not members or (footings := _footings(board, members)) is None:
+    if not members or (slots := _slots(board, members)) is None:
         return None
-    found = dict(zip(members, footings, strict=True))
+    found = dict(zip(members, slots, strict=True))
     gained = Counter(found[new].start for _, new in changes if new)
     gained.subtract(found[old].start for old, _ in changes if old)
     ranks, shift = {}, 0
-    for each in sorted(set(footings)):
+    for each in sorted(set(slots)):
         ranks[each.start] = each.rank + shift
         if board.ranking == "dense":
-            shift += (each.level + gained[each.start] > 0) - (each.level > 0)
+            shift += (each.tied + gained[each.start] > 0) - (each.tied > 0)
         else:
             shift += gained[each.start]
     return [
@@ -79,21 +79,21 @@ def moves(
 
 def move(board: StoredBoard, old: bytes, new: bytes) -> tuple[int | None, int | None, int] | None:
     """A player's rank before and after, and how many others rise. No member means off the board."""
-    if (found := _footings(board, [old, new])) is None:
+    if (found := _slots(board, [old, new])) is None:
         return None
     was, now = found
     if was.start == now.start:
         return was.rank, was.rank, 0
     # Dense ranks shift only where a tie is emptied or begun.
-    frees = bool(old) and (board.ranking != "dense" or was.level == 1)
-    takes = bool(new) and (board.ranking != "dense" or now.level == 0)
+    frees = bool(old) and (board.ranking != "dense" or was.tied == 1)
+    takes = bool(new) and (board.ranking != "dense" or now.tied == 0)
     # They do not stand ahead of themselves, or behind.
     after = now.rank - (frees and was.start < now.start)
     pushed = now.behind - (was.start > now.start)
     return was.rank if old else None, after if new else None, frees * was.behind - takes * pushed
 
 
-def _footings(board: StoredBoard, members: Sequence[bytes]) -> list[_Footing] | None:
+def _slots(board: StoredBoard, members: Sequence[bytes]) -> list[_Slot] | None:
     length = None if board.ranking == "ordinal" else board.key_length - TIME_LENGTH
     starts = [member[:length] for member in members]
     bounds = [*starts, *(each + PAST for each in starts)]
@@ -107,7 +107,7 @@ def _footings(board: StoredBoard, members: Sequence[bytes]) -> list[_Footing] | 
     ahead, through = entries[: len(starts)], entries[len(starts) :]
     better = ties[: len(starts)] if board.ranking == "dense" else ahead
     return [
-        _Footing(start, ranked + 1, last - first, board.player_count - last)
+        _Slot(start, ranked + 1, last - first, board.player_count - last)
         for start, ranked, first, last in zip(starts, better, ahead, through, strict=True)
     ]
 

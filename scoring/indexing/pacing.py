@@ -7,21 +7,21 @@ import msgspec
 from foundation.stores import redis
 from scoring.indexing import health
 
-Place = TypeVar("Place")
-_PAUSE = redis.Script(__file__, "places", redis.common)
+Position = TypeVar("Position")
+_PAUSE = redis.Script(__file__, "pause", redis.common)
 
 
-def load(check: str, shape: type[Place]) -> Place | None:
+def load_position(check: str, shape: type[Position]) -> Position | None:
     try:
         return msgspec.json.decode(
-            health.ask([(b"GET", f"fr:place:{check}")], redis.common)[0] or b"", type=shape
+            health.inspect([(b"GET", f"fr:place:{check}")], redis.common)[0] or b"", type=shape
         )
     except msgspec.DecodeError:
         return None
 
 
-def save(check: str, place: object) -> None:
-    redis.common.send([(b"SET", f"fr:place:{check}", msgspec.json.encode(place))])
+def save_position(check: str, position: object) -> None:
+    redis.common.send([(b"SET", f"fr:place:{check}", msgspec.json.encode(position))])
 
 
 def take_turn(check: str, seconds: float) -> bool:
