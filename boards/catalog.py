@@ -1,7 +1,8 @@
 """A web process's memory of keys, modes and seasons, so that a read needs no query.
 
-PostgreSQL announces each change, and what it bears on is forgotten. Until an announcement is proved
-to arrive, an item is trusted for a second. While PostgreSQL is away, the last word stands.
+PostgreSQL announces each change with NOTIFY, and the items that it affects are then loaded again.
+Until a test notification has arrived, an item is trusted for only a second. While PostgreSQL cannot
+be reached, the items that were last loaded are used.
 """
 
 import asyncio
@@ -24,10 +25,10 @@ Item = TypeVar("Item")
 Key = tuple[Callable[..., Any], tuple[Hashable, ...]]
 
 TRUST_SECONDS = 30
-TRUST_UNHEARD_SECONDS = 1
+TRUST_SECONDS_WITHOUT_NOTIFY = 1
 RELOAD_PATIENCE_SECONDS = 1
 HEARTBEAT_SECONDS = 5
-DEAF_PAUSE_SECONDS = 10
+WRONG_ROUTE_RETRY_SECONDS = 10
 MAX_ITEMS = 100_000
 
 
@@ -37,14 +38,14 @@ class Catalog:
         self._items: dict[Key, tuple[Any, float, int]] = {}
         self._loading: dict[Key, asyncio.Task[Any]] = {}
         self._changed_at: dict[int, float] = {}
-        self._trust_seconds = TRUST_UNHEARD_SECONDS
+        self._trust_seconds = TRUST_SECONDS_WITHOUT_NOTIFY
         self._listener: asyncio.Task[None] | None = None
-        self._hearers = {CATALOG_CHANNEL: self._on_change}
+        self._handlers = {CATALOG_CHANNEL: self._on_change}
         self._times_forgotten = 0
 
     @property
     def epoch(self) -> Hashable:
-        """While it stays the same, what was found of a key or a token still holds."""
+        """Changes whenever what a caller has cached about a key or a token may be out of date."""
         return self._times_forgotten, time.monotonic() // self._trust_seconds
 
     async def get(self, load: Callable[..., Item | None], *args: Hashable) -> Item | None:
@@ -78,19 +79,16 @@ class Catalog:
         self._loading = {}
         self._changed_at = {}
 
-    def hear(self, channel: str, hearer: Callable[[str], None]) -> None:
+    def hear(self, channel: str, handler: Callable[[str], None]) -> None:
         """Pass on another channel's announcements. To be called before the first `get`."""
-        self._hearers[channel] = hearer
+        self._handlers[channel] = handler
 
     def _on_change(self, mode_id: str, /) -> None:
         if mode_id:
-            self._forget_mode(int(mode_id))
+            self._changed_at[int(mode_id)] = time.monotonic()
+            self._loading = {}
         else:
             self.forget()
-
-    def _forget_mode(self, mode_id: int) -> None:
-        self._changed_at[mode_id] = time.monotonic()
-        self._loading = {}
 
     async def _load(self, key: Key) -> Any:
         # A `forget` meanwhile replaces both dicts, and so discards what this load finds.
@@ -109,26 +107,26 @@ class Catalog:
         while True:
             try:
                 if not role.is_following():  # A standby cannot listen.
-                    await self._hear_announcements(parameters)
+                    await self._receive_notifications(parameters)
             except pooling.WrongRoute as fault:
                 log.warning("%s", fault)
-                await asyncio.sleep(DEAF_PAUSE_SECONDS)
+                await asyncio.sleep(WRONG_ROUTE_RETRY_SECONDS)
             except (psycopg.Error, TimeoutError) as error:
                 log.info("Not hearing of changes to keys and modes: %s", error)
-            self._trust_seconds = TRUST_UNHEARD_SECONDS
+            self._trust_seconds = TRUST_SECONDS_WITHOUT_NOTIFY
             await asyncio.sleep(1)
 
-    async def _hear_announcements(self, parameters: dict[str, Any]) -> None:
+    async def _receive_notifications(self, parameters: dict[str, Any]) -> None:
         async with await psycopg.AsyncConnection.connect(**parameters, autocommit=True) as listener:
             await asyncio.wait_for(pooling.prove_hearing(listener), HEARTBEAT_SECONDS)
-            for channel in self._hearers:
+            for channel in self._handlers:
                 await listener.execute(f"LISTEN {channel}")
             self.forget()
             self._trust_seconds = TRUST_SECONDS
             while True:
                 async for change in listener.notifies(timeout=HEARTBEAT_SECONDS):
-                    if hearer := self._hearers.get(change.channel):
-                        hearer(change.payload)
+                    if handler := self._handlers.get(change.channel):
+                        handler(change.payload)
                 await asyncio.wait_for(listener.execute("SELECT 1"), HEARTBEAT_SECONDS)
 
 

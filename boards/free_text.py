@@ -34,7 +34,7 @@ def checked(game_id: int, value: str, *, required: bool = False, field: str = "r
 
 
 def redactor_for_writing(game_id: int) -> "Redactor":
-    """An erasure that this does not see will wait for the caller's commit, and then search it."""
+    """An erasure that begins after this waits for the caller's commit, and searches its text."""
     locks.note_writing_text(game_id)
     return Redactor(game_id, TextErasure.objects.filter(game_id=game_id))
 

@@ -7,7 +7,8 @@
    Or its attempts lock, to accept events for its tournaments.
 4. Rows, each kind in sorted order: receipts, then players, then seasons, then entrants.
 
-A statement's snapshot predates its wait for a lock, so read state in the statement after.
+A statement takes its snapshot before it waits for a lock. So take the lock in one statement, and
+read what it protects in the next.
 """
 
 import math
@@ -77,7 +78,7 @@ def keep_seasons_unsealed(game_id: int) -> None:
 
 
 def may_seal(game_id: int) -> bool:
-    """If so, that holds until the commit. It never waits, so it may follow any other lock."""
+    """A true answer stays true until the commit. It never waits, so it may follow any lock."""
     return bool(sql("try_share_one", kind=_SEALING, id=game_id)[0][0])
 
 
@@ -87,12 +88,12 @@ def has_job(job: Job, row_id: int) -> bool:
 
 
 def keep_job_out(job: Job, row_id: int) -> bool:
-    """Until the commit. False if another is doing the job."""
+    """Stops others from starting the job until the commit. False if another is doing it now."""
     return has_job(job, row_id) or sql("try_own", kind=job.value, id=row_id)[0][0]
 
 
 def wait_out_acceptances(mode_id: int) -> None:
-    """Inside a transaction, this also keeps new ones out until the commit."""
+    """Waits for the acceptances under way. In a transaction, it also keeps out later ones."""
     sql("own", kind=_RULES, id=mode_id)
 
 
@@ -105,8 +106,8 @@ def outlast_acceptances(game_id: int, patience_seconds: float = math.inf) -> Non
 
 
 def note_writing_text(game_id: int) -> None:
-    """It never waits: nobody takes this lock exclusively, so it has no place in the order."""
-    sql("mark", kind=_WRITING_TEXT, id=game_id)
+    """Lets an erasure wait for this transaction. The lock is only shared, so this never waits."""
+    sql("share_without_settings", kind=_WRITING_TEXT, id=game_id)
 
 
 def try_outlast_text_writers(game_id: int, patience_seconds: float) -> bool:
@@ -164,9 +165,10 @@ def _try_own(kind: int, mode_id: int, patience_seconds: float) -> bool:
 
 
 def try_become_writers(mode_ids: list[int], patience_seconds: float) -> list[int]:
-    """Gives those that had no writer. It never waits, so their order does not matter.
+    """Becomes the writer of those that have none, and returns them. It never waits.
 
-    The transaction then fails rather than wait longer for any lock, as all of them would wait too.
+    From then on the transaction fails if it waits `patience_seconds` for any lock, because every
+    one of these modes would be waiting with it.
     """
     named = {"modes": as_json(mode_ids), "patience": f"{patience_seconds}s"}
     rows = sql("try_own_each", kind=_WRITER, **named)
@@ -174,7 +176,7 @@ def try_become_writers(mode_ids: list[int], patience_seconds: float) -> list[int
 
 
 def try_job(job: Job, row_id: int = 0) -> AbstractContextManager[bool]:
-    """Says whether the job is this thread's. Should it be lost, the next store call raises."""
+    """Says whether this thread got the job. If it loses it later, the next store call raises."""
     return leases.try_lease(_key(job, row_id), own_connection)
 
 

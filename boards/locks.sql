@@ -45,10 +45,10 @@ SELECT id::bigint, pg_try_advisory_xact_lock((%(kind)s::bigint << 56) + id::bigi
        set_config('lock_timeout', %(patience)s, true), {{settings}}
 FROM json_array_elements_text(%(modes)s::json) AS id
 
--- name: mark
+-- name: share_without_settings
 SELECT pg_advisory_xact_lock_shared((%(kind)s::bigint << 56) + %(id)s::bigint)
 
--- name: held
+-- name: other_holders
 -- Out: each lock of this kind that another transaction holds, as its holder and the row ID.
 SELECT virtualtransaction AS holder, ((classid::bigint & 16777215) << 32) + objid::bigint AS row_id
 FROM pg_locks
@@ -57,11 +57,11 @@ WHERE locktype = 'advisory' AND granted AND classid::bigint >> 24 = %(kind)s
   AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 
 -- name: holders_of_modes
-SELECT DISTINCT holder FROM ({{held}}) AS held
+SELECT DISTINCT holder FROM ({{other_holders}}) AS locks
 WHERE (SELECT game_id FROM boards_mode WHERE id = row_id) = %(game)s
 
 -- name: holders_of_game
-SELECT holder FROM ({{held}}) AS held WHERE row_id = %(game)s
+SELECT holder FROM ({{other_holders}}) AS locks WHERE row_id = %(game)s
 
 -- name: settings
 set_config('idle_in_transaction_session_timeout', '5s', true),

@@ -23,7 +23,7 @@ Time = Annotated[datetime, msgspec.Meta(tz=True)]
 OpaqueId = str | int
 
 SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-# With its prefix, it is the scope of the team's roster.
+# At most 59 characters, so that `team-` and the ID fit in the 64 of a scope.
 TEAM_ID = re.compile(r"[A-Za-z0-9_-]{1,59}")
 _UNSTORABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 

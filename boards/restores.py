@@ -1,4 +1,4 @@
-"""The hold that follows a restore.
+"""The restore hold.
 
 A restored database lacks what happened after its backup. Until a person has put that back and
 resumed, nothing that depends on it may be made final, sent out, or shown to players.
@@ -43,7 +43,7 @@ def describe(hold: Interruption) -> str:
 
 
 def begin_hold(actor: audit.Actor, since: datetime | None = None) -> Interruption:
-    """For a restore that cannot be recognised. A hold that is on can only start sooner."""
+    """For a restore that was not recognised. If the hold is on, this can only move it earlier."""
     interruptions.notice()
     with transaction.atomic():
         starts_at = since or interruptions.sql("backup_time")[0][0]
@@ -79,7 +79,7 @@ def refuse_during_hold(what_waits: str) -> None:
 
 
 async def refuse_reader_during_hold() -> None:
-    """For anyone without a key. Players who hid or were erased after the backup are back."""
+    """For anyone without a key, since the backup shows players who later hid or were erased."""
     if await catalog.get(is_holding):
         detail = "The service is being restored from a backup. Try again later."
         raise Problem("restoring", detail, retry_after=READERS_RETRY_AFTER)

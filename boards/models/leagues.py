@@ -1,4 +1,4 @@
-"""Who is in which group and tier. No event says so, and so no rebuild or recount changes it."""
+"""Who is in which group and tier. This does not follow from events, so recounts leave it alone."""
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -12,20 +12,20 @@ from boards.models.standings import Board
 class LeagueStage(models.IntegerChoices):
     # Tiers are not known until the season has begun and those before it have rolled over.
     WAITING = 0
-    # Newcomers are placed as they score, and those who scored while it waited are still owed it.
+    # Newcomers get a seat when they score. Those who scored while it waited still need theirs.
     CATCHING_UP = 1
     RUNNING = 2
     ROLLED_OVER = 3
 
 
 class LeagueSeason(models.Model):
-    """A season of a league's schedule, from about its first score."""
+    """A season of a league's schedule. The row is added at about the time of its first score."""
 
     season = models.OneToOneField(Season, models.CASCADE, primary_key=True, related_name="league")
     stage = models.SmallIntegerField(choices=LeagueStage)
     # The `boards.definition.leagues.League` by which it rolled over, as JSON. Null until then.
     rules = models.JSONField(null=True)
-    # Events received from then on moved nobody. Null until the rollover, or if 0.1.0 ran that.
+    # The rollover left out events received after this. Null before it, or if 0.1.0 ran it.
     deadline = models.DateTimeField(null=True)
 
     class Meta:

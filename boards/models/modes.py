@@ -21,7 +21,7 @@ class Mode(models.Model):
     uid = models.CharField(max_length=12, unique=True, default=new_uid, editable=False)
     # A `boards.definition.rules.Rules`, as JSON.
     rules = models.JSONField()
-    # Rises, under the rules lock, with every change that bears on accepting an event.
+    # Rises, under the rules lock, with every change that affects how an event is accepted.
     revision = models.BigIntegerField(default=1, editable=False)
     # When its schedules next need a season's row; null if they never will.
     next_opening_at = models.DateTimeField(null=True, db_index=True, editable=False)
@@ -55,7 +55,7 @@ class Season(models.Model):
     every = models.CharField("schedule", max_length=16)
     starts_at = models.DateTimeField(null=True)
     ends_at = models.DateTimeField(null=True, blank=True)
-    # Either makes a manual season a tournament.
+    # A manual season that has either of these two is a tournament.
     max_attempts = models.IntegerField(null=True, blank=True)
     requires_entry = models.BooleanField(default=False, db_default=False)
     # The last step that was recorded. The clock may be further on: see `Rulebook.state`.
@@ -77,7 +77,7 @@ class Season(models.Model):
     countries_redrawn_at = models.DateTimeField(null=True, editable=False)
     # Finalizing has begun, so from now on only a manager's correction changes its standings.
     is_sealed = models.BooleanField(db_default=False, editable=False)
-    # Once final, it is read from its results like an archive, which keeps an erased player's place.
+    # A final season with erasures is read from its results, which keep an erased player's place.
     has_erasures = models.BooleanField(db_default=False, editable=False)
     # The number of its latest final results; 0 until it is finalized.
     revision = models.IntegerField(db_default=0, editable=False)

@@ -29,6 +29,18 @@ def owe_refresh(*shown_columns: str) -> pgtrigger.Trigger:
     )
 
 
+def _after_insert(name: str, func: str) -> pgtrigger.Trigger:
+    """Runs once for each statement, with its new rows in the table `added`."""
+    return pgtrigger.Trigger(
+        name=name,
+        when=pgtrigger.After,
+        level=pgtrigger.Statement,
+        operation=pgtrigger.Insert,
+        referencing=pgtrigger.Referencing(new="added"),
+        func=func,
+    )
+
+
 class Visibility(models.TextChoices):
     PUBLIC = "public"
     FRIENDS = "friends"
@@ -43,11 +55,12 @@ class Player(models.Model):
     name = models.TextField(null=True)
     country = models.TextField(null=True)
     visibility = models.TextField(choices=Visibility, db_default=Visibility.PUBLIC.value)
-    # The time of the newest word on name or country. An older event does not change them.
+    # When the name or country was last given. An event achieved before then does not change them.
     described_at = models.DateTimeField(null=True)
     # So that what is carried over after a restore does not replace a newer choice.
     visibility_set_at = models.DateTimeField(null=True)
-    # Stands for an erased player in their grants' IDs: see `boards.results.grant_ids`.
+    # Replaces an erased player's ID when their grants' IDs are computed:
+    # see `boards.results.grant_ids`.
     winner_hash = models.BinaryField(null=True)
 
     class Meta:
@@ -104,13 +117,9 @@ class Player(models.Model):
                 ),
             ),
             # A ban outlasts erasure: whoever next has that ID inherits it.
-            pgtrigger.Trigger(
-                name="inherit_exclusions",
-                when=pgtrigger.After,
-                level=pgtrigger.Statement,
-                operation=pgtrigger.Insert,
-                referencing=pgtrigger.Referencing(new="added"),
-                func="""
+            _after_insert(
+                "inherit_exclusions",
+                """
                     IF EXISTS (SELECT FROM added) AND EXISTS (
                         SELECT FROM boards_exclusion WHERE id_hash IS NOT NULL
                     ) THEN
@@ -121,14 +130,10 @@ class Player(models.Model):
                     RETURN NULL;
                 """,
             ),
-            # So do the attempts spent in a tournament.
-            pgtrigger.Trigger(
-                name="inherit_attempts",
-                when=pgtrigger.After,
-                level=pgtrigger.Statement,
-                operation=pgtrigger.Insert,
-                referencing=pgtrigger.Referencing(new="added"),
-                func="""
+            # Attempts spent in a tournament outlast erasure in the same way.
+            _after_insert(
+                "inherit_attempts",
+                """
                     IF EXISTS (SELECT FROM added) AND EXISTS (
                         SELECT FROM boards_entrant WHERE id_hash IS NOT NULL
                     ) THEN
@@ -158,7 +163,7 @@ class PlayerChange(models.Model):
 
 
 class FormerCountry(models.Model):
-    """Says where a player was at a season's end, should they only later come onto its boards."""
+    """A late score needs this to put a player in the country they were in when a season ended."""
 
     KEPT = timedelta(days=30)
 

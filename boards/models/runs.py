@@ -5,8 +5,8 @@ from django.db import models
 class DatabaseRun(models.Model):
     """A run of PostgreSQL, which ends with a restart, a failover or a restore.
 
-    Any of them may have taken a board back to an older version than readers were given. So no
-    version is shown as less than `start`, the time in microseconds at which the run was first seen.
+    Each of those can take a board back to a version older than one that readers have seen. So in a
+    new run, versions begin at `start`: the time in microseconds at which the run was first seen.
     The SQL function `boards_run_start()` gives it, and adds the row.
     """
 

@@ -59,7 +59,7 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
         "first": first,
         "length": length,
         "radius": radius,
-        "entrant": address.kind.ranks,
+        "participant_kind": address.kind.ranks,
     }
     player, asked = request.GET.get("player", ""), request.GET.get("q", "").strip()
     if player:
@@ -88,7 +88,9 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
         "next": _link_to(address, first + length),
         "next_place": first + length,
         "countdown": _countdown(address, now),
-        "stakes": formats.stakes(address.rulebook.league_of(address.season), address.scope),
+        "promotion_notice": formats.promotion_notice(
+            address.rulebook.league_of(address.season), address.scope
+        ),
         "team_id": ROSTER.value_in(address.scope),
         "is_small": not address.kind.has_index,
         "has_small_boards": links.exist_on(address),
@@ -99,7 +101,7 @@ async def board_page(request: HttpRequest, board_id: str) -> HttpResponse:
 
 
 async def heading(address: Address, board_id: str, now: datetime) -> dict[str, Any]:
-    """What a board is called, and what a browser needs to follow it. `board_id` is as asked."""
+    """What a board is called, and what a browser needs to follow it. `board_id` keeps aliases."""
     rulebook, rules = address.rulebook, address.rulebook.rules
     return {
         "board_id": board_id,
@@ -122,11 +124,11 @@ async def _scope_name(address: Address) -> str:
 
 
 async def _links(address: Address, found: reading.Row | None) -> list[links.Link]:
-    """The standings are shown even while these cannot be had."""
+    """If PostgreSQL is busy or down, the page is shown without them."""
     if found and links.exist_on(address):
         with suppress(Overloaded, *DATABASE_DOWN):
             asked = (address, found.player_id, found.name)
-            return await reading.directory.run(links.from_entrant, *asked)
+            return await reading.directory.run(links.from_participant, *asked)
     return []
 
 
@@ -164,7 +166,7 @@ async def _no_such_board(request: HttpRequest, asked: BoardId, now: datetime) ->
 
 
 async def _searching(address: Address, asked: str, radius: int, now: datetime) -> dict[str, Any]:
-    """The owner of that ID, or an only match, is followed at once. The rest are listed."""
+    """Follows the participant with that ID, or the only match. Any other matches are listed."""
     try:
         names.plain("A name or ID", asked)
     except Problem as problem:
@@ -208,7 +210,7 @@ def _rule(rules: Rules, scope: str) -> str:
 
 
 def _load_team_name(game_id: int, season_id: int, scope: str) -> str | None:
-    """A team that has not scored here may play only in private modes."""
+    """None unless the team has scored in this season, as it may play only in private modes."""
     if not Board.objects.filter(season_id=season_id, scope=scope).exists():
         return None
     return small_boards.team_names(game_id, [scope]).get(scope)

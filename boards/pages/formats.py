@@ -127,7 +127,7 @@ def season_name(season: SeasonInfo, rules: Rules) -> str:
     return f"{start:%B %Y}" if season.every == "month" else day
 
 
-def stakes(league: League | None, scope: str) -> str:
+def promotion_notice(league: League | None, scope: str) -> str:
     """Who leaves this group, if it is one, when the season ends."""
     tier, _ = GROUP.tier_and_number(scope)
     if league is None or tier is None:

@@ -16,7 +16,7 @@ from boards.pages.responses import RETRY_SECONDS, public_page, render
 from boards.reads.address import readable_mode, resolve
 from foundation.http.problems import Problem
 
-# Each is a live connection of the visitor's.
+# The visitor's browser opens a live connection for each board.
 BOARDS_A_PAGE = 9
 FEATURED_ROWS = 7
 CARD_ROWS = 3

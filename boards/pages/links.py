@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from boards.board_id import BoardId
 from boards.pages import small_boards
+from boards.participant_kind import ParticipantKind
 from boards.reads.address import Address
 from boards.scopes import ROSTER, kind_of
 
@@ -20,25 +21,18 @@ class Link(NamedTuple):
         return f"?{urlencode({'player': self.player_id})}" if self.player_id else ""
 
 
-def from_entrant(address: Address, entrant_id: str, name: str) -> list[Link]:
-    """A team's members, or a player's group and teams. Ask only of one whom the viewer can see."""
-    rulebook, season = address.rulebook, address.season
-    if address.kind.ranks == "team":
-        return [Link("Members of", name, address.id.with_scope(ROSTER.scope_for(entrant_id)))]
-    if season.id is None or not exist_on(address):
-        return []
-    return [
-        Link(
-            "Team" if team_name else "League",
-            team_name or kind_of(scope).label(scope),
-            address.id.with_scope(scope),
-            entrant_id,
-        )
-        for scope, team_name in small_boards.of_player(
-            rulebook.game_id, season.id, entrant_id
-        ).items()
-        if scope != address.scope
-    ]
+def from_participant(address: Address, participant_id: str, name: str) -> list[Link]:
+    """A team's roster, or a player's group and rosters. The viewer must be allowed to see them."""
+    if address.kind.ranks is ParticipantKind.TEAM:
+        return [Link("Members of", name, address.id.with_scope(ROSTER.scope_for(participant_id)))]
+    game_id, links = address.rulebook.game_id, []
+    if address.season.id is not None and exist_on(address):
+        own = small_boards.of_player(game_id, address.season.id, participant_id)
+        for scope, team in own.items():
+            if scope != address.scope:
+                kind, label = ("Team", team) if team else ("League", kind_of(scope).label(scope))
+                links.append(Link(kind, label, address.id.with_scope(scope), participant_id))
+    return links
 
 
 def exist_on(address: Address) -> bool:

@@ -29,8 +29,8 @@ class Choice(NamedTuple):
     note: str = ""
 
 
-class _Known(NamedTuple):
-    mode_id: int  # The catalog forgets what has one when that mode changes.
+class _LatestSeasons(NamedTuple):
+    mode_id: int  # So that the catalog forgets this when the mode changes.
     seasons: list[SeasonInfo]
 
 
@@ -63,8 +63,8 @@ async def scopes(address: Address, season_name: str) -> dict[str, list[Choice]]:
     for scope in rulebook.scopes.named:
         groups[kind_of(scope).heading].append(scope)
     if rulebook.league_of(address.season) or _unnamed_kinds(rulebook):
-        # These appear with their first score, which the catalog is not told of. The standings are
-        # shown even while they cannot be had.
+        # These appear with their first score, which is not announced, so they cannot be cached. If
+        # PostgreSQL is busy or down, the page is shown without them.
         with suppress(Overloaded, *DATABASE_DOWN):
             groups |= await reading.directory.run(_scored_scopes, address)
 
@@ -91,10 +91,10 @@ def _unnamed_kinds(rulebook: Rulebook) -> list[ScopeKind]:
     ]
 
 
-def _load_seasons(mode_id: int, schedules: tuple[str, ...]) -> _Known:
+def _load_seasons(mode_id: int, schedules: tuple[str, ...]) -> _LatestSeasons:
     rows = Season.objects.filter(mode_id=mode_id)
     latest = (row for every in schedules for row in rows.filter(every=every)[:SEASONS_A_SCHEDULE])
-    return _Known(mode_id, [SeasonInfo.of(row) for row in latest])
+    return _LatestSeasons(mode_id, [SeasonInfo.of(row) for row in latest])
 
 
 def _scored_scopes(address: Address) -> dict[str, list[str]]:

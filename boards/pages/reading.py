@@ -1,4 +1,4 @@
-"""A board as a stranger may see it, through the API's reads, in the words of a page."""
+"""Reads a board as an anonymous visitor, and formats its entries for a page."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,13 +16,13 @@ from foundation.stores.postgres import Threads
 
 PODIUM_PLACES = 3
 
-# However many strangers ask, they take one connection and hold up no credential check.
+# Visitors' queries share one connection, so they can never delay a check of credentials.
 directory = Threads("directory", 1)
 
 
 @dataclass(frozen=True)
 class Row:
-    """The defaults are a hidden player's, and so those of the blank that a browser fills in."""
+    """The defaults show a hidden player. They also make the blank row that a browser fills in."""
 
     tiebreaks: list[str]
     rank: str = ""
@@ -90,7 +90,7 @@ class Standings:
 
 
 async def place_of(address: Address, rank: int) -> int:
-    """Where those who are ranked there or later begin."""
+    """The place of the first entry that has this rank or a later one."""
     if rank == 1 or not address.rulebook.ordering.shares_ranks:
         return rank
     found = (await dispatch.read(address, FromRank(rank, 1))).slice

@@ -59,7 +59,7 @@ async def find(address: Address, text: str, now: datetime) -> Matches:
 
 
 def _ids_named(game_id: int, kind: ParticipantKind, prefix: str) -> list[str]:
-    """It has no other condition, since one would let the scan pass over any number of rows."""
+    """Takes the first names in the index. A filter could make it pass over any number of rows."""
     of_game = Participant.objects.filter(game_id=game_id, kind=kind)
     ids = name_search.named(of_game, prefix).values_list("external_id", flat=True)
     with transaction.atomic(), in_index_order():

@@ -41,7 +41,7 @@ def scopes_offered(rulebook: Rulebook, season: SeasonInfo, scope: str) -> list[s
 
 
 def of_player(game_id: int, season_id: int, player_id: str) -> dict[str, str]:
-    """The scopes of their group and rosters. A roster's has its team's name, a group's none."""
+    """The scopes of their group and rosters, each with its team's name, or an empty one."""
     standings = Standing.objects.filter(
         player__game_id=game_id, player__external_id=player_id, season_id=season_id
     )

@@ -49,7 +49,9 @@ def find_or_add_player(game_id: int, player_id: str, *, lock: bool = False) -> t
     """Also says whether they are new."""
     players = Player.objects.select_for_update() if lock else Player.objects.all()
     while True:
-        with suppress(IntegrityError):  # The row that won the race to be added has been erased.
+        # Django raises this if another transaction adds the player first, and they are then erased
+        # before Django can read their row.
+        with suppress(IntegrityError):
             return players.get_or_create(game_id=game_id, external_id=player_id)
 
 

@@ -39,7 +39,7 @@ class ConfirmedForm(ActionForm):
 
 
 class TwoStepForm(ConfirmedForm):
-    """For an effect that depends on what is chosen: one post shows it, and the next has it.
+    """For an effect that depends on what is chosen: one post previews it, and the next acts.
 
     Its template has `form.effect_confirmation` beside the effect.
     """
@@ -69,7 +69,7 @@ class TwoStepForm(ConfirmedForm):
         return _hidden("effect_confirmation", f"{self._choices_token()} {self._effect_token}")
 
     def choices(self) -> dict[str, Any]:
-        """As they were posted. A page with several forms adds the others' fields."""
+        """The posted values. A subclass for a page with several forms adds the others' fields."""
         return {field.name: field.data for field in self if field.name not in self.not_choices}
 
     def _choices_token(self) -> str:

@@ -15,7 +15,7 @@ TIME_UNITS = [(86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")]
 
 
 class IdListField(forms.CharField):
-    """IDs parted by commas. One with a space inside is refused, since it could be two."""
+    """IDs separated by commas. One with a space inside is refused, since it could be two."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(required=False, **options)
@@ -105,7 +105,7 @@ def wall_clock(at: datetime | None, time_zone: str) -> str:
 
 
 def instant(reading: datetime | None, time_zone: str, stored: datetime | None) -> datetime | None:
-    """A stored time that still reads the same is kept, since the field shows no fractions."""
+    """An unedited field keeps the stored time, with the fractions that it does not show."""
     if reading is None:
         return None
     zone = ZoneInfo(time_zone)

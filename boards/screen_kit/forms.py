@@ -42,7 +42,7 @@ class ActionForm(forms.Form):
             self.show(problem)
 
     def show(self, problem: Problem) -> None:
-        """On the field that it names, with this form's labels in place of the API's names."""
+        """Puts the problem on the field that it names, with labels in place of the API's names."""
         path = problem.field or ""
         name = self.field_for(path) if path else None
         parent = path[: path.rfind(".") + 1]

@@ -22,7 +22,7 @@ def is_limited(request: HttpRequest) -> bool:
 
 def visible(request: HttpRequest, rows: QuerySet[Row], game_path: str) -> QuerySet[Row]:
     """The rows of the user's games. `game_path` leads from a row to its game's row ID."""
-    # A limit with no games gives one null, and so stays distinct from having no limit.
+    # A user who is limited to no games gives [None], and one with no limit gives [].
     game_ids = list(_access(request).values_list("games", flat=True))
     return rows.filter(**{f"{game_path}__in": game_ids}) if game_ids else rows
 

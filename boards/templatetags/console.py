@@ -50,9 +50,9 @@ def words(code: str) -> str:
 
 
 @register.filter
-def others_moving(up: int, entrant: str = "player") -> str:
+def others_moving(up: int, kind: str = "player") -> str:
     """A negative count moves down."""
-    who = f"{entrant} moves" if abs(up) == 1 else f"{entrant}s move"
+    who = f"{kind} moves" if abs(up) == 1 else f"{kind}s move"
     return f"{abs(up):,} {who} {'up' if up > 0 else 'down'}"
 
 

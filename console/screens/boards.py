@@ -60,9 +60,9 @@ class PlaceForm(ActionForm):
     rank = forms.IntegerField(required=False, min_value=1, max_value=10**12)
     cursor = forms.CharField(required=False)
 
-    def __init__(self, request: HttpRequest, game: Game, entrant: str) -> None:
+    def __init__(self, request: HttpRequest, game: Game, kind: str) -> None:
         super().__init__(request.GET)
-        label = f"{entrant.capitalize()} ID"
+        label = f"{kind.capitalize()} ID"
         self.fields["player"] = TypedIdField(partial(has_player, game), label=label, required=False)
 
 
@@ -113,7 +113,9 @@ class BoardScreen(Screen[Board]):
             "notice": notice,
             "live": answer and _live(request, address, answer, form.cleaned_data),
             "links": answer and _links(address, answer, form.cleaned_data["player"]),
-            "stakes": formats.stakes(address.rulebook.league_of(address.season), address.scope),
+            "promotion_notice": formats.promotion_notice(
+                address.rulebook.league_of(address.season), address.scope
+            ),
             "team_id": ROSTER.value_in(address.scope),
             "team_name": small_boards.team_names(game.id, [address.scope]).get(address.scope),
             "has_index": address.kind.has_index,
@@ -233,9 +235,13 @@ def _live(
     }
 
 
-def _links(address: Address, answer: Listing, entrant_id: str) -> list[links.Link]:
-    found = next((each for each in answer.entries if each.player_id == entrant_id), None)
-    return links.from_entrant(address, entrant_id, found.name or entrant_id) if found else []
+def _links(address: Address, answer: Listing, participant_id: str) -> list[links.Link]:
+    found = next((each for each in answer.entries if each.player_id == participant_id), None)
+    return (
+        links.from_participant(address, participant_id, found.name or participant_id)
+        if found
+        else []
+    )
 
 
 def _siblings(address: Address) -> dict[str, dict[str, BoardId]]:

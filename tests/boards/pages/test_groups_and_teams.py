@@ -78,4 +78,7 @@ def test_only_the_first_and_the_nearby_groups_are_offered():
     ],
 )
 def test_nobody_is_promised_a_move_past_the_last_tier(scope, said):
-    assert formats.stakes(League(["tin", "iron", "gold"], promote=10, relegate=1), scope) == said
+    assert (
+        formats.promotion_notice(League(["tin", "iron", "gold"], promote=10, relegate=1), scope)
+        == said
+    )
