@@ -111,7 +111,10 @@ def test_reader_who_meets_a_wrong_entry_brings_its_repair(played, workers):
         for threshold in (doubts.SEARCHED_AT_ONCE_PLAYER_COUNT, 0):
             with (
                 mock.patch.multiple(
-                    doubts, SEARCHED_AT_ONCE_PLAYER_COUNT=threshold, ECHO_SECONDS=0, PAUSE_FACTOR=1
+                    doubts,
+                    SEARCHED_AT_ONCE_PLAYER_COUNT=threshold,
+                    SECOND_DOUBT_SECONDS=0,
+                    PAUSE_FACTOR=1,
                 ),
                 stores.as_if_large(),
             ):
