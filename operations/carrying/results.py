@@ -122,10 +122,10 @@ def _make_final(carrying: Carrying, old: Any, season: Season) -> None:
     for revision, at in zip(revisions, replaced_at, strict=True):
         season.revision = revision.number
         if revision.number == 1:
-            announcements.state_changed(rulebook, season, at)
+            announcements.state_changed(season, at)
         else:
-            announcements.revised(rulebook, season, revision, at)
-    announcements.rewards_restated(rulebook, season, revisions[-1], now)
+            announcements.revised(season, revision, at)
+    announcements.rewards_restated(season, revisions[-1], now)
     season.save()
     announce_revision(season.mode_id)
     if not SeasonInfo.of(season).is_indexed:  # Its boards are read from the results.

@@ -1,1 +1,1 @@
-"""From standings to Redis: `outbox` records are `project`ed, and `repair` fixes the rest."""
+"""From standings to Redis: `project` copies `outbox` records, and `repair` does the rest."""

@@ -26,7 +26,7 @@ class IndexWriter:
         )
 
     def advance(self, records: Sequence[Record]) -> int | None:
-        """The version reached, or None if the index is lost or does not lie on their chain."""
+        """Gives the version reached, or None if the index is lost or no records lead on from it."""
         version = None
         for record in records:
             version = self._apply(record)
@@ -64,15 +64,15 @@ class IndexWriter:
         return redis.send([self._command(layout, None, record, record.changes)])[0]
 
     def _to_shards(self, layout: Layout, record: Record) -> Any:
-        """Every shard takes every record, and the root moves last. Answers for the hindmost."""
+        """Every shard takes every record, and the root last. Gives the lowest version reached."""
         dealt = layout.deal(record.changes, map(str.encode, record.changes))
         replies = redis.send([self._command(layout, s, record, own) for s, own in dealt.items()])
-        hindmost = _hindmost(replies, record)
-        previous = record.previous if (hindmost or 0) >= record.version else b""
+        lowest = _lowest_version(replies, record)
+        previous = record.previous if (lowest or 0) >= record.version else b""
         state = (record.version, record.player_count, len(record.changes))
         match _ADVANCE_ROOT([self._meta_key], [layout.name, previous, *state]):
             case [b"at", version, count]:
-                return None if hindmost is None else [b"at", min(hindmost, int(version)), count]
+                return None if lowest is None else [b"at", min(lowest, int(version)), count]
             case other:
                 return other
 
@@ -93,7 +93,7 @@ class IndexWriter:
         return _ADVANCE.command([*keys, shard.undo_key] if shard else keys, args)
 
 
-def _hindmost(replies: list[Any], record: Record) -> int | None:
+def _lowest_version(replies: list[Any], record: Record) -> int | None:
     """The lowest of the shards' versions. None if one is lost, or their counts do not add up."""
     if any(reply[0] != b"at" for reply in replies):
         return None

@@ -27,7 +27,7 @@ class IndexState(NamedTuple):
     # The highest version that any reader may have been given.
     highest_seen: int
     player_count: int = 0
-    # Its meta key holds what no script would write, and what some would fail on.
+    # Its meta key holds values that no script writes, and that would make some scripts fail.
     is_garbled: bool = False
 
 
@@ -72,7 +72,7 @@ def database_run() -> bytes:
 
 
 def inspect(commands: Sequence[Command], store: redis.Store = redis.index) -> list[Any]:
-    """A command that meets a key of another type gives None."""
+    """Send commands to keys that may be damaged. One that meets the wrong type gives None."""
     replies = store.send_each(commands)
     for place, reply in enumerate(replies):
         if isinstance(reply, RedisError):
@@ -83,9 +83,11 @@ def inspect(commands: Sequence[Command], store: redis.Store = redis.index) -> li
 
 
 def states(boards: Sequence[StoredBoard]) -> list[IndexState]:
-    replies = inspect([_look_at(index.meta_key(board.key_prefix)) for board in boards])
+    replies = inspect([_read_meta(index.meta_key(board.key_prefix)) for board in boards])
     roots = list(map(_state, boards, replies))
-    of_shards = iter(inspect([_look_at(each.meta_key) for root in roots for each in _shards(root)]))
+    of_shards = iter(
+        inspect([_read_meta(each.meta_key) for root in roots for each in _shards(root)])
+    )
     return [
         _with_shards(
             _with_ties(board, root), [_state(board, next(of_shards)) for _ in _shards(root)]
@@ -100,11 +102,11 @@ def _with_ties(board: StoredBoard, root: IndexState) -> IndexState:
 
 
 def has_its_ties(layout: Layout, meta_key: bytes) -> bool:
-    """Whether there are as many as were written, if it keeps any."""
+    """Whether the set of distinct scores, which dense ranks need, has lost no member."""
     return not layout.keeps_ties or bool(_COUNT_TIES([meta_key, layout.ties_key], [layout.name]))
 
 
-def _look_at(meta_key: bytes) -> Command:
+def _read_meta(meta_key: bytes) -> Command:
     fields = (b"layout", b"run", b"dirty", b"moves", b"version", b"floor", b"count")
     return (b"HMGET", meta_key, *fields)
 
@@ -139,14 +141,17 @@ def _state(board: StoredBoard, fields: list[Any] | None) -> IndexState:
 
 
 def live_layout_name(board: StoredBoard) -> bytes | None:
-    """Whether or not it is fit to be read."""
+    """The name in the board's meta key, even if that index is damaged."""
     (name,) = inspect([(b"HGET", index.meta_key(board.key_prefix), b"layout")])
     return name if name and LAYOUT_NAME.fullmatch(name) else None
 
 
 def check_sizes_and_buckets(indexes: Sequence[tuple[Layout, int | None]], lap: int) -> list[bool]:
-    """Takes layouts and their counts, where known. Each lap looks for the next few buckets."""
-    looks = [_looks_at(layout, lap) for layout, _ in indexes]
+    """Whether each index looks whole. Takes layouts, and their player counts where known.
+
+    Only some buckets are looked for, and each lap of the patrol looks for the next ones.
+    """
+    looks = [_check_commands(layout, lap) for layout, _ in indexes]
     replies = iter(inspect([command for commands in looks for command in commands]))
     verdicts = []
     for (layout, count), commands in zip(indexes, looks, strict=True):
@@ -160,20 +165,20 @@ def check_sizes_and_buckets(indexes: Sequence[tuple[Layout, int | None]], lap: i
     return verdicts
 
 
-def _looks_at(layout: Layout, lap: int) -> list[Command]:
+def _check_commands(layout: Layout, lap: int) -> list[Command]:
     first, step = lap * BUCKETS_PER_LAP, layout.shard_count
     numbers = range(first, first + min(layout.bucket_count, BUCKETS_PER_LAP))
     keys = [layout.numbered_bucket_key(each % layout.bucket_count) for each in numbers]
-    return [*_sizing(layout), *((b"EXISTS", *keys[start::step]) for start in range(step))]
+    return [*_size_commands(layout), *((b"EXISTS", *keys[start::step]) for start in range(step))]
 
 
-def _sizing(layout: Layout) -> list[Command]:
+def _size_commands(layout: Layout) -> list[Command]:
     return [(b"ZCARD", shard.members_key) for shard in layout.shards]
 
 
 def shard_sizes(layout: Layout) -> list[int] | None:
     """None if a key is of the wrong type."""
-    sizes = inspect(_sizing(layout))
+    sizes = inspect(_size_commands(layout))
     return None if None in sizes else sizes
 
 

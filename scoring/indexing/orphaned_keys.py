@@ -1,7 +1,7 @@
 """Removes index keys that PostgreSQL knows nothing of, as when it was restored from a backup.
 
-A board and a layout are in PostgreSQL before any key of theirs is in Redis. So a key that is seen
-first, and is then found to have no row, is nobody's.
+A board and a layout are in PostgreSQL before any key of theirs is in Redis. So if a key is
+listed first and PostgreSQL is asked afterwards, a key with no row is safe to delete.
 """
 
 import re
@@ -25,18 +25,18 @@ _KEY = re.compile(
 
 class _Position(msgspec.Struct):
     cursor: int = 0
-    # The runs of Redis and PostgreSQL in which this walk began, and the last that was finished.
+    # The runs of Redis and PostgreSQL in which this scan began, and the last that was finished.
     run: bytes = b""
     finished_run: bytes = b""
 
 
 def is_owed() -> bool:
-    """Each restore brings a new run, and each run is owed one walk without a pause."""
+    """Any new run of Redis or PostgreSQL may follow a restore, so it needs one full scan."""
     return any(position.finished_run != position.run for position in _positions().values())
 
 
 def remove_some() -> None:
-    """A round on each primary that can be reached."""
+    """Scan the next few keys of each primary that can be reached."""
     for node, position in _positions().items():
         scan = (b"SCAN", position.cursor, b"MATCH", b"fr:{*", b"COUNT", KEYS_PER_ROUND)
         ((cursor, keys),) = node.send([scan])

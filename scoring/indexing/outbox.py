@@ -154,7 +154,7 @@ def next_version(board: StoredBoard) -> int:
 
 
 def raise_versions(board_ids: Sequence[int]) -> None:
-    """For the writer, of boards that have no index to tell."""
+    """For boards that have no index, and so need no record. The caller is their writer."""
     _move([board._replace(version=next_version(board)) for board in load_boards(board_ids)])
 
 

@@ -25,7 +25,7 @@ def save_position(check: str, position: object) -> None:
 
 
 def take_turn(check: str, seconds: float) -> bool:
-    """False during a pause. Otherwise one of so many seconds begins."""
+    """Says whether the check may run now. If so, others must wait this many seconds."""
     return bool(redis.common.send([(*_pausing(check, seconds), b"NX")])[0])
 
 

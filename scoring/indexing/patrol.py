@@ -15,7 +15,7 @@ from scoring.indexing.outbox import StoredBoard
 sql = Statements(__file__)
 
 BOARDS_PER_ROUND = 500
-SETTLED_MICROSECONDS = 1_000_000
+IDLE_MICROSECONDS = 1_000_000
 
 
 class _Position(msgspec.Struct):
@@ -26,7 +26,7 @@ class _Position(msgspec.Struct):
     evicted_before: int = 0
 
 
-class _Plausible(NamedTuple):
+class _Expected(NamedTuple):
     layout: Layout
     player_count: int | None
 
@@ -45,7 +45,7 @@ def suspects() -> list[StoredBoard]:
     )
     cut_off = _with_a_shard_out_of_reach(boards, layouts)
     boards = [board for board in boards if runs[board] is not None and board not in cut_off]
-    found, plausible = [], {}
+    found, expected = [], {}
     for board, state in zip(boards, health.states(boards), strict=True):
         # A second layout is being filled, or was left by a rebuild that died.
         if (
@@ -55,17 +55,17 @@ def suspects() -> list[StoredBoard]:
             or not board.is_suited_by(state.layout)
         ):
             found.append(board)
-        elif not _is_settled(board):
-            plausible[board] = _Plausible(state.layout, None)
+        elif not _is_idle(board):
+            expected[board] = _Expected(state.layout, None)
         elif board.version == state.version == state.highest_seen:
-            plausible[board] = _Plausible(state.layout, board.player_count)
+            expected[board] = _Expected(state.layout, board.player_count)
         else:
             found.append(board)
-    whole = health.check_sizes_and_buckets(list(plausible.values()), position.lap)
-    for (board, (layout, _)), is_whole in zip(plausible.items(), whole, strict=True):
-        is_doubted = position.evicted != position.evicted_before
+    whole = health.check_sizes_and_buckets(list(expected.values()), position.lap)
+    for (board, (layout, _)), is_whole in zip(expected.items(), whole, strict=True):
+        has_evicted = position.evicted != position.evicted_before
         is_sampled = layout.bucket_count > health.BUCKETS_PER_LAP
-        if not is_whole or (is_doubted and is_sampled and not health.has_every_bucket(layout)):
+        if not is_whole or (has_evicted and is_sampled and not health.has_every_bucket(layout)):
             found.append(board)
     return found
 
@@ -84,9 +84,9 @@ def _with_a_shard_out_of_reach(
     return {board for board, run in zip(owners.values(), runs, strict=True) if run is None}
 
 
-def _is_settled(board: StoredBoard) -> bool:
-    """A busy board's version and count differ from its index's, and its records check both."""
-    return board.clock - board.version > SETTLED_MICROSECONDS
+def _is_idle(board: StoredBoard) -> bool:
+    """Only an idle board can be compared with its index. On a busy one, projecting does that."""
+    return board.clock - board.version > IDLE_MICROSECONDS
 
 
 def _evicted_count() -> int:

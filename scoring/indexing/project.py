@@ -15,18 +15,18 @@ from scoring.indexing.outbox import Record, StoredBoard
 
 log = logging.getLogger(__name__)
 
-# Each remembers its index's layout.
+# A writer remembers its index's layout, which saves a round trip for each batch.
 _writer_for = functools.lru_cache(maxsize=100_000)(IndexWriter)
 
 
 def project(boards: Sequence[tuple[StoredBoard, list[Record]]]) -> list[StoredBoard]:
-    """Gives the boards whose indexes need repair: the new, the lost and the ill-suited."""
+    """Gives the boards whose indexes need repair, being new, lost or of the wrong layout."""
     if boards:
         fence.confirm()
         with suppress(RedisError):  # The indexes may be on a server that does answer.
             if not sole_redis.hold():
                 return []
-    reached, unwell, failure = {}, [], None
+    reached, to_repair, failure = {}, [], None
     unindexed = []
     for board, records in boards:
         if not records:
@@ -44,7 +44,7 @@ def project(boards: Sequence[tuple[StoredBoard, list[Record]]]) -> list[StoredBo
         if version is not None:
             reached[board.id] = board.version
         if version is None or not board.is_suited_by(writer.layout):
-            unwell.append(board)
+            to_repair.append(board)
     if failure:
         log.warning("Redis did not take a batch, which stays in the outbox: %s", failure)
     if reached:
@@ -52,4 +52,4 @@ def project(boards: Sequence[tuple[StoredBoard, list[Record]]]) -> list[StoredBo
         outbox.mark_projected(reached)
     if unindexed:
         announce_together(unindexed)
-    return unwell
+    return to_repair

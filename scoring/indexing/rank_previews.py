@@ -18,7 +18,7 @@ from scoring.indexing.outbox import StoredBoard
 
 
 class _Slot(NamedTuple):
-    start: bytes  # What all who share its rank begin with.
+    start: bytes  # The prefix of every member that shares the rank.
     rank: int
     tied: int  # How many have that rank now.
     behind: int
@@ -87,7 +87,7 @@ def move(board: StoredBoard, old: bytes, new: bytes) -> tuple[int | None, int | 
     # Dense ranks shift only where a tie is emptied or begun.
     frees = bool(old) and (board.ranking != "dense" or was.tied == 1)
     takes = bool(new) and (board.ranking != "dense" or now.tied == 0)
-    # They do not stand ahead of themselves, or behind.
+    # The player's old entry is still on the board, and must not count as ahead or behind.
     after = now.rank - (frees and was.start < now.start)
     pushed = now.behind - (was.start > now.start)
     return was.rank if old else None, after if new else None, frees * was.behind - takes * pushed
@@ -122,7 +122,7 @@ def _in_index(board: StoredBoard, bounds: list[bytes]) -> tuple[list[int], list[
 
 
 def _in_standings(board: StoredBoard, bounds: list[bytes]) -> tuple[list[int], list[int]] | None:
-    """The same, of a group or a roster."""
+    """As `_in_index`, for a group or a roster, which has no index."""
     if (members := _stored_members(board)) is None:
         return None
     ties = sorted({each[: board.key_length - TIME_LENGTH] for each in members})

@@ -30,12 +30,13 @@ _SWITCH = Script(__file__, "switch")
 _RETIRE = Script(__file__, "retire")
 
 FILLING = "Filling the new index"
-# A board that is short of more than this, and of more than one, is refused until it is recounted.
+# A board whose player count is off by more than this share, and by more than one player, is not
+# served until it has been recounted.
 TOLERATED_SHARE = 0.01
 
 
 class UnsoundStandings(Exception):
-    """They are more than the board counts, by `excess`, or fewer."""
+    """The board has `excess` more standings than its player count, or fewer if negative."""
 
     def __init__(self, excess: int) -> None:
         self.excess = excess
@@ -44,8 +45,8 @@ class UnsoundStandings(Exception):
 def rebuild(board: StoredBoard, progress: Progress = no_progress, *, renew: bool = False) -> bool:
     """Says whether the new index went live. The caller holds the board's rebuild lock.
 
-    With `renew` it gets a version of its own, so that nothing kept of the old one is shown again.
-    It is then made only of sound standings, since the old one may be the better.
+    With `renew` it gets a new version, so that no cached page of the old index is shown again.
+    It then refuses damaged standings, since the old index may be closer to the truth.
     """
     remove_unused_layouts(board)
     layout = Layout.new(
@@ -111,7 +112,7 @@ def _add_all(
 ) -> tuple[int, int]:
     """Redis works on one part while the next is made ready.
 
-    Gives how many named a player and, if the layout keeps ties, how many of those they have.
+    Gives the number of well-formed members and, for dense ranks, of distinct scores.
     """
     count, tie_count, last_tie = 0, 0, b""
     sent: Future[object] | None = None
@@ -150,11 +151,12 @@ def _switch(board: StoredBoard, layout: Layout, version: int, renew: bool) -> bo
     fence.confirm()
     writer = IndexWriter(board, layout)
     run_id = health.present_run(board.key_prefix)
-    # In this order: a large board's buckets take seconds, whose records would wait for the lock.
+    # Check the buckets before catching up. On a large board that takes seconds, and the records
+    # written meanwhile would otherwise have to be applied while scores wait for the lock.
     if not health.has_every_bucket(layout) or (reached := writer.catch_up(version)) is None:
         return False
     with transaction.atomic():
-        # The last few records are applied with the writer held off, so that there is a last.
+        # Keep the writer out while the last records are applied, or new ones would keep coming.
         locks.become_writer(board.mode_id)
         if not (found := outbox.load_boards([board.id])) or writer.catch_up(reached) is None:
             return False
@@ -189,7 +191,7 @@ def _is_ready(writer: IndexWriter, board: StoredBoard, served: int) -> bool:
 
 
 def remove_unused_layouts(board: StoredBoard) -> None:
-    """The old index, and what any rebuild that died left behind."""
+    """Delete the old index, and whatever a rebuild that died has left behind."""
     if live := health.live_layout_name(board):  # A restored database may never have heard of it.
         sql("note_layout", board=board.id, layout=live.decode())
     for (name,) in sql("layouts", board=board.id):

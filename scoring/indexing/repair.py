@@ -23,7 +23,7 @@ _CONFIRM = Script(__file__, "confirm")
 
 # A board this small is rebuilt in a few milliseconds, so it need not queue behind large ones.
 QUICK_PLAYER_COUNT = 1_000
-# A rebuild that fails again is not tried for so many times as long as it took.
+# After a second failure in a row, a rebuild waits this many times as long as it took.
 PAUSE_FACTOR = 4
 FAILURE_REMEMBERED_SECONDS = 60
 

@@ -21,7 +21,7 @@ ROWS_PER_FETCH = 10_000
 # Fewer are fetched at once, and by index: where one board fills a table, the planner would scan it.
 MANY_ROWS = 20_000
 
-# Is told the step under way, how much of it is done, and of how much.
+# Called with the name of the step under way, the amount done, and the total.
 Progress = Callable[[str, int, int], None]
 
 
@@ -34,13 +34,16 @@ def one_snapshot(*, of_events: bool = False, writes: bool = False) -> Iterator[N
     with transaction.atomic():
         sql("one_snapshot_to_write" if writes else "one_snapshot")
         if of_events:
-            sql("hold_events")
+            sql("lock_events")
         sql("by_index")
         yield
 
 
 def select(until: ExitStack, call: Call, about: int) -> Iterable[Any]:
-    """Inside `one_snapshot`. The rows, `about` so many, can be drawn `until` that is closed."""
+    """Call it inside `one_snapshot`. The rows can be read after that, until `until` is closed.
+
+    `about` is an estimate of their number.
+    """
     if about < MANY_ROWS:
         return in_one_round_trip(call)[0]
     ((snapshot, _),) = sql("export")
@@ -50,17 +53,19 @@ def select(until: ExitStack, call: Call, about: int) -> Iterable[Any]:
         driver.execute(SQL(sql.text("join").decode()).format(snapshot), prepare=False)
         statement, params = call
         driver.execute(sql.text("declare") + statement, params, prepare=False)
-        driver.execute(sql.text("set_aside"), prepare=False)
+        driver.execute(sql.text("materialize"), prepare=False)
     until.callback(_release, driver)
     return chain.from_iterable(iter(lambda: _fetch(driver), []))
 
 
 def _fetch(driver: psycopg.Connection[Any]) -> list[Any]:
     with connection.wrap_database_errors:
-        return driver.execute(f"FETCH {ROWS_PER_FETCH} held", binary=True, prepare=False).fetchall()
+        return driver.execute(
+            f"FETCH {ROWS_PER_FETCH} snapshot_rows", binary=True, prepare=False
+        ).fetchall()
 
 
 def _release(driver: psycopg.Connection[Any]) -> None:
     """A pooler would hand the cursor on to the connection's next user."""
     with suppress(psycopg.Error):
-        driver.execute("ROLLBACK AND CHAIN; CLOSE held; COMMIT", prepare=False)
+        driver.execute("ROLLBACK AND CHAIN; CLOSE snapshot_rows; COMMIT", prepare=False)

@@ -4,7 +4,7 @@ SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY
 -- name: one_snapshot_to_write
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ
 
--- name: hold_events
+-- name: lock_events
 -- A snapshot from before a prune's drop would have neither the events nor their checkpoints.
 LOCK ONLY scoring_event IN ACCESS SHARE MODE
 
@@ -24,9 +24,9 @@ SET LOCAL jit = off;
 SET LOCAL statement_timeout = 0
 
 -- name: declare
-DECLARE held NO SCROLL CURSOR WITH HOLD FOR
+DECLARE snapshot_rows NO SCROLL CURSOR WITH HOLD FOR
 
--- name: set_aside
+-- name: materialize
 -- The next transaction takes no snapshot. It only keeps a pooler from taking the connection away.
 COMMIT AND CHAIN;
 SET LOCAL idle_in_transaction_session_timeout = 0

@@ -1,1 +1,1 @@
-"""A season's way to payout: `lifecycle` by the clock, `transitions` by hand, then `finalize`."""
+"""`lifecycle` moves seasons by the clock, `transitions` by hand, and `finalize` pays out."""

@@ -113,7 +113,7 @@ def _boards(season: Season) -> Boards:
 
 
 def _split(boards: Boards, allowance: int) -> tuple[Boards, Boards]:
-    """Those that there is time to sort, and the rest."""
+    """Gives the boards that fit in `allowance` entries, and the rest."""
     small: dict[str, tuple[int, int]] = {}
     for scope, (board_id, count) in boards.items():
         if count <= allowance and len(small) < MAX_BOARDS_COMPARED:

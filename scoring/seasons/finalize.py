@@ -89,7 +89,9 @@ def finalize(season_id: int, clock: Callable[[], datetime]) -> None:
             return
         season = request.season
         try:
-            is_ready = _settle(request) if season.state in FINAL else _seal(request, clock)
+            is_ready = (
+                _prepare_revision(request) if season.state in FINAL else _seal(request, clock)
+            )
         except Outdated as outdated:
             requests.cancel(request, outdated, clock())
             return
@@ -115,15 +117,15 @@ def _seal(request: FinalizeRequest, clock: Callable[[], datetime]) -> bool:
     if review.obstacles(season):
         if request.confirmation is not None:
             raise Outdated(["what moderators must settle first"])
-        # A person is slower than a worker.
+        # A moderator must act first, so there is no point in trying again at once.
         FinalizeRequest.objects.filter(pk=request.pk).update(due_at=clock() + WAIT_FOR_PEOPLE)
     return False
 
 
-def _settle(request: FinalizeRequest) -> bool:
+def _prepare_revision(request: FinalizeRequest) -> bool:
     """Brings a final season's standings to what its next revision will hold."""
     season = request.season
-    # Before any more decisions are taken in, since those build on the standings.
+    # Verify the standings first, since taking in more decisions builds on them.
     if not SeasonJob(audit.SCHEDULE, season).make_sound():
         return False
     has_more = request.takes_decisions
@@ -198,7 +200,7 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
     if season.state == REVIEW:
         lifecycle.move_on(rulebook, season, actor, since=now, now=now, reason=request.reason)
         if not follows_restore:
-            announcements.rewards_granted(rulebook, season, revision, now)
+            announcements.rewards_granted(season, revision, now)
     else:
         target = f"{rulebook.mode}:{season.slug}"
         audit.record(
@@ -210,12 +212,11 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
             revision=revision.number,
             before={"revision": revision.number - 1},
         )
-        announcements.revised(rulebook, season, revision, now)
+        announcements.revised(season, revision, now)
     withhold_grants(revision, now)
-    if (
-        revision.number > 1 and not SeasonInfo.of(season).is_indexed
-    ):  # It is read from the revision.
+    if revision.number > 1 and not SeasonInfo.of(season).is_indexed:
+        # Its boards are read from the latest revision, so what readers see has just changed.
         outbox.raise_versions(list(season.boards.values_list("id", flat=True)))
     if follows_restore:  # Only now is it known how many grants are withheld.
-        announcements.rewards_restated(rulebook, season, revision, now)
+        announcements.rewards_restated(season, revision, now)
     lifecycle.catch_up(rulebook, season, now)

@@ -39,7 +39,7 @@ LOOK_AGAIN_AFTER = timedelta(seconds=2)
 
 
 def step_due_seasons(now: datetime) -> None:
-    """A transaction a mode. Those with a season to open go first, since players are waiting."""
+    """Each mode has its own transaction. Those with a season to open go first, as players wait."""
     interruptions.notice()
     opening = Mode.objects.filter(next_opening_at__lte=now).values_list("id", flat=True)
     stepping = Season.objects.filter(next_step_at__lte=now).order_by("next_step_at", "id")
@@ -67,7 +67,7 @@ def has_stalled_writer(mode_id: int) -> bool:
 
 @transaction.atomic
 def _step(mode_id: int, now: datetime) -> list[Season]:
-    """Gives the seasons that have indexes to spare."""
+    """Gives the seasons whose indexes are no longer needed."""
     if not locks.try_own_mode(mode_id):
         return []
     mode = own_mode(mode_id)
@@ -88,7 +88,7 @@ def _free_indexes(season: Season, now: datetime) -> None:
     _step(season.mode_id, now)
 
 
-def _has_spare_indexes(season: Season) -> bool:
+def _has_unneeded_indexes(season: Season) -> bool:
     built = season.boards.filter(HAS_INDEX).exclude(layouts=[])
     return not SeasonInfo.of(season).is_indexed and built.exists()
 
@@ -108,7 +108,7 @@ def catch_up(rulebook: Rulebook, season: Season, now: datetime) -> None:
     if due_at is None and season.state == CLOSED and season.ends_at and not season.backfilled:
         # An interruption keeps its late window open, and nobody can say for how long.
         due_at = max(season.ends_at + rulebook.late_window, now + LOOK_AGAIN_AFTER)
-    season.next_step_at = names.EPOCH if _has_spare_indexes(season) else due_at
+    season.next_step_at = names.EPOCH if _has_unneeded_indexes(season) else due_at
     season.save(update_fields=["next_step_at"])
 
 
@@ -154,4 +154,4 @@ def move_on(
     audit.record(
         actor, rulebook.game_id, f"season.{season.state}", target, reason=reason, **details
     )
-    announcements.state_changed(rulebook, season, now)
+    announcements.state_changed(season, now)

@@ -132,11 +132,6 @@ def of_correction(correction: Correction) -> list[FinalPreview]:
     ]
 
 
-def players_with_cases(season: Season) -> set[int]:
-    """The row IDs of the players and teams whose new rewards would be withheld."""
-    return set(cases_by_winner(season))
-
-
 def _of_revision(
     season: Season, use_current_rewards: bool, allowance: int, players_left_out: int = 0
 ) -> Outlook:
@@ -146,7 +141,8 @@ def _of_revision(
     corrected = owed.values_list("corrected_players", flat=True).first() or []
     found = changes.compare_again(before, tiers, corrected, allowance)
     preview, withheld = _describe(season, before, tiers, found, players_left_out)
-    # All others stand as in the revision before, so these settle the new one at any size.
+    # Only these players can differ from the revision before, so their standings determine the new
+    # one, even on a board that is too large to compare.
     standings = Standing.objects.filter(season=season, player_id__in=corrected).order_by("pk")
     results = list(standings.values_list("player_id", "board_id", "columns", "achieved_at"))
     facts = {
@@ -167,7 +163,7 @@ def _describe(
 ) -> tuple[FinalPreview, set[int]]:
     """Also gives the new winners whose rewards would be withheld."""
     moved = [row for row in found.rows if row.tier != row.previous_tier]
-    withheld = players_with_cases(season) & {row.player for row in moved if row.tier}
+    withheld = cases_by_winner(season).keys() & {row.player for row in moved if row.tier}
     whole = [row for row in found.rows if before and row.scope not in found.scopes_of_tops]
     players = Participant.objects.in_bulk(
         row.player for row in moved[:ROWS_SHOWN] + whole[:ROWS_SHOWN]

@@ -26,7 +26,8 @@ def add(
 ) -> bool:
     """Joins a request that is under way, and says whether there was none. The caller owns the mode.
 
-    A request without a confirmation asks for any results, so it lifts that of the one it joins.
+    A request without a confirmation accepts any results, so it clears the confirmation of the
+    request that it joins.
     """
     asked = {"actor": actor, "reason": reason, "use_current_rewards": use_current_rewards}
     owed, is_new = FinalizeRequest.objects.get_or_create(season=season, defaults=asked)
@@ -45,7 +46,7 @@ def add(
 
 def is_repeat(season: Season, confirmed: str) -> bool:
     """Whether this very confirmation is under way, or has been carried out."""
-    if not confirmed.isprintable():  # PostgreSQL would refuse it.
+    if not confirmed.isprintable():  # PostgreSQL would refuse text with a zero byte.
         return False
     # In this order, since a worker deletes the request as it adds the revision.
     owed = FinalizeRequest.objects.filter(season=season, confirmation=confirmed)

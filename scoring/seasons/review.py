@@ -27,7 +27,7 @@ def due() -> QuerySet[Season]:
 
 
 def review(season_id: int) -> None:
-    """Put the season before the moderators, unless it is unchanged since that was last done."""
+    """Open cases for its unverified events and would-be winners, if the season has changed."""
     season = due().select_related("mode__game").filter(id=season_id).first()
     if season is None:
         return
@@ -63,10 +63,10 @@ def unapplied_count(season: Season, limit: int) -> int:
 
 
 def seal(season: Season, check: Callable[[], None] = lambda: None) -> bool:
-    """Verify the standings and fix them, if nothing is left to wait for.
+    """Verify the standings and freeze them, if nothing is left to wait for.
 
-    `check` sees the standings that will be fixed, and raises to prevent it. A later decision leaves
-    the season alone.
+    `check` sees the standings that will be frozen, and raises to prevent it. A later decision
+    leaves the season alone.
     """
     if season.is_sealed:  # By an earlier attempt, which may have been long ago.
         if not SeasonJob(audit.SCHEDULE, season).make_sound():
@@ -86,7 +86,7 @@ def seal(season: Season, check: Callable[[], None] = lambda: None) -> bool:
         if not locks.try_own_mode(season.mode_id):
             return False
         own_mode(season.mode_id)
-        if not locks.keep_job_out(locks.Job.RECOUNT, season.id):  # It may yet find damage.
+        if not locks.keep_job_out(locks.Job.RECOUNT, season.id):  # A check may yet find damage.
             return False
         if not locks.may_seal(season.mode.game_id):  # A ban may be about to owe a recount.
             return False

@@ -19,15 +19,15 @@ from scoring.webhooks import messages
 GRANTS_PER_PAGE = 500
 
 
-def state_changed(rulebook: Rulebook, season: Season, now: datetime) -> None:
+def state_changed(season: Season, now: datetime) -> None:
     kind = "season.opened" if season.state == OPEN else f"season.{season.state}"
-    _announce(rulebook, season, kind, [_about(rulebook, season)], now)
+    _announce(season, kind, [_about(season)], now)
 
 
-def rewards_granted(rulebook: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
+def rewards_granted(season: Season, revision: Revision, now: datetime) -> None:
     offsets = range(0, Payout(revision).grant_count, GRANTS_PER_PAGE)
     pages = [{"revision": revision.id, "offset": offset} for offset in offsets]
-    _announce(rulebook, season, "rewards.granted", pages, now)
+    _announce(season, "rewards.granted", pages, now)
 
 
 def rewards_released(revision: Revision, withheld_ids: list[int], now: datetime) -> None:
@@ -46,43 +46,39 @@ def follows_restore(season: Season, revision: Revision) -> bool:
     return Interruption.objects.filter(cause=Cause.RESTORE, ends_at__gt=since).exists()
 
 
-def rewards_restated(rulebook: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
+def rewards_restated(season: Season, revision: Revision, now: datetime) -> None:
     """Sends every payable grant, and says that they replace all that was sent of the season."""
     payout = Payout(revision)
     whole = {"revision": revision.number, "grantCount": payout.grant_count - payout.withheld_count}
-    _announce(rulebook, season, "rewards.restated", [_names(season) | whole], now)
-    rewards_granted(rulebook, season, revision, now)
+    _announce(season, "rewards.restated", [_names(season) | whole], now)
+    rewards_granted(season, revision, now)
     released = season.withheld_grants.filter(revision=revision, state=WithheldState.RELEASED)
     rewards_released(revision, list(released.order_by("id").values_list("id", flat=True)), now)
 
 
-def revised(rulebook: Rulebook, season: Season, revision: Revision, now: datetime) -> None:
+def revised(season: Season, revision: Revision, now: datetime) -> None:
     summary = revisions.describe(revision)
-    about = _about(rulebook, season) | {
-        "reason": summary.reason,
-        "changeCount": summary.change_count,
-    }
-    _announce(rulebook, season, "season.revised", [about], now)
+    about = _about(season) | {"reason": summary.reason, "changeCount": summary.change_count}
+    _announce(season, "season.revised", [about], now)
     change_ids = _reward_changes(revision).values_list("id", flat=True).iterator()
     firsts = islice(change_ids, 0, None, GRANTS_PER_PAGE)
     pages = [{"revision": revision.id, "firstChange": first} for first in firsts]
-    _announce(rulebook, season, "rewards.revised", pages, now)
+    _announce(season, "rewards.revised", pages, now)
 
 
-def _announce(
-    rulebook: Rulebook, season: Season, kind: str, data: list[dict[str, Any]], now: datetime
-) -> None:
+def _announce(season: Season, kind: str, data: list[dict[str, Any]], now: datetime) -> None:
     if data and not season.backfilled:
-        messages.announce(rulebook.game_id, kind, data, now)
+        messages.announce(season.mode.game_id, kind, data, now)
 
 
-def _about(rulebook: Rulebook, season: Season) -> dict[str, Any]:
+def _about(season: Season) -> dict[str, Any]:
     about = _names(season) | {
         "state": season.state,
         "startsAt": msgspec.to_builtins(season.starts_at),
         "endsAt": msgspec.to_builtins(season.ends_at),
     }
     if season.revision:
+        rulebook = Rulebook(season.mode, [])
         final = revisions.overall_results(rulebook, SeasonInfo.of(season), season.revision)
         about |= {
             "revision": season.revision,

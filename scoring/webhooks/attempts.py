@@ -54,7 +54,7 @@ def due_deliveries(target: Target, now: datetime) -> list[Due]:
 
 
 def begin(target: Target, due: Due, now: datetime) -> Attempt | None:
-    """Books the retry as if the attempt will time out, which is all that a killed worker needs."""
+    """Schedules the retry first, as if this attempt timed out, in case the worker is killed."""
     number = due.attempts + 1
     rows = sql(
         "begin",
@@ -158,7 +158,8 @@ def _record_failure(target: Target, attempt: Attempt, answer: Answer, now: datet
         row.update(next_attempt_at=now + retries.delay(attempt.number))
     pending = found.deliveries.filter(state=DeliveryState.PENDING)
     pause = retries.pause(answer.status, answer.retry_after, now)
-    if answer.is_unreachable:  # Or each of a backlog would be looked for and fail in its turn.
+    if answer.is_unreachable:
+        # Pause the other deliveries too, or each would be tried and fail in the same way.
         pending = pending.exclude(id=attempt.delivery_id)
         pause = timedelta(seconds=retries.BUSY_PAUSE_SECONDS)
     if pause:

@@ -39,8 +39,10 @@ def tls_context() -> ssl.SSLContext:
 
 
 class Connection:
-    """A kept connection to one URL. Pools go by address, so hosts that shared one could be
-    sent each other's messages over a connection whose certificate was checked for the other.
+    """A connection to one URL, kept open between messages.
+
+    It has its own pool, since httpx pools by IP address. Two hosts at one address could otherwise
+    be sent messages over a connection whose certificate was checked only for the other.
     """
 
     def __init__(self, url: str) -> None:

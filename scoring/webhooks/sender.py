@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 MAX_WEBHOOKS_AT_ONCE = 500
 LOOK_EVERY_SECONDS = 0.1
 
-# Apart, so that slow expanders cannot hold up other messages.
+# Filling in a large message is slow, so it has its own threads and delays no other message.
 _records = Threads("webhook-records", 2)
 _expanders = Threads("webhook-expanders", 2)
 

@@ -19,6 +19,7 @@ from boards.results import expected_awards, rewards
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.screen_kit import staff
 from foundation.http.problems import Problem
+from scoring.review.withholding import cases_by_winner
 from scoring.seasons import preview
 from scoring.seasons.changes import LEADER_COUNT
 
@@ -77,7 +78,7 @@ def with_open_cases(season: Season, groups: list[Winners]) -> set[tuple[str, str
     """The kind and ID of each winner shown whose rewards would be withheld."""
     shown = {entry.player_id for group in groups if group.prize for entry, _ in group.rows}
     winners = Participant.objects.filter(game_id=season.mode.game_id, external_id__in=shown)
-    withheld = preview.players_with_cases(season)
+    withheld = cases_by_winner(season)
     return {(each.kind, each.external_id) for each in winners if each.id in withheld}
 
 
