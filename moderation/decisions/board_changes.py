@@ -1,12 +1,13 @@
 """What many changed standings, taken together, would do to ranks and to the rewards they win."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from boards import names
 from boards.definition.rules import RewardTier
 from boards.ranking import scores
 from boards.results import rewards
-from boards.rules.rulebook import Rulebook
+from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import kind_of
 from foundation.http.shapes import Shape
 from scoring.applying.player_standings import Change
@@ -40,101 +41,90 @@ class BoardChange(Shape):
     top: list[RankChange] | None
 
 
-class BoardChanges(NamedTuple):
-    board_count: int
+class RankedChanges(NamedTuple):
     boards: list[BoardChange]
     rewards: list[RankChange]
 
 
-class _Board(NamedTuple):
-    id: str
+@dataclass
+class ChangedBoard:
+    """The standings of one board whose scores change."""
+
     rulebook: Rulebook
-    changes: list[Change]
+    season: SeasonInfo
+    scope: str
+    # Each standing's member before and after. An empty member means off the board.
+    members: list[tuple[bytes, bytes]] = field(default_factory=list)
+    stored: StoredBoard | None = None  # None if the board does not exist yet.
 
     @property
-    def scope(self) -> str:
-        return self.changes[0].scope
+    def id(self) -> str:
+        return str(self.rulebook.board_id(self.season.slug, self.scope))
 
     @property
-    def tiers(self) -> list[RewardTier]:
-        schedule = self.rulebook.rules.schedule(self.changes[0].season.every)
+    def reward_tiers(self) -> list[RewardTier]:
+        schedule = self.rulebook.rules.schedule(self.season.every)
         meant = kind_of(self.scope).reward_scopes(self.scope)
         return [tier for tier in (schedule.rewards if schedule else []) if tier.scope in meant]
 
+    def score(self, member: bytes) -> object:
+        ordering, decimals = self.rulebook.ordering, self.rulebook.rules.decimals
+        return scores.as_json(ordering.score(member), decimals) if member else None
 
-def of(changes: list[tuple[Rulebook, Change]]) -> BoardChanges:
-    """It ranks the first `MAX_BOARDS`: those with rewards, then the global ones."""
-    by_id: dict[str, _Board] = {}
+
+def by_board(changes: list[tuple[Rulebook, Change]]) -> list[ChangedBoard]:
+    """Call it after the changes have been rolled back, since it reads the boards as they were."""
+    boards: dict[tuple[int | None, str], ChangedBoard] = {}
     for rulebook, change in changes:
         if change.changes_score:
-            key = board_id(rulebook, change)
-            by_id.setdefault(key, _Board(key, rulebook, [])).changes.append(change)
-    boards = sorted(
-        by_id.values(),
-        key=lambda board: (
-            not board.tiers,
-            board.scope != names.GLOBAL,
-            -len(board.changes),
-            board.id,
-        ),
-    )[:MAX_BOARDS]
-    found = boards_of([board.changes[0] for board in boards])
-    listed, rewarded = [], []
-    for board in boards:
-        moved = _rank_changes(board, found.get((board.changes[0].season.id, board.scope)))
+            empty = ChangedBoard(rulebook, change.season, change.scope)
+            old, new = (each.member if each else b"" for each in (change.old, change.new))
+            boards.setdefault((change.season.id, change.scope), empty).members.append((old, new))
+    for key, stored in outbox.find_boards(set(boards)).items():
+        boards[key].stored = stored
+    return list(boards.values())
+
+
+def rank(boards: list[ChangedBoard]) -> RankedChanges:
+    """Only the first `MAX_BOARDS` are ranked: those with rewards, then the global ones."""
+
+    def importance(board: ChangedBoard) -> tuple[bool, bool, int, str]:
+        return not board.reward_tiers, board.scope != names.GLOBAL, -len(board.members), board.id
+
+    ranked = RankedChanges([], [])
+    for board in sorted(boards, key=importance)[:MAX_BOARDS]:
+        moved = _rank_changes(board)
         top = None if moved is None else [each for each in moved if _best_rank(each) <= TOP_RANKS]
-        listed.append(BoardChange(board.id, len(board.changes), top))
-        rewarded += [each for each in moved or [] if each.previous_tier_id != each.tier_id]
-    return BoardChanges(len(by_id), listed, rewarded)
+        ranked.boards.append(BoardChange(board.id, len(board.members), top))
+        ranked.rewards.extend(each for each in moved or [] if each.previous_tier_id != each.tier_id)
+    return ranked
 
 
-def board_id(rulebook: Rulebook, change: Change) -> str:
-    return str(rulebook.board_id(change.season.slug, change.scope))
-
-
-def boards_of(changes: list[Change]) -> dict[tuple[int | None, str], StoredBoard]:
-    """By season and scope, for the boards that exist."""
-    return outbox.find_boards({(each.season.id, each.scope) for each in changes})
-
-
-def _rank_changes(board: _Board, stored_board: StoredBoard | None) -> list[RankChange] | None:
-    ordering = board.rulebook.ordering
-    members = [
-        (each.old.member if each.old else b"", each.new.member if each.new else b"")
-        for each in board.changes
-    ]
-    count_before = stored_board.player_count if stored_board else 0
+def _rank_changes(board: ChangedBoard) -> list[RankChange] | None:
+    ordering, members = board.rulebook.ordering, sorted(board.members)
+    count_before = board.stored.player_count if board.stored else 0
     count_after = count_before + sum(bool(new) - bool(old) for old, new in members)
     ranks: list[tuple[int | None, int | None]] | None
-    if stored_board is None:
-        members.sort()
+    if board.stored is None:
         ranks = [(None, rank) for rank in ordering.ranks([new for _, new in members])]
     else:
         changed = {ordering.player_id(old or new) for old, new in members}
-        leaders = rank_previews.recent_leaders(stored_board, LEADERS_FOLLOWED + len(members))
+        leaders = rank_previews.recent_leaders(board.stored, LEADERS_FOLLOWED + len(members))
         members += [(each, each) for each in leaders if ordering.player_id(each) not in changed]
-        if (ranks := rank_previews.moves(stored_board, members)) is None:
+        if (ranks := rank_previews.moves(board.stored, members)) is None:
             return None
-    before, after = (_awards(board, count) for count in (count_before, count_after))
-
-    def score(member: bytes) -> object:
-        return (
-            scores.as_json(ordering.score(member), board.rulebook.rules.decimals)
-            if member
-            else None
-        )
-
-    found = (
-        RankChange(
-            board.id,
-            ordering.player_id(old or new).decode(),
-            *(score(old), score(new)),
-            *(old_rank, new_rank),
-            *(_tier(before, old_rank), _tier(after, new_rank)),
-        )
-        for (old, new), (old_rank, new_rank) in zip(members, ranks, strict=True)
-        if old != new or old_rank != new_rank or _tier(before, old_rank) != _tier(after, new_rank)
+    # The awards are worked out as if nobody tied, which avoids sorting the board.
+    before, after = (
+        rewards.resolve(board.reward_tiers, {board.scope: (0, count)})
+        for count in (count_before, count_after)
     )
+    found = []
+    for (old, new), (old_rank, new_rank) in zip(members, ranks, strict=True):
+        won = _reward_tier(before, old_rank), _reward_tier(after, new_rank)
+        if old != new or old_rank != new_rank or won[0] != won[1]:
+            player_id = ordering.player_id(old or new).decode()
+            shown = board.score(old), board.score(new)
+            found.append(RankChange(board.id, player_id, *shown, old_rank, new_rank, *won))
     return sorted(found, key=lambda each: (_best_rank(each), each.rank or 0))
 
 
@@ -142,10 +132,5 @@ def _best_rank(change: RankChange) -> int:
     return min(filter(None, (change.previous_rank, change.rank)))
 
 
-def _awards(board: _Board, player_count: int) -> list[rewards.Award]:
-    """As if nobody tied, which needs no sorting of the board."""
-    return rewards.resolve(board.tiers, {board.scope: (0, player_count)})
-
-
-def _tier(awards: list[rewards.Award], rank: int | None) -> str | None:
+def _reward_tier(awards: list[rewards.Award], rank: int | None) -> str | None:
     return next((each.tier for each in awards if rank and each.first <= rank <= each.last), None)

@@ -88,7 +88,7 @@ def start(ruling: Ruling, asked: BulkRequest, idempotency_key: str | None = None
 
 @transaction.atomic
 def start_undo(ruling: Ruling, bulk_id: int, confirmed: str | None = None) -> Bulk:
-    """Undoes each of its decisions that nothing has overtaken."""
+    """Undo each of its decisions, unless a later decision has changed the same subject."""
     reason = free_text.checked(ruling.game_id, ruling.reason, required=True)
     bulk = _undoable(ruling.game_id, bulk_id)
     fields = {"action": Action.UNDO.value, "selection": {}}
@@ -104,18 +104,16 @@ def find_bulk(game_id: int, bulk_id: int) -> Bulk:
 
 def _undoable(game_id: int, bulk_id: int) -> Bulk:
     bulk = find_bulk(game_id, bulk_id)
-    if bulk.undoes_id or not bulk.finished_at:
-        state = (
-            "is an undo. Take the decisions again"
-            if bulk.undoes_id
-            else "has not finished. Wait for it"
-        )
-        raise Problem("state_conflict", f"Bulk decision {bulk_id} {state}.")
+    name = f"Bulk decision {bulk_id}"
+    if bulk.undoes_id:
+        raise Problem("state_conflict", f"{name} is an undo. Take the decisions again.")
+    if not bulk.finished_at:
+        raise Problem("state_conflict", f"{name} has not finished. Wait for it.")
     return bulk
 
 
 def _time_and_token(confirmed: str | None, now: datetime) -> tuple[datetime, str | None]:
-    """Splits what `preview` joined."""
+    """Split a confirmation from `preview` into the time of that preview and its token."""
     if confirmed is None:
         return now, None
     microseconds, _, token = confirmed.partition("-")
@@ -133,7 +131,7 @@ def _create(
     confirmed: str | None,
     **once: Any,
 ) -> Bulk:
-    """With `once`, a repeat is answered with the first, whatever has changed since."""
+    """`once` names a unique field. A repeat of its value is answered with the first one."""
     fields |= {
         "game_id": ruling.game_id,
         "actor": ruling.actor,

@@ -35,8 +35,10 @@ from scoring.webhooks import messages
 sql = Statements(__file__)
 
 EVENTS_PER_PART = 1_000
-# Begins `Bulk.place` once every decision has been taken.
+# `Bulk.place` begins with this once every decision has been taken.
 _RECOUNTING = "recounting"
+# Release 0.1.0 did not record what was seen, and its bulk decisions leave nothing out.
+_EVERYTHING = Seen(last_decision=2**62, reasons=2**62)
 
 
 @transaction.atomic
@@ -97,8 +99,9 @@ def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
     if mode_id != first_mode:
         received_at, row_id = None, 0
     after, sender = {"after_at": received_at, "after_id": row_id}, sent_by(bulk.game_id, selection)
-    with in_index_order():
-        found = sql("next_events", mode=mode_id, limit=EVENTS_PER_PART, **after, **sender)
+    found = sql.in_index_order(
+        "next_events", mode=mode_id, limit=EVENTS_PER_PART, **after, **sender
+    )
     if found:
         row_ids = _as_seen(bulk, _seen(bulk), mode_id, [row[0] for row in found])
         bulk.decided += decide_events(ruling, bulk.action, mode_id, row_ids)
@@ -113,7 +116,7 @@ def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
 def decide_events(
     ruling: Ruling, action: str, mode_id: int, row_ids: list[int], case_id: int | None = None
 ) -> int:
-    """Gives how many of the mode's events allowed the decision, or had a replacement that did."""
+    """Decide the events, or their replacements, that allow it. Returns how many those were."""
     correction = Correction([mode_id], ruling.now)
     loaded = correction.load(list(on_events.current_versions(row_ids).values()))
     events = [each for each in loaded if on_events.allows(action, each)]
@@ -122,20 +125,17 @@ def decide_events(
     )
 
 
-def _seen(bulk: Bulk, key: str = WHOLE) -> Seen | None:
-    """None if release 0.1.0 started it."""
-    return msgspec.convert(bulk.seen.get(key), Seen | None)
+def _seen(bulk: Bulk, key: str = WHOLE) -> Seen:
+    return msgspec.convert(bulk.seen[key], Seen) if key in bulk.seen else _EVERYTHING
 
 
-def _unseen(bulk: Bulk, seen: Seen | None, row_ids: list[int]) -> set[int]:
-    """A moderator's own decisions do not count, so they may follow one another without waiting."""
-    if seen is None:
-        return set()
+def _unseen(bulk: Bulk, seen: Seen, row_ids: list[int]) -> set[int]:
+    """A moderator's own decisions count as seen, so they can start one after another."""
     named = {"events": as_json(row_ids), "actor": bulk.actor, **msgspec.structs.asdict(seen)}
     return {row_id for (row_id,) in sql.by_index("unseen", **named)}
 
 
-def _as_seen(bulk: Bulk, seen: Seen | None, mode_id: int, row_ids: list[int]) -> list[int]:
+def _as_seen(bulk: Bulk, seen: Seen, mode_id: int, row_ids: list[int]) -> list[int]:
     """Without the events that a colleague has decided since, or that were held since."""
     locks.correct_modes([mode_id])
     versions = on_events.current_versions(row_ids)
@@ -155,7 +155,7 @@ def _next_case(ruling: Ruling, bulk: Bulk, case_ids: list[int]) -> bool:
 
 
 def _ban_or_dismiss(ruling: Ruling, bulk: Bulk, case: Case) -> None:
-    """The checks follow the decision, whose locks keep their answers true until the commit."""
+    """The checks come after the decision, because its locks keep their answers from changing."""
     seen = _seen(bulk, str(case.id))
     asked = DecisionRequest(bulk.action, bulk.reason, case_id=case.id)
     with contextlib.suppress(Problem), transaction.atomic():
@@ -175,7 +175,7 @@ def _held_events_part(ruling: Ruling, bulk: Bulk, case: Case, mode_id: int) -> b
     (after,), seen = bulk.place or (0,), _seen(bulk, str(case.id))
     held = opening.pending_hold_ids(case.id, after=after, limit=EVENTS_PER_PART)
     row_ids = _as_seen(bulk, seen, mode_id, held)
-    find_case(bulk.game_id, case.id, lock=True)  # Or a report could join it as it closes.
+    find_case(bulk.game_id, case.id, lock=True)  # Keeps new reports out while it may be closed.
     ruling = replace(ruling, leaves_reports_open=_has_unseen_reasons(case, seen))
     if row_ids != held or ruling.leaves_reports_open:
         _note_changed(bulk, case)
@@ -186,13 +186,13 @@ def _held_events_part(ruling: Ruling, bulk: Bulk, case: Case, mode_id: int) -> b
     return len(held) == EVENTS_PER_PART
 
 
-def _is_overruling(bulk: Bulk, case: Case, seen: Seen | None) -> bool:
+def _is_overruling(bulk: Bulk, case: Case, seen: Seen) -> bool:
     others = Decision.objects.filter(player_id=case.player_id).exclude(actor=bulk.actor)
-    return seen is not None and others.filter(id__gt=seen.last_decision).exists()
+    return others.filter(id__gt=seen.last_decision).exists()
 
 
-def _has_unseen_reasons(case: Case, seen: Seen | None) -> bool:
-    return seen is not None and case.reports.count() + case.top_reviews.count() > seen.reasons
+def _has_unseen_reasons(case: Case, seen: Seen) -> bool:
+    return case.reports.count() + case.top_reviews.count() > seen.reasons
 
 
 def _note_changed(bulk: Bulk, case: Case) -> None:

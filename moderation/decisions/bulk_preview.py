@@ -77,7 +77,8 @@ def of(covered: Coverage, token: str, now: datetime) -> BulkPreview:
         if (tried := _try(covered.action, mode_id, subjects, now)) is not None:
             changes += tried
             untried[mode_id].difference_update(players)
-    found = board_changes.of(changes)
+    boards = board_changes.by_board(changes)
+    found = board_changes.rank(boards)
     waiting = WithheldGrant.objects.filter(
         withholdings__case__in=covered.case_ids, state__in=WithheldGrant.PENDING
     )
@@ -87,7 +88,7 @@ def of(covered: Coverage, token: str, now: datetime) -> BulkPreview:
         player_count=len({each.player for each in covered.subjects}),
         is_complete=covered.is_complete,
         players_left_out=len(set().union(*untried.values())),
-        board_count=found.board_count,
+        board_count=len(boards),
         boards=found.boards,
         reward_count=len(found.rewards),
         rewards=found.rewards[:MAX_REWARDS_LISTED],
@@ -98,7 +99,7 @@ def of(covered: Coverage, token: str, now: datetime) -> BulkPreview:
 
 
 def _by_mode(covered: Coverage) -> dict[int, _ByPlayer]:
-    """A ban, and its undo, count in every mode that the player has played. A dismissal in none."""
+    """A ban or its undo affects every mode that the player has played. A dismissal affects none."""
     found: dict[int, _ByPlayer] = defaultdict(lambda: defaultdict(list))
     banned = {}
     for each in covered.subjects:
@@ -112,17 +113,10 @@ def _by_mode(covered: Coverage) -> dict[int, _ByPlayer]:
 
 
 def _choose(rulebooks: list[Rulebook], by_mode: dict[int, _ByPlayer]) -> dict[int, list[int]]:
-    """Whom to try it on, by mode. The modes take turns, so that each has its leaders tried."""
-    queues = [
-        [
-            (rulebook.mode_id, player)
-            for player in _most_important(rulebook, by_mode[rulebook.mode_id])
-        ]
-        for rulebook in rulebooks
-    ]
+    """The players to try it on, by mode. Modes take turns, so that each one's leaders are tried."""
+    queues = [_most_important(each, by_mode[each.mode_id]) for each in rulebooks]
     in_turn = [each for turn in zip_longest(*queues) for each in turn if each]
-    chosen, left = defaultdict(list), MAX_EVENTS_OF_PLAYERS_TRIED
-    counted = 0
+    chosen, left, counted = defaultdict(list), MAX_EVENTS_OF_PLAYERS_TRIED, 0
     for mode_id, player in in_turn[:MAX_PLAYERS_TRIED]:
         count = postponed.event_count(player, limit=left + 1)
         if count <= left:
@@ -134,17 +128,17 @@ def _choose(rulebooks: list[Rulebook], by_mode: dict[int, _ByPlayer]) -> dict[in
     return chosen
 
 
-def _most_important(rulebook: Rulebook, players: _ByPlayer) -> list[int]:
-    """Those at the top of a board now, and then those whose selected events score best."""
+def _most_important(rulebook: Rulebook, players: _ByPlayer) -> list[tuple[int, int]]:
+    """Pairs of mode and player: first the leaders, then those whose selected events score best."""
     leaders = _leaders(rulebook)
     combine = sum if rulebook.policy.is_sum else min
 
     def importance(player: int) -> tuple[bool, int]:
-        return player not in leaders, combine(
-            _best_first(rulebook, each) for each in players[player]
-        )
+        best = combine(_best_first(rulebook, each) for each in players[player])
+        return player not in leaders, best
 
-    return heapq.nsmallest(MAX_PLAYERS_TRIED, players, key=importance)
+    chosen = heapq.nsmallest(MAX_PLAYERS_TRIED, players, key=importance)
+    return [(rulebook.mode_id, player) for player in chosen]
 
 
 def _best_first(rulebook: Rulebook, subject: Subject) -> int:
@@ -188,14 +182,14 @@ def _try(
 def _change_what_counts(
     correction: Correction, action: str, mode_id: int, subjects: list[Subject], now: datetime
 ) -> None:
-    """Only the outcomes and bans, which are all that a recount reads."""
+    """Change only the outcomes and bans, since a recount reads nothing else of a decision."""
     if action == Action.BAN:
         Exclusion.objects.bulk_create(
             Exclusion(player_id=each.player, starts_at=now) for each in subjects
         )
         return
     Exclusion.objects.filter(id__in=[each.ban for each in subjects if each.ban]).delete()
-    outcomes = {each.event: each.restored for each in subjects if each.event}
+    outcomes = {each.event: each.outcome for each in subjects if each.event}
     if action == Action.RETRY:
         outcomes = on_events.outcomes_after(correction, action, correction.load(list(outcomes)))
     elif action != Action.UNDO:

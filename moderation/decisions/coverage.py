@@ -6,13 +6,12 @@ from time import monotonic, sleep
 from typing import NamedTuple
 
 import msgspec
-from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from boards import locks
 from boards.confirmation import Facts
 from boards.models import Exclusion
-from foundation.stores.postgres import Statements, as_json, in_index_order
+from foundation.stores.postgres import Statements, as_json
 from moderation.cases.reads import is_pending
 from moderation.decisions import events as on_events
 from moderation.decisions.selections import Selection, modes_of, sent_by
@@ -21,12 +20,12 @@ from scoring.models import Action, Bulk, Case, CaseState, Hold
 
 sql = Statements(__file__)
 
-# No index leads from a sender to its events, so all of the span's are read, up to this many.
+# Events have no index by sender, so every event in the span is read, up to this many.
 MAX_EVENTS_READ = 1_000_000
 MAX_SUBJECTS = 100_000
 SETTLING_SECONDS = 3
 POLL_SECONDS = 0.02
-# The key of `Bulk.seen` where no cases were selected. Each case has its ID as a key.
+# `Bulk.seen` has a key for each selected case. If no cases were selected, it has this one.
 WHOLE = "whole"
 
 
@@ -34,22 +33,21 @@ class Seen(msgspec.Struct):
     """How things stood when a bulk decision was asked for. Its worker keeps within this."""
 
     last_decision: int
-    # An event that is held later is left alone. None if it is to be decided all the same.
+    # An event that is held after this time is left alone. With None, it is decided anyway.
     last_held_at: datetime | None = None
     # How many reports and would-be wins the case had.
     reasons: int = 0
 
 
 class Subject(NamedTuple):
-    """What one of the decisions would fall on: an event, or else a player."""
+    """The event, or else the player, that one of the decisions would be about."""
 
     player: int
     event: int | None = None
     mode: int = 0
     score: int = 0
-    # For an undo: the outcome that the event gets back, or the row ID of the ban that goes.
-    restored: Status | None = None
-    ban: int | None = None
+    outcome: Status | None = None  # The event's. For an undo, it is the one that comes back.
+    ban: int | None = None  # For an undo: the row ID of the ban that is deleted.
 
 
 class Coverage(NamedTuple):
@@ -65,16 +63,8 @@ class Coverage(NamedTuple):
     case_ids: Sequence[int] = ()
 
 
-class _Event(NamedTuple):
-    id: int
-    player: int
-    mode: int
-    score: int
-    outcome: Status | None
-
-
 def of_selection(game_id: int, action: str, selection: Selection) -> Coverage:
-    """`Seen` is read first, so it never vouches for more than the rest shows."""
+    """`Seen` is read before the rest, so that it includes nothing which the preview lacks."""
     return (_of_cases if selection.case_ids else _of_sender)(game_id, action, selection)
 
 
@@ -92,18 +82,16 @@ def wait_until_checked(game_id: int, selection: Selection) -> None:
         sleep(POLL_SECONDS)
 
 
-@transaction.atomic
 def of_undo(bulk: Bulk) -> Coverage:
     ((last_decision, _),) = sql("present")
-    with in_index_order():
-        decisions = sql("decisions", bulk=bulk.id, limit=MAX_SUBJECTS)
-    events = {each.id: each for each in _load([row[1] for row in decisions if row[1]])}
+    decisions = sql.in_index_order("decisions", bulk=bulk.id, limit=MAX_SUBJECTS)
+    events = {each.event: each for each in _load([row[1] for row in decisions if row[1]])}
     subjects = []
     for player, row_id, *outcomes, ban in decisions:
         if row_id is None:
             subjects.append(Subject(player, ban=ban))
         elif (event := events.get(row_id)) and event.outcome == _status(*outcomes[2:]):
-            subjects.append(_subject(event)._replace(restored=_status(*outcomes[:2])))
+            subjects.append(event._replace(outcome=_status(*outcomes[:2])))
     facts = {"the decisions to undo": [bulk.id, subjects]}
     is_complete, seen = bulk.decided <= MAX_SUBJECTS, {WHOLE: Seen(last_decision)}
     return Coverage(bulk.game_id, Action.UNDO, bulk.decided, subjects, is_complete, facts, seen)
@@ -117,15 +105,17 @@ def _of_sender(game_id: int, action: str, selection: Selection) -> Coverage:
     span = {"modes": modes, "most_read": MAX_EVENTS_READ, **sent_by(game_id, selection)}
     ((read, total),) = sql("count_sent", **span)
     events = _events(sql("sent", limit=MAX_SUBJECTS, **span))
-    corrected = [each.id for each in events if each.outcome == CORRECTED]
+    corrected = [each.event or 0 for each in events if each.outcome == CORRECTED]
     events += _load(list(on_events.current_versions(corrected).values()))
-    subjects = sorted(_fitting(action, events))
-    row_ids = sorted(each.id for each in events)
+    events.sort(key=lambda each: each.event or 0)
+    subjects = _fitting(action, events)
+    # If they are invalidated, it does not matter which of them a worker holds in the meantime.
+    decisive = events if action == Action.INVALIDATE else subjects
+    row_ids = as_json([each.event for each in events])
     facts = {
         "the request": [action, selection],
-        # Whatever a worker finds when it checks them later, none will count once invalidated.
-        "the selected events": row_ids if action == Action.INVALIDATE else subjects,
-        "the decisions on them": sql("last_decision", events=as_json(row_ids))[0][0],
+        "the selected events": [each.event for each in decisive],
+        "the decisions on them": sql("last_decision", events=row_ids)[0][0],
     }
     is_complete = read < MAX_EVENTS_READ and total <= MAX_SUBJECTS
     return Coverage(game_id, action, total, subjects, is_complete, facts, {WHOLE: seen})
@@ -158,20 +148,16 @@ def _of_cases(game_id: int, action: str, selection: Selection) -> Coverage:
     return Coverage(game_id, action, len(case_ids), subjects, is_complete, facts, seen, fitting)
 
 
-def _fitting(action: str, events: list[_Event]) -> list[Subject]:
-    return [_subject(each) for each in events if on_events.fits(action, each.outcome)]
+def _fitting(action: str, events: list[Subject]) -> list[Subject]:
+    return [each for each in events if on_events.fits(action, each.outcome)]
 
 
-def _subject(event: _Event) -> Subject:
-    return Subject(event.player, event.id, event.mode, event.score)
-
-
-def _load(row_ids: list[int]) -> list[_Event]:
+def _load(row_ids: list[int]) -> list[Subject]:
     return _events(sql("events", events=as_json(row_ids)))
 
 
-def _events(rows: list[tuple[int, int, int, int, str | None, str | None]]) -> list[_Event]:
-    return [_Event(*row[:4], _status(*row[4:])) for row in rows]
+def _events(rows: list[tuple[int, int, int, int, str | None, str | None]]) -> list[Subject]:
+    return [Subject(*row[:4], _status(*row[4:])) for row in rows]
 
 
 def _status(status: str | None, reason: str | None) -> Status | None:

@@ -1,4 +1,4 @@
--- The queries for events give: row ID, player, mode, score, and its outcome's status and reason.
+-- The queries for events give: player, row ID, mode, score, and its outcome's status and reason.
 
 -- name: in_span
 -- In: modes (a JSON list of row IDs), producer or key, since, until, most_read.
@@ -18,7 +18,7 @@ SELECT count(*), count(*) FILTER (WHERE is_theirs) FROM ({{in_span}}) AS event
 
 -- name: with_outcome
 -- An erased player's events have no ID, and allow no decision.
-SELECT id, player_id, event.mode_id, score, status, reason FROM event
+SELECT player_id, id, event.mode_id, score, status, reason FROM event
 LEFT JOIN LATERAL (SELECT * FROM scoring_outcome WHERE event_id = event.id LIMIT 1) AS outcome ON true
 WHERE external_id IS NOT NULL
 

@@ -4,18 +4,15 @@ from collections.abc import Callable
 
 from django.db import transaction
 
-from boards import confirmation
+from boards import confirmation, names
 from boards.confirmation import Facts, Token
 from boards.ranking import scores
-from boards.rules.rulebook import Rulebook
 from foundation.http.shapes import Shape
 from moderation.decisions import board_changes
-from moderation.decisions.board_changes import RankChange
+from moderation.decisions.board_changes import ChangedBoard, RankChange
 from moderation.decisions.decide import Decided
-from scoring.applying.player_standings import Change, StoredStanding
 from scoring.event_log.decisions import effect_of
 from scoring.indexing import rank_previews
-from scoring.indexing.outbox import StoredBoard
 from scoring.models import Action, CaseState, Decision
 from scoring.seasons.preview import FinalPreview, of_correction
 
@@ -48,24 +45,18 @@ class Preview(Shape):
 
 
 def preview(take: Callable[[], Decided]) -> Preview:
-    """`take` calls `decide` or `undo`. It is refused here just as it would be in earnest."""
+    """`take` calls `decide` or `undo`, so a preview is refused whenever the decision would be."""
     with transaction.atomic():
         decision, correction = take()
         final_seasons = of_correction(correction) if correction else []
         token = confirmation.token(_facts(decision, final_seasons))
         transaction.set_rollback(True)
-    changes = [each for each in (correction.changes if correction else []) if each[1].changes_score]
-    boards = board_changes.boards_of([change for _, change in changes])
-    moves = sorted(
-        (
-            _move(rulebook, each, boards.get((each.season.id, each.scope)))
-            for rulebook, each in changes
-        ),
-        key=lambda move: (not move.board_id.endswith(":global"), move.board_id),
-    )
+    boards = board_changes.by_board(correction.changes if correction else [])
+    boards.sort(key=lambda board: (board.scope != names.GLOBAL, board.id))
+    moves = [_move(board, *members) for board in boards for members in board.members]
     modes, seasons = (correction.later_modes, correction.later_seasons) if correction else ([], [])
     skipped = effect_of(decision).skipped_final_boards
-    rewards = board_changes.of([each for each in changes if not each[1].season.is_sealed]).rewards
+    rewards = board_changes.rank([each for each in boards if not each.season.is_sealed]).rewards
     return Preview(moves, skipped, len(modes), rewards, final_seasons, len(seasons), token)
 
 
@@ -79,7 +70,7 @@ def as_previewed(take: Callable[[], Decided], confirmed: str | None) -> Decided:
 
 
 def _facts(decision: Decision, final_seasons: list[FinalPreview]) -> Facts:
-    """Of one that has just been taken. Ranks are left out, since every new score may move them."""
+    """For a decision just taken. Ranks are left out, since every new score may move them."""
     effect = effect_of(decision)
     subject = [decision.player.external_id, decision.event_id, decision.undoes_id]
     earlier = Decision.objects.filter(player_id=decision.player_id, id__lt=decision.id)
@@ -95,21 +86,7 @@ def _facts(decision: Decision, final_seasons: list[FinalPreview]) -> Facts:
     }
 
 
-def _move(rulebook: Rulebook, change: Change, board: StoredBoard | None) -> Move:
-    def score(stored: StoredStanding | None) -> object:
-        return stored and scores.as_json(stored.aggregate.columns[0], rulebook.rules.decimals)
-
-    return Move(
-        board_changes.board_id(rulebook, change),
-        change.season.is_sealed,
-        score(change.old),
-        score(change.new),
-        *_ranks(change, board),
-    )
-
-
-def _ranks(change: Change, board: StoredBoard | None) -> tuple[int | None, int | None, int | None]:
-    if board is None:
-        return None, 1, 0
-    old, new = (each.member if each else b"" for each in (change.old, change.new))
-    return rank_previews.move(board, old, new) or (None, None, None)
+def _move(board: ChangedBoard, old: bytes, new: bytes) -> Move:
+    ranks = rank_previews.move(board.stored, old, new) if board.stored else (None, 1, 0)
+    shown = board.score(old), board.score(new)
+    return Move(board.id, board.season.is_sealed, *shown, *(ranks or (None, None, None)))

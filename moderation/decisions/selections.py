@@ -36,16 +36,14 @@ class BulkRequest(Selection, kw_only=True):
 
 
 def checked(game_id: int, asked: BulkRequest, now: datetime) -> Selection:
-    """It ends by `now`, so it does not grow while it is decided."""
+    """A span of time is cut off at `now`, so that the selection cannot grow while it is decided."""
     senders = [each for each in (asked.producer_id, asked.key_id) if each is not None]
     if asked.case_ids:
         if senders or asked.mode_id or asked.since or asked.until:
             raise invalid("caseIds", "goes with no other way of selecting")
-        found = Case.objects.filter(game_id=game_id, id__in=asked.case_ids).values_list(
-            "id", flat=True
-        )
-        for missing in set(asked.case_ids) - set(found):
-            find_case(game_id, missing)
+        found = Case.objects.filter(game_id=game_id).in_bulk(asked.case_ids)
+        for missing in set(asked.case_ids) - found.keys():
+            find_case(game_id, missing)  # This raises the error.
         return Selection(case_ids=sorted(found))
     if len(senders) != 1:
         raise invalid("producerId", "or keyId or caseIds is required, and only one of them")
