@@ -155,7 +155,7 @@ def test_lost_bucket_of_a_large_and_busy_board_is_found(unattended):
 
     with (
         mock.patch.object(health, "BUCKETS_PER_LAP", 1),
-        mock.patch.object(patrol, "SETTLED_MICROSECONDS", 10**12),
+        mock.patch.object(patrol, "IDLE_MICROSECONDS", 10**12),
         mock.patch.object(patrol, "_evicted_count", return_value=0),
     ):
         start["after"] = start["after"] or -1
