@@ -244,8 +244,8 @@ def test_dismissal_leaves_a_later_report_open(carried):
 
 
 def test_report_by_an_erased_player_is_still_a_players(carried):
-    by_server = "SELECT count(*) FROM moderation_report WHERE reporter_id IS NULL"
-    assert query(carried.new, by_server) == [(2,)]
+    by_player = "SELECT count(*) FROM moderation_report WHERE reporter_id IS NOT NULL"
+    assert query(carried.new, by_player) == [(2,)]  # The witness's and the leaver's.
 
 
 def test_report_on_a_corrected_event_does_not_count_it_again(carried):
