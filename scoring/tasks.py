@@ -131,8 +131,8 @@ def end_bans() -> None:
 @task(wakeups.TIDY)
 def tidy() -> None:
     sweeping.tidy()
-    partitions.tend()
-    pruning.clear_up_after_the_dead()
+    partitions.advance_if_due()
+    pruning.clear_up_after_killed_prune()
 
 
 @task(wakeups.STEP_SEASONS, Job.STEP_SEASONS, waits_for_resume=True)

@@ -15,7 +15,7 @@ Marks in `meta`:
 
 A rebuild fills a new layout beside the live one, with its own `fr:{board}:LAYOUT:meta`.
 
-A split index deals its buckets out to shards. Each has a hash tag of its own, and holds the members
+A split index spreads its buckets over shards. Each has a hash tag of its own, and holds the members
 of its buckets' players. The board's `meta`, the root, then names a version that all have reached.
 
     fr:{board:SHARD}:LAYOUT:z, :N    as above
@@ -108,20 +108,22 @@ class Layout:
 
     @classmethod
     def unknown(cls, prefix: bytes) -> "Layout":
-        """A first guess, to which every script answers with the real layout."""
+        """A placeholder. A script that is given the wrong layout answers with the real one."""
         return cls(prefix, b"unknown.1")
 
     def shard_of(self, player_id: bytes) -> Shard:
         return self.shards[crc32(player_id) % self.shard_count]
 
-    def deal(self, items: Iterable[Item], player_ids: Iterable[bytes]) -> dict[Shard, list[Item]]:
-        """Each item to the shard of its player, in order. Every shard gets a list."""
+    def group_by_shard(
+        self, items: Iterable[Item], player_ids: Iterable[bytes]
+    ) -> dict[Shard, list[Item]]:
+        """Puts each item in the list of its player's shard, in order. Every shard gets a list."""
         if not self.is_split:
             return {self.shards[0]: list(items)}
-        dealt: dict[Shard, list[Item]] = {shard: [] for shard in self.shards}
+        by_shard: dict[Shard, list[Item]] = {shard: [] for shard in self.shards}
         for item, player_id in zip(items, player_ids, strict=True):
-            dealt[self.shard_of(player_id)].append(item)
-        return dealt
+            by_shard[self.shard_of(player_id)].append(item)
+        return by_shard
 
     def bucket_key(self, player_id: bytes) -> bytes:
         bucket = crc32(player_id) % self.bucket_count
@@ -143,7 +145,7 @@ class Layout:
 
 @functools.lru_cache(maxsize=10_000)
 def _shard_prefixes(prefix: bytes, shard_count: int) -> list[bytes]:
-    """Each tag falls in its own even share of a cluster's slots, so the nodes get as many each."""
+    """Picks hash tags that are evenly spaced over a cluster's slots, to load its nodes alike."""
 
     def prefix_of(shard: int) -> bytes:
         tried = (b"%b:%d.%d}:" % (prefix.removesuffix(b"}:"), shard, salt) for salt in count())

@@ -3,7 +3,7 @@
     sort key    each column, then the time, as 8 big-endian bytes; the better sorts first
     player ID   UTF-8, then a zero byte, which no ID holds, so that `a` comes before `a b`
     tail        visibility (1 byte), country (2 bytes, or blanks) and name; then, if the counting
-                event has metadata, a zero byte and its JSON. It never decides
+                event has metadata, a zero byte and its JSON. It never affects the order
 
 All but the tail is the entry's *position*. Redis, PostgreSQL and Python only compare these bytes.
 
@@ -23,7 +23,8 @@ PUBLIC, FRIENDS, PRIVATE = b"pfx"
 # An erased player on a final board goes by this and their row ID, which no real ID can be.
 ERASED_MARK = "\x01"
 COLUMN_LENGTH = TIME_LENGTH = 8
-# No time and no player ID begins with this. Added to a tie or a sort key, it is just past them all.
+# No time and no player ID begins with this byte. So a tie or a sort key with it appended sorts just
+# after all the members that begin with that tie or key.
 PAST = b"\xff"
 
 Ranking = Literal["ordinal", "competition", "dense"]
@@ -78,8 +79,8 @@ def player_id_in(member: bytes, key_length: int) -> bytes:
     return member[key_length:].partition(b"\0")[0]
 
 
-def weight(members: Sequence[bytes]) -> int:
-    """For a cache's bound: one for each member, and more for those that carry metadata."""
+def cache_size(members: Sequence[bytes]) -> int:
+    """What they count as in a cache: one for each member, and more for those with metadata."""
     return len(members) + sum(map(len, members)) // 256
 
 
@@ -120,7 +121,7 @@ class Ordering:
         return self._key.pack(*masked, (achieved_at - EPOCH) // _MICROSECOND)
 
     def score_bound(self, score: int) -> bytes:
-        """It lies just before all who have this score."""
+        """Bytes that sort just before all the members with this score."""
         return (score ^ self._masks[0]).to_bytes(COLUMN_LENGTH, signed=True)
 
     def score(self, member: bytes) -> int:
@@ -148,7 +149,7 @@ class Ordering:
         return member[: self.tie_length]
 
     def ranks(self, members: Sequence[bytes], place: int = 1, rank: int = 1) -> Sequence[int]:
-        """Of members that follow one another, given the place and rank of the first."""
+        """The ranks of consecutive members, given the place and rank of the first."""
         if not (self.shares_ranks and members):
             return range(place, place + len(members))
         ranks, tie, is_dense = [], self.tie(members[0]), self.ranking == "dense"

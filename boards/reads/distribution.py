@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from msgspec import Raw
 
 from boards.ranking import scores
-from boards.ranking.ordering import weight
+from boards.ranking.ordering import cache_size
 from boards.reads import dispatch
 from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, heading
@@ -56,7 +56,8 @@ class _Result(NamedTuple):
 
 
 _last_results: LRUCache[tuple[bytes, tuple[int, ...], int], _Result] = LRUCache(
-    MAX_CACHED_ITEMS, getsizeof=lambda result: 10 + len(result.edges) + weight(result.slice.members)
+    MAX_CACHED_ITEMS,
+    getsizeof=lambda result: 10 + len(result.edges) + cache_size(result.slice.members),
 )
 
 

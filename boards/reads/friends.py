@@ -7,7 +7,7 @@ from itertools import compress
 
 from cachetools import LRUCache
 
-from boards.ranking.ordering import FRIENDS, PUBLIC, weight
+from boards.ranking.ordering import FRIENDS, PUBLIC, cache_size
 from boards.reads import dispatch, entries
 from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, heading
@@ -51,7 +51,7 @@ class _LastRead:
 # all of that work while the board stands still, and half of it while the board moves.
 _last_reads: LRUCache[tuple[bytes, bytes], _LastRead] = LRUCache(
     MAX_CACHED_FRIENDS,
-    getsizeof=lambda read: 10 + max(len(read.listed), weight(read.slice.members)),
+    getsizeof=lambda read: 10 + max(len(read.listed), cache_size(read.slice.members)),
 )
 
 

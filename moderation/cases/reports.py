@@ -45,7 +45,7 @@ def report(caller: Caller, asked: ReportRequest, now: datetime) -> Report:
         limits.check_scope(caller, event.scope or names.GLOBAL, "eventId")
         event_id = event.id
         if partitions.is_being_pruned(event.id):  # It must now stay, and may have been folded.
-            checkpoints.doubt([player.id])
+            checkpoints.owe_refold([player.id])
     if caller.player_id is None:
         reporter, (most, window) = None, SERVER_LIMIT
         own = Report.objects.filter(key_id=caller.key_id, reporter=None)

@@ -21,7 +21,7 @@ from foundation.http.problems import Problem
 from foundation.regions import fence
 from foundation.stores.postgres import Call, Statements, as_json, in_one_round_trip
 from scoring.accepting import attempts, metrics
-from scoring.accepting.admission import Admitted, ModesBusy, Verdict, admit, is_too_late
+from scoring.accepting.admission import Admission, Admitted, ModesBusy, admit, is_too_late
 from scoring.accepting.rising_times import RisingTimes
 from scoring.accepting.submission import Submission
 from scoring.event_log import statuses
@@ -30,7 +30,7 @@ sql = Statements(__file__)
 
 Admit = Callable[[Submission, Rulebook | None, datetime], Admitted]
 
-_modes_met: set[tuple[str, str]] = set()
+_known_modes: set[tuple[str, str]] = set()
 _times_of_receipt = RisingTimes()
 
 
@@ -84,35 +84,36 @@ def accept(
     while added is None:
         rulebooks = _rulebooks(modes)
         now = clock()
-        verdicts: list[Verdict] = []
+        admissions: list[Admission] = []
         for submission in submissions:
             now = _times_of_receipt.next(now)  # It dates an undated event, so no two may share it.
             try:
                 rulebook = rulebooks.get((submission.sender.game, submission.mode))
-                verdicts.append(admit(submission, rulebook, now))
+                admissions.append(admit(submission, rulebook, now))
             except Problem as problem:
-                verdicts.append(problem)
-        if any(map(is_too_late, verdicts)):
-            # If this records an outage, the rulebooks are out of date and all is judged again.
+                admissions.append(problem)
+        if any(map(is_too_late, admissions)):
+            # If this finds an outage, late windows are extended and the modes' revisions rise. The
+            # store below then refuses, and every submission is judged again.
             interruptions.notice()
         has_tournaments = any(rulebook.has_tournaments for rulebook in rulebooks.values())
-        if has_tournaments and any(map(attempts.tournament_of, verdicts)):
+        if has_tournaments and any(map(attempts.tournament_of, admissions)):
             with transaction.atomic(durable=True):
-                verdicts = attempts.allot(verdicts)
-                first = _first_copies(verdicts)
-                closing = attempts.closing(first.values())
-                added = _store(list(first.values()), list(rulebooks.values()), now, *closing)
+                admissions = attempts.apply_terms(admissions)
+                first = _first_copies(admissions)
+                last_calls = attempts.spend_and_commit(first.values())
+                added = _store(list(first.values()), list(rulebooks.values()), now, *last_calls)
         else:
-            first = _first_copies(verdicts)
+            first = _first_copies(admissions)
             added = _store(list(first.values()), list(rulebooks.values()), now)
     _count_late((first[id_hash] for id_hash in added.row_ids), now)
-    return _answers(submissions, verdicts, added)
+    return _answers(submissions, admissions, added)
 
 
 def accept_patiently(
     submissions: Sequence[Submission], clock: Callable[[], datetime], admit: Admit = admit
 ) -> list[Accepted | Problem]:
-    """For a caller who has nobody else to serve while a mode is busy."""
+    """Waits while a mode is busy. That suits a caller who has no other requests to serve."""
     while True:
         try:
             answers = accept(submissions, clock, admit)
@@ -123,21 +124,21 @@ def accept_patiently(
             return answers
 
 
-def _first_copies(verdicts: list[Verdict]) -> dict[str, Admitted]:
+def _first_copies(admissions: list[Admission]) -> dict[str, Admitted]:
     first: dict[str, Admitted] = {}
-    for verdict in verdicts:
-        if isinstance(verdict, Admitted):
-            first.setdefault(verdict.submission.id_hash, verdict)
+    for admission in admissions:
+        if isinstance(admission, Admitted):
+            first.setdefault(admission.submission.id_hash, admission)
     return first
 
 
 def _rulebooks(modes: set[tuple[str, str]]) -> dict[tuple[str, str], Rulebook]:
     """A batch that names a thousand unknown modes must not cost a thousand queries."""
-    if len(unmet := modes - _modes_met) > 1:
-        modes = modes - unmet | set(sql("existing_modes", names=as_json(unmet)))
+    if len(unknown := modes - _known_modes) > 1:
+        modes = modes - unknown | set(sql("existing_modes", names=as_json(unknown)))
     rulebooks = {name: rulebook for name in modes if (rulebook := rulebook_cache.last_seen(*name))}
-    _modes_met.difference_update(modes - rulebooks.keys())
-    _modes_met.update(rulebooks)
+    _known_modes.difference_update(modes - rulebooks.keys())
+    _known_modes.update(rulebooks)
     return rulebooks
 
 
@@ -177,7 +178,7 @@ def _store(
 
 
 def _row(event: Admitted) -> _Row:
-    sent, rulebook, columns, achieved_at, seasons, _, missed, _ = event
+    sent, rulebook = event.submission, event.rulebook
     return _Row(
         sent.id_hash,
         sent.meaning_hash,
@@ -185,9 +186,9 @@ def _row(event: Admitted) -> _Row:
         rulebook.mode_id,
         sent.player_id,
         sent.event_id,
-        achieved_at,
-        columns,
-        [season.slug for season in seasons],
+        event.achieved_at,
+        event.columns,
+        [season.slug for season in event.seasons],
         sent.sender.key_id or None,  # An import has no key.
         None if sent.scope == names.GLOBAL else sent.scope,
         sent.team_id,
@@ -197,28 +198,28 @@ def _row(event: Admitted) -> _Row:
         sent.country,
         sent.is_awaited,
         rulebook.rules.verification == "external",
-        [season.slug for season in missed] if missed else None,
+        [season.slug for season in event.missed] if event.missed else None,
     )
 
 
 def _answers(
-    submissions: Sequence[Submission], verdicts: list[Verdict], added: _Added
+    submissions: Sequence[Submission], admissions: list[Admission], added: _Added
 ) -> list[Accepted | Problem]:
     row_ids, erased = added
     # Even a refused submission may be the retry of one that got in while its season was open.
     stored = stored_events([each for each in submissions if each.id_hash not in row_ids])
     answers: list[Accepted | Problem] = []
-    for submission, verdict in zip(submissions, verdicts, strict=True):
+    for submission, admission in zip(submissions, admissions, strict=True):
         id_hash = submission.id_hash
         if id_hash in stored:
             answers.append(_repeat(submission, *stored[id_hash]))
-        elif isinstance(verdict, Problem):
-            answers.append(verdict)
+        elif isinstance(admission, Problem):
+            answers.append(admission)
         elif id_hash in row_ids:
-            seasons = [season.slug for season in verdict.seasons]
-            new = Accepted(row_ids[id_hash], verdict.rulebook.mode_id, "accepted", seasons, False)
-            if verdict.missed:
-                new.missed_season_ids = [season.slug for season in verdict.missed]
+            seasons = [season.slug for season in admission.seasons]
+            new = Accepted(row_ids[id_hash], admission.rulebook.mode_id, "accepted", seasons, False)
+            if admission.missed:
+                new.missed_season_ids = [season.slug for season in admission.missed]
             if new.row_id in erased:
                 new.status, new.reason = statuses.ERASED
             answers.append(new)
@@ -244,7 +245,7 @@ def conflict(submission: Submission) -> Problem:
 
 
 def stored_events(submissions: list[Submission]) -> dict[str, tuple[int, Accepted]]:
-    """For each event ID that is in use, by its hash: the hash of its meaning, and its event."""
+    """By the hash of each event ID that is in use: the hash of its content, and its event."""
     sent = [
         {
             "hash": each.id_hash,

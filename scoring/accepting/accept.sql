@@ -5,7 +5,7 @@
 --      object of hash -> row ID for the events that were stored; and the row IDs of those among
 --      them that were achieved before their player's erasure.
 --
--- It follows `try_share` of locks.sql, and stores nothing if that found a mode locked.
+-- It runs after `try_share` of locks.sql, and stores nothing if that found a mode locked.
 -- Receipts, players and seasons are each locked in sorted order, or overlapping batches deadlock.
 WITH outdated AS MATERIALIZED (
     SELECT (known ->> 0)::bigint AS id
@@ -122,8 +122,8 @@ FROM new WHERE (SELECT count(*) FROM players) >= 0
 
 -- name: stored
 -- In: sent, a JSON list of {hash, meaning, game, player}.
--- Out: for each of the hashes that is in use, what its event means and how it stands. Of two rows
--- for one hash, that of the true repeat is the later.
+-- Out: for each of the hashes that is in use, the hash of its event's content, and its status. If
+-- one hash was sent twice, the row for the copy whose content matches comes last.
 SELECT hash, receipt.meaning_hash, receipt.event_id, receipt.mode_id,
        coalesce(event.status, pruned.status, 'applied'), coalesce(event.seasons, '{}'),
        coalesce(event.reason, pruned.reason),

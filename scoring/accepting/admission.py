@@ -29,12 +29,16 @@ class Admitted(NamedTuple):
         return named.slug if named else None
 
 
-Verdict = Admitted | Problem
+Admission = Admitted | Problem
 
 
-def is_too_late(verdict: Verdict) -> bool:
-    """For any of its seasons."""
-    return verdict.code == "season_closed" if isinstance(verdict, Problem) else bool(verdict.missed)
+def is_too_late(admission: Admission) -> bool:
+    """Whether it came too late for any of its seasons."""
+    return (
+        admission.code == "season_closed"
+        if isinstance(admission, Problem)
+        else bool(admission.missed)
+    )
 
 
 class ModesBusy(Exception):
@@ -43,7 +47,7 @@ class ModesBusy(Exception):
     def __init__(self, modes: set[tuple[str, str]]) -> None:
         self._modes = modes
 
-    def holds_up(self, submissions: Sequence[Submission]) -> bool:
+    def affects(self, submissions: Sequence[Submission]) -> bool:
         return any((each.sender.game, each.mode) in self._modes for each in submissions)
 
 
@@ -63,12 +67,12 @@ def admit(
     if achieved_at - now > names.MAX_CLOCK_SKEW:
         detail = f"achievedAt is over 5 minutes ahead of the server's clock, {now.isoformat()}."
         raise Problem("achieved_in_future", detail, field="achievedAt")
-    if (hold := rulebook.restore_hold) and (
+    if (restore_hold := rulebook.restore_hold) and (
         submission.achieved_at is None
-        # A date that a client library has filled in during the hold says no more than none.
-        or (submission.is_auto_dated and achieved_at >= hold.noticed_at)
+        # A client library dates an event when it sends it, so a resent one has the wrong date.
+        or (submission.is_auto_dated and achieved_at >= restore_hold.noticed_at)
     ):
-        _refuse_if_a_season_turned(rulebook, hold.starts_at, now)
+        _refuse_if_a_season_turned(rulebook, restore_hold.starts_at, now)
     seasons, missed = _seasons(rulebook, achieved_at, submission.season, now, backfill)
     return Admitted(submission, rulebook, columns, achieved_at, seasons, now, missed)
 

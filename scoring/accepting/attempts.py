@@ -11,34 +11,35 @@ from boards import locks
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Call, Statements, as_json
-from scoring.accepting.admission import Admitted, ModesBusy, Verdict
+from scoring.accepting.admission import Admission, Admitted, ModesBusy
 
 sql = Statements(__file__)
 
-# Every mode's submits queue behind a wait for the lock. So it is short, and after one in vain the
-# lock is only tried for a while.
+# While one mode's attempts lock is awaited, the submits of all modes wait too. So the wait is
+# short, and after one has failed, the lock is only tried for a while, with no wait.
 PATIENCE_SECONDS = 0.1
 IMPATIENT_SECONDS = 1.0
 
 _impatient_until: dict[int, float] = {}  # By mode.
 
 
-def tournament_of(verdict: Verdict) -> SeasonInfo | None:
+def tournament_of(admission: Admission) -> SeasonInfo | None:
     """Manual seasons do not overlap, so an event is in one at most."""
-    if isinstance(verdict, Problem):
+    if isinstance(admission, Problem):
         return None
-    return next((season for season in verdict.seasons if season.is_tournament), None)
+    return next((season for season in admission.seasons if season.is_tournament), None)
 
 
-def allot(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Takes the tournament from each event that it refuses, in the order sent.
+def apply_terms(admissions: Sequence[Admission]) -> list[Admission]:
+    """Judges events by their tournaments' terms, in the order sent. One that a tournament refuses
+    still counts in its other seasons.
 
     May raise `ModesBusy`.
     """
     playing = [
-        (place, verdict, season)
-        for place, verdict in enumerate(verdicts)
-        if isinstance(verdict, Admitted) and (season := tournament_of(verdict))
+        (place, admission, season)
+        for place, admission in enumerate(admissions)
+        if isinstance(admission, Admitted) and (season := tournament_of(admission))
     ]
     _lock({event.rulebook for _, event, _ in playing})
     asked = [
@@ -59,25 +60,26 @@ def allot(verdicts: Sequence[Verdict]) -> list[Verdict]:
     }
     used: dict[tuple[int | None, str], int] = {}
     taken: set[str] = set()
-    allotted = []
-    for place, verdict in enumerate(verdicts):
-        if isinstance(verdict, Admitted) and place in known:
+    judged = []
+    for place, admission in enumerate(admissions):
+        if isinstance(admission, Admitted) and place in known:
             season, (is_entered, used_before, is_repeat) = known[place]
-            entrant = (season.id, verdict.submission.player_id)
-            if refusal := _refusal(verdict, season, is_entered, used.get(entrant, used_before)):
-                verdict = _without(verdict, season) or refusal
-            elif not is_repeat and verdict.submission.id_hash not in taken:
+            entrant = (season.id, admission.submission.player_id)
+            if refusal := _refusal(admission, season, is_entered, used.get(entrant, used_before)):
+                admission = _without(admission, season) or refusal
+            elif not is_repeat and admission.submission.id_hash not in taken:
                 used[entrant] = used.get(entrant, used_before) + 1
-        if isinstance(verdict, Admitted):
-            taken.add(verdict.submission.id_hash)
-        allotted.append(verdict)
-    return allotted
+        if isinstance(admission, Admitted):
+            taken.add(admission.submission.id_hash)
+        judged.append(admission)
+    return judged
 
 
-def closing(events: Iterable[Admitted]) -> list[Call]:
-    """Spends an attempt for each of these that the statement before stores, and commits.
+def spend_and_commit(events: Iterable[Admitted]) -> list[Call]:
+    """Gives the calls that spend an attempt for each of these events that gets stored, and commit.
 
-    They travel with that statement, so that a process which stalls holds none of its rows.
+    They go in one round trip with the statement that stores the events. So a process that stalls
+    cannot be left holding locks on the rows of that statement.
     """
     playing = [
         (event.submission.id_hash, season.id)

@@ -1,6 +1,6 @@
 """Refuses a mode's events while they come faster than the workers can apply them.
 
-Only growth under working workers counts. What piles up while they are down is let in, and the
+Only growth while the workers run counts. What piles up while they are down is let in, and the
 backlog may then shrink for as long as it takes without any event being refused.
 """
 
@@ -35,7 +35,7 @@ class _Backlog(NamedTuple):
 class Backpressure:
     def __init__(self) -> None:
         self._backlogs: dict[tuple[str, str], _Backlog] = {}
-        self._full: set[tuple[str, str]] = set()
+        self._full_modes: set[tuple[str, str]] = set()
         self._next_look = 0.0
         self._looking: asyncio.Task[None] | None = None
         self._reminder: asyncio.TimerHandle | None = None
@@ -43,8 +43,8 @@ class Backpressure:
     def check(self, submissions: Sequence[Submission]) -> None:
         if self._looking is None and time.monotonic() >= self._next_look:
             self._begin_look()
-        for each in submissions if self._full else ():
-            if (each.sender.game, each.mode) in self._full:
+        for each in submissions if self._full_modes else ():
+            if (each.sender.game, each.mode) in self._full_modes:
                 detail = f"Events for {each.mode} come faster than they can be applied. Slow down."
                 wait = timedelta(seconds=LOOK_EVERY_SECONDS)
                 raise Problem("overloaded", detail, retry_after=wait)
@@ -59,28 +59,28 @@ class Backpressure:
         started = time.monotonic()
         if started > self._next_look + FORGET_AFTER_SECONDS:
             self._backlogs = {}  # The workers may have been down in between.
-        rows = []  # What cannot be measured is not refused.
+        rows = []  # If the backlog cannot be measured, no mode is refused.
         try:
             with contextlib.suppress(Overloaded, *DATABASE_DOWN):
                 rows = await management.run(lambda: sql("backlogs", age=COUNTED_AFTER_SECONDS))
         finally:
-            self._judge(rows)
+            self._update_full_modes(rows)
             spent = time.monotonic() - started
             period = max(LOOK_EVERY_SECONDS, min(spent / MAX_TIME_SHARE, 30))
             self._next_look, self._looking = started + period, None
-            if self._full:  # Senders who obey fall silent, and no submit would prompt a look.
+            if self._full_modes:  # Refused senders may go quiet, and then no submit prompts a look.
                 loop = asyncio.get_running_loop()
                 self._reminder = loop.call_later(period - spent, self._begin_look)
 
-    def _judge(self, rows: list[tuple[str, str, int, int]]) -> None:
-        before, self._backlogs, self._full = self._backlogs, {}, set()
+    def _update_full_modes(self, rows: list[tuple[str, str, int, int]]) -> None:
+        before, self._backlogs, self._full_modes = self._backlogs, {}, set()
         for game, mode, first_id, size in rows:
             ceiling = size + settings.MAX_BACKLOG_GROWTH
             if (last := before.get((game, mode))) and last.first_id != first_id:
                 ceiling = min(ceiling, last.ceiling)
             self._backlogs[game, mode] = _Backlog(first_id, ceiling)
             if size > ceiling:
-                self._full.add((game, mode))
+                self._full_modes.add((game, mode))
 
 
 backpressure = Backpressure()

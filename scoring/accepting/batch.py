@@ -16,8 +16,8 @@ from scoring.accepting.submission import Submission, parse
 
 MAX_EVENTS = 1000
 STEP_SECONDS = 0.003
-# Stands for the start of a surrogate's escape, as msgspec would refuse all for one that is lone.
-# UTF-8 never holds this last byte.
+# msgspec refuses a whole body for one lone surrogate. So while it splits a batch into items, this
+# stands in for the start of each surrogate's escape. No UTF-8 text can contain its last byte.
 _HIDDEN = b"\\/\xff"
 
 
@@ -34,7 +34,8 @@ class Batch(Shape):
     ]
 
 
-# Unlike a list, this passes over any further items without making an object of each.
+# This takes one item more than a batch may have. Unlike a list, it skips any further items without
+# making an object of each, so a huge batch is cheap to refuse.
 _FirstItems = msgspec.defstruct(
     "_FirstItems", [(f"item{n}", Raw, Raw()) for n in range(MAX_EVENTS + 1)], array_like=True
 )
@@ -68,7 +69,7 @@ async def parse_batch(body: bytes, sender: Caller, is_awaited: bool) -> list[Sub
 
 
 def _items(body: bytes) -> Sequence[object]:
-    """Left as text if they hold too many values to parse at once, as full metadata may."""
+    """They are left as JSON text if the body has too many values to parse at once."""
     if shapes.has_too_many_values(body):
         hidden = body.replace(rb"\ud", _HIDDEN + b"d").replace(rb"\uD", _HIDDEN + b"D")
         first = msgspec.structs.astuple(shapes.decode_outline(hidden, _Outline).events)

@@ -1,14 +1,7 @@
 """What became of the events that were sent."""
 
-import functools
-from collections.abc import Callable
-from typing import ParamSpec, TypeVar
-
 from foundation.http.problems import Problem
 from foundation.monitoring.instruments import Counter, Histogram
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 ACCEPT_SECONDS = Histogram(
     "flowrank_accept_seconds", "For each submit, the time until its events are committed."
@@ -29,18 +22,6 @@ MISSED_SEASONS = Counter(
 )
 
 _OUTCOME_BY_CODE = {"event_conflict": "conflict", "season_closed": "too_late"}
-
-
-def counting_refusals(parse: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    @functools.wraps(parse)
-    def counted(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        try:
-            return parse(*args, **kwargs)
-        except Problem as problem:
-            count_problem(problem)
-            raise
-
-    return counted
 
 
 def count_problem(problem: Problem) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from boards.names import EPOCH
 
 MICROSECOND = timedelta(microseconds=1)
-# A clock that goes back by more than this has been corrected, and is believed.
+# A clock that goes back by more than this has been corrected, so its reading is used as it is.
 MAX_STEP_BACK = timedelta(seconds=1)
 
 

@@ -18,8 +18,8 @@ from scoring.accepting.submission import Submission
 
 Answers = list[Accepted | Problem]
 
-# Under load, events gather for this long before a worker is woken, since a larger set costs less
-# an event. Someone who is waiting for a rank does not pay for that.
+# Under load, events gather for this long before a worker is woken, since a larger batch costs less
+# for each event. A request that waits for its rank wakes the worker sooner.
 WAKE_GAP_SECONDS = 0.2
 AWAITED_WAKE_GAP_SECONDS = 0.005
 
@@ -38,9 +38,9 @@ def _accept_together(requests: list[list[Submission]]) -> list[Answers | Excepti
     try:
         answers = iter(accept(submissions, lambda: datetime.now(UTC)))
     except ModesBusy as busy:
-        others = [request for request in requests if not busy.holds_up(request)]
+        others = [request for request in requests if not busy.affects(request)]
         served = iter(_accept_together(others) if others else [])
-        return [busy if busy.holds_up(request) else next(served) for request in requests]
+        return [busy if busy.affects(request) else next(served) for request in requests]
     except Exception as error:
         if is_outage(error) or is_disk_full(error):
             raise

@@ -71,8 +71,15 @@ class Submission(msgspec.Struct, gc=False):
     is_auto_dated: bool = False
 
 
-@metrics.counting_refusals
 def parse(sent: object, sender: Caller, *, is_awaited: bool = False) -> Submission:
+    try:
+        return _parse(sent, sender, is_awaited)
+    except Problem as problem:
+        metrics.count_problem(problem)
+        raise
+
+
+def _parse(sent: object, sender: Caller, is_awaited: bool) -> Submission:
     event = shapes.convert(sent, ScoreEvent)
     if event.game_id is not None:
         check_game(sender, names.slug("gameId", event.game_id))

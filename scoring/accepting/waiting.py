@@ -53,7 +53,7 @@ class _Place(NamedTuple):
     season: str
     scope: str
     version: int
-    previous_key: bytes | None  # A whole member may follow it.
+    previous_key: bytes | None  # The previous sort key, perhaps with the rest of a member.
 
 
 class _Progress(NamedTuple):
@@ -141,9 +141,11 @@ async def _standings(submission: Submission, places: list[_Place]) -> list[Stand
             )
         except RosterTooLarge:
             continue
-        if ranks is None or ranks[0].ranking_version < place.version:
+        if ranks is None:
             return None
         found, rank_before = ranks
+        if found.ranking_version < place.version:
+            return None
         if entry := found.entry:
             previous = rulebook.ordering.score(key) if key else None
             standings.append(

@@ -38,8 +38,8 @@ WHERE id = (
 )
 
 -- name: archived_boards
--- In: modes, players (a JSON list of row IDs). An archive shows players as they are, so there is
--- nothing to write but a new version of each board that shows one of them.
+-- In: modes, players (a JSON list of row IDs). Out: the archived boards that show any of them.
+-- An archive reads each player's present name, so a change only needs a new version of the board.
 WITH archived AS MATERIALIZED (
     SELECT id FROM boards_season WHERE mode_id = ANY (%(modes)s::bigint[]) AND state = 'archived'
 )

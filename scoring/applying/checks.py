@@ -16,7 +16,7 @@ from scoring.applying.holds import NewHold
 sql = Statements(__file__)
 
 MINUTE = timedelta(minutes=1)
-# A hold says how many events shared a minute. This far past the limit, it may say too few.
+# A hold says how many events shared a minute. Counting stops about this far past the limit.
 COUNTED_PAST_LIMIT = 500
 
 
@@ -32,7 +32,7 @@ class Checked(Protocol):
 
 
 def failures(rulebook: Rulebook, events: Sequence[Checked]) -> dict[int, NewHold]:
-    """By the event's row ID. A score out of bounds is named before too high a rate."""
+    """By the event's row ID. If an event fails both checks, its hold names the score."""
     holds = [*_too_frequent(rulebook, events), *_out_of_bounds(rulebook, events)]
     return {hold.event: hold for hold in holds}
 
@@ -71,7 +71,8 @@ def _over_limit(
     by_player: dict[int, list[Checked]] = defaultdict(list)
     for each in events:
         by_player[each.player].append(each)
-    # One span for most of them, since a live batch covers a moment. The rest get their own.
+    # A live batch covers only a moment, so most players share one span of time to search. A player
+    # with an older event gets a span of their own.
     newest = max(each.achieved_at for each in events)
     recent = newest - MINUTE
     apart = {each.player for each in events if each.achieved_at < recent}

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from django.db import transaction
 from psycopg.errors import QueryCanceled
@@ -20,16 +21,22 @@ sql = Statements(__file__)
 
 BATCH_SIZE = 2_000
 PLAYER_CHANGES_A_PASS = 500  # Each rewrites all of a player's live standings.
-# A game whose event came just after a pass began waits this long, however many modes are ahead.
+# A pass stops after this long, so that a game whose event came just after it began is not kept
+# waiting by however many modes are ahead.
 PASS_SECONDS = 0.2
 # Modes that have only a few events each share a transaction, which then holds about one batch.
 MODES_TOGETHER = 100
-# At most so many of them have no event. A new country makes a board in each, whose index is slow
-# to build.
+# Fewer share one if they only have players to redraw. A player's new country makes a board in each
+# mode, and a new board's index is slow to build.
 MODES_WITHOUT_EVENTS_TOGETHER = 25
-PATIENCE_SECONDS = 0.25  # For a lock, while other modes wait.
+PATIENCE_SECONDS = 0.25  # How long to wait for a mode's lock while other modes wait.
 
 _turns = Turns()
+
+
+class _Attempt(NamedTuple):
+    applied: Applied
+    locked_elsewhere: list[int]  # The modes of which another worker is the writer.
 
 
 def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
@@ -37,6 +44,12 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
 
     `repair_index` is given each board whose index needs repair.
     """
+
+    def publish(applied: Applied) -> int:
+        for board in project.project(applied.records) if applied.records else ():
+            repair_index(board)
+        return applied.item_count
+
     more = False
     busy = []
     started = time.monotonic()
@@ -44,7 +57,7 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
     # Finding thousands of waiting modes is slow, and must stay a small part of the work.
     ends = started + max(PASS_SECONDS, 5 * (time.monotonic() - started))
     if players_changed:
-        limits = {"limit": PLAYER_CHANGES_A_PASS, "in_hand": 2 * BATCH_SIZE}
+        limits = {"limit": PLAYER_CHANGES_A_PASS, "writer_reach": 2 * BATCH_SIZE}
         more = sql.in_index_order("pass_on_player_changes", **limits) == [(PLAYER_CHANGES_A_PASS,)]
         queue_by_mode, _ = waiting_work()
     has_worked = False
@@ -53,15 +66,18 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
             return True
         for mode_id in group:
             _turns.note_served(queue_by_mode[mode_id], mode_id)
-        taken, held = _drain_group(group, repair_index)
+        taken, locked_elsewhere = 0, []
+        for applied, skipped in _apply_group(group):
+            taken += publish(applied)
+            locked_elsewhere += skipped
         has_worked = bool(taken)
-        # A group's modes are freed together, and the next pass sees which still have items.
-        busy += held[:1]
-        more |= len(held) > 1
-        more |= taken >= BATCH_SIZE
-    # Their writers may have taken their batches before what woke this pass was committed.
+        # Another worker frees a group's modes together, so it is enough to wait for the first. The
+        # next pass sees which of the others still have items.
+        busy += locked_elsewhere[:1]
+        more |= len(locked_elsewhere) > 1 or taken >= BATCH_SIZE
+    # The other worker may have taken its batch before the event that woke this one was committed.
     for mode_id in busy:
-        more |= _drain_mode(mode_id, repair_index, wait=True) == BATCH_SIZE
+        more |= publish(_apply_alone(mode_id, PATIENCE_SECONDS).applied) == BATCH_SIZE
     return more
 
 
@@ -72,7 +88,7 @@ def waiting_work() -> tuple[dict[int, int], bool]:
 
 
 def _batches(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
-    """The modes in their turns, as many at a time as may share a transaction."""
+    """The modes in the order of their turns, as many at a time as may share a transaction."""
     some, without_events = [], 0
     for mode_id in _turns.order(queue_by_mode):
         some.append(mode_id)
@@ -84,68 +100,53 @@ def _batches(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
 
 
 def _groups(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
-    """Each mode alone, but for the light ones, which go when the first of them has its turn."""
+    """Each mode alone, but those with few items go together when the first has its turn."""
     for some in _batches(queue_by_mode):
         few = BATCH_SIZE // MODES_TOGETHER
-        rows = sql.in_index_order("light", modes=as_json(some), few=few) if len(some) > 1 else []
-        light = [mode_id for (mode_id,) in rows]
+        rows = sql.in_index_order("quiet", modes=as_json(some), few=few) if len(some) > 1 else []
+        quiet = [mode_id for (mode_id,) in rows]
         for mode_id in some:
-            if mode_id not in light:
+            if mode_id not in quiet:
                 yield [mode_id]
-            elif mode_id == light[0]:
-                yield light
+            elif mode_id == quiet[0]:
+                yield quiet
 
 
-def _drain_group(
-    mode_ids: list[int], repair_index: Callable[[StoredBoard], None]
-) -> tuple[int, list[int]]:
-    """How many items were taken, and the modes of which another worker is the writer."""
-    if len(mode_ids) > 1 and (together := _apply_together(mode_ids)):
-        applied, held = together
-        _show(applied, repair_index)
-        return applied.item_count, held
-    taken = {mode_id: _drain_mode(mode_id, repair_index, wait=False) for mode_id in mode_ids}
-    return sum(filter(None, taken.values())), [each for each in taken if taken[each] is None]
+def _apply_group(mode_ids: list[int]) -> Iterator[_Attempt]:
+    """In one transaction if that works. Otherwise each alone, which shows the mode at fault."""
+    if len(mode_ids) > 1:
+        try:
+            with transaction.atomic():
+                owned = locks.try_become_writers(mode_ids, PATIENCE_SECONDS)
+                applied = apply_items(owned, BATCH_SIZE)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.warning("A batch of %s modes failed with %s", len(mode_ids), type(error).__name__)
+        else:
+            yield _Attempt(applied, [each for each in mode_ids if each not in owned])
+            return
+    yield from (_apply_alone(mode_id, 0) for mode_id in mode_ids)
 
 
-def _apply_together(mode_ids: list[int]) -> tuple[Applied, list[int]] | None:
-    """None if it failed. Which mode was at fault shows when each is tried alone."""
+def _apply_alone(mode_id: int, patience_seconds: float) -> _Attempt:
     try:
         with transaction.atomic():
-            owned = locks.try_become_writers(mode_ids, PATIENCE_SECONDS)
-            return apply_items(owned, BATCH_SIZE), [each for each in mode_ids if each not in owned]
-    except Exception as error:
-        if is_outage(error):
-            raise
-        log.warning("A batch of %s modes failed with %s", len(mode_ids), type(error).__name__)
-        return None
-
-
-def _drain_mode(
-    mode_id: int, repair_index: Callable[[StoredBoard], None], *, wait: bool
-) -> int | None:
-    """How many items were taken, or None if another worker is the mode's writer."""
-    try:
-        with transaction.atomic():
-            if not locks.try_become_writer(mode_id, PATIENCE_SECONDS if wait else 0):
-                return None
-            applied = _apply_what_can_be(mode_id)
+            if not locks.try_become_writer(mode_id, patience_seconds):
+                return _Attempt(Applied(0, []), [mode_id])
+            return _Attempt(_apply_despite_failures(mode_id), [])
     except Exception as error:
         if is_outage(error):
             raise
         log.exception("A batch of mode %s failed, and will be tried again", mode_id)
-        return 0
-    _show(applied, repair_index)
-    return applied.item_count
+        return _Attempt(Applied(0, []), [])
 
 
-def _show(applied: Applied, repair_index: Callable[[StoredBoard], None]) -> None:
-    for board in project.project(applied.records):
-        repair_index(board)
+def _apply_despite_failures(mode_id: int) -> Applied:
+    """Halves a failing batch down to the item at fault, and gets that one out of the way.
 
-
-def _apply_what_can_be(mode_id: int) -> Applied:
-    """Halve a failing batch down to the item at fault, and get that one out of the way."""
+    A batch that had to be cut short is reported as full, so that the caller comes back for more.
+    """
     limit = BATCH_SIZE
     while True:
         suspect = failures.oldest_item(mode_id) if limit == 1 else None
@@ -154,16 +155,12 @@ def _apply_what_can_be(mode_id: int) -> Applied:
                 applied = apply_items([mode_id], limit)
             return applied if limit == BATCH_SIZE else applied._replace(item_count=BATCH_SIZE)
         except Exception as error:
-            if is_transient(error) and not (limit > 1 and _is_timeout(error)):
+            timed_out = isinstance(error.__cause__, QueryCanceled)  # A smaller batch may not.
+            if is_transient(error) and not (timed_out and limit > 1):
                 raise
             if limit > 1:
                 limit //= 2
             # IDs commit out of order, so an older item may have turned up and been the one tried.
             elif suspect == failures.oldest_item(mode_id):
-                is_gone = failures.clear_away(mode_id, suspect, error)
+                is_gone = failures.set_aside_or_postpone(mode_id, suspect, error)
                 return Applied(BATCH_SIZE if is_gone else 0, [])
-
-
-def _is_timeout(error: Exception) -> bool:
-    """A smaller batch may be quick enough."""
-    return isinstance(error.__cause__, QueryCanceled)

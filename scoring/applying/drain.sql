@@ -12,7 +12,7 @@ SELECT ARRAY(
     FROM scoring_waiting_modes AS waiting
 ), EXISTS (SELECT FROM boards_playerchange)
 
--- name: light
+-- name: quiet
 -- In: modes (a JSON list), few. Out: those with at most so many items, each of them a new event or
 -- a player to look at again.
 SELECT mode::bigint FROM json_array_elements_text(%(modes)s::json) AS mode
@@ -25,12 +25,12 @@ WHERE (
 )
 
 -- name: pass_on_player_changes
--- In: limit, in_hand (how far down an inbox its writer may be working).
+-- In: limit, writer_reach (how far down an inbox its writer may be working).
 -- Turns each player's change into an inbox item for every mode that shows the player,
 -- or is about to. Out: how many changes were taken.
 --
--- The changes were committed before this snapshot, so an event that is not in hand is applied
--- later still, by a writer who reads the player as changed.
+-- An event further down an inbox than that needs no such item. The change was committed before this
+-- statement's snapshot, so the writer who later takes the event reads the player as changed.
 WITH changes AS (
     DELETE FROM boards_playerchange
     WHERE id = ANY (ARRAY(
@@ -50,13 +50,13 @@ WITH changes AS (
     CROSS JOIN LATERAL (
         SELECT mode_id, player_id, event_id FROM scoring_inboxitem
         WHERE mode_id = waiting.mode_id AND (retry_at IS NULL OR retry_at <= now())
-        ORDER BY id LIMIT %(in_hand)s
+        ORDER BY id LIMIT %(writer_reach)s
     ) AS item
     JOIN taken USING (player_id)
     WHERE item.event_id IS NOT NULL
     UNION ALL
-    -- A ban sees to the modes that the player had played. This is for a mode whose first event
-    -- raced with it.
+    -- A ban recounts the modes that the player had played by then. This covers a mode whose first
+    -- event was committed while the ban was being made.
     SELECT event.mode_id, player_id, due_at, true
     FROM taken,
     LATERAL (

@@ -32,8 +32,8 @@ def oldest_item(mode_id: int) -> int | None:
     return item_id
 
 
-def clear_away(mode_id: int, item_id: int | None, error: Exception) -> bool:
-    """For the mode's writer. Says whether the item has left the inbox, or is only put off."""
+def set_aside_or_postpone(mode_id: int, item_id: int | None, error: Exception) -> bool:
+    """For the mode's writer. Says whether the item has left the inbox, or is only postponed."""
     try:
         with transaction.atomic():
             events = _set_aside(mode_id, item_id, type(error).__name__)
@@ -46,19 +46,20 @@ def clear_away(mode_id: int, item_id: int | None, error: Exception) -> bool:
         log.error("Event %s of mode %s is set aside in a case", events[0], mode_id, exc_info=error)
     else:
         log.error("Inbox item %s of mode %s will be tried again", item_id, mode_id, exc_info=error)
-        sql("put_off", mode=mode_id, item=item_id, seconds=RETRY_AFTER_SECONDS)
+        sql("postpone", mode=mode_id, item=item_id, seconds=RETRY_AFTER_SECONDS)
     return bool(events)
 
 
 def _set_aside(mode_id: int, item_id: int | None, kind_of_error: str) -> list[int]:
-    """Only the error's kind is kept: its text may quote a player, whom erasure would miss there."""
-    found = sql("blame", mode=mode_id, item=item_id, reason=APPLY_FAILED)
+    """Keeps only the error's type. Its message may quote a player, and erasure would miss it."""
+    found = sql("failure_counts", mode=mode_id, item=item_id, reason=APPLY_FAILED)
     if not found:
         return []
     ((player, has_failed_before, of_the_mode, of_all),) = found
     if not has_failed_before and (of_the_mode >= MAX_PLAYERS_OF_A_MODE or of_all >= MAX_PLAYERS):
         return []
-    # A second failure points at the player, and finding each of their events would take long.
+    # After a second failure the player is the likely cause. All their events are then held at once,
+    # since finding each by halving the batch would take long.
     limit = MAX_EVENTS_AT_ONCE if has_failed_before else 1
     rows = sql("take_events", mode=mode_id, item=item_id, player=player, limit=limit)
     events = sorted(event for (event,) in rows)

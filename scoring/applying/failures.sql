@@ -2,7 +2,7 @@
 SELECT min(id) FROM scoring_inboxitem
 WHERE mode_id = %(mode)s AND (retry_at IS NULL OR retry_at <= now())
 
--- name: blame
+-- name: failure_counts
 -- In: mode, item, reason. Out: its player, whether they have an event set aside in the mode, and
 -- how many players have in the mode and in all. No row if the item has no event to count, or is
 -- also what takes an erased player off the boards.
@@ -33,6 +33,6 @@ WHERE mode_id = %(mode)s AND id = ANY (ARRAY(
 ))
 RETURNING event_id
 
--- name: put_off
+-- name: postpone
 UPDATE scoring_inboxitem SET retry_at = now() + make_interval(secs => %(seconds)s)
 WHERE mode_id = %(mode)s AND id = %(item)s

@@ -84,7 +84,7 @@ def recount(
                 _start_from_checkpoints(policy, own, start)
                 alone = asked._replace(players=[player] if events else [])
                 _count_one_by_one(mode, own, _parameters([mode], [alone], without))
-                checkpoints.doubt([player])
+                checkpoints.owe_refold([player])
 
 
 def _parameters(

@@ -1,7 +1,7 @@
 -- name: valid_events
 -- In: wanted (see `checkpoints.by_player`), modes (all that it names), reading_metadata (those
 --     whose scopes depend on it), without (a JSON list of events' row IDs).
--- An event that is still in the inbox is left for the writer to add.
+-- An event that is still in the inbox is left out, as the writer will add it later.
 FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, modes bigint[], seasons text[]),
 LATERAL (
     SELECT id, mode_id, event.seasons, scope, columns, achieved_at, metadata, team_id,

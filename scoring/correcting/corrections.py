@@ -161,7 +161,7 @@ class Correction:
             saved = save_within_limits(rulebooks, attempt)
         except ScoreOverflow:
             raise Problem("state_conflict", "This would make a total overflow 64 bits.") from None
-        checkpoints.doubt(details)
+        checkpoints.owe_refold(details)
         for rulebook in rulebooks:
             owe_reruns(rulebook, players[rulebook.mode_id], sealed.get(rulebook.mode_id, ()))
         self.changes += [(self.rulebooks[each.season.mode_id or 0], each) for each in saved.changes]

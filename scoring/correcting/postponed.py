@@ -33,7 +33,7 @@ def postpone_busy(mode_id: int, players: Collection[int]) -> set[int]:
     named = {"few": FEW_EVENTS, "due_after": DUE_AFTER, "first_id": FIRST_ID}
     rows = sql("postpone", mode=mode_id, players=as_json(list(players)), **named)
     if busy := {player for (player,) in rows}:
-        checkpoints.doubt(busy)
+        checkpoints.owe_refold(busy)
     return busy
 
 

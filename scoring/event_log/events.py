@@ -20,7 +20,7 @@ from scoring.event_log.statuses import Status
 
 sql = Statements(__file__)
 
-# No index leads from a producer or key to its events, so a page reads this many others at most.
+# No index finds the events of a producer or a key. A page of them scans at most this many events.
 MAX_READ_FOR_A_PAGE = 500_000
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -72,7 +72,7 @@ class EventRow(NamedTuple):
 
 
 def load_rows(row_ids: Sequence[int]) -> list[EventRow]:
-    """In the order asked, less those of deleted modes."""
+    """In the order asked. The events of deleted modes are left out."""
     rows = sql("rows", events=as_json(row_ids))
     return [
         EventRow._make([*row, status and Status(status, reason)]) for *row, status, reason in rows
@@ -116,7 +116,7 @@ def list_events(
     producer_id: str | None = None,
     key_id: str | None = None,
 ) -> EventsAnswer:
-    """The last received first. A page of one sender's events may be short, yet not be the last."""
+    """Newest first. A page of one sender's events may be short even though more pages follow."""
     before = _parse_cursor(cursor) if cursor else (names.END_OF_TIME, 0)
     before_at, before_id = min(before, (until or names.END_OF_TIME, 0))
     span = {

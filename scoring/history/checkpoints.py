@@ -57,7 +57,7 @@ def by_player(wanted: Sequence[Wanted]) -> str:
 
 
 def load(wanted: Sequence[Wanted]) -> dict[tuple[int, int], Aggregates]:
-    """By player and mode. Read the events first, in the same transaction: that holds off a drop."""
+    """By player and mode. Read the events first in this transaction, so no prune comes between."""
     found: dict[tuple[int, int], Aggregates] = defaultdict(dict)
     seasons = {(player, each.mode): each.seasons for each in wanted for player in each.players}
     for player, mode, season, scope, *aggregate in sql("load", wanted=by_player(wanted)):
@@ -66,9 +66,9 @@ def load(wanted: Sequence[Wanted]) -> dict[tuple[int, int], Aggregates]:
     return found
 
 
-def doubt(players: Collection[int]) -> None:
-    """Tells a prune that is under way that other events of theirs may count now.
+def owe_refold(players: Collection[int]) -> None:
+    """Tells a running prune to fold these players again, as their valid events have changed.
 
     The transaction must have read the event log, so that a prune which begins will wait for it.
     """
-    sql("doubt", players=as_json(list(players)))
+    sql("owe_refold", players=as_json(list(players)))

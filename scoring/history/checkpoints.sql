@@ -14,7 +14,7 @@ LATERAL (
 ) AS latest
 WHERE (SELECT last FROM pruned) IS NOT NULL
 
--- name: doubt
+-- name: owe_refold
 -- In: players, a JSON list of row IDs. Notes those who have events that the prune looks at.
 INSERT INTO scoring_refold (player_id)
 SELECT player::bigint

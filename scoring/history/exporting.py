@@ -21,13 +21,13 @@ _encoder = msgspec.json.Encoder(decimal_format="number")
 
 
 def path_of(partition: Partition, directory: Path) -> Path:
-    """The same on every try, and unlike that of any other install."""
+    """The name is the same on every try, and its time keeps it apart from other installs'."""
     last = partition.last_received_at.astimezone(UTC)
     return directory / f"events-{partition.number:06}-until-{last:%Y%m%dT%H%M%S.%f}Z.jsonl"
 
 
-def export(partition: Partition, path: Path, count_off: Callable[[int], None]) -> Counter[int]:
-    """Gives the events of each game. The file appears only once it is whole and on the disk."""
+def export(partition: Partition, path: Path, note_done: Callable[[int], None]) -> Counter[int]:
+    """Gives each game's count of events. The file appears only once it is whole and on the disk."""
     draft = path.with_suffix(".part")
     by_game: Counter[int] = Counter()
     try:
@@ -36,7 +36,7 @@ def export(partition: Partition, path: Path, count_off: Callable[[int], None]) -
             for game_id, game, row_ids in _batches(partition):
                 file.write(_encoder.encode_lines(events.describe(game, row_ids)))
                 by_game[game_id] += len(row_ids)
-                count_off(len(row_ids))
+                note_done(by_game.total())
             file.flush()
             os.fsync(file.fileno())
         with draft.open("rb") as file:

@@ -1,7 +1,7 @@
-"""Makes ready what takes a partition's place: checkpoints, and a table of the events that stay.
+"""Prepares what replaces a partition: checkpoints, and a table of the events that stay.
 
 Nobody sees either until the partition is dropped. Folding takes no lock that anyone waits for; a
-player who is decided on meanwhile leaves a `Refold`, and is done again.
+decision that is made meanwhile leaves a `Refold`, and its player is then folded again.
 """
 
 from array import array
@@ -61,40 +61,39 @@ class Folding:
     def __init__(self, partition: Partition) -> None:
         self._partition = partition
         self._rulebooks: dict[int, Rulebook] = {}
-        self._last_player = 0  # Those after have yet to be folded.
+        self._last_player = 0  # Players with higher row IDs have yet to be folded.
 
     def fold_all(self) -> Iterator[int]:
         """Yields how many events each batch held."""
         named = {"end": self._partition.end_id, "limit": ROWS_PER_TRANSACTION}
         while True:
-            with transaction.atomic():  # It goes on reading by index.
+            with transaction.atomic():  # So that `_fold` also reads by index.
                 rows = sql.by_index("next_players", after=self._last_player, **named)
                 if not (players := [row[0] for row in rows]):
                     return
                 count = self._fold(players)
             self._last_player = max(players)
-            self._refold_some()  # An erasure is not finished until then.
+            self._refold_some()  # An erasure cannot finish until its player is folded again.
             yield count
 
     def is_behind(self) -> bool:
-        return bool(sql("any_doubted")[0][0] or self._deleted_modes())
+        return bool(sql("is_refold_owed")[0][0] or self._deleted_modes())
 
     def catch_up(self) -> None:
         while self._refold_some():
             pass
         if deleted := self._deleted_modes():
             self._forget("mode_id", deleted)
-            self._rulebooks = {
-                key: rulebook for key, rulebook in self._rulebooks.items() if key not in deleted
-            }
+            for mode_id in deleted:
+                del self._rulebooks[mode_id]
 
     @transaction.atomic
     def _refold_some(self) -> bool:
-        doubted = {row[0] for row in sql.by_index("take_doubted")}
-        if players := [each for each in doubted if each <= self._last_player]:
+        owed = {row[0] for row in sql.by_index("take_refolds")}
+        if players := [each for each in owed if each <= self._last_player]:
             self._forget("player_id", players)
             self._fold(players)
-        return bool(doubted)
+        return bool(owed)
 
     def _deleted_modes(self) -> list[int]:
         return list(self._rulebooks.keys() - set(Mode.objects.values_list("id", flat=True)))
@@ -128,12 +127,9 @@ class Folding:
     def _loading_rulebooks(self, events: Iterator[_Event]) -> Iterator[_Event]:
         """The same events, each after the rulebook of its mode has been loaded, if there is one."""
         while some := list(islice(events, ROWS_PER_FETCH)):
-            unmet = Mode.objects.filter(
-                id__in={each.mode for each in some} - self._rulebooks.keys()
-            )
-            self._rulebooks |= {
-                mode.id: Rulebook(mode, []) for mode in unmet.select_related("game")
-            }
+            unknown = {each.mode for each in some} - self._rulebooks.keys()
+            for mode in Mode.objects.select_related("game").filter(id__in=unknown):
+                self._rulebooks[mode.id] = Rulebook(mode, [])
             yield from some
 
     def _write_checkpoints(self, folded: dict[tuple[int, int], _Folded]) -> "array[int]":
@@ -162,7 +158,7 @@ class Folding:
 
 
 def _may_overflow(aggregates: Aggregates) -> bool:
-    """A recount can reject an event to bring a total into range, but never a checkpoint."""
+    """Such events must stay: a recount can reject an event that overflows, but not a checkpoint."""
     sizes: dict[tuple[str, int], int] = defaultdict(int)
     for (season, _), aggregate in aggregates.items():
         for column, units in enumerate(aggregate.numbers):
@@ -171,9 +167,10 @@ def _may_overflow(aggregates: Aggregates) -> bool:
 
 
 def clear_up(partition: Partition) -> None:
-    """After a drop, the checkpoints that it replaced. Without one, all that was made ready."""
+    """If the partition was dropped, deletes the old checkpoints. If not, deletes the new ones."""
     with transaction.atomic():
-        # A dead prune's drop may still be committing, and would make all of this the only copy.
+        # A killed prune's drop may still be committing, which would make the new checkpoints the
+        # only copy. Locking the row waits for the outcome.
         partition = Partition.objects.select_for_update().get(pk=partition.pk)
         if not partition.pruned_at:
             partitions.on_tables(sql.call("drop_table"), table=partition.kept_table)

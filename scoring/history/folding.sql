@@ -8,10 +8,11 @@ FROM (
 
 -- name: events
 -- In: players (a JSON list of row IDs), first, end. Out: the fields of `_Event`.
--- An event must stay if it stayed before, is still on its way, or could be voided or restored by a
--- ban: by one yet to begin, or by undoing a ban or an unban, which reaches all that came after it.
--- So must an erased player's: once their ID is in use again, nothing else tells that it is rejected.
--- So must one that came after a league's season had ended, since a rerun of the rollover omits it.
+-- An event must stay in the log, and not be merged into a checkpoint, if:
+--   * it stayed at an earlier prune, or is still waiting to be applied or decided on;
+--   * a ban could void or restore it: one yet to begin, or the undoing of any earlier ban or unban;
+--   * its player is erased, since once their ID is in use again only this row says it is rejected;
+--   * it came after a league's season had ended, since a rerun of the rollover must leave it out.
 SELECT player_id, mode_id, id, seasons, coalesce(scope, ''), team_id, columns, achieved_at,
        coalesce(external_id, ''), metadata,
        id < %(first)s OR achieved_at >= least(now(), bans.since) OR external_id IS NULL
@@ -48,10 +49,10 @@ FROM json_to_recordset(%(rows)s::json) AS sent (
     event_id text, is_nonzero boolean, metadata text, state bigint[]
 )
 
--- name: any_doubted
+-- name: is_refold_owed
 SELECT EXISTS (SELECT FROM scoring_refold)
 
--- name: take_doubted
+-- name: take_refolds
 DELETE FROM scoring_refold WHERE id = ANY (ARRAY(SELECT id FROM scoring_refold ORDER BY id LIMIT 500))
 RETURNING player_id
 

@@ -27,7 +27,8 @@ sql = Statements(__file__)
 OLD_AGE = timedelta(days=30)
 OLD_ID_COUNT = 100_000
 PATIENCE_SECONDS = 2.0
-# A query by player locks each partition and its three indexes. So many must fit at once.
+# A query by player locks each partition and its three indexes. PostgreSQL's lock table must have
+# room for this many such queries at once.
 LOCKS_PER_PARTITION, QUERIES_AT_ONCE = 4, 16
 
 
@@ -35,7 +36,7 @@ class InUse(Exception):
     """A long transaction, such as a backup, is using the event log."""
 
 
-def tend() -> None:
+def advance_if_due() -> None:
     """Open the next partition when it is due, and finish what an earlier call could not."""
     if _is_due() or [each.first_id for each in _unclosed()] != [_current_id()]:
         with locks.try_job(locks.Job.PARTITION) as locked, suppress(InUse):
@@ -44,7 +45,7 @@ def tend() -> None:
 
 
 def close_if_older_than(moment: datetime) -> None:
-    """If the present partition has an event from before then. May raise `InUse`."""
+    """Closes the current partition if it has an event from before then. May raise `InUse`."""
     first, _ = received_between(Partition(first_id=_current_id()))
     _advance_in_turn(wants_next=first is not None and first < moment)
 
@@ -59,7 +60,8 @@ def _advance_in_turn(*, wants_next: bool) -> None:
 
 def _advance(*, wants_next: bool) -> None:
     current_id = _current_id()
-    # So it can be after a restore: a dump reads the sequence later than it lists the tables.
+    # A restored database may lack the current table, because a dump lists the tables before it
+    # reads the sequence.
     if _unclosed()[-1].first_id < current_id:
         _add(Partition(first_id=current_id))
     if wants_next and _unclosed()[-1].first_id == current_id:
@@ -160,7 +162,7 @@ def be_impatient(seconds: float) -> None:
 
 
 def wait_out_users(relation: str) -> None:
-    """Until the transactions that have it locked now have ended. It makes nobody else wait."""
+    """Waits for the transactions that now have a lock on it to end, without blocking anyone."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     users = set(sql("users", relation=relation))
     while users:

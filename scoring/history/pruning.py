@@ -96,8 +96,8 @@ def prune(
                 yield _prune(actor, partition, directory, progress)
 
 
-def clear_up_after_the_dead() -> None:
-    """A killed prune leaves copies, which an erasure would not reach."""
+def clear_up_after_killed_prune() -> None:
+    """A killed prune leaves copies of events behind, which an erasure would not reach."""
     if Partition.objects.filter(is_being_pruned=True).exists():
         with locks.try_job(locks.Job.PRUNE) as locked:
             if locked:
@@ -116,11 +116,11 @@ def _prune(actor: audit.Actor, partition: Partition, directory: Path, progress: 
     path = exporting.path_of(partition, directory) if total else None
     by_game: Counter[int] = Counter()
     if path:
-        by_game = exporting.export(partition, path, _counting(EXPORTING, total, progress))
+        by_game = exporting.export(partition, path, lambda done: progress(EXPORTING, done, total))
     with transaction.atomic():
         partitions.create_table(partition.kept_table, 0, partition.end_id)
         Partition.objects.filter(pk=partition.pk).update(is_being_pruned=True)
-    # A decision that began before now leaves no `Refold`.
+    # A decision that began before now would leave no `Refold`, so wait for it to end.
     _patiently(lambda: partitions.wait_out_users("scoring_event"), progress)
     folded = Folding(partition)
     for done in itertools.accumulate(folded.fold_all()):
@@ -171,14 +171,3 @@ def _patiently(step: Callable[[], None], progress: Progress) -> None:
             return step()
         progress(WAITING, 0, 0)
         time.sleep(4 * DROP_PATIENCE_SECONDS)
-
-
-def _counting(step: str, total: int, progress: Progress) -> Callable[[int], None]:
-    done = 0
-
-    def count_off(more: int) -> None:
-        nonlocal done
-        done += more
-        progress(step, done, total)
-
-    return count_off

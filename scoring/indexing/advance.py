@@ -65,7 +65,7 @@ class IndexWriter:
 
     def _to_shards(self, layout: Layout, record: Record) -> Any:
         """Every shard takes every record, and the root last. Gives the lowest version reached."""
-        dealt = layout.deal(record.changes, map(str.encode, record.changes))
+        dealt = layout.group_by_shard(record.changes, map(str.encode, record.changes))
         replies = redis.send([self._command(layout, s, record, own) for s, own in dealt.items()])
         lowest = _lowest_version(replies, record)
         previous = record.previous if (lowest or 0) >= record.version else b""

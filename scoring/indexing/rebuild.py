@@ -136,7 +136,7 @@ def _add_all(
 def _additions(layout: Layout, key_length: int, members: list[bytes]) -> list[Command]:
     player_ids = [member[key_length : member.index(0, key_length)] for member in members]
     keys = [member[:key_length] for member in members]
-    dealt = layout.deal(members, player_ids)
+    dealt = layout.group_by_shard(members, player_ids)
     return [
         *zip(repeat(b"HSET"), map(layout.bucket_key, player_ids), player_ids, keys),
         *(_adding(shard.members_key, own) for shard, own in dealt.items() if own),

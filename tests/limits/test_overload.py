@@ -162,9 +162,9 @@ def test_refusal_is_lifted_though_no_submit_comes_meanwhile(game, workers, look,
         outrun_the_workers(game, look)
         monkeypatch.setattr(backpressure, "LOOK_EVERY_SECONDS", 0.5)
         monkeypatch.setattr(backpressure, "MAX_TIME_SHARE", 1)
-        assert look(game)._full
+        assert look(game)._full_modes
     game.settle()
-    eventually(lambda: not shared_commit.backpressure._full)
+    eventually(lambda: not shared_commit.backpressure._full_modes)
     body_of(game.post(game.event("ava", 1)), 202)
 
 

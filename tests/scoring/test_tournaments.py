@@ -85,13 +85,13 @@ def test_stalled_holder_of_the_attempts_lock_holds_up_no_entry_and_no_other_mode
     with (
         ThreadPoolExecutor(1) as pool,
         own_connection() as stalled,
-        mock.patch.object(attempts, "allot", wraps=attempts.allot) as allot,
+        mock.patch.object(attempts, "apply_terms", wraps=attempts.apply_terms) as apply_terms,
     ):
         stalled.execute(*locks.sql.call("own", kind=locks._ATTEMPTS, id=held))
         stalled.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
         assert body_of(game.call("PUT", AVA))["entered"]
         waiting = pool.submit(game.post, game.event("ava", 1))
-        eventually(lambda: allot.called)
+        eventually(lambda: apply_terms.called)
         assert game.post(game.event("ben", 1, modeId="duo")).is_success
         assert game.get(AVA)["attemptsUsed"] == 0
     assert waiting.result().is_success

@@ -52,7 +52,7 @@ class Shards(RankedList):
         layout, found = self._layout, {}
         calls = [
             ShardCall(shard, (b"members", *part), list(map(layout.bucket_key, part)))
-            for shard, own in layout.deal(player_ids, player_ids).items()
+            for shard, own in layout.group_by_shard(player_ids, player_ids).items()
             for part in _in_parts(own)
         ]
         for undo, members in await self._caller.send(calls):

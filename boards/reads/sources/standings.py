@@ -17,7 +17,7 @@ import msgspec
 from cachetools import LRUCache
 
 from boards.definition.leagues import MAX_GROUP_SIZE
-from boards.ranking.ordering import PAST, Ordering, weight
+from boards.ranking.ordering import PAST, Ordering, cache_size
 from boards.reads.address import Address
 from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
 from boards.reads.sources.last_sweep import as_of_by, last_sweep
@@ -146,7 +146,7 @@ class _Loader:
         self._thread = Threads(name, 1)
         self._rested_at = 0.0
         self.snapshots: LRUCache[bytes, Snapshot] = LRUCache(
-            MAX_CACHED_MEMBERS, getsizeof=lambda snapshot: 20 + weight(snapshot.members)
+            MAX_CACHED_MEMBERS, getsizeof=lambda snapshot: 20 + cache_size(snapshot.members)
         )
         self.submit = Batcher(self._send, max_batch=1_000, max_waiting=3_000).submit
 

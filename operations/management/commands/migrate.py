@@ -51,4 +51,5 @@ class Command(migrate.Command):
             executor = MigrationExecutor(connection)
             if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 interruptions.notice()
-                partitions.tend()  # A restored database may lack the one that its next event needs.
+                # A restored database may lack the partition that its next event needs.
+                partitions.advance_if_due()

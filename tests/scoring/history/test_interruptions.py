@@ -127,7 +127,7 @@ def test_clearing_up_spares_a_drop_that_commits_after_its_prune_died(game, prune
     def clear_up():
         with closing(connection), mock.patch.object(pruning, "locks", wraps=locks) as unheld:
             unheld.try_job = lambda job: nullcontext(True)  # A lease ends with its process.
-            pruning.clear_up_after_the_dead()
+            pruning.clear_up_after_killed_prune()
 
     def is_waiting_for_the_drop():
         with connection.cursor() as cursor:

@@ -63,10 +63,10 @@ def test_a_month_closes_no_partition_that_is_nearly_empty(game, workers):
         close_current()
         last = Partition.objects.last()
         Partition.objects.filter(pk=last.pk).update(opened_at=last.opened_at - timedelta(days=31))
-        partitions.tend()
+        partitions.advance_if_due()
         assert Partition.objects.last() == last
         partitions.sql("skip_to", id=last.first_id + partitions.OLD_ID_COUNT)
-        partitions.tend()
+        partitions.advance_if_due()
         assert Partition.objects.last().number == last.number + 1
 
 
