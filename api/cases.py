@@ -14,7 +14,7 @@ from foundation.http.openapi import describe
 from foundation.http.paging import ListQuery
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
-from moderation.cases import desk, reads, reports
+from moderation.cases import claims_and_notes, reads, reports
 from scoring.models import Case
 
 
@@ -72,7 +72,7 @@ class CasesView(ModeratorView):
 class OneCaseView(ModeratorView):
     async def answer(self, case: str, status: int = 200) -> Reply:
         caller = self.caller
-        found = await management.run(desk.find_case, caller.game_id, row_id(case, "case"))
+        found = await management.run(reads.find_case, caller.game_id, row_id(case, "case"))
         answer = await management.run(reads.describe, caller.game, found, datetime.now(UTC))
         limits.check_mode(caller, answer.mode_id or "")  # A ban's own case is for the whole game.
         answer.decisions = self.within_limits(answer.decisions)
@@ -98,14 +98,16 @@ class ClaimView(OneCaseView):
         take_over = (await request.body_as(ClaimRequest)).take_over
         caller, case_id, now = self.caller, row_id(case, "case"), datetime.now(UTC)
         await management.run(
-            lambda: desk.claim(caller.actor, caller.game_id, case_id, now, take_over=take_over)
+            lambda: claims_and_notes.claim(
+                caller.actor, caller.game_id, case_id, now, take_over=take_over
+            )
         )
         return await self.answer(case)
 
     @describe("releaseCase", "Give up a claim", {200: reads.CaseAnswer})
     async def delete(self, request: ApiRequest, game: str, case: str) -> Reply:
         await management.run(
-            desk.release, self.caller.actor, self.caller.game_id, row_id(case, "case")
+            claims_and_notes.release, self.caller.actor, self.caller.game_id, row_id(case, "case")
         )
         return await self.answer(case)
 
@@ -115,6 +117,10 @@ class NotesView(OneCaseView):
     async def post(self, request: ApiRequest, game: str, case: str) -> Reply:
         text = (await request.body_as(NoteRequest)).text
         await management.run(
-            desk.add_note, self.caller.actor, self.caller.game_id, row_id(case, "case"), text
+            claims_and_notes.add_note,
+            self.caller.actor,
+            self.caller.game_id,
+            row_id(case, "case"),
+            text,
         )
         return await self.answer(case, 201)

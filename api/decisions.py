@@ -19,11 +19,11 @@ from foundation.http.shapes import Shape
 from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN, management
 from moderation.decisions import bulk, decide
-from moderation.decisions.asking import DecisionRequest, RowId
 from moderation.decisions.bulk import BulkAnswer
 from moderation.decisions.bulk_preview import BulkPreview
 from moderation.decisions.decide import Decided
 from moderation.decisions.preview import Preview, as_previewed, preview
+from moderation.decisions.requests import DecisionRequest, RowId
 from moderation.decisions.selections import BulkRequest
 from scoring.correcting import corrections
 from scoring.event_log import decisions

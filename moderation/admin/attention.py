@@ -25,7 +25,7 @@ def open_cases(request: HttpRequest) -> dict[str, Any] | None:
 
 
 def _oldest_hold(request: HttpRequest) -> Hold | None:
-    # Both the exclusion and "+ 0" keep this on the partial index, and off the rejected events.
+    # The exclusion and the "+ 0" make the planner use the index that leaves out rejected events.
     held = Outcome.objects.exclude(status=REJECTED).filter(status=UNDER_REVIEW)
     oldest = staff.visible(request, held, "mode__game").aggregate(id=Min(F("event_id") + 0))
     return Hold.objects.filter(event_id=oldest["id"] or 0).first()

@@ -17,10 +17,10 @@ from boards.screen_kit.screen import Route, Screen
 from moderation.admin import evidence, verdict
 from moderation.admin.queue import QueueFilter
 from moderation.admin.verdict import VerdictForm
-from moderation.cases import desk
+from moderation.cases import claims_and_notes
 from scoring.models import Case, CaseState
 
-# In a case's address, this has its page select no event.
+# With this in its query, a case's page selects no event.
 _AFTER_CONFLICT = "changed"
 
 
@@ -83,18 +83,22 @@ class CaseScreen(Screen[Case]):
         now, confirmed = timezone.now(), posted_token(request)
         with reporting_problems(request):
             if step == "release":
-                confirmation.check(confirmed, desk.claim_facts(case, now))
-                desk.release(actor, case.game_id, pk)
+                confirmation.check(confirmed, claims_and_notes.claim_facts(case, now))
+                claims_and_notes.release(actor, case.game_id, pk)
             else:
                 take_over = step == "take_over"
-                desk.claim(actor, case.game_id, pk, now, take_over=take_over, confirmed=confirmed)
+                claims_and_notes.claim(
+                    actor, case.game_id, pk, now, take_over=take_over, confirmed=confirmed
+                )
         return _go_to(request, case)
 
     def note(self, request: HttpRequest, pk: int) -> HttpResponse:
         case, form = self.find(request, pk), NoteForm(posted(request))
         if form.is_valid():
             with form.showing_problems():
-                desk.add_note(staff.actor(request), case.game_id, pk, form.cleaned_data["text"])
+                claims_and_notes.add_note(
+                    staff.actor(request), case.game_id, pk, form.cleaned_data["text"]
+                )
                 return _go_to(request, case, "#notes")
         return self._show(request, case, note_form=form)
 
@@ -105,7 +109,7 @@ class CaseScreen(Screen[Case]):
         form: VerdictForm | None = None,
         note_form: NoteForm | None = None,
     ) -> HttpResponse:
-        # The form is made before the evidence is read, so it never vouches for more than is shown.
+        # Make the form before reading the evidence, so that it confirms nothing which is not shown.
         form = form or VerdictForm(request, case.player, case, blank=True)
         context = evidence.gather(case, timezone.now())
         chosen = None if _AFTER_CONFLICT in request.GET else context["suspect"]
@@ -114,7 +118,7 @@ class CaseScreen(Screen[Case]):
             "form": form,
             "note_form": note_form or NoteForm(None),
             "fresh_path": _fresh_path(request, case),
-            "confirmation": confirmation.token(desk.claim_facts(case, timezone.now())),
+            "confirmation": confirmation.token(claims_and_notes.claim_facts(case, timezone.now())),
             "me": staff.actor(request),
             "query": _query(request),
         }
@@ -134,7 +138,7 @@ def _fresh_path(request: HttpRequest, case: Case) -> str:
 
 
 def _go_to(request: HttpRequest, case: Case | None, fragment: str = "") -> HttpResponse:
-    """To the queue, if there is no case."""
+    """Redirect to the case or, if there is none, to the queue."""
     name, args = ("detail", [case.id]) if case else ("changelist", [])
     return redirect(
         reverse(f"admin:moderation_case_{name}", args=args) + _query(request) + fragment

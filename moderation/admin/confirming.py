@@ -1,4 +1,4 @@
-"""The forms for decisions, which are posted twice: to show their effect, and then to have it."""
+"""The forms for decisions, which are posted twice: to show the effect, and then to confirm it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -76,8 +76,8 @@ class PreviewedForm(RulingForm):
             boards.append(board.within_game)
         return list(grouped.values())
 
-    def weigh(self, take: Callable[[], Decided]) -> Decided | None:
-        """Takes the decision if it is confirmed. Otherwise it leaves the effect, or errors."""
+    def take_or_preview(self, take: Callable[[], Decided]) -> Decided | None:
+        """Take the decision if it is confirmed. Otherwise put its effect or errors on the form."""
 
         def take_unless_taken() -> Decided:
             decided = take()

@@ -36,7 +36,7 @@ class DecisionScreen(Screen[Decision]):
     def undo(self, request: HttpRequest, pk: int) -> HttpResponse:
         decision, form = self.find(request, pk), UndoForm(request)
         form.rests_on(decisions_on(decision.player_id))
-        if form.weigh(lambda: decide.undo(form.ruling(decision.game), pk)):
+        if form.take_or_preview(lambda: decide.undo(form.ruling(decision.game), pk)):
             messages.success(request, f"Undid {decision}.")
             return redirect("admin:moderation_case_detail", decision.case_id)
         if form.effect_alone:

@@ -1,17 +1,16 @@
-"""All that a case's screen sets before the moderator."""
+"""The evidence that a case's screen shows to the moderator."""
 
 from datetime import datetime
 from typing import Any
-
-import msgspec
 
 from boards import names
 from boards.board_id import BoardId
 from boards.models import Standing
 from boards.reads.readable import readable
 from boards.screen_kit import staff
+from foundation.http import shapes
 from foundation.http.problems import Problem
-from moderation.admin import chart, queue, ranks, record
+from moderation.admin import chart, player_history, queue, ranks
 from moderation.cases import reads
 from scoring.event_log import events
 from scoring.event_log.statuses import UNDER_REVIEW
@@ -28,10 +27,12 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
     reported_ids = list(dict.fromkeys(filter(None, (each.event_id for each in reports))))
     reported = [readable(each) for each in events.describe(game.slug, reported_ids)]
     held = [hold.event for hold in answer.holds if hold.event.status == UNDER_REVIEW]
-    recent = record.recent_events(game, player, answer.mode_id)
-    in_question = record.distinct([*held, *reported, *(hold.event for hold in answer.holds)])
-    known = record.distinct([*in_question, *recent])
-    context: dict[str, Any] = record.history(player, now, besides=case) | {
+    recent = player_history.recent_events(game, player, answer.mode_id)
+    in_question = player_history.distinct(
+        [*held, *reported, *(hold.event for hold in answer.holds)]
+    )
+    known = player_history.distinct([*in_question, *recent])
+    context: dict[str, Any] = player_history.history(player, now, besides=case) | {
         "case": case,
         "player": player,
         "answer": answer,
@@ -49,18 +50,16 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
             context["board_notice"] = problem.detail
         else:
             standing = _behind_standing(case, board)
-            known = record.distinct([*in_question, *standing, *recent])
+            known = player_history.distinct([*in_question, *standing, *recent])
             context |= {"board": board, "chart": chart.draw(board, known)}
             focus = next(iter([*in_question, *standing]), None)
     context["decidable"] = known
-    # An event is selected only while it is what the case asks about.
+    # The form selects an event only if it is held or reported, and nobody has decided it yet.
     decided = {each.event_id for each in answer.decisions}
     undecided = [*held, *(each for each in reported if each.event_id not in decided)]
     context["suspect"] = next(iter(undecided), None) if case.state == CaseState.OPEN else None
     if focus:
-        metadata = focus.metadata and msgspec.json.Encoder(decimal_format="number").encode(
-            focus.metadata
-        )
+        metadata = focus.metadata and shapes.encode(focus.metadata)
         context |= {"focus": focus, "metadata": metadata and metadata.decode()}
     return context
 
@@ -68,7 +67,7 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
 def _season(
     answer: reads.CaseAnswer, held: list[events.EventAnswer], known: list[events.EventAnswer]
 ) -> str:
-    """The one in which most is at stake."""
+    """The ID of the season to show: the one that they would win, or else that of an event."""
     if answer.top_reviews and not held:
         return answer.top_reviews[0].season_id
     return next((season for event in known for season in event.season_ids), "current")

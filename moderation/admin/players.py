@@ -16,7 +16,7 @@ from boards.screen_kit.forms import posted
 from boards.screen_kit.screen import Route, Screen
 from boards.screen_kit.streaming import attachment
 from foundation.http.problems import Problem
-from moderation.admin import ranks, record, verdict
+from moderation.admin import player_history, ranks, verdict
 from moderation.admin.search import SearchForm
 from moderation.admin.verdict import VerdictForm
 from moderation.privacy import erasure, export
@@ -50,10 +50,13 @@ class PlayerScreen(Screen[Player]):
             return redirect(path)
         if form.effect_alone:
             return render(request, "console/parts/effect.html", {"form": form})
-        events, context = record.recent_events(game, player), record.history(player, now)
+        events, context = (
+            player_history.recent_events(game, player),
+            player_history.history(player, now),
+        )
         named_id = request.POST.get("event_id") or request.GET.get("event")
-        if named := record.event_to_decide(player, named_id):
-            events = record.distinct([named, *events])
+        if named := player_history.event_to_decide(player, named_id):
+            events = player_history.distinct([named, *events])
         form.offer(events, named, is_banned=context["is_banned"])
         context |= {
             "player": player,

@@ -12,7 +12,6 @@ from boards.screen_kit import staff
 from boards.screen_kit.lists import PAGE_ROWS, ModeFilter, log_page
 from foundation.http.problems import Problem
 from moderation.cases import reads
-from moderation.cases.desk import CLAIM_LASTS
 from scoring.applying.failures import APPLY_FAILED
 from scoring.event_log.decisions import DecisionAnswer, describe
 from scoring.models import Action, Case, CaseState, Decision, Hold, Report, TopReview
@@ -67,15 +66,14 @@ class QueueFilter(ModeFilter):
             closed = log_page(self.request, cases)
             return {"rows": rows(closed.rows, now), "next": closed.next}
         try:
-            found = list(reads.queue(cases, self.request.GET.get("page", ""))[: PAGE_ROWS + 1])
+            found, following = reads.queue_page(cases, self.request.GET.get("page", ""), PAGE_ROWS)
         except Problem as problem:
             self.add_error(None, problem.detail)
-            found = []
-        following = reads.cursor_after(found[PAGE_ROWS - 1]) if found[PAGE_ROWS:] else None
-        return {"rows": rows(found[:PAGE_ROWS], now), "next": following}
+            found, following = [], None
+        return {"rows": rows(found, now), "next": following}
 
     def next_case(self, now: datetime, after: Case | None = None) -> Case | None:
-        """It passes over those that others have claimed, and goes round to the queue's head."""
+        """It skips the cases that others have claimed, and starts again at the end of the queue."""
         free = ~_is_claimed(now) | Q(claimed_by=staff.actor(self.request))
         cases = self.cases(now).filter(free, state=CaseState.OPEN)
         if after is None:
@@ -85,7 +83,7 @@ class QueueFilter(ModeFilter):
 
 
 def rows(cases: list[Case], now: datetime) -> list[Row]:
-    """Names are fetched for these few, so that sorting the queue joins nothing."""
+    """Games and players are fetched only for one page, so that sorting the queue needs no join."""
     own = Hold.objects.filter(case=OuterRef("id")).values("pk")
     named = Case.objects.select_related("game", "player").annotate(
         hold_id=Coalesce(Subquery(own.filter(reads.is_pending())[:1]), Subquery(own[:1]))
@@ -101,7 +99,7 @@ def rows(cases: list[Case], now: datetime) -> list[Row]:
 
 
 def verdicts(cases: list[Case]) -> dict[int, DecisionAnswer]:
-    """The last word on each that is closed. A ban closes cases other than its own, at its time."""
+    """The latest decision on each closed case. That may be a ban taken in another case."""
     if not (closed := [case.id for case in cases if case.state == CaseState.CLOSED]):
         return {}
     on_case = Q(case=OuterRef("id")) | Q(action=Action.BAN, created_at=OuterRef("closed_at"))
@@ -113,4 +111,4 @@ def verdicts(cases: list[Case]) -> dict[int, DecisionAnswer]:
 
 
 def _is_claimed(now: datetime) -> Q:
-    return Q(claimed_at__gt=now - CLAIM_LASTS)
+    return Q(claimed_at__gt=now - reads.CLAIM_LASTS)

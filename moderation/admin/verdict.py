@@ -17,10 +17,10 @@ from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.typed import TypedScoreField
 from boards.templatetags.console import number
 from foundation.http.problems import Problem
-from moderation.admin import record
+from moderation.admin import player_history
 from moderation.admin.confirming import PreviewedForm, decisions_on
-from moderation.decisions.asking import DecisionRequest
 from moderation.decisions.decide import Decided, decide
+from moderation.decisions.requests import DecisionRequest
 from scoring.applying.failures import APPLY_FAILED
 from scoring.event_log.events import EventAnswer
 from scoring.event_log.statuses import ACCEPTED, REJECTED, UNDER_REVIEW
@@ -71,7 +71,7 @@ class VerdictForm(PreviewedForm):
         # Invalidating one of these again takes it out of the final seasons too.
         invalidated = []
         if "correct_final" in self.fields:
-            invalidated = record.invalidated_but_in_final_seasons(self.player, chosen)
+            invalidated = player_history.invalidated_but_in_final_seasons(self.player, chosen)
         statuses = {each.status for each in usable}
         is_open = self.case is not None and self.case.state == CaseState.OPEN
         offered = {
@@ -100,10 +100,10 @@ class VerdictForm(PreviewedForm):
             ruling = replace(self.ruling(game), leaves_reports_open=self.case is None)
             return decide(ruling, self._asked(ruling.reason, ruling.correct_final))
 
-        return self.weigh(take)
+        return self.take_or_preview(take)
 
     def _score_format(self) -> NumberFormat:
-        event = record.event_to_decide(self.player, self.cleaned_data.get("event_id"))
+        event = player_history.event_to_decide(self.player, self.cleaned_data.get("event_id"))
         modes = self.player.game.modes.filter(slug=event.mode_id if event else "")
         rulebooks = rulebook_cache.current(list(modes.values_list("id", flat=True)))
         return rulebooks[0].rules.display.score if rulebooks else NumberFormat()

@@ -1,21 +1,24 @@
-"""Cases as the API shows them."""
+"""Finding cases, the order of the queue, and cases as the API shows them."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 from django.db.models import Count, Exists, F, IntegerField, Model, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from foundation.http import paging
+from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
-from moderation.cases.desk import claimant
 from scoring.applying.failures import APPLY_FAILED
 from scoring.event_log import decisions, events
 from scoring.event_log.decisions import DecisionAnswer
 from scoring.event_log.statuses import UNDER_REVIEW
-from scoring.models import Case, Decision, Hold, Outcome, Report, TopReview
+from scoring.models import Case, CaseState, Decision, Hold, Outcome, Report, TopReview
 
 MAX_LISTED = 100
+CLAIM_LASTS = timedelta(minutes=30)
+# The values of `Case.is_urgent` in the queue's order, and the letter by which a cursor names each.
+_URGENCIES, _URGENCY_LETTERS = (True, False, None), "unw"
 
 
 class CaseSummary(Shape):
@@ -94,27 +97,40 @@ def is_pending() -> Exists:
     return Exists(Outcome.objects.filter(event_id=OuterRef("event_id"), status=UNDER_REVIEW))
 
 
+def find_case(game_id: int, case_id: int, *, lock: bool = False) -> Case:
+    cases = Case.objects.select_for_update() if lock else Case.objects.all()
+    case = cases.filter(game_id=game_id, id=case_id).first()
+    if case is None:
+        raise Problem("not_found", f"The game has no case {case_id}.", field="caseId")
+    return case
+
+
+def claimant(case: Case, now: datetime) -> str | None:
+    """A claim tells others who is on a case. It keeps nobody out, and lapses by itself."""
+    is_recent = case.claimed_at and now - case.claimed_at < CLAIM_LASTS
+    return case.claimed_by if is_recent and case.state == CaseState.OPEN else None
+
+
 def queue(cases: QuerySet[Case], cursor: str = "") -> QuerySet[Case]:
-    """The urgent first, then the oldest. Only the order and the cursor: see `summaries`."""
+    """The cases after the cursor: the urgent ones first, and within that the oldest."""
     ordered = cases.order_by(F("is_urgent").desc(nulls_last=True), "id")
     if not cursor:
         return ordered
-    group, last = cursor[:1], cursor[1:]
-    later_groups = {
-        "u": Q(is_urgent=False) | Q(is_urgent=None),
-        "n": Q(is_urgent=None),
-        "w": Q(pk=None),
-    }
-    if group not in later_groups:
+    if cursor[0] not in _URGENCY_LETTERS:
         raise paging.foreign_cursor()
-    same_group = Q(
-        is_urgent={"u": True, "n": False, "w": None}[group], id__gt=paging.number_in(last)
-    )
-    return ordered.filter(same_group | later_groups[group])
+    same, *later = _URGENCIES[_URGENCY_LETTERS.index(cursor[0]) :]
+    rest_of_same = Q(is_urgent=same, id__gt=paging.number_in(cursor[1:]))
+    return ordered.filter(Q(rest_of_same, *(Q(is_urgent=each) for each in later), _connector=Q.OR))
 
 
 def cursor_after(case: Case) -> str:
-    return {True: "u", False: "n", None: "w"}[case.is_urgent] + str(case.id)
+    return f"{_URGENCY_LETTERS[_URGENCIES.index(case.is_urgent)]}{case.id}"
+
+
+def queue_page(cases: QuerySet[Case], cursor: str, limit: int) -> tuple[list[Case], str | None]:
+    """The cases of one page, and the cursor of the next."""
+    rows = list(queue(cases, cursor)[: limit + 1])
+    return rows[:limit], cursor_after(rows[limit - 1]) if rows[limit:] else None
 
 
 def summaries(cases: list[Case], now: datetime) -> list[CaseSummary]:
@@ -153,14 +169,12 @@ def summaries(cases: list[Case], now: datetime) -> list[CaseSummary]:
 
 
 def page(cases: QuerySet[Case], cursor: str, limit: int, now: datetime) -> CasesAnswer:
-    rows = list(queue(cases, cursor)[: limit + 1])
-    return CasesAnswer(
-        summaries(rows[:limit], now), cursor_after(rows[limit - 1]) if rows[limit:] else None
-    )
+    rows, next_cursor = queue_page(cases, cursor, limit)
+    return CasesAnswer(summaries(rows, now), next_cursor)
 
 
 def describe(
-    game: str, case: Case, now: datetime, most: int | None = MAX_LISTED, *, for_staff: bool = False
+    game: str, case: Case, now: datetime, most: int = MAX_LISTED, *, for_staff: bool = False
 ) -> CaseAnswer:
     """Only staff are told the kind of error that an event met."""
     holds = list(case.holds.alias(pending=is_pending()).order_by("-pending", "-event_id")[:most])

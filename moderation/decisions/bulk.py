@@ -10,10 +10,10 @@ from boards import audit, confirmation, free_text, names
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 from moderation.decisions import bulk_preview, coverage, selections
-from moderation.decisions.asking import keyed_hash
 from moderation.decisions.bulk_preview import BulkPreview
 from moderation.decisions.coverage import Coverage
 from moderation.decisions.log import Ruling
+from moderation.decisions.requests import keyed_hash
 from moderation.decisions.selections import BulkRequest, Selection
 from scoring.models import Action, Bulk
 

@@ -17,13 +17,13 @@ from boards import audit, locks
 from boards.models import Game
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, in_index_order
-from moderation.cases.desk import find_case
+from moderation.cases.reads import find_case
 from moderation.decisions import decide
 from moderation.decisions import events as on_events
-from moderation.decisions.asking import DecisionRequest
 from moderation.decisions.bulk import BulkAnswer
 from moderation.decisions.coverage import WHOLE, Seen
 from moderation.decisions.log import Ruling
+from moderation.decisions.requests import DecisionRequest
 from moderation.decisions.selections import Selection, modes_of, sent_by
 from scoring.correcting import postponed
 from scoring.correcting.corrections import MODES_AT_ONCE, Correction

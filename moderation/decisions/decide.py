@@ -14,14 +14,14 @@ from boards.models import Player
 from boards.profiles.players import find_or_add_player, find_player
 from boards.ranking import scores
 from foundation.http.problems import Problem, invalid
-from moderation.cases.desk import find_case
+from moderation.cases.reads import find_case
 from moderation.decisions import events as on_events
 from moderation.decisions import log
 from moderation.decisions import players as on_players
-from moderation.decisions.asking import DecisionRequest, check_fields, claim_key, parse_numbers
-from moderation.decisions.log import Draft, Ruling
+from moderation.decisions.log import NewDecision, Ruling
+from moderation.decisions.requests import DecisionRequest, check_fields, claim_key, parse_numbers
 from scoring.correcting.corrections import Correction, sealed_boards
-from scoring.event_log.decisions import Effect, effect_of, last_word
+from scoring.event_log.decisions import Effect, effect_of, last_ban_decision
 from scoring.event_log.events import EventRow, find_row, load_rows
 from scoring.event_log.statuses import APPLIED
 from scoring.models import Action, Case, CaseState, Decision, FinalRecount
@@ -78,7 +78,7 @@ def undo(ruling: Ruling, decision_id: int) -> Decided:
         (made,) = on_events.undo(ruling, correction, [(decision, event)])
     elif decision.action == Action.DISMISS:
         opening.reopen([decision.case_id])
-        draft = Draft(
+        draft = NewDecision(
             Action.UNDO, decision.case_id, decision.player_id, Effect(), None, decision.id
         )
         (made,) = log.append(ruling, [draft])
@@ -110,7 +110,7 @@ def _undo_again(
     if undone.event_id:
         event, last = _with_last_decision(correction, undone.event_id)
     else:
-        last = last_word(undone.player_id)
+        last = last_ban_decision(undone.player_id)
     if last and last.action == Action.UNDO and not _left_final_boards(last):
         return Decided(last, None)
     if last != first:
@@ -195,7 +195,7 @@ def _on_player(ruling: Ruling, asked: DecisionRequest) -> Decided:
     correction, locked = on_players.lock(ruling, player)
     if locked.external_id is None:
         raise Problem("state_conflict", "The player has been erased. Name them by playerId.")
-    last = last_word(player)
+    last = last_ban_decision(player)
     if last and last.action == asked.action:
         effect = effect_of(last)
         if effect.until == until and not (ruling.correct_final and effect.skipped_final_boards):
@@ -226,7 +226,7 @@ def _dismiss(ruling: Ruling, asked: DecisionRequest) -> Decided:
             "state_conflict", f"Case {case.id} has {held} held events. Approve or invalidate them."
         )
     opening.settle([case.id], ruling.now)
-    (made,) = log.append(ruling, [Draft(Action.DISMISS, case.id, case.player_id, Effect())])
+    (made,) = log.append(ruling, [NewDecision(Action.DISMISS, case.id, case.player_id, Effect())])
     return _finish(ruling, correction, made)
 
 

@@ -12,7 +12,7 @@ from boards.rules.rulebook import Rulebook
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_transient
 from moderation.decisions import log
-from moderation.decisions.log import Draft, Ruling
+from moderation.decisions.log import NewDecision, Ruling
 from scoring.applying.failures import SET_ASIDE
 from scoring.applying.holds import open_cases
 from scoring.correcting import postponed
@@ -82,7 +82,7 @@ def decide(
             effect.replacement = _append_replacement(rulebook, ruling, event, columns)
             effect.score = scores.as_text(columns[0], rulebook.rules.decimals)
             effect.tiebreaks = columns[1:]
-        drafts.append(Draft(action, cases[event.player], event.player, effect, event.id))
+        drafts.append(NewDecision(action, cases[event.player], event.player, effect, event.id))
     statuses.set_outcomes((event.id, event.mode, outcomes[event.id]) for event in events)
     # Invalidating an event that failed to apply needs no recount, which might itself fail.
     if action != Action.INVALIDATE or any(event.outcome != SET_ASIDE for event in events):
@@ -128,7 +128,7 @@ def extend_to_final(
     """The same decision again, now for the final boards that it skipped."""
     effect = effect_of(earlier)
     effect.skipped_final_boards = []
-    draft = Draft(earlier.action, earlier.case_id, event.player, effect, event.id)
+    draft = NewDecision(earlier.action, earlier.case_id, event.player, effect, event.id)
     _recount(ruling, correction, [event], [draft])
     return log.append(ruling, [draft])[0]
 
@@ -153,7 +153,7 @@ def undo(
             held_again.append(event.id)
         effect = Effect(before=was.after, after=was.before)
         drafts.append(
-            Draft(Action.UNDO, decision.case_id, event.player, effect, event.id, decision.id)
+            NewDecision(Action.UNDO, decision.case_id, event.player, effect, event.id, decision.id)
         )
     if held_again:
         opening.reopen(opening.cases_holding(held_again))
@@ -167,7 +167,7 @@ def undo(
 
 
 def _recount(
-    ruling: Ruling, correction: Correction, events: Sequence[EventRow], drafts: list[Draft]
+    ruling: Ruling, correction: Correction, events: Sequence[EventRow], drafts: list[NewDecision]
 ) -> None:
     mode_id, players = events[0].mode, {event.player for event in events}
     is_bulk, sealed = ruling.bulk_id is not None, set[str]()

@@ -1,4 +1,4 @@
-"""Appending decisions. Each keeps what it did, which is all that undoing it needs."""
+"""Appending decisions. Each records its effect, which is all that an undo needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Ruling:
     leaves_reports_open: bool = False
 
 
-class Draft(msgspec.Struct):
+class NewDecision(msgspec.Struct):
     action: str
     case: int
     player: int
@@ -40,7 +40,7 @@ class Draft(msgspec.Struct):
     undoes: int | None = None
 
 
-def append(ruling: Ruling, drafts: Sequence[Draft]) -> list[int]:
+def append(ruling: Ruling, drafts: Sequence[NewDecision]) -> list[int]:
     """Gives their row IDs, in order."""
     rows = sql(
         "append",

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from boards.models import Exclusion, Player
 from foundation.http.problems import Problem
 from moderation.decisions import log
-from moderation.decisions.log import Draft, Ruling
+from moderation.decisions.log import NewDecision, Ruling
 from scoring.correcting.corrections import Correction, sealed_boards
 from scoring.event_log.decisions import Effect, effect_of
 from scoring.models import Action, Case, CaseState, Decision
@@ -40,7 +40,7 @@ def ban(ruling: Ruling, correction: Correction, case_id: int, until: datetime | 
     before = set(cases.values_list("id", flat=True))
     opening.settle(before | {case_id}, ruling.now)
     effect.closed_cases = sorted(before - set(cases.values_list("id", flat=True)))
-    return log.append(ruling, [Draft(Action.BAN, case_id, player, effect)])[0]
+    return log.append(ruling, [NewDecision(Action.BAN, case_id, player, effect)])[0]
 
 
 def unban(ruling: Ruling, correction: Correction, case_id: int) -> int:
@@ -55,7 +55,7 @@ def unban(ruling: Ruling, correction: Correction, case_id: int) -> int:
     effect = _recount(ruling, correction)
     effect.exclusions = former_ends
     opening.settle([case_id], ruling.now)
-    return log.append(ruling, [Draft(Action.UNBAN, case_id, correction.player, effect)])[0]
+    return log.append(ruling, [NewDecision(Action.UNBAN, case_id, correction.player, effect)])[0]
 
 
 def subject_of(decision: Decision) -> int:
@@ -76,7 +76,9 @@ def undo(ruling: Ruling, correction: Correction, decision: Decision) -> int:
             row.delete()
         else:
             row.update(ends_at=ends_at, is_active=ends_at is None or ruling.now < ends_at)
-    draft = Draft(Action.UNDO, decision.case_id, decision.player_id, _recount(ruling, correction))
+    draft = NewDecision(
+        Action.UNDO, decision.case_id, decision.player_id, _recount(ruling, correction)
+    )
     draft.undoes = None if decision.action == Action.UNDO else decision.id
     opening.reopen(was.closed_cases)
     return log.append(ruling, [draft])[0]

@@ -11,8 +11,8 @@ from boards.confirmation import Token
 from boards.models import ApiKey, Mode
 from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
-from moderation.cases.desk import find_case
-from moderation.decisions.asking import RowId
+from moderation.cases.reads import find_case
+from moderation.decisions.requests import RowId
 from scoring.models import Action, Case
 
 

@@ -32,7 +32,7 @@ from moderation.privacy import stored_text
 from scoring.consuming import aside
 from scoring.correcting.corrections import Correction, modes_in_parts
 from scoring.indexing import health
-from scoring.models import FinalizeRequest, ModePurge, Refold
+from scoring.models import Case, CaseState, FinalizeRequest, ModePurge, Refold
 from scoring.review import opening
 
 sql = Statements(__file__)
@@ -99,7 +99,7 @@ def erase(
 def blank(
     actor: audit.Actor, game_id: int, player_id: str, id_hash: bytes, now: datetime
 ) -> int | None:
-    """The second commit of `erase`. The caller sees to the `ErasedId`, and to late acceptances."""
+    """The second commit of `erase`. First commit an `ErasedId`, and wait for acceptances."""
     named = Player.objects.filter(game_id=game_id, external_id=player_id)
     correction = Correction.of_player(named.values_list("id", flat=True).first() or 0, now)
     player = named.select_for_update().first()
@@ -131,14 +131,14 @@ def _owe_text_erasure(player: Player, player_id: str) -> None:
 
 
 def finish(player: int, now: datetime) -> bool:
-    """Says whether all is gone. If not, it is waiting for other work or has text to search."""
+    """Says whether every trace is gone. If not, call it again later."""
     owed = Erasure.objects.select_related("player").filter(player_id=player)
     with locks.try_job(locks.Job.ERASE, player) as locked:
         erasure = owed.first()
         if erasure is None or not locked:
             return erasure is None
         if erasure.scrubbed_version is None:
-            # One that found the player before they were blanked could still add an event.
+            # An acceptance that found the player before they were blanked may still add an event.
             locks.outlast_acceptances(erasure.player.game_id)
             erasure.scrubbed_version = _scrub(player, now)
             erasure.save(update_fields=["scrubbed_version"])
@@ -171,8 +171,8 @@ def _scrub(player: int, now: datetime) -> int | None:
     scrubbed = [_scrub_standings(player, part, now) for part in modes_in_parts(player)]
     with transaction.atomic():
         sql("scrub_the_rest", player=player)
-        opening.settle([row[0] for row in sql("open_cases", player=player)], now)
-        sql("scrub_results", player=player)
+        cases = Case.objects.filter(player_id=player, state=CaseState.OPEN)
+        opening.settle(list(cases.values_list("id", flat=True)), now)
         return int(sql("clock")[0][0]) if all(scrubbed) else None
 
 

@@ -19,10 +19,11 @@ WHERE is_sealed AND mode_id = ANY (%(modes)s::bigint[]) AND id = ANY (ARRAY(
 ))
 
 -- name: scrub_the_rest
--- Whatever staff or other players wrote about them may name them. Their events need no decision.
-WITH events AS (
-    UPDATE scoring_event SET external_id = NULL, metadata = NULL
-    WHERE player_id = %(player)s AND external_id IS NOT NULL
+-- Text that staff or other players wrote about them may name them, so it goes. Their undecided
+-- events are rejected.
+WITH events AS ({{scrub_events}}), results AS (
+    UPDATE boards_finalentry SET country = NULL, metadata = NULL
+    WHERE player_id = %(player)s AND coalesce(country, metadata) IS NOT NULL
 ), checkpoints AS (
     UPDATE scoring_checkpoint SET event_id = '', metadata = NULL
     WHERE player_id = %(player)s AND event_id <> ''
@@ -45,13 +46,6 @@ WITH events AS (
     UPDATE moderation_decision SET reason = NULL WHERE player_id = %(player)s AND reason IS NOT NULL
 )
 UPDATE boards_auditentry SET reason = NULL WHERE player_id = %(player)s AND reason <> ''
-
--- name: open_cases
-SELECT id FROM moderation_case WHERE player_id = %(player)s AND state = 'open'
-
--- name: scrub_results
-UPDATE boards_finalentry SET country = NULL, metadata = NULL
-WHERE player_id = %(player)s AND coalesce(country, metadata) IS NOT NULL
 
 -- name: clock
 -- Versions follow this clock, and run ahead of it by a step for each record of a batch.

@@ -17,8 +17,8 @@ from boards.models import ApiKey, Player
 from boards.profiles.players import find_or_add_player
 from foundation.http.problems import Problem
 from moderation.decisions import bulk_parts, decide
-from moderation.decisions.asking import DecisionRequest
 from moderation.decisions.log import Ruling
+from moderation.decisions.requests import DecisionRequest
 from operations.carrying import events
 from operations.carrying.old_database import Carrying
 from scoring.applying.holds import open_cases

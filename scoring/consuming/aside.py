@@ -21,8 +21,8 @@ from foundation.http.problems import Problem
 from foundation.stores.postgres import management
 from scoring.accepting.batch import MAX_EVENTS
 from scoring.accepting.submission import ScoreEvent
-from scoring.consuming import intake
-from scoring.consuming.intake import MAX_MESSAGE_BYTES, Message
+from scoring.consuming import submitting
+from scoring.consuming.submitting import MAX_MESSAGE_BYTES, Message
 from scoring.models import AsideMessage
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -45,7 +45,7 @@ def keep(sender: Caller, refused: Sequence[tuple[Message, Problem]]) -> None:
             offset=message.offset,
             digest=hashlib.blake2b(message.content, key=sender.game_secret, digest_size=8).digest(),
             sent_at=message.sent_at,
-            # One byte over, so that a retry finds it too large again.
+            # An oversized message keeps one byte too many, so that a retry refuses it again.
             content=message.content[: MAX_MESSAGE_BYTES + 1],
             player=_player_in(message.content),
             code=problem.code,
@@ -58,12 +58,12 @@ def keep(sender: Caller, refused: Sequence[tuple[Message, Problem]]) -> None:
         kept = [row for row in rows if _redact(row, redactor)]
         AsideMessage.objects.bulk_create(kept, ignore_conflicts=True)
     # Checked after the insert, so that an erasure running now is either seen here or sees the rows.
-    if erased := _from_before_erasure(sender.game_secret, rows):
-        offsets = {row.offset for row in erased}
-        candidates = find(sender.game_id).filter(
-            topic__in={row.topic for row in erased}, offset__in=offsets
-        )
-        candidates.filter(digest__in=[row.digest for row in erased]).delete()
+    erased = _from_before_erasure(sender.game_secret, rows)
+    find(sender.game_id).filter(
+        topic__in={row.topic for row in erased},
+        offset__in={row.offset for row in erased},
+        digest__in=[row.digest for row in erased],
+    ).delete()
 
 
 def find(game_id: int, ids: Sequence[int] = (), code: str | None = None) -> QuerySet[AsideMessage]:
@@ -83,8 +83,8 @@ async def retry(
             Message(row.topic, row.partition, row.offset, row.sent_at, bytes(row.content))
             for row in page
         ]
-        refusals = await intake.take(messages, sender)
-        await management.run(_settle, actor, page, refusals)
+        refusals = await submitting.take(messages, sender)
+        await management.run(_record_retries, actor, page, refusals)
         accepted += refusals.count(None)
         refused += len(page) - refusals.count(None)
         last_id = page[-1].id
@@ -120,9 +120,8 @@ def _redact(row: AsideMessage, redactor: Redactor) -> bool:
     row.detail = redactor.redact_data(row.detail)
     if row.player is None:
         is_theirs = _apparent_player_in(content) in redactor.player_ids
-        return not is_theirs and _redact_strings(text, redactor) == text == redactor.redact_data(
-            text
-        )
+        names_nobody = _redact_strings(text, redactor) == text == redactor.redact_data(text)
+        return names_nobody and not is_theirs
     with suppress(msgspec.DecodeError, UnicodeError):
         fields = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
         redacted = {
@@ -182,7 +181,9 @@ def _page_after(rows: QuerySet[AsideMessage], last_id: int) -> list[AsideMessage
 
 
 @transaction.atomic
-def _settle(actor: audit.Actor, page: list[AsideMessage], refusals: list[Problem | None]) -> None:
+def _record_retries(
+    actor: audit.Actor, page: list[AsideMessage], refusals: list[Problem | None]
+) -> None:
     accepted, changed = [], []
     for row, problem in zip(page, refusals, strict=True):
         if problem is None:

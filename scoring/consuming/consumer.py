@@ -21,8 +21,8 @@ from boards.rules import interruptions
 from foundation.regions import fence
 from foundation.stores.postgres import management
 from scoring.accepting.batch import MAX_EVENTS
-from scoring.consuming import aside, continuity, intake, lag, positions
-from scoring.consuming.intake import Message
+from scoring.consuming import aside, continuity, lag, positions, submitting
+from scoring.consuming.submitting import Message
 from scoring.consuming.topics import Topics
 
 log = logging.getLogger(__name__)
@@ -50,37 +50,37 @@ class Consumer:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stop)
         try:
-            await self._patiently(fence.confirmed)  # In a region that follows, take no partitions.
-            sender = await self._patiently(partial(intake.sender_of, self._key))
+            await self._retrying(fence.confirmed)  # Only the owning region takes partitions.
+            sender = await self._retrying(partial(submitting.sender_of, self._key))
             group = {"group.id": f"flowrank-{sender.game}"}
             with closing(Topics(names, group | settings)) as topics:
                 while not self._is_stopping:
                     most = min(sender.rate or MAX_EVENTS, MAX_EVENTS)
                     messages = await asyncio.to_thread(topics.read, most)
                     if messages or topics.unchecked or topics.ends_reached:
-                        sender = await self._patiently(partial(self._store, topics, messages))
+                        sender = await self._retrying(partial(self._store, topics, messages))
                         topics.acknowledge()
                         await self._keep_to_rate(sender, len(messages))
                     if time.monotonic() >= self._report_due_at:
-                        await self._patiently(partial(self._report_lag, topics, sender))
+                        await self._retrying(partial(self._report_lag, topics, sender))
         except _Stopped:
             pass
 
     async def _store(self, topics: Topics, messages: list[Message]) -> Caller:
         if not fence.may_write():  # Each try would leave a connection waiting for the standby.
             await fence.confirmed()
-        sender = await intake.sender_of(self._key)
+        sender = await submitting.sender_of(self._key)
         stored = await management.run(positions.load, sender.game_id, topics.group)
         messages, reached, gaps = await asyncio.to_thread(
             continuity.next_step, topics, messages, stored
         )
-        refusals = await intake.take(messages, sender)
+        refusals = await submitting.take(messages, sender)
         if refused := [(each, why) for each, why in zip(messages, refusals, strict=True) if why]:
             await management.run(aside.keep, sender, refused)
             codes = Counter(why.code for _, why in refused)
             log.warning("Messages were set aside: %s", dict(codes))
         await management.run(positions.save, sender.game_id, topics.group, reached, gaps)
-        await fence.confirmed()  # An offset is an acknowledgement, so it must outlive a promotion.
+        await fence.confirmed()  # The standby must have the events before Kafka is told.
         return sender
 
     async def _report_lag(self, topics: Topics, sender: Caller) -> None:
@@ -89,14 +89,14 @@ class Consumer:
             await management.run(lag.report, sender.game_id, caught_up, topics.assigned)
         self._report_due_at = time.monotonic() + interruptions.REPORT_EVERY_SECONDS
 
-    async def _patiently(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
+    async def _retrying(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
         """If this outlasts max.poll.interval.ms, the group is joined again at the next read."""
         pause_seconds = FIRST_PAUSE_SECONDS
         while not self._is_stopping:
             try:
                 return await attempt()
             except Exception as error:
-                if not intake.will_pass(error):
+                if not submitting.is_temporary(error):
                     raise
                 log.warning("Waiting to store messages: %s", str(error) or type(error).__name__)
             await asyncio.sleep(pause_seconds)
@@ -110,7 +110,7 @@ class Consumer:
             await asyncio.sleep(self._rate_spent_until - now - 1)  # A second's worth may be saved.
 
     def _stop(self) -> None:
-        """A store or a broker that hangs must not keep the process. Leaving is always safe."""
+        """Exit even if a store or a broker hangs. That is safe, since Kafka delivers again."""
         self._is_stopping = True
         deadline = threading.Timer(STOP_SECONDS, os._exit, [0])
         deadline.daemon = True

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from boards.names import EPOCH
 from scoring.accepting.rising_times import RisingTimes
-from scoring.consuming.intake import Message
 from scoring.consuming.positions import Gap, Partition, Position
+from scoring.consuming.submitting import Message
 from scoring.consuming.topics import Topics
 
 

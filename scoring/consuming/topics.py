@@ -15,8 +15,8 @@ from boards.names import EPOCH
 from foundation.http.problems import Problem
 from foundation.monitoring.logs import OnceASecond
 from scoring.consuming.configuration import ConsumerError, without_secrets
-from scoring.consuming.intake import Message
 from scoring.consuming.positions import Partition
+from scoring.consuming.submitting import Message
 
 log = logging.getLogger(__name__)
 log.addFilter(OnceASecond())
@@ -197,7 +197,7 @@ class Topics:
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
-        """A failure becomes one that `intake.will_pass`."""
+        """Turn a failure into a temporary error, so that the consumer tries again."""
         try:
             yield
         except KafkaException as error:

@@ -1,4 +1,4 @@
-"""External verification: an event waits, on no board, for the anti-cheat service's word."""
+"""External verification: an event counts on no board until the anti-cheat service's verdict."""
 
 from django.db import transaction
 
@@ -34,7 +34,7 @@ def give_verdict(
         audit.record(actor, game_id, action, target, player=event.player)
         return
     event = find_row(game_secret, event_id)
-    # A check, a ban or a moderator may have had a say since this same verdict was first given.
+    # A check, a ban or a moderator may have changed it since this same verdict was first given.
     given = AuditEntry.objects.filter(player_id=event.player, action=action, target=target)
     if event.status not in ((VERIFIED, APPLIED) if valid else (REJECTED,)) and not given.exists():
         detail = (

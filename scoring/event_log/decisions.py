@@ -55,7 +55,7 @@ def effect_of(decision: Decision) -> Effect:
     return msgspec.convert(decision.effect, Effect)
 
 
-def last_word(player: int) -> Decision | None:
+def last_ban_decision(player: int) -> Decision | None:
     """The latest decision on the player's bans."""
     about_bans = ~Q(action=Action.DISMISS) & ~Q(undoes__action=Action.DISMISS)
     return Decision.objects.filter(about_bans, player_id=player, event=None).first()

@@ -16,7 +16,7 @@ from boards.models import Player, Season
 from foundation.http.problems import Problem
 from scoring.correcting import corrections
 from scoring.correcting.corrections import Correction
-from scoring.event_log.decisions import last_word
+from scoring.event_log.decisions import last_ban_decision
 from scoring.models import Action, FinalRecount
 from scoring.review import skipped
 
@@ -97,5 +97,5 @@ def _recount(
 
 
 def _was_banned(player: int) -> bool:
-    last = last_word(player)
+    last = last_ban_decision(player)
     return last is not None and last.action == Action.BAN

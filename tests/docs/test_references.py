@@ -18,7 +18,7 @@ from tests.support.source import PACKAGES
 SETTINGS_READ_IN = (
     "leaderboard_site/settings.py",
     "foundation/environment.py",
-    "scoring/consuming/intake.py",
+    "scoring/consuming/submitting.py",
     "deploy/compose.yaml",
 )
 NOT_OUR_SETTINGS = {"SSL_CERT_FILE", "NAKAMA_TELEMETRY", "NEW_DIR", "KEY_ID"}

@@ -15,7 +15,7 @@ from api import players as players_api
 from boards import audit, free_text, wakeups
 from boards.models import AuditEntry, ErasedId, Game, TextErasure
 from moderation import tasks
-from moderation.cases import desk
+from moderation.cases import claims_and_notes
 from moderation.privacy import stored_text
 from scoring.seasons import finalize
 from tests.moderation.calls import erase, erase_fully, finished, report
@@ -148,7 +148,7 @@ def test_note_that_commits_after_the_erasure_began_is_searched(game, case, mark,
     pending = TextErasure.objects.filter(external_id=mark)
     with ThreadPoolExecutor(1) as pool:
         with transaction.atomic():
-            desk.add_note(audit.COMMAND_LINE, row_of(game).id, case, f"Slow {mark}")
+            claims_and_notes.add_note(audit.COMMAND_LINE, row_of(game).id, case, f"Slow {mark}")
             erasing = pool.submit(erase, game, mark)
             eventually(pending.exists)
             assert erasing.result() == {"finished": False}

@@ -14,9 +14,9 @@ from boards.models import Game, Mode, Season, Standing
 from foundation.stores.postgres import own_connection
 from moderation import tasks as moderation_tasks
 from moderation.decisions import decide as deciding
-from moderation.decisions.asking import DecisionRequest
 from moderation.decisions.log import Ruling
 from moderation.decisions.preview import preview
+from moderation.decisions.requests import DecisionRequest
 from scoring import tasks
 from scoring.applying import drain
 from scoring.correcting import corrections

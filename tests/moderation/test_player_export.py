@@ -8,7 +8,7 @@ import pytest
 from boards import audit
 from boards.models import Game
 from foundation.http.problems import Problem
-from moderation.cases import desk
+from moderation.cases import claims_and_notes
 from moderation.privacy import export
 from tests.moderation.calls import erase, erase_fully, report
 from tests.moderation.test_privacy import leave_traces
@@ -48,8 +48,8 @@ def test_export_names_no_reporter_or_moderator_and_is_audited(game):
         report(game, "suspect", game.token("ava"), eventId="suspect-run", reason="suspect"), 201
     )
     row, staff = Game.objects.get(slug=game.id), audit.staff_actor("morgan")
-    desk.claim(staff, row.id, case_id, datetime.now(UTC))
-    desk.add_note(staff, row.id, case_id, "whistler is right")
+    claims_and_notes.claim(staff, row.id, case_id, datetime.now(UTC))
+    claims_and_notes.add_note(staff, row.id, case_id, "whistler is right")
     decide(game, "ban", playerId="ava", reason="As whistler said")
     response = game.call("GET", "players/ava/export", by=game.keys["server"])
     manager = game.keys["manager"][:16]

@@ -13,7 +13,7 @@ from boards.models import Mode
 from console.error_pages import server_error
 from foundation.stores import postgres
 from foundation.stores.postgres import own_connection
-from moderation.cases import desk
+from moderation.cases import claims_and_notes
 from scoring.accepting import shared_commit
 from scoring.event_log import decisions
 from tests.moderation.calls import report
@@ -61,7 +61,7 @@ def test_change_that_times_out_never_happens(solo, change):
 
 def test_change_whose_commit_is_not_acknowledged_says_so_and_is_not_repeated(solo):
     case = f"cases/{body_of(report(solo, 'ava'), 201)['caseId']}"
-    add_note, commit = desk.add_note, DatabaseWrapper.commit
+    add_note, commit = claims_and_notes.add_note, DatabaseWrapper.commit
 
     def commit_and_lose_the_answer(connection):
         commit(connection)
@@ -78,7 +78,7 @@ def test_change_whose_commit_is_not_acknowledged_says_so_and_is_not_repeated(sol
         solo.get(case)
     with (
         mock.patch.object(DatabaseWrapper, "commit", commit_and_lose_the_answer),
-        mock.patch.object(desk, "add_note", marked),
+        mock.patch.object(claims_and_notes, "add_note", marked),
     ):
         answer = solo.call("POST", f"{case}/notes", {"text": "Looks odd"})
     assert problem_of(answer) == (503, "unavailable")

@@ -14,7 +14,7 @@ from boards import audit
 from boards.models import Board
 from console.sign_in import second_factor
 from foundation.stores import redis
-from scoring.consuming import aside, intake
+from scoring.consuming import aside, submitting
 from tests.console import staff
 from tests.moderation.calls import erase, finished, report, verdict
 from tests.support.client import body_of
@@ -185,10 +185,12 @@ def _upkeep(game, username):
     wait_until_nothing_is_owed()
 
     async def refuse(message):
-        sender = await intake.sender_of(game.keys["server"])
-        return sender, [(message, *await intake.take([message], sender))]
+        sender = await submitting.sender_of(game.keys["server"])
+        return sender, [(message, *await submitting.take([message], sender))]
 
-    aside.keep(*asyncio.run(refuse(intake.Message("scores", 0, 7, START, b'{"playerId": "ava"}'))))
+    aside.keep(
+        *asyncio.run(refuse(submitting.Message("scores", 0, 7, START, b'{"playerId": "ava"}')))
+    )
 
 
 def questions(game):

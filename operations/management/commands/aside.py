@@ -11,12 +11,12 @@ from boards.access.permissions import check_game
 from boards.rules.games import find_game
 from operations.management.arguments import count
 from operations.management.base import FlowRankCommand
-from scoring.consuming import aside, intake
+from scoring.consuming import aside, submitting
 from scoring.models import AsideMessage
 
 ACTIONS = {
     "list": "Print them as JSON Lines, oldest first.",
-    "retry": f"Submit them again, under the key in {intake.KEY_VARIABLE}.",
+    "retry": f"Submit them again, under the key in {submitting.KEY_VARIABLE}.",
     "discard": "Delete them.",
 }
 
@@ -69,6 +69,6 @@ class Command(FlowRankCommand):
 
 
 async def _retry(game: str, rows: QuerySet[AsideMessage]) -> tuple[int, int]:
-    sender = await intake.sender_of(os.environ.get(intake.KEY_VARIABLE, "").strip())
+    sender = await submitting.sender_of(os.environ.get(submitting.KEY_VARIABLE, "").strip())
     check_game(sender, game)
     return await aside.retry(audit.COMMAND_LINE, sender, rows)

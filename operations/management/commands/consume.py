@@ -13,7 +13,7 @@ from foundation.monitoring import logs
 from operations import checks
 from operations.management.base import FlowRankCommand
 from scoring.consuming import configuration, lag
-from scoring.consuming.intake import KEY_VARIABLE, sender_of
+from scoring.consuming.submitting import KEY_VARIABLE, sender_of
 
 
 def topic(text: str) -> str:

@@ -13,7 +13,7 @@ from boards.models import Game
 from foundation.http.problems import Problem
 from scoring import sweep
 from scoring.consuming import aside, configuration
-from scoring.consuming.intake import Message
+from scoring.consuming.submitting import Message
 from scoring.consuming.topics import Topics
 from scoring.models import AsideMessage
 from tests.moderation.calls import erase

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from scoring.consuming import continuity
-from scoring.consuming.intake import Message
 from scoring.consuming.positions import Partition, Position
+from scoring.consuming.submitting import Message
 from scoring.consuming.topics import Committed
 from scoring.models import AsideMessage, KafkaPosition
 from tests.console.staff import StaffClient, new_user

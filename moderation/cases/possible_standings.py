@@ -1,6 +1,4 @@
-"""What a case bears on: its player's standings, what its held events would make of them, and the
-same for the teams that they play for.
-"""
+"""The standings that a case could change, or that approving its held events would make."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,24 +19,24 @@ from scoring.applying.teams.totals import Moves, Share
 sql = Statements(__file__)
 
 
-class Stake(NamedTuple):
+class PossibleStanding(NamedTuple):
     case: int
     player: int
     season: str
     scope: str  # `league` is the group of a player who has none yet.
     columns: list[int]
     achieved_at: datetime
-    stored: "Stake | None" = None  # The standing that it would replace.
+    stored: "PossibleStanding | None" = None  # The standing that it would replace.
     is_held: bool = False
 
 
-def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[Stake]:
+def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[PossibleStanding]:
     cases = as_json(case_ids)
     stakes = []
     own: dict[tuple[int, str], dict[str, Aggregate]] = defaultdict(dict)
     for case, player, season, scope, *fields in sql("standings", cases=cases):
         own[case, season][scope] = aggregate = Aggregate(*fields)
-        stakes.append(Stake(case, player, season, scope, *aggregate.ranked_by))
+        stakes.append(PossibleStanding(case, player, season, scope, *aggregate.ranked_by))
     ranked = {(each.case, each.season, each.scope): each for each in stakes if each.columns}
     rows = sql("holds", cases=cases)
     players = load_player_details({player for _, player, *_ in rows}, datetime.now(UTC))
@@ -53,23 +51,27 @@ def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[Stake]:
                 before = stored.get(board if board in counted else names.GLOBAL)
                 after = rulebook.policy.merge(before, event) if before else event
                 replaced = ranked.get((case, season, board))
-                stakes.append(Stake(case, player, season, board, *after.ranked_by, replaced, True))
+                stakes.append(
+                    PossibleStanding(case, player, season, board, *after.ranked_by, replaced, True)
+                )
     return [each for each in stakes if each.columns and not totals.excess(each.columns)]
 
 
-def of_teams(rulebook: Rulebook, season: SeasonInfo, on_rosters: list[Stake]) -> Iterator[Stake]:
-    """What each of these makes of its team."""
+def of_teams(
+    rulebook: Rulebook, season: SeasonInfo, on_rosters: list[PossibleStanding]
+) -> Iterator[PossibleStanding]:
+    """For each standing on a roster, the team's standing that would follow from it."""
     rosters = [Roster(rulebook, season, each.scope, _moves(rulebook, each)) for each in on_rosters]
-    for stake, total in zip(on_rosters, totals_after_moves(rosters), strict=True):
+    for standing, total in zip(on_rosters, totals_after_moves(rosters), strict=True):
         if total:
             columns, achieved_at = total.ranked_by
-            yield stake._replace(scope=names.TEAMS, columns=columns, achieved_at=achieved_at)
+            yield standing._replace(scope=names.TEAMS, columns=columns, achieved_at=achieved_at)
 
 
-def _moves(rulebook: Rulebook, stake: Stake) -> Moves:
-    def share(of: Stake) -> Share:
+def _moves(rulebook: Rulebook, standing: PossibleStanding) -> Moves:
+    def share(of: PossibleStanding) -> Share:
         key = rulebook.ordering.sort_key(of.columns, of.achieved_at)
         return Share(key, of.player, of.columns, of.achieved_at)
 
-    old = share(stake.stored) if stake.stored else None
-    return {stake.player: (old, share(stake))} if stake.is_held else {}
+    old = share(standing.stored) if standing.stored else None
+    return {standing.player: (old, share(standing))} if standing.is_held else {}

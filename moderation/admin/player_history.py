@@ -1,4 +1,4 @@
-"""A player's record, as a case and their own page both show it."""
+"""A player's events, cases, bans and decisions, for the screens of a case and of the player."""
 
 from datetime import datetime
 from typing import Any
@@ -47,7 +47,7 @@ def event_to_decide(player: Player, event_id: str | None) -> EventAnswer | None:
 def invalidated_but_in_final_seasons(
     player: Player, named: EventAnswer | None
 ) -> list[EventAnswer]:
-    """Among those of the player's latest invalidations, and the event `named`."""
+    """It looks only at the event `named` and at the player's latest invalidations."""
     behind = {(each.mode.slug, each.slug) for each in skipped.seasons_to_correct(player.id)}
     if not behind:
         return []

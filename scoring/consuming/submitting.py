@@ -1,4 +1,4 @@
-"""Messages to committed events, by the path that a batch takes over HTTP."""
+"""Submits messages as events, by the same path as a batch that comes over HTTP."""
 
 import logging
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class Message(NamedTuple):
 
 
 async def sender_of(key: str) -> Caller:
-    """Asked for each batch, so that revoking the key stops the next."""
+    """Call it for each batch, so that a revoked key stops the consumer."""
     if not (key.isascii() and key.startswith(KEY_START)):
         advice = "flowrank keys create GAME --role server"
         raise Problem("unauthenticated", f"Set {KEY_VARIABLE} to a key from: {advice}")
@@ -41,7 +41,7 @@ async def sender_of(key: str) -> Caller:
     return sender
 
 
-def will_pass(error: Exception) -> bool:
+def is_temporary(error: Exception) -> bool:
     """Whether the service's state is at fault, so that the same messages should be tried again."""
     if isinstance(error, Problem):
         return error.status in (429, 503)
@@ -51,7 +51,7 @@ def will_pass(error: Exception) -> bool:
 async def take(messages: Sequence[Message], sender: Caller) -> list[Problem | None]:
     """For each, why it was refused, or None once its event is committed. Safe to repeat.
 
-    It raises what `will_pass`, and never gives that as a message's own fault.
+    A temporary error is raised, and is never blamed on a message.
     """
     refusals: list[Problem | None] = [None] * len(messages)
     submissions = {}
@@ -63,7 +63,7 @@ async def take(messages: Sequence[Message], sender: Caller) -> list[Problem | No
     answers = await _commit(list(submissions.values()))
     for place, answer in zip(submissions, answers, strict=True):
         if isinstance(answer, Problem):
-            if will_pass(answer):
+            if is_temporary(answer):
                 raise answer
             refusals[place] = answer
     return refusals
@@ -73,7 +73,7 @@ def _submission(message: Message, sender: Caller) -> Submission:
     if len(message.content) > MAX_MESSAGE_BYTES:
         raise Problem("too_large", f"A message holds one event, in {MAX_MESSAGE_BYTES:,} bytes.")
     submission = parse(shapes.decode(message.content), sender)
-    # After the meaning is hashed, so the same event is a duplicate whenever and however it comes.
+    # The duplicate check has hashed the event by now, so this time is no part of its identity.
     submission.achieved_at = submission.achieved_at or message.sent_at
     return submission
 
@@ -83,7 +83,7 @@ async def _commit(submissions: list[Submission]) -> shared_commit.Answers:
     try:
         return await shared_commit.commit(submissions) if submissions else []
     except Exception as error:
-        if will_pass(error):
+        if is_temporary(error):
             raise
         if len(submissions) == 1:
             log.exception("An event could not be stored")

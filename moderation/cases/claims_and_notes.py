@@ -1,6 +1,6 @@
-"""What a moderator does to a case short of deciding it: claims and notes."""
+"""Claiming a case, and adding a note to it."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db import transaction
@@ -8,26 +8,9 @@ from django.db import transaction
 from boards import audit, confirmation, free_text
 from boards.models import Player
 from foundation.http.problems import Problem
+from moderation.cases.reads import claimant, find_case
 from moderation.models import Note
 from scoring.models import Case, CaseState
-
-CLAIM_LASTS = timedelta(minutes=30)
-
-
-def find_case(game_id: int, case_id: int, *, lock: bool = False) -> Case:
-    cases = Case.objects.select_for_update() if lock else Case.objects.all()
-    case = cases.filter(game_id=game_id, id=case_id).first()
-    if case is None:
-        raise Problem("not_found", f"The game has no case {case_id}.", field="caseId")
-    return case
-
-
-def claimant(case: Case, now: datetime) -> str | None:
-    """A claim tells others who is on a case. It keeps nobody out, and lapses by itself."""
-    is_live = (
-        case.state == CaseState.OPEN and case.claimed_at and now - case.claimed_at < CLAIM_LASTS
-    )
-    return case.claimed_by if is_live else None
 
 
 def claim_facts(case: Case, now: datetime) -> confirmation.Facts:
@@ -43,7 +26,7 @@ def claim(
     *,
     take_over: bool = False,
     confirmed: str | None = None,
-) -> Case:
+) -> None:
     case = find_case(game_id, case_id, lock=True)
     confirmation.check(confirmed, claim_facts(case, now))
     holder = claimant(case, now)
@@ -55,17 +38,15 @@ def claim(
     case.save(update_fields=["claimed_by", "claimed_at"])
     if holder != actor:
         _audit(actor, case, "case.claim", holder)
-    return case
 
 
 @transaction.atomic
-def release(actor: audit.Actor, game_id: int, case_id: int) -> Case:
+def release(actor: audit.Actor, game_id: int, case_id: int) -> None:
     case = find_case(game_id, case_id, lock=True)
     if case.claimed_by == actor:
         case.claimed_by = case.claimed_at = None
         case.save(update_fields=["claimed_by", "claimed_at"])
         _audit(actor, case, "case.release", actor)
-    return case
 
 
 def _audit(actor: audit.Actor, case: Case, action: str, holder: str | None) -> None:
@@ -76,7 +57,8 @@ def _audit(actor: audit.Actor, case: Case, action: str, holder: str | None) -> N
 @transaction.atomic
 def add_note(actor: audit.Actor, game_id: int, case_id: int, text: str) -> Note:
     player_id = find_case(game_id, case_id).player_id
-    player = Player.objects.select_for_update().get(id=player_id)  # Or it could outlive an erasure.
+    # Lock the player, or an erasure running now could miss this note and leave it behind.
+    player = Player.objects.select_for_update().get(id=player_id)
     case = find_case(game_id, case_id, lock=True)
     text = free_text.checked(game_id, text, required=True, field="text")
     if player.external_id is None:
