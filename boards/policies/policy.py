@@ -1,24 +1,13 @@
 """All that the rest of FlowRank may ask about a policy. Nothing else compares a policy's name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from datetime import datetime
-from typing import ClassVar, Literal, Protocol, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Ordering
 
 Key = TypeVar("Key")
-
-
-class ModeRules(Protocol):
-    """The part of `boards.definition.rules.Rules` that policies read."""
-
-    decimals: int
-
-    @property
-    def directions(self) -> Sequence[str]:
-        """Each is "asc" or "desc": that of the score, then that of each tiebreak."""
 
 
 class Policy(ABC):
@@ -38,9 +27,9 @@ class Policy(ABC):
     # Whether each event replaces those before it. An import then keeps a player's rows in order.
     keeps_last_event: ClassVar[bool] = False
 
-    def __init__(self, rules: ModeRules) -> None:
-        self.rules = rules
-        self.ordering = Ordering(rules.directions)
+    def __init__(self, ordering: Ordering, decimals: int) -> None:
+        self.ordering = ordering
+        self.decimals = decimals
 
     def of_event(
         self, columns: list[int], achieved_at: datetime, event_id: str, metadata: str | None
@@ -60,10 +49,6 @@ class Policy(ABC):
     def merge_into(self, aggregates: dict[Key, Aggregate], key: Key, more: Aggregate) -> None:
         before = aggregates.get(key)
         aggregates[key] = self.merge(before, more) if before else more
-
-    @staticmethod  # noqa: B027
-    def check_rules(rules: ModeRules) -> None:
-        """Raises a `Problem` if a mode with these rules makes no sense under this policy."""
 
     @staticmethod  # noqa: B027
     def check_score(units: int) -> None:

@@ -103,7 +103,7 @@ class Rulebook:
         self.game_secret = bytes(mode.game.secret)
         self.rules = rules = msgspec.convert(mode.rules, Rules)
         self.ordering = Ordering(rules.directions, rules.ranking)
-        self.policy = rules.policy_class(rules)
+        self.policy = rules.policy_class(self.ordering, rules.decimals)
         self.league = rules.league
         self.late_window = timedelta(seconds=rules.late_window_seconds)
         self.stored = {season.slug: SeasonInfo.of(season) for season in seasons}

@@ -25,7 +25,6 @@ def revise(stored: dict[str, Any], changes: object) -> Rules:
     if rules.policy not in POLICIES:
         raise invalid("policy", f"must be {choices_of(Rules, 'policy')}")
     rules.order = rules.policy_class.fixed_order or rules.order
-    rules.policy_class.check_rules(rules)
     names.display_name("title", rules.title)
     _check_bounds(rules.checks)
     if rules.ranking == "dense" and rules.shards > 1:

@@ -1,7 +1,13 @@
-"""Works off the inbox. Games take turns, a batch at a time, and so do the modes of each game."""
+"""Works off the inbox. Games take turns, a batch at a time, and so do the modes of each game.
 
+A game has two queues: the modes in which events wait, and those in which only players are to be
+redrawn or recounted. So a change to a player of thousands of modes holds up no new score.
+"""
+
+import itertools
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -12,7 +18,6 @@ from boards import locks
 from foundation.stores.postgres import Statements, as_json, is_outage, is_transient
 from scoring.applying import failures
 from scoring.applying.apply import Applied, apply_items
-from scoring.applying.turns import Turns
 from scoring.indexing import project
 from scoring.indexing.outbox import StoredBoard
 
@@ -31,7 +36,9 @@ MODES_TOGETHER = 100
 MODES_WITHOUT_EVENTS_TOGETHER = 25
 PATIENCE_SECONDS = 0.25  # How long to wait for a mode's lock while other modes wait.
 
-_turns = Turns()
+_turn_numbers = itertools.count(1)
+_last_turn_of_mode: dict[int, int] = {}
+_last_turn_of_queue: dict[int, int] = {}
 
 
 class _Attempt(NamedTuple):
@@ -65,7 +72,8 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
         if has_worked and time.monotonic() > ends:
             return True
         for mode_id in group:
-            _turns.note_served(queue_by_mode[mode_id], mode_id)
+            turn = next(_turn_numbers)
+            _last_turn_of_mode[mode_id] = _last_turn_of_queue[queue_by_mode[mode_id]] = turn
         taken, locked_elsewhere = 0, []
         for applied, skipped in _apply_group(group):
             taken += publish(applied)
@@ -87,10 +95,20 @@ def waiting_work() -> tuple[dict[int, int], bool]:
     return dict(pairs), players_changed
 
 
+def _in_turn(queue_by_mode: dict[int, int]) -> list[int]:
+    """One mode of each queue, then a second of each. Whichever was served last goes last."""
+    modes_by_queue = defaultdict(list)
+    for mode_id in sorted(queue_by_mode, key=lambda each: _last_turn_of_mode.get(each, 0)):
+        modes_by_queue[queue_by_mode[mode_id]].append(mode_id)
+    queues = sorted(modes_by_queue, key=lambda each: _last_turn_of_queue.get(each, 0))
+    rounds = itertools.zip_longest(*(modes_by_queue[queue] for queue in queues))
+    return [mode_id for modes in rounds for mode_id in modes if mode_id is not None]
+
+
 def _batches(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
     """The modes in the order of their turns, as many at a time as may share a transaction."""
     some, without_events = [], 0
-    for mode_id in _turns.order(queue_by_mode):
+    for mode_id in _in_turn(queue_by_mode):
         some.append(mode_id)
         without_events += queue_by_mode[mode_id] < 0
         if len(some) == MODES_TOGETHER or without_events == MODES_WITHOUT_EVENTS_TOGETHER:

@@ -8,15 +8,14 @@ from datetime import timedelta
 import pytest
 
 from boards.policies import POLICIES
-from boards.rules import validation
+from boards.ranking.ordering import Ordering
 from tests.scoring.history.played import LONG_AGO
 
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_events_merge_alike_in_any_order_and_grouping(name):
     chance = random.Random(name)
-    rules = validation.revise({}, {"policy": name})
-    policy = rules.policy_class(rules)
+    policy = POLICIES[name](Ordering([POLICIES[name].fixed_order or "desc"]), decimals=0)
     for _ in range(200):
         events = [
             policy.of_event(
