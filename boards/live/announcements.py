@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 import logging
 import threading
 from collections import defaultdict
@@ -20,31 +19,18 @@ RETRY_SECONDS = 1
 _thread = threading.local()
 
 
-def group_of(key_prefix: bytes) -> str:
-    return hashlib.blake2b(key_prefix, digest_size=12).hexdigest()
-
-
-def announce(boards: Iterable[tuple[bytes, int]]) -> None:
-    """Takes each board's key prefix and the version that its index has reached. This blocks."""
-    _publish({(board := group_of(key_prefix)): {board: version} for key_prefix, version in boards})
-
-
-def announce_together(boards: Iterable[tuple[int, bytes, int]]) -> None:
-    """Sends one message for each mode, since thousands of boards without an index move at once.
-
-    Takes each board's mode (a row ID), key prefix and version.
-    """
-    by_group: dict[str, dict[str, int]] = defaultdict(dict)
-    for mode_id, key_prefix, version in boards:
-        by_group[_group_of_mode(mode_id)][group_of(key_prefix)] = version
-    _publish(by_group)
-
-
-def _group_of_mode(mode_id: int) -> str:
+def group_of(mode_id: int) -> str:
     return f"mode-{mode_id}"
 
 
-def _publish(by_group: dict[str, dict[str, int]]) -> None:
+def announce(boards: Iterable[tuple[int, bytes, int]]) -> None:
+    """Takes each board's mode (a row ID), key prefix and version. This blocks.
+
+    It sends one message for each mode, since thousands of a mode's boards may move at once.
+    """
+    by_group: dict[str, dict[str, int]] = defaultdict(dict)
+    for mode_id, key_prefix, version in boards:
+        by_group[group_of(mode_id)][key_prefix.decode()] = version
     # The layer keeps a connection for each event loop, so `async_to_sync` would connect each time.
     if not hasattr(_thread, "loop"):
         _thread.loop = asyncio.new_event_loop()
@@ -62,30 +48,27 @@ async def _send(by_group: dict[str, dict[str, int]]) -> None:
 
 
 class Listener:
-    """The one channel of a web process. It joins the group of every board that is followed."""
+    """The one channel of a web process. It joins the group of each followed board's mode."""
 
     def __init__(self) -> None:
-        self._callbacks: dict[str, set[Callable[[int], None]]] = {}
-        self._groups: dict[str, str] = {}  # Where each board is announced.
+        self._callbacks: dict[str, set[Callable[[int], None]]] = {}  # By key prefix.
+        self._groups: dict[str, str] = {}  # Where each of those boards is announced.
         self._changed = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
-    def add(
-        self, key_prefix: bytes, callback: Callable[[int], None], *, with_mode: int | None = None
-    ) -> None:
-        """For a board without an index, `with_mode` is the row ID of its mode."""
-        board = group_of(key_prefix)
+    def add(self, mode_id: int, key_prefix: bytes, callback: Callable[[int], None]) -> None:
+        board = key_prefix.decode()
         self._callbacks.setdefault(board, set()).add(callback)
-        self._groups[board] = board if with_mode is None else _group_of_mode(with_mode)
+        self._groups[board] = group_of(mode_id)
         self._changed.set()
         if self._task is None:
             self._task = asyncio.create_task(self._run())
 
     def discard(self, key_prefix: bytes, callback: Callable[[int], None]) -> None:
-        group = group_of(key_prefix)
-        self._callbacks[group].discard(callback)
-        if not self._callbacks[group]:
-            del self._callbacks[group], self._groups[group]
+        board = key_prefix.decode()
+        self._callbacks[board].discard(callback)
+        if not self._callbacks[board]:
+            del self._callbacks[board], self._groups[board]
             self._changed.set()
 
     async def _run(self) -> None:

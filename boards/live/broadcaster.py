@@ -212,8 +212,7 @@ class Broadcaster:
         if self._key_prefix is not None:
             listener.discard(self._key_prefix, self._on_announcement)
         if address is not None:
-            with_mode = None if address.kind.has_index else address.rulebook.mode_id
-            listener.add(address.key_prefix, self._on_announcement, with_mode=with_mode)
+            listener.add(address.rulebook.mode_id, address.key_prefix, self._on_announcement)
         self._key_prefix = key_prefix
 
     def _on_announcement(self, version: int) -> None:

@@ -33,24 +33,24 @@ _GONE = (RuntimeError, OSError)
 
 
 class _Consumer(AsyncConsumer):  # type: ignore[misc]
-    # The process listens once for each board. A channel for each socket is twenty times as slow.
+    # The process listens once for each mode. A channel for each socket is twenty times as slow.
     channel_layer_alias = None
     transport: str
 
-    def __init__(self, subscriber: Subscriber) -> None:
-        self._subscriber = subscriber
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.scope, self._receive, self._send = scope, receive, send
 
     async def dispatch(self, message: Mapping[str, Any]) -> None:
         """Replaces Channels' own, which switches threads for each message to close connections."""
         getattr(self, get_handler_name(message))()
 
-    async def serve(self, scope: Scope, receive: Receive, send: Send, headers: Headers) -> None:
-        subscriber, self.scope, self.base_send = self._subscriber, scope, send
+    async def serve(self, subscriber: Subscriber, headers: Headers) -> None:
+        self._subscriber = subscriber
         metrics.CONNECTIONS.labels(self.transport).inc(1)
         try:
             with contextlib.suppress(*_GONE):
-                await self.open(receive, headers)
-                listening = asyncio.create_task(self(scope, receive, send))
+                await self.open(headers)
+                listening = asyncio.create_task(self(self.scope, self._receive, self._send))
                 listening.add_done_callback(self._on_disconnect)
                 try:
                     await subscriber.run(self.write)
@@ -70,7 +70,7 @@ class _Consumer(AsyncConsumer):  # type: ignore[misc]
             with contextlib.suppress(*_GONE):
                 listening.result()
 
-    async def open(self, receive: Receive, headers: Headers) -> None:
+    async def open(self, headers: Headers) -> None:
         raise NotImplementedError
 
     def write(self, text: Text, resume: str | None) -> Awaitable[None]:
@@ -83,14 +83,19 @@ class _Consumer(AsyncConsumer):  # type: ignore[misc]
 class SocketConsumer(_Consumer):
     transport = "websocket"
 
-    async def open(self, receive: Receive, headers: Headers) -> None:
-        await _accept(receive, self.base_send)
+    async def open(self, headers: Headers) -> None:
+        await self._receive()
+        await self._send({"type": "websocket.accept"})
 
     def write(self, text: Text, resume: str | None) -> Awaitable[None]:
-        return _send_text(text, self.scope, self.base_send)
+        if takes_parts(self.scope):
+            return self._send({"type": "websocket.send", "parts": text})
+        return self._send({"type": "websocket.send", "text": b"".join(text).decode()})
 
     async def fail(self, problem: ProblemBody) -> None:
-        await _close_with(problem, self.scope, self.base_send)
+        await self.write(messages.error(problem), None)
+        code = 4000 + problem.status
+        await self._send({"type": "websocket.close", "code": code, "reason": problem.code})
 
     def websocket_receive(self) -> None:
         self._subscriber.end(Problem("invalid_request", "A live feed takes no messages."))
@@ -103,17 +108,16 @@ class SocketConsumer(_Consumer):
 class EventStreamConsumer(_Consumer):
     transport = "sse"
 
-    async def open(self, receive: Receive, headers: Headers) -> None:
-        await self.send({"type": "http.response.start", "status": 200, "headers": headers})
+    async def open(self, headers: Headers) -> None:
+        await self._send({"type": "http.response.start", "status": 200, "headers": headers})
 
     def write(self, text: Text, resume: str | None) -> Awaitable[None]:
         start = b"id: %b\ndata: " % resume.encode() if resume else b"data: "
-        send: Send = self.base_send
-        return send(body_in_parts(self.scope, (start, *text, b"\n\n"), is_last=False))
+        return self._send(body_in_parts(self.scope, (start, *text, b"\n\n"), is_last=False))
 
     async def fail(self, problem: ProblemBody) -> None:
         await self.write(messages.error(problem), None)
-        await self.send({"type": "http.response.body", "body": b""})
+        await self._send({"type": "http.response.body", "body": b""})
 
     def http_request(self) -> None:
         """The request's body means nothing."""
@@ -125,7 +129,7 @@ class EventStreamConsumer(_Consumer):
 def stream_to(subscriber: Subscriber) -> Reply:
     def stream(scope: Scope, receive: Receive, send: Send, headers: Headers) -> Awaitable[None]:
         consumer = SocketConsumer if scope["type"] == "websocket" else EventStreamConsumer
-        return consumer(subscriber).serve(scope, receive, send, headers)
+        return consumer(scope, receive, send).serve(subscriber, headers)
 
     return Reply(200, b"", EVENT_STREAM_HEADERS, stream)
 
@@ -141,23 +145,8 @@ def socket_application(
             await reply.stream(scope, receive, send, ())
             return
         with contextlib.suppress(*_GONE):
-            await _accept(receive, send)  # A browser cannot see why a handshake was refused.
-            await _close_with(msgspec.json.decode(reply.body, type=ProblemBody), scope, send)
+            consumer = SocketConsumer(scope, receive, send)
+            await consumer.open(())  # A browser cannot see why a handshake was refused.
+            await consumer.fail(msgspec.json.decode(reply.body, type=ProblemBody))
 
     return application
-
-
-async def _accept(receive: Receive, send: Send) -> None:
-    await receive()
-    await send({"type": "websocket.accept"})
-
-
-def _send_text(text: Text, scope: Scope, send: Send) -> Awaitable[None]:
-    if takes_parts(scope):
-        return send({"type": "websocket.send", "parts": text})
-    return send({"type": "websocket.send", "text": b"".join(text).decode()})
-
-
-async def _close_with(problem: ProblemBody, scope: Scope, send: Send) -> None:
-    await _send_text(messages.error(problem), scope, send)
-    await send({"type": "websocket.close", "code": 4000 + problem.status, "reason": problem.code})

@@ -7,9 +7,9 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from django.utils.crypto import salted_hmac
 
 from boards.names import MAX_ID_BYTES
-from boards.ranking.ordering import PUBLIC
+from boards.ranking.ordering import PAST, PUBLIC
 from boards.reads.address import Address
-from boards.reads.queries import After, Before
+from boards.reads.queries import Beside
 from foundation.http.problems import invalid
 
 FORWARD, BACK = b">", b"<"
@@ -24,14 +24,14 @@ def seal(address: Address, direction: bytes, member: bytes) -> str:
     return base64.urlsafe_b64encode(sealed).rstrip(b"=").decode()
 
 
-def unseal(address: Address, cursor: str, limit: int) -> After | Before:
+def unseal(address: Address, cursor: str, limit: int) -> Beside:
     try:
         sealed = base64.urlsafe_b64decode(cursor + "==")
         plain = _cipher(address).decrypt(sealed, [address.key_prefix])
     except (ValueError, InvalidTag):
         raise invalid("cursor", f"is not one that {address.board_id} gave out") from None
     position = address.rulebook.ordering.position(plain[1:])
-    return After(position, limit) if plain[:1] == FORWARD else Before(position, limit)
+    return Beside(position + PAST, 0, limit) if plain[:1] == FORWARD else Beside(position, limit, 0)
 
 
 def _cipher(address: Address) -> AESSIV:

@@ -22,14 +22,12 @@ class FromRank(msgspec.Struct, frozen=True):
     limit: int
 
 
-class After(msgspec.Struct, frozen=True):
-    position: bytes
-    limit: int
+class Beside(msgspec.Struct, frozen=True):
+    """Up to `back` entries that sort before the bound, and up to `on` that sort after it."""
 
-
-class Before(msgspec.Struct, frozen=True):
-    position: bytes
-    limit: int
+    bound: bytes
+    back: int
+    on: int
 
 
 class Around(msgspec.Struct, frozen=True):
@@ -67,7 +65,7 @@ class Percentiles(msgspec.Struct, frozen=True):
         return max(1, (percentile * player_count + 99) // 100)
 
 
-PageQuery = FromPlace | FromRank | After | Before
+PageQuery = FromPlace | FromRank | Beside
 BoardQuery = PageQuery | Around | OfPlayers | RankFor | Percentiles
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from redis import RedisError
 
-from boards.live.announcements import announce, announce_together
+from boards.live.announcements import announce
 from foundation.regions import fence
 from scoring.indexing import outbox, sole_redis
 from scoring.indexing.advance import IndexWriter
@@ -27,10 +27,8 @@ def project(boards: Sequence[tuple[StoredBoard, list[Record]]]) -> list[StoredBo
             if not sole_redis.hold():
                 return []
     reached, to_repair, failure = {}, [], None
-    unindexed = []
     for board, records in boards:
         if not records:
-            unindexed.append((board.mode_id, board.key_prefix, board.version))
             continue
         if not board.is_indexed:
             reached[board.id] = board.version
@@ -47,9 +45,9 @@ def project(boards: Sequence[tuple[StoredBoard, list[Record]]]) -> list[StoredBo
             to_repair.append(board)
     if failure:
         log.warning("Redis did not take a batch, which stays in the outbox: %s", failure)
+    shown = [board for board, records in boards if not records or board.id in reached]
+    if shown:
+        announce((board.mode_id, board.key_prefix, board.version) for board in shown)
     if reached:
-        announce((board.key_prefix, board.version) for board, _ in boards if board.id in reached)
         outbox.mark_projected(reached)
-    if unindexed:
-        announce_together(unindexed)
     return to_repair

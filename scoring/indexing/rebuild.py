@@ -177,7 +177,7 @@ def _switch(board: StoredBoard, layout: Layout, version: int, renew: bool) -> bo
         if not _SWITCH(keys, [served, run_id]):
             return False
         outbox.mark_projected({board.id: served})
-    announce([(board.key_prefix, served)])
+    announce([(board.mode_id, board.key_prefix, served)])
     return True
 
 

@@ -2,9 +2,10 @@
 
 import hashlib
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from boards.ranking.ordering import Identity, erased_row_id
 from boards.reads.address import Address
@@ -75,7 +76,7 @@ class FinalResults(RankedList):
         for bound in bounds:
             if entry := await self._entry_named_by(bound):
                 counts[bound] = entry.place - (bound <= entry.member)
-        counts |= await self._search(set(bounds) - counts.keys())
+        counts |= self._search(set(bounds) - counts.keys(), attrgetter("member"))
         return [counts[bound] for bound in bounds]
 
     async def locate(self, bounds: Sequence[bytes]) -> PlacesAndRanks:
@@ -85,8 +86,7 @@ class FinalResults(RankedList):
         return places, list(map(self._shared_rank, bounds, places))
 
     async def from_shared_rank(self, rank: int, limit: int) -> BoardSlice:
-        where = {"board": self.board_id, "revision": self.revision, "count": self.player_count}
-        ((first,),) = sql("first_place_of_rank", **where, rank=rank)
+        first = 1 + self._search([rank], attrgetter("rank"))[rank]
         return await self.page(first, await self.from_place(first, limit))
 
     async def at_places(self, places: Sequence[int]) -> list[bytes]:
@@ -118,19 +118,23 @@ class FinalResults(RankedList):
                 await self.members_of([player_id])
         return self._loaded.get(position)
 
-    async def _search(self, bounds: Collection[bytes]) -> dict[bytes, int]:
-        """Counts the members before each bound. Each query narrows all the searches at once."""
-        members = {0: b"", self.player_count + 1: b""}  # By place. The two ends are not compared.
+    def _search(self, targets: Collection[Any], key: Callable[[_Entry], Any]) -> dict[Any, int]:
+        """Counts the entries whose key is below each target. Members and ranks both rise by place.
+
+        Each query loads a few entries from every range that is still in doubt.
+        """
+        keys: dict[int, Any] = {0: None, self.player_count + 1: None}  # The ends are not compared.
         while True:
-            places = sorted(members)
-            stop, key = len(places) - 1, members.__getitem__
-            after = {bound: bisect_left(places, bound, 1, stop, key=key) for bound in bounds}
+            places = sorted(keys)
+            stop, key_at = len(places) - 1, keys.__getitem__
+            after = {each: bisect_left(places, each, 1, stop, key=key_at) for each in targets}
             gaps = {range(places[at - 1] + 1, places[at]) for at in after.values()} - {range(0)}
             if not gaps:
-                return {bound: places[at - 1] for bound, at in after.items()}
+                return {target: places[at - 1] for target, at in after.items()}
             parts = 1 + max(1, ROWS_PER_SEARCH_STEP // len(gaps))
             wanted = list({gap[len(gap) * n // parts] for gap in gaps for n in range(1, parts)})
-            members.update(zip(wanted, await self.at_places(wanted), strict=True))
+            entries = self._load("at_places", places=as_json(wanted))
+            keys.update(zip(wanted, map(key, entries), strict=True))
 
     def _load(self, statement: str, **params: object) -> list[_Entry]:
         ordering, entries = self.ordering, []

@@ -57,21 +57,3 @@ WHERE player.id = %(player)s AND revision = %(revision)s
 LATERAL (
     SELECT * FROM boards_finalentry WHERE player_id = player.id AND board_id = %(board)s OFFSET 0
 ) AS entry
-
--- name: first_place_of_rank
--- In: board, revision, count, rank. Out: the first place with that shared rank or a later one, or
--- else count + 1. Ranks never fall along the places, so halving finds it without an index of them.
-WITH RECURSIVE span (low, high) AS (
-    SELECT 1, %(count)s::int + 1
-    UNION ALL
-    SELECT CASE WHEN is_ahead THEN middle + 1 ELSE low END,
-           CASE WHEN is_ahead THEN high ELSE middle END
-    FROM span, LATERAL (SELECT low + (high - low) / 2 AS middle) AS halved,
-    LATERAL (
-        SELECT shared_rank < %(rank)s::bigint AS is_ahead FROM boards_finalentry
-        WHERE board_id = %(board)s AND revision = %(revision)s AND place = middle
-        LIMIT 1
-    ) AS entry
-    WHERE low < high
-)
-SELECT max(low) FROM span

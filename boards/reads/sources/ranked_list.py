@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from boards.ranking.ordering import PAST, Ordering
 from boards.reads.queries import (
-    After,
     Around,
-    Before,
+    Beside,
     BoardQuery,
     BoardSlice,
     FromPlace,
@@ -81,10 +80,8 @@ class RankedList(ABC):
                 return await self.from_shared_rank(query.rank, query.limit)
             case FromRank(first, limit) | FromPlace(first, limit):
                 members = await self.from_place(first, limit)
-            case After():
-                first, members = await self.beside(query.position + PAST, 0, query.limit)
-            case Before():
-                first, members = await self.beside(query.position, query.limit, 0)
+            case Beside(bound, back, on):
+                first, members = await self.beside(bound, back, on)
             case RankFor():
                 places, ranks = await self.locate([query.sort_key + PAST])
                 return BoardSlice(self.version, self.player_count, places, ranks, [])

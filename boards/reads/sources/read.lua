@@ -5,7 +5,7 @@
 -- ARGV  layout, the length of a tie (empty for ordinal ranks), then one of:
 --         'version'
 --         'place' or 'rank', that number, limit
---         'after' or 'before', a bound, limit
+--         'beside', a bound, how many before it, how many after it
 --         'around', player ID, radius
 --         'players', key length, then for each their ID or a member that they once had
 --         'for', a bound at which a new entry would stand
@@ -98,22 +98,15 @@ if query == 'percentiles' then
   return { version, count, run, places, found, {} }
 end
 
-local limit = tonumber(ARGV[5])
-
-if query == 'place' or query == 'rank' then
-  local first = tonumber(ARGV[4])
-  if query == 'rank' and tie_length and first > 1 then
-    -- In either set, the item just before this rank belongs to the last tie that is ranked better.
-    local last = call('ZRANGE', ties or members, first - 2, first - 2)[1]
-    first = (last and before(members, last:sub(1, tie_length) .. '\255') or count) + 1
-  end
-  return page(first, first + limit - 1)
+if query == 'beside' then
+  local ahead = before(members, ARGV[4])
+  return page(ahead - ARGV[5] + 1, ahead + ARGV[6])
 end
 
-if query == 'after' then
-  local passed = before(members, ARGV[4])
-  return page(passed + 1, passed + limit)
+local first = tonumber(ARGV[4])
+if query == 'rank' and tie_length and first > 1 then
+  -- In either set, the item just before this rank belongs to the last tie that is ranked better.
+  local last = call('ZRANGE', ties or members, first - 2, first - 2)[1]
+  first = (last and before(members, last:sub(1, tie_length) .. '\255') or count) + 1
 end
-
-local ahead = before(members, ARGV[4])
-return page(ahead - limit + 1, ahead)
+return page(first, first + ARGV[5] - 1)

@@ -12,9 +12,8 @@ from boards.ranking.index import Layout
 from boards.ranking.ordering import PAST, Ordering
 from boards.reads.address import Address
 from boards.reads.queries import (
-    After,
     Around,
-    Before,
+    Beside,
     BoardQuery,
     BoardSlice,
     DatedSlice,
@@ -185,10 +184,8 @@ class IndexReader:
                 keys.extend(map(layout.bucket_key, query.player_ids))
                 last_seen = map(query.last_seen.get, query.player_ids, query.player_ids)
                 args = (b"players", ordering.key_length, *last_seen)
-            case After():
-                args = (b"after", query.position + PAST, query.limit)
-            case Before():
-                args = (b"before", query.position, query.limit)
+            case Beside():
+                args = (b"beside", query.bound, query.back, query.on)
         if layout.keeps_ties:
             keys.append(layout.ties_key)
         tie_length = ordering.tie_length if ordering.shares_ranks else b""

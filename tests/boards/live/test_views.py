@@ -5,10 +5,10 @@ from unittest import mock
 
 from boards.live import broadcaster, hub
 from boards.live.announcements import group_of
+from boards.models import Mode
 from foundation.stores import redis
 from tests.support.client import ids, scores
 from tests.support.live import ENVELOPE
-from tests.support.stores import key_prefix
 from tests.support.waiting import eventually
 
 
@@ -77,7 +77,8 @@ def test_announcement_brings_a_change_without_polling(game, watch_socket):
 
 
 def wait_until_listening(game):
-    eventually(lambda: redis.client().pubsub_channels(f"*{group_of(key_prefix(game))}"))
+    group = group_of(Mode.objects.get(game__slug=game.id).id)
+    eventually(lambda: redis.client().pubsub_channels(f"*{group}"))
 
 
 def test_lost_announcement_only_delays_a_change(game, watch_socket):
