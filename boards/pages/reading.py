@@ -10,8 +10,8 @@ from boards.reads import answers, dispatch, top
 from boards.reads.address import Address
 from boards.reads.entries import Entry
 from boards.reads.queries import FromPlace, FromRank
-from boards.reads.readable import readable
 from boards.rules.rulebook import FINAL
+from foundation.http.shapes import readable
 from foundation.stores.postgres import Threads
 
 PODIUM_PLACES = 3

@@ -16,7 +16,7 @@ from boards.participant_kind import ParticipantKind
 from boards.profiles import name_search
 from boards.reads import lookups
 from boards.reads.address import Address
-from boards.reads.readable import readable
+from foundation.http.shapes import readable
 from foundation.stores.batching import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN, Threads, in_index_order
 

@@ -24,7 +24,6 @@ from boards.reads import answers, cursors, top
 from boards.reads.address import Address, resolve
 from boards.reads.entries import Entry
 from boards.reads.queries import FromRank
-from boards.reads.readable import readable
 from boards.rules.rulebook import FINAL
 from boards.rules.timeline import SeasonNow
 from boards.scopes import ROSTER
@@ -38,6 +37,7 @@ from console.screens import attention
 from console.screens.export import download
 from foundation.http import shapes
 from foundation.http.problems import Problem
+from foundation.http.shapes import readable
 from scoring.models import Upkeep
 from scoring.verifying import upkeep
 

@@ -7,11 +7,11 @@ from django import forms
 from django.contrib import admin
 from django.http import Http404, HttpRequest, HttpResponse
 
-from boards.reads.readable import readable
 from boards.screen_kit import staff
 from boards.screen_kit.lists import PAGE_ROWS, GameFilter, ModeFilter
 from boards.screen_kit.screen import Route, Screen
 from foundation.http.problems import Problem
+from foundation.http.shapes import readable
 from moderation.admin.event_fields import UtcField, player_or_event_field, producer_field
 from scoring.event_log.events import EventAnswer, find_event, list_events
 from scoring.models import Event

@@ -166,3 +166,8 @@ def _explained(message: str, shape: Any) -> Problem:
     if path:
         return invalid(path, f"is not valid: {complaint}")
     return Problem("invalid_request", f"The JSON is not of the right form: {complaint}.")
+
+
+def readable(answer: Parsed) -> Parsed:
+    """An answer as a client would decode it, for a template. Parts of one may be raw JSON."""
+    return msgspec.json.Decoder(type(answer), float_hook=Decimal).decode(encode(answer))

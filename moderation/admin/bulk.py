@@ -9,10 +9,10 @@ from django.urls import reverse
 
 from boards import wakeups
 from boards.confirmation import Outdated
-from boards.reads.readable import readable
 from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.lists import GameFilter, log_page
 from boards.screen_kit.screen import Route, Screen
+from foundation.http.shapes import readable
 from moderation.admin import queue
 from moderation.admin.bulk_forms import CasesForm, SenderForm
 from moderation.admin.confirming import RulingForm

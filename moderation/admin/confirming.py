@@ -12,12 +12,12 @@ from django.utils import timezone
 from boards.board_id import BoardId
 from boards.confirmation import Facts
 from boards.models import Game
-from boards.reads.readable import readable
 from boards.scopes import kind_of
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import TwoStepForm
 from boards.screen_kit.forms import posted
 from foundation.http.problems import Problem
+from foundation.http.shapes import readable
 from moderation.decisions.decide import Decided
 from moderation.decisions.log import Ruling
 from moderation.decisions.preview import Move, Preview, as_previewed, preview

@@ -6,10 +6,10 @@ from typing import Any
 from boards import names
 from boards.board_id import BoardId
 from boards.models import Standing
-from boards.reads.readable import readable
 from boards.screen_kit import staff
 from foundation.http import shapes
 from foundation.http.problems import Problem
+from foundation.http.shapes import readable
 from moderation.admin import chart, player_history, queue, ranks
 from moderation.cases import reads
 from scoring.event_log import events

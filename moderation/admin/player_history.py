@@ -5,9 +5,9 @@ from typing import Any
 
 from boards import names
 from boards.models import Exclusion, Game, Player
-from boards.reads.readable import readable
 from boards.screen_kit import staff
 from foundation.http.problems import Problem
+from foundation.http.shapes import readable
 from moderation.admin import queue
 from moderation.decisions.events import OUTCOMES, current_versions
 from moderation.decisions.players import active_bans

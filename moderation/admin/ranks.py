@@ -14,9 +14,9 @@ from boards.models import Game, Player, Standing
 from boards.ranking import scores
 from boards.reads import answers, distribution, entries
 from boards.reads.address import Address, resolve
-from boards.reads.readable import readable
 from boards.screen_kit import staff
 from foundation.http.problems import Problem
+from foundation.http.shapes import readable
 
 NEIGHBOURS = 3
 PERCENTILES = range(0, 101, 2)

@@ -6,9 +6,9 @@ from django.http import HttpRequest
 
 from boards.models import Player
 from boards.profiles import name_search
-from boards.reads.readable import readable
 from boards.screen_kit import staff
 from boards.screen_kit.lists import PAGE_ROWS, GameFilter
+from foundation.http.shapes import readable
 from moderation.admin.event_fields import player_or_event_field
 from scoring.event_log.events import find_event
 

@@ -14,11 +14,11 @@ from boards.reads import top
 from boards.reads.address import Address
 from boards.reads.entries import Entry
 from boards.reads.queries import FromPlace
-from boards.reads.readable import readable
 from boards.results import expected_awards, rewards
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.screen_kit import staff
 from foundation.http.problems import Problem
+from foundation.http.shapes import readable
 from scoring.review.withholding import cases_by_winner
 from scoring.seasons import preview
 from scoring.seasons.changes import LEADER_COUNT

@@ -12,7 +12,6 @@ from boards.models import Revision, Season, WithheldGrant, WithheldState
 from boards.pages import small_boards
 from boards.reads.address import Address
 from boards.reads.queries import FromPlace
-from boards.reads.readable import readable
 from boards.results import revisions
 from boards.results.rewards import Grant, Payout
 from boards.rules.rulebook import Rulebook, SeasonInfo
@@ -21,6 +20,7 @@ from boards.screen_kit.lists import PAGE_ROWS, page_number, page_position
 from console.screens import attention
 from console.screens.seasons import forecast
 from foundation.http.problems import Problem
+from foundation.http.shapes import readable
 
 Context = dict[str, Any]
 

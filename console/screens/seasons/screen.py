@@ -15,7 +15,6 @@ from boards import confirmation, restores, wakeups
 from boards.confirmation import Outdated
 from boards.models import Season
 from boards.models.standings import HAS_INDEX
-from boards.reads.readable import readable
 from boards.results import revisions
 from boards.rules import timeline
 from boards.rules.rulebook import FINAL, FINALIZED, REVIEW, TAKING_SCORES, rulebook_of
@@ -31,6 +30,7 @@ from console.screens.seasons.forms import FinalizeForm, RevisionForm, Transition
 from console.screens.seasons.results import Results, outstanding
 from console.screens.seasons.season_form import SeasonForm
 from foundation.http.problems import Problem
+from foundation.http.shapes import readable
 from scoring.editing.seasons import delete_season, preview_deletion
 from scoring.models import FinalizeRequest, MissedSeason
 from scoring.seasons import preview, requests, review, transitions
