@@ -21,7 +21,8 @@ from django.db import OperationalError, transaction
 from psycopg.errors import LockNotAvailable
 
 from foundation.stores import leases
-from foundation.stores.postgres import Call, Statements, as_json, own_connection
+from foundation.stores.pooling import own_connection
+from foundation.stores.postgres import Call, Statements, as_json
 
 sql = Statements(__file__)
 

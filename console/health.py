@@ -22,7 +22,7 @@ from foundation.monitoring.instruments import Totals
 from foundation.monitoring.layout import RECENT, SPANS, Span
 from operations.monitoring import history, hot_boards, readings
 from operations.monitoring.history import REDIS_CPU, Slot
-from operations.monitoring.readings import Backlog, Probe, RedisReading
+from operations.monitoring.readings import BackgroundReading, Backlog, RedisReading
 from scoring.accepting.metrics import EVENTS
 from scoring.indexing.freshness_metric import FRESHNESS, OBJECTIVE_SECONDS
 
@@ -45,8 +45,8 @@ def _read_redis(span: Span) -> tuple[RedisReading, list[Slot], hot_boards.Rates]
     return readings.read_redis(), history.read(span), hot_boards.read_rates()
 
 
-_in_redis = {span: Probe(partial(_read_redis, span)) for span in SPANS}
-_backlog = Probe(readings.read_backlog)
+_in_redis = {span: BackgroundReading(partial(_read_redis, span)) for span in SPANS}
+_backlog = BackgroundReading(readings.read_backlog)
 
 
 def section(request: HttpRequest) -> HttpResponse:

@@ -23,7 +23,7 @@ from foundation.http.page_gate import PageGate  # noqa: E402
 from foundation.http.stopping import before_stopping  # noqa: E402
 from foundation.monitoring import requests  # noqa: E402
 from foundation.regions import role  # noqa: E402
-from foundation.workers.app import spare_the_collector  # noqa: E402
+from foundation.workers.app import shorten_garbage_collections  # noqa: E402
 from operations.monitoring import probes, web  # noqa: E402
 from operations.regions import gateway  # noqa: E402
 
@@ -42,7 +42,7 @@ _EXACT_PATHS: dict[str, Any] = {
 }
 
 web.start()
-spare_the_collector()
+shorten_garbage_collections()
 
 
 async def _route(scope: Any, receive: Any, send: Any) -> None:

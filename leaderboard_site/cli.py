@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from django.core.management import ManagementUtility
 
-from foundation.workers.app import spare_the_collector
+from foundation.workers.app import shorten_garbage_collections
 
 HELP = {
     "Run it": ("up", "serve", "migrate", "check", "regions"),
@@ -40,5 +40,5 @@ class Program(ManagementUtility):
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "leaderboard_site.settings"
-    spare_the_collector()  # Collections would otherwise interrupt the loading of the apps.
+    shorten_garbage_collections()  # Collections would otherwise interrupt the loading of the apps.
     Program().execute()

@@ -77,7 +77,7 @@ async def identify(credential: bytes) -> Caller:
 
 
 def _load_erasures(game_id: int) -> dict[bytes, float]:
-    """Those recent enough that a token from before them could still be in use."""
+    """Loads the erasures that are so recent that an earlier token may not have expired."""
     since = timezone.now() - timedelta(seconds=tokens.MAX_TTL_SECONDS)
     rows = ErasedId.objects.filter(game_id=game_id, erased_at__gte=since).order_by("erased_at")
     return {bytes(key): at.timestamp() for key, at in rows.values_list("id_hash", "erased_at")}

@@ -35,7 +35,7 @@ def create_key(
     scopes: Sequence[str] = (),
     rate: int | None = None,
 ) -> tuple[ApiKey, str]:
-    """The stored row, and the key itself, which cannot be had again."""
+    """Returns the stored row and the key itself, which is not stored."""
     if (modes or scopes) and role != Role.SERVER:
         raise invalid("role", "must be server for a key that is limited to modes or scopes")
     key = KEY_START + secrets.token_hex(6 + 24)

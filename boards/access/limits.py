@@ -11,18 +11,18 @@ from foundation.http.problems import Problem
 
 
 class Limits(IntEnum):
-    """The limits that an endpoint keeps to. It refuses a caller who has any other."""
+    """The limits that an endpoint enforces. It refuses a caller who has any other."""
 
     NONE = 0
     MODES = 1
     MODES_AND_SCOPES = 2
 
 
-def check_request(caller: Caller, kept: Limits, path: Mapping[str, str]) -> None:
-    """Checks the mode or board in the path. The view answers for whatever else it reads."""
-    if caller.scopes and kept < Limits.MODES_AND_SCOPES:
+def check_request(caller: Caller, enforced: Limits, path: Mapping[str, str]) -> None:
+    """Checks the mode or board in the path. The view must check whatever else it reads."""
+    if caller.scopes and enforced < Limits.MODES_AND_SCOPES:
         raise _refusal("This covers every scope", "scope", caller.scopes)
-    if caller.modes and kept < Limits.MODES:
+    if caller.modes and enforced < Limits.MODES:
         raise _refusal("This covers every mode", "mode", caller.modes)
     if "mode" in path:
         check_mode(caller, path["mode"])

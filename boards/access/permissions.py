@@ -19,7 +19,7 @@ SERVERS: Roles = MANAGERS | {Role.SERVER.value}
 MODERATORS: Roles = MANAGERS | {Role.MODERATOR.value}
 KEYS: Roles = SERVERS | MODERATORS
 KEYS_AND_PLAYERS: Roles = KEYS | {PLAYER}
-# Also those with no credential. The view then admits them to public modes alone.
+# This includes callers with no credential, whom the view then admits to public modes alone.
 READERS: Roles = KEYS_AND_PLAYERS | {None}
 
 
@@ -50,15 +50,15 @@ class GuardedView(AsyncAPIView):
 
     authentication_classes = [BearerAuthentication]
     permission_classes = [HasRoleInGame]
-    throttle_classes = [throttles.CallerRateThrottle]
     readers: Roles = frozenset()
     writers: Roles = frozenset()
-    deleters: Roles | None = None  # The writers, unless it says otherwise.
+    deleters: Roles | None = None  # None means the same as `writers`.
     enforces = Limits.NONE  # So a limited key is refused until the view says otherwise.
 
     def initial(self, request: Request) -> None:
         lanes.enter(self.request.auth, self.kwargs)
         super().initial(request)
+        throttles.admit(request._request, self.request.auth)
 
     @property
     def viewer(self) -> Caller | None:

@@ -4,7 +4,7 @@ from boards.models import ApiKey
 from foundation.stores.batching import Batcher
 from foundation.stores.postgres import lookups
 
-# Digests. Being here earns only the real check, which knows of revocations.
+# The digests of keys that were once issued. Each still gets the full check, which sees revocations.
 passed: set[bytes] = set()
 
 

@@ -2,12 +2,9 @@
 
 from collections.abc import Hashable
 from datetime import timedelta
-from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest
-from rest_framework.request import Request
-from rest_framework.throttling import BaseThrottle
 
 from boards.access.authentication import Caller
 from foundation.http.address import of_client
@@ -15,14 +12,6 @@ from foundation.http.problems import Problem
 from foundation.stores.allowances import Allowances
 
 _allowances = Allowances("requests", burst_seconds=1)
-
-
-class CallerRateThrottle(BaseThrottle):
-    def allow_request(self, request: Request, view: Any) -> bool:
-        """Raises its own refusal, which says more than DRF's."""
-        caller: Any = request.auth
-        admit(request._request, caller)
-        return True
 
 
 def admit(request: HttpRequest, caller: Caller | None = None) -> None:

@@ -53,7 +53,7 @@ def verify(token: bytes) -> Claims:
 
 @functools.lru_cache(maxsize=20_000)
 def _signed_claims(token: bytes) -> Claims:
-    """Remembered, so the expiry is checked apart, on each use."""
+    """The result is cached, so the caller must check the expiry on each use."""
     signed, _, signature = token.rpartition(b".")
     if not hmac.compare_digest(signature, _signature(signed)):
         raise Problem("unauthenticated", "This is neither a key nor a player token.")

@@ -16,7 +16,7 @@ import msgspec
 from redis import RedisError
 
 from boards.live.patches import EntryHash
-from foundation.stores.batching import Overloaded
+from foundation.stores.fairness import Overloaded
 from foundation.stores.redis import common
 
 KEPT_SECONDS = 90

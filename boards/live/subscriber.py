@@ -9,7 +9,7 @@ from boards.live import credentials, metrics, resuming
 from boards.live.messages import Condition, Status, Text
 from boards.live.resuming import ClientCopy
 from boards.live.views import View, ViewUpdate
-from foundation.http.budget import Hold, budget
+from foundation.http.budget import Charge, budget
 from foundation.http.problems import Problem
 from foundation.stores.fairness import lane
 
@@ -40,7 +40,7 @@ class Subscriber:
         self._copies: list[ClientCopy | None] = [None] * len(views)
         self._updates: list[ViewUpdate | None] = [None] * len(views)
         # Large updates count against the memory budget while they wait. By index in `views`.
-        self._holds: dict[int, Hold] = {}
+        self._charges: dict[int, Charge] = {}
         self._status: Status | None = None
         self._must_report = False
         # What the client was told by the last status, and by the last message of any type.
@@ -158,10 +158,10 @@ class Subscriber:
 
     def _set_update(self, at: int, update: ViewUpdate | None) -> None:
         self._updates[at] = update = None if self.is_over else update
-        if (hold := self._holds.pop(at, None)) is not None:
-            budget.release(hold)
+        if (charge := self._charges.pop(at, None)) is not None:
+            budget.release(charge)
         if update is not None and update.large_bytes:
-            self._holds[at] = budget.hold(self.lane, update.content, update.large_bytes)
+            self._charges[at] = budget.charge(self.lane, update.content, update.large_bytes)
 
     def _wake(self) -> None:
         if self._woken is not None and not self._woken.done():

@@ -21,7 +21,7 @@ from boards.rules.rulebook import OPEN, SCHEDULED
 from boards.rules.timeline import SeasonNow
 from boards.scopes import ROSTER
 from foundation.http.problems import Problem, invalid
-from foundation.stores.batching import Overloaded
+from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN
 
 PAGE_ROWS = 25

@@ -14,7 +14,7 @@ from boards.reads.address import Address
 from boards.rules.rulebook import ALIASES, Rulebook, SeasonInfo
 from boards.scopes import GROUP, kind_of
 from boards.scopes.kind import LISTED, ScopeKind
-from foundation.stores.batching import Overloaded
+from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN
 
 SEASONS_A_SCHEDULE = 8

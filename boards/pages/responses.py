@@ -12,7 +12,7 @@ from redis import RedisError
 
 from boards import restores
 from foundation.http.problems import Problem
-from foundation.stores.batching import Overloaded
+from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from boards.profiles import name_search
 from boards.reads import lookups
 from boards.reads.address import Address
 from foundation.http.shapes import readable
-from foundation.stores.batching import Overloaded
+from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN, Threads, in_index_order
 
 MAX_NAMES_READ = 1_000

@@ -23,7 +23,8 @@ from boards.reads.sources.final_results import EMPTY_CHECKSUM
 from boards.results.revisions import find_revision
 from boards.results.rewards import Payout
 from foundation.http.problems import Problem
-from foundation.stores.postgres import driver_connection, own_connection
+from foundation.stores.pooling import own_connection
+from foundation.stores.postgres import driver_connection
 
 sql = in_sql.by_ranking(__file__)
 _fragments = sql["ordinal"]  # For statements that do not depend on the ranking.

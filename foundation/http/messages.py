@@ -41,9 +41,9 @@ class Reply(NamedTuple):
     status: int
     body: bytes
     headers: Headers = JSON_HEADERS
-    # Takes the connection over. It is given the headers to send, and must be called.
+    # If set, the handler must call it with the headers to send, and it writes the whole answer.
     stream: Callable[[Scope, Receive, Send, Headers], Awaitable[None]] | None = None
-    # In place of `body`, for one that has a long part in common with other answers.
+    # These replace `body` in an answer that shares a long part with other answers.
     parts: Sequence[shapes.Part] = ()
 
 
@@ -52,7 +52,7 @@ def reply(content: object, status: int = 200) -> Reply:
 
 
 def body_in_parts(scope: Scope, parts: Sequence[shapes.Part], *, is_last: bool) -> dict[str, Any]:
-    """The message that sends them, whichever server is running."""
+    """Returns an ASGI message that sends the parts, joined if the server is not our own."""
     content = {"parts": parts} if takes_parts(scope) else {"body": b"".join(parts)}
     return {"type": "http.response.body", "more_body": not is_last, **content}
 
@@ -65,7 +65,7 @@ class ApiRequest(HttpRequest):
     """Holds what ASGI gave. The body is read only if a view asks, after the credential check."""
 
     room = bodies
-    _held_bytes = 0
+    _body_bytes = 0
     _reserved_bytes = 0
     _is_read = False
     _is_late = False
@@ -90,7 +90,7 @@ class ApiRequest(HttpRequest):
 
     @functools.cached_property
     def META(self) -> dict[str, str]:  # type: ignore[override]
-        """Only what tells the client's address."""
+        """Has only the two entries from which the client's address is found."""
         hops = [value for name, value in self._scope["headers"] if name == b"x-forwarded-for"]
         return {
             "REMOTE_ADDR": (self._scope.get("client") or [""])[0],
@@ -105,14 +105,14 @@ class ApiRequest(HttpRequest):
         return shapes.convert(await self.json(), shape)
 
     async def content(self) -> bytes:
-        """The body, once there is room for what it parses to, and it is its turn to be parsed."""
+        """Returns the body. A large one first waits for its turn, and reserves memory to parse."""
         declared = self.raw_headers.get(b"content-length", b"")
         if declared.isdigit():
             self._expect(int(declared))
         body = await self._read_in_time()
         if len(body) > SMALL_BODY_BYTES:
             await take_turn()
-            self._hold(min(shapes.count_values(body), shapes.MAX_VALUES) * BYTES_A_VALUE)
+            self._take_room(min(shapes.count_values(body), shapes.MAX_VALUES) * BYTES_A_VALUE)
         return body
 
     async def reserve_answer(self, entry_count: int) -> None:
@@ -126,9 +126,9 @@ class ApiRequest(HttpRequest):
         if self._reserved_bytes:
             budget.unreserve(self._reserved_bytes)
             self._reserved_bytes = 0
-        if self._held_bytes:
-            self.room.give_back(lane.get(), self._held_bytes)
-            self._held_bytes = 0
+        if self._body_bytes:
+            self.room.give_back(lane.get(), self._body_bytes)
+            self._body_bytes = 0
 
     async def discard_body(self) -> None:
         """Many clients see a refusal only if they could send their whole body first."""
@@ -140,7 +140,7 @@ class ApiRequest(HttpRequest):
                     pass
 
     async def _read_in_time(self) -> bytes:
-        # A bare timer, since `asyncio.timeout` costs each submit several microseconds.
+        # This uses a bare timer, since `asyncio.timeout` costs each submit several microseconds.
         task: Any = asyncio.current_task()
         timer = task.get_loop().call_later(BODY_SECONDS, self._give_up, task)
         try:
@@ -171,17 +171,13 @@ class ApiRequest(HttpRequest):
     def _expect(self, size: int) -> None:
         if size > SMALL_BODY_BYTES:
             if size > MAX_BODY_BYTES:
-                raise _too_large()
-            if size * COPIES_OF_A_BODY > self._held_bytes:
-                self._hold(size * COPIES_OF_A_BODY - self._held_bytes)
+                raise Problem("too_large", "The body is over 4 MiB. Send it in smaller parts.")
+            if size * COPIES_OF_A_BODY > self._body_bytes:
+                self._take_room(size * COPIES_OF_A_BODY - self._body_bytes)
 
-    def _hold(self, size: int) -> None:
+    def _take_room(self, size: int) -> None:
         self.room.take(lane.get(), size)
-        self._held_bytes += size
-
-
-def _too_large() -> Problem:
-    return Problem("too_large", "The body is over 4 MiB. Send it in smaller parts.")
+        self._body_bytes += size
 
 
 @functools.lru_cache(maxsize=512)

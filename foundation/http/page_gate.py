@@ -1,4 +1,4 @@
-"""Stands before Django's own handler, which bounds nothing.
+"""Limits the requests that reach Django's own handler, which has no limits of its own.
 
 That handler stores a body of any size before it looks at who sent it, starts a thread and a
 database connection for every request, and fails on some headers before it can answer 400.
@@ -17,7 +17,7 @@ from django.utils.http import parse_header_parameters
 from foundation.http.messages import ApiRequest, Receive, Reply, Send
 from foundation.http.problems import Problem, invalid
 from foundation.http.views import as_problem, problem_reply
-from foundation.stores.fairness import Overloaded, Room, Slots, lane
+from foundation.stores.fairness import FairSemaphore, Overloaded, Room, lane
 
 Message = Mapping[str, Any]
 
@@ -39,31 +39,31 @@ class PageRequest(ApiRequest):
 
 
 class PageGate:
-    """`admit_stranger` raises a `Problem` for a visitor who may not have a public page now."""
+    """`admit_anonymous` raises a `Problem` for a visitor who may not have a public page now."""
 
     def __init__(
         self,
         pages: Callable[[Any, Any, Any], Awaitable[None]],
-        admit_stranger: Callable[[ApiRequest], None],
+        admit_anonymous: Callable[[ApiRequest], None],
     ) -> None:
         self._pages = pages
-        self._admit_stranger = admit_stranger
-        self._page_slots = Slots(MAX_RUNNING, max_waiting=MAX_WAITING)
-        self._file_slots = Slots(MAX_RUNNING_FILES, max_waiting=MAX_WAITING_FILES)
-        self._download_slots = Slots(MAX_DOWNLOADS, max_waiting=0)
+        self._admit_anonymous = admit_anonymous
+        self._page_slots = FairSemaphore(MAX_RUNNING, max_waiting=MAX_WAITING)
+        self._file_slots = FairSemaphore(MAX_RUNNING_FILES, max_waiting=MAX_WAITING_FILES)
+        self._download_slots = FairSemaphore(MAX_DOWNLOADS, max_waiting=0)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         request = PageRequest(scope, receive)
         lane.set(kind := _lane_of(request.path))
         slots = self._file_slots if kind == "files" else self._page_slots
-        async with AsyncExitStack() as held, AsyncExitStack() as downloading:
-            held.callback(request.release)
+        async with AsyncExitStack() as running, AsyncExitStack() as downloading:
+            running.callback(request.release)
             try:
                 if kind == "pages":
-                    self._admit_stranger(request)
+                    self._admit_anonymous(request)
                 _check(scope)
                 unread = [{"type": "http.request", "body": await request.content()}]
-                await held.enter_async_context(slots.held(MAX_WAIT_SECONDS))
+                await running.enter_async_context(slots.acquired(MAX_WAIT_SECONDS))
             except (Problem, Overloaded) as refusal:
                 await request.discard_body()
                 await _send(_refusal(request, as_problem(refusal)), send)
@@ -79,10 +79,10 @@ class PageGate:
                 return unread.pop() if unread else await receive()
 
             async def send_freely(message: Message) -> None:
-                await held.aclose()  # Someone who reads slowly must not keep a slot.
+                await running.aclose()  # Someone who reads slowly must not keep a slot.
                 if _begins_download(message):
                     try:
-                        await downloading.enter_async_context(self._download_slots.held())
+                        await downloading.enter_async_context(self._download_slots.acquired())
                     except Overloaded as refusal:
                         await _send(_refusal(request, as_problem(refusal)), send)
                         is_refused.set()
@@ -120,7 +120,7 @@ def _check(scope: Message) -> None:
 
 
 def _refusal(request: ApiRequest, problem: Problem) -> Reply:
-    """For a browser, a page. A public one waits without navigating: see `boards/redraw.js`."""
+    """A browser gets a page. A public page retries in place: see `boards/redraw.js`."""
     answer = problem_reply(problem)
     if b"text/html" not in request.raw_headers.get(b"accept", b""):
         return answer

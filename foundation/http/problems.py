@@ -76,9 +76,8 @@ class Problem(Exception):
         detail = printable(self.detail)
         errors = [FieldError(printable(self.field), detail)] if self.field else []
         title = HTTPStatus(self.status).phrase
-        if self.is_outcome_unknown:
-            return ProblemBody(title, self.status, self.code, detail, errors, "unknown")
-        return ProblemBody(title, self.status, self.code, detail, errors)
+        outcome: Literal["unknown"] | None = "unknown" if self.is_outcome_unknown else None
+        return ProblemBody(title, self.status, self.code, detail, errors, outcome)
 
 
 def invalid(field: str, complaint: str) -> Problem:

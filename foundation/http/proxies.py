@@ -10,7 +10,7 @@ Address = IPv4Address | IPv6Address
 
 
 class ForwardedProtoGate(MiddlewareMixin):
-    """Goes first, as Django believes SECURE_PROXY_SSL_HEADER from anyone."""
+    """It must come first, since Django believes SECURE_PROXY_SSL_HEADER from anyone."""
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         peer = _peer(request)

@@ -16,7 +16,7 @@ from foundation.http.messages import ApiRequest, Reply
 from foundation.http.problems import Problem
 from foundation.monitoring.logs import OnceASecond
 from foundation.stores import changes
-from foundation.stores.batching import Overloaded
+from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN, is_disk_full
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class CheckedRequest(Request):
 
 
 class AsyncAPIView(APIView):
-    """Runs DRF's authentication, permission and throttle classes, then awaits the method.
+    """Runs DRF's authentication and permission classes, then awaits the method.
 
     Authenticators are async. Methods get the plain request and return a `Reply`; who is calling
     is `self.request.auth`. All requests to a view share one instance of each of those classes.
@@ -52,7 +52,6 @@ class AsyncAPIView(APIView):
     _handlers: ClassVar[dict[str | None, Callable[..., Awaitable[Reply]]]]
     _authenticators: ClassVar[list[Any]]
     _permissions: ClassVar[list[Any]]
-    _throttles: ClassVar[list[Any]]
 
     def __init_subclass__(cls) -> None:
         names = {name.upper(): name for name in cls.http_method_names} | {"HEAD": "get"}
@@ -62,13 +61,9 @@ class AsyncAPIView(APIView):
         view = cls()
         cls._authenticators = APIView.get_authenticators(view)
         cls._permissions = list(APIView.get_permissions(view))
-        cls._throttles = APIView.get_throttles(view)
 
     def get_permissions(self) -> list[Any]:
         return self._permissions
-
-    def get_throttles(self) -> list[Any]:
-        return self._throttles
 
     async def dispatch(self, request: ApiRequest, **kwargs: str) -> Reply:  # type: ignore[override]
         self.kwargs = kwargs
@@ -99,7 +94,6 @@ class AsyncAPIView(APIView):
 
     def initial(self, request: Request) -> None:
         self.check_permissions(request)
-        self.check_throttles(request)
 
     def _method_not_allowed(self, request: ApiRequest) -> Reply:
         allowed = ", ".join(self.allowed_methods)
@@ -119,7 +113,7 @@ def problem_reply(error: Exception) -> Reply:
 
 
 def _after_a_commit(error: Exception) -> Problem:
-    """A refusal stands as it is. A fault of the server's must not say that nothing happened."""
+    """After a commit was sent, a server error must not claim that nothing happened."""
     problem = as_problem(error)
     if problem.status < 500:
         return problem
@@ -128,15 +122,12 @@ def _after_a_commit(error: Exception) -> Problem:
 
 
 def as_problem(error: Exception) -> Problem:
-    match error:
-        case Problem():
-            return error
-        case exceptions.PermissionDenied():
-            return Problem("forbidden", str(error.detail))
-        case exceptions.Throttled():
-            return Problem("rate_limited", str(error.detail))
-        case Overloaded():
-            return Problem("overloaded", "The server has too much waiting. Send this again.")
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, exceptions.PermissionDenied):
+        return Problem("forbidden", str(error.detail))
+    if isinstance(error, Overloaded):
+        return Problem("overloaded", "The server has too much waiting. Send this again.")
     if isinstance(error, (*DATABASE_DOWN, RedisError)):
         _outages.warning("A store is unavailable: %s", error)
         cause = (

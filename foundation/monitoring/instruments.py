@@ -46,7 +46,7 @@ class Metric:
         known: Iterable[str] = (),
         charted: bool = False,
     ) -> None:
-        """`known` values of a sole label show as 0 at first, so that the first one is an increase.
+        """The `known` values of its one label start at 0, so Prometheus sees their first rise.
 
         A `charted` metric is also kept by time, for the console.
         """
@@ -74,7 +74,7 @@ class Metric:
                     yield self.field(values, part), number
 
     def within(self, totals: Totals) -> dict[tuple[str, ...], list[float]]:
-        """This metric's numbers in some totals: for each series, one for each of `parts`."""
+        """Picks this metric out of `totals`. Each series has a number for each of `parts`."""
         found = {
             tuple(each.split("|")[1:-1]) for each in totals if each.startswith(self.name + "|")
         }
@@ -123,8 +123,8 @@ class Histogram(Metric):
         return lower
 
 
-class BoardTally:
-    """Work by a board's key prefix. There may be any number, so only the busiest are published."""
+class BoardCounter:
+    """Counts by a board's key prefix. Boards are countless, so only the busiest are published."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -135,5 +135,5 @@ class BoardTally:
         return dict(taken)
 
 
-BOARD_READS = BoardTally("reads")
-BOARD_WRITES = BoardTally("writes")
+BOARD_READS = BoardCounter("reads")
+BOARD_WRITES = BoardCounter("writes")

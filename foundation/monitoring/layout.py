@@ -4,7 +4,7 @@ fr:{metrics}:totals             hash of field -> number, and the run of Redis th
 fr:{metrics}:gauges             hash of process -> its gauges, and until when they hold
 fr:{metrics}:sent:PROCESS       the number of the last batch taken from a process
 fr:{metrics}:SPAN:N             what the charted metrics did in the Nth slot of a span
-fr:{metrics}:boards:TALLY:N     sorted set of the busiest boards in the Nth minute
+fr:{metrics}:boards:COUNTER:N     sorted set of the busiest boards in the Nth minute
 """
 
 from typing import NamedTuple
@@ -40,5 +40,5 @@ RECENT = Span("15m", "15 minutes", 10, 90)
 SPANS = (RECENT, Span("3h", "3 hours", 120, 90), Span("24h", "24 hours", 900, 96))
 
 
-def boards_key(tally: str, at: float) -> str:
-    return f"{PREFIX}boards:{tally}:{int(at // BOARD_SLOT_SECONDS)}"
+def boards_key(counter: str, at: float) -> str:
+    return f"{PREFIX}boards:{counter}:{int(at // BOARD_SLOT_SECONDS)}"

@@ -56,7 +56,7 @@ class Json(JsonFormatter):
 
 
 class OnceASecond(logging.Filter):
-    """For what every request would otherwise say. A record counts those left out before it."""
+    """Lets one record through each second, and adds to it how many were left out."""
 
     def __init__(self) -> None:
         super().__init__()

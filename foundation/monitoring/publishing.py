@@ -28,9 +28,9 @@ _GAUGES = Script(__file__, "gauges", redis.common)
 EVERY_SECONDS = 2
 GAUGES_HOLD_SECONDS = 10
 BOARDS_PER_BATCH = 250
-# Past this, all that is counted during an outage goes under one time.
+# Once this many wait for Redis, further counts are added to the last of them.
 MAX_WAITING_BATCHES = 360
-TALLIES = (BOARD_READS, BOARD_WRITES)
+BOARD_COUNTERS = (BOARD_READS, BOARD_WRITES)
 
 
 @dataclass
@@ -53,8 +53,8 @@ class Publisher:
         self._waiting: collections.deque[Batch] = collections.deque()
         self._last_number = 0
         self._had_gauges = False
-        for tally in TALLIES:
-            tally.take()
+        for counter in BOARD_COUNTERS:
+            counter.take()
 
     def publish(self) -> None:
         """Costs Redis nothing while the process is idle."""
@@ -80,7 +80,8 @@ class Publisher:
             if number != before.get(name)
         }
         busiest = [
-            collections.Counter(each.take()).most_common(BOARDS_PER_BATCH) for each in TALLIES
+            collections.Counter(each.take()).most_common(BOARDS_PER_BATCH)
+            for each in BOARD_COUNTERS
         ]
         if increases or any(busiest):
             batch = self._open_batch(now)
@@ -89,7 +90,7 @@ class Publisher:
 
     def _open_batch(self, now: float) -> Batch:
         if self._waiting and not (last := self._waiting[-1]).was_sent:
-            last.boards = []  # A Redis that is away is not being loaded.
+            last.boards = []  # No board keeps Redis busy while it is away.
             same_slot = layout.RECENT.slot(last.at) == layout.RECENT.slot(now)
             if same_slot or len(self._waiting) >= MAX_WAITING_BATCHES:
                 return last
@@ -116,7 +117,7 @@ class Publisher:
             f"{layout.PREFIX}sent:{self._name}",
             layout.TOTALS,
             *(span.key(span.slot(batch.at)) for span in layout.SPANS),
-            *(layout.boards_key(tally.name, batch.at) for tally in TALLIES),
+            *(layout.boards_key(counter.name, batch.at) for counter in BOARD_COUNTERS),
         ]
         _PUBLISH(keys, [batch.number, msgspec.json.encode(content)])
 
@@ -144,7 +145,7 @@ _publishers: dict[int, Publisher] = {}
 
 
 def start() -> None:
-    """Harmless if this process has started already."""
+    """Does nothing if this process is publishing already."""
     if os.getpid() not in _publishers:
         publisher = Publisher()
         if _publishers.setdefault(os.getpid(), publisher) is publisher:
@@ -157,7 +158,7 @@ def publish_now() -> None:
 
 
 def repeat(work: Callable[[], None], every_seconds: int) -> None:
-    """In a thread, half a second past each multiple of the period, so slots get equal shares."""
+    """Runs `work` in a thread, at the same offset in each period, so slots get equal shares."""
 
     def run() -> None:
         while True:

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
 from foundation.stores.fairness import SHARED_LANE, FairQueue, lane
-from foundation.stores.fairness import Overloaded as Overloaded
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

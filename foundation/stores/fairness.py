@@ -22,7 +22,7 @@ class Overloaded(Exception):
 
 
 class Room:
-    """A lane may hold `limit`, less half of what the other lanes hold.
+    """A limit that lanes share. Each may use `limit`, less half of what the others use.
 
     So the fullest lane is refused first, a newcomer finds space, and the total stays under twice
     `limit`.
@@ -31,7 +31,7 @@ class Room:
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.total = 0
-        self.held: dict[str, int] = {}
+        self.used: dict[str, int] = {}
 
     def take(self, name: str, weight: int) -> None:
         if self.load(name) + weight > self.limit:
@@ -39,19 +39,19 @@ class Room:
         self.add(name, weight)
 
     def load(self, name: str) -> int:
-        """What counts against this lane's limit."""
-        held = self.held.get(name, 0)
-        return held + (self.total - held) // 2
+        """Returns what counts against this lane's limit."""
+        used = self.used.get(name, 0)
+        return used + (self.total - used) // 2
 
     def add(self, name: str, weight: int) -> None:
-        """Whatever the limit."""
-        self.held[name] = self.held.get(name, 0) + weight
+        """Takes room even past the limit."""
+        self.used[name] = self.used.get(name, 0) + weight
         self.total += weight
 
     def give_back(self, name: str, weight: int) -> None:
         self.total -= weight
-        if left := self.held.pop(name, 0) - weight:
-            self.held[name] = left
+        if left := self.used.pop(name, 0) - weight:
+            self.used[name] = left
 
 
 class FairQueue(Generic[Item]):
@@ -71,7 +71,7 @@ class FairQueue(Generic[Item]):
         self.count += 1
 
     def take(self, wanted: int) -> list[Item]:
-        """Items until their weight reaches `wanted`, in even parts from the lanes."""
+        """Takes items evenly from the lanes, until their weight reaches `wanted`."""
         items = []
         part = -(-wanted // (len(self._lanes) or 1))
         while self._lanes and wanted > 0:
@@ -89,7 +89,7 @@ class FairQueue(Generic[Item]):
         return items
 
 
-class Slots:
+class FairSemaphore:
     """A semaphore whose queue is fair and bounded."""
 
     def __init__(self, count: int, *, max_waiting: int) -> None:
@@ -97,7 +97,7 @@ class Slots:
         self._waiting: FairQueue[asyncio.Future[None]] = FairQueue(max_waiting)
 
     @asynccontextmanager
-    async def held(self, patience_seconds: float | None = None) -> AsyncIterator[None]:
+    async def acquired(self, patience_seconds: float | None = None) -> AsyncIterator[None]:
         if self._free:
             self._free -= 1
         else:
@@ -129,7 +129,7 @@ class Slots:
         self._free += 1
 
 
-_long_steps = Slots(1, max_waiting=5_000)
+_long_steps = FairSemaphore(1, max_waiting=5_000)
 
 
 async def take_turn() -> None:
@@ -137,5 +137,5 @@ async def take_turn() -> None:
 
     One such step runs in each round of the loop, so short requests get through in between.
     """
-    async with _long_steps.held():
+    async with _long_steps.acquired():
         await asyncio.sleep(0)

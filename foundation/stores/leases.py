@@ -29,23 +29,23 @@ class LeaseLost(OperationalError):
     """Another process may have taken the work over."""
 
 
-class _Holder:
-    def __init__(self, line: psycopg.Connection[Any]) -> None:
-        self.line = line
+class _LeaseSession:
+    def __init__(self, session: psycopg.Connection[Any]) -> None:
+        self.session = session
         self.keys: list[int] = []
         self.renewed_at = 0.0
 
     def send(self, statements: str) -> list[Any]:
-        """Gives the last statement's rows. As plain text, which leaves no portal open."""
+        """Returns the last statement's rows. It sends plain text, which leaves no portal open."""
         sent_at = time.monotonic()
         try:
-            cursor = self.line.execute(statements.encode(), prepare=False)
+            cursor = self.session.execute(statements.encode(), prepare=False)
             while cursor.nextset():
                 pass
             rows = cursor.fetchall() if cursor.description else []
         except psycopg.Error as error:
             self.renewed_at = 0.0
-            self.line.close()
+            self.session.close()
             raise LeaseLost(f"This process no longer holds its job: {error}") from None
         self.renewed_at = sent_at
         return rows
@@ -67,8 +67,8 @@ class _Holder:
 
 
 class _OfThisThread(threading.local):
-    kept: _Holder | None = None
-    holding: _Holder | None = None
+    kept: _LeaseSession | None = None
+    holding: _LeaseSession | None = None
 
 
 _own = _OfThisThread()
@@ -76,7 +76,7 @@ _own = _OfThisThread()
 
 @contextmanager
 def try_lease(key: int, connect: Connect) -> Iterator[bool]:
-    """Says whether it was free. A thread may take its own again."""
+    """Yields whether the lease was taken. A thread may take one that it has already."""
     holder, taken = _take(key, connect)
     try:
         if taken:
@@ -89,13 +89,13 @@ def try_lease(key: int, connect: Connect) -> Iterator[bool]:
 
 
 def is_held(key: int) -> bool:
-    """By this thread."""
+    """Says whether this thread has the lease."""
     check()
     return _own.holding is not None and key in _own.holding.keys
 
 
 def check() -> None:
-    """Raises `LeaseLost` if this thread has lost what it held. Free while the heartbeat goes on."""
+    """Raises `LeaseLost` if this thread has lost what it held. Usually it sends nothing."""
     holder = _own.holding
     if holder is not None and time.monotonic() - holder.renewed_at > 1.5 * HEARTBEAT_SECONDS:
         holder.send("SELECT")
@@ -106,21 +106,21 @@ def sharer() -> Callable[[], None]:
     return partial(setattr, _own, "holding", _own.holding)
 
 
-def _take(key: int, connect: Connect) -> tuple[_Holder, bool]:
+def _take(key: int, connect: Connect) -> tuple[_LeaseSession, bool]:
     if _own.holding is not None:
         return _own.holding, _own.holding.take(key)
     if _own.kept is not None:
         with suppress(LeaseLost):  # A kept connection is found dead only by using it.
             return _own.kept, _own.kept.take(key)
     with connection.wrap_database_errors:
-        line = connect()
-    line.autocommit = True
-    _own.kept = _Holder(line)
+        session = connect()
+    session.autocommit = True
+    _own.kept = _LeaseSession(session)
     return _own.kept, _own.kept.take(key)
 
 
 @contextmanager
-def _holding(holder: _Holder, key: int) -> Iterator[None]:
+def _holding(holder: _LeaseSession, key: int) -> Iterator[None]:
     holder.keys.append(key)
     try:
         if _own.holding is holder:
@@ -133,7 +133,7 @@ def _holding(holder: _Holder, key: int) -> Iterator[None]:
 
 
 @contextmanager
-def _kept_alive(holder: _Holder) -> Iterator[None]:
+def _kept_alive(holder: _LeaseSession) -> Iterator[None]:
     done = threading.Event()
     heartbeat = threading.Thread(target=holder.beat, args=(done,), name="lease", daemon=True)
     heartbeat.start()

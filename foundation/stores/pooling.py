@@ -23,7 +23,7 @@ PROOF_SECONDS = 2.0
 _IDENTITY = """
     SELECT extract(epoch FROM pg_postmaster_start_time()), current_database(), session_user
 """
-_WATCH = """
+_DETECT_DEAD_CLIENT = """
     SET client_connection_check_interval = '1s';
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3
 """
@@ -34,12 +34,12 @@ class WrongRoute(OperationalError):
 
 
 def connection_parameters() -> dict[str, Any]:
-    """Django's, but for psycopg's own kind of cursor."""
+    """Returns Django's parameters, without its cursor class."""
     return connection.get_connection_params() | {"cursor_factory": None}
 
 
 def direct_parameters() -> dict[str, Any]:
-    """Past the pooler. Nothing is prepared, in case DIRECT_DATABASE_URL was left out."""
+    """These bypass the pooler. They prepare nothing, in case DIRECT_DATABASE_URL is not set."""
     direct = DatabaseWrapper(connection.settings_dict | settings.DIRECT_DATABASE)
     return direct.get_connection_params() | {"cursor_factory": None, "prepare_threshold": None}
 
@@ -54,64 +54,64 @@ def own_connection() -> psycopg.Connection[Any]:
 
     It takes no place in the pool, where its holder might then wait for ever for a second.
     """
-    line = direct_connection()
+    session = direct_connection()
     try:
         if settings.DIRECT_DATABASE:
-            _require_same_database(line)
-        if not is_pooled(line):
-            _have_watched(line)
-        line.commit()
+            _require_same_database(session)
+        if not is_pooled(session):
+            _detect_dead_client(session)
+        session.commit()
     except BaseException:
-        line.close()
+        session.close()
         raise
-    return line
+    return session
 
 
-def _require_same_database(line: psycopg.Connection[Any]) -> None:
+def _require_same_database(session: psycopg.Connection[Any]) -> None:
     with connection.cursor() as cursor:
         cursor.execute(_IDENTITY)
-        if line.execute(_IDENTITY).fetchone() != cursor.fetchone():
+        if session.execute(_IDENTITY).fetchone() != cursor.fetchone():
             raise WrongRoute(
                 "DIRECT_DATABASE_URL and DATABASE_URL lead to different servers, databases or "
                 "roles. Give the first the same ones that the pooler connects to."
             )
 
 
-def is_pooled(line: psycopg.Connection[Any]) -> bool:
+def is_pooled(session: psycopg.Connection[Any]) -> bool:
     """A pooler greets each client with a process ID of its own making."""
-    return line.execute("SELECT pg_backend_pid()").fetchone() != (line.info.backend_pid,)
+    return session.execute("SELECT pg_backend_pid()").fetchone() != (session.info.backend_pid,)
 
 
 def set_up_unless_pooled(connection: DatabaseWrapper, **_: Any) -> None:
-    """For each new connection. In a pool, a statement's name may stand for another client's."""
+    """Runs for each new connection. In a pool, prepared statements of clients could clash."""
     with connection.wrap_database_errors:
         if is_pooled(connection.connection):
             return
-        _have_watched(connection.connection)
+        _detect_dead_client(connection.connection)
     if "prepare_threshold" not in connection.settings_dict["OPTIONS"]:
         connection.connection.prepare_threshold = PREPARE_AFTER_USES
 
 
-def _have_watched(line: psycopg.Connection[Any]) -> None:
+def _detect_dead_client(session: psycopg.Connection[Any]) -> None:
     """PostgreSQL would otherwise run a dead process's statement to its end, under its locks, and
     keep the sessions of a machine that has vanished for two hours.
     """
     with suppress(InvalidParameterValue):  # A server on Windows cannot.
-        line.execute(_WATCH, prepare=False)
+        session.execute(_DETECT_DEAD_CLIENT, prepare=False)
 
 
 def require_session() -> None:
     """Raises `WrongRoute` unless a direct connection keeps its state between transactions."""
-    with connection.wrap_database_errors, own_connection() as line:
-        line.autocommit = True
-        if not is_pooled(line):
+    with connection.wrap_database_errors, own_connection() as session:
+        session.autocommit = True
+        if not is_pooled(session):
             return
         # Only a client that keeps its server while idle can hear a notification.
-        line.execute(f"LISTEN {PROOF_CHANNEL}")
+        session.execute(f"LISTEN {PROOF_CHANNEL}")
         token = secrets.token_hex(8)
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_notify(%s, %s)", [PROOF_CHANNEL, token])
-        if token not in (heard.payload for heard in line.notifies(timeout=PROOF_SECONDS)):
+        if token not in (heard.payload for heard in session.notifies(timeout=PROOF_SECONDS)):
             name = "DIRECT_DATABASE_URL" if settings.DIRECT_DATABASE else "DATABASE_URL"
             raise WrongRoute(
                 f"{name} leads to a pooler that keeps no session. "
@@ -138,7 +138,7 @@ async def prove_hearing(listener: psycopg.AsyncConnection[Any]) -> None:
 
 @contextmanager
 def directly() -> Iterator[None]:
-    """Gives Django's connection a session, which ends with this. For a command of one thread."""
+    """Gives Django's connection a session, which ends with this. Use it only in one thread."""
     require_session()
     pooled = connection.settings_dict
     connection.close()

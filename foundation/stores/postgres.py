@@ -19,11 +19,9 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from foundation.stores import changes, leases
 from foundation.stores.changes import GuardedConnection
-from foundation.stores.fairness import Overloaded, Slots
-from foundation.stores.pooling import direct_connection
-from foundation.stores.pooling import own_connection as own_connection
+from foundation.stores.fairness import FairSemaphore, Overloaded
 from foundation.stores.redis import shortages
-from foundation.stores.stalls import Pulse
+from foundation.stores.stalls import HangDetector
 
 Result = TypeVar("Result")
 Call = tuple[bytes, dict[str, object]]
@@ -68,7 +66,7 @@ class Statements:
         return self._sql[name], params
 
     def by_index(self, name: str, /, **params: object) -> list[Any]:
-        """For a small board's rows. Where one board fills a table, the planner would scan it."""
+        """Forbids a scan, which the planner picks for any board if one board fills the table."""
         no_scans: Call = (b"SELECT set_config('enable_seqscan', 'off', true)", {})
         return in_one_round_trip(no_scans, self.call(name, **params))[1]
 
@@ -158,7 +156,7 @@ def as_json(rows: object) -> str:
     return msgspec.json.encode(rows).decode()
 
 
-pulse = Pulse(direct_connection)
+hang_detector = HangDetector()
 
 
 class Threads:
@@ -180,7 +178,7 @@ class Threads:
 
     async def run(self, call: Callable[..., Result], *args: object) -> Result:
         leases.check()
-        if pulse.is_hung:
+        if hang_detector.is_hung:
             raise OperationalError("PostgreSQL is not answering")
         if self._waiting >= MAX_WAITING_CALLS:
             raise Overloaded
@@ -198,10 +196,10 @@ class Threads:
         seconds = CHANGE_TIMEOUT_SECONDS if attempt.change else CALL_TIMEOUT_SECONDS
         deadline = time.monotonic() + seconds
         while not (await asyncio.wait([future], timeout=SLOW_AFTER_SECONDS))[0]:
-            if pulse.is_hung or time.monotonic() > deadline:
+            if hang_detector.is_hung or time.monotonic() > deadline:
                 attempt.abandon()
                 raise OperationalError("PostgreSQL did not answer in time")
-            pulse.ask()
+            hang_detector.ask()
 
 
 class FairThreads(Threads):
@@ -210,10 +208,10 @@ class FairThreads(Threads):
     def __init__(self, name: str, count: int, *, makes_changes: bool = False) -> None:
         super().__init__(name, count, makes_changes=makes_changes)
         # Twice the threads, so that each finds its next call ready.
-        self._slots = Slots(2 * count, max_waiting=MAX_WAITING_IN_A_LANE)
+        self._slots = FairSemaphore(2 * count, max_waiting=MAX_WAITING_IN_A_LANE)
 
     async def run(self, call: Callable[..., Result], *args: object) -> Result:
-        async with self._slots.held(patience_seconds=CALL_TIMEOUT_SECONDS):
+        async with self._slots.acquired(patience_seconds=CALL_TIMEOUT_SECONDS):
             return await super().run(call, *args)
 
 
@@ -236,7 +234,7 @@ class _Attempt(Generic[Result]):
             result = reconnecting(self._try, ())
         finally:
             self._running_on = None
-        pulse.heard()
+        hang_detector.heard()
         return result
 
     def _try(self) -> Result:
@@ -246,7 +244,7 @@ class _Attempt(Generic[Result]):
         return self._call(*self._args)
 
     def _before_commit(self) -> None:
-        # Noted first: then either the waiter sees the note, or this sees that the waiter has left.
+        # The note comes first, so either the waiter sees it, or this sees that the waiter has left.
         if self.change:
             self.change.may_have_committed = self._has_sent_commit = True
         self._refuse_if_abandoned()
@@ -256,18 +254,18 @@ class _Attempt(Generic[Result]):
             raise OperationalError("Nobody waits for this any more")
 
     def abandon(self) -> None:
-        """From another thread. Shutting the socket ends a wait that nothing else would."""
+        """Called from another thread. Shutting the socket ends a wait that nothing else would."""
         self._is_abandoned = True
         if driver := self._running_on and self._running_on.connection:
             with (
                 suppress(OSError, psycopg.Error),
-                socket.socket(fileno=os.dup(driver.fileno())) as line,
+                socket.socket(fileno=os.dup(driver.fileno())) as duplicate,
             ):
-                line.shutdown(socket.SHUT_RDWR)
+                duplicate.shutdown(socket.SHUT_RDWR)
 
 
 def reconnecting(call: Callable[..., Result], args: tuple[object, ...]) -> Result:
-    """A kept connection is found dead only by using it, so that failure earns one more try."""
+    """A kept connection is found dead only by using it, so such a call is tried once more."""
     kept = connection.connection
     try:
         return call(*args)
@@ -282,6 +280,6 @@ def reconnecting(call: Callable[..., Result], args: tuple[object, ...]) -> Resul
     return call(*args)
 
 
-# Apart, so that a slow management call cannot hold up a credential check or a read.
+# These are separate, so that a slow management call cannot hold up a credential check or a read.
 lookups = FairThreads("lookup", 2)
 management = FairThreads("management", 4, makes_changes=True)

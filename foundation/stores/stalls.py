@@ -1,18 +1,17 @@
-"""Who has stopped: PostgreSQL itself, or a process that holds locks in it."""
+"""Notices when PostgreSQL hangs, and ends the transactions of processes that have stopped."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import psycopg
 from psycopg.errors import ConnectionTimeout
 
-log = logging.getLogger(__name__)
+from foundation.stores.pooling import direct_connection
 
-Connect = Callable[[], psycopg.Connection[Any]]
+log = logging.getLogger(__name__)
 
 STALLED_AFTER_SECONDS = 5.0
 HUNG_AFTER_SECONDS = 2.0
@@ -28,41 +27,40 @@ _WAITING_COPIES = """
 _waiting_since: dict[tuple[Any, ...], float] = {}
 
 
-def cut_off_stalled(line: psycopg.Connection[Any]) -> None:
-    line.autocommit = True
-    named = {"seconds": STALLED_AFTER_SECONDS, "still_copies": _still_copies(line)}
-    if count := line.execute(_CUT_OFF, named).rowcount:
+def cut_off_stalled(session: psycopg.Connection[Any]) -> None:
+    session.autocommit = True
+    named = {"seconds": STALLED_AFTER_SECONDS, "still_copies": _still_copies(session)}
+    if count := session.execute(_CUT_OFF, named).rowcount:
         log.warning("Ended %s transactions whose processes had stopped", count)
 
 
-def _still_copies(line: psycopg.Connection[Any]) -> list[int]:
+def _still_copies(session: psycopg.Connection[Any]) -> list[int]:
     global _waiting_since
     now = time.monotonic()
-    _waiting_since = {row: _waiting_since.get(row, now) for row in line.execute(_WAITING_COPIES)}
+    _waiting_since = {row: _waiting_since.get(row, now) for row in session.execute(_WAITING_COPIES)}
     return [row[0] for row, since in _waiting_since.items() if now - since > STALLED_AFTER_SECONDS]
 
 
-def keep_watch(connect: Connect) -> None:
-    """For a thread of its own, which neither a lock nor Redis can hold up."""
+def end_stalled_for_ever() -> None:
+    """Run this in a thread of its own, so that neither a lock nor Redis can delay it."""
     while True:
         try:
-            with connect() as line:
+            with direct_connection() as session:
                 while True:
-                    cut_off_stalled(line)
+                    cut_off_stalled(session)
                     time.sleep(LOOK_EVERY_SECONDS)
         except psycopg.Error as error:
             log.info("Not watching for stalled processes: %s", error)
             time.sleep(LOOK_EVERY_SECONDS)
 
 
-class Pulse:
+class HangDetector:
     """Tells a slow call from a hung server, by asking on a new connection.
 
-    The question also clears away a stalled process, which is another reason for a slow call.
+    It also ends the transactions of stalled processes, which are another cause of slow calls.
     """
 
-    def __init__(self, connect: Connect) -> None:
-        self._connect = connect
+    def __init__(self) -> None:
         self._asking = threading.Lock()
         self._asked_at = 0.0
         self._silent_since: float | None = None
@@ -79,7 +77,9 @@ class Pulse:
         now = time.monotonic()
         if now - self._asked_at > LOOK_EVERY_SECONDS and self._asking.acquire(blocking=False):
             self._asked_at = self._silent_since = now
-            threading.Thread(target=self._ask_until_answered, name="pulse", daemon=True).start()
+            threading.Thread(
+                target=self._ask_until_answered, name="hang-detector", daemon=True
+            ).start()
 
     def _ask_until_answered(self) -> None:
         try:
@@ -90,10 +90,10 @@ class Pulse:
             self._asking.release()
 
     def _is_answered(self) -> bool:
-        """A refusal is an answer: calls then fail quickly by themselves."""
+        """A refused connection counts as an answer, since calls then fail quickly anyway."""
         try:
-            with self._connect() as line:
-                cut_off_stalled(line)
+            with direct_connection() as session:
+                cut_off_stalled(session)
         except ConnectionTimeout:
             return False
         except psycopg.Error as error:

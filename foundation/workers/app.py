@@ -12,7 +12,7 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 
 
 @signals.worker_process_init.connect
-def spare_the_collector(**_: object) -> None:
-    """What has been imported stays for good, and collections that skip it are far shorter."""
+def shorten_garbage_collections(**_: object) -> None:
+    """Imported modules are never freed, so the garbage collector is told to skip them."""
     gc.freeze()
     gc.set_threshold(50_000)

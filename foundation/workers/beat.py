@@ -1,4 +1,4 @@
-"""Beat: its scheduler, and the watch for stalled processes."""
+"""Beat's scheduler, and its thread that ends the transactions of stalled processes."""
 
 import logging
 import threading
@@ -11,7 +11,6 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from foundation.stores import redis, stalls
-from foundation.stores.pooling import direct_connection
 from foundation.workers.wakeups import WakeUp
 
 log = logging.getLogger(__name__)
@@ -26,7 +25,7 @@ class SteadyScheduler(Scheduler):
         self._due_at: dict[str, float] = {}
 
     def tick(self, *_: Any, **__: Any) -> float:
-        """Gives the seconds until the next is due."""
+        """Sends the tasks that are due, and returns the seconds until the next one is."""
         for name, entry in self.app.conf.beat_schedule.items():
             if (now := time.monotonic()) >= self._due_at.get(name, now):
                 self._due_at[name] = now + entry["schedule"]
@@ -36,7 +35,7 @@ class SteadyScheduler(Scheduler):
 
 
 def _send(task: WakeUp, expires: float) -> None:
-    """Bounds the queue first. One that Redis refuses can wait for its next turn."""
+    """Trims the queue first. A task that Redis refuses is left for its next turn."""
     try:
         redis.common.send([task.trim_command()])
         task.send((), expires)
@@ -45,7 +44,5 @@ def _send(task: WakeUp, expires: float) -> None:
 
 
 @signals.beat_init.connect
-def watch_for_stalls(**_: object) -> None:
-    threading.Thread(
-        target=stalls.keep_watch, args=(direct_connection,), name="stalls", daemon=True
-    ).start()
+def start_ending_stalled(**_: object) -> None:
+    threading.Thread(target=stalls.end_stalled_for_ever, name="stalls", daemon=True).start()

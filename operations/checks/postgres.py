@@ -22,7 +22,7 @@ LONGEST_JOB_SECONDS = 3600
 # Threads that keep one each, the pages that run at once, the listener, and monitoring.
 CONNECTIONS_PER_WEB_PROCESS = 32
 # A process has its own, a lease's and a snapshot's; one of `background` also has the webhook
-# sender's four and their pulse. Beat has one.
+# sender's four and their hang detector. Beat has one.
 CONNECTIONS_OF_WORKERS = 3 * launch.WORKERS["worker"][1] + 8 * launch.WORKERS["background"][1] + 1
 
 # Each setting's safe values, of which the first is advised, and what any other risks.

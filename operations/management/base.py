@@ -12,7 +12,7 @@ from foundation.monitoring import publishing
 from foundation.regions import fence
 from foundation.stores.pooling import WrongRoute
 from foundation.stores.postgres import DATABASE_DOWN
-from foundation.workers.app import spare_the_collector
+from foundation.workers.app import shorten_garbage_collections
 from operations.local.data_dir import DataDir
 
 
@@ -25,7 +25,7 @@ class FlowRankCommand(BaseCommand):
 
     def run_from_argv(self, argv: list[str]) -> None:
         """A command may accept and apply events itself, and is then the only one to count them."""
-        spare_the_collector()
+        shorten_garbage_collections()
         publishing.start()
         try:
             super().run_from_argv(argv)

@@ -1,11 +1,12 @@
-"""The text that Prometheus scrapes. What a store that is down would have given is left out."""
+"""The text that Prometheus scrapes. The figures of a store that is down are left out."""
 
 import time
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
+from types import SimpleNamespace
 from typing import Any
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.metrics_core import Metric as Family
 
@@ -15,11 +16,11 @@ from foundation.monitoring.instruments import Gauge, Histogram, Metric, Totals
 from foundation.stores import redis
 from operations.monitoring import hot_boards, problems, readings
 from operations.monitoring.hot_boards import HotBoard
-from operations.monitoring.readings import BOARDS_NAMED, Probe, RedisReading, Rows
+from operations.monitoring.readings import BOARDS_NAMED, BackgroundReading, RedisReading, Rows
 
 PATIENCE_SECONDS = 3
 
-# By statement of readings.sql: the label that its first column is, then the gauge for each other.
+# For each statement of readings.sql: a label for its first column, and a gauge for each other one.
 _POSTGRES_GAUGES: dict[str, tuple[str, *tuple[tuple[str, str], ...]]] = {
     "backlog": (
         "stage",
@@ -64,7 +65,11 @@ def _read_hot_boards() -> list[HotBoard]:
     return hot_boards.hottest(hot_boards.read_rates(), Mode.objects.all(), BOARDS_NAMED)
 
 
-_redis, _postgres, _hot = Probe(_read_redis), Probe(_read_postgres), Probe(_read_hot_boards)
+_redis, _postgres, _hot = (
+    BackgroundReading(_read_redis),
+    BackgroundReading(_read_postgres),
+    BackgroundReading(_read_hot_boards),
+)
 
 
 def render() -> bytes:
@@ -86,17 +91,7 @@ def render() -> bytes:
         families += (_counted(metric, in_redis.totals) for metric in Metric.all.values())
     if (hot := await_hot(deadline)) is not None:
         families += _of_hot_boards(hot)
-    registry = CollectorRegistry()
-    registry.register(_Collected(families))
-    return generate_latest(registry)
-
-
-class _Collected:
-    def __init__(self, families: list[Family]) -> None:
-        self._families = families
-
-    def collect(self) -> list[Family]:
-        return self._families
+    return generate_latest(SimpleNamespace(collect=lambda: families))
 
 
 def _gauge(name: str, meaning: str, label: str, values: Iterable[tuple[str, Any]]) -> Family:

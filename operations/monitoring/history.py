@@ -18,13 +18,13 @@ from operations.monitoring import readings
 
 _PEAKS = Script(__file__, "peaks", redis.common)
 
-# With a server's address, the name of a sampled figure.
+# A server's address is added to this to name its CPU figure.
 REDIS_CPU = "redis_cpu_seconds:"
 
 
 class Slot(NamedTuple):
     began_at: float
-    seconds: float  # Of the slot that has passed.
+    seconds: float  # How much of the slot has passed.
     # The increases of the charted metrics, and the highest of each figure that `sample` took.
     figures: Totals
 

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from boards.board_id import BoardId
 from boards.models import Mode
 from foundation.monitoring import layout
-from foundation.monitoring.publishing import TALLIES, as_fields
+from foundation.monitoring.publishing import BOARD_COUNTERS, as_fields
 from foundation.stores import redis
 
 # By key prefix: reads and writes a second.
@@ -30,9 +30,9 @@ def read_rates() -> Rates:
     """Over this minute so far and the one before."""
     now, minute = time.time(), layout.BOARD_SLOT_SECONDS
     seconds = minute + now % minute
-    rates: Rates = tuple(Counter() for _ in TALLIES)
-    for tally, by_board in zip(TALLIES, rates, strict=True):
-        keys = [layout.boards_key(tally.name, at) for at in (now, now - minute)]
+    rates: Rates = tuple(Counter() for _ in BOARD_COUNTERS)
+    for counter, by_board in zip(BOARD_COUNTERS, rates, strict=True):
+        keys = [layout.boards_key(counter.name, at) for at in (now, now - minute)]
         (reply,) = redis.common.send([(b"ZUNION", len(keys), *keys, b"WITHSCORES")])
         by_board.update({key: float(count) / seconds for key, count in as_fields(reply).items()})
     return rates

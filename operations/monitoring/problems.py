@@ -66,7 +66,7 @@ def in_redis(replies: list[Any]) -> set[str]:
 
 @ttl_cache(ttl=DISK_TRIED_EVERY_SECONDS)
 def _is_disk_full() -> bool:
-    """Finds it with no traffic. A quota or another tablespace shows only when a write fails."""
+    """Writes a temporary file. A quota or another tablespace shows only when a write fails."""
     try:
         in_one_round_trip(sql.call("little_memory"), sql.call("spill"))
     except OperationalError as error:

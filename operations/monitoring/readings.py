@@ -90,7 +90,7 @@ def read_redis() -> RedisReading:
 
 
 def _read_index_servers(common: redis.Node) -> dict[str, ServerReading | None] | None:
-    """None if it is not known which they are."""
+    """Returns None if it is not known which servers hold the indexes."""
     deadline = time.monotonic() + INDEX_PATIENCE_SECONDS
     try:
         nodes = [node for node in redis.index.primaries() if node.name != common.name]
@@ -118,7 +118,7 @@ def read_backlog() -> Backlog:
 
 
 def read_postgres() -> dict[str, Rows]:
-    """By the statement's name. One that is too slow is left out, and the rest still answer."""
+    """Returns each statement's rows. One that is too slow is left out."""
     found = {}
     for name in ("backlog", "waiting", "drift", "largest_boards"):
         try:
@@ -135,17 +135,17 @@ def _rows(name: str, **params: object) -> Rows:
     return in_one_round_trip(sql.call("impatient"), sql.call(name, **params))[1]
 
 
-class Probe(Generic[Result]):
-    """A reading taken in a thread of its own. A store that hangs holds up one call, not a queue."""
+class BackgroundReading(Generic[Result]):
+    """Reads in a thread of its own. Callers share a read, so none pile up if a store hangs."""
 
     def __init__(self, read: Callable[[], Result]) -> None:
         self._read = read
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="probe")
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="reading")
         self._lock = Lock()
         self._latest: Future[Result] | None = None
 
     def begin(self) -> Callable[[float], Result | None]:
-        """Gives a function that waits until a `time.monotonic`, for None if there is no answer."""
+        """The returned function waits until a monotonic time, and gives None if the read fails."""
         with self._lock:
             if self._latest is None or self._latest.done():
                 self._latest = self._thread.submit(reconnecting, self._read, ())

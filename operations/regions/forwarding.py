@@ -19,7 +19,7 @@ from foundation.http.views import READS
 from foundation.monitoring.logs import OnceASecond, request_id
 from foundation.regions import serving
 from foundation.regions.role import Role
-from foundation.stores.fairness import Slots
+from foundation.stores.fairness import FairSemaphore
 from foundation.stores.postgres import CHANGE_TIMEOUT_SECONDS, DATABASE_DOWN
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ _ANSWERED = {b"allow", b"content-type", b"etag", b"location", b"retry-after", b"
 class Forwarder:
     def __init__(self, here: Role) -> None:
         self._here = here
-        self._slots = Slots(MAX_AT_ONCE, max_waiting=MAX_WAITING)
+        self._slots = FairSemaphore(MAX_AT_ONCE, max_waiting=MAX_WAITING)
         # A bare transport keeps no cookies and follows no redirects.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=MAX_AT_ONCE)
         self._transport = httpx.AsyncHTTPTransport(limits=limits, trust_env=False)
@@ -63,7 +63,7 @@ class Forwarder:
             extensions={"target": target, "timeout": TIMEOUT.as_dict()},
         )
         try:
-            async with self._slots.held(WAIT_SECONDS):
+            async with self._slots.acquired(WAIT_SECONDS):
                 answer = await self._transport.handle_async_request(onward)
                 rest = answer.aiter_bytes()
                 body = await _read_start(answer, rest)

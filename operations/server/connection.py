@@ -55,7 +55,7 @@ class Connection(asyncio.BufferedProtocol):
         self._loop = asyncio.get_running_loop()
         self._parser: Any = httptools.HttpRequestParser(self)
         self._unparsed = b""
-        # Since the end of a head, or the last piece of a body. So it bounds trailers too.
+        # This is reset at the end of a head and at each piece of a body, so it bounds trailers too.
         self._head_bytes = 0
         self._url = b""
         self._headers: list[tuple[bytes, bytes]] = []
@@ -226,7 +226,7 @@ class Connection(asyncio.BufferedProtocol):
         if not wanted or scope["method"] == "CONNECT":
             self._refusal = refusal(400, "This server is not a proxy.")
             return b""
-        # Such as h2c, which Java's client offers by default. It is answered as if it had not been.
+        # Any other upgrade is ignored, such as the h2c that Java's client offers by default.
         self._upgrade, self._parser = None, httptools.HttpRequestParser(self)
         target = b"?".join(filter(None, (scope["raw_path"], scope["query_string"])))
         line = b"%b %b HTTP/%b" % (scope["method"].encode(), target, scope["http_version"].encode())

@@ -142,7 +142,7 @@ class Exchange:
             self._finish()
         elif self._output.is_behind:
             if not self.scope["path"].startswith("/v1/"):
-                self._output.hold(self, PAUSED_PAGE_BYTES)
+                self._output.charge(self, PAUSED_PAGE_BYTES)
             await self._output.wait_until_caught_up()
 
     def _invite_body(self) -> None:

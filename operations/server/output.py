@@ -11,21 +11,21 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from foundation.http import budget as budgets
-from foundation.http.budget import Hold, budget
+from foundation.http.budget import Charge, budget
 from foundation.http.shapes import Part
 from foundation.monitoring.instruments import Counter
 from foundation.stores.fairness import SHARED_LANE, lane
 
-# Parts that come to more are not copied into one.
+# Parts that add up to more than this are written as they are, without being joined.
 JOINED_BYTES = 32 * 1024
-# Patience is counted in looks. A busy event loop, which could not write, then blames no client.
+# Idle time is counted in checks, so no client is blamed while the loop is too busy to write.
 LOOK_SECONDS = 0.25
 # Each is the time in which a client that is behind must take `STEP_BYTES` more.
 PATIENCE_SECONDS = 30
 FULL_LANE_PATIENCE_SECONDS = 1
 FULL_LANE_READER_PATIENCE_SECONDS = 3
 STEP_BYTES = 32 * 1024
-# More than a socket takes in by default, so the program behind it is reading.
+# This is more than a socket buffers by default, so a client that has taken it is really reading.
 READER_BYTES = 512 * 1024
 
 DROPPED = Counter(
@@ -40,8 +40,8 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 class Output:
     __slots__ = (
         "_caught_up",
+        "_charges",
         "_counted_bytes",
-        "_holds",
         "_on_caught_up",
         "_transport",
         "_unsent_bytes",
@@ -63,7 +63,7 @@ class Output:
         self.idle_seconds = 0.0
         self._transport = transport
         self._on_caught_up: Callable[[], None] | None = on_caught_up
-        self._holds: list[Hold] = []
+        self._charges: list[Charge] = []
         self._caught_up: asyncio.Future[None] | None = None
         self._unsent_bytes = 0
         self._counted_bytes = 0
@@ -81,12 +81,12 @@ class Output:
         if unsent := transport.get_write_buffer_size():
             self._fall_behind(parts, unsent)
 
-    def hold(self, content: object, size: int) -> None:
+    def charge(self, content: object, size: int) -> None:
         """Counts more memory against a client that is behind, until it has caught up."""
-        self._holds.append(budget.hold(self.lane, content, size))
+        self._charges.append(budget.charge(self.lane, content, size))
 
     async def wait_until_caught_up(self) -> None:
-        """Or until the client has gone."""
+        """Also returns if the client has gone."""
         if self.is_behind:
             if self._caught_up is None or self._caught_up.cancelled():
                 self._caught_up = asyncio.get_running_loop().create_future()
@@ -106,8 +106,8 @@ class Output:
     def reset(self) -> None:
         """The client gets an error, and the kernel frees its buffers too."""
         with suppress(OSError):
-            line = self._transport.get_extra_info("socket")
-            line.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+            client = self._transport.get_extra_info("socket")
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
         self._transport.abort()
         self.on_lost()
 
@@ -138,14 +138,14 @@ class Output:
             self._counted_bytes, self.idle_seconds = self.taken_bytes, 0
             _behind.add(self)
         for part in filter(None, parts):
-            self.hold(part.obj if isinstance(part, memoryview) else part, len(part))
+            self.charge(part.obj if isinstance(part, memoryview) else part, len(part))
         _behind.drop_past_the_limit()
 
     def _release(self) -> None:
         self.is_behind = False
         _behind.discard(self)
-        while self._holds:
-            budget.release(self._holds.pop())
+        while self._charges:
+            budget.release(self._charges.pop())
         waiter, self._caught_up = self._caught_up, None
         if waiter is not None and not waiter.done():
             waiter.set_result(None)
@@ -166,14 +166,14 @@ class _Behind:
         self._outputs.pop(output, None)
 
     def drop_past_the_limit(self) -> None:
-        """From the lane that holds the most, first those that have never been seen to read."""
-        held = budget.held
+        """Drops clients of the fullest lane, starting with those never seen to read."""
+        unsent = budget.unsent
 
         def blame(output: Output) -> tuple[int, bool, float]:
             is_unproven = output.taken_bytes < READER_BYTES
-            return held.held.get(output.lane, 0), is_unproven, output.idle_seconds
+            return unsent.used.get(output.lane, 0), is_unproven, output.idle_seconds
 
-        while held.total > budgets.MAX_HELD_BYTES and self._outputs:
+        while unsent.total > budgets.MAX_UNSENT_BYTES and self._outputs:
             max(self._outputs, key=blame).drop("process_full")
 
     def _look_later(self) -> None:
@@ -183,7 +183,7 @@ class _Behind:
 
     def _look(self) -> None:
         self._is_looking = False
-        full_lanes = set(filter(budget.is_full, budget.held.held))
+        full_lanes = set(filter(budget.is_full, budget.unsent.used))
         for output in list(self._outputs):
             output.look()
             is_reader = output.taken_bytes >= READER_BYTES

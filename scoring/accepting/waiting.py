@@ -104,7 +104,7 @@ async def _wait_for_one(submission: Submission, accepted: Accepted) -> list[Stan
     try:
         async with asyncio.timeout(WAIT_SECONDS):
             while True:
-                await asyncio.sleep(max(pause, waiters.held[lane.get()] / LOOKS_A_SECOND))
+                await asyncio.sleep(max(pause, waiters.used[lane.get()] / LOOKS_A_SECOND))
                 pause = min(pause * 1.2, LONGEST_PAUSE_SECONDS)
                 if progress is None or progress.status != "applied":
                     progress = await _progress.submit(accepted.row_id)

@@ -36,7 +36,7 @@ _GARBLED = IndexState(None, 0, None, 0, is_garbled=True)
 
 def present_run(key_prefix: bytes) -> bytes:
     """An index is trusted only in the runs of its Redis and PostgreSQL in which it was checked."""
-    run = redis.run_id(key_prefix)
+    run = redis.index.run_id(key_prefix)
     if noted := sql("noted_run", server=_with_database_number(run.decode())):
         return b"%b%d" % (run, noted[0][0])
     sql("note_servers", names=_index_names(run))

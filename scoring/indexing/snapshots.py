@@ -13,7 +13,8 @@ import psycopg
 from django.db import connection, transaction
 from psycopg.sql import SQL
 
-from foundation.stores.postgres import Call, Statements, in_one_round_trip, own_connection
+from foundation.stores.pooling import own_connection
+from foundation.stores.postgres import Call, Statements, in_one_round_trip
 
 sql = Statements(__file__)
 

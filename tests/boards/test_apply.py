@@ -12,7 +12,7 @@ from django.db import connection
 
 from boards import locks
 from boards.models import AuditEntry, Game, Mode, Season
-from foundation.stores.postgres import own_connection
+from foundation.stores.pooling import own_connection
 from scoring.editing.manifest import applying, reading
 from tests.support.waiting import eventually
 

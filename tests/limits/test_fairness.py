@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from foundation.stores.fairness import Overloaded, Room, Slots, lane, take_turn
+from foundation.stores.fairness import FairSemaphore, Overloaded, Room, lane, take_turn
 from foundation.stores.postgres import FairThreads
 from tests.site.test_batching import Store, on_a_loop
 
@@ -48,18 +48,18 @@ def test_room_stays_under_twice_its_limit_and_ends_empty():
         assert room.total == sum(weight for _, weight in taken) < 200
     for each in taken:
         room.give_back(*each)
-    assert (room.total, room.held) == (0, {})
+    assert (room.total, room.used) == (0, {})
 
 
 @on_a_loop
 async def test_slot_is_not_lost_with_a_waiter_who_gives_up():
-    slots, order = Slots(1, max_waiting=10), []
+    slots, order = FairSemaphore(1, max_waiting=10), []
 
     async def use(name):
-        async with slots.held():
+        async with slots.acquired():
             order.append(name)
 
-    async with slots.held():
+    async with slots.acquired():
         early, late, patient = (asyncio.create_task(use(name)) for name in "abc")
         await asyncio.sleep(0)
         early.cancel()

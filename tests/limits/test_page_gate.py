@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from foundation.http import messages, page_gate
-from foundation.stores.fairness import Slots
+from foundation.stores.fairness import FairSemaphore
 from tests.limits import junk
 from tests.support.client import ANONYMOUS, problem_of
 from tests.support.waiting import eventually
@@ -21,7 +21,7 @@ BROWSER = {"by": ANONYMOUS, "headers": {"Accept": "text/html,*/*;q=0.8"}}
 def no_room_for_pages(service):
     from leaderboard_site import asgi
 
-    with mock.patch.object(asgi.gate, "_page_slots", Slots(0, max_waiting=0)):
+    with mock.patch.object(asgi.gate, "_page_slots", FairSemaphore(0, max_waiting=0)):
         yield
 
 

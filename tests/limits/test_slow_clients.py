@@ -38,7 +38,7 @@ def large(service):
 def clients(service, large):
     with Clients(large) as opened:
         yield opened
-    eventually(lambda: budget.held.total == budget.reserved.total == 0)
+    eventually(lambda: budget.unsent.total == budget.reserved.total == 0)
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def full_lane(large, clients, monkeypatch):
     lines = []
     while not budget.is_full(f"{large.id}:anonymous"):
         lines.append(clients.asking("get", 1000 - len(lines)))
-        eventually(lambda: first_bytes(lines[-1]) and budget.held.total > 1.9e6 * len(lines))
+        eventually(lambda: first_bytes(lines[-1]) and budget.unsent.total > 1.9e6 * len(lines))
     return lines
 
 
@@ -62,10 +62,10 @@ def test_client_that_takes_nothing_loses_its_socket_and_its_memory(
 ):
     before = dropped("not_reading")
     line = clients.asking(kind)
-    eventually(lambda: budget.held.total > 2_000_000)
+    eventually(lambda: budget.unsent.total > 2_000_000)
     monkeypatch.setattr(output, "PATIENCE_SECONDS", 0.5)
     eventually(lambda: was_reset(line))
-    eventually(lambda: budget.held.total == 0 and not hub._admitted)
+    eventually(lambda: budget.unsent.total == 0 and not hub._admitted)
     eventually(lambda: scrape(service)("clients_dropped_total", reason="not_reading") > before)
 
 
@@ -73,7 +73,7 @@ def test_client_that_takes_nothing_loses_its_socket_and_its_memory(
 def test_clients_of_one_page_share_one_copy_and_may_read_it_later(clients, kind):
     lines = [clients.asking(kind) for _ in range(20)]
     eventually(lambda: all(map(first_bytes, lines)))
-    assert budget.held.total < 8 * MIB
+    assert budget.unsent.total < 8 * MIB
     for line in lines:
         assert read_until(line, b'"previousCursor"').count(b'"playerId"') == 1000
 
@@ -121,7 +121,7 @@ def test_feed_of_a_long_view_waits_for_room_and_then_catches_up(large, clients, 
         closing(Feed(large, "sse", by=ANONYMOUS, top=10)) as short,
     ):
         long.next(), short.next()
-        eventually(lambda: budget.held.total == 0)
+        eventually(lambda: budget.unsent.total == 0)
         lines = request.getfixturevalue("full_lane")
         large.submit("p999", 2000, metadata=stalling.METADATA)
         short.until(lambda _: short.views["top"]["entries"][0]["score"] == 2000)
@@ -132,7 +132,7 @@ def test_feed_of_a_long_view_waits_for_room_and_then_catches_up(large, clients, 
 
 
 def test_answers_that_never_wait_are_bounded_too(clients, monkeypatch):
-    monkeypatch.setattr(budgets, "MAX_HELD_BYTES", 2 * MIB)
+    monkeypatch.setattr(budgets, "MAX_UNSENT_BYTES", 2 * MIB)
     before = dropped("process_full")
     lines = [clients.getting(LARGEST_FILE) for _ in range(20)]
     eventually(lambda: sum(map(was_reset, lines)) >= 12)
@@ -143,9 +143,9 @@ def test_pipelined_request_waits_until_the_answer_before_it_is_taken(large, clie
     path = f"/v1/boards/{large.id}:solo/top?limit="
     asked = (f"GET {path}{1000 - n} HTTP/1.1\r\nHost: localhost\r\n\r\n" for n in range(4))
     line = clients.sending("".join(asked).encode())
-    eventually(lambda: budget.held.total)
+    eventually(lambda: budget.unsent.total)
     large.top(limit=1000)
-    assert budget.held.total < 3 * MIB
+    assert budget.unsent.total < 3 * MIB
     answers = line.makefile("rb")
     for size in (1000, 999, 998, 997):
         headers = dict(each.split(b": ", 1) for each in list(iter(answers.readline, b"\r\n"))[1:])

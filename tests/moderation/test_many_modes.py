@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from api import decisions as decisions_api
 from boards import audit, locks
 from boards.models import Game, Mode, Season, Standing
-from foundation.stores.postgres import own_connection
+from foundation.stores.pooling import own_connection
 from moderation import tasks as moderation_tasks
 from moderation.decisions import decide as deciding
 from moderation.decisions.log import Ruling

@@ -30,7 +30,7 @@ from operations.checks import postgres as postgres_checks
 from operations.local import postgres
 from operations.local.stores import private_stores
 from operations.management.commands import migrate
-from operations.monitoring.readings import Probe
+from operations.monitoring.readings import BackgroundReading
 from tests.local.up_process import FLOWRANK, Up
 from tests.production.deployment import new_database
 from tests.support.environment import user_environment
@@ -158,10 +158,11 @@ def test_connection_budget_covers_the_threads_of_a_web_process():
         for name, module in list(sys.modules.items())
         if name.startswith(packages) and name != "scoring.webhooks.sender"
         for each in vars(module).values()
-        if type(each) in (Threads, FairThreads, Probe)
+        if type(each) in (Threads, FairThreads, BackgroundReading)
     }
     threads = sum(
-        1 if type(each) is Probe else each._executor._max_workers for each in held.values()
+        1 if type(each) is BackgroundReading else each._executor._max_workers
+        for each in held.values()
     )
     listener_pulse_and_sampler = 3
     needed = threads + page_gate.MAX_RUNNING + listener_pulse_and_sampler

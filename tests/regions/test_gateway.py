@@ -125,14 +125,14 @@ def test_a_claim_from_another_install_is_not_believed(other, settings):
 
 def test_strangers_wait_for_the_owner_apart_from_a_games_servers(other, game):
     record(1, "us")
-    lanes, held = [], fairness.Slots.held
+    lanes, held = [], fairness.FairSemaphore.acquired
 
     def noting(slots, patience_seconds=None):
         if patience_seconds == forwarding.WAIT_SECONDS:
             lanes.append(fairness.lane.get())
         return held(slots, patience_seconds)
 
-    with region(other.url) as eu, mock.patch.object(fairness.Slots, "held", noting):
+    with region(other.url) as eu, mock.patch.object(fairness.FairSemaphore, "acquired", noting):
         for key in (game.keys["server"], "made-up"):
             eu.call("POST", "/v1/scores", json={}, headers={"Authorization": f"Bearer {key}"})
     assert lanes == [f"{game.id}:keys", "strangers"]

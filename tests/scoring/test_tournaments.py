@@ -10,7 +10,7 @@ from django.db import connection
 from boards import locks
 from boards.access.authentication import Caller
 from boards.models import Entrant, Game, Mode
-from foundation.stores.postgres import own_connection
+from foundation.stores.pooling import own_connection
 from scoring.accepting import accept, attempts
 from scoring.accepting.accept import Accepted, accept_patiently
 from scoring.accepting.submission import parse

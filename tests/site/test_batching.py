@@ -5,7 +5,8 @@ import functools
 
 import pytest
 
-from foundation.stores.batching import Batcher, Overloaded
+from foundation.stores.batching import Batcher
+from foundation.stores.fairness import Overloaded
 
 
 def on_a_loop(test):

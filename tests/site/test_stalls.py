@@ -19,7 +19,8 @@ from django.db import OperationalError, connection, transaction
 from boards import locks
 from boards.models import Mode
 from foundation.stores import leases, postgres, redis, stalls
-from foundation.stores.postgres import Threads, driver_connection, own_connection
+from foundation.stores.pooling import own_connection
+from foundation.stores.postgres import Threads, driver_connection
 from tests.support.client import body_of
 from tests.support.waiting import eventually
 

@@ -12,7 +12,7 @@ from boards import locks
 from boards.models import Mode
 from console.error_pages import server_error
 from foundation.stores import postgres
-from foundation.stores.postgres import own_connection
+from foundation.stores.pooling import own_connection
 from moderation.cases import claims_and_notes
 from scoring.accepting import shared_commit
 from scoring.event_log import decisions

@@ -29,9 +29,10 @@ from boards.reads.sources.rank_estimates import RankEstimator
 from boards.reads.sources.shard_calls import Root, ShardCaller, VersionGone
 from boards.reads.sources.shards import Shards
 from foundation.monitoring.instruments import BOARD_READS
-from foundation.stores.batching import Overloaded
+from foundation.stores import redis
+from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN
-from foundation.stores.redis import Argument, Command, Script, pipeline
+from foundation.stores.redis import Argument, Command, Script
 
 _READ = Script(__file__, "read")
 
@@ -111,7 +112,7 @@ class IndexReader:
         """Runs `read.lua`. With no query, it only learns the version."""
         weight = _weight(query)
         BOARD_READS.counts[self._prefix] += weight
-        reply, run = await pipeline.call_with_run(self._command(layout, ordering, query), weight)
+        reply, run = await redis.index.call_with_run(self._command(layout, ordering, query), weight)
         if reply is None:
             raise _Untrusted
         if len(reply) == 1:
@@ -133,7 +134,7 @@ class IndexReader:
 
     async def _read_root(self, layout: Layout, database_run: bytes) -> Root:
         fields = (b"layout", b"run", b"dirty", b"version", b"count", b"floor", b"moves")
-        reply, run = await pipeline.call_with_run((b"HMGET", self._meta_key, *fields))
+        reply, run = await redis.index.call_with_run((b"HMGET", self._meta_key, *fields))
         name, checked_in, dirty, *numbers = reply
         if not name or dirty or not all(each is None or each.isdigit() for each in numbers):
             raise _Untrusted

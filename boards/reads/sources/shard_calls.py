@@ -11,7 +11,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 from boards.ranking.index import Layout, Shard
-from foundation.stores.redis import Argument, Script, pipeline
+from foundation.stores import redis
+from foundation.stores.redis import Argument, Script
 
 _READ_SHARD = Script(__file__, "read_shard")
 
@@ -122,4 +123,4 @@ def _send(call: ShardCall, version: Argument) -> Awaitable[Any]:
     shard, args, bucket_keys = call
     keys = (shard.meta_key, shard.members_key, shard.undo_key, *bucket_keys)
     command = _READ_SHARD.command(keys, (version, *args))
-    return pipeline.call_with_run(command, 1 + len(args) // 16)
+    return redis.index.call_with_run(command, 1 + len(args) // 16)

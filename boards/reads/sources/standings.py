@@ -23,7 +23,8 @@ from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
 from boards.reads.sources.last_sweep import as_of_by, last_sweep
 from boards.reads.sources.ranked_list import PlacesAndRanks, RankedList
 from foundation.http.problems import Problem
-from foundation.stores.batching import Batcher, Overloaded
+from foundation.stores.batching import Batcher
+from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import Statements, Threads, as_json
 
 sql = Statements(__file__)

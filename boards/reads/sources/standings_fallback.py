@@ -14,9 +14,10 @@ from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
 from boards.reads.sources.last_sweep import as_of_by, last_sweep
 from boards.reads.sources.redis_index import reader_of
 from boards.reads.sources.standings import Snapshot, snapshot_of
+from foundation.stores import redis
 from foundation.stores.batching import Batcher
 from foundation.stores.postgres import Statements, as_json, lookups
-from foundation.stores.redis import Script, pipeline
+from foundation.stores.redis import Script
 
 sql = Statements(__file__)
 
@@ -49,7 +50,7 @@ async def _raise_min_version(address: Address, snapshot: Snapshot) -> int:
         [index.meta_key(address.key_prefix)], [snapshot.stored_version, snapshot.run_start]
     )
     try:
-        seen = max(seen, int(await pipeline.call(command)))
+        seen = max(seen, int(await redis.index.call(command)))
         wakeups.after_unusable_index(snapshot.board_id)
     except RedisError:
         if snapshot.version > reader.min_version:

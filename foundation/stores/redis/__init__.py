@@ -5,7 +5,7 @@ There are two stores, which are one Redis unless INDEX_REDIS_URL says otherwise:
     index    the ranking indexes; it may be a cluster
     common   all the small keys, beside Celery's queues and the channel layer
 
-`send`, `pipeline` and a `Script` that names no store are the index's.
+The function `send`, and a `Script` that names no store, use the index's.
 """
 
 import functools
@@ -32,7 +32,7 @@ from foundation.stores.redis.shared_pipeline import Answer
 class Store:
     """Each command goes to the server that holds its key, which follows the command's name.
 
-    A script goes by its first key. What has none, such as INFO or SCAN, is for the `primaries`.
+    A script goes by its first key. Send a command with no key, such as SCAN, to the `primaries`.
     """
 
     def __init__(self, setting: str) -> None:
@@ -43,7 +43,7 @@ class Store:
         return str(getattr(settings, self._setting))
 
     def send(self, commands: Sequence[Command]) -> list[Any]:
-        """Blocks. None is run twice. Raises the first error, when the rest have been run.
+        """Blocks, and runs no command twice. Raises the first error once the rest have run.
 
         They may be for different slots. Each server runs its own in order, but one that it turns
         away (a script that it has lost, or keys that are being moved) is run after the others.
@@ -76,35 +76,29 @@ class Store:
         return route_to(self.url).primary_of(key).run_id()
 
     def run_ids(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        """Asks each server once. None for a key whose server cannot be reached."""
-        route = route_to(self.url)
-        known: dict[Node, bytes | None] = {}
-        found = []
-        for key in keys:
-            run = None
+        """Asks each server once. A key whose server cannot be reached gets None."""
+        route, run_of = route_to(self.url), functools.cache(_run_if_reached)
+        found: list[bytes | None] = [None] * len(keys)
+        for at, key in enumerate(keys):
             with suppress(redis.RedisError):
-                node = route.primary_of(key)
-                if node not in known:
-                    known[node] = None
-                    known[node] = node.run_id()
-                run = known[node]
-            found.append(run)
+                found[at] = run_of(route.primary_of(key))
         return found
 
     def runs(self) -> dict[Node, bytes]:
         """Returns the run of each primary that can be reached."""
-        found = {}
-        for node in self.primaries():
-            with suppress(redis.RedisError):
-                found[node] = node.run_id()
-        return found
+        return {node: run for node in self.primaries() if (run := _run_if_reached(node))}
 
 
-index = pipeline = Store("INDEX_REDIS_URL")
+def _run_if_reached(node: Node) -> bytes | None:
+    with suppress(redis.RedisError):
+        return node.run_id()
+    return None
+
+
+index = Store("INDEX_REDIS_URL")
 common = Store("REDIS_URL")
 
 send = index.send
-run_id = index.run_id
 
 
 def client() -> redis.Redis:

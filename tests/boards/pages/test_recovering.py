@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from boards import restores
 from foundation.http.problems import Problem
-from foundation.stores.fairness import Slots
+from foundation.stores.fairness import FairSemaphore
 from tests.boards.pages.test_in_a_browser import column, ladder, shows_sign
 from tests.clients.proxy import answer, pass_on
 from tests.support.seasons import end_season, start_season
@@ -71,7 +71,7 @@ def restoring():
 def overloaded():
     from leaderboard_site import asgi
 
-    return mock.patch.object(asgi.gate, "_page_slots", Slots(0, max_waiting=0))
+    return mock.patch.object(asgi.gate, "_page_slots", FairSemaphore(0, max_waiting=0))
 
 
 @pytest.mark.parametrize("refusing", [restoring, overloaded])

@@ -5,7 +5,7 @@ from django.db import connection, transaction
 
 from boards import locks
 from boards.models import Board, Mode
-from foundation.stores.postgres import own_connection
+from foundation.stores.pooling import own_connection
 from scoring import tasks
 from scoring.applying.drain import drain_once
 from tests.support.draining import drain_all, own_modes_only

@@ -10,7 +10,7 @@ from django.db import connection
 
 from boards import audit, locks
 from boards.models import Mode
-from foundation.stores.postgres import own_connection
+from foundation.stores.pooling import own_connection
 from moderation.privacy import erasure
 from scoring import tasks
 from scoring.history import exporting, folding, partitions, pruning

@@ -8,7 +8,7 @@ import pytest
 from django.core.management import call_command
 from django.db import DatabaseError, connection, transaction
 
-from foundation.stores.postgres import own_connection
+from foundation.stores.pooling import own_connection
 from scoring import tasks
 from scoring.history import partitions
 from scoring.models import Event, Partition

@@ -16,7 +16,7 @@ from boards.ranking import freshness
 from boards.ranking.index import Layout
 from boards.reads.sources import redis_index, standings, standings_fallback
 from foundation.stores import redis
-from foundation.stores.postgres import own_connection
+from foundation.stores.pooling import own_connection
 from scoring import tasks
 from scoring.indexing import outbox, project, rebuild
 from scoring.indexing.advance import IndexWriter
@@ -306,7 +306,7 @@ def test_version_served_without_redis_is_the_minimum_for_other_processes(tied, w
         listener.execute(f"LISTEN {standings_fallback.MIN_VERSIONS_CHANNEL}")
         stores.restore_index(tied, old)
         stores.forget_indexes()
-        with mock.patch.object(redis.pipeline, "call_with_run", side_effect=RedisError):
+        with mock.patch.object(redis.index, "call_with_run", side_effect=RedisError):
             newest = tied.top()["rankingVersion"]
         (told,) = listener.notifies(timeout=15, stop_after=1)
         stores.forget_indexes()  # As in another web process, which now hears of it.

@@ -10,7 +10,7 @@ from django.db import connection
 
 from boards import locks
 from boards.models import AuditEntry, FinalEntry, Revision, Season
-from foundation.stores.postgres import own_connection
+from foundation.stores.pooling import own_connection
 from scoring import tasks
 from scoring.models import FinalizeRequest
 from scoring.seasons import finalize, lifecycle

@@ -91,7 +91,7 @@ def test_rebuilder_that_lost_its_lease_adds_no_entry(played, workers):
 
     def lose_lease(layout, *arguments):
         filled.append(layout)
-        leases._own.holding.line.close()
+        leases._own.holding.session.close()
         leases._own.holding.renewed_at = 0
         return additions(layout, *arguments)
 
