@@ -11,7 +11,7 @@ from boards import audit, names
 from boards.models import AuditEntry
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
-from foundation.http.paging import ListQuery, before
+from foundation.http.paging import ListQuery, before, page_of
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
 
@@ -61,7 +61,6 @@ class AuditView(ModeratorView):
             is_in_target = Q(target__icontains=names.plain("text", query.text))
             entries = entries.filter(~_IS_A_DECISION | is_in_target)
         fields = ("id", "at", "actor", "action", "target", "player__external_id", reason, "details")
-        found = audit.search(entries, wanted).values_list(*fields)[: query.limit + 1]
-        page = await management.run(lambda: [AuditAnswer(*row) for row in found])
-        following = str(page[query.limit - 1].audit_id) if page[query.limit :] else None
-        return reply(AuditPage(page[: query.limit], following))
+        found = audit.search(entries, wanted).values_list(*fields, named=True)
+        rows, following = await management.run(page_of, found, query.limit)
+        return reply(AuditPage([AuditAnswer(*row) for row in rows], following))

@@ -9,12 +9,12 @@ from boards.access.permissions import MANAGERS, GuardedView
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
-from foundation.http.paging import ListQuery
+from foundation.http.paging import ListQuery, before, page_of
 from foundation.http.problems import invalid
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
 from scoring.models import Delivery, Webhook
-from scoring.webhooks import manage, reads
+from scoring.webhooks import manage
 
 
 class WebhookAnswer(Shape):
@@ -72,6 +72,10 @@ class DeliveriesAnswer(Shape):
     next_cursor: str | None
 
 
+class Rotation(Shape):
+    revoke_old: bool = False
+
+
 class ResentAnswer(Shape):
     count: int
 
@@ -83,18 +87,24 @@ class DeliveriesQuery(ListQuery):
 class ManagerView(GuardedView):
     readers = writers = MANAGERS
 
+    @property
+    def asked(self) -> manage.ManagerRequest:
+        caller, webhook = self.caller, self.kwargs["webhook"]
+        return manage.ManagerRequest(caller.actor, caller.game_id, webhook, datetime.now(UTC))
+
 
 class WebhooksView(ManagerView):
     @describe("listWebhooks", "A game's webhooks", {200: WebhooksAnswer})
     async def get(self, request: ApiRequest, game: str) -> Reply:
-        found = await management.run(reads.list_webhooks, self.caller.game_id)
+        webhooks = Webhook.objects.filter(game_id=self.caller.game_id).order_by("slug")
+        found: list[Webhook] = await management.run(list, webhooks)
         return reply(WebhooksAnswer([WebhookAnswer.of(webhook) for webhook in found]))
 
 
 class WebhookView(ManagerView):
     @describe("getWebhook", "One webhook, without its secret", {200: WebhookAnswer})
     async def get(self, request: ApiRequest, game: str, webhook: str) -> Reply:
-        found = await management.run(reads.find_webhook, self.caller.game_id, webhook)
+        found = await management.run(manage.find_webhook, self.caller.game_id, webhook)
         return reply(WebhookAnswer.of(found))
 
     @describe(
@@ -109,18 +119,15 @@ class WebhookView(ManagerView):
         # What GET gave can be sent back.
         if isinstance(body, dict) and body.pop("webhookId", webhook) != webhook:
             raise invalid("webhookId", f"must be {webhook}, as in the path, or be left out")
-        changes, caller = shapes.convert(body, manage.WebhookChanges), self.caller
-        saved, created = await management.run(
-            manage.save_webhook, caller.actor, caller.game_id, webhook, changes, datetime.now(UTC)
-        )
+        changes = shapes.convert(body, manage.WebhookChanges)
+        saved, created = await management.run(manage.save_webhook, self.asked, changes)
         if created:
             return reply(WebhookWithSecret.of(saved), 201)
         return reply(WebhookAnswer.of(saved))
 
     @describe("deleteWebhook", "Delete a webhook and its deliveries", {200: WebhookAnswer})
     async def delete(self, request: ApiRequest, game: str, webhook: str) -> Reply:
-        caller = self.caller
-        deleted = await management.run(manage.delete_webhook, caller.actor, caller.game_id, webhook)
+        deleted = await management.run(manage.delete_webhook, self.asked)
         return reply(WebhookAnswer.of(deleted))
 
 
@@ -129,24 +136,19 @@ class SecretView(ManagerView):
         "rotateWebhookSecret",
         "Replace a webhook's secret",
         {200: WebhookWithSecret},
-        body=manage.Rotation,
+        body=Rotation,
     )
     async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
         """The old secret signs beside the new one for a day, unless `revokeOld` is true."""
-        rotation, caller = await request.body_as(manage.Rotation), self.caller
-        rotated = await management.run(
-            manage.rotate_secret, caller.actor, caller.game_id, webhook, rotation, datetime.now(UTC)
-        )
+        revoke_old = (await request.body_as(Rotation)).revoke_old
+        rotated = await management.run(manage.rotate_secret, self.asked, revoke_old)
         return reply(WebhookWithSecret.of(rotated))
 
 
 class TestMessageView(ManagerView):
     @describe("testWebhook", "Send a webhook.test message", {202: DeliveryAnswer})
     async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
-        caller = self.caller
-        delivery = await management.run(
-            manage.send_test, caller.actor, caller.game_id, webhook, datetime.now(UTC)
-        )
+        delivery = await management.run(manage.send_test, self.asked)
         return reply(DeliveryAnswer.of(delivery), 202)
 
 
@@ -156,38 +158,31 @@ class DeliveriesView(ManagerView):
     )
     async def get(self, request: ApiRequest, game: str, webhook: str) -> Reply:
         """The newest first."""
-        query, game_id = request.query(DeliveriesQuery), self.caller.game_id
-        page, next_cursor = await management.run(
-            reads.list_deliveries, game_id, webhook, query.state, query.cursor, query.limit
-        )
+        query = request.query(DeliveriesQuery)
+        found = await management.run(manage.find_webhook, self.caller.game_id, webhook)
+        deliveries = found.deliveries.filter(id__lt=before(query.cursor)).order_by("-id")
+        if query.state is not None:
+            deliveries = deliveries.filter(state=query.state)
+        page, next_cursor = await management.run(page_of, deliveries.defer("data"), query.limit)
         return reply(DeliveriesAnswer([DeliveryAnswer.of(each) for each in page], next_cursor))
 
 
 class ResendView(ManagerView):
     @describe("resendDelivery", "Send a message again, under the same ID", {202: DeliveryAnswer})
     async def post(self, request: ApiRequest, game: str, webhook: str, message: str) -> Reply:
-        caller = self.caller
-        delivery = await management.run(
-            manage.resend, caller.actor, caller.game_id, webhook, message, datetime.now(UTC)
-        )
+        delivery = await management.run(manage.resend, self.asked, message)
         return reply(DeliveryAnswer.of(delivery), 202)
 
 
 class ResendFailedView(ManagerView):
     @describe("resendFailedDeliveries", "Send every failed message again", {202: ResentAnswer})
     async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
-        caller = self.caller
-        count = await management.run(
-            manage.resend_failed, caller.actor, caller.game_id, webhook, datetime.now(UTC)
-        )
+        count = await management.run(manage.resend_failed, self.asked)
         return reply(ResentAnswer(count), 202)
 
 
 class DismissView(ManagerView):
     @describe("dismissDelivery", "Give up on a failed message", {200: DeliveryAnswer})
     async def post(self, request: ApiRequest, game: str, webhook: str, message: str) -> Reply:
-        caller = self.caller
-        delivery = await management.run(
-            manage.dismiss, caller.actor, caller.game_id, webhook, message
-        )
+        delivery = await management.run(manage.dismiss, self.asked, message)
         return reply(DeliveryAnswer.of(delivery))

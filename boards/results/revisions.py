@@ -14,6 +14,7 @@ from boards.reads.queries import FromPlace
 from boards.reads.sources.final_results import FinalResults
 from boards.rules.rulebook import FINAL, Rulebook, SeasonInfo
 from boards.scopes import kind_of
+from foundation.http.paging import page_of
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 
@@ -104,10 +105,10 @@ def describe(revision: Revision) -> RevisionAnswer:
 
 def changes(rulebook: Rulebook, revision: Revision, after: int, limit: int) -> ChangesAnswer:
     listed = RevisionChange.objects.filter(revision=revision, id__gt=after).order_by("id")
-    rows = list(listed.select_related("board", "player")[: limit + 1])
+    rows, following = page_of(listed.select_related("board", "player"), limit)
     decimals = rulebook.rules.decimals
-    shown = [describe_change(row, row.board.scope, row.player, decimals) for row in rows[:limit]]
-    return ChangesAnswer(revision.number, shown, str(rows[limit - 1].id) if rows[limit:] else None)
+    shown = [describe_change(row, row.board.scope, row.player, decimals) for row in rows]
+    return ChangesAnswer(revision.number, shown, following)
 
 
 def describe_change(row: Any, scope: str, player: Participant, decimals: int) -> ChangeAnswer:

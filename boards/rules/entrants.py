@@ -9,6 +9,7 @@ from boards import locks
 from boards.models import Entrant
 from boards.profiles.players import find_or_add_player
 from boards.rules.rulebook import TAKING_SCORES, Rulebook, SeasonInfo, rulebook_cache
+from foundation.http.paging import page_of
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 
@@ -55,14 +56,9 @@ def describe(rulebook: Rulebook, season: SeasonInfo, player_id: str) -> EntrantA
 def page(rulebook: Rulebook, season: SeasonInfo, after: int, limit: int) -> EntrantsAnswer:
     """All who have been entered or have spent an attempt, in the order of doing so."""
     listed = _rows(rulebook, season).filter(id__gt=after, player__external_id__isnull=False)
-    rows = list(listed.select_related("player").order_by("id")[: limit + 1])
-    return EntrantsAnswer(
-        [
-            EntrantAnswer.of(rulebook.mode, season, row.player.external_id, row)
-            for row in rows[:limit]
-        ],
-        str(rows[limit - 1].id) if rows[limit:] else None,
-    )
+    rows, following = page_of(listed.select_related("player").order_by("id"), limit)
+    shown = [EntrantAnswer.of(rulebook.mode, season, row.player.external_id, row) for row in rows]
+    return EntrantsAnswer(shown, following)
 
 
 def _rows(rulebook: Rulebook, season: SeasonInfo) -> QuerySet[Entrant]:

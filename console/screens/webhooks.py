@@ -25,6 +25,7 @@ from console.screens.attention import with_health
 from foundation.http.problems import invalid
 from scoring.models import DeliveryState, Webhook
 from scoring.webhooks import addresses, manage
+from scoring.webhooks.manage import ManagerRequest
 from scoring.webhooks.messages import TEST, TYPES
 
 
@@ -142,12 +143,11 @@ class WebhookScreen(Screen[Webhook]):
             game, slug = chosen["game"], chosen["webhook_id"]
             changes = manage.WebhookChanges(chosen["url"], chosen["types"], chosen["enabled"])
             confirmed = form.confirmed if webhook else None
+            asked = ManagerRequest(staff.actor(request), game.id, slug, timezone.now(), confirmed)
             with form.showing_problems():
                 # If a new webhook's ID is taken, this undoes the change to the existing one.
                 with transaction.atomic():
-                    saved, created = manage.save_webhook(
-                        staff.actor(request), game.id, slug, changes, timezone.now(), confirmed
-                    )
+                    saved, created = manage.save_webhook(asked, changes)
                     if webhook is None and not created:
                         raise invalid("webhookId", f"is taken in {game}; choose another")
                 if created:
@@ -161,11 +161,9 @@ class WebhookScreen(Screen[Webhook]):
         webhook, form = self.find(request, pk), RotationForm(posted(request))
         form.rests_on(manage.facts_for_rotating(webhook))
         if form.is_valid():
-            actor, rotation = staff.actor(request), manage.Rotation(form.cleaned_data["revoke_old"])
+            revoke_old = form.cleaned_data["revoke_old"]
             with form.showing_problems():
-                rotated = manage.rotate_secret(
-                    actor, webhook.game_id, webhook.slug, rotation, timezone.now(), form.confirmed
-                )
+                rotated = manage.rotate_secret(_asked(request, webhook), revoke_old)
                 return self._show_secret(request, rotated)
         title = f"Rotate the secret of {webhook}?"
         return self.page(request, "webhook_rotate", title, form=form, back=_page_of(webhook))
@@ -176,8 +174,7 @@ class WebhookScreen(Screen[Webhook]):
         form.rests_on(manage.facts_for_deleting(webhook, undelivered))
         if form.is_valid():
             with form.showing_problems():
-                actor = staff.actor(request)
-                manage.delete_webhook(actor, webhook.game_id, webhook.slug, form.confirmed)
+                manage.delete_webhook(_asked(request, webhook))
                 messages.success(request, f"Deleted the webhook {webhook}.")
                 return redirect("admin:scoring_webhook_changelist")
         context = {"form": form, "undelivered": undelivered.items(), "back": _page_of(webhook)}
@@ -186,38 +183,29 @@ class WebhookScreen(Screen[Webhook]):
     def send_test(self, request: HttpRequest, pk: int) -> HttpResponse:
         webhook = self.find(request, pk)
         with reporting_problems(request):
-            manage.send_test(staff.actor(request), webhook.game_id, webhook.slug, timezone.now())
+            manage.send_test(_asked(request, webhook))
             messages.success(request, "Queued a test message.")
         return redirect(_page_of(webhook))
 
     def resend(self, request: HttpRequest, pk: int) -> HttpResponse:
         webhook, message_id = self.find(request, pk), request.POST.get("message", "")
-        actor, confirmed = staff.actor(request), posted_token(request)
         with reporting_problems(request):
-            manage.resend(
-                actor, webhook.game_id, webhook.slug, message_id, timezone.now(), confirmed
-            )
+            manage.resend(_asked(request, webhook), message_id)
             messages.success(request, f"Queued {message_id} again.")
         return redirect(_page_of(webhook))
 
     def resend_failed(self, request: HttpRequest, pk: int) -> HttpResponse:
         webhook, form = self.find(request, pk), ResendFailedForm(posted(request))
-        actor, last_id = (
-            staff.actor(request),
-            form.cleaned_data["last_id"] if form.is_valid() else 0,
-        )
+        last_id = form.cleaned_data["last_id"] if form.is_valid() else 0
         with reporting_problems(request):
-            count = manage.resend_failed(
-                actor, webhook.game_id, webhook.slug, timezone.now(), last_id, form.confirmed
-            )
+            count = manage.resend_failed(_asked(request, webhook), last_id)
             messages.success(request, f"Queued {count:,} failed message{pluralize(count)} again.")
         return redirect(_page_of(webhook))
 
     def dismiss(self, request: HttpRequest, pk: int) -> HttpResponse:
         webhook, message_id = self.find(request, pk), request.POST.get("message", "")
-        actor, confirmed = staff.actor(request), posted_token(request)
         with reporting_problems(request):
-            manage.dismiss(actor, webhook.game_id, webhook.slug, message_id, confirmed)
+            manage.dismiss(_asked(request, webhook), message_id)
             messages.success(request, f"Dismissed {message_id}. It will not be sent.")
         return redirect(_page_of(webhook))
 
@@ -225,6 +213,11 @@ class WebhookScreen(Screen[Webhook]):
         """No redirect: the page that it led to could show the secret again."""
         context = {"secret": Secret(webhook.secret), "back": _page_of(webhook)}
         return self.page(request, "webhook_secret", f"The secret of {webhook}", **context)
+
+
+def _asked(request: HttpRequest, webhook: Webhook) -> ManagerRequest:
+    actor, confirmed = staff.actor(request), posted_token(request)
+    return ManagerRequest(actor, webhook.game_id, webhook.slug, timezone.now(), confirmed)
 
 
 def _page_of(webhook: Webhook) -> str:

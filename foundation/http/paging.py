@@ -1,12 +1,15 @@
 """Lists that come a page at a time, and the numbers that callers hand back."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
+from django.db.models import QuerySet
 from msgspec import Meta
 
 from foundation.http import shapes
 from foundation.http.problems import Problem, invalid
+
+Row = TypeVar("Row")
 
 _NUMBER = re.compile(r"[0-9]{1,18}")  # Always fits a bigint.
 
@@ -29,6 +32,12 @@ def number_in(cursor: str) -> int:
 def before(cursor: str) -> int:
     """The row ID to stay under, for a list that runs from the newest row back."""
     return number_in(cursor) if cursor else 2**63 - 1
+
+
+def page_of(rows: QuerySet[Any, Row], limit: int) -> tuple[list[Row], str | None]:
+    """The first rows. If more follow, the next page's cursor is the row ID of the last of these."""
+    found: list[Any] = list(rows[: limit + 1])
+    return found[:limit], str(found[limit - 1].id) if len(found) > limit else None
 
 
 def foreign_cursor() -> Problem:

@@ -1,5 +1,6 @@
 """What a manager can do with a game's webhooks."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,7 +15,7 @@ from boards.models import Game
 from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
 from scoring.models import Delivery, DeliveryState, Webhook
-from scoring.webhooks import addresses, messages, payloads, reads
+from scoring.webhooks import addresses, messages, payloads
 
 MAX_WEBHOOKS_PER_GAME = 20
 FORMER_SECRET_SIGNS_FOR = timedelta(days=1)
@@ -27,8 +28,26 @@ class WebhookChanges(Shape):
     enabled: bool | UnsetType = UNSET
 
 
-class Rotation(Shape):
-    revoke_old: bool = False
+@dataclass(frozen=True)
+class ManagerRequest:
+    """Who acts on which webhook, and when. `confirmed` is the token of what they were shown."""
+
+    actor: Actor
+    game_id: int
+    slug: str
+    now: datetime
+    confirmed: str | None = None
+
+    def record(self, action: str, **details: Any) -> None:
+        audit.record(self.actor, self.game_id, action, self.slug, **details)
+
+
+def find_webhook(game_id: int, slug: str, among: QuerySet[Webhook] | None = None) -> Webhook:
+    webhooks = Webhook.objects.all() if among is None else among
+    try:
+        return webhooks.get(game_id=game_id, slug=names.slug("webhookId", slug))
+    except Webhook.DoesNotExist:
+        raise Problem("not_found", f"This game has no webhook {slug}.") from None
 
 
 def facts_for_editing(webhook: Webhook) -> Facts:
@@ -36,37 +55,29 @@ def facts_for_editing(webhook: Webhook) -> Facts:
 
 
 @transaction.atomic
-def save_webhook(
-    actor: Actor,
-    game_id: int,
-    slug: str,
-    changes: WebhookChanges,
-    now: datetime,
-    confirmed: str | None = None,
-) -> tuple[Webhook, bool]:
+def save_webhook(asked: ManagerRequest, changes: WebhookChanges) -> tuple[Webhook, bool]:
     """Gives the webhook, and whether it is new."""
-    names.slug("webhookId", slug)
+    slug = names.slug("webhookId", asked.slug)
     # Locked, so that two creations at once agree on which was first and on the count.
-    game = Game.objects.select_for_update(no_key=True).get(id=game_id)
+    game = Game.objects.select_for_update(no_key=True).get(id=asked.game_id)
     existing = game.webhooks.select_for_update(no_key=True).filter(slug=slug).order_by("id").first()
-    webhook = existing or _new_webhook(game, slug, changes, now)
-    confirmation.check(confirmed, facts_for_editing(webhook))
+    webhook = existing or _new_webhook(game, slug, changes, asked.now)
+    confirmation.check(asked.confirmed, facts_for_editing(webhook))
     old = _for_audit(webhook) if existing else {}
     changed = _apply(changes, webhook)
     if not changed:
         return webhook, False
     webhook.save()
     if existing is None:
-        changed |= {"types": webhook.types, "enabled": webhook.enabled}
-    elif webhook.enabled and changed.keys() & {"url", "enabled"}:
-        waiting = webhook.deliveries.filter(state=DeliveryState.PENDING, next_attempt_at__gt=now)
-        waiting.update(next_attempt_at=now)
+        asked.record("webhook.create", changes=_for_audit(webhook))
+        return webhook, True
+    if webhook.enabled and changed.keys() & {"url", "enabled"}:
+        pending = webhook.deliveries.filter(state=DeliveryState.PENDING)
+        pending.filter(next_attempt_at__gt=asked.now).update(next_attempt_at=asked.now)
         messages.send_after_commit()
-    action = "webhook.update" if existing else "webhook.create"
-    before = {"before": {"changes": {name: old[name] for name in changed}}} if existing else {}
-    details: dict[str, Any] = {"changes": changed, **before}
-    audit.record(actor, game_id, action, slug, **details)
-    return webhook, existing is None
+    before = {"changes": {name: old[name] for name in changed}}
+    asked.record("webhook.update", changes=changed, before=before)
+    return webhook, False
 
 
 def _for_audit(webhook: Webhook) -> dict[str, object]:
@@ -90,20 +101,13 @@ def facts_for_deleting(webhook: Webhook, undelivered: dict[str, int]) -> Facts:
 
 
 @transaction.atomic
-def delete_webhook(actor: Actor, game_id: int, slug: str, confirmed: str | None = None) -> Webhook:
+def delete_webhook(asked: ManagerRequest) -> Webhook:
     """Its deliveries go with it, pending ones too."""
     # The strongest lock waits for whoever is adding deliveries.
-    webhook = reads.find_webhook(game_id, slug, Webhook.objects.select_for_update())
-    confirmation.check(confirmed, facts_for_deleting(webhook, undelivered_counts(webhook)))
+    webhook = find_webhook(asked.game_id, asked.slug, Webhook.objects.select_for_update())
+    confirmation.check(asked.confirmed, facts_for_deleting(webhook, undelivered_counts(webhook)))
     pending = webhook.deliveries.filter(state=DeliveryState.PENDING).count()
-    audit.record(
-        actor,
-        game_id,
-        "webhook.delete",
-        slug,
-        before={"changes": _for_audit(webhook)},
-        pendingCount=pending,
-    )
+    asked.record("webhook.delete", before={"changes": _for_audit(webhook)}, pendingCount=pending)
     webhook.delete()
     return webhook
 
@@ -114,41 +118,34 @@ def facts_for_rotating(webhook: Webhook) -> Facts:
 
 
 @transaction.atomic
-def rotate_secret(
-    actor: Actor,
-    game_id: int,
-    slug: str,
-    rotation: Rotation,
-    now: datetime,
-    confirmed: str | None = None,
-) -> Webhook:
+def rotate_secret(asked: ManagerRequest, revoke_old: bool) -> Webhook:
     """Each former secret has its own day, since after two rotations a receiver may hold either."""
-    webhook = _locked(game_id, slug)
-    confirmation.check(confirmed, facts_for_rotating(webhook))
-    if rotation.revoke_old:
+    webhook = _locked(asked)
+    confirmation.check(asked.confirmed, facts_for_rotating(webhook))
+    if revoke_old:
         webhook.former_secrets.all().delete()
-    elif webhook.former_secrets.filter(expires_at__gt=now).count() >= MAX_FORMER_SECRETS:
+    elif webhook.former_secrets.filter(expires_at__gt=asked.now).count() >= MAX_FORMER_SECRETS:
         raise Problem(
             "state_conflict",
             f"{MAX_FORMER_SECRETS} old secrets still sign. Revoke them as you rotate "
             "(revokeOld), or wait until one is a day old.",
         )
     else:
-        expires_at = now + FORMER_SECRET_SIGNS_FOR
+        expires_at = asked.now + FORMER_SECRET_SIGNS_FOR
         webhook.former_secrets.create(secret=webhook.secret, expires_at=expires_at)
     webhook.secret = payloads.new_secret()
     webhook.save(update_fields=["secret"])
-    audit.record(actor, game_id, "webhook.rotate", slug, revokeOld=rotation.revoke_old)
+    asked.record("webhook.rotate", revokeOld=revoke_old)
     return webhook
 
 
 @transaction.atomic
-def send_test(actor: Actor, game_id: int, slug: str, now: datetime) -> Delivery:
+def send_test(asked: ManagerRequest) -> Delivery:
     """Owes a test message to this webhook alone, whatever types it takes."""
-    webhook = _locked(game_id, slug)
-    data = {"gameId": webhook.game.slug, "webhookId": slug}
-    [delivery] = messages.owe([webhook.id], messages.TEST, [data], now)
-    audit.record(actor, game_id, "webhook.test", slug, messageId=delivery.message_id)
+    webhook = _locked(asked)
+    data = {"gameId": webhook.game.slug, "webhookId": webhook.slug}
+    [delivery] = messages.owe([webhook.id], messages.TEST, [data], asked.now)
+    asked.record("webhook.test", messageId=delivery.message_id)
     return delivery
 
 
@@ -157,20 +154,13 @@ def facts_of_delivery(delivery: Delivery) -> Facts:
 
 
 @transaction.atomic
-def resend(
-    actor: Actor,
-    game_id: int,
-    slug: str,
-    message_id: str,
-    now: datetime,
-    confirmed: str | None = None,
-) -> Delivery:
+def resend(asked: ManagerRequest, message_id: str) -> Delivery:
     """Makes a delivery in any state due now, with all its retries ahead of it."""
-    delivery = _locked_delivery(game_id, slug, message_id)
-    confirmation.check(confirmed, facts_of_delivery(delivery))
-    delivery.state, delivery.attempts, delivery.next_attempt_at = DeliveryState.PENDING, 0, now
+    delivery = _confirmed_delivery(asked, message_id)
+    delivery.state, delivery.attempts = DeliveryState.PENDING, 0
+    delivery.next_attempt_at = asked.now
     delivery.save(update_fields=["state", "attempts", "next_attempt_at"])
-    audit.record(actor, game_id, "webhook.resend", slug, messageId=message_id)
+    asked.record("webhook.resend", messageId=message_id)
     messages.send_after_commit()
     return delivery
 
@@ -185,53 +175,43 @@ def facts_of_failed(failed: QuerySet[Delivery]) -> Facts:
 
 
 @transaction.atomic
-def resend_failed(
-    actor: Actor,
-    game_id: int,
-    slug: str,
-    now: datetime,
-    last_id: int | None = None,
-    confirmed: str | None = None,
-) -> int:
+def resend_failed(asked: ManagerRequest, last_id: int | None = None) -> int:
     """As `resend`, for every failed delivery up to `last_id`. Gives how many there were."""
-    failed = failed_deliveries(_locked(game_id, slug), last_id)
-    confirmation.check(confirmed, facts_of_failed(failed))
-    if count := failed.update(state=DeliveryState.PENDING, attempts=0, next_attempt_at=now):
-        audit.record(actor, game_id, "webhook.resend", slug, count=count)
+    failed = failed_deliveries(_locked(asked), last_id)
+    confirmation.check(asked.confirmed, facts_of_failed(failed))
+    if count := failed.update(state=DeliveryState.PENDING, attempts=0, next_attempt_at=asked.now):
+        asked.record("webhook.resend", count=count)
         messages.send_after_commit()
     return count
 
 
 @transaction.atomic
-def dismiss(
-    actor: Actor, game_id: int, slug: str, message_id: str, confirmed: str | None = None
-) -> Delivery:
+def dismiss(asked: ManagerRequest, message_id: str) -> Delivery:
     """Gives up on a failed delivery, which ends its alert."""
-    delivery = _locked_delivery(game_id, slug, message_id)
-    confirmation.check(confirmed, facts_of_delivery(delivery))
+    delivery = _confirmed_delivery(asked, message_id)
     if delivery.state == DeliveryState.FAILED:
         delivery.state = DeliveryState.DISMISSED
         delivery.save(update_fields=["state"])
-        audit.record(
-            actor, game_id, "webhook.dismiss", slug, messageId=message_id, type=delivery.type
-        )
+        asked.record("webhook.dismiss", messageId=message_id, type=delivery.type)
     elif delivery.state != DeliveryState.DISMISSED:
         detail = f"{message_id} is {delivery.state}. Only a failed delivery can be dismissed."
         raise Problem("state_conflict", detail)
     return delivery
 
 
-def _locked_delivery(game_id: int, slug: str, message_id: str) -> Delivery:
-    webhook = _locked(game_id, slug)
+def _confirmed_delivery(asked: ManagerRequest, message_id: str) -> Delivery:
+    """Locks the delivery, and checks that it is as it was shown."""
+    webhook = _locked(asked)
     names.slug("messageId", message_id)
     delivery = webhook.deliveries.select_for_update().filter(message_id=message_id).first()
     if delivery is None:
-        raise Problem("not_found", f"The webhook {slug} has no delivery of {message_id}.")
+        raise Problem("not_found", f"The webhook {asked.slug} has no delivery of {message_id}.")
+    confirmation.check(asked.confirmed, facts_of_delivery(delivery))
     return delivery
 
 
-def _locked(game_id: int, slug: str) -> Webhook:
-    return reads.find_webhook(game_id, slug, Webhook.objects.select_for_update(no_key=True))
+def _locked(asked: ManagerRequest) -> Webhook:
+    return find_webhook(asked.game_id, asked.slug, Webhook.objects.select_for_update(no_key=True))
 
 
 def _new_webhook(game: Game, slug: str, changes: WebhookChanges, now: datetime) -> Webhook:
