@@ -4,6 +4,7 @@ import pytest
 from django.contrib.sessions.models import Session
 
 from boards.models import ApiKey, AuditEntry, Game
+from boards.policies import POLICIES
 from console.screens.modes.schedules_form import SchedulesForm
 from tests.console.staff import mode_path, mode_row
 
@@ -27,6 +28,12 @@ def test_mode_form_changes_only_what_was_edited(manager, game):
     )
     assert manager.submit(mode_path(game), title="Renamed").status_code == 302
     assert game.get("modes/solo") == before | {"title": "Renamed"}
+
+
+def test_mode_form_marks_the_policies_that_leave_no_choice_of_order(manager, game):
+    game.mode()
+    marked = re.findall(r'value="(\w+)"[^>]* data-fixes-order', manager.get(mode_path(game)).text)
+    assert marked == [name for name, policy in POLICIES.items() if policy.fixed_order]
 
 
 def test_schedules_keep_fields_that_the_form_does_not_show(rf):
