@@ -96,7 +96,7 @@ def test_full_lane_drops_those_that_do_not_read_for_one_that_waits(large, full_l
     before = dropped("lane_full")
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(large.top, limit=1000, by=ANONYMOUS)
-        eventually(lambda: budget._lines)
+        eventually(lambda: budget._queues)
         monkeypatch.setattr(output, "FULL_LANE_PATIENCE_SECONDS", 0.25)
         assert len(waiting.result()["entries"]) == 1000
     assert dropped("lane_full") > before
