@@ -10,29 +10,42 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from boards.screen_kit import staff
 
 Row = TypeVar("Row", bound=Model)
 View = Callable[..., HttpResponseBase]
+Method = TypeVar("Method", bound=View)
 
 
 class Route(NamedTuple):
-    """`name` follows the model's, as in `admin:boards_game_add`.
-
-    `needs` is the verb of a permission on the model, or another's whole name, such as
-    `boards.view_board`. A route that needs only to view takes no POST.
-    """
-
     path: str
     name: str
     view: View
-    needs: str = "view"
+    needs: str
+    only_post: bool
 
     @property
     def only_reads(self) -> bool:
         return self.needs == "view" or ".view_" in self.needs
+
+
+def route(
+    path: str, name: str, *, needs: str = "view", only_post: bool = False
+) -> Callable[[Method], Method]:
+    """Makes a screen's method a page. In place of `<int:pk>`, it is passed the row from `find`.
+
+    `name` follows the model's, as in `admin:boards_game_add`. `needs` is the verb of a permission
+    on the model, or another's whole name, such as `boards.view_board`. A route that needs only to
+    view takes no POST.
+    """
+
+    def mark(view: Any) -> Any:
+        view.routes = [Route(path, name, view, needs, only_post), *getattr(view, "routes", [])]
+        return view
+
+    return mark
 
 
 class Screen(admin.ModelAdmin[Row]):
@@ -41,7 +54,8 @@ class Screen(admin.ModelAdmin[Row]):
     game_path = "game"
 
     def routes(self) -> list[Route]:
-        raise NotImplementedError
+        members = vars(type(self)).values()
+        return [each for member in members for each in getattr(member, "routes", [])]
 
     def get_urls(self) -> list[URLPattern]:
         prefix = f"{self.opts.app_label}_{self.opts.model_name}"
@@ -84,9 +98,15 @@ class Screen(admin.ModelAdmin[Row]):
         return TemplateResponse(request, f"console/{template}.html", context)
 
     def _guarded(self, route: Route) -> View:
+        def with_row(request: HttpRequest, pk: int | None = None, **parts: str) -> HttpResponseBase:
+            row = [] if pk is None else [self.find(request, pk)]
+            return route.view(self, request, *row, **parts)
+
+        permitted: View = require_POST(with_row) if route.only_post else with_row
+
         def view(request: HttpRequest, **parts: Any) -> HttpResponseBase:
             if not self.may(request, route.needs):
                 raise PermissionDenied
-            return route.view(request, **parts)
+            return permitted(request, **parts)
 
         return self.admin_site.admin_view(require_safe(view) if route.only_reads else view)

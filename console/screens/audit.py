@@ -11,7 +11,7 @@ from boards import audit
 from boards.models import AuditEntry, Player
 from boards.screen_kit.fields import WallClockField
 from boards.screen_kit.lists import GameFilter, log_page
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from boards.screen_kit.streaming import attachment
 from boards.screen_kit.typed import TypedIdField
 from console.screens import audit_changes, audit_csv
@@ -70,9 +70,7 @@ class AuditFilter(GameFilter):
 
 @admin.register(AuditEntry)
 class AuditScreen(Screen[AuditEntry]):
-    def routes(self) -> list[Route]:
-        return [Route("", "changelist", self.index), Route("export/", "export", self.export)]
-
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = AuditFilter(request)
         entries = filters.search(self.get_queryset(request))
@@ -80,6 +78,7 @@ class AuditScreen(Screen[AuditEntry]):
         rows = [(entry, audit_changes.of(entry.details)) for entry in page.rows]
         return self.page(request, "audit", "Audit trail", filters=filters, page=page, rows=rows)
 
+    @route("export/", "export")
     def export(self, request: HttpRequest) -> HttpResponseBase:
         filters = AuditFilter(request)
         entries = filters.search(self.get_queryset(request))

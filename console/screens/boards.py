@@ -12,7 +12,6 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, Stream
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_POST
 
 from boards import confirmation, names, wakeups
 from boards.board_id import BoardId
@@ -31,7 +30,7 @@ from boards.screen_kit import staff
 from boards.screen_kit.confirming import posted_token, reporting_problems
 from boards.screen_kit.forms import ActionForm
 from boards.screen_kit.lists import ModeFilter, numbered_page
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from boards.screen_kit.typed import TypedIdField, has_player
 from console.screens import attention
 from console.screens.export import download
@@ -70,16 +69,7 @@ class PlaceForm(ActionForm):
 class BoardScreen(Screen[Board]):
     game_path = "season__mode__game"
 
-    def routes(self) -> list[Route]:
-        return [
-            Route("", "changelist", self.index),
-            Route("<int:pk>/upkeep/", "upkeep", require_POST(self.ask), UPKEEP_PERMISSION),
-            Route("<str:board_id>/", "detail", self.browse),
-            Route("<str:board_id>/entries/", "entries", self.entries),
-            Route("<str:board_id>/pass/", "pass", self.live_pass),
-            Route("<str:board_id>/export/", "export", self.export),
-        ]
-
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = ModeFilter(request)
         boards = filters.narrow(
@@ -91,6 +81,7 @@ class BoardScreen(Screen[Board]):
         page = numbered_page(request, boards.prefetch_related("season__mode__game"))
         return self.page(request, "boards", "Boards", filters=filters, page=page)
 
+    @route("<str:board_id>/", "detail")
     def browse(self, request: HttpRequest, board_id: str) -> HttpResponse:
         now = timezone.now()
         game, address = _locate(request, board_id, now)
@@ -147,8 +138,8 @@ class BoardScreen(Screen[Board]):
             "may_ask": self.may(request, UPKEEP_PERMISSION),
         }
 
-    def ask(self, request: HttpRequest, pk: int) -> HttpResponse:
-        board = self.find(request, pk)
+    @route("<int:pk>/upkeep/", "upkeep", needs=UPKEEP_PERMISSION, only_post=True)
+    def ask(self, request: HttpRequest, board: Board) -> HttpResponse:
         with reporting_problems(request):
             job = request.POST.get("job", "")
             upkeep.ask(staff.actor(request), board, job, posted_token(request))
@@ -156,6 +147,7 @@ class BoardScreen(Screen[Board]):
             wakeups.KEEP_UP.wake_soon(size_class, gap_seconds=0)
         return redirect("admin:boards_board_detail", str(board))
 
+    @route("<str:board_id>/entries/", "entries")
     def entries(self, request: HttpRequest, board_id: str) -> HttpResponse:
         """A later page, for the script to poll: the live feed has no view of one."""
         now = timezone.now()
@@ -169,10 +161,12 @@ class BoardScreen(Screen[Board]):
             return JsonResponse({"detail": problem.detail}, status=problem.status)
         return HttpResponse(shapes.encode(answer), content_type="application/json")
 
+    @route("<str:board_id>/pass/", "pass")
     def live_pass(self, request: HttpRequest, board_id: str) -> HttpResponse:
         game, _ = _locate(request, board_id, timezone.now())
         return JsonResponse({"token": console_tokens.issue(game.slug)})
 
+    @route("<str:board_id>/export/", "export")
     def export(self, request: HttpRequest, board_id: str) -> StreamingHttpResponse:
         _, address = _locate(request, board_id, timezone.now())
         return download(request, address)

@@ -9,7 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 
 from boards.screen_kit import staff
 from boards.screen_kit.lists import PAGE_ROWS, GameFilter, ModeFilter
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from foundation.http.problems import Problem
 from foundation.http.shapes import readable
 from moderation.admin.event_fields import UtcField, player_or_event_field, producer_field
@@ -52,10 +52,7 @@ class EventAddress(GameFilter):
 class EventScreen(Screen[Event]):
     game_path = "mode__game"
 
-    def routes(self) -> list[Route]:
-        # An event's ID goes in the query, since it may hold slashes and dots.
-        return [Route("", "changelist", self.index), Route("detail/", "detail", self.detail)]
-
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = EventFilter(request)
         events: list[EventAnswer] = []
@@ -68,7 +65,9 @@ class EventScreen(Screen[Event]):
         page = {"rows": [readable(event) for event in events], "next": older}
         return self.page(request, "events", "Events", filters=filters, page=page)
 
+    @route("detail/", "detail")
     def detail(self, request: HttpRequest) -> HttpResponse:
+        """An event's ID goes in the query, since it may hold slashes and dots."""
         address = EventAddress(request)
         event = None
         if address.is_valid() and (game := address.cleaned_data["game"]):

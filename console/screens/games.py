@@ -13,7 +13,7 @@ from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.forms import posted
 from boards.screen_kit.lists import numbered_page
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from foundation.http.problems import invalid
 
 
@@ -29,17 +29,11 @@ class GameForm(ConfirmedForm):
 class GameScreen(Screen[Game]):
     game_path = "id"
 
-    def routes(self) -> list[Route]:
-        return [
-            Route("", "changelist", self.index),
-            Route("add/", "add", self.edit, "add"),
-            Route("<int:pk>/change/", "change", self.edit, "change"),
-        ]
-
     def has_add_permission(self, request: HttpRequest) -> bool:
         """A new game would lie outside a limited user's games."""
         return super().has_add_permission(request) and not staff.is_limited(request)
 
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         modes = Mode.objects.filter(game=OuterRef("pk")).order_by().values("game")
         games = self.get_queryset(request).annotate(
@@ -47,8 +41,9 @@ class GameScreen(Screen[Game]):
         )
         return self.page(request, "games", "Games", page=numbered_page(request, games))
 
-    def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
-        game = None if pk is None else self.find(request, pk)
+    @route("add/", "add", needs="add")
+    @route("<int:pk>/change/", "change", needs="change")
+    def edit(self, request: HttpRequest, game: Game | None = None) -> HttpResponse:
         initial = {"game_id": game.slug, "title": game.title} if game else {}
         form = GameForm(posted(request), initial=initial)
         if game:

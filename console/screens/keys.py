@@ -21,7 +21,7 @@ from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.fields import IdListField
 from boards.screen_kit.forms import ActionForm, posted
 from boards.screen_kit.lists import GameFilter, numbered_page
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from boards.screen_kit.secret import Secret
 from console.screens.first_score import curl_line
 
@@ -68,20 +68,14 @@ class KeyForm(ActionForm):
 
 @admin.register(ApiKey)
 class KeyScreen(Screen[ApiKey]):
-    def routes(self) -> list[Route]:
-        return [
-            Route("", "changelist", self.index),
-            Route("add/", "add", self.create, "add"),
-            Route("<int:pk>/limit/", "limit", self.limit, "change"),
-            Route("<int:pk>/revoke/", "revoke", self.revoke, "change"),
-        ]
-
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = GameFilter(request)
         keys = filters.narrow(self.get_queryset(request).select_related("game"), game="game")
         page = numbered_page(request, keys)
         return self.page(request, "keys", "Keys", filters=filters, page=page)
 
+    @route("add/", "add", needs="add")
     def create(self, request: HttpRequest) -> HttpResponse:
         form = KeyForm(request)
         if form.is_valid():
@@ -96,8 +90,8 @@ class KeyScreen(Screen[ApiKey]):
                 return self.page(request, "key_created", "Your new key", **shown)
         return self.page(request, "form", "New key", form=form, submit="Create key")
 
-    def limit(self, request: HttpRequest, pk: int) -> HttpResponse:
-        row = self.find(request, pk)
+    @route("<int:pk>/limit/", "limit", needs="change")
+    def limit(self, request: HttpRequest, row: ApiKey) -> HttpResponse:
         form = RateForm(posted(request), initial={"rate": row.rate})
         form.rests_on(facts_for_limiting(row))
         if form.is_valid():
@@ -108,8 +102,8 @@ class KeyScreen(Screen[ApiKey]):
                 return redirect("admin:boards_apikey_changelist")
         return self.page(request, "form", f"Rate limit of {row.prefix}", form=form, submit="Save")
 
-    def revoke(self, request: HttpRequest, pk: int) -> HttpResponse:
-        row = self.find(request, pk)
+    @route("<int:pk>/revoke/", "revoke", needs="change")
+    def revoke(self, request: HttpRequest, row: ApiKey) -> HttpResponse:
         form = ConfirmedForm(posted(request))
         form.rests_on(facts_for_revoking(row))
         if form.is_valid():

@@ -11,7 +11,6 @@ from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_POST
 
 from boards import confirmation
 from boards.models import Game
@@ -19,7 +18,7 @@ from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm, posted_token, reporting_problems
 from boards.screen_kit.forms import posted
 from boards.screen_kit.lists import GameFilter, log_page, numbered_page
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from boards.screen_kit.secret import Secret
 from console.screens.attention import with_health
 from foundation.http.problems import invalid
@@ -87,23 +86,10 @@ class DeliveryFilter(forms.Form):
 
 @admin.register(Webhook)
 class WebhookScreen(Screen[Webhook]):
-    def routes(self) -> list[Route]:
-        return [
-            Route("", "changelist", self.index),
-            Route("add/", "add", self.edit, "add"),
-            Route("<int:pk>/", "detail", self.detail),
-            Route("<int:pk>/change/", "change", self.edit, "change"),
-            Route("<int:pk>/rotate/", "rotate", self.rotate, "change"),
-            Route("<int:pk>/test/", "test", require_POST(self.send_test), "change"),
-            Route("<int:pk>/resend/", "resend", require_POST(self.resend), "change"),
-            Route("<int:pk>/retry/", "retry", require_POST(self.resend_failed), "change"),
-            Route("<int:pk>/dismiss/", "dismiss", require_POST(self.dismiss), "change"),
-            Route("<int:pk>/delete/", "delete", self.delete, "delete"),
-        ]
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[Webhook]:
         return with_health(super().get_queryset(request))
 
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = GameFilter(request)
         page = numbered_page(request, filters.narrow(self.get_queryset(request), game="game"))
@@ -111,8 +97,9 @@ class WebhookScreen(Screen[Webhook]):
         rows = [(webhook, addresses.origin(webhook.url)) for webhook in page.rows]
         return self.page(request, "webhooks", "Webhooks", filters=filters, page=page, rows=rows)
 
-    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
-        webhook, filters = self.find(request, pk), DeliveryFilter(request.GET)
+    @route("<int:pk>/", "detail")
+    def detail(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
+        filters = DeliveryFilter(request.GET)
         deliveries = webhook.deliveries.defer("data")
         if not filters.is_valid():
             deliveries = deliveries.none()
@@ -135,8 +122,9 @@ class WebhookScreen(Screen[Webhook]):
         }
         return self.page(request, "webhook", str(webhook), **context)
 
-    def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
-        webhook = None if pk is None else self.find(request, pk)
+    @route("add/", "add", needs="add")
+    @route("<int:pk>/change/", "change", needs="change")
+    def edit(self, request: HttpRequest, webhook: Webhook | None = None) -> HttpResponse:
         form = WebhookForm(request, webhook)
         if form.is_valid():
             chosen = form.cleaned_data
@@ -157,8 +145,9 @@ class WebhookScreen(Screen[Webhook]):
         context = {"form": form, "submit": "Save webhook", "back": webhook and _page_of(webhook)}
         return self.page(request, "form", str(webhook or "New webhook"), **context)
 
-    def rotate(self, request: HttpRequest, pk: int) -> HttpResponse:
-        webhook, form = self.find(request, pk), RotationForm(posted(request))
+    @route("<int:pk>/rotate/", "rotate", needs="change")
+    def rotate(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
+        form = RotationForm(posted(request))
         form.rests_on(manage.facts_for_rotating(webhook))
         if form.is_valid():
             revoke_old = form.cleaned_data["revoke_old"]
@@ -168,8 +157,9 @@ class WebhookScreen(Screen[Webhook]):
         title = f"Rotate the secret of {webhook}?"
         return self.page(request, "webhook_rotate", title, form=form, back=_page_of(webhook))
 
-    def delete(self, request: HttpRequest, pk: int) -> HttpResponse:
-        webhook, form = self.find(request, pk), ConfirmedForm(posted(request))
+    @route("<int:pk>/delete/", "delete", needs="delete")
+    def delete(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
+        form = ConfirmedForm(posted(request))
         undelivered = manage.undelivered_counts(webhook)
         form.rests_on(manage.facts_for_deleting(webhook, undelivered))
         if form.is_valid():
@@ -180,30 +170,33 @@ class WebhookScreen(Screen[Webhook]):
         context = {"form": form, "undelivered": undelivered.items(), "back": _page_of(webhook)}
         return self.page(request, "webhook_delete", f"Delete {webhook}?", **context)
 
-    def send_test(self, request: HttpRequest, pk: int) -> HttpResponse:
-        webhook = self.find(request, pk)
+    @route("<int:pk>/test/", "test", needs="change", only_post=True)
+    def send_test(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
         with reporting_problems(request):
             manage.send_test(_asked(request, webhook))
             messages.success(request, "Queued a test message.")
         return redirect(_page_of(webhook))
 
-    def resend(self, request: HttpRequest, pk: int) -> HttpResponse:
-        webhook, message_id = self.find(request, pk), request.POST.get("message", "")
+    @route("<int:pk>/resend/", "resend", needs="change", only_post=True)
+    def resend(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
+        message_id = request.POST.get("message", "")
         with reporting_problems(request):
             manage.resend(_asked(request, webhook), message_id)
             messages.success(request, f"Queued {message_id} again.")
         return redirect(_page_of(webhook))
 
-    def resend_failed(self, request: HttpRequest, pk: int) -> HttpResponse:
-        webhook, form = self.find(request, pk), ResendFailedForm(posted(request))
+    @route("<int:pk>/retry/", "retry", needs="change", only_post=True)
+    def resend_failed(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
+        form = ResendFailedForm(posted(request))
         last_id = form.cleaned_data["last_id"] if form.is_valid() else 0
         with reporting_problems(request):
             count = manage.resend_failed(_asked(request, webhook), last_id)
             messages.success(request, f"Queued {count:,} failed message{pluralize(count)} again.")
         return redirect(_page_of(webhook))
 
-    def dismiss(self, request: HttpRequest, pk: int) -> HttpResponse:
-        webhook, message_id = self.find(request, pk), request.POST.get("message", "")
+    @route("<int:pk>/dismiss/", "dismiss", needs="change", only_post=True)
+    def dismiss(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
+        message_id = request.POST.get("message", "")
         with reporting_problems(request):
             manage.dismiss(_asked(request, webhook), message_id)
             messages.success(request, f"Dismissed {message_id}. It will not be sent.")

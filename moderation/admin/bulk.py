@@ -11,7 +11,7 @@ from boards import wakeups
 from boards.confirmation import Outdated
 from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.lists import GameFilter, log_page
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from foundation.http.shapes import readable
 from moderation.admin import queue
 from moderation.admin.bulk_forms import CasesForm, SenderForm
@@ -29,24 +29,18 @@ class BulkUndoForm(RulingForm):
 
 @admin.register(Bulk)
 class BulkScreen(Screen[Bulk]):
-    def routes(self) -> list[Route]:
-        return [
-            Route("", "changelist", self.index),
-            Route("add/", "add", self.by_sender, "add"),
-            Route("cases/", "cases", self.on_cases, "add"),
-            Route("<int:pk>/", "detail", self.detail),
-            Route("<int:pk>/undo/", "undo", self.undo, "add"),
-        ]
-
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = GameFilter(request)
         rows = filters.narrow(self.get_queryset(request), game="game").select_related("game")
         page = log_page(request, rows)
         return self.page(request, "bulks", "Bulk decisions", filters=filters, page=page)
 
+    @route("add/", "add", needs="add")
     def by_sender(self, request: HttpRequest) -> HttpResponse:
         return self._start(request, SenderForm(request), "Decide what a producer or key sent")
 
+    @route("cases/", "cases", needs="add")
     def on_cases(self, request: HttpRequest) -> HttpResponse:
         form = CasesForm(request)
         if not form.cases:
@@ -55,8 +49,8 @@ class BulkScreen(Screen[Bulk]):
         rows = queue.rows(form.cases, form.now)
         return self._start(request, form, "Decide the selected cases", cases=rows)
 
-    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
-        found = self.find(request, pk)
+    @route("<int:pk>/", "detail")
+    def detail(self, request: HttpRequest, found: Bulk) -> HttpResponse:
         made = log_page(request, Decision.objects.filter(bulk=found))
         context = {
             "bulk": found,
@@ -69,15 +63,16 @@ class BulkScreen(Screen[Bulk]):
             response["Refresh"] = PROGRESS_REFRESH_SECONDS
         return response
 
-    def undo(self, request: HttpRequest, pk: int) -> HttpResponse:
+    @route("<int:pk>/undo/", "undo", needs="add")
+    def undo(self, request: HttpRequest, found: Bulk) -> HttpResponse:
         """Nothing is to be chosen, so the page shows the effect when it opens."""
-        found, form = self.find(request, pk), BulkUndoForm(request)
-        back = reverse("admin:moderation_bulk_detail", args=[pk])
+        form = BulkUndoForm(request)
+        back = reverse("admin:moderation_bulk_detail", args=[found.id])
         if not found.finished_at or found.undoes_id or Bulk.objects.filter(undoes=found).exists():
             return redirect(back)
         if form.is_valid():
             with form.showing_problems():
-                started = bulk.start_undo(form.ruling(found.game), pk, form.confirmed)
+                started = bulk.start_undo(form.ruling(found.game), found.id, form.confirmed)
                 wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)
                 return redirect("admin:moderation_bulk_detail", started.id)
         covered = coverage.of_undo(found)

@@ -6,14 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_POST
 
 from boards import confirmation
 from boards.confirmation import Outdated
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import fresh_page, posted_token, reporting_problems
 from boards.screen_kit.forms import ActionForm, posted
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from moderation.admin import evidence, verdict
 from moderation.admin.queue import QueueFilter
 from moderation.admin.verdict import VerdictForm
@@ -32,34 +31,27 @@ class NoteForm(ActionForm):
 class CaseScreen(Screen[Case]):
     """Every address here carries the queue's filters, which say what the next case is."""
 
-    def routes(self) -> list[Route]:
-        return [
-            Route("", "changelist", self.index),
-            Route("<int:pk>/", "detail", self.detail),
-            Route("<int:pk>/next/", "next", self.skip),
-            Route("<int:pk>/decide/", "decide", self.decide, "moderation.add_decision"),
-            Route("<int:pk>/claim/", "claim", require_POST(self.claim), "change"),
-            Route("<int:pk>/note/", "note", self.note, "change"),
-        ]
-
     def find(self, request: HttpRequest, pk: int) -> Case:
         return get_object_or_404(self.get_queryset(request).select_related("game", "player"), pk=pk)
 
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = QueueFilter(request)
         page = filters.page(timezone.now())
         context = {"filters": filters, "page": page, "query": _query(request)}
         return self.page(request, "cases", "Queue", me=staff.actor(request), **context)
 
-    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
-        return self._show(request, self.find(request, pk))
+    @route("<int:pk>/", "detail")
+    def detail(self, request: HttpRequest, case: Case) -> HttpResponse:
+        return self._show(request, case)
 
-    def skip(self, request: HttpRequest, pk: int) -> HttpResponse:
-        following = QueueFilter(request).next_case(timezone.now(), after=self.find(request, pk))
+    @route("<int:pk>/next/", "next")
+    def skip(self, request: HttpRequest, case: Case) -> HttpResponse:
+        following = QueueFilter(request).next_case(timezone.now(), after=case)
         return _go_to(request, following)
 
-    def decide(self, request: HttpRequest, pk: int) -> HttpResponse:
-        case = self.find(request, pk)
+    @route("<int:pk>/decide/", "decide", needs="moderation.add_decision")
+    def decide(self, request: HttpRequest, case: Case) -> HttpResponse:
         try:
             form = VerdictForm(request, case.player, case)
             decided = form.take(case.game)
@@ -72,32 +64,34 @@ class CaseScreen(Screen[Case]):
         if decided is None:
             return self._show(request, case, form=form)
         verdict.announce(request, decided.decision)
-        case = self.find(request, pk)
+        case = self.find(request, case.id)
         if case.state == CaseState.OPEN:
             messages.info(request, "The case stays open, as it still has a held event.")
             return _go_to(request, case)
         return _go_to(request, QueueFilter(request).next_case(timezone.now()))
 
-    def claim(self, request: HttpRequest, pk: int) -> HttpResponse:
-        case, actor, step = self.find(request, pk), staff.actor(request), request.POST.get("step")
+    @route("<int:pk>/claim/", "claim", needs="change", only_post=True)
+    def claim(self, request: HttpRequest, case: Case) -> HttpResponse:
+        actor, step = staff.actor(request), request.POST.get("step")
         now, confirmed = timezone.now(), posted_token(request)
         with reporting_problems(request):
             if step == "release":
                 confirmation.check(confirmed, claims_and_notes.claim_facts(case, now))
-                claims_and_notes.release(actor, case.game_id, pk)
+                claims_and_notes.release(actor, case.game_id, case.id)
             else:
                 take_over = step == "take_over"
                 claims_and_notes.claim(
-                    actor, case.game_id, pk, now, take_over=take_over, confirmed=confirmed
+                    actor, case.game_id, case.id, now, take_over=take_over, confirmed=confirmed
                 )
         return _go_to(request, case)
 
-    def note(self, request: HttpRequest, pk: int) -> HttpResponse:
-        case, form = self.find(request, pk), NoteForm(posted(request))
+    @route("<int:pk>/note/", "note", needs="change")
+    def note(self, request: HttpRequest, case: Case) -> HttpResponse:
+        form = NoteForm(posted(request))
         if form.is_valid():
             with form.showing_problems():
                 claims_and_notes.add_note(
-                    staff.actor(request), case.game_id, pk, form.cleaned_data["text"]
+                    staff.actor(request), case.game_id, case.id, form.cleaned_data["text"]
                 )
                 return _go_to(request, case, "#notes")
         return self._show(request, case, note_form=form)

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 
 from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.lists import GameFilter, log_page
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from moderation.admin.confirming import PreviewedForm, decisions_on
 from moderation.decisions import decide
 from scoring.event_log import decisions
@@ -19,12 +19,7 @@ class UndoForm(PreviewedForm):
 
 @admin.register(Decision)
 class DecisionScreen(Screen[Decision]):
-    def routes(self) -> list[Route]:
-        return [
-            Route("", "changelist", self.index),
-            Route("<int:pk>/undo/", "undo", self.undo, "add"),
-        ]
-
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         """One bulk decision would bury the rest, so its parts are listed on its own page."""
         filters = GameFilter(request)
@@ -33,10 +28,11 @@ class DecisionScreen(Screen[Decision]):
         page = {"rows": decisions.describe(found.rows), "next": found.next}
         return self.page(request, "decisions", "Decisions", filters=filters, page=page)
 
-    def undo(self, request: HttpRequest, pk: int) -> HttpResponse:
-        decision, form = self.find(request, pk), UndoForm(request)
+    @route("<int:pk>/undo/", "undo", needs="add")
+    def undo(self, request: HttpRequest, decision: Decision) -> HttpResponse:
+        form = UndoForm(request)
         form.rests_on(decisions_on(decision.player_id))
-        if form.take_or_preview(lambda: decide.undo(form.ruling(decision.game), pk)):
+        if form.take_or_preview(lambda: decide.undo(form.ruling(decision.game), decision.id)):
             messages.success(request, f"Undid {decision}.")
             return redirect("admin:moderation_case_detail", decision.case_id)
         if form.effect_alone:

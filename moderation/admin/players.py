@@ -13,7 +13,7 @@ from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm, fresh_page
 from boards.screen_kit.fields import ConfirmationField
 from boards.screen_kit.forms import posted
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from boards.screen_kit.streaming import attachment
 from foundation.http.problems import Problem
 from moderation.admin import player_history, ranks, verdict
@@ -24,22 +24,16 @@ from moderation.privacy import erasure, export
 
 @admin.register(Player)
 class PlayerScreen(Screen[Player]):
-    def routes(self) -> list[Route]:
-        return [
-            Route("", "changelist", self.index),
-            Route("<int:pk>/", "detail", self.detail),
-            Route("<int:pk>/decide/", "decide", self.detail, "moderation.add_decision"),
-            Route("<int:pk>/export/", "export", self.export, "export"),
-            Route("<int:pk>/erase/", "erase", self.erase, "delete"),
-        ]
-
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = SearchForm(request)
         return self.page(request, "players", "Players", filters=filters, **filters.results())
 
-    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
-        player, now = self.find(request, pk), timezone.now()
-        game, path = player.game, reverse("admin:boards_player_detail", args=[pk])
+    @route("<int:pk>/", "detail")
+    @route("<int:pk>/decide/", "decide", needs="moderation.add_decision")
+    def detail(self, request: HttpRequest, player: Player) -> HttpResponse:
+        game, now = player.game, timezone.now()
+        path = reverse("admin:boards_player_detail", args=[player.id])
         try:
             form = VerdictForm(request, player)
             decided = form.take(game)
@@ -68,8 +62,8 @@ class PlayerScreen(Screen[Player]):
         }
         return self.page(request, "player", player.name or str(player), **context)
 
-    def export(self, request: HttpRequest, pk: int) -> HttpResponseBase:
-        player = self.find(request, pk)
+    @route("<int:pk>/export/", "export", needs="export")
+    def export(self, request: HttpRequest, player: Player) -> HttpResponseBase:
         if player.external_id is None:
             raise Http404("The player has been erased.")
         try:
@@ -79,11 +73,11 @@ class PlayerScreen(Screen[Player]):
         except Problem as problem:
             raise Http404(problem.detail) from problem
         chunks = (chunk for chunk in iter(file.next_chunk, None))
-        return attachment(chunks, f"{player.game}-player-{pk}.json", "application/json")
+        return attachment(chunks, f"{player.game}-player-{player.id}.json", "application/json")
 
-    def erase(self, request: HttpRequest, pk: int) -> HttpResponse:
-        player = self.find(request, pk)
-        game, back = player.game, reverse("admin:boards_player_detail", args=[pk])
+    @route("<int:pk>/erase/", "erase", needs="delete")
+    def erase(self, request: HttpRequest, player: Player) -> HttpResponse:
+        game, back = player.game, reverse("admin:boards_player_detail", args=[player.id])
         if player.external_id is None:
             return redirect(back)
         form, loss = ConfirmedForm(posted(request)), erasure.Loss.of(player)

@@ -17,7 +17,7 @@ from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.fields import ConfirmationField
 from boards.screen_kit.forms import posted
 from boards.screen_kit.lists import GameFilter, numbered_page
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from console.screens.modes import preview
 from console.screens.modes.payout_form import Payouts
 from console.screens.modes.rules_form import RANKINGS, RulesForm
@@ -29,23 +29,15 @@ from scoring.editing.modes import preview_mode, save_mode
 
 @admin.register(Mode)
 class ModeScreen(Screen[Mode]):
-    def routes(self) -> list[Route]:
-        return [
-            Route("", "changelist", self.index),
-            Route("add/", "add", self.edit, "add"),
-            Route("<int:pk>/", "detail", self.detail),
-            Route("<int:pk>/change/", "change", self.edit, "change"),
-            Route("<int:pk>/delete/", "delete", self.delete, "delete"),
-        ]
-
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = GameFilter(request)
         modes = filters.narrow(self.get_queryset(request).select_related("game"), game="game")
         page = numbered_page(request, modes)
         return self.page(request, "modes", "Modes", filters=filters, page=page)
 
-    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
-        mode = self.find(request, pk)
+    @route("<int:pk>/", "detail")
+    def detail(self, request: HttpRequest, mode: Mode) -> HttpResponse:
         rules = validation.revise(mode.rules, {})
         schedules = [
             (SCHEDULE_KINDS[schedule.every], schedule, rules.finalizes_by_itself(schedule.every))
@@ -56,8 +48,9 @@ class ModeScreen(Screen[Mode]):
         ranking = dict(RANKINGS)[rules.ranking]
         return self.page(request, "mode", str(mode), ranking=ranking, **context)
 
-    def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
-        mode = None if pk is None else self.find(request, pk)
+    @route("add/", "add", needs="add")
+    @route("<int:pk>/change/", "change", needs="change")
+    def edit(self, request: HttpRequest, mode: Mode | None = None) -> HttpResponse:
         rules = validation.revise(mode.rules if mode else {"policy": "highest"}, {})
         stored = to_json(rules)
         form, schedules = RulesForm(request, mode, stored), SchedulesForm(request, stored)
@@ -86,8 +79,8 @@ class ModeScreen(Screen[Mode]):
         rest = {"payouts": payouts.forms, "refused": refused}
         return self.page(request, "mode_form", str(mode or "New mode"), **context, **rest)
 
-    def delete(self, request: HttpRequest, pk: int) -> HttpResponse:
-        mode = self.find(request, pk)
+    @route("<int:pk>/delete/", "delete", needs="delete")
+    def delete(self, request: HttpRequest, mode: Mode) -> HttpResponse:
         form = ConfirmedForm(posted(request))
         form.rests_on(facts_of(mode))
         form.fields["confirm"] = ConfirmationField(mode.slug)
@@ -105,7 +98,7 @@ class ModeScreen(Screen[Mode]):
         boards = Board.objects.filter(season__mode=mode).aggregate(
             boards=Count("id"), players=Max("player_count")
         )
-        back = reverse("admin:boards_mode_detail", args=[pk])
+        back = reverse("admin:boards_mode_detail", args=[mode.id])
         context = {"mode": mode, "form": form, "lost": seasons | boards, "back": back}
         return self.page(request, "mode_delete", f"Delete {mode}?", **context)
 

@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
@@ -9,7 +8,6 @@ from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpRespons
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_POST
 
 from boards import confirmation, restores, wakeups
 from boards.confirmation import Outdated
@@ -22,12 +20,12 @@ from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm, fresh_page, posted_token, reporting_problems
 from boards.screen_kit.forms import posted
 from boards.screen_kit.lists import PAGE_ROWS, ModeFilter, log_page, numbered_page
-from boards.screen_kit.screen import Route, Screen
+from boards.screen_kit.screen import Screen, route
 from console.screens.export import download_rewards
 from console.screens.seasons import forecast, league, steps
 from console.screens.seasons.entrants import EntrantFilter, change_entry, entry_facts
 from console.screens.seasons.forms import FinalizeForm, RevisionForm, TransitionForm
-from console.screens.seasons.results import Results, outstanding
+from console.screens.seasons.results import Context, Results, outstanding
 from console.screens.seasons.season_form import SeasonForm
 from foundation.http.problems import Problem
 from foundation.http.shapes import readable
@@ -43,30 +41,7 @@ PROGRESS_REFRESH_SECONDS = 1
 class SeasonScreen(Screen[Season]):
     game_path = "mode__game"
 
-    def routes(self) -> list[Route]:
-        def results(path: str, name: str, part: Callable[[Results], dict[str, Any]]) -> Route:
-            view = partial(self.results, template=name, part=part)
-            return Route(f"<int:pk>/results/{path}", name, view, "boards.view_board")
-
-        return [
-            Route("", "changelist", self.index),
-            Route("add/", "add", self.edit, "add"),
-            Route("<int:pk>/change/", "change", self.edit, "change"),
-            Route("<int:pk>/delete/", "delete", self.delete, "delete"),
-            Route("<int:pk>/entrants/", "entrants", self.entrants, "boards.view_player"),
-            Route("<int:pk>/enter/", "enter", require_POST(self.enter), "change"),
-            Route("<int:pk>/", "detail", self.detail),
-            Route("<int:pk>/transition/", "transition", self.detail, "change"),
-            Route("<int:pk>/finalize/", "finalize", self.finalize, "change"),
-            Route("<int:pk>/revise/", "revise", self.revise, "revise"),
-            Route("<int:pk>/progress/", "progress", self.progress),
-            Route("<int:pk>/league/", "league", self.moves, "boards.view_board"),
-            results("", "results", Results.entries),
-            results("rewards/", "rewards", Results.rewards),
-            Route("<int:pk>/results/rewards/export/", "export", self.export, "boards.view_board"),
-            results("changes/", "changes", Results.changes),
-        ]
-
+    @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
         filters = ModeFilter(request)
         seasons = filters.narrow(self.get_queryset(request), game="mode__game", mode="mode__slug")
@@ -77,8 +52,9 @@ class SeasonScreen(Screen[Season]):
         rows = timeline.of_rows(page.rows, timezone.now())
         return self.page(request, "seasons", "Seasons", filters=filters, page=page, rows=rows)
 
-    def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
-        season = None if pk is None else self.find(request, pk)
+    @route("add/", "add", needs="add")
+    @route("<int:pk>/change/", "change", needs="change")
+    def edit(self, request: HttpRequest, season: Season | None = None) -> HttpResponse:
         if season and season.every != "manual":
             raise Http404("A generated season takes its dates from its mode's schedule.")
         form = SeasonForm(request, season)
@@ -86,14 +62,15 @@ class SeasonScreen(Screen[Season]):
             with form.showing_problems():
                 if saved := form.save(timezone.now()):
                     messages.success(request, f"Saved the season {saved}.")
-                    return redirect("admin:boards_season_detail", saved.id)
+                    return redirect(_page_of(saved))
         title = str(season or "New manual season")
         context = {"form": form, "season": season, "submit": "Save season"}
         return self.page(request, "season_form", title, **context)
 
-    def delete(self, request: HttpRequest, pk: int) -> HttpResponse:
-        season, form = self.find(request, pk), ConfirmedForm(posted(request))
-        mode, back = season.mode, reverse("admin:boards_season_detail", args=[pk])
+    @route("<int:pk>/delete/", "delete", needs="delete")
+    def delete(self, request: HttpRequest, season: Season) -> HttpResponse:
+        form = ConfirmedForm(posted(request))
+        mode, back = season.mode, _page_of(season)
         try:
             edit = preview_deletion(rulebook_of(mode), season.slug)
         except Problem as problem:
@@ -109,10 +86,10 @@ class SeasonScreen(Screen[Season]):
         context = {"form": form, "season": season, "effects": edit.effects, "back": back}
         return self.page(request, "season_delete", f"Delete {season}?", **context)
 
-    def entrants(self, request: HttpRequest, pk: int) -> HttpResponse:
-        season = self.find(request, pk)
+    @route("<int:pk>/entrants/", "entrants", needs="boards.view_player")
+    def entrants(self, request: HttpRequest, season: Season) -> HttpResponse:
         filters = EntrantFilter(request.GET, season)
-        [row] = timeline.of_rows([season], timezone.now())
+        row = _as_of_now(season)
         takes_entries = season.requires_entry and row.state in TAKING_SCORES
         page = log_page(request, filters.entrants())
         context = {
@@ -125,17 +102,21 @@ class SeasonScreen(Screen[Season]):
         }
         return self.page(request, "season_entrants", f"Entrants of {season}", **context)
 
-    def enter(self, request: HttpRequest, pk: int) -> HttpResponse:
-        season, player_id = self.find(request, pk), request.POST.get("player", "")
+    @route("<int:pk>/enter/", "enter", needs="change", only_post=True)
+    def enter(self, request: HttpRequest, season: Season) -> HttpResponse:
+        player_id = request.POST.get("player", "")
         is_entered = request.POST.get("step") == "enter"
         actor, confirmed = staff.actor(request), posted_token(request)
         with reporting_problems(request):
             change_entry(actor, season, player_id, is_entered, timezone.now(), confirmed)
             messages.success(request, f"{'Entered' if is_entered else 'Withdrew'} the player.")
-        return redirect(reverse("admin:boards_season_entrants", args=[pk], query=request.GET))
+        back = reverse("admin:boards_season_entrants", args=[season.id], query=request.GET)
+        return redirect(back)
 
-    def detail(self, request: HttpRequest, pk: int) -> HttpResponse:
-        season, row = self._as_of_now(request, pk)
+    @route("<int:pk>/", "detail")
+    @route("<int:pk>/transition/", "transition", needs="change")
+    def detail(self, request: HttpRequest, season: Season) -> HttpResponse:
+        row = _as_of_now(season)
         form = TransitionForm(posted(request))
         try:
             form.rests_on(transitions.step_facts(row.rulebook, row.season, row.now))
@@ -146,9 +127,9 @@ class SeasonScreen(Screen[Season]):
                     moved = transitions.transition(*named, to, reason, row.now, form.confirmed)
                     wakeups.after_season_change()
                     messages.success(request, f"The state of {season.slug} is now {moved.state}.")
-                    return redirect("admin:boards_season_detail", pk)
+                    return redirect(_page_of(season))
         except Outdated as outdated:
-            return fresh_page(request, outdated, reverse("admin:boards_season_detail", args=[pk]))
+            return fresh_page(request, outdated, _page_of(season))
         path = steps.of_season(row.rulebook, season, row.state)
         following = next((step for step in path if step.place == "next"), None)
         trail = list(steps.audit_entries(season)[:PAGE_ROWS])
@@ -160,7 +141,7 @@ class SeasonScreen(Screen[Season]):
             "following": following,
             "move": following and steps.transition_to(season, following.state),
             "form": form,
-            "under_way": _is_under_way(pk),
+            "under_way": _is_under_way(season.id),
             "trail": trail,
             "page": numbered_page(request, boards),
             "missed_count": MissedSeason.objects.filter(
@@ -173,9 +154,10 @@ class SeasonScreen(Screen[Season]):
         }
         return self.page(request, "season", str(season), **context)
 
-    def finalize(self, request: HttpRequest, pk: int) -> HttpResponse:
-        season, row = self._as_of_now(request, pk)
-        if row.state in FINAL or _is_under_way(pk):
+    @route("<int:pk>/finalize/", "finalize", needs="change")
+    def finalize(self, request: HttpRequest, season: Season) -> HttpResponse:
+        row = _as_of_now(season)
+        if row.state in FINAL or _is_under_way(season.id):
             return _already_requested(request, season)
         form = FinalizeForm(request, season)
         if form.is_valid():
@@ -184,7 +166,7 @@ class SeasonScreen(Screen[Season]):
                 transitions.transition(
                     actor, season.mode_id, season.slug, FINALIZED, reason, row.now, form.confirmed
                 )
-                return _to_progress_page(pk, form.confirmed)
+                return _to_progress_page(season.id, form.confirmed)
         shown, facts = preview.of_finalizing(season)
         form.rests_on(facts)
         prizes = forecast.prizes(row.rulebook, season, shown.tiers)
@@ -203,9 +185,10 @@ class SeasonScreen(Screen[Season]):
             context["notice"] = problem
         return self.page(request, "season_finalize", f"Finalize {season}", **context)
 
-    def revise(self, request: HttpRequest, pk: int) -> HttpResponse:
-        season, row = self._as_of_now(request, pk)
-        if row.state not in FINAL or _is_under_way(pk):
+    @route("<int:pk>/revise/", "revise", needs="revise")
+    def revise(self, request: HttpRequest, season: Season) -> HttpResponse:
+        row = _as_of_now(season)
+        if row.state not in FINAL or _is_under_way(season.id):
             return _already_requested(request, season)
         # The choice is in the URL, so the form is sent for the reward tiers that were previewed.
         use_current = request.GET.get("tiers") == "current"
@@ -221,7 +204,7 @@ class SeasonScreen(Screen[Season]):
                     use_current_rewards=use_current,
                     confirmed=form.confirmed,
                 )
-                return _to_progress_page(pk, form.confirmed)
+                return _to_progress_page(season.id, form.confirmed)
         before = revisions.find_revision(row.rulebook, row.season)
         context = {
             "season": season,
@@ -242,49 +225,60 @@ class SeasonScreen(Screen[Season]):
             context["preview"] = readable(shown)
         return self.page(request, "season_revise", f"Correct {season}", **context)
 
-    def progress(self, request: HttpRequest, pk: int) -> HttpResponse:
-        # Look for the request first. If it is gone, the season read next has the new revision.
-        under_way = _is_under_way(pk)
-        season = self.find(request, pk)
-        if not under_way:
+    @route("<int:pk>/progress/", "progress")
+    def progress(self, request: HttpRequest, season: Season) -> HttpResponse:
+        if not _is_under_way(season.id):
+            season = self.find(request, season.id)  # The revision may have been made just now.
             if detail := requests.why_cancelled(season, request.GET.get("confirmation")):
                 messages.warning(request, detail)
                 page = "revise" if season.state in FINAL else "finalize"
-                return redirect(f"admin:boards_season_{page}", pk)
+                return redirect(f"admin:boards_season_{page}", season.id)
             page = "detail"
             if season.revision and self.may(request, "boards.view_board"):
                 page = "changes" if season.revision > 1 else "results"
-            return redirect(f"admin:boards_season_{page}", pk)
+            return redirect(f"admin:boards_season_{page}", season.id)
         context = _unapplied(season) | {"season": season, "is_holding": restores.is_holding()}
         response = self.page(request, "season_progress", f"Finalizing {season}", **context)
         response["Refresh"] = PROGRESS_REFRESH_SECONDS
         return response
 
-    def results(
-        self,
-        request: HttpRequest,
-        pk: int,
-        template: str,
-        part: Callable[[Results], dict[str, Any]],
-    ) -> HttpResponse:
-        season = self.find(request, pk)
-        chosen = Results(request, season)
-        context = chosen.heading() | part(chosen) | {"tab": template}
-        return self.page(request, f"season_{template}", f"Results of {season}", **context)
+    @route("<int:pk>/results/", "results", needs="boards.view_board")
+    def results(self, request: HttpRequest, season: Season) -> HttpResponse:
+        return self._results_tab(request, season, "results", Results.entries)
 
-    def export(self, request: HttpRequest, pk: int) -> StreamingHttpResponse:
-        return download_rewards(request, Results(request, self.find(request, pk)).revision)
+    @route("<int:pk>/results/rewards/", "rewards", needs="boards.view_board")
+    def rewards(self, request: HttpRequest, season: Season) -> HttpResponse:
+        return self._results_tab(request, season, "rewards", Results.rewards)
 
-    def moves(self, request: HttpRequest, pk: int) -> HttpResponse:
-        season, row = self._as_of_now(request, pk)
+    @route("<int:pk>/results/changes/", "changes", needs="boards.view_board")
+    def changes(self, request: HttpRequest, season: Season) -> HttpResponse:
+        return self._results_tab(request, season, "changes", Results.changes)
+
+    @route("<int:pk>/results/rewards/export/", "export", needs="boards.view_board")
+    def export(self, request: HttpRequest, season: Season) -> StreamingHttpResponse:
+        return download_rewards(request, Results(request, season).revision)
+
+    @route("<int:pk>/league/", "league", needs="boards.view_board")
+    def moves(self, request: HttpRequest, season: Season) -> HttpResponse:
+        row = _as_of_now(season)
         context = league.moves_page(request, season, row)
         title = f"Promoted and relegated in {season}"
         return self.page(request, "season_league", title, season=season, **context)
 
-    def _as_of_now(self, request: HttpRequest, pk: int) -> tuple[Season, timeline.SeasonNow]:
-        season = self.find(request, pk)
-        [row] = timeline.of_rows([season], timezone.now())
-        return season, row
+    def _results_tab(
+        self, request: HttpRequest, season: Season, tab: str, part: Callable[[Results], Context]
+    ) -> HttpResponse:
+        chosen = Results(request, season)
+        context = chosen.heading() | part(chosen) | {"tab": tab}
+        return self.page(request, f"season_{tab}", f"Results of {season}", **context)
+
+
+def _page_of(season: Season) -> str:
+    return reverse("admin:boards_season_detail", args=[season.id])
+
+
+def _as_of_now(season: Season) -> timeline.SeasonNow:
+    return timeline.of_rows([season], timezone.now())[0]
 
 
 def _to_progress_page(season_id: int, confirmed: str) -> HttpResponse:
@@ -300,7 +294,7 @@ def _already_requested(request: HttpRequest, season: Season) -> HttpResponse:
     if request.method == "POST" and not requests.is_repeat(season, confirmed):
         detail = f"Nothing was done: another request to finalize {season.slug} came first."
         messages.warning(request, detail)
-        return redirect("admin:boards_season_detail", season.id)
+        return redirect(_page_of(season))
     return redirect("admin:boards_season_progress", season.id)
 
 
