@@ -290,7 +290,8 @@ def test_final_seasons_are_corrected_in_parts(game, final_seasons, workers):
     revisions = [game.get(f"{path}/revisions")["revisions"] for path in final_seasons]
     assert [len(each) for each in revisions] == [2] * 5
 
-    undo(game, {"decisionId": ban.id}, correctFinal=True)
+    with workers.paused(tasks.finalize):  # The last revision's worker may still hold its season.
+        undo(game, {"decisionId": ban.id}, correctFinal=True)
     theirs = Standing.objects.filter(player_id=ban.player_id, board__scope="global")
     assert theirs.count() == 5  # The answer waited for the later parts.
     eventually(lambda: winners(game, final_seasons) == ["ava"] * 5)
@@ -316,7 +317,8 @@ def test_season_that_is_busy_holds_up_no_other_part(game, final_seasons, workers
     oldest = Season.objects.get(mode__game__slug=game.id, mode__slug=LEVELS[0], slug="S0")
     with locks.try_job(locks.Job.RECOUNT, oldest.id) as is_busy:
         assert is_busy
-        with no_writer(workers), workers.paused(moderation_tasks.recount_final_seasons):
+        later_parts = moderation_tasks.recount_final_seasons
+        with no_writer(workers), workers.paused(later_parts, tasks.finalize):
             decide(game, "ban", playerId="ava", correctFinal=True)
             erase_ava(game)  # It must not save her places.
         eventually(lambda: winners(game, final_seasons) == [None] + ["ben"] * 4)
