@@ -8,8 +8,10 @@ from redis import RedisError
 from boards.models import DatabaseRun
 from boards.ranking import index
 from boards.ranking.index import LAYOUT_NAME, Layout, Shard
+from boards.ranking.ordering import erased_row_id
+from boards.scopes import kind_of
 from foundation.stores import redis
-from foundation.stores.postgres import Statements
+from foundation.stores.postgres import Statements, as_json
 from foundation.stores.redis import Command, Script, urls
 from scoring.indexing import outbox
 from scoring.indexing.outbox import StoredBoard
@@ -193,6 +195,15 @@ def has_every_bucket(layout: Layout) -> bool:
         all(inspect([(b"HEXISTS", key, index.SENTINEL) for key in part]))
         for part in redis.in_parts(layout.bucket_keys())
     )
+
+
+def standings_of(
+    board: StoredBoard, player_ids: list[bytes]
+) -> list[tuple[int | None, bytes | None]]:
+    """Each player's row ID and stored member. An ID that comes from Redis may be any bytes."""
+    texts = (each.decode(errors="replace").replace("\0", "\ufffd") for each in player_ids)
+    wanted = as_json([(text, erased_row_id(text)) for text in texts])
+    return sql.by_index("standings", board=board.id, kind=kind_of(board.scope).ranks, wanted=wanted)
 
 
 def remove(layout: Layout) -> None:

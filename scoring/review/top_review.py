@@ -1,17 +1,16 @@
 """`reviewTop`: a season's would-be winners are put before a person."""
 
+from django.db.models import Exists, OuterRef
+
 from boards import locks, names
 from boards.definition.rules import MAX_REVIEW_TOP
-from boards.models import Board, Season, Standing
+from boards.models import Board, Exclusion, Season, Standing
 from boards.ranking.ordering import player_id_in
 from boards.rules.rulebook import Rulebook
-from foundation.stores.postgres import Statements, as_json
 from scoring.applying.holds import open_cases
-from scoring.indexing import outbox, rank_previews
-from scoring.models import Case, TopReview
+from scoring.indexing import health, outbox, rank_previews
+from scoring.models import Case, CaseState, TopReview
 from scoring.review.opening import reopen
-
-sql = Statements(__file__)
 
 
 def open_cases_for_winners(season: Season) -> None:
@@ -23,13 +22,18 @@ def open_cases_for_winners(season: Season) -> None:
         return
     # All who tie for a winning rank win, but no more are reviewed than a person could be asked to.
     most = MAX_REVIEW_TOP if rulebook.ordering.shares_ranks else schedule.review_top
-    rows = _from_index(rulebook, board, most) or _from_standings(board, most)
+    rows = _from_index(board.id, most) or _from_standings(board, most)
     top = zip(rows, rulebook.ordering.ranks([member for _, member in rows]), strict=True)
     locks.become_writer(season.mode_id)  # Only now, since a large board with no index is slow.
-    seen = set(TopReview.objects.filter(season=season).values_list("player_id", flat=True))
+    reviews = TopReview.objects.filter(season=season)
+    seen = set(reviews.values_list("player_id", flat=True))
     winners = {player: rank for (player, _), rank in top if rank <= schedule.review_top}
-    returned = sql("closed_before_a_ban_ended", season=season.id, players=as_json(list(winners)))
-    reopen([case_id for (case_id,) in returned])
+    # A case that a ban closed needs a new decision once its player is back.
+    ended_since = Exclusion.objects.filter(
+        player=OuterRef("player"), is_active=False, ends_at__gt=OuterRef("case__closed_at")
+    )
+    closed = reviews.filter(player_id__in=winners, case__state=CaseState.CLOSED)
+    reopen(list(closed.filter(Exists(ended_since)).values_list("case_id", flat=True)))
     ranks = {player: rank for player, rank in winners.items() if player not in seen}
     cases = open_cases(season.mode.game_id, season.mode_id, ranks)
     TopReview.objects.bulk_create(
@@ -39,22 +43,15 @@ def open_cases_for_winners(season: Season) -> None:
     Case.objects.filter(id__in=cases.values()).update(is_urgent=True)
 
 
-def _from_index(rulebook: Rulebook, board: Board, most: int) -> list[tuple[int, bytes]] | None:
+def _from_index(board_id: int, most: int) -> list[tuple[int, bytes]] | None:
     """None unless the standings bear it out."""
-    boards = outbox.load_boards([board.id])
-    members = rank_previews.leaders(boards[0], most) if boards else None
-    if members is None:
-        return None
-    length = rulebook.ordering.key_length
-    named = [player_id_in(each, length).decode(errors="replace") for each in members]
-    rows = sql(
-        "standings",
-        game=rulebook.game_id,
-        season=board.season_id,
-        board=board.id,
-        ids=as_json(named),
-    )
-    return rows if [member for _, member in rows] == members else None
+    for board in outbox.load_boards([board_id]):
+        if members := rank_previews.leaders(board, most):
+            player_ids = [player_id_in(each, board.key_length) for each in members]
+            rows = health.standings_of(board, player_ids)
+            found = [(player, member) for player, member in rows if player and member]
+            return found if [member for _, member in found] == members else None
+    return None
 
 
 def _from_standings(board: Board, most: int) -> list[tuple[int, bytes]]:

@@ -17,9 +17,7 @@ from django.db import transaction
 from boards import locks
 from boards.ranking.index import SENTINEL, Layout, Shard
 from boards.ranking.ordering import TIME_LENGTH, erased_row_id, player_id_in
-from boards.scopes import kind_of
 from foundation.stores import redis
-from foundation.stores.postgres import Statements, as_json
 from foundation.stores.redis import Command, Script
 from scoring.indexing import health, outbox
 from scoring.indexing.advance import IndexWriter
@@ -28,7 +26,6 @@ from scoring.indexing.rebuild import members_of
 from scoring.indexing.snapshots import Progress
 from scoring.verifying.findings import Fault, Findings, FoundPlayer
 
-sql = Statements(__file__)
 _CHECK_TIES = Script(__file__, "ties")
 
 ENTRIES, BUCKETS = "Comparing the index with the standings", "Checking the index's buckets"
@@ -226,7 +223,7 @@ class IndexCheck:
     def _faults(self, suspects: dict[bytes, set[bytes]]) -> dict[bytes, tuple[Fault, int | None]]:
         if not suspects:
             return {}
-        rows = _standings_of(self._board, list(suspects))
+        rows = health.standings_of(self._board, list(suspects))
         commands: list[Command] = []
         for (player_id, seen), (_, member) in zip(suspects.items(), rows, strict=True):
             others = seen - {member}
@@ -272,12 +269,3 @@ class IndexCheck:
 
     def _members_key(self, player_id: bytes) -> bytes:
         return self._layout.shard_of(player_id).members_key
-
-
-def _standings_of(
-    board: StoredBoard, player_ids: list[bytes]
-) -> list[tuple[int | None, bytes | None]]:
-    """Each player's row ID and member. An ID that comes from Redis may be any bytes."""
-    texts = (each.decode(errors="replace").replace("\0", "\ufffd") for each in player_ids)
-    wanted = as_json([(text, erased_row_id(text)) for text in texts])
-    return sql.by_index("standings", board=board.id, kind=kind_of(board.scope).ranks, wanted=wanted)
