@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -115,29 +115,22 @@ def append(
 
     A scope that has no index needs no record.
     """
-    appended, rows, unindexed = [], [], []
+    appended, rows = [], []
     for board, entries in steps:
-        if not kind_of(board.scope).has_index:
-            count = board.player_count + sum(entry.count_change for entry in entries)
-            unindexed.append(board._replace(version=next_version(board), player_count=count))
-            continue
         records = []
-        for part in _in_records(entries):
-            record = Record(
-                previous=board.version,
-                version=next_version(board),
-                player_count=board.player_count + sum(entry.count_change for entry in part),
-                changes={entry.player_id: entry.member for entry in part},
-            )
-            board = board._replace(version=record.version, player_count=record.player_count)
-            records.append(record)
-            changes = msgspec.msgpack.encode(record.changes)
-            rows.append(record._asdict() | {"board": board.id, "changes": changes})
+        if kind_of(board.scope).has_index:
+            for part in _in_records(entries):
+                previous, board = board.version, _moved_on(board, part)
+                changes = {entry.player_id: entry.member for entry in part}
+                record = Record(previous, board.version, board.player_count, changes)
+                records.append(record)
+                packed = msgspec.msgpack.encode(changes)
+                rows.append(record._asdict() | {"board": board.id, "changes": packed})
+        else:
+            board = _moved_on(board, entries)
         appended.append((board, records))
-    if rows:
-        sql("append", records=as_json(rows), due_at=due_at)
-    _move(unindexed)
-    return appended + [(board, []) for board in unindexed]
+    _store([board for board, _ in appended], rows, due_at)
+    return appended
 
 
 def _in_records(entries: list[Entry]) -> Iterator[list[Entry]]:
@@ -155,15 +148,17 @@ def next_version(board: StoredBoard) -> int:
 
 def raise_versions(board_ids: Sequence[int]) -> None:
     """For boards that have no index, and so need no record. The caller is their writer."""
-    _move([board._replace(version=next_version(board)) for board in load_boards(board_ids)])
+    _store([_moved_on(board, []) for board in load_boards(board_ids)], [], due_at=None)
 
 
-def _move(moved: Sequence[StoredBoard]) -> None:
-    if moved:
-        sql(
-            "move",
-            boards=as_json({board.id: (board.version, board.player_count) for board in moved}),
-        )
+def _moved_on(board: StoredBoard, entries: list[Entry]) -> StoredBoard:
+    count = board.player_count + sum(entry.count_change for entry in entries)
+    return board._replace(version=next_version(board), player_count=count)
+
+
+def _store(boards: list[StoredBoard], records: list[Any], due_at: datetime | None) -> None:
+    if reached := {board.id: (board.version, board.player_count) for board in boards}:
+        sql("store", boards=as_json(reached), records=as_json(records), due_at=due_at)
 
 
 def records_after(board_id: int, version: int) -> list[Record]:

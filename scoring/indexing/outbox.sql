@@ -42,22 +42,14 @@ LATERAL (SELECT * FROM boards_season WHERE id = board.season_id LIMIT 1) AS seas
 LATERAL (SELECT * FROM boards_mode WHERE id = season.mode_id LIMIT 1) AS mode
 WHERE board.id = ANY (ARRAY(SELECT json_array_elements_text(%(boards)s::json)::bigint))
 
--- name: append
--- In: records (a JSON list), due_at. Stores them, and moves each board to its last.
-WITH sent AS (
-    SELECT * FROM json_to_recordset(%(records)s::json)
-        AS sent (board bigint, previous bigint, version bigint, player_count bigint, changes text)
-), stored AS (
+-- name: store
+-- In: records (a JSON list), due_at, boards (a JSON object of row ID -> [version, player count]).
+WITH stored AS (
     INSERT INTO scoring_outboxrecord (board_id, previous, version, player_count, due_at, changes)
-    SELECT board, previous, version, player_count, %(due_at)s, decode(changes, 'base64') FROM sent
-)
-UPDATE boards_board SET version = last.version, player_count = last.player_count
-FROM (SELECT DISTINCT ON (board) * FROM sent ORDER BY board, version DESC) AS last
-WHERE id = last.board AND id = ANY (ARRAY(SELECT board FROM sent))
-
--- name: move
--- In: boards, a JSON object of row ID -> [version, player count].
-WITH sent AS MATERIALIZED (SELECT %(boards)s::jsonb AS boards)
+    SELECT board, previous, version, player_count, %(due_at)s::timestamptz, decode(changes, 'base64')
+    FROM json_to_recordset(%(records)s::json)
+        AS record (board bigint, previous bigint, version bigint, player_count bigint, changes text)
+), sent AS MATERIALIZED (SELECT %(boards)s::jsonb AS boards)
 UPDATE boards_board SET
     version = ((SELECT boards FROM sent) -> id::text ->> 0)::bigint,
     player_count = ((SELECT boards FROM sent) -> id::text ->> 1)::bigint
