@@ -63,12 +63,6 @@ def _with_database_number(name: str) -> str:
     return f"{name}/{urls.parse(redis.index.url).options.get('db', 0)}"
 
 
-def present_runs(key_prefixes: Sequence[bytes]) -> list[bytes | None]:
-    """None for an index whose Redis cannot be reached."""
-    database = database_run()
-    return [run and run + database for run in redis.index.run_ids(key_prefixes)]
-
-
 def database_run() -> bytes:
     return str(sql("database_run")[0][0]).encode()
 

@@ -1,18 +1,17 @@
 """Looks for indexes that need repair, without waiting for a reader or a score to find them."""
 
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 from redis import RedisError
 
+from boards.models import Board
+from boards.models.standings import HAS_INDEX
 from boards.ranking.index import Layout
+from boards.rules.rulebook import ARCHIVED
 from foundation.stores import redis
-from foundation.stores.postgres import Statements
 from scoring.indexing import health, outbox, pacing
 from scoring.indexing.outbox import StoredBoard
-
-sql = Statements(__file__)
 
 BOARDS_PER_ROUND = 500
 IDLE_MICROSECONDS = 1_000_000
@@ -26,27 +25,22 @@ class _Position(msgspec.Struct):
     evicted_before: int = 0
 
 
-class _Expected(NamedTuple):
-    layout: Layout
-    player_count: int | None
-
-
 def suspects() -> list[StoredBoard]:
     """Those of the next few boards whose indexes are damaged, unchecked, unfit or out of step."""
     position = pacing.load_position("patrol", _Position) or _Position()
     if not position.after:
         position = _Position(0, position.lap + 1, _evicted_count(), position.evicted)
-    layouts = dict(sql("next_boards", after=position.after, limit=BOARDS_PER_ROUND))
+    scored = Board.objects.filter(HAS_INDEX, version__gt=0).exclude(season__state=ARCHIVED)
+    following = scored.filter(id__gt=position.after).order_by("id")[:BOARDS_PER_ROUND]
+    layouts = dict(following.values_list("id", "layouts"))
     position.after = max(layouts) if len(layouts) == BOARDS_PER_ROUND else 0
     pacing.save_position("patrol", position)
     boards = [board for board in outbox.load_boards(list(layouts)) if board.is_indexed]
-    runs = dict(
-        zip(boards, health.present_runs([board.key_prefix for board in boards]), strict=True)
-    )
-    cut_off = _with_a_shard_out_of_reach(boards, layouts)
-    boards = [board for board in boards if runs[board] is not None and board not in cut_off]
-    found, expected = [], {}
-    for board, state in zip(boards, health.states(boards), strict=True):
+    runs = _runs_within_reach(boards, layouts)
+    found = []
+    # The layout of each index that looks sound so far, and its player count where that is known.
+    expected: dict[StoredBoard, tuple[Layout, int | None]] = {}
+    for board, state in zip(runs, health.states(list(runs)), strict=True):
         # A second layout is being filled, or was left by a rebuild that died.
         if (
             state.layout is None
@@ -56,9 +50,9 @@ def suspects() -> list[StoredBoard]:
         ):
             found.append(board)
         elif not _is_idle(board):
-            expected[board] = _Expected(state.layout, None)
+            expected[board] = state.layout, None
         elif board.version == state.version == state.highest_seen:
-            expected[board] = _Expected(state.layout, board.player_count)
+            expected[board] = state.layout, board.player_count
         else:
             found.append(board)
     whole = health.check_sizes_and_buckets(list(expected.values()), position.lap)
@@ -70,18 +64,20 @@ def suspects() -> list[StoredBoard]:
     return found
 
 
-def _with_a_shard_out_of_reach(
+def _runs_within_reach(
     boards: list[StoredBoard], layouts: dict[int, list[str]]
-) -> set[StoredBoard]:
-    owners = {
-        shard.meta_key: board
-        for board in boards
-        for name in layouts[board.id]
-        if (layout := Layout(board.key_prefix, name.encode())).is_split
-        for shard in layout.shards
-    }
-    runs = redis.index.run_ids(list(owners))
-    return {board for board, run in zip(owners.values(), runs, strict=True) if run is None}
+) -> dict[StoredBoard, bytes]:
+    """The present run of each board's index, unless its root or a shard cannot be reached."""
+    owners = {board.key_prefix: board for board in boards}
+    for board in boards:
+        for name in layouts[board.id]:
+            if (layout := Layout(board.key_prefix, name.encode())).is_split:
+                owners |= {shard.meta_key: board for shard in layout.shards}
+    runs = dict(zip(owners, redis.index.run_ids(list(owners)), strict=True))
+    cut_off = {owners[key] for key, run in runs.items() if run is None}
+    database_run = health.database_run()
+    reached = (board for board in boards if board not in cut_off)
+    return {board: run + database_run for board in reached if (run := runs[board.key_prefix])}
 
 
 def _is_idle(board: StoredBoard) -> bool:
