@@ -111,7 +111,7 @@ def patrol() -> None:
         _wake_upkeep()
 
 
-@task(wakeups.KEEP_UP)
+@task(wakeups.KEEP_UP, Job.UPKEEP)
 def keep_up(size_class: int) -> None:
     upkeep.work_off(size_class)
 

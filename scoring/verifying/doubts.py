@@ -5,12 +5,13 @@ Usually the index's meta key shows why. If it does not, every entry of the index
 
 import time
 
-from boards import audit
 from boards.models import Board
 from scoring.indexing import health, pacing
 from scoring.indexing.outbox import StoredBoard
+from scoring.indexing.snapshots import no_progress
 from scoring.verifying import sampling
-from scoring.verifying.jobs import SeasonJob
+from scoring.verifying.findings import Findings
+from scoring.verifying.index_check import IndexCheck, IndexMoved
 
 # A doubt may be older than the repair that has answered it. So a board with more players than this
 # is searched only if it is doubted again, at least `SECOND_DOUBT_SECONDS` later.
@@ -31,20 +32,21 @@ def is_unexplained(board: StoredBoard) -> bool:
     return is_current and state.run_id == health.present_run(board.key_prefix)
 
 
-def search(stored_board: StoredBoard) -> bool:
-    """Returns whether drift was found."""
-    if not _is_due(stored_board):
+def search(board: StoredBoard) -> bool:
+    """Returns whether drift was found. An index that is lost or replaced meanwhile shows none."""
+    seasons = Board.objects.filter(id=board.id).values_list("season_id", flat=True)
+    if not _is_due(board) or (season_id := seasons.first()) is None:
         return False
-    board = Board.objects.select_related("season__mode__game").filter(id=stored_board.id).first()
-    if board is None:
-        return False
-    started = time.monotonic()
-    job = SeasonJob(audit.SCHEDULE, board.season, board.scope)
-    job.check_indexes(patiently=False)
-    sampling.record(board.season_id, job.findings)
+    started, findings = time.monotonic(), Findings()
+    if layout := health.states([board])[0].layout:
+        try:
+            IndexCheck(board, layout, findings).check_everything(no_progress)
+        except IndexMoved:
+            findings = Findings()
+    sampling.record(season_id, findings)
     spent = time.monotonic() - started
-    pacing.pause(f"search:{stored_board.id}", spent * (1 if job.findings.counts else PAUSE_FACTOR))
-    return bool(job.findings.counts)
+    pacing.pause(f"search:{board.id}", spent * (1 if findings.counts else PAUSE_FACTOR))
+    return bool(findings.counts)
 
 
 def _is_due(board: StoredBoard) -> bool:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 
 from django.db import transaction
 from django.db.models import F
@@ -57,14 +57,14 @@ class SeasonJob:
                 self._verify(repair=False)
                 return not self.findings.counts
             if job == UpkeepJob.REBUILD:
-                self._rebuild_all(asked=True, job=job)
+                self._rebuild_all(job)
                 return True
             with self._wait_for_lock(Job.RECOUNT, self._season.id):
                 if job == UpkeepJob.REPAIR:
                     self._verify(repair=True)
                 else:
                     self._recount()
-                self._rebuild_all(asked=job == UpkeepJob.RECOUNT, job=job)
+                self._rebuild_all(job)
         except Season.DoesNotExist:
             raise Problem("board_not_found", f"{self._season} has been deleted.") from None
         return not self.findings.scopes(DriftKind.RESULTS)
@@ -73,7 +73,7 @@ class SeasonJob:
         """Repairs the drift that is on record. The caller holds the season's recount lock."""
         if self._drifted(DriftKind.STANDING):
             self._recount()
-        self._rebuild_all(asked=False, job=UpkeepJob.REPAIR)
+        self._rebuild_all(UpkeepJob.REPAIR)
 
     def make_sound(self) -> bool:
         """Verify the standings that are about to become results, and repair any damage.
@@ -85,7 +85,7 @@ class SeasonJob:
             if not locked:
                 return False
             if season.state in FINAL:
-                results.check_latest(season, self.findings)
+                results.check(season, self.findings, self._progress, latest_only=True)
                 if self.findings.counts:
                     record_drift(season, self.findings)
                     detail = "its latest results fail their checksum. Restore them from a backup."
@@ -97,20 +97,16 @@ class SeasonJob:
                 Season.objects.filter(id=season.id).update(change_count=F("change_count") + 1)
                 self.findings = Findings()
                 self._repair_standings()
-                self._rebuild_all(asked=False, job=UpkeepJob.REPAIR)
+                self._rebuild_all(UpkeepJob.REPAIR)
         return True
-
-    def check_indexes(self, *, patiently: bool = True) -> None:
-        """Without `patiently`, an index that is lost or being rebuilt is skipped."""
-        boards = self._season.boards.filter(HAS_INDEX, version__gt=0).order_by("scope")
-        for board in boards.filter(scope=self._scope) if self._scope else boards:
-            self.findings.take(self._check_index(board.id, patiently))
 
     def _verify(self, *, repair: bool) -> None:
         try:
             results.check(self._season, self.findings, self._progress)
             # The index comes first, since repairing the standings makes it differ from them.
-            self.check_indexes()
+            boards = self._season.boards.filter(HAS_INDEX, version__gt=0).order_by("scope")
+            for board in boards.filter(scope=self._scope) if self._scope else boards:
+                self._check_index(board)
             if repair and not self.findings.scopes(DriftKind.RESULTS):
                 self._repair_standings()
             else:
@@ -135,37 +131,32 @@ class SeasonJob:
         standings.check(self._season, self.findings, self._progress, repair=True)
         self._is_recounted = True
 
-    def _check_index(self, board_id: int, patiently: bool) -> Findings:
+    def _check_index(self, board: Board) -> None:
         for _ in range(ATTEMPTS):
-            found = Findings()
-            board = _load_indexed(board_id)
-            if board is None:
-                return found
-            with self._wait_for_lock(Job.REBUILD, board_id) if patiently else nullcontext():
-                layout = health.states([board])[0].layout
+            if (stored := _load_indexed(board.id)) is None:
+                return
+            with self._wait_for_lock(Job.REBUILD, board.id):
+                layout = health.states([stored])[0].layout
             if layout is not None:
                 with suppress(IndexMoved):
-                    IndexCheck(board, layout, found).check_everything(self._progress)
-                    return found
-            elif Board.objects.filter(id=board_id, layouts=[]).exists():
-                found.notes.append(f"the index of {board.scope} is not built yet.")
-                return found
-            if not patiently:
-                return Findings()
-        found = Findings()
-        assert board is not None
-        found.add(board.scope, Fault.NO_INDEX, count=max(board.player_count, 1))
-        return found
+                    found = Findings()  # What an interrupted attempt has found does not count.
+                    IndexCheck(stored, layout, found).check_everything(self._progress)
+                    self.findings.take(found)
+                    return
+            elif Board.objects.filter(id=board.id, layouts=[]).exists():
+                self.findings.notes.append(f"the index of {board.scope} is not built yet.")
+                return
+        self.findings.add(board.scope, Fault.NO_INDEX, count=max(board.player_count, 1))
 
-    def _rebuild_all(self, *, asked: bool, job: str) -> None:
-        """Rebuilds the indexes that have drifted and, if `asked`, the rest too."""
+    def _rebuild_all(self, job: str) -> None:
+        """Rebuilds the indexes that have drifted and, unless the job is a repair, the rest too."""
         repaired = [DriftKind.INDEX]
         if self._is_recounted:
             repaired.append(DriftKind.STANDING)
         drifted = self._drifted(*repaired)
         for board in self._season.boards.order_by("scope"):
             is_meant = self._scope == board.scope or (not self._scope and board.has_index)
-            if board.id in drifted or (asked and is_meant):
+            if board.id in drifted or (is_meant and job != UpkeepJob.REPAIR):
                 had_index = self._rebuild(board)
                 if had_index or self._is_recounted:
                     self._audit(board, job)

@@ -4,32 +4,28 @@ from boards.models import FinalBoard, FinalEntry, Season
 from boards.results.export import checksum_of
 from boards.rules.rulebook import Rulebook
 from scoring.indexing import drift
-from scoring.indexing.snapshots import Progress, no_progress
+from scoring.indexing.snapshots import Progress
 from scoring.models import DriftKind
 from scoring.verifying.findings import Fault, Findings
 
 CHECKING = "Checking the final results"
 
 
-def check(season: Season, findings: Findings, progress: Progress) -> None:
-    """Only a backup can repair results, so their drift is closed once they check out again."""
-    finals = _check(season, findings, progress)
-    damaged = findings.scopes(DriftKind.RESULTS)
-    for board_id in {final.board_id for final in finals if final.board.scope not in damaged}:
-        drift.close(board_id, DriftKind.RESULTS)
-
-
-def check_latest(season: Season, findings: Findings) -> None:
-    _check(season, findings, no_progress, revision=season.revision)
-
-
-def _check(season: Season, findings: Findings, progress: Progress, **only: int) -> list[FinalBoard]:
+def check(
+    season: Season, findings: Findings, progress: Progress, *, latest_only: bool = False
+) -> None:
+    """Only a backup can repair results, so their drift is closed once all check out again."""
     rules = Rulebook(season.mode, []).rules
-    finals = list(FinalBoard.objects.filter(board__season=season, **only).select_related("board"))
+    finals = FinalBoard.objects.filter(board__season=season).select_related("board")
+    if latest_only:
+        finals = finals.filter(revision=season.revision)
     for done, final in enumerate(finals):
         progress(CHECKING, done, len(finals))
         entries = FinalEntry.objects.filter(board_id=final.board_id, revision=final.revision)
         checksum = checksum_of(rules, final.board_id, final.revision)
         if checksum != final.checksum or entries.count() != final.player_count:
             findings.add(final.board.scope, Fault.CHECKSUM)
-    return finals
+    if not latest_only:
+        damaged = findings.scopes(DriftKind.RESULTS)
+        for board_id in {final.board_id for final in finals if final.board.scope not in damaged}:
+            drift.close(board_id, DriftKind.RESULTS)

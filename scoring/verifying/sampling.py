@@ -11,9 +11,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from django.conf import settings
+from django.db.models import Max
 from redis import RedisError
 
-from boards.models import Season
+from boards.models import Board, Participant, Season
+from boards.models.standings import HAS_INDEX
 from boards.ranking.index import Layout
 from foundation.stores.postgres import Statements
 from scoring.indexing import health, orphaned_keys, outbox, pacing
@@ -80,7 +82,8 @@ def _next_players(found: Found) -> bool:
     after = pacing.load_position("players", int)
     # Start at random, or a Redis that often restarts would keep the walk to the first players.
     if after is None:
-        after = max(0, random.randint(0, sql("last_player")[0][0]) - PLAYERS_PER_ROUND)
+        last_id = Participant.objects.aggregate(last=Max("id", default=0))["last"]
+        after = max(0, random.randint(0, last_id) - PLAYERS_PER_ROUND)
     ((last, count),) = sql("next_players", after=after, limit=PLAYERS_PER_ROUND)
     has_more = bool(count == PLAYERS_PER_ROUND)
     has_too_many_events = False
@@ -116,7 +119,8 @@ def _indexes(board_ids: list[int]) -> Iterator[tuple[StoredBoard, Layout]]:
 
 def _next_entries(found: Found) -> None:
     board_id, first = pacing.load_position("entries", tuple[int, int]) or _random_start()
-    seasons = dict(sql("next_boards", first=board_id, limit=BOARDS_PER_ROUND))
+    built = Board.objects.filter(HAS_INDEX, id__gte=board_id).exclude(layouts=[]).order_by("id")
+    seasons = dict(built.values_list("id", "season_id")[:BOARDS_PER_ROUND])
     place = (max(seasons) + 1 if len(seasons) == BOARDS_PER_ROUND else 0), 0
     left = BUCKETS_PER_ROUND
     for board, layout in _indexes(list(seasons)):
@@ -137,4 +141,5 @@ def _next_entries(found: Found) -> None:
 
 
 def _random_start() -> tuple[int, int]:
-    return random.randint(0, sql("last_board")[0][0]), random.getrandbits(32)
+    last_id = Board.objects.aggregate(last=Max("id", default=0))["last"]
+    return random.randint(0, last_id), random.getrandbits(32)

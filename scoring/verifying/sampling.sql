@@ -1,9 +1,3 @@
--- name: last_player
-SELECT coalesce(max(id), 0) FROM boards_participant
-
--- name: last_board
-SELECT coalesce(max(id), 0) FROM boards_board
-
 -- name: next_players
 -- In: after, limit. Out: the last one's row ID, and how many they are.
 SELECT max(id), count(*)
@@ -46,8 +40,3 @@ FROM (
 ) AS own
 JOIN boards_board AS board ON board.id = own.board_id
 JOIN boards_season AS season ON season.id = board.season_id AND season.state <> 'archived'
-
--- name: next_boards
--- In: first, limit. Out: the row ID and season of each board that has an index.
-SELECT id, season_id FROM boards_board
-WHERE id >= %(first)s AND has_index AND layouts <> '{}' ORDER BY id LIMIT %(limit)s

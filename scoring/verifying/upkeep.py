@@ -5,7 +5,6 @@ import time
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.db.models.functions import Now
 from redis import RedisError
 
@@ -62,23 +61,23 @@ def owed_size_classes() -> set[int]:
 
 
 def work_off(size_class: int) -> None:
-    with locks.try_job(Job.UPKEEP, size_class) as locked:
-        has_work = locked
-        while has_work:
-            owed = [each for each in _owed() if each.size_class == size_class]
-            for _, season_id, board_id in owed:
-                season = Season.objects.select_related("mode__game").filter(id=season_id).first()
-                if season and board_id:
-                    _run_asked_job(season, board_id)
-                elif season:
-                    _repair(season)
-            # Staff may have asked for more meanwhile. Drift that is left waits for the next sweep.
-            has_work = any(each.board_id for each in owed)
+    """The caller holds the size class's `UPKEEP` lock."""
+    has_work = True
+    while has_work:
+        owed = [each for each in _owed() if each.size_class == size_class]
+        for _, season_id, board_id in owed:
+            season = Season.objects.select_related("mode__game").filter(id=season_id).first()
+            if season and board_id:
+                _run_asked_job(season, board_id)
+            elif season:
+                _repair(season)
+        # Staff may have asked for more meanwhile. Drift that is left waits for the next sweep.
+        has_work = any(each.board_id for each in owed)
 
 
 def _repair(season: Season) -> None:
     with locks.try_job(Job.RECOUNT, season.id) as locked:
-        if not (locked and pacing.take_turn(f"repair-drift:{season.id}", 0)):
+        if not locked or pacing.is_paused(f"repair-drift:{season.id}"):
             return
         try:
             SeasonJob(audit.SCHEDULE, season).repair_drift()
@@ -93,7 +92,15 @@ def _run_asked_job(season: Season, board_id: int) -> None:
     if asked is None:
         return
     kind, actor, scope = asked
-    job = SeasonJob(audit.Actor(actor), season, scope, _ProgressInRow(row))
+    written_at = 0.0
+
+    def progress(step: str, done: int, total: int) -> None:
+        nonlocal written_at
+        if time.monotonic() - written_at >= PROGRESS_SECONDS:
+            row.update(step=step, done=done, total=total)
+            written_at = time.monotonic()
+
+    job = SeasonJob(audit.Actor(actor), season, scope, progress)
     try:
         is_sound, failure = job.run(kind), []
     except Exception as error:
@@ -111,14 +118,3 @@ def _explain(error: Exception, season: Season) -> str:
         return error.detail
     log.error("The upkeep of %s failed", season, exc_info=error)
     return "It failed. The background worker's log says why."
-
-
-class _ProgressInRow:
-    def __init__(self, row: QuerySet[Upkeep]) -> None:
-        self._row = row
-        self._written_at = 0.0
-
-    def __call__(self, step: str, done: int, total: int) -> None:
-        if time.monotonic() - self._written_at >= PROGRESS_SECONDS:
-            self._row.update(step=step, done=done, total=total)
-            self._written_at = time.monotonic()
