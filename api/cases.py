@@ -96,19 +96,13 @@ class ClaimView(OneCaseView):
     )
     async def put(self, request: ApiRequest, game: str, case: str) -> Reply:
         take_over = (await request.body_as(ClaimRequest)).take_over
-        caller, case_id, now = self.caller, row_id(case, "case"), datetime.now(UTC)
-        await management.run(
-            lambda: claims_and_notes.claim(
-                caller.actor, caller.game_id, case_id, now, take_over=take_over
-            )
-        )
+        case_id, now = row_id(case, "case"), datetime.now(UTC)
+        await self.act(claims_and_notes.claim, case_id, now, take_over=take_over)
         return await self.answer(case)
 
     @describe("releaseCase", "Give up a claim", {200: reads.CaseAnswer})
     async def delete(self, request: ApiRequest, game: str, case: str) -> Reply:
-        await management.run(
-            claims_and_notes.release, self.caller.actor, self.caller.game_id, row_id(case, "case")
-        )
+        await self.act(claims_and_notes.release, row_id(case, "case"))
         return await self.answer(case)
 
 
@@ -116,11 +110,5 @@ class NotesView(OneCaseView):
     @describe("addNote", "Add a note to a case", {201: reads.CaseAnswer}, body=NoteRequest)
     async def post(self, request: ApiRequest, game: str, case: str) -> Reply:
         text = (await request.body_as(NoteRequest)).text
-        await management.run(
-            claims_and_notes.add_note,
-            self.caller.actor,
-            self.caller.game_id,
-            row_id(case, "case"),
-            text,
-        )
+        await self.act(claims_and_notes.add_note, row_id(case, "case"), text)
         return await self.answer(case, 201)

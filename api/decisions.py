@@ -14,7 +14,7 @@ from boards.access.limits import Limits
 from boards.confirmation import DryRunQuery, Token
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
-from foundation.http.paging import ListQuery, before
+from foundation.http.paging import ListQuery, before, page_of
 from foundation.http.shapes import Shape
 from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN, management
@@ -90,9 +90,9 @@ class DecisionsView(ModeratorView):
             found = found.filter(player__game_id=game_id, player__external_id=player_id)
         if query.bulk_id:
             found = found.filter(bulk_id=query.bulk_id)
-        page = await management.run(lambda: decisions.describe(list(found[: query.limit + 1])))
-        following = str(page[query.limit - 1].decision_id) if page[query.limit :] else None
-        return reply(DecisionsAnswer(self.within_limits(page[: query.limit]), following))
+        rows, following = await management.run(page_of, found, query.limit)
+        page = await management.run(decisions.describe, rows)
+        return reply(DecisionsAnswer(self.within_limits(page), following))
 
     @describe(
         "decide",
@@ -136,10 +136,8 @@ class UndoView(ModeratorView):
     )
     async def post(self, request: ApiRequest, game: str, decision: str) -> Reply:
         asked = await request.body_as(UndoRequest)
-        ruling, decision_id = (
-            self.ruling(asked.reason, asked.correct_final),
-            row_id(decision, "decision"),
-        )
+        ruling = self.ruling(asked.reason, asked.correct_final)
+        decision_id = row_id(decision, "decision")
         return await _take(request, lambda: decide.undo(ruling, decision_id), asked.confirmation)
 
 

@@ -1,5 +1,6 @@
 """Stored events, and an external service's verdict on one."""
 
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
@@ -36,27 +37,21 @@ class EventsView(GuardedView):
     @describe("listEvents", "A game's events", {200: events.EventsAnswer}, query=EventsQuery)
     async def get(self, request: ApiRequest, game: str) -> Reply:
         """The last received first."""
-        query, caller = request.query(EventsQuery), self.caller
-        player_id = names.opaque_id("playerId", query.player_id) if query.player_id else None
-        mode = names.slug("modeId", query.mode_id) if query.mode_id else None
-        since = query.since and names.time("since", query.since)
-        until = query.until and names.time("until", query.until)
-        producer = names.opaque_id("producerId", query.producer_id) if query.producer_id else None
-        key = names.slug("keyId", query.key_id) if query.key_id else None
-        page = await management.run(
-            lambda: events.list_events(
-                caller,
-                player_id=player_id,
-                mode=mode,
-                since=since,
-                until=until,
-                producer_id=producer,
-                key_id=key,
-                cursor=query.cursor,
-                limit=query.limit,
-            )
+        query = request.query(EventsQuery)
+        producer = query.producer_id
+        list_page = partial(
+            events.list_events,
+            self.caller,
+            player_id=names.opaque_id("playerId", query.player_id) if query.player_id else None,
+            mode=names.slug("modeId", query.mode_id) if query.mode_id else None,
+            since=query.since and names.time("since", query.since),
+            until=query.until and names.time("until", query.until),
+            producer_id=names.opaque_id("producerId", producer) if producer else None,
+            key_id=names.slug("keyId", query.key_id) if query.key_id else None,
+            cursor=query.cursor,
+            limit=query.limit,
         )
-        return reply(page)
+        return reply(await management.run(list_page))
 
 
 class EventView(GuardedView):
@@ -91,9 +86,7 @@ class VerdictView(GuardedView):
     async def post(self, request: ApiRequest, game: str, event: str) -> Reply:
         caller, event_id = self.caller, names.opaque_id("eventId", event)
         valid = (await request.body_as(Verdict)).valid
-        await management.run(
-            verdicts.give_verdict, caller.actor, caller.game_id, caller.game_secret, event_id, valid
-        )
+        await self.act(verdicts.give_verdict, caller.game_secret, event_id, valid)
         found = await management.run(events.find_event, caller, event_id)
         wakeups.DRAIN.wake_soon(gap_seconds=0.05)
         return reply(found)

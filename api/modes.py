@@ -108,9 +108,7 @@ class ModeView(GuardedView):
             edit = await management.run(lambda: modes.preview_mode(matching.first(), changes, now))
             rules = msgspec.structs.asdict(edit.wanted)
             return reply(EditedMode(game_id=game, mode_id=mode, **rules, **previewed(edit)))
-        saved, created = await management.run(
-            modes.save_mode, caller.actor, caller.game_id, mode, changes, now, confirmed
-        )
+        saved, created = await self.act(modes.save_mode, mode, changes, now, confirmed)
         catalog.forget()
         return reply(ModeAnswer.of(game, saved), 201 if created else 200)
 

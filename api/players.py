@@ -72,28 +72,17 @@ class PlayerView(OnePlayerView):
         body=players.Profile,
     )
     async def put(self, request: ApiRequest, game: str, player: str) -> Reply:
-        profile = await request.body_as(players.Profile)
+        profile, now = await request.body_as(players.Profile), datetime.now(UTC)
         saved, created = await management.run(
-            players.save_player,
-            self.caller.game_id,
-            self.allowed(player),
-            profile,
-            datetime.now(UTC),
+            players.save_player, self.caller.game_id, self.allowed(player), profile, now
         )
         return reply(PlayerAnswer.of(saved), 201 if created else 200)
 
     @describe("erasePlayer", "Erase a player", {200: ErasureAnswer, 202: ErasureAnswer})
     async def delete(self, request: ApiRequest, game: str, player: str) -> Reply:
         """202 means that the player is erased, and a worker is removing the last traces."""
-        caller = self.caller
-        row_id = await management.run(
-            erasure.erase,
-            caller.actor,
-            caller.game_id,
-            caller.game_secret,
-            self.allowed(player),
-            datetime.now(UTC),
-        )
+        secret, player_id = self.caller.game_secret, self.allowed(player)
+        row_id = await self.act(erasure.erase, secret, player_id, datetime.now(UTC))
         finished = row_id is None
         with contextlib.suppress(TimeoutError, *DATABASE_DOWN):
             async with asyncio.timeout(ERASURE_WAIT_SECONDS):
@@ -117,9 +106,7 @@ class ExportView(OnePlayerView):
         if request.method == "HEAD":
             await management.run(players.find_player, caller.game_id, player_id)
             return Reply(200, b"")
-        file = await management.run(
-            export.PlayerFile, caller.actor, caller.game_id, game, player_id
-        )
+        file = await self.act(export.PlayerFile, game, player_id)
         return streamed(200, JSON_HEADERS, functools.partial(_chunks_of, file))
 
 

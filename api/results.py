@@ -15,21 +15,15 @@ from boards.reads.queries import FromPlace
 from boards.reads.sources.final_results import threads
 from boards.results import revisions, rewards
 from boards.results.rewards import Grant, Payout
-from foundation.http import paging
 from foundation.http.messages import ApiRequest, Reply, reply
 from foundation.http.openapi import describe
+from foundation.http.paging import ListQuery
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 
 
-class PageQuery(paging.ListQuery):
-    @property
-    def offset(self) -> int:
-        """Final results never change, so a cursor is only a count."""
-        return paging.number_in(self.cursor or "0")
-
-
-class RevisionQuery(PageQuery):
+class RevisionQuery(ListQuery):
+    # Final results never change, so their cursor is only a count.
     revision: Annotated[int, Meta(ge=1, le=10**6, description="Else the latest.")] | None = None
 
 
@@ -69,7 +63,7 @@ class ResultsView(OneModeView):
         if query.scope not in rulebook.scopes:
             raise Problem("board_not_found", f"{rulebook} has no scope {query.scope}.")
         address = Address.of(rulebook, season_info, await find_scope(season_info, query.scope))
-        window = FromPlace(query.offset + 1, query.limit)
+        window = FromPlace(query.after + 1, query.limit)
         return reply(
             await threads.run(revisions.results, address, self.viewer, query.revision, window)
         )
@@ -86,14 +80,17 @@ class RewardsView(OneModeView):
 
         def load() -> RewardsAnswer:
             revision = revisions.find_revision(rulebook, season_info, query.revision)
-            payout, end = Payout(revision), query.offset + query.limit
+            payout, end = Payout(revision), query.after + query.limit
+            # Withheld grants count towards the limit, so releasing one moves none to another page.
+            listed = payout.listed(query.after, query.limit)
             return RewardsAnswer(
                 season_info.slug,
                 revision.number,
                 revisions.overall_results(rulebook, season_info, revision.number).checksum,
                 payout.grant_count - payout.withheld_count,
                 payout.withheld_count,
-                *payout.page(query.offset, query.limit),
+                [each.grant for each in listed if not each.is_withheld],
+                [each.grant for each in listed if each.is_withheld],
                 str(end) if end < payout.grant_count else None,
             )
 
@@ -112,24 +109,20 @@ class ChangesView(OneModeView):
         query = request.query(RevisionQuery)
         revision = await threads.run(revisions.find_revision, rulebook, season_info, query.revision)
         return reply(
-            await threads.run(revisions.changes, rulebook, revision, query.offset, query.limit)
+            await threads.run(revisions.changes, rulebook, revision, query.after, query.limit)
         )
 
 
 class PlayerRewardsView(OnePlayerView):
     enforces = Limits.MODES_AND_SCOPES
 
-    @describe("getPlayerRewards", "A player's rewards", {200: PlayerRewardsAnswer}, query=PageQuery)
+    @describe("getPlayerRewards", "A player's rewards", {200: PlayerRewardsAnswer}, query=ListQuery)
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
-        query = request.query(PageQuery)
+        query, player_id = request.query(ListQuery), self.allowed(player)
         grants = await threads.run(
-            rewards.of_player,
-            self.caller.game_id,
-            self.allowed(player),
-            query.offset,
-            query.limit + 1,
+            rewards.of_player, self.caller.game_id, player_id, query.after, query.limit + 1
         )
-        following = str(query.offset + query.limit) if grants[query.limit :] else None
+        following = str(query.after + query.limit) if grants[query.limit :] else None
         own = [
             grant
             for grant in grants[: query.limit]

@@ -97,8 +97,7 @@ class TransitionsView(OneModeView):
             done = done.filter(state__in=FINAL)
         elif asked.to == ARCHIVED:
             done = done.filter(next_step_at=None)
-        finished = await _wait_for_row(done)
-        await _refuse_if_cancelled(row, asked.confirmation)
+        finished = await _wait_for_worker(done, row, asked.confirmation)
         answer = SeasonAnswer.of(rulebook, SeasonInfo.of(finished or row), datetime.now(UTC))
         return reply(answer, 200 if finished else 202)
 
@@ -144,22 +143,17 @@ class RevisionsView(OneModeView):
         own = (
             Q(confirmation=asked.confirmation) if asked.confirmation else Q(number=row.revision + 1)
         )
-        made = await _wait_for_row(Revision.objects.filter(own, season=row))
-        await _refuse_if_cancelled(row, asked.confirmation)
-        return (
-            reply(await management.run(revisions.describe, made), 201)
-            if made
-            else Reply(202, b"", ())
-        )
+        wanted = Revision.objects.filter(own, season=row)
+        made = await _wait_for_worker(wanted, row, asked.confirmation)
+        if made is None:
+            return Reply(202, b"", ())
+        return reply(await management.run(revisions.describe, made), 201)
 
 
-async def _refuse_if_cancelled(season: Season, confirmed: str | None) -> None:
-    if confirmed and (detail := await management.run(requests.why_cancelled, season, confirmed)):
-        raise Problem("confirmation_outdated", detail)
-
-
-async def _wait_for_row(rows: QuerySet[Row]) -> Row | None:
-    """Waits a moment for a worker to make the query match. Gives None if it has not by then."""
+async def _wait_for_worker(
+    rows: QuerySet[Row], season: Season, confirmed: str | None
+) -> Row | None:
+    """Waits a moment for the query to match, or gives None. Raises if the request is cancelled."""
     found = None
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(WAIT_SECONDS):
@@ -167,4 +161,6 @@ async def _wait_for_row(rows: QuerySet[Row]) -> Row | None:
                 wakeups.after_season_change()
                 await asyncio.sleep(0.02)
     catalog.forget()
+    if confirmed and (detail := await management.run(requests.why_cancelled, season, confirmed)):
+        raise Problem("confirmation_outdated", detail)
     return found

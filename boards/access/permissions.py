@@ -1,6 +1,8 @@
 """Which callers an endpoint admits."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
@@ -11,7 +13,9 @@ from boards.access.limits import Limits
 from boards.models import Role
 from foundation.http.problems import Problem
 from foundation.http.views import AsyncAPIView
+from foundation.stores.postgres import management
 
+Result = TypeVar("Result")
 Roles = frozenset[str | None]
 
 MANAGERS: Roles = frozenset({Role.MANAGER.value})
@@ -70,6 +74,11 @@ class GuardedView(AsyncAPIView):
         if (caller := self.viewer) is None:
             raise credential_needed()
         return caller
+
+    async def act(self, change: Callable[..., Result], *args: object, **options: object) -> Result:
+        """Runs one of the product's changes, which all take the actor and the game first."""
+        caller = self.caller
+        return await management.run(partial(change, caller.actor, caller.game_id, *args, **options))
 
 
 def check_game(caller: Caller, game: str) -> None:

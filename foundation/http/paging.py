@@ -18,6 +18,11 @@ class ListQuery(shapes.Query):
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
     cursor: Annotated[str, Meta(description="The `nextCursor` of the page before.")] = ""
 
+    @property
+    def after(self) -> int:
+        """For a list whose cursor is a rising number: a row ID, or a count of rows to skip."""
+        return number_in(self.cursor or "0")
+
 
 def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None

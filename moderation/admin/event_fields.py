@@ -20,10 +20,7 @@ def producer_field(form: forms.Form) -> TypedIdField:
 
     def has_sent_lately(typed: str) -> bool:
         game = form.cleaned_data.get("game")
-        anywhere: dict[str, Any] = {"player_id": None, "mode": None, "since": None, "cursor": ""}
-        return bool(
-            game and list_events(staff.reader(game), producer_id=typed, limit=1, **anywhere).events
-        )
+        return bool(game and list_events(staff.reader(game), producer_id=typed, limit=1).events)
 
     return TypedIdField(has_sent_lately, label="Producer ID", required=False)
 

@@ -23,14 +23,8 @@ HISTORY_SHOWN = 10
 def recent_events(game: Game, player: Player, mode: str | None = None) -> list[EventAnswer]:
     if player.external_id is None:
         return []
-    found = list_events(
-        staff.reader(game),
-        player_id=player.external_id,
-        mode=mode,
-        since=None,
-        cursor="",
-        limit=EVENTS_SHOWN,
-    )
+    reader = staff.reader(game)
+    found = list_events(reader, player_id=player.external_id, mode=mode, limit=EVENTS_SHOWN)
     return [readable(event) for event in found.events]
 
 
