@@ -18,6 +18,7 @@ from psycopg.sql import SQL, Composable, Composed, Identifier
 from boards.csv_guard import guard_in_sql
 from boards.definition.rules import Rules
 from boards.ranking import in_sql
+from boards.ranking.ordering import Ranking
 from boards.reads.address import Address
 from boards.reads.sources.final_results import EMPTY_CHECKSUM
 from boards.results.revisions import find_revision
@@ -27,7 +28,6 @@ from foundation.stores.pooling import own_connection
 from foundation.stores.postgres import driver_connection
 
 sql = in_sql.by_ranking(__file__)
-_fragments = sql["ordinal"]  # For statements that do not depend on the ranking.
 
 Format = Literal["csv", "jsonl"]
 Fields = dict[str, Composable]
@@ -60,7 +60,7 @@ def exporting(
         driver.execute("SET LOCAL work_mem = '256MB'")  # A million entries then sort in memory.
         rules = address.rulebook.rules
         named = {"season": address.season.id, "scope": address.scope, "revision": revision}
-        found = driver.execute(_fragments.text("board"), named).fetchone()
+        found = driver.execute(sql[rules.ranking].text("board"), named).fetchone()
         found = found or (0, 0, 0, None, 0, None)
         board_id, version, latest, chosen, player_count, checksum = found
         if revision is not None and not 1 <= revision <= latest:
@@ -80,13 +80,11 @@ def exporting(
 
 def checksum_of(rules: Rules, board_id: int, revision: int) -> str:
     """SHA-256 of a line for each entry: `rank,playerRef,score,tiebreak…,achievedAt`."""
-    statement = SQL("COPY (SELECT {} FROM ({}) AS entry ORDER BY place) TO STDOUT (FORMAT csv)")
+    template = SQL("COPY (SELECT {} FROM ({}) AS entry ORDER BY place) TO STDOUT (FORMAT csv)")
+    statement = template.format(_checksummed_fields(rules), _entries(rules, board_id, revision))
     digest = hashlib.sha256()
-    statement_text = statement.format(
-        _checksummed_fields(rules), _entries(rules, board_id, revision)
-    )
     with connection.wrap_database_errors:
-        for chunk in _copy_out(driver_connection(), statement_text):
+        for chunk in _copy_out(driver_connection(), statement):
             digest.update(chunk)
     return f"sha256:{digest.hexdigest()}"
 
@@ -94,9 +92,8 @@ def checksum_of(rules: Rules, board_id: int, revision: int) -> str:
 def checksums_of(rules: Rules, counts: Mapping[int, int], revision: int) -> dict[int, str]:
     """Takes boards and their player counts. PostgreSQL hashes all the small ones in one query."""
     small = [board_id for board_id, count in counts.items() if count <= MAX_HASHED_IN_PLACE]
-    statement = SQL(_fragments.text("checksums").decode()).format(
-        fields=_checksummed_fields(rules), boards=small, revision=revision
-    )
+    fields = _checksummed_fields(rules)
+    statement = _piece("checksums", fields=fields, boards=small, revision=revision)
     with connection.wrap_database_errors:
         hashed = dict(driver_connection().execute(statement, prepare=False).fetchall())
     return {each: hashed.get(each) or checksum_of(rules, each, revision) for each in counts}
@@ -107,8 +104,8 @@ def _checksummed_fields(rules: Rules) -> Composable:
 
 
 def _entries(rules: Rules, board_id: int, revision: int | None) -> Composable:
-    text = sql[rules.ranking].text("final_entries" if revision else "standing_entries").decode()
-    return SQL(text).format(board=board_id, revision=revision)
+    name = "final_entries" if revision else "standing_entries"
+    return _piece(name, rules.ranking, board=board_id, revision=revision)
 
 
 def _optional_fields(driver: psycopg.Connection[Any], entries: Composable) -> Fields:
@@ -121,8 +118,7 @@ def _optional_fields(driver: psycopg.Connection[Any], entries: Composable) -> Fi
         ("metadata", "has_metadata", "metadata::json"),
         ("visibility", "has_hidden_players", "visibility"),
     ]:
-        asking = SQL(_fragments.text(question).decode()).format(entries=entries)
-        if driver.execute(asking).fetchone() == (True,):
+        if driver.execute(_piece(question, entries=entries)).fetchone() == (True,):
             fields[name] = SQL(f"CASE WHEN external_id IS NOT NULL THEN {value} END")
     return fields
 
@@ -160,42 +156,44 @@ def _tiebreaks(rules: Rules) -> list[Composable]:
 
 
 def _as_csv(rules: Rules, entries: Composable, last: Fields) -> Composable:
-    fields = {
-        "playerId": guard_in_sql(SQL("external_id")),
-        "name": guard_in_sql(SQL("name")),
-        "country": SQL("entry.country"),
-        "score": _score(rules),
-    }
-    for number, column in enumerate(_tiebreaks(rules), 1):
-        fields[f"tiebreak{number}"] = column
-    last = {name: guard_in_sql(SQL("({})::text").format(value)) for name, value in last.items()}
+    tiebreaks = {f"tiebreak{number}": each for number, each in enumerate(_tiebreaks(rules), 1)}
+    fields = _fields(rules, tiebreaks) | last
+    for name in ("playerId", "name", *last):
+        fields[name] = guard_in_sql(SQL("({})::text").format(fields[name]))
     # Quoted, an ID keeps the spaces at its ends when it is read again.
     statement = SQL('COPY ({}) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE ("playerId"))')
-    return statement.format(_lines(fields, last, entries))
+    return statement.format(_lines(fields, entries))
 
 
 def _as_json_lines(rules: Rules, entries: Composable, last: Fields) -> Composable:
-    fields = {
+    fields = _fields(rules, {"tiebreaks": SQL("columns[2:]")} if rules.tiebreaks else {}) | last
+    # JSON never holds these two bytes, so COPY quotes nothing and passes it through as it is.
+    as_is = r"(FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')"
+    statement = f"COPY (SELECT row_to_json(line) FROM ({{}}) AS line) TO STDOUT {as_is}"
+    return SQL(statement).format(_lines(fields, entries))
+
+
+def _fields(rules: Rules, tiebreaks: Fields) -> Fields:
+    return {
+        "rank": _RANK,
+        "playerRef": SQL("player_id"),
         "playerId": SQL("external_id"),
         "name": SQL("name"),
         "country": SQL("entry.country"),
         "score": _score(rules),
+        **tiebreaks,
+        "achievedAt": _TIME,
     }
-    if rules.tiebreaks:
-        fields["tiebreaks"] = SQL("columns[2:]")
-    # JSON never holds these two bytes, so COPY quotes nothing and passes it through as it is.
-    as_is = r"(FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')"
-    statement = f"COPY (SELECT row_to_json(line) FROM ({{}}) AS line) TO STDOUT {as_is}"
-    return SQL(statement).format(_lines(fields, last, entries))
 
 
-def _lines(own: Fields, last: Fields, entries: Composable) -> Composable:
-    fields = {"rank": _RANK, "playerRef": SQL("player_id"), **own, "achievedAt": _TIME}
-    fields |= last
+def _lines(fields: Fields, entries: Composable) -> Composable:
     named = (SQL("{} AS {}").format(value, Identifier(name)) for name, value in fields.items())
-    return SQL(_fragments.text("lines").decode()).format(
-        fields=SQL(", ").join(named), entries=entries
-    )
+    return _piece("lines", fields=SQL(", ").join(named), entries=entries)
+
+
+def _piece(name: str, ranking: Ranking = "ordinal", **parts: object) -> Composed:
+    """A piece of export.sql, filled in. Only the entries' pieces depend on the ranking."""
+    return SQL(sql[ranking].text(name).decode()).format(**parts)
 
 
 def _copy_out(

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
+from django.db.models import Max
 
 from boards.definition.rules import RewardTier
 from boards.models import (
@@ -64,15 +65,14 @@ class Grant(Shape, omit_defaults=True):
     team_id: str | None = None  # The winner, on the teams' board.
 
 
-class GrantPage(NamedTuple):
-    payable: list[Grant]
-    withheld: list[Grant]
-
-
 class ListedGrant(NamedTuple):
     grant: Grant
     name: str | None
-    is_withheld: bool
+    withheld_state: str | None  # None if it has never been withheld.
+
+    @property
+    def is_withheld(self) -> bool:
+        return self.withheld_state not in (None, WithheldState.RELEASED)
 
 
 class BoardPrizes(NamedTuple):
@@ -159,6 +159,10 @@ class Payout:
 
     def __init__(self, revision: Revision) -> None:
         self.revision = revision
+        of_revision = WithheldGrant.objects.filter(revision=revision)
+        # Those that have not been released. They are among `grant_count`.
+        self.withheld = of_revision.exclude(state=WithheldState.RELEASED)
+        self._awards = FinalAward.objects.filter(revision=revision)
         self._season: Season = revision.season
         self._rewards = {tier["id"]: tier.get("reward", {}) for tier in revision.tiers}
 
@@ -167,43 +171,30 @@ class Payout:
 
     @property
     def award_count(self) -> int:
-        return FinalAward.objects.filter(revision=self.revision).count()
+        return self._awards.count()
 
     @cached_property
     def grant_count(self) -> int:
-        return int(sql("grant_count", revision=self.revision.id)[0][0])
+        return int(self._awards.aggregate(last=Max("last_grant", default=0))["last"])
 
     @cached_property
     def withheld_count(self) -> int:
-        """How many of `grant_count` have not been released."""
-        rows = WithheldGrant.objects.filter(revision=self.revision)
-        return rows.exclude(state=WithheldState.RELEASED).count()
-
-    def page(self, offset: int, limit: int) -> GrantPage:
-        """Withheld grants count towards `limit`, so releasing one moves none to another page."""
-        page = GrantPage([], [])
-        for grant, _, is_withheld in self.listed(offset, limit):
-            (page.withheld if is_withheld else page.payable).append(grant)
-        return page
+        return self.withheld.count()
 
     def listed(self, offset: int, limit: int) -> list[ListedGrant]:
+        named = {"revision": self.revision.id, "number": self.revision.number}
+        rows = sql("grants", **named, first=offset + 1, last=offset + limit)
         return [
-            ListedGrant(grant, name or None, state not in (None, WithheldState.RELEASED))
-            for grant, name, state in self._with_states(offset, limit)
+            ListedGrant(self.grant(tier, scope, rank, Winner(*who)), name or None, state)
+            for state, name, tier, scope, rank, *who in rows
         ]
-
-    def never_withheld(self, offset: int, limit: int) -> list[Grant]:
-        return [grant for grant, _, state in self._with_states(offset, limit) if state is None]
 
     def on_board(self, scope: str) -> BoardPrizes:
         board = self._season.boards.filter(scope=scope).first()
-        own = {"revision": self.revision, "board": board}
-        awards = FinalAward.objects.filter(**own).values_list("first_place", "last_place", "tier")
-        withheld = WithheldGrant.objects.filter(**own).exclude(state=WithheldState.RELEASED)
+        awards = self._awards.filter(board=board).values_list("first_place", "last_place", "tier")
+        withheld = list(self.withheld.filter(board=board).values_list("player_id", flat=True))
         entries = FinalEntry.objects.filter(
-            board=board,
-            revision=self.revision.number,
-            player_id__in=list(withheld.values_list("player_id", flat=True)),
+            board=board, revision=self.revision.number, player_id__in=withheld
         )
         spans = [(first, last, tier, self._rewards[tier]) for first, last, tier in awards]
         return BoardPrizes(spans, set(entries.values_list("place", flat=True)))
@@ -220,14 +211,6 @@ class Payout:
         named = {"revision": revision.id, "number": revision.number, "season": revision.season_id}
         rows = sql("places_of", **named, players=as_json(list(players))) if players else []
         return list(map(Place._make, rows))
-
-    def _with_states(self, offset: int, limit: int) -> list[tuple[Grant, str | None, str | None]]:
-        named = {"revision": self.revision.id, "number": self.revision.number}
-        rows = sql("grants", **named, first=offset + 1, last=offset + limit)
-        return [
-            (self.grant(tier, scope, rank, Winner(*who)), name, state)
-            for state, name, tier, scope, rank, *who in rows
-        ]
 
     def grant(self, tier_id: str, scope: str, rank: int, winner: Winner) -> Grant:
         mode = self._season.mode

@@ -16,9 +16,6 @@ SELECT tier, (SELECT scope FROM boards_board WHERE id = board_id), board_id, fir
        last_place, first_rank, last_rank
 FROM boards_finalaward WHERE revision_id = %(revision)s ORDER BY last_grant LIMIT %(limit)s
 
--- name: grant_count
-SELECT coalesce(max(last_grant), 0) FROM boards_finalaward WHERE revision_id = %(revision)s
-
 -- name: grants
 -- In: revision, number (the revision's), first and last (numbers of grants).
 -- Out: its state if it has been withheld, the winner's name, tier, scope, rank, and the fields of `Winner`.

@@ -1,6 +1,6 @@
 """A download that is sent as it is read."""
 
-from collections.abc import Generator
+from collections.abc import AsyncIterator, Generator
 
 from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
@@ -27,17 +27,10 @@ class _Stream:
     def __init__(self, chunks: Chunks) -> None:
         self._chunks = chunks
 
-    def __aiter__(self) -> "_Stream":
-        return self
-
-    async def __anext__(self) -> bytes:
-        chunk = await sync_to_async(self._read)()
-        if chunk is None:
-            raise StopAsyncIteration
-        return chunk
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        read = sync_to_async(lambda: next(self._chunks, None))
+        while (chunk := await read()) is not None:
+            yield chunk
 
     def close(self) -> None:
         self._chunks.close()
-
-    def _read(self) -> bytes | None:
-        return next(self._chunks, None)

@@ -1,8 +1,7 @@
 """A board, or a final season's rewards, as a download."""
 
 import codecs
-from contextlib import closing
-from typing import Any, cast
+from typing import Any
 
 from django import forms
 from django.http import Http404, HttpRequest, StreamingHttpResponse
@@ -64,9 +63,5 @@ def _file(
 
 def _chunks(address: Address, format: Format, revision: int | None, has_rewards: bool) -> Chunks:
     """Connects at the first read, so a response that is never sent holds nothing."""
-    # An unfinished COPY must be ended before its connection can be.
-    with (
-        exporting(address, format, revision, reward_columns=has_rewards) as export,
-        closing(cast(Chunks, export.chunks)) as chunks,
-    ):
-        yield from chunks
+    with exporting(address, format, revision, reward_columns=has_rewards) as export:
+        yield from export.chunks

@@ -114,7 +114,8 @@ def expand_rewards(type: str, stored: dict[str, Any]) -> dict[str, Any] | None:
     elif "released" in stored:
         lists = {"grants": Payout(revision).released(stored["released"])}
     else:
-        lists = {"grants": Payout(revision).never_withheld(stored["offset"], GRANTS_PER_PAGE)}
+        listed = Payout(revision).listed(stored["offset"], GRANTS_PER_PAGE)
+        lists = {"grants": [each.grant for each in listed if each.withheld_state is None]}
     if not any(lists.values()):
         return None
     return _names(revision.season) | {"revision": revision.number} | lists

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from asgiref.sync import async_to_sync
 
 from boards import names
-from boards.access.authentication import Caller
 from boards.definition.rules import RewardTier
 from boards.models import Participant, Revision, Season
 from boards.reads import top
@@ -38,9 +37,8 @@ class Prizes(NamedTuple):
     prize_count: int
     grant_count: int
     is_exact: bool
-    tiers_of_the_rest: Sequence[
-        RewardTier
-    ]  # Makes two lists unequal if hidden prizes' tiers differ.
+    # This makes two lists unequal if the tiers of the prizes that are not shown differ.
+    tiers_of_the_rest: Sequence[RewardTier]
 
 
 class Winners(NamedTuple):
@@ -69,9 +67,24 @@ def winners(rulebook: Rulebook, season: Season, won: list[Prize], now: datetime)
     """Call it after reading the facts to confirm. It refuses a board that is older than those."""
     scopes = {names.GLOBAL, *(prize.award.scope for prize in won)}
     versions = dict(season.boards.filter(scope__in=scopes).values_list("scope", "version"))
-    # The reads' connections and caches belong to the server's loop, where this runs them.
     reader = staff.reader(season.mode.game)
-    return async_to_sync(_winners)(rulebook, SeasonInfo.of(season), reader, won, versions, now)
+
+    def read(prize: Prize | None, scope: str, first: int, limit: int) -> Winners:
+        address = Address.of(rulebook, SeasonInfo.of(season), scope)
+        # The reads' connections and caches belong to the server's loop, where this runs them.
+        page = readable(async_to_sync(top.top)(address, reader, FromPlace(first, limit), now)[0])
+        if page.ranking_version < versions.get(scope, 0):
+            raise Problem("unavailable", "The board is behind its standings. Load the page again.")
+        count = prize.player_count if prize else page.player_count
+        rows = [(each, (address.kind.ranks, each.player_id)) for each in page.entries]
+        return Winners(prize, address.board_id, rows, count - len(rows))
+
+    if not won:
+        return [read(None, names.GLOBAL, 1, LEADER_COUNT)]
+    return [
+        read(each, each.award.scope, each.award.first, min(each.player_count, WINNERS_PER_PRIZE))
+        for each in won
+    ]
 
 
 def with_open_cases(season: Season, groups: list[Winners]) -> set[tuple[str, str | None]]:
@@ -92,32 +105,3 @@ def _prizes(
     by_tier = {tier.id: tier.reward for tier in tiers}
     first = [Prize(each, by_tier[each.tier], len(each)) for each in awards[:MAX_PRIZES_SHOWN]]
     return Prizes(first, count, grant_count, is_exact, tiers if count > len(first) else [])
-
-
-async def _winners(
-    rulebook: Rulebook,
-    season: SeasonInfo,
-    reader: Caller,
-    won: list[Prize],
-    versions: dict[str, int],
-    now: datetime,
-) -> list[Winners]:
-    async def read(prize: Prize | None, scope: str, window: FromPlace) -> Winners:
-        address = Address.of(rulebook, season, scope)
-        page = readable((await top.top(address, reader, window, now))[0])
-        if page.ranking_version < versions.get(scope, 0):
-            raise Problem("unavailable", "The board is behind its standings. Load the page again.")
-        count = prize.player_count if prize else page.player_count
-        rows = [(each, (address.kind.ranks, each.player_id)) for each in page.entries]
-        return Winners(prize, address.board_id, rows, count - len(rows))
-
-    if not won:
-        return [await read(None, names.GLOBAL, FromPlace(1, LEADER_COUNT))]
-    return [
-        await read(
-            prize,
-            prize.award.scope,
-            FromPlace(prize.award.first, min(prize.player_count, WINNERS_PER_PRIZE)),
-        )
-        for prize in won
-    ]

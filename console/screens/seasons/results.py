@@ -8,7 +8,7 @@ from django.db.models import Count
 from django.http import Http404, HttpRequest
 
 from boards import names
-from boards.models import Revision, Season, WithheldGrant, WithheldState
+from boards.models import Revision, Season, WithheldGrant
 from boards.pages import small_boards
 from boards.reads.address import Address
 from boards.reads.queries import FromPlace
@@ -94,7 +94,7 @@ class Results:
 
     def rewards(self) -> Context:
         listed = self._payout.listed(self._offset(), PAGE_ROWS)
-        grants = [each for each in listed if not each.is_withheld]
+        grants = [(each.grant, each.name) for each in listed if not each.is_withheld]
         return {
             "prizes": forecast.fixed_prizes(self.revision),
             "first_withheld": self._first_withheld() if not self._offset() else [],
@@ -114,8 +114,7 @@ class Results:
         return context
 
     def _first_withheld(self) -> list[tuple[Grant, WithheldGrant]]:
-        rows = WithheldGrant.objects.filter(revision=self.revision).order_by("id")
-        rows = rows.exclude(state=WithheldState.RELEASED).select_related("board", "player")
+        rows = self._payout.withheld.order_by("id").select_related("board", "player")
         first = rows.prefetch_related("withholdings")[:PAGE_ROWS]
         return [(self._payout.of_withheld(row), row) for row in first]
 
