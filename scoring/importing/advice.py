@@ -1,24 +1,18 @@
 """Finds the options with which a file goes in, by trying it without storing anything."""
 
 import os
-from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from pathlib import Path
 
-from boards import audit
 from boards.models import AuditEntry
-from foundation.http.problems import Problem, printable
+from foundation.http.problems import Problem
 from scoring.importing.job import FileImport
 from scoring.importing.options import Fix, Fixable, Options
 from scoring.importing.reading.guessing import simplified
-from scoring.importing.reading.score_file import ScoreFile
 from scoring.importing.refusals import Refusals
+from scoring.indexing.snapshots import Progress
 
 MAX_TRIES = 12
-
-Progressed = Callable[[str, int, int | None], None]
 
 
 @dataclass
@@ -37,36 +31,23 @@ class Advice:
         return self.options != before
 
 
-class _SilentObserver:
-    def __init__(self, progressed: Progressed) -> None:
-        self.refusals = Refusals(lambda text: None)
-        self._progressed = progressed
+def advise(descriptor: int, options: Options, progress: Progress) -> Advice:
+    def looking(step: str, done: int, total: int) -> None:
+        progress("Looking for options that work", done, total)
 
-    def refused(self, line: int, problem: Problem) -> None:
-        self.refusals.add(line, problem)
-
-    def progressed(self, step: str, done: int, total: int | None) -> None:
-        self._progressed("Looking for options that work", done, total)
-
-
-def advise(
-    descriptor: int, options: Options, progressed: Progressed, clock: Callable[[], datetime]
-) -> Advice:
     advice = Advice(options)
     for _ in range(MAX_TRIES):
-        quiet = _SilentObserver(progressed)
+        unspoken = Refusals(lambda text: None)
         try:
-            job = FileImport(descriptor, replace(advice.options, dry_run=True), quiet, clock)
+            job = FileImport(descriptor, replace(advice.options, dry_run=True), unspoken, looking)
         except Problem as problem:
             if isinstance(problem, Fixable) and advice.take(problem.detail, problem.fix):
                 continue
             advice.obstacle = problem
             break
-        with closing(job):
-            summaries = [result.summary for result in job.run(audit.COMMAND_LINE)]
-        advice.taken = sum(each.accepted + each.duplicates for each in summaries)
-        advice.refused = quiet.refusals.count
-        fixes = fixes_for(quiet.refusals, job.file, advice.taken)
+        job.run()
+        advice.taken, advice.refused = job.taken, job.refusals.count
+        fixes = fixes_for(job)
         if not [fix for cause, fix in fixes if advice.take(cause[0].upper() + cause[1:], fix)]:
             break
     if advice.options.achieved_at != options.achieved_at and _was_imported(descriptor, options):
@@ -82,16 +63,17 @@ def _was_imported(descriptor: int, options: Options) -> bool:
     return AuditEntry.objects.filter(
         game__slug=options.game,
         action="scores.import",
-        details__file=printable(Path(options.file).name),
+        details__file=options.file_name,
         at__gte=datetime.fromtimestamp(os.fstat(descriptor).st_mtime, UTC),
         **({"target": options.mode} if options.mode else {}),
     ).exists()
 
 
-def fixes_for(refusals: Refusals, file: ScoreFile, taken: int) -> list[tuple[str, Fix]]:
+def fixes_for(job: FileImport) -> list[tuple[str, Fix]]:
     """Options that would overcome refusals, each after the first refusal that it overcomes."""
-    fixes = list(refusals.fixes.values())
-    at_fault = refusals.first_by_field()
+    file, taken = job.file, job.taken
+    fixes = list(job.refusals.fixes.values())
+    at_fault = job.refusals.first_by_field()
     for name in ("gameId", "modeId", "seasonId", "scopeId", "teamId"):
         if name not in at_fault or (heading := file.heading_of(name)) is None:
             continue

@@ -4,27 +4,22 @@ The rows record how far it got, so the next run carries on from wherever one was
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from boards import audit, locks, restores
 from boards.models import Season
-from boards.rules.rulebook import (
-    CLOSED,
-    FINAL,
-    REVIEW,
-    TAKING_SCORES,
-    Rulebook,
-    SeasonInfo,
-)
+from boards.rules.rulebook import CLOSED, FINAL, REVIEW, TAKING_SCORES, Rulebook, SeasonInfo
 from boards.rules.seasons import announce_revision, new_row, own_mode
 from foundation.http.problems import Problem
 from scoring.accepting.admission import admit
 from scoring.accepting.submission import Submission
+from scoring.importing.options import Options
 from scoring.models import FinalizeRequest
 from scoring.seasons import finalize, lifecycle
 
@@ -35,26 +30,17 @@ MISDATED = ("achieved_in_future", "no_season", "season_mismatch")
 
 
 class Backfill:
-    def __init__(
-        self, actor: audit.Actor, rulebook: Rulebook, clock: Callable[[], datetime]
-    ) -> None:
-        self._actor = actor
+    def __init__(self, rulebook: Rulebook, options: Options) -> None:
         self._rulebook = rulebook
-        self._clock = clock
+        self._skips_closed_seasons = options.skip_closed_seasons
         self._past_seasons_seen: set[str] = set()
         self._opened: set[str] = set()
         self._can_take: dict[str, bool] = {}
         self._prepared: set[tuple[str, ...]] = set()
         self._incomplete: set[str] = set()
-        self._any_may_be_incomplete = False
+        self.any_may_be_incomplete = False
 
-    def prepare(self, submissions: Iterable[Submission], *, skip_closed_seasons: bool) -> None:
-        for slug in self.to_open(submissions, skip_closed_seasons=skip_closed_seasons):
-            self._open(slug)
-
-    def to_open(
-        self, submissions: Iterable[Submission], *, skip_closed_seasons: bool
-    ) -> Iterator[str]:
+    def to_open(self, submissions: Iterable[Submission]) -> Iterator[str]:
         """The past seasons that must be opened for these rows to be accepted, each given once."""
         for submission in submissions:
             if submission.achieved_at is None:
@@ -66,7 +52,7 @@ class Backfill:
             past = [season for season in seasons if self._is_past(self._rulebook, season)]
             self._past_seasons_seen.update(season.slug for season in past)
             closed = {season.slug for season in seasons if not self._takes_rows(season)}
-            if not past or (closed and not skip_closed_seasons):
+            if not past or (closed and not self._skips_closed_seasons):
                 self._prepared.add(slugs)
             elif submission.season not in closed and self._is_otherwise_sound(submission):
                 self._prepared.add(slugs)
@@ -77,7 +63,7 @@ class Backfill:
 
     def note_refusal(self, at: datetime | None, problem: Problem) -> None:
         if at is None or problem.code in MISDATED:
-            self._any_may_be_incomplete = True
+            self.any_may_be_incomplete = True
         else:
             self._incomplete.update(season.slug for season in self._rulebook.seasons_at(at))
 
@@ -86,13 +72,13 @@ class Backfill:
         return list(mine.filter(state__in=[CLOSED, REVIEW]).order_by("ends_at", "id"))
 
     def may_lack_rows(self, season: Season) -> bool:
-        return self._any_may_be_incomplete or season.slug in self._incomplete
+        return self.any_may_be_incomplete or season.slug in self._incomplete
 
     def finish(self, season: Season) -> bool:
         """Says whether it is final. If one of its events is stuck, a worker finalizes it later."""
         self._request_results(season.id)
         with _finalizing_lock(season.id):
-            finalize.finalize(season.id, self._clock)
+            finalize.finalize(season.id, timezone.now)
         return self._rows().filter(id=season.id, state__in=FINAL).exists()
 
     def _rows(self) -> QuerySet[Season]:
@@ -100,7 +86,7 @@ class Backfill:
 
     def _is_past(self, rulebook: Rulebook, season: SeasonInfo) -> bool:
         """A season within its late window is not yet past, and takes rows as it takes any score."""
-        now = self._clock()
+        now = timezone.now()
         has_ended = season.ends_at is not None and season.ends_at <= now
         return has_ended and (
             season.is_backfilling or rulebook.state(season, now) not in TAKING_SCORES
@@ -113,24 +99,25 @@ class Backfill:
                 row = self._rows().filter(slug=season.slug).first()
                 takes = row is None or _may_open(row)
             else:
-                takes = self._rulebook.state(season, self._clock()) in TAKING_SCORES
+                takes = self._rulebook.state(season, timezone.now()) in TAKING_SCORES
             self._can_take[season.slug] = takes
         return self._can_take[season.slug]
 
     def _is_otherwise_sound(self, submission: Submission) -> bool:
         try:
-            admit(submission, self._rulebook, self._clock(), backfill=True)
+            admit(submission, self._rulebook, timezone.now(), backfill=True)
         except Problem as problem:
             return problem.code == "season_closed"
         return True
 
-    def _open(self, slug: str) -> None:
+    def open(self, slug: str) -> None:
         named = self._rows().filter(slug=slug)
         known = named.first()
         if known and SeasonInfo.of(known).is_backfilling:
             return
         restores.refuse_during_hold("No past season is filled")
-        with _finalizing_lock(known.id if known else 0), transaction.atomic():
+        season_id = known.id if known else 0
+        with _finalizing_lock(season_id), transaction.atomic():
             mode = own_mode(self._rulebook.mode_id)
             rulebook = Rulebook(mode, [])
             season = named.first()
@@ -140,12 +127,12 @@ class Backfill:
                 return
             if not _may_open(season):
                 return
-            season.backfilled, season.state, season.state_since = True, CLOSED, self._clock()
+            season.backfilled, season.state, season.state_since = True, CLOSED, timezone.now()
             season.asked_state, season.next_step_at, season.is_sealed = "", None, False
             season.save()
             FinalizeRequest.objects.filter(season=season).delete()
             announce_revision(mode.id)
-            audit.record(self._actor, mode.game_id, "season.backfill", f"{mode.slug}:{slug}")
+            audit.record(audit.COMMAND_LINE, mode.game_id, "season.backfill", f"{mode.slug}:{slug}")
 
     @transaction.atomic
     def _request_results(self, season_id: int) -> None:
@@ -154,11 +141,13 @@ class Backfill:
         if season is None:
             return
         if season.state == CLOSED:
-            now = self._clock()
+            now = timezone.now()
             rulebook = Rulebook(mode, [])
-            lifecycle.move_on(rulebook, season, self._actor, since=now, now=now, reason=REASON)
+            lifecycle.move_on(
+                rulebook, season, audit.COMMAND_LINE, since=now, now=now, reason=REASON
+            )
         # A season that was once finalized empty must not inherit that revision's reward tiers.
-        request = {"actor": self._actor, "reason": REASON, "use_current_rewards": True}
+        request = {"actor": audit.COMMAND_LINE, "reason": REASON, "use_current_rewards": True}
         FinalizeRequest.objects.update_or_create(season=season, defaults=request)
 
 

@@ -5,7 +5,6 @@ there. Whenever the workers are behind, or absent, the import does their work it
 """
 
 import time
-from collections import deque
 
 from django.db.models import Max
 
@@ -16,45 +15,32 @@ from scoring.indexing import outbox, repair
 from scoring.indexing.outbox import StoredBoard
 from scoring.models import InboxItem
 
-# With two, a worker can apply one batch while the next is being accepted.
-MAX_WAITING_BATCHES = 2
 POLL_SECONDS = 0.02
 
 
-class Backlog:
-    def __init__(self, mode_id: int) -> None:
-        self._mode_id = mode_id
-        self._last_ids: deque[int] = deque()
+def apply_through(mode_id: int, row_id: int) -> None:
+    # An item that has failed is retried later, so the import does not wait for it.
+    waiting = InboxItem.objects.filter(mode_id=mode_id, id__lte=row_id, retry_at=None)
+    while waiting.exists():
+        drain_once(_ask_for_repair)
 
-    def make_room(self) -> None:
-        if len(self._last_ids) >= MAX_WAITING_BATCHES:
-            self._apply_through(self._last_ids.popleft())
 
-    def add(self, last_row_id: int) -> None:
-        self._last_ids.append(last_row_id)
-        wakeups.DRAIN.wake_soon(gap_seconds=0)
+def apply_all(mode_id: int) -> None:
+    """Applies all that is in the mode's inbox now, including what a killed run left there."""
+    waiting = InboxItem.objects.filter(mode_id=mode_id, retry_at=None)
+    apply_through(mode_id, waiting.aggregate(last=Max("id", default=0))["last"])
 
-    def apply_all(self) -> None:
-        """Applies all that is in the mode's inbox now, including what a killed run left there."""
-        waiting = InboxItem.objects.filter(mode_id=self._mode_id, retry_at=None)
-        self._apply_through(waiting.aggregate(last=Max("id", default=0))["last"])
 
-    def show_all(self) -> None:
-        """Bring the indexes up to everything that has been applied. Raises if Redis is down."""
-        owed = OutboxRecord.objects.filter(projected=False, board__season__mode_id=self._mode_id)
-        for board_id, version in owed.values_list("board_id").annotate(Max("version")):
-            still_owed = owed.filter(board_id=board_id, version__lte=version)
-            while still_owed.exists():
-                for board in outbox.load_boards([board_id]):
-                    repair.repair(board)
-                if still_owed.exists():  # A worker is rebuilding it.
-                    time.sleep(POLL_SECONDS)
-
-    def _apply_through(self, row_id: int) -> None:
-        # An item that has failed is retried later, so the import does not wait for it.
-        waiting = InboxItem.objects.filter(mode_id=self._mode_id, id__lte=row_id, retry_at=None)
-        while waiting.exists():
-            drain_once(_ask_for_repair)
+def show_all(mode_id: int) -> None:
+    """Brings the indexes up to everything that has been applied. Raises if Redis is down."""
+    owed = OutboxRecord.objects.filter(projected=False, board__season__mode_id=mode_id)
+    for board_id, version in owed.values_list("board_id").annotate(Max("version")):
+        still_owed = owed.filter(board_id=board_id, version__lte=version)
+        while still_owed.exists():
+            for board in outbox.load_boards([board_id]):
+                repair.repair(board)
+            if still_owed.exists():  # A worker is rebuilding it.
+                time.sleep(POLL_SECONDS)
 
 
 def _ask_for_repair(board: StoredBoard) -> None:

@@ -3,9 +3,10 @@
 import bisect
 from collections.abc import Iterable
 from datetime import datetime
-from itertools import islice
+from operator import itemgetter
 
-from boards import audit
+from django.utils import timezone
+
 from boards.rules.rulebook import CLOSED, Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from scoring.accepting.accept import Accepted, conflict, stored_events
@@ -13,9 +14,11 @@ from scoring.accepting.admission import Admitted
 from scoring.accepting.submission import Submission
 from scoring.event_log import statuses
 from scoring.importing.backfill import Backfill
-from scoring.importing.lateness import SeasonAdmission
+from scoring.importing.lateness import admit_row
+from scoring.importing.options import Options
+from scoring.importing.refusals import Refusals
 from scoring.importing.row_counts import RowCounts
-from scoring.importing.run import BATCH_SIZE, Observer, Summary, stored_as_rejected
+from scoring.importing.run import Summary, stored_as_rejected
 from scoring.importing.submissions import ParsedRow
 
 ROWS_SHOWN = 5
@@ -35,46 +38,42 @@ class _RulebookWithBackfill(Rulebook):
 class DryRun:
     """Tries the modes of one file in turn, and remembers the event IDs of all of them."""
 
-    def __init__(self, admission: SeasonAdmission, observer: Observer, now: datetime) -> None:
-        self._admission = admission
-        self._observer = observer
-        self._now = now
+    def __init__(self, options: Options, refusals: Refusals) -> None:
+        self._options = options
+        self._refusals = refusals
         # The content hash of each row that would be stored, by the hash of its ID.
         self._meanings = RowCounts()
         self.first_rows: list[tuple[int, Admitted]] = []
 
-    def run(self, rulebook: Rulebook, rows: Iterable[ParsedRow], row_count: int) -> Summary:
-        summary, as_backfilled, done = Summary(), _RulebookWithBackfill(rulebook), 0
-        backfill = Backfill(audit.COMMAND_LINE, rulebook, lambda: self._now)
-        rows = iter(rows)
-        while batch := list(islice(rows, BATCH_SIZE)):
+    def run(self, rulebook: Rulebook, batches: Iterable[list[ParsedRow]]) -> Summary:
+        summary, as_backfilled = Summary(str(rulebook)), _RulebookWithBackfill(rulebook)
+        backfill = Backfill(rulebook, self._options)
+        for batch in batches:
             submissions = [row.outcome for row in batch if isinstance(row.outcome, Submission)]
-            if self._admission.backfill:
-                skipping = self._admission.skip_closed_seasons
-                as_backfilled.opened.update(
-                    backfill.to_open(submissions, skip_closed_seasons=skipping)
-                )
-            stored = stored_events(submissions)
+            if self._options.backfill:
+                as_backfilled.opened.update(backfill.to_open(submissions))
+            stored, now = stored_events(submissions), timezone.now()
             for line, _, outcome, _ in batch:
-                if problem := self._judge(line, outcome, as_backfilled, stored, summary):
-                    summary.refused += 1
-                    self._observer.refused(line, problem)
-            done += len(batch)
-            self._observer.progressed("Trying the rows", done, row_count)
+                answer = self._judge(outcome, as_backfilled, stored, now)
+                if isinstance(answer, Problem):
+                    self._refusals.add(line, answer)
+                elif answer is None:
+                    summary.duplicates += 1
+                else:
+                    summary.accepted += 1
+                    bisect.insort(self.first_rows, (line, answer), key=itemgetter(0))
+                    del self.first_rows[ROWS_SHOWN:]
         summary.unfinished = sorted(as_backfilled.opened)
         return summary
 
-    def close(self) -> None:
-        self._meanings.close()
-
     def _judge(
         self,
-        line: int,
         row: Submission | Problem,
         rulebook: Rulebook,
         stored: dict[str, tuple[int, Accepted]],
-        summary: Summary,
-    ) -> Problem | None:
+        now: datetime,
+    ) -> Admitted | Problem | None:
+        """None for a duplicate."""
         if isinstance(row, Problem):
             return row
         meaning, event = stored.get(row.id_hash) or (self._meanings.get(row.id_hash), None)
@@ -83,15 +82,10 @@ class DryRun:
         if event and event.status == statuses.REJECTED:
             return stored_as_rejected(event.reason)
         if meaning:
-            summary.duplicates += 1
             return None
         try:
-            admitted = self._admission.admit(row, rulebook, self._now)
+            admitted = admit_row(self._options, row, rulebook, now)
         except Problem as problem:
             return problem
         self._meanings.set(row.id_hash, row.meaning_hash)
-        summary.accepted += 1
-        if len(self.first_rows) < ROWS_SHOWN or line < self.first_rows[-1][0]:
-            bisect.insort(self.first_rows, (line, admitted), key=lambda each: each[0])
-            del self.first_rows[ROWS_SHOWN:]
-        return None
+        return admitted

@@ -1,88 +1,78 @@
 """One run of the command: a file's modes, one after another, imported or only tried."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
-from datetime import datetime
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator
+
+from django.utils import timezone
 
 from boards import audit
-from boards.rules.games import find_game
-from foundation.http.problems import Problem, printable
+from foundation.http.problems import Problem
+from scoring.editing.modes import save_mode
 from scoring.importing.dry_run import DryRun
-from scoring.importing.lateness import SeasonAdmission
-from scoring.importing.modes import Modes
 from scoring.importing.options import Options
 from scoring.importing.reading.score_file import NO_MODE, ScoreFile
+from scoring.importing.refusals import Refusals
 from scoring.importing.repeats import Repeats
-from scoring.importing.run import ModeImport, Observer, Summary
-from scoring.importing.submissions import ParsedRows
-
-CHECKING = "Checking the file"
-
-
-class ModeResult(NamedTuple):
-    mode: str
-    summary: Summary
-    notices: list[str]
+from scoring.importing.run import ModeImport, Summary
+from scoring.importing.submissions import ParsedRow, ParsedRows
+from scoring.indexing.snapshots import Progress
 
 
 class FileImport:
     def __init__(
-        self, descriptor: int, options: Options, observer: Observer, clock: Callable[[], datetime]
+        self, descriptor: int, options: Options, refusals: Refusals, progress: Progress
     ) -> None:
         """Raises if anything stops the whole file. Nothing has been stored by then."""
-        self._observer = observer
-        self._clock = clock
-        self._name = printable(Path(options.file).name)
-        self._admission = SeasonAdmission(options.backfill, options.skip_closed_seasons)
-        self.modes = Modes(find_game(options.game), options.mode)
-        with ExitStack() as stack:
-            self.file = file = ScoreFile(
-                descriptor,
-                self.modes,
-                options,
-                lambda done: observer.progressed(CHECKING, done, None),
-            )
-            stack.enter_context(closing(file))
-            self.dry_run = stack.enter_context(closing(DryRun(self._admission, observer, clock())))
-            self._repeats = {
-                mode: stack.enter_context(
-                    closing(Repeats(file, self.modes.rulebook(mode), self._name))
-                )
-                for mode in self._filled_modes()
-                if self.modes[mode].rules.policy_class.counts_repeats
-            }
-            self.close = stack.pop_all().close
+        self.options = options
+        self.refusals = refusals
+        self._progress = progress
+        self.file = file = ScoreFile(descriptor, options, progress)
+        self.dry_run = DryRun(options, refusals)
+        self.summaries: list[Summary] = []
+        self._filled_modes = [mode for mode in file.row_counts if mode != NO_MODE]
+        self._repeats = {
+            mode: Repeats(file, file.modes.rulebook(mode))
+            for mode in self._filled_modes
+            if file.modes.targets[mode].rules.policy_class.counts_repeats
+        }
 
-    def run(self, actor: audit.Actor) -> Iterator[ModeResult]:
-        options = self.file.options
-        unreadable = self._refuse_rows_without_mode()
-        if not options.dry_run:
-            self.modes.create_planned(actor, self._clock())
-        for mode in self._filled_modes():
-            rulebook = self.modes.rulebook(mode)
-            parsed = ParsedRows(self.file, rulebook)
-            repeats = self._repeats.get(mode)
-            rows = repeats.with_repeats_refused(parsed) if repeats else parsed
-            if options.dry_run:
-                summary = self.dry_run.run(rulebook, rows, parsed.row_count)
+    @property
+    def taken(self) -> int:
+        """How many of the rows are stored, or would be."""
+        return sum(each.accepted + each.duplicates for each in self.summaries)
+
+    def run(self) -> None:
+        modes, may_lack_rows = self.file.modes, self._refuse_rows_without_mode()
+        if not self.options.dry_run:
+            for mode, rules in modes.planned.items():
+                save_mode(audit.COMMAND_LINE, modes.game.id, mode, rules, timezone.now())
+        for mode in self._filled_modes:
+            rulebook, refused_before = modes.rulebook(mode), self.refusals.count
+            parsed, repeats = ParsedRows(self.file, rulebook), self._repeats.get(mode)
+            batches = self._batches(parsed, repeats, self.file.row_counts[mode])
+            if self.options.dry_run:
+                summary = self.dry_run.run(rulebook, batches)
             else:
-                one = ModeImport(actor, rulebook, self._admission, self._observer, self._clock)
-                if unreadable:
-                    one.expect_missing_rows(unreadable)
-                summary = one.run(rows, parsed.row_count, self._name, options.finalize)
-            notices = [*parsed.notices(), *(repeats.notices() if repeats else ())]
-            yield ModeResult(str(rulebook), summary, notices)
+                importing = ModeImport(rulebook, self.options, self.refusals, self._progress)
+                importing.backfill.any_may_be_incomplete = may_lack_rows
+                summary = importing.run(batches, self.file.row_counts[mode])
+            summary.refused = self.refusals.count - refused_before
+            summary.notices = [*parsed.notices(), *(repeats.notices() if repeats else ())]
+            self.summaries.append(summary)
 
-    def _filled_modes(self) -> list[str]:
-        return [mode for mode in self.file.row_counts if mode != NO_MODE]
+    def _batches(
+        self, parsed: ParsedRows, repeats: Repeats | None, row_count: int
+    ) -> Iterator[list[ParsedRow]]:
+        step, done = "Trying the rows" if self.options.dry_run else "Importing", 0
+        for batch in parsed.batches():
+            yield list(map(repeats.refusing_repeat, batch)) if repeats else batch
+            done += len(batch)
+            self._progress(step, done, row_count)
 
-    def _refuse_rows_without_mode(self) -> Problem | None:
-        """If a refused row might belong to a mode that is being filled, gives its problem."""
-        unreadable = None
+    def _refuse_rows_without_mode(self) -> bool:
+        """Says whether any of them might belong to a mode that is being filled."""
+        might_belong = False
         for line, problem in self.file.rows(NO_MODE) if self.file.row_counts[NO_MODE] else ():
             if isinstance(problem, Problem):
-                self._observer.refused(line, problem)
-                unreadable = unreadable if problem.code == "unknown_mode" else problem
-        return unreadable
+                self.refusals.add(line, problem)
+                might_belong |= problem.code != "unknown_mode"
+        return might_belong

@@ -3,18 +3,16 @@
 import functools
 import re
 import unicodedata
-from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
-from boards import audit, names
+from boards import names
 from boards.definition.rules import Rules, to_json
 from boards.models import Game, Mode
 from boards.rules import validation
 from boards.rules.rulebook import Rulebook, load_rulebook
 from foundation.http.problems import Problem
-from scoring.editing.modes import save_mode
 
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]+")
 
@@ -29,7 +27,7 @@ class Modes:
 
     def __init__(self, game: Game, only: str | None) -> None:
         self.game = game
-        self._targets: dict[str, TargetMode] = {}
+        self.targets: dict[str, TargetMode] = {}
         self._by_lower_case: dict[str, str] = {}
         self._labels: dict[str, str] = {}  # How the file writes each mode's ID.
         self.planned: dict[str, dict[str, Any]] = {}
@@ -41,27 +39,20 @@ class Modes:
                 shared[alike] = msgspec.convert(rules, Rules)
             self._add(TargetMode(mode, shared[alike]))
         self.distinct_rules = list(shared.values())
-        if only is not None and not self._targets:
+        if only is not None and not self.targets:
             raise Problem("unknown_mode", f"The game {game.slug} has no mode {only}.")
-        self.only = None if only is None else self._targets[only]
-
-    def __getitem__(self, mode: str) -> TargetMode:
-        return self._targets[mode]
-
-    @property
-    def ids(self) -> list[str]:
-        return list(self._targets)
+        self.only = None if only is None else self.targets[only]
 
     def find(self, label: str) -> TargetMode:
         """`Luigi Raceway` stands for the mode `luigi-raceway`, unless another label does too."""
-        mode = label if label in self._targets else id_for(label)
-        if mode not in self._targets and (mode := self._by_lower_case.get(mode.lower(), "")) == "":
+        mode = label if label in self.targets else id_for(label)
+        if mode not in self.targets and (mode := self._by_lower_case.get(mode.lower(), "")) == "":
             detail = f"The game {self.game.slug} has no mode {id_for(label)!r}. Create it first."
             raise Problem("unknown_mode", detail, field="modeId")
         if (first := self._labels.setdefault(mode, label)).casefold() != label.casefold():
             detail = f"{label!r} and {first!r} both stand for the mode {mode}. Rename one."
             raise Problem("unknown_mode", detail, field="modeId")
-        return self._targets[mode]
+        return self.targets[mode]
 
     def plan(self, mode: str, rules: dict[str, Any]) -> None:
         self._add(TargetMode(names.slug("modeId", mode), validation.revise({}, rules)))
@@ -70,22 +61,15 @@ class Modes:
     def recognizes(self, label: str) -> bool:
         return id_for(label).lower() in self._by_lower_case
 
-    def has(self, mode: str) -> bool:
-        return mode in self._targets
-
-    def create_planned(self, actor: audit.Actor, now: datetime) -> None:
-        for mode, rules in self.planned.items():
-            save_mode(actor, self.game.id, mode, rules, now)
-
     def rulebook(self, mode: str) -> Rulebook:
         """A mode that is only planned gets a rulebook with the row ID 0."""
         if rulebook := load_rulebook(self.game.slug, mode):
             return rulebook
-        rules = to_json(self._targets[mode].rules)
+        rules = to_json(self.targets[mode].rules)
         return Rulebook(Mode(id=0, game=self.game, slug=mode, rules=rules), [])
 
     def _add(self, target: TargetMode) -> None:
-        self._targets[target.mode] = target
+        self.targets[target.mode] = target
         is_taken = target.mode.lower() in self._by_lower_case
         self._by_lower_case[target.mode.lower()] = "" if is_taken else target.mode
 

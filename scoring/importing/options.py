@@ -3,9 +3,10 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any, Literal
 
-from foundation.http.problems import Problem
+from foundation.http.problems import Problem, printable
 
 Finalizing = Literal["auto", "always", "never"]
 # Values for some of the options. A sequence is added to what its option has already.
@@ -38,6 +39,11 @@ class Options:
     skip_closed_seasons: bool = False
     dry_run: bool = False
 
+    @property
+    def file_name(self) -> str:
+        """As the audit trail records it."""
+        return printable(Path(self.file).name)
+
     def fixed(self, fix: Fix) -> "Options":
         changes = dict(fix)
         for name, value in fix.items():
@@ -48,10 +54,8 @@ class Options:
     def command(self) -> str:
         words = ["flowrank", "import", self.game, *filter(None, [self.mode]), self.file]
         for field in fields(self)[3:]:
-            option, value = (
-                f"--{field.name.strip('_').replace('_', '-')}",
-                getattr(self, field.name),
-            )
+            option = f"--{field.name.strip('_').replace('_', '-')}"
+            value = getattr(self, field.name)
             if value is True:
                 words.append(option)
             elif value != field.default:

@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterator
 
 from boards.ranking import scores
-from foundation.http.problems import Problem
 from scoring.accepting.admission import Admitted
 from scoring.importing.advice import Advice
-from scoring.importing.job import FileImport, ModeResult
+from scoring.importing.job import FileImport
 from scoring.importing.options import Options
 from scoring.importing.reading.columns import IGNORED, PLAYER_REF, RANK
+from scoring.importing.reading.score_file import NO_MODE
 from scoring.importing.repeats import Ambiguous
+from scoring.importing.run import Summary
 
 MAX_SEASONS_NAMED = 12
 MAX_CAUSE_CHARACTERS = 4_000
@@ -18,29 +19,40 @@ MAX_CAUSE_CHARACTERS = 4_000
 _MEANINGS = {IGNORED: "ignored", RANK: "the order of ties", PLAYER_REF: "not stored"}
 
 
-def columns(job: FileImport) -> Iterator[str]:
-    understood = {_safe(heading): field for heading, field in job.file.columns.understood.items()}
-    width = max(map(len, understood), default=0)
-    yield "Columns:"
-    for heading, field in understood.items():
-        yield f"  {heading:<{width}}  {_MEANINGS.get(field, field)}"
-
-
-def new_modes(job: FileImport) -> Iterator[str]:
-    verb = "Would create" if job.file.options.dry_run else "Creating"
-    for mode, rules in job.modes.planned.items():
+def before_run(job: FileImport) -> Iterator[str]:
+    if job.options.dry_run:
+        meant = {_safe(heading): field for heading, field in job.file.columns.understood.items()}
+        width = max(map(len, meant), default=0)
+        yield "Columns:"
+        for heading, field in meant.items():
+            yield f"  {heading:<{width}}  {_MEANINGS.get(field, field)}"
+    verb = "Would create" if job.options.dry_run else "Creating"
+    for mode, rules in job.file.modes.planned.items():
         yield f"{verb} the mode {mode}: {json.dumps(rules)}"
 
 
-def first_rows(job: FileImport) -> Iterator[str]:
+def after_run(job: FileImport) -> Iterator[str]:
     if job.dry_run.first_rows:
         yield "The first rows, as they would be stored:"
     for line, row in job.dry_run.first_rows:
         yield f"  line {line}: {_as_stored(row)}"
+    for summary in job.summaries:
+        if not job.options.dry_run:
+            yield from _imported(summary)
+        elif summary.unfinished:
+            yield f"Would fill the past seasons {_listed(summary.unfinished)}."
+        yield from map(_safe, summary.notices)
+        yield (
+            f"{summary.mode}: {summary.accepted} accepted, {summary.duplicates} duplicates, "
+            f"{summary.refused} refused"
+        )
+    if without_mode := job.file.row_counts[NO_MODE]:
+        yield f"In no mode: {without_mode} refused"
+    if job.options.dry_run:
+        yield "This was a dry run. Nothing was stored."
 
 
-def imported(result: ModeResult) -> Iterator[str]:
-    summary = result.summary
+def _imported(summary: Summary) -> Iterator[str]:
     if summary.finalized:
         yield f"Finalized {_listed(summary.finalized)}."
     if summary.unfinished:
@@ -64,13 +76,6 @@ def imported(result: ModeResult) -> Iterator[str]:
         )
     if not summary.is_shown:
         yield "Redis is not answering. The scores are stored, and will show once it is back."
-    yield from _counts(result)
-
-
-def tried(result: ModeResult) -> Iterator[str]:
-    if result.summary.unfinished:
-        yield f"Would fill the past seasons {_listed(result.summary.unfinished)}."
-    yield from _counts(result)
 
 
 def stopped(advice: Advice) -> str:
@@ -96,10 +101,6 @@ def better_command(advice: Advice, taken: int) -> str:
     return f"\nThis command takes {more:,} more of the rows:\n  {advice.options.command()}"
 
 
-def stopped_without_advice(problem: Problem, options: Options) -> str:
-    return stopped(Advice(options, obstacle=problem))
-
-
 def _two_answers(options: Options) -> list[str]:
     source = f"{options.source}-2" if options.source else options.file.rpartition("/")[2]
     return [
@@ -108,15 +109,6 @@ def _two_answers(options: Options) -> list[str]:
         "If every row is a further result, give the file a source of its own:",
         f"  {options.fixed({'source': source}).command()}",
     ]
-
-
-def _counts(result: ModeResult) -> Iterator[str]:
-    mode, summary, notices = result
-    yield from map(_safe, notices)
-    yield (
-        f"{mode}: {summary.accepted} accepted, {summary.duplicates} duplicates, "
-        f"{summary.refused} refused"
-    )
 
 
 def _as_stored(row: Admitted) -> str:

@@ -34,13 +34,9 @@ class RowCounts:
         self.set(key, times := self.get(key) + 1)
         return times
 
-    def close(self) -> None:
-        if self._spilled:
-            self._spilled.close()
-
     def _spill(self) -> None:
         if self._spilled is None:
-            self._spilled = temporary_database()
+            self._spilled = TemporaryDatabase()
             self._spilled.execute("CREATE TABLE seen (key PRIMARY KEY, number) WITHOUT ROWID")
             self._marks = bytearray(_MARKS)
         for key in self._recent:
@@ -49,8 +45,12 @@ class RowCounts:
         self._recent.clear()
 
 
-def temporary_database() -> sqlite3.Connection:
-    """SQLite keeps a database with no name in a temporary file, and deletes it on closing."""
-    database = sqlite3.connect("")
-    database.execute("PRAGMA cache_size = -8000")
-    return database
+class TemporaryDatabase(sqlite3.Connection):
+    """A database in a temporary file, which SQLite deletes once nothing refers to this object."""
+
+    def __init__(self) -> None:
+        super().__init__("", check_same_thread=False)  # Any thread may collect it.
+        self.execute("PRAGMA cache_size = -8000")
+
+    def __del__(self) -> None:
+        self.close()

@@ -1,40 +1,40 @@
 """Importing one mode: its rows are accepted in batches, applied, and shown on the boards."""
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
+from django.utils import timezone
 from redis import RedisError
 
-from boards import audit, locks, names
+from boards import audit, locks, names, wakeups
 from boards.rules.rulebook import Rulebook
 from foundation.http.problems import Problem
 from scoring.accepting.accept import Accepted, accept_patiently
 from scoring.accepting.submission import Submission
 from scoring.event_log import statuses
-from scoring.importing import visibility
+from scoring.importing import backlog, visibility
 from scoring.importing.backfill import Backfill
-from scoring.importing.backlog import MAX_WAITING_BATCHES, Backlog
 from scoring.importing.event_ids import NUMBERS_COPIES
-from scoring.importing.lateness import SeasonAdmission
-from scoring.importing.options import Finalizing
+from scoring.importing.lateness import admit_row
+from scoring.importing.options import Options
+from scoring.importing.refusals import Refusals
 from scoring.importing.submissions import ParsedRow
+from scoring.indexing.snapshots import Progress
 from scoring.models import Outcome
 from scoring.seasons import review
 
-BATCH_SIZE = 2_000
-
-
-class Observer(Protocol):
-    def refused(self, line: int, problem: Problem) -> None: ...
-
-    def progressed(self, step: str, done: int, total: int | None) -> None: ...
+# With two, a worker can apply one batch while the next is being accepted.
+MAX_WAITING_BATCHES = 2
 
 
 @dataclass
 class Summary:
+    mode: str
     accepted: int = 0
     duplicates: int = 0
     refused: int = 0
@@ -47,92 +47,71 @@ class Summary:
     unfinished: list[str] = field(default_factory=list)
     obstacles: dict[str, list[str]] = field(default_factory=dict)  # By season.
     is_shown: bool = True
+    notices: list[str] = field(default_factory=list)
 
 
 class ModeImport:
     def __init__(
-        self,
-        actor: audit.Actor,
-        rulebook: Rulebook,
-        admission: SeasonAdmission,
-        observer: Observer,
-        clock: Callable[[], datetime],
+        self, rulebook: Rulebook, options: Options, refusals: Refusals, progress: Progress
     ) -> None:
-        self._actor = actor
         self._rulebook = rulebook
-        self._admission = admission
-        self._observer = observer
-        self._clock = clock
-        self._backlog = Backlog(rulebook.mode_id)
-        self._backfill = Backfill(actor, rulebook, clock)
-        self._summary = Summary()
-        # Events that may yet be held or rejected when they are applied: their row IDs and lines.
-        self._lines: list[dict[int, int]] = []
+        self._options = options
+        self._refusals = refusals
+        self._progress = progress
+        self.backfill = Backfill(rulebook, options)
+        self._summary = Summary(str(rulebook))
+        # For each batch that may not have been applied yet: its new events' lines, by row ID.
+        self._waiting: deque[dict[int, int]] = deque()
 
-    def expect_missing_rows(self, problem: Problem) -> None:
-        """Call it if a refused row's mode is not known, since the row may belong to this mode."""
-        self._backfill.note_refusal(None, problem)
-
-    def run(
-        self, rows: Iterable[ParsedRow], row_count: int, name: str, finalizing: Finalizing
-    ) -> Summary:
-        if not self._admission.backfill:
-            return self._run(rows, row_count, name, finalizing)
-        with locks.try_job(locks.Job.BACKFILL, self._rulebook.mode_id) as locked:
+    def run(self, batches: Iterable[list[ParsedRow]], row_count: int) -> Summary:
+        mode_id = self._rulebook.mode_id
+        backfilling = locks.try_job(locks.Job.BACKFILL, mode_id)
+        with backfilling if self._options.backfill else nullcontext(True) as locked:
             if not locked:  # The other run could finalize a season that this one has rows for.
                 raise Problem("state_conflict", f"Another backfill of {self._rulebook} is running.")
-            return self._run(rows, row_count, name, finalizing)
-
-    def _run(
-        self, rows: Iterable[ParsedRow], row_count: int, name: str, finalizing: Finalizing
-    ) -> Summary:
-        marks: dict[str, Any] = {NUMBERS_COPIES: True}
-        # This is recorded first, so that a run which is killed is in the audit trail too.
-        audit.record(
-            self._actor,
-            self._rulebook.game_id,
-            "scores.import",
-            self._rulebook.mode,
-            file=name,
-            rows=row_count,
-            backfill=self._admission.backfill,
-            **marks,
-        )
-        rows, done = iter(rows), 0
-        while batch := list(islice(rows, BATCH_SIZE)):
-            self._store(batch)
-            done += len(batch)
-            self._observer.progressed("Importing", done, row_count)
-        self._observer.progressed("Updating boards", 0, None)
-        self._backlog.apply_all()
-        self._report_outcomes(leave=0)
-        self._finalize(finalizing)
-        try:
-            self._backlog.show_all()
-        except RedisError:
-            self._summary.is_shown = False
+            self._record(row_count)  # First, so that a run which is killed is recorded too.
+            for batch in batches:
+                self._store(batch)
+            self._progress("Updating boards", 0, 0)
+            backlog.apply_all(mode_id)
+            self._settle_batches(leave=0)
+            self._finalize()
+            try:
+                backlog.show_all(mode_id)
+            except RedisError:
+                self._summary.is_shown = False
         return self._summary
 
+    def _record(self, row_count: int) -> None:
+        details: dict[str, Any] = {
+            "file": self._options.file_name,
+            "rows": row_count,
+            "backfill": self._options.backfill,
+            NUMBERS_COPIES: True,
+        }
+        game_id, mode = self._rulebook.game_id, self._rulebook.mode
+        audit.record(audit.COMMAND_LINE, game_id, "scores.import", mode, **details)
+
     def _store(self, batch: list[ParsedRow]) -> None:
-        if self._admission.backfill:
+        if self._options.backfill:
             batch = _by_time(batch)
         submissions = [row.outcome for row in batch if isinstance(row.outcome, Submission)]
-        if self._admission.backfill:
-            skipping = self._admission.skip_closed_seasons
-            self._backfill.prepare(submissions, skip_closed_seasons=skipping)
-        self._backlog.make_room()
-        self._report_outcomes(leave=MAX_WAITING_BATCHES - 1)
+        if self._options.backfill:
+            for slug in self.backfill.to_open(submissions):
+                self.backfill.open(slug)
+        self._settle_batches(leave=MAX_WAITING_BATCHES - 1)
         origins = (row.origin for row in batch if row.origin)
-        visibility.carry_over(self._rulebook.game_id, origins, self._clock())
-        answers = iter(accept_patiently(submissions, self._clock, self._admission.admit))
+        visibility.carry_over(self._rulebook.game_id, origins, timezone.now())
+        admit = partial(admit_row, self._options)
+        answers = iter(accept_patiently(submissions, timezone.now, admit))
         new_lines: dict[int, int] = {}
         refusals = []
         for line, achieved_at, outcome, _ in batch:
             answer = outcome if isinstance(outcome, Problem) else next(answers)
             if isinstance(answer, Problem):
                 refusals.append((line, answer))
-                if self._admission.backfill:
-                    self._backfill.note_refusal(achieved_at, answer)
+                if self._options.backfill:
+                    self.backfill.note_refusal(achieved_at, answer)
                 continue
             if answer.status == statuses.REJECTED:
                 refusals.append((line, stored_as_rejected(answer.reason)))
@@ -145,10 +124,10 @@ class ModeImport:
                 new_lines[answer.row_id] = line
             self._summary.partly_counted += self._misses_a_season(answer, achieved_at)
         if new_lines:
-            self._backlog.add(max(new_lines))
-            self._lines.append(new_lines)
+            self._waiting.append(new_lines)
+            wakeups.DRAIN.wake_soon(gap_seconds=0)
         for line, problem in sorted(refusals, key=lambda refusal: refusal[0]):
-            self._refuse(line, problem)
+            self._refusals.add(line, problem)
 
     def _misses_a_season(self, answer: Accepted, achieved_at: datetime | None) -> bool:
         count = len(answer.season_ids)
@@ -156,18 +135,15 @@ class ModeImport:
             return False
         return count < len(self._rulebook.seasons_at(achieved_at))
 
-    def _refuse(self, line: int, problem: Problem) -> None:
-        self._summary.refused += 1
-        self._observer.refused(line, problem)
-
     def _count_undecided(self, status: str, reason: str | None) -> None:
         self._summary.held += status == statuses.UNDER_REVIEW
         self._summary.awaiting_verdict += (status, reason) == statuses.AWAITING_VERDICT
 
-    def _report_outcomes(self, *, leave: int) -> None:
-        """Only applying an event shows that it fails a check, or would overflow a total."""
-        while len(self._lines) > leave:
-            lines = self._lines.pop(0)
+    def _settle_batches(self, *, leave: int) -> None:
+        """Applies the oldest batches, which shows whether an event is held or rejected."""
+        while len(self._waiting) > leave:
+            lines = self._waiting.popleft()
+            backlog.apply_through(self._rulebook.mode_id, max(lines))
             outcomes = Outcome.objects.filter(event__gte=min(lines), event__lte=max(lines))
             found = outcomes.order_by("event_id").values_list("event_id", "status", "reason")
             for row_id, status, reason in found:
@@ -175,19 +151,19 @@ class ModeImport:
                     continue
                 if status == statuses.REJECTED:
                     self._summary.accepted -= 1
-                    self._refuse(lines[row_id], stored_as_rejected(reason))
+                    self._refusals.add(lines[row_id], stored_as_rejected(reason))
                 else:
                     self._count_undecided(status, reason)
 
-    def _finalize(self, finalizing: Finalizing) -> None:
-        seasons = self._backfill.unfinished()
+    def _finalize(self) -> None:
+        seasons, finalizing = self.backfill.unfinished(), self._options.finalize
         for done, season in enumerate(seasons):
-            self._observer.progressed("Finalizing seasons", done, len(seasons))
+            self._progress("Finalizing seasons", done, len(seasons))
             # A final season could no longer take a refused row once that has been corrected.
-            is_complete = finalizing == "auto" and not self._backfill.may_lack_rows(season)
+            is_complete = finalizing == "auto" and not self.backfill.may_lack_rows(season)
             if not (is_complete or finalizing == "always"):
                 self._summary.unfinished.append(season.slug)
-            elif self._backfill.finish(season):
+            elif self.backfill.finish(season):
                 self._summary.finalized.append(season.slug)
             elif obstacles := review.obstacles(season):
                 self._summary.obstacles[season.slug] = obstacles

@@ -3,9 +3,9 @@
 import inspect
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from datetime import datetime
 from decimal import ROUND_HALF_UP, Decimal, localcontext
+from itertools import islice, starmap
 from typing import Any, NamedTuple
 
 from boards import countries
@@ -26,6 +26,7 @@ from scoring.importing.reading.score_file import ScoreFile
 from scoring.importing.row_counts import RowCounts
 from scoring.importing.visibility import StatedVisibility, stated_visibility
 
+BATCH_SIZE = 2_000
 MAX_COUNTRIES_NAMED = 10
 
 # A row may be parsed several times, and by a dry run, so it is kept out of the API's metrics.
@@ -46,7 +47,6 @@ class ParsedRows:
         self._file = file
         self._rulebook = rulebook
         self._target = TargetMode(rulebook.mode, rulebook.rules)
-        self._rounds = file.options.round
         self._sender = Caller(
             game_id=rulebook.game_id,
             game=rulebook.game,
@@ -57,33 +57,19 @@ class ParsedRows:
             modes=frozenset(),
             scopes=frozenset(),
         )
-        self._counts = RowCounts()
-        self._event_ids = EventIds(rulebook, file.options.source, self._counts)
+        counts = RowCounts()
+        self._event_ids = EventIds(rulebook, file.options.source, counts)
         self._file_order = FileOrder(
-            rulebook, self._counts, is_in_time_order=file.is_in_time_order(rulebook.mode)
+            rulebook, counts, is_in_time_order=file.is_in_time_order(rulebook.mode)
         )
         self._ranked_order = RankedOrder()
         self._unknown_countries: Counter[str] = Counter()
         self._erased_count = self._rounded_count = 0
-        self.row_count = file.row_counts[rulebook.mode]
 
-    def __iter__(self) -> Iterator[ParsedRow]:
-        values, target = self._file.values, self._target
-        with closing(self._counts):
-            for line, fields in self._file.rows(target.mode):
-                if isinstance(fields, Problem):
-                    yield ParsedRow(line, None, fields)
-                    continue
-                achieved_at = None
-                try:
-                    fields["achievedAt"] = achieved_at = values.time_of(fields, target)
-                    values.respell(fields, target)
-                    said = fields.pop(VISIBILITY, None), fields.get(PLAYER_REF)
-                    sent = self._submission(fields, achieved_at)
-                    origin = stated_visibility(sent.player_id, achieved_at, *said)
-                    yield ParsedRow(line, achieved_at, sent, origin)
-                except Problem as problem:
-                    yield ParsedRow(line, achieved_at, problem)
+    def batches(self) -> Iterator[list[ParsedRow]]:
+        rows = starmap(self._parsed, self._file.rows(self._target.mode))
+        while batch := list(islice(rows, BATCH_SIZE)):
+            yield batch
 
     def notices(self) -> Iterator[str]:
         """What was changed in the rows that have been read."""
@@ -106,6 +92,20 @@ class ParsedRows:
                 "They rank by player ID."
             )
 
+    def _parsed(self, line: int, fields: dict[str, Any] | Problem) -> ParsedRow:
+        if isinstance(fields, Problem):
+            return ParsedRow(line, None, fields)
+        values, achieved_at = self._file.values, None
+        try:
+            fields["achievedAt"] = achieved_at = values.time_of(fields, self._target)
+            values.respell(fields, self._target)
+            said = fields.pop(VISIBILITY, None), fields.get(PLAYER_REF)
+            sent = self._submission(fields, achieved_at)
+            origin = stated_visibility(sent.player_id, achieved_at, *said)
+        except Problem as problem:
+            return ParsedRow(line, achieved_at, problem)
+        return ParsedRow(line, achieved_at, sent, origin)
+
     def _submission(self, fields: dict[str, Any], at: datetime) -> Submission:
         self._check_address(fields)
         fields.pop(RANK, None)
@@ -126,7 +126,7 @@ class ParsedRows:
         exact = submission.numbers
         # Ties go by the rounded numbers even without --round, so that a rerun with it agrees.
         rounded = self._rounded(exact)
-        if rounded != exact and self._rounds:
+        if rounded != exact and self._file.options.round:
             fields |= {"score": rounded[0], "tiebreaks": rounded[1:]}
             submission = _parse(fields, self._sender)
             self._rounded_count += 1

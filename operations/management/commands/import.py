@@ -1,23 +1,18 @@
 from argparse import ArgumentTypeError
-from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import fields
-from datetime import UTC, datetime
 from typing import Any, get_args
 
-from django.core.management.base import CommandError, CommandParser, OutputWrapper
+from django.core.management.base import CommandError, CommandParser
 
-from boards import audit
 from foundation.http.problems import Problem
 from operations.management.base import FlowRankCommand
 from operations.management.progress import Display
 from scoring.importing import report
-from scoring.importing.advice import advise, fixes_for
+from scoring.importing.advice import Advice, advise, fixes_for
 from scoring.importing.job import FileImport
 from scoring.importing.options import Finalizing, Fixable, Options
 from scoring.importing.reading.lines import opened
 from scoring.importing.reading.numbers import DECIMAL_MARKS
-from scoring.importing.reading.score_file import NO_MODE
 from scoring.importing.reading.times import DATE_ORDERS
 from scoring.importing.refusals import Refusals
 
@@ -84,66 +79,40 @@ class Command(FlowRankCommand):
         options = Options(**{field.name: given[field.name] for field in fields(Options)})
         if options.finalize != "auto" and not options.backfill:
             raise CommandError("--finalize is for backfilled seasons. Pass --backfill as well.")
-        display = _Display(self.stderr, shows_all=given["verbosity"] > 1)
+        display = Display(self.stderr)
+        refusals = Refusals(display.say, shows_all=given["verbosity"] > 1)
         with opened(options.file) as descriptor, display.bars:
             try:
-                job = FileImport(descriptor, options, display, _now)
+                job = FileImport(descriptor, options, refusals, display.progressed)
             except Fixable:
-                advice = advise(descriptor, options, display.progressed, _now)
+                advice = advise(descriptor, options, display.progressed)
                 raise CommandError(report.stopped(advice)) from None
             except Problem as problem:
-                raise CommandError(report.stopped_without_advice(problem, options)) from None
-            with closing(job):
-                try:
-                    taken = self._run(job, display)
-                except KeyboardInterrupt:
-                    detail = "Interrupted. Run the same command again to finish."
-                    raise CommandError(detail, returncode=130) from None
-            if not display.refusals.count:
+                raise CommandError(report.stopped(Advice(options, obstacle=problem))) from None
+            try:
+                self._run(job, display)
+            except KeyboardInterrupt:
+                detail = "Interrupted. Run the same command again to finish."
+                raise CommandError(detail, returncode=130) from None
+            if not refusals.count:
                 return
             verdict = "would be" if options.dry_run else "were"
             detail = f"Some rows {verdict} refused. Put them right and run the file again."
-            fixes = fixes_for(display.refusals, job.file, taken)
-            if any(options.fixed(fix) != options for _, fix in fixes):
-                advice = advise(descriptor, options, display.progressed, _now)
-                detail += report.better_command(advice, taken)
+            if any(options.fixed(fix) != options for _, fix in fixes_for(job)):
+                advice = advise(descriptor, options, display.progressed)
+                detail += report.better_command(advice, job.taken)
             raise CommandError(detail)
 
-    def _run(self, job: FileImport, display: "_Display") -> int:
-        """Gives the number of rows that are stored, or would be."""
-        is_dry = job.file.options.dry_run
+    def _run(self, job: FileImport, display: Display) -> None:
         for notice in job.file.notices:
             display.say(notice)
-        self._print(report.columns(job) if is_dry else [])
-        self._print(report.new_modes(job))
-        taken, lines = 0, list[str]()
-        for result in job.run(audit.COMMAND_LINE):
-            taken += result.summary.accepted + result.summary.duplicates
-            lines += report.tried(result) if is_dry else report.imported(result)
-        display.refusals.sum_up()
-        display.bars.stop()
-        self._print([*report.first_rows(job), *lines])
-        if without_mode := job.file.row_counts[NO_MODE]:
-            self._print([f"In no mode: {without_mode} refused"])
-        self._print(["This was a dry run. Nothing was stored."] if is_dry else [])
-        return taken
-
-    def _print(self, lines: Iterable[str]) -> None:
-        for line in lines:
+        for line in report.before_run(job):
             self.stdout.write(line)
-
-
-class _Display(Display):
-    def __init__(self, stderr: OutputWrapper, *, shows_all: bool) -> None:
-        super().__init__(stderr)
-        self.refusals = Refusals(self.say, shows_all=shows_all)
-
-    def refused(self, line: int, problem: Problem) -> None:
-        self.refusals.add(line, problem)
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)
+        job.run()
+        job.refusals.sum_up()
+        display.bars.stop()
+        for line in report.after_run(job):
+            self.stdout.write(line)
 
 
 def _mark(text: str) -> str:

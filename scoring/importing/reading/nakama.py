@@ -80,7 +80,7 @@ class Records:
             if only.mode not in (board, mode):
                 detail = f"The record is of the board {board!r}, and not of {only.mode}."
                 raise Problem("unknown_mode", f"{detail} To import all boards, name no mode.")
-        elif not self._modes.has(board) and not self._modes.has(mode):
+        elif board not in self._modes.targets and mode not in self._modes.targets:
             if direction is None or str(operator) not in _POLICIES:
                 raise Problem(
                     "unknown_mode",

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from boards.rules.games import find_game
 from foundation.http.problems import Problem, invalid
 from scoring.importing.modes import Modes, TargetMode
 from scoring.importing.options import Fixable, Options
@@ -14,6 +15,7 @@ from scoring.importing.reading.guessing import simplified
 from scoring.importing.reading.lines import Row, Text, unreadable
 from scoring.importing.reading.sorted_rows import SortedRows, SortKey
 from scoring.importing.reading.values import Values
+from scoring.indexing.snapshots import Progress
 
 NO_MODE = ""  # Where the rows go whose mode cannot be told, or does not exist.
 
@@ -22,11 +24,9 @@ _EVENTS_COMPARED = 100
 
 
 class ScoreFile:
-    def __init__(
-        self, descriptor: int, modes: Modes, options: Options, surveyed: Callable[[int], None]
-    ) -> None:
+    def __init__(self, descriptor: int, options: Options, progress: Progress) -> None:
         self.options = options
-        self.modes = modes
+        self.modes = modes = Modes(find_game(options.game), options.mode)
         self._text = Text(descriptor, options.encoding)
         preset = nakama.COLUMNS if options.from_ else None
         self.columns = Columns(options, modes, preset)
@@ -40,7 +40,7 @@ class ScoreFile:
         self.holds_standings = options.from_ is not None
         self._out_of_rank_order: set[str] = set()
         self._sorted: SortedRows | None = None
-        self._survey(surveyed)
+        self._survey(progress)
         # Whatever was not said and had to be inferred, for the user to check.
         self.notices = self.values.settle()
         if not self.row_counts.total():
@@ -62,10 +62,6 @@ class ScoreFile:
     def heading_of(self, field: str) -> str | None:
         understood = self.columns.understood.items()
         return next((heading for heading, meant in understood if meant == field), None)
-
-    def close(self) -> None:
-        if self._sorted:
-            self._sorted.close()
 
     def _reader(self) -> tuple[Callable[[], Iterable[Row]], str | None]:
         """Gives a function that reads this kind of file, and the delimiter if it is a table."""
@@ -120,16 +116,16 @@ class ScoreFile:
             return str(row.fields[RANK])
         return _rank(row.fields) if mode in self._out_of_rank_order else None
 
-    def _survey(self, surveyed: Callable[[int], None]) -> None:
+    def _survey(self, progress: Progress) -> None:
         last_ranks: dict[str, float] = {}
         first_events: list[str] = []
         for count, (mode, (line, fields)) in enumerate(self._with_modes(), 1):
             self.row_counts[mode] += 1
             if not count % _ROWS_PER_REPORT:
-                surveyed(count)
+                progress("Checking the file", count, 0)
             if isinstance(fields, Problem):
                 continue
-            target = self.modes[mode]
+            target = self.modes.targets[mode]
             self.values.observe(line, fields, target)
             if "eventId" not in fields:
                 self.has_unnamed_rows = True
@@ -147,7 +143,7 @@ class ScoreFile:
 
     def _check_mode_is_named(self) -> None:
         if self.modes.only is None and self.row_counts and self.heading_of("modeId") is None:
-            ids = self.modes.ids
+            ids = list(self.modes.targets)
             raise Fixable(
                 "The file has no modeId column, and the command names no mode. Name one before "
                 "the file, or pass --column HEADING=modeId.",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from foundation.http.problems import Problem
 from scoring.importing.options import Fixable
 from scoring.importing.reading.lines import Row
-from scoring.importing.row_counts import temporary_database
+from scoring.importing.row_counts import TemporaryDatabase
 
 SortKey = float | str | None
 
@@ -14,7 +14,7 @@ SortKey = float | str | None
 class SortedRows:
     def __init__(self, rows: Iterable[tuple[str, SortKey, Row]]) -> None:
         """Takes each row's mode, sort key and the row itself. Rows with no key come last."""
-        self._database = temporary_database()
+        self._database = TemporaryDatabase()
         self._database.execute("CREATE TABLE row (mode, key, pickled)")
         self._database.executemany(
             "INSERT INTO row VALUES (?, ?, ?)",
@@ -30,9 +30,6 @@ class SortedRows:
                 detail, code, fix = fields
                 fields = Fixable(detail, code, **fix)
             yield Row(line, fields)
-
-    def close(self) -> None:
-        self._database.close()
 
 
 def _pickled(row: Row) -> bytes:

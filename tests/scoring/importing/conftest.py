@@ -58,7 +58,7 @@ def import_file(game, tmp_path):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("scoring.importing.run.BATCH_SIZE", 2)
+    monkeypatch.setattr("scoring.importing.submissions.BATCH_SIZE", 2)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ def table(*rows):
 
 @pytest.fixture(autouse=True)
 def first_file(game, import_file, monkeypatch):
-    monkeypatch.setattr("scoring.importing.repeats.BATCH_SIZE", 1)
+    monkeypatch.setattr("scoring.importing.submissions.BATCH_SIZE", 1)
     game.mode(policy="cumulative")
     assert import_file(table("ava,10", "ben,1")).counts == (2, 0, 0)
 
