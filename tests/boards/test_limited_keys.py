@@ -1,9 +1,11 @@
 """A key's limits to modes and scopes hold for all that it and its tokens read."""
 
+from itertools import product
+
 import pytest
 
 from tests.moderation.calls import report
-from tests.support.client import body_of, problem_of, scores
+from tests.support.client import ANONYMOUS, body_of, problem_of, scores
 from tests.support.endpoints import ENDPOINTS, MODE, furnish
 from tests.support.moderating import decide
 from tests.support.service import extra_key
@@ -48,6 +50,21 @@ def test_no_endpoint_shows_another_scope(game):
             assert problem_of(response)[:2] == FORBIDDEN, str(endpoint)
         if endpoint.route not in (MODE, MODE.removesuffix("/{mode}")):
             assert "global" not in response.text, str(endpoint)
+
+
+def test_refusal_does_not_show_whether_a_mode_season_or_scope_exists(game):
+    game.mode(scopes=["eu"])
+    game.submit("ava", 1, scopeId="eu")
+    readers = [extra_key(game, modes=["other"]), extra_key(game, scopes=["na"]), ANONYMOUS]
+    for by, ending in product(readers, ("", ":ava", ":")):
+        for real, unreal in (
+            ("solo:all-time:eu", "gone:all-time:eu"),
+            ("solo:all-time:eu", "solo:never:nowhere"),
+            ("solo:all-time:league", "gone:never:league"),
+        ):
+            one, other = (game.read(each + ending, "top", by=by) for each in (real, unreal))
+            assert one.is_client_error
+            assert (one.status_code, one.json()) == (other.status_code, other.json())
 
 
 def test_limited_key_and_its_token_read_their_own_scope(game):
