@@ -101,8 +101,7 @@ def _remove_index(board_id: int, key_prefix: str, layouts: list[str]) -> bool:
 def _remove_rows(purge: ModePurge) -> None:
     for first in range(0, len(purge.board_ids), BOARDS_AT_ONCE):
         boards = purge.board_ids[first : first + BOARDS_AT_ONCE]
-        # An unranked standing is filed under its board's negated row ID.
-        _delete_rows(TABLES_BY_BOARD, "board_id", boards + [-each for each in boards])
+        _delete_rows(TABLES_BY_BOARD, "board_id", boards)
     revisions = Revision.objects.filter(season_id__in=purge.season_ids)
     _delete_rows(TABLES_BY_REVISION, "revision_id", list(revisions.values_list("id", flat=True)))
     _delete_rows(TABLES_BY_SEASON, "season_id", purge.season_ids)

@@ -46,8 +46,7 @@ class Board(models.Model):
 class Standing(models.Model):
     """What a player's events on one board reduce to.
 
-    No index covers a column that changes, so an update stays on its page. A negative `board_id`
-    is a standing that the policy does not rank on that board yet: see `scoring.applying.storage`.
+    No index covers a column that changes, so an update stays on its page.
     """
 
     pk = models.CompositePrimaryKey("player_id", "season_id", "board_id")

@@ -12,7 +12,6 @@ class ScoreOverflow(Exception):
 
 class Aggregate(NamedTuple):
     # What the player is ranked by: the score in the mode's smallest unit, then each tiebreak.
-    # It is empty while the policy keeps the player off the board.
     columns: list[int]
     # The next four describe one of the events, whose time breaks ties on the board.
     achieved_at: datetime

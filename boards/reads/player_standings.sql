@@ -20,7 +20,7 @@ CROSS JOIN LATERAL (
         SELECT ends, board_id, season.*
         FROM (
             SELECT season_id, array_agg(board_id) AS boards FROM boards_standing
-            WHERE player_id = player.id AND board_id > 0 GROUP BY season_id  -- Not the unranked ones.
+            WHERE player_id = player.id GROUP BY season_id
         ) AS played,
         LATERAL (
             SELECT mode_id, slug, every, starts_at, ends_at, state, revision FROM boards_season

@@ -37,7 +37,7 @@ def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[PossibleStanding]:
     for case, player, season, scope, *fields in sql("standings", cases=cases):
         own[case, season][scope] = aggregate = Aggregate(*fields)
         stakes.append(PossibleStanding(case, player, season, scope, *aggregate.ranked_by))
-    ranked = {(each.case, each.season, each.scope): each for each in stakes if each.columns}
+    ranked = {(each.case, each.season, each.scope): each for each in stakes}
     rows = sql("holds", cases=cases)
     players = load_player_details({player for _, player, *_ in rows}, datetime.now(UTC))
     for case, player, seasons, scope, team_id, metadata, columns, at, event_id in rows:
@@ -54,7 +54,7 @@ def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[PossibleStanding]:
                 stakes.append(
                     PossibleStanding(case, player, season, board, *after.ranked_by, replaced, True)
                 )
-    return [each for each in stakes if each.columns and not totals.excess(each.columns)]
+    return [each for each in stakes if not totals.excess(each.columns)]
 
 
 def of_teams(

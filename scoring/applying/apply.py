@@ -188,7 +188,6 @@ def _sort_keys(rulebook: Rulebook, own: list[PlayerStandings]) -> dict[str, str]
         f"{in_season.season.slug}:{scope}": rulebook.ordering.sort_key(*aggregate.ranked_by).hex()
         for in_season in own
         for scope, aggregate in in_season.aggregates.items()
-        if aggregate.columns
     }
 
 

@@ -19,7 +19,7 @@ def place(rulebook: Rulebook, standings: Iterable[PlayerStandings]) -> None:
     """Gives a group to each player who has a standing and none, unless its season must wait."""
     lacking: dict[SeasonInfo, dict[int, PlayerStandings]] = defaultdict(dict)
     for in_season in standings:
-        if in_season.group is None and in_season.ranked(names.GLOBAL):
+        if in_season.group is None and names.GLOBAL in in_season.aggregates:
             lacking[in_season.season][in_season.player] = in_season
     for season, own in lacking.items():
         if (league := rulebook.league_of(season)) and _is_forming(rulebook, season):

@@ -10,14 +10,16 @@ from datetime import UTC, datetime
 from itertools import chain, product
 from typing import NamedTuple
 
+import msgspec
 from django.db.models import F, Q
 
 from boards.models import Season
+from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Identity, player_id_in
 from boards.rules.rulebook import ARCHIVED, REVIEW, Rulebook, SeasonInfo, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import league_seats, storage
-from scoring.applying.player_standings import Change, PlayerStandings
+from scoring.applying import league_seats
+from scoring.applying.player_standings import ByBoard, Change, PlayerStandings, StoredStanding
 from scoring.applying.teams import standings as team_standings
 from scoring.indexing import outbox
 from scoring.indexing.outbox import Entry, Record, StoredBoard
@@ -25,7 +27,6 @@ from scoring.indexing.outbox import Entry, Record, StoredBoard
 sql = Statements(__file__)
 
 Records = list[tuple[StoredBoard, list[Record]]]
-_ByBoard = dict[tuple[SeasonInfo, str], list[Change]]
 
 
 class PlayerDetails(NamedTuple):
@@ -38,6 +39,22 @@ class Saved(NamedTuple):
     changes: list[Change]
     records: Records
     overflowing: set[str]  # The rosters whose team's total did not fit in 64 bits.
+
+
+class _Row(msgspec.Struct, omit_defaults=True, gc=False):
+    player: int
+    season: int | None
+    board: int
+    member: bytes
+    country: str | None
+    # The fields of `Aggregate`.
+    columns: list[int]
+    at: datetime
+    event: str
+    is_nonzero: bool
+    metadata: str | None = None
+    state: list[int] | None = None
+    lineup: list[int] | None = None
 
 
 class ModeStandings:
@@ -98,9 +115,10 @@ def load(modes: Sequence[ModeStandings]) -> None:
         )
     ]
     owners = {season.id: (mode, slug) for mode in modes for slug, season in mode.seasons.items()}
-    for player, season, scope, is_ranked, stored in storage.load(wanted):
+    rows = sql("load", wanted=as_json(wanted)) if wanted else []
+    for player, season, scope, country, member, *fields in rows:
         mode, slug = owners[season]
-        mode.of(player, slug).load(scope, is_ranked, stored)
+        mode.of(player, slug).load(scope, StoredStanding(Aggregate(*fields), country, member))
 
 
 def _refresh_seasons(modes: Sequence[ModeStandings]) -> None:
@@ -122,12 +140,17 @@ def _refresh_seasons(modes: Sequence[ModeStandings]) -> None:
 
 def save(modes: Sequence[ModeStandings], due_at: datetime, *, repairing: bool = False) -> Saved:
     """When `repairing`, what is stored may be wrong, so nothing is worked out from it."""
-    found = [(mode.rulebook, *_changes_by_board(mode)) for mode in modes]
-    ranked = [(rulebook, by_board) for rulebook, by_board, _ in found]
-    overflowing = team_standings.add_changes(ranked, afresh=repairing)
-    _write([(rulebook, by_board) for rulebook, _, by_board in found], ranked=False)
-    if not (written := _write(ranked, ranked=True)):
+    by_mode = {mode.rulebook: _changes_by_board(mode) for mode in modes}
+    overflowing = team_standings.add_changes(by_mode, afresh=repairing)
+    changed = {
+        (rulebook, *board): changes
+        for rulebook, by_board in by_mode.items()
+        for board, changes in by_board.items()
+    }
+    if not changed:
         return Saved([], [], overflowing)
+    written = list(zip(outbox.open_boards(list(changed)), changed.values(), strict=True))
+    _write(written)
     in_review = {
         changes[0].season.id or 0
         for _, changes in written
@@ -144,23 +167,18 @@ def save(modes: Sequence[ModeStandings], due_at: datetime, *, repairing: bool = 
     return Saved(every_change, outbox.append(steps, due_at), overflowing)
 
 
-def _changes_by_board(mode: ModeStandings) -> tuple[_ByBoard, _ByBoard]:
-    """Those of ranked standings, and those of unranked ones."""
+def _changes_by_board(mode: ModeStandings) -> ByBoard:
     if mode.rulebook.league:
         league_seats.place(mode.rulebook, mode)
     former = _former_countries(mode) if mode.rulebook.scopes.mirrors_by_player else {}
-    ranked: _ByBoard = defaultdict(list)
-    unranked: _ByBoard = defaultdict(list)
+    by_board: ByBoard = defaultdict(list)
     for in_season in mode:
         who, _, at = mode.players[in_season.player]
         if in_season in former and not who.is_erased:
             who = who._replace(country=former[in_season])
-        on_boards, off_boards = in_season.changes(mode.rulebook, who, at)
-        for change in on_boards:
-            ranked[change.season, change.scope].append(change)
-        for change in off_boards:
-            unranked[change.season, change.scope].append(change)
-    return ranked, unranked
+        for change in in_season.changes(mode.rulebook, who, at):
+            by_board[change.season, change.scope].append(change)
+    return by_board
 
 
 def _former_countries(mode: ModeStandings) -> dict[PlayerStandings, str | None]:
@@ -175,14 +193,19 @@ def _former_countries(mode: ModeStandings) -> dict[PlayerStandings, str | None]:
     return {joining[player, season]: country for player, season, country in rows}
 
 
-def _write(
-    modes: list[tuple[Rulebook, _ByBoard]], *, ranked: bool
-) -> list[tuple[StoredBoard, list[Change]]]:
-    named = [(rulebook, *board) for rulebook, by_board in modes for board in by_board]
-    changes = [each for _, by_board in modes for each in by_board.values()]
-    written = list(zip(outbox.open_boards(named) if named else [], changes, strict=True))
-    storage.write(((board.id, changes) for board, changes in written), ranked=ranked)
-    return written
+def _write(boards: list[tuple[StoredBoard, list[Change]]]) -> None:
+    rows, removed = [], []
+    for board, changes in boards:
+        for player, season, _, _, new in changes:
+            if new:
+                aggregate, country, member = new
+                rows.append(_Row(player, season.id, board.id, member, country, *aggregate))
+            else:
+                removed.append({"player": player, "season": season.id, "board": board.id})
+    if rows:
+        sql("write", standings=as_json(rows))
+    if removed:
+        sql("remove", standings=as_json(removed))
 
 
 def _entries(changes: list[Change], key_length: int, repairing: bool) -> list[Entry]:

@@ -1,3 +1,39 @@
+-- name: load
+-- In: wanted, a JSON list of {player, season}. Out: those players' standings in those seasons.
+SELECT player_id, season_id, (SELECT scope FROM boards_board WHERE id = board_id),
+       country, member, columns, achieved_at, event_id, moved, metadata, state, lineup
+FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, season bigint),
+LATERAL (
+    SELECT * FROM boards_standing WHERE player_id = player AND season_id = season OFFSET 0
+) AS standing
+
+-- name: write
+-- In: standings, a JSON list of `_Row`.
+INSERT INTO boards_standing (
+    player_id, season_id, board_id, member, country, columns, achieved_at, event_id, moved, metadata,
+    state, lineup
+)
+SELECT player, season, board, decode(member, 'base64'), country, columns, at, event, is_nonzero,
+       metadata, state, lineup
+FROM json_to_recordset(%(standings)s::json) AS sent (
+    player bigint, season bigint, board bigint, member text, country text, columns bigint[],
+    at timestamptz, event text, is_nonzero boolean, metadata text, state bigint[], lineup bigint[]
+)
+ON CONFLICT (player_id, season_id, board_id) DO UPDATE SET
+    member = excluded.member, country = excluded.country, columns = excluded.columns,
+    achieved_at = excluded.achieved_at, event_id = excluded.event_id, moved = excluded.moved,
+    metadata = excluded.metadata, state = excluded.state, lineup = excluded.lineup
+
+-- name: remove
+DELETE FROM boards_standing
+WHERE ctid = ANY (ARRAY(
+    SELECT (
+        SELECT ctid FROM boards_standing
+        WHERE player_id = player AND season_id = season AND board_id = board
+    )
+    FROM json_to_recordset(%(standings)s::json) AS sent (player bigint, season bigint, board bigint)
+))
+
 -- name: player_details
 -- In: players, a JSON list of row IDs. Out: row ID, whether banned, and the rest of `Identity.of`.
 SELECT id, (SELECT true FROM boards_exclusion WHERE player_id = player.id AND is_active LIMIT 1) IS TRUE,

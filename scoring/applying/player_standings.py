@@ -33,45 +33,38 @@ class Change(NamedTuple):
         return old != new
 
 
+ByBoard = dict[tuple[SeasonInfo, str], list[Change]]
+
+
 class FinalCountry(NamedTuple):
     """When a season ends, its players stay in the country that they were in."""
 
     country: str | None
-    mirrors: list[
-        str
-    ]  # Their boards that follow from the player. Only a sealed season keeps these.
+    # Their boards that follow from the player. Only a sealed season keeps these.
+    mirrors: list[str]
 
 
 class PlayerStandings:
     def __init__(self, season: SeasonInfo, player: int) -> None:
         self.season = season
         self.player = player
-        # What the database holds, by scope: standings on a board, and those not ranked there yet.
-        self.stored: dict[str, StoredStanding] = {}
-        self.unranked: dict[str, StoredStanding] = {}
+        self.stored: dict[str, StoredStanding] = {}  # What the database holds, by scope.
         # What it should hold. Country boards and groups are left out, as they mirror `global`.
         self.aggregates: dict[str, Aggregate] = {}
         self.group: str | None = None  # The scope of the player's league group.
         self.has_new_event = False
         self.final_country: FinalCountry | None = None  # Overrides what the stored standings say.
 
-    def load(self, scope: str, is_ranked: bool, stored: StoredStanding) -> None:
-        (self.stored if is_ranked else self.unranked)[scope] = stored
+    def load(self, scope: str, stored: StoredStanding) -> None:
+        self.stored[scope] = stored
         source = kind_of(scope).source
         if source is Source.SEAT:
             self.group = scope
         elif source is not Source.PLAYER:
             self.aggregates[scope] = stored.aggregate
 
-    def ranked(self, scope: str) -> Aggregate | None:
-        """Their aggregate on that board, unless the policy keeps them off it."""
-        aggregate = self.aggregates.get(scope)
-        return aggregate if aggregate and aggregate.columns else None
-
-    def changes(
-        self, rulebook: Rulebook, who: Identity, at: datetime
-    ) -> tuple[list[Change], list[Change]]:
-        """What must be written for the player as they were `at`: ranked rows, and unranked ones."""
+    def changes(self, rulebook: Rulebook, who: Identity, at: datetime) -> list[Change]:
+        """What must be written for the player as they were `at`."""
         final = self.final_country or self._stored_final_country(who, at)
         if final and not who.is_erased:
             who = who._replace(country=final.country)
@@ -80,22 +73,20 @@ class PlayerStandings:
         )
         if self.group:
             mirrors.append(self.group)
-        ranked, unranked = {}, {}
+        old, new = self.stored, {}
         for scope, each in self.aggregates.items():
+            member = rulebook.ordering.member(each.columns, each.achieved_at, who, each.metadata)
             kept = each._replace(event_id="", metadata=None) if who.is_erased else each
-            if each.columns:
-                member = rulebook.ordering.member(
-                    each.columns, each.achieved_at, who, each.metadata
-                )
-                ranked[scope] = StoredStanding(kept, who.country, member)
-            else:
-                unranked[scope] = StoredStanding(kept, None, b"")
-        if mirrors and names.GLOBAL in ranked:
-            ranked.update(dict.fromkeys(mirrors, ranked[names.GLOBAL]))
-        return (
-            self._differences(self.stored, ranked) if ranked != self.stored else [],
-            self._differences(self.unranked, unranked) if unranked != self.unranked else [],
-        )
+            new[scope] = StoredStanding(kept, who.country, member)
+        if mirrors and names.GLOBAL in new:
+            new.update(dict.fromkeys(mirrors, new[names.GLOBAL]))
+        if old == new:
+            return []
+        return [
+            Change(self.player, self.season, scope, old.get(scope), new.get(scope))
+            for scope in old.keys() | new.keys()
+            if old.get(scope) != new.get(scope)
+        ]
 
     @property
     def takes_first_country(self) -> bool:
@@ -110,15 +101,6 @@ class PlayerStandings:
         country = who.country if self.takes_first_country else self.stored[names.GLOBAL].country
         mirrors = [scope for scope in self.stored if kind_of(scope).source is Source.PLAYER]
         return FinalCountry(country, mirrors)
-
-    def _differences(
-        self, old: dict[str, StoredStanding], new: dict[str, StoredStanding]
-    ) -> list[Change]:
-        return [
-            Change(self.player, self.season, scope, old.get(scope), new.get(scope))
-            for scope in old.keys() | new.keys()
-            if old.get(scope) != new.get(scope)
-        ]
 
 
 def count_event(

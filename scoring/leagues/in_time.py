@@ -44,7 +44,7 @@ def members(
     recount([Recount(standings, late, sealed=[season.slug])], "drop_standing", without=without)
     found: dict[int, bytes | None] = dict.fromkeys(players)
     for player in ranked:
-        if aggregate := standings.of(player, season.slug).ranked(names.GLOBAL):
+        if aggregate := standings.of(player, season.slug).aggregates.get(names.GLOBAL):
             who = standings.players[player].identity
             found[player] = rulebook.ordering.member(*aggregate.ranked_by, who)
     return found

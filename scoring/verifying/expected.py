@@ -84,10 +84,9 @@ class Expected:
         changes = [
             change
             for player, in_season in self._own.items()
-            for changes in in_season.changes(
+            for change in in_season.changes(
                 self.rulebook, self.player_details[player].identity, self.now
             )
-            for change in changes
         ]
         if not changes:
             return []
@@ -132,10 +131,7 @@ class Expected:
             entries[player].append(entry)
         for player in players:
             in_season = self._own[player]
-            # The results say nothing of a standing that was never ranked.
-            in_season.aggregates = {
-                scope: each.aggregate for scope, each in in_season.unranked.items()
-            }
+            in_season.aggregates = {}
             final = FinalCountry(None, [])
             for scope, country, columns, achieved_at, metadata in entries[player]:
                 source = kind_of(scope).source

@@ -90,7 +90,7 @@ class _Total:
     def move(self, in_season: PlayerStandings, roster: str) -> bool:
         player, stored = in_season.player, in_season.stored.get(roster)
         old = self._by_player.get(player, self._share(player, stored.aggregate if stored else None))
-        new = self._share(player, in_season.ranked(roster))
+        new = self._share(player, in_season.aggregates.get(roster))
         if old == new:
             return False
         before = self._excess()

@@ -1,7 +1,7 @@
 """Works out teams' standings from their rosters, reading as little of each roster as it can."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from boards import names
@@ -11,13 +11,11 @@ from boards.ranking.ordering import Identity
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import ROSTER, kind_of
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying.player_standings import Change, StoredStanding
+from scoring.applying.player_standings import ByBoard, Change, StoredStanding
 from scoring.applying.teams import totals
 from scoring.applying.teams.totals import Moves, Share
 
 sql = Statements(__file__)
-
-ByBoard = dict[tuple[SeasonInfo, str], list[Change]]
 
 
 class Roster(NamedTuple):
@@ -39,7 +37,7 @@ class _StoredTeam(NamedTuple):
         return self.standing.aggregate if self.standing else None
 
 
-def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> set[str]:
+def add_changes(by_mode: dict[Rulebook, ByBoard], *, afresh: bool) -> set[str]:
     """Adds to each mode's changes those that follow for its teams. Call it before writing any.
 
     Returns the rosters whose totals overflow. With `afresh`, the stored totals are not trusted, so
@@ -47,7 +45,7 @@ def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> s
     """
     rosters = [
         Roster(rulebook, season, scope, moves)
-        for rulebook, by_board in modes
+        for rulebook, by_board in by_mode.items()
         if rulebook.rules.teams
         for (season, scope), changes in by_board.items()
         if kind_of(scope) is ROSTER and (moves := _moves(rulebook, changes))
@@ -68,7 +66,6 @@ def add_changes(modes: Sequence[tuple[Rulebook, ByBoard]], *, afresh: bool) -> s
             new = StoredStanding(total, None, rulebook.ordering.member(*total.ranked_by, who))
         change = Change(team.row_id, season, names.TEAMS, team.standing, new)
         by_season[rulebook, season][team.row_id] = change
-    by_mode = dict(modes)
     for (rulebook, season), by_team in by_season.items():
         # A team that is also being renamed has a change already, which the new one replaces.
         renamed = {each.player: each for each in by_mode[rulebook].pop((season, names.TEAMS), [])}
