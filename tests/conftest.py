@@ -46,8 +46,11 @@ def database(django_db_blocker):
 
 @pytest.fixture(scope="session")
 def service(database):
+    from foundation.stores import redis
     from tests.support.service import serving
 
+    # A store keeps the URL that it first reads, which must not be one that a test has overridden.
+    assert redis.index.url == redis.common.url
     with serving() as running:
         yield running
 
