@@ -7,7 +7,7 @@ import msgspec
 from django.db.models import F, Q, QuerySet
 
 from boards import names
-from boards.models import AuditEntry
+from boards.models import AuditEntry, Season
 
 Actor = NewType("Actor", str)
 
@@ -43,6 +43,14 @@ def record(
         reason=reason,
         details=msgspec.to_builtins(details),
     )
+
+
+def record_of_season(actor: Actor, season: Season, action: str, **details: Any) -> None:
+    record(actor, season.mode.game_id, action, season_target(season), **details)
+
+
+def season_target(season: Season) -> str:
+    return f"{season.mode.slug}:{season.slug}"
 
 
 class Search(NamedTuple):

@@ -84,11 +84,10 @@ def _rerun_some(season_id: int, last_id: int) -> None:
             groups = league_seats.groups_of(SeasonInfo.of(following.season), moved)
             _redo_moves(following, _results(following.season, set(groups.values())), groups)
     for change in changes:
-        audit.record(
+        audit.record_of_season(
             audit.SCHEDULE,
-            season.mode.game_id,
+            season,
             "season.rollover_rerun",
-            f"{season.mode.slug}:{season.slug}",
             player=change.player,
             scopeId=change.scope,
             nextTier=change.new_tier,

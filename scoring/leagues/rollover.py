@@ -101,8 +101,8 @@ def _seat_those_who_waited(season: Season, clock: Callable[[], datetime]) -> Non
 
 def _can_roll_over(season: Season, now: datetime) -> bool:
     has_ended = season.ends_at is not None and season.ends_at <= now
-    parameters = _parameters(season) | {"at": in_time.deadline(season)}
-    return has_ended and not sql("unapplied", **parameters)
+    named = {"mode": season.mode_id, "slug": season.slug, "at": in_time.deadline(season)}
+    return has_ended and not sql("unapplied", **named)
 
 
 @transaction.atomic
@@ -147,18 +147,13 @@ def _promote_and_relegate(rulebook: Rulebook, season: Season, league: League) ->
     )
     moving = [league.moving(count) for count in range(1, league.group_size + 1)]
     up, down = map(list, zip(*moving, strict=True))
-    ((promoted, relegated),) = sql(
-        "move", **_parameters(season), tiers=league.tiers, up=up, down=down
-    )
+    named = {"mode": season.mode_id, "season": season.id, "at": season.ends_at}
+    ((promoted, relegated),) = sql("move", **named, tiers=league.tiers, up=up, down=down)
     LeagueSeason.objects.filter(season=season).update(
         rules=msgspec.to_builtins(league), deadline=in_time.deadline(season)
     )
-    target, moved = f"{rulebook.mode}:{season.slug}", {"promoted": promoted, "relegated": relegated}
-    audit.record(audit.SCHEDULE, rulebook.game_id, "season.rolled_over", target, **moved)
-
-
-def _parameters(season: Season) -> dict[str, object]:
-    return {"mode": season.mode_id, "season": season.id, "slug": season.slug, "at": season.ends_at}
+    moved = {"promoted": promoted, "relegated": relegated}
+    audit.record_of_season(audit.SCHEDULE, season, "season.rolled_over", **moved)
 
 
 def _in_parts(players: list[int]) -> Iterator[list[int]]:

@@ -161,9 +161,6 @@ def _due_states(grant_ids: list[int] | None, now: datetime) -> dict[int, str]:
 
 def _announce(revision_id: int, grant_ids: list[int], now: datetime) -> None:
     revision = Revision.objects.select_related("season__mode").get(id=revision_id)
-    mode = revision.season.mode
-    target = f"{mode.slug}:{revision.season.slug}"
-    audit.record(
-        audit.SCHEDULE, mode.game_id, "season.rewards_released", target, grants=len(grant_ids)
-    )
+    action = "season.rewards_released"
+    audit.record_of_season(audit.SCHEDULE, revision.season, action, grants=len(grant_ids))
     announcements.rewards_released(revision, grant_ids, now)

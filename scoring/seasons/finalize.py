@@ -202,16 +202,8 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
         if not follows_restore:
             announcements.rewards_granted(season, revision, now)
     else:
-        target = f"{rulebook.mode}:{season.slug}"
-        audit.record(
-            actor,
-            rulebook.game_id,
-            "season.revised",
-            target,
-            reason=request.reason,
-            revision=revision.number,
-            before={"revision": revision.number - 1},
-        )
+        details = {"revision": revision.number, "before": {"revision": revision.number - 1}}
+        audit.record_of_season(actor, season, "season.revised", reason=request.reason, **details)
         announcements.revised(season, revision, now)
     withhold_grants(revision, now)
     if revision.number > 1 and not SeasonInfo.of(season).is_indexed:

@@ -147,11 +147,8 @@ def move_on(
     season.state_since = since
     season.save(update_fields=["state", "state_since"])
     announce_revision(rulebook.mode_id)
-    target = f"{rulebook.mode}:{season.slug}"
     details: dict[str, Any] = {"state": season.state, "before": before}
     if old_dates:
         details["dates"], before["dates"] = SeasonDates.of(season), old_dates
-    audit.record(
-        actor, rulebook.game_id, f"season.{season.state}", target, reason=reason, **details
-    )
+    audit.record_of_season(actor, season, f"season.{season.state}", reason=reason, **details)
     announcements.state_changed(season, now)

@@ -74,10 +74,7 @@ def cancel(request: FinalizeRequest, outdated: Outdated, now: datetime) -> None:
     if season.state not in FINAL:
         season.asked_state = ""
         season.save(update_fields=["asked_state"])
-    target = f"{mode.slug}:{season.slug}"
-    audit.record(
-        audit.Actor(request.actor), mode.game_id, CANCELLED, target, detail=outdated.detail
-    )
+    audit.record_of_season(audit.Actor(request.actor), season, CANCELLED, detail=outdated.detail)
     lifecycle.catch_up(Rulebook(mode, []), season, now)  # Its schedule may be waiting to finalize.
 
 
@@ -85,7 +82,7 @@ def why_cancelled(season: Season, confirmed: str | None) -> str | None:
     """For whoever confirmed a request and waits for it. None unless it was cancelled."""
     if not confirmed or is_repeat(season, confirmed):
         return None
-    target = f"{season.mode.slug}:{season.slug}"
+    target = audit.season_target(season)
     entries = AuditEntry.objects.filter(game_id=season.mode.game_id, target=target)
     latest = entries.filter(action=CANCELLED).order_by("-id").first()
     return latest.details["detail"] if latest else None
