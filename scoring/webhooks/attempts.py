@@ -81,26 +81,15 @@ def finish(target: Target, attempt: Attempt, answer: Answer, now: datetime) -> N
 
 
 @transaction.atomic
-def split(target: Target, attempt: Attempt, parts: list[dict[str, Any]], now: datetime) -> bool:
+def split(target: Target, attempt: Attempt, parts: list[dict[str, Any]]) -> bool:
     """The delivery keeps the first part, and each other becomes one. False if it has changed."""
     webhook = Webhook.objects.filter(id=target.webhook_id).order_by("id")
     if webhook.select_for_update(no_key=True).first() is None:
         return False
     if not _row(attempt).update(data=parts[0]):
         return False
-    whole = _row(attempt).get()
-    Delivery.objects.bulk_create(
-        Delivery(
-            webhook_id=target.webhook_id,
-            message_id=messages.new_message_id(),
-            type=whole.type,
-            data=part,
-            part_of=whole.part_of or whole.id,
-            created_at=whole.created_at,
-            next_attempt_at=now,
-        )
-        for part in parts[1:]
-    )
+    part_of = _row(attempt).get().part_of or attempt.delivery_id
+    messages.owe([target.webhook_id], attempt.type, parts[1:], attempt.created_at, part_of)
     return True
 
 

@@ -49,15 +49,20 @@ def announce(game_id: int, type: str, messages: Iterable[dict[str, Any]], now: d
 
 
 def owe(
-    webhook_ids: list[int], type: str, messages: list[dict[str, Any]], now: datetime
+    webhook_ids: list[int],
+    type: str,
+    messages: list[dict[str, Any]],
+    now: datetime,
+    part_of: int | None = None,
 ) -> list[Delivery]:
-    named = [(new_message_id(), msgspec.to_builtins(data)) for data in messages]
+    named = [(f"msg_{secrets.token_hex(16)}", msgspec.to_builtins(data)) for data in messages]
     deliveries = Delivery.objects.bulk_create(
         Delivery(
             webhook_id=webhook_id,
             message_id=message_id,
             type=type,
             data=data,
+            part_of=part_of,
             created_at=now,
             next_attempt_at=now,
         )
@@ -70,7 +75,3 @@ def owe(
 
 def send_after_commit() -> None:
     transaction.on_commit(lambda: wakeups.SEND_WEBHOOKS.wake_soon(gap_seconds=0.05))
-
-
-def new_message_id() -> str:
-    return f"msg_{secrets.token_hex(16)}"

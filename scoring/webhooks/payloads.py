@@ -59,32 +59,22 @@ def compose(type: str, created_at: datetime, stored: dict[str, Any]) -> Composed
     data = EXPANDERS[type](stored) if type in EXPANDERS else stored
     if data is None:
         return None
-
-    def body_of(data: dict[str, Any]) -> bytes:
-        return encode({"type": type, "timestamp": created_at.astimezone(UTC), "data": data})
-
+    message = {"type": type, "timestamp": created_at.astimezone(UTC), "data": data}
     if type in SPLIT_LISTS:
-        return _split(body_of, data, SPLIT_LISTS[type], stored)
-    body = body_of(data)
+        return _split(message, SPLIT_LISTS[type], stored)
+    body = encode(message)
     if len(body) >= BODY_LIMIT_BYTES and type in TRUNCATED_LISTS:
-        body = _truncated(body_of, data, TRUNCATED_LISTS[type])
+        body = _truncated(message, TRUNCATED_LISTS[type])
     return Composed(body, [])
 
 
-def _split(
-    body_of: Callable[[dict[str, Any]], bytes],
-    data: dict[str, Any],
-    fields: list[str],
-    stored: dict[str, Any],
-) -> Composed:
+def _split(message: dict[str, Any], fields: list[str], stored: dict[str, Any]) -> Composed:
     """A part is stored as its message was, with the positions of its items under `part`."""
-    items = [(field, item) for field in fields for item in data[field]]
+    items = [(field, item) for field in fields for item in message["data"][field]]
 
     def body_with(start: int, stop: int) -> bytes:
-        own = items[start:stop]
-        return body_of(
-            data | {field: [item for of, item in own if of == field] for field in fields}
-        )
+        lists = {field: [item for of, item in items[start:stop] if of == field] for field in fields}
+        return encode(message | {"data": message["data"] | lists})
 
     start, stop = stored.get("part", (0, len(items)))
     if len(body := body_with(start, stop)) < BODY_LIMIT_BYTES:
@@ -97,17 +87,15 @@ def _split(
     return Composed(body_with(edges[0], edges[1]), parts)
 
 
-def _truncated(
-    body_of: Callable[[dict[str, Any]], bytes], data: dict[str, Any], path: list[str]
-) -> bytes:
-    short = copy.deepcopy(data)
-    short["truncated"] = True
-    holder = short
+def _truncated(message: dict[str, Any], path: list[str]) -> bytes:
+    short = copy.deepcopy(message)
+    holder = short["data"]
+    holder["truncated"] = True
     for field in path[:-1]:
         holder = holder[field]
     items, holder[path[-1]] = holder[path[-1]], []
-    holder[path[-1]] = items[: _how_many_fit(items, len(body_of(short)))]
-    return body_of(short)
+    holder[path[-1]] = items[: _how_many_fit(items, len(encode(short)))]
+    return encode(short)
 
 
 def _how_many_fit(items: Iterable[object], empty_bytes: int) -> int:

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import random
 from contextlib import aclosing
-from datetime import UTC, datetime
+
+from django.utils import timezone
 
 from boards import locks
 from foundation.regions import fence
@@ -26,7 +27,7 @@ _expanders = Threads("webhook-expanders", 2)
 
 def send_due() -> None:
     # Looking again after the lock is released catches a wake-up that the lock turned away.
-    while attempts.due_webhooks(_now()):
+    while attempts.due_webhooks(timezone.now()):
         with locks.try_job(locks.Job.SEND_WEBHOOKS) as taken:
             if not taken:
                 return
@@ -38,7 +39,7 @@ async def _send_until_idle() -> None:
     while True:
         for webhook_id in [each for each, turn in turns.items() if turn.done()]:
             turns.pop(webhook_id).result()
-        due = await _records.run(attempts.due_webhooks, _now())
+        due = await _records.run(attempts.due_webhooks, timezone.now())
         waiting = [target for target in due if target.webhook_id not in turns]
         random.shuffle(waiting)  # So that, with too little room, none is always last.
         for target in waiting[: MAX_WEBHOOKS_AT_ONCE - len(turns)]:
@@ -53,8 +54,8 @@ async def _send_until_idle() -> None:
 async def _take_turn(target: Target) -> None:
     """Ends at the first failure, so that a receiver that hangs gives up its place."""
     async with aclosing(Connection(target.url)) as connection:
-        for due in await _records.run(attempts.due_deliveries, target, _now()):
-            attempt = await _records.run(attempts.begin, target, due, _now())
+        for due in await _records.run(attempts.due_deliveries, target, timezone.now()):
+            attempt = await _records.run(attempts.begin, target, due, timezone.now())
             if attempt is None:
                 return
             await fence.confirmed()
@@ -69,16 +70,16 @@ async def _make(target: Target, attempt: Attempt, connection: Connection) -> boo
         if (message := await _compose(attempt)) is None:
             await _records.run(attempts.drop, attempt)
             return True
-        if message.parts and not await _records.run(
-            attempts.split, target, attempt, message.parts, _now()
-        ):
+        if message.parts and not await _records.run(attempts.split, target, attempt, message.parts):
             return False
-        headers = payloads.headers(attempt.secrets, attempt.message_id, message.body, _now())
+        headers = payloads.headers(
+            attempt.secrets, attempt.message_id, message.body, timezone.now()
+        )
         answer = await connection.post(headers, message.body)
     except Exception:  # One message that cannot be sent must not stop the sender.
         log.exception("The %s message %s was not sent", attempt.type, attempt.message_id)
         answer = Answer(error="FlowRank could not send it. The worker's log has the cause.")
-    await _records.run(attempts.finish, target, attempt, answer, _now())
+    await _records.run(attempts.finish, target, attempt, answer, timezone.now())
     return answer.is_success and not (message and message.parts)  # Its other parts go next.
 
 
@@ -88,7 +89,3 @@ async def _compose(attempt: Attempt) -> payloads.Composed | None:
     if attempt.type in payloads.EXPANDERS:
         return await _expanders.run(payloads.compose, *stored)
     return payloads.compose(*stored)
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)
