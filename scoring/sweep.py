@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db.models.functions import Now
 
 from boards import wakeups
 from boards.models import FormerCountry
@@ -14,8 +15,10 @@ from foundation.stores import redis
 from foundation.stores.postgres import Statements
 from foundation.workers.wakeups import Call
 from scoring.indexing import health
+from scoring.models import PreviousScores
+from scoring.webhooks import attempts
 
-sql = Statements(__file__)
+sql = Statements(__file__, due_webhooks=attempts.sql.text("due_webhooks").decode())
 
 # If an outbox record is still waiting after this long, the worker that wrote it has given up.
 ABANDONED_AFTER = timedelta(seconds=1)
@@ -66,8 +69,8 @@ def sweep(now: datetime) -> list[Call]:
 def tidy() -> None:
     """Delete the rows that were kept only for work which finished long ago."""
     sql("drop_projected_records")
-    sql("drop_previous_scores")
+    PreviousScores.objects.filter(created_at__lt=Now() - timedelta(hours=1)).delete()
     interruptions.tidy()
     sql("drop_old_upkeep", kept=DRIFT_KEPT)
-    sql("drop_former_countries", kept=FormerCountry.KEPT)
+    FormerCountry.objects.filter(left_at__lt=Now() - FormerCountry.KEPT).delete()
     sql("drop_erased_entrants")

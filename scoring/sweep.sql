@@ -37,13 +37,7 @@ SELECT ((SELECT min(next_opening_at) FROM boards_mode) <= %(now)s) IS TRUE,
        ),
        EXISTS (SELECT FROM scoring_finalizerequest WHERE due_at <= %(now)s),
        EXISTS (SELECT FROM scoring_modepurge),
-       EXISTS (
-           SELECT FROM scoring_webhook AS webhook
-           WHERE enabled AND %(now)s >= (
-               SELECT min(next_attempt_at) FROM scoring_delivery
-               WHERE webhook_id = webhook.id AND state = 'pending'
-           )
-       ),
+       EXISTS ({{due_webhooks}}),
        EXISTS (SELECT FROM boards_exclusion WHERE is_active AND ends_at <= %(now)s),
        EXISTS (
            SELECT FROM boards_leagueseason
@@ -60,9 +54,6 @@ DELETE FROM scoring_outboxrecord
 WHERE projected AND version < (extract(epoch FROM now()) - 60) * 1000000
   AND board_id NOT IN (SELECT id FROM boards_board WHERE has_index AND cardinality(layouts) > 1)
 
--- name: drop_previous_scores
-DELETE FROM scoring_previousscores WHERE created_at < now() - interval '1 hour'
-
 -- name: drop_old_upkeep
 -- In: kept. Also drops what deleted boards have left.
 WITH drift AS (
@@ -76,6 +67,3 @@ WHERE finished_at < now() - %(kept)s OR NOT EXISTS (SELECT FROM boards_board WHE
 -- An erased player's spent attempts are kept only while their tournament could take another.
 DELETE FROM boards_entrant
 WHERE id_hash IS NOT NULL AND (SELECT is_sealed FROM boards_season WHERE id = season_id)
-
--- name: drop_former_countries
-DELETE FROM boards_formercountry WHERE left_at < now() - %(kept)s

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable
 from contextlib import nullcontext
-from datetime import UTC, datetime
 from typing import Any
 
 from celery import Task
+from django.utils import timezone
 from redis import RedisError
 
 from boards import locks, restores, wakeups
@@ -82,7 +82,7 @@ def drain() -> None:
 
 @task(wakeups.SWEEP)
 def sweep() -> None:
-    for wake_up, args in sweeping.sweep(_now()):
+    for wake_up, args in sweeping.sweep(timezone.now()):
         wake_up.wake(*args)
 
 
@@ -125,7 +125,7 @@ def remove_strays() -> None:
 
 @task(wakeups.END_BANS)
 def end_bans() -> None:
-    corrections.end_due_exclusions(_now())
+    corrections.end_due_exclusions(timezone.now())
 
 
 @task(wakeups.TIDY)
@@ -137,7 +137,7 @@ def tidy() -> None:
 
 @task(wakeups.STEP_SEASONS, Job.STEP_SEASONS, waits_for_resume=True)
 def step_seasons() -> None:
-    lifecycle.step_due_seasons(_now())
+    lifecycle.step_due_seasons(timezone.now())
 
 
 @task(wakeups.MOVE_LEAGUES, waits_for_resume=True)
@@ -146,7 +146,7 @@ def move_leagues() -> None:
     for number in range(LEAGUE_MOVERS):
         with locks.try_job(Job.LEAGUE_MOVER, number) as locked:
             if locked:
-                rollover.move_due_leagues(_now)
+                rollover.move_due_leagues(timezone.now)
                 return
 
 
@@ -159,13 +159,13 @@ def review_seasons() -> None:
 @task(wakeups.FINALIZE, Job.FINALIZER, waits_for_resume=True)
 def finalize(size_class: int) -> None:
     """Each size class takes one worker at most, however many seasons end at once."""
-    finalizing.finalize_requested(_now, large=size_class == wakeups.LARGE_SEASONS)
+    finalizing.finalize_requested(timezone.now, large=size_class == wakeups.LARGE_SEASONS)
 
 
 @task(wakeups.RELEASE_GRANTS, waits_for_resume=True)
 def release_grants() -> None:
     """A decision releases its grants at once. This finds those that have waited long enough."""
-    withholding.release_due(_now())
+    withholding.update_states(timezone.now())
 
 
 @task(wakeups.PURGE, Job.PURGE)
@@ -180,11 +180,7 @@ def send_webhooks() -> None:
 
 @task(wakeups.FORGET_DELIVERIES)
 def forget_deliveries() -> None:
-    attempts.forget_old(_now())
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)
+    attempts.forget_old(timezone.now())
 
 
 def _wake_upkeep() -> None:

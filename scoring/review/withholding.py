@@ -53,15 +53,11 @@ def withhold_grants(revision: Revision, now: datetime) -> None:
     )
     if withheld:
         _mark_urgent({case_id for _, waits in withheld for case_id in waits})
-        _update([grant.id for grant, _ in withheld], now)
-
-
-def release_due(now: datetime) -> None:
-    _update(None, now)
+        update_states(now, [grant.id for grant, _ in withheld])
 
 
 def update_after_commit(case_ids: Collection[int]) -> None:
-    """After a change to these cases. If this process dies first, `release_due` makes up for it."""
+    """After a change to these cases. If this process dies first, a periodic task does it."""
     waiting = Withholding.objects.filter(
         case_id__in=case_ids, grant__state__in=WithheldGrant.PENDING
     )
@@ -69,7 +65,7 @@ def update_after_commit(case_ids: Collection[int]) -> None:
     def update() -> None:
         grant_ids = list(waiting.values_list("grant_id", flat=True))
         if grant_ids and not restores.is_holding():
-            _update(grant_ids, datetime.now(UTC))
+            update_states(datetime.now(UTC), grant_ids)
 
     transaction.on_commit(update, robust=True)
 
@@ -136,7 +132,7 @@ def _won_before(revision: Revision, winners: Collection[int]) -> set[Prize]:
     return {_prize(place) for each in before for place in Payout(each).places_of(winners)}
 
 
-def _update(grant_ids: list[int] | None, now: datetime) -> None:
+def update_states(now: datetime, grant_ids: list[int] | None = None) -> None:
     """Bring these grants, or all, to the state that their cases call for."""
     if not (changing := _due_states(grant_ids, now)):
         return

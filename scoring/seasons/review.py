@@ -42,7 +42,7 @@ def review(season_id: int) -> None:
 
 def obstacles(season: Season) -> list[str]:
     """What a person must settle before the season can be finalized."""
-    held = undecided_count(season, MAX_HELD_COUNTED)
+    ((held,),) = sql("undecided", mode=season.mode_id, season=season.slug, limit=MAX_HELD_COUNTED)
     more = " or more" if held == MAX_HELD_COUNTED else ""
     found = [f"{held}{more} of its events are held for review"] if held else []
     if drift.has_damaged_standings(season.id):
@@ -50,10 +50,6 @@ def obstacles(season: Season) -> list[str]:
     if count := TopReview.objects.filter(season=season, case__state=CaseState.OPEN).count():
         found.append(f"{count} of its would-be winners have open cases")
     return found
-
-
-def undecided_count(season: Season, limit: int) -> int:
-    return int(sql("undecided", mode=season.mode_id, season=season.slug, limit=limit)[0][0])
 
 
 def unapplied_count(season: Season, limit: int) -> int:
