@@ -7,7 +7,7 @@ from typing import Any
 from django.db import migrations, models
 
 from boards import countries
-from boards.scopes import kind_of
+from boards.scopes import COUNTRY
 from foundation.stores.postgres import Statements
 from foundation.stores.resumable_migrations import InBatches, ResumableMigration
 
@@ -29,7 +29,7 @@ def standardize_reward_scopes(apps: Any, schema_editor: Any) -> None:
         for schedule in mode.rules["schedules"]:
             for tier in schedule.get("rewards", []):
                 if "scope" in tier:
-                    tier["scope"] = kind_of(tier["scope"]).standard(tier["scope"])
+                    tier["scope"] = COUNTRY.standard(tier["scope"])
             kept = [tier for tier in schedule.pop("rewards", []) if tier.get("scope", "global")]
             schedule |= {"rewards": kept} if kept else {}
         if mode.rules != before:

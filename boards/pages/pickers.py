@@ -12,7 +12,7 @@ from boards.models.standings import HAS_INDEX
 from boards.pages import formats, reading, small_boards
 from boards.reads.address import Address
 from boards.rules.rulebook import ALIASES, Rulebook, SeasonInfo
-from boards.scopes import GROUP, kind_of
+from boards.scopes import COUNTRY, GROUP, kind_of
 from boards.scopes.kind import LISTED, ScopeKind
 from foundation.stores.fairness import Overloaded
 from foundation.stores.postgres import DATABASE_DOWN
@@ -38,7 +38,7 @@ async def seasons(
     rulebook: Rulebook, chosen: str, scope: str, now: datetime
 ) -> dict[str, list[Choice]]:
     """By schedule. A running season goes by its alias, so that its page moves on with the next."""
-    if not kind_of(scope).outlasts_season:
+    if kind_of(scope) is GROUP:  # Its number means other players in another season.
         scope = names.GLOBAL
     schedules = tuple(schedule.every for schedule in rulebook.rules.schedules)
     known = await catalog.get(_load_seasons, rulebook.mode_id, schedules)
@@ -70,7 +70,9 @@ async def scopes(address: Address, season_name: str) -> dict[str, list[Choice]]:
 
     def choice(scope: str) -> Choice:
         kind, board_id = kind_of(scope), rulebook.board_id(season_name, scope)
-        return Choice(kind.label(scope), board_id.short, scope == address.scope, kind.badge(scope))
+        return Choice(
+            kind.label(scope), board_id.short, scope == address.scope, COUNTRY.flag(scope)
+        )
 
     return {group: list(map(choice, members)) for group, members in groups.items() if members}
 

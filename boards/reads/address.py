@@ -13,7 +13,7 @@ from boards.models import FinalEntry
 from boards.ranking import index
 from boards.reads import groups
 from boards.rules.rulebook import Rulebook, SeasonInfo, load_rulebook, load_season_info
-from boards.scopes import kind_of
+from boards.scopes import COUNTRY, kind_of
 from boards.scopes.kind import ScopeKind
 from foundation.http.problems import Problem, invalid
 
@@ -65,7 +65,7 @@ async def find_scope(season: SeasonInfo | None, scope: str) -> str:
 
     A board that was finalized under another code, such as `country-UK`, keeps its ID.
     """
-    if kind_of(scope).standard(scope) == scope:
+    if COUNTRY.standard(scope) == scope:
         return scope
     if season and season.is_sealed and await catalog.get(_has_results, season.id, scope):
         return scope
@@ -77,7 +77,7 @@ def _has_results(season_id: int | None, scope: str) -> bool:
 
 
 def _standard_scope(scope: str) -> str:
-    if (standard := kind_of(scope).standard(scope)) is None:
+    if (standard := COUNTRY.standard(scope)) is None:
         raise Problem("board_not_found", f"{scope} names no country. Use an ISO 3166-1 code.")
     return standard
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from django.db.models import F
 
 from boards.models import GrantSeries, KeptGrantId, Mode, Participant, Player, Revision
-from boards.scopes import kind_of
+from boards.scopes import GROUP
 
 
 class Winner(NamedTuple):
@@ -38,7 +38,7 @@ def hashed_id(
     if series is None:  # These IDs were given out by release 0.1.0.
         prize = f"{mode.uid}:{season_id}:{scope}:{tier_id}:{winner.row_id}"
     else:
-        board = kind_of(scope).reward_scopes(scope)[0]
+        board = GROUP.reward_scopes(scope)[0]
         who = _winner_key(secret, winner)
         prize = f"{mode.slug}:{series}:{season_id}:{board}:{tier_id}:{who}"
     return "grant_" + hashlib.blake2b(prize.encode(), key=secret, digest_size=16).hexdigest()

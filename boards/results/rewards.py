@@ -27,7 +27,7 @@ from boards.models import (
 from boards.ranking.ordering import Ranking
 from boards.results import grant_ids, tied_tiers
 from boards.results.grant_ids import Winner
-from boards.scopes import kind_of
+from boards.scopes import GROUP, kind_of
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import Statements, as_json
 
@@ -107,7 +107,7 @@ def tiers_by_scope(tiers: Sequence[RewardTier], boards: Boards) -> dict[str, lis
     """The reward tiers of each board that has any, in the order in which grants are listed."""
     by_name = defaultdict(list)
     for scope in sorted(boards, key=boards.__getitem__):
-        for name in kind_of(scope).reward_scopes(scope):
+        for name in GROUP.reward_scopes(scope):
             by_name[name].append(scope)
     found = defaultdict(list)
     for tier in tiers:

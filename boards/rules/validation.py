@@ -69,9 +69,7 @@ def _listed_scope(scope: str) -> str:
     if kind.rule != LISTED:
         built_in = scope if scope == kind.fixed_scope else f"{kind.prefix}…"
         raise invalid("scopes", f"cannot list {scope}: {built_in} is built in")
-    if kind.standard(names.slug("scopes", scope)) != scope:
-        raise invalid("scopes", f"cannot list {scope}, which names no {kind.name}")
-    return scope
+    return names.slug("scopes", scope)
 
 
 def _check_distinct(field: str, values: list[str]) -> None:

@@ -26,6 +26,7 @@ class Country(ScopeKind):
         return rules.country_boards and _SCOPE.fullmatch(scope) is not None
 
     def standard(self, scope: str) -> str | None:
+        """The usual spelling of any scope, or None if it has this form but names no country."""
         if not _SCOPE.fullmatch(scope):
             return scope
         code = countries.code_of(scope[-2:])
@@ -37,8 +38,8 @@ class Country(ScopeKind):
     def label(self, scope: str) -> str:
         return countries.name_of(scope[-2:])
 
-    def badge(self, scope: str) -> str:
-        return countries.flag(scope[-2:])
+    def flag(self, scope: str) -> str:
+        return countries.flag(scope[-2:]) if scope.startswith(self.prefix) else ""
 
     def checked_for_reward(self, field: str, scope: str, rules: Rules, schedule: Schedule) -> str:
         if (standard := self.standard(scope)) is None:

@@ -22,7 +22,6 @@ class Group(ScopeKind):
     source = Source.SEAT
     rule = "schedules"
     has_index = False
-    outlasts_season = False
     heading = "League"
 
     def numbered(self, tier: str, number: int) -> str:
@@ -43,7 +42,11 @@ class Group(ScopeKind):
         return f"{tier}, group {number}" if tier else scope
 
     def reward_scopes(self, scope: str) -> tuple[str, ...]:
-        """`league` is first because a restore may seat the same winner in another group."""
+        """The scopes by which a reward tier may mean a board of any kind.
+
+        Grant IDs hash the first. For a group that is `league`, because a restore may seat the same
+        winner in another group.
+        """
         tier, _ = self.tier_and_number(scope)
         return (self.fixed_scope, self.scope_for(tier)) if tier else (scope,)
 

@@ -1,9 +1,6 @@
 """What a kind of scope says about itself. CONTRIBUTING.md has the steps for adding one."""
 
 from enum import Enum, auto
-from typing import Protocol
-
-import msgspec
 
 from boards.definition.rules import Rules, Schedule
 from boards.participant_kind import ParticipantKind
@@ -18,32 +15,13 @@ class Source(Enum):
     """How a standing gets onto a board."""
 
     NAMED = auto()  # The event names the board in `scopeId`.
-    EVENT = auto()  # `scope_of_event` works the board out from the rest of the event.
+    EVENT = auto()  # `scope_of_event` works the board out from the event's team or metadata.
     PLAYER = auto()  # The global standing is mirrored on the board that `scope_of_player` gives.
     SEAT = auto()  # The global standing is mirrored on the group in which the player has a seat.
     TOTAL = auto()  # The standings of other boards are added up.
 
 
 MIRRORED = (Source.PLAYER, Source.SEAT)
-
-
-class ScopedEvent(Protocol):
-    """The parts of an event that decide its scopes. Any row with these fields will do."""
-
-    @property
-    def scope(self) -> str | None: ...
-    @property
-    def team_id(self) -> str | None: ...
-    @property
-    def metadata(self) -> str | None: ...
-
-
-class EventParts(msgspec.Struct):
-    """A `ScopedEvent` for those who have its fields but no such row."""
-
-    scope: str | None
-    team_id: str | None = None
-    metadata: str | None = None
 
 
 class ScopeKind:
@@ -59,14 +37,10 @@ class ScopeKind:
     rule = LISTED
     # A recount reads events' metadata only in modes that have a kind with this set.
     reads_metadata = False
-    # The scope whose entries are the totals of these boards.
-    total_scope: str | None = None
     # Boards that are small and very many have no index, and are read from their standings.
     has_index = True
     # Whether a key that is limited to `global` reads these too, as they hold scores of every scope.
     is_read_with_global = True
-    # False if its names mean unrelated players in another season, so that no page links there.
-    outlasts_season = True
     ranks = ParticipantKind.PLAYER
     # The heading of its boards in the public page's list of scopes.
     heading = ""
@@ -79,11 +53,7 @@ class ScopeKind:
         """Whether the mode has this board, even if nobody is on it yet."""
         return scope in rules.scopes if self.rule == LISTED else bool(self.setting(rules))
 
-    def standard(self, scope: str) -> str | None:
-        """The usual spelling of the scope, or None if it is well formed but names nothing."""
-        return scope
-
-    def scope_of_event(self, rules: Rules, event: ScopedEvent) -> str | None:
+    def scope_of_event(self, rules: Rules, team_id: str | None, metadata: str | None) -> str | None:
         """For `Source.EVENT`. A recount asks again, and must get the same answer."""
         raise NotImplementedError
 
@@ -106,14 +76,6 @@ class ScopeKind:
     def label(self, scope: str) -> str:
         """What the public page calls the board."""
         return scope.title() if scope == self.fixed_scope else scope
-
-    def badge(self, scope: str) -> str:
-        """A symbol that goes beside the label."""
-        return ""
-
-    def reward_scopes(self, scope: str) -> tuple[str, ...]:
-        """The scopes by which a reward tier may mean this board. Grant IDs hash the first."""
-        return (scope,)
 
     def checked_for_reward(self, field: str, scope: str, rules: Rules, schedule: Schedule) -> str:
         """The scope to store in a reward tier of the schedule. Raises if it could never pay."""

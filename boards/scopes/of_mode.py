@@ -1,12 +1,12 @@
 """The scopes of one mode, and the only place that says on which of them an event counts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from boards import names
 from boards.definition.rules import Rules
 from boards.ranking.ordering import Identity
-from boards.scopes import KINDS, kind_of
-from boards.scopes.kind import MIRRORED, ScopedEvent, Source
+from boards.scopes import KINDS, ROSTER, kind_of
+from boards.scopes.kind import MIRRORED, Source
 
 
 class ModeScopes:
@@ -26,13 +26,15 @@ class ModeScopes:
     def __contains__(self, scope: str) -> bool:
         return kind_of(scope).exists(self._rules, scope)
 
-    def of_event(self, event: ScopedEvent) -> tuple[str, ...]:
+    def of_event(
+        self, scope_id: str | None, team_id: str | None, metadata: str | None
+    ) -> tuple[str, ...]:
         """The scopes into whose standings the event is merged, in each of its seasons."""
         scopes: tuple[str, ...] = (names.GLOBAL,)
-        if event.scope and event.scope != names.GLOBAL:
-            scopes += (event.scope,)
+        if scope_id and scope_id != names.GLOBAL:
+            scopes += (scope_id,)
         for kind in self._from_event:
-            if scope := kind.scope_of_event(self._rules, event):
+            if scope := kind.scope_of_event(self._rules, team_id, metadata):
                 scopes += (scope,)
         return scopes
 
@@ -44,12 +46,12 @@ class ModeScopes:
                 scopes.append(scope)
         return scopes
 
-    def changed_by(self, event: ScopedEvent, players_scopes: Iterable[str]) -> set[str]:
-        """`of_event`, with the totals and mirrors that follow from those.
 
-        `players_scopes` are those on which the event's player stands in the season.
-        """
-        counted = self.of_event(event)
-        totals = (total for scope in counted if (total := kind_of(scope).total_scope))
-        mirrors = (scope for scope in players_scopes if kind_of(scope).source in MIRRORED)
-        return {*counted, *totals, *mirrors}
+def with_followers(counted: Sequence[str], players_scopes: Iterable[str]) -> set[str]:
+    """The scopes that `of_event` gave, with the total and the mirrors that change along with them.
+
+    `players_scopes` are those on which the event's player stands in the season.
+    """
+    totals = [names.TEAMS] if ROSTER in map(kind_of, counted) else []
+    mirrors = (scope for scope in players_scopes if kind_of(scope).source in MIRRORED)
+    return {*counted, *totals, *mirrors}

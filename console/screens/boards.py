@@ -25,7 +25,7 @@ from boards.reads.entries import Entry
 from boards.reads.queries import FromRank
 from boards.rules.rulebook import FINAL
 from boards.rules.timeline import SeasonNow
-from boards.scopes import ROSTER
+from boards.scopes import GROUP, ROSTER
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import posted_token, reporting_problems
 from boards.screen_kit.forms import ActionForm
@@ -245,7 +245,7 @@ def _siblings(address: Address) -> dict[str, dict[str, BoardId]]:
     recent = seasons.values_list("slug", flat=True)[:SEASONS_OFFERED]
     scored = small_boards.scopes_offered(rulebook, address.season, address.scope)
     scopes = [names.GLOBAL, *rulebook.rules.scopes, *scored]
-    kept = address.scope if address.kind.outlasts_season else names.GLOBAL
+    kept = names.GLOBAL if address.kind is GROUP else address.scope
     return {
         "seasons": {each: rulebook.board_id(each, kept) for each in recent},
         "scopes": {each: address.id.with_scope(each) for each in scopes if each in rulebook.scopes},

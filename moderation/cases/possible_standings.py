@@ -9,7 +9,6 @@ from boards import names
 from boards.policies.aggregate import Aggregate
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP, kind_of
-from boards.scopes.kind import EventParts
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.mode_standings import load_player_details
 from scoring.applying.teams import totals
@@ -42,7 +41,7 @@ def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[PossibleStanding]:
     players = load_player_details({player for _, player, *_ in rows}, datetime.now(UTC))
     for case, player, seasons, scope, team_id, metadata, columns, at, event_id in rows:
         event = rulebook.policy.of_event(columns, at, event_id, None)
-        counted = rulebook.scopes.of_event(EventParts(scope, team_id, metadata))
+        counted = rulebook.scopes.of_event(scope, team_id, metadata)
         mirrors = rulebook.scopes.of_player(players[player].identity)
         for season in seasons:
             stored = own[case, season]

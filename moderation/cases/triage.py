@@ -67,7 +67,7 @@ def _urgent_in(rulebook: Rulebook, season: Season, found: list[PossibleStanding]
     scopes = [
         scope
         for scope in by_scope
-        if scope == names.GLOBAL or rewarded.intersection(kind_of(scope).reward_scopes(scope))
+        if scope == names.GLOBAL or rewarded.intersection(GROUP.reward_scopes(scope))
     ]
     boards = season.boards.filter(scope__in=scopes).values_list("id", flat=True)
     stored_boards = {board.scope: board for board in outbox.load_boards(list(boards))}

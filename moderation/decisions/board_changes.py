@@ -8,7 +8,7 @@ from boards.definition.rules import RewardTier
 from boards.ranking import scores
 from boards.results import rewards
 from boards.rules.rulebook import Rulebook, SeasonInfo
-from boards.scopes import kind_of
+from boards.scopes import GROUP
 from foundation.http.shapes import Shape
 from scoring.applying.player_standings import Change
 from scoring.indexing import outbox, rank_previews
@@ -64,7 +64,7 @@ class ChangedBoard:
     @property
     def reward_tiers(self) -> list[RewardTier]:
         schedule = self.rulebook.rules.schedule(self.season.every)
-        meant = kind_of(self.scope).reward_scopes(self.scope)
+        meant = GROUP.reward_scopes(self.scope)
         return [tier for tier in (schedule.rewards if schedule else []) if tier.scope in meant]
 
     def score(self, member: bytes) -> object:

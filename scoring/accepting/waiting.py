@@ -14,6 +14,7 @@ from boards.reads.sources.standings import RosterTooLarge
 from boards.rules.rulebook import load_rulebook
 from boards.scopes import KINDS
 from boards.scopes.kind import MIRRORED
+from boards.scopes.of_mode import with_followers
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 from foundation.stores.batching import Batcher
@@ -126,7 +127,8 @@ async def _standings(submission: Submission, places: list[_Place]) -> list[Stand
         return None
     # A country's board outlasts `countryBoards` until its players have been taken off it.
     scopes = [place.scope for place in places if place.scope in rulebook.scopes]
-    changed = rulebook.scopes.changed_by(submission, scopes)
+    counted = rulebook.scopes.of_event(submission.scope, submission.team_id, submission.metadata)
+    changed = with_followers(counted, scopes)
     standings = []
     for place in places:
         if (season := await find_season(rulebook, place.season, now)) is None:

@@ -175,7 +175,7 @@ def _count(standings: ModeStandings, events: list[_Event], guard: OverflowGuard 
             previous.append(PreviousScores(event_id=each.event, by_board=_sort_keys(rulebook, own)))
         aggregate = aggregate_of(each.columns, each.achieved_at, each.event_id, each.metadata)
         try:
-            count(aggregate, own, scopes_of(each))
+            count(aggregate, own, scopes_of(each.scope, each.team_id, each.metadata))
         except ScoreOverflow:
             rejected.append((each.event, rulebook.mode_id, statuses.OVERFLOWED))
     statuses.set_outcomes(rejected)

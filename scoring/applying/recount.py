@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 
 from boards.policies.aggregate import Aggregate, ScoreOverflow
 from boards.policies.policy import Policy
-from boards.scopes.kind import EventParts
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.mode_standings import ModeStandings
 from scoring.applying.player_standings import PlayerStandings
@@ -114,7 +113,7 @@ def _merge_events(
     with sql.streamed("to_merge", **_parameters(modes, wanted, without)) as rows:
         for player, mode_id, seasons, scope, team, read, columns, at, event_id, stand_in in rows:
             rulebook = rulebooks[mode_id]
-            scopes = rulebook.scopes.of_event(EventParts(scope, team, read))
+            scopes = rulebook.scopes.of_event(scope, team, read)
             event = rulebook.policy.of_event(columns, at, event_id, stand_in)
             rulebook.policy.merge_into(merged[player, mode_id], (seasons, scopes), event)
     if left := [each.metadata for own in merged.values() for each in own.values() if each.metadata]:
@@ -178,7 +177,7 @@ def _count_one_by_one(
     rejected = []
     with sql.streamed("in_order", **parameters) as rows:
         for row_id, seasons, scope, team_id, columns, at, event_id, metadata in rows:
-            scopes = rulebook.scopes.of_event(EventParts(scope, team_id, metadata))
+            scopes = rulebook.scopes.of_event(scope, team_id, metadata)
             on = [own[slug] for slug in seasons if slug in own]
             try:
                 guard.count(rulebook.policy.of_event(columns, at, event_id, metadata), on, scopes)

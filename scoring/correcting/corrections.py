@@ -19,7 +19,7 @@ from boards.models import Exclusion, Player, Season
 from boards.policies.aggregate import ScoreOverflow
 from boards.rules.rulebook import FINAL, REVIEW, Rulebook, rulebook_cache
 from boards.scopes import KINDS
-from boards.scopes.kind import EventParts
+from boards.scopes.of_mode import with_followers
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
 from scoring.applying import checks, mode_standings
@@ -225,7 +225,7 @@ def sealed_boards(player: int, event: int | None = None) -> dict[str, str]:
         (mode_id, season, str(rulebook.board_id(season, scope)))
         for mode_id, season, players_scopes, *parts in rows
         if (rulebook := rulebooks.get(mode_id))
-        for scope in rulebook.scopes.changed_by(EventParts(*parts), players_scopes)
+        for scope in with_followers(rulebook.scopes.of_event(*parts), players_scopes)
     }
     return {board_id: season for _, season, board_id in sorted(found)}
 

@@ -50,7 +50,7 @@ ORDER BY season.ends_at DESC, season.id
 
 -- name: sealed_seasons
 -- In: player, event (null for all of theirs), reads_metadata.
--- Out: mode, season, the scopes on which the player stands in it, and the fields of `EventParts`.
+-- Out: mode, season, the scopes on which the player stands in it, and the arguments of `of_event`.
 WITH events AS (
     SELECT mode_id, seasons, scope, team_id, metadata FROM scoring_event WHERE id = %(event)s::bigint
     UNION ALL

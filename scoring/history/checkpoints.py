@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from boards import names
 from boards.policies.aggregate import Aggregate
-from boards.rules.rulebook import Rulebook
 from boards.scopes import kind_of
-from boards.scopes.kind import ScopedEvent, Source
+from boards.scopes.kind import Source
 from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
@@ -23,14 +22,14 @@ class Wanted(NamedTuple):
     seasons: list[str]
 
 
-def keys_of(rulebook: Rulebook, event: ScopedEvent) -> list[str]:
-    """The checkpoints of each season into which the event is merged.
+def keys_of(scopes: Sequence[str], scope_id: str) -> list[str]:
+    """The checkpoints of each season for an event that counts on these scopes.
 
     `global` has none of its own: it shares that of the event's `scopeId`, whose key is empty if the
     event had none. Every other scope has one to itself.
     """
-    keys = [scope for scope in rulebook.scopes.of_event(event) if scope != names.GLOBAL]
-    return keys if event.scope else ["", *keys]
+    keys = [scope for scope in scopes if scope != names.GLOBAL]
+    return keys if scope_id else ["", *keys]
 
 
 def counts_on(key: str) -> tuple[str, ...]:

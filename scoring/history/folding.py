@@ -53,7 +53,8 @@ class _Folded:
         aggregate = rulebook.policy.of_event(
             event.columns, event.achieved_at, event.event_id, event.metadata
         )
-        for key in product(event.seasons, checkpoints.keys_of(rulebook, event)):
+        scopes = rulebook.scopes.of_event(event.scope, event.team_id, event.metadata)
+        for key in product(event.seasons, checkpoints.keys_of(scopes, event.scope)):
             rulebook.policy.merge_into(self.aggregates, key, aggregate)
 
 

@@ -21,8 +21,8 @@ from tests.support.waiting import eventually
 class Device(ScopeKind):
     name, prefix, source, reads_metadata = "device", "device-", Source.EVENT, True
 
-    def scope_of_event(self, rules, event):
-        return self.if_listed(rules, json.loads(event.metadata or "{}").get("device"))
+    def scope_of_event(self, rules, team_id, metadata):
+        return self.if_listed(rules, json.loads(metadata or "{}").get("device"))
 
 
 class Region(ScopeKind):
