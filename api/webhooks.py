@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Literal
 
-from msgspec import structs
+from msgspec import convert, structs
 
 from boards.access.permissions import MANAGERS, GuardedView
 from foundation.http import shapes
@@ -54,17 +54,8 @@ class DeliveryAnswer(Shape):
 
     @classmethod
     def of(cls, delivery: Delivery) -> "DeliveryAnswer":
-        return cls(
-            delivery.message_id,
-            delivery.type,
-            str(delivery.state),
-            delivery.attempts,
-            delivery.created_at,
-            delivery.next_attempt_at,
-            delivery.last_attempt_at,
-            delivery.last_status,
-            delivery.last_error or None,
-        )
+        answer = convert(delivery, cls, from_attributes=True)
+        return structs.replace(answer, last_error=delivery.last_error or None)
 
 
 class DeliveriesAnswer(Shape):

@@ -9,6 +9,7 @@ from django import forms
 from django.http import HttpRequest, QueryDict
 
 from boards.confirmation import Outdated
+from boards.screen_kit import staff
 from foundation.http.problems import Problem
 
 # A name of the API's in the middle of a message, but not a part of an ID such as game:soloRanked.
@@ -25,8 +26,14 @@ class ActionForm(forms.Form):
     # The API's names for fields, where they are not this form's in camelCase.
     api_names: dict[str, str] = {}
 
-    def __init__(self, data: QueryDict | None, **options: Any) -> None:
+    def __init__(self, data: QueryDict | None = None, **options: Any) -> None:
         super().__init__(data, label_suffix="", **options)
+
+    def add_game_field(self, request: HttpRequest) -> None:
+        """Makes the first field a choice of the user's games. The URL may preselect one."""
+        games, asked = staff.games(request), request.GET.get("game")
+        game = forms.ModelChoiceField(games, to_field_name="slug", empty_label=None, initial=asked)
+        self.fields = {"game": game, **self.fields}
 
     @contextmanager
     def showing_problems(self) -> Iterator[None]:

@@ -1,7 +1,5 @@
 """Keys: the list, and creating, limiting and revoking one."""
 
-from typing import cast
-
 from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
@@ -15,7 +13,7 @@ from boards.access.keys import (
     limit_key,
     revoke_key,
 )
-from boards.models import ApiKey, Game, Role
+from boards.models import ApiKey, Role
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.fields import IdListField
@@ -46,7 +44,6 @@ class RateForm(ConfirmedForm):
 
 
 class KeyForm(ActionForm):
-    game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
     name = forms.CharField(required=False, help_text="A note on what uses it.")
     role = forms.ChoiceField(choices=ROLES, initial=Role.SERVER, widget=forms.RadioSelect)
     modes = IdListField(
@@ -61,10 +58,6 @@ class KeyForm(ActionForm):
     )
     rate = _rate_field()
 
-    def __init__(self, request: HttpRequest) -> None:
-        super().__init__(posted(request), initial={"game": request.GET.get("game")})
-        cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
-
 
 @admin.register(ApiKey)
 class KeyScreen(Screen[ApiKey]):
@@ -77,7 +70,8 @@ class KeyScreen(Screen[ApiKey]):
 
     @route("add/", "add", needs="add")
     def create(self, request: HttpRequest) -> HttpResponse:
-        form = KeyForm(request)
+        form = KeyForm(posted(request))
+        form.add_game_field(request)
         if form.is_valid():
             with form.showing_problems():
                 chosen = form.cleaned_data

@@ -13,7 +13,6 @@ from django.urls import reverse
 from django.utils import timezone
 
 from boards import confirmation
-from boards.models import Game
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm, posted_token, reporting_problems
 from boards.screen_kit.forms import posted
@@ -29,7 +28,6 @@ from scoring.webhooks.messages import TEST, TYPES
 
 
 class WebhookForm(ConfirmedForm):
-    game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
     webhook_id = forms.CharField(
         label="Webhook ID", help_text="Such as payouts. It cannot change later."
     )
@@ -48,7 +46,7 @@ class WebhookForm(ConfirmedForm):
     )
 
     def __init__(self, request: HttpRequest, webhook: Webhook | None) -> None:
-        initial: dict[str, Any] = {"game": request.GET.get("game"), "enabled": True}
+        initial: dict[str, Any] = {"enabled": True}
         if webhook:
             initial = {
                 "game": webhook.game.slug,
@@ -61,7 +59,7 @@ class WebhookForm(ConfirmedForm):
         # Test messages are always sent. The type is offered only if the API has already set it.
         offered = [each for each in TYPES if each != TEST or each in initial.get("types", [])]
         cast(forms.ChoiceField, self.fields["types"]).choices = [(each, each) for each in offered]
-        cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
+        self.add_game_field(request)
         self.fields["game"].disabled = self.fields["webhook_id"].disabled = webhook is not None
         if webhook:
             self.rests_on(manage.facts_for_editing(webhook))

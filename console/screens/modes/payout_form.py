@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from django import forms
-from django.http import HttpRequest, QueryDict
+from django.http import HttpRequest
 
 from boards import names
 from boards.definition.leagues import MAX_GROUP_SIZE
-from boards.definition.rules import RewardTier, Rules
+from boards.definition.rules import MAX_REVIEW_TOP, RewardTier, Rules
 from boards.screen_kit.fields import IdListField
 from boards.screen_kit.forms import ActionForm, posted
 from console.screens.modes.reward_field import RewardField
@@ -16,7 +16,6 @@ from console.screens.modes.schedules_form import SCHEDULE_KINDS
 from foundation.http.problems import Problem
 
 MAX_TIERS = 100
-MAX_REVIEW_TOP = 1000
 FINALIZING = [
     ("auto", "Automatically, after the review window"),
     ("manual", "By hand, when a manager confirms"),
@@ -38,9 +37,6 @@ class RewardTierForm(ActionForm):
     )
     scope = forms.CharField(initial=names.GLOBAL)
     reward = RewardField()
-
-    def __init__(self, data: QueryDict | None = None, **options: Any) -> None:
-        super().__init__(data, **options)
 
     def clean(self) -> None:
         last = self.cleaned_data.get("last")

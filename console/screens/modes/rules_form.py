@@ -1,22 +1,23 @@
 """The mode form, but for its schedules."""
 
 from decimal import Decimal
-from typing import Any, cast
+from typing import Any
 
 from django import forms
 from django.http import HttpRequest
+from msgspec.structs import fields
 
-from boards.definition.rules import MAX_COUNTED_MEMBERS, as_chosen
-from boards.models import Game, Mode
+from boards.definition.rules import MAX_COUNTED_MEMBERS, Checks, Rules, as_chosen
+from boards.models import Mode
 from boards.policies import POLICIES
 from boards.ranking.index import MAX_SHARDS
 from boards.ranking.scores import MAX_DECIMALS
-from boards.screen_kit import staff
 from boards.screen_kit.fields import IdListField, SecondsField
 from boards.screen_kit.forms import posted
 from boards.screen_kit.typed import TypedScoreField
 from console.screens.edit_form import EditForm
 from console.screens.modes import display_fields
+from foundation.http.shapes import Shape
 
 DIRECTIONS = [("desc", "Higher is better"), ("asc", "Lower is better")]
 RANKINGS = [
@@ -29,28 +30,6 @@ VERIFICATIONS = [
     ("external", "External: each result waits until your anti-cheat service sends a verdict."),
 ]
 TIEBREAK_PLACES = range(1, 5)
-
-# The rules that have one field each, by the field's name.
-_PLAIN_RULES = {
-    "title": "title",
-    "policy": "policy",
-    "order": "order",
-    "ranking": "ranking",
-    "decimals": "decimals",
-    "late_window_seconds": "lateWindowSeconds",
-    "review_window_seconds": "reviewWindowSeconds",
-    "archive_after_seconds": "archiveAfterSeconds",
-    "scopes": "scopes",
-    "country_boards": "countryBoards",
-    "public": "public",
-    "shards": "shards",
-    "verification": "verification",
-}
-_CHECKS = {
-    "min_score": "minScore",
-    "max_score": "maxScore",
-    "max_events_per_minute": "maxEventsPerMinute",
-}
 
 
 class _PolicyChoice(forms.RadioSelect):
@@ -65,7 +44,6 @@ class _PolicyChoice(forms.RadioSelect):
 class RulesForm(EditForm):
     # It has no value: it is where a refusal of the list as a whole is shown.
     tiebreaks = forms.Field(required=False)
-    game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
     mode_id = forms.CharField(
         label="Mode ID",
         help_text="Game servers send it with each score, so it cannot change later.",
@@ -153,10 +131,10 @@ class RulesForm(EditForm):
     )
 
     def __init__(self, request: HttpRequest, mode: Mode | None, stored: dict[str, Any]) -> None:
-        initial = {name: stored[rule] for name, rule in _PLAIN_RULES.items()}
-        initial["game"] = mode.game.slug if mode else request.GET.get("game")
-        initial["mode_id"] = mode.slug if mode else ""
-        for name, check in _CHECKS.items():
+        initial = {name: stored[rule] for name, rule in self._plain_fields(Rules)}
+        if mode:
+            initial |= {"game": mode.game.slug, "mode_id": mode.slug}
+        for name, check in self._plain_fields(Checks):
             if (limit := stored["checks"].get(check)) is not None:
                 initial[name] = f"{Decimal(str(limit)):f}"
         initial["teams"] = stored.get("teams") is not None
@@ -166,7 +144,7 @@ class RulesForm(EditForm):
             initial[f"tiebreak_{place}"] = tiebreak["name"]
             initial[f"tiebreak_{place}_order"] = tiebreak["order"]
         super().__init__(posted(request), initial=initial)
-        cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
+        self.add_game_field(request)
         self.fields["game"].disabled = self.fields["mode_id"].disabled = mode is not None
         for place in TIEBREAK_PLACES:
             self.fields[f"tiebreak_{place}"] = forms.CharField(
@@ -178,6 +156,11 @@ class RulesForm(EditForm):
             shown = stored["display"].get("tiebreaks", {}).get(initial.get(f"tiebreak_{place}"), {})
             self.fields |= display_fields.fields(f"tiebreak_{place}", shown)
         self.fields |= display_fields.fields("score", stored["display"].get("score", {}))
+
+    def _plain_fields(self, shape: type[Shape]) -> list[tuple[str, str]]:
+        """The shape's fields that are each one field of this form, with their names in the API."""
+        own = self.declared_fields.keys() - {"tiebreaks", "teams"}
+        return [(each.name, each.encode_name) for each in fields(shape) if each.name in own]
 
     def score_display_row(self) -> list[forms.BoundField]:
         return [self[f"score_{part}"] for part in display_fields.PARTS]
@@ -207,7 +190,7 @@ class RulesForm(EditForm):
             if chosen[name.name] and (own := display_fields.chosen(name.name, chosen))
         }
         display = {"score": display_fields.chosen("score", chosen), "tiebreaks": shown}
-        checks = {check: chosen[name] or None for name, check in _CHECKS.items()}
-        plain = {rule: chosen[name] for name, rule in _PLAIN_RULES.items()}
+        checks = {check: chosen[name] or None for name, check in self._plain_fields(Checks)}
+        plain = {rule: chosen[name] for name, rule in self._plain_fields(Rules)}
         plain["teams"] = {"best": chosen["best"]} if chosen["teams"] else None
         return plain | {"tiebreaks": tiebreaks, "display": display, "checks": checks}
