@@ -14,7 +14,7 @@ from boards.rules.timeline import SeasonNow
 from boards.screen_kit import staff
 from console import health, resuming
 from console.screens import attention
-from console.screens.first_score import curl_line
+from console.screens.keys import curl_line
 from moderation.admin.attention import open_cases
 
 GAMES_SHOWN = 8

@@ -1,6 +1,7 @@
 """Users and groups: Django's own screens, with the limit to some games."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,9 @@ from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.auth import admin as stock
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import Group, Permission, User
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -23,11 +26,37 @@ from boards.access import account_trail
 from boards.models import Game, StaffAccess
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import posted_token
-from console import superusers
 
 admin.site.unregister([User, Group])
 # Their stock pages show each user's secret key, and can remove it without a code.
 admin.site.unregister([StaticDevice, TOTPDevice])
+
+NO_SUPERUSER_LEFT = (
+    "Nothing was done, because nobody could then administer the console. "
+    "First make another user a superuser who is active, is staff and has no limit to some games."
+)
+
+
+class NoSuperuserWouldBeLeft(Exception):
+    pass
+
+
+def able_to_administer() -> QuerySet[User]:
+    users = User.objects.filter(is_superuser=True, is_active=True, is_staff=True)
+    users = users.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    return users.exclude(id__in=StaffAccess.objects.values("user_id"))
+
+
+@contextmanager
+def _keeping_a_superuser() -> Iterator[None]:
+    """Somebody must always be able to administer the console.
+
+    Use it inside `account_trail.recording`, which lets one change of accounts run at a time.
+    """
+    had_one = able_to_administer().exists()
+    yield
+    if had_one and not able_to_administer().exists():
+        raise NoSuperuserWouldBeLeft
 
 
 class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
@@ -82,14 +111,14 @@ class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
     ) -> Any:
         """Runs a stock view that shows these accounts or, if `is_acting`, changes them."""
         try:
-            with account_trail.recording(request), superusers.keeping_one():
+            with account_trail.recording(request), _keeping_a_superuser():
                 facts = account_trail.facts_of(self.opts.model_name, pks)
                 if is_acting:
                     confirmation.check(posted_token(request), facts)
                 response = view()
-        except superusers.NoneWouldBeLeft:
+        except NoSuperuserWouldBeLeft:
             list(messages.get_messages(request))  # This discards the stock view's word of success.
-            messages.error(request, superusers.REFUSAL)
+            messages.error(request, NO_SUPERUSER_LEFT)
             return redirect(request.get_full_path())
         if context := getattr(response, "context_data", None):
             accounts = context.get("queryset") or [context.get("object")]

@@ -1,26 +1,37 @@
 """The audit trail, to search and to export."""
 
+import codecs
+import json
 from datetime import UTC
+from functools import partial
+from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.db.models import Case, F, QuerySet, When
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
-from boards import audit
+from boards import audit, csv_guard
 from boards.models import AuditEntry, Player
 from boards.screen_kit.fields import WallClockField
 from boards.screen_kit.lists import GameFilter, log_page
 from boards.screen_kit.screen import Screen, route
-from boards.screen_kit.streaming import attachment
+from boards.screen_kit.streaming import Chunks, attachment
 from boards.screen_kit.typed import TypedIdField
-from console.screens import audit_changes, audit_csv
+from console.screens import audit_changes
 from foundation.http.problems import Problem
 
 # An erased player's reasons are removed a little after their ID, and are not shown meanwhile.
 _SHOWN_REASON = Case(
     When(player__isnull=False, player__external_id__isnull=True, then=None), default=F("reason")
 )
+
+ROWS_A_CHUNK = 2_000
+CSV_HEADINGS = [
+    *("auditId", "at", "gameId", "actor", "action", "target", "playerId", "reason"),
+    *("details", "before", "after"),
+]
+_TEXTS = ["game__slug", "actor", "action", "target", "player__external_id", "shown_reason"]
 
 
 def _text(label: str, hint: str) -> forms.CharField:
@@ -84,4 +95,26 @@ class AuditScreen(Screen[AuditEntry]):
         entries = filters.search(self.get_queryset(request))
         if filters.errors:
             return self.index(request)
-        return attachment(audit_csv.chunks(entries), "audit-trail.csv", "text/csv; charset=utf-8")
+        return attachment(_csv_chunks(entries), "audit-trail.csv", "text/csv; charset=utf-8")
+
+
+def _csv_chunks(entries: QuerySet[AuditEntry]) -> Chunks:
+    """The newest first. A query for each chunk, so a slow download holds no transaction open."""
+    yield codecs.BOM_UTF8 + csv_guard.lines([CSV_HEADINGS])  # Excel needs the mark to read UTF-8.
+    rest = rows = entries.order_by("-id").values_list("id", "at", *_TEXTS, "details")
+    while found := list(rest[:ROWS_A_CHUNK]):
+        yield csv_guard.lines(
+            [str(row_id), at.isoformat(), *texts, *_json_cells(details)]
+            for row_id, at, *texts, details in found
+        )
+        rest = rows.filter(id__lt=found[-1][0])
+
+
+def _json_cells(details: dict[str, Any]) -> list[str]:
+    changes = audit_changes.of(details)
+    as_json = partial(json.dumps, ensure_ascii=False)
+    if not changes:
+        return [as_json(details), "", ""]
+    old = {change.field: change.old for change in changes}
+    new = {change.field: change.new for change in changes}
+    return [as_json(details), as_json(old), as_json(new)]

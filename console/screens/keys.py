@@ -1,5 +1,9 @@
 """Keys: the list, and creating, limiting and revoking one."""
 
+import json
+import secrets
+import shlex
+
 from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
@@ -13,7 +17,7 @@ from boards.access.keys import (
     limit_key,
     revoke_key,
 )
-from boards.models import ApiKey, Role
+from boards.models import ApiKey, Mode, Role
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.fields import IdListField
@@ -21,7 +25,6 @@ from boards.screen_kit.forms import ActionForm, posted
 from boards.screen_kit.lists import GameFilter, numbered_page
 from boards.screen_kit.screen import Screen, route
 from boards.screen_kit.secret import Secret
-from console.screens.first_score import curl_line
 
 ROLES = [
     (Role.SERVER, "Server: submits scores, keeps players, mints player tokens and reads."),
@@ -114,3 +117,24 @@ def _first_use(request: HttpRequest, row: ApiKey, key: str) -> str | None:
     if mode is None or row.role == Role.MODERATOR:
         return None
     return curl_line(request, mode, key, next(iter(row.scopes), None))
+
+
+def curl_line(request: HttpRequest, mode: Mode | None, key: str, scope: str | None = None) -> str:
+    """The command that sends a mode its first score. `key` may be a shell variable."""
+    event: dict[str, object] = {
+        "eventId": f"hello-{secrets.token_hex(4)}",
+        "modeId": mode.slug if mode else "solo",
+        "playerId": "you",
+        "score": 9700,
+    }
+    if mode and mode.rules["tiebreaks"]:
+        event["tiebreaks"] = [0] * len(mode.rules["tiebreaks"])
+    if scope:
+        event["scopeId"] = scope
+    parts = [
+        f"curl {shlex.quote(request.build_absolute_uri('/v1/scores?wait=true'))}",
+        f'-H "Authorization: Bearer {key}"',
+        "-H 'Content-Type: application/json'",
+        f"-d {shlex.quote(json.dumps(event))}",
+    ]
+    return " \\\n  ".join(parts)

@@ -6,7 +6,7 @@ from django.contrib.auth.models import Group, Permission
 
 from boards import audit
 from boards.models import AuditEntry, Game
-from console.screens import audit_csv
+from console.screens import audit as audit_screen
 from tests.console.staff import PASSWORD, forms_of, new_user, rows_of
 from tests.support.moderating import decide
 
@@ -56,7 +56,7 @@ def test_bad_search_is_explained_and_exports_nothing(manager, search):
 def test_export_is_whole_holds_no_formula_and_keeps_to_the_users_games(
     sign_in, new_game, monkeypatch
 ):
-    monkeypatch.setattr(audit_csv, "ROWS_A_CHUNK", 2)
+    monkeypatch.setattr(audit_screen, "ROWS_A_CHUNK", 2)
     own, other = new_game(), new_game()
     written = {
         "=1+1": "'=1+1",

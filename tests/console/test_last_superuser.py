@@ -1,7 +1,7 @@
 import pytest
 from django.contrib.auth.models import User
 
-from console import superusers
+from console.screens.accounts import able_to_administer
 from tests.console.staff import Page, forms_of, grant
 from tests.support.racing import at_once
 
@@ -27,7 +27,7 @@ def test_only_superuser_cannot_be_taken_away(root, sign_in):
     def check_refused():
         page = root.read(f"{path}change/")
         assert REFUSED in page and "uccessfully" not in page
-        assert list(superusers.able_to_administer()) == [root.user]
+        assert list(able_to_administer()) == [root.user]
 
     for flag in ("is_superuser", "is_active", "is_staff"):
         change, form = without(root, root.user, flag)
@@ -45,7 +45,7 @@ def test_only_superuser_cannot_be_taken_away(root, sign_in):
     grant(clerk.user, "change_user")
     clerk.submit(f"{path}change/", limited="on")
     assert REFUSED in clerk.read(f"{path}change/")
-    assert list(superusers.able_to_administer()) == [root.user]
+    assert list(able_to_administer()) == [root.user]
 
 
 def test_two_superusers_cannot_demote_each_other_at_once(root, sign_in):
@@ -53,4 +53,4 @@ def test_two_superusers_cannot_demote_each_other_at_once(root, sign_in):
     forms = {root: without(root, other.user, "is_superuser")}
     forms[other] = without(other, root.user, "is_superuser")
     at_once(lambda client: client.post_form(forms[client][0], **forms[client][1]), list(forms))
-    assert superusers.able_to_administer().count() == 1
+    assert able_to_administer().count() == 1

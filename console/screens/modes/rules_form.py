@@ -16,7 +16,6 @@ from boards.screen_kit.fields import IdListField, SecondsField
 from boards.screen_kit.forms import posted
 from boards.screen_kit.typed import TypedScoreField
 from console.screens.edit_form import EditForm
-from console.screens.modes import display_fields
 from foundation.http.shapes import Shape
 
 DIRECTIONS = [("desc", "Higher is better"), ("asc", "Lower is better")]
@@ -30,6 +29,16 @@ VERIFICATIONS = [
     ("external", "External: each result waits until your anti-cheat service sends a verdict."),
 ]
 TIEBREAK_PLACES = range(1, 5)
+
+_STYLES = [
+    ("", "A number: 83,456"),
+    ("time milliseconds", "A time, from milliseconds: 1:23.456"),
+    ("time seconds", "A time, from seconds: 1:23"),
+    ("duration milliseconds", "A duration, from milliseconds: 1m 23.456s"),
+    ("duration seconds", "A duration, from seconds: 1m 23s"),
+]
+_AFFIXES = {"prefix": "Such as $", "suffix": "Such as km"}
+_DISPLAY_PARTS = ("style", *_AFFIXES)
 
 
 class _PolicyChoice(forms.RadioSelect):
@@ -154,8 +163,8 @@ class RulesForm(EditForm):
                 label="Order", choices=DIRECTIONS
             )
             shown = stored["display"].get("tiebreaks", {}).get(initial.get(f"tiebreak_{place}"), {})
-            self.fields |= display_fields.fields(f"tiebreak_{place}", shown)
-        self.fields |= display_fields.fields("score", stored["display"].get("score", {}))
+            self.fields |= _display_fields(f"tiebreak_{place}", shown)
+        self.fields |= _display_fields("score", stored["display"].get("score", {}))
 
     def _plain_fields(self, shape: type[Shape]) -> list[tuple[str, str]]:
         """The shape's fields that are each one field of this form, with their names in the API."""
@@ -163,10 +172,10 @@ class RulesForm(EditForm):
         return [(each.name, each.encode_name) for each in fields(shape) if each.name in own]
 
     def score_display_row(self) -> list[forms.BoundField]:
-        return [self[f"score_{part}"] for part in display_fields.PARTS]
+        return [self[f"score_{part}"] for part in _DISPLAY_PARTS]
 
     def tiebreak_rows(self) -> list[list[forms.BoundField]]:
-        parts = ("order", *display_fields.PARTS)
+        parts = ("order", *_DISPLAY_PARTS)
         return [
             [self[f"tiebreak_{n}"], *(self[f"tiebreak_{n}_{part}"] for part in parts)]
             for n in TIEBREAK_PLACES
@@ -187,10 +196,38 @@ class RulesForm(EditForm):
         shown = {
             chosen[name.name]: own
             for name, *_ in self.tiebreak_rows()
-            if chosen[name.name] and (own := display_fields.chosen(name.name, chosen))
+            if chosen[name.name] and (own := _chosen_display(name.name, chosen))
         }
-        display = {"score": display_fields.chosen("score", chosen), "tiebreaks": shown}
+        display = {"score": _chosen_display("score", chosen), "tiebreaks": shown}
         checks = {check: chosen[name] or None for name, check in self._plain_fields(Checks)}
         plain = {rule: chosen[name] for name, rule in self._plain_fields(Rules)}
         plain["teams"] = {"best": chosen["best"]} if chosen["teams"] else None
         return plain | {"tiebreaks": tiebreaks, "display": display, "checks": checks}
+
+
+def _display_fields(column: str, stored: dict[str, str]) -> dict[str, forms.Field]:
+    """The fields for how one column, the score or a tiebreak, is written on pages."""
+    style = f"{stored['style']} {stored['unit']}" if "unit" in stored else ""
+    made: dict[str, forms.Field] = {
+        f"{column}_style": forms.ChoiceField(
+            label="Shown as", choices=_STYLES, required=False, initial=style
+        )
+    }
+    for affix, example in _AFFIXES.items():
+        made[f"{column}_{affix}"] = forms.CharField(
+            label=affix.capitalize(),
+            required=False,
+            strip=False,
+            max_length=16,
+            initial=stored.get(affix, ""),
+            widget=forms.TextInput({"placeholder": example}),
+        )
+    return made
+
+
+def _chosen_display(column: str, cleaned: dict[str, Any]) -> dict[str, str]:
+    style, _, unit = cleaned[f"{column}_style"].partition(" ")
+    parts = {"style": style, "unit": unit} | {
+        each: cleaned[f"{column}_{each}"] for each in _AFFIXES
+    }
+    return {name: value for name, value in parts.items() if value}

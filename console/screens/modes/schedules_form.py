@@ -7,9 +7,13 @@ from typing import Any, NamedTuple
 from django import forms
 from django.http import HttpRequest
 
-from boards.definition.rules import time_zones
+from boards.definition.rules import Rules, time_zones
+from boards.rules import validation
+from boards.rules.calendar import Calendar, Span
 from boards.screen_kit.fields import WallClockField, instant, wall_clock
 from boards.screen_kit.forms import ActionForm, posted
+
+SEASONS_SHOWN = 3
 
 
 class ScheduleKind(NamedTuple):
@@ -30,6 +34,17 @@ SCHEDULE_KINDS = {
 
 # A repeating schedule's times by their names in the API, with their labels.
 _TIMES = {"anchor": "Anchor", "startsAt": "Starts at"}
+
+
+class ScheduleSeasons(NamedTuple):
+    kind: ScheduleKind
+    seasons: list[Span]
+
+
+class Preview(NamedTuple):
+    time_zone: str
+    schedules: list[ScheduleSeasons]
+    now: datetime
 
 
 class SchedulesForm(ActionForm):
@@ -85,6 +100,15 @@ class SchedulesForm(ActionForm):
     def changes(self) -> dict[str, Any]:
         return {"schedules": self._chosen, "timeZone": self.cleaned_data["time_zone"]}
 
+    def preview(self, stored: dict[str, Any], now: datetime) -> Preview | None:
+        """None if the schedules are at fault, which leaves the errors on the form."""
+        if not self.is_bound:
+            return preview_of(validation.revise(stored, {}), now)
+        if self.is_valid():
+            with self.showing_problems():
+                return preview_of(validation.revise(stored, self.changes()), now)
+        return None
+
     def field_for(self, api_path: str) -> str | None:
         if place := re.match(r"schedules\[(\d+)\]\.?(\w*)", api_path):
             every = self._chosen[int(place[1])]["every"]
@@ -111,3 +135,17 @@ class SchedulesForm(ActionForm):
     def _time(self, every: str, name: str) -> datetime | None:
         stored = self._stored.get(every, {}).get(name)
         return datetime.fromisoformat(stored) if stored else None
+
+
+def preview_of(rules: Rules, now: datetime) -> Preview:
+    """The next seasons of each schedule, worked out by the real calendar."""
+    schedules = []
+    for schedule in rules.schedules:
+        seasons: list[Span] = []
+        if schedule.repeats:
+            calendar = Calendar(schedule, rules.time_zone)
+            first = max(now, calendar.starts_at)
+            for _ in range(SEASONS_SHOWN):
+                seasons.append(calendar.containing(seasons[-1].ends_at if seasons else first))
+        schedules.append(ScheduleSeasons(SCHEDULE_KINDS[schedule.every], seasons))
+    return Preview(rules.time_zone, schedules, now)

@@ -18,10 +18,9 @@ from boards.screen_kit.fields import ConfirmationField
 from boards.screen_kit.forms import posted
 from boards.screen_kit.lists import GameFilter, numbered_page
 from boards.screen_kit.screen import Screen, route
-from console.screens.modes import preview
 from console.screens.modes.payout_form import Payouts
 from console.screens.modes.rules_form import RANKINGS, RulesForm
-from console.screens.modes.schedules_form import SCHEDULE_KINDS, SchedulesForm
+from console.screens.modes.schedules_form import SCHEDULE_KINDS, SchedulesForm, preview_of
 from foundation.http.problems import Problem, invalid
 from scoring.deletion import delete_mode, facts_of
 from scoring.editing.modes import preview_mode, save_mode
@@ -43,7 +42,7 @@ class ModeScreen(Screen[Mode]):
             (SCHEDULE_KINDS[schedule.every], schedule, rules.finalizes_by_itself(schedule.every))
             for schedule in rules.schedules
         ]
-        seasons = preview.of_rules(rules, timezone.now())
+        seasons = preview_of(rules, timezone.now())
         context = {"mode": mode, "rules": rules, "kinds": schedules, "preview": seasons}
         ranking = dict(RANKINGS)[rules.ranking]
         return self.page(request, "mode", str(mode), ranking=ranking, **context)
@@ -55,7 +54,7 @@ class ModeScreen(Screen[Mode]):
         stored = to_json(rules)
         form, schedules = RulesForm(request, mode, stored), SchedulesForm(request, stored)
         payouts = Payouts(request, rules)
-        seasons = preview.of_form(schedules, stored, timezone.now())
+        seasons = schedules.preview(stored, timezone.now())
         context = {"mode": mode, "form": form, "schedules": schedules, "preview": seasons}
         wanted = request.POST.get("preview")
         if wanted == "alone":

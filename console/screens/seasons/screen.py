@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
 from django.db.models import F
@@ -18,13 +19,13 @@ from boards.rules import timeline
 from boards.rules.rulebook import FINAL, FINALIZED, REVIEW, TAKING_SCORES, rulebook_of
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm, fresh_page, posted_token, reporting_problems
+from boards.screen_kit.fields import ConfirmationField, ReasonField
 from boards.screen_kit.forms import posted
 from boards.screen_kit.lists import PAGE_ROWS, ModeFilter, log_page, numbered_page
 from boards.screen_kit.screen import Screen, route
 from console.screens.export import download_rewards
 from console.screens.seasons import forecast, league, steps
 from console.screens.seasons.entrants import EntrantFilter, change_entry, entry_facts
-from console.screens.seasons.forms import FinalizeForm, RevisionForm, TransitionForm
 from console.screens.seasons.results import Context, Results, outstanding
 from console.screens.seasons.season_form import SeasonForm
 from foundation.http.problems import Problem
@@ -35,6 +36,23 @@ from scoring.seasons import preview, requests, review, transitions
 
 MAX_UNAPPLIED_COUNTED = 10_000
 PROGRESS_REFRESH_SECONDS = 1
+
+
+class TransitionForm(ConfirmedForm):
+    to = forms.ChoiceField(choices=[(state, state) for state in steps.TRANSITIONS])
+    reason = ReasonField()
+
+
+class FinalizeForm(ConfirmedForm):
+    reason = ReasonField(label="Reason (optional)", required=False)
+
+    def __init__(self, request: HttpRequest, season: Season) -> None:
+        super().__init__(posted(request))
+        self.fields["confirm"] = ConfirmationField(season.slug)
+
+
+class RevisionForm(FinalizeForm):
+    reason = ReasonField()
 
 
 @admin.register(Season)
