@@ -13,5 +13,5 @@ register.filter("roster_scope", lambda team_id: ROSTER.scope_for(team_id))
 
 
 @register.filter
-def as_json(value: object) -> str:
+def compact_json(value: object) -> str:
     return "" if value is None else shapes.encode(value).decode()

@@ -121,3 +121,8 @@ def test_form_changes_the_number_of_shards(manager, game):
     assert list(manager.refusal(mode_path(game), shards="65")) == ["shards"]
     assert manager.submit(mode_path(game), shards="8").status_code == 302
     assert game.get("modes/solo") == before | {"shards": 8}
+
+
+def test_mode_page_shows_its_rules_as_indented_json(manager, game):
+    game.mode()
+    assert "<pre>{\n  &quot;" in manager.get(f"boards/mode/{mode_row(game).id}/").text
