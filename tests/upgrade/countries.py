@@ -89,7 +89,7 @@ def check():
 
 def _kill_a_migration_between_batches():
     """Each player is a batch, and the process is killed while it waits for Dee's former country."""
-    assert flowrank("migrate", "boards", "0004")[0] == 0
+    assert flowrank("migrate", "boards", "0003")[0] == 0
     environment = os.environ | {name: getattr(settings, name) for name in SETTINGS}
     environment["DJANGO_SETTINGS_MODULE"] = "leaderboard_site.settings"
     with psycopg.connect(settings.DATABASE_URL) as blocker:

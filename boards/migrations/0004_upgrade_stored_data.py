@@ -1,4 +1,8 @@
+"""What Django cannot declare, and the changes to the rows that release 0.1.0 stored."""
+
+import hashlib
 import json
+import secrets
 from copy import deepcopy
 from itertools import product
 from string import ascii_uppercase
@@ -36,10 +40,26 @@ def standardize_reward_scopes(apps: Any, schema_editor: Any) -> None:
             modes.filter(id=mode.id).update(rules=mode.rules, revision=models.F("revision") + 1)
 
 
+def add_game_seed(apps: Any, schema_editor: Any) -> None:
+    """A backup of release 0.1.0 has no seed, so it must get the same one as its database got."""
+    first_game = apps.get_model("boards", "Game").objects.order_by("id").first()
+    source = bytes(first_game.secret) if first_game else secrets.token_bytes(32)
+    seed = hashlib.blake2b(b"game seed", key=source, digest_size=32).digest()
+    apps.get_model("boards", "GameSeed").objects.create(value=seed)
+
+
 class Migration(ResumableMigration):
-    dependencies = [("boards", "0004_functions_and_first_rows")]
+    dependencies = [
+        ("boards", "0003_new_tables_and_columns"),
+        ("scoring", "0002_partitions_and_views"),
+    ]
 
     operations = [
+        migrations.RunSQL([sql.text("functions_and_first_rows").decode()]),
+        migrations.RunPython(add_game_seed),
+        InBatches("Kinds of board", sql.text("fill_kind"), table="boards_board"),
+        migrations.RunSQL([sql.text("participant_view").decode()]),
+        InBatches("Teams", sql.text("move_teams"), table="boards_player"),
         InBatches(
             "Seasons that wait for their countries",
             sql.text("unseal_seasons"),

@@ -10,12 +10,23 @@ from foundation.stores.resumable_migrations import ResumableMigration
 
 class Migration(ResumableMigration):
     dependencies = [
-        ("boards", "0003_prizes_restores_and_privacy"),
+        ("boards", "0003_new_tables_and_columns"),
         ("moderation", "0001_initial"),
-        ("scoring", "0003_prizes_restores_and_privacy"),
+        ("scoring", "0003_new_tables_and_columns"),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="FinalRecount",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+            ],
+        ),
         migrations.CreateModel(
             name="LastDecisionTakenIn",
             fields=[
@@ -99,6 +110,35 @@ class Migration(ResumableMigration):
             ),
         ),
         migrations.AddField(
+            model_name="finalrecount",
+            name="decision",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="moderation.decision",
+            ),
+        ),
+        migrations.AddField(
+            model_name="finalrecount",
+            name="player",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="boards.player",
+            ),
+        ),
+        migrations.AddField(
+            model_name="finalrecount",
+            name="season",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="boards.season"
+            ),
+        ),
+        migrations.AddField(
             model_name="skippedchange",
             name="event",
             field=models.ForeignKey(
@@ -148,6 +188,10 @@ class Migration(ResumableMigration):
                 related_name="withholdings",
                 to="boards.withheldgrant",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="finalrecount",
+            index=models.Index(fields=["player"], name="final_recounts_by_player"),
         ),
         migrations.AddIndex(
             model_name="skippedchange",

@@ -10,7 +10,7 @@ from foundation.stores.resumable_migrations import ResumableMigration
 
 class Migration(ResumableMigration):
     dependencies = [
-        ("boards", "0003_prizes_restores_and_privacy"),
+        ("boards", "0003_new_tables_and_columns"),
         ("scoring", "0002_partitions_and_views"),
     ]
 
@@ -98,6 +98,13 @@ class Migration(ResumableMigration):
             options={
                 "default_permissions": (),
             },
+        ),
+        migrations.AddField(
+            model_name="checkpoint",
+            name="state",
+            field=django.contrib.postgres.fields.ArrayField(
+                base_field=models.BigIntegerField(), null=True, size=None
+            ),
         ),
         migrations.AddField(
             model_name="delivery",

@@ -2,6 +2,7 @@ import django.contrib.postgres.fields
 import django.db.models.deletion
 import django.db.models.functions.comparison
 import django.db.models.functions.datetime
+import django.db.models.functions.text
 import pgtrigger.compiler
 import pgtrigger.migrations
 from django.db import migrations, models
@@ -15,6 +16,20 @@ class Migration(ResumableMigration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Participant",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("kind", models.TextField()),
+                ("external_id", models.TextField(null=True)),
+                ("name", models.TextField(null=True)),
+                ("winner_hash", models.BinaryField(null=True)),
+            ],
+            options={
+                "managed": False,
+                "default_permissions": (),
+            },
+        ),
         migrations.CreateModel(
             name="DatabaseIdentity",
             fields=[
@@ -37,6 +52,18 @@ class Migration(ResumableMigration):
                     ),
                 ),
                 ("name", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="GameSeed",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("value", models.BinaryField()),
             ],
         ),
         migrations.CreateModel(
@@ -122,6 +149,14 @@ class Migration(ResumableMigration):
                     models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
                 ),
                 ("ends_at", models.DateTimeField(null=True)),
+                ("replaced_identity", models.TextField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="KeptGrantId",
+            fields=[
+                ("hashed_id", models.TextField(primary_key=True, serialize=False)),
+                ("first_id", models.TextField()),
             ],
         ),
         migrations.CreateModel(
@@ -133,6 +168,23 @@ class Migration(ResumableMigration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Team",
+            fields=[
+                (
+                    "id",
+                    models.BigIntegerField(
+                        db_default=models.Func(
+                            models.Value("boards_player_id_seq"), function="nextval"
+                        ),
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("external_id", models.TextField(db_collation="C", verbose_name="team ID")),
+                ("name", models.TextField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -199,6 +251,12 @@ class Migration(ResumableMigration):
             name="erased_ids_by_game",
         ),
         migrations.AddField(
+            model_name="board",
+            name="kind",
+            field=models.TextField(default="custom"),
+            preserve_default=False,
+        ),
+        migrations.AddField(
             model_name="entrant",
             name="id_hash",
             field=models.BinaryField(null=True),
@@ -235,13 +293,32 @@ class Migration(ResumableMigration):
         ),
         migrations.AddField(
             model_name="season",
-            name="awaits_manager",
-            field=models.BooleanField(db_default=False, editable=False),
+            name="countries_redrawn_at",
+            field=models.DateTimeField(editable=False, null=True),
         ),
         migrations.AddField(
             model_name="season",
-            name="countries_redrawn_at",
-            field=models.DateTimeField(editable=False, null=True),
+            name="has_kept_grant_ids",
+            field=models.BooleanField(db_default=False, editable=False),
+        ),
+        migrations.AddField(
+            model_name="standing",
+            name="lineup",
+            field=django.contrib.postgres.fields.ArrayField(
+                base_field=models.BigIntegerField(), null=True, size=None
+            ),
+        ),
+        migrations.AddField(
+            model_name="standing",
+            name="state",
+            field=django.contrib.postgres.fields.ArrayField(
+                base_field=models.BigIntegerField(), null=True, size=None
+            ),
+        ),
+        # The column keeps its values and its indexes. From now on it is set when a board is made.
+        migrations.RunSQL(
+            "ALTER TABLE boards_board ALTER has_index DROP EXPRESSION, ALTER has_index SET NOT NULL",
+            state_operations=[migrations.AlterField("board", "has_index", models.BooleanField())],
         ),
         migrations.AddIndex(
             model_name="entrant",
@@ -348,6 +425,17 @@ class Migration(ResumableMigration):
             model_name="erasedid",
             constraint=models.UniqueConstraint(fields=("id_hash", "erased_at"), name="erased_once"),
         ),
+        migrations.AlterField(
+            model_name="revisionchange",
+            name="player",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="boards.participant",
+            ),
+        ),
         migrations.AddField(
             model_name="formername",
             name="player",
@@ -390,6 +478,13 @@ class Migration(ResumableMigration):
             ),
         ),
         migrations.AddField(
+            model_name="keptgrantid",
+            name="season",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="boards.season"
+            ),
+        ),
+        migrations.AddField(
             model_name="rolloverrerun",
             name="player",
             field=models.ForeignKey(
@@ -405,6 +500,17 @@ class Migration(ResumableMigration):
             name="season",
             field=models.ForeignKey(
                 on_delete=django.db.models.deletion.CASCADE, related_name="+", to="boards.season"
+            ),
+        ),
+        migrations.AddField(
+            model_name="team",
+            name="game",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="boards.game",
             ),
         ),
         migrations.AddField(
@@ -433,7 +539,7 @@ class Migration(ResumableMigration):
                 db_index=False,
                 on_delete=django.db.models.deletion.DO_NOTHING,
                 related_name="+",
-                to="boards.player",
+                to="boards.participant",
             ),
         ),
         migrations.AddField(
@@ -485,6 +591,38 @@ class Migration(ResumableMigration):
                     operation="INSERT OR UPDATE",
                     pgid="pgtrigger_raise_revisions_87872",
                     table="boards_interruption",
+                    when="AFTER",
+                ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="team",
+            index=models.Index(
+                models.F("game"),
+                django.db.models.functions.comparison.Collate(
+                    django.db.models.functions.text.Lower("name"), "C"
+                ),
+                condition=models.Q(("name__isnull", False)),
+                name="teams_by_name",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="team",
+            constraint=models.UniqueConstraint(
+                fields=("game", "external_id"), name="team_id_in_game"
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="team",
+            trigger=pgtrigger.compiler.Trigger(
+                name="owe_refresh",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    condition='WHEN (OLD."name" IS DISTINCT FROM (NEW."name"))',
+                    func="INSERT INTO boards_playerchange (game_id, player_id) VALUES (NEW.game_id, NEW.id); RETURN NULL;",
+                    hash="531e94f651e031e65fed52682f19e84632ca610c",
+                    operation="UPDATE",
+                    pgid="pgtrigger_owe_refresh_10f53",
+                    table="boards_team",
                     when="AFTER",
                 ),
             ),

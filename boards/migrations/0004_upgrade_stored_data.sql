@@ -1,3 +1,4 @@
+-- name: functions_and_first_rows
 -- The same as `boards.profiles.players.hash_player_id`.
 CREATE FUNCTION boards_hash_player_id(game bigint, player text) RETURNS bytea
 LANGUAGE plpgsql STABLE STRICT AS $$
@@ -80,3 +81,78 @@ SET rules = (
     WHERE season.id = league.season_id AND schedule ->> 'every' = season.every
 )
 WHERE stage = 3;
+
+-- name: fill_kind
+-- In: first, last. These are the names that release 0.1.0 reserved.
+UPDATE boards_board SET kind = reserved.kind
+FROM (
+    VALUES ('global', 'global'), ('teams', 'teams'),
+           ('country-%%', 'country'), ('league-%%', 'group'), ('team-%%', 'roster')
+) AS reserved (pattern, kind)
+WHERE id BETWEEN %(first)s AND %(last)s AND scope LIKE pattern
+
+-- name: participant_view
+-- Players come first, so a look-up by row ID with LIMIT 1 reads the teams only if it finds no player.
+CREATE VIEW boards_participant AS
+SELECT id, game_id, 'player'::text AS kind, external_id, name, country, visibility, winner_hash
+FROM boards_player
+UNION ALL
+SELECT id, game_id, 'team'::text, external_id, name, NULL::text, 'public'::text, NULL::bytea
+FROM boards_team
+
+-- name: move_teams
+-- In: first, last. Release 0.1.0 kept a team among the players, with chr(2) before its ID. The
+-- event ID of its standing was empty, or chr(2) and then its line-up. Teams keep their row IDs,
+-- which results, checksums and grant IDs rest on.
+WITH moved AS (
+    DELETE FROM boards_player
+    WHERE id BETWEEN %(first)s AND %(last)s AND left(external_id, 1) = chr(2)
+    RETURNING id, game_id, substr(external_id, 2), name
+), added AS (
+    INSERT INTO boards_team (id, game_id, external_id, name) SELECT * FROM moved
+)
+UPDATE boards_standing
+SET lineup = string_to_array(substr(event_id, 2), ' ')::bigint[], event_id = ''
+WHERE player_id = ANY (ARRAY(SELECT id FROM moved)) AND left(event_id, 1) = chr(2)
+
+-- name: changes
+-- The statements from here on take first and last (a range of row IDs), and changes (a JSON object
+-- that maps each country to replace to its standard code, or to null if there is no such country).
+-- Final seasons are left as they are. The workers redraw the other entries, with their boards and
+-- indexes, from the PlayerChange rows that this leaves.
+json_each_text(%(changes)s::json) AS change (was, becomes)
+
+-- name: unseal_seasons
+-- A season that was about to be finalized waits for the redrawing, since its reward tiers change.
+UPDATE boards_season SET is_sealed = false
+WHERE id BETWEEN %(first)s AND %(last)s AND is_sealed AND state = 'review' AND id IN (
+    SELECT season_id FROM boards_board JOIN {{changes}} ON scope = 'country-' || was
+)
+
+-- name: players
+-- Triggers leave each player a PlayerChange, and a former country that was never a real move.
+UPDATE boards_player SET country = becomes FROM {{changes}}
+WHERE id BETWEEN %(first)s AND %(last)s AND country = was;
+DELETE FROM boards_formercountry USING {{changes}}
+WHERE player_id BETWEEN %(first)s AND %(last)s AND country = was
+  AND left_at >= transaction_timestamp();
+UPDATE boards_formercountry SET country = becomes FROM {{changes}}
+WHERE player_id BETWEEN %(first)s AND %(last)s AND country = was
+
+-- name: standings
+-- In a season that has ended, a standing keeps its own country and not the player's.
+WITH ended AS (
+    SELECT board.id FROM boards_board AS board JOIN boards_season AS season ON season.id = season_id
+    WHERE scope = 'global' AND NOT is_sealed AND ends_at <= clock_timestamp()
+), changed AS (
+    UPDATE boards_standing SET country = becomes FROM {{changes}}
+    WHERE EXISTS (SELECT FROM ended) AND player_id BETWEEN %(first)s AND %(last)s AND country = was
+      -- The addition keeps the planner from reading a whole board's index for each batch.
+      AND board_id + 0 = ANY (ARRAY(SELECT id FROM ended))
+    RETURNING player_id
+)
+INSERT INTO boards_playerchange (game_id, player_id)
+SELECT game_id, id FROM boards_player WHERE id = ANY (ARRAY(SELECT player_id FROM changed))
+
+-- name: note_redrawing
+UPDATE boards_season SET countries_redrawn_at = clock_timestamp() WHERE NOT is_sealed AND has_scores
