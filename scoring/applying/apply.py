@@ -11,14 +11,14 @@ from boards.ranking.ordering import Identity
 from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import checks, mode_standings
-from scoring.applying.holds import add_holds
+from scoring.applying.holds import hold_events
 from scoring.applying.league_reruns import owe_reruns
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails, Records, Saved
 from scoring.applying.player_standings import PlayerStandings, count_event
 from scoring.applying.recount import Recount, recount
 from scoring.applying.teams.overflow import OverflowGuard, save_within_limits
 from scoring.event_log import statuses
-from scoring.event_log.statuses import UNDER_REVIEW, VERIFIED, Status
+from scoring.event_log.statuses import VERIFIED
 from scoring.indexing import outbox
 from scoring.models import PreviousScores
 
@@ -35,7 +35,7 @@ class _Event(NamedTuple):
     due_at: datetime
     is_awaited: bool
     # From here on it is empty for an inbox item that only asks for a look at the player.
-    event: int  # Its row ID.
+    id: int
     event_id: str
     columns: list[int]
     achieved_at: datetime
@@ -116,9 +116,9 @@ def _take(mode_ids: list[int], limit: int) -> dict[int, _Batch]:
             batch.to_recount.add(event.player)
         # An event's first item has the event's own ID, and a later one follows a verdict. With any
         # other outcome than this item expects, a moderator got there first.
-        if not event.event:
+        if not event.id:
             batch.to_redraw.add(event.player)
-        elif event.outcome == (None if item_id == event.event else VERIFIED):
+        elif event.outcome == (None if item_id == event.id else VERIFIED):
             batch.events.append(event)
     return batches
 
@@ -127,19 +127,11 @@ def _hold_failures(rulebook: Rulebook, batch: _Batch) -> list[_Event]:
     """Holds the events that fail a check, and gives the rest."""
     events, erased = batch.events, batch.erased
     holds = checks.failures(rulebook, [each for each in events if each.player not in erased])
-    statuses.set_outcomes(
-        (
-            each.event,
-            rulebook.mode_id,
-            Status(UNDER_REVIEW, holds[each.event].reason) if each.event in holds else None,
-        )
-        for each in events
-        if each.event in holds or each.outcome
-    )
-    if not holds:
-        return events
-    add_holds(rulebook, holds.values())
-    return [each for each in events if each.event not in holds]
+    passed = [each for each in events if each.id not in holds]
+    # An event that was verified has an outcome, which must go for it to count.
+    statuses.set_outcomes((each.id, rulebook.mode_id, None) for each in passed if each.outcome)
+    hold_events(rulebook, holds.values())
+    return passed
 
 
 def _count_and_save(
@@ -172,12 +164,12 @@ def _count(standings: ModeStandings, events: list[_Event], guard: OverflowGuard 
             continue
         own = [standings.of(each.player, slug) for slug in each.seasons]
         if each.is_awaited:
-            previous.append(PreviousScores(event_id=each.event, by_board=_sort_keys(rulebook, own)))
+            previous.append(PreviousScores(event_id=each.id, by_board=_sort_keys(rulebook, own)))
         aggregate = aggregate_of(each.columns, each.achieved_at, each.event_id, each.metadata)
         try:
             count(aggregate, own, scopes_of(each.scope, each.team_id, each.metadata))
         except ScoreOverflow:
-            rejected.append((each.event, rulebook.mode_id, statuses.OVERFLOWED))
+            rejected.append((each.id, rulebook.mode_id, statuses.OVERFLOWED))
     statuses.set_outcomes(rejected)
     if previous:
         PreviousScores.objects.bulk_create(previous)

@@ -22,7 +22,7 @@ COUNTED_PAST_LIMIT = 500
 
 class Checked(Protocol):
     @property
-    def event(self) -> int: ...
+    def id(self) -> int: ...
     @property
     def player(self) -> int: ...
     @property
@@ -47,7 +47,7 @@ def _out_of_bounds(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[Ne
         for each in events:
             if sign * each.columns[0] > bound:
                 value = scores.as_text(each.columns[0], decimals)
-                yield NewHold(each.event, each.player, reason, value, f"{limit:f}")
+                yield NewHold(each.id, each.player, reason, value, f"{limit:f}")
 
 
 def _too_frequent(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[NewHold]:
@@ -57,7 +57,7 @@ def _too_frequent(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[New
     """
     limit = rulebook.rules.checks.max_events_per_minute
     if limit is not None and events:
-        last = max(each.event for each in events)
+        last = max(each.id for each in events)
         yield from _over_limit(rulebook.mode_id, limit, events, sample_until=last)
 
 
@@ -91,7 +91,7 @@ def _over_limit(
         kept=limit + COUNTED_PAST_LIMIT + max(map(len, by_player.values())),
         sample_until=sample_until,
     ):
-        own = sorted((each.event, each.achieved_at) for each in by_player[player])
+        own = sorted((each.id, each.achieved_at) for each in by_player[player])
         in_hand = {row_id for row_id, _ in own}
         seen = sorted(
             at for row_id, at in zip(row_ids, times, strict=True) if row_id not in in_hand

@@ -10,8 +10,7 @@ from django.db import transaction
 
 from boards.rules.rulebook import rulebook_cache
 from foundation.stores.postgres import Statements, is_transient
-from scoring.applying.holds import NewHold, add_holds
-from scoring.event_log import statuses
+from scoring.applying.holds import NewHold, hold_events
 from scoring.event_log.statuses import UNDER_REVIEW, Status
 
 log = logging.getLogger(__name__)
@@ -63,8 +62,7 @@ def _set_aside(mode_id: int, item_id: int | None, kind_of_error: str) -> list[in
     limit = MAX_EVENTS_AT_ONCE if has_failed_before else 1
     rows = sql("take_events", mode=mode_id, item=item_id, player=player, limit=limit)
     events = sorted(event for (event,) in rows)
-    statuses.set_outcomes((event, mode_id, SET_ASIDE) for event in events)
     holds = [NewHold(event, player, APPLY_FAILED, kind_of_error) for event in events]
     for rulebook in rulebook_cache.current([mode_id]):
-        add_holds(rulebook, holds)
+        hold_events(rulebook, holds)
     return events

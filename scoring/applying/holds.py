@@ -1,10 +1,11 @@
-"""Puts held events into their players' cases."""
+"""Holds events for a moderator, each in its player's case."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import Statements, as_json
+from scoring.event_log.statuses import UNDER_REVIEW, Status, set_outcomes
 
 sql = Statements(__file__)
 
@@ -16,15 +17,19 @@ class NewHold(NamedTuple):
     value: str | None = None  # What was seen, beside the limit that it broke; or the kind of error.
     limit: str | None = None
 
+    @property
+    def outcome(self) -> Status:
+        return Status(UNDER_REVIEW, self.reason)
+
 
 def open_cases(game_id: int, mode_id: int, players: Iterable[int]) -> dict[int, int]:
     """Each player's open case in the mode, made if there is none. Either way it has changed."""
     return dict(sql("open", game=game_id, mode=mode_id, players=as_json(sorted(set(players)))))
 
 
-def add_holds(rulebook: Rulebook, holds: Collection[NewHold]) -> None:
-    cases = open_cases(rulebook.game_id, rulebook.mode_id, (hold.player for hold in holds))
-    sql(
-        "add_holds",
-        holds=as_json([each._asdict() | {"case": cases[each.player]} for each in holds]),
-    )
+def hold_events(rulebook: Rulebook, holds: Collection[NewHold]) -> None:
+    if holds:
+        set_outcomes((hold.event, rulebook.mode_id, hold.outcome) for hold in holds)
+        cases = open_cases(rulebook.game_id, rulebook.mode_id, (hold.player for hold in holds))
+        rows = [hold._asdict() | {"case": cases[hold.player]} for hold in holds]
+        sql("add_holds", holds=as_json(rows))

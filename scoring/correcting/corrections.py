@@ -23,7 +23,7 @@ from boards.scopes.of_mode import with_followers
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
 from scoring.applying import checks, mode_standings
-from scoring.applying.holds import NewHold, add_holds
+from scoring.applying.holds import NewHold, hold_events
 from scoring.applying.league_reruns import owe_reruns
 from scoring.applying.mode_standings import (
     ModeStandings,
@@ -37,7 +37,7 @@ from scoring.applying.teams.overflow import OverflowGuard, save_within_limits
 from scoring.correcting.verdicts import UNVERIFIED
 from scoring.event_log import statuses
 from scoring.event_log.events import EventRow, load_rows
-from scoring.event_log.statuses import AWAITING_VERDICT, UNDER_REVIEW, VERIFIED, Status
+from scoring.event_log.statuses import AWAITING_VERDICT, VERIFIED, Status
 from scoring.history import checkpoints
 from scoring.indexing import drift, project
 from scoring.models import FinalizeRequest
@@ -93,8 +93,9 @@ class Correction:
         unchecked.update(each.id for each in events if each.outcome == Status(VERIFIED))
         due = [each for each in events if each.id in unchecked]
         holds = checks.failures(self.rulebooks[mode_id], due)
+        hold_events(self.rulebooks[mode_id], holds.values())
         outcomes: dict[int, Status | None] = dict.fromkeys(unchecked)
-        outcomes.update(self._hold(mode_id, list(holds.values())))
+        outcomes.update((event, hold.outcome) for event, hold in holds.items())
         return [each._replace(outcome=outcomes.get(each.id, each.outcome)) for each in events]
 
     def restore(self, mode_id: int, restored: Sequence[tuple[EventRow, Status | None]]) -> None:
@@ -108,14 +109,8 @@ class Correction:
         )
         slugs = set(reviewed.values_list("slug", flat=True))
         late = [event for event in waiting if slugs.intersection(event.seasons)]
-        self._hold(mode_id, [NewHold(event.id, event.player, UNVERIFIED) for event in late])
-
-    def _hold(self, mode_id: int, holds: list[NewHold]) -> dict[int, Status]:
-        outcomes = {hold.event: Status(UNDER_REVIEW, hold.reason) for hold in holds}
-        if holds:
-            statuses.set_outcomes((event, mode_id, each) for event, each in outcomes.items())
-            add_holds(self.rulebooks[mode_id], holds)
-        return outcomes
+        holds = [NewHold(event.id, event.player, UNVERIFIED) for event in late]
+        hold_events(self.rulebooks[mode_id], holds)
 
     def recount(
         self,

@@ -7,7 +7,7 @@ from boards.models import AuditEntry, Season
 from boards.rules.rulebook import Rulebook
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
-from scoring.applying.holds import NewHold, add_holds
+from scoring.applying.holds import NewHold, hold_events
 from scoring.event_log.events import find_row
 from scoring.event_log.statuses import ACCEPTED, APPLIED, REJECTED, VERIFIED, Status
 from scoring.models import Outcome
@@ -45,6 +45,5 @@ def give_verdict(
 
 def hold_unverified(rulebook: Rulebook, season: Season) -> None:
     """The season is in review, so a person must now decide what the service has not."""
-    rows = sql("hold_unverified", mode=rulebook.mode_id, season=season.slug)
-    if rows:
-        add_holds(rulebook, [NewHold(event, player, UNVERIFIED) for event, player in rows])
+    rows = sql("lock_unverified", mode=rulebook.mode_id, season=season.slug)
+    hold_events(rulebook, [NewHold(event, player, UNVERIFIED) for event, player in rows])

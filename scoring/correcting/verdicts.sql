@@ -4,9 +4,10 @@ INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, event_id)
 SELECT mode_id, nextval('scoring_event_id_seq'), player_id, transaction_timestamp(), id
 FROM scoring_event WHERE id = %(event)s
 
--- name: hold_unverified
+-- name: lock_unverified
 -- In: mode, season (ID). Out: each event's row ID and its player's.
-UPDATE scoring_outcome AS outcome SET status = 'under_review', reason = 'unverified'
+SELECT event_id, (SELECT player_id FROM scoring_event WHERE id = outcome.event_id)
+FROM scoring_outcome AS outcome
 WHERE mode_id = %(mode)s AND status <> 'rejected' AND status = 'accepted'
   AND (SELECT %(season)s = ANY (seasons) FROM scoring_event WHERE id = outcome.event_id)
-RETURNING event_id, (SELECT player_id FROM scoring_event WHERE id = outcome.event_id)
+FOR UPDATE

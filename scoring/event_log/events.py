@@ -65,11 +65,6 @@ class EventRow(NamedTuple):
     status: str
     outcome: Status | None  # What is stored; `status` also follows from bans and the inbox.
 
-    @property
-    def event(self) -> int:
-        """The row ID, under the name by which the checks know it."""
-        return self.id
-
 
 def load_rows(row_ids: Sequence[int]) -> list[EventRow]:
     """In the order asked. The events of deleted modes are left out."""

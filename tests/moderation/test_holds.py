@@ -115,7 +115,7 @@ def test_rate_check_reads_no_more_of_a_flood_as_it_grows(game, workers):
         cursor.execute(flooding)
         mode_id, player, row_id = cursor.fetchall()[10_000]
         (rulebook,) = rulebook_cache.current([mode_id])
-        batch = [SimpleNamespace(event=row_id, player=player, achieved_at=NOON)]
+        batch = [SimpleNamespace(id=row_id, player=player, achieved_at=NOON)]
         with counted() as work:
             assert checks.failures(rulebook, batch).keys() == {row_id}
         transaction.set_rollback(True)
@@ -124,7 +124,7 @@ def test_rate_check_reads_no_more_of_a_flood_as_it_grows(game, workers):
 
 def new_event(player, seconds):
     achieved_at = NOON + timedelta(seconds=seconds)
-    return SimpleNamespace(event=-abs(int(seconds)), player=player, achieved_at=achieved_at)
+    return SimpleNamespace(id=-abs(int(seconds)), player=player, achieved_at=achieved_at)
 
 
 def test_a_correction_does_not_count_towards_the_rate(game):
