@@ -9,7 +9,6 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from django.db import transaction
 from psycopg.errors import QueryCanceled
@@ -41,22 +40,11 @@ _last_turn_of_mode: dict[int, int] = {}
 _last_turn_of_queue: dict[int, int] = {}
 
 
-class _Attempt(NamedTuple):
-    applied: Applied
-    locked_elsewhere: list[int]  # The modes of which another worker is the writer.
-
-
 def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
     """One pass. Says whether more may be waiting.
 
     `repair_index` is given each board whose index needs repair.
     """
-
-    def publish(applied: Applied) -> int:
-        for board in project.project(applied.records) if applied.records else ():
-            repair_index(board)
-        return applied.item_count
-
     more = False
     busy = []
     started = time.monotonic()
@@ -74,10 +62,7 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
         for mode_id in group:
             turn = next(_turn_numbers)
             _last_turn_of_mode[mode_id] = _last_turn_of_queue[queue_by_mode[mode_id]] = turn
-        taken, locked_elsewhere = 0, []
-        for applied, skipped in _apply_group(group):
-            taken += publish(applied)
-            locked_elsewhere += skipped
+        taken, locked_elsewhere = _apply(group, repair_index)
         has_worked = bool(taken)
         # Another worker frees a group's modes together, so it is enough to wait for the first. The
         # next pass sees which of the others still have items.
@@ -85,7 +70,8 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
         more |= len(locked_elsewhere) > 1 or taken >= BATCH_SIZE
     # The other worker may have taken its batch before the event that woke this one was committed.
     for mode_id in busy:
-        more |= publish(_apply_alone(mode_id, PATIENCE_SECONDS).applied) == BATCH_SIZE
+        taken, _ = _apply([mode_id], repair_index, PATIENCE_SECONDS)
+        more |= taken == BATCH_SIZE
     return more
 
 
@@ -130,34 +116,35 @@ def _groups(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
                 yield quiet
 
 
-def _apply_group(mode_ids: list[int]) -> Iterator[_Attempt]:
-    """In one transaction if that works. Otherwise each alone, which shows the mode at fault."""
-    if len(mode_ids) > 1:
-        try:
-            with transaction.atomic():
-                owned = locks.try_become_writers(mode_ids, PATIENCE_SECONDS)
-                applied = apply_items(owned, BATCH_SIZE)
-        except Exception as error:
-            if is_outage(error):
-                raise
-            log.warning("A batch of %s modes failed with %s", len(mode_ids), type(error).__name__)
-        else:
-            yield _Attempt(applied, [each for each in mode_ids if each not in owned])
-            return
-    yield from (_apply_alone(mode_id, 0) for mode_id in mode_ids)
+def _apply(
+    mode_ids: list[int], repair_index: Callable[[StoredBoard], None], patience_seconds: float = 0
+) -> tuple[int, list[int]]:
+    """Gives how many items it took, and the modes of which another worker is the writer.
 
-
-def _apply_alone(mode_id: int, patience_seconds: float) -> _Attempt:
+    The modes share one transaction. If that fails, each is tried alone, to find the one at fault.
+    """
     try:
         with transaction.atomic():
-            if not locks.try_become_writer(mode_id, patience_seconds):
-                return _Attempt(Applied(0, []), [mode_id])
-            return _Attempt(_apply_despite_failures(mode_id), [])
+            if len(mode_ids) > 1:
+                owned = locks.try_become_writers(mode_ids, PATIENCE_SECONDS)
+                applied = apply_items(owned, BATCH_SIZE)
+            elif locks.try_become_writer(mode_ids[0], patience_seconds):
+                owned, applied = mode_ids, _apply_despite_failures(mode_ids[0])
+            else:
+                return 0, mode_ids
     except Exception as error:
         if is_outage(error):
             raise
-        log.exception("A batch of mode %s failed, and will be tried again", mode_id)
-        return _Attempt(Applied(0, []), [])
+        if len(mode_ids) == 1:
+            log.exception("A batch of mode %s failed, and will be tried again", mode_ids[0])
+            return 0, []
+        log.warning("A batch of %s modes failed with %s", len(mode_ids), type(error).__name__)
+    else:
+        for board in project.project(applied.records) if applied.records else ():
+            repair_index(board)
+        return applied.item_count, [each for each in mode_ids if each not in owned]
+    alone = [_apply([mode_id], repair_index) for mode_id in mode_ids]
+    return sum(taken for taken, _ in alone), [each for _, busy in alone for each in busy]
 
 
 def _apply_despite_failures(mode_id: int) -> Applied:
