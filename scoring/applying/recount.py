@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from boards.policies.aggregate import Aggregate, ScoreOverflow
+from boards.policies.aggregate import ScoreOverflow
 from boards.policies.policy import Policy
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.mode_standings import ModeStandings
@@ -16,15 +16,11 @@ from scoring.applying.player_standings import PlayerStandings
 from scoring.applying.teams.overflow import OverflowGuard
 from scoring.event_log import statuses
 from scoring.history import checkpoints
-from scoring.history.checkpoints import Aggregates, Wanted
+from scoring.history.checkpoints import Merged, Wanted
 
 sql = Statements(__file__)
 
 REJECTIONS_AT_ONCE = 2_000
-
-# One player's events in one mode, merged by where they count: season IDs with spaces between them,
-# and scopes.
-_Merged = dict[tuple[str, tuple[str, ...]], Aggregate]
 
 
 class Recount(NamedTuple):
@@ -63,15 +59,16 @@ def recount(
     for mode, asked in zip(modes, wanted, strict=True):
         standings, policy = mode.standings, mode.standings.rulebook.policy
         for player in mode.players:
-            start, events = pruned[player, asked.mode], merged[player, asked.mode]
-            own = _emptied_standings(standings, player, asked.seasons, start, events)
+            start = checkpoints.as_merged(pruned[player, asked.mode])
+            events = merged[player, asked.mode]
+            own = _empty_standings(standings, player, asked.seasons, start | events)
             if standings.players[player].is_excluded:
                 own = {
                     slug: each
                     for slug, each in own.items()
                     if each.season.is_sealed and each.stored and not bans_reach_sealed
                 }
-            _start_from_checkpoints(policy, own, start)
+            _add_merged(policy, own, start)
             _add_merged(policy, own, events)
             if not _drop_overflowing(own) and not (
                 mode.guard and mode.guard.follow(standings.by_player[player].values())
@@ -80,7 +77,8 @@ def recount(
             if on_overflow == "raise":
                 raise ScoreOverflow
             if on_overflow == "reject_events":
-                _start_from_checkpoints(policy, own, start)
+                _empty_standings(standings, player, asked.seasons, {})
+                _add_merged(policy, own, start)
                 alone = asked._replace(players=[player] if events else [])
                 _count_one_by_one(mode, own, _parameters([mode], [alone], without))
                 checkpoints.owe_refold([player])
@@ -100,13 +98,13 @@ def _parameters(
 
 def _merge_events(
     modes: Sequence[Recount], wanted: Sequence[Wanted], without: Collection[int]
-) -> dict[tuple[int, int], _Merged]:
+) -> dict[tuple[int, int], Merged]:
     """By player and mode. Events that share their boards are merged once, however many those are.
 
     A merge keeps the metadata of one event. So each event's row ID stands in for its metadata,
     which is read only for the events that are left.
     """
-    merged: dict[tuple[int, int], _Merged] = defaultdict(dict)
+    merged: dict[tuple[int, int], Merged] = defaultdict(dict)
     if not any(each.players for each in wanted):
         return merged
     rulebooks = {each.standings.rulebook.mode_id: each.standings.rulebook for each in modes}
@@ -124,30 +122,19 @@ def _merge_events(
     return merged
 
 
-def _emptied_standings(
-    standings: ModeStandings, player: int, seasons: list[str], start: Aggregates, events: _Merged
+def _empty_standings(
+    standings: ModeStandings, player: int, seasons: list[str], merged: Merged
 ) -> dict[str, PlayerStandings]:
-    """Of those seasons in which the player has a standing or should have."""
-    touched = {*standings.by_player[player], *(slug for slug, _ in start)}
-    touched.update(slug for slugs, _ in events for slug in slugs.split())
+    """Empties and gives those of the seasons in which the player has a standing or should have."""
+    touched = {slug for slugs, _ in merged for slug in slugs.split()}
+    touched.update(standings.by_player[player])
     own = {slug: standings.of(player, slug) for slug in touched.intersection(seasons)}
     for in_season in own.values():
         in_season.aggregates.clear()
     return own
 
 
-def _start_from_checkpoints(
-    policy: Policy, own: dict[str, PlayerStandings], start: Aggregates
-) -> None:
-    for in_season in own.values():
-        in_season.aggregates.clear()
-    merged = {
-        (slug, tuple(checkpoints.counts_on(scope))): each for (slug, scope), each in start.items()
-    }
-    _add_merged(policy, own, merged)
-
-
-def _add_merged(policy: Policy, own: dict[str, PlayerStandings], merged: _Merged) -> None:
+def _add_merged(policy: Policy, own: dict[str, PlayerStandings], merged: Merged) -> None:
     for (seasons, scopes), aggregate in merged.items():
         for slug in own.keys() & seasons.split():
             for scope in scopes:

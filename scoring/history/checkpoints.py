@@ -14,6 +14,8 @@ sql = Statements(__file__)
 
 # By season ID and by the key that `keys_of` gives.
 Aggregates = dict[tuple[str, str], Aggregate]
+# By where they count: season IDs with spaces between them, and scopes.
+Merged = dict[tuple[str, tuple[str, ...]], Aggregate]
 
 
 class Wanted(NamedTuple):
@@ -32,8 +34,11 @@ def keys_of(scopes: Sequence[str], scope_id: str) -> list[str]:
     return keys if scope_id else ["", *keys]
 
 
-def counts_on(key: str) -> tuple[str, ...]:
-    """The scopes on which the checkpoint with this key counts."""
+def as_merged(checkpoints: Aggregates) -> Merged:
+    return {(season, _counts_on(key)): each for (season, key), each in checkpoints.items()}
+
+
+def _counts_on(key: str) -> tuple[str, ...]:
     if kind_of(key).source is not Source.NAMED:
         return (key,)
     return (names.GLOBAL, key) if key else (names.GLOBAL,)
