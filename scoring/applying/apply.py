@@ -12,7 +12,7 @@ from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import checks, mode_standings
 from scoring.applying.holds import hold_events
-from scoring.applying.league_reruns import owe_reruns
+from scoring.applying.league_seats import owe_reruns
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails, Records, Saved
 from scoring.applying.player_standings import PlayerStandings, count_event
 from scoring.applying.recount import Recount, recount

@@ -1,4 +1,4 @@
-"""Seats players in groups, in the order in which they first score. For the mode's writer."""
+"""What a mode's writer does for leagues: it seats players as they first score, and owes reruns."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -90,3 +90,15 @@ def _seat(
         groups[player] = GROUP.numbered(tier, number)
     sql("seat", season=season.id, seats=as_json(seats))
     return groups
+
+
+def owe_reruns(rulebook: Rulebook, players: Collection[int], sealed: Collection[str] = ()) -> None:
+    """Call it after saving. Sealed seasons are left alone, but for those named.
+
+    The players' groups are rerun in each season that has closed. A season is closed under the
+    writer's lock before its rollover reads any standing. So the rollover either sees the change,
+    or the change finds the season closed and leaves a row.
+    """
+    if rulebook.league and players:
+        changed = as_json(list(players))
+        sql("owe_reruns", mode=rulebook.mode_id, players=changed, sealed=list(sealed))

@@ -24,7 +24,7 @@ from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
 from scoring.applying import checks, mode_standings
 from scoring.applying.holds import NewHold, hold_events
-from scoring.applying.league_reruns import owe_reruns
+from scoring.applying.league_seats import owe_reruns
 from scoring.applying.mode_standings import (
     ModeStandings,
     Records,
