@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -154,32 +154,11 @@ def _parse_cursor(cursor: str) -> tuple[datetime, int]:
 
 
 def describe(game: str, row_ids: list[int]) -> list[EventAnswer]:
-    return [_answer(game, *row) for row in sql("describe", events=as_json(row_ids))]
-
-
-def _answer(
-    game: str, decimals: int, columns: list[int], metadata: str | None, *fields: Any
-) -> EventAnswer:
-    event_id, mode, player_id, achieved_at, received_at, seasons, scope, status, *rest = fields
-    reason, team_id, producer_id, key_id, missed = rest
-    units, *tiebreaks = columns
-    return EventAnswer(
-        event_id,
-        game,
-        mode,
-        player_id,
-        scores.as_json(units, decimals),
-        achieved_at,
-        received_at,
-        seasons,
-        scope,
-        status,
-        reason,
-        scores.text_if_unsafe(units, decimals),
-        tiebreaks or None,
-        team_id,
-        producer_id,
-        key_id,
-        metadata and msgspec.Raw(metadata),
-        missed,
-    )
+    answers = []
+    for decimals, units, metadata, *fields in sql("describe", game=game, events=as_json(row_ids)):
+        answer = EventAnswer(*fields)
+        answer.score = scores.as_json(units, decimals)
+        answer.score_text = scores.text_if_unsafe(units, decimals)
+        answer.metadata = metadata and msgspec.Raw(metadata)
+        answers.append(answer)
+    return answers
