@@ -54,6 +54,7 @@ class Job(IntEnum):
     PARTITION = 30
     PRUNE = 31
     CARRY_OVER = 40
+    RESUME = 41
 
 
 def trying_to_share_rules(mode_ids: Iterable[int]) -> Call:

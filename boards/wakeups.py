@@ -1,4 +1,4 @@
-"""Every background task, by name. `scoring/tasks.py` and `moderation/tasks.py` say what each does.
+"""Every background task, by name. The `tasks.py` of the package in its name says what it does.
 
 Queued messages and logs carry these names, so they stay as they are when a function is renamed.
 """
@@ -27,6 +27,7 @@ TRIAGE = WakeUp("moderation.tasks.triage", BACKGROUND)
 DECIDE_IN_BULK = WakeUp("moderation.tasks.decide_in_bulk", BACKGROUND)
 RECOUNT_FINAL_SEASONS = WakeUp("moderation.tasks.recount_final_seasons", BACKGROUND)
 FINISH_ERASURES = WakeUp("moderation.tasks.finish_erasures", BACKGROUND)
+RESUME = WakeUp("operations.tasks.resume", BACKGROUND, every_seconds=5)
 
 # The argument of FINALIZE: which seasons the worker is to take.
 SMALL_SEASONS, LARGE_SEASONS = 0, 1

@@ -1,5 +1,7 @@
 """The page that ends the hold after a restore."""
 
+import time
+
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
@@ -9,16 +11,16 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 
-from boards import restores
-from boards.models import Interruption, Season
+from boards import restores, wakeups
+from boards.models import Cause, Interruption, Season
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.forms import posted
-from operations.carrying.everything import carry_over
 from operations.carrying.old_database import find_on_this_server
 from scoring.models import Event
 
 SEASONS_SHOWN = 20
+WAIT_SECONDS = 5
 
 
 class ResumeForm(ConfirmedForm):
@@ -37,8 +39,7 @@ def page(request: HttpRequest) -> HttpResponse:
         raise PermissionDenied
     hold = restores.present_hold()
     if hold is None:
-        messages.info(request, "No hold is on.")
-        return redirect("admin:index")
+        return _leave(request)
     form, ended = ResumeForm(posted(request)), _ended_since(hold)
     old_url = find_on_this_server(hold)
     form.rests_on(
@@ -49,12 +50,12 @@ def page(request: HttpRequest) -> HttpResponse:
         }
     )
     if form.is_valid():
-        with form.showing_problems():
-            if old_url:
-                messages.info(request, carry_over(old_url, hold).describe())
+        if old_url:
+            _ask_worker(request, hold)
+        else:
             restores.resume(staff.actor(request), hold.id)
-            messages.success(request, restores.RESUMED)
-            return redirect("admin:index")
+        if hold.ends_at or not old_url:
+            return _leave(request)
     context = {
         "title": "Resume after the restore",
         "form": form,
@@ -66,6 +67,27 @@ def page(request: HttpRequest) -> HttpResponse:
         "most": SEASONS_SHOWN,
     }
     return render(request, "console/resume.html", admin.site.each_context(request) | context)
+
+
+def _ask_worker(request: HttpRequest, hold: Interruption) -> None:
+    """Waits a moment for the outcome, and refreshes `hold`. A second press joins the first."""
+    unasked = Interruption.objects.filter(id=hold.id, resume_asked_by="")
+    unasked.update(resume_asked_by=staff.actor(request), resume_report="")
+    wakeups.RESUME.wake()
+    gives_up_at = time.monotonic() + WAIT_SECONDS
+    while time.monotonic() < gives_up_at:
+        time.sleep(0.05)
+        hold.refresh_from_db()
+        if hold.ends_at or not hold.resume_asked_by:
+            return
+
+
+def _leave(request: HttpRequest) -> HttpResponse:
+    last = Interruption.objects.filter(cause=Cause.RESTORE).order_by("id").last()
+    if last and last.resume_asked_by and last.resume_report:
+        messages.info(request, last.resume_report)
+    messages.success(request, restores.RESUMED if last else "No hold is on.")
+    return redirect("admin:index")
 
 
 def _has_new_events(hold: Interruption) -> bool:

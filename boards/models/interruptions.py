@@ -24,6 +24,9 @@ class Interruption(models.Model):
     ends_at = models.DateTimeField(null=True)
     # Of a restore that was recognised: the `DatabaseIdentity` of the database that was backed up.
     replaced_identity = models.TextField(null=True)
+    # Who has asked a worker to carry that database over and resume. A failure empties it again.
+    resume_asked_by = models.TextField(db_default="")
+    resume_report = models.TextField(db_default="")  # What was carried, or why that failed.
 
     class Meta:
         constraints = [

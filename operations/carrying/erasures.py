@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from boards import audit, locks
 from boards.free_text import Redactor
-from boards.models import Entrant, ErasedId, Exclusion, Player, Season, TextErasure
+from boards.models import Entrant, ErasedId, Exclusion, Player, Season, Standing, TextErasure
 from boards.profiles.players import find_or_add_player, hash_player_id
 from foundation.stores.postgres import Statements, as_json
 from moderation.privacy import erasure
@@ -16,7 +16,7 @@ from operations.carrying import events
 from operations.carrying.old_database import Carrying
 from scoring.correcting.corrections import Correction, modes_in_parts
 from scoring.event_log.events import hash_event_id
-from scoring.models import Event
+from scoring.models import Action, Case, CaseState, Decision, Event, SkippedChange
 
 sql = Statements(__file__)
 
@@ -142,6 +142,26 @@ def _carry_bans(carrying: Carrying, ids_by_hash: dict[bytes, str]) -> None:
             else:
                 Exclusion.objects.create(player=carrying.add_erased_player(), **ban._asdict())
         carrying.outcome.carried["bans of erased players"] += 1
+
+
+@transaction.atomic
+def carry_bans_of_winners(carrying: Carrying) -> None:
+    """An erased player keeps their final place in a revision, unless they had been banned."""
+    game = carrying.game
+    for old in carrying.rows("bans_of_erased_winners"):
+        in_season = Standing.objects.filter(season__mode__slug=old.mode, season__slug=old.season)
+        theirs = in_season.filter(player__game=game, player__winner_hash=old.winner_hash)
+        standing = old.winner_hash and theirs.filter(player__external_id=None).first()
+        if not standing:
+            continue
+        whose = {"game": game, "player_id": standing.player_id}
+        ban = whose | {"action": Action.BAN, "created_at": old.created_at}
+        if not Decision.objects.filter(**ban).exists():
+            case = Case.objects.create(**whose, state=CaseState.CLOSED, closed_at=old.created_at)
+            Decision.objects.create(**ban, case=case, actor=old.actor, effect={})
+        SkippedChange.objects.get_or_create(
+            season_id=standing.season_id, player_id=standing.player_id, event=None
+        )
 
 
 def _carry_attempts(carrying: Carrying, hashes: list[bytes], ids_by_hash: dict[bytes, str]) -> None:

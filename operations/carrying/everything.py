@@ -13,7 +13,7 @@ def carry_over(url: str, hold: Interruption) -> Outcome:
     outcome = Outcome()
     with locks.try_job(locks.Job.CARRY_OVER) as locked, old_database.connect(url) as old:
         if not locked:
-            raise Problem("state_conflict", "Another `flowrank resume --from` is running.")
+            raise Problem("state_conflict", "The old database is being carried over already.")
         with connection.cursor() as cursor:
             cursor.execute("SHOW statement_timeout")
             (time_limit,) = cursor.fetchone()
@@ -23,7 +23,7 @@ def carry_over(url: str, hold: Interruption) -> Outcome:
                 _carry_game(Carrying(old, old_game_id, game, hold, outcome))
             access.carry_staff(old, hold.starts_at, outcome)
         finally:
-            with connection.cursor() as cursor:  # A web process goes on using the connection.
+            with connection.cursor() as cursor:  # A worker goes on using the connection.
                 cursor.execute("SELECT set_config('statement_timeout', %s, false)", [time_limit])
     return outcome
 
@@ -61,6 +61,7 @@ def _carry_game(carrying: Carrying) -> None:
     carrying, erased = erasures.carry_erasures(carrying)
     _carry_grant_series(carrying)
     final_seasons = results.carry_results_and_decisions(carrying)
+    erasures.carry_bans_of_winners(carrying)
     decisions.carry_reports(carrying)
     results.link_withheld_grants(carrying)
     players.carry_visibility(carrying)

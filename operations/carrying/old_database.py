@@ -6,13 +6,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
-from itertools import count, islice
+from itertools import count
 from typing import Any
 
 import psycopg
 from django.conf import settings
 from psycopg.conninfo import make_conninfo
 from psycopg.rows import namedtuple_row
+from psycopg.sql import SQL
 
 from boards.free_text import Redactor
 from boards.models import Game, Interruption, Player, Visibility
@@ -28,22 +29,36 @@ LOOK_BACK = timedelta(hours=1)
 
 
 class OldDatabase:
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self._connection = connection
+    """It may still be in use, so no table stays locked between two statements.
+
+    Each statement has a transaction of its own, on the snapshot that another connection keeps.
+    """
+
+    def __init__(self, connection: psycopg.Connection[Any], snapshot: str) -> None:
+        self._connection, self._snapshot = connection, snapshot
         self._cursor_numbers = count()
+        self._begin_again()
         self.tables = {name for (name,) in connection.execute(sql.text("tables"))}
 
     def rows(self, statement: str, /, **params: object) -> list[Any]:
         """A statement of old_database.sql. Each row has its columns as attributes."""
-        return self._connection.execute(self._text(statement), params).fetchall()
+        found = self._connection.execute(self._text(statement), params).fetchall()
+        self._begin_again()
+        return found
 
     def parts(self, statement: str, /, **params: object) -> Iterator[list[Any]]:
         """As `rows`, for any number of them."""
-        with self._connection.cursor(f"part_{next(self._cursor_numbers)}") as cursor:
-            cursor.itersize = ROWS_AT_ONCE
-            rows = iter(cursor.execute(self._text(statement), params))
-            while part := list(islice(rows, ROWS_AT_ONCE)):
+        with self._connection.cursor(f"part_{next(self._cursor_numbers)}", withhold=True) as cursor:
+            cursor.execute(self._text(statement), params)
+            self._begin_again()  # PostgreSQL now sets the cursor's rows aside.
+            while part := cursor.fetchmany(ROWS_AT_ONCE):
                 yield part
+
+    def _begin_again(self) -> None:
+        """The transactions are chained, so that a pooler keeps the session and its cursors."""
+        self._connection.execute("COMMIT AND CHAIN")
+        self._connection.execute(SQL("SET TRANSACTION SNAPSHOT {}").format(self._snapshot))
+        self._connection.execute(sql.text("lift_time_limits"))
 
     def _text(self, statement: str) -> bytes:
         if "boards_team" in self.tables:
@@ -137,13 +152,10 @@ def find_on_this_server(hold: Interruption) -> str | None:
 @contextmanager
 def connect(url: str) -> Iterator[OldDatabase]:
     try:
-        with psycopg.connect(
-            url, connect_timeout=CONNECT_SECONDS, row_factory=namedtuple_row
-        ) as connection:
-            connection.read_only = True
-            connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-            old = OldDatabase(connection)
-            old.rows("lift_time_limits")
+        with _read_only(url) as keeper, _read_only(url) as reader:
+            keeper.execute(sql.text("lift_time_limits"))
+            [(snapshot,)] = keeper.execute(sql.text("export_snapshot"))
+            old = OldDatabase(reader, snapshot)
             if tuple(old.rows("server_and_database")[0]) == sql("server_and_database")[0]:
                 raise _refusal("That is the restored database itself. Name the old one.")
             yield old
@@ -155,6 +167,15 @@ def connect(url: str) -> Iterator[OldDatabase]:
         raise _refusal(f"The old database cannot be read: {cause}.") from None
     except psycopg.Error as error:
         raise _refusal(f"The old database cannot be read: {error}") from None
+
+
+def _read_only(url: str) -> psycopg.Connection[Any]:
+    connection = psycopg.connect(
+        url, connect_timeout=CONNECT_SECONDS, row_factory=namedtuple_row, prepare_threshold=None
+    )
+    connection.read_only = True
+    connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+    return connection
 
 
 def _refusal(detail: str) -> Problem:

@@ -8,6 +8,9 @@
 SELECT set_config('statement_timeout', '0', true) AS statement,
        set_config('idle_in_transaction_session_timeout', '0', true) AS idle
 
+-- name: export_snapshot
+SELECT pg_export_snapshot() AS name
+
 -- name: server_and_database
 SELECT pg_postmaster_start_time() AS started_at, current_database()::text AS name
 
@@ -231,6 +234,23 @@ CASE WHEN player.external_id IS NULL THEN (to_jsonb(player) ->> 'winner_hash')::
      WHEN player.id = ANY (%(erased_here)s::bigint[])
      THEN sha256(convert_to('winner:' || player.external_id, 'UTF8') || %(secret)s) END AS winner_hash
 
+-- name: bans_of_erased_winners
+-- Out: each ban that was the last word on a player who has since been erased, once for each sealed
+-- season that still ranks them.
+SELECT DISTINCT mode.slug AS mode, season.slug AS season, ban.created_at, ban.actor, {{player}}
+FROM moderation_decision AS ban
+JOIN boards_participant AS player ON player.id = ban.player_id
+JOIN boards_standing AS standing ON standing.player_id = ban.player_id
+JOIN boards_season AS season ON season.id = standing.season_id AND season.is_sealed
+JOIN boards_mode AS mode ON mode.id = season.mode_id
+WHERE ban.game_id = %(game)s AND ban.action = 'ban' AND ban.created_at > %(since)s
+  AND (player.external_id IS NULL OR player.id = ANY (%(erased_here)s::bigint[]))
+  AND NOT EXISTS (
+    SELECT FROM moderation_decision AS later
+    WHERE later.player_id = ban.player_id AND later.id > ban.id
+      AND (later.action IN ('ban', 'unban') OR later.undoes_id = ban.id)
+  )
+
 -- name: seats
 -- In: season.
 SELECT tier, number, seat, {{player}}
@@ -243,7 +263,7 @@ SELECT scope FROM boards_board WHERE season_id = %(season)s ORDER BY id
 
 -- name: revisions
 -- In: season.
-SELECT id, number, created_at, actor, reason, tiers,
+SELECT id, number, created_at, actor, reason, tiers, to_jsonb(revision) ->> 'confirmation' AS confirmation,
        (to_jsonb(revision) ->> 'grant_series')::int AS grant_series
 FROM boards_revision AS revision WHERE season_id = %(season)s ORDER BY number
 

@@ -12,6 +12,7 @@ from django.utils import timezone
 from redis import RedisError
 
 from boards.ranking import freshness
+from foundation.http.problems import Problem
 from foundation.stores import redis
 from foundation.stores.redis import survey
 from scoring.indexing import health, sole_redis
@@ -47,6 +48,12 @@ def check_sole_database(**_: Any) -> list[CheckMessage]:
                 )
             ]
     return []
+
+
+def refuse() -> None:
+    """For a command that writes to Redis from a restored database, perhaps only as a drill."""
+    for error in check_sole_redis() or check_sole_database():
+        raise Problem("state_conflict", f"{error.msg} {error.hint}")
 
 
 def _is_swept_for_another_database() -> bool:

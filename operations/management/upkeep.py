@@ -7,11 +7,12 @@ from django.core.management.base import CommandError, CommandParser
 from django.db.models import Exists, OuterRef, Q
 from redis import RedisError
 
-from boards import audit
+from boards import audit, restores
 from boards.board_id import BoardId
 from boards.models import Board, Season
 from boards.reads.address import look_up
 from foundation.http.problems import Problem
+from operations.checks import second_install
 from operations.management.base import FlowRankCommand
 from operations.management.progress import Display
 from scoring.models import UpkeepJob
@@ -28,6 +29,8 @@ class UpkeepCommand(FlowRankCommand):
 
     def run_jobs(self, board: str | None, kind: UpkeepJob) -> Iterator[tuple[SeasonJob, bool]]:
         """Reports on each season, and gives its job and whether it is now sound."""
+        if restores.is_holding():
+            second_install.refuse()
         season_ids, scope = _seasons_meant(board)
         for number, season_id in enumerate(season_ids, 1):
             season = Season.objects.select_related("mode__game").filter(id=season_id).first()

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from boards import audit, confirmation, free_text, restores
 from boards.confirmation import Facts
-from boards.models import Mode, Season
+from boards.models import Cause, Interruption, Mode, Revision, Season
 from boards.rules.rulebook import (
     CLOSED,
     FINAL,
@@ -127,7 +127,7 @@ def _enter(
         return season
     if to != FINALIZED:
         confirmation.check(confirmed, step_facts(rulebook, SeasonInfo.of(season), now))
-    if to in (season.state, season.asked_state):
+    if to in (season.state, season.asked_state) or _was_taken_before_restore(season, to):
         return season
     _refuse_unless_next(season, to)
     old_dates = None
@@ -141,6 +141,18 @@ def _enter(
     )
     lifecycle.catch_up(rulebook, season, now)
     return season
+
+
+def _was_taken_before_restore(season: Season, step: str) -> bool:
+    """Whoever repeats their steps after a restore cannot know that the results were carried over.
+
+    Nothing is finalized during a restore hold, so results from that time are the old database's.
+    """
+    first = Revision.objects.filter(season=season, number=1).first()
+    if first is None or step not in STATES[1 : STATES.index(season.state)]:
+        return False
+    holds = Interruption.objects.filter(cause=Cause.RESTORE)
+    return holds.filter(starts_at__lt=first.created_at, ends_at__gt=first.created_at).exists()
 
 
 def _finalizing_outlook(season: Season) -> Outlook:

@@ -21,7 +21,9 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
 
-EARLY, LADDER, WAR = (f"modes/{each}/seasons/one" for each in ("early", "ladder", "war"))
+AGAIN, EARLY, LADDER, PODIUM, WAR = (
+    f"modes/{each}/seasons/one" for each in ("again", "early", "ladder", "podium", "war")
+)
 LADDER_SCHEDULE = {
     "every": "manual",
     "league": {"tiers": ["low", "high"], "groupSize": 2, "promote": 1},
@@ -64,6 +66,11 @@ def revise(game, season):
     number = game.get(f"{season}/rewards")["revision"] + 1
     body_of(game.call("POST", f"{season}/revisions", {"reason": "a test"}), 201, 202)
     eventually(lambda: game.get(f"{season}/rewards")["revision"] == number)
+
+
+def open_with_one_prize(game, mode):
+    game.mode(mode, schedules=[{"every": "manual", "rewards": [{"id": "top", "toRank": 1}]}])
+    game.put(f"modes/{mode}/seasons/one", {"startsAt": "2026-10-01T00:00:00Z"})
 
 
 def open_ladder(game):
@@ -110,6 +117,11 @@ def after_the_backup(game):
     decide(game, "invalidate", eventId="early2-early-2")
     revise(game, EARLY)
 
+    play(game, "podium3", 3, mode="podium")
+    finalize(game, PODIUM)
+    open_with_one_prize(game, "again")
+    body_of(game.call("DELETE", "modes/again", confirm="again"), 200, 202, 204)
+
     end_season(game)
     play(game, "pardoned", 4)
     decide(game, "ban", playerId="pardoned")
@@ -120,6 +132,9 @@ def after_the_backup(game):
     again = eventually(lambda: try_to(game, "invalidate", **repeat).json().get("decisionId"))
     undo(game, {"decisionId": again})
     erase(game, "champion")
+    for banned in ("podium2", "podium3"):
+        decide(game, "ban", playerId=banned)
+        erase(game, banned)
 
     play(game, "twice", 5)
     report(game, "twice")
@@ -173,6 +188,9 @@ def carried(tmp_path_factory):
         for score in (1, 2, 3):
             play(was, f"early{score}", score, mode="early")
         finalize(was, EARLY)
+        open_with_one_prize(was, "podium")
+        for score in (1, 2):
+            play(was, f"podium{score}", score, mode="podium")
         run(old, "backup", str(root / "dump"))
         after_the_backup(was)
         climbs = finalize_ladder_as_release_0_1_0(old, was)
@@ -281,7 +299,7 @@ def rewards(game, season):
 def test_results_and_grant_ids_are_those_that_were_paid(carried):
     """One season was revised, one lost its winner, and one has 0.1.0's IDs and other seats."""
     was, now = carried.was, carried.now
-    seasons = EARLY, SEASON, LADDER, WAR
+    seasons = EARLY, SEASON, LADDER, WAR, PODIUM
     for season in seasons:
         assert state_of(now, season) == "finalized"
         assert rewards(now, season) == rewards(was, season)
@@ -289,7 +307,7 @@ def test_results_and_grant_ids_are_those_that_were_paid(carried):
     for board in ("solo:S7", "ladder:one", "ladder:one:league-low-1", "war:one:teams"):
         assert scores(now.top(board)) == scores(was.top(board))
     paid = [grant for season in seasons for grant in rewards(was, season)["rewards"]]
-    assert [grant["playerId"] for grant in paid] == [None, "early1", None, "climber2", None]
+    assert [grant["playerId"] for grant in paid] == [None, "early1", None, "climber2", None, None]
     assert [grant["teamId"] for grant in rewards(now, WAR)["withheld"]] == ["blue"]
     named = {(grant["grantId"], Prize.of(grant)) for grant in paid}
     eventually(lambda: carried.payouts.named() > named)
@@ -319,3 +337,21 @@ def test_decisions_that_the_results_lack_are_taken_in_by_the_next_revision(carri
     eventually(lambda: score_of(now, "pardoned", "solo:S7") == 1)
     assert score_of(now, "cleared", "solo:S7") == 2
     assert rewards(now, SEASON)["rewards"][0]["grantId"] == paid["rewards"][0]["grantId"]
+
+
+def test_winners_who_were_banned_and_then_erased_leave_in_the_next_revision(carried):
+    """The backup has one of them, and lacks the other."""
+    for game in (carried.was, carried.now):
+        assert scores(game.top("podium:one")) == [(None, 3), (None, 2), ("podium1", 1)]
+        revise(game, PODIUM)
+        eventually(lambda game=game: scores(game.top("podium:one")) == [("podium1", 1)])
+    assert rewards(carried.now, PODIUM) == rewards(carried.was, PODIUM)
+
+
+def test_mode_that_was_deleted_after_the_backup_gives_the_same_ids_when_it_is_made_again(carried):
+    for game in (carried.was, carried.now):
+        open_with_one_prize(game, "again")
+        play(game, "ava", 1, mode="again")
+        finalize(game, AGAIN)
+    [grant] = rewards(carried.was, AGAIN)["rewards"]
+    assert rewards(carried.now, AGAIN)["rewards"] == [grant]

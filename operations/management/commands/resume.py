@@ -9,6 +9,7 @@ from boards import audit, restores
 from boards.rules import interruptions
 from operations.carrying.everything import carry_over
 from operations.carrying.old_database import find_on_this_server
+from operations.checks import second_install
 from operations.management.base import FlowRankCommand
 
 
@@ -51,6 +52,7 @@ class Command(FlowRankCommand):
             )
             self.stdout.write(f"No hold is on, so nothing was done.{advice}")
             return
+        second_install.refuse()
         if old_url:
             self.stdout.write(carry_over(old_url, hold).describe())
         if keep_hold:
