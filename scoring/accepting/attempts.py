@@ -37,11 +37,11 @@ def apply_terms(admissions: Sequence[Admission]) -> list[Admission]:
     May raise `ModesBusy`.
     """
     playing = [
-        (place, admission, season)
-        for place, admission in enumerate(admissions)
+        (admission, season)
+        for admission in admissions
         if isinstance(admission, Admitted) and (season := tournament_of(admission))
     ]
-    _lock({event.rulebook for _, event, _ in playing})
+    _lock({event.rulebook for event, _ in playing})
     asked = [
         (
             event.rulebook.game_id,
@@ -50,25 +50,22 @@ def apply_terms(admissions: Sequence[Admission]) -> list[Admission]:
             event.submission.id_hash,
             event.achieved_at,
         )
-        for _, event, season in playing
+        for event, season in playing
     ]
-    found = sql("entrants", asked=as_json(asked))
-    known = {
-        place: (season, row)
-        for (place, _, season), (*row, is_erased) in zip(playing, found, strict=True)
-        if not is_erased  # Such an event is stored as rejected, whatever the tournament's terms.
-    }
+    found = iter(sql("entrants", asked=as_json(asked)))
     used: dict[tuple[int | None, str], int] = {}
     taken: set[str] = set()
     judged = []
-    for place, admission in enumerate(admissions):
-        if isinstance(admission, Admitted) and place in known:
-            season, (is_entered, used_before, is_repeat) = known[place]
+    for admission in admissions:
+        if isinstance(admission, Admitted) and (season := tournament_of(admission)):
+            is_entered, used_before, is_repeat, is_erased = next(found)
             entrant = (season.id, admission.submission.player_id)
-            if refusal := _refusal(admission, season, is_entered, used.get(entrant, used_before)):
+            refusal = _refusal(admission, season, is_entered, used.setdefault(entrant, used_before))
+            # An erased player's event is stored as rejected, whatever the tournament's terms.
+            if refusal and not is_erased:
                 admission = _without(admission, season) or refusal
-            elif not is_repeat and admission.submission.id_hash not in taken:
-                used[entrant] = used.get(entrant, used_before) + 1
+            elif not (is_erased or is_repeat or admission.submission.id_hash in taken):
+                used[entrant] += 1
         if isinstance(admission, Admitted):
             taken.add(admission.submission.id_hash)
         judged.append(admission)
