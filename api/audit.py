@@ -44,10 +44,9 @@ class AuditPage(Shape):
 
 
 class AuditView(ModeratorView):
-    @describe("listAudit", "Who did what, when and why", {200: AuditPage}, query=AuditQuery)
-    async def get(self, request: ApiRequest, game: str) -> Reply:
+    @describe("listAudit", "Who did what, when and why", {200: AuditPage})
+    async def get(self, request: ApiRequest, query: AuditQuery) -> Reply:
         """The newest first."""
-        query = request.query(AuditQuery)
         wanted = audit.Search(
             query.actor, query.action, query.player_id, query.text, query.since, query.until
         )

@@ -57,11 +57,10 @@ class BoardView(GuardedView):
 
 
 class TopView(BoardView):
-    @describe("getTop", "A page of a board", {200: top.TopAnswer, 304: None}, query=TopQuery)
-    async def get(self, request: ApiRequest, board: str) -> Reply:
+    @describe("getTop", "A page of a board", {200: top.TopAnswer, 304: None})
+    async def get(self, request: ApiRequest, board: str, query: TopQuery) -> Reply:
         now = datetime.now(UTC)
         address = await resolve(self.viewer, board, now)
-        query = request.query(TopQuery)
         window: PageQuery
         if query.from_place is not None:
             if query.cursor or query.from_rank is not None:
@@ -88,38 +87,30 @@ class TopView(BoardView):
 
 
 class RankView(BoardView):
-    @describe("getRank", "One player's rank", {200: answers.RankAnswer}, query=RankQuery)
-    async def get(self, request: ApiRequest, board: str, player: str) -> Reply:
+    @describe("getRank", "One player's rank", {200: answers.RankAnswer})
+    async def get(self, request: ApiRequest, board: str, player: str, query: RankQuery) -> Reply:
         now, viewer = datetime.now(UTC), self.viewer
         address = await resolve(viewer, board, now)
         player_id = names.opaque_id("playerId", player)
-        accuracy = request.query(RankQuery).accuracy
-        return reply(await answers.rank(address, viewer, player_id, now, accuracy))
+        return reply(await answers.rank(address, viewer, player_id, now, query.accuracy))
 
 
 class AroundView(BoardView):
-    @describe("getAround", "A player's neighbours", {200: answers.AroundAnswer}, query=AroundQuery)
-    async def get(self, request: ApiRequest, board: str, player: str) -> Reply:
+    @describe("getAround", "A player's neighbours", {200: answers.AroundAnswer})
+    async def get(self, request: ApiRequest, board: str, player: str, query: AroundQuery) -> Reply:
         now, viewer = datetime.now(UTC), self.viewer
         address = await resolve(viewer, board, now)
         player_id = names.opaque_id("playerId", player)
-        radius = request.query(AroundQuery).radius
-        return reply(await answers.around(address, viewer, player_id, radius, now))
+        return reply(await answers.around(address, viewer, player_id, query.radius, now))
 
 
 class FriendsBoardView(BoardView):
     readers = KEYS_AND_PLAYERS
 
-    @describe(
-        "getFriendsBoard",
-        "A player among their friends",
-        {200: friends.FriendsAnswer},
-        query=FriendsQuery,
-    )
-    async def get(self, request: ApiRequest, board: str) -> Reply:
+    @describe("getFriendsBoard", "A player among their friends", {200: friends.FriendsAnswer})
+    async def get(self, request: ApiRequest, board: str, query: FriendsQuery) -> Reply:
         now, caller = datetime.now(UTC), self.caller
         address = await resolve(caller, board, now)
-        query = request.query(FriendsQuery)
         if caller.player_id is not None and query.player_id not in (None, caller.player_id):
             raise Problem("forbidden", "A player token reads only its own player's friends.")
         player_id = caller.player_id or query.player_id

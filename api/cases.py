@@ -41,20 +41,18 @@ class ReportsView(GuardedView):
     writers = SERVERS | {PLAYER}
     enforces = Limits.MODES_AND_SCOPES
 
-    @describe("report", "Report a player", {201: ReportReceipt}, body=reports.ReportRequest)
-    async def post(self, request: ApiRequest, game: str) -> Reply:
-        asked = await request.body_as(reports.ReportRequest)
-        made = await management.run(reports.report, self.caller, asked, datetime.now(UTC))
+    @describe("report", "Report a player", {201: ReportReceipt})
+    async def post(self, request: ApiRequest, body: reports.ReportRequest) -> Reply:
+        made = await management.run(reports.report, self.caller, body, datetime.now(UTC))
         return reply(ReportReceipt(made.id, made.case_id), 201)
 
 
 class CasesView(ModeratorView):
     enforces = Limits.MODES
 
-    @describe("listCases", "A game's cases", {200: reads.CasesAnswer}, query=CasesQuery)
-    async def get(self, request: ApiRequest, game: str) -> Reply:
+    @describe("listCases", "A game's cases", {200: reads.CasesAnswer})
+    async def get(self, request: ApiRequest, query: CasesQuery) -> Reply:
         """Those that touch a prize or the top of a board first, then the oldest."""
-        query = request.query(CasesQuery)
         cases = Case.objects.filter(game_id=self.caller.game_id)
         if query.state:
             cases = cases.filter(state=query.state)
@@ -83,32 +81,25 @@ class CaseView(OneCaseView):
     enforces = Limits.MODES
 
     @describe("getCase", "One case", {200: reads.CaseAnswer})
-    async def get(self, request: ApiRequest, game: str, case: str) -> Reply:
+    async def get(self, request: ApiRequest, case: str) -> Reply:
         return await self.answer(case)
 
 
 class ClaimView(OneCaseView):
-    @describe(
-        "claimCase",
-        "Tell others that you are on a case",
-        {200: reads.CaseAnswer},
-        body=ClaimRequest,
-    )
-    async def put(self, request: ApiRequest, game: str, case: str) -> Reply:
-        take_over = (await request.body_as(ClaimRequest)).take_over
+    @describe("claimCase", "Tell others that you are on a case", {200: reads.CaseAnswer})
+    async def put(self, request: ApiRequest, case: str, body: ClaimRequest) -> Reply:
         case_id, now = row_id(case, "case"), datetime.now(UTC)
-        await self.act(claims_and_notes.claim, case_id, now, take_over=take_over)
+        await self.act(claims_and_notes.claim, case_id, now, take_over=body.take_over)
         return await self.answer(case)
 
     @describe("releaseCase", "Give up a claim", {200: reads.CaseAnswer})
-    async def delete(self, request: ApiRequest, game: str, case: str) -> Reply:
+    async def delete(self, request: ApiRequest, case: str) -> Reply:
         await self.act(claims_and_notes.release, row_id(case, "case"))
         return await self.answer(case)
 
 
 class NotesView(OneCaseView):
-    @describe("addNote", "Add a note to a case", {201: reads.CaseAnswer}, body=NoteRequest)
-    async def post(self, request: ApiRequest, game: str, case: str) -> Reply:
-        text = (await request.body_as(NoteRequest)).text
-        await self.act(claims_and_notes.add_note, row_id(case, "case"), text)
+    @describe("addNote", "Add a note to a case", {201: reads.CaseAnswer})
+    async def post(self, request: ApiRequest, case: str, body: NoteRequest) -> Reply:
+        await self.act(claims_and_notes.add_note, row_id(case, "case"), body.text)
         return await self.answer(case, 201)

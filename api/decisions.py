@@ -54,8 +54,8 @@ class DecisionsAnswer(Shape):
     next_cursor: str | None
 
 
-async def _take(request: ApiRequest, take: Callable[[], Decided], confirmed: str | None) -> Reply:
-    if request.query(DryRunQuery).dry_run:
+async def _take(query: DryRunQuery, take: Callable[[], Decided], confirmed: str | None) -> Reply:
+    if query.dry_run:
         return reply(await management.run(preview, take))
     decided = await management.run(as_previewed, take, confirmed)
     if (correction := decided.correction) and (correction.later_modes or correction.later_seasons):
@@ -78,10 +78,10 @@ async def _wait_for_recounts(player: int, mode_ids: list[int]) -> None:
 class DecisionsView(ModeratorView):
     enforces = Limits.MODES
 
-    @describe("listDecisions", "A game's decisions", {200: DecisionsAnswer}, query=DecisionsQuery)
-    async def get(self, request: ApiRequest, game: str) -> Reply:
+    @describe("listDecisions", "A game's decisions", {200: DecisionsAnswer})
+    async def get(self, request: ApiRequest, query: DecisionsQuery) -> Reply:
         """The newest first."""
-        query, game_id = request.query(DecisionsQuery), self.caller.game_id
+        game_id = self.caller.game_id
         found = Decision.objects.filter(game_id=game_id, id__lt=before(query.cursor))
         if self.caller.modes:
             found = found.filter(case__mode__slug__in=self.caller.modes)
@@ -94,26 +94,19 @@ class DecisionsView(ModeratorView):
         page = await management.run(decisions.describe, rows)
         return reply(DecisionsAnswer(self.within_limits(page), following))
 
-    @describe(
-        "decide",
-        "Take a decision",
-        {201: DecisionAnswer, 200: Preview},
-        body=DecisionRequest,
-        query=DryRunQuery,
-    )
-    async def post(self, request: ApiRequest, game: str) -> Reply:
+    @describe("decide", "Take a decision", {201: DecisionAnswer, 200: Preview})
+    async def post(self, request: ApiRequest, body: DecisionRequest, query: DryRunQuery) -> Reply:
         """It takes effect once, however often it is sent, and honours `Idempotency-Key`."""
-        asked = await request.body_as(DecisionRequest)
-        ruling, key = self.ruling(asked.reason, asked.correct_final), idempotency_key(request)
-        confirmed = None if asked.confirmation is UNSET else asked.confirmation
-        return await _take(request, lambda: decide.decide(ruling, asked, key), confirmed)
+        ruling, key = self.ruling(body.reason, body.correct_final), idempotency_key(request)
+        confirmed = None if body.confirmation is UNSET else body.confirmation
+        return await _take(query, lambda: decide.decide(ruling, body, key), confirmed)
 
 
 class DecisionView(ModeratorView):
     enforces = Limits.MODES
 
     @describe("getDecision", "One decision", {200: DecisionAnswer})
-    async def get(self, request: ApiRequest, game: str, decision: str) -> Reply:
+    async def get(self, request: ApiRequest, decision: str) -> Reply:
         found = await management.run(
             decide.find_decision, self.caller.game_id, row_id(decision, "decision")
         )
@@ -128,34 +121,24 @@ class DecisionView(ModeratorView):
 
 class UndoView(ModeratorView):
     @describe(
-        "undoDecision",
-        "Reverse a decision with a new one",
-        {201: DecisionAnswer, 200: Preview},
-        body=UndoRequest,
-        query=DryRunQuery,
+        "undoDecision", "Reverse a decision with a new one", {201: DecisionAnswer, 200: Preview}
     )
-    async def post(self, request: ApiRequest, game: str, decision: str) -> Reply:
-        asked = await request.body_as(UndoRequest)
-        ruling = self.ruling(asked.reason, asked.correct_final)
+    async def post(
+        self, request: ApiRequest, decision: str, body: UndoRequest, query: DryRunQuery
+    ) -> Reply:
+        ruling = self.ruling(body.reason, body.correct_final)
         decision_id = row_id(decision, "decision")
-        return await _take(request, lambda: decide.undo(ruling, decision_id), asked.confirmation)
+        return await _take(query, lambda: decide.undo(ruling, decision_id), body.confirmation)
 
 
 class BulksView(ModeratorView):
-    @describe(
-        "decideInBulk",
-        "Start many decisions",
-        {202: BulkAnswer, 200: BulkPreview},
-        body=BulkRequest,
-        query=DryRunQuery,
-    )
-    async def post(self, request: ApiRequest, game: str) -> Reply:
-        asked = await request.body_as(BulkRequest)
-        if request.query(DryRunQuery).dry_run:
+    @describe("decideInBulk", "Start many decisions", {202: BulkAnswer, 200: BulkPreview})
+    async def post(self, request: ApiRequest, body: BulkRequest, query: DryRunQuery) -> Reply:
+        if query.dry_run:
             game_id, now = self.caller.game_id, datetime.now(UTC)
-            return reply(await management.run(bulk.preview, game_id, asked, now))
+            return reply(await management.run(bulk.preview, game_id, body, now))
         started = await management.run(
-            bulk.start, self.ruling(asked.reason), asked, idempotency_key(request)
+            bulk.start, self.ruling(body.reason), body, idempotency_key(request)
         )
         wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)
         return reply(BulkAnswer.of(started), 202)
@@ -163,7 +146,7 @@ class BulksView(ModeratorView):
 
 class BulkView(ModeratorView):
     @describe("getBulk", "A bulk decision's progress", {200: BulkAnswer})
-    async def get(self, request: ApiRequest, game: str, bulk_id: str) -> Reply:
+    async def get(self, request: ApiRequest, bulk_id: str) -> Reply:
         found = await management.run(
             bulk.find_bulk, self.caller.game_id, row_id(bulk_id, "bulk decision")
         )
@@ -174,19 +157,14 @@ class BulkView(ModeratorView):
 
 
 class BulkUndoView(ModeratorView):
-    @describe(
-        "undoBulk",
-        "Reverse a bulk decision",
-        {202: BulkAnswer, 200: BulkPreview},
-        body=BulkUndoRequest,
-        query=DryRunQuery,
-    )
-    async def post(self, request: ApiRequest, game: str, bulk_id: str) -> Reply:
-        asked = await request.body_as(BulkUndoRequest)
-        ruling, undone = self.ruling(asked.reason), row_id(bulk_id, "bulk decision")
-        if request.query(DryRunQuery).dry_run:
+    @describe("undoBulk", "Reverse a bulk decision", {202: BulkAnswer, 200: BulkPreview})
+    async def post(
+        self, request: ApiRequest, bulk_id: str, body: BulkUndoRequest, query: DryRunQuery
+    ) -> Reply:
+        ruling, undone = self.ruling(body.reason), row_id(bulk_id, "bulk decision")
+        if query.dry_run:
             shown = await management.run(bulk.preview_undo, ruling.game_id, undone, ruling.now)
             return reply(shown)
-        started = await management.run(bulk.start_undo, ruling, undone, asked.confirmation)
+        started = await management.run(bulk.start_undo, ruling, undone, body.confirmation)
         wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)
         return reply(BulkAnswer.of(started), 202)

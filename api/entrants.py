@@ -19,12 +19,9 @@ class EntrantsView(OneModeView):
     readers = KEYS
     enforces = Limits.MODES_AND_SCOPES
 
-    @describe(
-        "listEntrants", "A tournament's entrants", {200: EntrantsAnswer}, query=paging.ListQuery
-    )
-    async def get(self, request: ApiRequest, **path: str) -> Reply:
-        rulebook, found = await self.season(**path)
-        query = request.query(paging.ListQuery)
+    @describe("listEntrants", "A tournament's entrants", {200: EntrantsAnswer})
+    async def get(self, request: ApiRequest, query: paging.ListQuery) -> Reply:
+        rulebook, found = await self.season()
         return reply(await management.run(entrants.page, rulebook, found, query.after, query.limit))
 
 
@@ -32,22 +29,22 @@ class EntrantView(OnePlayerView, OneModeView):
     enforces = Limits.MODES_AND_SCOPES
 
     @describe("getEntrant", "A player's entry and attempts in a tournament", {200: EntrantAnswer})
-    async def get(self, request: ApiRequest, player: str, **path: str) -> Reply:
+    async def get(self, request: ApiRequest, player: str) -> Reply:
         player_id = self.allowed(player)
-        rulebook, found = await self.season(**path)
+        rulebook, found = await self.season()
         return reply(await management.run(entrants.describe, rulebook, found, player_id))
 
     @describe("enterPlayer", "Enter a player in a tournament", {200: EntrantAnswer})
-    async def put(self, request: ApiRequest, player: str, **path: str) -> Reply:
+    async def put(self, request: ApiRequest, player: str) -> Reply:
         if await request.json() != {}:
             raise Problem("invalid_request", "Entering takes no fields. Send no body.")
-        return await self._set(path, player, is_entered=True)
+        return await self._set(player, is_entered=True)
 
     @describe("withdrawPlayer", "Withdraw a player from a tournament", {200: EntrantAnswer})
-    async def delete(self, request: ApiRequest, player: str, **path: str) -> Reply:
-        return await self._set(path, player, is_entered=False)
+    async def delete(self, request: ApiRequest, player: str) -> Reply:
+        return await self._set(player, is_entered=False)
 
-    async def _set(self, path: dict[str, str], player: str, *, is_entered: bool) -> Reply:
-        rulebook, found = await self.season(**path)
+    async def _set(self, player: str, *, is_entered: bool) -> Reply:
+        rulebook, found = await self.season()
         change = (rulebook.mode_id, found.slug, self.allowed(player), is_entered, datetime.now(UTC))
         return reply(await management.run(entrants.set_entered, *change))

@@ -34,10 +34,9 @@ class EventsView(GuardedView):
     readers = KEYS
     enforces = Limits.MODES_AND_SCOPES
 
-    @describe("listEvents", "A game's events", {200: events.EventsAnswer}, query=EventsQuery)
-    async def get(self, request: ApiRequest, game: str) -> Reply:
+    @describe("listEvents", "A game's events", {200: events.EventsAnswer})
+    async def get(self, request: ApiRequest, query: EventsQuery) -> Reply:
         """The last received first."""
-        query = request.query(EventsQuery)
         producer = query.producer_id
         list_page = partial(
             events.list_events,
@@ -59,7 +58,7 @@ class EventView(GuardedView):
     enforces = Limits.MODES_AND_SCOPES
 
     @describe("getEvent", "One event and its status", {200: events.EventAnswer})
-    async def get(self, request: ApiRequest, game: str, event: str) -> Reply:
+    async def get(self, request: ApiRequest, event: str) -> Reply:
         event_id = names.opaque_id("eventId", event)
         found = await management.run(events.find_event, self.caller, event_id)
         if found is None:
@@ -83,7 +82,7 @@ class VerdictView(GuardedView):
         {200: events.EventAnswer},
         body=Verdict,
     )
-    async def post(self, request: ApiRequest, game: str, event: str) -> Reply:
+    async def post(self, request: ApiRequest, event: str) -> Reply:
         caller, event_id = self.caller, names.opaque_id("eventId", event)
         valid = (await request.body_as(Verdict)).valid
         await self.act(verdicts.give_verdict, caller.game_secret, event_id, valid)

@@ -25,10 +25,10 @@ class LeaguePlaceView(OnePlayerView, OneModeView):
     enforces = Limits.MODES_AND_SCOPES
 
     @describe("getLeaguePlace", "A player's tier and group in a season", {200: LeaguePlaceAnswer})
-    async def get(self, request: ApiRequest, player: str, **path: str) -> Reply:
+    async def get(self, request: ApiRequest, player: str) -> Reply:
         player_id = self.allowed(player)
         limits.check_scope(self.caller, names.LEAGUE)
-        rulebook, season_info = await self.season(**path)
+        rulebook, season_info = await self.season()
         tier, scope, next_tier = await groups.seat_of(rulebook, season_info, player_id)
         board_id = Address.of(rulebook, season_info, scope).board_id if scope else None
         return reply(LeaguePlaceAnswer(season_info.slug, tier, board_id, next_tier))

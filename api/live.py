@@ -42,10 +42,9 @@ class LiveView(BoardView):
         "watchBoard",
         "A board as it changes, over a WebSocket or as Server-Sent Events",
         {(200, "text/event-stream"): _EVENTS},
-        query=LiveQuery,
     )
-    async def get(self, request: ApiRequest, board: str) -> Reply:
-        query, viewer = request.query(LiveQuery), self.viewer
+    async def get(self, request: ApiRequest, board: str, query: LiveQuery) -> Reply:
+        viewer = self.viewer
         credential = credentials.credential_of(request)
         subscriber = Subscriber(viewer, credential, _views(query, viewer), query.patches)
         # A browser that reconnects by itself repeats its first URL, with an outdated `since`.

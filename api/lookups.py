@@ -51,40 +51,30 @@ class StandingsQuery(paging.ListQuery):
 
 
 class PlayersView(BoardView):
-    @describe("getRanks", "Many players' ranks", {200: lookups.PlayersAnswer}, query=PlayersQuery)
-    async def get(self, request: ApiRequest, board: str) -> Reply:
+    @describe("getRanks", "Many players' ranks", {200: lookups.PlayersAnswer})
+    async def get(self, request: ApiRequest, board: str, query: PlayersQuery) -> Reply:
         now, viewer = datetime.now(UTC), self.viewer
         address = await resolve(viewer, board, now)
-        player_ids = [names.opaque_id("ids", each) for each in request.query(PlayersQuery).ids]
+        player_ids = [names.opaque_id("ids", each) for each in query.ids]
         return reply(await lookups.players(address, viewer, player_ids, now))
 
 
 class RankForView(BoardView):
-    @describe(
-        "getRankFor",
-        "The rank a score would take",
-        {200: lookups.RankForAnswer},
-        query=RankForQuery,
-    )
-    async def get(self, request: ApiRequest, board: str) -> Reply:
+    @describe("getRankFor", "The rank a score would take", {200: lookups.RankForAnswer})
+    async def get(self, request: ApiRequest, board: str, query: RankForQuery) -> Reply:
         now = datetime.now(UTC)
         address = await resolve(self.viewer, board, now)
-        query = request.query(RankForQuery)
         tiebreaks = [each for sent in query.tiebreaks for each in sent.split(",")]
         return reply(await lookups.rank_for(address, query.score, tiebreaks, now))
 
 
 class DistributionView(BoardView):
     @describe(
-        "getDistribution",
-        "How a board's scores are spread",
-        {200: distribution.DistributionAnswer},
-        query=DistributionQuery,
+        "getDistribution", "How a board's scores are spread", {200: distribution.DistributionAnswer}
     )
-    async def get(self, request: ApiRequest, board: str) -> Reply:
+    async def get(self, request: ApiRequest, board: str, query: DistributionQuery) -> Reply:
         now = datetime.now(UTC)
         address = await resolve(self.viewer, board, now)
-        query = request.query(DistributionQuery)
         return reply(await distribution.distribution(address, query.percentiles, query.bars, now))
 
 
@@ -95,10 +85,9 @@ class PlayerStandingsView(OnePlayerView):
         "getPlayerStandings",
         "A player's boards, present and past",
         {200: player_standings.PlayerStandingsAnswer},
-        query=StandingsQuery,
     )
-    async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
-        player_id, query = self.allowed(player), request.query(StandingsQuery)
+    async def get(self, request: ApiRequest, player: str, query: StandingsQuery) -> Reply:
+        player_id = self.allowed(player)
         mode = None if query.mode_id is None else names.slug("modeId", query.mode_id)
         modes = limits.modes_to_list(self.caller, mode)
         answer = await player_standings.standings(

@@ -89,13 +89,9 @@ class ModeView(GuardedView):
         return reply(ModeAnswer.of(game, await self.mode(game, mode)))
 
     @describe(
-        "putMode",
-        "Create or update a mode",
-        {200: EditedMode, 201: ModeAnswer},
-        body=ModeChanges,
-        query=DryRunQuery,
+        "putMode", "Create or update a mode", {200: EditedMode, 201: ModeAnswer}, body=ModeChanges
     )
-    async def put(self, request: ApiRequest, game: str, mode: str) -> Reply:
+    async def put(self, request: ApiRequest, game: str, mode: str, query: DryRunQuery) -> Reply:
         """Fields left out stay as they are. A new mode needs only `policy`."""
         changes = await request.json()
         if isinstance(changes, dict):  # What GET gave can be sent back.
@@ -103,7 +99,7 @@ class ModeView(GuardedView):
                 if changes.pop(field, own) != own:
                     raise invalid(field, f"must be {own}, as in the path, or be left out")
         caller, confirmed, now = self.caller, take_confirmation(changes), datetime.now(UTC)
-        if request.query(DryRunQuery).dry_run:
+        if query.dry_run:
             matching = Mode.objects.filter(game_id=caller.game_id, slug=names.slug("modeId", mode))
             edit = await management.run(lambda: modes.preview_mode(matching.first(), changes, now))
             rules = msgspec.structs.asdict(edit.wanted)
@@ -112,13 +108,11 @@ class ModeView(GuardedView):
         catalog.forget()
         return reply(ModeAnswer.of(game, saved), 201 if created else 200)
 
-    @describe(
-        "deleteMode", "Delete a mode and all its scores", {200: ModeAnswer}, query=DeleteQuery
-    )
-    async def delete(self, request: ApiRequest, game: str, mode: str) -> Reply:
+    @describe("deleteMode", "Delete a mode and all its scores", {200: ModeAnswer})
+    async def delete(self, request: ApiRequest, game: str, mode: str, query: DeleteQuery) -> Reply:
         """`confirm` must repeat the mode's ID. The answer is the rules that it had."""
-        found, confirmation = await self.mode(game, mode), request.query(DeleteQuery).confirm
-        await management.run(deletion.delete_mode, self.caller.actor, found.id, confirmation)
+        found = await self.mode(game, mode)
+        await management.run(deletion.delete_mode, self.caller.actor, found.id, query.confirm)
         catalog.forget()
         wakeups.PURGE.wake_soon(gap_seconds=0)
         return reply(ModeAnswer.of(game, found))

@@ -61,25 +61,20 @@ class PlayerView(OnePlayerView):
     enforces = Limits.MODES_AND_SCOPES
 
     @describe("getPlayer", "A player's profile", {200: PlayerAnswer})
-    async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
+    async def get(self, request: ApiRequest, player: str) -> Reply:
         found = await management.run(players.find_player, self.caller.game_id, self.allowed(player))
         return reply(PlayerAnswer.of(found))
 
-    @describe(
-        "putPlayer",
-        "Create or update a player",
-        {200: PlayerAnswer, 201: PlayerAnswer},
-        body=players.Profile,
-    )
-    async def put(self, request: ApiRequest, game: str, player: str) -> Reply:
-        profile, now = await request.body_as(players.Profile), datetime.now(UTC)
+    @describe("putPlayer", "Create or update a player", {200: PlayerAnswer, 201: PlayerAnswer})
+    async def put(self, request: ApiRequest, player: str, body: players.Profile) -> Reply:
+        now = datetime.now(UTC)
         saved, created = await management.run(
-            players.save_player, self.caller.game_id, self.allowed(player), profile, now
+            players.save_player, self.caller.game_id, self.allowed(player), body, now
         )
         return reply(PlayerAnswer.of(saved), 201 if created else 200)
 
     @describe("erasePlayer", "Erase a player", {200: ErasureAnswer, 202: ErasureAnswer})
-    async def delete(self, request: ApiRequest, game: str, player: str) -> Reply:
+    async def delete(self, request: ApiRequest, player: str) -> Reply:
         """202 means that the player is erased, and a worker is removing the last traces."""
         secret, player_id = self.caller.game_secret, self.allowed(player)
         row_id = await self.act(erasure.erase, secret, player_id, datetime.now(UTC))
@@ -119,17 +114,14 @@ class FriendListView(OnePlayerView):
     enforces = Limits.MODES_AND_SCOPES
 
     @describe("getFriendList", "Whom a player lists", {200: FriendsListAnswer})
-    async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
+    async def get(self, request: ApiRequest, player: str) -> Reply:
         listed = await friends.listed_by(self.caller.game_id, self.allowed(player))
         return reply(FriendsListAnswer([friend.decode() for friend in sorted(listed)]))
 
-    @describe(
-        "putFriendList", "Replace a friend list", {200: FriendsListAnswer}, body=players.FriendList
-    )
-    async def put(self, request: ApiRequest, game: str, player: str) -> Reply:
-        listed = await request.body_as(players.FriendList)
+    @describe("putFriendList", "Replace a friend list", {200: FriendsListAnswer})
+    async def put(self, request: ApiRequest, player: str, body: players.FriendList) -> Reply:
         saved = await management.run(
-            players.replace_friends, self.caller.game_id, self.allowed(player), listed
+            players.replace_friends, self.caller.game_id, self.allowed(player), body
         )
         return reply(FriendsListAnswer(sorted(saved)))
 
@@ -137,8 +129,7 @@ class FriendListView(OnePlayerView):
 class TokensView(OnePlayerView):
     enforces = Limits.MODES_AND_SCOPES
 
-    @describe("mintToken", "Mint a player token", {200: TokenAnswer}, body=TokenRequest)
-    async def post(self, request: ApiRequest, game: str, player: str) -> Reply:
-        ttl_seconds = (await request.body_as(TokenRequest)).ttl_seconds
-        minted = tokens.mint(game, self.caller.key_prefix, self.allowed(player), ttl_seconds)
+    @describe("mintToken", "Mint a player token", {200: TokenAnswer})
+    async def post(self, request: ApiRequest, game: str, player: str, body: TokenRequest) -> Reply:
+        minted = tokens.mint(game, self.caller.key_prefix, self.allowed(player), body.ttl_seconds)
         return reply(TokenAnswer(*minted))

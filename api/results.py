@@ -52,12 +52,9 @@ class PlayerRewardsAnswer(Shape):
 class ResultsView(OneModeView):
     enforces = Limits.MODES_AND_SCOPES
 
-    @describe(
-        "getResults", "A season's final results", {200: revisions.ResultsAnswer}, query=ResultsQuery
-    )
-    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        rulebook, season_info = await self.season(game, mode, season)
-        query = request.query(ResultsQuery)
+    @describe("getResults", "A season's final results", {200: revisions.ResultsAnswer})
+    async def get(self, request: ApiRequest, query: ResultsQuery) -> Reply:
+        rulebook, season_info = await self.season()
         if self.viewer:
             limits.check_scope(self.viewer, query.scope, "scope")
         if query.scope not in rulebook.scopes:
@@ -73,10 +70,9 @@ class RewardsView(OneModeView):
     readers = KEYS
     enforces = Limits.MODES
 
-    @describe("getRewards", "A final season's rewards", {200: RewardsAnswer}, query=RevisionQuery)
-    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        rulebook, season_info = await self.season(game, mode, season)
-        query = request.query(RevisionQuery)
+    @describe("getRewards", "A final season's rewards", {200: RewardsAnswer})
+    async def get(self, request: ApiRequest, query: RevisionQuery) -> Reply:
+        rulebook, season_info = await self.season()
 
         def load() -> RewardsAnswer:
             revision = revisions.find_revision(rulebook, season_info, query.revision)
@@ -101,12 +97,9 @@ class ChangesView(OneModeView):
     readers = KEYS
     enforces = Limits.MODES
 
-    @describe(
-        "getChanges", "What a revision changed", {200: revisions.ChangesAnswer}, query=RevisionQuery
-    )
-    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        rulebook, season_info = await self.season(game, mode, season)
-        query = request.query(RevisionQuery)
+    @describe("getChanges", "What a revision changed", {200: revisions.ChangesAnswer})
+    async def get(self, request: ApiRequest, query: RevisionQuery) -> Reply:
+        rulebook, season_info = await self.season()
         revision = await threads.run(revisions.find_revision, rulebook, season_info, query.revision)
         return reply(
             await threads.run(revisions.changes, rulebook, revision, query.after, query.limit)
@@ -116,9 +109,9 @@ class ChangesView(OneModeView):
 class PlayerRewardsView(OnePlayerView):
     enforces = Limits.MODES_AND_SCOPES
 
-    @describe("getPlayerRewards", "A player's rewards", {200: PlayerRewardsAnswer}, query=ListQuery)
-    async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
-        query, player_id = request.query(ListQuery), self.allowed(player)
+    @describe("getPlayerRewards", "A player's rewards", {200: PlayerRewardsAnswer})
+    async def get(self, request: ApiRequest, player: str, query: ListQuery) -> Reply:
+        player_id = self.allowed(player)
         grants = await threads.run(
             rewards.of_player, self.caller.game_id, player_id, query.after, query.limit + 1
         )

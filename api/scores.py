@@ -50,15 +50,11 @@ class ScoresView(GuardedView):
     enforces = Limits.MODES_AND_SCOPES
 
     @describe(
-        "submitScore",
-        "Submit a result",
-        {202: ScoreAnswer, 200: ScoreAnswer},
-        body=ScoreEvent,
-        query=SubmitQuery,
+        "submitScore", "Submit a result", {202: ScoreAnswer, 200: ScoreAnswer}, body=ScoreEvent
     )
-    async def post(self, request: ApiRequest) -> Reply:
+    async def post(self, request: ApiRequest, query: SubmitQuery) -> Reply:
         """202 means that it is committed. 200 comes with `standings`, after `?wait=true`."""
-        wait = request.query(SubmitQuery).wait
+        wait = query.wait
         submission = parse(await request.json(), self.caller, is_awaited=wait)
         (accepted,) = await shared_commit.commit([submission])
         if isinstance(accepted, Problem):
@@ -71,12 +67,10 @@ class BatchView(GuardedView):
     writers = SERVERS
     enforces = Limits.MODES_AND_SCOPES
 
-    @describe(
-        "submitScores", "Submit many results", {200: BatchAnswer}, body=Batch, query=SubmitQuery
-    )
-    async def post(self, request: ApiRequest) -> Reply:
+    @describe("submitScores", "Submit many results", {200: BatchAnswer}, body=Batch)
+    async def post(self, request: ApiRequest, query: SubmitQuery) -> Reply:
         """Each is answered in its place, as it would be alone."""
-        wait, caller = request.query(SubmitQuery).wait, self.caller
+        wait, caller = query.wait, self.caller
         parsed = await parse_batch(await request.content() or b"{}", caller, wait)
         count_batch(caller, len(parsed))
         results: dict[int, ScoreAnswer] = {}

@@ -65,19 +65,17 @@ class TransitionsView(OneModeView):
         "Move a season to its next state",
         {200: SEASON_OR_DRY_RUN, 202: SeasonAnswer},
         body=Transition,
-        query=DryRunQuery,
     )
-    async def post(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+    async def post(self, request: ApiRequest, query: DryRunQuery) -> Reply:
         """202 means that finalizing or archiving has begun, and will finish by itself.
 
         Only `finalized` takes a dry run and a `confirmation`.
         """
-        rulebook, season_info = await self.season(game, mode, season)
+        rulebook, season_info = await self.season()
         asked, now = await request.body_as(Transition), datetime.now(UTC)
-        is_dry_run = request.query(DryRunQuery).dry_run
-        if asked.to != FINALIZED and (is_dry_run or asked.confirmation is not None):
-            raise invalid("dryRun" if is_dry_run else "confirmation", "goes only with finalized")
-        if is_dry_run:
+        if asked.to != FINALIZED and (query.dry_run or asked.confirmation is not None):
+            raise invalid("dryRun" if query.dry_run else "confirmation", "goes only with finalized")
+        if query.dry_run:
             named = rulebook.mode_id, season_info.slug, now
             return reply(
                 FinalDryRun.of(await management.run(transitions.preview_finalizing, *named))
@@ -107,8 +105,8 @@ class RevisionsView(OneModeView):
     enforces = Limits.MODES
 
     @describe("listRevisions", "A final season's revisions", {200: RevisionsAnswer})
-    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        _, season_info = await self.season(game, mode, season)
+    async def get(self, request: ApiRequest) -> Reply:
+        _, season_info = await self.season()
         rows = Revision.objects.filter(season_id=season_info.id or 0)
         return reply(
             RevisionsAnswer(await management.run(lambda: [*map(revisions.describe, rows)]))
@@ -119,14 +117,13 @@ class RevisionsView(OneModeView):
         "Finalize a season again",
         {200: FinalDryRun, 201: revisions.RevisionAnswer, 202: None},
         body=RevisionRequest,
-        query=DryRunQuery,
     )
-    async def post(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+    async def post(self, request: ApiRequest, query: DryRunQuery) -> Reply:
         """The reward tiers stay as they were, unless `useCurrentRewards` takes the mode's."""
-        rulebook, season_info = await self.season(game, mode, season)
+        rulebook, season_info = await self.season()
         asked, actor = await request.body_as(RevisionRequest), self.caller.actor
         now = datetime.now(UTC)
-        if request.query(DryRunQuery).dry_run:
+        if query.dry_run:
             named = rulebook.mode_id, season_info.slug, now, asked.use_current_rewards
             return reply(FinalDryRun.of(await management.run(transitions.preview_revision, *named)))
         row = await management.run(

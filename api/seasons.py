@@ -71,14 +71,15 @@ class OneModeView(GuardedView):
     readers = READERS
     writers = MANAGERS
 
-    async def rulebook(self, game: str, mode: str) -> Rulebook:
+    async def rulebook(self) -> Rulebook:
+        game, mode = self.kwargs["game"], self.kwargs["mode"]
         rulebook = await readable_mode(self.viewer, game, mode)
         if rulebook is None:
             raise no_such_mode(game, mode)
         return rulebook
 
-    async def season(self, game: str, mode: str, season: str) -> tuple[Rulebook, SeasonInfo]:
-        rulebook = await self.rulebook(game, mode)
+    async def season(self) -> tuple[Rulebook, SeasonInfo]:
+        rulebook, season = await self.rulebook(), self.kwargs["season"]
         found = await find_season(rulebook, season, datetime.now(UTC))
         if found is None:
             raise Problem("not_found", f"{rulebook} has no season {season}.")
@@ -88,13 +89,13 @@ class OneModeView(GuardedView):
 class SeasonsView(OneModeView):
     enforces = Limits.MODES_AND_SCOPES
 
-    @describe("listSeasons", "A mode's seasons", {200: SeasonsAnswer}, query=SeasonsQuery)
-    async def get(self, request: ApiRequest, game: str, mode: str) -> Reply:
+    @describe("listSeasons", "A mode's seasons", {200: SeasonsAnswer})
+    async def get(self, request: ApiRequest, query: SeasonsQuery) -> Reply:
         """The newest first."""
         now = datetime.now(UTC)
-        rulebook = await self.rulebook(game, mode)
-        if at := request.query(SeasonsQuery).at:
-            drawn = rulebook.seasons_at(names.time("at", at))
+        rulebook = await self.rulebook()
+        if query.at:
+            drawn = rulebook.seasons_at(names.time("at", query.at))
             found = [await find_season(rulebook, each.slug, now) or each for each in drawn]
         else:
             rows: list[Season] = await management.run(
@@ -111,24 +112,23 @@ class SeasonView(OneModeView):
     enforces = Limits.MODES_AND_SCOPES
 
     @describe("getSeason", "One season, by ID or alias", {200: SeasonAnswer})
-    async def get(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
-        return reply(SeasonAnswer.of(*await self.season(game, mode, season), datetime.now(UTC)))
+    async def get(self, request: ApiRequest) -> Reply:
+        return reply(SeasonAnswer.of(*await self.season(), datetime.now(UTC)))
 
     @describe(
         "putSeason",
         "Create or move a manual season",
         {200: EditedSeason, 201: SeasonAnswer},
         body=SeasonChanges,
-        query=DryRunQuery,
     )
-    async def put(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+    async def put(self, request: ApiRequest, season: str, query: DryRunQuery) -> Reply:
         now = datetime.now(UTC)
-        rulebook = await self.rulebook(game, mode)
+        rulebook = await self.rulebook()
         sent: Any = await request.json()
         confirmed = take_confirmation(sent)
         dates = shapes.convert(sent, seasons.SeasonDates)
         kept = [term for name, term in seasons.TERMS.items() if name not in sent]
-        if request.query(DryRunQuery).dry_run:
+        if query.dry_run:
             rulebook = await _uncached(rulebook)
             edit = await management.run(seasons.preview_season, rulebook, season, dates, now, kept)
             return _dry_run(rulebook, edit.wanted.named(season), edit, now)
@@ -139,22 +139,17 @@ class SeasonView(OneModeView):
         catalog.forget()
         return reply(SeasonAnswer.of(rulebook, SeasonInfo.of(saved), now), 201 if created else 200)
 
-    @describe(
-        "deleteSeason",
-        "Delete a manual season that has no scores",
-        {200: EditedSeason},
-        query=DeleteSeasonQuery,
-    )
-    async def delete(self, request: ApiRequest, game: str, mode: str, season: str) -> Reply:
+    @describe("deleteSeason", "Delete a manual season that has no scores", {200: EditedSeason})
+    async def delete(self, request: ApiRequest, season: str, query: DeleteSeasonQuery) -> Reply:
         """It takes the season's own ID, and no alias. The answer is the season as it was."""
-        rulebook, asked = await self.rulebook(game, mode), request.query(DeleteSeasonQuery)
+        rulebook = await self.rulebook()
         now, slug = datetime.now(UTC), names.slug("seasonId", season)
-        if asked.dry_run:
+        if query.dry_run:
             rulebook = await _uncached(rulebook)
             edit = await management.run(seasons.preview_deletion, rulebook, slug)
             return _dry_run(rulebook, rulebook.stored[slug], edit, now)
         deleted = await management.run(
-            seasons.delete_season, self.caller.actor, rulebook.mode_id, slug, asked.confirmation
+            seasons.delete_season, self.caller.actor, rulebook.mode_id, slug, query.confirmation
         )
         catalog.forget()
         return reply(SeasonAnswer.of(rulebook, deleted, now))

@@ -21,19 +21,13 @@ class TeamView(GuardedView):
     enforces = Limits.MODES_AND_SCOPES
 
     @describe("getTeam", "A team's name", {200: TeamAnswer})
-    async def get(self, request: ApiRequest, game: str, team: str) -> Reply:
+    async def get(self, request: ApiRequest, team: str) -> Reply:
         found = await management.run(teams.find_team, self.caller.game_id, names.team_id(team))
         return reply(TeamAnswer(team, found.name))
 
-    @describe(
-        "putTeam",
-        "Create or rename a team",
-        {200: TeamAnswer, 201: TeamAnswer},
-        body=teams.TeamProfile,
-    )
-    async def put(self, request: ApiRequest, game: str, team: str) -> Reply:
-        profile = await request.body_as(teams.TeamProfile)
+    @describe("putTeam", "Create or rename a team", {200: TeamAnswer, 201: TeamAnswer})
+    async def put(self, request: ApiRequest, team: str, body: teams.TeamProfile) -> Reply:
         saved, created = await management.run(
-            teams.save_team, self.caller.game_id, names.team_id(team), profile
+            teams.save_team, self.caller.game_id, names.team_id(team), body
         )
         return reply(TeamAnswer(team, saved.name), 201 if created else 200)

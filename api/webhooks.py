@@ -86,7 +86,7 @@ class ManagerView(GuardedView):
 
 class WebhooksView(ManagerView):
     @describe("listWebhooks", "A game's webhooks", {200: WebhooksAnswer})
-    async def get(self, request: ApiRequest, game: str) -> Reply:
+    async def get(self, request: ApiRequest) -> Reply:
         webhooks = Webhook.objects.filter(game_id=self.caller.game_id).order_by("slug")
         found: list[Webhook] = await management.run(list, webhooks)
         return reply(WebhooksAnswer([WebhookAnswer.of(webhook) for webhook in found]))
@@ -94,7 +94,7 @@ class WebhooksView(ManagerView):
 
 class WebhookView(ManagerView):
     @describe("getWebhook", "One webhook, without its secret", {200: WebhookAnswer})
-    async def get(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+    async def get(self, request: ApiRequest, webhook: str) -> Reply:
         found = await management.run(manage.find_webhook, self.caller.game_id, webhook)
         return reply(WebhookAnswer.of(found))
 
@@ -104,7 +104,7 @@ class WebhookView(ManagerView):
         {200: WebhookAnswer, 201: WebhookWithSecret},
         body=manage.WebhookChanges,
     )
-    async def put(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+    async def put(self, request: ApiRequest, webhook: str) -> Reply:
         """Fields left out stay as they are. Only creation answers with the secret."""
         body = await request.json()
         # What GET gave can be sent back.
@@ -117,39 +117,30 @@ class WebhookView(ManagerView):
         return reply(WebhookAnswer.of(saved))
 
     @describe("deleteWebhook", "Delete a webhook and its deliveries", {200: WebhookAnswer})
-    async def delete(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+    async def delete(self, request: ApiRequest) -> Reply:
         deleted = await management.run(manage.delete_webhook, self.asked)
         return reply(WebhookAnswer.of(deleted))
 
 
 class SecretView(ManagerView):
-    @describe(
-        "rotateWebhookSecret",
-        "Replace a webhook's secret",
-        {200: WebhookWithSecret},
-        body=Rotation,
-    )
-    async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+    @describe("rotateWebhookSecret", "Replace a webhook's secret", {200: WebhookWithSecret})
+    async def post(self, request: ApiRequest, body: Rotation) -> Reply:
         """The old secret signs beside the new one for a day, unless `revokeOld` is true."""
-        revoke_old = (await request.body_as(Rotation)).revoke_old
-        rotated = await management.run(manage.rotate_secret, self.asked, revoke_old)
+        rotated = await management.run(manage.rotate_secret, self.asked, body.revoke_old)
         return reply(WebhookWithSecret.of(rotated))
 
 
 class TestMessageView(ManagerView):
     @describe("testWebhook", "Send a webhook.test message", {202: DeliveryAnswer})
-    async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+    async def post(self, request: ApiRequest) -> Reply:
         delivery = await management.run(manage.send_test, self.asked)
         return reply(DeliveryAnswer.of(delivery), 202)
 
 
 class DeliveriesView(ManagerView):
-    @describe(
-        "listDeliveries", "A webhook's deliveries", {200: DeliveriesAnswer}, query=DeliveriesQuery
-    )
-    async def get(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+    @describe("listDeliveries", "A webhook's deliveries", {200: DeliveriesAnswer})
+    async def get(self, request: ApiRequest, webhook: str, query: DeliveriesQuery) -> Reply:
         """The newest first."""
-        query = request.query(DeliveriesQuery)
         found = await management.run(manage.find_webhook, self.caller.game_id, webhook)
         deliveries = found.deliveries.filter(id__lt=before(query.cursor)).order_by("-id")
         if query.state is not None:
@@ -160,20 +151,20 @@ class DeliveriesView(ManagerView):
 
 class ResendView(ManagerView):
     @describe("resendDelivery", "Send a message again, under the same ID", {202: DeliveryAnswer})
-    async def post(self, request: ApiRequest, game: str, webhook: str, message: str) -> Reply:
+    async def post(self, request: ApiRequest, message: str) -> Reply:
         delivery = await management.run(manage.resend, self.asked, message)
         return reply(DeliveryAnswer.of(delivery), 202)
 
 
 class ResendFailedView(ManagerView):
     @describe("resendFailedDeliveries", "Send every failed message again", {202: ResentAnswer})
-    async def post(self, request: ApiRequest, game: str, webhook: str) -> Reply:
+    async def post(self, request: ApiRequest) -> Reply:
         count = await management.run(manage.resend_failed, self.asked)
         return reply(ResentAnswer(count), 202)
 
 
 class DismissView(ManagerView):
     @describe("dismissDelivery", "Give up on a failed message", {200: DeliveryAnswer})
-    async def post(self, request: ApiRequest, game: str, webhook: str, message: str) -> Reply:
+    async def post(self, request: ApiRequest, message: str) -> Reply:
         delivery = await management.run(manage.dismiss, self.asked, message)
         return reply(DeliveryAnswer.of(delivery))

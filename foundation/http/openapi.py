@@ -22,26 +22,24 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def describe(
-    operation_id: str,
-    summary: str,
-    responses: Mapping[Any, object],
-    *,
-    body: type | None = None,
-    query: type[Query] = Query,
+    operation_id: str, summary: str, responses: Mapping[Any, object], *, body: type | None = None
 ) -> Callable[[Method], Method]:
-    """The view also refuses any query parameter that `query` does not have."""
+    """The query and the body are described as the method's annotations give them.
+
+    `body` is for a method that reads it by itself. Any other query parameter is refused.
+    """
     problem = OpenApiResponse(ProblemBody, "A problem, with a stable `code`.")
     answers: dict[Any, Any] = {("default", "application/problem+json"): problem, **responses}
-    add_to_schema = extend_schema(
-        operation_id=operation_id,
-        summary=summary,
-        request=body,
-        parameters=_parameters(query),
-        responses=answers,
-    )
 
     def decorate(method: Any) -> Any:
-        method.query_shape = query
+        method.query_shape = method.__annotations__.get("query", Query)
+        add_to_schema = extend_schema(
+            operation_id=operation_id,
+            summary=summary,
+            request=body or method.__annotations__.get("body"),
+            parameters=_parameters(method.query_shape),
+            responses=answers,
+        )
         return add_to_schema(method)
 
     return decorate

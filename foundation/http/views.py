@@ -43,8 +43,10 @@ class CheckedRequest(Request):
 class AsyncAPIView(APIView):
     """Runs DRF's authentication and permission classes, then awaits the method.
 
-    Authenticators are async. Methods get the plain request and return a `Reply`; who is calling
-    is `self.request.auth`. All requests to a view share one instance of each of those classes.
+    Authenticators are async. A method gets the plain request and returns a `Reply`. It is also
+    passed whichever it names of the path's parts, `query` and `body`. The last two are parsed as
+    their annotations say. Who is calling is `self.request.auth`. All requests to a view share one
+    instance of each of DRF's classes.
     """
 
     http_method_names = ["get", "head", "post", "put", "delete"]
@@ -78,11 +80,16 @@ class AsyncAPIView(APIView):
                         checked.user, checked.auth = found
                         break
                 self.initial(checked)
+                wanted = handler.__annotations__
+                given: dict[str, object] = dict(kwargs)
                 if query_shape := getattr(handler, "query_shape", None):  # Set by `describe`.
-                    entry_count = request.query(query_shape).most_entries
-                    if entry_count > FEW_ENTRIES:
+                    given["query"] = query = request.query(query_shape)
+                    if (entry_count := query.most_entries) > FEW_ENTRIES:
                         await request.reserve_answer(entry_count)
-                answer = await handler(self, request, **kwargs)
+                if "body" in wanted:
+                    given["body"] = await request.body_as(wanted["body"])
+                arguments = {name: value for name, value in given.items() if name in wanted}
+                answer = await handler(self, request, **arguments)
         except Exception as error:
             is_unknown = change and change.may_have_committed
             answer = problem_reply(_after_a_commit(error) if is_unknown else error)
