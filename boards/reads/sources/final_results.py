@@ -5,7 +5,10 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
+from threading import Lock
 from typing import Any, NamedTuple
+
+import cachetools
 
 from boards.ranking.ordering import Identity, erased_row_id
 from boards.reads.address import Address
@@ -18,6 +21,7 @@ sql = Statements(__file__)
 EMPTY_CHECKSUM = f"sha256:{hashlib.sha256().hexdigest()}"
 # A query costs about as much as this many rows, so each step of a search loads that many.
 ROWS_PER_SEARCH_STEP = 15
+MAX_CACHED_SEARCH_ROWS = 30_000
 
 threads = FairThreads("results", 2)
 
@@ -36,6 +40,11 @@ class _Entry(NamedTuple):
     place: int
     rank: int
     member: bytes
+
+
+class _SearchRow(NamedTuple):
+    position: bytes
+    rank: int
 
 
 class FinalResults(RankedList):
@@ -76,7 +85,7 @@ class FinalResults(RankedList):
         for bound in bounds:
             if entry := await self._entry_named_by(bound):
                 counts[bound] = entry.place - (bound <= entry.member)
-        counts |= self._search(set(bounds) - counts.keys(), attrgetter("member"))
+        counts |= self._search(set(bounds) - counts.keys(), attrgetter("position"))
         return [counts[bound] for bound in bounds]
 
     async def locate(self, bounds: Sequence[bytes]) -> PlacesAndRanks:
@@ -118,8 +127,8 @@ class FinalResults(RankedList):
                 await self.members_of([player_id])
         return self._loaded.get(position)
 
-    def _search(self, targets: Collection[Any], key: Callable[[_Entry], Any]) -> dict[Any, int]:
-        """Counts the entries whose key is below each target. Members and ranks both rise by place.
+    def _search(self, targets: Collection[Any], key: Callable[[_SearchRow], Any]) -> dict[Any, int]:
+        """Counts the entries whose key is below each target. Positions and ranks rise by place.
 
         Each query loads a few entries from every range that is still in doubt.
         """
@@ -132,9 +141,18 @@ class FinalResults(RankedList):
             if not gaps:
                 return {target: places[at - 1] for target, at in after.items()}
             parts = 1 + max(1, ROWS_PER_SEARCH_STEP // len(gaps))
-            wanted = list({gap[len(gap) * n // parts] for gap in gaps for n in range(1, parts)})
-            entries = self._load("at_places", places=as_json(wanted))
-            keys.update(zip(wanted, map(key, entries), strict=True))
+            wanted = sorted({gap[len(gap) * n // parts] for gap in gaps for n in range(1, parts)})
+            keys.update(zip(wanted, map(key, self._search_step(wanted)), strict=True))
+
+    @cachetools.cached(
+        cachetools.LRUCache(MAX_CACHED_SEARCH_ROWS, getsizeof=len),
+        key=lambda self, places: (self.board_id, self.revision, self.version, *places),
+        lock=Lock(),
+    )
+    def _search_step(self, places: list[int]) -> list[_SearchRow]:
+        """All searches of a board start with the same few steps, so only the last need a query."""
+        entries = self._load("at_places", places=as_json(places))
+        return [_SearchRow(self.ordering.position(each.member), each.rank) for each in entries]
 
     def _load(self, statement: str, **params: object) -> list[_Entry]:
         ordering, entries = self.ordering, []

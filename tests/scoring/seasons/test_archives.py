@@ -2,11 +2,13 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 from django.db import DatabaseError, connection
 
 from boards.models import Board, FormerCountry, Mode, Season
+from boards.reads.sources import final_results
 from foundation.stores import redis
 from tests.moderation.calls import erase
 from tests.support.client import ANONYMOUS, ids
@@ -157,3 +159,20 @@ def test_player_who_is_unbanned_after_the_end_returns_to_the_country_they_were_i
     assert flowrank("verify", f"{game.id}:solo:S7")[0] == 0
     erase(game, "ava")
     eventually(lambda: not FormerCountry.objects.filter(player__game__slug=game.id).exists())
+
+
+def test_searches_of_an_archived_board_share_their_first_steps(game):
+    start_season(game)
+    game.fill([game.event(f"p{score}", score) for score in range(1, 201)])
+    end_season(game, until="archived")
+
+    def rank_and_steps(score):
+        with mock.patch.object(final_results, "sql", wraps=final_results.sql) as sql:
+            rank = game.read("solo:S7", "rank-for", score=score).json()["rank"]
+        return rank, [call.args[0] for call in sql.call_args_list].count("at_places")
+
+    assert [rank_and_steps(score) for score in (50, 150, 149)] == [(152, 2), (52, 1), (53, 0)]
+    version = game.top("solo:S7")["rankingVersion"]
+    erase(game, "p150")
+    eventually(lambda: game.top("solo:S7")["rankingVersion"] > version)
+    assert rank_and_steps(150) == (52, 2)
