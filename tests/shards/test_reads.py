@@ -8,6 +8,7 @@ from zlib import crc32
 import pytest
 
 from boards.reads.sources import shard_calls, shards
+from foundation.stores import redis
 from tests.support import stores
 from tests.support.client import ANONYMOUS, problem_of
 from tests.support.live import Feed
@@ -108,3 +109,12 @@ def test_live_views_follow_a_sharded_board(game):
         "around": [(34, "p7", 7), (35, "p5", 5), (36, "p4", 4)],
         "friends": [(1, "p6", 100), (11, "p30", 30), (35, "p5", 5)],
     }
+
+
+def test_damaged_landmark_fails_no_approximate_rank(game, workers):
+    sharded(game, {f"p{number}": number for number in range(40)}, 2)
+    with workers.paused(), stores.as_if_large():
+        for shard in stores.layout_of(game).shards:
+            damage = redis.client().pipeline().zpopmin(shard.members_key)
+            damage.zadd(shard.members_key, {b"\0junk": 0}).execute()
+        assert game.rank("p0", accuracy="approximate")["entry"]["rank"] == 40

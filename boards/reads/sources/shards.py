@@ -10,7 +10,7 @@ from itertools import chain
 from math import isqrt
 from typing import Any, NamedTuple
 
-from boards.ranking.ordering import PAST, Ordering
+from boards.ranking.ordering import PAST, Ordering, player_id_in
 from boards.reads.queries import BoardSlice
 from boards.reads.sources.rank_estimates import RankEstimator, landmark_offsets
 from boards.reads.sources.ranked_list import PlacesAndRanks, RankedList
@@ -124,7 +124,13 @@ class Shards(RankedList):
         shard = self._layout.shards[number]
         calls = [ShardCall(shard, (b"onward", bound, *part)) for part in _in_parts(offsets)]
         answers = await self._caller.send(calls)
-        return [self.ordering.position(member) for _, members in answers for member in members]
+        # Any bytes will do as a bound, so a damaged member must not fail the read.
+        length = self.ordering.key_length
+        return [
+            b"%b%b\0" % (member[:length], player_id_in(member, length))
+            for _, members in answers
+            for member in members
+        ]
 
     def _likely_share(self, wanted: int) -> int:
         """How many of `wanted` neighbours to ask of each shard. One in a thousand has more."""
