@@ -59,10 +59,9 @@ class Findings:
             self.named[scope, fault].append(who)
 
     def take(self, other: "Findings") -> None:
-        """Adds findings that are about another board, or are of another kind."""
+        """Adds the faults of another board, or of another kind."""
         self.counts.update(other.counts)
         self.named.update(other.named)
-        self.notes += other.notes
 
     def by_board(self) -> Counter[tuple[str, DriftKind]]:
         totals: Counter[tuple[str, DriftKind]] = Counter()

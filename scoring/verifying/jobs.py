@@ -9,22 +9,24 @@ from django.db.models import F
 
 from boards import audit, locks
 from boards.locks import Job
-from boards.models import Board, Season
+from boards.models import Board, FinalBoard, FinalEntry, Season
 from boards.models.standings import HAS_INDEX
-from boards.rules.rulebook import FINAL
+from boards.results.export import checksum_of
+from boards.rules.rulebook import FINAL, Rulebook
 from foundation.http.problems import Problem
 from scoring.indexing import drift, health, outbox
 from scoring.indexing.outbox import StoredBoard
 from scoring.indexing.rebuild import rebuild
 from scoring.indexing.snapshots import Progress, no_progress
 from scoring.models import DriftKind, UpkeepJob
-from scoring.verifying import results, standings
+from scoring.verifying import standings
 from scoring.verifying.expected import Unsettled
 from scoring.verifying.findings import Fault, Findings, record_drift
 from scoring.verifying.index_check import IndexCheck, IndexMoved
 
 ATTEMPTS = 3
 POLL_SECONDS = 0.05
+CHECKING_RESULTS = "Checking the final results"
 WAITING = "Waiting for another worker"
 UNSETTLED = "it is being finalized, so its standings were passed over. Try again when it is final."
 
@@ -85,7 +87,7 @@ class SeasonJob:
             if not locked:
                 return False
             if season.state in FINAL:
-                results.check(season, self.findings, self._progress, latest_only=True)
+                self._check_checksums(revision=season.revision)
                 if self.findings.counts:
                     record_drift(season, self.findings)
                     detail = "its latest results fail their checksum. Restore them from a backup."
@@ -102,7 +104,7 @@ class SeasonJob:
 
     def _verify(self, *, repair: bool) -> None:
         try:
-            results.check(self._season, self.findings, self._progress)
+            self._check_results()
             # The index comes first, since repairing the standings makes it differ from them.
             boards = self._season.boards.filter(HAS_INDEX, version__gt=0).order_by("scope")
             for board in boards.filter(scope=self._scope) if self._scope else boards:
@@ -116,7 +118,7 @@ class SeasonJob:
         record_drift(self._season, self.findings)
 
     def _recount(self) -> None:
-        results.check(self._season, self.findings, self._progress)
+        self._check_results()
         try:
             if self.findings.scopes(DriftKind.RESULTS):
                 detail = "its final results fail their checksum. Restore them from a backup."
@@ -130,6 +132,26 @@ class SeasonJob:
     def _repair_standings(self) -> None:
         standings.check(self._season, self.findings, self._progress, repair=True)
         self._is_recounted = True
+
+    def _check_results(self) -> None:
+        """Only a backup can repair results, so their drift is closed once they check out again."""
+        finals = self._check_checksums()
+        damaged = self.findings.scopes(DriftKind.RESULTS)
+        for board_id in {final.board_id for final in finals if final.board.scope not in damaged}:
+            drift.close(board_id, DriftKind.RESULTS)
+
+    def _check_checksums(self, **only: int) -> list[FinalBoard]:
+        """Compares each revision of each board with the checksum that was made with it."""
+        rules = Rulebook(self._season.mode, []).rules
+        own = FinalBoard.objects.filter(board__season=self._season, **only)
+        finals = list(own.select_related("board"))
+        for done, final in enumerate(finals):
+            self._progress(CHECKING_RESULTS, done, len(finals))
+            entries = FinalEntry.objects.filter(board_id=final.board_id, revision=final.revision)
+            checksum = checksum_of(rules, final.board_id, final.revision)
+            if checksum != final.checksum or entries.count() != final.player_count:
+                self.findings.add(final.board.scope, Fault.CHECKSUM)
+        return finals
 
     def _check_index(self, board: Board) -> None:
         for _ in range(ATTEMPTS):
