@@ -5,8 +5,7 @@ from itertools import islice
 from typing import Any
 
 import msgspec
-from django.db.models import F, QuerySet, TextField, Value
-from django.db.models.functions import Coalesce
+from django.db.models import F, QuerySet
 
 from boards import names
 from boards.models import Cause, Interruption, Revision, RevisionChange, Season, WithheldState
@@ -93,20 +92,17 @@ def _names(season: Season) -> dict[str, Any]:
 
 
 def _reward_changes(revision: Revision) -> QuerySet[RevisionChange]:
-    now, before = (
-        Coalesce(tier, Value(""), output_field=TextField()) for tier in ("tier", "previous_tier")
-    )
-    changes = RevisionChange.objects.filter(revision=revision).alias(now=now, before=before)
-    return changes.exclude(now=F("before")).order_by("id")
+    changes = RevisionChange.objects.filter(revision=revision).order_by("id")
+    return changes.exclude(tier=F("previous_tier")).exclude(tier=None, previous_tier=None)
 
 
-def expand_rewards(type: str, stored: dict[str, Any]) -> dict[str, Any] | None:
+def expand_rewards(stored: dict[str, Any]) -> dict[str, Any] | None:
     """The data of a message about rewards. None if its mode is gone, or all of it is withheld."""
     found = Revision.objects.select_related("season__mode__game").filter(id=stored["revision"])
     if (revision := found.first()) is None:
         return None
     lists: dict[str, Any]
-    if type == "rewards.revised":
+    if "firstChange" in stored:
         page = _reward_changes(revision).filter(id__gte=stored["firstChange"])
         changes = list(page.select_related("board", "player")[:GRANTS_PER_PAGE])
         granted, revoked = rewards.granted_and_revoked(revision, changes)

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import partial
 from itertools import accumulate, pairwise, takewhile
 from typing import Any, NamedTuple
 
@@ -46,8 +45,8 @@ def _expand_decision(stored: dict[str, Any]) -> dict[str, Any]:
 # items in the same order each time, since a message is split by their positions.
 EXPANDERS: dict[str, Callable[[dict[str, Any]], dict[str, Any] | None]] = {
     "decision.made": _expand_decision,
-    "rewards.granted": partial(announcements.expand_rewards, "rewards.granted"),
-    "rewards.revised": partial(announcements.expand_rewards, "rewards.revised"),
+    "rewards.granted": announcements.expand_rewards,
+    "rewards.revised": announcements.expand_rewards,
 }
 
 

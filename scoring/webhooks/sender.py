@@ -65,9 +65,13 @@ async def _take_turn(target: Target) -> None:
 
 async def _make(target: Target, attempt: Attempt, connection: Connection) -> bool:
     """Says whether the deliveries that were found due after this one can follow it."""
-    message = None
+    message, stored = None, (attempt.type, attempt.created_at, attempt.data)
     try:
-        if (message := await _compose(attempt)) is None:
+        if attempt.type in payloads.EXPANDERS:
+            message = await _expanders.run(payloads.compose, *stored)
+        else:
+            message = payloads.compose(*stored)
+        if message is None:  # There is no longer anything to send.
             await _records.run(attempts.drop, attempt)
             return True
         if message.parts and not await _records.run(attempts.split, target, attempt, message.parts):
@@ -81,11 +85,3 @@ async def _make(target: Target, attempt: Attempt, connection: Connection) -> boo
         answer = Answer(error="FlowRank could not send it. The worker's log has the cause.")
     await _records.run(attempts.finish, target, attempt, answer, timezone.now())
     return answer.is_success and not (message and message.parts)  # Its other parts go next.
-
-
-async def _compose(attempt: Attempt) -> payloads.Composed | None:
-    """None if there is no longer anything to send."""
-    stored = attempt.type, attempt.created_at, attempt.data
-    if attempt.type in payloads.EXPANDERS:
-        return await _expanders.run(payloads.compose, *stored)
-    return payloads.compose(*stored)
