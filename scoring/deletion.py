@@ -54,6 +54,9 @@ def facts_of(mode: Mode) -> confirmation.Facts:
 def delete_mode(
     actor: audit.Actor, mode_id: int, typed_id: str | None, confirmed: str | None = None
 ) -> None:
+    # A ban on a player of many modes adds rows for this mode's seasons without holding its lock.
+    for game_id in Mode.objects.filter(id=mode_id).values_list("game_id", flat=True):
+        locks.keep_seasons_unsealed(game_id)
     mode = own_mode(mode_id)
     confirmation.check(confirmed, facts_of(mode))
     if typed_id != mode.slug:

@@ -3,6 +3,7 @@
 A decision keeps its moderator and its time. That time is how it is recognised on a later run.
 """
 
+import time
 from collections.abc import Collection
 from datetime import datetime
 from itertools import groupby
@@ -23,7 +24,8 @@ from operations.carrying import events
 from operations.carrying.old_database import Carrying
 from scoring.applying.holds import open_cases
 from scoring.event_log.decisions import Effect
-from scoring.models import Action, Bulk, Case, CaseState, Decision, Event, Report
+from scoring.models import Action, Bulk, Case, CaseState, Decision, Event, FinalRecount, Report
+from scoring.review import revising
 
 NO_REASON = "Carried over after a restore"
 
@@ -49,6 +51,7 @@ def _take(carrying: Carrying, old: Any) -> None:
     on_subject = _on_same_subject(carrying, old)
     if on_subject.filter(_same_or_newer(old)).exists():
         return
+    _finish_final_recounts(carrying)
     ruling, made = _ruling(carrying, old), None
     try:
         if old.action == Action.UNDO:
@@ -61,6 +64,19 @@ def _take(carrying: Carrying, old: Any) -> None:
         carrying.leave(f"{what}, was refused. {problem.detail}")
     if made and made.decision.created_at == old.created_at:
         carrying.outcome.carried["decisions"] += 1
+
+
+def _finish_final_recounts(carrying: Carrying) -> None:
+    """One that was still owed would take the next decision into seasons that it left alone."""
+    owed = FinalRecount.objects.filter(player__game=carrying.game)
+    while players := set(owed.values_list("player_id", flat=True)):
+        with locks.try_job(locks.Job.FINAL_RECOUNT) as locked:
+            if locked:
+                for player in players:
+                    while revising.take_next_part(player):
+                        pass
+                return
+        time.sleep(events.DRAIN_PAUSE_SECONDS)  # A worker is doing them.
 
 
 def _same_or_newer(old: Any) -> Q:
@@ -141,6 +157,7 @@ def _take_part_of_bulk(carrying: Carrying, olds: list[Any]) -> None:
         by_event.pop(as_sent[row_id], None)
     if not by_event:
         return
+    _finish_final_recounts(carrying)
     with transaction.atomic():
         ruling = _ruling(carrying, first)
         if first.action == Action.UNDO:

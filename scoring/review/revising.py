@@ -12,12 +12,12 @@ from itertools import islice
 from django.db import transaction
 
 from boards import audit, locks
-from boards.models import Player, Season
+from boards.models import Exclusion, Player, Season
 from foundation.http.problems import Problem
 from scoring.correcting import corrections
 from scoring.correcting.corrections import Correction
-from scoring.event_log.decisions import last_ban_decision
-from scoring.models import Action, FinalRecount
+from scoring.event_log.decisions import effect_of
+from scoring.models import Action, Decision, FinalRecount
 from scoring.review import skipped
 
 PLAYERS_PER_TRANSACTION = 200
@@ -62,7 +62,6 @@ def take_next_part(player: int) -> bool:
     # its `SkippedChange` rows from standings that are about to change.
     Player.objects.select_for_update().get(id=player)
     _recount(seasons, [player], audit.Actor(decision.actor), f"Corrected by {decision}")
-    owed.filter(id__in=[each.id for each in part]).delete()
     return True
 
 
@@ -82,9 +81,11 @@ def _recount(
     for season in seasons:
         sealed[season.mode_id].add(season.slug)
     correction = Correction(sealed, datetime.now(UTC))
+    # This recount settles them. They go first, since it may not see a ban that commits after this.
+    FinalRecount.objects.filter(season__in=seasons, player_id__in=players).delete()
     # A recount takes an erased player for a banned one, but they keep their final place.
     erased = Player.objects.filter(id__in=players, external_id=None).values_list("id", flat=True)
-    staying = {player for player in erased if not _was_banned(player)}
+    staying = {player for player in erased if not _is_banned(player)}
     for group, bans_count in ((staying, False), (set(players) - staying, True)):
         correction.recount(
             dict.fromkeys(sealed, group),
@@ -96,6 +97,8 @@ def _recount(
     correction.owe_revisions(actor, reason)
 
 
-def _was_banned(player: int) -> bool:
-    last = last_ban_decision(player)
-    return last is not None and last.action == Action.BAN
+def _is_banned(erased: int) -> bool:
+    """The bans are found through the decisions, since they pass to a player who takes up the ID."""
+    decisions = Decision.objects.filter(player_id=erased, action=Action.BAN)
+    row_ids = [row_id for each in decisions for row_id, _ in effect_of(each).exclusions]
+    return Exclusion.objects.filter(id__in=row_ids, is_active=True).exists()

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -17,10 +18,12 @@ from moderation.decisions import decide as deciding
 from moderation.decisions.log import Ruling
 from moderation.decisions.preview import preview
 from moderation.decisions.requests import DecisionRequest
-from scoring import tasks
+from operations.carrying import decisions as carried_decisions
+from operations.carrying.old_database import Outcome
+from scoring import deletion, tasks
 from scoring.applying import drain
 from scoring.correcting import corrections
-from scoring.models import FinalizeRequest, SkippedChange
+from scoring.models import FinalizeRequest, FinalRecount, SkippedChange
 from scoring.review import revising
 from scoring.seasons import finalize, review
 from tests.moderation.calls import erase
@@ -323,6 +326,80 @@ def test_season_that_is_busy_holds_up_no_other_part(game, final_seasons, workers
             erase_ava(game)  # It must not save her places.
         eventually(lambda: winners(game, final_seasons) == [None] + ["ben"] * 4)
     eventually(lambda: winners(game, final_seasons) == ["ben"] * 5)
+
+
+@contextmanager
+def later_parts_waiting(game, workers):
+    """Afterwards it waits for those parts, and for the revisions that they ask for."""
+    with no_writer(workers), workers.paused(moderation_tasks.recount_final_seasons):
+        yield
+    for owed in (FinalRecount, FinalizeRequest):
+        own = owed.objects.filter(season__mode__game__slug=game.id)
+        eventually(lambda own=own: not own.exists())
+
+
+def test_revision_settles_the_part_that_its_season_is_owed(game, final_seasons, workers):
+    """Otherwise that part would take in an undo that was to leave final seasons alone."""
+    oldest = final_seasons[0]
+    with later_parts_waiting(game, workers):
+        ban = decide(game, "ban", playerId="ava", correctFinal=True)
+        body_of(game.call("POST", f"{oldest}/revisions", {"reason": "a test"}), 201, 202)
+        eventually(lambda: winners(game, [oldest]) == ["ben"])
+        undo(game, ban)
+    assert winners(game, [oldest]) == ["ben"]
+
+
+def test_erasure_does_not_lift_a_ban_that_an_undo_restored(game, final_seasons, workers):
+    decide(game, "ban", playerId="ava")
+    unban = decide(game, "unban", playerId="ava")
+    with later_parts_waiting(game, workers):
+        undo(game, unban, correctFinal=True)
+        erase_ava(game)
+    assert winners(game, final_seasons) == ["ben"] * 5
+
+
+def test_mode_is_deleted_while_a_ban_owes_it_a_part(game, final_seasons, workers):
+    ruling, asked = ruling_and_ban(game, "ava")
+    asked.correct_final = True
+    last = Mode.objects.get(game__slug=game.id, slug=LEVELS[2])
+
+    def delete():
+        with closing(connection):
+            deletion.delete_mode(audit.COMMAND_LINE, last.id, last.slug)
+
+    with (
+        mock.patch.object(corrections, "MODES_AT_ONCE", 1),
+        later_parts_waiting(game, workers),
+        ThreadPoolExecutor(1) as pool,
+        own_connection() as other,
+    ):
+        with transaction.atomic():
+            assert last.id in deciding.decide(ruling, asked).correction.later_modes
+            deleting = pool.submit(delete)
+            waiting = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+            eventually(lambda: deleting.done() or other.execute(waiting).rowcount)
+        deleting.result()
+    assert winners(game, final_seasons[:4]) == ["ben"] * 4
+
+
+def test_ban_that_is_carried_over_is_finished_before_its_undo(game, final_seasons, workers):
+    """The old database had corrected every season before an undo that left them alone."""
+    now, row = datetime.now(UTC), Game.objects.get(slug=game.id)
+    shared = {"id": 1, "actor": "manager", "reason": "a test", "player_id": "ava"}
+    shared |= dict.fromkeys(["bulk_id", "event_id", "undone_action", "undone_corrected_final"])
+    ban, undone = (
+        SimpleNamespace(**shared, action=action, effect=effect, created_at=at, latest_at=at)
+        for action, effect, at in [
+            ("ban", {"correct_final": True}, now - timedelta(seconds=1)),
+            ("undo", {}, now),
+        ]
+    )
+    undone.undone_at = ban.created_at
+    carrying = SimpleNamespace(game=row, secret=bytes(row.secret), outcome=Outcome())
+    with later_parts_waiting(game, workers):
+        for old in (ban, undone):
+            carried_decisions._take(carrying, old)
+    assert winners(game, final_seasons) == ["ben"] * 5
 
 
 def test_erasure_reaches_every_part(game, small_parts):
