@@ -150,6 +150,8 @@ class Migration(ResumableMigration):
                 ),
                 ("ends_at", models.DateTimeField(null=True)),
                 ("replaced_identity", models.TextField(null=True)),
+                ("resume_asked_by", models.TextField(db_default="")),
+                ("resume_report", models.TextField(db_default="")),
             ],
         ),
         migrations.CreateModel(

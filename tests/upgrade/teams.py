@@ -12,9 +12,8 @@ from pathlib import Path
 import psycopg
 from django.conf import settings
 from django.db import connection
-from psycopg.rows import namedtuple_row
 
-from operations.carrying.old_database import OldDatabase
+from operations.carrying.old_database import OldDatabase, _read_only
 from tests.support.client import GameClient, scores
 from tests.support.commands import flowrank
 from tests.support.moderating import decide
@@ -96,8 +95,11 @@ def check():
 
 def _carrying_over_tells_teams_from_players():
     """`resume --from` may read a database that has not been upgraded."""
-    with psycopg.connect(settings.DATABASE_URL, row_factory=namedtuple_row) as database:
-        grants = OldDatabase(database).rows("grants", revision=1, erased_here=[], secret=b"")
+    with _read_only(settings.DATABASE_URL) as keeper, _read_only(settings.DATABASE_URL) as reader:
+        [(snapshot,)] = keeper.execute("SELECT pg_export_snapshot()")
+        grants = OldDatabase(reader, snapshot).rows(
+            "grants", revision=1, erased_here=[], secret=b""
+        )
     reds = {(each.scope, each.kind) for each in grants if each.player_id == "red"}
     assert reds == {("teams", "team"), ("global", "player")}
 
