@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from multiprocessing.util import Finalize
 from typing import Any
 
 from django.conf import settings
@@ -21,10 +22,10 @@ from boards.live.hub import hub  # noqa: E402
 from foundation.http.handler import ApiHandler  # noqa: E402
 from foundation.http.page_gate import PageGate  # noqa: E402
 from foundation.http.stopping import before_stopping  # noqa: E402
-from foundation.monitoring import requests  # noqa: E402
+from foundation.monitoring import layout, logs, publishing, requests  # noqa: E402
 from foundation.regions import role  # noqa: E402
 from foundation.workers.app import shorten_garbage_collections  # noqa: E402
-from operations.monitoring import probes, web  # noqa: E402
+from operations.monitoring import history, probes  # noqa: E402
 from operations.regions import gateway  # noqa: E402
 
 gate = PageGate(django_application, admit)
@@ -41,7 +42,11 @@ _EXACT_PATHS: dict[str, Any] = {
     "/v1/openapi.json": pages,
 }
 
-web.start()
+logs.log_as_server()
+publishing.start()
+publishing.repeat(history.sample, layout.RECENT.slot_seconds)
+# Unlike atexit, this also runs in the children that a server starts through multiprocessing.
+Finalize(None, publishing.publish_now, exitpriority=0)
 shorten_garbage_collections()
 
 
