@@ -9,17 +9,21 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 
 from boards import audit, restores
-from boards.access import keys, screening, tokens
+from boards.access import keys, tokens
 from boards.catalog import catalog
 from boards.models import ApiKey, ErasedId
 from boards.profiles.players import hash_player_id
 from foundation.http.messages import ApiRequest
 from foundation.http.problems import Problem
 from foundation.regions import fence
+from foundation.stores.batching import Batcher
+from foundation.stores.postgres import lookups
 
 PLAYER = "player"
 USE_NOTED_EVERY = timedelta(minutes=1)
 _KEY_START = keys.KEY_START.encode()
+# The digests of keys that were once issued. Each still gets the full check, which sees revocations.
+_issued: set[bytes] = set()
 
 
 class Caller(msgspec.Struct, frozen=True):
@@ -60,7 +64,7 @@ def bearer(request: ApiRequest) -> bytes | None:
 async def identify(credential: bytes) -> Caller:
     if credential.startswith(_KEY_START):
         digest = keys.digest_of(credential)
-        is_issued = digest in screening.passed or await screening.is_issued(digest)
+        is_issued = digest in _issued or await _screening.submit(digest)
         if is_issued and (caller := await catalog.get(_load_key, "digest", digest)):
             return caller
         raise Problem("unauthenticated", "This key is unknown or has been revoked.")
@@ -74,6 +78,18 @@ async def identify(credential: bytes) -> Caller:
             raise Problem("unauthenticated", "This token's player has been erased.")
     await restores.refuse_reader_during_hold()
     return msgspec.structs.replace(minter, role=PLAYER, player_id=claims.player_id)
+
+
+def _are_issued(digests: list[bytes]) -> list[bool]:
+    found = ApiKey.objects.filter(digest__in=set(digests)).values_list("digest", flat=True)
+    _issued.update(map(bytes, found))
+    return [digest in _issued for digest in digests]
+
+
+# Made-up keys are turned away together, so that a flood of them has one query running at a time.
+_screening = Batcher[bytes, bool](
+    lambda digests: lookups.run(_are_issued, digests), max_batch=500, max_waiting=20_000
+)
 
 
 def _load_erasures(game_id: int) -> dict[bytes, float]:

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any, ClassVar
 
 from redis import RedisError
-from rest_framework import exceptions
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
@@ -131,8 +130,6 @@ def _after_a_commit(error: Exception) -> Problem:
 def as_problem(error: Exception) -> Problem:
     if isinstance(error, Problem):
         return error
-    if isinstance(error, exceptions.PermissionDenied):
-        return Problem("forbidden", str(error.detail))
     if isinstance(error, Overloaded):
         return Problem("overloaded", "The server has too much waiting. Send this again.")
     if isinstance(error, (*DATABASE_DOWN, RedisError)):
