@@ -8,7 +8,7 @@ from msgspec import Meta
 from boards import names
 from boards.access.limits import Limits
 from boards.access.permissions import KEYS_AND_PLAYERS, READERS, GuardedView
-from boards.reads import answers, cursors, encoding, friends, top
+from boards.reads import answers, cursors, friends, top
 from boards.reads.address import resolve
 from boards.reads.queries import FromPlace, FromRank, PageQuery
 from foundation.http import shapes
@@ -82,7 +82,7 @@ class TopView(BoardView):
             return Reply(304, b"", headers)
         headers += JSON_HEADERS
         if query.limit > SHORT_PAGE:
-            return Reply(200, b"", headers, parts=encoding.in_parts(answer))
+            return Reply(200, b"", headers, parts=shapes.in_parts(answer))
         return Reply(200, shapes.encode(answer), headers)
 
 

@@ -10,7 +10,6 @@ import msgspec
 
 from boards.live import patches
 from boards.live.resuming import ClientCopy, EntryHashes
-from boards.reads import encoding
 from boards.reads.answers import BoardAnswer
 from foundation.http import shapes
 from foundation.http.problems import ProblemBody
@@ -56,7 +55,7 @@ class EncodedView:
         self.condition = Condition(answer.stale, answer.season_state)
         self.subject = subject
         self._view = view
-        before, self._entries_json, self._after = encoding.in_parts(answer)
+        before, self._entries_json, self._after = shapes.in_parts(answer)
         self._before = before.removeprefix(b"{")
         self._other_fields = _fields_of(before + b"0" + self._after)
         del self._other_fields["entries"]

@@ -168,6 +168,15 @@ def _explained(message: str, shape: Any) -> Problem:
     return Problem("invalid_request", f"The JSON is not of the right form: {complaint}.")
 
 
+def in_parts(answer: Any) -> tuple[bytes, Part, bytes]:
+    """An answer's JSON before its `entries`, theirs, and the rest. Clients may share the second."""
+    entries, gap = answer.entries, b"\0"  # JSON never holds this byte.
+    outline = encode(msgspec.structs.replace(answer, entries=msgspec.Raw(gap)))
+    before, _, after = outline.partition(gap)
+    is_encoded = isinstance(entries, msgspec.Raw)
+    return before, memoryview(entries) if is_encoded else encode(entries), after
+
+
 def readable(answer: Parsed) -> Parsed:
     """An answer as a client would decode it, for a template. Parts of one may be raw JSON."""
     return msgspec.json.Decoder(type(answer), float_hook=Decimal).decode(encode(answer))
