@@ -21,7 +21,6 @@ from django.db import OperationalError, transaction
 from psycopg.errors import LockNotAvailable
 
 from foundation.stores import leases
-from foundation.stores.pooling import own_connection
 from foundation.stores.postgres import Call, Statements, as_json
 
 sql = Statements(__file__)
@@ -179,7 +178,7 @@ def try_become_writers(mode_ids: list[int], patience_seconds: float) -> list[int
 
 def try_job(job: Job, row_id: int = 0) -> AbstractContextManager[bool]:
     """Says whether this thread got the job. If it loses it later, the next store call raises."""
-    return leases.try_lease(_key(job, row_id), own_connection)
+    return leases.try_lease(_key(job, row_id))
 
 
 def _key(job: Job, row_id: int) -> int:

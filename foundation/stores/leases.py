@@ -11,14 +11,14 @@ passes `check` first, and whatever it sends was worked out while the lease was s
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import psycopg
 from django.db import OperationalError, connection
 
-Connect = Callable[[], psycopg.Connection[Any]]
+from foundation.stores.pooling import own_connection
 
 # Longer than a transaction under a lock may stand still, so that one ends before its lease does.
 LEASE_SECONDS = 7.0
@@ -75,15 +75,17 @@ _own = _OfThisThread()
 
 
 @contextmanager
-def try_lease(key: int, connect: Connect) -> Iterator[bool]:
+def try_lease(key: int) -> Iterator[bool]:
     """Yields whether the lease was taken. A thread may take one that it has already."""
-    holder, taken = _take(key, connect)
-    try:
+    holder, taken = _take(key)
+    with ExitStack() as ending:
+        ending.callback(holder.give_back)
         if taken:
-            with _holding(holder, key):
-                yield True
-    finally:
-        holder.give_back()
+            holder.keys.append(key)
+            ending.callback(holder.keys.pop)
+            if _own.holding is None:
+                ending.enter_context(_kept_alive(holder))
+            yield True
     if not taken:
         yield False
 
@@ -106,30 +108,17 @@ def sharer() -> Callable[[], None]:
     return partial(setattr, _own, "holding", _own.holding)
 
 
-def _take(key: int, connect: Connect) -> tuple[_LeaseSession, bool]:
+def _take(key: int) -> tuple[_LeaseSession, bool]:
     if _own.holding is not None:
         return _own.holding, _own.holding.take(key)
     if _own.kept is not None:
         with suppress(LeaseLost):  # A kept connection is found dead only by using it.
             return _own.kept, _own.kept.take(key)
     with connection.wrap_database_errors:
-        session = connect()
+        session = own_connection()
     session.autocommit = True
     _own.kept = _LeaseSession(session)
     return _own.kept, _own.kept.take(key)
-
-
-@contextmanager
-def _holding(holder: _LeaseSession, key: int) -> Iterator[None]:
-    holder.keys.append(key)
-    try:
-        if _own.holding is holder:
-            yield
-        else:
-            with _kept_alive(holder), connection.execute_wrapper(_checked):
-                yield
-    finally:
-        holder.keys.pop()
 
 
 @contextmanager
@@ -139,7 +128,8 @@ def _kept_alive(holder: _LeaseSession) -> Iterator[None]:
     heartbeat.start()
     _own.holding = holder
     try:
-        yield
+        with connection.execute_wrapper(_checked):
+            yield
     finally:
         _own.holding = None
         done.set()
