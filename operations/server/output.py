@@ -38,20 +38,6 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
 class Output:
-    __slots__ = (
-        "_caught_up",
-        "_charges",
-        "_counted_bytes",
-        "_on_caught_up",
-        "_transport",
-        "_unsent_bytes",
-        "idle_seconds",
-        "is_behind",
-        "is_ended",
-        "lane",
-        "taken_bytes",
-    )
-
     def __init__(self, transport: asyncio.Transport, on_caught_up: Callable[[], None]) -> None:
         # The transport now says whenever it holds anything, and whenever it is empty again.
         transport.set_write_buffer_limits(0)

@@ -34,19 +34,6 @@ def handshake_fault(scope: Scope) -> str | None:
 
 
 class WebSocket:
-    __slots__ = (
-        "_arrived",
-        "_events",
-        "_is_accepted",
-        "_is_listening",
-        "_on_over",
-        "_output",
-        "_parser",
-        "_pong",
-        "is_over",
-        "scope",
-    )
-
     def __init__(self, request: Scope, output: Output, on_over: Callable[[], None]) -> None:
         self.scope = {**request, "type": "websocket", "scheme": "ws"}
         self.is_over = False
