@@ -6,7 +6,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -40,6 +40,7 @@ def parse_options() -> argparse.Namespace:
         epilog="Exits with 1 on an error or a missed target. See benchmarks/README.md.",
     )
     add = parser.add_argument
+    duration, mode_count = between(1, MAX_SECONDS), between(1, MAX_MODES)
     add("--players", type=int, default=1_000_000, help="the board's size (%(default)s)")
     add("--seconds", type=duration, default=10, help="of each flat-out run (%(default)s)")
     add("--ingest-seconds", type=duration, default=60, help="of the paced run (%(default)s)")
@@ -48,7 +49,7 @@ def parse_options() -> argparse.Namespace:
     add("--only", type=scenario_names, default=list(SCENARIOS), help=",".join(EVERY_SCENARIO))
     add(
         "--rate",
-        type=rate,
+        type=between(ingest.BATCH, MAX_RATE),
         default=ingest.OFFERED_EVENTS_A_SECOND,
         help="events a second that `sustained` offers (%(default)s)",
     )
@@ -75,22 +76,13 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def rate(text: str) -> int:
-    if not ingest.BATCH <= int(text) <= MAX_RATE:
-        raise argparse.ArgumentTypeError(f"must be from {ingest.BATCH} to {MAX_RATE}")
-    return int(text)
+def between(least: int, most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"must be from {least} to {most}")
+        return int(text)
 
-
-def duration(text: str) -> int:
-    if not 1 <= int(text) <= MAX_SECONDS:
-        raise argparse.ArgumentTypeError(f"must be from 1 to {MAX_SECONDS}")
-    return int(text)
-
-
-def mode_count(text: str) -> int:
-    if not 1 <= int(text) <= MAX_MODES:
-        raise argparse.ArgumentTypeError(f"must be from 1 to {MAX_MODES}")
-    return int(text)
+    return number
 
 
 def scenario_names(text: str) -> list[str]:

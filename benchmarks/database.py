@@ -12,9 +12,9 @@ from benchmarks.loopback import require_loopback
 from benchmarks.stack import Stack
 from benchmarks.waiting import wait_until
 
-_IS_OWED = """
-    SELECT EXISTS (SELECT FROM scoring_waiting_modes)
-        OR EXISTS (SELECT FROM scoring_outboxrecord WHERE NOT projected)
+_NOTHING_IS_OWED = """
+    NOT EXISTS (SELECT FROM scoring_waiting_modes)
+    AND NOT EXISTS (SELECT FROM scoring_outboxrecord WHERE NOT projected)
 """
 
 
@@ -31,18 +31,24 @@ class Database:
     async def events_counted(self) -> int:
         return int((await self.row("SELECT coalesce(sum(event_count), 0) FROM boards_board"))[0])
 
-    async def wait_until_nothing_is_owed(self, seconds: float) -> None:
-        """Until every accepted event has reached the standings and the index."""
+    async def wait_for(
+        self, what: str, condition: str, *params: object, seconds: float, every_seconds: float = 0.1
+    ) -> None:
+        """Waits until an expression in SQL is true."""
 
         async def obstacle() -> str | None:
-            return "there is a backlog" if (await self.row(_IS_OWED))[0] else None
+            return None if (await self.row(f"SELECT {condition}", *params))[0] else "not yet"
 
-        await wait_until("the workers", obstacle, seconds=seconds, every_seconds=0.1)
+        await wait_until(what, obstacle, seconds=seconds, every_seconds=every_seconds)
 
-    async def run(self, script: str) -> None:
+    async def wait_until_nothing_is_owed(self, seconds: float) -> None:
+        """Until every accepted event has reached the standings and the index."""
+        await self.wait_for("the workers' backlog", _NOTHING_IS_OWED, seconds=seconds)
+
+    async def run(self, script: str, *params: object) -> None:
         """Its statements make one transaction."""
         try:
-            await self._connection.execute(script)
+            await self._connection.execute(script, params or None)
         except psycopg.Error as error:
             raise BenchmarkError(f"PostgreSQL failed: {error}") from None
 

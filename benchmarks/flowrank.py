@@ -2,7 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, TypeVar
 
 from benchmarks.client import Answer, Client
@@ -60,13 +61,49 @@ class FlowRank(Service):
                 f"{self.stack.data} holds a board of {held:,} players, not "
                 f"{self.population.size:,}. Give --data a new directory."
             )
-        await for_each(self.population.viewers, self._mint_token)
+        await for_each(self.population.viewers, self.token_for)
 
-    async def load(self, mode: str, *, named: bool) -> None:
-        """Submits every player's loaded score. A name, once sent, serves every mode."""
-        progress(f"Loading {self.population.size:,} players")
-        firsts = range(0, self.population.size, LOAD_BATCH)
-        await for_each(firsts, lambda first: self._load_batch(first, mode, named))
+    async def load(
+        self,
+        mode: str,
+        score_of: Callable[[int], int] | None = None,
+        *,
+        size: int | None = None,
+        named: bool = False,
+    ) -> None:
+        """Submits each player's score, by default the loaded one. A name serves every mode."""
+        players = range(size or self.population.size)
+        score = score_of or self.population.loaded_score
+        progress(f"Loading {len(players):,} players")
+        bodies = (self.event_body(Event(each, score(each)), mode, named) for each in players)
+        await for_each(map(self._batch, batched(bodies, LOAD_BATCH)), self.store)
+
+    async def manage(self, method: str, path: str, body: object = None) -> Any:
+        """A manager's call. `path` follows the game's."""
+        whole = f"/v1/games/{GAME}{path}"
+        return (await self.client.call(method, whole, self.manager_key, body)).json()
+
+    async def poll(
+        self,
+        what: str,
+        request: bytes,
+        is_done: Callable[[Any], object],
+        *,
+        seconds: float,
+        every_seconds: float = 0.25,
+    ) -> Any:
+        """Repeats a request until `is_done` takes the body of its answer, and gives that body."""
+        body = None
+
+        async def obstacle() -> str | None:
+            nonlocal body
+            answer = await self.client.send(request)
+            if answer.status in BACK_OFF:
+                return str(answer)
+            return None if is_done(body := answer.json()) else str(answer)
+
+        await wait_until(what, obstacle, seconds=seconds, every_seconds=every_seconds)
+        return body
 
     def read(self, viewer: int, suffix: str, board: str = MODE) -> bytes:
         return self.client.render("GET", f"/v1/boards/{GAME}:{board}{suffix}", self._tokens[viewer])
@@ -119,17 +156,15 @@ class FlowRank(Service):
 
         await wait_until("the board to fill", obstacle, seconds=self.patience_seconds)
 
-    async def drain(self) -> None:
+    async def drain(self, marker: bytes | None = None) -> None:
         """A mode's events are applied in order, so a marker shows only after all before it."""
-        marker = self.submit(self.traffic.probe(), wait=True)
-
-        async def obstacle() -> str | None:
-            answer = await self.client.send(marker)
-            if answer.status in BACK_OFF or answer.json()["status"] != "applied":
-                return str(answer)
-            return None
-
-        await wait_until("the backlog", obstacle, seconds=self.patience_seconds, every_seconds=0.02)
+        await self.poll(
+            "the backlog",
+            marker or self.submit(self.traffic.probe(), wait=True),
+            lambda body: body["status"] == "applied",
+            seconds=self.patience_seconds,
+            every_seconds=0.02,
+        )
 
     def _create_key(self, role: str) -> str:
         return self.stack.command("keys", "create", GAME, "--role", role)
@@ -149,48 +184,31 @@ class FlowRank(Service):
         return self.client.render("POST", "/v1/scores/batch", self._server_key, {"events": bodies})
 
     async def _fresh_player_count(self) -> int:
-        count = 0
-        path = f"/v1/boards/{GAME}:{MODE}/top?limit=1"
-
-        async def obstacle() -> str | None:
-            nonlocal count
-            answer = await self.client.call("GET", path, self._server_key)
-            if answer.status in BACK_OFF or answer.json()["stale"]:
-                return str(answer)
-            count = answer.json()["playerCount"]
-            return None
-
-        await wait_until("a fresh board", obstacle, seconds=self.patience_seconds)
-        return count
-
-    async def _load_batch(self, first: int, mode: str, named: bool) -> None:
-        players = range(first, min(first + LOAD_BATCH, self.population.size))
-        events = (Event(player, self.population.loaded_score(player)) for player in players)
-        await self.store(self._batch([self.event_body(event, mode, named) for event in events]))
+        top = self.client.render("GET", f"/v1/boards/{GAME}:{MODE}/top?limit=1", self._server_key)
+        fresh = await self.poll(
+            "a fresh board", top, lambda body: not body["stale"], seconds=self.patience_seconds
+        )
+        return int(fresh["playerCount"])
 
     async def store(self, request: bytes) -> None:
-        """Sends a batch until all of it is accepted."""
+        """Sends a batch, again if the server asks for a pause. Parsing the answer would be slow."""
 
         async def obstacle() -> str | None:
             answer = await self.client.send(request)
             if answer.status in BACK_OFF:
                 return str(answer)
-            for result in answer.json()["results"]:
-                if result["status"] == "error":
-                    raise BenchmarkError(f"The load was refused: {result}")
+            if not answer.ok or b'"error"' in answer.body:
+                raise BenchmarkError(f"A batch was not stored whole: {answer}")
             return None
 
         await wait_until("a batch to be accepted", obstacle, seconds=120)
 
     async def token_for(self, player: int) -> str:
-        await self._mint_token(player)
+        """A new token, which that player's later reads use too."""
+        body = {"ttlSeconds": TOKEN_SECONDS}
+        minted = await self._call_for_player("POST", player, "tokens", body)
+        self._tokens[player] = minted.json()["token"]
         return self._tokens[player]
-
-    async def _mint_token(self, viewer: int) -> None:
-        minted = await self._call_for_player(
-            "POST", viewer, "tokens", {"ttlSeconds": TOKEN_SECONDS}
-        )
-        self._tokens[viewer] = minted.json()["token"]
 
     async def _call_for_player(self, method: str, player: int, part: str, body: object) -> Answer:
         path = f"/v1/games/{GAME}/players/{self.population.id_of(player)}/{part}"
@@ -200,7 +218,13 @@ class FlowRank(Service):
         return answer
 
 
-async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[None]]) -> None:
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[object]]) -> None:
     remaining = iter(items)
 
     async def work() -> None:

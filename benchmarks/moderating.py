@@ -1,19 +1,24 @@
 """Events with known IDs, and a moderator's calls, for the scenarios that take decisions."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from secrets import token_hex
 from typing import Any
 
-from benchmarks.errors import BenchmarkError
-from benchmarks.flowrank import BACK_OFF, BACKLOG_SECONDS, GAME, LOAD_BATCH, FlowRank, for_each
+from benchmarks.flowrank import (
+    GAME,
+    LOAD_BATCH,
+    FlowRank,
+    batched,
+    for_each,
+)
 from benchmarks.population import player_id
-from benchmarks.waiting import wait_until
 
 EventBody = dict[str, object]
 
 FULL_EVENTS = 100_000
 REASON = "a benchmark"
+GIVE_UP_SECONDS = 300
 POLL_SECONDS = 0.005
 
 
@@ -27,48 +32,42 @@ def event(mode: str, player: int, score: int, **fields: object) -> EventBody:
     return {**body, "score": score, **fields}
 
 
-async def call(flowrank: FlowRank, method: str, path: str, body: object = None) -> Any:
-    """`path` follows the game's."""
-    whole = f"/v1/games/{GAME}{path}"
-    return (await flowrank.client.call(method, whole, flowrank.manager_key, body)).json()
-
-
-async def send(flowrank: FlowRank, request: bytes) -> None:
-    """One batch, again if the server asks for a pause."""
-
-    async def obstacle() -> str | None:
-        answer = await flowrank.client.send(request)
-        if answer.status in BACK_OFF:
-            return str(answer)
-        if not answer.ok or b'"error"' in answer.body:
-            raise BenchmarkError(f"A batch was not stored whole: {answer}")
-        return None
-
-    await wait_until("a batch to be accepted", obstacle, seconds=120)
-
-
 def batches(flowrank: FlowRank, events: Iterable[EventBody], size: int) -> Iterator[bytes]:
-    rest = iter(events)
-    while batch := list(islice(rest, size)):
+    for batch in batched(events, size):
         body = {"events": batch}
         yield flowrank.client.render("POST", "/v1/scores/batch", flowrank.manager_key, body)
 
 
 async def load(flowrank: FlowRank, mode: str, events: Iterable[EventBody]) -> None:
-    await for_each(batches(flowrank, events, LOAD_BATCH), lambda batch: send(flowrank, batch))
+    await for_each(batches(flowrank, events, LOAD_BATCH), flowrank.store)
     await drain(flowrank, mode)
 
 
+async def timed_load(flowrank: FlowRank, mode: str, events: Iterable[EventBody]) -> float:
+    """The seconds that they take, in batches of 100, until all are applied."""
+    prepared = list(batches(flowrank, events, 100))
+    started = time.perf_counter()
+    await for_each(prepared, flowrank.store)
+    await drain(flowrank, mode)
+    return time.perf_counter() - started
+
+
 async def drain(flowrank: FlowRank, mode: str) -> None:
-    """A mode's events are applied in order, so a marker shows only after all before it."""
-    marker = event(mode, player=0, score=0)
+    path, marker = "/v1/scores?wait=true", event(mode, player=0, score=0)
+    await flowrank.drain(flowrank.client.render("POST", path, flowrank.manager_key, marker))
 
-    async def obstacle() -> str | None:
-        path = "/v1/scores?wait=true"
-        answer = await flowrank.client.call("POST", path, flowrank.manager_key, marker)
-        return None if answer.status == 200 else str(answer)
 
-    await wait_until(f"{mode}'s backlog", obstacle, seconds=BACKLOG_SECONDS, every_seconds=0.02)
+async def decide_in_bulk(flowrank: FlowRank, path: str = "", **asked: object) -> Any:
+    """Gives the bulk decision once it has finished."""
+    bulk = await flowrank.manage("POST", f"/bulk-decisions{path}", asked | {"reason": REASON})
+    own = f"/v1/games/{GAME}/bulk-decisions/{bulk['bulkId']}"
+    return await flowrank.poll(
+        "the bulk decision",
+        flowrank.client.render("GET", own, flowrank.manager_key),
+        lambda body: body["finishedAt"],
+        seconds=GIVE_UP_SECONDS,
+        every_seconds=0.1,
+    )
 
 
 async def watch(
@@ -76,9 +75,4 @@ async def watch(
 ) -> None:
     """Repeats a player's read of the mode's board until `shows` its answer."""
     request = flowrank.read(flowrank.population.viewers[0], read, mode)
-
-    async def obstacle() -> str | None:
-        answer = await flowrank.client.send(request)
-        return None if answer.status not in BACK_OFF and shows(answer.json()) else str(answer)
-
-    await wait_until("the decision to show", obstacle, seconds=seconds, every_seconds=POLL_SECONDS)
+    await flowrank.poll("the change", request, shows, seconds=seconds, every_seconds=POLL_SECONDS)

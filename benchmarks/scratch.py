@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from benchmarks.database import Database, connected
-from benchmarks.flowrank import BACK_OFF, BACKLOG_SECONDS, GAME, FlowRank, for_each
+from benchmarks.flowrank import BACKLOG_SECONDS, GAME, FlowRank, for_each
 from benchmarks.report import progress
 from benchmarks.waiting import wait_until
 
@@ -19,15 +19,17 @@ TIERS = [
     {"id": "champion", "toRank": CHAMPIONS, "reward": {"gems": 5000}},
     {"id": "elite", "topPercent": ELITE_PERCENT, "reward": {"gems": 100}},
 ]
+ALL_TIME = [{"every": "all-time"}]
 STEP_SECONDS = 600
 POLL_SECONDS = 0.05
 
-_RECORDED = """
-    SELECT season.state, season.next_step_at IS NULL
-    FROM boards_season AS season
-    JOIN boards_mode AS mode ON mode.id = season.mode_id
-    JOIN boards_game AS game ON game.id = mode.game_id
-    WHERE (game.slug, mode.slug, season.slug) = (%s, %s, %s)
+# The row ID of a mode. Its one parameter is the mode's ID.
+MODE_ROW = f"""(
+    SELECT mode.id FROM boards_mode AS mode JOIN boards_game AS game ON game.id = mode.game_id
+    WHERE game.slug = '{GAME}' AND mode.slug = %s
+)"""
+_RECORDED = f"""
+    SELECT state, next_step_at IS NULL FROM boards_season WHERE mode_id = {MODE_ROW} AND slug = %s
 """
 
 
@@ -38,9 +40,7 @@ class Scratch:
 
     async def manage(self, method: str, path: str, body: object = None) -> Any:
         """`path` follows `/modes`."""
-        whole = f"/v1/games/{GAME}/modes{path}"
-        answer = await self.flowrank.client.call(method, whole, self.flowrank.manager_key, body)
-        return answer.json()
+        return await self.flowrank.manage(method, f"/modes{path}", body)
 
     async def add_mode(self, name: str, **rules: object) -> str:
         await self.manage("PUT", f"/{PREFIX}{name}", {"policy": "highest", **rules})
@@ -59,22 +59,19 @@ class Scratch:
 
     async def add_full_season(self, name: str) -> str:
         mode = await self.add_season(name)
-        await self.flowrank.load(mode, named=False)
+        await self.flowrank.load(mode)
         await self.wait_until_full(mode)
         return mode
 
     async def wait_until_full(self, mode: str) -> None:
         flowrank = self.flowrank
         request = flowrank.read(flowrank.population.viewers[0], "/top?limit=1", mode)
-
-        async def obstacle() -> str | None:
-            answer = await flowrank.client.send(request)
-            if answer.status in BACK_OFF or answer.json()["playerCount"] < flowrank.population.size:
-                return str(answer)
-            return None
-
-        await wait_until(
-            f"{mode} to fill", obstacle, seconds=BACKLOG_SECONDS, every_seconds=POLL_SECONDS
+        await flowrank.poll(
+            f"{mode} to fill",
+            request,
+            lambda top: top["playerCount"] >= flowrank.population.size,
+            seconds=BACKLOG_SECONDS,
+            every_seconds=POLL_SECONDS,
         )
 
     async def move(self, mode: str, to: str) -> float:
@@ -86,7 +83,7 @@ class Scratch:
 
     async def wait_for_state(self, mode: str, to: str) -> None:
         async def obstacle() -> str | None:
-            state, settled = await self.database.row(_RECORDED, GAME, mode, SEASON)
+            state, settled = await self.database.row(_RECORDED, mode, SEASON)
             return None if state == to and (settled or to != "archived") else f"it is {state}"
 
         await wait_until(
@@ -100,15 +97,12 @@ class Scratch:
         async def delete(mode: str) -> None:
             await self.manage("DELETE", f"/{mode}?confirm={mode}")
 
-        async def obstacle() -> str | None:
-            (owed,) = await self.database.row("SELECT count(*) FROM scoring_modepurge")
-            return f"{owed:,} are left" if owed else None
-
         listed = (each["modeId"] for each in (await self.manage("GET", ""))["modes"])
         if modes := [mode for mode in listed if mode.startswith(PREFIX)]:
             progress("Deleting the scenario's modes")
             await for_each(modes, delete)
-        await wait_until("deleted modes to be purged", obstacle, seconds=BACKLOG_SECONDS)
+        purged = "NOT EXISTS (SELECT FROM scoring_modepurge)"
+        await self.database.wait_for("deleted modes to be purged", purged, seconds=BACKLOG_SECONDS)
 
 
 @asynccontextmanager

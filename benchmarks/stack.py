@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,8 +79,7 @@ class Stack:
         return memory.peak_mib
 
     def setting(self, name: str) -> str:
-        lines = (self.data / "env").read_text().splitlines()
-        return dict(line.split("=", 1) for line in lines if "=" in line)[name]
+        return DataDir(self.data).read_env()[name]
 
     def redis_info(self) -> dict[str, str]:
         with self._redis() as connection:
@@ -110,13 +109,10 @@ class Stack:
     def paused(self, name: str) -> Iterator[None]:
         family = self.family(name)
         try:
-            for process in family:
-                process.suspend()
+            signal_all(family, psutil.Process.suspend)
             yield
         finally:
-            for process in family:
-                with suppress(psutil.NoSuchProcess):
-                    process.resume()
+            signal_all(family, psutil.Process.resume)
 
     @contextmanager
     def also_running(self, command: list[str]) -> Iterator[None]:
@@ -168,6 +164,12 @@ def started(data: Path, port: int | None, **settings: str) -> Iterator[Stack]:
             supervisor.wait(COMMAND_SECONDS)
         except subprocess.TimeoutExpired:
             print(f"`flowrank up` (pid {supervisor.pid}) has not stopped.", file=sys.stderr)
+
+
+def signal_all(family: list[psutil.Process], act: Callable[[psutil.Process], None]) -> None:
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            act(process)
 
 
 def is_listening(address: Address) -> bool:

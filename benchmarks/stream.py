@@ -7,10 +7,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from benchmarks.errors import BenchmarkError
-from benchmarks.flowrank import BACK_OFF, FlowRank
+from benchmarks.flowrank import FlowRank
 from benchmarks.population import PROBE_PLAYERS, Event, player_id
 from benchmarks.report import Figure, Outcome, percentile
-from benchmarks.waiting import wait_until
 
 BATCHES_A_SECOND = 20
 MIN_BATCHES = 40
@@ -99,10 +98,10 @@ class Stream:
     async def _watch(self, board: str, probe: Event) -> None:
         viewer = self._flowrank.population.viewers[0]
         request = self._flowrank.read(viewer, f"/players/{player_id(probe.player)}/rank", board)
-
-        async def obstacle() -> str | None:
-            answer = await self._flowrank.client.send(request)
-            entry = None if answer.status in BACK_OFF else answer.json()["entry"]
-            return None if entry and entry["score"] >= probe.score else str(answer)
-
-        await wait_until("a probe", obstacle, seconds=PROBE_SECONDS, every_seconds=POLL_SECONDS)
+        await self._flowrank.poll(
+            "a probe",
+            request,
+            lambda body: body["entry"] and body["entry"]["score"] >= probe.score,
+            seconds=PROBE_SECONDS,
+            every_seconds=POLL_SECONDS,
+        )

@@ -7,15 +7,13 @@ from typing import Any
 from benchmarks import moderating
 from benchmarks.bench import Bench, settle
 from benchmarks.flowrank import FlowRank
-from benchmarks.moderating import REASON, event
+from benchmarks.moderating import GIVE_UP_SECONDS, event
 from benchmarks.population import PROBE_PLAYERS
 from benchmarks.report import Figure, Outcome
-from benchmarks.scratch import scratch_modes
+from benchmarks.scratch import ALL_TIME, scratch_modes
 from benchmarks.stream import Stream
-from benchmarks.waiting import wait_until
 
 SECONDS_TARGET = 30
-GIVE_UP_SECONDS = 300
 EVENTS_A_SECOND = 1_000
 EVENTS_A_PLAYER = 4
 PRODUCER = "rogue"
@@ -28,7 +26,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
     count = moderating.event_count(flowrank)
     players = range(PROBE_PLAYERS, PROBE_PLAYERS + count // EVENTS_A_PLAYER)
     async with scratch_modes(flowrank) as scratch:
-        mode = await scratch.add_mode("bulk", schedules=[{"every": "all-time"}])
+        mode = await scratch.add_mode("bulk", schedules=ALL_TIME)
         await moderating.load(flowrank, mode, (event(mode, player, 1) for player in players))
         cheated = (
             event(mode, players[n % len(players)], CHEATED_SCORE + n, producerId=PRODUCER)
@@ -54,16 +52,10 @@ async def run(bench: Bench, outcome: Outcome) -> None:
 async def _invalidate(flowrank: FlowRank, mode: str) -> int:
     now = datetime.now(UTC)
     sent = {"producerId": PRODUCER, "modeId": mode, "since": now - timedelta(days=1), "until": now}
-    asked = {"action": "invalidate", "reason": REASON, **sent}
-    bulk = await moderating.call(flowrank, "POST", "/bulk-decisions", asked)
-
-    async def obstacle() -> str | None:
-        bulk.update(await moderating.call(flowrank, "GET", f"/bulk-decisions/{bulk['bulkId']}"))
-        return None if bulk["finishedAt"] else f"{bulk['done']:,} of {bulk['total']:,} are done"
+    bulk = await moderating.decide_in_bulk(flowrank, "", action="invalidate", **sent)
 
     def is_clean(top: Any) -> bool:
         return bool(top["entries"][0]["score"] < CHEATED_SCORE)
 
-    await wait_until("the bulk decision", obstacle, seconds=GIVE_UP_SECONDS, every_seconds=0.1)
     await moderating.watch(flowrank, mode, "/top?limit=1", is_clean, seconds=GIVE_UP_SECONDS)
     return int(bulk["decided"])

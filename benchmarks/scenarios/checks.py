@@ -14,7 +14,7 @@ from benchmarks import moderating, wrk
 from benchmarks.bench import Bench, settle
 from benchmarks.moderating import EventBody, event
 from benchmarks.report import Figure, Outcome
-from benchmarks.scratch import scratch_modes
+from benchmarks.scratch import ALL_TIME, scratch_modes
 
 COST_TARGET_PERCENT = 10
 ROUNDS = 4
@@ -30,14 +30,13 @@ Turn = Callable[[Bench, Outcome, str, Iterator[EventBody], int], Awaitable[float
 
 
 async def run(bench: Bench, outcome: Outcome) -> None:
-    all_time = [{"every": "all-time"}]
     async with scratch_modes(bench.flowrank) as scratch:
-        off = await scratch.add_mode("unchecked", schedules=all_time)
-        on = await scratch.add_mode("checked", schedules=all_time, checks=CHECKS)
+        off = await scratch.add_mode("unchecked", schedules=ALL_TIME)
+        on = await scratch.add_mode("checked", schedules=ALL_TIME, checks=CHECKS)
         await settle(bench.flowrank, outcome)
         for name, turn in (("single", _singles), ("batch", _batches)):
             await _compare(bench, outcome, name, turn, off, on)
-        cases = await moderating.call(bench.flowrank, "GET", "/cases?state=open")
+        cases = await bench.flowrank.manage("GET", "/cases?state=open")
         if any(case["modeId"] == on for case in cases["cases"]):
             outcome.faults.append("a check held an event, so the two modes did different work")
 
@@ -98,7 +97,7 @@ async def _batches(
 
     async def send() -> None:
         for batch in prepared:
-            await moderating.send(flowrank, batch)
+            await flowrank.store(batch)
 
     started = time.perf_counter()
     await asyncio.gather(*(send() for _ in range(BATCH_CONNECTIONS)))

@@ -10,7 +10,7 @@ from benchmarks.flowrank import FlowRank
 from benchmarks.moderating import REASON, EventBody, event
 from benchmarks.population import player_id
 from benchmarks.report import Figure, Outcome, percentile
-from benchmarks.scratch import scratch_modes
+from benchmarks.scratch import ALL_TIME, scratch_modes
 
 TARGET_MS = 1_000
 ROUNDS = 5
@@ -25,7 +25,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
     bystanders = range(BUSY_PLAYER + 1, many // 10)
     async with scratch_modes(flowrank) as scratch:
         for policy in POLICIES:
-            mode = await scratch.add_mode(policy, policy=policy, schedules=[{"every": "all-time"}])
+            mode = await scratch.add_mode(policy, policy=policy, schedules=ALL_TIME)
             await moderating.load(flowrank, mode, (event(mode, each, each) for each in bystanders))
             for player, count in ((ORDINARY_PLAYER, ORDINARY_EVENTS), (BUSY_PLAYER, many)):
                 events = [event(mode, player, score) for score in range(1, count + 1)]
@@ -54,7 +54,7 @@ async def _decide_and_undo(
             return bool(answer["entry"] and answer["entry"]["score"] == score)
 
         started = time.perf_counter()
-        decided = await moderating.call(flowrank, "POST", path, body | {"reason": REASON})
+        decided = await flowrank.manage("POST", path, body | {"reason": REASON})
         read = f"/players/{player_id(player)}/rank"
         await moderating.watch(flowrank, mode, read, shows, seconds=30)
         timings.append((time.perf_counter() - started) * 1000)

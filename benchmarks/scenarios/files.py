@@ -25,11 +25,8 @@ NEWCOMER = "imported-"
 
 # The API keeps a player when their mode is deleted, and the next run needs them to be new again.
 _FORGET_NEWCOMERS = """
-    WITH gone AS (
-        DELETE FROM boards_player WHERE starts_with(external_id, %s)
-        AND game_id = (SELECT id FROM boards_game WHERE slug = %s) RETURNING 1
-    )
-    SELECT count(*) FROM gone
+    DELETE FROM boards_player
+    WHERE starts_with(external_id, %s) AND game_id = (SELECT id FROM boards_game WHERE slug = %s)
 """
 
 
@@ -39,7 +36,7 @@ async def run_import(bench: Bench, outcome: Outcome) -> None:
             await _import(bench, scratch, outcome)
         finally:
             await scratch.clear()
-            await scratch.database.row(_FORGET_NEWCOMERS, NEWCOMER, GAME)
+            await scratch.database.run(_FORGET_NEWCOMERS, NEWCOMER, GAME)
 
 
 async def run_export(bench: Bench, outcome: Outcome) -> None:

@@ -4,21 +4,15 @@ import math
 
 from benchmarks import footprint
 from benchmarks.bench import Bench, settle
-from benchmarks.flowrank import GAME
 from benchmarks.report import Figure, Outcome
 from benchmarks.scenarios import archive
-from benchmarks.scratch import ELITE_PERCENT, SEASON, Scratch, scratch_modes
+from benchmarks.scratch import ELITE_PERCENT, MODE_ROW, SEASON, Scratch, scratch_modes
 from benchmarks.stream import Stream
 
 SECONDS_TARGET = 20
 # Under what a few dozen bytes a player would take at a million players.
 GROWTH_TARGET_MIB = 32
 EVENTS_A_SECOND = 1_000
-
-_MODE_UID = """
-    SELECT uid FROM boards_mode AS mode JOIN boards_game AS game ON game.id = mode.game_id
-    WHERE (game.slug, mode.slug) = (%s, %s)
-"""
 
 
 async def run(bench: Bench, outcome: Outcome) -> None:
@@ -40,7 +34,7 @@ async def close_and_follow(scratch: Scratch, mode: str) -> None:
 
 async def finalize_and_archive(scratch: Scratch, mode: str, outcome: Outcome) -> None:
     stack = scratch.flowrank.stack
-    (uid,) = await scratch.database.row(_MODE_UID, GAME, mode)
+    (uid,) = await scratch.database.row(f"SELECT uid FROM boards_mode WHERE id = {MODE_ROW}", mode)
     season_keys = f"*{uid}:{SEASON}:*"
     keys_before, mib_before = stack.count_redis_keys(season_keys), _redis_mib(scratch)
     if not keys_before:

@@ -5,25 +5,19 @@ A prune takes every mode's events, so this starts an install of its own.
 
 import asyncio
 import random
-import tempfile
 import time
-from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks import moderating
-from benchmarks.bench import Bench, settle
-from benchmarks.client import Client
+from benchmarks.bench import Bench, own_install, settle
 from benchmarks.database import connected
-from benchmarks.flowrank import GAME, FlowRank, for_each
+from benchmarks.flowrank import GAME
 from benchmarks.report import Figure, Outcome, progress
-from benchmarks.scratch import Scratch
-from benchmarks.stack import started
+from benchmarks.scratch import ALL_TIME, Scratch
 from benchmarks.stream import Stream
-from benchmarks.waiting import wait_until
 
 ROUNDS = 10
-BATCH = 100
 KEPT_RATE_TARGET_PERCENT = 80
 EVENTS_A_SECOND = 1_000
 
@@ -31,24 +25,16 @@ _CLOSED = "SELECT count(*) FROM scoring_partition WHERE last_received_at <= now(
 
 
 async def run(bench: Bench, outcome: Outcome) -> None:
-    population = bench.flowrank.population
-    with (
-        tempfile.TemporaryDirectory(prefix="flowrank-history-") as directory,
-        started(Path(directory, "data"), None) as stack,
-        closing(Client(stack.address)) as client,
-    ):
-        flowrank = FlowRank(client, population, bench.seed, stack)
-        await flowrank.set_up()
-        async with connected(stack) as database:
-            scratch = Scratch(flowrank, database)
-            all_time = [{"every": "all-time"}]
-            mode = await scratch.add_mode("history", policy="cumulative", schedules=all_time)
-            await flowrank.load(mode, named=False)
-            await scratch.wait_until_full(mode)
-            await _grow(scratch, mode, outcome)
-            beside = await scratch.add_mode("beside", schedules=all_time)
-            await _prune(scratch, beside, Path(directory, "export"), outcome)
-        await stack.watched_command("verify", f"{GAME}:{mode}")  # It fails if it finds drift.
+    size = bench.flowrank.population.size
+    async with own_install(bench, size) as flowrank, connected(flowrank.stack) as database:
+        scratch = Scratch(flowrank, database)
+        mode = await scratch.add_mode("history", policy="cumulative", schedules=ALL_TIME)
+        await flowrank.load(mode)
+        await scratch.wait_until_full(mode)
+        await _grow(scratch, mode, outcome)
+        beside = await scratch.add_mode("beside", schedules=ALL_TIME)
+        await _prune(scratch, beside, flowrank.stack.data / "export", outcome)
+        await flowrank.stack.watched_command("verify", f"{GAME}:{mode}")  # It fails on drift.
 
 
 async def _grow(scratch: Scratch, mode: str, outcome: Outcome) -> None:
@@ -58,11 +44,7 @@ async def _grow(scratch: Scratch, mode: str, outcome: Outcome) -> None:
         progress(f"Storing events, round {number + 1} of {ROUNDS}")
         chance = random.Random(number)
         events = (moderating.event(mode, chance.randrange(size), 1) for _ in range(size))
-        batches = list(moderating.batches(flowrank, events, BATCH))
-        began = time.perf_counter()
-        await for_each(batches, lambda batch: moderating.send(flowrank, batch))
-        await moderating.drain(flowrank, mode)
-        rates.append(size / (time.perf_counter() - began))
+        rates.append(size / await moderating.timed_load(flowrank, mode, events))
     kept_percent = 100 * rates[-1] / rates[0]
     outcome.figures += [
         Figure("events/s, first round", rates[0], decimals=0),
@@ -79,16 +61,14 @@ async def _prune(scratch: Scratch, mode: str, export: Path, outcome: Outcome) ->
     await settle(flowrank, outcome)
     (stored,) = await database.row("SELECT count(*) FROM scoring_event")
     (closed,) = await database.row(_CLOSED)
-
-    async def obstacle() -> str | None:
-        return None if (await database.row(_CLOSED))[0] > closed else "it is open"
-
     progress("Pruning")
     before, began = datetime.now(UTC).isoformat(), time.perf_counter()
     command = ["prune", "--before", before, "--export", str(export), "--unarchived"]
     pruning = asyncio.create_task(flowrank.stack.watched_command(*command))
     # A score sent any sooner would keep the last partition from being pruned.
-    await wait_until("the last partition to close", obstacle, seconds=60, every_seconds=0.02)
+    await database.wait_for(
+        "the last partition to close", f"({_CLOSED}) > %s", closed, seconds=60, every_seconds=0.02
+    )
     async with stream.flowing():
         peak_mib = await pruning
         seconds = time.perf_counter() - began

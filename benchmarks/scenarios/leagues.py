@@ -5,11 +5,9 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.bench import Bench, settle
-from benchmarks.flowrank import GAME
 from benchmarks.population import SHUFFLE, Event
 from benchmarks.report import Figure, Outcome
-from benchmarks.scratch import SEASON, STEP_SECONDS, Scratch, scratch_modes
-from benchmarks.waiting import wait_until
+from benchmarks.scratch import MODE_ROW, SEASON, STEP_SECONDS, Scratch, scratch_modes
 
 GROUP_SIZE, PROMOTED = 50, 10
 LEAGUE = {"tiers": ["bronze", "silver"], "groupSize": GROUP_SIZE, "promote": PROMOTED}
@@ -20,15 +18,11 @@ OFFERED_A_SECOND, BATCH = 5_200, 200
 SECONDS_TARGET = 60
 ABOVE_THE_LOAD = 10**16
 
-_MOVED = """
-    SELECT CASE WHEN stage = 3
-                THEN (SELECT count(*) FROM boards_tiermove WHERE mode_id = mode.id) END
-    FROM boards_leagueseason
-    JOIN boards_season AS season ON season.id = season_id
-    JOIN boards_mode AS mode ON mode.id = season.mode_id
-    JOIN boards_game AS game ON game.id = mode.game_id
-    WHERE (game.slug, mode.slug, season.slug) = (%s, %s, %s)
-"""
+_IS_ROLLED_OVER = f"""(
+    SELECT stage = 3 FROM boards_leagueseason JOIN boards_season ON id = season_id
+    WHERE mode_id = {MODE_ROW} AND slug = '{SEASON}'
+)"""
+_MOVED = f"SELECT count(*) FROM boards_tiermove WHERE mode_id = {MODE_ROW}"
 
 
 async def run(bench: Bench, outcome: Outcome) -> None:
@@ -38,7 +32,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
         mode = await scratch.add_mode("league", schedules=schedules)
         dates = {"startsAt": datetime.now(UTC) - timedelta(days=1)}
         await scratch.manage("PUT", f"/{mode}/seasons/{SEASON}", dates)
-        await flowrank.load(mode, named=False)
+        await flowrank.load(mode)
         await scratch.wait_until_full(mode)
         await settle(flowrank, outcome)
         rate, behind = await _stream(scratch, mode, bench.ingest_seconds)
@@ -75,12 +69,8 @@ async def _stream(scratch: Scratch, mode: str, seconds: int) -> tuple[float, flo
 
 
 async def _roll_over(scratch: Scratch, mode: str) -> tuple[float, int]:
-    async def obstacle() -> str | None:
-        (moved,) = await scratch.database.row(_MOVED, GAME, mode, SEASON)
-        return "it has not run" if moved is None else None
-
     started = time.perf_counter()
     await scratch.move(mode, "closed")
-    await wait_until("the rollover", obstacle, seconds=STEP_SECONDS, every_seconds=0.1)
+    await scratch.database.wait_for("the rollover", _IS_ROLLED_OVER, mode, seconds=STEP_SECONDS)
     seconds = time.perf_counter() - started
-    return seconds, (await scratch.database.row(_MOVED, GAME, mode, SEASON))[0]
+    return seconds, (await scratch.database.row(_MOVED, mode))[0]

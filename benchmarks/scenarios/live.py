@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 from benchmarks.bench import Bench, settle
-from benchmarks.flowrank import GAME, FlowRank, for_each
+from benchmarks.flowrank import GAME, FlowRank
 from benchmarks.population import Event, player_id
 from benchmarks.report import Figure, Outcome, percentile
 from benchmarks.scratch import scratch_modes
@@ -85,12 +85,7 @@ async def _board(bench: Bench, outcome: Outcome) -> AsyncIterator[str]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
     async with scratch_modes(flowrank) as scratch:
         mode = await scratch.add_mode("live", policy="latest")
-
-        async def load(first: int) -> None:
-            events = (Event(each, _first_score(each)) for each in range(first, first + 1000))
-            (await flowrank.client.send(flowrank.batch(events, mode))).json()
-
-        await for_each(range(0, _size(flowrank), 1000), load)
+        await flowrank.load(mode, _first_score, size=_size(flowrank))
         await settle(flowrank, outcome)
         yield mode
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from benchmarks import wrk
 from benchmarks.bench import Bench, settle
-from benchmarks.flowrank import GAME, LOAD_BATCH, MODE, FlowRank, for_each
+from benchmarks.flowrank import GAME, MODE, FlowRank
 from benchmarks.population import Event
 from benchmarks.report import Figure, Outcome
-from benchmarks.scratch import scratch_modes
+from benchmarks.scratch import ALL_TIME, scratch_modes
 from benchmarks.service import RADIUS
 
 SHARE_OF_AROUND_TARGET = 0.5
@@ -34,16 +34,8 @@ async def run(bench: Bench, outcome: Outcome) -> None:
     flowrank = bench.flowrank
     await _measure_all(bench, MODE, "", outcome)
     async with scratch_modes(flowrank) as scratch:
-        mode = await scratch.add_mode("tied", schedules=[{"every": "all-time"}])
-        size = flowrank.population.size
-
-        async def load(first: int) -> None:
-            players = range(first, min(first + LOAD_BATCH, size))
-            await flowrank.store(
-                flowrank.batch((Event(each, TIED_SCORE) for each in players), mode)
-            )
-
-        await for_each(range(0, size, LOAD_BATCH), load)
+        mode = await scratch.add_mode("tied", schedules=ALL_TIME)
+        await flowrank.load(mode, lambda _: TIED_SCORE)
         await scratch.wait_until_full(mode)
         await _measure_all(bench, mode, "all tied: ", outcome)
     outcome.notes.append(f"{MOVES_A_SECOND} new versions a second meanwhile")

@@ -6,18 +6,16 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from secrets import token_hex
-from typing import Any
 
 from benchmarks import footprint, moderating
 from benchmarks.bench import Bench
 from benchmarks.database import Database
 from benchmarks.flowrank import FlowRank, for_each
-from benchmarks.moderating import REASON, event
+from benchmarks.moderating import GIVE_UP_SECONDS, REASON, decide_in_bulk, event
 from benchmarks.report import Figure, Outcome, progress
 from benchmarks.scenarios import idle
-from benchmarks.scratch import Scratch, scratch_modes
+from benchmarks.scratch import ALL_TIME, Scratch, scratch_modes
 from benchmarks.stream import Stream
-from benchmarks.waiting import wait_until
 
 MODES = 2_000
 EVENTS = 100_000
@@ -27,8 +25,6 @@ OTHERS_EVENTS_A_SECOND = 100
 RENAME_TARGET_SECONDS = 3
 GROWTH_TARGET_MIB = 32
 BULK_RATIO_TARGET = 13
-GIVE_UP_SECONDS = 300
-ALL_TIME = [{"every": "all-time"}]
 
 
 @dataclass
@@ -70,7 +66,7 @@ async def _change_player(scratch: Scratch, player: str, modes: int, outcome: Out
         ("erase", "DELETE", path, None),
     ]:
         async with _measured(scratch.flowrank) as cost:
-            await moderating.call(scratch.flowrank, method, where, body)
+            await scratch.flowrank.manage(method, where, body)
             await _until_shown(scratch.database)
         target = RENAME_TARGET_SECONDS if name == "rename" else None
         outcome.figures += [
@@ -82,17 +78,15 @@ async def _change_player(scratch: Scratch, player: str, modes: int, outcome: Out
 async def _until_shown(database: Database) -> None:
     """Until the stream's own work, which is never older than this wait, is all that is owed."""
     (began,) = await database.row("SELECT now()")
-    owed = """
-        SELECT EXISTS (SELECT FROM boards_playerchange WHERE due_at < %s)
-            OR EXISTS (SELECT FROM scoring_inboxitem WHERE event_id IS NULL AND due_at < %s)
-            OR EXISTS (SELECT FROM scoring_outboxrecord WHERE NOT projected AND due_at < %s)
-            OR EXISTS (SELECT FROM moderation_erasure)
+    is_shown = """
+        NOT EXISTS (SELECT FROM boards_playerchange WHERE due_at < %s)
+        AND NOT EXISTS (SELECT FROM scoring_inboxitem WHERE event_id IS NULL AND due_at < %s)
+        AND NOT EXISTS (SELECT FROM scoring_outboxrecord WHERE NOT projected AND due_at < %s)
+        AND NOT EXISTS (SELECT FROM moderation_erasure)
     """
-
-    async def obstacle() -> str | None:
-        return "work is owed" if (await database.row(owed, began, began, began))[0] else None
-
-    await wait_until("the change to show", obstacle, seconds=GIVE_UP_SECONDS, every_seconds=0.05)
+    await database.wait_for(
+        "the change", is_shown, began, began, began, seconds=GIVE_UP_SECONDS, every_seconds=0.05
+    )
 
 
 async def run_events(bench: Bench, outcome: Outcome) -> None:
@@ -102,14 +96,14 @@ async def run_events(bench: Bench, outcome: Outcome) -> None:
         fields = {"playerId": _new_player(), "metadata": METADATA}
         events = [event(mode, 0, score, **fields) for score in range(EVENTS)]
         for batch in moderating.batches(flowrank, events, 250):
-            await moderating.send(flowrank, batch)
+            await flowrank.store(batch)
         await moderating.drain(flowrank, mode)
         asked = {"action": "invalidate", "eventId": events[-1]["eventId"], "reason": REASON}
         async with (
             footprint.watched(flowrank.stack.family("web")) as memory,
             _measured(flowrank) as cost,
         ):
-            await moderating.call(flowrank, "POST", "/decisions", asked)
+            await flowrank.manage("POST", "/decisions", asked)
     name = f"invalidate 1 of {EVENTS:,}:"
     outcome.figures += [
         Figure(f"{name} s", cost.seconds, decimals=2),
@@ -128,9 +122,9 @@ async def run_bulk(bench: Bench, outcome: Outcome) -> None:
             now = datetime.now(UTC)
             span = {"producerId": "rogue", "since": now - timedelta(days=1), "until": now}
             async with _measured(flowrank) as cost:
-                bulk = await _in_bulk(flowrank, "", action="invalidate", modeId=mode, **span)
+                bulk = await decide_in_bulk(flowrank, "", action="invalidate", modeId=mode, **span)
             async with _measured(flowrank) as undoing:
-                undone = await _in_bulk(flowrank, f"/{bulk['bulkId']}/undo")
+                undone = await decide_in_bulk(flowrank, f"/{bulk['bulkId']}/undo")
             if {bulk["decided"], undone["decided"]} != {count}:
                 outcome.faults.append(f"Not all of {count:,} events were decided and undone")
             cpu_seconds["invalidate", count] = cost.cpu_seconds
@@ -142,19 +136,6 @@ async def run_bulk(bench: Bench, outcome: Outcome) -> None:
             Figure(f"{name} {BULK_EVENTS[1]:,}: CPU s", many, decimals=2),
             Figure(f"{name}: times as much", many / few, at_most=BULK_RATIO_TARGET),
         ]
-
-
-async def _in_bulk(flowrank: FlowRank, path: str, **asked: object) -> Any:
-    bulk = await moderating.call(
-        flowrank, "POST", f"/bulk-decisions{path}", asked | {"reason": REASON}
-    )
-
-    async def obstacle() -> str | None:
-        bulk.update(await moderating.call(flowrank, "GET", f"/bulk-decisions/{bulk['bulkId']}"))
-        return None if bulk["finishedAt"] else f"{bulk['done']:,} of {bulk['total']:,} are done"
-
-    await wait_until("the bulk decision", obstacle, seconds=GIVE_UP_SECONDS, every_seconds=0.1)
-    return bulk
 
 
 async def _others(scratch: Scratch, outcome: Outcome) -> Stream:

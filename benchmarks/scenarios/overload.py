@@ -105,15 +105,11 @@ async def _probe(flowrank: FlowRank, outcome: Outcome) -> tuple[float, float]:
 
 async def _check_counted(flowrank: FlowRank, key: str, batches: int, outcome: Outcome) -> None:
     """Each acknowledged batch gave each player one point, and a refused one none."""
-    page: Any = None
 
-    async def obstacle() -> str | None:
-        nonlocal page
-        answer = await flowrank.client.call("GET", f"/v1/boards/{GAME}:flood/top?limit=1000", key)
-        page = answer.json() if answer.ok else None
-        lowest = min((each["score"] for each in page["entries"]), default=0) if page else 0
-        return None if lowest >= batches else f"{lowest} of {batches} batches are applied"
+    def is_applied(top: Any) -> bool:
+        return bool(min((each["score"] for each in top["entries"]), default=0) >= batches)
 
-    await wait_until("the flood's backlog", obstacle, seconds=BACKLOG_SECONDS)
+    request = flowrank.client.render("GET", f"/v1/boards/{GAME}:flood/top?limit=1000", key)
+    page = await flowrank.poll("the flood's backlog", request, is_applied, seconds=BACKLOG_SECONDS)
     if {each["score"] for each in page["entries"]} != {batches}:
         outcome.faults.append(f"the flood's scores are not all {batches}")

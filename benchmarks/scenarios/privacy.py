@@ -12,9 +12,9 @@ from benchmarks.bench import Bench, own_install
 from benchmarks.browser import signed_in
 from benchmarks.database import Database, connected
 from benchmarks.flowrank import GAME, MODE, FlowRank, for_each
+from benchmarks.moderating import GIVE_UP_SECONDS
 from benchmarks.report import Figure, Outcome, progress
-from benchmarks.scenarios.one_player import EVENTS, GIVE_UP_SECONDS, GROWTH_TARGET_MIB, METADATA
-from benchmarks.waiting import wait_until
+from benchmarks.scenarios.one_player import EVENTS, GROWTH_TARGET_MIB, METADATA
 
 PLAYERS = 10_000
 AUDIT_ENTRIES = 1_000_000
@@ -33,7 +33,7 @@ async def run_export(bench: Bench, outcome: Outcome) -> None:
         fields = {"playerId": "busy", "metadata": METADATA}
         events = (moderating.event(MODE, 0, score, **fields) for score in range(EVENTS))
         for batch in moderating.batches(flowrank, events, 250):
-            await moderating.send(flowrank, batch)
+            await flowrank.store(batch)
         await database.wait_until_nothing_is_owed(GIVE_UP_SECONDS)
         (row_id,) = await database.row("SELECT id FROM boards_player WHERE external_id = 'busy'")
         async with signed_in(flowrank.stack) as browser:
@@ -84,11 +84,8 @@ async def run_erasure(bench: Bench, outcome: Outcome) -> None:
 
 async def _erase(flowrank: FlowRank, database: Database, numbers: range) -> None:
     async def ask(number: int) -> None:
-        await moderating.call(flowrank, "DELETE", f"/players/suspect{number}")
-
-    async def obstacle() -> str | None:
-        (owed,) = await database.row("SELECT count(*) FROM moderation_erasure")
-        return f"{owed} are unfinished" if owed else None
+        await flowrank.manage("DELETE", f"/players/suspect{number}")
 
     await for_each(numbers, ask)
-    await wait_until("the erasures", obstacle, seconds=GIVE_UP_SECONDS, every_seconds=0.1)
+    are_done = "NOT EXISTS (SELECT FROM moderation_erasure)"
+    await database.wait_for("the erasures", are_done, seconds=GIVE_UP_SECONDS)

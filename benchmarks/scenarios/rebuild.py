@@ -8,7 +8,7 @@ import time
 from benchmarks.bench import Bench, settle
 from benchmarks.flowrank import GAME
 from benchmarks.report import Figure, Outcome
-from benchmarks.scratch import SEASON, scratch_modes
+from benchmarks.scratch import MODE_ROW, SEASON, scratch_modes
 from benchmarks.stream import Stream
 
 SECONDS_TARGET = 8
@@ -16,17 +16,9 @@ SECONDS_TARGET = 8
 PEAK_TARGET_MIB = 150
 EVENTS_A_SECOND = 1_000
 
-_EMPTY_STANDINGS = """
-    WITH gone AS (
-        DELETE FROM boards_standing WHERE season_id IN (
-            SELECT season.id FROM boards_season AS season
-            JOIN boards_mode AS mode ON mode.id = season.mode_id
-            JOIN boards_game AS game ON game.id = mode.game_id
-            WHERE (game.slug, mode.slug) = (%s, %s)
-        )
-        RETURNING 1
-    )
-    SELECT count(*) FROM gone
+_EMPTY_STANDINGS = f"""
+    DELETE FROM boards_standing
+    WHERE season_id IN (SELECT id FROM boards_season WHERE mode_id = {MODE_ROW})
 """
 
 
@@ -53,7 +45,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
             await timed("from events", "rebuild", "--from-events")
         stream.report()
         await settle(flowrank, outcome)
-        await scratch.database.row(_EMPTY_STANDINGS, GAME, mode)
+        await scratch.database.run(_EMPTY_STANDINGS, mode)
         await timed("from events, no standings", "rebuild", "--from-events")
         await scratch.wait_until_full(mode)
         await flowrank.stack.watched_command("verify", board)

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
@@ -11,7 +10,7 @@ import psutil
 from benchmarks.bench import Bench, settle
 from benchmarks.flowrank import BACKLOG_SECONDS, FlowRank
 from benchmarks.report import Figure, Outcome, progress
-from benchmarks.stack import Stack
+from benchmarks.stack import Stack, signal_all
 from benchmarks.waiting import wait_until
 
 PROCESSES = ("redis", "postgres", "web", "worker", "background", "beat")
@@ -38,7 +37,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
 async def _kill(flowrank: FlowRank, name: str) -> None:
     """Returns as its successor is launched, so the time includes all of its start-up."""
     family = flowrank.stack.family(name)
-    _signal(family, psutil.Process.kill)
+    signal_all(family, psutil.Process.kill)
 
     async def obstacle() -> str | None:
         return None if _leader(flowrank.stack, name) not in (None, family[0]) else "it is down"
@@ -48,15 +47,11 @@ async def _kill(flowrank: FlowRank, name: str) -> None:
 
 async def _pause(flowrank: FlowRank, name: str) -> None:
     """A score and a read arrive meanwhile, so that there is something to time out."""
-    family = flowrank.stack.family(name)
     event = flowrank.traffic.probe()
     requests = flowrank.submit(event), flowrank.rank(flowrank.population.viewers[0], event.player)
-    _signal(family, psutil.Process.suspend)
-    try:
+    with flowrank.stack.paused(name):
         sending = [asyncio.create_task(flowrank.client.send(each)) for each in requests]
         await asyncio.sleep(PAUSE_SECONDS)
-    finally:
-        _signal(family, psutil.Process.resume)
     for task in sending:
         task.cancel()
 
@@ -86,9 +81,3 @@ def _leader(stack: Stack, name: str) -> psutil.Process | None:
     with suppress(FileNotFoundError, psutil.NoSuchProcess):
         return stack.family(name)[0]
     return None
-
-
-def _signal(family: list[psutil.Process], act: Callable[[psutil.Process], None]) -> None:
-    for process in family:
-        with suppress(psutil.NoSuchProcess):
-            act(process)

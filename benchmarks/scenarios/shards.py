@@ -11,7 +11,7 @@ from benchmarks.flowrank import GAME, FlowRank
 from benchmarks.population import player_id
 from benchmarks.report import Figure, Outcome, percentile
 from benchmarks.scenarios.ingest import ms_since, spread
-from benchmarks.scratch import STEP_SECONDS, Scratch, scratch_modes
+from benchmarks.scratch import ALL_TIME, MODE_ROW, STEP_SECONDS, Scratch, scratch_modes
 from benchmarks.stream import Stream
 from benchmarks.waiting import wait_until
 
@@ -28,13 +28,9 @@ READS: dict[str, Callable[[int], str]] = {
     "deep page": lambda player: f"/top?limit=10&fromRank={player + 1}",
 }
 
-_LAYOUTS = """
-    SELECT board.layouts
-    FROM boards_board AS board
-    JOIN boards_season AS season ON season.id = board.season_id
-    JOIN boards_mode AS mode ON mode.id = season.mode_id
-    JOIN boards_game AS game ON game.id = mode.game_id
-    WHERE (game.slug, mode.slug) = (%s, %s)
+_LAYOUTS = f"""
+    SELECT layouts FROM boards_board JOIN boards_season AS season ON season.id = season_id
+    WHERE mode_id = {MODE_ROW}
 """
 
 
@@ -69,8 +65,8 @@ class _Reader:
 async def run(bench: Bench, outcome: Outcome) -> None:
     flowrank = bench.flowrank
     async with scratch_modes(flowrank) as scratch:
-        mode = await scratch.add_mode("shards", shards=SHARDS, schedules=[{"every": "all-time"}])
-        await flowrank.load(mode, named=False)
+        mode = await scratch.add_mode("shards", shards=SHARDS, schedules=ALL_TIME)
+        await flowrank.load(mode)
         await scratch.wait_until_full(mode)
         await _await_shards(scratch, mode, SHARDS)
         reader = _Reader(flowrank, mode, bench.seed, outcome)
@@ -109,7 +105,7 @@ async def _change_count(scratch: Scratch, mode: str) -> float:
 
 async def _await_shards(scratch: Scratch, mode: str, count: int) -> None:
     async def obstacle() -> str | None:
-        (layouts,) = await scratch.database.row(_LAYOUTS, GAME, mode)
+        (layouts,) = await scratch.database.row(_LAYOUTS, mode)
         is_done = len(layouts) == 1 and layouts[0].endswith(f"x{count}")
         return None if is_done else f"its layouts are {layouts}"
 

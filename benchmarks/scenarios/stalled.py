@@ -94,12 +94,10 @@ class Others:
     async def fill(self) -> None:
         for first in range(0, PLAYERS, 500):
             await self._submit((f"p{n}", PLAYERS - n) for n in range(first, first + 500))
-
-        async def obstacle() -> str | None:
-            answer = await self._flowrank.client.call("GET", f"{self.board}/top", "")
-            return None if answer.ok and answer.json()["playerCount"] == PLAYERS else str(answer)
-
-        await wait_until("the board to fill", obstacle, seconds=60)
+        request = self._flowrank.client.render("GET", f"{self.board}/top")
+        await self._flowrank.poll(
+            "the board to fill", request, lambda top: top["playerCount"] == PLAYERS, seconds=60
+        )
 
     async def read(self, limit: int, outcome: Outcome) -> None:
         """On a new connection, so that the time to be accepted counts."""

@@ -1,18 +1,15 @@
 """What ranking teams costs: the same batches to a mode without them, and to one of each kind."""
 
 import random
-import time
 from collections import Counter, defaultdict
 
 from benchmarks import moderating
 from benchmarks.bench import Bench, settle
-from benchmarks.flowrank import for_each
 from benchmarks.report import Figure, Outcome
-from benchmarks.scratch import scratch_modes
+from benchmarks.scratch import ALL_TIME, scratch_modes
 
 TEAM_SIZE = 50
 BEST = 5
-BATCH = 100
 # The work is a fixed amount: this many events for each of the run's seconds.
 EVENTS_A_SECOND = 10_000
 KINDS: dict[str, dict[str, int] | None] = {"none": None, "all": {}, "best": {"best": BEST}}
@@ -28,7 +25,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
     async with scratch_modes(bench.flowrank) as scratch:
         for kind, teams in KINDS.items():
             mode = await scratch.add_mode(
-                f"teams-{kind}", policy="cumulative", schedules=[{"every": "all-time"}], teams=teams
+                f"teams-{kind}", policy="cumulative", schedules=ALL_TIME, teams=teams
             )
             await settle(bench.flowrank, outcome)
             rate = await _send(bench, mode, results)
@@ -39,16 +36,11 @@ async def run(bench: Bench, outcome: Outcome) -> None:
 
 
 async def _send(bench: Bench, mode: str, results: list[Result]) -> float:
-    flowrank = bench.flowrank
     events = (
         moderating.event(mode, player, score, teamId=f"t{player // TEAM_SIZE}")
         for player, score in results
     )
-    prepared = list(moderating.batches(flowrank, events, BATCH))
-    started = time.perf_counter()
-    await for_each(iter(prepared), lambda batch: moderating.send(flowrank, batch))
-    await moderating.drain(flowrank, mode)
-    return len(results) / (time.perf_counter() - started)
+    return len(results) / await moderating.timed_load(bench.flowrank, mode, events)
 
 
 def _leading_score(results: list[Result], best: int | None) -> int:

@@ -6,10 +6,10 @@ from itertools import cycle, islice
 
 from benchmarks import wrk
 from benchmarks.bench import Bench, settle
-from benchmarks.flowrank import LOAD_BATCH, FlowRank, for_each
-from benchmarks.population import Event, player_id
-from benchmarks.report import Figure, Outcome, progress
-from benchmarks.scratch import Scratch, scratch_modes
+from benchmarks.flowrank import FlowRank
+from benchmarks.population import player_id
+from benchmarks.report import Figure, Outcome
+from benchmarks.scratch import ALL_TIME, Scratch, scratch_modes
 from benchmarks.service import RADIUS
 
 TIE_EVERY = 100
@@ -48,16 +48,8 @@ async def run(bench: Bench, outcome: Outcome) -> None:
 
 async def _load(scratch: Scratch, ranking: str, tied: str) -> str:
     flowrank, population = scratch.flowrank, scratch.flowrank.population
-    schedules = [{"every": "all-time"}]
-    mode = await scratch.add_mode(f"{ranking}-{tied}", ranking=ranking, schedules=schedules)
-
-    async def store(first: int) -> None:
-        players = range(first, min(first + LOAD_BATCH, population.size))
-        events = (Event(each, -BOARDS[tied](population.loaded_rank(each))) for each in players)
-        await flowrank.store(flowrank.batch(events, mode))
-
-    progress(f"Loading {mode}")
-    await for_each(range(0, population.size, LOAD_BATCH), store)
+    mode = await scratch.add_mode(f"{ranking}-{tied}", ranking=ranking, schedules=ALL_TIME)
+    await flowrank.load(mode, lambda player: -BOARDS[tied](population.loaded_rank(player)))
     await scratch.wait_until_full(mode)
     return mode
 
