@@ -22,8 +22,16 @@ class Stream:
     """Open loop. Each batch goes to the next of the modes, and its last event is a probe."""
 
     def __init__(
-        self, flowrank: FlowRank, modes: Sequence[str], events_a_second: int, outcome: Outcome
+        self,
+        flowrank: FlowRank,
+        modes: Sequence[str],
+        events_a_second: int,
+        outcome: Outcome,
+        *,
+        is_loaded: bool = False,
     ) -> None:
+        """On a board that `is_loaded`, a probe must beat its player's loaded score to be seen."""
+        self._is_loaded = is_loaded
         self._flowrank = flowrank
         self._modes = itertools.cycle(modes)
         self._batch_size = events_a_second // BATCHES_A_SECOND
@@ -78,7 +86,9 @@ class Stream:
         size = self._flowrank.population.size
         *others, last = itertools.islice(self._numbers, self._batch_size)
         # Scores only rise, and a probe's player gets no other event soon after it.
-        probe = Event(last // self._batch_size % PROBE_PLAYERS, last)
+        player = last // self._batch_size % PROBE_PLAYERS
+        beaten = self._flowrank.population.loaded_score(player) if self._is_loaded else 0
+        probe = Event(player, beaten + last)
         events = [Event(PROBE_PLAYERS + each % (size - PROBE_PLAYERS), each) for each in others]
         answer = await self._flowrank.client.send(self._flowrank.batch([*events, probe], mode))
         accepted_at = time.perf_counter()

@@ -36,7 +36,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
                 Figure(f"{name}, peak MiB", peak_mib, at_most=PEAK_TARGET_MIB),
             ]
 
-        stream = Stream(flowrank, [mode], EVENTS_A_SECOND, outcome)
+        stream = Stream(flowrank, [mode], EVENTS_A_SECOND, outcome, is_loaded=True)
         await stream.warm_up()
         await settle(flowrank, outcome)
         async with stream.flowing():

@@ -70,7 +70,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
         await scratch.wait_until_full(mode)
         await _await_shards(scratch, mode, SHARDS)
         reader = _Reader(flowrank, mode, bench.seed, outcome)
-        stream = Stream(flowrank, [mode], EVENTS_A_SECOND, outcome)
+        stream = Stream(flowrank, [mode], EVENTS_A_SECOND, outcome, is_loaded=True)
         await asyncio.gather(stream.warm_up(), reader.latencies("exact rank", 1))
         await settle(flowrank, outcome)
         gc.freeze()  # A collection here would show as the server's latency.
