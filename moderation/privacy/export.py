@@ -4,13 +4,14 @@ It holds nothing that staff or other players wrote, and does not say who decided
 player, or whom the player reported.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 from django.db import transaction
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Model, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from boards import audit
@@ -185,79 +186,60 @@ def _profile(player: Player, player_id: str) -> _Profile:
 
 
 def _lists(game: str, player: Player, player_id: str) -> dict[str, _Pages]:
-    def each(shape: Callable[..., Any]) -> Callable[[list[Any]], list[Any]]:
-        return lambda rows: [shape(*row) for row in rows]
+    def own(model: type[Model]) -> QuerySet[Any]:
+        return model._default_manager.filter(player=player)
 
     def grants(offset: int | None) -> _Page:
         page = rewards.of_player(player.game_id, player_id, offset or 0, ROWS_PER_QUERY)
         return _Page(page, (offset or 0) + ROWS_PER_QUERY if page else None)
 
-    places = each(lambda *row: _place(game, *row))
-    modes = Mode.objects.filter(game_id=player.game_id)
-    cases = Case.objects.filter(player=player).annotate(report_count=Count("reports"))
+    def described_events(rows: list[Any]) -> list[EventAnswer]:
+        return events.describe(game, [row_id for (row_id,) in rows])
+
+    places = _each(partial(_place, game))
+    final_place = [*_PLACE, "revision", Coalesce("shared_rank", "place")]
+    moves = own(TierMove).filter(mode__in=Mode.objects.filter(game_id=player.game_id))
+    cases = own(Case).annotate(report_count=Count("reports"))
+    case_fields = ["id", "mode__slug", "state", "opened_at", "closed_at", "report_count"]
     return {
-        "formerNames": _paged(
-            FormerName.objects.filter(player=player), ["id"], ["name"], each(str)
-        ),
-        "events": _paged(
-            Event.objects.filter(player=player),
-            ["received_at", "id"],
-            ["id"],
-            lambda rows: events.describe(game, [row_id for (row_id,) in rows]),
-        ),
-        "standings": _paged(
-            Standing.objects.filter(player=player), ["season_id", "board_id"], _PLACE, places
-        ),
-        "finalResults": _paged(
-            FinalEntry.objects.filter(player=player),
-            ["board_id", "revision"],
-            [*_PLACE, "revision", Coalesce("shared_rank", "place")],
-            places,
-        ),
+        "formerNames": _paged(own(FormerName), ["name"], _each(str)),
+        "events": _paged(own(Event), ["id"], described_events, ["received_at", "id"]),
+        "standings": _paged(own(Standing), _PLACE, places, ["season_id", "board_id"]),
+        "finalResults": _paged(own(FinalEntry), final_place, places, ["board_id", "revision"]),
         "rewards": grants,
         "leagueMoves": _paged(
-            TierMove.objects.filter(mode__in=modes, player=player),
-            ["at", "mode_id"],
-            ["mode__slug", "at", "tier"],
-            each(LeagueMove),
+            moves, ["mode__slug", "at", "tier"], _each(LeagueMove), ["at", "mode_id"]
         ),
-        "bans": _paged(
-            Exclusion.objects.filter(player=player),
-            ["id"],
-            ["starts_at", "ends_at", "is_active"],
-            each(Ban),
-        ),
-        "cases": _paged(
-            cases,
-            ["id"],
-            ["id", "mode__slug", "state", "opened_at", "closed_at", "report_count"],
-            each(OwnCase),
-        ),
-        "decisions": _paged(Decision.objects.filter(player=player), ["id"], ["id"], _decisions),
+        "bans": _paged(own(Exclusion), ["starts_at", "ends_at", "is_active"], _each(Ban)),
+        "cases": _paged(cases, case_fields, _each(OwnCase)),
+        "decisions": _paged(own(Decision), ["id"], _decisions),
         "reportsMade": _paged(
             Report.objects.filter(reporter=player),
-            ["created_at", "id"],
             ["case__mode__slug", "created_at"],
-            each(lambda mode, at: ReportMade(mode, at.date())),
+            _each(lambda mode, at: ReportMade(mode, at.date())),
+            ["created_at", "id"],
         ),
         "refusedMessages": _paged(
             aside.find(player.game_id).filter(player=player_id),
-            ["id"],
             ["content"],
-            each(lambda content: bytes(content).decode(errors="replace")),
-            MESSAGES_PER_QUERY,
+            _each(lambda content: bytes(content).decode(errors="replace")),
+            size=MESSAGES_PER_QUERY,
         ),
     }
 
 
+def _each(shape: Callable[..., Any]) -> Callable[[list[Any]], list[Any]]:
+    return lambda rows: [shape(*row) for row in rows]
+
+
 def _paged(
     rows: QuerySet[Any],
-    order: list[str],
-    fields: Any,
+    fields: Sequence[Any],
     shown: Callable[[list[Any]], list[Any]],
+    order: Sequence[str] = ("id",),
     size: int | None = None,
 ) -> _Pages:
-    """`order` is one or two fields that tell the rows apart. `shown` takes a page of `fields`."""
+    """`shown` takes a page of `fields`. `order` is one or two fields that tell the rows apart."""
 
     def page(after: tuple[Any, ...] | None) -> _Page:
         rest, limit = rows, size or ROWS_PER_QUERY
