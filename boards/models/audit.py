@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models.functions import Now
 
-from boards.models.conventions import append_only, reference
+from boards.models.conventions import append_only, partial_index, reference
 from boards.models.games import Game
 from boards.models.players import Player
 
@@ -22,12 +22,8 @@ class AuditEntry(models.Model):
         ordering = ["-id"]
         indexes = [
             models.Index(fields=["game", "id"], name="audit_by_game"),
-            models.Index(
-                fields=["player"], condition=models.Q(player__isnull=False), name="audit_by_player"
-            ),
-            models.Index(
-                fields=["game", "target"], condition=models.Q(player=None), name="audit_by_target"
-            ),
+            partial_index("audit_by_player", "player", player__isnull=False),
+            partial_index("audit_by_target", "game", "target", player=None),
         ]
         triggers = append_only(erasable=["reason"], redactable=["reason", "details"])
 

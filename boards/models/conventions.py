@@ -1,4 +1,4 @@
-"""Fields and triggers that several tables share."""
+"""Fields, indexes and triggers that several tables share."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +18,11 @@ def reference(to: Any, **options: Any) -> Any:
     return models.ForeignKey(
         to, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+", **options
     )
+
+
+def partial_index(name: str, *fields: str, **condition: Any) -> models.Index:
+    """An index of only the rows that meet the condition, which is written as for `filter`."""
+    return models.Index(fields=fields, condition=models.Q(**condition), name=name)
 
 
 def announce_changes(

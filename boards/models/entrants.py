@@ -1,6 +1,6 @@
 from django.db import models
 
-from boards.models.conventions import reference
+from boards.models.conventions import partial_index, reference
 from boards.models.modes import Season
 from boards.models.players import Player
 
@@ -20,10 +20,6 @@ class Entrant(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["season", "id"], name="entrants_by_season"),
-            models.Index(
-                fields=["id_hash"],
-                condition=models.Q(id_hash__isnull=False),
-                name="entrants_by_hash",
-            ),
+            partial_index("entrants_by_hash", "id_hash", id_hash__isnull=False),
         ]
         constraints = [models.UniqueConstraint(fields=["player", "season"], name="entrant_once")]

@@ -3,7 +3,7 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from boards.models.conventions import reference
+from boards.models.conventions import partial_index, reference
 from boards.models.modes import Mode, Season
 from boards.models.players import Player
 from boards.models.standings import Board
@@ -29,11 +29,7 @@ class LeagueSeason(models.Model):
     deadline = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [
-            models.Index(
-                fields=["season"], condition=models.Q(stage__lt=3), name="leagues_not_rolled_over"
-            )
-        ]
+        indexes = [partial_index("leagues_not_rolled_over", "season", stage__lt=3)]
 
 
 class Placement(models.Model):

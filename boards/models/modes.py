@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from boards.board_id import BoardId
-from boards.models.conventions import announce_changes
+from boards.models.conventions import announce_changes, partial_index
 from boards.models.games import Game
 from boards.names import EPOCH
 
@@ -84,11 +84,7 @@ class Season(models.Model):
 
     class Meta:
         ordering = [models.F("starts_at").desc(nulls_first=True), "id"]
-        indexes = [
-            models.Index(
-                fields=["id"], condition=models.Q(state="review"), name="seasons_in_review"
-            )
-        ]
+        indexes = [partial_index("seasons_in_review", "id", state="review")]
         constraints = [
             models.UniqueConstraint(fields=["mode", "slug"], name="season_id_in_mode"),
             models.CheckConstraint(

@@ -5,7 +5,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Collate, Lower, Now
 
-from boards.models.conventions import announce_changes, reference
+from boards.models.conventions import announce_changes, partial_index, reference
 from boards.models.games import Game
 
 
@@ -17,15 +17,20 @@ def name_index(name: str) -> models.Index:
 
 def owe_refresh(*shown_columns: str) -> pgtrigger.Trigger:
     """Leaves a `PlayerChange` when a column that boards show has changed."""
+    return _after_update(
+        "owe_refresh",
+        pgtrigger.AnyChange(*shown_columns),
+        "INSERT INTO boards_playerchange (game_id, player_id) VALUES (NEW.game_id, NEW.id)",
+    )
+
+
+def _after_update(name: str, condition: pgtrigger.Condition, statement: str) -> pgtrigger.Trigger:
     return pgtrigger.Trigger(
-        name="owe_refresh",
+        name=name,
         when=pgtrigger.After,
         operation=pgtrigger.Update,
-        condition=pgtrigger.AnyChange(*shown_columns),
-        func=(
-            "INSERT INTO boards_playerchange (game_id, player_id) "
-            "VALUES (NEW.game_id, NEW.id); RETURN NULL;"
-        ),
+        condition=condition,
+        func=f"{statement}; RETURN NULL;",
     )
 
 
@@ -70,17 +75,13 @@ class Player(models.Model):
         indexes = [name_index("players_by_name")]
         triggers = [
             owe_refresh("name", "country", "visibility"),
-            pgtrigger.Trigger(
-                name="note_former_country",
-                when=pgtrigger.After,
-                operation=pgtrigger.Update,
-                condition=pgtrigger.Q(
+            _after_update(
+                "note_former_country",
+                pgtrigger.Q(
                     old__country__df=pgtrigger.F("new__country"), new__external_id__isnull=False
                 ),
-                func=(
-                    "INSERT INTO boards_formercountry (player_id, country) "
-                    "VALUES (OLD.id, OLD.country); RETURN NULL;"
-                ),
+                "INSERT INTO boards_formercountry (player_id, country) "
+                "VALUES (OLD.id, OLD.country)",
             ),
             # Grants keep their IDs when a player on a final board loses their own ID.
             pgtrigger.Trigger(
@@ -102,19 +103,15 @@ class Player(models.Model):
                     RETURN NEW;
                 """,
             ),
-            pgtrigger.Trigger(
-                name="note_former_name",
-                when=pgtrigger.After,
-                operation=pgtrigger.Update,
-                condition=pgtrigger.Q(
+            _after_update(
+                "note_former_name",
+                pgtrigger.Q(
                     old__name__df=pgtrigger.F("new__name"),
                     old__name__isnull=False,
                     new__external_id__isnull=False,
                 ),
-                func=(
-                    "INSERT INTO boards_formername (player_id, name) VALUES (OLD.id, OLD.name) "
-                    "ON CONFLICT DO NOTHING; RETURN NULL;"
-                ),
+                "INSERT INTO boards_formername (player_id, name) VALUES (OLD.id, OLD.name) "
+                "ON CONFLICT DO NOTHING",
             ),
             # A ban outlasts erasure: whoever next has that ID inherits it.
             _after_insert(
@@ -209,14 +206,8 @@ class Exclusion(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["player"], name="exclusions_by_player"),
-            models.Index(
-                fields=["ends_at"], condition=models.Q(is_active=True), name="exclusions_by_end"
-            ),
-            models.Index(
-                fields=["id_hash"],
-                condition=models.Q(id_hash__isnull=False),
-                name="exclusions_by_hash",
-            ),
+            partial_index("exclusions_by_end", "ends_at", is_active=True),
+            partial_index("exclusions_by_hash", "id_hash", id_hash__isnull=False),
         ]
 
 

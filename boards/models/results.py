@@ -3,7 +3,7 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from boards.models.conventions import append_only, reference
+from boards.models.conventions import append_only, partial_index, reference
 from boards.models.games import Game
 from boards.models.modes import Season
 from boards.models.participants import Participant
@@ -153,9 +153,5 @@ class WithheldGrant(models.Model):
             models.UniqueConstraint(fields=["revision", "player", "board"], name="withheld_once")
         ]
         indexes = [
-            models.Index(
-                fields=["season"],
-                condition=models.Q(state__in=["waiting", "upheld"]),
-                name="grants_still_withheld",
-            )
+            partial_index("grants_still_withheld", "season", state__in=["waiting", "upheld"])
         ]

@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from boards.models.conventions import reference
+from boards.models.conventions import partial_index, reference
 from boards.models.modes import Season
 from boards.models.players import Player
 from boards.scopes import kind_of
@@ -88,8 +88,4 @@ class OutboxRecord(models.Model):
 
     class Meta:
         app_label = "scoring"  # Scoring writes it, and the table is named after that app.
-        indexes = [
-            models.Index(
-                fields=["board"], condition=models.Q(projected=False), name="outbox_unprojected"
-            )
-        ]
+        indexes = [partial_index("outbox_unprojected", "board", projected=False)]

@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models.functions import Now
 
 from boards.models import ApiKey, Game, Mode, Player, Season, WithheldGrant
-from boards.models.conventions import reference
+from boards.models.conventions import partial_index, reference
 from scoring.models.events import Event
 
 
@@ -49,11 +49,7 @@ class Case(models.Model):
                 name="case_queue",
             ),
             models.Index(fields=["player"], name="cases_by_player"),
-            models.Index(
-                fields=["id"],
-                condition=models.Q(state="open", is_urgent=None),
-                name="cases_to_triage",
-            ),
+            partial_index("cases_to_triage", "id", state="open", is_urgent=None),
         ]
 
     def __str__(self) -> str:
@@ -89,11 +85,7 @@ class Report(models.Model):
         app_label = "moderation"
         indexes = [
             models.Index(fields=["reporter", "created_at"], name="reports_by_reporter"),
-            models.Index(
-                fields=["key", "created_at"],
-                condition=models.Q(reporter=None),
-                name="reports_by_server",
-            ),
+            partial_index("reports_by_server", "key", "created_at", reporter=None),
         ]
 
 

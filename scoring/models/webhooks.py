@@ -3,6 +3,7 @@ from django.db import models
 from django.utils import timezone
 
 from boards.models import Game
+from boards.models.conventions import partial_index
 
 
 class Webhook(models.Model):
@@ -65,14 +66,8 @@ class Delivery(models.Model):
         ordering = ["-id"]
         indexes = [
             models.Index(fields=["webhook", "id"], name="deliveries_by_webhook"),
-            models.Index(
-                fields=["webhook", "next_attempt_at"],
-                condition=models.Q(state="pending"),
-                name="deliveries_owed",
-            ),
-            models.Index(
-                fields=["webhook"], condition=models.Q(state="failed"), name="deliveries_failed"
-            ),
+            partial_index("deliveries_owed", "webhook", "next_attempt_at", state="pending"),
+            partial_index("deliveries_failed", "webhook", state="failed"),
         ]
 
     def __str__(self) -> str:
