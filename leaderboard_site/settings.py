@@ -205,7 +205,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "console.sign_in.gate.SecondFactorGate",
-    "console.sign_in.known_browsers.RememberBrowser",
+    "console.sign_in.passwords.RememberBrowser",
     "boards.screen_kit.confirming.FreshPageWhenOutdated",
     "axes.middleware.AxesMiddleware",
 ]

@@ -1,7 +1,6 @@
 """Forecasts which places win a running season's rewards, without sorting any large board."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 from asgiref.sync import async_to_sync
 
@@ -35,16 +34,14 @@ def expected(
         elif not kind_of(scope).has_index:
             guessed[scope] = boards[scope]
         else:
+            address = Address.of(rulebook, season, scope)
             try:
                 # The reads' connections and caches belong to the server's loop.
-                awards += async_to_sync(_by_reads)(
-                    Address.of(rulebook, season, scope), board_id, own
-                )
+                awards += async_to_sync(_by_reads)(address, board_id, own)
             except Problem:
                 guessed[scope] = boards[scope]
-    awards += rewards.resolve(tiers, small, rulebook.rules.ranking) + rewards.resolve(
-        tiers, guessed
-    )
+    awards += rewards.resolve(tiers, small, rulebook.rules.ranking)
+    awards += rewards.resolve(tiers, guessed)
     order = {scope: place for place, scope in enumerate(rewarded)}
     return sorted(awards, key=lambda award: order[award.scope]), not guessed
 
@@ -65,15 +62,14 @@ async def _by_reads(address: Address, board_id: int, tiers: Sequence[RewardTier]
         else await rank_at(tied_tiers.last_place_in(tier.top_percent, count))
         for tier in tiers
     ]
-    found = []
+    awards: list[Award] = []
     for tier_id, first_rank, last_rank in rewards.runs(tiers, last_ranks):
         start, past = await read(FromRank(first_rank, 1)), await read(FromRank(last_rank + 1, 1))
-        if start.ranks and start.ranks[0] <= last_rank:
-            last = past.places[0] - 1 if past.ranks else past.player_count
-            found.append((tier_id, start.places[0], last, start.ranks[0], await rank_at(last)))
-    awards = []
-    for tier_id, run in groupby(found, key=lambda each: each[0]):
-        _, firsts, lasts, first_ranks, last_ranks_won = zip(*run, strict=True)
-        span = firsts[0], lasts[-1], first_ranks[0], last_ranks_won[-1]
-        awards.append(Award(tier_id, address.scope, board_id, *span))
+        if not start.ranks or start.ranks[0] > last_rank:  # A tie has skipped these ranks.
+            continue
+        first, rank = start.places[0], start.ranks[0]
+        if not awards or awards[-1].tier != tier_id:
+            awards.append(Award(tier_id, address.scope, board_id, first, first, rank, rank))
+        awards[-1].last = past.places[0] - 1 if past.ranks else past.player_count
+        awards[-1].last_rank = await rank_at(awards[-1].last)
     return awards

@@ -231,11 +231,9 @@ def _live(
 
 def _links(address: Address, answer: Listing, participant_id: str) -> list[links.Link]:
     found = next((each for each in answer.entries if each.player_id == participant_id), None)
-    return (
-        links.from_participant(address, participant_id, found.name or participant_id)
-        if found
-        else []
-    )
+    if found is None:
+        return []
+    return links.from_participant(address, participant_id, found.name or participant_id)
 
 
 def _siblings(address: Address) -> dict[str, dict[str, BoardId]]:

@@ -1,7 +1,6 @@
 """A board, or a final season's rewards, as a download."""
 
 import codecs
-from typing import Any
 
 from django import forms
 from django.http import Http404, HttpRequest, StreamingHttpResponse
@@ -23,45 +22,41 @@ class ExportForm(forms.Form):
     utf8Mark = forms.BooleanField(required=False)
     rewardColumns = forms.BooleanField(required=False)
 
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request.GET)
+        if not self.is_valid():
+            raise Http404("An export takes format=csv or format=jsonl, and a revision's number.")
+        self.chosen_format: Format = self.cleaned_data["format"]
+
+    def file(self, chunks: Chunks, subject: str, number: int | None) -> StreamingHttpResponse:
+        def marked() -> Chunks:
+            yield codecs.BOM_UTF8
+            yield from chunks
+
+        format = self.chosen_format
+        name = subject.replace(":", "_") + (f"_revision-{number}" if number else "")
+        body = marked() if self.cleaned_data["utf8Mark"] and format == "csv" else chunks
+        return attachment(body, f"{name}.{format}", CONTENT_TYPES[format])
+
 
 def download(request: HttpRequest, address: Address) -> StreamingHttpResponse:
-    options = _options(request)
+    form = ExportForm(request)
+    asked, has_rewards = form.cleaned_data["revision"], form.cleaned_data["rewardColumns"]
     revisions = Revision.objects.filter(season_id=address.season.id or 0)
-    number, has_rewards = options["revision"], options["rewardColumns"]
-    revision = (revisions.filter(number=number) if number else revisions).first()
-    if (number or has_rewards) and revision is None:
-        raise Http404(f"{address.board_id} has no revision {number or 1}.")
-    chunks = _chunks(address, options["format"], revision.number if revision else None, has_rewards)
-    return _file(options, chunks, address.board_id, revision)
+    numbers = revisions.values_list("number", flat=True)
+    number = (numbers.filter(number=asked) if asked else numbers).first()
+    if (asked or has_rewards) and number is None:
+        raise Http404(f"{address.board_id} has no revision {asked or 1}.")
+
+    def chunks() -> Chunks:
+        """Connects at the first read, so a response that is never sent holds nothing."""
+        with exporting(address, form.chosen_format, number, reward_columns=has_rewards) as export:
+            yield from export.chunks
+
+    return form.file(chunks(), address.board_id, number)
 
 
 def download_rewards(request: HttpRequest, revision: Revision) -> StreamingHttpResponse:
-    options = _options(request)
-    chunks = rewards_export.chunks(Payout(revision), options["format"])
-    return _file(options, chunks, f"{revision.season}:rewards", revision)
-
-
-def _options(request: HttpRequest) -> dict[str, Any]:
-    form = ExportForm(request.GET)
-    if not form.is_valid():
-        raise Http404("An export takes format=csv or format=jsonl, and a revision's number.")
-    return form.cleaned_data
-
-
-def _file(
-    options: dict[str, Any], chunks: Chunks, subject: str, revision: Revision | None
-) -> StreamingHttpResponse:
-    def marked() -> Chunks:
-        yield codecs.BOM_UTF8
-        yield from chunks
-
-    format = options["format"]
-    name = subject.replace(":", "_") + (f"_revision-{revision.number}" if revision else "")
-    body = marked() if options["utf8Mark"] and format == "csv" else chunks
-    return attachment(body, f"{name}.{format}", CONTENT_TYPES[format])
-
-
-def _chunks(address: Address, format: Format, revision: int | None, has_rewards: bool) -> Chunks:
-    """Connects at the first read, so a response that is never sent holds nothing."""
-    with exporting(address, format, revision, reward_columns=has_rewards) as export:
-        yield from export.chunks
+    form = ExportForm(request)
+    chunks = rewards_export.chunks(Payout(revision), form.chosen_format)
+    return form.file(chunks, f"{revision.season}:rewards", revision.number)

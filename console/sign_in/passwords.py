@@ -1,9 +1,9 @@
-"""The limit on wrong passwords. django-axes counts them, for each username at each address."""
+"""The limits on wrong passwords. django-axes counts them, for each username at each address."""
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from axes.models import AccessAttempt
@@ -12,19 +12,25 @@ from django.contrib import admin
 from django.contrib.auth import authenticate
 from django.core.exceptions import ValidationError
 from django.db import connection, transaction
+from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.deprecation import MiddlewareMixin
 from unfold.forms import AuthenticationForm
 
-from console.sign_in import known_browsers
 from foundation.http import address
+
+FAILURES_FROM_ANYWHERE = 50
+KNOWN_BROWSER_COOKIE = "known_browser"
+KNOWN_FOR = timedelta(days=365)
 
 
 class SignInForm(AuthenticationForm):  # type: ignore[misc]
     def clean(self) -> Any:
         username = self.cleaned_data.get("username", "")
-        if known_browsers.must_wait(self.request, username):
+        if _is_over_limit_everywhere(self.request, username):
             # django-axes's middleware then answers with `locked_out`.
             self.request.axes_locked_out = True
             self.request.axes_credentials = {"username": username}
@@ -35,6 +41,36 @@ class SignInForm(AuthenticationForm):  # type: ignore[misc]
             except ValidationError as error:
                 refusal = error  # Raising inside the transaction would undo the failure's count.
         raise refusal
+
+
+def _is_over_limit_everywhere(request: HttpRequest, username: str) -> bool:
+    """The limit on a username's wrong passwords from all addresses together.
+
+    It spares a browser in which that user has signed in before, so a stranger cannot lock them out.
+    """
+    if request.get_signed_cookie(KNOWN_BROWSER_COOKIE, None, salt=username, max_age=KNOWN_FOR):
+        return False
+    since = timezone.now() - settings.AXES_COOLOFF_TIME
+    recent = AccessAttempt.objects.filter(username=username, attempt_time__gt=since)
+    failures = recent.aggregate(total=Sum("failures_since_start", default=0))["total"]
+    return bool(failures >= FAILURES_FROM_ANYWHERE)
+
+
+class RememberBrowser(MiddlewareMixin):
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        is_signing_in = request.method == "POST" and request.path == reverse("admin:login")
+        if is_signing_in and request.user.is_authenticated:
+            response.set_signed_cookie(
+                KNOWN_BROWSER_COOKIE,
+                "yes",
+                salt=request.user.get_username(),
+                max_age=KNOWN_FOR,
+                path=request.path,
+                secure=settings.SESSION_COOKIE_SECURE,
+                httponly=True,
+                samesite="Lax",
+            )
+        return response
 
 
 def is_correct(request: HttpRequest, password: str) -> bool:

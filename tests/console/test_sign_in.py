@@ -18,7 +18,7 @@ from django_otp.plugins.otp_static.models import StaticToken
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from boards.models import AuditEntry
-from console.sign_in import known_browsers
+from console.sign_in import passwords
 from foundation.http import address
 from tests.console.staff import PASSWORD, StaffClient, new_user
 
@@ -106,7 +106,7 @@ def test_guesses_from_many_addresses_stop_but_a_known_browser_gets_in(attempt, m
     def from_browser_of(owner):
         return attempt(user, cookies=f"known_browser={known[owner]}; ").status_code
 
-    monkeypatch.setattr(known_browsers, "FAILURES_FROM_ANYWHERE", 3)
+    monkeypatch.setattr(passwords, "FAILURES_FROM_ANYWHERE", 3)
     user, other = new_user(), new_user()
     known = {each: attempt(each).cookies["known_browser"] for each in (user, other)}
     with override_settings(TRUSTED_PROXIES=[ip_network("127.0.0.1")]):
