@@ -13,8 +13,8 @@ read what it protects in the next.
 
 import math
 import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
 
 from django.db import OperationalError, transaction
@@ -28,6 +28,7 @@ sql = Statements(__file__)
 _RULES, _WRITER, _ATTEMPTS, _TURN, _SEALING = 1, 2, 50, 51, 55
 _WRITING_TEXT = 56
 STALLED_AFTER_SECONDS = 1
+JOB_POLL_SECONDS = 0.05
 
 
 class Job(IntEnum):
@@ -179,6 +180,20 @@ def try_become_writers(mode_ids: list[int], patience_seconds: float) -> list[int
 def try_job(job: Job, row_id: int = 0) -> AbstractContextManager[bool]:
     """Says whether this thread got the job. If it loses it later, the next store call raises."""
     return leases.try_lease(_key(job, row_id))
+
+
+@contextmanager
+def wait_for_job(
+    job: Job, row_id: int, waiting: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    """Calls `waiting` after each try that fails. A thread may take its own lock again."""
+    while True:
+        with try_job(job, row_id) as locked:
+            if locked:
+                yield
+                return
+        waiting()
+        time.sleep(JOB_POLL_SECONDS)
 
 
 def _key(job: Job, row_id: int) -> int:

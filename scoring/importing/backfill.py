@@ -3,9 +3,7 @@
 The rows record how far it got, so the next run carries on from wherever one was killed.
 """
 
-import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from datetime import datetime
 
 from django.db import transaction
@@ -24,7 +22,6 @@ from scoring.models import FinalizeRequest
 from scoring.seasons import finalize, lifecycle
 
 REASON = "backfill"
-POLL_SECONDS = 0.02
 # The date itself may be the mistake, so the row could belong to any season.
 MISDATED = ("achieved_in_future", "no_season", "season_mismatch")
 
@@ -77,7 +74,7 @@ class Backfill:
     def finish(self, season: Season) -> bool:
         """Says whether it is final. If one of its events is stuck, a worker finalizes it later."""
         self._request_results(season.id)
-        with _finalizing_lock(season.id):
+        with locks.wait_for_job(locks.Job.FINALIZE, season.id):
             finalize.finalize(season.id, timezone.now)
         return self._rows().filter(id=season.id, state__in=FINAL).exists()
 
@@ -117,7 +114,7 @@ class Backfill:
             return
         restores.refuse_during_hold("No past season is filled")
         season_id = known.id if known else 0
-        with _finalizing_lock(season_id), transaction.atomic():
+        with locks.wait_for_job(locks.Job.FINALIZE, season_id), transaction.atomic():
             mode = own_mode(self._rulebook.mode_id)
             rulebook = Rulebook(mode, [])
             season = named.first()
@@ -153,14 +150,3 @@ class Backfill:
 
 def _may_open(season: Season) -> bool:
     return not season.has_scores or (season.backfilled and not season.is_sealed)
-
-
-@contextmanager
-def _finalizing_lock(season_id: int) -> Iterator[None]:
-    """Waits out a worker that is finalizing the season. A session may take its own lock again."""
-    while True:
-        with locks.try_job(locks.Job.FINALIZE, season_id) as locked:
-            if locked:
-                yield
-                return
-        time.sleep(POLL_SECONDS)

@@ -1,8 +1,7 @@
 """Verifying, repairing and rebuilding the boards of one season, for whoever asks."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 
 from django.db import transaction
 from django.db.models import F
@@ -25,7 +24,6 @@ from scoring.verifying.findings import Fault, Findings, record_drift
 from scoring.verifying.index_check import IndexCheck, IndexMoved
 
 ATTEMPTS = 3
-POLL_SECONDS = 0.05
 CHECKING_RESULTS = "Checking the final results"
 WAITING = "Waiting for another worker"
 UNSETTLED = "it is being finalized, so its standings were passed over. Try again when it is final."
@@ -50,6 +48,7 @@ class SeasonJob:
         self._season = season
         self._scope = scope
         self._progress = progress
+        self._waiting = partial(progress, WAITING, 0, 0)
         self._is_recounted = False
 
     def run(self, job: str) -> bool:
@@ -61,7 +60,7 @@ class SeasonJob:
             if job == UpkeepJob.REBUILD:
                 self._rebuild_all(job)
                 return True
-            with self._wait_for_lock(Job.RECOUNT, self._season.id):
+            with locks.wait_for_job(Job.RECOUNT, self._season.id, self._waiting):
                 if job == UpkeepJob.REPAIR:
                     self._verify(repair=True)
                 else:
@@ -157,7 +156,7 @@ class SeasonJob:
         for _ in range(ATTEMPTS):
             if (stored := _load_indexed(board.id)) is None:
                 return
-            with self._wait_for_lock(Job.REBUILD, board.id):
+            with locks.wait_for_job(Job.REBUILD, board.id, self._waiting):
                 layout = health.states([stored])[0].layout
             if layout is not None:
                 with suppress(IndexMoved):
@@ -191,7 +190,7 @@ class SeasonJob:
                 locks.become_writer(self._season.mode_id)
                 outbox.raise_versions([board.id])
             return False
-        with self._wait_for_lock(Job.REBUILD, board.id):
+        with locks.wait_for_job(Job.REBUILD, board.id, self._waiting):
             for _ in range(ATTEMPTS):
                 if (stored := _load_indexed(board.id)) is None:
                     return False
@@ -218,16 +217,6 @@ class SeasonJob:
     def _drifted(self, *kinds: DriftKind) -> set[int]:
         rows = drift.unrepaired().filter(board__season=self._season, kind__in=kinds)
         return set(rows.values_list("board_id", flat=True))
-
-    @contextmanager
-    def _wait_for_lock(self, job: Job, row_id: int) -> Iterator[None]:
-        while True:
-            with locks.try_job(job, row_id) as locked:
-                if locked:
-                    yield
-                    return
-            self._progress(WAITING, 0, 0)
-            time.sleep(POLL_SECONDS)
 
 
 def _load_indexed(board_id: int) -> StoredBoard | None:
