@@ -129,7 +129,7 @@ class Backfill:
             season.save()
             FinalizeRequest.objects.filter(season=season).delete()
             announce_revision(mode.id)
-            audit.record(audit.COMMAND_LINE, mode.game_id, "season.backfill", f"{mode.slug}:{slug}")
+            audit.record_of_season(audit.COMMAND_LINE, season, "season.backfill")
 
     @transaction.atomic
     def _request_results(self, season_id: int) -> None:
@@ -139,10 +139,7 @@ class Backfill:
             return
         if season.state == CLOSED:
             now = timezone.now()
-            rulebook = Rulebook(mode, [])
-            lifecycle.move_on(
-                rulebook, season, audit.COMMAND_LINE, since=now, now=now, reason=REASON
-            )
+            lifecycle.move_on(season, audit.COMMAND_LINE, since=now, now=now, reason=REASON)
         # A season that was once finalized empty must not inherit that revision's reward tiers.
         request = {"actor": audit.COMMAND_LINE, "reason": REASON, "use_current_rewards": True}
         FinalizeRequest.objects.update_or_create(season=season, defaults=request)

@@ -187,7 +187,6 @@ def _add_revision(
 
 def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> None:
     mode = own_mode(request.season.mode_id)
-    rulebook = Rulebook(mode, [])
     season = mode.seasons.filter(id=request.season_id, state__in=[REVIEW, *FINAL]).first()
     # If a manager has joined the request meanwhile, it is carried out again, with their decisions.
     withdrawn = not requests.unchanged(request).delete()[0]
@@ -198,7 +197,7 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
     actor = audit.Actor(request.actor)
     follows_restore = announcements.follows_restore(season, revision)
     if season.state == REVIEW:
-        lifecycle.move_on(rulebook, season, actor, since=now, now=now, reason=request.reason)
+        lifecycle.move_on(season, actor, since=now, now=now, reason=request.reason)
         if not follows_restore:
             announcements.rewards_granted(season, revision, now)
     else:
@@ -211,4 +210,4 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
         outbox.raise_versions(list(season.boards.values_list("id", flat=True)))
     if follows_restore:  # Only now is it known how many grants are withheld.
         announcements.rewards_restated(season, revision, now)
-    lifecycle.catch_up(rulebook, season, now)
+    lifecycle.catch_up(Rulebook(mode, []), season, now)

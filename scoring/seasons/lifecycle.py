@@ -104,7 +104,7 @@ def catch_up(rulebook: Rulebook, season: Season, now: datetime) -> None:
             FinalizeRequest.objects.get_or_create(season=season, defaults={"actor": audit.SCHEDULE})
             due_at = None
             break
-        move_on(rulebook, season, audit.SCHEDULE, since=due_at, now=now)
+        move_on(season, audit.SCHEDULE, since=due_at, now=now)
     if due_at is None and season.state == CLOSED and season.ends_at and not season.backfilled:
         # An interruption keeps its late window open, and nobody can say for how long.
         due_at = max(season.ends_at + rulebook.late_window, now + LOOK_AGAIN_AFTER)
@@ -129,7 +129,6 @@ def next_step_at(rulebook: Rulebook, season: Season) -> datetime | None:
 
 
 def move_on(
-    rulebook: Rulebook,
     season: Season,
     actor: audit.Actor,
     *,
@@ -146,7 +145,7 @@ def move_on(
     season.state = STATES[STATES.index(season.state) + 1]
     season.state_since = since
     season.save(update_fields=["state", "state_since"])
-    announce_revision(rulebook.mode_id)
+    announce_revision(season.mode_id)
     details: dict[str, Any] = {"state": season.state, "before": before}
     if old_dates:
         details["dates"], before["dates"] = SeasonDates.of(season), old_dates

@@ -136,9 +136,7 @@ def _enter(
         _move_dates(rulebook, season, to, now)
     season.asked_state = to
     season.save(update_fields=["asked_state", "starts_at", "ends_at"])
-    lifecycle.move_on(
-        rulebook, season, actor, since=now, now=now, reason=reason, old_dates=old_dates
-    )
+    lifecycle.move_on(season, actor, since=now, now=now, reason=reason, old_dates=old_dates)
     lifecycle.catch_up(rulebook, season, now)
     return season
 
