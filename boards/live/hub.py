@@ -1,15 +1,20 @@
 """All the subscribers of a web process: admitting, credential checks, heartbeats and stopping."""
 
 import asyncio
+import resource
 import time
+from collections import Counter
 from collections.abc import Hashable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from django.conf import settings
+
 from boards import restores
+from boards.access.authentication import Caller
 from boards.board_id import BoardId
 from boards.catalog import catalog
-from boards.live import credentials, limits
+from boards.live import credentials
 from boards.live.broadcaster import LIGHT_BYTES, Broadcaster
 from boards.live.messages import Status
 from boards.live.own_groups import OwnGroups
@@ -24,6 +29,8 @@ HEARTBEAT_SECONDS = 15
 STOP_SECONDS = 2
 CHECKED_AT_ONCE = 500
 LIGHT_VIEW_SIZE = 100
+# File descriptors that are left for ordinary requests and the stores, however many feeds are open.
+SPARE_FILES = 512
 
 
 class _BroadcastKey(NamedTuple):
@@ -38,6 +45,7 @@ class _BroadcastKey(NamedTuple):
 class Hub:
     def __init__(self) -> None:
         self._admitted: set[Subscriber] = set()
+        self._feeds_by_holder: Counter[Hashable] = Counter()
         self._keys: dict[Subscriber, _BroadcastKey] = {}
         self._broadcasters: dict[_BroadcastKey, Broadcaster] = {}
         self._own_groups = OwnGroups(self._move)
@@ -52,8 +60,9 @@ class Hub:
         address = await resolve(subscriber.viewer, board, now)
         followed = BoardId.parse(board)
         own_group = own_group_id(subscriber.viewer, followed)
-        limits.count_opened(subscriber.viewer, len(self._admitted))
+        self._check_limits(subscriber.viewer)
         self._admitted.add(subscriber)
+        self._feeds_by_holder[_holder(subscriber.viewer)] += 1
         is_long = any(view.size > LIGHT_VIEW_SIZE for view in subscriber.views)
         is_costly = is_long or any(isinstance(view, FriendsView) for view in subscriber.views)
         try:
@@ -84,7 +93,9 @@ class Hub:
         self._own_groups.discard(subscriber)
         self._unsubscribe(subscriber)
         self._admitted.remove(subscriber)
-        limits.count_closed(subscriber.viewer)
+        self._feeds_by_holder[holder := _holder(subscriber.viewer)] -= 1
+        if not self._feeds_by_holder[holder]:
+            del self._feeds_by_holder[holder]
 
     async def stop(self) -> None:
         """Tells every client that the server is stopping, and waits briefly for them to close."""
@@ -94,6 +105,25 @@ class Hub:
         deadline = time.monotonic() + STOP_SECONDS
         while self._admitted and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
+
+    def _check_limits(self, viewer: Caller | None) -> None:
+        """Refuses a feed that is one too many for this process, or for its credential."""
+        files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        capacity = min(settings.LIVE_MAX_CONNECTIONS, max(files - SPARE_FILES, files // 2))
+        if len(self._admitted) >= capacity:
+            raise Problem(
+                "overloaded", "This server has all the live feeds it can keep. Try again."
+            )
+        if viewer is None:  # Anonymous viewers must always leave room for the others.
+            limit = min(settings.LIVE_MAX_ANONYMOUS, capacity * 3 // 4)
+            who = "Viewers with no credential have"
+        elif viewer.player_id is None:
+            limit, who = settings.LIVE_MAX_PER_KEY, "This key has"
+        else:
+            limit, who = settings.LIVE_MAX_PER_PLAYER, "This player has"
+        if self._feeds_by_holder[_holder(viewer)] >= limit:
+            detail = f"{who} {limit} live feeds open, the limit. Close one first."
+            raise Problem("rate_limited", detail)
 
     def _subscribe(self, subscriber: Subscriber, key: _BroadcastKey, status: Status) -> None:
         if key not in self._broadcasters:
@@ -155,6 +185,11 @@ class Hub:
             self._checked_epoch = epoch
         finally:
             self._checking = None
+
+
+def _holder(viewer: Caller | None) -> Hashable:
+    """Tokens are counted by their player, who could get any number of them."""
+    return viewer and (viewer.game, viewer.player_id or viewer.key_id)
 
 
 def _is_large(view: View, update: ViewUpdate) -> bool:
