@@ -1,17 +1,28 @@
-"""A live feed's credential: where a client may send it, and when it expires."""
+"""A live feed's credential: where a client may send it, and when it expires.
+
+Besides keys and player tokens, a feed accepts the tokens with which console pages follow a board.
+"""
 
 import math
 import time
+from contextlib import suppress
 from typing import Any
+
+from django.core import signing
 
 from boards.access import authentication, keys, tokens
 from boards.access.authentication import BearerAuthentication, BearerScheme, Caller
-from boards.live import console_tokens
+from boards.catalog import catalog
+from boards.models import Game, Role
 from foundation.http import shapes
 from foundation.http.messages import ApiRequest
 from foundation.http.problems import Problem
 
-_CONSOLE_PREFIX = console_tokens.PREFIX.encode()
+# A console token cannot be revoked, so it expires soon. Asking for the next one checks permission.
+CONSOLE_TTL_SECONDS = 120
+
+_CONSOLE_PREFIX = b"frp_"
+_CONSOLE_SALT = "flowrank.live-pass"
 
 
 class _TokenQuery(shapes.Query):
@@ -46,9 +57,14 @@ def credential_of(request: ApiRequest) -> bytes | None:
 
 
 async def identify(credential: bytes) -> Caller:
-    if credential.startswith(_CONSOLE_PREFIX):
-        return await console_tokens.identify(credential)
-    return await authentication.identify(credential)
+    if not credential.startswith(_CONSOLE_PREFIX):
+        return await authentication.identify(credential)
+    signed = credential.removeprefix(_CONSOLE_PREFIX).decode(errors="replace")
+    with suppress(signing.BadSignature):
+        game = signing.loads(signed, salt=_CONSOLE_SALT, max_age=CONSOLE_TTL_SECONDS)
+        if caller := await catalog.get(_load_staff, game):
+            return caller
+    raise Problem("unauthenticated", "This console pass is unknown or has expired.")
 
 
 def expiry_of(credential: bytes | None) -> float:
@@ -56,5 +72,19 @@ def expiry_of(credential: bytes | None) -> float:
     if credential is None or credential.startswith(keys.KEY_START.encode()):
         return math.inf
     if credential.startswith(_CONSOLE_PREFIX):
-        return time.time() + console_tokens.TTL_SECONDS
+        return time.time() + CONSOLE_TTL_SECONDS
     return tokens.verify(credential).expires_at
+
+
+def issue_console_token(game: str) -> str:
+    return _CONSOLE_PREFIX.decode() + signing.dumps(game, salt=_CONSOLE_SALT)
+
+
+def _load_staff(slug: str) -> Caller | None:
+    """The holder of a console token sees what a key sees, hidden players included."""
+    game = Game.objects.filter(slug=slug).first()
+    if game is None:
+        return None
+    everything: frozenset[str] = frozenset()
+    secret, prefix = bytes(game.secret), _CONSOLE_PREFIX.decode()
+    return Caller(game.id, slug, secret, 0, prefix, Role.MODERATOR.value, everything, everything)

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from boards import confirmation, names, wakeups
 from boards.board_id import BoardId
-from boards.live import console_tokens
+from boards.live import credentials
 from boards.models import Board, Game, Season
 from boards.models.standings import HAS_INDEX
 from boards.pages import formats, links, small_boards
@@ -164,7 +164,7 @@ class BoardScreen(Screen[Board]):
     @route("<str:board_id>/pass/", "pass")
     def live_pass(self, request: HttpRequest, board_id: str) -> HttpResponse:
         game, _ = _locate(request, board_id, timezone.now())
-        return JsonResponse({"token": console_tokens.issue(game.slug)})
+        return JsonResponse({"token": credentials.issue_console_token(game.slug)})
 
     @route("<str:board_id>/export/", "export")
     def export(self, request: HttpRequest, board_id: str) -> StreamingHttpResponse:

@@ -7,7 +7,7 @@ from django.test import override_settings
 
 from boards import audit
 from boards.access.keys import revoke_key
-from boards.live import console_tokens
+from boards.live import credentials
 from boards.models import Game
 from tests.support.client import ANONYMOUS, body_of, ids, problem_of
 from tests.support.service import extra_key
@@ -108,12 +108,15 @@ def test_console_pass_opens_its_games_feed_and_nothing_else(game, new_game, watc
     game.mode()
     game.player("ava", visibility="private")
     game.submit("ava", 1)
-    own = console_tokens.issue(game.id)
+    own = credentials.issue_console_token(game.id)
     assert ids(watch_socket(by=ANONYMOUS, token=own).next()) == ["ava"]
     assert problem_of(game.read("solo", "top", by=own)) == UNAUTHENTICATED
     assert watch_socket(by=ANONYMOUS, token=own + "x").ending() == UNAUTHENTICATED
-    assert watch_socket(by=console_tokens.issue(new_game().id)).ending() == (403, "forbidden")
-    with mock.patch.object(console_tokens, "TTL_SECONDS", -1):
+    assert watch_socket(by=credentials.issue_console_token(new_game().id)).ending() == (
+        403,
+        "forbidden",
+    )
+    with mock.patch.object(credentials, "CONSOLE_TTL_SECONDS", -1):
         assert watch_socket(by=ANONYMOUS, token=own).ending() == UNAUTHENTICATED
 
 
