@@ -1,5 +1,6 @@
 """Django settings. Each one that an operator may change is listed in docs/operations.md."""
 
+import socket
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from django.core.exceptions import ImproperlyConfigured
 
 from console import theme
 from foundation import environment
-from foundation.stores import keepalive
 from foundation.stores.redis import libraries, nodes
 
 django_stubs_ext.monkeypatch()
@@ -119,6 +119,8 @@ CHANNEL_LAYERS = {
     }
 }
 
+# With these, a connection to the broker that is silently dead fails within 5 s.
+_KEEPALIVE = {"TCP_KEEPIDLE": 2, "TCP_KEEPINTVL": 1, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 5_000}
 CELERY_BROKER_URL = _redis.broker_url
 CELERY_BROKER_TRANSPORT = _redis.broker_transport
 CELERY_BROKER_TRANSPORT_OPTIONS = _redis.broker_options | {
@@ -126,7 +128,9 @@ CELERY_BROKER_TRANSPORT_OPTIONS = _redis.broker_options | {
     "socket_connect_timeout": REDIS_TIMEOUT_SECONDS,
     "socket_timeout": 5,
     "socket_keepalive": True,
-    "socket_keepalive_options": keepalive.OPTIONS,
+    "socket_keepalive_options": {
+        getattr(socket, name): value for name, value in _KEEPALIVE.items() if hasattr(socket, name)
+    },
     # A lost wake-up is no loss, and recording each would need memory that Redis may not have.
     "ack_emulation": False,
     # A sender's wait between attempts to reconnect would otherwise grow to 30 s.
@@ -194,7 +198,7 @@ INSTALLED_APPS = [
 
 # For the console and the docs page. The API has its own handler: foundation/http/handler.py.
 MIDDLEWARE = [
-    "foundation.http.proxies.ForwardedProtoGate",
+    "foundation.http.address.ForwardedProtoGate",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "console.repeats.ActOnce",

@@ -11,9 +11,9 @@ import httpx
 
 from boards.access import lanes
 from boards.access.authentication import bearer, identify
+from foundation.http.address import client_address
 from foundation.http.messages import ApiRequest, Reply
 from foundation.http.problems import Problem
-from foundation.http.proxies import client_address
 from foundation.http.streaming import streamed
 from foundation.http.views import READS
 from foundation.monitoring.logs import OnceASecond, request_id
