@@ -202,19 +202,15 @@ def _check_move(rulebook: Rulebook, present: SeasonInfo, wanted: SeasonInfo, now
     if wanted.starts_at != present.starts_at:
         detail = f"{present.slug} has scores, so its start cannot move."
         raise Problem("state_conflict", detail, field="startsAt")
-    shortened = wanted.ends_at and (present.ends_at is None or wanted.ends_at < present.ends_at)
-    if (
-        shortened
-        and wanted.ends_at
-        and rulebook.restore_hold
-        and rulebook.restore_hold.starts_at <= wanted.ends_at
-    ):
+    if wanted.ends_at is None or (present.ends_at and present.ends_at <= wanted.ends_at):
+        return  # It is not being shortened.
+    if rulebook.restore_hold and rulebook.restore_hold.starts_at <= wanted.ends_at:
         # A manager may have ended it after the backup, and must be able to set that end again.
         latest = latest_achieved(rulebook.mode_id, present.slug, wanted.ends_at)
         if latest and latest >= wanted.ends_at:
             detail = f"{present.slug} has a score from {latest.isoformat()}, so must end after it."
             raise Problem("state_conflict", detail, field="endsAt")
-    elif shortened and not wanted.contains(now + names.MAX_CLOCK_SKEW):
+    elif not wanted.contains(now + names.MAX_CLOCK_SKEW):
         detail = f"{present.slug} has scores, so its new end must be over 5 minutes from now."
         raise Problem("state_conflict", detail, field="endsAt")
 
@@ -229,10 +225,7 @@ def latest_achieved(mode_id: int, slug: str, near: datetime) -> datetime | None:
 def refuse_overlap(rulebook: Rulebook, season: SeasonInfo) -> None:
     for other in rulebook.manual_seasons:
         later_start = max(season.starts_at or names.EPOCH, other.starts_at or names.EPOCH)
-        if (
-            other.slug != season.slug
-            and season.contains(later_start)
-            and other.contains(later_start)
-        ):
+        do_overlap = season.contains(later_start) and other.contains(later_start)
+        if do_overlap and other.slug != season.slug:
             detail = f"{season.slug} would overlap the season {other.slug}. Change either's dates."
             raise Problem("state_conflict", detail)
