@@ -47,7 +47,7 @@ class ScopeKind:
 
     def setting(self, rules: Rules) -> object:
         """The part of the rules that governs this kind. It is false if the mode has none of it."""
-        return [scope for scope in rules.scopes if scope.startswith(self.prefix)]
+        return {scope for scope in rules.scopes if scope.startswith(self.prefix)}
 
     def exists(self, rules: Rules, scope: str) -> bool:
         """Whether the mode has this board, even if nobody is on it yet."""

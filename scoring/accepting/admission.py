@@ -59,6 +59,8 @@ def admit(
         raise Problem("unknown_mode", detail, field="modeId")
     if submission.scope not in rulebook.scopes.scope_ids:
         detail = f"{rulebook} has no scope {submission.scope}. Add it to the mode's scopes."
+        if submission.scope in rulebook.scopes:
+            detail = f"{rulebook} fills {submission.scope} by itself, so scopeId cannot name it."
         raise Problem("unknown_scope", detail, field="scopeId")
     if rulebook.rules.teams and submission.team_id is not None:
         names.team_id(submission.team_id)

@@ -14,7 +14,7 @@ from boards.rules import validation
 from boards.rules.rulebook import ARCHIVED, FINAL, TAKING_SCORES, Rulebook, SeasonInfo, rulebook_of
 from boards.rules.seasons import announce_revision, open_seasons, own_mode
 from boards.scopes import KINDS
-from boards.scopes.kind import Source
+from boards.scopes.kind import LISTED, Source
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
 from scoring.editing import earlier_scores, effects
@@ -112,18 +112,18 @@ def _rescheduled_seasons(mode: Mode, rules: Rules, now: datetime) -> list[str]:
             ("policy", before.rules.policy, after.rules.policy),
             ("order", before.rules.order, after.rules.order),
             ("ranking", before.rules.ranking, after.rules.ranking),
-            # A recount would put old events on other boards than those that they went to.
-            *(
-                (kind.rule, kind.setting(before.rules), kind.setting(after.rules))
-                for kind in KINDS
-                if kind.source is Source.EVENT
-            ),
             ("decimals", before.rules.decimals, after.rules.decimals),
             ("tiebreaks", before.rules.directions, after.rules.directions),
         ]:
             if old != new:
                 detail = f"{field} cannot change, as {before} has scores. Make a new mode."
                 raise Problem("state_conflict", detail, field=field)
+        # A recount would put old events on other boards than those that they went to.
+        for kind in KINDS:
+            if kind.source is Source.EVENT and kind.setting(before.rules) != kind.setting(rules):
+                what = f"The {kind.prefix} scopes" if kind.rule == LISTED else kind.rule
+                detail = f"{what} cannot change, as {before} has scores. Make a new mode."
+                raise Problem("state_conflict", detail, field=kind.rule)
     _check_removed_schedules(before, after, now)
     _check_league_tiers(mode, before, after, seasons)
     rescheduled = [season for season in seasons if _is_rescheduled(season, before, after, now)]

@@ -15,11 +15,13 @@ from tests.scoring.history.played import LONG_AGO
 @pytest.mark.parametrize("name", POLICIES)
 def test_events_merge_alike_in_any_order_and_grouping(name):
     chance = random.Random(name)
-    policy = POLICIES[name](Ordering([POLICIES[name].fixed_order or "desc"]), decimals=0)
-    for _ in range(200):
+    for _ in range(500):
+        directions = chance.choices(["asc", "desc"], k=chance.randint(1, 3))
+        directions[0] = POLICIES[name].fixed_order or directions[0]
+        policy = POLICIES[name](Ordering(directions), decimals=0)
         events = [
             policy.of_event(
-                [chance.randint(-2, 2)],
+                [chance.randint(-2, 2) for _ in directions],
                 LONG_AGO + timedelta(hours=chance.randrange(3)),
                 f"e{number}",
                 f'{{"number":{number}}}',

@@ -48,7 +48,7 @@ def scopes_in(board_ids):
 
 
 def test_kind_taken_from_the_event_is_a_second_axis(game, new_kinds, prune):  # noqa: F811
-    game.mode(policy="cumulative", scopes=["eu", "device-ps5"])
+    game.mode(policy="cumulative", scopes=["eu", "device-ps5", "device-pc"])
     on_ps5 = {"metadata": {"device": "ps5"}}
     answer = game.submit("ava", 1, LONG_AGO, scopeId="eu", **on_ps5)
     counted = scopes_in(each["boardId"] for each in answer["standings"])
@@ -66,8 +66,11 @@ def test_kind_taken_from_the_event_is_a_second_axis(game, new_kinds, prune):  # 
     assert_sound(game)
     named = game.post(game.event("ava", 1, scopeId="device-ps5"))
     assert problem_of(named) == (422, "unknown_scope", "scopeId")
-    changed = game.call("PUT", "modes/solo", {"scopes": ["eu", "device-ps5", "device-pc"]})
+    changed = game.call("PUT", "modes/solo", {"scopes": ["eu", "device-ps5"]})
     assert problem_of(changed) == (409, "state_conflict", "scopes")
+    game.put("modes/solo", {"scopes": ["device-pc", "device-ps5", "eu", "na"]})
+    assert "fills device-ps5 by itself" in named.json()["detail"]
+    assert changed.json()["detail"].startswith("The device- scopes cannot change")
 
 
 def test_kind_that_mirrors_by_the_player_follows_them_and_pays(game, new_kinds):

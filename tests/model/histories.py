@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 
+from boards.policies import POLICIES
 from tests.model.reference import Event, Mode
 
-POLICIES = ["highest", "fastest", "cumulative", "latest"]
 AWKWARD_IDS = ["a", "a b", "ab", "A", "B", "%41", "x/y+=", "é", "steam:76|?#", "7", "\uffee", "🙂"]
 LONGEST_IDS = ["L" * 127, "L" * 128, "é" * 64]
 PLAYERS = AWKWARD_IDS + LONGEST_IDS + [f"p{number}" for number in range(15)]
@@ -138,7 +138,7 @@ class History:
 
     def _units(self, mode):
         # Which event overflows a total depends on their order, so totals stay within range.
-        bound = 2**56 if mode.policy == "cumulative" or mode.teams else 2**63
+        bound = 2**56 if POLICIES[mode.policy].counts_repeats or mode.teams else 2**63
         extremes = [bound - 1, bound - 2, -bound, 2**53, 2**53 + 1, -(2**53) - 1, 2**31, 256]
         units = self._random.choice(extremes if self._random.random() < 0.08 else [-1, 0, 0, 1, 2])
         return max(units, 1) if mode.policy == "fastest" else units
