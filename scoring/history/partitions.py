@@ -51,11 +51,8 @@ def close_if_older_than(moment: datetime) -> None:
 
 
 def _advance_in_turn(*, wants_next: bool) -> None:
-    while True:
-        with locks.try_job(locks.Job.PARTITION) as locked:
-            if locked:
-                return _advance(wants_next=wants_next)
-        time.sleep(0.05)
+    with locks.wait_for_job(locks.Job.PARTITION):
+        _advance(wants_next=wants_next)
 
 
 def _advance(*, wants_next: bool) -> None:
