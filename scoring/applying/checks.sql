@@ -11,19 +11,23 @@
 -- No event was received long before it was achieved, which lets the index on receipt be used.
 SELECT player, coalesce(checked.ids, '{}'), coalesce(checked.times, '{}'), is_sample
 FROM (
-    SELECT player, edges,
-           %(sample_until)s::bigint IS NOT NULL
-               AND (SELECT true {{in_span}} OFFSET %(kept)s LIMIT 1) IS TRUE AS is_sample
+    SELECT player, edges, first.*, has_more AND %(sample_until)s::bigint IS NOT NULL AS is_sample
     FROM json_to_recordset(%(spans)s::json)
         AS span (players bigint[], edges timestamptz[]),
-    unnest(players) AS player
-    WHERE (SELECT true {{in_span}} OFFSET %(limit)s LIMIT 1)
+    unnest(players) AS player,
+    LATERAL (  -- For an old span this passes over all that they have sent since, so it is done once.
+        SELECT array_agg(id) AS ids, array_agg(achieved_at) AS times, count(*) > %(kept)s AS has_more
+        FROM (SELECT id, achieved_at {{in_span}} LIMIT %(kept)s::bigint + 1) AS event
+        HAVING count(*) > %(limit)s
+    ) AS first
     OFFSET 0
 ) AS span,
 LATERAL (
     SELECT array_agg(id) AS ids, array_agg(achieved_at) AS times
     FROM (
-        SELECT id, achieved_at {{in_span}} AND NOT is_sample
+        SELECT * FROM unnest(span.ids, span.times) AS event (id, achieved_at) WHERE NOT has_more
+        UNION ALL
+        SELECT id, achieved_at {{in_span}} AND has_more AND NOT is_sample
         UNION ALL (
             SELECT id, achieved_at {{in_span}} AND is_sample AND id + 0 <= %(sample_until)s
               AND received_at <= (SELECT received_at FROM scoring_event WHERE id = %(sample_until)s)

@@ -9,6 +9,7 @@ from django.db import connection, transaction
 from boards.rules.rulebook import rulebook_cache
 from scoring import tasks
 from scoring.applying import checks
+from scoring.models import Event
 from tests.moderation.calls import report, settled, status_of, verdict
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.moderating import decide, open_cases, try_to, undo
@@ -120,6 +121,18 @@ def test_rate_check_reads_no_more_of_a_flood_as_it_grows(game, workers):
             assert checks.failures(rulebook, batch).keys() == {row_id}
         transaction.set_rollback(True)
     assert work.rows_read < 2_000
+
+
+def test_rate_check_reads_a_backdated_players_events_once(game, workers):
+    game.mode(checks={"maxEventsPerMinute": 2})
+    game.fill(at_seconds(game, *range(0, 500 * 40, 40)))
+    mode_id, player = Event.objects.filter(mode__game__slug=game.id).values_list("mode", "player")[
+        0
+    ]
+    (rulebook,) = rulebook_cache.current([mode_id])
+    with workers.paused(), counted() as work:
+        assert checks.failures(rulebook, [new_event(player, 498 * 40 + 1)])
+    assert work.rows_read < 900
 
 
 def new_event(player, seconds):
