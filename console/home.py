@@ -15,7 +15,7 @@ from boards.screen_kit import staff
 from console import health, resuming
 from console.screens import attention
 from console.screens.keys import curl_line
-from moderation.admin.attention import open_cases
+from moderation.admin.queue import open_cases
 
 GAMES_SHOWN = 8
 MODES_SHOWN = 6

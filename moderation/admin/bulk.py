@@ -1,5 +1,7 @@
 """Bulk decisions: the effect first, progress after, and undoing one."""
 
+from typing import Any
+
 import msgspec
 from django.contrib import admin, messages
 from django.db import transaction
@@ -9,22 +11,17 @@ from django.urls import reverse
 
 from boards import wakeups
 from boards.confirmation import Outdated
-from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.lists import GameFilter, log_page
 from boards.screen_kit.screen import Screen, route
 from foundation.http.shapes import readable
 from moderation.admin import queue
-from moderation.admin.bulk_forms import CasesForm, SenderForm
+from moderation.admin.bulk_forms import BulkForm, CasesForm, SenderForm
 from moderation.admin.confirming import RulingForm
 from moderation.decisions import bulk, bulk_preview, coverage
 from scoring.event_log import decisions
 from scoring.models import Bulk, Decision
 
 PROGRESS_REFRESH_SECONDS = 1
-
-
-class BulkUndoForm(RulingForm):
-    reason = ReasonField()
 
 
 @admin.register(Bulk)
@@ -66,7 +63,7 @@ class BulkScreen(Screen[Bulk]):
     @route("<int:pk>/undo/", "undo", needs="add")
     def undo(self, request: HttpRequest, found: Bulk) -> HttpResponse:
         """Nothing is to be chosen, so the page shows the effect when it opens."""
-        form = BulkUndoForm(request)
+        form = RulingForm(request)
         back = reverse("admin:moderation_bulk_detail", args=[found.id])
         if not found.finished_at or found.undoes_id or Bulk.objects.filter(undoes=found).exists():
             return redirect(back)
@@ -82,11 +79,7 @@ class BulkScreen(Screen[Bulk]):
         return self.page(request, "bulk_undo", f"Undo {found}", **context)
 
     def _start(
-        self,
-        request: HttpRequest,
-        form: CasesForm | SenderForm,
-        title: str,
-        cases: list[queue.Row] | None = None,
+        self, request: HttpRequest, form: BulkForm, title: str, **context: Any
     ) -> HttpResponse:
         effects = []
         if form.is_valid():
@@ -99,10 +92,10 @@ class BulkScreen(Screen[Bulk]):
                 ]
                 if any(each.decision_count or not each.is_complete for each in effects):
                     form.shows_effect(" ".join(each.confirmation for each in effects))
-        return self.page(request, "bulk_form", title, form=form, effects=effects, cases=cases)
+        return self.page(request, "bulk_form", title, form=form, effects=effects, **context)
 
 
-def _start_confirmed(form: CasesForm | SenderForm, tokens: list[str]) -> HttpResponse:
+def _start_confirmed(form: BulkForm, tokens: list[str]) -> HttpResponse:
     """Each game has a token and a bulk decision of its own. All of them start, or none."""
     requests = form.requests()
     if len(tokens) != len(requests):

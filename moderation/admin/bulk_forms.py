@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
-from typing import cast
 
 from django import forms
 from django.db.models import Max
@@ -10,7 +9,6 @@ from django.http import Http404, HttpRequest
 
 from boards.models import Game
 from boards.screen_kit import staff
-from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.lists import PAGE_ROWS
 from foundation.http import paging
 from moderation.admin.confirming import RulingForm
@@ -33,7 +31,6 @@ class CasesForm(RulingForm):
             ("ban", "Ban their players for good"),
         ],
     )
-    reason = ReasonField()
 
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request)
@@ -66,7 +63,6 @@ class CasesForm(RulingForm):
 class SenderForm(RulingForm):
     unit = "event"
 
-    game = forms.ModelChoiceField(Game.objects.none(), to_field_name="slug", empty_label=None)
     mode_id = forms.CharField(label="Mode ID", required=False, help_text="Empty for every mode.")
     key_id = forms.CharField(label="Or key ID", required=False)
     since = UtcField("Received from")
@@ -76,14 +72,13 @@ class SenderForm(RulingForm):
         widget=forms.RadioSelect,
         choices=[("invalidate", "Invalidate them all"), ("approve", "Approve those that wait")],
     )
-    reason = ReasonField()
 
     def __init__(self, request: HttpRequest) -> None:
         soon = datetime.now(UTC).replace(second=0, microsecond=0) + timedelta(minutes=1)
         span = {"since": soon - timedelta(hours=1), "until": soon}
         asked = {name: value for name, value in request.GET.items() if value}
         super().__init__(request, initial=span | asked)
-        cast("forms.ModelChoiceField[Game]", self.fields["game"]).queryset = staff.games(request)
+        self.add_game_field(request)
         self.fields["producer_id"] = producer_field(self)
 
     def clean(self) -> None:
@@ -95,14 +90,10 @@ class SenderForm(RulingForm):
             self.add_error("since", "This must be in the past, and before the end.")
 
     def requests(self) -> dict[Game, BulkRequest]:
-        sent = self.cleaned_data
-        asked = BulkRequest(
-            producer_id=sent["producer_id"] or None,
-            key_id=sent["key_id"] or None,
-            mode_id=sent["mode_id"] or None,
-            since=sent["since"],
-            until=sent["until"],
-            action=sent["action"],
-            reason=sent["reason"],
-        )
-        return {sent["game"]: asked}
+        """Each field but the game is the request's field of that name."""
+        sent = {name: value for name, value in self.cleaned_data.items() if value}
+        game = sent.pop("game")
+        return {game: BulkRequest(**sent)}
+
+
+BulkForm = CasesForm | SenderForm

@@ -13,7 +13,7 @@ from boards.screen_kit import staff
 from boards.screen_kit.confirming import fresh_page, posted_token, reporting_problems
 from boards.screen_kit.forms import ActionForm, posted
 from boards.screen_kit.screen import Screen, route
-from moderation.admin import evidence, verdict
+from moderation.admin import evidence
 from moderation.admin.queue import QueueFilter
 from moderation.admin.verdict import VerdictForm
 from moderation.cases import claims_and_notes
@@ -54,16 +54,15 @@ class CaseScreen(Screen[Case]):
     def decide(self, request: HttpRequest, case: Case) -> HttpResponse:
         try:
             form = VerdictForm(request, case.player, case)
-            decided = form.take(case.game)
+            is_taken = form.take(request)
         except Outdated as outdated:
             return fresh_page(request, outdated, _fresh_path(request, case))
         if form.effect_alone:
             return render(request, "console/parts/effect.html", {"form": form})
         if not form.is_bound:
             return _go_to(request, case)
-        if decided is None:
+        if not is_taken:
             return self._show(request, case, form=form)
-        verdict.announce(request, decided.decision)
         case = self.find(request, case.id)
         if case.state == CaseState.OPEN:
             messages.info(request, "The case stays open, as it still has a held event.")

@@ -15,6 +15,7 @@ from boards.models import Game
 from boards.scopes import kind_of
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import TwoStepForm
+from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.forms import posted
 from foundation.http.problems import Problem
 from foundation.http.shapes import readable
@@ -31,7 +32,9 @@ def decisions_on(player: int) -> Facts:
 
 
 class RulingForm(TwoStepForm):
-    """A form with a `reason`, for one decision or many."""
+    """For one decision or many."""
+
+    reason = ReasonField()
 
     def __init__(self, request: HttpRequest, *, blank: bool = False, **options: Any) -> None:
         """`blank` is for a page on which another form was posted."""
@@ -52,6 +55,7 @@ class PreviewedForm(RulingForm):
         required=False,
         help_text="Each one that changes gets a new revision of its results and rewards.",
     )
+    field_order = ["correct_final"]
 
     def __init__(self, request: HttpRequest, **options: Any) -> None:
         super().__init__(request, **options)

@@ -4,17 +4,12 @@ from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.lists import GameFilter, log_page
 from boards.screen_kit.screen import Screen, route
 from moderation.admin.confirming import PreviewedForm, decisions_on
 from moderation.decisions import decide
 from scoring.event_log import decisions
 from scoring.models import Decision
-
-
-class UndoForm(PreviewedForm):
-    reason = ReasonField()
 
 
 @admin.register(Decision)
@@ -30,7 +25,7 @@ class DecisionScreen(Screen[Decision]):
 
     @route("<int:pk>/undo/", "undo", needs="add")
     def undo(self, request: HttpRequest, decision: Decision) -> HttpResponse:
-        form = UndoForm(request)
+        form = PreviewedForm(request)
         form.rests_on(decisions_on(decision.player_id))
         if form.take_or_preview(lambda: decide.undo(form.ruling(decision.game), decision.id)):
             messages.success(request, f"Undid {decision}.")

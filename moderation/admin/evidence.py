@@ -27,7 +27,7 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
     reported_ids = list(dict.fromkeys(filter(None, (each.event_id for each in reports))))
     reported = [readable(each) for each in events.describe(game.slug, reported_ids)]
     held = [hold.event for hold in answer.holds if hold.event.status == UNDER_REVIEW]
-    recent = player_history.recent_events(game, player, answer.mode_id)
+    recent = player_history.recent_events(player, answer.mode_id)
     in_question = player_history.distinct(
         [*held, *reported, *(hold.event for hold in answer.holds)]
     )

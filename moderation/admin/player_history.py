@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from boards import names
-from boards.models import Exclusion, Game, Player
+from boards.models import Exclusion, Player
 from boards.screen_kit import staff
 from foundation.http.problems import Problem
 from foundation.http.shapes import readable
@@ -20,10 +20,10 @@ EVENTS_SHOWN = 30
 HISTORY_SHOWN = 10
 
 
-def recent_events(game: Game, player: Player, mode: str | None = None) -> list[EventAnswer]:
+def recent_events(player: Player, mode: str | None = None) -> list[EventAnswer]:
     if player.external_id is None:
         return []
-    reader = staff.reader(game)
+    reader = staff.reader(player.game)
     found = list_events(reader, player_id=player.external_id, mode=mode, limit=EVENTS_SHOWN)
     return [readable(event) for event in found.events]
 

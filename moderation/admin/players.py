@@ -1,5 +1,7 @@
 """Search, and one player's page: their record, a verdict on them, export and erasure."""
 
+from typing import Any
+
 from django.contrib import admin, messages
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
@@ -9,17 +11,49 @@ from django.utils import timezone
 from boards import wakeups
 from boards.confirmation import Outdated
 from boards.models import Player
+from boards.profiles import name_search
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm, fresh_page
 from boards.screen_kit.fields import ConfirmationField
 from boards.screen_kit.forms import posted
+from boards.screen_kit.lists import PAGE_ROWS, GameFilter
 from boards.screen_kit.screen import Screen, route
 from boards.screen_kit.streaming import attachment
 from foundation.http.problems import Problem
-from moderation.admin import player_history, ranks, verdict
-from moderation.admin.search import SearchForm
+from foundation.http.shapes import readable
+from moderation.admin import player_history, ranks
+from moderation.admin.event_fields import player_or_event_field
 from moderation.admin.verdict import VerdictForm
 from moderation.privacy import erasure, export
+from scoring.event_log.events import find_event
+
+
+class SearchForm(GameFilter):
+    """By ID, the start of a name, or an event's ID. IDs need a game, so one is always chosen."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        first = staff.games(request).first()
+        super().__init__(request, game=first.slug if first else "")
+        self.fields["game"].empty_label = None  # type: ignore[attr-defined]
+        self.fields["q"] = player_or_event_field(self, "Player ID, name or event ID")
+        self.fields["q"].widget.attrs["autofocus"] = True
+
+    def results(self) -> dict[str, Any]:
+        if not (self.is_valid() and self.cleaned_data["game"] and self.cleaned_data["q"]):
+            return {}
+        game, asked = self.cleaned_data["game"], self.cleaned_data["q"]
+        players = Player.objects.filter(game=game)
+        exact = players.filter(external_id=asked)
+        named = list(name_search.named(players, asked.strip() or asked)[: PAGE_ROWS + 1])
+        found: dict[str, Any] = {
+            "players": list(dict.fromkeys([*exact, *named[:PAGE_ROWS]])),
+            "has_more": len(named) > PAGE_ROWS,
+        }
+        event = find_event(staff.reader(game), asked)
+        if event and event.player_id is not None:
+            owner = players.filter(external_id=event.player_id).first()
+            found |= {"event": readable(event), "owner": owner}
+        return found
 
 
 @admin.register(Player)
@@ -32,22 +66,18 @@ class PlayerScreen(Screen[Player]):
     @route("<int:pk>/", "detail")
     @route("<int:pk>/decide/", "decide", needs="moderation.add_decision")
     def detail(self, request: HttpRequest, player: Player) -> HttpResponse:
-        game, now = player.game, timezone.now()
+        now = timezone.now()
         path = reverse("admin:boards_player_detail", args=[player.id])
         try:
             form = VerdictForm(request, player)
-            decided = form.take(game)
+            if form.take(request):
+                return redirect(path)
         except Outdated as outdated:
             return fresh_page(request, outdated, path)
-        if decided:
-            verdict.announce(request, decided.decision)
-            return redirect(path)
         if form.effect_alone:
             return render(request, "console/parts/effect.html", {"form": form})
-        events, context = (
-            player_history.recent_events(game, player),
-            player_history.history(player, now),
-        )
+        events = player_history.recent_events(player)
+        context = player_history.history(player, now)
         named_id = request.POST.get("event_id") or request.GET.get("event")
         if named := player_history.event_to_decide(player, named_id):
             events = player_history.distinct([named, *events])
@@ -58,7 +88,7 @@ class PlayerScreen(Screen[Player]):
             "events": events,
             "replaced_id": named_id if named and named.event_id != named_id else None,
             "fresh_path": path,
-            "places": ranks.places(game, player, now),
+            "places": ranks.places(player, now),
         }
         return self.page(request, "player", player.name or str(player), **context)
 

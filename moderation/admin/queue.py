@@ -1,10 +1,10 @@
-"""The queue: its filters, its rows, and which case comes next."""
+"""The queue: its filters, its rows, which case comes next, and its summary for the home page."""
 
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from django import forms
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 
@@ -14,7 +14,10 @@ from foundation.http.problems import Problem
 from moderation.cases import reads
 from scoring.applying.failures import APPLY_FAILED
 from scoring.event_log.decisions import DecisionAnswer, describe
-from scoring.models import Action, Case, CaseState, Decision, Hold, Report, TopReview
+from scoring.event_log.statuses import REJECTED, UNDER_REVIEW
+from scoring.models import Action, Case, CaseState, Decision, Hold, Outcome, Report, TopReview
+
+MAX_COUNTED = 1_000
 
 
 class Row(NamedTuple):
@@ -108,6 +111,25 @@ def verdicts(cases: list[Case]) -> dict[int, DecisionAnswer]:
     found = Decision.objects.filter(id__in=[decision_id for _, decision_id in pairs])
     by_id = {each.decision_id: each for each in describe(list(found))}
     return {case_id: by_id[decision_id] for case_id, decision_id in pairs if decision_id}
+
+
+def open_cases(request: HttpRequest) -> dict[str, Any] | None:
+    cases = staff.visible(request, Case.objects.filter(state=CaseState.OPEN), "game")
+    if not (count := cases[:MAX_COUNTED].count()):
+        return None
+    return {
+        "count": count,
+        "urgent_count": cases.filter(is_urgent=True)[:MAX_COUNTED].count(),
+        "max_counted": MAX_COUNTED,
+        "oldest_hold": _oldest_hold(request),
+    }
+
+
+def _oldest_hold(request: HttpRequest) -> Hold | None:
+    # The exclusion and the "+ 0" make the planner use the index that leaves out rejected events.
+    held = Outcome.objects.exclude(status=REJECTED).filter(status=UNDER_REVIEW)
+    oldest = staff.visible(request, held, "mode__game").aggregate(id=Min(F("event_id") + 0))
+    return Hold.objects.filter(event_id=oldest["id"] or 0).first()
 
 
 def _is_claimed(now: datetime) -> Q:

@@ -42,7 +42,7 @@ def surroundings(game: Game, board_id: str, player_id: str, now: datetime) -> Su
     return async_to_sync(_surroundings)(game, board_id, player_id, now)
 
 
-def places(game: Game, player: Player, now: datetime) -> list[Place]:
+def places(player: Player, now: datetime) -> list[Place]:
     """On the global boards, groups and rosters of their newest seasons."""
     if player.external_id is None:
         return []
@@ -56,10 +56,10 @@ def places(game: Game, player: Player, now: datetime) -> list[Place]:
         "columns",
     )
     found = {
-        BoardId(game.slug, mode, season, scope).short: scores.as_text(columns[0], decimals)
+        BoardId(player.game.slug, mode, season, scope).short: scores.as_text(columns[0], decimals)
         for mode, season, scope, decimals, columns in rows[:STANDINGS_SHOWN]
     }
-    ranks = async_to_sync(_ranks)(game, list(found), player.external_id, now)
+    ranks = async_to_sync(_ranks)(player.game, list(found), player.external_id, now)
     return [Place(*each, rank) for each, rank in zip(found.items(), ranks, strict=True)]
 
 

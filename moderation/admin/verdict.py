@@ -11,9 +11,8 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from boards.definition.display import NumberFormat
-from boards.models import Game, Player
+from boards.models import Player
 from boards.rules.rulebook import rulebook_cache
-from boards.screen_kit.fields import ReasonField
 from boards.screen_kit.typed import TypedScoreField
 from boards.templatetags.console import number
 from foundation.http.problems import Problem
@@ -24,7 +23,7 @@ from moderation.decisions.requests import DecisionRequest
 from scoring.applying.failures import APPLY_FAILED
 from scoring.event_log.events import EventAnswer
 from scoring.event_log.statuses import ACCEPTED, REJECTED, UNDER_REVIEW
-from scoring.models import Action, Case, CaseState, Decision
+from scoring.models import Action, Case, CaseState
 
 ON_EVENTS = (Action.APPROVE, Action.INVALIDATE, Action.CORRECT, Action.RETRY)
 BAN_DAYS = [(1, "1 day"), (3, "3 days"), (7, "7 days"), (30, "30 days"), (365, "1 year")]
@@ -39,7 +38,6 @@ class VerdictForm(PreviewedForm):
     ban_days = forms.TypedChoiceField(
         label="Length of the ban", choices=[*BAN_DAYS, (0, "For good")], coerce=int, initial=7
     )
-    reason = ReasonField()
 
     api_names = {"until": "ban_days"}
 
@@ -94,13 +92,14 @@ class VerdictForm(PreviewedForm):
         if self.cleaned_data.get("action") in ON_EVENTS and self.cleaned_data.get("event_id") == "":
             self.add_error("event_id", "Choose the event that this verdict is on.")
 
-    def take(self, game: Game) -> Decided | None:
-        def take() -> Decided:
-            # Only a case's own page shows its reports, so only a verdict from there closes it.
-            ruling = replace(self.ruling(game), leaves_reports_open=self.case is None)
-            return decide(ruling, self._asked(ruling.reason, ruling.correct_final))
-
-        return self.take_or_preview(take)
+    def take(self, request: HttpRequest) -> bool:
+        """Says whether the verdict was confirmed and taken. A message then offers to undo it."""
+        if decided := self.take_or_preview(self._decide):
+            decision = decided.decision
+            undo = reverse("admin:moderation_decision_undo", args=[decision.id])
+            text = 'Decided case {}: {}. <a class="underline" href="{}">Undo…</a>'
+            messages.success(request, format_html(text, decision.case_id, decision.action, undo))
+        return decided is not None
 
     def _score_format(self) -> NumberFormat:
         event = player_history.event_to_decide(self.player, self.cleaned_data.get("event_id"))
@@ -108,29 +107,26 @@ class VerdictForm(PreviewedForm):
         rulebooks = rulebook_cache.current(list(modes.values_list("id", flat=True)))
         return rulebooks[0].rules.display.score if rulebooks else NumberFormat()
 
-    def _asked(self, reason: str, correct_final: bool) -> DecisionRequest:
+    def _decide(self) -> Decided:
         if self.player.external_id is None:
             raise Problem(
                 "state_conflict", "The player has been erased, so nothing can be decided."
             )
         sent: dict[str, Any] = self.cleaned_data
         action, days = sent["action"], sent["ban_days"]
-        return DecisionRequest(
+        ruling = self.ruling(self.player.game)
+        asked = DecisionRequest(
             action,
-            reason,
+            ruling.reason,
             event_id=sent["event_id"] if action in ON_EVENTS else None,
             player_id=self.player.external_id,
             case_id=self.case.id if self.case else None,
             score=(sent["score"] or None) if action == Action.CORRECT else None,
             until=self.now + timedelta(days=days) if action == Action.BAN and days else None,
-            correct_final=correct_final,
+            correct_final=ruling.correct_final,
         )
-
-
-def announce(request: HttpRequest, decision: Decision) -> None:
-    undo = reverse("admin:moderation_decision_undo", args=[decision.id])
-    text = 'Decided case {}: {}. <a class="underline" href="{}">Undo…</a>'
-    messages.success(request, format_html(text, decision.case_id, decision.action, undo))
+        # Only a case's own page shows its reports, so only a verdict from there closes it.
+        return decide(replace(ruling, leaves_reports_open=self.case is None), asked)
 
 
 def _label(event: EventAnswer) -> str:
