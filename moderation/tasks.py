@@ -8,7 +8,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from boards import locks, wakeups
+from boards import wakeups
+from boards.locks import Job
 from foundation.stores.postgres import Statements, is_outage
 from moderation.cases import triage as triaging
 from moderation.decisions import bulk_parts
@@ -38,48 +39,46 @@ def sweep() -> None:
             wake_up.wake()
 
 
-@task(wakeups.TRIAGE)
+@task(wakeups.TRIAGE, Job.TRIAGE)
 def triage() -> None:
-    with locks.try_job(locks.Job.TRIAGE) as locked:
-        if locked and triaging.triage():
-            wakeups.TRIAGE.wake()
+    if triaging.triage():
+        wakeups.TRIAGE.wake()
 
 
-@task(wakeups.DECIDE_IN_BULK)
+@task(wakeups.DECIDE_IN_BULK, Job.BULK)
 def decide_in_bulk() -> None:
     unfinished = Bulk.objects.filter(finished_at=None).order_by("id").values_list("id", flat=True)
     _take_turns(
-        locks.Job.BULK, unfinished, lambda each: bulk_parts.take_next_part(each, datetime.now(UTC))
+        Job.BULK, unfinished, lambda each: bulk_parts.take_next_part(each, datetime.now(UTC))
     )
 
 
-@task(wakeups.RECOUNT_FINAL_SEASONS)
+@task(wakeups.RECOUNT_FINAL_SEASONS, Job.FINAL_RECOUNT)
 def recount_final_seasons() -> None:
     players = FinalRecount.objects.values_list("player_id", flat=True).distinct()
-    _take_turns(locks.Job.FINAL_RECOUNT, players, revising.take_next_part)
+    _take_turns(Job.FINAL_RECOUNT, players, revising.take_next_part)
 
 
 @task(wakeups.FINISH_ERASURES)
 def finish_erasures() -> None:
     for player in Erasure.objects.values_list("player_id", flat=True):
-        _attempt(locks.Job.ERASE, player, lambda each: erasure.finish(each, datetime.now(UTC)))
+        _attempt(Job.ERASE, player, lambda each: erasure.finish(each, datetime.now(UTC)))
 
 
-def _take_turns(job: locks.Job, owed: "QuerySet[Any, int]", part: Callable[[int], bool]) -> None:
+def _take_turns(job: Job, owed: "QuerySet[Any, int]", part: Callable[[int], bool]) -> None:
     """Do a part for each row ID in turn, so that small work does not wait for large.
 
     `part` says whether to come back. If work is still owed when it says no, the sweep finds it.
     """
     stopped = set()
-    with locks.try_job(job) as locked:
-        while locked and (row_ids := [each for each in owed.all() if each not in stopped]):
-            for row_id in row_ids:
-                if not _attempt(job, row_id, part):
-                    stopped.add(row_id)
-                time.sleep(PAUSE_BETWEEN_PARTS_SECONDS)
+    while row_ids := [each for each in owed.all() if each not in stopped]:
+        for row_id in row_ids:
+            if not _attempt(job, row_id, part):
+                stopped.add(row_id)
+            time.sleep(PAUSE_BETWEEN_PARTS_SECONDS)
 
 
-def _attempt(job: locks.Job, row_id: int, work: Callable[[int], bool]) -> bool:
+def _attempt(job: Job, row_id: int, work: Callable[[int], bool]) -> bool:
     try:
         return work(row_id)
     except Exception as error:

@@ -31,12 +31,12 @@ class PossibleStanding(NamedTuple):
 
 def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[PossibleStanding]:
     cases = as_json(case_ids)
-    stakes = []
+    possible = []
     own: dict[tuple[int, str], dict[str, Aggregate]] = defaultdict(dict)
     for case, player, season, scope, *fields in sql("standings", cases=cases):
         own[case, season][scope] = aggregate = Aggregate(*fields)
-        stakes.append(PossibleStanding(case, player, season, scope, *aggregate.ranked_by))
-    ranked = {(each.case, each.season, each.scope): each for each in stakes}
+        possible.append(PossibleStanding(case, player, season, scope, *aggregate.ranked_by))
+    ranked = {(each.case, each.season, each.scope): each for each in possible}
     rows = sql("holds", cases=cases)
     players = load_player_details({player for _, player, *_ in rows}, datetime.now(UTC))
     for case, player, seasons, scope, team_id, metadata, columns, at, event_id in rows:
@@ -50,10 +50,10 @@ def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[PossibleStanding]:
                 before = stored.get(board if board in counted else names.GLOBAL)
                 after = rulebook.policy.merge(before, event) if before else event
                 replaced = ranked.get((case, season, board))
-                stakes.append(
+                possible.append(
                     PossibleStanding(case, player, season, board, *after.ranked_by, replaced, True)
                 )
-    return [each for each in stakes if not totals.excess(each.columns)]
+    return [each for each in possible if not totals.excess(each.columns)]
 
 
 def of_teams(

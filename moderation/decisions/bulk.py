@@ -1,12 +1,13 @@
 """Asking for many decisions at once, or for their undo. `bulk_parts` carries them out."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 from django.db import transaction
 
-from boards import audit, confirmation, free_text, names
+from boards import audit, confirmation, names
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 from moderation.decisions import bulk_preview, coverage, selections
@@ -15,7 +16,7 @@ from moderation.decisions.coverage import Coverage
 from moderation.decisions.log import Ruling
 from moderation.decisions.requests import keyed_hash
 from moderation.decisions.selections import BulkRequest, Selection
-from scoring.models import Action, Bulk
+from scoring.models import Bulk
 
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -70,18 +71,17 @@ def preview_undo(game_id: int, bulk_id: int, now: datetime) -> BulkPreview:
 
 @transaction.atomic
 def start(ruling: Ruling, asked: BulkRequest, idempotency_key: str | None = None) -> Bulk:
-    reason = free_text.checked(ruling.game_id, asked.reason, required=True)
+    ruling = replace(ruling, reason=asked.reason).with_checked_reason()
     as_of, confirmed = _time_and_token(asked.confirmation, ruling.now)
     selection = selections.checked(ruling.game_id, asked, as_of)
     covered = coverage.of_selection(ruling.game_id, asked.action, selection)
-    fields = {"action": asked.action, "selection": msgspec.to_builtins(selection)}
     if idempotency_key is None:
-        return _create(ruling, reason, fields, covered, confirmed)
+        return _create(ruling, selection, covered, confirmed)
     key_hash = keyed_hash(ruling, idempotency_key.encode())
-    bulk = _create(ruling, reason, fields, covered, confirmed, idempotency_hash=key_hash)
+    bulk = _create(ruling, selection, covered, confirmed, idempotency_hash=key_hash)
     as_then = selections.checked(ruling.game_id, asked, min(as_of, bulk.created_at))
     first = (bulk.action, bulk.reason, msgspec.convert(bulk.selection, Selection))
-    if first != (asked.action, reason, as_then):
+    if first != (asked.action, ruling.reason, as_then):
         raise Problem("state_conflict", "This Idempotency-Key was used for another bulk decision.")
     return bulk
 
@@ -89,10 +89,9 @@ def start(ruling: Ruling, asked: BulkRequest, idempotency_key: str | None = None
 @transaction.atomic
 def start_undo(ruling: Ruling, bulk_id: int, confirmed: str | None = None) -> Bulk:
     """Undo each of its decisions, unless a later decision has changed the same subject."""
-    reason = free_text.checked(ruling.game_id, ruling.reason, required=True)
+    ruling = ruling.with_checked_reason()
     bulk = _undoable(ruling.game_id, bulk_id)
-    fields = {"action": Action.UNDO.value, "selection": {}}
-    return _create(ruling, reason, fields, coverage.of_undo(bulk), confirmed, undoes=bulk)
+    return _create(ruling, Selection(), coverage.of_undo(bulk), confirmed, undoes=bulk)
 
 
 def find_bulk(game_id: int, bulk_id: int) -> Bulk:
@@ -124,37 +123,25 @@ def _time_and_token(confirmed: str | None, now: datetime) -> tuple[datetime, str
 
 
 def _create(
-    ruling: Ruling,
-    reason: str,
-    fields: dict[str, Any],
-    covered: Coverage,
-    confirmed: str | None,
-    **once: Any,
+    ruling: Ruling, selection: Selection, covered: Coverage, confirmed: str | None, **once: Any
 ) -> Bulk:
     """`once` names a unique field. A repeat of its value is answered with the first one."""
-    fields |= {
+    fields = {
         "game_id": ruling.game_id,
         "actor": ruling.actor,
-        "reason": reason,
+        "reason": ruling.reason,
         "created_at": ruling.now,
+        "action": str(covered.action),
+        "selection": msgspec.to_builtins(selection),
         "total": covered.total,
         "seen": msgspec.to_builtins(covered.seen),
     }
-    bulk, created = (
-        Bulk.objects.get_or_create(**once, defaults=fields)
-        if once
-        else (Bulk.objects.create(**fields), True)
-    )
-    if created:
+    if once:
+        bulk, is_new = Bulk.objects.get_or_create(**once, defaults=fields)
+    else:
+        bulk, is_new = Bulk.objects.create(**fields), True
+    if is_new:
         confirmation.check(confirmed, covered.facts)
-        details = {"selection": bulk.selection, "total": bulk.total}
-        audit.record(
-            ruling.actor,
-            ruling.game_id,
-            f"bulk.{bulk.action}",
-            str(bulk),
-            reason=reason,
-            player=None,
-            **details,
-        )
+        details = {"reason": bulk.reason, "selection": bulk.selection, "total": bulk.total}
+        audit.record(ruling.actor, ruling.game_id, f"bulk.{bulk.action}", str(bulk), **details)
     return bulk

@@ -120,9 +120,9 @@ def decide_events(
     correction = Correction([mode_id], ruling.now)
     loaded = correction.load(list(on_events.current_versions(row_ids).values()))
     events = [each for each in loaded if on_events.allows(action, each)]
-    return (
-        len(on_events.decide(ruling, correction, action, events, case_id=case_id)) if events else 0
-    )
+    if events:
+        on_events.decide(ruling, correction, action, events, case_id=case_id)
+    return len(events)
 
 
 def _seen(bulk: Bulk, key: str = WHOLE) -> Seen:

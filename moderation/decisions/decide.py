@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from django.db import transaction
 
-from boards import audit, free_text, names
+from boards import audit, names
 from boards.models import Player
 from boards.profiles.players import find_or_add_player, find_player
 from boards.ranking import scores
@@ -38,11 +38,8 @@ class Decided(NamedTuple):
 @transaction.atomic
 def decide(ruling: Ruling, asked: DecisionRequest, idempotency_key: str | None = None) -> Decided:
     """`ruling` gives who and when; the reason and `correct_final` are taken from `asked`."""
-    ruling = replace(
-        ruling,
-        reason=free_text.checked(ruling.game_id, asked.reason, required=True),
-        correct_final=asked.correct_final,
-    )
+    ruling = replace(ruling, reason=asked.reason, correct_final=asked.correct_final)
+    ruling = ruling.with_checked_reason()
     check_fields(asked)
     claim = claim_key(ruling, idempotency_key, asked)
     if claim and claim.decision:
@@ -61,7 +58,7 @@ def decide(ruling: Ruling, asked: DecisionRequest, idempotency_key: str | None =
 
 @transaction.atomic
 def undo(ruling: Ruling, decision_id: int) -> Decided:
-    ruling = replace(ruling, reason=free_text.checked(ruling.game_id, ruling.reason, required=True))
+    ruling = ruling.with_checked_reason()
     decision = find_decision(ruling.game_id, decision_id)
     if decision.action == Action.UNDO:
         raise Problem("state_conflict", "An undo is not undone. Take the decision again.")

@@ -1,12 +1,12 @@
 """Appending decisions. Each records its effect, which is all that an undo needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import msgspec
 
-from boards import audit
+from boards import audit, free_text
 from foundation.stores.postgres import Statements, as_json
 from scoring.event_log.decisions import Effect
 from scoring.review import skipped
@@ -29,6 +29,10 @@ class Ruling:
     may_postpone: bool = False
     # Whether a decision on an event leaves open a case that has a report or a would-be winner.
     leaves_reports_open: bool = False
+
+    def with_checked_reason(self) -> "Ruling":
+        """Call it in the transaction that stores the reason."""
+        return replace(self, reason=free_text.checked(self.game_id, self.reason, required=True))
 
 
 class NewDecision(msgspec.Struct):
