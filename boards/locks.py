@@ -2,6 +2,7 @@
 
 1. A job's lock, held as a lease: a board's rebuild, a season's finalising, and so on.
    Then a game's sealing lock, for a change to a player that does not lock all of their modes.
+   Deleting a mode takes it too, to wait for such a change.
 2. A mode's rules lock: shared by whoever accepts events, exclusive to change the mode or a season.
 3. A mode's writer lock, to change its standings. Corrections first queue for their turn at it.
    Or its attempts lock, to accept events for its tournaments.
