@@ -20,7 +20,9 @@ _IS_A_DECISION = Q(action__startswith="decision.") | Q(action__startswith="bulk.
 
 class AuditQuery(ListQuery):
     actor: str = ""
-    action: Annotated[str, Meta(description="Or its first part, such as `decision`.")] = ""
+    action: Annotated[str, Meta(description="An action or its first part, such as `decision`.")] = (
+        ""
+    )
     player_id: str = ""
     text: Annotated[str, Meta(description="In the target or the reason.")] = ""
     since: names.Time | None = None
@@ -46,7 +48,7 @@ class AuditPage(Shape):
 class AuditView(ModeratorView):
     @describe("listAudit", "Who did what, when and why", {200: AuditPage})
     async def get(self, request: ApiRequest, query: AuditQuery) -> Reply:
-        """The newest first."""
+        """The newest entries come first."""
         wanted = audit.Search(
             query.actor, query.action, query.player_id, query.text, query.since, query.until
         )

@@ -50,7 +50,7 @@ class FriendsQuery(shapes.Query):
 
 
 class BoardView(GuardedView):
-    """A read of one board. `resolve` checks the credential, or that the mode is public."""
+    """Reads one board. `resolve` checks the credential, or that the mode is public."""
 
     readers = READERS
     enforces = Limits.MODES_AND_SCOPES

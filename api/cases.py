@@ -52,7 +52,7 @@ class CasesView(ModeratorView):
 
     @describe("listCases", "A game's cases", {200: reads.CasesAnswer})
     async def get(self, request: ApiRequest, query: CasesQuery) -> Reply:
-        """Those that touch a prize or the top of a board first, then the oldest."""
+        """Cases that touch a prize or the top of a board come first, and then the oldest."""
         cases = Case.objects.filter(game_id=self.caller.game_id)
         if query.state:
             cases = cases.filter(state=query.state)

@@ -80,7 +80,7 @@ class DecisionsView(ModeratorView):
 
     @describe("listDecisions", "A game's decisions", {200: DecisionsAnswer})
     async def get(self, request: ApiRequest, query: DecisionsQuery) -> Reply:
-        """The newest first."""
+        """The newest decisions come first."""
         game_id = self.caller.game_id
         found = Decision.objects.filter(game_id=game_id, id__lt=before(query.cursor))
         if self.caller.modes:
@@ -96,7 +96,7 @@ class DecisionsView(ModeratorView):
 
     @describe("decide", "Take a decision", {201: DecisionAnswer, 200: Preview})
     async def post(self, request: ApiRequest, body: DecisionRequest, query: DryRunQuery) -> Reply:
-        """It takes effect once, however often it is sent, and honours `Idempotency-Key`."""
+        """A decision takes effect once, however often it is sent. `Idempotency-Key` is honoured."""
         ruling, key = self.ruling(body.reason, body.correct_final), idempotency_key(request)
         confirmed = None if body.confirmation is UNSET else body.confirmation
         return await _take(query, lambda: decide.decide(ruling, body, key), confirmed)

@@ -26,6 +26,6 @@ class _Confirmation(Shape):
 
 
 def take_confirmation(body: object) -> str | None:
-    """Removes it from the body, which leaves the changes."""
+    """Removes the confirmation from the body and returns it, so that only the changes are left."""
     sent = body.pop("confirmation", None) if isinstance(body, dict) else None
     return shapes.convert({"confirmation": sent}, _Confirmation).confirmation

@@ -36,7 +36,7 @@ class EventsView(GuardedView):
 
     @describe("listEvents", "A game's events", {200: events.EventsAnswer})
     async def get(self, request: ApiRequest, query: EventsQuery) -> Reply:
-        """The last received first."""
+        """The most recently received events come first."""
         producer = query.producer_id
         list_page = partial(
             events.list_events,

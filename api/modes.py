@@ -40,7 +40,7 @@ class EditedMode(ModeAnswer, kw_only=True):
     confirmation: Token | UnsetType = UNSET
 
 
-# For the schema: any of a mode's fields, with no defaults that a generated client would send.
+# This is only for the schema. It has no defaults, since a generated client would send them.
 ModeChanges = msgspec.defstruct(
     "ModeChanges",
     [

@@ -96,7 +96,7 @@ class ExportView(OnePlayerView):
 
     @describe("exportPlayer", "All that is held on a player", {200: export.PlayerExport})
     async def get(self, request: ApiRequest, game: str, player: str) -> Reply:
-        """It is safe to hand to the player, and is recorded in the audit trail."""
+        """The export is safe to hand to the player. Each one is recorded in the audit trail."""
         caller, player_id = self.caller, self.allowed(player)
         if request.method == "HEAD":
             await management.run(players.find_player, caller.game_id, player_id)

@@ -32,7 +32,7 @@ class ResultsQuery(RevisionQuery):
 
 
 class RewardsAnswer(Shape):
-    """Pay `rewards`. Those in `withheld` wait for a case. A page has `limit` of the two in all."""
+    """Pay `rewards`. Grants in `withheld` wait for a case. `limit` counts both lists together."""
 
     season_id: str
     revision: int

@@ -53,7 +53,7 @@ class ScoresView(GuardedView):
         "submitScore", "Submit a result", {202: ScoreAnswer, 200: ScoreAnswer}, body=ScoreEvent
     )
     async def post(self, request: ApiRequest, query: SubmitQuery) -> Reply:
-        """202 means that it is committed. 200 comes with `standings`, after `?wait=true`."""
+        """202 means that the event is committed. With `?wait=true`, a 200 adds `standings`."""
         wait = query.wait
         submission = parse(await request.json(), self.caller, is_awaited=wait)
         (accepted,) = await shared_commit.commit([submission])
@@ -69,7 +69,7 @@ class BatchView(GuardedView):
 
     @describe("submitScores", "Submit many results", {200: BatchAnswer}, body=Batch)
     async def post(self, request: ApiRequest, query: SubmitQuery) -> Reply:
-        """Each is answered in its place, as it would be alone."""
+        """`results` answers each event, in the order sent, as if it had been sent alone."""
         wait, caller = query.wait, self.caller
         parsed = await parse_batch(await request.content() or b"{}", caller, wait)
         count_batch(caller, len(parsed))

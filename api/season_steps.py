@@ -150,7 +150,7 @@ class RevisionsView(OneModeView):
 async def _wait_for_worker(
     rows: QuerySet[Row], season: Season, confirmed: str | None
 ) -> Row | None:
-    """Waits a moment for the query to match, or gives None. Raises if the request is cancelled."""
+    """Waits briefly for a row to match, or returns None. Raises if the request is cancelled."""
     found = None
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(WAIT_SECONDS):

@@ -50,7 +50,7 @@ class EditedSeason(SeasonAnswer, omit_defaults=True):
 
 
 class SeasonChanges(seasons.SeasonDates):
-    """`maxAttempts` or `requiresEntry` makes it a tournament. Left out, they stay as they are."""
+    """`maxAttempts` or `requiresEntry` makes a tournament. If left out, each keeps its value."""
 
     confirmation: Token | None = None
 
@@ -91,7 +91,7 @@ class SeasonsView(OneModeView):
 
     @describe("listSeasons", "A mode's seasons", {200: SeasonsAnswer})
     async def get(self, request: ApiRequest, query: SeasonsQuery) -> Reply:
-        """The newest first."""
+        """The newest seasons come first."""
         now = datetime.now(UTC)
         rulebook = await self.rulebook()
         if query.at:
@@ -141,7 +141,7 @@ class SeasonView(OneModeView):
 
     @describe("deleteSeason", "Delete a manual season that has no scores", {200: EditedSeason})
     async def delete(self, request: ApiRequest, season: str, query: DeleteSeasonQuery) -> Reply:
-        """It takes the season's own ID, and no alias. The answer is the season as it was."""
+        """Name the season by its own ID, not by an alias. The answer is the season as it was."""
         rulebook = await self.rulebook()
         now, slug = datetime.now(UTC), names.slug("seasonId", season)
         if query.dry_run:

@@ -140,7 +140,7 @@ class TestMessageView(ManagerView):
 class DeliveriesView(ManagerView):
     @describe("listDeliveries", "A webhook's deliveries", {200: DeliveriesAnswer})
     async def get(self, request: ApiRequest, webhook: str, query: DeliveriesQuery) -> Reply:
-        """The newest first."""
+        """The newest deliveries come first."""
         found = await management.run(manage.find_webhook, self.caller.game_id, webhook)
         deliveries = found.deliveries.filter(id__lt=before(query.cursor)).order_by("-id")
         if query.state is not None:

@@ -33,7 +33,7 @@ def record(
     player: int | None = None,
     **details: Any,
 ) -> None:
-    """A change of values gives the old ones too, as in `rate=5, before={"rate": 2}`."""
+    """Adds an audit entry. For a change, pass the old values too: `rate=5, before={"rate": 2}`."""
     AuditEntry.objects.create(
         game_id=game_id,
         actor=actor,
@@ -55,7 +55,7 @@ def season_target(season: Season) -> str:
 
 class Search(NamedTuple):
     actor: str = ""
-    action: str = ""  # Whole, or the part before the dot.
+    action: str = ""  # A whole action, or the part before its dot.
     player_id: str = ""
     text: str = ""  # In the target or the reason.
     since: datetime | None = None

@@ -9,13 +9,13 @@ CURRENT = "current"
 
 
 class BoardId(msgspec.Struct, frozen=True):
-    """It may name a season by an alias, or a board that does not exist: `resolve` looks it up."""
+    """A parsed ID. Its season may be an alias, and its board may not exist: see `resolve`."""
 
     game: str
     mode: str
     season: str = CURRENT
     scope: str = names.GLOBAL
-    # With the scope `league`, whose group is meant. It is written `…:league:PLAYER`.
+    # With the scope `league`, this names the player whose group is meant: `…:league:PLAYER`.
     player: str = ""
 
     @classmethod
@@ -43,7 +43,7 @@ class BoardId(msgspec.Struct, frozen=True):
 
     @property
     def short(self) -> str:
-        """Without the scope, if that is `global`."""
+        """The ID as text, leaving out the scope if it is `global`."""
         return str(self).removesuffix(f":{names.GLOBAL}")
 
     @property

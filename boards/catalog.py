@@ -49,7 +49,7 @@ class Catalog:
         return self._times_forgotten, time.monotonic() // self._trust_seconds
 
     async def get(self, load: Callable[..., Item | None], *args: Hashable) -> Item | None:
-        """What `load(*args)` gives. None is not remembered, so a new row is seen at once."""
+        """Returns `load(*args)`, cached. None is not cached, so a new row is seen at once."""
         key = (load, args)
         known: tuple[Item, float, int] | None = self._items.get(key)
         if known is not None:
@@ -80,7 +80,7 @@ class Catalog:
         self._changed_at = {}
 
     def hear(self, channel: str, handler: Callable[[str], None]) -> None:
-        """Pass on another channel's announcements. To be called before the first `get`."""
+        """Calls `handler` for each notification on a channel. Call this before the first `get`."""
         self._handlers[channel] = handler
 
     def _on_change(self, mode_id: str, /) -> None:
@@ -91,7 +91,7 @@ class Catalog:
             self.forget()
 
     async def _load(self, key: Key) -> Any:
-        # A `forget` meanwhile replaces both dicts, and so discards what this load finds.
+        # If `forget` runs during this load, it replaces both dicts, so the result is discarded.
         items, loading, started = self._items, self._loading, time.monotonic()
         try:
             item = await lookups.run(key[0], *key[1])

@@ -1,4 +1,4 @@
-"""What is confirmed is what happens.
+"""Makes sure that an action does what its preview showed, or nothing.
 
 An action states the facts on which its effect rests. Its preview gives a token for them, and the
 caller sends the token back. The action then reads the facts again, under its own locks and in its
@@ -41,7 +41,7 @@ class Outdated(Problem):
 
 
 def token(facts: Facts) -> str:
-    """It has a digest for each fact, so that a refusal can name those that changed."""
+    """The token has a digest for each fact, so that a refusal can name the facts that changed."""
     return ".".join(_digest(name, value) for name, value in facts.items())
 
 

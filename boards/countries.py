@@ -14,7 +14,7 @@ from foundation.http.problems import invalid
 _EXTRA_CODES = ("XK",)
 _FIRST_FLAG_LETTER = 0x1F1E6
 _ALIASES = {"UK": "GB"}
-# What results files have and neither library does, such as former Olympic codes.
+# Results files use these names and former Olympic codes, which neither library knows.
 _OTHER_NAMES = {
     "GB": ["Great Britain", "England", "Scotland", "Wales", "Northern Ireland"],
     "XK": ["Kosovo", "KOS", "XKX"],
@@ -66,7 +66,7 @@ def _codes() -> dict[str, str]:
 
 @functools.cache
 def _codes_by_name() -> dict[str, str | None]:
-    """What could be either of two countries is neither: BRN is Brunei, and at the Games Bahrain."""
+    """An ambiguous name maps to None. For example, BRN is Brunei, but Bahrain at the Olympics."""
     pairs = [
         (getattr(country, kind, ""), country.alpha_2)
         for country in pycountry.countries
@@ -84,6 +84,6 @@ def _codes_by_name() -> dict[str, str | None]:
 
 
 def _letters(text: str) -> str:
-    """Without case, accents, spaces or punctuation."""
+    """Strips the text of case, accents, spaces and punctuation."""
     decomposed = unicodedata.normalize("NFKD", text.casefold().replace("&", "and"))
     return "".join(filter(str.isalnum, decomposed))

@@ -32,7 +32,7 @@ def unguard(text: str) -> str:
 
 
 def lines(rows: Iterable[Sequence[str | None]]) -> bytes:
-    """As CSV, with every cell guarded and quoted."""
+    """Writes the rows as CSV, with every cell guarded and quoted."""
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
         [guard(cell or "") for cell in row] for row in rows
@@ -41,7 +41,7 @@ def lines(rows: Iterable[Sequence[str | None]]) -> bytes:
 
 
 def guard_in_sql(text: Composable) -> Composable:
-    """Little text needs it, and PostgreSQL finds that out faster without the lookahead."""
+    """`guard` as SQL. Most text needs no guard, so a faster pattern tests for that first."""
     return SQL(
         "CASE WHEN {text} ~ {needed} THEN regexp_replace({text}, {where}, {guard}, 'g') "
         "ELSE {text} END"

@@ -19,7 +19,7 @@ MAX_TERMS_IN_A_FILTER = 300
 # Thai, Lao, Myanmar, Khmer, Japanese, Chinese and Korean put no space after a name.
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af\uff66-\uff9f"
 _LETTER = rf"[^\W{_UNSPACED}]"
-# What goes on from a match, on either side, when it is part of a longer ID such as `ava-2`.
+# These match the rest of a longer ID, such as `ava-2`, on either side of a name that was found.
 _ID_BEFORE = re.compile(r"(?:\w+[-.:@#|])*\Z")
 _ID_AFTER = re.compile(r"(?:[-.:@#|]\w+)*")
 
@@ -34,7 +34,7 @@ def checked(game_id: int, value: str, *, required: bool = False, field: str = "r
 
 
 def redactor_for_writing(game_id: int) -> "Redactor":
-    """An erasure that begins after this waits for the caller's commit, and searches its text."""
+    """An erasure that begins after this call waits for the caller's commit, then reads its text."""
     locks.note_writing_text(game_id)
     return Redactor(game_id, TextErasure.objects.filter(game_id=game_id))
 
@@ -61,7 +61,7 @@ class Redactor:
         return self._any.sub(self._replacement, text)
 
     def redact_data(self, text: str) -> str:
-        """For what a program wrote, where a `1` or an `a` is far more likely to be data."""
+        """Redacts text that a program wrote. Short terms such as `1` are left, as likely data."""
         return self._distinctive.sub(self._replacement, text)
 
     @property
@@ -98,16 +98,16 @@ def _is_common(term: str) -> bool:
 
 
 def _matching(terms: Iterable[str]) -> re.Pattern[str]:
-    """It matches the mark too, so that a player called `erased` is not found inside it."""
+    """The pattern also matches `MARK`, so that a player called `erased` is not found inside it."""
     longest_first = sorted(terms, key=len, reverse=True)
     return re.compile("|".join([re.escape(MARK), *map(_whole, longest_first)]), re.IGNORECASE)
 
 
 def _whole(term: str) -> str:
     pattern = r"\s+".join(map(re.escape, term.split()))
-    if term.isascii() and not any(map(str.isalnum, term)):  # Such as `-`, which any text holds.
+    if term.isascii() and not any(map(str.isalnum, term)):  # A name such as `-` is in any text.
         return rf"(?<!\S){pattern}(?!\S)"
-    if term.isdigit() and _is_common(term):  # Not a part of 1.5, 1,000, 1:30 or a date.
+    if term.isdigit() and _is_common(term):  # Do not match inside 1.5, 1,000, 1:30 or a date.
         pattern = rf"(?<!\d[-.,:/]){pattern}(?![-.,:/]\d)"
     before = f"(?<!{_LETTER})" if re.match(_LETTER, term[0]) else ""
     after = f"(?!{_LETTER})" if re.match(_LETTER, term[-1]) else ""

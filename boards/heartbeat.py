@@ -12,7 +12,7 @@ from foundation.stores.postgres import Threads
 
 log = logging.getLogger(__name__)
 
-# A thread of its own, so that a web process which is only busy does not look absent.
+# The report has its own thread, so that a web process which is only busy does not look absent.
 _thread = Threads("heartbeat", 1)
 
 

@@ -35,23 +35,23 @@ JOB_POLL_SECONDS = 0.05
 class Job(IntEnum):
     """Work that only one process at a time should do."""
 
-    REBUILD = 3  # Of one board.
-    FINALIZE = 4  # Of one season.
+    REBUILD = 3  # One lock for each board.
+    FINALIZE = 4  # One lock for each season.
     STEP_SEASONS = 5
     SEND_WEBHOOKS = 6
     PURGE = 7
-    FINALIZER = 8  # Of one size class.
+    FINALIZER = 8  # One lock for each size class.
     REVIEW = 9
     BULK = 10
     ERASE = 11
     TRIAGE = 12
     BACKFILL = 13
-    ERASE_TEXT = 14  # Of one game.
+    ERASE_TEXT = 14  # One lock for each game.
     FINAL_RECOUNT = 15
-    LEAGUE_MOVER = 17  # Of one of the numbered movers.
-    MOVE_LEAGUE = 18  # Of one mode.
-    RECOUNT = 20  # Of one season.
-    UPKEEP = 21  # Of one size class.
+    LEAGUE_MOVER = 17  # One lock for each numbered mover.
+    MOVE_LEAGUE = 18  # One lock for each mode.
+    RECOUNT = 20  # One lock for each season.
+    UPKEEP = 21  # One lock for each size class.
     PARTITION = 30
     PRUNE = 31
     CARRY_OVER = 40
@@ -59,7 +59,7 @@ class Job(IntEnum):
 
 
 def trying_to_share_rules(mode_ids: Iterable[int]) -> Call:
-    """A statement to send ahead of one that needs the lock. It never waits."""
+    """A statement that tries for the rules locks without waiting. Send it ahead of the work."""
     return sql.call("try_share", kind=_RULES, modes=as_json(list(mode_ids)))
 
 
@@ -68,7 +68,7 @@ def share_rules(mode_ids: Iterable[int]) -> None:
 
 
 def correct_modes(mode_ids: Iterable[int]) -> None:
-    """Become the writer of each, with their seasons held as they are. Acceptance goes on."""
+    """Becomes each mode's writer and stops changes to its seasons. Events are still accepted."""
     ordered = sorted(mode_ids)
     share_rules(ordered)
     # The drain waits only briefly, and would never get past a queue of corrections.
@@ -76,12 +76,12 @@ def correct_modes(mode_ids: Iterable[int]) -> None:
 
 
 def keep_seasons_unsealed(game_id: int) -> None:
-    """Waits for any season of the game that is being sealed. No other is, until the commit."""
+    """Waits for any sealing of the game's seasons, and keeps out another until the commit."""
     sql("own", kind=_SEALING, id=game_id)
 
 
 def may_seal(game_id: int) -> bool:
-    """A true answer stays true until the commit. It never waits, so it may follow any lock."""
+    """Whether a season may be sealed, until the commit. It never waits, so it is safe anywhere."""
     return bool(sql("try_share_one", kind=_SEALING, id=game_id)[0][0])
 
 
@@ -135,13 +135,13 @@ def own_mode(mode_id: int) -> None:
 
 
 def try_own_mode(mode_id: int) -> bool:
-    """As `own_mode`, but gives up on a writer that has stalled, as acceptances are waiting too."""
+    """Like `own_mode`, but gives up on a stalled writer, since waiting blocks acceptances."""
     wait_out_acceptances(mode_id)
     return try_become_writer(mode_id, STALLED_AFTER_SECONDS)
 
 
 def try_own_attempts(mode_id: int, patience_seconds: float) -> bool:
-    """Its holder may go on to try for the rules lock, but must never wait for it."""
+    """Tries for the attempts lock. Its holder may try for the rules lock, but never wait for it."""
     return _try_own(_ATTEMPTS, mode_id, patience_seconds)
 
 
@@ -168,7 +168,7 @@ def _try_own(kind: int, mode_id: int, patience_seconds: float) -> bool:
 
 
 def try_become_writers(mode_ids: list[int], patience_seconds: float) -> list[int]:
-    """Becomes the writer of those that have none, and returns them. It never waits.
+    """Becomes the writer of the modes that have no writer, and returns them. It never waits.
 
     From then on the transaction fails if it waits `patience_seconds` for any lock, because every
     one of these modes would be waiting with it.
@@ -179,7 +179,7 @@ def try_become_writers(mode_ids: list[int], patience_seconds: float) -> list[int
 
 
 def try_job(job: Job, row_id: int = 0) -> AbstractContextManager[bool]:
-    """Says whether this thread got the job. If it loses it later, the next store call raises."""
+    """Says whether this thread got the job. If the lease is lost, the next store call raises."""
     return leases.try_lease(_key(job, row_id))
 
 

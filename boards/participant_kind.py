@@ -8,5 +8,5 @@ class ParticipantKind(StrEnum):
     TEAM = "team"
 
     def as_player_and_team(self, participant_id: str | None) -> tuple[str | None, str | None]:
-        """An answer's `playerId` and `teamId`. The one of the other kind is None."""
+        """Returns an answer's `playerId` and `teamId`, one of which is None."""
         return (None, participant_id) if self is self.TEAM else (participant_id, None)

@@ -27,7 +27,7 @@ READERS_RETRY_AFTER = timedelta(seconds=5)
 
 
 def is_holding() -> bool:
-    """It only reads, so it also answers on a standby."""
+    """Whether the restore hold is on. This writes nothing, so it also works on a standby."""
     return bool(sql("is_holding")[0][0])
 
 
@@ -43,7 +43,7 @@ def describe(hold: Interruption) -> str:
 
 
 def begin_hold(actor: audit.Actor, since: datetime | None = None) -> Interruption:
-    """For a restore that was not recognised. If the hold is on, this can only move it earlier."""
+    """Starts the restore hold by hand. If it is already on, its start can only move earlier."""
     interruptions.notice()
     with transaction.atomic():
         starts_at = since or interruptions.sql("backup_time")[0][0]
@@ -59,7 +59,7 @@ def begin_hold(actor: audit.Actor, since: datetime | None = None) -> Interruptio
 
 @transaction.atomic
 def resume(actor: audit.Actor, hold_id: int) -> bool:
-    """End this hold. False if it had ended already."""
+    """Ends the restore hold. Returns False if it had ended already."""
     hold = Interruption.objects.filter(id=hold_id, cause=Cause.RESTORE)
     if not hold.filter(ends_at=None).update(ends_at=Now()):
         return False
@@ -79,7 +79,7 @@ def refuse_during_hold(what_waits: str) -> None:
 
 
 async def refuse_reader_during_hold() -> None:
-    """For anyone without a key, since the backup shows players who later hid or were erased."""
+    """Refuses a reader with no key, since the backup shows players who later hid or were erased."""
     if await catalog.get(is_holding):
         detail = "The service is being restored from a backup. Try again later."
         raise Problem("restoring", detail, retry_after=READERS_RETRY_AFTER)

@@ -38,7 +38,7 @@ def after_player_change() -> None:
 
 
 def after_season_change() -> None:
-    """For a person who has changed a season by hand, and is waiting for the result."""
+    """Wakes the season tasks at once, since a person is waiting for their change to take effect."""
     STEP_SEASONS.wake_soon(gap_seconds=0.1)
     FINALIZE.wake_soon(SMALL_SEASONS, gap_seconds=0.1)
 

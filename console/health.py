@@ -1,4 +1,4 @@
-"""The home page's health. Its charts describe the whole install, so limited staff get none."""
+"""The home page's health section. Staff limited to some games do not see install-wide charts."""
 
 import collections
 import time

@@ -57,7 +57,7 @@ class _PostedForm:
 
 
 class ActOnce(MiddlewareMixin):
-    """It must come before the session and CSRF middleware, to store the cookies that they set."""
+    """List this before the session and CSRF middleware, so it can store the cookies they set."""
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         if not _is_form_from_a_page(request):

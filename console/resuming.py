@@ -30,7 +30,7 @@ class ResumeForm(ConfirmedForm):
 
 
 def may_resume(request: HttpRequest) -> bool:
-    """The hold covers every game."""
+    """The restore hold covers every game, so a user who is limited to some may not end it."""
     return request.user.has_perm("boards.resume") and not staff.is_limited(request)
 
 

@@ -11,7 +11,8 @@ from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "leaderboard_site.settings")
 django_application = get_asgi_application()
-# A page goes to the server whole. In chunks, a client that did not read would keep its thread.
+# A page is sent in one piece. If it were chunked, a client that stopped reading would hold a
+# thread.
 django_application.chunk_size = sys.maxsize
 
 from api import urls  # noqa: E402  These need Django's apps loaded.

@@ -18,7 +18,7 @@ HELP = {
 
 
 class Program(ManagementUtility):
-    """Speaks of FlowRank where Django would give its own version, or every library's commands."""
+    """Shows FlowRank's version and commands, in place of Django's and every library's."""
 
     def execute(self) -> None:
         if self.argv[1:] in (["--version"], ["version"]):

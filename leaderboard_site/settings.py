@@ -29,7 +29,7 @@ _https_only = env.bool("HTTPS_ONLY", default=not set(ALLOWED_HOSTS) <= set(_LOOP
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https_only
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")  # See ForwardedProtoGate.
 SECURE_HSTS_SECONDS = env.int("HSTS_SECONDS", default=365 * 86400) if _https_only else 0
-# HSTS for subdomains or by preload binds other sites for a year or more: that is for their owner.
+# HSTS for subdomains or by preload binds other sites for a year or more, so we do not set it.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 DATABASE_URL = env.str("DATABASE_URL", default="")
@@ -68,7 +68,7 @@ DATABASES = {}
 if DATABASE_URL:
     DATABASES["default"] = _database(DATABASE_URL)
     DATABASES["default"]["DISABLE_SERVER_SIDE_CURSORS"] = bool(DIRECT_DATABASE_URL)
-# The way past a pooler: see stores/pooling.py.
+# This connection bypasses a pooler: see foundation/stores/pooling.py.
 if DIRECT_DATABASE_URL and not DIRECT_DATABASE_URL.startswith(("postgresql://", "postgres://")):
     raise ImproperlyConfigured("DIRECT_DATABASE_URL must start with postgresql://.")
 DIRECT_DATABASE = _database(DIRECT_DATABASE_URL) if DIRECT_DATABASE_URL else {}
@@ -93,10 +93,10 @@ SESSION_ENGINE = "console.sign_in.sessions"
 # The share of one worker's time that the continuous check for drift takes.
 DRIFT_CHECK_PERCENT = env.float("DRIFT_CHECK_PERCENT", default=0.1)
 
-# The event log starts a new partition after about so many.
+# The event log starts a new partition after about this many events.
 EVENTS_PER_PARTITION = max(1, env.int("EVENTS_PER_PARTITION", default=50_000_000))
 
-# Each is for one web process.
+# These limits apply to each web process separately.
 LIVE_MAX_CONNECTIONS = env.int("LIVE_MAX_CONNECTIONS", default=15_000)
 LIVE_MAX_PER_KEY = env.int("LIVE_MAX_PER_KEY", default=10_000)
 LIVE_MAX_PER_PLAYER = env.int("LIVE_MAX_PER_PLAYER", default=50)
@@ -131,7 +131,7 @@ CELERY_BROKER_TRANSPORT_OPTIONS = _redis.broker_options | {
     "socket_keepalive_options": {
         getattr(socket, name): value for name, value in _KEEPALIVE.items() if hasattr(socket, name)
     },
-    # A lost wake-up is no loss, and recording each would need memory that Redis may not have.
+    # Losing a wake-up is harmless, and tracking each would need memory that Redis may not have.
     "ack_emulation": False,
     # A sender's wait between attempts to reconnect would otherwise grow to 30 s.
     "interval_start": 0.2,
@@ -139,7 +139,7 @@ CELERY_BROKER_TRANSPORT_OPTIONS = _redis.broker_options | {
     "interval_max": 1,
 }
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-# Such as a Redis that is out of memory, or has become a replica. A worker would exit.
+# Without this, a worker exits when Redis is out of memory or has become a replica.
 CELERY_BROKER_CHANNEL_ERROR_RETRY = True
 CELERY_WORKER_ENABLE_PREFETCH_COUNT_REDUCTION = False
 CELERY_WORKER_CONSUMER = "foundation.workers.consumer:EagerConsumer"
@@ -254,7 +254,8 @@ AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
 ]
-# By the pair: by address alone, one stranger behind a proxy would lock everyone out.
+# Failures count by username and address together, or one stranger behind a proxy could lock
+# everyone out.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
@@ -274,7 +275,7 @@ USE_I18N = False
 
 METRICS_TOKEN = env.str("METRICS_TOKEN", default="").strip()
 
-# For the web and worker processes. A command always writes text.
+# This applies to the web and worker processes. A command always logs text.
 LOG_FORMAT = env.str("LOG_FORMAT", default="json")
 if LOG_FORMAT not in ("json", "text"):
     raise ImproperlyConfigured(f"LOG_FORMAT must be json or text, not {LOG_FORMAT!r}.")
@@ -284,10 +285,10 @@ LOGGING = {
     "formatters": {"text": {"()": "foundation.monitoring.logs.Text"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "text"}},
     "root": {"handlers": ["stderr"], "level": env.str("LOG_LEVEL", default="WARNING").upper()},
-    # Django's own would pass INFO on whatever the level, and mail tracebacks that hold secrets.
+    # Django's default logger would ignore the level, and mail tracebacks that hold secrets.
     "loggers": {
         "django": {"handlers": [], "level": "NOTSET"},
-        # It prints a traceback each second while Redis is away, which is logged once already.
+        # This logs a traceback each second while Redis is down, which we already log once.
         "channels_redis.pubsub": {"level": "CRITICAL"},
     },
 }

@@ -1,4 +1,4 @@
-"""The pages that Django's own handler serves. The API's paths are in api_urls.py."""
+"""The pages that Django's own handler serves. The API's paths are in api/urls.py."""
 
 from django.contrib import admin
 from django.urls import include, path

@@ -12,7 +12,7 @@ from boards import audit
 from boards.confirmation import Facts
 from boards.models import Game, StaffAccess
 
-# The trail can never be edited, so it says only that these changed.
+# The audit trail can never be edited, so it records that these changed but not their values.
 _UNSHOWN = {"password", "email"}
 
 
@@ -41,7 +41,7 @@ def recording(request: HttpRequest) -> Iterator[None]:
         return
     actor = audit.staff_actor(request.user.get_username())
     with transaction.atomic(), connection.cursor() as cursor:
-        # Or one person's change could be put down to another.
+        # Changes take turns, or one person's change could be recorded under another's name.
         cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended('console accounts', 0))")
         games = frozenset(Game.objects.values_list("id", flat=True))
         before = _subjects(games)
@@ -53,7 +53,7 @@ def recording(request: HttpRequest) -> Iterator[None]:
 
 
 def facts_of(kind: str, pks: list[str]) -> Facts:
-    """Of these users or groups, for a page that shows or changes them."""
+    """The facts to confirm on a page that shows or changes these users or groups."""
     subjects = _subjects(frozenset())
     shown = {
         pk: [subject.facts, subject.games]

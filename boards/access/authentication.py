@@ -38,7 +38,7 @@ class Caller(msgspec.Struct, frozen=True):
     modes: frozenset[str]
     scopes: frozenset[str]
     player_id: str | None = None
-    rate: int = 0  # The key's limit a second, if it has one.
+    rate: int = 0  # The key's limit in requests a second, or 0 if it has none.
 
     @property
     def actor(self) -> audit.Actor:
@@ -93,7 +93,7 @@ _screening = Batcher[bytes, bool](
 
 
 def _load_erasures(game_id: int) -> dict[bytes, float]:
-    """Loads the erasures that are so recent that an earlier token may not have expired."""
+    """Loads only recent erasures, since every token minted before an older one has expired."""
     since = timezone.now() - timedelta(seconds=tokens.MAX_TTL_SECONDS)
     rows = ErasedId.objects.filter(game_id=game_id, erased_at__gte=since).order_by("erased_at")
     return {bytes(key): at.timestamp() for key, at in rows.values_list("id_hash", "erased_at")}

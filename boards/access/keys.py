@@ -55,7 +55,7 @@ def create_key(
 
 
 def facts_for_revoking(row: ApiKey) -> confirmation.Facts:
-    """Its last use counts by the day, or a busy key could never be revoked."""
+    """Only the day of the last use is confirmed, or a busy key could never be revoked."""
     return {
         "whether the key is revoked": row.revoked_at,
         "the key's last use": row.last_used_at and row.last_used_at.date(),

@@ -11,7 +11,7 @@ from foundation.http.problems import Problem
 
 
 class Limits(IntEnum):
-    """The limits that an endpoint enforces. It refuses a caller who has any other."""
+    """The limits that an endpoint enforces. A caller with any other limit is refused."""
 
     NONE = 0
     MODES = 1

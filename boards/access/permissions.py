@@ -57,7 +57,7 @@ class GuardedView(AsyncAPIView):
     readers: Roles = frozenset()
     writers: Roles = frozenset()
     deleters: Roles | None = None  # None means the same as `writers`.
-    enforces = Limits.NONE  # So a limited key is refused until the view says otherwise.
+    enforces = Limits.NONE  # By default, a key with limits is refused.
 
     def initial(self, request: Request) -> None:
         lanes.enter(self.request.auth, self.kwargs)
@@ -76,7 +76,7 @@ class GuardedView(AsyncAPIView):
         return caller
 
     async def act(self, change: Callable[..., Result], *args: object, **options: object) -> Result:
-        """Runs one of the product's changes, which all take the actor and the game first."""
+        """Calls `change` on a thread, with the caller's actor and game as its first arguments."""
         caller = self.caller
         return await management.run(partial(change, caller.actor, caller.game_id, *args, **options))
 

@@ -15,7 +15,7 @@ _allowances = Allowances("requests", burst_seconds=1)
 
 
 def admit(request: HttpRequest, caller: Caller | None = None) -> None:
-    """A public page also comes here, so it shares its address's allowance with the API."""
+    """Applies the rate limit. Public pages and the API share each address's allowance."""
     if not (rate := _rate_of(caller)):
         return
     who: Hashable
@@ -30,8 +30,9 @@ def admit(request: HttpRequest, caller: Caller | None = None) -> None:
 
 
 def count_batch(caller: Caller, event_count: int) -> None:
-    """A batch may overdraw its key, or one larger than the rate could never be sent.
+    """Counts a batch's events against its key's rate limit.
 
+    A batch may exceed the allowance that is left, or one larger than the rate could never be sent.
     Other batches that were admitted at the same moment, as one request each, are then refused here.
     """
     if caller.rate and event_count > 1:

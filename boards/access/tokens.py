@@ -23,7 +23,7 @@ class Claims(msgspec.Struct, gc=False):
     game: str
     player_id: str = msgspec.field(name="sub")
     key_prefix: str = msgspec.field(name="key")
-    # With its fraction, to tell a token from before an erasure from one after.
+    # The fraction of a second is kept, to tell whether a token was minted before an erasure.
     minted_at: float = msgspec.field(name="iat")
     expires_at: int = msgspec.field(name="exp")
 

@@ -23,7 +23,7 @@ class NumberFormat(Shape, omit_defaults=True):
 
 
 class Display(Shape, omit_defaults=True):
-    """`tiebreaks` go by their names."""
+    """How pages write the score and the tiebreaks. `tiebreaks` is keyed by tiebreak name."""
 
     score: NumberFormat = msgspec.field(default_factory=NumberFormat)
     tiebreaks: dict[str, NumberFormat] = {}

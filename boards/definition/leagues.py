@@ -11,7 +11,7 @@ from foundation.http.shapes import Shape
 
 MAX_GROUP_SIZE = 1_000
 
-# It has no hyphen, so a group's scope, such as `league-gold-17`, splits in only one way.
+# A tier's name has no hyphen, so a group's scope, such as `league-gold-17`, splits in only one way.
 TIER_NAME = re.compile(r"[A-Za-z0-9_]{1,32}")
 
 Count = Annotated[int, Meta(ge=0, le=MAX_GROUP_SIZE)]
@@ -26,7 +26,7 @@ class League(Shape):
     relegate: Count = 0
 
     def moving(self, player_count: int) -> tuple[int, int]:
-        """How many of a group go up, and how many down. One that is not full moves its share."""
+        """How many players go up and down. In a group that is not full, both are scaled down."""
         counted, size = min(player_count, self.group_size), self.group_size
         return math.ceil(counted * self.promote / size), counted * self.relegate // size
 

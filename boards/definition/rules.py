@@ -34,7 +34,7 @@ class Tiebreak(Shape):
 
 
 class RewardTier(Shape, omit_defaults=True):
-    """From `fromRank` down to `toRank` or to `topPercent`. A player gets the first that fits."""
+    """Covers `fromRank` to `toRank` or `topPercent`. A player wins the first tier that fits."""
 
     id: str
     from_rank: Rank = 1
@@ -60,7 +60,7 @@ class Schedule(Shape, omit_defaults=True):
 
 
 class Checks(Shape, omit_defaults=True):
-    """An event that fails one is held for a moderator."""
+    """An event that fails any of these checks is held for a moderator."""
 
     min_score: scores.SentNumber = None
     max_score: scores.SentNumber = None
@@ -113,16 +113,16 @@ class Rules(Shape):
 
     @property
     def counted_members(self) -> int | None:
-        """Of a team. None is all of them."""
+        """How many of a team's best members count, or None if all of them do."""
         return self.teams.best if self.teams else None
 
     @property
     def league(self) -> League | None:
-        """At most one schedule has one."""
+        """The mode's league, which only one of its schedules may have."""
         return next((each.league for each in self.schedules if each.league), None)
 
     def columns(self, numbers: list[scores.Number]) -> list[int]:
-        """A score and its tiebreaks as they are stored, if this mode takes them."""
+        """Converts a score and its tiebreaks to stored units. Raises if the mode refuses them."""
         columns = [scores.to_units("score", numbers[0], self.decimals)]
         POLICIES[self.policy].check_score(columns[0])
         if len(numbers) - 1 != len(self.tiebreaks):
@@ -143,7 +143,7 @@ class Rules(Shape):
 
 
 def as_chosen(stored: dict[str, Any]) -> dict[str, Any]:
-    """An order that the policy imposed goes back to the default, in case the policy changes."""
+    """Resets an `order` that the policy imposed, so that it does not outlast a change of policy."""
     is_imposed = "policy" in stored and POLICIES[stored["policy"]].fixed_order
     return stored | {"order": "desc"} if is_imposed else stored
 

@@ -1,4 +1,4 @@
-"""Announces boards' new versions on the channel layer. One may be lost: broadcasters also poll."""
+"""Announces versions on the channel layer. Broadcasters also poll, as a message may be lost."""
 
 import asyncio
 import contextlib
@@ -52,7 +52,7 @@ class Listener:
 
     def __init__(self) -> None:
         self._callbacks: dict[str, set[Callable[[int], None]]] = {}  # By key prefix.
-        self._groups: dict[str, str] = {}  # Where each of those boards is announced.
+        self._groups: dict[str, str] = {}  # Each board's channel group, by key prefix.
         self._changed = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 

@@ -1,4 +1,4 @@
-"""Follows one board for a web process. Its ID may be an alias, which can come to mean another."""
+"""Follows one board for a web process. If its ID is an alias, it moves on with the season."""
 
 import asyncio
 import contextlib
@@ -40,11 +40,11 @@ class _SharedView:
 
     view: View
     followers: set[Subscriber] = field(default_factory=set)
-    # These made their first read themselves, and must not be given an update that may be older.
+    # Newcomers made their own first read, so they must not get an update that may be older.
     newcomers: set[Subscriber] = field(default_factory=set)
     fingerprint: int | None = None
     large_bytes: int = 0
-    version: tuple[bytes, int] | None = None  # With the key prefix, as the board may be another.
+    version: tuple[bytes, int] | None = None  # The board's key prefix and its version.
     read_at: float = 0.0
 
 
@@ -109,7 +109,7 @@ class Broadcaster:
             await self._refresh_and_report()
             self._refreshing_since = None
             took = time.monotonic() - started
-            # With many views, resting leaves the process time for its requests.
+            # A refresh of many views is slow, so pause to leave time for ordinary requests.
             await asyncio.sleep(max(GAP_SECONDS - took, min(took / 2, GAP_SECONDS)))
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(started + POLL_SECONDS - time.monotonic()):
@@ -131,7 +131,7 @@ class Broadcaster:
 
     def _report(self, status: Status, told: set[Subscriber]) -> None:
         self.status = status
-        # Whoever joined during this refresh may have something newer. The next one tells them.
+        # A subscriber who joined during this refresh may have a newer status, so it is skipped.
         for subscriber in told - self._newcomers:
             subscriber.offer_status(status)
 
@@ -156,7 +156,7 @@ class Broadcaster:
                 isinstance(each.view, FriendsView) and started - each.read_at > FRIENDS_POLL_SECONDS
             )
         ]
-        due.sort(key=lambda each: each.read_at)  # If this refresh fails, the rest go first next.
+        due.sort(key=lambda each: each.read_at)  # After a failure, unread views go first.
         as_of = context.status.as_of
         for part in _in_parts(due):
             async with self._memory_for(part):
@@ -180,7 +180,7 @@ class Broadcaster:
             budget.unreserve(size)
 
     async def _read(self, views: list[_SharedView], context: ReadContext) -> datetime:
-        """Offers each view's update to those who do not have it. Returns the oldest `asOf`."""
+        """Offers each view's update to the subscribers who lack it. Returns the oldest `asOf`."""
         arrived = [each.newcomers - self._newcomers for each in views]
         for each in views:
             each.read_at = time.monotonic()

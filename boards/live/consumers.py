@@ -28,7 +28,7 @@ EVENT_STREAM_HEADERS = (
     (b"content-type", b"text/event-stream"),
     (b"x-accel-buffering", b"no"),  # Without this, nginx holds messages back.
 )
-# What a server raises for a write to a client who has gone.
+# An ASGI server raises one of these on a write to a client who has gone.
 _GONE = (RuntimeError, OSError)
 
 
@@ -120,7 +120,7 @@ class EventStreamConsumer(_Consumer):
         await self._send({"type": "http.response.body", "body": b""})
 
     def http_request(self) -> None:
-        """The request's body means nothing."""
+        """A feed ignores the request's body."""
 
     def http_disconnect(self) -> None:
         raise StopConsumer

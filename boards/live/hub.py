@@ -34,7 +34,7 @@ SPARE_FILES = 512
 
 
 class _BroadcastKey(NamedTuple):
-    """Subscribers with the same key share a broadcaster. A slow kind then delays only itself."""
+    """Subscribers with the same key share a broadcaster, so slow views do not delay quick ones."""
 
     board: BoardId
     lane: str
@@ -55,7 +55,7 @@ class Hub:
         self._is_stopping = False
 
     async def admit(self, subscriber: Subscriber, board: str, resume: str) -> None:
-        """Makes the first reads, which raise as any read does. After that, `leave` is owed."""
+        """Makes the first reads, which may raise. If they succeed, the caller must call `leave`."""
         now = datetime.now(UTC)
         address = await resolve(subscriber.viewer, board, now)
         followed = BoardId.parse(board)
@@ -188,12 +188,12 @@ class Hub:
 
 
 def _holder(viewer: Caller | None) -> Hashable:
-    """Tokens are counted by their player, who could get any number of them."""
+    """Whose limit a feed counts against. For a token it is the player, who can get many tokens."""
     return viewer and (viewer.game, viewer.player_id or viewer.key_id)
 
 
 def _is_large(view: View, update: ViewUpdate) -> bool:
-    """Many clients share one top. Any other view is one client's own, so those add up sooner."""
+    """A top is shared by many clients. Other views are not, so they count as large sooner."""
     return update.large_bytes > (LIGHT_BYTES if isinstance(view, TopView) else 0)
 
 

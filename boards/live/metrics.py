@@ -1,5 +1,3 @@
-"""What the live feed counts."""
-
 from foundation.monitoring.instruments import Counter, Gauge, Histogram
 
 CONNECTIONS = Gauge(

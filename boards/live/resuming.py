@@ -31,7 +31,7 @@ _decode = msgspec.msgpack.Decoder(tuple[bytes, list[EntryHash]]).decode
 
 @dataclass(slots=True, weakref_slot=True)
 class EntryHashes:
-    """As much of a list of entries as a patch of it needs."""
+    """The hashes of a list of entries, which are all that is needed to make a patch from it."""
 
     digest: str
     subject: bytes  # A hash of the board and the view.

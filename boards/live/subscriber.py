@@ -13,7 +13,7 @@ from foundation.http.budget import Charge, budget
 from foundation.http.problems import Problem
 from foundation.stores.fairness import lane
 
-# A little over a quarter of a second, so that no second holds five changes of a view.
+# The gap between writes is over a quarter of a second, so a view changes at most 4 times a second.
 GAP_SECONDS = 0.26
 
 Write = Callable[[Text, str | None], Awaitable[None]]  # Takes a message, and its `resume`.

@@ -52,7 +52,8 @@ class ViewUpdate:
             ranks, members, shown = (), (), [content]
         # While this stays the same, no audience sees a change.
         self.fingerprint = hash((context.address.key_prefix, *ranks, *shown))
-        # The memory that it takes as members and as JSON, or 0 if that is too little to count.
+        # `large_bytes` is the update's memory as members and JSON, or 0 if it is too small to
+        # count.
         size = 2 * sum(map(len, shown))
         self.large_bytes = size if size > SMALL_UPDATE_BYTES else 0
         # Updates made from one cached page share this object, so its memory is counted once.

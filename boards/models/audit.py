@@ -12,7 +12,7 @@ class AuditEntry(models.Model):
     actor = models.TextField()
     action = models.TextField()
     target = models.TextField()
-    # Whom it is about. Their ID is never written here, and erasing them removes the reason.
+    # The player concerned. No other column holds their ID, and erasing them removes the reason.
     player = reference(Player, null=True)
     reason = models.TextField(null=True)
     details = models.JSONField(default=dict)

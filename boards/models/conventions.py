@@ -28,7 +28,7 @@ def partial_index(name: str, *fields: str, **condition: Any) -> models.Index:
 def announce_changes(
     operation: Any = pgtrigger.Update | pgtrigger.Delete, mode_column: str | None = None
 ) -> pgtrigger.Trigger:
-    """Tells every web process to forget what it has cached: of one mode, or else all of it."""
+    """Makes web processes drop their cache: one mode's if `mode_column` is given, or else all."""
     subject = f"coalesce(NEW.{mode_column}, OLD.{mode_column})::text" if mode_column else "''"
     return pgtrigger.Trigger(
         name="announce_changes",

@@ -14,7 +14,8 @@ class Entrant(models.Model):
     player = reference(Player)
     is_entered = models.BooleanField(db_default=False)
     attempts_used = models.IntegerField(db_default=0)
-    # Set while its player is erased, so that whoever next has that ID inherits the spent attempts.
+    # This is set once the player is erased, so that the next player with that ID inherits the
+    # attempts.
     id_hash = models.BinaryField(null=True)
 
     class Meta:

@@ -27,7 +27,7 @@ class GameSeed(models.Model):
 class Game(models.Model):
     slug = models.CharField("game ID", max_length=64, unique=True)
     title = models.CharField(max_length=64, blank=True)
-    # Keys the duplicate check, cursors and grant IDs. It is here so that SECRET_KEY can be rotated.
+    # The key for duplicate checks, cursors and grant IDs. It is stored, so SECRET_KEY can change.
     secret = models.BinaryField(default=new_secret)
     created_at = models.DateTimeField(db_default=Now(), editable=False)
 
@@ -73,7 +73,7 @@ class ApiKey(models.Model):
 
 
 class StaffAccess(models.Model):
-    """Limits a console user to some games. A user without one may work on all."""
+    """Limits a console user to some games. A user with no such row may work on every game."""
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="access")
     games = models.ManyToManyField(Game, blank=True, related_name="+")

@@ -15,14 +15,14 @@ class Cause(models.TextChoices):
 
 
 class Interruption(models.Model):
-    """A restore's is the hold: it starts when the backup was taken, and `resume` ends it."""
+    """For a restore, this is the restore hold: it starts at the backup, and `resume` ends it."""
 
     cause = models.TextField(choices=Cause)
     game = models.ForeignKey(Game, models.CASCADE, null=True, related_name="+")  # Null for all.
     starts_at = models.DateTimeField()
     noticed_at = models.DateTimeField(db_default=Now())
     ends_at = models.DateTimeField(null=True)
-    # Of a restore that was recognised: the `DatabaseIdentity` of the database that was backed up.
+    # For a restore that was recognised, this is the `DatabaseIdentity` that the backup held.
     replaced_identity = models.TextField(null=True)
     # Who has asked a worker to carry that database over and resume. A failure empties it again.
     resume_asked_by = models.TextField(db_default="")
@@ -57,7 +57,7 @@ class Intake(models.Model):
     """A way in for scores: the web processes together, or one partition of a Kafka topic."""
 
     name = models.TextField(primary_key=True)
-    cause = models.TextField(choices=Cause)  # Of the interruption that begins if it falls silent.
+    cause = models.TextField(choices=Cause)  # Recorded if this intake falls silent.
     game = models.ForeignKey(Game, models.CASCADE, null=True, related_name="+")
     working_at = models.DateTimeField()
 

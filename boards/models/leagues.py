@@ -39,7 +39,7 @@ class Placement(models.Model):
     player = reference(Player)
     season = reference(Season)
     tier = models.TextField()
-    number = models.IntegerField()  # The group's, in its tier.
+    number = models.IntegerField()  # The group's number within its tier.
     seat = models.IntegerField()
 
     class Meta:
@@ -65,7 +65,7 @@ class GroupResult(models.Model):
         Board, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+"
     )
     players = ArrayField(models.BigIntegerField())  # Row IDs, the best first.
-    sort_keys = ArrayField(models.BinaryField())  # Of each: see `boards.ranking.ordering`.
+    sort_keys = ArrayField(models.BinaryField())  # One for each player: see `ranking.ordering`.
 
 
 class RolloverRerun(models.Model):

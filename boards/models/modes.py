@@ -73,7 +73,7 @@ class Season(models.Model):
     # In review, `change_count` rises when standings change, and the top is then looked at again.
     change_count = models.BigIntegerField(db_default=0, editable=False)
     reviewed_count = models.BigIntegerField(db_default=-1, editable=False)
-    # Its country boards are incomplete until the changes to players from before this are applied.
+    # Country boards are incomplete until the profile changes queued before this time are applied.
     countries_redrawn_at = models.DateTimeField(null=True, editable=False)
     # Finalizing has begun, so from now on only a manager's correction changes its standings.
     is_sealed = models.BooleanField(db_default=False, editable=False)
@@ -105,5 +105,4 @@ class Season(models.Model):
 
     @property
     def board_id(self) -> BoardId:
-        """That of its global board."""
         return BoardId(self.mode.game.slug, self.mode.slug, self.slug)

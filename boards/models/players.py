@@ -62,7 +62,7 @@ class Player(models.Model):
     visibility = models.TextField(choices=Visibility, db_default=Visibility.PUBLIC.value)
     # When the name or country was last given. An event achieved before then does not change them.
     described_at = models.DateTimeField(null=True)
-    # So that what is carried over after a restore does not replace a newer choice.
+    # When the visibility was last set. Carrying over after a restore keeps the newer choice.
     visibility_set_at = models.DateTimeField(null=True)
     # Replaces an erased player's ID when their grants' IDs are computed:
     # see `boards.results.grant_ids`.
@@ -160,7 +160,7 @@ class PlayerChange(models.Model):
 
 
 class FormerCountry(models.Model):
-    """A late score needs this to put a player in the country they were in when a season ended."""
+    """A country that a player has left. A late score uses the one they had at the season's end."""
 
     KEPT = timedelta(days=30)
 
@@ -173,7 +173,7 @@ class FormerCountry(models.Model):
 
 
 class FormerName(models.Model):
-    """Kept so that erasing the player can find this name in what people wrote."""
+    """A name that a player once had. Erasing the player removes it from free text too."""
 
     player = reference(Player)
     name = models.TextField()
@@ -200,7 +200,7 @@ class Exclusion(models.Model):
     starts_at = models.DateTimeField()
     ends_at = models.DateTimeField(null=True)
     is_active = models.BooleanField(default=True)
-    # Set while its player is erased: see `boards.profiles.players.hash_player_id`.
+    # This is set once the player is erased: see `boards.profiles.players.hash_player_id`.
     id_hash = models.BinaryField(null=True)
 
     class Meta:

@@ -42,7 +42,7 @@ class Revision(models.Model):
     actor = models.TextField()
     reason = models.TextField(blank=True)
     tiers = models.JSONField()  # The reward tiers as they were defined.
-    # The mode's `GrantSeries` at the season's first revision. Null if release 0.1.0 made that.
+    # The mode's `GrantSeries` at the season's first revision, or null if 0.1.0 finalized it.
     grant_series = models.IntegerField(null=True)
     # The token with which a person confirmed it, so that a repeat of their call is recognised.
     confirmation = models.TextField(null=True)
@@ -89,7 +89,7 @@ class FinalAward(models.Model):
 
     pk = models.CompositePrimaryKey("revision_id", "last_grant")
     revision = reference(Revision)
-    # A revision's grants are numbered from 1, award after award. This is that of the last place.
+    # A revision's grants are numbered from 1, across its awards. This is the award's last number.
     last_grant = models.BigIntegerField()
     board = reference(Board)
     tier = models.TextField()
@@ -106,7 +106,7 @@ class FinalAward(models.Model):
 class RevisionChange(models.Model):
     """How a revision differs from the one before, for one player on one board.
 
-    Those whom it only moved up or down are not listed, unless their reward changed.
+    Players who only moved up or down are not listed, unless their reward changed.
     """
 
     revision = reference(Revision)

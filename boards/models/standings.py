@@ -18,7 +18,7 @@ class Board(models.Model):
     scope = models.CharField(max_length=64)
     version = models.BigIntegerField("ranking version", db_default=0)
     player_count = models.BigIntegerField("players", db_default=0)
-    # Kept on a season's global board alone.
+    # Only a season's global board counts events.
     event_count = models.BigIntegerField("events", db_default=0)
     # Both follow from the scope: they are the `name` and `has_index` of its `ScopeKind`.
     kind = models.TextField()
@@ -28,7 +28,7 @@ class Board(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["season", "scope"], name="scope_in_season")]
-        # So that no list of boards, and no round of them, passes over every group and roster.
+        # These let a list of boards, or the patrol, skip the many groups and rosters.
         indexes = [
             models.Index(fields=["season"], condition=HAS_INDEX, name="boards_with_an_index"),
             models.Index(fields=["id"], condition=HAS_INDEX, name="boards_with_an_index_by_id"),
@@ -61,7 +61,7 @@ class Standing(models.Model):
     metadata = models.TextField(null=True)
     state = ArrayField(models.BigIntegerField(), null=True)
     lineup = ArrayField(models.BigIntegerField(), null=True)
-    # The player's, until the season ends.
+    # This follows the player's country until the season ends.
     country = models.TextField(null=True)
     # The entry as of the board's version, in `boards.ranking.ordering`'s format.
     member = models.BinaryField()

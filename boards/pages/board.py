@@ -124,7 +124,7 @@ async def _scope_name(address: Address) -> str:
 
 
 async def _links(address: Address, found: reading.Row | None) -> list[links.Link]:
-    """If PostgreSQL is busy or down, the page is shown without them."""
+    """The links to the participant's group and rosters, or none if PostgreSQL is busy or down."""
     if found and links.exist_on(address):
         with suppress(Overloaded, *DATABASE_DOWN):
             asked = (address, found.player_id, found.name)
@@ -140,7 +140,7 @@ def _kept_on_other_boards(request: HttpRequest, followed: str | None = None) -> 
 
 
 def _link_to(address: Address, place: int) -> dict[str, int | None]:
-    """A shared rank cannot name a page, since it may fill many."""
+    """A page link's parameters. A shared rank may fill many pages, so the place is used instead."""
     is_shared = address.rulebook.ordering.shares_ranks
     return {"rank": None if is_shared else place, "place": place if is_shared else None}
 
@@ -210,7 +210,7 @@ def _rule(rules: Rules, scope: str) -> str:
 
 
 def _load_team_name(game_id: int, season_id: int, scope: str) -> str | None:
-    """None unless the team has scored in this season, as it may play only in private modes."""
+    """The team's name, only if it scored in this season. Otherwise the team may be private."""
     if not Board.objects.filter(season_id=season_id, scope=scope).exists():
         return None
     return small_boards.team_names(game_id, [scope]).get(scope)

@@ -44,7 +44,7 @@ def score_format(rules: Rules) -> dict[str, object]:
 
 
 def _written(number: str, shown: NumberFormat) -> str:
-    """It works on the digits, so that nothing is rounded."""
+    """Formats the number by working on its digits, so that nothing is rounded."""
     sign = "-" if number.startswith("-") else ""
     digits, _, fraction = number.removeprefix("-").partition(".")
     whole = int(digits)
@@ -83,7 +83,6 @@ def ago(elapsed: timedelta) -> str:
 
 
 def clock(left: timedelta) -> list[str]:
-    """Days, hours, minutes and seconds."""
     seconds = max(0, int(left.total_seconds()))
     parts = seconds // 86400, seconds // 3600 % 24, seconds // 60 % 60, seconds % 60
     return [f"{part:02}" for part in parts]
@@ -128,7 +127,7 @@ def season_name(season: SeasonInfo, rules: Rules) -> str:
 
 
 def promotion_notice(league: League | None, scope: str) -> str:
-    """Who leaves this group, if it is one, when the season ends."""
+    """Says how many players move up and down at the season's end. It is empty but for a group."""
     tier, _ = GROUP.tier_and_number(scope)
     if league is None or tier is None:
         return ""

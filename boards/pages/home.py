@@ -48,7 +48,7 @@ async def home_page(request: HttpRequest) -> HttpResponse:
 
 
 def _public_modes(game: str, after: list[str]) -> list[tuple[str, str]]:
-    """One more than fits, to tell whether there is another page."""
+    """Returns one mode more than a page holds, to tell whether there is another page."""
     modes = Mode.objects.filter(rules__public=True).order_by("game__slug", "slug")
     if game:
         modes = modes.filter(game__slug=game)
@@ -58,7 +58,7 @@ def _public_modes(game: str, after: list[str]) -> list[tuple[str, str]]:
 
 
 async def _card(game: str, mode: str, rows: int, now: datetime) -> dict[str, Any] | None:
-    """None if the mode has just stopped being public."""
+    """Returns None if the mode has just stopped being public."""
     board_id = f"{game}:{mode}"
     card: dict[str, Any] = {"board_id": board_id, "game_title": game, "length": rows}
     try:

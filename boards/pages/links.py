@@ -14,7 +14,7 @@ class Link(NamedTuple):
     kind: str
     name: str
     board_id: BoardId
-    player_id: str | None = None  # Whom to follow there.
+    player_id: str | None = None  # The player to show on the linked board.
 
     @property
     def query(self) -> str:

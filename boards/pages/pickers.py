@@ -30,15 +30,15 @@ class Choice(NamedTuple):
 
 
 class _LatestSeasons(NamedTuple):
-    mode_id: int  # So that the catalog forgets this when the mode changes.
+    mode_id: int  # The catalog reads this, and drops the item when the mode changes.
     seasons: list[SeasonInfo]
 
 
 async def seasons(
     rulebook: Rulebook, chosen: str, scope: str, now: datetime
 ) -> dict[str, list[Choice]]:
-    """By schedule. A running season goes by its alias, so that its page moves on with the next."""
-    if kind_of(scope) is GROUP:  # Its number means other players in another season.
+    """Groups seasons by schedule. A running one is linked by alias, so its page stays current."""
+    if kind_of(scope) is GROUP:  # The same group has other players in another season.
         scope = names.GLOBAL
     schedules = tuple(schedule.every for schedule in rulebook.rules.schedules)
     known = await catalog.get(_load_seasons, rulebook.mode_id, schedules)
@@ -85,7 +85,7 @@ def has_scopes(address: Address) -> bool:
 
 
 def _unnamed_kinds(rulebook: Rulebook) -> list[ScopeKind]:
-    """Those whose boards the rules do not list, and are few enough to offer them all."""
+    """The kinds of scope that the rules do not list, but that have few enough boards to offer."""
     return [
         kind
         for kind in rulebook.scopes.kinds

@@ -83,7 +83,7 @@ class Standings:
 
     @property
     def sign(self) -> str:
-        """Only a browser that has connected may say "live"."""
+        """The status badge. It is never "live" here: the browser sets that once it connects."""
         if self.answer.season_state in FINAL:
             return "final"
         return "stale" if self.answer.stale else "still"

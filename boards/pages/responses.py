@@ -33,7 +33,7 @@ def is_embedded(request: HttpRequest) -> bool:
 
 
 def kept_from(request: HttpRequest, *parameters: str) -> QueryDict:
-    """Those of the page's parameters that a link is to keep."""
+    """Copies the named parameters from the page's URL, for a link that must keep them."""
     kept = QueryDict(mutable=True)
     kept.update({name: request.GET[name] for name in parameters if request.GET.get(name)})
     return kept
@@ -42,7 +42,7 @@ def kept_from(request: HttpRequest, *parameters: str) -> QueryDict:
 def render(
     request: HttpRequest, template: str, context: dict[str, Any], status: int = 200
 ) -> HttpResponse:
-    """Rendered without the request, so no session is read and staff see what anyone sees."""
+    """Renders without the request, so no session is read and staff see what anyone sees."""
     embedded, theme = is_embedded(request), request.GET.get("theme")
     frame = {
         "embedded": embedded,
@@ -61,7 +61,7 @@ def render(
 
 
 def problem_page(request: HttpRequest, status: int, **context: Any) -> HttpResponse:
-    """Unless the address is at fault, the page waits for its board: see `boards/redraw.js`."""
+    """Except after a 400, the page keeps trying to load its board: see `boards/redraw.js`."""
     if status != 400:
         is_missing = status == 404 and not context.get("between_seasons")
         context["retry_seconds"] = MISSING_RETRY_SECONDS if is_missing else RETRY_SECONDS

@@ -29,7 +29,7 @@ _searching = Threads("search", 1)
 
 
 class Matches(NamedTuple):
-    """In `rows`, the owner of that ID comes first, then whole names, and then the rest by rank."""
+    """`rows` has the match by ID first, then matches of the whole name, then the rest by rank."""
 
     rows: list[Row]
     names_were_read: bool
@@ -59,7 +59,7 @@ async def find(address: Address, text: str, now: datetime) -> Matches:
 
 
 def _ids_named(game_id: int, kind: ParticipantKind, prefix: str) -> list[str]:
-    """Takes the first names in the index. A filter could make it pass over any number of rows."""
+    """Takes the first matches in the game. Filtering by board could scan any number of rows."""
     of_game = Participant.objects.filter(game_id=game_id, kind=kind)
     ids = name_search.named(of_game, prefix).values_list("external_id", flat=True)
     with transaction.atomic(), in_index_order():

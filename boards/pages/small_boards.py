@@ -12,7 +12,7 @@ MAX_OF_A_PLAYER = 10
 
 
 def group_counts(season_id: int, tiers: tuple[str, ...]) -> dict[str, int]:
-    """From the highest tier down. Groups are numbered in turn, so the last gives the count."""
+    """Counts each tier's groups, highest tier first. The last group's number is the count."""
     seats = Placement.objects.filter(season_id=season_id).order_by("-number", "-seat")
     first, *rest = (seats.filter(tier=tier).values_list("tier", "number")[:1] for tier in tiers)
     last = dict(first.union(*rest, all=True) if rest else first)
@@ -32,7 +32,7 @@ def groups_near(scope: str, counts: dict[str, int]) -> list[str]:
 
 
 def scopes_offered(rulebook: Rulebook, season: SeasonInfo, scope: str) -> list[str]:
-    """For staff who look at `scope`: each board that has had a score, but only a few groups."""
+    """The scopes to offer staff: every indexed board with a score, and the groups near `scope`."""
     scored = Board.objects.filter(HAS_INDEX, season_id=season.id or 0).order_by("scope")
     league = rulebook.league_of(season)
     counts = group_counts(season.id or 0, tuple(league.tiers)) if league else {}
@@ -41,7 +41,7 @@ def scopes_offered(rulebook: Rulebook, season: SeasonInfo, scope: str) -> list[s
 
 
 def of_player(game_id: int, season_id: int, player_id: str) -> dict[str, str]:
-    """The scopes of their group and rosters, each with its team's name, or an empty one."""
+    """Maps the scopes of a player's group and rosters to team names. A group's name is empty."""
     standings = Standing.objects.filter(
         player__game_id=game_id, player__external_id=player_id, season_id=season_id
     )
@@ -53,7 +53,7 @@ def of_player(game_id: int, season_id: int, player_id: str) -> dict[str, str]:
 
 
 def team_names(game_id: int, scopes: list[str]) -> dict[str, str]:
-    """For those that are rosters of known teams. A team with no name goes by its ID."""
+    """Maps each roster among these scopes to its team's name, or to its ID if it has no name."""
     rosters = {team: scope for scope in scopes if (team := ROSTER.value_in(scope))}
     teams = Team.objects.filter(game_id=game_id, external_id__in=rosters)
     return {rosters[team.external_id]: team.name or team.external_id for team in teams}

@@ -29,7 +29,7 @@ class Aggregate(NamedTuple):
 
     @property
     def numbers(self) -> list[int]:
-        """All that must fit in 64 bits."""
+        """Every number that must fit in 64 bits."""
         return self.columns + self.state if self.state else self.columns
 
     @property

@@ -5,7 +5,7 @@ from boards.policies.policy import Policy
 
 
 class Cumulative(Policy):
-    """Events add up. The last one that was not all zeros dates the total, or else the first."""
+    """Events add up. The total takes the time of the last nonzero event, or else of the first."""
 
     label = "Total: a player's results add up, as experience does. They may be negative."
     summary = "{best} total wins"

@@ -11,9 +11,9 @@ Key = TypeVar("Key")
 
 
 class Policy(ABC):
-    # Its choice in the console's form.
+    # The text of the policy's option in the console's form.
     label: ClassVar[str]
-    # Its line on the public page. `{best}` becomes "Highest" or "Lowest".
+    # The policy's description on the public page. `{best}` becomes "Highest" or "Lowest".
     summary: ClassVar[str]
     # The heading of the public page's score column.
     score_heading: ClassVar[str] = "Score"

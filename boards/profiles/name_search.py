@@ -12,7 +12,7 @@ _LAST_CHARACTER = "\U0010ffff"
 
 
 def named(of_game: QuerySet[Named], prefix: str) -> QuerySet[Named]:
-    """A range of the index on names. PostgreSQL folds both sides, since Python folds otherwise."""
+    """Reads a range of the name index. PostgreSQL lowers both sides, as Python's rules differ."""
     return (
         of_game.filter(name__isnull=False)
         .alias(folded=Collate(Lower("name"), "C"))

@@ -46,7 +46,7 @@ def find_player(game_id: int, player_id: names.OpaqueId) -> Player:
 
 
 def find_or_add_player(game_id: int, player_id: str, *, lock: bool = False) -> tuple[Player, bool]:
-    """Also says whether they are new."""
+    """Returns the player, and whether they were added."""
     players = Player.objects.select_for_update() if lock else Player.objects.all()
     while True:
         # Django raises this if another transaction adds the player first, and they are then erased

@@ -9,7 +9,7 @@ from foundation.http.shapes import Shape
 
 
 class TeamProfile(Shape):
-    """Left out, the name stays as it is; null clears it."""
+    """If `name` is left out, it stays as it is. Null clears it."""
 
     name: str | UnsetType | None = UNSET
 
@@ -22,7 +22,6 @@ def find_team(game_id: int, team_id: str) -> Team:
 
 
 def save_team(game_id: int, team_id: str, profile: TeamProfile) -> tuple[Team, bool]:
-    """Also says whether it is new."""
     fields = {}
     if profile.name is not UNSET:
         fields["name"] = names.display_name("name", profile.name) if profile.name else None

@@ -63,7 +63,7 @@ def shard_count_for(mode_shards: int, scope: str, player_count: int) -> int:
 
 
 class Shard(NamedTuple):
-    """Keys that share a hash tag. An index that is not split has one, under the board's own."""
+    """Redis keys that share a hash tag. An unsplit index has one shard, with the board's tag."""
 
     start: bytes
     members_key: bytes
@@ -95,7 +95,7 @@ class Layout:
         prefixes = _shard_prefixes(prefix, self.shard_count) if shards else [prefix]
         self._starts = [b"%b%b:" % (each, name) for each in prefixes]
         self.shards = [Shard(start, start + b"z") for start in self._starts]
-        self.members_key = self.shards[0].members_key  # All of them, unless it is split.
+        self.members_key = self.shards[0].members_key  # A split index has one for each shard.
         self.ties_key = self._starts[0] + b"t"
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The one order. An entry is written as a *member*: bytes that sort as the board does.
+"""Defines the order of every board. An entry is stored as a *member*: bytes that sort that way.
 
     sort key    each column, then the time, as 8 big-endian bytes; the better sorts first
     player ID   UTF-8, then a zero byte, which no ID holds, so that `a` comes before `a b`
@@ -20,7 +20,7 @@ from typing import Literal, NamedTuple
 from boards.names import EPOCH
 
 PUBLIC, FRIENDS, PRIVATE = b"pfx"
-# An erased player on a final board goes by this and their row ID, which no real ID can be.
+# On a final board, an erased player's ID is this mark and their row ID. No real ID has the mark.
 ERASED_MARK = "\x01"
 COLUMN_LENGTH = TIME_LENGTH = 8
 # No time and no player ID begins with this byte. So a tie or a sort key with it appended sorts just
@@ -80,7 +80,7 @@ def player_id_in(member: bytes, key_length: int) -> bytes:
 
 
 def cache_size(members: Sequence[bytes]) -> int:
-    """What they count as in a cache: one for each member, and more for those with metadata."""
+    """The members' weight in a cache: 1 each, and more for members with metadata."""
     return len(members) + sum(map(len, members)) // 256
 
 
@@ -128,7 +128,7 @@ class Ordering:
         return int.from_bytes(member[:COLUMN_LENGTH], signed=True) ^ self._masks[0]
 
     def unpack(self, members: Iterable[bytes]) -> Iterator[Unpacked]:
-        """Each one's score, tiebreaks (or None), time, player ID, country, name and metadata."""
+        """Yields each member's score, tiebreaks, time, player ID, country, name and metadata."""
         unpack_key, key_length = self._key.unpack_from, self.key_length
         score_mask, *masks = self._masks
         for member in members:

@@ -29,7 +29,7 @@ _EXACT = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=deci
 
 
 def parse(field: str, sent: object) -> Number:
-    """The value in its one spelling: 100, 100.0, "100" and 1e2 all give the integer 100."""
+    """Parses a number to a canonical form: 100, 100.0, "100" and 1e2 all give the integer 100."""
     if type(sent) is int:
         return sent
     if isinstance(sent, str) and _NUMERIC.fullmatch(sent):
@@ -68,13 +68,13 @@ def as_json(units: int, decimals: int) -> int | msgspec.Raw:
 
 
 def texts_if_unsafe(tiebreaks: list[int]) -> list[str] | None:
-    """All of them as text, if a client that reads JSON numbers as doubles might round any."""
+    """The tiebreaks as text, if a client that reads JSON numbers as doubles might round any."""
     is_unsafe = max(tiebreaks) > MAX_SAFE_IN_JAVASCRIPT or min(tiebreaks) < -MAX_SAFE_IN_JAVASCRIPT
     return list(map(str, tiebreaks)) if is_unsafe else None
 
 
 def text_if_unsafe(units: int, decimals: int) -> str | None:
     """The score as text, if a client that reads JSON numbers as doubles might round it."""
-    # Of a decimal fraction, a double keeps only 15 digits for certain.
+    # A double is certain to keep only 15 digits of a number that has decimals.
     safe = 10**15 - 1 if decimals else MAX_SAFE_IN_JAVASCRIPT
     return as_text(units, decimals) if abs(units) > safe else None

@@ -40,7 +40,7 @@ class Address(msgspec.Struct, frozen=True):
 
 
 async def readable_mode(viewer: Caller | None, game: str, mode: str) -> Rulebook | None:
-    """A stranger cannot tell a private mode from one that does not exist."""
+    """Loads the mode. With no credential, a private mode is refused just as a missing one is."""
     if viewer is None:
         await restores.refuse_reader_during_hold()
     else:

@@ -33,7 +33,7 @@ class Quantile(Shape, omit_defaults=True, gc=False):
 
 
 class Bar(Shape, omit_defaults=True, gc=False):
-    """How many have a score from `minScore` to `maxScore`, both included."""
+    """Counts the entries with a score from `minScore` to `maxScore`, both included."""
 
     min_score: scores.ShownNumber
     max_score: scores.ShownNumber

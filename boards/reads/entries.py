@@ -43,7 +43,7 @@ class Audiences:
         }
 
     def of(self, viewer: Caller | None) -> str | bool:
-        """True for keys, their ID for a player who is hidden here, and False for everyone else."""
+        """The viewer's audience: True for a key, a hidden player's own ID, or False for others."""
         if viewer is None or not self._hidden:
             return False
         if viewer.player_id is None:

@@ -103,7 +103,7 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
 async def _list_or_last(
     game_id: int, player_id: str, last: _LastRead | None, now: datetime
 ) -> tuple[list[bytes], datetime]:
-    """The player's friends, and the time of that list. Without PostgreSQL, it is the last one."""
+    """Loads the friend list and its time. If PostgreSQL is slow or down, the last list is used."""
     if last is None:
         return await listed_by(game_id, player_id), now
     try:
@@ -114,7 +114,7 @@ async def _list_or_last(
 
 
 async def _those_who_list(game_id: int, player_id: str, not_public: dict[bytes, int]) -> set[bytes]:
-    """Never cached, or someone could be shown to a player whom they have just dropped."""
+    """Finds which friends list the player. A cache could show someone who just dropped them."""
     asked = [friend.decode() for friend, flag in not_public.items() if flag == FRIENDS]
     if not asked:
         return set()

@@ -16,7 +16,7 @@ CROSS JOIN LATERAL (
     SELECT paged.*, board.scope, board.version,
            (SELECT slug FROM boards_mode WHERE id = paged.mode_id) AS mode
     FROM (
-        -- Their history costs a walk of the primary key, and one look-up a season.
+        -- A player's history costs one walk of the primary key, and one look-up a season.
         SELECT ends, board_id, season.*
         FROM (
             SELECT season_id, array_agg(board_id) AS boards FROM boards_standing

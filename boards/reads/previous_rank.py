@@ -15,7 +15,7 @@ ATTEMPTS = 3
 async def ranks(
     address: Address, viewer: Caller, player_id: str, earlier_key: bytes | None, now: datetime
 ) -> tuple[RankAnswer, int | None] | None:
-    """Both ranks on one version, or None if the board moved between the reads at each attempt."""
+    """Returns both ranks from one version, or None if the board moved during every attempt."""
     if earlier_key is None:
         return await answers.rank(address, viewer, player_id, now), None
     ordering, me = address.rulebook.ordering, player_id.encode()

@@ -23,7 +23,7 @@ class FromRank(msgspec.Struct, frozen=True):
 
 
 class Beside(msgspec.Struct, frozen=True):
-    """Up to `back` entries that sort before the bound, and up to `on` that sort after it."""
+    """Asks for up to `back` entries that sort before the bound, and up to `on` after it."""
 
     bound: bytes
     back: int

@@ -160,7 +160,7 @@ def _as_csv(rules: Rules, entries: Composable, last: Fields) -> Composable:
     fields = _fields(rules, tiebreaks) | last
     for name in ("playerId", "name", *last):
         fields[name] = guard_in_sql(SQL("({})::text").format(fields[name]))
-    # Quoted, an ID keeps the spaces at its ends when it is read again.
+    # IDs are always quoted, so that spaces at their ends survive when the file is read again.
     statement = SQL('COPY ({}) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE ("playerId"))')
     return statement.format(_lines(fields, entries))
 

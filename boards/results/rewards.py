@@ -82,7 +82,7 @@ class BoardPrizes(NamedTuple):
     withheld_places: set[int]
 
     def at(self, place: int) -> tuple[str, dict[str, Any], bool] | None:
-        """Its tier and reward, and whether that is withheld."""
+        """The reward tier and reward that this place wins, and whether the grant is withheld."""
         for first, last, tier_id, reward in self.spans:
             if first <= place <= last:
                 return tier_id, reward, place in self.withheld_places
@@ -160,7 +160,7 @@ class Payout:
     def __init__(self, revision: Revision) -> None:
         self.revision = revision
         of_revision = WithheldGrant.objects.filter(revision=revision)
-        # Those that have not been released. They are among `grant_count`.
+        # The withheld grants that have not been released. `grant_count` includes them.
         self.withheld = of_revision.exclude(state=WithheldState.RELEASED)
         self._awards = FinalAward.objects.filter(revision=revision)
         self._season: Season = revision.season
@@ -270,7 +270,7 @@ def _was_restored_while_final(revision: Revision) -> bool:
 
 
 def of_player(game_id: int, player_id: str, offset: int, limit: int) -> list[Grant]:
-    """Their payable grants in each season's latest revision, the most recently finalized first."""
+    """A player's payable grants in each season's latest revision, the latest finalized first."""
     rows = sql("of_player", game=game_id, player=player_id, offset=offset, limit=limit)
     found = Revision.objects.select_related("season__mode__game")
     revisions = found.in_bulk([row[0] for row in rows])

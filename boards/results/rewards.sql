@@ -26,7 +26,7 @@ SELECT (SELECT state FROM boards_withheldgrant
 FROM (
     SELECT *, last_grant - last_place AS shift FROM boards_finalaward
     WHERE revision_id = %(revision)s AND last_grant >= %(first)s::bigint
-    ORDER BY last_grant LIMIT %(last)s::bigint - %(first)s::bigint + 1  -- None is empty.
+    ORDER BY last_grant LIMIT %(last)s::bigint - %(first)s::bigint + 1  -- No award is empty.
 ) AS award,
 LATERAL (
     SELECT place, coalesce(shared_rank, place) AS rank, player_id FROM boards_finalentry

@@ -13,7 +13,7 @@ LATERAL (
     ), ties AS (
         SELECT rank, (sum(count(*)) OVER (ORDER BY rank))::bigint AS last, count(*) AS size
         FROM (
-            -- As a range, it is not taken for a board of the average size, which would be scanned for.
+            -- With `=`, the planner would assume a board of average size and scan the table.
             SELECT {{shared_rank}} AS rank FROM boards_standing
             WHERE board_id BETWEEN asked.board AND asked.board
         ) AS entry

@@ -54,7 +54,7 @@ def describe(rulebook: Rulebook, season: SeasonInfo, player_id: str) -> EntrantA
 
 
 def page(rulebook: Rulebook, season: SeasonInfo, after: int, limit: int) -> EntrantsAnswer:
-    """All who have been entered or have spent an attempt, in the order of doing so."""
+    """Lists the players who have been entered or have spent an attempt, the earliest first."""
     listed = _rows(rulebook, season).filter(id__gt=after, player__external_id__isnull=False)
     rows, following = page_of(listed.select_related("player").order_by("id"), limit)
     shown = [EntrantAnswer.of(rulebook.mode, season, row.player.external_id, row) for row in rows]

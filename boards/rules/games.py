@@ -1,5 +1,3 @@
-"""Creating and finding games."""
-
 import hmac
 
 from django.db import transaction

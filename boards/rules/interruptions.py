@@ -69,7 +69,7 @@ def _noticing() -> list[Call]:
 
 
 def of_games(game_ids: Collection[int]) -> dict[int, list[InterruptionInfo]]:
-    """Each game's own and the whole install's, the earliest first."""
+    """Maps each game to its own interruptions and the whole install's, the earliest first."""
     found = defaultdict(list)
     rows = Interruption.objects.filter(Q(game=None) | Q(game_id__in=game_ids)).order_by("starts_at")
     for game_id, *fields in rows.values_list("game_id", *InterruptionInfo._fields):

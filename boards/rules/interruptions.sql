@@ -1,5 +1,5 @@
 -- name: commit_without_waiting
--- A report that a crash loses only makes the outage start a moment sooner.
+-- If a crash loses a report, the recorded outage only starts a moment sooner.
 SELECT set_config('synchronous_commit', 'off', true)
 
 -- name: backup_time

@@ -144,7 +144,7 @@ class Rulebook:
         return next((each for each in ongoing if each.cause == Cause.RESTORE), None)
 
     def end_of_late_window(self, ends_at: datetime) -> datetime | None:
-        """For a season that ends then. None while an interruption keeps the window open."""
+        """When a season's late window ends, or None while an interruption keeps it open."""
         return interruptions.end_of_window(ends_at, self.late_window, self.interruptions)
 
     def league_of(self, season: SeasonInfo) -> League | None:
@@ -198,7 +198,7 @@ class Rulebook:
         return None
 
     def predates_mode(self, season: SeasonInfo) -> bool:
-        """Whether it ended before the mode was made, and has had no late score either."""
+        """Whether the season ended before the mode was made, and has had no late score either."""
         return (
             season.id is None and season.ends_at is not None and season.ends_at <= self.created_at
         )
@@ -271,7 +271,7 @@ class _RulebookCache:
         self._mode_ids: dict[tuple[str, str], int] = {}
 
     def last_seen(self, game: str, mode: str) -> Rulebook | None:
-        """It may be out of date: check its revision under the lock, and `forget` it if so."""
+        """The cached rulebook. Check its revision under the lock, and `forget` it if outdated."""
         rulebook = self._by_mode_id.get(self._mode_ids.get((game, mode), 0))
         if (rulebook is None or str(rulebook) != f"{game}:{mode}") and (
             rulebook := load_rulebook(game, mode)

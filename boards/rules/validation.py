@@ -54,7 +54,7 @@ def _check_bounds(checks: Checks) -> None:
 
 
 def _storable_number(field: str, sent: object) -> int | float | str | None:
-    """Rules are read back as doubles, so a fraction that one cannot hold is kept as text."""
+    """Rules are read back as doubles, so a fraction that a double would round is kept as text."""
     if sent is None:
         return None
     value = scores.parse(field, str(sent) if isinstance(sent, float) else sent)

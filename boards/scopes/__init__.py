@@ -15,5 +15,5 @@ _BY_SPELLING = {each: kind for kind in KINDS for each in (kind.fixed_scope, kind
 
 
 def kind_of(scope: str) -> ScopeKind:
-    """By the name alone, whether or not any mode has such a board."""
+    """Finds a scope's kind from its name alone, whether or not any mode has such a board."""
     return _BY_SPELLING.get(scope) or _BY_SPELLING.get(scope[: scope.find("-") + 1], DECLARED)

@@ -22,7 +22,7 @@ class Country(ScopeKind):
         return rules.country_boards
 
     def exists(self, rules: Rules, scope: str) -> bool:
-        """Any two capitals will do, since release 0.1.0 finalized boards under any."""
+        """Any two capitals are accepted, since release 0.1.0 finalized boards under any code."""
         return rules.country_boards and _SCOPE.fullmatch(scope) is not None
 
     def standard(self, scope: str) -> str | None:

@@ -18,7 +18,7 @@ class ModeScopes:
         self._from_player = [kind for kind in self.kinds if kind.source is Source.PLAYER]
         self.reads_metadata = any(kind.reads_metadata for kind in self.kinds)
         self.mirrors_by_player = bool(self._from_player)
-        # Those that the rules name one by one. Any others appear with their first score.
+        # `named` has the scopes that the rules list. Any others appear with their first score.
         totals = [kind.fixed_scope for kind in self.kinds if kind.source is Source.TOTAL]
         self.named = [names.GLOBAL, *rules.scopes, *totals]
         self.scope_ids = {each for each in self.named if kind_of(each).source is Source.NAMED}

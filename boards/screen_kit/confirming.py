@@ -18,7 +18,7 @@ from foundation.http.problems import Problem
 
 
 class ConfirmedForm(ActionForm):
-    """For a page that shows what the action rests on. Its template has `form.confirmation`."""
+    """A form whose page shows the facts to confirm. Its template has `form.confirmation`."""
 
     _token = ""
 
@@ -39,7 +39,7 @@ class ConfirmedForm(ActionForm):
 
 
 class TwoStepForm(ConfirmedForm):
-    """For an effect that depends on what is chosen: one post previews it, and the next acts.
+    """A form whose effect depends on its choices: one post previews it, and the next acts.
 
     Its template has `form.effect_confirmation` beside the effect.
     """
@@ -77,13 +77,13 @@ class TwoStepForm(ConfirmedForm):
 
 
 def posted_token(request: HttpRequest) -> str:
-    """For a button with no form class. Its template includes `parts/confirmation.html`."""
+    """The token from a button with no form class, which `parts/confirmation.html` adds."""
     return request.POST.get("confirmation", "")
 
 
 @contextmanager
 def reporting_problems(request: HttpRequest) -> Iterator[None]:
-    """For a button that always leads back to its page. A refusal becomes a message there."""
+    """Turns a `Problem` into a warning, for a button that always leads back to its page."""
     try:
         yield
     except Problem as problem:

@@ -41,7 +41,7 @@ class ReasonField(forms.CharField):
 
 
 class ConfirmationField(forms.CharField):
-    """For what cannot be undone: the user types the ID of the thing."""
+    """Guards an action that cannot be undone: the user must type the ID of its target."""
 
     def __init__(self, expected: str) -> None:
         widget = forms.TextInput({"autocomplete": "off", "autocapitalize": "off"})
@@ -98,7 +98,7 @@ class WallClockField(forms.CharField):
 
 
 def wall_clock(at: datetime | None, time_zone: str) -> str:
-    """As a browser sends it back: to the second, but without seconds that are zero."""
+    """Formats the time as a browser sends it back: to the second, omitting seconds that are 0."""
     if at is None:
         return ""
     return f"{at.astimezone(ZoneInfo(time_zone)):%Y-%m-%dT%H:%M:%S}".removesuffix(":00")

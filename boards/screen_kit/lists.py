@@ -43,7 +43,7 @@ def numbered_page(request: HttpRequest, rows: QuerySet[Row]) -> Page[Row]:
 
 
 def log_page(request: HttpRequest, rows: QuerySet[Row]) -> Page[Row]:
-    """The newest first. A page is named by its first row, so new rows do not shift it."""
+    """Lists the newest first. A page is named by its first row, so new rows do not shift it."""
     if first := page_position(request):
         rows = rows.filter(pk__lte=first)
     found = list(rows.order_by("-pk")[: PAGE_ROWS + 1])

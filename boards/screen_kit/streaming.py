@@ -18,7 +18,7 @@ def attachment(chunks: Chunks, name: str, content_type: str) -> StreamingHttpRes
 
 
 class _Stream:
-    """Asynchronous, because under ASGI Django reads a plain iterator whole before it sends any.
+    """An async iterator, because under ASGI Django reads a plain one whole before sending any.
 
     Django calls `close` when the response ends or the client leaves. It runs on the request's one
     thread, as each read does, so the two never overlap.

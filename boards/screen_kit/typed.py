@@ -50,7 +50,6 @@ class TypedIdField(forms.CharField):
 
 
 def has_player(game: Game | None, player_id: str) -> bool:
-    """The usual `is_known`."""
     return game is not None and Player.objects.filter(game=game, external_id=player_id).exists()
 
 

@@ -16,7 +16,7 @@ register = template.Library()
 
 @register.filter
 def number(value: int | Decimal | str | None) -> str:
-    """Exact, with its thousands marked. A missing count is 0."""
+    """Writes the exact number, with commas between thousands. None is written as 0."""
     return f"{Decimal(value or 0):,f}"
 
 
@@ -27,7 +27,6 @@ def number_if_any(value: int | Decimal | str | None) -> str:
 
 @register.filter
 def moment(at: datetime | None, time_zone: str = "UTC") -> str:
-    """To the minute, on a zone's clock."""
     return _time(at, ZoneInfo(time_zone), "%a {day} %b %Y, %H:%M %Z")
 
 
@@ -58,7 +57,7 @@ def others_moving(up: int, kind: str = "player") -> str:
 
 @register.filter
 def countdown(until: datetime) -> str:
-    """console.js keeps it running, from the seconds left by the server's clock."""
+    """Writes the seconds left by the server's clock, which console.js then counts down."""
     left = max(0, int((until - timezone.now()).total_seconds()))
     parts = [(left // 86400, "d"), (left // 3600 % 24, "h"), (left // 60 % 60, "m")]
     parts.append((left % 60, "s"))
@@ -76,7 +75,7 @@ def duration(seconds: int) -> str:
 
 @register.filter
 def reward(items: dict[str, object]) -> str:
-    """On one line, much as the mode form takes it."""
+    """Writes a reward on one line, much as the mode form takes it."""
     return ", ".join(
         f"{name}: {item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)}"
         for name, item in items.items()

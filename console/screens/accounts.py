@@ -28,7 +28,7 @@ from boards.screen_kit import staff
 from boards.screen_kit.confirming import posted_token
 
 admin.site.unregister([User, Group])
-# Their stock pages show each user's secret key, and can remove it without a code.
+# django-otp's own pages would show each user's secret key, and could remove it without a code.
 admin.site.unregister([StaticDevice, TOTPDevice])
 
 NO_SUPERUSER_LEFT = (
@@ -60,7 +60,7 @@ def _keeping_a_superuser() -> Iterator[None]:
 
 
 class ForUnlimitedStaff(ModelAdmin):  # type: ignore[misc]
-    """A user who is limited to some games gets none of these pages, or could lift that limit."""
+    """Hides these pages from a user who is limited to some games, who could lift that limit."""
 
     change_form_before_template = "console/parts/confirmation.html"
     delete_confirmation_template: Any = "console/accounts_delete.html"

@@ -25,7 +25,6 @@ REPAIRED_DRIFT_SHOWN = timedelta(days=1)
 
 
 def recent_drift(request: HttpRequest) -> QuerySet[Drift]:
-    """The unrepaired first, then the latest."""
     recent = Q(repaired_at=None) | Q(repaired_at__gt=Now() - REPAIRED_DRIFT_SHOWN)
     rows = staff.visible(request, Drift.objects.filter(recent), "board__season__mode__game")
     latest = rows.order_by(F("repaired_at").desc(nulls_first=True), "-id")
@@ -38,7 +37,6 @@ def kafka_gaps(request: HttpRequest) -> QuerySet[KafkaGap]:
 
 
 def seasons_to_finalize(request: HttpRequest) -> QuerySet[Season]:
-    """The longest waiting first."""
     asked = FinalizeRequest.objects.filter(season=OuterRef("pk"))
     waiting = Season.objects.filter(~Exists(asked), state=REVIEW, next_step_at=None)
     seasons = staff.visible(request, waiting, "mode__game")
@@ -46,7 +44,7 @@ def seasons_to_finalize(request: HttpRequest) -> QuerySet[Season]:
 
 
 def seasons_to_revise(request: HttpRequest) -> QuerySet[Season]:
-    """Those whose results do not reflect a decision. Any with a reward at stake come first."""
+    """Final seasons whose results miss a decision. Those with a reward at stake come first."""
     asked = FinalizeRequest.objects.filter(season=OuterRef("pk"))
     final = Season.objects.filter(~Exists(asked), state__in=FINAL)
     upheld = WithheldGrant.objects.filter(state=WithheldState.UPHELD).values("season_id")

@@ -99,7 +99,7 @@ class AuditScreen(Screen[AuditEntry]):
 
 
 def _csv_chunks(entries: QuerySet[AuditEntry]) -> Chunks:
-    """The newest first. A query for each chunk, so a slow download holds no transaction open."""
+    """Each chunk has its own query, so a slow download holds no transaction open."""
     yield codecs.BOM_UTF8 + csv_guard.lines([CSV_HEADINGS])  # Excel needs the mark to read UTF-8.
     rest = rows = entries.order_by("-id").values_list("id", "at", *_TEXTS, "details")
     while found := list(rest[:ROWS_A_CHUNK]):

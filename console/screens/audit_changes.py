@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from scoring.editing.manifest.faults import key_of
 
-# Tells the items of a list apart: schedules, reward tiers and tiebreaks.
+# These keys identify the items of a list of schedules, reward tiers or tiebreaks.
 _ITEM_NAMES = ("every", "id", "name")
 # These details only group the fields inside them.
 _GROUPS = ("rules", "dates", "changes")
@@ -18,7 +18,7 @@ class Change(NamedTuple):
 
 
 def of(details: dict[str, Any]) -> list[Change]:
-    """From `before`, which has the old values of the details with the same names."""
+    """Compares an entry's details with their old values, which are under `before`."""
     return _of_account(details.get("changes", {})) + [
         change
         for name, old in details.get("before", {}).items()
@@ -55,7 +55,7 @@ def _between(field: str, old: Any, new: Any) -> Iterator[Change]:
 
 
 def _by_name(items: Any) -> dict[str, Any] | None:
-    """None unless it is a list of objects, each with a name of its own."""
+    """Keys a list of objects by name. Returns None unless each has a name of its own."""
     if isinstance(items, list) and all(isinstance(item, dict) for item in items):
         for name in _ITEM_NAMES:
             named = {str(item[name]): item for item in items if name in item}

@@ -52,8 +52,6 @@ Listing = top.TopAnswer | answers.AroundAnswer
 
 
 class PlaceForm(ActionForm):
-    """Which part of the board to show."""
-
     api_names = {"playerId": "player"}
 
     rank = forms.IntegerField(required=False, min_value=1, max_value=10**12)
@@ -149,7 +147,7 @@ class BoardScreen(Screen[Board]):
 
     @route("<str:board_id>/entries/", "entries")
     def entries(self, request: HttpRequest, board_id: str) -> HttpResponse:
-        """A later page, for the script to poll: the live feed has no view of one."""
+        """The script polls this for any page after the first, which the live feed cannot follow."""
         now = timezone.now()
         game, address = _locate(request, board_id, now)
         form = PlaceForm(request, game, address.kind.ranks)
@@ -175,7 +173,7 @@ class BoardScreen(Screen[Board]):
 def _locate(request: HttpRequest, board_id: str, now: datetime) -> tuple[Game, Address]:
     try:
         game = get_object_or_404(staff.games(request), slug=BoardId.parse_for_page(board_id).game)
-        # The reads' connections and caches belong to the server's loop, where this runs them.
+        # Reads use the server's event loop for connections and caches, and this runs them there.
         return game, async_to_sync(resolve)(staff.reader(game), board_id, now)
     except Problem as problem:
         raise Http404(problem.detail) from problem

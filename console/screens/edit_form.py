@@ -14,7 +14,7 @@ class EditForm(TwoStepForm):
     edit: Edit[Any] | None = None
 
     def token_to_save(self, edit: Edit[Any]) -> str | None:
-        """None if the page must first show the edit's effects."""
+        """Returns the token to save with, or None if the page must first show the effects."""
         self.edit = edit
         if (confirmed := self.confirmed_effect) is not None:
             return confirmed

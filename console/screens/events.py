@@ -82,7 +82,7 @@ class EventScreen(Screen[Event]):
 
 
 def _search(filters: EventFilter, cursor: str) -> tuple[list[EventAnswer], str | None]:
-    """The event with the ID asked for, whoever sent it, then those of the player with that ID."""
+    """Finds the event with the ID that was typed, then the events of the player with that ID."""
     reader = staff.reader(filters.cleaned_data["game"])
     mode, asked = filters.cleaned_data["mode"] or None, filters.cleaned_data["q"] or None
     found = list_events(

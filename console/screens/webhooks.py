@@ -1,5 +1,3 @@
-"""Webhooks and their deliveries."""
-
 from typing import Any, cast
 
 from django import forms
@@ -201,7 +199,7 @@ class WebhookScreen(Screen[Webhook]):
         return redirect(_page_of(webhook))
 
     def _show_secret(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
-        """No redirect: the page that it led to could show the secret again."""
+        """Shows the secret without redirecting, since a page with a URL could show it again."""
         context = {"secret": Secret(webhook.secret), "back": _page_of(webhook)}
         return self.page(request, "webhook_secret", f"The secret of {webhook}", **context)
 

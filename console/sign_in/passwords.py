@@ -74,7 +74,7 @@ class RememberBrowser(MiddlewareMixin):
 
 
 def is_correct(request: HttpRequest, password: str) -> bool:
-    """Whether it is the signed-in user's. A wrong one counts as it would at sign-in."""
+    """Checks the signed-in user's password. A wrong one counts as it would at sign-in."""
     username = request.user.get_username()
     with _one_at_a_time(request, username):
         return authenticate(request, username=username, password=password) is not None

@@ -41,7 +41,7 @@ def turn_on(actor: Actor, user: User, key: str, code: str) -> list[str] | None:
     clock, code = TOTP(app.bin_key), _normalized(code)
     if app_of(user) or not (_is_from_app(code) and clock.verify(int(code), app.tolerance)):
         return None
-    app.last_t = clock.t()  # So that this code cannot also sign someone in.
+    app.last_t = clock.t()  # This code must not also sign someone in.
     app.save()
     account_trail.record(actor, user, "second_factor.enable")
     return _new_recovery_codes(user)
@@ -49,7 +49,7 @@ def turn_on(actor: Actor, user: User, key: str, code: str) -> list[str] | None:
 
 @transaction.atomic
 def accepts(user: User, code: str) -> bool:
-    """Uses up a code of either kind. Both share the app's count of wrong ones, and its row lock."""
+    """Uses up an app code or a recovery code. Both share the app's failure count and row lock."""
     app = TOTPDevice.objects.select_for_update().filter(user=user, confirmed=True).first()
     if app is None:
         return False
@@ -74,7 +74,7 @@ def renew_recovery_codes(actor: Actor, user: User) -> list[str]:
 
 @transaction.atomic
 def turn_off(actor: Actor, user: User) -> bool:
-    """Says whether it was on."""
+    """Returns whether the user had a second factor."""
     removed, _ = TOTPDevice.objects.filter(user=user).delete()
     StaticDevice.objects.filter(user=user).delete()
     if removed:

@@ -17,7 +17,7 @@ _ENDED = 2**53
 
 
 def _key_in_redis(session_key: str) -> str:
-    """It is a hash, so that someone who can read Redis cannot sign in with it."""
+    """The session key is hashed, so that someone who can read Redis cannot sign in with it."""
     return f"session:{hashlib.sha256(ascii(session_key).encode()).hexdigest()}"
 
 

@@ -56,7 +56,7 @@ class FinalResults(RankedList):
         self.checksum = checksum or EMPTY_CHECKSUM
         self.ordering = address.rulebook.ordering
         self._address = address
-        self._loaded: dict[bytes, _Entry] = {}  # By position, so that no entry is looked up twice.
+        self._loaded: dict[bytes, _Entry] = {}  # Keyed by position, to avoid loading twice.
 
     def read_blocking(self, query: BoardQuery) -> BoardSlice:
         """No method here waits on the event loop, so the coroutine finishes in its first step."""

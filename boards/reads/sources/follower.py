@@ -29,7 +29,7 @@ SHOWN_KEPT_SECONDS = 86_400
 
 _NOTE_SHOWN = redis.Script(__file__, "note_shown", redis.common)
 _decode_sweep = functools.lru_cache(maxsize=4)(freshness.decode)
-_shown_here: LRUCache[bytes, int] = LRUCache(100_000)  # For while Redis is out of reach.
+_shown_here: LRUCache[bytes, int] = LRUCache(100_000)  # Used while Redis is out of reach.
 _replica_sweep, _replica_sweep_fetched_at = NO_SWEEP, 0.0
 
 
@@ -70,7 +70,7 @@ async def read_standby(
 
     if address.kind.has_index:
         return await _no_older_than_shown(address, attempt)
-    # Such a board is only ever read from the standby, so it cannot go backwards.
+    # A board with no index is only ever read from the standby, so it cannot go backwards.
     found = await attempt()
     return found and (found.board_slice, found.as_of)
 

@@ -1,9 +1,9 @@
 #!lua flags=allow-oom
 -- Keeps the highest version of a board that any process of a following region has shown.
 --
--- KEYS  where it is kept
+-- KEYS  the key that holds the highest version
 -- ARGV  a version about to be shown, seconds to keep it (0 only asks)
--- Out   the highest, which may be that one
+-- Out   the highest version shown, counting the one in ARGV
 
 local shown = redis.call('GET', KEYS[1])
 if shown and tonumber(shown) >= tonumber(ARGV[1]) then return shown end

@@ -27,7 +27,7 @@ class RankedList(ABC):
     """
 
     ordering: Ordering
-    # Shards learn these two with their first answer.
+    # A split index knows these two only after its first answer from Redis.
     version: int
     player_count: int
 

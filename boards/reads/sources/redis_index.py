@@ -53,7 +53,8 @@ async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -
         not (reader.newest or reader.min_version)
         and datetime.now(UTC) - as_of > freshness.STALE_AFTER
     ):
-        # The index is behind, and other processes may have served the standings before this began.
+        # The index is behind, and other processes may have served newer standings before this
+        # process started.
         with contextlib.suppress(Overloaded, *DATABASE_DOWN):
             snapshot = await standings.snapshot_of(address)
             if not snapshot.too_large:

@@ -23,7 +23,7 @@ class VersionGone(Exception):
 
 class Root(NamedTuple):
     stored_version: int
-    version: int  # The one that readers are told, which is never below the database's start.
+    version: int  # What readers are told. It is never below the start of PostgreSQL's run.
     player_count: int
     moves: int
 
@@ -99,7 +99,7 @@ class ShardCaller:
         if read_root is None:
             replies = [None] * len(calls)
         else:
-            reading = asyncio.ensure_future(read_root())  # First, or it would miss their batch.
+            reading = asyncio.ensure_future(read_root())  # Started first, to share their batch.
             sent = [_send(call, b"") for call in calls]
             self.root, *answered = await asyncio.gather(reading, *sent)
             wanted = b"%d" % self.root.stored_version

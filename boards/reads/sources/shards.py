@@ -32,7 +32,7 @@ class _CountedBound(NamedTuple):
 
 
 class Shards(RankedList):
-    """Made for one read."""
+    """A split index as one ranked list. Each read makes its own instance."""
 
     def __init__(self, caller: ShardCaller, ordering: Ordering, estimator: RankEstimator) -> None:
         self.ordering = ordering
@@ -133,7 +133,7 @@ class Shards(RankedList):
         ]
 
     def _likely_share(self, wanted: int) -> int:
-        """How many of `wanted` neighbours to ask of each shard. One in a thousand has more."""
+        """How many neighbours to ask each shard for. About one shard in a thousand holds more."""
         mean = wanted // self._layout.shard_count
         return min(wanted, mean + 3 * isqrt(mean) + 5)
 
@@ -198,7 +198,7 @@ class Shards(RankedList):
 def _nearest(
     lists: list[list[bytes]], wanted: int, asked: int, *, reverse: bool
 ) -> list[bytes] | None:
-    """The first `wanted` of the merged lists. None if that uses up one that stopped at `asked`."""
+    """Merges the lists and takes `wanted`. Returns None if a shard's list may have run out."""
     merged = sorted(chain.from_iterable(lists), reverse=reverse)[:wanted]
     if asked < wanted:
         used = set(merged)

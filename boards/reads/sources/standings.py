@@ -41,7 +41,7 @@ _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 
 
 async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -> DatedSlice:
-    """For a board that never has an index."""
+    """Reads a board that never has an index: a league group or a roster."""
     as_of = as_of_by(await last_sweep.fetch(), address)
     return await (await snapshot_of(address)).read(query), as_of
 
@@ -67,7 +67,7 @@ class _BoardState(NamedTuple):
 
 
 class Snapshot(RankedList):
-    """It is never changed, since it is read on the event loop while a thread loads the next."""
+    """A whole board at one version. It is immutable: it is read while a thread loads the next."""
 
     def __init__(
         self, ordering: Ordering, state: _BoardState, version: int, members: list[bytes] | None
@@ -160,7 +160,7 @@ class _Loader:
         return [loaded.get(address.key_prefix) or Overloaded() for address in addresses]
 
     def _load(self, boards: dict[bytes, Address]) -> dict[bytes, Snapshot]:
-        """One query finds what has changed in all of them."""
+        """One query finds what has changed on all of these boards."""
         cached = {key: self.snapshots.get(key) for key in boards}
         asked = [
             {
@@ -217,7 +217,7 @@ _large_rosters = _Loader("rosters", lambda _: MAX_ROSTER_PLAYERS)
 
 
 async def snapshot_of(address: Address) -> Snapshot:
-    """A board with an index may come back `too_large`. Any other is refused if it is."""
+    """An indexed board may come back `too_large`. A roster that is too large raises instead."""
     snapshot = await _shared.submit(address)
     if snapshot.too_large and not address.kind.has_index:
         snapshot = await _large_rosters.submit(address)

@@ -119,7 +119,7 @@ class PayoutForm(ActionForm):
         return super().is_valid() and self.tiers.is_valid()
 
     def changes(self) -> dict[str, Any]:
-        """`finalize` only if it changed, so that a default is not written into the rules."""
+        """Includes `finalize` only if it changed, so that a default is not stored in the rules."""
         changes: dict[str, Any] = {"rewards": [form.tier() for form in self.tiers.ordered_forms]}
         changes["reviewTop"] = self.cleaned_data["review_top"] or 0
         changes["league"] = self._league()

@@ -1,4 +1,4 @@
-"""The mode form, but for its schedules."""
+"""The mode form's fields, apart from its schedules and payouts."""
 
 from decimal import Decimal
 from typing import Any
@@ -51,7 +51,7 @@ class _PolicyChoice(forms.RadioSelect):
 
 
 class RulesForm(EditForm):
-    # It has no value: it is where a refusal of the list as a whole is shown.
+    # This field takes no value. It only shows errors about the list as a whole.
     tiebreaks = forms.Field(required=False)
     mode_id = forms.CharField(
         label="Mode ID",
@@ -186,7 +186,7 @@ class RulesForm(EditForm):
         return super().field_for(path.replace("score.", "score_"))
 
     def changes(self) -> dict[str, Any]:
-        """Only the rules that are shown, so that `save_mode` leaves the others as they are."""
+        """Returns only the rules on this form, so that `save_mode` leaves the others alone."""
         chosen = self.cleaned_data
         tiebreaks = [
             {"name": chosen[name.name], "order": chosen[order.name]}

@@ -101,7 +101,7 @@ class SchedulesForm(ActionForm):
         return {"schedules": self._chosen, "timeZone": self.cleaned_data["time_zone"]}
 
     def preview(self, stored: dict[str, Any], now: datetime) -> Preview | None:
-        """None if the schedules are at fault, which leaves the errors on the form."""
+        """Returns None if the schedules are invalid, and leaves the errors on the form."""
         if not self.is_bound:
             return preview_of(validation.revise(stored, {}), now)
         if self.is_valid():

@@ -23,7 +23,7 @@ from scoring.seasons import preview
 from scoring.seasons.changes import LEADER_COUNT
 
 WINNERS_PER_PRIZE = 5
-MAX_PRIZES_SHOWN = 100  # A league has some in each of its groups.
+MAX_PRIZES_SHOWN = 100  # A league has prizes in each of its many groups.
 
 
 class Prize(NamedTuple):
@@ -64,14 +64,14 @@ def fixed_prizes(revision: Revision) -> Prizes:
 
 
 def winners(rulebook: Rulebook, season: Season, won: list[Prize], now: datetime) -> list[Winners]:
-    """Call it after reading the facts to confirm. It refuses a board that is older than those."""
+    """Call this after reading the facts to confirm. It refuses a board older than those facts."""
     scopes = {names.GLOBAL, *(prize.award.scope for prize in won)}
     versions = dict(season.boards.filter(scope__in=scopes).values_list("scope", "version"))
     reader = staff.reader(season.mode.game)
 
     def read(prize: Prize | None, scope: str, first: int, limit: int) -> Winners:
         address = Address.of(rulebook, SeasonInfo.of(season), scope)
-        # The reads' connections and caches belong to the server's loop, where this runs them.
+        # Reads use the server's event loop for connections and caches, and this runs them there.
         page = readable(async_to_sync(top.top)(address, reader, FromPlace(first, limit), now)[0])
         if page.ranking_version < versions.get(scope, 0):
             raise Problem("unavailable", "The board is behind its standings. Load the page again.")

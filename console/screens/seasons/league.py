@@ -25,7 +25,7 @@ class PlayerMove(NamedTuple):
     player: Player
     group: int
     scope: str
-    tier_before: str  # The one that they had earned, which a rerun can set apart from their seat's.
+    tier_before: str  # The tier they had earned. After a rerun it can differ from their seat's.
     next_tier: str
     step: int  # Above 0 for a promotion, and below 0 for a relegation.
 

@@ -31,7 +31,7 @@ class _Filter(forms.Form):
 
 
 def outstanding(request: HttpRequest, season: Season) -> Context:
-    """Whether it needs a revision, and how many of its grants are `waiting` and `upheld`."""
+    """Whether the season needs a revision, and how many grants are `waiting` and `upheld`."""
     if not season.revision:
         return {}
     pending = season.withheld_grants.filter(state__in=WithheldGrant.PENDING)

@@ -55,7 +55,7 @@ TRANSITIONS = {
 
 
 def of_season(rulebook: Rulebook, season: Season, state: str) -> list[Step]:
-    """`state` is by the clock, which may be ahead of the season's row."""
+    """Lists every state with its time. `state` follows the clock, and may be ahead of the row."""
     reviewed = audit_entries(season).filter(action=f"season.{REVIEW}")
     first_results = Revision.objects.filter(season=season, number=1)
     times = {
