@@ -8,7 +8,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 DEFAULT_DATA_DIR = Path("flowrank-data")
-# Celery prefers these to its settings, so another project's would take the wake-ups elsewhere.
+# Celery prefers these variables to its settings, so another project's values would misroute tasks.
 _OVERRIDING_CELERY = (
     "CELERY_BROKER_URL",
     "CELERY_BROKER_READ_URL",
@@ -40,6 +40,6 @@ def networks(name: str, texts: list[str]) -> list[IPv4Network | IPv6Network]:
 
 
 def addresses(pairs: list[str]) -> dict[str, str]:
-    """From `NAME=URL` texts. The start-up checks say what is wrong with one."""
+    """Parses `NAME=URL` pairs. The start-up checks report any that are malformed."""
     split = (pair.partition("=") for pair in pairs)
     return {name.strip(): url.strip().rstrip("/") for name, _, url in split}

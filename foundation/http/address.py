@@ -13,7 +13,7 @@ IPV6_PREFIX_BITS = 64
 
 
 class ForwardedProtoGate(MiddlewareMixin):
-    """It must come first, since Django believes SECURE_PROXY_SSL_HEADER from anyone."""
+    """Must be the first middleware, since Django believes SECURE_PROXY_SSL_HEADER from anyone."""
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         peer = _peer(request)

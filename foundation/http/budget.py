@@ -16,7 +16,7 @@ MIB = 1024 * 1024
 # These are for each lane. Short pages may use twice as much, so long ones never keep them waiting.
 RESERVED_BYTES = 6 * MIB
 UNSENT_BYTES = 10 * MIB
-# A lane that has less than this has room, whatever the other lanes have.
+# A lane that uses less than this is always admitted, whatever the other lanes use.
 ASSURED_BYTES = 2 * MIB
 # This is for all lanes together. Past it, clients are dropped at once.
 MAX_UNSENT_BYTES = 40 * MIB
@@ -65,7 +65,7 @@ class Budget:
         self._sharers: Counter[Charge] = Counter()
         # Keeping the object here keeps its ID from being used again.
         self._objects: dict[Charge, tuple[object, int]] = {}
-        # By lane and whether the pages are short, then by sender. Senders take turns.
+        # Queues are keyed by (lane, whether the page is short), then by sender. Senders take turns.
         self._queues: dict[tuple[str, bool], dict[Hashable, _SenderQueue]] = {}
         self._waiting: Counter[str] = Counter()
         self._will_admit = False
@@ -147,7 +147,7 @@ class Budget:
                 del self._queues[kind]
 
     def _admit_soon(self) -> None:
-        """It waits one round, because an answer that has just been built is about to be charged."""
+        """Waits one turn of the event loop, since an answer just built has yet to be charged."""
         if self._queues and not self._will_admit:
             self._will_admit = True
             asyncio.get_running_loop().call_soon(self._admit)

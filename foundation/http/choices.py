@@ -15,7 +15,7 @@ _STEP = re.compile(r"\[[^\]]*\]|[^.\[]+")
 
 @functools.lru_cache(maxsize=256)
 def choices_of(shape: Any, path: str = "") -> str | None:
-    """Such as `"asc" or "desc"` for `tiebreaks[0].order`. None if the field is no enum."""
+    """Lists the values allowed at `path`, as in `"asc" or "desc"`. None if it is not an enum."""
     kinds = list(_alternatives(shape))
     for step in _STEP.findall(path):
         kinds = [inner for kind in kinds for inner in _inside(kind, step)]

@@ -1,9 +1,9 @@
 """The API's ASGI handler.
 
-Django's own spends most of a request hopping between threads for middleware that an API without
-cookies does not need. This one does what is needed, once: the host check, CORS, security headers,
-the request's ID, its timing and routing. `ApiRequest` limits the body, and `stores.postgres` keeps
-the connections.
+Django's handler spends most of a request hopping between threads, for middleware that an API
+without cookies does not need. This handler does only the host check, CORS, security headers, the
+request's ID, its timing and routing. `ApiRequest` limits the body, and `stores.postgres` manages
+the database connections.
 """
 
 import functools

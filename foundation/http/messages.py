@@ -32,7 +32,7 @@ IN_PARTS = "flowrank.parts"
 
 # A body up to this size costs less than its connection does, and is not accounted for.
 SMALL_BODY_BYTES = 4096
-COPIES_OF_A_BODY = 2  # As it was sent, and as parsed text.
+COPIES_OF_A_BODY = 2  # The raw bytes and the parsed text are both in memory.
 BYTES_A_VALUE = 100
 bodies = Room(64 * 1024 * 1024)
 
@@ -98,7 +98,7 @@ class ApiRequest(HttpRequest):
         }
 
     async def json(self) -> Any:
-        """The body, whatever its content type. An empty one is an empty object."""
+        """Parses the body as JSON, whatever its content type. An empty body counts as `{}`."""
         return shapes.decode(await self.content() or b"{}")
 
     async def body_as(self, shape: type[Body]) -> Body:
@@ -131,7 +131,7 @@ class ApiRequest(HttpRequest):
             self._body_bytes = 0
 
     async def discard_body(self) -> None:
-        """Many clients see a refusal only if they could send their whole body first."""
+        """Reads the unused body, since many clients see an error only after sending all of it."""
         if self._is_read or b"expect" in self.raw_headers:
             return
         with contextlib.suppress(TimeoutError):

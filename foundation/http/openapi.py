@@ -24,9 +24,9 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 def describe(
     operation_id: str, summary: str, responses: Mapping[Any, object], *, body: type | None = None
 ) -> Callable[[Method], Method]:
-    """The query and the body are described as the method's annotations give them.
+    """Adds a view's method to the schema, with the query and body that its annotations name.
 
-    `body` is for a method that reads it by itself. Any other query parameter is refused.
+    Pass `body` if the method reads the body itself. Undeclared query parameters are refused.
     """
     problem = OpenApiResponse(ProblemBody, "A problem, with a stable `code`.")
     answers: dict[Any, Any] = {("default", "application/problem+json"): problem, **responses}
@@ -52,7 +52,7 @@ def schema_file(request: HttpRequest) -> HttpResponse:
 
 @functools.cache
 def _rendered_schema() -> bytes:
-    """Anyone may ask for it, and it takes as long to make as thousands of reads."""
+    """The schema is cached, since anyone may ask for it and it costs thousands of board reads."""
     schema = SchemaGenerator(urlconf=spectacular_settings.SERVE_URLCONF).get_schema(public=True)
     examples.add_to(schema)
     rendered: bytes = OpenApiJsonRenderer().render(schema, renderer_context={})
@@ -64,7 +64,7 @@ def _parameters(query: type[Query]) -> list[OpenApiParameter]:
     schema = components[query.__name__]
     parameters = []
     for name, field in schema["properties"].items():
-        # A parameter is left out, never null.
+        # An optional parameter can be omitted but never null, so the null alternative is dropped.
         kind = field["anyOf"][0] if "anyOf" in field else field
         required = name in schema["required"]
         description = kind.pop("description", "")
@@ -80,7 +80,7 @@ class StructExtension(OpenApiSerializerExtension):
         return str(self.target.__name__)
 
     def get_identity(self, auto_schema: Any, direction: Any) -> ComponentIdentity:
-        """A nested shape is known only by its schema, so two of one name are compared by that."""
+        """Shapes with the same name are compared by schema, as a nested one has no class here."""
         return ComponentIdentity(self._components()[self.target.__name__])
 
     def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:

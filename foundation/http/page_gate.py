@@ -29,12 +29,12 @@ MAX_WAITING_FILES = 2_000
 # A download keeps a thread and a database connection for as long as its client takes.
 MAX_DOWNLOADS = 4
 MAX_WAIT_SECONDS = 10
-# Spread out, so that those who were refused together do not come back together.
+# The delay is random in this range, so that refused visitors do not all retry at once.
 REFRESH_SECONDS = (5, 10)
 
 
 class PageRequest(ApiRequest):
-    # Anyone may send a page a body, so these must take no room from scores.
+    # Anyone may post to a page, so page bodies have a limit apart from that of the API's bodies.
     room = Room(32 * 1024 * 1024)
 
 

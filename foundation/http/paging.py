@@ -1,4 +1,4 @@
-"""Lists that come a page at a time, and the numbers that callers hand back."""
+"""Cursor pagination for the API's lists."""
 
 import re
 from typing import Annotated, Any, TypeVar
@@ -40,7 +40,7 @@ def before(cursor: str) -> int:
 
 
 def page_of(rows: QuerySet[Any, Row], limit: int) -> tuple[list[Row], str | None]:
-    """The first rows. If more follow, the next page's cursor is the row ID of the last of these."""
+    """Returns the first `limit` rows and, if more follow, the last one's ID as the next cursor."""
     found: list[Any] = list(rows[: limit + 1])
     return found[:limit], str(found[limit - 1].id) if len(found) > limit else None
 

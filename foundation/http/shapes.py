@@ -29,7 +29,7 @@ class Shape(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
 class Query(msgspec.Struct, rename="camel"):
     """The parameters of a URL. Any other is refused, except the cache-buster `_`."""
 
-    # Those that are lists, sent as `ids=a&ids=b`. No other may be sent twice.
+    # These parameters are lists, sent as `ids=a&ids=b`. Any other may be sent only once.
     repeated: ClassVar[tuple[str, ...]] = ()
     # Set on a shape that picks a few parameters out before the endpoint checks them all.
     ignores_others: ClassVar[bool] = False
@@ -65,14 +65,14 @@ _slow_decoder = json.JSONDecoder(
 
 
 def count_values(body: bytes) -> int:
-    """About how many values parsing would make, found far more cheaply."""
+    """Estimates how many values the JSON holds, far more cheaply than parsing it."""
     marks = _count_marks(body)
     if marks <= MAX_VALUES:
         return marks
     bare = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     if bare.count(b'"') > 4 * MAX_VALUES:
         return marks
-    return _count_marks(b"".join(bare.split(b'"')[::2]))  # What is in a string is no value.
+    return _count_marks(b"".join(bare.split(b'"')[::2]))  # Skips the strings' contents.
 
 
 def _count_marks(text: bytes) -> int:
@@ -101,7 +101,7 @@ def decode(body: bytes) -> Any:
 
 
 def decode_outline(body: bytes, shape: type[Parsed]) -> Parsed:
-    """For a shape that leaves its bulk as `msgspec.Raw`, to be decoded part by part."""
+    """Decodes into a shape whose large fields are `msgspec.Raw`, which the caller decodes later."""
     try:
         return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=shape)
     except msgspec.ValidationError as error:
@@ -169,7 +169,7 @@ def _explained(message: str, shape: Any) -> Problem:
 
 
 def in_parts(answer: Any) -> tuple[bytes, Part, bytes]:
-    """An answer's JSON before its `entries`, theirs, and the rest. Clients may share the second."""
+    """Splits an answer's JSON into head, `entries` and tail. Clients may share the middle part."""
     entries, gap = answer.entries, b"\0"  # JSON never holds this byte.
     outline = encode(msgspec.structs.replace(answer, entries=msgspec.Raw(gap)))
     before, _, after = outline.partition(gap)

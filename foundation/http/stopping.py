@@ -7,9 +7,9 @@ from collections.abc import Callable, Coroutine
 
 
 def before_stopping(work: Callable[[], Coroutine[None, None, None]]) -> None:
-    """ASGI's notice is too late: by then uvicorn has cut the sockets and waited for the streams.
+    """Runs `work` on SIGTERM, and then stops uvicorn by raising SIGINT.
 
-    uvicorn stops alike on SIGTERM and SIGINT, so this takes one and raises the other.
+    ASGI's shutdown event comes too late: by then uvicorn has cut the sockets.
     """
     if threading.current_thread() is not threading.main_thread():
         return

@@ -10,7 +10,7 @@ from foundation.http.messages import Headers, Receive, Reply, Scope, Send
 def streamed(
     status: int, headers: Headers, make_chunks: Callable[[], AsyncGenerator[bytes, None]]
 ) -> Reply:
-    """A failure breaks the answer off, so that no client takes it for whole."""
+    """An error aborts the response, so that no client mistakes a partial body for a whole one."""
 
     async def stream(scope: Scope, receive: Receive, send: Send, all_headers: Headers) -> None:
         await send({"type": "http.response.start", "status": status, "headers": all_headers})

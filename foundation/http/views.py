@@ -26,10 +26,10 @@ READS = ("GET", "HEAD")
 
 
 class CheckedRequest(Request):
-    """DRF's request as its checks need it.
+    """A minimal DRF request, with only what authentication and permission classes need.
 
-    DRF's own refers to itself, for its parsers. Each would then outlive its answer until the cycle
-    collector ran, which pauses every other request.
+    A full `Request` holds a reference cycle through its parsers. It would stay in memory until the
+    garbage collector ran, which pauses every other request.
     """
 
     user: Any = None

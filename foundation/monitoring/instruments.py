@@ -67,7 +67,7 @@ class Metric:
         return "|".join((self.name, *values, part))
 
     def local(self) -> Iterator[tuple[str, float]]:
-        """What this process has counted, less the zeros."""
+        """Yields this process's non-zero counts, by field."""
         for values, series in self._series.copy().items():
             for part, number in zip(self.parts, series.values.copy(), strict=True):
                 if number:
@@ -93,7 +93,7 @@ class Counter(Metric):
 
 
 class Gauge(Metric):
-    """Summed over the processes that are alive."""
+    """A gauge's published value is the sum over the processes that are alive."""
 
 
 class Histogram(Metric):
@@ -111,7 +111,7 @@ class Histogram(Metric):
         super().__init__(name, meaning, labels, charted=charted)
 
     def quantile(self, share: float, totals: Totals) -> float | None:
-        """As Prometheus estimates it, for a histogram without labels. None if it is empty."""
+        """Estimates a quantile as Prometheus does, for an unlabelled histogram. None if empty."""
         counts = [totals.get(self.field((), part), 0) for part in self.parts[:-1]]
         wanted, lower = share * sum(counts), 0.0
         if not wanted:

@@ -18,7 +18,7 @@ BOARDS_KEPT = 2_000
 
 
 class Span(NamedTuple):
-    """A stretch of history that ends now."""
+    """A time range that the console's charts can show. It ends now, and is divided into slots."""
 
     name: str
     title: str

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 request_id = contextvars.ContextVar("request_id", default=b"")
 
-# uvicorn's own command gives these handlers of its own, which would print a URL's token.
+# The `uvicorn` command attaches handlers to these loggers, which would print a URL's token.
 SERVER_LOGGERS = ("uvicorn", "uvicorn.error", "uvicorn.access")
 # Libraries attach these to a record: whole requests, and the message over again.
 NOT_LOGGED = ("request", "websocket", "color_message", "data")
@@ -89,7 +89,7 @@ def log_as_server() -> None:
         if isinstance(handler.formatter, Text):
             handler.setFormatter(server_format())
     for logger in map(logging.getLogger, SERVER_LOGGERS):
-        if logger.handlers:  # Having none is how uvicorn's access log is switched off.
+        if logger.handlers:  # uvicorn switches its access log off by removing the handlers.
             logger.handlers, logger.propagate = [], True
     logging.captureWarnings(True)
     if sys.excepthook is sys.__excepthook__:

@@ -11,8 +11,8 @@ local call, batch = redis.call, cjson.decode(ARGV[2])
 if tonumber(call('GET', KEYS[1]) or 0) >= tonumber(ARGV[1]) then return end
 call('SET', KEYS[1], ARGV[1], 'EX', 3600)
 
--- Totals from a snapshot or a replica have fallen, which Prometheus would read as a restart from
--- zero and a leap. So they do restart from zero.
+-- After a restart or a failover the totals may be older and lower. Prometheus would read that as a
+-- reset followed by a huge increase, so the totals are really reset to zero.
 local run = call('INFO', 'server'):match('run_id:(%w+)')
 if call('HGET', KEYS[2], 'run') ~= run then
   call('DEL', KEYS[2])

@@ -28,7 +28,7 @@ _GAUGES = Script(__file__, "gauges", redis.common)
 EVERY_SECONDS = 2
 GAUGES_HOLD_SECONDS = 10
 BOARDS_PER_BATCH = 250
-# Once this many wait for Redis, further counts are added to the last of them.
+# Once this many batches wait for Redis, further counts are added to the last batch.
 MAX_WAITING_BATCHES = 360
 BOARD_COUNTERS = (BOARD_READS, BOARD_WRITES)
 
@@ -39,7 +39,7 @@ class Batch:
     at: float
     increases: collections.Counter[str] = field(default_factory=collections.Counter)
     boards: list[dict[str, int]] = field(default_factory=list)
-    # Redis may have taken a batch without saying so. It is then only ever repeated as it was.
+    # Redis may have stored a batch whose reply was lost, so a sent batch must be resent unchanged.
     was_sent: bool = False
 
 
@@ -90,7 +90,7 @@ class Publisher:
 
     def _open_batch(self, now: float) -> Batch:
         if self._waiting and not (last := self._waiting[-1]).was_sent:
-            last.boards = []  # No board keeps Redis busy while it is away.
+            last.boards = []  # Counts by board measure the load on Redis, which is unreachable.
             same_slot = layout.RECENT.slot(last.at) == layout.RECENT.slot(now)
             if same_slot or len(self._waiting) >= MAX_WAITING_BATCHES:
                 return last

@@ -12,7 +12,7 @@ HIDDEN = "[hidden]"
 # A shorter value would be found inside ordinary words. In a URL it is hidden by its place.
 MIN_SECRET_LENGTH = 8
 
-# In each, what follows the first group is the secret.
+# In each pattern, the secret is whatever follows the first group.
 _FORMS = [
     re.compile(pattern)
     for pattern in (
@@ -38,7 +38,7 @@ def redact(text: str) -> str:
 @functools.cache
 def _own_secrets() -> list[str]:
     found = {settings.METRICS_TOKEN}
-    with suppress(ImproperlyConfigured):  # Django refuses to give an empty one.
+    with suppress(ImproperlyConfigured):  # Django raises this if SECRET_KEY is empty.
         found.add(settings.SECRET_KEY)
     databases = (settings.DATABASE_URL, settings.DIRECT_DATABASE_URL)
     for url in (*databases, settings.REDIS_URL, settings.INDEX_REDIS_URL):

@@ -23,7 +23,7 @@ SECONDS = Histogram("flowrank_request_seconds", "Time until the answer is ready.
 
 
 def begin(offered: bytes | None) -> bytes:
-    """The request's ID, which is logged with all that is logged while it is served."""
+    """Chooses the request's ID, which is added to every log record while the request is served."""
     chosen = offered if offered and _is_sane(offered) else b"%016x" % getrandbits(64)
     request_id.set(chosen)
     return chosen
@@ -36,7 +36,7 @@ def end(endpoint: str, status: int, began: float) -> None:
     count.values[0] += 1
     timing.observe(seconds)
     if log.isEnabledFor(logging.INFO):
-        # Not the path, which may name a player: erasure cannot reach a log.
+        # The path is not logged, since it may name a player and an erasure cannot reach a log.
         facts = {"endpoint": label, "status": status, "seconds": round(seconds, 6)}
         log.info("%s answered %s", label, status, extra=facts)
 
@@ -48,7 +48,7 @@ def _series(endpoint: str, status: int) -> tuple[str, Series, Series]:
 
 
 def observed(application: Application, endpoint: str) -> Application:
-    """For an ASGI application that is not the API's handler, which does this itself."""
+    """Adds request IDs and metrics to an ASGI application. `ApiHandler` has them built in."""
 
     async def serve(scope: Any, receive: Any, send: Any) -> None:
         began, chosen = perf_counter(), begin(dict(scope["headers"]).get(HEADER))

@@ -1,4 +1,4 @@
-"""The owner writes these, and its standbys read them in the same stream as all that they cover."""
+"""The owning region writes these tables. They replicate in order with the data they describe."""
 
 from django.db import models
 
@@ -8,7 +8,7 @@ class Epoch(models.Model):
 
     number = models.IntegerField(primary_key=True)
     owner = models.TextField()
-    # The region that has all that is acknowledged, if there is one.
+    # The synchronous standby, if any: the region that has every acknowledged write.
     standby = models.TextField(blank=True)
     began_at = models.DateTimeField()
 

@@ -1,4 +1,4 @@
-"""Who owns writes, as this region's database has it."""
+"""Reads and writes this database's record of which region owns writes."""
 
 import re
 from datetime import datetime
@@ -49,7 +49,7 @@ def name_standby(connection: Connection, epoch: int, standby: str) -> None:
 
 
 def awaited_standbys(standby_names: str) -> list[str]:
-    """The standbys that every commit waits for. If any few of a list suffice, none is certain."""
+    """Returns the standbys that every commit waits for. A list such as `ANY 1 (a, b)` has none."""
     count, listed = 1, standby_names.lower()
     if found := _COUNTED.fullmatch(listed):
         count, listed = int(found[1]), found[2]
@@ -58,9 +58,9 @@ def awaited_standbys(standby_names: str) -> list[str]:
 
 
 def commit_a_marker(connection: Connection) -> str | None:
-    """Commits after all that is in the log so far, and gives the standby names that it waited by.
+    """Commits a marker after all earlier commits, and returns `synchronous_standby_names`.
 
-    None if the wait was cancelled. PostgreSQL then only warns, and reports the commit as done.
+    Returns None if the wait for the standby was cancelled, which PostgreSQL only warns of.
     """
     severities: list[str | None] = []
 

@@ -1,4 +1,4 @@
-"""What regions tell each other. It is how an owner that was replaced comes to know."""
+"""Regions ask each other who owns writes. That is how a replaced owner learns of its successor."""
 
 import logging
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ class Report(msgspec.Struct, frozen=True):
     epoch: int
     owner: str
     standby: str
-    # Hearing of a later epoch ends this region's writes, so only the same install is believed.
+    # A report of a later epoch stops this region's writes, so it must be signed with SECRET_KEY.
     signature: str
 
     @classmethod
@@ -41,7 +41,7 @@ def _signature(ownership: Ownership) -> str:
 class Peers:
     def __init__(self, region: str, addresses: Mapping[str, str]) -> None:
         self._addresses = {name: url for name, url in addresses.items() if name != region}
-        self._transport = httpx.HTTPTransport(trust_env=False)  # A client logs each request.
+        self._transport = httpx.HTTPTransport(trust_env=False)  # httpx.Client logs each request.
 
     def ask(self) -> dict[str, Report | None]:
         """None for a region that cannot be reached, or that has another SECRET_KEY."""

@@ -42,7 +42,7 @@ class Role:
         self.region = region
         self.addresses = addresses
         self.last_state: DatabaseState | None = None
-        # Is done once the database and the other regions have each been tried.
+        # This future completes once the database and the other regions have each been asked once.
         self.started: Future[None] = _uncancellable()
         self._connect = connect
         self._reported = self._recorded = Ownership()
@@ -111,7 +111,8 @@ class Role:
             return
         try:
             with self._connect() as connection:
-                # The standby is left out, or this database could later be mistaken for that.
+                # The new owner's standby is not recorded, or this stale database could later pass
+                # for it.
                 ownership.record(connection, self._reported._replace(standby=""))
             self._recorded = self._reported
         except psycopg.Error as error:

@@ -32,7 +32,7 @@ def is_too_old(time: datetime) -> bool:
 
 
 def check_in_touch(here: Role) -> None:
-    """A region that is cut off hears of no revoked key and no erasure, so in time it must stop."""
+    """Refuses to serve if the region is cut off, since it misses revoked keys and erasures."""
     if here.kind == "starting":
         detail = role.STARTING
     elif here.kind == "deposed":

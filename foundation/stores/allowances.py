@@ -61,7 +61,7 @@ class Allowances:
         return self._spent_until.get(who) or self._older.get(who, 0)
 
     def _note(self, who: Hashable, spent_until: float) -> None:
-        if len(self._spent_until) >= MAX_CALLERS:  # Those not heard of since last time are dropped.
+        if len(self._spent_until) >= MAX_CALLERS:  # Callers idle since the last swap are forgotten.
             self._older, self._spent_until = self._spent_until, {}
         self._spent_until[who] = spent_until
 
@@ -76,7 +76,7 @@ class Allowances:
             await asyncio.sleep(REPORT_EVERY_SECONDS)
 
     def _add_to_totals(self, spent: dict[Hashable, tuple[float, float]]) -> dict[Hashable, float]:
-        """Returns the time until which each has spent, by this process's clock."""
+        """Returns the time until which each caller's rate is spent, by this process's clock."""
         # The keys are hashes, so that Redis holds no player's ID and no address.
         digests = (hashlib.blake2b(ascii(who).encode(), digest_size=12) for who in spent)
         keys = [f"rate:{self._name}:{digest.hexdigest()}" for digest in digests]

@@ -48,7 +48,7 @@ class Batcher(Generic[Item, Result]):
         return future
 
     async def _run(self) -> None:
-        lane.set(SHARED_LANE)  # Not that of whoever happened to come first.
+        lane.set(SHARED_LANE)  # The task would otherwise inherit its first caller's lane.
         waiting = self._waiting
         try:
             while waiting.count:
@@ -59,7 +59,7 @@ class Batcher(Generic[Item, Result]):
             self._runner = None
 
     async def _gather(self, count: int) -> None:
-        """Until all who were answered have come back, or the time is up."""
+        """Waits until `count` items are queued, or until `gather_seconds` have passed."""
         self._gathered.clear()
         self._expected = count
         timer = asyncio.get_running_loop().call_later(self._gather_seconds, self._gathered.set)

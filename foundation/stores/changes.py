@@ -8,7 +8,7 @@ from django.db.backends.postgresql.base import DatabaseWrapper
 
 
 class Change:
-    """What one request asks for. Until a commit is sent, an error means that it was not made."""
+    """Records whether a request has sent a commit. Until then, an error means nothing changed."""
 
     __slots__ = ("may_have_committed",)
 

@@ -8,7 +8,7 @@ _MEMORY_FILESYSTEMS = ("tmpfs", "ramfs", "devtmpfs")
 
 
 def is_in_memory(path: Path) -> bool:
-    """Whether a file written there ends with its container or machine. It need not exist yet."""
+    """Whether the path is on a filesystem in memory, such as tmpfs. It need not exist yet."""
     # Of two mounts at one place, the later hides the earlier.
     kinds = {Path(each.mountpoint): each.fstype for each in psutil.disk_partitions(all=True)}
     place = path.resolve()

@@ -4,8 +4,8 @@ A thread's leases are advisory locks in one open transaction, on a connection of
 also work through a transaction pooler. That transaction has no snapshot and holds back no vacuum.
 A heartbeat keeps it alive; without one, PostgreSQL ends it.
 
-A holder that was paused does not know that it was. So each of its statements and Redis commands
-passes `check` first, and whatever it sends was worked out while the lease was still its own.
+A paused process does not know that it has lost its lease. So `check` runs before each of its
+statements and Redis commands, which proves that it still held the lease when it prepared them.
 """
 
 import threading
@@ -20,7 +20,7 @@ from django.db import OperationalError, connection
 
 from foundation.stores.pooling import own_connection
 
-# Longer than a transaction under a lock may stand still, so that one ends before its lease does.
+# This is longer than a transaction may stall, so a stalled one is ended before its lease is.
 LEASE_SECONDS = 7.0
 HEARTBEAT_SECONDS = 1.0
 
@@ -91,7 +91,6 @@ def try_lease(key: int) -> Iterator[bool]:
 
 
 def is_held(key: int) -> bool:
-    """Says whether this thread has the lease."""
     check()
     return _own.holding is not None and key in _own.holding.keys
 
@@ -104,7 +103,7 @@ def check() -> None:
 
 
 def sharer() -> Callable[[], None]:
-    """A thread that calls the result is then checked as this one is, and must take no lease."""
+    """Returns a function that makes a helper thread share this one's leases. It must take none."""
     return partial(setattr, _own, "holding", _own.holding)
 
 

@@ -39,20 +39,21 @@ def connection_parameters() -> dict[str, Any]:
 
 
 def direct_parameters() -> dict[str, Any]:
-    """These bypass the pooler. They prepare nothing, in case DIRECT_DATABASE_URL is not set."""
+    """Bypasses the pooler. Prepared statements are off in case DIRECT_DATABASE_URL is not set."""
     direct = DatabaseWrapper(connection.settings_dict | settings.DIRECT_DATABASE)
     return direct.get_connection_params() | {"cursor_factory": None, "prepare_threshold": None}
 
 
 def direct_connection() -> psycopg.Connection[Any]:
-    """For a watchdog, which must not wait for a place in the pool."""
+    """Connects without the pooler, for a watchdog that must not wait for a pooled connection."""
     return psycopg.connect(**direct_parameters())
 
 
 def own_connection() -> psycopg.Connection[Any]:
     """A connection apart from Django's, for work that outlasts a request or changes thread.
 
-    It takes no place in the pool, where its holder might then wait for ever for a second.
+    It bypasses the pooler, where a caller that holds one connection could wait for ever for
+    another.
     """
     session = direct_connection()
     try:
@@ -78,7 +79,7 @@ def _require_same_database(session: psycopg.Connection[Any]) -> None:
 
 
 def is_pooled(session: psycopg.Connection[Any]) -> bool:
-    """A pooler greets each client with a process ID of its own making."""
+    """A pooler reports a made-up process ID at connection, which differs from the backend's."""
     return session.execute("SELECT pg_backend_pid()").fetchone() != (session.info.backend_pid,)
 
 
@@ -96,7 +97,7 @@ def _detect_dead_client(session: psycopg.Connection[Any]) -> None:
     """PostgreSQL would otherwise run a dead process's statement to its end, under its locks, and
     keep the sessions of a machine that has vanished for two hours.
     """
-    with suppress(InvalidParameterValue):  # A server on Windows cannot.
+    with suppress(InvalidParameterValue):  # PostgreSQL on Windows lacks this check.
         session.execute(_DETECT_DEAD_CLIENT, prepare=False)
 
 
@@ -138,7 +139,7 @@ async def prove_hearing(listener: psycopg.AsyncConnection[Any]) -> None:
 
 @contextmanager
 def directly() -> Iterator[None]:
-    """Gives Django's connection a session, which ends with this. Use it only in one thread."""
+    """Makes Django's connection bypass the pooler inside the block. Use it in one thread only."""
     require_session()
     pooled = connection.settings_dict
     connection.close()

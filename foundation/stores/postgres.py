@@ -76,7 +76,7 @@ class Statements:
 
     @contextmanager
     def streamed(self, name: str, /, **params: object) -> Iterator[Iterator[Any]]:
-        """For rows that may not fit in memory, inside a transaction.
+        """Streams rows that may not fit in memory. Call it inside a transaction.
 
         They are fetched a few at a time, and other statements may run in between.
         """
@@ -114,7 +114,7 @@ def in_one_round_trip(*calls: Call) -> list[list[Any]]:
 
 @contextmanager
 def in_index_order() -> Iterator[None]:
-    """Inside a transaction, for statements that take the first few rows in an index's order.
+    """Forbids sorts, for statements that take the first few rows of an index. Needs a transaction.
 
     Where rows are newer than the statistics, the planner would read and sort all of them instead.
     """
@@ -203,11 +203,11 @@ class Threads:
 
 
 class FairThreads(Threads):
-    """For a web process, whose lanes take turns at the threads."""
+    """Threads for a web process, at which the lanes take turns."""
 
     def __init__(self, name: str, count: int, *, makes_changes: bool = False) -> None:
         super().__init__(name, count, makes_changes=makes_changes)
-        # Twice the threads, so that each finds its next call ready.
+        # There are twice as many slots as threads, so each thread finds its next call ready.
         self._slots = FairSemaphore(2 * count, max_waiting=MAX_WAITING_IN_A_LANE)
 
     async def run(self, call: Callable[..., Result], *args: object) -> Result:
@@ -244,7 +244,7 @@ class _Attempt(Generic[Result]):
         return self._call(*self._args)
 
     def _before_commit(self) -> None:
-        # The note comes first, so either the waiter sees it, or this sees that the waiter has left.
+        # Set the flag before the check: either the caller sees it, or we see that the caller left.
         if self.change:
             self.change.may_have_committed = self._has_sent_commit = True
         self._refuse_if_abandoned()

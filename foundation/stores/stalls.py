@@ -23,7 +23,7 @@ _WAITING_COPIES = """
     JOIN pg_stat_activity USING (pid) WHERE wait_event_type = 'Client'
 """
 
-# When each COPY was first seen to be waiting where it now is.
+# Maps each waiting COPY and its progress to the time when that progress was first seen.
 _waiting_since: dict[tuple[Any, ...], float] = {}
 
 

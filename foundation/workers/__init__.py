@@ -1,1 +1,1 @@
-"""The parts of Celery's processes that differ from its own."""
+"""Our Celery app, and our replacements for Celery's scheduler and consumer."""

@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 
 
 class SteadyScheduler(Scheduler):
-    """Celery's own goes by the time of day, so it sends nothing for as long as the clock is set
-    back. If it starts before Redis does, it also waits up to 30 s between attempts to connect.
+    """Schedules by the monotonic clock. Celery's scheduler sends nothing for a while after the wall
+    clock is set back, and waits up to 30 s between attempts to connect to Redis.
     """
 
     def setup_schedule(self) -> None:

@@ -13,7 +13,7 @@ RECONNECT_EVERY_SECONDS = 0.5
 
 class EagerConsumer(Consumer):
     def ensure_connected(self, conn: Any) -> Any:
-        """Celery's own waits ever longer between attempts, up to 30 s, whatever the settings."""
+        """Retries at a steady pace. Celery would back off to 30 s, whatever the settings say."""
         conn.ensure_connection(
             lambda error, _: log.warning("The broker is not answering: %s", error),
             interval_start=RECONNECT_EVERY_SECONDS,

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 # A queued wake-up stands in for later ones only this long, since a dying worker may lose it.
 QUEUED_MARK_SECONDS = 1
 FORGET_AFTER_SECONDS = 60
-# With no worker to take them, only the newest are kept.
+# If no worker is running, a queue keeps only this many of the newest wake-ups.
 MAX_QUEUED = 500
 
 Call = tuple["WakeUp", tuple[int, ...]]

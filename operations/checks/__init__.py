@@ -14,7 +14,7 @@ START, SCHEMA, SERVING = "start", "schema", "serving"
 
 
 def register() -> None:
-    """As deployment checks, so that other commands do not wait on a store for them."""
+    """Registers them all as deployment checks, so that other commands do not wait on a store."""
     for check in (
         configuration.check_secret_key,
         configuration.check_proxies,

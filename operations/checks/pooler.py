@@ -1,4 +1,4 @@
-"""Checks of a pooler in front of PostgreSQL, and of the way past it."""
+"""Checks of a pooler in front of PostgreSQL, and of DIRECT_DATABASE_URL, which bypasses it."""
 
 import secrets
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ MAX_SERVERS_HELD = 3
 
 
 def faults() -> Iterator[CheckMessage]:
-    """DATABASE_URL has just answered."""
+    """Call this only after DATABASE_URL has answered."""
     if not (pooling.is_pooled(driver_connection()) or settings.DIRECT_DATABASE):
         return
     try:
@@ -62,7 +62,7 @@ def _unfit_pool() -> Iterator[CheckMessage]:
 
 
 def _loses_prepared_statements(parameters: dict[str, Any]) -> bool:
-    """Prepares one, then keeps the pool's servers busy so that it must run on another."""
+    """Prepares a statement, then occupies the pool's connections so that it runs on another."""
     name = f"flowrank_{secrets.token_hex(8)}".encode()
     with ExitStack() as stack:
         probe = stack.enter_context(psycopg.connect(**parameters, autocommit=True))

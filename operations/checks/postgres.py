@@ -19,13 +19,13 @@ sql = Statements(__file__)
 MAX_SKEW_SECONDS = 0.5
 # Several times what finalizing 50 million players takes.
 LONGEST_JOB_SECONDS = 3600
-# Threads that keep one each, the pages that run at once, the listener, and monitoring.
+# This covers the database threads, the pages that run at once, the listener and monitoring.
 CONNECTIONS_PER_WEB_PROCESS = 32
-# A process has its own, a lease's and a snapshot's; one of `background` also has the webhook
-# sender's four and their hang detector. Beat has one.
+# Each worker process has three connections: Django's, a lease's and a snapshot's. A `background`
+# process adds four webhook senders and their hang detector. Beat has one.
 CONNECTIONS_OF_WORKERS = 3 * launch.WORKERS["worker"][1] + 8 * launch.WORKERS["background"][1] + 1
 
-# Each setting's safe values, of which the first is advised, and what any other risks.
+# Maps each setting to its safe values (the first is advised) and the risk of any other value.
 REQUIRED = {
     "fsync": (["on"], "a power cut can lose acknowledged events and corrupt the database"),
     "full_page_writes": (["on"], "a power cut can corrupt the database"),
@@ -41,7 +41,7 @@ REQUIRED = {
 # These protect a local disk. Hosts such as Neon keep a commit safe by other means.
 OF_THE_DISK = ("fsync", "full_page_writes")
 OVERRIDE = " If your host makes commits durable without it, set DATABASE_STORAGE_IS_DURABLE=true."
-# By pg_settings.source: a value must be changed where it was set, or that place still wins.
+# The fix for each pg_settings.source: a setting must be changed at the level where it was set.
 FIXES = {
     "database": "Run: ALTER DATABASE {database} SET {assignment};",
     "user": "Run: ALTER ROLE {role} SET {assignment};",
@@ -82,7 +82,7 @@ def check_migrations(**_: Any) -> list[CheckMessage]:
     try:
         executor = MigrationExecutor(connection)
     except DATABASE_DOWN:
-        return []  # check_server says so.
+        return []  # `check_server` reports the outage.
     if owed := executor.migration_plan(executor.loader.graph.leaf_nodes()):
         fault = f"The database lacks {len(owed)} of this version's migrations."
         return [Error(fault, "Run `flowrank migrate`.", id="postgres.migrations")]
@@ -90,7 +90,7 @@ def check_migrations(**_: Any) -> list[CheckMessage]:
 
 
 def has_unsafe_settings() -> bool:
-    """For a running process: PostgreSQL may have been down at its start, or be changed since."""
+    """Checks again at run time: PostgreSQL may have been down at start-up, or changed since."""
     return any(_unsafe_settings(sql("settings"), role="", database=""))
 
 
@@ -154,7 +154,7 @@ def _too_few_connections(allowed: int) -> Iterator[CheckMessage]:
 
 
 def _clock_skew() -> Iterator[CheckMessage]:
-    """A slow round trip is no skew: only a reading from outside it counts."""
+    """Counts only how far PostgreSQL's time lies outside the round trip, which may be slow."""
     before = time.time()
     [(theirs,)] = sql("clock")
     if (skew := max(before - theirs, theirs - time.time())) > MAX_SKEW_SECONDS:

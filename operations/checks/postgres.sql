@@ -1,5 +1,5 @@
 -- name: settings
--- As this session has them, so a role's or a database's own value counts. Gives name, value, source.
+-- Out: name, value, source. These are the session's values, so a role's or database's own count.
 SELECT name, setting, source
 FROM pg_settings
 WHERE name IN (

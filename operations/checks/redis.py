@@ -1,4 +1,4 @@
-"""Checks of every Redis primary. One that cannot be made, as where CONFIG is forbidden, says so."""
+"""Checks of every Redis primary. A check that cannot run, as without CONFIG, gives a warning."""
 
 from collections.abc import Iterator
 from contextlib import suppress

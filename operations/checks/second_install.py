@@ -1,4 +1,4 @@
-"""Refuses to share only one of its two stores with an install that is running."""
+"""Refuses to start if a running install shares our database or our Redis, but not both."""
 
 import time
 from contextlib import suppress
@@ -51,7 +51,7 @@ def check_sole_database(**_: Any) -> list[CheckMessage]:
 
 
 def refuse() -> None:
-    """For a command that writes to Redis from a restored database, perhaps only as a drill."""
+    """Keeps a command on a restored database, as in a drill, out of a live install's Redis."""
     for error in check_sole_redis() or check_sole_database():
         raise Problem("state_conflict", f"{error.msg} {error.hint}")
 
@@ -63,7 +63,7 @@ def _is_swept_for_another_database() -> bool:
     """
     sweeps: set[datetime] = set()
     while (used := sole_redis.in_use()) is None or used.has_lapsed:
-        if len(sweeps) > 2:  # The first was there already.
+        if len(sweeps) > 2:  # The first sweep may predate this check.
             return True
         (published,) = redis.common.send([(b"GET", freshness.KEY)])
         if published is None:
@@ -76,7 +76,7 @@ def _is_swept_for_another_database() -> bool:
 
 
 def _setting_that_differs() -> str | None:
-    """A row that differs may be of a stopped install, so wait until it is renewed or lapses."""
+    """The recorded Redis may be a stopped install's, so wait until its row is renewed or lapses."""
     first = sole_redis.in_use()
     while first and (used := sole_redis.in_use()) and not used.has_lapsed:
         (info,) = survey.primaries("REDIS_URL", settings.REDIS_URL).values()

@@ -20,11 +20,11 @@ class FlowRankCommand(BaseCommand):
     """A command that works on an install, and reports a refusal in a line."""
 
     requires_system_checks: list[str] = []
-    # With regions, it succeeds only once what it wrote has reached the standby.
+    # With regions, the command succeeds only once its writes have reached the standby.
     confirms_writes = True
 
     def run_from_argv(self, argv: list[str]) -> None:
-        """A command may accept and apply events itself, and is then the only one to count them."""
+        """Publishes metrics, since a command may accept and apply events by itself."""
         shorten_garbage_collections()
         publishing.start()
         try:

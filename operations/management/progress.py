@@ -10,7 +10,7 @@ PROGRESS_LINE_SECONDS = 5.0
 
 
 class Display:
-    """The work is done inside `with display.bars`."""
+    """Shows a job's progress. Run the job inside `with display.bars`."""
 
     def __init__(self, stderr: OutputWrapper, subject: str = "", *, has_bars: bool = True) -> None:
         self._stderr = stderr

@@ -30,7 +30,7 @@ class Slot(NamedTuple):
 
 
 def sample() -> None:
-    """The web processes take turns at this, since a backlog grows when no worker is running."""
+    """Records one sample in each slot. Web processes do it, so it needs no running worker."""
     now = time.time()
     try:
         turn = f"{layout.PREFIX}sampled:{RECENT.slot(now)}"

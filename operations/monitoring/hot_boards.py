@@ -12,7 +12,7 @@ from foundation.monitoring import layout
 from foundation.monitoring.publishing import BOARD_COUNTERS, as_fields
 from foundation.stores import redis
 
-# By key prefix: reads and writes a second.
+# Two counters, of reads and of writes a second, each keyed by a board's key prefix.
 Rates = tuple[Counter[str], ...]
 
 
@@ -27,7 +27,7 @@ class HotBoard(NamedTuple):
 
 
 def read_rates() -> Rates:
-    """Over this minute so far and the one before."""
+    """Averages over the current minute so far and the one before."""
     now, minute = time.time(), layout.BOARD_SLOT_SECONDS
     seconds = minute + now % minute
     rates: Rates = tuple(Counter() for _ in BOARD_COUNTERS)
@@ -39,7 +39,6 @@ def read_rates() -> Rates:
 
 
 def hottest(rates: Rates, modes: QuerySet[Mode], limit: int) -> list[HotBoard]:
-    """Among the boards of these modes."""
     reads, writes = rates
     # A key's hash tag is the mode's UID, the season and the scope.
     tags = {key: key[key.index("{") + 1 : key.index("}")].split(":") for key in reads + writes}

@@ -22,7 +22,7 @@ from operations.monitoring import exposition, problems
 
 SWEEP_OVERDUE = timedelta(seconds=3)
 MAX_WAITING_PROBES = 20_000
-# Scores are accepted and boards are served, so a balancer that dropped this process would do harm.
+# With these problems the process still accepts scores and serves boards, so /readyz answers 200.
 STILL_READY = {problems.REDIS_FULL, problems.SECOND_INSTALL, problems.UNSAFE}
 
 
@@ -74,7 +74,7 @@ async def _find_problems(probes: list[None]) -> list[set[str]]:
     return [found] * len(probes)
 
 
-# Anyone may ask, so all who wait share one check: a flood has one call in the lookups' queue.
+# Anyone may call /readyz, so concurrent probes share one check and cannot flood the database.
 _readiness = Batcher(_find_problems, max_batch=MAX_WAITING_PROBES, max_waiting=MAX_WAITING_PROBES)
 
 

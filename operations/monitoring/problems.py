@@ -32,7 +32,7 @@ DETAILS = {
     "of one are standing by. Stop that one, or give both the same REDIS_URL.",
     WORKERS_SILENT: "No worker has reported lately. Start a worker and beat.",
 }
-# The others have metrics of their own.
+# These are reported by `flowrank_problem`. The other problems have metrics of their own.
 MEASURED = (DISK_FULL, READ_ONLY, UNSAFE, REDIS_FULL, SECOND_INSTALL)
 
 REFUSAL_SHOWN_SECONDS = 10

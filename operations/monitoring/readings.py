@@ -32,7 +32,7 @@ Result = TypeVar("Result")
 
 MAX_COUNTED = 100_000
 BOARDS_NAMED = 10
-# Less than any caller waits, so that a hung server of the index is not taken for all of Redis.
+# This is shorter than any caller waits, so a hung index server does not hide all Redis figures.
 INDEX_PATIENCE_SECONDS = 1.5
 
 Rows = list[tuple[Any, ...]]
@@ -77,7 +77,7 @@ def read_redis() -> RedisReading:
     others = in_thread(partial(_read_index_servers, common))
     server = _read_server(common)
     (swept,) = common.send([(b"GET", freshness.KEY)])
-    if settings.REGION:  # A follower has no sweeps but the owner's, so this is its lag.
+    if settings.REGION:  # A follower sees only the owner's sweeps, so their age is its lag.
         with suppress(RedisError):
             (swept,) = redis.index.send([(b"GET", freshness.KEY)])
     age = time.time() - freshness.decode(swept).swept_at.timestamp() if swept else float("inf")

@@ -66,7 +66,8 @@ WITH undecided AS (
     WHERE state = 'review' AND next_step_at IS NULL
       AND NOT EXISTS (SELECT FROM scoring_finalizerequest WHERE season_id = season.id)
     UNION ALL
-    -- The epoch stands for "at once", and says nothing of since when.
+    -- A `next_step_at` of the epoch means "at once", so it does not show how long the step has
+    -- waited.
     SELECT 'season_step', count(*), min(nullif(next_step_at, 'epoch')) FROM boards_season
     WHERE next_step_at <= now()
     UNION ALL

@@ -8,7 +8,7 @@ from operations.local import python
 
 MAX_DEFAULT_WEB_PROCESSES = 4
 OPEN_FILES = 65_536
-# Each worker's queue, and how many processes it has unless told.
+# Maps each worker to its queue and its default number of processes.
 WORKERS = {"worker": ("scores", 3), "background": ("background", 4)}
 
 

@@ -11,7 +11,7 @@ from redis import RedisError
 
 from foundation.stores.redis import survey, urls
 
-# As PostgreSQL takes them in synchronous_standby_names, with quotes around one that has a dash.
+# A region's name must be valid in synchronous_standby_names, where one with a dash needs quotes.
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,62}")
 _ADDRESS = re.compile(r"https?://(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9_.-]+)(:[0-9]{1,5})?")
 _EXAMPLE = "REGION=eu and REGIONS=eu=https://eu.example.com,us=https://us.example.com"
@@ -50,7 +50,7 @@ def _names() -> Iterator[CheckMessage]:
 
 
 def _redis_servers() -> Iterator[CheckMessage]:
-    """What is wrong with either URL by itself is for the checks of Redis to say."""
+    """Checks only what regions need. `checks.redis` reports a URL that is wrong in itself."""
     with suppress(ValueError, RedisError, survey.Unfit):
         index, common = urls.parse(settings.INDEX_REDIS_URL), urls.parse(settings.REDIS_URL)
         if index.kind != "single":

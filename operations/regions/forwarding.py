@@ -29,9 +29,9 @@ FORWARDED_BY = b"x-flowrank-forwarded-by"
 MAX_AT_ONCE = 100
 MAX_WAITING = 2_000
 WAIT_SECONDS = 5
-# An answer of no declared length, such as a player's export, is passed on as it comes after this.
+# An answer with no Content-Length, such as a player's export, is streamed once it exceeds this.
 MAX_BUFFERED_BYTES = 256 * 1024
-# Longer than the owner takes to give up by itself.
+# This is longer than the owner's own timeout, so that the owner's error arrives first.
 TIMEOUT = httpx.Timeout(CHANGE_TIMEOUT_SECONDS + 5, connect=2)
 
 _ASKED = {b"authorization", b"content-type", b"idempotency-key", b"if-none-match"}
@@ -47,7 +47,7 @@ class Forwarder:
         self._transport = httpx.AsyncHTTPTransport(limits=limits, trust_env=False)
 
     async def forward(self, request: ApiRequest) -> Reply:
-        """The owner checks the credential and its limits."""
+        """Sends the request to the owning region, which checks the credential and rate limits."""
         if FORWARDED_BY in request.raw_headers:
             detail = f"The region {self._here.region} does not own writes. Send this again."
             raise Problem("unavailable", detail)
@@ -75,12 +75,12 @@ class Forwarder:
         is_problem = answer.headers.get("content-type") == "application/problem+json"
         if not (answer.is_success or answer.status_code == 304 or is_problem):
             await answer.aclose()
-            raise _unreachable(owner, request)  # The answer of a proxy in between.
+            raise _unreachable(owner, request)  # A proxy answered in the owner's place.
         named = ((name.lower(), value) for name, value in answer.headers.raw)
         headers = [each for each in named if each[0] in _ANSWERED]
         if answer.is_closed:
             return Reply(answer.status_code, body, headers)
-        # It has given up its slot, so that slow readers keep no write waiting.
+        # The slot is released before streaming, so that slow readers keep no write waiting.
         return streamed(answer.status_code, headers, partial(_chunks_of, answer, body, rest))
 
     def _headers(self, request: ApiRequest) -> list[tuple[bytes, bytes]]:
@@ -93,7 +93,7 @@ class Forwarder:
 
 
 async def _read_start(answer: httpx.Response, chunks: AsyncIterator[bytes]) -> bytes:
-    """The answer is closed if this was all of it."""
+    """Buffers the start of the body. `answer.is_closed` then tells whether that was all of it."""
     start = bytearray()
     async for chunk in chunks:
         start += chunk

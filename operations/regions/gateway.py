@@ -23,7 +23,7 @@ Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 Answering = Callable[[ApiRequest], Awaitable[Reply]]
 
 _DESCRIPTIONS = ("/v1/docs", "/v1/openapi.json")
-# These say nothing of what is stored.
+# These statuses reveal nothing about stored data, so they need no confirmation.
 _PLAIN_REFUSALS = {400, 401, 403, 405, 408, 413, 429, 500, 503}
 
 
@@ -61,7 +61,7 @@ class Gateway:
         return self._report if path == peers.PATH else self._application
 
     async def _once_confirmed(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Reads too: a retry's `duplicate` and an event's status are acknowledgements."""
+        """Holds the answer until the standby confirms. Even a read can acknowledge an event."""
         if self._here.refusal():  # Each commit would hold a connection until the standby is back.
             await self._refuse(scope, receive, send)
             return
@@ -108,7 +108,7 @@ async def _nothing_more() -> Mapping[str, Any]:
 
 
 def _handler(name: str, answering: Answering, *, any_host: bool = False) -> ApiHandler:
-    """So that the gateway's own answers get the API's host check, headers and metrics."""
+    """Wraps `answering` in an `ApiHandler`, which adds the host check, headers and metrics."""
 
     class View(AsyncAPIView):
         async def dispatch(self, request: ApiRequest, **_: str) -> Reply:  # type: ignore[override]

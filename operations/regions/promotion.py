@@ -39,7 +39,7 @@ def promote(connection: Connection, *, accept_loss: bool) -> Iterator[str]:
         if state.is_standby and not connection.execute(sql.text("may_promote")).fetchall()[0][0]:
             raise psycopg.errors.InsufficientPrivilege("permission denied for pg_promote")
         _await_no_standby(connection)
-        # First, so that nothing which the old owner still writes can reach this region's index.
+        # Detach the index first, so that the old owner's later writes cannot reach it.
         yield from _detach_index()
         if state.is_standby and not connection.execute(sql.text("promote")).fetchall()[0][0]:
             raise Problem("unavailable", "PostgreSQL is still replaying its log. Run this again.")
@@ -101,7 +101,7 @@ def _why_it_may_lack_writes(
 
 
 def _await_no_standby(connection: Connection) -> None:
-    """A standby's settings are often a copy of the owner's, and so name itself."""
+    """Clears `synchronous_standby_names`, which a standby has often copied from the owner."""
     if not ownership.read_state(connection).standby_names:
         return
     connection.execute("ALTER SYSTEM SET synchronous_standby_names = ''")
@@ -132,7 +132,7 @@ def _detach_index() -> Iterator[str]:
         node.send([(b"CONFIG", b"REWRITE")])
     except ResponseError:
         yield "Remove `replicaof` from its configuration, or a restart will undo that."
-    time.sleep(2 * runs.KEPT_SECONDS)  # Until no web process takes it for the old owner's.
+    time.sleep(2 * runs.KEPT_SECONDS)  # Wait until web processes have seen the new run ID.
 
 
 @contextmanager

@@ -20,7 +20,7 @@ log = logging.getLogger("operations.server")
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 # A client that never finishes would otherwise hold up a stop.
 STOP_SECONDS = 4
-# A process that ends sooner than this has failed to start, and so would its successor.
+# A process that fails sooner than this could not start, so the server exits and does not retry.
 START_SECONDS = 5
 
 

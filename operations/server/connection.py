@@ -1,7 +1,7 @@
 """One client's connection: it parses requests and runs them, one at a time.
 
-It reads only while what it has read is being used, so a client can make it keep one head and two
-reads at most. The next request starts once the client has taken the last answer.
+Reading pauses while earlier data is unused, so a client can make it buffer at most one request head
+and two reads. The next request starts once the client has taken the last answer.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from operations.server.websocket import WebSocket, handshake_fault
 log = logging.getLogger(__name__)
 
 READ_BYTES = 32 * 1024
-# The parser cannot be paused. Given this much at a time, it finds few requests ahead of their turn.
+# The parser cannot be paused, so it is fed small pieces and queues few pipelined requests.
 PARSED_BYTES = 1024
 MAX_HEAD_BYTES = 64 * 1024
 MAX_HEADERS = 100
@@ -64,7 +64,7 @@ class Connection(asyncio.BufferedProtocol):
         self._queued: list[Exchange] = []
         self._running: Exchange | None = None
         self._websocket: WebSocket | None = None
-        # The answer to a request that could not be parsed. It follows those that could.
+        # The error for a request that could not be parsed. It is sent after all earlier answers.
         self._refusal: bytes | None = None
         self._is_reading = True
         self._closes_at: float | None = None
@@ -168,10 +168,10 @@ class Connection(asyncio.BufferedProtocol):
             self._arriving, exchange.is_request_whole = None, True
             exchange.wake()
 
-    # The connection's own steps.
+    # Internal methods.
 
     def _advance(self) -> None:
-        """Does whatever has become possible. It is called after every change."""
+        """Parses, starts the next request or closes, as the state allows. Call after any change."""
         if self._transport.is_closing():
             return
         output, running = self._output, self._running
@@ -266,12 +266,12 @@ class Connection(asyncio.BufferedProtocol):
             early, self._unparsed, self._upgrade = self._unparsed, b"", None
             if early:
                 self._websocket.on_data(early)
-        elif self._closes_at is None:  # A head that trickles in earns no more time.
+        elif self._closes_at is None:  # Headers that trickle in do not extend the deadline.
             self._close_after(self._idle_seconds)
 
     def _start(self, call: Exchange | WebSocket) -> None:
         self._closes_at = None
-        # An empty context, or the request would see the variables of the one that it follows.
+        # The context is empty, or the request would see the previous request's context variables.
         task = self._loop.create_task(self._run(call), context=contextvars.Context())
         self._server.tasks.add(task)
 

@@ -9,7 +9,7 @@ from foundation.http.messages import Headers, Scope
 from foundation.http.shapes import Part
 from operations.server.output import Output
 
-# What Django keeps for a file or a download that it is in the middle of: a thread and buffers.
+# An estimate of the thread and buffers that Django holds while it is sending a file or download.
 PAUSED_PAGE_BYTES = 256 * 1024
 
 _PHRASES = {status.value: status.phrase.encode() for status in HTTPStatus}
@@ -122,7 +122,7 @@ class Exchange:
         return {"type": "http.disconnect"}
 
     async def send(self, message: Mapping[str, Any]) -> None:
-        """A piece that is not the last is followed by a wait until the client has taken it."""
+        """After any piece of the body but the last, this waits until the client has taken it."""
         if self.is_over:
             return
         if message["type"] == "http.response.start":
@@ -152,7 +152,7 @@ class Exchange:
             self._output.write(head_of(100, ()) + b"\r\n")
 
     def _end_head(self, length: int | None) -> bytes:
-        """Adds how the client will know where the answer ends."""
+        """Completes the headers with Content-Length or chunked encoding, and Connection."""
         head, self._head = self._head, b""
         if not head:
             raise RuntimeError("A body was sent before http.response.start.")

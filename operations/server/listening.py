@@ -10,7 +10,7 @@ from operations.server.connection import Connection
 
 BACKLOG = 8192
 ACCEPTED_AT_ONCE = 16
-# For a connection between requests, and for a request's head to arrive.
+# This limits both the time between requests and the time for a request's headers to arrive.
 IDLE_SECONDS = 30
 # The kernel would otherwise keep up to 4 MB for each client that does not read. This bounds only
 # what has not been sent, so a distant client's window may still grow.
@@ -22,7 +22,7 @@ SPREADS_CONNECTIONS = sys.platform == "linux"
 
 
 def bind(host: str, port: int) -> socket.socket:
-    """It takes no connections until a server listens on it. They inherit its options."""
+    """Binds a socket without listening yet. Accepted connections inherit its options."""
     listener = socket.socket(_family_of(host))
     try:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -69,7 +69,7 @@ def server_of(application: Any, idle_seconds: int = IDLE_SECONDS) -> uvicorn.Ser
         application,
         loop="uvloop",
         http=cast(Any, Connection),
-        ws="none",  # `Connection` serves them.
+        ws="none",  # `Connection` serves WebSockets itself.
         lifespan="on",
         backlog=BACKLOG,
         timeout_keep_alive=idle_seconds,

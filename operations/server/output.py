@@ -20,7 +20,7 @@ from foundation.stores.fairness import SHARED_LANE, lane
 JOINED_BYTES = 32 * 1024
 # Idle time is counted in checks, so no client is blamed while the loop is too busy to write.
 LOOK_SECONDS = 0.25
-# Each is the time in which a client that is behind must take `STEP_BYTES` more.
+# A client that is behind is dropped unless it takes `STEP_BYTES` more within one of these times.
 PATIENCE_SECONDS = 30
 FULL_LANE_PATIENCE_SECONDS = 1
 FULL_LANE_READER_PATIENCE_SECONDS = 3
@@ -39,12 +39,12 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 class Output:
     def __init__(self, transport: asyncio.Transport, on_caught_up: Callable[[], None]) -> None:
-        # The transport now says whenever it holds anything, and whenever it is empty again.
+        # With a limit of 0, the transport calls `resume_writing` whenever its buffer becomes empty.
         transport.set_write_buffer_limits(0)
         self.is_behind = False
         self.is_ended = False
         self.lane = SHARED_LANE
-        # Both count only while it is behind.
+        # These two advance only while the client is behind.
         self.taken_bytes = 0
         self.idle_seconds = 0.0
         self._transport = transport

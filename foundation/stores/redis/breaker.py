@@ -49,7 +49,7 @@ class Breaker:
             self._pinging = in_thread(self._ping_until_answered)
 
     def _ping_until_answered(self) -> None:
-        """Any other error ends this too: it comes quickly, so callers can meet it themselves."""
+        """Any error but a timeout also ends the pinging, since callers would then fail quickly."""
         while time.monotonic() - self._wanted_at < PINGED_SECONDS:
             with suppress(redis.TimeoutError):
                 self._ping()

@@ -1,6 +1,6 @@
 """Celery's Redis transport, connecting as the rest of FlowRank does.
 
-Celery's own checks no certificate, knows no unix://, and fails on a URL's options.
+Celery's stock transport checks no certificate, lacks unix://, and fails on a URL's options.
 """
 
 from typing import Any

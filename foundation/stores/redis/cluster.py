@@ -80,7 +80,7 @@ class _Client(RedisCluster):
 
 
 class _View(NamedTuple):
-    """What one node believes."""
+    """The map of slots as one node reports it."""
 
     # Each failover, and each finished move of a slot, is claimed under a new highest epoch.
     epoch: int

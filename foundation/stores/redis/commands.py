@@ -43,7 +43,7 @@ def is_replica(report: bytes) -> bool:
 
 
 def in_parts(items: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """Each list is short enough that Redis keeps nobody waiting long while it works on one."""
+    """Splits items into lists short enough that a command on one does not block Redis for long."""
     remaining = iter(items)
     while part := list(islice(remaining, 1_000)):
         yield part

@@ -1,4 +1,4 @@
-"""Names for a server's runs. Within one run, the server has lost no write that it accepted."""
+"""Identifies a server's run: a period in which it has lost no write that it accepted."""
 
 import hashlib
 
@@ -12,10 +12,10 @@ KEPT_SECONDS = 0.25
 
 
 def run_in(info: dict[str, str]) -> bytes:
-    """Returns forty characters."""
+    """Returns the run's ID, of forty characters, from the server's INFO."""
     if "run_id" not in info:
         raise ResponseError("INFO gave no run_id; FlowRank needs Redis 7 or later, or Valkey")
-    if settings.REGION:  # A replica shares this with its primary, for as long as they agree.
+    if settings.REGION:  # A replica has its primary's replication ID while their data agree.
         return info["master_replid"].encode()
     # A server keeps its run ID while it is deposed, refilled from another and promoted again.
     term = f"{info['run_id']} {info.get('role')} {info.get('master_replid')}"

@@ -72,4 +72,5 @@ def _check_kind_of_first(setting: str, location: urls.Location) -> None:
 
 
 def _mode(info: Info) -> str:
-    return info.get("redis_mode") or info.get("server_mode", "standalone")  # Valkey's name for it.
+    # Valkey says server_mode.
+    return info.get("redis_mode") or info.get("server_mode", "standalone")

@@ -34,13 +34,13 @@ class Location:
     # The one server, the Sentinels, or the nodes that are asked first.
     addresses: list[Address]
     uses_tls: bool
-    # As redis-py's connections take them. A Unix socket is named by `path`.
+    # These are arguments for redis-py's connections. A Unix socket is named by `path`.
     options: dict[str, Any] = field(repr=False)
     service: str = ""
     sentinel_options: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def pool_options(self, address: Address, library: Any = redis) -> dict[str, Any]:
-        """For a connection pool of `library`, which is `redis` or `redis.asyncio`."""
+        """Returns arguments for a connection pool of `library`: `redis` or `redis.asyncio`."""
         options = self.options | {"protocol": 2}
         if "path" in options:
             return options | {"connection_class": library.UnixDomainSocketConnection}

@@ -11,7 +11,7 @@ from operations.management.base import FlowRankCommand
 from scoring.editing.manifest import applying, planning, reading
 from scoring.editing.manifest.faults import Refused
 
-# With this many, the wait of live submits nears a second.
+# Changing this many modes at once makes live submits wait for nearly a second.
 MANY_MODES = 100
 
 

@@ -1,5 +1,3 @@
-"""`flowrank backup`."""
-
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any

@@ -1,5 +1,3 @@
-"""`flowrank hold`."""
-
 from argparse import ArgumentParser
 from datetime import datetime
 from typing import Any
@@ -27,5 +25,5 @@ class Command(FlowRankCommand):
         )
 
     def handle(self, *, since: datetime | None, **_: Any) -> None:
-        Session.objects.all().delete()  # Some may have been ended after the moment restored.
+        Session.objects.all().delete()  # Users may have signed out after the backup.
         self.stdout.write(restores.describe(restores.begin_hold(audit.COMMAND_LINE, since)))

@@ -14,7 +14,7 @@ from foundation.stores.postgres import is_outage
 from operations import checks
 from scoring.history import partitions
 
-# A lock of one key, which cannot meet the two-key locks of boards/locks.py.
+# This advisory lock has one key, so it cannot collide with the two-key locks of boards/locks.py.
 MIGRATING = int.from_bytes(b"flowrank")
 # Every query on a table queues behind a migration that waits for it.
 LOCK_PATIENCE = "3s"

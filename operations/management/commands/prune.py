@@ -60,7 +60,7 @@ class Command(FlowRankCommand):
             self.stdout.write(f"The rest stays, since {obstacle}.")
 
     def _prune(self, before: datetime, export: Path, unarchived: bool) -> Iterator[str]:
-        # Only lines, since a bar would get in the way of what is printed between the partitions.
+        # A progress bar would get in the way of the lines that are printed between the partitions.
         show = Display(self.stderr, has_bars=False).progressed
         try:
             export.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,5 +1,3 @@
-"""`flowrank resume`."""
-
 from argparse import ArgumentParser
 from typing import Any
 

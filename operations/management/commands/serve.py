@@ -1,5 +1,3 @@
-"""`flowrank serve`."""
-
 import os
 import sys
 from argparse import ArgumentParser
@@ -41,7 +39,7 @@ class Command(BaseCommand):
             command = launch.worker(role, options["processes"])
         launch.allow_many_connections()
         sys.stderr.flush()
-        # The same pid, so a supervisor's signals reach the server itself.
+        # exec keeps the pid, so a supervisor's signals reach the server itself.
         os.execve(sys.executable, command, python.environment())
 
 

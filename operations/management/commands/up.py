@@ -1,5 +1,3 @@
-"""`flowrank up`."""
-
 from argparse import ArgumentParser
 from contextlib import suppress
 from pathlib import Path
