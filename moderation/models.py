@@ -19,7 +19,7 @@ class Note(models.Model):
 
 
 class IdempotencyKey(models.Model):
-    """Keyed hashes of the header and of what was asked under it."""
+    """Keyed hashes of an Idempotency-Key header and of the request that it came with."""
 
     key_hash = models.BinaryField(primary_key=True)
     request_hash = models.BinaryField()
@@ -30,5 +30,6 @@ class Erasure(models.Model):
     """Owed work: the player's row is blank, and the rest is still being removed."""
 
     player = models.OneToOneField(Player, models.DO_NOTHING, primary_key=True, db_constraint=False)
-    # Set once nothing is left but in outbox records up to this version.
+    # Set once the player's rows are scrubbed. Outbox records up to this version may still name
+    # them.
     scrubbed_version = models.BigIntegerField(null=True)

@@ -1,4 +1,4 @@
-"""Bulk decisions: the effect first, progress after, and undoing one."""
+"""The screens that preview a bulk decision, show its progress, and undo it."""
 
 from typing import Any
 
@@ -62,7 +62,7 @@ class BulkScreen(Screen[Bulk]):
 
     @route("<int:pk>/undo/", "undo", needs="add")
     def undo(self, request: HttpRequest, found: Bulk) -> HttpResponse:
-        """Nothing is to be chosen, so the page shows the effect when it opens."""
+        """An undo has no options, so its page shows the effect straight away."""
         form = RulingForm(request)
         back = reverse("admin:moderation_bulk_detail", args=[found.id])
         if not found.finished_at or found.undoes_id or Bulk.objects.filter(undoes=found).exists():

@@ -29,7 +29,7 @@ class NoteForm(ActionForm):
 
 @admin.register(Case)
 class CaseScreen(Screen[Case]):
-    """Every address here carries the queue's filters, which say what the next case is."""
+    """Every URL here carries the queue's filters, which determine the next case."""
 
     def find(self, request: HttpRequest, pk: int) -> Case:
         return get_object_or_404(self.get_queryset(request).select_related("game", "player"), pk=pk)

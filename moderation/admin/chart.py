@@ -1,6 +1,6 @@
 """A player's scores beside their board's distribution, laid out for an inline SVG.
 
-Places are percentages of the plot, so that it fits any width and its text keeps its size.
+Coordinates are percentages of the plot, so that it fits any width and its text keeps its size.
 """
 
 from decimal import Decimal
@@ -12,7 +12,7 @@ from scoring.event_log.events import EventAnswer
 from scoring.event_log.statuses import APPLIED
 
 BARS = 20
-# Scores further than this many of the board's spreads outside it are pinned to the edge.
+# A score is pinned to the edge if it lies outside the board's range by this many times that range.
 REACH = 1
 MIN_GUIDE_GAP = 8
 GUIDES = {"median": 0.5, "first": 0.0, "top 10%": 0.1, "last": 1.0}
@@ -60,7 +60,7 @@ def draw(board: Surroundings, events: list[EventAnswer]) -> Chart | None:
     low, high = _range(sorted(board.quantiles), [score for _, score in points])
 
     def height(score: Decimal) -> float:
-        """From the top, where the better scores are."""
+        """Returns the distance from the top of the plot, where the better scores are."""
         share = min(max(float((score - low) / (high - low)), -0.06), 1.06)
         return 100 * (share if rules.order == "asc" else 1 - share)
 
@@ -87,7 +87,7 @@ def draw(board: Surroundings, events: list[EventAnswer]) -> Chart | None:
 
 
 def _totals(board: Surroundings, events: list[EventAnswer]) -> list[tuple[EventAnswer, Decimal]]:
-    """What each event made the total, or would have, worked back from the present standing."""
+    """Pairs each event with the total that it made or would make, working back from now."""
     total = Decimal(board.own.score if board.own else 0)
     points = []
     for event in reversed(events):
@@ -99,7 +99,7 @@ def _totals(board: Surroundings, events: list[EventAnswer]) -> list[tuple[EventA
 
 
 def _range(quantiles: list[Decimal], own: list[Decimal]) -> tuple[Decimal, Decimal]:
-    """One absurd score, on the board or off it, must not flatten all the others."""
+    """Returns the axis's range, leaving out outliers that would flatten all other scores."""
     body = quantiles[1:-1] if len(quantiles) > 4 else quantiles
     reach = REACH * (body[-1] - body[0] or abs(body[0]) or Decimal(1))
     near = [each for each in quantiles + own if body[0] - reach <= each <= body[-1] + reach]
@@ -108,7 +108,7 @@ def _range(quantiles: list[Decimal], own: list[Decimal]) -> tuple[Decimal, Decim
 
 
 def _bars(heights: list[float]) -> list[Bar]:
-    """As many players lie between any two quantiles, and are taken to be spread evenly there."""
+    """Builds the histogram, assuming that players are spread evenly between two quantiles."""
     size = 100 / BARS
     shares = [0.0] * BARS
     for top, bottom in pairwise(heights):

@@ -26,18 +26,18 @@ from scoring.models import Decision
 
 
 def decisions_on(player: int) -> Facts:
-    """For a page on which a player is decided, so that nobody overrules a colleague unawares."""
+    """Outdates a page once the player gets a new decision, so nobody overrules one unawares."""
     last = Decision.objects.filter(player_id=player).values_list("id", flat=True).first()
     return {"the decisions on this player": last}
 
 
 class RulingForm(TwoStepForm):
-    """For one decision or many."""
+    """The base of the forms for single and bulk decisions."""
 
     reason = ReasonField()
 
     def __init__(self, request: HttpRequest, *, blank: bool = False, **options: Any) -> None:
-        """`blank` is for a page on which another form was posted."""
+        """With `blank`, the form ignores the POST data, which belongs to another form."""
         super().__init__(None if blank else posted(request), **options)
         self.actor, self.now = staff.actor(request), timezone.now()
 
@@ -48,7 +48,7 @@ class RulingForm(TwoStepForm):
 
 
 class PreviewedForm(RulingForm):
-    """For one decision, whose effect is its preview."""
+    """A form for one decision, which shows the decision's preview as its effect."""
 
     correct_final = forms.BooleanField(
         label="Correct final seasons too",
@@ -60,7 +60,7 @@ class PreviewedForm(RulingForm):
     def __init__(self, request: HttpRequest, **options: Any) -> None:
         super().__init__(request, **options)
         self.effect: Preview | None = None
-        # A script asks for the effect as the choices change, before there is a reason.
+        # The page's JavaScript asks for the effect as the choices change, before a reason is typed.
         self.effect_alone = "effect_alone" in request.POST
         self.fields["reason"].required = not self.effect_alone
         if not request.user.has_perm("boards.revise_season"):

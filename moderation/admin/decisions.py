@@ -16,7 +16,7 @@ from scoring.models import Decision
 class DecisionScreen(Screen[Decision]):
     @route("", "changelist")
     def index(self, request: HttpRequest) -> HttpResponse:
-        """One bulk decision would bury the rest, so its parts are listed on its own page."""
+        """Lists single decisions only. A bulk decision's many rows are listed on its own page."""
         filters = GameFilter(request)
         single = filters.narrow(self.get_queryset(request), game="game").filter(bulk=None)
         found = log_page(request, single)

@@ -16,7 +16,7 @@ class UtcField(forms.DateTimeField):
 
 
 def producer_field(form: forms.Form) -> TypedIdField:
-    """For a form whose earlier fields include `game`."""
+    """The form must have a `game` field before this one."""
 
     def has_sent_lately(typed: str) -> bool:
         game = form.cleaned_data.get("game")
@@ -26,7 +26,7 @@ def producer_field(form: forms.Form) -> TypedIdField:
 
 
 def player_or_event_field(form: forms.Form, label: str) -> TypedIdField:
-    """For a form whose earlier fields include `game`."""
+    """The form must have a `game` field before this one."""
 
     def is_known(typed: str) -> bool:
         game = form.cleaned_data.get("game")

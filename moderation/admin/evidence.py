@@ -67,14 +67,14 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
 def _season(
     answer: reads.CaseAnswer, held: list[events.EventAnswer], known: list[events.EventAnswer]
 ) -> str:
-    """The ID of the season to show: the one that they would win, or else that of an event."""
+    """Chooses the season to show: the one that the player would win, or else that of an event."""
     if answer.top_reviews and not held:
         return answer.top_reviews[0].season_id
     return next((season for event in known for season in event.season_ids), "current")
 
 
 def _behind_standing(case: Case, board: ranks.Surroundings) -> list[events.EventAnswer]:
-    """The event that set their score, which may be far older than the recent ones."""
+    """Finds the event that set the player's score, which may be far older than the recent ones."""
     if board.own is None:
         return []
     theirs = Standing.objects.filter(player=case.player, season_id=board.address.season.id or 0)

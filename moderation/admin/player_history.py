@@ -41,7 +41,7 @@ def event_to_decide(player: Player, event_id: str | None) -> EventAnswer | None:
 def invalidated_but_in_final_seasons(
     player: Player, named: EventAnswer | None
 ) -> list[EventAnswer]:
-    """It looks only at the event `named` and at the player's latest invalidations."""
+    """Checks only the event `named` and the player's latest invalidated events."""
     behind = {(each.mode.slug, each.slug) for each in skipped.seasons_to_correct(player.id)}
     if not behind:
         return []

@@ -29,7 +29,7 @@ from scoring.event_log.events import find_event
 
 
 class SearchForm(GameFilter):
-    """By ID, the start of a name, or an event's ID. IDs need a game, so one is always chosen."""
+    """Finds players by ID, name prefix or event ID. IDs need a game, so one is always chosen."""
 
     def __init__(self, request: HttpRequest) -> None:
         first = staff.games(request).first()

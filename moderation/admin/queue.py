@@ -24,7 +24,7 @@ class Row(NamedTuple):
     case: Case
     summary: reads.CaseSummary
     hold: Hold | None
-    verdict: DecisionAnswer | None  # Of a closed case.
+    verdict: DecisionAnswer | None  # Only a closed case has a verdict.
 
 
 class QueueFilter(ModeFilter):
@@ -76,7 +76,7 @@ class QueueFilter(ModeFilter):
         return {"rows": rows(found, now), "next": following}
 
     def next_case(self, now: datetime, after: Case | None = None) -> Case | None:
-        """It skips the cases that others have claimed, and starts again at the end of the queue."""
+        """Skips cases that others have claimed, and wraps round at the end of the queue."""
         free = ~_is_claimed(now) | Q(claimed_by=staff.actor(self.request))
         cases = self.cases(now).filter(free, state=CaseState.OPEN)
         if after is None:

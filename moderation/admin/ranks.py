@@ -38,12 +38,12 @@ class Place(NamedTuple):
 
 
 def surroundings(game: Game, board_id: str, player_id: str, now: datetime) -> Surroundings:
-    # The reads' connections and caches belong to the server's loop, where this runs them.
+    # `async_to_sync` runs the reads on the server's loop, which owns their connections and caches.
     return async_to_sync(_surroundings)(game, board_id, player_id, now)
 
 
 def places(player: Player, now: datetime) -> list[Place]:
-    """On the global boards, groups and rosters of their newest seasons."""
+    """Returns the player's ranks on the global boards, groups and rosters of the newest seasons."""
     if player.external_id is None:
         return []
     shown = Q(board__scope=names.GLOBAL) | Q(board__has_index=False)

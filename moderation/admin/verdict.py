@@ -33,7 +33,8 @@ class VerdictForm(PreviewedForm):
     action = forms.ChoiceField(
         label="Verdict", choices=[each for each in Action.choices if each[0] != Action.UNDO]
     )
-    # Not a choice field: the event may have left the list of recent ones since it was offered.
+    # This is not a choice field, since the event may no longer be among the recent ones when
+    # posted.
     event_id = forms.CharField(label="Event", required=False, strip=False, widget=forms.Select)
     ban_days = forms.TypedChoiceField(
         label="Length of the ban", choices=[*BAN_DAYS, (0, "For good")], coerce=int, initial=7
@@ -61,7 +62,7 @@ class VerdictForm(PreviewedForm):
     def offer(
         self, events: list[EventAnswer], chosen: EventAnswer | None, *, is_banned: bool
     ) -> None:
-        """Only what makes sense now is shown. The decision itself refuses the rest.
+        """Offers only the verdicts that apply now. `decide` refuses any other that is posted.
 
         No event but `chosen` is selected, or a hasty moderator would decide an innocent one.
         """

@@ -22,7 +22,7 @@ class PossibleStanding(NamedTuple):
     case: int
     player: int
     season: str
-    scope: str  # `league` is the group of a player who has none yet.
+    scope: str  # `league` stands for the group of a player who has not been seated yet.
     columns: list[int]
     achieved_at: datetime
     stored: "PossibleStanding | None" = None  # The standing that it would replace.

@@ -128,7 +128,6 @@ def cursor_after(case: Case) -> str:
 
 
 def queue_page(cases: QuerySet[Case], cursor: str, limit: int) -> tuple[list[Case], str | None]:
-    """The cases of one page, and the cursor of the next."""
     rows = list(queue(cases, cursor)[: limit + 1])
     return rows[:limit], cursor_after(rows[limit - 1]) if rows[limit:] else None
 

@@ -30,7 +30,7 @@ class ReportRequest(Shape):
 
 @transaction.atomic
 def report(caller: Caller, asked: ReportRequest, now: datetime) -> Report:
-    """The same report again, while its case is open, is answered with the first."""
+    """Stores a report. A repeat while its case is open returns the first report."""
     reason = free_text.checked(caller.game_id, asked.reason, required=True)
     mode = _mode(caller, names.slug("modeId", asked.mode_id))
     # Deleting the mode and erasing the player both wait for this lock, so read them after it.
@@ -44,7 +44,8 @@ def report(caller: Caller, asked: ReportRequest, now: datetime) -> Report:
             raise invalid("eventId", "is not an event of that player in that mode")
         limits.check_scope(caller, event.scope or names.GLOBAL, "eventId")
         event_id = event.id
-        if partitions.is_being_pruned(event.id):  # It must now stay, and may have been folded.
+        # A reported event must be kept, but a running prune may have put it in a checkpoint.
+        if partitions.is_being_pruned(event.id):
             checkpoints.owe_refold([player.id])
     if caller.player_id is None:
         reporter, (most, window) = None, SERVER_LIMIT

@@ -86,7 +86,8 @@ def _high_enough(
 ) -> list[PossibleStanding]:
     members = [rulebook.ordering.member(each.columns, each.achieved_at, _ANYONE) for each in found]
     ranks = rank_previews.ranks_for(board, members) if board else None
-    if board is None or ranks is None:  # A first score leads, and an unknown rank might too.
+    # A new board's first score leads it, and an unknown rank might lead too.
+    if board is None or ranks is None:
         return found
     # Assume one more player and no ties. That misses no winner, and avoids sorting the board.
     awards = rewards.resolve(tiers, {board.scope: (board.id, board.player_count + 1)})

@@ -37,7 +37,8 @@ class BoardChange(Shape):
     board_id: str
     # How many standings change.
     player_count: int
-    # Who moves within the first 10 ranks, or into or out of them. Null if it has no index to ask.
+    # The players who move within, into or out of the first 10 ranks. Null if the board has no
+    # index.
     top: list[RankChange] | None
 
 

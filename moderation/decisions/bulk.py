@@ -55,7 +55,7 @@ class BulkAnswer(Shape):
 
 
 def preview(game_id: int, asked: BulkRequest, now: datetime) -> BulkPreview:
-    """Its confirmation begins with `now`, so that events received later can be left out."""
+    """The preview's token begins with `now`, so that `start` can leave out later events."""
     selection = selections.checked(game_id, asked, now)
     if not selection.case_ids:
         coverage.wait_until_checked(game_id, selection)
@@ -125,7 +125,7 @@ def _time_and_token(confirmed: str | None, now: datetime) -> tuple[datetime, str
 def _create(
     ruling: Ruling, selection: Selection, covered: Coverage, confirmed: str | None, **once: Any
 ) -> Bulk:
-    """`once` names a unique field. A repeat of its value is answered with the first one."""
+    """`once` gives a unique field's value. If a bulk decision has it already, that is returned."""
     fields = {
         "game_id": ruling.game_id,
         "actor": ruling.actor,

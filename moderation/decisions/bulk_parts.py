@@ -44,7 +44,7 @@ _EVERYTHING = Seen(last_decision=2**62, reasons=2**62)
 @transaction.atomic
 def take_next_part(bulk_id: int, now: datetime) -> bool:
     """Says whether there is more. Only one worker at a time may call this for a bulk decision."""
-    # Locked, so that an erasure cannot take a name from the reason while this part copies it.
+    # Lock the row, or an erasure could redact the reason while this part copies the old text.
     bulk = Bulk.objects.select_for_update().get(id=bulk_id)
     game: Game = bulk.game
     ruling = Ruling(
@@ -130,13 +130,13 @@ def _seen(bulk: Bulk, key: str = WHOLE) -> Seen:
 
 
 def _unseen(bulk: Bulk, seen: Seen, row_ids: list[int]) -> set[int]:
-    """A moderator's own decisions count as seen, so they can start one after another."""
+    """Returns the events changed since `seen`. The same moderator's decisions do not count."""
     named = {"events": as_json(row_ids), "actor": bulk.actor, **msgspec.structs.asdict(seen)}
     return {row_id for (row_id,) in sql.by_index("unseen", **named)}
 
 
 def _as_seen(bulk: Bulk, seen: Seen, mode_id: int, row_ids: list[int]) -> list[int]:
-    """Without the events that a colleague has decided since, or that were held since."""
+    """Filters out the events that a colleague has decided, or that were held, since the request."""
     locks.correct_modes([mode_id])
     versions = on_events.current_versions(row_ids)
     unseen = _unseen(bulk, seen, list({*versions, *versions.values()}))
@@ -171,7 +171,7 @@ def _ban_or_dismiss(ruling: Ruling, bulk: Bulk, case: Case) -> None:
 
 
 def _held_events_part(ruling: Ruling, bulk: Bulk, case: Case, mode_id: int) -> bool:
-    """Says whether the case has more."""
+    """Decides the next part of a case's held events, and returns whether more may remain."""
     (after,), seen = bulk.place or (0,), _seen(bulk, str(case.id))
     held = opening.pending_hold_ids(case.id, after=after, limit=EVENTS_PER_PART)
     row_ids = _as_seen(bulk, seen, mode_id, held)
@@ -179,7 +179,7 @@ def _held_events_part(ruling: Ruling, bulk: Bulk, case: Case, mode_id: int) -> b
     ruling = replace(ruling, leaves_reports_open=_has_unseen_reasons(case, seen))
     if row_ids != held or ruling.leaves_reports_open:
         _note_changed(bulk, case)
-    # An event may still fail to apply.
+    # A retried event may fail to apply again, and then stays held.
     with contextlib.suppress(Problem), transaction.atomic():
         bulk.decided += decide_events(ruling, bulk.action, mode_id, row_ids, case.id)
     bulk.place = held[-1:]
@@ -221,7 +221,7 @@ def _undo_part(ruling: Ruling, bulk: Bulk) -> bool:
 
 
 def _in_few_modes(decisions: list[Decision]) -> list[Decision]:
-    """The first of them, up to the most modes that one transaction should hold."""
+    """Returns the leading decisions that together touch at most `MODES_AT_ONCE` modes."""
     cases = Case.objects.filter(id__in={each.case_id for each in decisions})
     mode_of, modes = dict(cases.values_list("id", "mode_id")), set()
     for place, decision in enumerate(decisions):

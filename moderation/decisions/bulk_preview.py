@@ -40,23 +40,23 @@ LEADERS_TRIED_FIRST = 100
 SAMPLE_SIZE = 10
 MAX_REWARDS_LISTED = 50
 
-# Each player's subjects in one mode.
+# Maps each player to their subjects in one mode.
 _ByPlayer = dict[int, list[Subject]]
 
 
 class BulkPreview(Shape):
-    """`total` counts what it goes through, and `decisionCount` what the verdict fits."""
+    """`total` counts all that is selected. `decisionCount` counts the decisions to be taken."""
 
     total: int
     decision_count: int
     player_count: int
     # False if the selection was too large to read to its end. The counts are then lower bounds.
     is_complete: bool
-    # How many of the players it was not tried on. The boards and rewards leave their changes out.
+    # The number of players who were not previewed. `boards` and `rewards` leave their changes out.
     players_left_out: int
     board_count: int
     boards: list[BoardChange]
-    # Those who would win another reward if their season ended now.
+    # How many would win a different reward if their season ended now.
     reward_count: int
     rewards: list[RankChange]
     # The grants of final seasons that wait for these cases.
@@ -113,7 +113,7 @@ def _by_mode(covered: Coverage) -> dict[int, _ByPlayer]:
 
 
 def _choose(rulebooks: list[Rulebook], by_mode: dict[int, _ByPlayer]) -> dict[int, list[int]]:
-    """The players to try it on, by mode. Modes take turns, so that each one's leaders are tried."""
+    """Chooses the players to preview, by mode. Modes take turns, so each one's leaders get in."""
     queues = [_most_important(each, by_mode[each.mode_id]) for each in rulebooks]
     in_turn = [each for turn in zip_longest(*queues) for each in turn if each]
     chosen, left, counted = defaultdict(list), MAX_EVENTS_OF_PLAYERS_TRIED, 0
@@ -162,7 +162,7 @@ def _leaders(rulebook: Rulebook) -> set[int]:
 def _try(
     action: str, mode_id: int, subjects: list[Subject], now: datetime
 ) -> list[tuple[Rulebook, Change]] | None:
-    """None if it fails, as it does for an event that still cannot be applied."""
+    """Returns the changes of a rolled-back trial, or None if it fails, as a retry may."""
     try:
         with transaction.atomic():
             correction = Correction([mode_id], now)

@@ -30,7 +30,7 @@ WHOLE = "whole"
 
 
 class Seen(msgspec.Struct):
-    """How things stood when a bulk decision was asked for. Its worker keeps within this."""
+    """The state when a bulk decision was requested. Its worker leaves anything newer alone."""
 
     last_decision: int
     # An event that is held after this time is left alone. With None, it is decided anyway.
@@ -46,7 +46,7 @@ class Subject(NamedTuple):
     event: int | None = None
     mode: int = 0
     score: int = 0
-    outcome: Status | None = None  # The event's. For an undo, it is the one that comes back.
+    outcome: Status | None = None  # The event's outcome or, for an undo, the one restored.
     ban: int | None = None  # For an undo: the row ID of the ban that is deleted.
 
 
@@ -69,7 +69,7 @@ def of_selection(game_id: int, action: str, selection: Selection) -> Coverage:
 
 
 def wait_until_checked(game_id: int, selection: Selection) -> None:
-    """Waits briefly until what has been received so far is stored, and held if it is to be.
+    """Waits briefly until the events received so far are stored, and have passed or been held.
 
     Otherwise those events would join the selection just after its preview, and no preview of a
     sender who is still sending could be confirmed.
@@ -109,7 +109,7 @@ def _of_sender(game_id: int, action: str, selection: Selection) -> Coverage:
     events += _load(list(on_events.current_versions(corrected).values()))
     events.sort(key=lambda each: each.event or 0)
     subjects = _fitting(action, events)
-    # If they are invalidated, it does not matter which of them a worker holds in the meantime.
+    # An invalidation covers held and unheld events alike, so a new hold does not outdate it.
     decisive = events if action == Action.INVALIDATE else subjects
     row_ids = as_json([each.event for each in events])
     facts = {

@@ -31,7 +31,7 @@ from scoring.webhooks import messages
 
 class Decided(NamedTuple):
     decision: Decision
-    # What it did to the standings. None if it had been taken before.
+    # What the decision did to the standings. None if the request repeated an earlier decision.
     correction: Correction | None
 
 
@@ -92,7 +92,7 @@ def find_decision(game_id: int, decision_id: int) -> Decision:
 
 
 def _left_final_boards(decision: Decision) -> bool:
-    """Whether it may have left a final board alone. A bulk decision does not list those."""
+    """Whether the decision may have skipped a final board. A bulk decision keeps no such list."""
     if decision.bulk_id and decision.event_id:
         return bool(sealed_boards(decision.player_id, decision.event_id))
     return bool(effect_of(decision).skipped_final_boards)
@@ -297,7 +297,7 @@ def _finish(ruling: Ruling, correction: Correction, decision_id: int) -> Decided
 
 
 def _what_changed(decision: Decision, correction: Correction) -> dict[str, Any]:
-    """For its audit entry, with the old values under `before`."""
+    """Returns the details of a decision's audit entry, with the old values under `before`."""
     effect = effect_of(decision)
     if decision.event_id is None:
         return {"until": effect.until.isoformat()} if effect.until else {}

@@ -49,7 +49,7 @@ def fits(action: str, outcome: Status | None) -> bool:
 
 
 def current_versions(row_ids: Sequence[int]) -> dict[int, int]:
-    """For each event, in order: the replacement that stands in for it, or else itself."""
+    """Maps each event to its latest replacement, or to itself if it has not been corrected."""
     replacements = dict(sql("replacements", events=as_json(row_ids))) if row_ids else {}
     later = current_versions(list(replacements.values())) if replacements else {}
     return {each: later[replacements[each]] if each in replacements else each for each in row_ids}
@@ -101,7 +101,7 @@ def outcomes_after(
 ) -> dict[int, Status | None]:
     if action != Action.RETRY:
         return {event.id: OUTCOMES[action] for event in events}
-    # They never met the mode's checks, so they go on like events that have just been verified.
+    # These events never reached the mode's checks, so they are treated as newly verified.
     unchecked = [event._replace(outcome=Status(VERIFIED)) for event in events]
     with _refused_if_still_failing(events):
         return {each.id: each.outcome for each in correction.take_over(events[0].mode, unchecked)}
@@ -125,7 +125,7 @@ def _refused_if_still_failing(events: Sequence[EventRow]) -> Iterator[None]:
 def extend_to_final(
     ruling: Ruling, correction: Correction, earlier: Decision, event: EventRow
 ) -> int:
-    """The same decision again, now for the final boards that it skipped."""
+    """Repeats a decision for the final boards that it skipped."""
     effect = effect_of(earlier)
     effect.skipped_final_boards = []
     draft = NewDecision(earlier.action, earlier.case_id, event.player, effect, event.id)

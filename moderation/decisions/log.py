@@ -45,7 +45,7 @@ class NewDecision(msgspec.Struct):
 
 
 def append(ruling: Ruling, drafts: Sequence[NewDecision]) -> list[int]:
-    """Gives their row IDs, in order."""
+    """Stores the decisions, and returns their row IDs in order."""
     rows = sql(
         "append",
         drafts=as_json(drafts),

@@ -59,7 +59,7 @@ def unban(ruling: Ruling, correction: Correction, case_id: int) -> int:
 
 
 def subject_of(decision: Decision) -> int:
-    """The player whom its bans now apply to. That is a new row if they were erased and returned."""
+    """Returns the player who now has the decision's bans: a new row if erased and returned."""
     exclusions = Exclusion.objects.filter(id__in=dict(effect_of(decision).exclusions))
     return exclusions.values_list("player_id", flat=True).first() or decision.player_id
 

@@ -33,13 +33,13 @@ class Move(Shape):
 class Preview(Shape):
     moves: list[Move]
     skipped_final_boards: list[str]
-    # A ban or unban shows its moves in the player's first 100 modes. These are the rest.
+    # A ban or unban lists moves in the player's first 100 modes. This counts the other modes.
     modes_left_out: int
-    # Those who would win another reward if their season, which is not final, ended now.
+    # The players who would win a different reward if their unfinished season ended now.
     rewards: list[RankChange]
     # With `correctFinal`: who gains and loses which reward in each final season that changes.
     final_seasons: list[FinalPreview]
-    # A ban or unban shows the player's latest 100 final seasons. These are the rest.
+    # A ban or unban lists the player's latest 100 final seasons. This counts the other seasons.
     final_seasons_left_out: int
     confirmation: Token
 
@@ -70,7 +70,7 @@ def as_previewed(take: Callable[[], Decided], confirmed: str | None) -> Decided:
 
 
 def _facts(decision: Decision, final_seasons: list[FinalPreview]) -> Facts:
-    """For a decision just taken. Ranks are left out, since every new score may move them."""
+    """Returns what a confirmation covers. Ranks are left out, since any score may move them."""
     effect = effect_of(decision)
     subject = [decision.player.external_id, decision.event_id, decision.undoes_id]
     earlier = Decision.objects.filter(player_id=decision.player_id, id__lt=decision.id)

@@ -17,7 +17,7 @@ from scoring.models import Action, Case
 
 
 class Selection(Shape, omit_defaults=True):
-    """`caseIds`, or else a `producerId` or `keyId` with times of receipt, and perhaps `modeId`."""
+    """Send `caseIds`, or a `producerId` or `keyId` with `since`, `until` and optional `modeId`."""
 
     case_ids: Annotated[list[RowId], Meta(max_length=1000)] = []
     producer_id: names.OpaqueId | None = None

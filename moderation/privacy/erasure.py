@@ -37,7 +37,7 @@ from scoring.review import opening
 
 sql = Statements(__file__)
 
-# Erasing an ID again so soon only asks whether that erasure is done. Later, text is searched anew.
+# A second erasure of an ID within this time only reports on the first. A later one starts afresh.
 REPEAT_WITHIN = timedelta(hours=1)
 REWARDS_SHOWN = 20
 
@@ -77,7 +77,7 @@ def erase(
     now: datetime,
     confirmed: str | None = None,
 ) -> int | None:
-    """Gives the player's row ID, for `finish`. It is None if they have just been erased in full.
+    """Returns the player's row ID for `finish`, or None if a recent erasure is complete.
 
     It commits twice, so call it outside a transaction. If it fails, call it again.
     """
@@ -184,6 +184,7 @@ def _scrub_standings(player: int, mode_ids: list[int], now: datetime) -> bool:
     unmarked = Season.objects.filter(id__in=sealed, has_erasures=False)
     unmarked.update(has_erasures=True, next_step_at=names.EPOCH)
     correction.recount(dict.fromkeys(mode_ids, (player,)), with_archives=True, may_reject=True)
-    # Only these can be in the middle of being finalized: a new request needs the mode's writer.
+    # Only seasons with a request can be finalizing now, since a new request needs the mode's
+    # writer.
     requested = FinalizeRequest.objects.filter(season__in=sealed).values_list("pk", flat=True)
     return all(locks.keep_job_out(locks.Job.FINALIZE, season_id) for season_id in requested)

@@ -19,8 +19,8 @@ WHERE is_sealed AND mode_id = ANY (%(modes)s::bigint[]) AND id = ANY (ARRAY(
 ))
 
 -- name: scrub_the_rest
--- Text that staff or other players wrote about them may name them, so it goes. Their undecided
--- events are rejected.
+-- Removes the text that staff or other players wrote about the player, since it may name them. The
+-- player's undecided events are rejected.
 WITH events AS ({{scrub_events}}), results AS (
     UPDATE boards_finalentry SET country = NULL, metadata = NULL
     WHERE player_id = %(player)s AND coalesce(country, metadata) IS NOT NULL

@@ -36,7 +36,7 @@ class Column(NamedTuple):
         return ".".join(filter(None, [self.model._meta.db_table, self.field, self.key]))
 
 
-# The first two are copied into later ones, so they must lose the names first.
+# The first two columns are copied into later ones, so they must be redacted first.
 COLUMNS = [
     Column(Bulk, "game_id", "reason"),
     Column(FinalizeRequest, "season__mode__game_id", "reason"),
@@ -57,7 +57,7 @@ class _StillBeingCopied(Exception):
 
 
 def take_turn(game_id: int) -> None:
-    """Takes the game's pass further for a moment, and saves how far it has come."""
+    """Continues the game's pass for about `TURN_SECONDS`, and saves its position."""
     with locks.try_job(locks.Job.ERASE_TEXT, game_id) as locked:
         erasures = _current_pass(game_id) if locked else []
         if not erasures:
@@ -91,7 +91,7 @@ def _current_pass(game_id: int) -> list[TextErasure]:
 
 @transaction.atomic
 def _redact_part(column: Column, game_id: int, after: int, redactor: Redactor) -> int | None:
-    """Gives the last row that it came to, or None at the end of the column."""
+    """Redacts the next rows. Returns the last row ID, or None at the end of the column."""
     is_aside = column.model is AsideMessage
     of_game = {column.game: game_id}
     rows: QuerySet[Any] = column.model._default_manager.filter(pk__gt=after).order_by("pk")

@@ -67,7 +67,7 @@ def _take(carrying: Carrying, old: Any) -> None:
 
 
 def _finish_final_recounts(carrying: Carrying) -> None:
-    """One that was still owed would take the next decision into seasons that it left alone."""
+    """Finishes owed recounts, which would put the next decision into final seasons it skipped."""
     owed = FinalRecount.objects.filter(player__game=carrying.game)
     while players := set(owed.values_list("player_id", flat=True)):
         with locks.try_job(locks.Job.FINAL_RECOUNT) as locked:
@@ -76,11 +76,11 @@ def _finish_final_recounts(carrying: Carrying) -> None:
                     while revising.take_next_part(player):
                         pass
                 return
-        time.sleep(events.DRAIN_PAUSE_SECONDS)  # A worker is doing them.
+        time.sleep(events.DRAIN_PAUSE_SECONDS)  # A worker holds the job's lock.
 
 
 def _same_or_newer(old: Any) -> Q:
-    """The decision itself, a later one that was carried, or one taken in the restore hold."""
+    """Matches this decision, a later one that was carried, or one taken in the restore hold."""
     return Q(created_at=old.created_at) | Q(created_at__gt=old.latest_at)
 
 
@@ -106,7 +106,7 @@ def _on_same_subject(carrying: Carrying, old: Any) -> QuerySet[Decision]:
 
 
 def _with_replacements(row_ids: Collection[int]) -> dict[int, int]:
-    """These events and all that have ever replaced one, each with the event that it began as."""
+    """Maps these events, and every replacement of one, to the event that it began as."""
     corrections = Decision.objects.filter(event_id__in=row_ids, action=Action.CORRECT)
     replaced = dict(corrections.values_list("effect__replacement", "event_id"))
     later = _with_replacements(replaced) if replaced else {}

@@ -51,7 +51,7 @@ class WebSocket:
             return
         parser = self._parser = self._parser or Protocol(Side.SERVER, max_size=MAX_FRAME_BYTES)
         parser.receive_data(bytes(data))
-        parser.data_to_send()  # It would answer every ping. Only the last needs an answer.
+        parser.data_to_send()  # Discards the parser's pongs: only the last ping needs an answer.
         for frame in parser.events_received():
             assert isinstance(frame, Frame)
             if frame.opcode is Opcode.PING:
