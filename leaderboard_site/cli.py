@@ -17,7 +17,7 @@ HELP = {
 }
 
 
-class Program(ManagementUtility):
+class FlowRankUtility(ManagementUtility):
     """Shows FlowRank's version and commands, in place of Django's and every library's."""
 
     def execute(self) -> None:
@@ -41,4 +41,4 @@ class Program(ManagementUtility):
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "leaderboard_site.settings"
     shorten_garbage_collections()  # Collections would otherwise interrupt the loading of the apps.
-    Program().execute()
+    FlowRankUtility().execute()

@@ -16,7 +16,7 @@ from boards.models import Game, StaffAccess
 _UNSHOWN = {"password", "email"}
 
 
-class Subject(NamedTuple):
+class Account(NamedTuple):
     """A user or a group, at one moment. A group bears on the games of its members."""
 
     name: str
@@ -24,7 +24,7 @@ class Subject(NamedTuple):
     games: frozenset[int]
 
 
-_ABSENT = Subject("", {}, frozenset())
+_ABSENT = Account("", {}, frozenset())
 
 
 def record(actor: audit.Actor, user: User, action: str) -> None:
@@ -44,9 +44,9 @@ def recording(request: HttpRequest) -> Iterator[None]:
         # Changes take turns, or one person's change could be recorded under another's name.
         cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended('console accounts', 0))")
         games = frozenset(Game.objects.values_list("id", flat=True))
-        before = _subjects(games)
+        before = _accounts(games)
         yield
-        after = _subjects(games)
+        after = _accounts(games)
         for kind, pk in sorted(before.keys() | after.keys()):
             old, new = before.get((kind, pk), _ABSENT), after.get((kind, pk), _ABSENT)
             _record_difference(actor, kind, old, new)
@@ -54,10 +54,10 @@ def recording(request: HttpRequest) -> Iterator[None]:
 
 def facts_of(kind: str, pks: list[str]) -> Facts:
     """The facts to confirm on a page that shows or changes these users or groups."""
-    subjects = _subjects(frozenset())
+    accounts = _accounts(frozenset())
     shown = {
-        pk: [subject.facts, subject.games]
-        for (each_kind, pk), subject in subjects.items()
+        pk: [account.facts, account.games]
+        for (each_kind, pk), account in accounts.items()
         if each_kind == kind and str(pk) in pks
     }
     if kind == "user":
@@ -66,12 +66,12 @@ def facts_of(kind: str, pks: list[str]) -> Facts:
     return {"the group": sorted(shown.items()), "its members": set(members.values_list("id"))}
 
 
-def _subjects(all_games: frozenset[int]) -> dict[tuple[str, int], Subject]:
+def _accounts(all_games: frozenset[int]) -> dict[tuple[str, int], Account]:
     limits = {
         access.user_id: frozenset(game.id for game in access.games.all())
         for access in StaffAccess.objects.prefetch_related("games")
     }
-    subjects = {}
+    accounts = {}
     for user in User.objects.prefetch_related("groups", "user_permissions"):
         facts = {
             "username": user.username,
@@ -84,15 +84,15 @@ def _subjects(all_games: frozenset[int]) -> dict[tuple[str, int], Subject]:
             "groups": {group.name for group in user.groups.all()},
             "permissions": {each.codename for each in user.user_permissions.all()},
         }
-        subjects["user", user.id] = Subject(user.username, facts, limits.get(user.id, all_games))
+        accounts["user", user.id] = Account(user.username, facts, limits.get(user.id, all_games))
     for group in Group.objects.prefetch_related("permissions", "user_set"):
         facts = {"name": group.name, "permissions": {p.codename for p in group.permissions.all()}}
         of_members = (limits.get(member.id, all_games) for member in group.user_set.all())
-        subjects["group", group.id] = Subject(group.name, facts, frozenset().union(*of_members))
-    return subjects
+        accounts["group", group.id] = Account(group.name, facts, frozenset().union(*of_members))
+    return accounts
 
 
-def _record_difference(actor: audit.Actor, kind: str, old: Subject, new: Subject) -> None:
+def _record_difference(actor: audit.Actor, kind: str, old: Account, new: Account) -> None:
     verb = "create" if old is _ABSENT else "delete" if new is _ABSENT else "update"
     changes = {
         fact: "changed" if fact in _UNSHOWN else _change(old.facts.get(fact), value)

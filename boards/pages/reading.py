@@ -60,7 +60,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Standings:
+class ShownBoard:
     answer: top.TopAnswer | answers.AroundAnswer
     rows: list[Row]
     blank: list[Row]
@@ -68,7 +68,7 @@ class Standings:
     @classmethod
     def of(
         cls, answer: top.TopAnswer | answers.AroundAnswer, rules: Rules, now: datetime
-    ) -> "Standings":
+    ) -> "ShownBoard":
         answer = readable(answer)
         rows = [Row.of(entry, rules, now) for entry in answer.entries]
         return cls(answer, rows, [Row([""] * len(rules.tiebreaks))])
@@ -97,9 +97,9 @@ async def place_of(address: Address, rank: int) -> int:
     return found.places[0] if found.members else max(rank, found.player_count + 1)
 
 
-async def page(address: Address, first_place: int, length: int, now: datetime) -> Standings:
+async def page(address: Address, first_place: int, length: int, now: datetime) -> ShownBoard:
     answer, _ = await top.top(address, None, FromPlace(first_place, length), now)
-    return Standings.of(answer, address.rulebook.rules, now)
+    return ShownBoard.of(answer, address.rulebook.rules, now)
 
 
 async def leaders(address: Address, length: int, now: datetime) -> list[Entry]:
@@ -107,6 +107,6 @@ async def leaders(address: Address, length: int, now: datetime) -> list[Entry]:
     return readable(answer).entries
 
 
-async def neighbours(address: Address, player_id: str, radius: int, now: datetime) -> Standings:
+async def neighbours(address: Address, player_id: str, radius: int, now: datetime) -> ShownBoard:
     answer = await answers.around(address, None, player_id, radius, now)
-    return Standings.of(answer, address.rulebook.rules, now)
+    return ShownBoard.of(answer, address.rulebook.rules, now)

@@ -9,7 +9,7 @@ from django.utils.crypto import salted_hmac
 from boards.names import MAX_ID_BYTES
 from boards.ranking.ordering import PAST, PUBLIC
 from boards.reads.address import Address
-from boards.reads.queries import Beside
+from boards.reads.queries import NearBound
 from foundation.http.problems import invalid
 
 FORWARD, BACK = b">", b"<"
@@ -24,14 +24,16 @@ def seal(address: Address, direction: bytes, member: bytes) -> str:
     return base64.urlsafe_b64encode(sealed).rstrip(b"=").decode()
 
 
-def unseal(address: Address, cursor: str, limit: int) -> Beside:
+def unseal(address: Address, cursor: str, limit: int) -> NearBound:
     try:
         sealed = base64.urlsafe_b64decode(cursor + "==")
         plain = _cipher(address).decrypt(sealed, [address.key_prefix])
     except (ValueError, InvalidTag):
         raise invalid("cursor", f"is not one that {address.board_id} gave out") from None
     position = address.rulebook.ordering.position(plain[1:])
-    return Beside(position + PAST, 0, limit) if plain[:1] == FORWARD else Beside(position, limit, 0)
+    if plain[:1] == FORWARD:
+        return NearBound(position + PAST, 0, limit)
+    return NearBound(position, limit, 0)
 
 
 def _cipher(address: Address) -> AESSIV:

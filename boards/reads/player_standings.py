@@ -52,7 +52,7 @@ class PlayerStandingsAnswer(Shape):
     next_cursor: str | None
 
 
-class _Page(NamedTuple):
+class _PageRequest(NamedTuple):
     game_id: int
     player_id: str
     modes: list[str] | None
@@ -79,14 +79,14 @@ class _Row(NamedTuple):
     metadata: str | None
 
 
-def _load(pages: list[_Page]) -> list[list[_Row]]:
+def _load(pages: list[_PageRequest]) -> list[list[_Row]]:
     found: list[list[_Row]] = [[] for _ in pages]
     for number, *row in sql("pages", pages=as_json(pages), no_end=NO_END):
         found[number].append(_Row(*row))
     return found
 
 
-_pages: Batcher[_Page, list[_Row]] = Batcher(
+_pages: Batcher[_PageRequest, list[_Row]] = Batcher(
     lambda pages: lookups.run(_load, pages), max_batch=32, max_waiting=5_000
 )
 
@@ -98,7 +98,7 @@ async def standings(
     ends, _, board = (cursor or f"{NO_END}.0").partition(".")
     after = paging.number_in(ends), paging.number_in(board)
     listed_at = dispatch.database_as_of(now)
-    rows = await _pages.submit(_Page(caller.game_id, player_id, modes, *after, limit + 1))
+    rows = await _pages.submit(_PageRequest(caller.game_id, player_id, modes, *after, limit + 1))
     reads = [_standing(caller, player_id, row, listed_at, now) for row in rows[:limit]]
     # A single read is awaited directly, which saves making a task.
     found = [await reads[0]] if len(reads) == 1 else await asyncio.gather(*reads)

@@ -22,7 +22,7 @@ class FromRank(msgspec.Struct, frozen=True):
     limit: int
 
 
-class Beside(msgspec.Struct, frozen=True):
+class NearBound(msgspec.Struct, frozen=True):
     """Asks for up to `back` entries that sort before the bound, and up to `on` after it."""
 
     bound: bytes
@@ -65,7 +65,7 @@ class Percentiles(msgspec.Struct, frozen=True):
         return max(1, (percentile * player_count + 99) // 100)
 
 
-PageQuery = FromPlace | FromRank | Beside
+PageQuery = FromPlace | FromRank | NearBound
 BoardQuery = PageQuery | Around | OfPlayers | RankFor | Percentiles
 
 

@@ -31,7 +31,7 @@ class _Rendering(NamedTuple):
     digest: str
 
 
-class Page:
+class CachedPage:
     def __init__(self, address: Address, found: BoardSlice) -> None:
         self.slice = found
         self.next_cursor = self.previous_cursor = None
@@ -63,13 +63,15 @@ class Page:
         return _Rendering(msgspec.Raw(body), digest)
 
 
-def _bytes_of(page: Page) -> int:
+def _bytes_of(page: CachedPage) -> int:
     """Each entry is kept as a member and as JSON."""
     members = page.slice.members
     return 2_000 + 200 * len(members) + 2 * sum(map(len, members))
 
 
-_pages: LRUCache[tuple[bytes, PageQuery], Page] = LRUCache(MAX_CACHED_BYTES, getsizeof=_bytes_of)
+_pages: LRUCache[tuple[bytes, PageQuery], CachedPage] = LRUCache(
+    MAX_CACHED_BYTES, getsizeof=_bytes_of
+)
 
 
 async def top(
@@ -79,12 +81,12 @@ async def top(
     return page.answer(reading, viewer, now)
 
 
-async def page_of(address: Address, query: PageQuery) -> tuple[Page, Reading]:
+async def page_of(address: Address, query: PageQuery) -> tuple[CachedPage, Reading]:
     key = (address.key_prefix, query)
     page = _pages.get(key)
     reading = await dispatch.read(address, query, page.slice if page else None)
     if page is None or page.slice is not reading.slice:
         page = _pages.get(key)  # Another request may have rendered this version meanwhile.
         if page is None or page.slice != reading.slice:
-            page = _pages[key] = Page(address, reading.slice)
+            page = _pages[key] = CachedPage(address, reading.slice)
     return page, reading

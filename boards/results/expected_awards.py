@@ -63,7 +63,7 @@ async def _by_reads(address: Address, board_id: int, tiers: Sequence[RewardTier]
         for tier in tiers
     ]
     awards: list[Award] = []
-    for tier_id, first_rank, last_rank in rewards.runs(tiers, last_ranks):
+    for tier_id, first_rank, last_rank in rewards.rank_ranges(tiers, last_ranks):
         start, past = await read(FromRank(first_rank, 1)), await read(FromRank(last_rank + 1, 1))
         if not start.ranks or start.ranks[0] > last_rank:  # A tie has skipped these ranks.
             continue

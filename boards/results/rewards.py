@@ -89,7 +89,7 @@ class BoardPrizes(NamedTuple):
         return None
 
 
-class Place(NamedTuple):
+class FinalPlace(NamedTuple):
     """A player's or team's entry on one final board, and the tier that it wins, if any."""
 
     player: int
@@ -128,11 +128,15 @@ def resolve(
     return [
         Award(tier_id, scope, boards[scope][0], first, last, first, last)
         for scope, own in rewarded.items()
-        for tier_id, first, last in runs(own, [_last_rank(tier, boards[scope][1]) for tier in own])
+        for tier_id, first, last in rank_ranges(
+            own, [_last_rank(tier, boards[scope][1]) for tier in own]
+        )
     ]
 
 
-def runs(tiers: Sequence[RewardTier], last_ranks: Sequence[int]) -> Iterator[tuple[str, int, int]]:
+def rank_ranges(
+    tiers: Sequence[RewardTier], last_ranks: Sequence[int]
+) -> Iterator[tuple[str, int, int]]:
     """Splits the rewarded ranks into ranges, each with the first reward tier that covers it."""
     spans = [
         (tier.id, range(tier.from_rank, last + 1))
@@ -206,11 +210,11 @@ class Payout:
     def of_withheld(self, row: WithheldGrant) -> Grant:
         return self.grant(row.tier, row.board.scope, row.rank, Winner.of(row.player))
 
-    def places_of(self, players: Collection[int]) -> list[Place]:
+    def places_of(self, players: Collection[int]) -> list[FinalPlace]:
         revision = self.revision
         named = {"revision": revision.id, "number": revision.number, "season": revision.season_id}
         rows = sql("places_of", **named, players=as_json(list(players))) if players else []
-        return list(map(Place._make, rows))
+        return list(map(FinalPlace._make, rows))
 
     def grant(self, tier_id: str, scope: str, rank: int, winner: Winner) -> Grant:
         mode = self._season.mode

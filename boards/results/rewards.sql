@@ -70,7 +70,7 @@ OFFSET %(offset)s LIMIT %(limit)s
 
 -- name: places_of
 -- In: revision, number (the revision's), season, players (a JSON list of row IDs).
--- Out: the fields of `Place`.
+-- Out: the fields of `FinalPlace`.
 SELECT entry.player_id, board.id, board.scope,
        (SELECT tier FROM boards_finalaward
         WHERE board_id = board.id AND revision_id + 0 = %(revision)s

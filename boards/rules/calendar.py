@@ -22,7 +22,7 @@ _STEPS = {
 }
 
 
-class Span(NamedTuple):
+class SeasonSpan(NamedTuple):
     slug: str
     starts_at: datetime
     ends_at: datetime
@@ -53,13 +53,13 @@ class Calendar:
     def local(self, at: datetime) -> datetime:
         return at.astimezone(self._zone)
 
-    def containing(self, at: datetime) -> Span:
+    def containing(self, at: datetime) -> SeasonSpan:
         number = int((at - self._anchor).days // self._mean_days)
         while (span := self._span(number)).starts_at > at or span.ends_at <= at:
             number += -1 if span.starts_at > at else 1
         return span
 
-    def named(self, slug: str) -> Span | None:
+    def named(self, slug: str) -> SeasonSpan | None:
         day = _first_day(slug)
         if day is None or not EPOCH.year <= day.year < END_OF_TIME.year:
             return None
@@ -68,10 +68,10 @@ class Calendar:
         spans = (first, self.containing(first.ends_at))
         return next((span for span in spans if span.slug == slug), None)
 
-    def _span(self, number: int) -> Span:
+    def _span(self, number: int) -> SeasonSpan:
         start = self._anchor + self._step * number
         end = self._anchor + self._step * (number + 1)
-        return Span(start.strftime(self._format), start.astimezone(UTC), end.astimezone(UTC))
+        return SeasonSpan(start.strftime(self._format), start.astimezone(UTC), end.astimezone(UTC))
 
 
 def _first_day(slug: str) -> date | None:

@@ -18,7 +18,7 @@ from boards.definition.rules import Rules
 from boards.models import Cause, Mode, Season, SeasonState
 from boards.ranking.ordering import Ordering
 from boards.rules import interruptions
-from boards.rules.calendar import ALL_TIME, Calendar, Span
+from boards.rules.calendar import ALL_TIME, Calendar, SeasonSpan
 from boards.rules.interruptions import InterruptionInfo
 from boards.scopes.of_mode import ModeScopes
 from foundation.stores.postgres import Statements, as_json
@@ -221,7 +221,7 @@ class Rulebook:
         return season
 
 
-def _season_of(every: str, span: Span) -> SeasonInfo:
+def _season_of(every: str, span: SeasonSpan) -> SeasonInfo:
     return SeasonInfo(span.slug, every, span.starts_at, span.ends_at)
 
 

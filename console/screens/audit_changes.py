@@ -11,13 +11,13 @@ _ITEM_NAMES = ("every", "id", "name")
 _GROUPS = ("rules", "dates", "changes")
 
 
-class Change(NamedTuple):
+class FieldChange(NamedTuple):
     field: str
     old: Any
     new: Any
 
 
-def of(details: dict[str, Any]) -> list[Change]:
+def of(details: dict[str, Any]) -> list[FieldChange]:
     """Compares an entry's details with their old values, which are under `before`."""
     return _of_account(details.get("changes", {})) + [
         change
@@ -26,18 +26,18 @@ def of(details: dict[str, Any]) -> list[Change]:
     ]
 
 
-def _of_account(changes: dict[str, Any]) -> list[Change]:
+def _of_account(changes: dict[str, Any]) -> list[FieldChange]:
     """An entry about a user or a group has both sides under each field."""
     found = []
     for field, sides in changes.items():
         if isinstance(sides, dict) and "to" in sides:
-            found.append(Change(field, sides["from"], sides["to"]))
+            found.append(FieldChange(field, sides["from"], sides["to"]))
         elif isinstance(sides, dict):
-            found.append(Change(f"{field} (removed, added)", sides["removed"], sides["added"]))
+            found.append(FieldChange(f"{field} (removed, added)", sides["removed"], sides["added"]))
     return found
 
 
-def _between(field: str, old: Any, new: Any) -> Iterator[Change]:
+def _between(field: str, old: Any, new: Any) -> Iterator[FieldChange]:
     if old == new:
         return
     if isinstance(old, dict) and (isinstance(new, dict) or not field):
@@ -49,9 +49,9 @@ def _between(field: str, old: Any, new: Any) -> Iterator[Change]:
             yield from _between(f"{field}[{name}]", old_items.get(name), new_items.get(name))
         kept = [name for name in old_items if name in new_items]
         if kept != [name for name in new_items if name in old_items]:
-            yield Change(f"order of {field}", list(old_items), list(new_items))
+            yield FieldChange(f"order of {field}", list(old_items), list(new_items))
     else:
-        yield Change(field, old, new)
+        yield FieldChange(field, old, new)
 
 
 def _by_name(items: Any) -> dict[str, Any] | None:

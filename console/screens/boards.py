@@ -51,7 +51,7 @@ SIGNS = ("fresh", "live", "stale", "offline", "final")
 Listing = top.TopAnswer | answers.AroundAnswer
 
 
-class PlaceForm(ActionForm):
+class BoardPartForm(ActionForm):
     api_names = {"playerId": "player"}
 
     rank = forms.IntegerField(required=False, min_value=1, max_value=10**12)
@@ -83,7 +83,7 @@ class BoardScreen(Screen[Board]):
     def browse(self, request: HttpRequest, board_id: str) -> HttpResponse:
         now = timezone.now()
         game, address = _locate(request, board_id, now)
-        form = PlaceForm(request, game, address.kind.ranks)
+        form = BoardPartForm(request, game, address.kind.ranks)
         answer, notice = None, None
         if form.is_valid():
             try:
@@ -150,7 +150,7 @@ class BoardScreen(Screen[Board]):
         """The script polls this for any page after the first, which the live feed cannot follow."""
         now = timezone.now()
         game, address = _locate(request, board_id, now)
-        form = PlaceForm(request, game, address.kind.ranks)
+        form = BoardPartForm(request, game, address.kind.ranks)
         if not form.is_valid():
             return JsonResponse(form.errors, status=400)
         try:
@@ -179,22 +179,22 @@ def _locate(request: HttpRequest, board_id: str, now: datetime) -> tuple[Game, A
         raise Http404(problem.detail) from problem
 
 
-async def _read(game: Game, address: Address, place: dict[str, Any], now: datetime) -> Listing:
+async def _read(game: Game, address: Address, asked: dict[str, Any], now: datetime) -> Listing:
     reader = staff.reader(game)
-    if place["player"]:
-        player_id = names.opaque_id("playerId", place["player"])
+    if asked["player"]:
+        player_id = names.opaque_id("playerId", asked["player"])
         return await answers.around(address, reader, player_id, NEIGHBOURS, now)
     window = (
-        cursors.unseal(address, place["cursor"], PAGE_ENTRIES)
-        if place["cursor"]
-        else FromRank(place["rank"] or 1, PAGE_ENTRIES)
+        cursors.unseal(address, asked["cursor"], PAGE_ENTRIES)
+        if asked["cursor"]
+        else FromRank(asked["rank"] or 1, PAGE_ENTRIES)
     )
     page, _ = await top.top(address, reader, window, now)
     return page
 
 
 def _live(
-    request: HttpRequest, address: Address, answer: answers.BoardAnswer, place: dict[str, Any]
+    request: HttpRequest, address: Address, answer: answers.BoardAnswer, asked: dict[str, Any]
 ) -> dict[str, Any]:
     """What static/boards/staff.js needs to keep this part of the board up to date."""
     rulebook = address.rulebook
@@ -206,14 +206,14 @@ def _live(
         "pass": reverse("admin:boards_board_pass", args=[answer.board_id]),
         "events": f"{events}?game={rulebook.game}&mode={rulebook.mode}&q=",
         "length": PAGE_ENTRIES,
-        "rank": place["rank"] or "",
+        "rank": asked["rank"] or "",
     }
     if address.kind.ranks == "team":  # An entry leads to its members.
         boards = reverse("admin:boards_board_changelist")
         data["events"] = f"{boards}{address.id.with_scope(ROSTER.prefix)}"
-    if place["player"]:
-        data |= {"player": place["player"], "radius": NEIGHBOURS}
-    elif place["cursor"] or (place["rank"] or 1) > 1:
+    if asked["player"]:
+        data |= {"player": asked["player"], "radius": NEIGHBOURS}
+    elif asked["cursor"] or (asked["rank"] or 1) > 1:
         entries = reverse("admin:boards_board_entries", args=[answer.board_id])
         data["entries"] = f"{entries}?{request.GET.urlencode()}"
     freshness = "stale" if answer.stale else "fresh"

@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 
 from boards import audit, restores
 from boards.models import Revision, Season, Standing, Team, WithheldGrant, WithheldState
-from boards.results.rewards import Payout, Place
+from boards.results.rewards import FinalPlace, Payout
 from boards.scopes import ROSTER
 from foundation.stores.postgres import Statements, as_json
 from scoring.models import Case, CaseState, Withholding
@@ -70,11 +70,11 @@ def update_after_commit(case_ids: Collection[int]) -> None:
     transaction.on_commit(update, robust=True)
 
 
-def _prize(place: Place) -> Prize:
+def _prize(place: FinalPlace) -> Prize:
     return place.player, place.board, place.tier
 
 
-def _new_row(revision: Revision, place: Place) -> WithheldGrant:
+def _new_row(revision: Revision, place: FinalPlace) -> WithheldGrant:
     return WithheldGrant(
         season_id=revision.season_id,
         revision=revision,

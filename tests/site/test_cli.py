@@ -5,7 +5,7 @@ from unittest import mock
 from django.core.management import get_commands
 from django.db import OperationalError
 
-from leaderboard_site.cli import Program
+from leaderboard_site.cli import FlowRankUtility
 from tests.support.commands import flowrank
 from tests.support.source import PACKAGES
 
@@ -13,13 +13,13 @@ from tests.support.source import PACKAGES
 def test_version_is_flowranks_own(capsys):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 
-    Program(["flowrank", "--version"]).execute()
+    FlowRankUtility(["flowrank", "--version"]).execute()
 
     assert capsys.readouterr().out == project["version"] + "\n"
 
 
 def test_help_describes_each_of_our_commands_and_leaves_out_djangos_tools():
-    lines = Program(["flowrank"]).main_help_text().splitlines()
+    lines = FlowRankUtility(["flowrank"]).main_help_text().splitlines()
 
     described = dict(line.split(maxsplit=1) for line in lines if line.startswith("  "))
 

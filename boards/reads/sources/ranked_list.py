@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from boards.ranking.ordering import PAST, Ordering
 from boards.reads.queries import (
     Around,
-    Beside,
     BoardQuery,
     BoardSlice,
     FromPlace,
     FromRank,
+    NearBound,
     OfPlayers,
     Percentiles,
     RankFor,
@@ -80,7 +80,7 @@ class RankedList(ABC):
                 return await self.from_shared_rank(query.rank, query.limit)
             case FromRank(first, limit) | FromPlace(first, limit):
                 members = await self.from_place(first, limit)
-            case Beside(bound, back, on):
+            case NearBound(bound, back, on):
                 first, members = await self.beside(bound, back, on)
             case RankFor():
                 places, ranks = await self.locate([query.sort_key + PAST])

@@ -13,12 +13,12 @@ from boards.ranking.ordering import PAST, Ordering
 from boards.reads.address import Address
 from boards.reads.queries import (
     Around,
-    Beside,
     BoardQuery,
     BoardSlice,
     DatedSlice,
     FromPlace,
     FromRank,
+    NearBound,
     OfPlayers,
     Percentiles,
     RankFor,
@@ -26,7 +26,7 @@ from boards.reads.queries import (
 from boards.reads.sources import standings
 from boards.reads.sources.last_sweep import as_of_by, last_sweep
 from boards.reads.sources.rank_estimates import RankEstimator
-from boards.reads.sources.shard_calls import Root, ShardCaller, VersionGone
+from boards.reads.sources.shard_calls import RootMeta, ShardCaller, VersionGone
 from boards.reads.sources.shards import Shards
 from foundation.monitoring.instruments import BOARD_READS
 from foundation.stores import redis
@@ -133,7 +133,7 @@ class IndexReader:
             return cached
         return await Shards(ShardCaller(layout, read_root), ordering, estimator).read(query)
 
-    async def _read_root(self, layout: Layout, database_run: bytes) -> Root:
+    async def _read_root(self, layout: Layout, database_run: bytes) -> RootMeta:
         fields = (b"layout", b"run", b"dirty", b"version", b"count", b"floor", b"moves")
         reply, run = await redis.index.call_with_run((b"HMGET", self._meta_key, *fields))
         name, checked_in, dirty, *numbers = reply
@@ -145,7 +145,7 @@ class IndexReader:
         if name != layout.name:
             self._switch_layout(name)
         self._accept_version(version, checked_in, run, database_run)
-        return Root(version, self.newest, count, moves)
+        return RootMeta(version, self.newest, count, moves)
 
     def _switch_layout(self, name: bytes) -> NoReturn:
         if not index.LAYOUT_NAME.fullmatch(name):
@@ -186,7 +186,7 @@ class IndexReader:
                 keys.extend(map(layout.bucket_key, query.player_ids))
                 last_seen = map(query.last_seen.get, query.player_ids, query.player_ids)
                 args = (b"players", ordering.key_length, *last_seen)
-            case Beside():
+            case NearBound():
                 args = (b"beside", query.bound, query.back, query.on)
         if layout.keeps_ties:
             keys.append(layout.ties_key)

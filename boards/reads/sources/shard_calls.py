@@ -21,7 +21,7 @@ class VersionGone(Exception):
     """A shard cannot answer for the root's version, or the root belongs to another layout."""
 
 
-class Root(NamedTuple):
+class RootMeta(NamedTuple):
     stored_version: int
     version: int  # What readers are told. It is never below the start of PostgreSQL's run.
     player_count: int
@@ -67,11 +67,11 @@ class ShardCall(NamedTuple):
 class ShardCaller:
     """Makes the calls of one read. Each gives the script's answer and the `Undo` to apply to it."""
 
-    root: Root  # Known from the first answer on.
+    root: RootMeta  # Known from the first answer on.
 
-    def __init__(self, layout: Layout, read_root: Callable[[], Awaitable[Root]]) -> None:
+    def __init__(self, layout: Layout, read_root: Callable[[], Awaitable[RootMeta]]) -> None:
         self.layout = layout
-        self._read_root: Callable[[], Awaitable[Root]] | None = read_root
+        self._read_root: Callable[[], Awaitable[RootMeta]] | None = read_root
         self._sizes: dict[Shard, int] = {}
 
     @property

@@ -47,8 +47,8 @@ class RewardTierForm(ActionForm):
                 self.add_error("last", "A rank is a whole number.")
 
     def field_for(self, api_path: str) -> str | None:
-        place = _TIER_PATH.fullmatch(api_path)
-        return super().field_for(place[3]) if place else None
+        found = _TIER_PATH.fullmatch(api_path)
+        return super().field_for(found[3]) if found else None
 
     def tier(self) -> dict[str, Any]:
         chosen = self.cleaned_data
@@ -128,8 +128,8 @@ class PayoutForm(ActionForm):
         return changes
 
     def field_for(self, api_path: str) -> str | None:
-        if place := _LEAGUE_PATH.match(api_path):
-            return "league_tiers" if place[2] in ("", "tiers") else super().field_for(place[2])
+        if found := _LEAGUE_PATH.match(api_path):
+            return "league_tiers" if found[2] in ("", "tiers") else super().field_for(found[2])
         return "rewards" if api_path.endswith(".rewards") else None
 
     def _league(self) -> dict[str, Any] | None:
@@ -160,12 +160,12 @@ class Payouts:
         ]
 
     def form_at_fault(self, problem: Problem, schedules: list[dict[str, Any]]) -> ActionForm | None:
-        if place := _LEAGUE_PATH.match(problem.field or ""):
-            return self.forms[schedules[int(place[1])]["every"]]
-        if not (place := _TIER_PATH.fullmatch(problem.field or "")):
+        if found := _LEAGUE_PATH.match(problem.field or ""):
+            return self.forms[schedules[int(found[1])]["every"]]
+        if not (found := _TIER_PATH.fullmatch(problem.field or "")):
             return None
-        form = self.forms[schedules[int(place[1])]["every"]]
-        return form.tiers.ordered_forms[int(place[2])] if place[2] else form
+        form = self.forms[schedules[int(found[1])]["every"]]
+        return form.tiers.ordered_forms[int(found[2])] if found[2] else form
 
 
 def _row(tier: RewardTier) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 
 from boards.definition.rules import Rules, time_zones
 from boards.rules import validation
-from boards.rules.calendar import Calendar, Span
+from boards.rules.calendar import Calendar, SeasonSpan
 from boards.screen_kit.fields import WallClockField, instant, wall_clock
 from boards.screen_kit.forms import ActionForm, posted
 
@@ -38,10 +38,10 @@ _TIMES = {"anchor": "Anchor", "startsAt": "Starts at"}
 
 class ScheduleSeasons(NamedTuple):
     kind: ScheduleKind
-    seasons: list[Span]
+    seasons: list[SeasonSpan]
 
 
-class Preview(NamedTuple):
+class SeasonsPreview(NamedTuple):
     time_zone: str
     schedules: list[ScheduleSeasons]
     now: datetime
@@ -100,7 +100,7 @@ class SchedulesForm(ActionForm):
     def changes(self) -> dict[str, Any]:
         return {"schedules": self._chosen, "timeZone": self.cleaned_data["time_zone"]}
 
-    def preview(self, stored: dict[str, Any], now: datetime) -> Preview | None:
+    def preview(self, stored: dict[str, Any], now: datetime) -> SeasonsPreview | None:
         """Returns None if the schedules are invalid, and leaves the errors on the form."""
         if not self.is_bound:
             return preview_of(validation.revise(stored, {}), now)
@@ -110,9 +110,9 @@ class SchedulesForm(ActionForm):
         return None
 
     def field_for(self, api_path: str) -> str | None:
-        if place := re.match(r"schedules\[(\d+)\]\.?(\w*)", api_path):
-            every = self._chosen[int(place[1])]["every"]
-            name = f"{every}_{place[2]}" if place[2] else "schedules"
+        if found := re.match(r"schedules\[(\d+)\]\.?(\w*)", api_path):
+            every = self._chosen[int(found[1])]["every"]
+            name = f"{every}_{found[2]}" if found[2] else "schedules"
             return name if name in self.fields else None
         return super().field_for(api_path)
 
@@ -137,15 +137,15 @@ class SchedulesForm(ActionForm):
         return datetime.fromisoformat(stored) if stored else None
 
 
-def preview_of(rules: Rules, now: datetime) -> Preview:
+def preview_of(rules: Rules, now: datetime) -> SeasonsPreview:
     """The next seasons of each schedule, worked out by the real calendar."""
     schedules = []
     for schedule in rules.schedules:
-        seasons: list[Span] = []
+        seasons: list[SeasonSpan] = []
         if schedule.repeats:
             calendar = Calendar(schedule, rules.time_zone)
             first = max(now, calendar.starts_at)
             for _ in range(SEASONS_SHOWN):
                 seasons.append(calendar.containing(seasons[-1].ends_at if seasons else first))
         schedules.append(ScheduleSeasons(SCHEDULE_KINDS[schedule.every], seasons))
-    return Preview(rules.time_zone, schedules, now)
+    return SeasonsPreview(rules.time_zone, schedules, now)

@@ -21,7 +21,7 @@ from boards.rules.timeline import SeasonNow
 from scoring.seasons import lifecycle
 
 
-class Step(NamedTuple):
+class SeasonStep(NamedTuple):
     state: str
     place: str  # past, now, next or later
     at: datetime | None  # When it began or is due; None if that waits for a person.
@@ -34,7 +34,7 @@ class Step(NamedTuple):
         )
 
 
-class Transition(NamedTuple):
+class StepButton(NamedTuple):
     """A transition that the season's page offers. Finalizing has a screen of its own."""
 
     label: str
@@ -42,19 +42,19 @@ class Transition(NamedTuple):
 
 
 TRANSITIONS = {
-    OPEN: Transition("Open now", "Its start moves to this moment, and results count from then."),
-    CLOSED: Transition(
+    OPEN: StepButton("Open now", "Its start moves to this moment, and results count from then."),
+    CLOSED: StepButton(
         "Close now",
         "Its end moves to this moment. Results achieved before it count through the late window.",
     ),
-    REVIEW: Transition("Start review now", "The late window ends, and no more results count."),
-    ARCHIVED: Transition(
+    REVIEW: StepButton("Start review now", "The late window ends, and no more results count."),
+    ARCHIVED: StepButton(
         "Archive now", "Its boards leave Redis, and are read from the final results."
     ),
 }
 
 
-def of_season(rulebook: Rulebook, season: Season, state: str) -> list[Step]:
+def of_season(rulebook: Rulebook, season: Season, state: str) -> list[SeasonStep]:
     """Lists every state with its time. `state` follows the clock, and may be ahead of the row."""
     reviewed = audit_entries(season).filter(action=f"season.{REVIEW}")
     first_results = Revision.objects.filter(season=season, number=1)
@@ -69,7 +69,7 @@ def of_season(rulebook: Rulebook, season: Season, state: str) -> list[Step]:
         times[ahead.state] = due_at
     times |= {SCHEDULED: None, OPEN: season.starts_at, CLOSED: season.ends_at}
     places = ["past"] * STATES.index(state) + ["now", "next"] + ["later"] * len(STATES)
-    return [Step(each, place, times.get(each)) for each, place in zip(STATES, places, strict=False)]
+    return list(map(SeasonStep, STATES, places, map(times.get, STATES)))
 
 
 def interrupted_by(row: SeasonNow) -> list[str]:
@@ -79,7 +79,7 @@ def interrupted_by(row: SeasonNow) -> list[str]:
     return [Cause(each.cause).label for each in row.rulebook.interruptions if each.ends_at is None]
 
 
-def transition_to(season: Season, state: str) -> Transition | None:
+def transition_to(season: Season, state: str) -> StepButton | None:
     if state in (OPEN, CLOSED) and season.every != "manual":
         return None
     return TRANSITIONS.get(state)
