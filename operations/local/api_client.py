@@ -52,3 +52,8 @@ class ApiClient:
                 if not error.is_temporary or time.monotonic() > deadline:
                     raise
             time.sleep(0.5)
+
+    def submit(self, events: list[dict[str, object]]) -> dict[str, dict[str, str]]:
+        """Sends a batch, and gives the error of each event that was refused, by its ID."""
+        results = self.call("POST", "/v1/scores/batch", {"events": events})["results"]
+        return {each["eventId"]: each["error"] for each in results if each["status"] == "error"}

@@ -3,14 +3,16 @@
 import random
 import uuid
 from datetime import datetime, timedelta
+from functools import partial
 
 from operations.local import demo_cup, demo_game
 from operations.local.api_client import ApiClient
-from operations.local.demo_game import GAME, Event, Player
+from operations.local.demo_game import PATH, Player
 
 # No new cheat turns up while this many cases are open.
 FULL_QUEUE = 12
-MODDED_SERVER = "community-server-7"
+
+_event = partial(demo_game.event, producerId="community-server-7")
 
 
 def seed(server: ApiClient, now: datetime) -> None:
@@ -29,8 +31,8 @@ def seed(server: ApiClient, now: datetime) -> None:
             for n in range(demo_cup.MAX_EVENTS_PER_MINUTE + 3)
         ),
     ]
-    results = server.call("POST", "/v1/scores/batch", {"events": events})["results"]
-    if results[2]["status"] == "error":  # An earlier run sent it, or the mode has been changed.
+    if events[2]["eventId"] in server.submit(events):
+        # It was refused: an earlier run sent it, or the mode has been changed.
         return
     for reason in ("Hit every shot through a wall.", "Snaps to heads from across the map."):
         _report(server, subtle, reason, eventId=events[2]["eventId"])
@@ -39,7 +41,7 @@ def seed(server: ApiClient, now: datetime) -> None:
 
 def add_case(server: ApiClient, manager: ApiClient, rng: random.Random, now: datetime) -> None:
     """Sends another cheat or report, unless nobody is clearing the queue."""
-    if len(manager.call("GET", f"/v1/games/{GAME}/cases?state=open")["cases"]) >= FULL_QUEUE:
+    if len(manager.call("GET", f"{PATH}/cases?state=open")["cases"]) >= FULL_QUEUE:
         return
     player = rng.choice(demo_game.players())
     if rng.random() < 0.4:
@@ -50,20 +52,6 @@ def add_case(server: ApiClient, manager: ApiClient, rng: random.Random, now: dat
         server.call("POST", "/v1/scores", event)
 
 
-def _event(
-    match_id: str, player: Player, mode: str, score: int | str, at: datetime, **fields: object
-) -> Event:
-    return {
-        "eventId": f"{match_id}-{player.id}-{mode}",
-        "modeId": mode,
-        "playerId": player.id,
-        "score": score,
-        "achievedAt": at.isoformat(),
-        "producerId": MODDED_SERVER,
-        **fields,
-    }
-
-
 def _report(server: ApiClient, player: Player, reason: str, **fields: object) -> None:
     report = {"playerId": player.id, "modeId": "solo", "reason": reason, **fields}
-    server.call("POST", f"/v1/games/{GAME}/reports", report)
+    server.call("POST", f"{PATH}/reports", report)

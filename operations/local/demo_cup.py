@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from operations.local import demo_game
 from operations.local.api_client import ApiClient, ApiError
+from operations.local.demo_game import PATH
 
 MODE = "cup"
 SEASON_LENGTH = timedelta(days=14)
@@ -39,7 +40,7 @@ RULES = {
 
 def play_seasons(manager: ApiClient, now: datetime) -> None:
     """Carries on from wherever an earlier run stopped."""
-    mode = f"/v1/games/{demo_game.GAME}/modes/{MODE}"
+    mode = f"{PATH}/modes/{MODE}"
     # Seasons that have ended take results only inside the late window.
     manager.call("PUT", mode, {"lateWindowSeconds": 365 * 86400})
     known = {each["seasonId"]: each for each in manager.call("GET", f"{mode}/seasons")["seasons"]}
@@ -54,7 +55,7 @@ def play_seasons(manager: ApiClient, now: datetime) -> None:
         season = known.get(season_id) or manager.call("PUT", path, dates)
         starts_at = datetime.fromisoformat(season["startsAt"])
         if season["state"] in ("open", "closed"):
-            manager.call("POST", "/v1/scores/batch", {"events": _results(season_id, starts_at)})
+            manager.submit(_results(season_id, starts_at))
         for step in steps:
             if STATES.index(season["state"]) >= STATES.index(step):
                 continue
@@ -68,13 +69,12 @@ def play_seasons(manager: ApiClient, now: datetime) -> None:
 
 def _finalize(manager: ApiClient, season: str) -> None:
     """Its would-be winners' cases open in the background, and each must be dismissed first."""
-    game = f"/v1/games/{demo_game.GAME}"
     deadline = time.monotonic() + FINALIZING_SECONDS
     step = {"to": "finalized", "reason": REASONS["finalized"]}
     while manager.call("GET", season)["state"] == "review" and time.monotonic() < deadline:
-        for case in manager.call("GET", f"{game}/cases?state=open&modeId={MODE}")["cases"]:
+        for case in manager.call("GET", f"{PATH}/cases?state=open&modeId={MODE}")["cases"]:
             fair = {"action": "dismiss", "caseId": case["caseId"], "reason": "The replay is fair."}
-            manager.call("POST", f"{game}/decisions", fair)
+            manager.call("POST", f"{PATH}/decisions", fair)
         try:
             manager.call("POST", f"{season}/transitions", step)
         except ApiError as error:
@@ -86,13 +86,9 @@ def _finalize(manager: ApiClient, season: str) -> None:
 def _results(season_id: str, starts_at: datetime) -> list[demo_game.Event]:
     """The same on every run, so that sending them again counts nothing twice."""
     rng = random.Random(season_id)
-    return [
-        {
-            "eventId": f"{MODE}-{season_id}-{player.id}",
-            "modeId": MODE,
-            "playerId": player.id,
-            "score": 5 * max(20, round(1000 + 260 * (player.skill + rng.gauss(0, 0.7)))),
-            "achievedAt": (starts_at + timedelta(seconds=rng.randrange(86400))).isoformat(),
-        }
-        for player in rng.sample(demo_game.players(), ENTRANTS)
-    ]
+    events = []
+    for player in rng.sample(demo_game.players(), ENTRANTS):
+        score = demo_game.points(player.skill + rng.gauss(0, 0.7))
+        at = starts_at + timedelta(seconds=rng.randrange(86400))
+        events.append(demo_game.event(season_id, player, MODE, score, at))
+    return events

@@ -3,10 +3,11 @@
 import random
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 GAME = "arena-clash"
+PATH = f"/v1/games/{GAME}"
 TITLE = "Arena Clash"
 SERVER_KEY = "demo-server-key"
 MANAGER_KEY = "demo-manager-key"
@@ -135,32 +136,23 @@ def play_match(rng: random.Random, match_id: str, ended_at: datetime) -> list[Ev
     lobby = dict.fromkeys(rng.choices(queue, keenness, k=rng.randint(4, 8)))
     form = {player: player.skill + rng.gauss(0, 0.7) for player in lobby}
     arena = rng.choice(MAPS) if rng.random() < 0.7 else None
-    events: list[Event] = []
+    events = []
     for place, player in enumerate(sorted(form, key=form.__getitem__, reverse=True), start=1):
-        if arena:
-            result = {
-                "modeId": "solo",
-                "scopeId": region,
-                "score": 5 * max(20, round(1000 + 260 * form[player])),
-                "metadata": {"map": arena, "place": place},
-            }
-        else:
-            result = {"modeId": "time-trial", "score": f"{71 + 24 * 0.7 ** form[player]:.3f}"}
-        experience = {"modeId": "xp", "score": 50 + 25 * (len(lobby) - place)}
         finished_at = ended_at - timedelta(milliseconds=rng.randrange(1000))
-        events += [
-            {
-                "eventId": f"{match_id}-{player.id}-{fields['modeId']}",
-                "playerId": player.id,
-                "playerName": player.name,
-                "country": player.country,
-                "achievedAt": finished_at.isoformat(),
-                "producerId": f"{region}-arena-server",
-                **fields,
-            }
-            for fields in (result, experience)
-        ]
+        result = partial(
+            event, match_id, player, at=finished_at, playerName=player.name, country=player.country
+        )
+        if arena:
+            metadata = {"map": arena, "place": place}
+            events.append(result("solo", points(form[player]), scopeId=region, metadata=metadata))
+        else:
+            events.append(result("time-trial", f"{71 + 24 * 0.7 ** form[player]:.3f}"))
+        events.append(result("xp", 50 + 25 * (len(lobby) - place)))
     return events
+
+
+def points(form: float) -> int:
+    return 5 * max(20, round(1000 + 260 * form))
 
 
 def play_brawl(rng: random.Random, match_id: str, ended_at: datetime) -> list[Event]:
@@ -172,14 +164,21 @@ def play_brawl(rng: random.Random, match_id: str, ended_at: datetime) -> list[Ev
 
 def rating(rng: random.Random, match_id: str, player: Player, at: datetime) -> Event:
     """Neighbours in skill are closer than their form is steady, so they keep trading places."""
-    place = by_skill().index(player)
+    score = round(2900 - 30 * by_skill().index(player) ** 0.7 + rng.gauss(0, 35))
+    return event(match_id, player, LADDER, score, at)
+
+
+def event(
+    match_id: str, player: Player, mode: str, score: int | str, at: datetime, **fields: object
+) -> Event:
     return {
-        "eventId": f"{match_id}-{player.id}-{LADDER}",
-        "modeId": LADDER,
+        "eventId": f"{match_id}-{player.id}-{mode}",
+        "modeId": mode,
         "playerId": player.id,
-        "score": round(2900 - 30 * place**0.7 + rng.gauss(0, 35)),
+        "score": score,
         "achievedAt": at.isoformat(),
         "producerId": f"{player.region}-arena-server",
+        **fields,
     }
 
 

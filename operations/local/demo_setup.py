@@ -20,7 +20,7 @@ from django.core.management import CommandError, call_command
 from operations.local import demo_cheats, demo_cup, demo_game
 from operations.local.api_client import ApiClient, ApiError
 from operations.local.data_dir import DataDir
-from operations.local.demo_game import GAME, MANAGER_KEY, SERVER_KEY
+from operations.local.demo_game import GAME, MANAGER_KEY, PATH, SERVER_KEY
 
 BACKLOG_MONTH = "demo-backlog-month"
 CHEATS_MONTH = "demo-cheats-month"
@@ -34,11 +34,11 @@ def set_up(data: DataDir, port: int) -> None:
     manager = _client(data, port, MANAGER_KEY, "manager")
     server = _client(data, port, SERVER_KEY, "server")
     for mode, rules in demo_game.MODES.items():
-        path = f"/v1/games/{GAME}/modes/{mode}"
+        path = f"{PATH}/modes/{mode}"
         if _is_refused(manager, path, 404):
             data.remember(BACKLOG_MONTH, "")
             manager.call("PUT", path, rules)
-    cup = f"/v1/games/{GAME}/modes/{demo_cup.MODE}"
+    cup = f"{PATH}/modes/{demo_cup.MODE}"
     if _is_refused(manager, cup, 404):
         data.remember(CUP_OWED, "yes")
         manager.call("PUT", cup, demo_cup.RULES)
@@ -60,7 +60,7 @@ def set_up(data: DataDir, port: int) -> None:
 def _client(data: DataDir, port: int, remembered_as: str, role: str) -> ApiClient:
     """Reuses the last start's key, unless that was revoked or belongs to another database."""
     client = ApiClient(port, data.recall(remembered_as))
-    if client.key and not _is_refused(client, f"/v1/games/{GAME}/modes", 401):
+    if client.key and not _is_refused(client, f"{PATH}/modes", 401):
         return client
     django.setup()
     call_command("games", "create", GAME, "--title", demo_game.TITLE, stdout=io.StringIO())
@@ -83,7 +83,7 @@ def _add_players(server: ApiClient) -> None:
     friends = demo_game.friendships()
 
     def add(player: demo_game.Player) -> None:
-        path = f"/v1/games/{GAME}/players/{player.id}"
+        path = f"{PATH}/players/{player.id}"
         server.call("PUT", path, {"name": player.name, "country": player.country})
         server.call("PUT", f"{path}/friends", {"friendIds": sorted(friends[player.id])})
 
@@ -104,10 +104,8 @@ def _send_backlog(server: ApiClient, now: datetime) -> None:
         for player in demo_game.players()
     ]
     for start in range(0, len(events), BATCH_EVENTS):
-        batch = {"events": events[start : start + BATCH_EVENTS]}
-        results = server.call("POST", "/v1/scores/batch", batch)["results"]
+        errors = server.submit(events[start : start + BATCH_EVENTS]).values()
         # A conflict is an event that an interrupted run sent, with an earlier time.
-        errors = [result["error"] for result in results if result["status"] == "error"]
         if refusals := [error for error in errors if error["code"] != "event_conflict"]:
             print(f"{len(refusals)} results were refused, the first with {refusals[0]}")
     _await_boards(server, {event["modeId"]: event["eventId"] for event in events}.values())
@@ -118,7 +116,7 @@ def _await_boards(server: ApiClient, last_event_ids: Iterable[object]) -> None:
     deadline = time.monotonic() + 10
     for event_id in last_event_ids:
         with suppress(ApiError):
-            path = f"/v1/games/{GAME}/events/{event_id}"
+            path = f"{PATH}/events/{event_id}"
             while server.call("GET", path)["status"] == "accepted" and time.monotonic() < deadline:
                 time.sleep(0.1)
 

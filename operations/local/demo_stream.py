@@ -29,13 +29,10 @@ def play(server: ApiClient, manager: ApiClient) -> None:
             if time.monotonic() >= next_cheat_at:
                 next_cheat_at = time.monotonic() + SECONDS_BETWEEN_CHEATS
                 demo_cheats.add_case(server, manager, rng, now)
-            results = server.call("POST", "/v1/scores/batch", {"events": events})["results"]
+            for event_id, refusal in server.submit(events).items():
+                print(f"{event_id} was refused: {refusal['detail']}")
         except ApiError as error:
             print(error)
-        else:
-            for result in results:
-                if result["status"] == "error":
-                    print(f"{result['eventId']} was refused: {result['error']['detail']}")
         time.sleep(rng.uniform(0.75, 1.25) * MEAN_SECONDS_BETWEEN_BRAWLS)
 
 
