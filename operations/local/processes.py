@@ -7,7 +7,7 @@ the pid with a fingerprint that no other process has.
 import os
 import signal
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -66,10 +66,12 @@ def kill_orphans(data: DataDir, name: str, leader_pid: int) -> None:
             return process.name().startswith("postgres") and works_in(process, data.cluster)
         return os.getpgid(process.pid) == leader_pid and works_in(process, data.run)
 
-    orphans = _matching(is_orphan)
-    for orphan in orphans:
-        with suppress(psutil.Error):
-            orphan.kill()
+    orphans = []
+    for pid in filter(None, psutil.pids()):
+        with suppress(psutil.Error, OSError):
+            if is_orphan(process := psutil.Process(pid)):
+                process.kill()
+                orphans.append(process)
     _await_exit(orphans, GRACE_SECONDS)
 
 
@@ -106,15 +108,6 @@ def _is_alive(process: psutil.Process) -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-
-
-def _matching(test: Callable[[psutil.Process], bool]) -> list[psutil.Process]:
-    found = []
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            if pid and test(process := psutil.Process(pid)):
-                found.append(process)
-    return found
 
 
 def _fingerprint(data: DataDir, pid: int) -> str | None:

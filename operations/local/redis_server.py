@@ -2,12 +2,11 @@
 
 import os
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis import RedisError
 
+from foundation.stores.redis import survey
 from operations.local import ports, programs
-from operations.local.data_dir import DataDir, write_private
+from operations.local.data_dir import write_private
 from operations.local.supervisor import Program, Supervisor
 
 PASSWORD = "redis-password"
@@ -23,20 +22,13 @@ appendonly no
 """
 
 
-def url(data: DataDir) -> str:
-    return f"redis://default:{data.recall(PASSWORD)}@{ports.HOST}:{data.recall('redis-port')}/0"
-
-
 def start(supervisor: Supervisor) -> str:
     """Starts the server and returns its URL."""
     data = supervisor.data
     config = data.run / "redis.conf"
-    write_private(
-        config,
-        CONFIG.format(
-            host=ports.HOST, port=ports.stable(data, "redis"), password=data.secret(PASSWORD)
-        ),
-    )
+    port, password = ports.stable(data, "redis"), data.secret(PASSWORD)
+    write_private(config, CONFIG.format(host=ports.HOST, port=port, password=password))
+    url = f"redis://default:{password}@{ports.HOST}:{port}/0"
     supervisor.start(
         Program(
             "redis",
@@ -45,14 +37,12 @@ def start(supervisor: Supervisor) -> str:
             before_start=lambda: (data.run / "dump.rdb").unlink(missing_ok=True),
         )
     )
-    supervisor.wait_until(lambda: _answers(url(data)), "redis")
-    return url(data)
+    supervisor.wait_until(lambda: _answers(url), "redis")
+    return url
 
 
 def _answers(redis_url: str) -> bool:
-    limits = {"socket_timeout": 3, "socket_connect_timeout": 3}
     try:
-        with redis.Redis.from_url(redis_url, retry=Retry(NoBackoff(), 0), **limits) as client:
-            return bool(client.ping())
-    except (redis.ConnectionError, redis.TimeoutError):
+        return bool(survey.primaries("REDIS_URL", redis_url))
+    except RedisError:
         return False
