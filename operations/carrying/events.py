@@ -22,12 +22,6 @@ from scoring.models import InboxItem
 DRAIN_PAUSE_SECONDS = 0.02
 
 
-def copy_of_seasons(carrying: Carrying, old_season_ids: list[int]) -> None:
-    if old_season_ids:
-        for part in carrying.parts("events_of_seasons", seasons=old_season_ids):
-            find_or_copy(carrying, [old.id for old in part])
-
-
 def find_or_copy(carrying: Carrying, old_row_ids: Collection[int]) -> dict[int, int]:
     """The row ID here of each event of the old database. One that nobody has resent is copied.
 

@@ -5,26 +5,25 @@ from django.db import connection
 from boards import audit, locks
 from boards.models import Game, GrantSeries, Interruption
 from foundation.http.problems import Problem
+from foundation.stores import pooling
 from operations.carrying import access, decisions, erasures, old_database, players, results
 from operations.carrying.old_database import Carrying, OldDatabase, Outcome
 
 
 def carry_over(url: str, hold: Interruption) -> Outcome:
     outcome = Outcome()
-    with locks.try_job(locks.Job.CARRY_OVER) as locked, old_database.connect(url) as old:
+    with (
+        locks.try_job(locks.Job.CARRY_OVER) as locked,
+        old_database.connect(url) as old,
+        pooling.directly(),
+    ):
         if not locked:
             raise Problem("state_conflict", "The old database is being carried over already.")
         with connection.cursor() as cursor:
-            cursor.execute("SHOW statement_timeout")
-            (time_limit,) = cursor.fetchone()
             cursor.execute("SET statement_timeout = 0")  # Finding erased players reads them all.
-        try:
-            for old_game_id, game in _games(old, outcome).items():
-                _carry_game(Carrying(old, old_game_id, game, hold, outcome))
-            access.carry_staff(old, hold.starts_at, outcome)
-        finally:
-            with connection.cursor() as cursor:  # A worker goes on using the connection.
-                cursor.execute("SELECT set_config('statement_timeout', %s, false)", [time_limit])
+        for old_game_id, game in _games(old, outcome).items():
+            _carry_game(Carrying(old, old_game_id, game, hold, outcome))
+        access.carry_staff(old, hold.starts_at, outcome)
     return outcome
 
 
@@ -76,7 +75,7 @@ def _carry_grant_series(carrying: Carrying) -> None:
     """Otherwise a mode that was deleted and made again could repeat its predecessor's grant IDs."""
     game = carrying.game
     of_backup = game.modes.filter(created_at__lte=carrying.hold.starts_at)
-    for slug, number, uid in carrying.rows("grant_series", if_table="boards_grantseries"):
+    for slug, number, uid in carrying.rows("grant_series"):
         # While the deleted mode is still here, its own seasons must keep their IDs.
         if not of_backup.filter(slug=slug).exclude(uid=uid or "").exists():
             series, _ = GrantSeries.objects.get_or_create(game=game, mode_slug=slug)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import psycopg
@@ -26,6 +26,8 @@ CONNECT_SECONDS = 10
 ROWS_AT_ONCE = 1_000
 # A change that was still uncommitted when the backup began is dated a little before it.
 LOOK_BACK = timedelta(hours=1)
+# The statements that give no rows on release 0.1.0, which lacks their tables.
+_ON_LATER_TABLES = {"grant_series", "kept_ids", "settled_times", "withheld_grants", "withholdings"}
 
 
 class OldDatabase:
@@ -38,18 +40,20 @@ class OldDatabase:
         self._connection, self._snapshot = connection, snapshot
         self._cursor_numbers = count()
         self._begin_again()
-        self.tables = {name for (name,) in connection.execute(sql.text("tables"))}
+        [(self._is_first_release,)] = connection.execute(sql.text("is_first_release"))
 
     def rows(self, statement: str, /, **params: object) -> list[Any]:
-        """A statement of old_database.sql. Each row has its columns as attributes."""
-        found = self._connection.execute(self._text(statement), params).fetchall()
-        self._begin_again()
-        return found
+        return list(chain.from_iterable(self.parts(statement, **params)))
 
     def parts(self, statement: str, /, **params: object) -> Iterator[list[Any]]:
-        """As `rows`, for any number of them."""
+        """Runs a statement of old_database.sql. Each row has its columns as attributes."""
+        text = sql.text(statement)
+        if self._is_first_release:
+            if statement in _ON_LATER_TABLES:
+                return
+            text = text.replace(b"boards_participant", sql.text("participants_of_first_release"))
         with self._connection.cursor(f"part_{next(self._cursor_numbers)}", withhold=True) as cursor:
-            cursor.execute(self._text(statement), params)
+            cursor.execute(text, params)
             self._begin_again()  # PostgreSQL now sets the cursor's rows aside.
             while part := cursor.fetchmany(ROWS_AT_ONCE):
                 yield part
@@ -59,12 +63,6 @@ class OldDatabase:
         self._connection.execute("COMMIT AND CHAIN")
         self._connection.execute(SQL("SET TRANSACTION SNAPSHOT {}").format(self._snapshot))
         self._connection.execute(sql.text("lift_time_limits"))
-
-    def _text(self, statement: str) -> bytes:
-        if "boards_team" in self.tables:
-            return sql.text(statement)
-        stand_in = sql.text("participants_of_first_release")
-        return sql.text(statement).replace(b"boards_participant", stand_in)
 
 
 @dataclass
@@ -104,29 +102,16 @@ class Carrying:
         """By the old row ID of each event that a correction added, the one that it replaced."""
         return dict(self.rows("replacements"))
 
-    def rows(self, statement: str, /, *, if_table: str = "", **params: object) -> list[Any]:
-        """There are none if the old database's release had no table `if_table`."""
-        if if_table and if_table not in self.old.tables:
-            return []
-        return self._redacted(self.old.rows(statement, **self._params, **params))
+    def rows(self, statement: str, /, **params: object) -> list[Any]:
+        return list(chain.from_iterable(self.parts(statement, **params)))
 
     def parts(self, statement: str, /, **params: object) -> Iterator[list[Any]]:
-        return map(self._redacted, self.old.parts(statement, **self._params, **params))
-
-    @property
-    def _params(self) -> dict[str, object]:
-        return {
-            "game": self.old_game_id,
-            "secret": self.secret,
-            "since": self.since,
-            "erased_here": list(self.erased_here),
-        }
-
-    def _redacted(self, rows: list[Any]) -> list[Any]:
-        if self.redactor is None or not rows or "reason" not in rows[0]._fields:
-            return rows
-        redact = self.redactor.redact
-        return [row._replace(reason=row.reason and redact(row.reason)) for row in rows]
+        params |= {"game": self.old_game_id, "secret": self.secret, "since": self.since}
+        for part in self.old.parts(statement, erased_here=list(self.erased_here), **params):
+            if self.redactor and "reason" in part[0]._fields:
+                redact = self.redactor.redact
+                part = [row._replace(reason=row.reason and redact(row.reason)) for row in part]
+            yield part
 
     def add_erased_player(self, winner_hash: bytes | None = None) -> Player:
         """A row that names nobody, for what outlasts an erasure."""

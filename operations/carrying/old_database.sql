@@ -1,5 +1,5 @@
 -- The old database may not have been upgraded. So a column that release 0.1.0 lacks is read through
--- `to_jsonb`, and a statement on a table that it lacks is run with `if_table`.
+-- `to_jsonb`, and a statement on a table that it lacks is listed in `_ON_LATER_TABLES`.
 -- `game` is a row ID of the old database, `secret` is that game's, and `since` is a little before
 -- the backup.
 -- `erased_here` has the row IDs of its players who have been erased in the restored database alone.
@@ -14,8 +14,8 @@ SELECT pg_export_snapshot() AS name
 -- name: server_and_database
 SELECT pg_postmaster_start_time() AS started_at, current_database()::text AS name
 
--- name: tables
-SELECT tablename::text FROM pg_tables WHERE schemaname = ANY (current_schemas(false))
+-- name: is_first_release
+SELECT to_regclass('boards_databaseidentity') IS NULL AS is_first_release
 
 -- name: identity
 SELECT identity FROM boards_databaseidentity

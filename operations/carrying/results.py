@@ -55,7 +55,9 @@ def carry_results_and_decisions(carrying: Carrying) -> set[str]:
         except Problem as problem:
             carrying.leave(f"the final results of {old.mode}:{old.slug}. {problem.detail}")
     # A sealed season would refuse its events when they are resent, and a revision needs them.
-    events.copy_of_seasons(carrying, [old.id for old, season in seasons if not season.is_sealed])
+    if unsealed := [old.id for old, season in seasons if not season.is_sealed]:
+        for part in carrying.parts("events_of_seasons", seasons=unsealed):
+            events.find_or_copy(carrying, [event.id for event in part])
     carried_until = carrying.since
     for old, season in seasons:
         if old.settled_at > carried_until:
@@ -71,7 +73,7 @@ def carry_results_and_decisions(carrying: Carrying) -> set[str]:
 
 def _final_seasons(carrying: Carrying) -> list[Any]:
     """Ordered by `settled_at`: the results allow for the decisions from before that time."""
-    settled_at = dict(carrying.rows("settled_times", if_table="moderation_lastdecisiontakenin"))
+    settled_at = dict(carrying.rows("settled_times"))
     seasons = [
         old._replace(settled_at=settled_at.get(old.id, old.settled_at))
         for old in carrying.rows("final_seasons")
@@ -109,9 +111,7 @@ def _make_final(carrying: Carrying, old: Any, season: Season) -> None:
         season.state, season.state_since = FINALIZED, old.finalized_at
         if rulebook.league_of(SeasonInfo.of(season)) and old.has_scores:
             copier.replace_seats()
-            waiting = {
-                "stage": LeagueStage.WAITING
-            }  # It rolls over once the restore hold has ended.
+            waiting = {"stage": LeagueStage.WAITING}  # It rolls over after the restore hold.
             LeagueSeason.objects.get_or_create(season=season, defaults=waiting)
     season.is_sealed, season.next_step_at = True, names.EPOCH
     season.has_scores, season.requires_entry = old.has_scores, old.requires_entry
@@ -160,7 +160,7 @@ def link_withheld_grants(carrying: Carrying) -> None:
     prize = "season__mode__slug", "season__slug", "board__scope", "player__external_id"
     grant_ids = {row[1:]: row[0] for row in unlinked.values_list("id", *prize)}
     locks.share_rules(list(modes.values()))
-    for old in carrying.rows("withholdings", if_table="moderation_withholding"):
+    for old in carrying.rows("withholdings"):
         if not (grant_id := grant_ids.get((old.mode, old.season, old.scope, old.winner_id))):
             continue
         suspect, _ = find_or_add_player(game_id, old.suspect_id)

@@ -114,9 +114,7 @@ class RevisionCopier:
         )
 
     def _copy_withheld(self, old_revision: Any, revision: Revision) -> None:
-        rows = self._carrying.rows(
-            "withheld_grants", if_table="boards_withheldgrant", revision=old_revision.id
-        )
+        rows = self._carrying.rows("withheld_grants", revision=old_revision.id)
         for old, player in self._with_players(rows):
             WithheldGrant.objects.update_or_create(
                 season=self._season,
@@ -139,7 +137,7 @@ class RevisionCopier:
                     old_mode, old_revision.grant_series, slug, old.scope, old.tier, old_winner
                 )
             named = {"season": self._old_season.id, "ids": list(given.values())}
-            kept = dict(self._carrying.rows("kept_ids", if_table="boards_keptgrantid", **named))
+            kept = dict(self._carrying.rows("kept_ids", **named))
             KeptGrantId.objects.bulk_create(
                 (
                     KeptGrantId(season=self._season, hashed_id=here, first_id=kept.get(old, old))
