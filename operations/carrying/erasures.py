@@ -16,6 +16,7 @@ from operations.carrying import events
 from operations.carrying.old_database import Carrying
 from scoring.correcting.corrections import Correction, modes_in_parts
 from scoring.event_log.events import hash_event_id
+from scoring.event_log.statuses import ERASED, set_outcomes
 from scoring.models import Action, Case, CaseState, Decision, Event, SkippedChange
 
 sql = Statements(__file__)
@@ -145,22 +146,28 @@ def _carry_bans(carrying: Carrying, ids_by_hash: dict[bytes, str]) -> None:
 
 
 @transaction.atomic
-def carry_bans_of_winners(carrying: Carrying) -> None:
-    """An erased player keeps their final place in a revision, unless they had been banned."""
+def carry_disqualifications(carrying: Carrying) -> None:
+    """An erased player keeps their place in a revision, unless a decision had taken it away."""
     game = carrying.game
-    for old in carrying.rows("bans_of_erased_winners"):
+    for old in carrying.rows("disqualified_and_erased"):
         in_season = Standing.objects.filter(season__mode__slug=old.mode, season__slug=old.season)
         theirs = in_season.filter(player__game=game, player__winner_hash=old.winner_hash)
         standing = old.winner_hash and theirs.filter(player__external_id=None).first()
         if not standing:
             continue
-        whose = {"game": game, "player_id": standing.player_id}
-        ban = whose | {"action": Action.BAN, "created_at": old.created_at}
-        if not Decision.objects.filter(**ban).exists():
-            case = Case.objects.create(**whose, state=CaseState.CLOSED, closed_at=old.created_at)
+        whose = {"player_id": standing.player_id}
+        ban = whose | {"game": game, "action": Action.BAN, "created_at": old.created_at}
+        if old.action == Action.INVALIDATE:
+            played = Event.objects.filter(
+                **whose, mode__slug=old.mode, seasons__contains=[old.season]
+            )
+            set_outcomes((*ids, ERASED) for ids in played.values_list("id", "mode_id"))
+        elif not Decision.objects.filter(**ban).exists():
+            closed = {"state": CaseState.CLOSED, "closed_at": old.created_at}
+            case = Case.objects.create(**whose, **closed, game=game)
             Decision.objects.create(**ban, case=case, actor=old.actor, effect={})
         SkippedChange.objects.get_or_create(
-            season_id=standing.season_id, player_id=standing.player_id, event=None
+            season=standing.season, event=None, player=standing.player
         )
 
 

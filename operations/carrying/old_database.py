@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -125,12 +125,20 @@ class Carrying:
 
 def find_on_this_server(hold: Interruption) -> str | None:
     """The address of the database that the backup was taken of, if that is still on this server."""
-    for (name,) in sql("database_of_identity", identity=hold.replaced_identity or ""):
+    identity = hold.replaced_identity or ""
+    for name, has_same_owner in sql("database_of_identity", identity=identity):
         url = make_conninfo(settings.DIRECT_DATABASE_URL or settings.DATABASE_URL, dbname=name)
         # On another server than the backup's, any database may have the same object ID.
-        with suppress(Problem), connect(url) as old:
-            if old.rows("identity")[0].identity == hold.replaced_identity:
-                return url
+        try:
+            with _read_only(url) as other:
+                is_old = other.execute(sql.text("identity")).fetchall() == [(identity,)]
+        except psycopg.errors.UndefinedTable:
+            is_old = False
+        except psycopg.Error as error:
+            # If it may be the one, carrying over will say why it cannot be read.
+            is_old = has_same_owner or isinstance(error, psycopg.errors.InsufficientPrivilege)
+        if is_old:
+            return url
     return None
 
 

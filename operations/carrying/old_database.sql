@@ -22,7 +22,8 @@ SELECT identity FROM boards_databaseidentity
 
 -- name: database_of_identity
 -- This one is run on the restored database. In: identity, whose second part is a database's object ID.
-SELECT datname::text FROM pg_database
+SELECT datname::text, datdba = (SELECT datdba FROM pg_database WHERE datname = current_database())
+FROM pg_database
 WHERE oid::text = split_part(%(identity)s, '-', 2) AND datname <> current_database()
 
 -- name: games
@@ -234,22 +235,27 @@ CASE WHEN player.external_id IS NULL THEN (to_jsonb(player) ->> 'winner_hash')::
      WHEN player.id = ANY (%(erased_here)s::bigint[])
      THEN sha256(convert_to('winner:' || player.external_id, 'UTF8') || %(secret)s) END AS winner_hash
 
--- name: bans_of_erased_winners
--- Out: each ban that was the last word on a player who has since been erased, once for each sealed
--- season that still ranks them.
-SELECT DISTINCT mode.slug AS mode, season.slug AS season, ban.created_at, ban.actor, {{player}}
-FROM moderation_decision AS ban
-JOIN boards_participant AS player ON player.id = ban.player_id
-JOIN boards_standing AS standing ON standing.player_id = ban.player_id
+-- name: disqualified_and_erased
+-- Out: for each sealed season that ranks an erased player, the decision that takes them out of its
+-- next revision: a ban that was the last word on them, or an invalidation that left them no event.
+SELECT DISTINCT mode.slug AS mode, season.slug AS season, decision.action, decision.created_at,
+       decision.actor, {{player}}
+FROM moderation_decision AS decision
+JOIN boards_participant AS player ON player.id = decision.player_id
+JOIN boards_standing AS standing ON standing.player_id = player.id
 JOIN boards_season AS season ON season.id = standing.season_id AND season.is_sealed
 JOIN boards_mode AS mode ON mode.id = season.mode_id
-WHERE ban.game_id = %(game)s AND ban.action = 'ban' AND ban.created_at > %(since)s
+WHERE decision.game_id = %(game)s AND decision.created_at > %(since)s
   AND (player.external_id IS NULL OR player.id = ANY (%(erased_here)s::bigint[]))
-  AND NOT EXISTS (
+  AND CASE decision.action WHEN 'ban' THEN NOT EXISTS (
     SELECT FROM moderation_decision AS later
-    WHERE later.player_id = ban.player_id AND later.id > ban.id
-      AND (later.action IN ('ban', 'unban') OR later.undoes_id = ban.id)
-  )
+    WHERE later.player_id = player.id AND later.id > decision.id
+      AND (later.action IN ('ban', 'unban') OR later.undoes_id = decision.id)
+  ) WHEN 'invalidate' THEN (
+    SELECT bool_or(event.id = decision.event_id) AND bool_and(outcome.event_id IS NOT NULL)
+    FROM scoring_event AS event LEFT JOIN scoring_outcome AS outcome ON outcome.event_id = event.id
+    WHERE event.player_id = player.id AND event.mode_id = mode.id AND season.slug = ANY (seasons)
+  ) END
 
 -- name: seats
 -- In: season.

@@ -117,7 +117,8 @@ def after_the_backup(game):
     decide(game, "invalidate", eventId="early2-early-2")
     revise(game, EARLY)
 
-    play(game, "podium3", 3, mode="podium")
+    for score in (4, 5):
+        play(game, f"podium{score}", score, mode="podium")
     finalize(game, PODIUM)
     open_with_one_prize(game, "again")
     body_of(game.call("DELETE", "modes/again", confirm="again"), 200, 202, 204)
@@ -132,9 +133,11 @@ def after_the_backup(game):
     again = eventually(lambda: try_to(game, "invalidate", **repeat).json().get("decisionId"))
     undo(game, {"decisionId": again})
     erase(game, "champion")
-    for banned in ("podium2", "podium3"):
+    for banned, invalidated in [("podium2", "podium3"), ("podium4", "podium5")]:
         decide(game, "ban", playerId=banned)
+        decide(game, "invalidate", eventId=f"{invalidated}-podium-{invalidated[-1]}")
         erase(game, banned)
+        erase(game, invalidated)
 
     play(game, "twice", 5)
     report(game, "twice")
@@ -189,7 +192,7 @@ def carried(tmp_path_factory):
             play(was, f"early{score}", score, mode="early")
         finalize(was, EARLY)
         open_with_one_prize(was, "podium")
-        for score in (1, 2):
+        for score in (1, 2, 3):
             play(was, f"podium{score}", score, mode="podium")
         run(old, "backup", str(root / "dump"))
         after_the_backup(was)
@@ -339,10 +342,13 @@ def test_decisions_that_the_results_lack_are_taken_in_by_the_next_revision(carri
     assert rewards(now, SEASON)["rewards"][0]["grantId"] == paid["rewards"][0]["grantId"]
 
 
-def test_winners_who_were_banned_and_then_erased_leave_in_the_next_revision(carried):
-    """The backup has one of them, and lacks the other."""
+def test_winners_who_were_disqualified_and_then_erased_leave_in_the_next_revision(carried):
+    """The backup has two of them, and lacks the other two."""
     for game in (carried.was, carried.now):
-        assert scores(game.top("podium:one")) == [(None, 3), (None, 2), ("podium1", 1)]
+        assert scores(game.top("podium:one")) == [
+            *((None, n) for n in (5, 4, 3, 2)),
+            ("podium1", 1),
+        ]
         revise(game, PODIUM)
         eventually(lambda game=game: scores(game.top("podium:one")) == [("podium1", 1)])
     assert rewards(carried.now, PODIUM) == rewards(carried.was, PODIUM)

@@ -37,3 +37,15 @@ def test_other_database_with_the_same_object_id_is_left_alone(game, identity):
     with on_hold(game, since=ago(hours=1)):
         Interruption.objects.filter(cause="restore").update(replaced_identity=f"{identity}0")
         assert printed_by("resume").strip() == restores.RESUMED
+
+
+def test_old_database_that_takes_no_connection_is_not_passed_over(game, identity):
+    with (
+        on_hold(game, since=ago(hours=1)),
+        psycopg.connect(settings.DATABASE_URL, autocommit=True) as server,
+    ):
+        Interruption.objects.filter(cause="restore").update(replaced_identity=identity)
+        server.execute("ALTER DATABASE damaged ALLOW_CONNECTIONS false")
+        status, output = flowrank("resume")
+        server.execute("ALTER DATABASE damaged ALLOW_CONNECTIONS true")
+        assert status == 1 and "--carry-nothing" in output
