@@ -23,6 +23,10 @@ def pytest_configure(config):
     running = ExitStack()
     config.add_cleanup(running.close)
     running.enter_context(private_django())
+    from foundation.stores import redis
+
+    # A store keeps the URL that it first reads, so read both before any test overrides them.
+    assert redis.index.url == redis.common.url
 
 
 def pytest_collection_modifyitems(config, items):
@@ -46,11 +50,8 @@ def database(django_db_blocker):
 
 @pytest.fixture(scope="session")
 def service(database):
-    from foundation.stores import redis
     from tests.support.service import serving
 
-    # A store keeps the URL that it first reads, which must not be one that a test has overridden.
-    assert redis.index.url == redis.common.url
     with serving() as running:
         yield running
 
