@@ -97,9 +97,10 @@ class DecisionsView(ModeratorView):
     @describe("decide", "Take a decision", {201: DecisionAnswer, 200: Preview})
     async def post(self, request: ApiRequest, body: DecisionRequest, query: DryRunQuery) -> Reply:
         """A decision takes effect once, however often it is sent. `Idempotency-Key` is honoured."""
-        ruling, key = self.ruling(body.reason, body.correct_final), idempotency_key(request)
+        context = self.decision_context(body.reason, body.correct_final)
+        key = idempotency_key(request)
         confirmed = None if body.confirmation is UNSET else body.confirmation
-        return await _take(query, lambda: decide.decide(ruling, body, key), confirmed)
+        return await _take(query, lambda: decide.decide(context, body, key), confirmed)
 
 
 class DecisionView(ModeratorView):
@@ -126,9 +127,9 @@ class UndoView(ModeratorView):
     async def post(
         self, request: ApiRequest, decision: str, body: UndoRequest, query: DryRunQuery
     ) -> Reply:
-        ruling = self.ruling(body.reason, body.correct_final)
+        context = self.decision_context(body.reason, body.correct_final)
         decision_id = row_id(decision, "decision")
-        return await _take(query, lambda: decide.undo(ruling, decision_id), body.confirmation)
+        return await _take(query, lambda: decide.undo(context, decision_id), body.confirmation)
 
 
 class BulksView(ModeratorView):
@@ -138,7 +139,7 @@ class BulksView(ModeratorView):
             game_id, now = self.caller.game_id, datetime.now(UTC)
             return reply(await management.run(bulk.preview, game_id, body, now))
         started = await management.run(
-            bulk.start, self.ruling(body.reason), body, idempotency_key(request)
+            bulk.start, self.decision_context(body.reason), body, idempotency_key(request)
         )
         wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)
         return reply(BulkAnswer.of(started), 202)
@@ -161,10 +162,10 @@ class BulkUndoView(ModeratorView):
     async def post(
         self, request: ApiRequest, bulk_id: str, body: BulkUndoRequest, query: DryRunQuery
     ) -> Reply:
-        ruling, undone = self.ruling(body.reason), row_id(bulk_id, "bulk decision")
+        context, undone = self.decision_context(body.reason), row_id(bulk_id, "bulk decision")
         if query.dry_run:
-            shown = await management.run(bulk.preview_undo, ruling.game_id, undone, ruling.now)
+            shown = await management.run(bulk.preview_undo, context.game_id, undone, context.now)
             return reply(shown)
-        started = await management.run(bulk.start_undo, ruling, undone, body.confirmation)
+        started = await management.run(bulk.start_undo, context, undone, body.confirmation)
         wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)
         return reply(BulkAnswer.of(started), 202)

@@ -11,7 +11,7 @@ from boards.models import Role
 from foundation.http import paging
 from foundation.http.messages import ApiRequest
 from foundation.http.problems import Problem, invalid
-from moderation.decisions.log import Ruling
+from moderation.decisions.log import DecisionContext
 from scoring.event_log.decisions import DecisionAnswer
 
 MAX_IDEMPOTENCY_KEY_BYTES = 255
@@ -26,13 +26,13 @@ class ModeratorView(GuardedView):
         """Notes and reasons may say who reported whom, which is for moderators alone."""
         return self.caller.role in MODERATORS
 
-    def ruling(self, reason: str, correct_final: bool = False) -> Ruling:
+    def decision_context(self, reason: str, correct_final: bool = False) -> DecisionContext:
         caller = self.caller
         if correct_final and caller.role != Role.MANAGER:
             raise Problem(
                 "forbidden", "Only a manager key corrects a final season.", field="correctFinal"
             )
-        return Ruling(
+        return DecisionContext(
             caller.actor,
             caller.game_id,
             caller.game_secret,

@@ -19,9 +19,9 @@ from boards.screen_kit import staff
 from console import charts
 from console.charts import Chart, Values, amount, percent, seconds, size
 from foundation.monitoring.instruments import Totals
-from foundation.monitoring.layout import RECENT, SPANS, Span
+from foundation.monitoring.layout import RECENT, SPANS, ChartSpan
 from operations.monitoring import history, hot_boards, readings
-from operations.monitoring.history import REDIS_CPU, Slot
+from operations.monitoring.history import REDIS_CPU, TimeSlot
 from operations.monitoring.readings import BackgroundReading, Backlog, RedisReading
 from scoring.accepting.metrics import EVENTS
 from scoring.indexing.freshness_metric import FRESHNESS, OBJECTIVE_SECONDS
@@ -41,7 +41,7 @@ class Panel(NamedTuple):
     is_bad: bool = False
 
 
-def _read_redis(span: Span) -> tuple[RedisReading, list[Slot], hot_boards.Rates]:
+def _read_redis(span: ChartSpan) -> tuple[RedisReading, list[TimeSlot], hot_boards.Rates]:
     return readings.read_redis(), history.read(span), hot_boards.read_rates()
 
 
@@ -91,7 +91,7 @@ def _state(reading: RedisReading, backlog: Backlog | None) -> str:
 class RecentHistory:
     """The time slots that the charts show, and their figures added up as `whole`."""
 
-    def __init__(self, slots: list[Slot]) -> None:
+    def __init__(self, slots: list[TimeSlot]) -> None:
         self.whole: Totals = collections.defaultdict(float)
         for slot in slots:
             for name, number in slot.figures.items():

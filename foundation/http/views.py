@@ -69,7 +69,7 @@ class AsyncAPIView(APIView):
     async def dispatch(self, request: ApiRequest, **kwargs: str) -> Reply:  # type: ignore[override]
         self.kwargs = kwargs
         self.request = checked = CheckedRequest(request)
-        changes.current.set(change := None if request.method in READS else changes.Change())
+        changes.current.set(change := None if request.method in READS else changes.CommitNote())
         try:
             if (handler := self._handlers.get(request.method)) is None:
                 answer = self._method_not_allowed(request)

@@ -17,7 +17,7 @@ BOARD_SLOT_SECONDS = 60
 BOARDS_KEPT = 2_000
 
 
-class Span(NamedTuple):
+class ChartSpan(NamedTuple):
     """A time range that the console's charts can show. It ends now, and is divided into slots."""
 
     name: str
@@ -36,8 +36,8 @@ class Span(NamedTuple):
         return f"{PREFIX}{self.name}:{slot}"
 
 
-RECENT = Span("15m", "15 minutes", 10, 90)
-SPANS = (RECENT, Span("3h", "3 hours", 120, 90), Span("24h", "24 hours", 900, 96))
+RECENT = ChartSpan("15m", "15 minutes", 10, 90)
+SPANS = (RECENT, ChartSpan("3h", "3 hours", 120, 90), ChartSpan("24h", "24 hours", 900, 96))
 
 
 def boards_key(counter: str, at: float) -> str:

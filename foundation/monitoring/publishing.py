@@ -34,7 +34,7 @@ BOARD_COUNTERS = (BOARD_READS, BOARD_WRITES)
 
 
 @dataclass
-class Batch:
+class CountBatch:
     number: int
     at: float
     increases: collections.Counter[str] = field(default_factory=collections.Counter)
@@ -50,7 +50,7 @@ class Publisher:
         self._name = secrets.token_hex(8)
         self._lock = threading.Lock()
         self._counted = _local(gauges=False)
-        self._waiting: collections.deque[Batch] = collections.deque()
+        self._waiting: collections.deque[CountBatch] = collections.deque()
         self._last_number = 0
         self._had_gauges = False
         for counter in BOARD_COUNTERS:
@@ -88,17 +88,17 @@ class Publisher:
             batch.increases.update(increases)
             batch.boards = [{key.decode(): count for key, count in each} for each in busiest]
 
-    def _open_batch(self, now: float) -> Batch:
+    def _open_batch(self, now: float) -> CountBatch:
         if self._waiting and not (last := self._waiting[-1]).was_sent:
             last.boards = []  # Counts by board measure the load on Redis, which is unreachable.
             same_slot = layout.RECENT.slot(last.at) == layout.RECENT.slot(now)
             if same_slot or len(self._waiting) >= MAX_WAITING_BATCHES:
                 return last
         self._last_number += 1
-        self._waiting.append(Batch(self._last_number, now))
+        self._waiting.append(CountBatch(self._last_number, now))
         return self._waiting[-1]
 
-    def _send(self, batch: Batch) -> None:
+    def _send(self, batch: CountBatch) -> None:
         batch.was_sent = True
         totals = {name: repr(number) for name, number in batch.increases.items()}
         content = {

@@ -7,7 +7,7 @@ from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.postgresql.base import DatabaseWrapper
 
 
-class Change:
+class CommitNote:
     """Records whether a request has sent a commit. Until then, an error means nothing changed."""
 
     __slots__ = ("may_have_committed",)
@@ -17,7 +17,7 @@ class Change:
 
 
 # Set for a request that is not a GET or a HEAD.
-current: ContextVar[Change | None] = ContextVar("change", default=None)
+current: ContextVar[CommitNote | None] = ContextVar("change", default=None)
 
 
 def note_possible_commit() -> None:

@@ -217,7 +217,10 @@ class FairThreads(Threads):
 
 class _Attempt(Generic[Result]):
     def __init__(
-        self, call: Callable[..., Result], args: tuple[object, ...], change: changes.Change | None
+        self,
+        call: Callable[..., Result],
+        args: tuple[object, ...],
+        change: changes.CommitNote | None,
     ) -> None:
         self.change = change
         self._call = call

@@ -16,7 +16,7 @@ from boards.screen_kit.screen import Screen, route
 from foundation.http.shapes import readable
 from moderation.admin import queue
 from moderation.admin.bulk_forms import BulkForm, CasesForm, SenderForm
-from moderation.admin.confirming import RulingForm
+from moderation.admin.confirming import DecisionForm
 from moderation.decisions import bulk, bulk_preview, coverage
 from scoring.event_log import decisions
 from scoring.models import Bulk, Decision
@@ -63,13 +63,15 @@ class BulkScreen(Screen[Bulk]):
     @route("<int:pk>/undo/", "undo", needs="add")
     def undo(self, request: HttpRequest, found: Bulk) -> HttpResponse:
         """An undo has no options, so its page shows the effect straight away."""
-        form = RulingForm(request)
+        form = DecisionForm(request)
         back = reverse("admin:moderation_bulk_detail", args=[found.id])
         if not found.finished_at or found.undoes_id or Bulk.objects.filter(undoes=found).exists():
             return redirect(back)
         if form.is_valid():
             with form.showing_problems():
-                started = bulk.start_undo(form.ruling(found.game), found.id, form.confirmed)
+                started = bulk.start_undo(
+                    form.decision_context(found.game), found.id, form.confirmed
+                )
                 wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)
                 return redirect("admin:moderation_bulk_detail", started.id)
         covered = coverage.of_undo(found)
@@ -102,7 +104,9 @@ def _start_confirmed(form: BulkForm, tokens: list[str]) -> HttpResponse:
         raise Outdated([])
     with transaction.atomic():
         first, *others = [
-            bulk.start(form.ruling(game), msgspec.structs.replace(asked, confirmation=token))
+            bulk.start(
+                form.decision_context(game), msgspec.structs.replace(asked, confirmation=token)
+            )
             for (game, asked), token in zip(requests.items(), tokens, strict=True)
         ]
     wakeups.DECIDE_IN_BULK.wake_soon(gap_seconds=0)

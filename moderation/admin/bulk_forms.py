@@ -11,13 +11,13 @@ from boards.models import Game
 from boards.screen_kit import staff
 from boards.screen_kit.lists import PAGE_ROWS
 from foundation.http import paging
-from moderation.admin.confirming import RulingForm
+from moderation.admin.confirming import DecisionForm
 from moderation.admin.event_fields import UtcField, producer_field
 from moderation.decisions.selections import BulkRequest
 from scoring.models import Action, Case, Decision
 
 
-class CasesForm(RulingForm):
+class CasesForm(DecisionForm):
     unit = "case"
 
     action = forms.ChoiceField(
@@ -60,7 +60,7 @@ class CasesForm(RulingForm):
         }
 
 
-class SenderForm(RulingForm):
+class SenderForm(DecisionForm):
     unit = "event"
 
     mode_id = forms.CharField(label="Mode ID", required=False, help_text="Empty for every mode.")

@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple
 
-from moderation.admin.ranks import Surroundings
+from moderation.admin.ranks import BoardSummary
 from scoring.event_log.events import EventAnswer
 from scoring.event_log.statuses import APPLIED
 
@@ -50,7 +50,7 @@ class Chart(NamedTuple):
         return max((len(f"{each.label} {each.score:,f}") for each in self.guides), default=0)
 
 
-def draw(board: Surroundings, events: list[EventAnswer]) -> Chart | None:
+def draw(board: BoardSummary, events: list[EventAnswer]) -> Chart | None:
     rules = board.address.rulebook.rules
     shows_totals = rules.policy_class.is_sum
     ordered = sorted(events, key=lambda event: event.achieved_at)
@@ -86,7 +86,7 @@ def draw(board: Surroundings, events: list[EventAnswer]) -> Chart | None:
     return Chart(dots, bars, list(guides.values()), shows_totals)
 
 
-def _totals(board: Surroundings, events: list[EventAnswer]) -> list[tuple[EventAnswer, Decimal]]:
+def _totals(board: BoardSummary, events: list[EventAnswer]) -> list[tuple[EventAnswer, Decimal]]:
     """Pairs each event with the total that it made or would make, working back from now."""
     total = Decimal(board.own.score if board.own else 0)
     points = []

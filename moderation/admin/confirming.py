@@ -20,7 +20,7 @@ from boards.screen_kit.forms import posted
 from foundation.http.problems import Problem
 from foundation.http.shapes import readable
 from moderation.decisions.decide import Decided
-from moderation.decisions.log import Ruling
+from moderation.decisions.log import DecisionContext
 from moderation.decisions.preview import Move, Preview, as_previewed, preview
 from scoring.models import Decision
 
@@ -31,7 +31,7 @@ def decisions_on(player: int) -> Facts:
     return {"the decisions on this player": last}
 
 
-class RulingForm(TwoStepForm):
+class DecisionForm(TwoStepForm):
     """The base of the forms for single and bulk decisions."""
 
     reason = ReasonField()
@@ -41,13 +41,15 @@ class RulingForm(TwoStepForm):
         super().__init__(None if blank else posted(request), **options)
         self.actor, self.now = staff.actor(request), timezone.now()
 
-    def ruling(self, game: Game) -> Ruling:
+    def decision_context(self, game: Game) -> DecisionContext:
         reason = self.cleaned_data["reason"] or "Not yet given"
         correct_final = self.cleaned_data.get("correct_final", False)
-        return Ruling(self.actor, game.id, bytes(game.secret), reason, self.now, correct_final)
+        return DecisionContext(
+            self.actor, game.id, bytes(game.secret), reason, self.now, correct_final
+        )
 
 
-class PreviewedForm(RulingForm):
+class PreviewedForm(DecisionForm):
     """A form for one decision, which shows the decision's preview as its effect."""
 
     correct_final = forms.BooleanField(

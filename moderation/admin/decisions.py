@@ -27,7 +27,9 @@ class DecisionScreen(Screen[Decision]):
     def undo(self, request: HttpRequest, decision: Decision) -> HttpResponse:
         form = PreviewedForm(request)
         form.rests_on(decisions_on(decision.player_id))
-        if form.take_or_preview(lambda: decide.undo(form.ruling(decision.game), decision.id)):
+        if form.take_or_preview(
+            lambda: decide.undo(form.decision_context(decision.game), decision.id)
+        ):
             messages.success(request, f"Undid {decision}.")
             return redirect("admin:moderation_case_detail", decision.case_id)
         if form.effect_alone:

@@ -45,11 +45,11 @@ def gather(case: Case, now: datetime) -> dict[str, Any]:
     if answer.mode_id and player.external_id is not None:
         board_id = BoardId(game.slug, answer.mode_id, _season(answer, held, known)).short
         try:
-            board = ranks.surroundings(game, board_id, player.external_id, now)
+            board = ranks.board_summary(game, board_id, player.external_id, now)
         except Problem as problem:
             context["board_notice"] = problem.detail
         else:
-            standing = _behind_standing(case, board)
+            standing = _event_of_standing(case, board)
             known = player_history.distinct([*in_question, *standing, *recent])
             context |= {"board": board, "chart": chart.draw(board, known)}
             focus = next(iter([*in_question, *standing]), None)
@@ -73,7 +73,7 @@ def _season(
     return next((season for event in known for season in event.season_ids), "current")
 
 
-def _behind_standing(case: Case, board: ranks.Surroundings) -> list[events.EventAnswer]:
+def _event_of_standing(case: Case, board: ranks.BoardSummary) -> list[events.EventAnswer]:
     """Finds the event that set the player's score, which may be far older than the recent ones."""
     if board.own is None:
         return []

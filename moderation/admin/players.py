@@ -110,7 +110,7 @@ class PlayerScreen(Screen[Player]):
         game, back = player.game, reverse("admin:boards_player_detail", args=[player.id])
         if player.external_id is None:
             return redirect(back)
-        form, loss = ConfirmedForm(posted(request)), erasure.Loss.of(player)
+        form, loss = ConfirmedForm(posted(request)), erasure.ErasurePreview.of(player)
         form.rests_on(loss.facts)
         # The field trims what is typed, and an ID may begin or end with a space.
         form.fields["confirm"] = ConfirmationField(player.external_id.strip() or "erase")

@@ -23,7 +23,7 @@ PERCENTILES = range(0, 101, 2)
 STANDINGS_SHOWN = 12
 
 
-class Surroundings(NamedTuple):
+class BoardSummary(NamedTuple):
     address: Address
     around: answers.AroundAnswer
     own: entries.Entry | None
@@ -31,18 +31,18 @@ class Surroundings(NamedTuple):
     quantiles: list[Decimal]
 
 
-class Place(NamedTuple):
+class BoardRank(NamedTuple):
     board_id: str
     score: str
     answer: answers.RankAnswer | None  # None while the board cannot be read.
 
 
-def surroundings(game: Game, board_id: str, player_id: str, now: datetime) -> Surroundings:
+def board_summary(game: Game, board_id: str, player_id: str, now: datetime) -> BoardSummary:
     # `async_to_sync` runs the reads on the server's loop, which owns their connections and caches.
-    return async_to_sync(_surroundings)(game, board_id, player_id, now)
+    return async_to_sync(_board_summary)(game, board_id, player_id, now)
 
 
-def places(player: Player, now: datetime) -> list[Place]:
+def places(player: Player, now: datetime) -> list[BoardRank]:
     """Returns the player's ranks on the global boards, groups and rosters of the newest seasons."""
     if player.external_id is None:
         return []
@@ -60,17 +60,17 @@ def places(player: Player, now: datetime) -> list[Place]:
         for mode, season, scope, decimals, columns in rows[:STANDINGS_SHOWN]
     }
     ranks = async_to_sync(_ranks)(player.game, list(found), player.external_id, now)
-    return [Place(*each, rank) for each, rank in zip(found.items(), ranks, strict=True)]
+    return [BoardRank(*each, rank) for each, rank in zip(found.items(), ranks, strict=True)]
 
 
-async def _surroundings(game: Game, board_id: str, player_id: str, now: datetime) -> Surroundings:
+async def _board_summary(game: Game, board_id: str, player_id: str, now: datetime) -> BoardSummary:
     reader = staff.reader(game)
     address = await resolve(reader, board_id, now)
     around = readable(await answers.around(address, reader, player_id, NEIGHBOURS, now))
     spread = readable(await distribution.distribution(address, PERCENTILES, 2, now))
     quantiles = list({each.place: Decimal(each.score) for each in spread.quantiles}.values())
     own = next((each for each in around.entries if each.player_id == player_id), None)
-    return Surroundings(address, around, own, quantiles)
+    return BoardSummary(address, around, own, quantiles)
 
 
 async def _ranks(

@@ -115,19 +115,19 @@ class VerdictForm(PreviewedForm):
             )
         sent: dict[str, Any] = self.cleaned_data
         action, days = sent["action"], sent["ban_days"]
-        ruling = self.ruling(self.player.game)
+        context = self.decision_context(self.player.game)
         asked = DecisionRequest(
             action,
-            ruling.reason,
+            context.reason,
             event_id=sent["event_id"] if action in ON_EVENTS else None,
             player_id=self.player.external_id,
             case_id=self.case.id if self.case else None,
             score=(sent["score"] or None) if action == Action.CORRECT else None,
             until=self.now + timedelta(days=days) if action == Action.BAN and days else None,
-            correct_final=ruling.correct_final,
+            correct_final=context.correct_final,
         )
         # Only a case's own page shows its reports, so only a verdict from there closes it.
-        return decide(replace(ruling, leaves_reports_open=self.case is None), asked)
+        return decide(replace(context, leaves_reports_open=self.case is None), asked)
 
 
 def _label(event: EventAnswer) -> str:

@@ -13,7 +13,7 @@ from foundation.http.shapes import Shape
 from moderation.decisions import bulk_preview, coverage, selections
 from moderation.decisions.bulk_preview import BulkPreview
 from moderation.decisions.coverage import Coverage
-from moderation.decisions.log import Ruling
+from moderation.decisions.log import DecisionContext
 from moderation.decisions.requests import keyed_hash
 from moderation.decisions.selections import BulkRequest, Selection
 from scoring.models import Bulk
@@ -70,28 +70,28 @@ def preview_undo(game_id: int, bulk_id: int, now: datetime) -> BulkPreview:
 
 
 @transaction.atomic
-def start(ruling: Ruling, asked: BulkRequest, idempotency_key: str | None = None) -> Bulk:
-    ruling = replace(ruling, reason=asked.reason).with_checked_reason()
-    as_of, confirmed = _time_and_token(asked.confirmation, ruling.now)
-    selection = selections.checked(ruling.game_id, asked, as_of)
-    covered = coverage.of_selection(ruling.game_id, asked.action, selection)
+def start(context: DecisionContext, asked: BulkRequest, idempotency_key: str | None = None) -> Bulk:
+    context = replace(context, reason=asked.reason).with_checked_reason()
+    as_of, confirmed = _time_and_token(asked.confirmation, context.now)
+    selection = selections.checked(context.game_id, asked, as_of)
+    covered = coverage.of_selection(context.game_id, asked.action, selection)
     if idempotency_key is None:
-        return _create(ruling, selection, covered, confirmed)
-    key_hash = keyed_hash(ruling, idempotency_key.encode())
-    bulk = _create(ruling, selection, covered, confirmed, idempotency_hash=key_hash)
-    as_then = selections.checked(ruling.game_id, asked, min(as_of, bulk.created_at))
+        return _create(context, selection, covered, confirmed)
+    key_hash = keyed_hash(context, idempotency_key.encode())
+    bulk = _create(context, selection, covered, confirmed, idempotency_hash=key_hash)
+    as_then = selections.checked(context.game_id, asked, min(as_of, bulk.created_at))
     first = (bulk.action, bulk.reason, msgspec.convert(bulk.selection, Selection))
-    if first != (asked.action, ruling.reason, as_then):
+    if first != (asked.action, context.reason, as_then):
         raise Problem("state_conflict", "This Idempotency-Key was used for another bulk decision.")
     return bulk
 
 
 @transaction.atomic
-def start_undo(ruling: Ruling, bulk_id: int, confirmed: str | None = None) -> Bulk:
+def start_undo(context: DecisionContext, bulk_id: int, confirmed: str | None = None) -> Bulk:
     """Undo each of its decisions, unless a later decision has changed the same subject."""
-    ruling = ruling.with_checked_reason()
-    bulk = _undoable(ruling.game_id, bulk_id)
-    return _create(ruling, Selection(), coverage.of_undo(bulk), confirmed, undoes=bulk)
+    context = context.with_checked_reason()
+    bulk = _undoable(context.game_id, bulk_id)
+    return _create(context, Selection(), coverage.of_undo(bulk), confirmed, undoes=bulk)
 
 
 def find_bulk(game_id: int, bulk_id: int) -> Bulk:
@@ -123,14 +123,18 @@ def _time_and_token(confirmed: str | None, now: datetime) -> tuple[datetime, str
 
 
 def _create(
-    ruling: Ruling, selection: Selection, covered: Coverage, confirmed: str | None, **once: Any
+    context: DecisionContext,
+    selection: Selection,
+    covered: Coverage,
+    confirmed: str | None,
+    **once: Any,
 ) -> Bulk:
     """`once` gives a unique field's value. If a bulk decision has it already, that is returned."""
     fields = {
-        "game_id": ruling.game_id,
-        "actor": ruling.actor,
-        "reason": ruling.reason,
-        "created_at": ruling.now,
+        "game_id": context.game_id,
+        "actor": context.actor,
+        "reason": context.reason,
+        "created_at": context.now,
         "action": str(covered.action),
         "selection": msgspec.to_builtins(selection),
         "total": covered.total,
@@ -143,5 +147,5 @@ def _create(
     if is_new:
         confirmation.check(confirmed, covered.facts)
         details = {"reason": bulk.reason, "selection": bulk.selection, "total": bulk.total}
-        audit.record(ruling.actor, ruling.game_id, f"bulk.{bulk.action}", str(bulk), **details)
+        audit.record(context.actor, context.game_id, f"bulk.{bulk.action}", str(bulk), **details)
     return bulk

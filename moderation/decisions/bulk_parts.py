@@ -22,7 +22,7 @@ from moderation.decisions import decide
 from moderation.decisions import events as on_events
 from moderation.decisions.bulk import BulkAnswer
 from moderation.decisions.coverage import WHOLE, Seen
-from moderation.decisions.log import Ruling
+from moderation.decisions.log import DecisionContext
 from moderation.decisions.requests import DecisionRequest
 from moderation.decisions.selections import Selection, modes_of, sent_by
 from scoring.correcting import postponed
@@ -47,7 +47,7 @@ def take_next_part(bulk_id: int, now: datetime) -> bool:
     # Lock the row, or an erasure could redact the reason while this part copies the old text.
     bulk = Bulk.objects.select_for_update().get(id=bulk_id)
     game: Game = bulk.game
-    ruling = Ruling(
+    context = DecisionContext(
         audit.Actor(bulk.actor),
         game.id,
         bytes(game.secret),
@@ -58,7 +58,7 @@ def take_next_part(bulk_id: int, now: datetime) -> bool:
     )
     if bulk.place[:1] == [_RECOUNTING]:
         more = _recount_part(bulk, now)
-    elif not (more := _decide_part(ruling, bulk)):
+    elif not (more := _decide_part(context, bulk)):
         bulk.place = [_RECOUNTING, 0, 0]
         more = bool(postponed.next_part(game.id, after=(0, 0)))
     bulk.total = max(bulk.total, bulk.done)  # A very large selection was not counted to its end.
@@ -70,13 +70,13 @@ def take_next_part(bulk_id: int, now: datetime) -> bool:
     return more
 
 
-def _decide_part(ruling: Ruling, bulk: Bulk) -> bool:
+def _decide_part(context: DecisionContext, bulk: Bulk) -> bool:
     if bulk.undoes_id:
-        return _undo_part(ruling, bulk)
+        return _undo_part(context, bulk)
     selection = msgspec.convert(bulk.selection, Selection)
     if selection.case_ids:
-        return _next_case(ruling, bulk, selection.case_ids)
-    return _events_part(ruling, bulk, selection)
+        return _next_case(context, bulk, selection.case_ids)
+    return _events_part(context, bulk, selection)
 
 
 def _recount_part(bulk: Bulk, now: datetime) -> bool:
@@ -91,7 +91,7 @@ def _recount_part(bulk: Bulk, now: datetime) -> bool:
     return True
 
 
-def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
+def _events_part(context: DecisionContext, bulk: Bulk, selection: Selection) -> bool:
     first_mode, received_at, row_id = bulk.place or (0, None, 0)
     mode_id = modes_of(bulk.game_id, selection).filter(id__gte=first_mode).first()
     if mode_id is None:
@@ -104,7 +104,7 @@ def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
     )
     if found:
         row_ids = _as_seen(bulk, _seen(bulk), mode_id, [row[0] for row in found])
-        bulk.decided += decide_events(ruling, bulk.action, mode_id, row_ids)
+        bulk.decided += decide_events(context, bulk.action, mode_id, row_ids)
         bulk.done += len(found)
     is_last = len(found) < EVENTS_PER_PART
     bulk.place = (
@@ -114,14 +114,18 @@ def _events_part(ruling: Ruling, bulk: Bulk, selection: Selection) -> bool:
 
 
 def decide_events(
-    ruling: Ruling, action: str, mode_id: int, row_ids: list[int], case_id: int | None = None
+    context: DecisionContext,
+    action: str,
+    mode_id: int,
+    row_ids: list[int],
+    case_id: int | None = None,
 ) -> int:
     """Decide the events, or their replacements, that allow it. Returns how many those were."""
-    correction = Correction([mode_id], ruling.now)
+    correction = Correction([mode_id], context.now)
     loaded = correction.load(list(on_events.current_versions(row_ids).values()))
     events = [each for each in loaded if on_events.allows(action, each)]
     if events:
-        on_events.decide(ruling, correction, action, events, case_id=case_id)
+        on_events.decide(context, correction, action, events, case_id=case_id)
     return len(events)
 
 
@@ -143,23 +147,23 @@ def _as_seen(bulk: Bulk, seen: Seen, mode_id: int, row_ids: list[int]) -> list[i
     return [sent for sent, current in versions.items() if not {sent, current} & unseen]
 
 
-def _next_case(ruling: Ruling, bulk: Bulk, case_ids: list[int]) -> bool:
+def _next_case(context: DecisionContext, bulk: Bulk, case_ids: list[int]) -> bool:
     case = Case.objects.filter(id=case_ids[bulk.done]).first()
     if case and bulk.action in (Action.BAN, Action.DISMISS):
-        _ban_or_dismiss(ruling, bulk, case)
-    elif case and case.mode_id and _held_events_part(ruling, bulk, case, case.mode_id):
+        _ban_or_dismiss(context, bulk, case)
+    elif case and case.mode_id and _held_events_part(context, bulk, case, case.mode_id):
         return True
     bulk.place = []
     bulk.done += 1
     return bulk.done < len(case_ids)
 
 
-def _ban_or_dismiss(ruling: Ruling, bulk: Bulk, case: Case) -> None:
+def _ban_or_dismiss(context: DecisionContext, bulk: Bulk, case: Case) -> None:
     """The checks come after the decision, because its locks keep their answers from changing."""
     seen = _seen(bulk, str(case.id))
     asked = DecisionRequest(bulk.action, bulk.reason, case_id=case.id)
     with contextlib.suppress(Problem), transaction.atomic():
-        if decide.decide(ruling, asked).correction is None:
+        if decide.decide(context, asked).correction is None:
             return
         if _is_overruling(bulk, case, seen) or (
             bulk.action == Action.DISMISS and _has_unseen_reasons(case, seen)
@@ -170,18 +174,18 @@ def _ban_or_dismiss(ruling: Ruling, bulk: Bulk, case: Case) -> None:
             bulk.decided += 1
 
 
-def _held_events_part(ruling: Ruling, bulk: Bulk, case: Case, mode_id: int) -> bool:
+def _held_events_part(context: DecisionContext, bulk: Bulk, case: Case, mode_id: int) -> bool:
     """Decides the next part of a case's held events, and returns whether more may remain."""
     (after,), seen = bulk.place or (0,), _seen(bulk, str(case.id))
     held = opening.pending_hold_ids(case.id, after=after, limit=EVENTS_PER_PART)
     row_ids = _as_seen(bulk, seen, mode_id, held)
     find_case(bulk.game_id, case.id, lock=True)  # Keeps new reports out while it may be closed.
-    ruling = replace(ruling, leaves_reports_open=_has_unseen_reasons(case, seen))
-    if row_ids != held or ruling.leaves_reports_open:
+    context = replace(context, leaves_reports_open=_has_unseen_reasons(case, seen))
+    if row_ids != held or context.leaves_reports_open:
         _note_changed(bulk, case)
     # A retried event may fail to apply again, and then stays held.
     with contextlib.suppress(Problem), transaction.atomic():
-        bulk.decided += decide_events(ruling, bulk.action, mode_id, row_ids, case.id)
+        bulk.decided += decide_events(context, bulk.action, mode_id, row_ids, case.id)
     bulk.place = held[-1:]
     return len(held) == EVENTS_PER_PART
 
@@ -200,7 +204,7 @@ def _note_changed(bulk: Bulk, case: Case) -> None:
         bulk.changed_cases.append(case.id)
 
 
-def _undo_part(ruling: Ruling, bulk: Bulk) -> bool:
+def _undo_part(context: DecisionContext, bulk: Bulk) -> bool:
     (after,) = bulk.place or (0,)
     remaining = Decision.objects.filter(bulk_id=bulk.undoes_id or 0, id__gt=after).order_by("id")
     with in_index_order():
@@ -210,11 +214,11 @@ def _undo_part(ruling: Ruling, bulk: Bulk) -> bool:
     if decisions[0].event_id is None:
         decisions = decisions[:1]
         with contextlib.suppress(Problem):
-            bulk.decided += decide.undo(ruling, decisions[0].id).correction is not None
+            bulk.decided += decide.undo(context, decisions[0].id).correction is not None
     else:
         decisions = _in_few_modes(decisions)
         overtaken = _unseen(bulk, _seen(bulk), [each.event_id or 0 for each in decisions])
-        bulk.decided += undo_events(ruling, [d for d in decisions if d.event_id not in overtaken])
+        bulk.decided += undo_events(context, [d for d in decisions if d.event_id not in overtaken])
     bulk.done += len(decisions)
     bulk.place = [decisions[-1].id]
     return True
@@ -231,9 +235,9 @@ def _in_few_modes(decisions: list[Decision]) -> list[Decision]:
     return decisions
 
 
-def undo_events(ruling: Ruling, decisions: list[Decision]) -> int:
+def undo_events(context: DecisionContext, decisions: list[Decision]) -> int:
     by_event = {decision.event_id or 0: decision for decision in decisions}
-    correction = Correction((event.mode for event in load_rows(list(by_event))), ruling.now)
+    correction = Correction((event.mode for event in load_rows(list(by_event))), context.now)
     # For the default order, the planner may read all decisions through the primary key.
     undos = Decision.objects.filter(undoes__in=decisions).order_by()
     undone = set(undos.values_list("undoes_id", flat=True))
@@ -242,4 +246,4 @@ def undo_events(ruling: Ruling, decisions: list[Decision]) -> int:
         decision = by_event[event.id]
         if decision.id not in undone and on_events.can_undo(decision, event, None):
             by_mode[event.mode].append((decision, event))
-    return sum(len(on_events.undo(ruling, correction, each)) for each in by_mode.values())
+    return sum(len(on_events.undo(context, correction, each)) for each in by_mode.values())

@@ -21,7 +21,7 @@ from foundation.stores.postgres import is_transient
 from moderation.decisions import board_changes
 from moderation.decisions import events as on_events
 from moderation.decisions.board_changes import BoardChange, RankChange
-from moderation.decisions.coverage import Coverage, Subject
+from moderation.decisions.coverage import BulkSubject, Coverage
 from scoring.applying.player_standings import Change
 from scoring.correcting import postponed
 from scoring.correcting.corrections import Correction, modes_played
@@ -41,7 +41,7 @@ SAMPLE_SIZE = 10
 MAX_REWARDS_LISTED = 50
 
 # Maps each player to their subjects in one mode.
-_ByPlayer = dict[int, list[Subject]]
+_ByPlayer = dict[int, list[BulkSubject]]
 
 
 class BulkPreview(Shape):
@@ -141,7 +141,7 @@ def _most_important(rulebook: Rulebook, players: _ByPlayer) -> list[tuple[int, i
     return [(rulebook.mode_id, player) for player in chosen]
 
 
-def _best_first(rulebook: Rulebook, subject: Subject) -> int:
+def _best_first(rulebook: Rulebook, subject: BulkSubject) -> int:
     return subject.score if rulebook.rules.order == "asc" else -subject.score
 
 
@@ -160,7 +160,7 @@ def _leaders(rulebook: Rulebook) -> set[int]:
 
 
 def _try(
-    action: str, mode_id: int, subjects: list[Subject], now: datetime
+    action: str, mode_id: int, subjects: list[BulkSubject], now: datetime
 ) -> list[tuple[Rulebook, Change]] | None:
     """Returns the changes of a rolled-back trial, or None if it fails, as a retry may."""
     try:
@@ -180,7 +180,7 @@ def _try(
 
 
 def _change_what_counts(
-    correction: Correction, action: str, mode_id: int, subjects: list[Subject], now: datetime
+    correction: Correction, action: str, mode_id: int, subjects: list[BulkSubject], now: datetime
 ) -> None:
     """Change only the outcomes and bans, since a recount reads nothing else of a decision."""
     if action == Action.BAN:

@@ -39,7 +39,7 @@ class Seen(msgspec.Struct):
     reasons: int = 0
 
 
-class Subject(NamedTuple):
+class BulkSubject(NamedTuple):
     """The event, or else the player, that one of the decisions would be about."""
 
     player: int
@@ -55,7 +55,7 @@ class Coverage(NamedTuple):
     action: str
     # How many cases, events or decisions the worker goes through, whether or not the verdict fits.
     total: int
-    subjects: list[Subject]
+    subjects: list[BulkSubject]
     # False if there may be more than `total` and `subjects` say.
     is_complete: bool
     facts: Facts
@@ -89,7 +89,7 @@ def of_undo(bulk: Bulk) -> Coverage:
     subjects = []
     for player, row_id, *outcomes, ban in decisions:
         if row_id is None:
-            subjects.append(Subject(player, ban=ban))
+            subjects.append(BulkSubject(player, ban=ban))
         elif (event := events.get(row_id)) and event.outcome == _status(*outcomes[2:]):
             subjects.append(event._replace(outcome=_status(*outcomes[:2])))
     facts = {"the decisions to undo": [bulk.id, subjects]}
@@ -129,11 +129,13 @@ def _of_cases(game_id: int, action: str, selection: Selection) -> Coverage:
     if action == Action.BAN:
         for_good = Exclusion.objects.filter(player=OuterRef("player"), is_active=True, ends_at=None)
         cases = cases.exclude(Exists(for_good)).exclude(player__external_id=None)
-        subjects = [Subject(each) for each in sorted(set(cases.values_list("player", flat=True)))]
+        subjects = [
+            BulkSubject(each) for each in sorted(set(cases.values_list("player", flat=True)))
+        ]
     elif action == Action.DISMISS:
         holding = Hold.objects.filter(is_pending(), case=OuterRef("id"))
         cases = cases.filter(state=CaseState.OPEN).exclude(Exists(holding)).order_by("id")
-        subjects = [Subject(each) for each in cases.values_list("player", flat=True)]
+        subjects = [BulkSubject(each) for each in cases.values_list("player", flat=True)]
     else:
         held = [row[0] for row in sql("held", cases=as_json(case_ids), limit=MAX_SUBJECTS)]
         subjects = _fitting(action, _load(held))
@@ -148,16 +150,16 @@ def _of_cases(game_id: int, action: str, selection: Selection) -> Coverage:
     return Coverage(game_id, action, len(case_ids), subjects, is_complete, facts, seen, fitting)
 
 
-def _fitting(action: str, events: list[Subject]) -> list[Subject]:
+def _fitting(action: str, events: list[BulkSubject]) -> list[BulkSubject]:
     return [each for each in events if on_events.fits(action, each.outcome)]
 
 
-def _load(row_ids: list[int]) -> list[Subject]:
+def _load(row_ids: list[int]) -> list[BulkSubject]:
     return _events(sql("events", events=as_json(row_ids)))
 
 
-def _events(rows: list[tuple[int, int, int, int, str | None, str | None]]) -> list[Subject]:
-    return [Subject(*row[:4], _status(*row[4:])) for row in rows]
+def _events(rows: list[tuple[int, int, int, int, str | None, str | None]]) -> list[BulkSubject]:
+    return [BulkSubject(*row[:4], _status(*row[4:])) for row in rows]
 
 
 def _status(status: str | None, reason: str | None) -> Status | None:

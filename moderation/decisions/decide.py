@@ -18,7 +18,7 @@ from moderation.cases.reads import find_case
 from moderation.decisions import events as on_events
 from moderation.decisions import log
 from moderation.decisions import players as on_players
-from moderation.decisions.log import NewDecision, Ruling
+from moderation.decisions.log import DecisionContext, NewDecision
 from moderation.decisions.requests import DecisionRequest, check_fields, claim_key, parse_numbers
 from scoring.correcting.corrections import Correction, sealed_boards
 from scoring.event_log.decisions import Effect, effect_of, last_ban_decision
@@ -36,20 +36,22 @@ class Decided(NamedTuple):
 
 
 @transaction.atomic
-def decide(ruling: Ruling, asked: DecisionRequest, idempotency_key: str | None = None) -> Decided:
-    """`ruling` gives who and when; the reason and `correct_final` are taken from `asked`."""
-    ruling = replace(ruling, reason=asked.reason, correct_final=asked.correct_final)
-    ruling = ruling.with_checked_reason()
+def decide(
+    context: DecisionContext, asked: DecisionRequest, idempotency_key: str | None = None
+) -> Decided:
+    """`context` gives who and when; the reason and `correct_final` are taken from `asked`."""
+    context = replace(context, reason=asked.reason, correct_final=asked.correct_final)
+    context = context.with_checked_reason()
     check_fields(asked)
-    claim = claim_key(ruling, idempotency_key, asked)
+    claim = claim_key(context, idempotency_key, asked)
     if claim and claim.decision:
         return Decided(claim.decision, None)
     if asked.action == Action.DISMISS:
-        decided = _dismiss(ruling, asked)
+        decided = _dismiss(context, asked)
     elif asked.action in (Action.BAN, Action.UNBAN):
-        decided = _on_player(ruling, asked)
+        decided = _on_player(context, asked)
     else:
-        decided = _on_event(ruling, asked)
+        decided = _on_event(context, asked)
     if claim:
         claim.decision = decided.decision
         claim.save(update_fields=["decision"])
@@ -57,31 +59,31 @@ def decide(ruling: Ruling, asked: DecisionRequest, idempotency_key: str | None =
 
 
 @transaction.atomic
-def undo(ruling: Ruling, decision_id: int) -> Decided:
-    ruling = ruling.with_checked_reason()
-    decision = find_decision(ruling.game_id, decision_id)
+def undo(context: DecisionContext, decision_id: int) -> Decided:
+    context = context.with_checked_reason()
+    decision = find_decision(context.game_id, decision_id)
     if decision.action == Action.UNDO:
         raise Problem("state_conflict", "An undo is not undone. Take the decision again.")
     if decision.event_id:
-        correction = Correction((row.mode for row in load_rows([decision.event_id])), ruling.now)
+        correction = Correction((row.mode for row in load_rows([decision.event_id])), context.now)
     elif decision.action == Action.DISMISS:
-        correction = _for_case(ruling, find_case(ruling.game_id, decision.case_id))
+        correction = _for_case(context, find_case(context.game_id, decision.case_id))
     else:
-        correction, _ = on_players.lock(ruling, on_players.subject_of(decision))
+        correction, _ = on_players.lock(context, on_players.subject_of(decision))
     if earlier := Decision.objects.filter(undoes=decision).first():
-        return _undo_again(ruling, correction, decision, earlier)
+        return _undo_again(context, correction, decision, earlier)
     if decision.event_id:
         event = _undoable_event(correction, decision)
-        (made,) = on_events.undo(ruling, correction, [(decision, event)])
+        (made,) = on_events.undo(context, correction, [(decision, event)])
     elif decision.action == Action.DISMISS:
         opening.reopen([decision.case_id])
         draft = NewDecision(
             Action.UNDO, decision.case_id, decision.player_id, Effect(), None, decision.id
         )
-        (made,) = log.append(ruling, [draft])
+        (made,) = log.append(context, [draft])
     else:
-        made = on_players.undo(ruling, correction, decision)
-    return _finish(ruling, correction, made)
+        made = on_players.undo(context, correction, decision)
+    return _finish(context, correction, made)
 
 
 def find_decision(game_id: int, decision_id: int) -> Decision:
@@ -99,10 +101,10 @@ def _left_final_boards(decision: Decision) -> bool:
 
 
 def _undo_again(
-    ruling: Ruling, correction: Correction, undone: Decision, first: Decision
+    context: DecisionContext, correction: Correction, undone: Decision, first: Decision
 ) -> Decided:
     """Answer with the first undo, unless a manager now extends it to final boards."""
-    if not (ruling.correct_final and _left_final_boards(first)):
+    if not (context.correct_final and _left_final_boards(first)):
         return Decided(first, None)
     if undone.event_id:
         event, last = _with_last_decision(correction, undone.event_id)
@@ -113,17 +115,17 @@ def _undo_again(
     if last != first:
         raise Problem("state_conflict", f"It was undone, and {last} has been taken since.")
     if undone.event_id:
-        made = on_events.extend_to_final(ruling, correction, first, event)
+        made = on_events.extend_to_final(context, correction, first, event)
     else:
-        made = on_players.undo(ruling, correction, first)
-    return _finish(ruling, correction, made)
+        made = on_players.undo(context, correction, first)
+    return _finish(context, correction, made)
 
 
-def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
-    event = _named_event(ruling, asked)
-    if _named_player(ruling, asked) not in (None, event.player):
+def _on_event(context: DecisionContext, asked: DecisionRequest) -> Decided:
+    event = _named_event(context, asked)
+    if _named_player(context, asked) not in (None, event.player):
         raise invalid("playerId", "is not the player of that event")
-    correction = Correction([event.mode], ruling.now)
+    correction = Correction([event.mode], context.now)
     event, last = _as_corrected(correction, event.id)
     columns = None
     if asked.action == Action.CORRECT:
@@ -132,13 +134,13 @@ def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
             parse_numbers(asked.score, tiebreaks)
         )
     if last and last.action == asked.action and columns in (None, event.columns):
-        if not (ruling.correct_final and _left_final_boards(last)):
+        if not (context.correct_final and _left_final_boards(last)):
             return Decided(last, None)
-        _check_case(ruling, asked, event.player)
+        _check_case(context, asked, event.player)
         (decided,) = correction.load([last.event_id or 0])
-        made = on_events.extend_to_final(ruling, correction, last, decided)
-        return _finish(ruling, correction, made)
-    case = _check_case(ruling, asked, event.player)
+        made = on_events.extend_to_final(context, correction, last, decided)
+        return _finish(context, correction, made)
+    case = _check_case(context, asked, event.player)
     if not on_events.allows(asked.action, event):
         if asked.action == Action.RETRY:
             raise Problem("state_conflict", "Only an event that failed to apply can be retried.")
@@ -146,12 +148,12 @@ def _on_event(ruling: Ruling, asked: DecisionRequest) -> Decided:
             "state_conflict", f"The event is {event.status}, so there is nothing to {asked.action}."
         )
     case_id = case.id if case else None
-    if case is None and ruling.leaves_reports_open:
-        case_id = opening.case_for_event(ruling.game_id, event, ruling.now)
+    if case is None and context.leaves_reports_open:
+        case_id = opening.case_for_event(context.game_id, event, context.now)
     (made,) = on_events.decide(
-        ruling, correction, asked.action, [event], case_id=case_id, columns=columns
+        context, correction, asked.action, [event], case_id=case_id, columns=columns
     )
-    return _finish(ruling, correction, made)
+    return _finish(context, correction, made)
 
 
 def _as_corrected(correction: Correction, row_id: int) -> tuple[EventRow, Decision | None]:
@@ -182,58 +184,58 @@ def _undoable_event(correction: Correction, decision: Decision) -> EventRow:
     return event
 
 
-def _on_player(ruling: Ruling, asked: DecisionRequest) -> Decided:
+def _on_player(context: DecisionContext, asked: DecisionRequest) -> Decided:
     until = asked.until and names.time("until", asked.until)
     if asked.player_id is None:
-        player = find_case(ruling.game_id, asked.case_id or 0).player_id
+        player = find_case(context.game_id, asked.case_id or 0).player_id
     else:  # A cheat can be banned before their first score.
         player_id = names.opaque_id("playerId", asked.player_id)
-        player = find_or_add_player(ruling.game_id, player_id)[0].id
-    correction, locked = on_players.lock(ruling, player)
+        player = find_or_add_player(context.game_id, player_id)[0].id
+    correction, locked = on_players.lock(context, player)
     if locked.external_id is None:
         raise Problem("state_conflict", "The player has been erased. Name them by playerId.")
     last = last_ban_decision(player)
     if last and last.action == asked.action:
         effect = effect_of(last)
-        if effect.until == until and not (ruling.correct_final and effect.skipped_final_boards):
+        if effect.until == until and not (context.correct_final and effect.skipped_final_boards):
             return Decided(last, None)
-    if until is not None and until <= ruling.now:
+    if until is not None and until <= context.now:
         raise invalid("until", "must be in the future; leave it out to ban for good")
-    case = _check_case(ruling, asked, player) or Case.objects.create(
-        game_id=ruling.game_id, player_id=player
+    case = _check_case(context, asked, player) or Case.objects.create(
+        game_id=context.game_id, player_id=player
     )
     if asked.action == Action.BAN:
-        return _finish(ruling, correction, on_players.ban(ruling, correction, case.id, until))
-    return _finish(ruling, correction, on_players.unban(ruling, correction, case.id))
+        return _finish(context, correction, on_players.ban(context, correction, case.id, until))
+    return _finish(context, correction, on_players.unban(context, correction, case.id))
 
 
-def _dismiss(ruling: Ruling, asked: DecisionRequest) -> Decided:
-    case = find_case(ruling.game_id, asked.case_id or _only_case(ruling, asked))
-    correction = _for_case(ruling, case)
-    case = find_case(ruling.game_id, case.id, lock=True)
+def _dismiss(context: DecisionContext, asked: DecisionRequest) -> Decided:
+    case = find_case(context.game_id, asked.case_id or _only_case(context, asked))
+    correction = _for_case(context, case)
+    case = find_case(context.game_id, case.id, lock=True)
     last = Decision.objects.filter(case=case).first()
     if last and last.action == Action.DISMISS and case.state == CaseState.CLOSED:
         return Decided(last, None)
-    player = _named_player(ruling, asked) or case.player_id
-    _check_case(ruling, msgspec.structs.replace(asked, case_id=case.id), player)
+    player = _named_player(context, asked) or case.player_id
+    _check_case(context, msgspec.structs.replace(asked, case_id=case.id), player)
     if case.state != CaseState.OPEN:
         raise Problem("state_conflict", f"Case {case.id} is closed already.")
     if held := len(opening.pending_hold_ids(case.id)):
         raise Problem(
             "state_conflict", f"Case {case.id} has {held} held events. Approve or invalidate them."
         )
-    opening.settle([case.id], ruling.now)
-    (made,) = log.append(ruling, [NewDecision(Action.DISMISS, case.id, case.player_id, Effect())])
-    return _finish(ruling, correction, made)
+    opening.settle([case.id], context.now)
+    (made,) = log.append(context, [NewDecision(Action.DISMISS, case.id, case.player_id, Effect())])
+    return _finish(context, correction, made)
 
 
-def _only_case(ruling: Ruling, asked: DecisionRequest) -> int:
+def _only_case(context: DecisionContext, asked: DecisionRequest) -> int:
     """The only open case of the event or player that is named, or else their latest case."""
     if asked.event_id is not None:
-        event = _named_event(ruling, asked)
+        event = _named_event(context, asked)
         cases = Case.objects.filter(player_id=event.player, mode_id=event.mode)
     else:
-        cases = Case.objects.filter(player_id=_named_player(ruling, asked) or 0)
+        cases = Case.objects.filter(player_id=_named_player(context, asked) or 0)
     found = list(cases.filter(state=CaseState.OPEN)[:2] or cases.order_by("-id")[:1])
     if len(found) != 1:
         raise invalid(
@@ -242,27 +244,27 @@ def _only_case(ruling: Ruling, asked: DecisionRequest) -> int:
     return found[0].id
 
 
-def _for_case(ruling: Ruling, case: Case) -> Correction:
+def _for_case(context: DecisionContext, case: Case) -> Correction:
     """Events are held under the writer's lock, so none can join the case while it is dismissed."""
-    correction = Correction([case.mode_id] if case.mode_id else [], ruling.now)
+    correction = Correction([case.mode_id] if case.mode_id else [], context.now)
     # Lock the player, or an erasure running now could miss this reason and leave their name in it.
     Player.objects.select_for_update().get(id=case.player_id)
     return correction
 
 
-def _named_event(ruling: Ruling, asked: DecisionRequest) -> EventRow:
+def _named_event(context: DecisionContext, asked: DecisionRequest) -> EventRow:
     assert asked.event_id is not None
-    return find_row(ruling.game_secret, names.opaque_id("eventId", asked.event_id))
+    return find_row(context.game_secret, names.opaque_id("eventId", asked.event_id))
 
 
-def _named_player(ruling: Ruling, asked: DecisionRequest) -> int | None:
-    return None if asked.player_id is None else find_player(ruling.game_id, asked.player_id).id
+def _named_player(context: DecisionContext, asked: DecisionRequest) -> int | None:
+    return None if asked.player_id is None else find_player(context.game_id, asked.player_id).id
 
 
-def _check_case(ruling: Ruling, asked: DecisionRequest, player: int) -> Case | None:
+def _check_case(context: DecisionContext, asked: DecisionRequest, player: int) -> Case | None:
     if asked.case_id is None:
         return None
-    case = find_case(ruling.game_id, asked.case_id, lock=True)
+    case = find_case(context.game_id, asked.case_id, lock=True)
     if case.player_id != player:
         raise invalid("caseId", "is a case of another player")
     if asked.case_version not in (None, case.version):
@@ -273,17 +275,17 @@ def _check_case(ruling: Ruling, asked: DecisionRequest, player: int) -> Case | N
     return case
 
 
-def _finish(ruling: Ruling, correction: Correction, decision_id: int) -> Decided:
+def _finish(context: DecisionContext, correction: Correction, decision_id: int) -> Decided:
     decision = Decision.objects.get(id=decision_id)
-    correction.owe_revisions(ruling.actor, f"Corrected by {decision}")
+    correction.owe_revisions(context.actor, f"Corrected by {decision}")
     FinalRecount.objects.bulk_create(
         FinalRecount(season_id=season_id, decision=decision, player_id=correction.player)
         for season_id in correction.later_seasons
     )
-    if ruling.bulk_id is None:  # A bulk decision is audited and announced once, as a whole.
+    if context.bulk_id is None:  # A bulk decision is audited and announced once, as a whole.
         audit.record(
-            ruling.actor,
-            ruling.game_id,
+            context.actor,
+            context.game_id,
             f"decision.{decision.action}",
             f"case {decision.case_id}",
             reason=decision.reason or "",
@@ -292,7 +294,9 @@ def _finish(ruling: Ruling, correction: Correction, decision_id: int) -> Decided
             **({"undoes": decision.undoes_id} if decision.undoes_id else {}),
             **_what_changed(decision, correction),
         )
-        messages.announce(ruling.game_id, "decision.made", [{"decision": decision.id}], ruling.now)
+        messages.announce(
+            context.game_id, "decision.made", [{"decision": decision.id}], context.now
+        )
     return Decided(decision, correction)
 
 

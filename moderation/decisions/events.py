@@ -12,7 +12,7 @@ from boards.rules.rulebook import Rulebook
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_transient
 from moderation.decisions import log
-from moderation.decisions.log import NewDecision, Ruling
+from moderation.decisions.log import DecisionContext, NewDecision
 from scoring.applying.failures import SET_ASIDE
 from scoring.applying.holds import open_cases
 from scoring.correcting import postponed
@@ -56,7 +56,7 @@ def current_versions(row_ids: Sequence[int]) -> dict[int, int]:
 
 
 def decide(
-    ruling: Ruling,
+    context: DecisionContext,
     correction: Correction,
     action: str,
     events: Sequence[EventRow],
@@ -72,14 +72,14 @@ def decide(
     cases = (
         dict.fromkeys(players, case_id)
         if case_id
-        else open_cases(ruling.game_id, rulebook.mode_id, players)
+        else open_cases(context.game_id, rulebook.mode_id, players)
     )
     drafts = []
     for event in events:
         effect = Effect(before=event.outcome, after=outcomes[event.id])
-        effect.leaves_reports_open = ruling.leaves_reports_open
+        effect.leaves_reports_open = context.leaves_reports_open
         if columns is not None:
-            effect.replacement = _append_replacement(rulebook, ruling, event, columns)
+            effect.replacement = _append_replacement(rulebook, context, event, columns)
             effect.score = scores.as_text(columns[0], rulebook.rules.decimals)
             effect.tiebreaks = columns[1:]
         drafts.append(NewDecision(action, cases[event.player], event.player, effect, event.id))
@@ -87,13 +87,13 @@ def decide(
     # Invalidating an event that failed to apply needs no recount, which might itself fail.
     if action != Action.INVALIDATE or any(event.outcome != SET_ASIDE for event in events):
         with _refused_if_still_failing(events):
-            _recount(ruling, correction, events, drafts)
+            _recount(context, correction, events, drafts)
     # The events may be held in other cases than the one named.
     holding = opening.cases_holding([each.id for each in events]) if case_id else set()
     touched = {*cases.values(), *holding}
-    is_by_sender = ruling.bulk_id is not None and not case_id
-    opening.settle(touched, ruling.now, leave_reported=is_by_sender or ruling.leaves_reports_open)
-    return log.append(ruling, drafts)
+    is_by_sender = context.bulk_id is not None and not case_id
+    opening.settle(touched, context.now, leave_reported=is_by_sender or context.leaves_reports_open)
+    return log.append(context, drafts)
 
 
 def outcomes_after(
@@ -123,14 +123,14 @@ def _refused_if_still_failing(events: Sequence[EventRow]) -> Iterator[None]:
 
 
 def extend_to_final(
-    ruling: Ruling, correction: Correction, earlier: Decision, event: EventRow
+    context: DecisionContext, correction: Correction, earlier: Decision, event: EventRow
 ) -> int:
     """Repeats a decision for the final boards that it skipped."""
     effect = effect_of(earlier)
     effect.skipped_final_boards = []
     draft = NewDecision(earlier.action, earlier.case_id, event.player, effect, event.id)
-    _recount(ruling, correction, [event], [draft])
-    return log.append(ruling, [draft])[0]
+    _recount(context, correction, [event], [draft])
+    return log.append(context, [draft])[0]
 
 
 def can_undo(decision: Decision, event: EventRow, replacement: EventRow | None) -> bool:
@@ -140,7 +140,7 @@ def can_undo(decision: Decision, event: EventRow, replacement: EventRow | None) 
 
 
 def undo(
-    ruling: Ruling, correction: Correction, undone: Sequence[tuple[Decision, EventRow]]
+    context: DecisionContext, correction: Correction, undone: Sequence[tuple[Decision, EventRow]]
 ) -> list[int]:
     mode_id = undone[0][1].mode
     drafts, restored, replacements, held_again = [], [], [], []
@@ -162,37 +162,40 @@ def undo(
     )
     correction.restore(mode_id, restored)
     statuses.set_outcomes(replacements)
-    _recount(ruling, correction, [event for _, event in undone], drafts)
-    return log.append(ruling, drafts)
+    _recount(context, correction, [event for _, event in undone], drafts)
+    return log.append(context, drafts)
 
 
 def _recount(
-    ruling: Ruling, correction: Correction, events: Sequence[EventRow], drafts: list[NewDecision]
+    context: DecisionContext,
+    correction: Correction,
+    events: Sequence[EventRow],
+    drafts: list[NewDecision],
 ) -> None:
     mode_id, players = events[0].mode, {event.player for event in events}
-    is_bulk, sealed = ruling.bulk_id is not None, set[str]()
+    is_bulk, sealed = context.bulk_id is not None, set[str]()
     if not is_bulk:  # A bulk decision never reaches a final board, and does not list them either.
         (draft,) = drafts
         boards = sealed_boards(draft.player, draft.event)
-        draft.effect.correct_final = ruling.correct_final
-        if ruling.correct_final:
+        draft.effect.correct_final = context.correct_final
+        if context.correct_final:
             sealed.update(boards.values())
         else:
             draft.effect.skipped_final_boards = list(boards)
     # An event that failed to apply is recounted now, since only that shows whether it still fails.
-    if ruling.may_postpone and all(event.outcome != SET_ASIDE for event in events):
+    if context.may_postpone and all(event.outcome != SET_ASIDE for event in events):
         players -= postponed.postpone_busy(mode_id, players)
     correction.recount({mode_id: players}, sealed={mode_id: sealed}, may_reject=is_bulk)
 
 
 def _append_replacement(
-    rulebook: Rulebook, ruling: Ruling, event: EventRow, columns: list[int]
+    rulebook: Rulebook, context: DecisionContext, event: EventRow, columns: list[int]
 ) -> int:
     """The new ID begins with the original's, so that it breaks a tie in time the same way."""
     ((row_id,),) = sql("next_event_id")
     start = str(event.event_id).encode()[:MAX_ID_BYTES_KEPT].decode(errors="ignore")
     event_id = f"{start}!corrected-{row_id}"
-    id_hash = hash_event_id(ruling.game_secret, event_id)
+    id_hash = hash_event_id(context.game_secret, event_id)
     sql(
         "replace",
         id=row_id,
@@ -200,6 +203,6 @@ def _append_replacement(
         event_id=event_id,
         hash=id_hash,
         columns=columns,
-        now=ruling.now,
+        now=context.now,
     )
     return int(row_id)

@@ -15,7 +15,7 @@ sql = Statements(__file__)
 
 
 @dataclass(frozen=True)
-class Ruling:
+class DecisionContext:
     """Who decides, why and when."""
 
     actor: audit.Actor
@@ -30,7 +30,7 @@ class Ruling:
     # Whether a decision on an event leaves open a case that has a report or a would-be winner.
     leaves_reports_open: bool = False
 
-    def with_checked_reason(self) -> "Ruling":
+    def with_checked_reason(self) -> "DecisionContext":
         """Call it in the transaction that stores the reason."""
         return replace(self, reason=free_text.checked(self.game_id, self.reason, required=True))
 
@@ -44,16 +44,16 @@ class NewDecision(msgspec.Struct):
     undoes: int | None = None
 
 
-def append(ruling: Ruling, drafts: Sequence[NewDecision]) -> list[int]:
+def append(context: DecisionContext, drafts: Sequence[NewDecision]) -> list[int]:
     """Stores the decisions, and returns their row IDs in order."""
     rows = sql(
         "append",
         drafts=as_json(drafts),
-        game=ruling.game_id,
-        bulk=ruling.bulk_id,
-        actor=ruling.actor,
-        reason=ruling.reason,
-        now=ruling.now,
+        game=context.game_id,
+        bulk=context.bulk_id,
+        actor=context.actor,
+        reason=context.reason,
+        now=context.now,
     )
     decision_ids = sorted(row[0] for row in rows)
     skipped.note_changes(decision_ids)

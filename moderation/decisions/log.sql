@@ -1,5 +1,5 @@
 -- name: append
--- In: drafts (a JSON list of `NewDecision`), and the ruling. No reason is kept on an erased player.
+-- In: drafts (a JSON list of `NewDecision`), and the `DecisionContext`. No reason is kept on an erased player.
 INSERT INTO moderation_decision (
     game_id, case_id, player_id, event_id, bulk_id, undoes_id, created_at, action, actor, reason,
     effect

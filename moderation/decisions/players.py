@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from boards.models import Exclusion, Player
 from foundation.http.problems import Problem
 from moderation.decisions import log
-from moderation.decisions.log import NewDecision, Ruling
+from moderation.decisions.log import DecisionContext, NewDecision
 from scoring.correcting.corrections import Correction, sealed_boards
 from scoring.event_log.decisions import Effect, effect_of
 from scoring.models import Action, Case, CaseState, Decision
@@ -18,44 +18,46 @@ def active_bans(player: int) -> QuerySet[Exclusion]:
     return Exclusion.objects.filter(player_id=player, is_active=True)
 
 
-def lock(ruling: Ruling, player: int) -> tuple[Correction, Player]:
+def lock(context: DecisionContext, player: int) -> tuple[Correction, Player]:
     """Lock the player's modes and then the player, as the functions below require."""
-    correction = Correction.of_player(player, ruling.now, correct_final=ruling.correct_final)
+    correction = Correction.of_player(player, context.now, correct_final=context.correct_final)
     return correction, Player.objects.select_for_update().get(id=player)
 
 
-def ban(ruling: Ruling, correction: Correction, case_id: int, until: datetime | None) -> int:
+def ban(
+    context: DecisionContext, correction: Correction, case_id: int, until: datetime | None
+) -> int:
     """A longer ban may be added to a shorter. The player's cases with nothing held are closed."""
     player = correction.player
     running = list(active_bans(player))
     same = [each for each in running if each.ends_at == until]
-    if not (same and ruling.correct_final):  # Otherwise it only extends that ban to final boards.
+    if not (same and context.correct_final):  # Otherwise it only extends that ban to final boards.
         if any(each.ends_at is None or (until and until <= each.ends_at) for each in running):
             detail = "The player is banned at least that long. Unban them first."
             raise Problem("state_conflict", detail)
-        same = [Exclusion.objects.create(player_id=player, starts_at=ruling.now, ends_at=until)]
-    effect = _recount(ruling, correction)
+        same = [Exclusion.objects.create(player_id=player, starts_at=context.now, ends_at=until)]
+    effect = _recount(context, correction)
     effect.exclusions, effect.until = [(each.id, until) for each in same], until
     cases = Case.objects.filter(player_id=player, state=CaseState.OPEN)
     before = set(cases.values_list("id", flat=True))
-    opening.settle(before | {case_id}, ruling.now)
+    opening.settle(before | {case_id}, context.now)
     effect.closed_cases = sorted(before - set(cases.values_list("id", flat=True)))
-    return log.append(ruling, [NewDecision(Action.BAN, case_id, player, effect)])[0]
+    return log.append(context, [NewDecision(Action.BAN, case_id, player, effect)])[0]
 
 
-def unban(ruling: Ruling, correction: Correction, case_id: int) -> int:
+def unban(context: DecisionContext, correction: Correction, case_id: int) -> int:
     lifted = list(active_bans(correction.player))
-    if not lifted and not ruling.correct_final:
+    if not lifted and not context.correct_final:
         raise Problem("state_conflict", "The player is not banned.")
     former_ends = [(each.id, each.ends_at) for each in lifted]
     for each in lifted:
-        now = max(ruling.now, each.starts_at + timedelta(microseconds=1))
+        now = max(context.now, each.starts_at + timedelta(microseconds=1))
         each.ends_at, each.is_active = min(now, each.ends_at or now), False
         each.save(update_fields=["ends_at", "is_active"])
-    effect = _recount(ruling, correction)
+    effect = _recount(context, correction)
     effect.exclusions = former_ends
-    opening.settle([case_id], ruling.now)
-    return log.append(ruling, [NewDecision(Action.UNBAN, case_id, correction.player, effect)])[0]
+    opening.settle([case_id], context.now)
+    return log.append(context, [NewDecision(Action.UNBAN, case_id, correction.player, effect)])[0]
 
 
 def subject_of(decision: Decision) -> int:
@@ -64,7 +66,7 @@ def subject_of(decision: Decision) -> int:
     return exclusions.values_list("player_id", flat=True).first() or decision.player_id
 
 
-def undo(ruling: Ruling, correction: Correction, decision: Decision) -> int:
+def undo(context: DecisionContext, correction: Correction, decision: Decision) -> int:
     """An undone ban is deleted, so what the player achieved during it counts.
 
     Given an undo, which has no bans of its own, this repeats it for the final boards.
@@ -75,16 +77,16 @@ def undo(ruling: Ruling, correction: Correction, decision: Decision) -> int:
         if decision.action == Action.BAN:
             row.delete()
         else:
-            row.update(ends_at=ends_at, is_active=ends_at is None or ruling.now < ends_at)
+            row.update(ends_at=ends_at, is_active=ends_at is None or context.now < ends_at)
     draft = NewDecision(
-        Action.UNDO, decision.case_id, decision.player_id, _recount(ruling, correction)
+        Action.UNDO, decision.case_id, decision.player_id, _recount(context, correction)
     )
     draft.undoes = None if decision.action == Action.UNDO else decision.id
     opening.reopen(was.closed_cases)
-    return log.append(ruling, [draft])[0]
+    return log.append(context, [draft])[0]
 
 
-def _recount(ruling: Ruling, correction: Correction) -> Effect:
-    skipped = [] if ruling.correct_final else list(sealed_boards(correction.player))
-    correction.recount_everywhere(correction.player, correct_final=ruling.correct_final)
-    return Effect(correct_final=ruling.correct_final, skipped_final_boards=skipped)
+def _recount(context: DecisionContext, correction: Correction) -> Effect:
+    skipped = [] if context.correct_final else list(sealed_boards(correction.player))
+    correction.recount_everywhere(correction.player, correct_final=context.correct_final)
+    return Effect(correct_final=context.correct_final, skipped_final_boards=skipped)

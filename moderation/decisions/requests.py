@@ -13,7 +13,7 @@ from boards.ranking import scores
 from foundation.http import shapes
 from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
-from moderation.decisions.log import Ruling
+from moderation.decisions.log import DecisionContext
 from moderation.models import IdempotencyKey
 from scoring.models import Action
 
@@ -74,7 +74,9 @@ def parse_numbers(score: object, tiebreaks: Sequence[object]) -> list[scores.Num
     return [scores.parse("score", score), *(scores.parse("tiebreaks", each) for each in tiebreaks)]
 
 
-def claim_key(ruling: Ruling, key: str | None, asked: DecisionRequest) -> IdempotencyKey | None:
+def claim_key(
+    context: DecisionContext, key: str | None, asked: DecisionRequest
+) -> IdempotencyKey | None:
     """A racing request under the same key waits on the insert, and then finds the decision."""
     if key is None:
         return None
@@ -82,14 +84,14 @@ def claim_key(ruling: Ruling, key: str | None, asked: DecisionRequest) -> Idempo
         sent = shapes.encode(msgspec.structs.replace(asked, confirmation=UNSET))
     except UnicodeEncodeError:
         raise Problem("invalid_request", "The request holds a lone surrogate.") from None
-    request_hash = keyed_hash(ruling, sent)
+    request_hash = keyed_hash(context, sent)
     claim, _ = IdempotencyKey.objects.get_or_create(
-        key_hash=keyed_hash(ruling, key.encode()), defaults={"request_hash": request_hash}
+        key_hash=keyed_hash(context, key.encode()), defaults={"request_hash": request_hash}
     )
     if bytes(claim.request_hash) != request_hash:
         raise Problem("state_conflict", "This Idempotency-Key was used for another decision.")
     return claim
 
 
-def keyed_hash(ruling: Ruling, data: bytes) -> bytes:
-    return hashlib.blake2b(data, key=ruling.game_secret, digest_size=16).digest()
+def keyed_hash(context: DecisionContext, data: bytes) -> bytes:
+    return hashlib.blake2b(data, key=context.game_secret, digest_size=16).digest()

@@ -42,7 +42,7 @@ REPEAT_WITHIN = timedelta(hours=1)
 REWARDS_SHOWN = 20
 
 
-class Loss(NamedTuple):
+class ErasurePreview(NamedTuple):
     """What erasing a player would take from them."""
 
     player: int
@@ -51,7 +51,7 @@ class Loss(NamedTuple):
     latest_rewards: list[rewards.Grant]
 
     @classmethod
-    def of(cls, player: Player) -> "Loss":
+    def of(cls, player: Player) -> "ErasurePreview":
         is_final = Q(season__state__in=FINAL)
         counts = Standing.objects.filter(player=player, board_id__gt=0).aggregate(
             open_board_count=Count("board", filter=~is_final),
@@ -85,7 +85,7 @@ def erase(
     with transaction.atomic(durable=True):
         if confirmed is not None:
             player, _ = find_or_add_player(game_id, player_id, lock=True)
-            confirmation.check(confirmed, Loss.of(player).facts)
+            confirmation.check(confirmed, ErasurePreview.of(player).facts)
         if not ErasedId.objects.filter(id_hash=id_hash, erased_at__gt=now - REPEAT_WITHIN).exists():
             # Someone who never played may still hold tokens, be on friend lists and be named.
             find_or_add_player(game_id, player_id)

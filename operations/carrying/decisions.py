@@ -18,7 +18,7 @@ from boards.models import ApiKey, Player
 from boards.profiles.players import find_or_add_player
 from foundation.http.problems import Problem
 from moderation.decisions import bulk_parts, decide
-from moderation.decisions.log import Ruling
+from moderation.decisions.log import DecisionContext
 from moderation.decisions.requests import DecisionRequest
 from operations.carrying import events
 from operations.carrying.old_database import Carrying
@@ -52,13 +52,13 @@ def _take(carrying: Carrying, old: Any) -> None:
     if on_subject.filter(_same_or_newer(old)).exists():
         return
     _finish_final_recounts(carrying)
-    ruling, made = _ruling(carrying, old), None
+    context, made = _context(carrying, old), None
     try:
         if old.action == Action.UNDO:
             if undone := on_subject.filter(_undone_by(old)).first():
-                made = decide.undo(ruling, undone.id)
+                made = decide.undo(context, undone.id)
         elif asked := _request(carrying, old):
-            made = decide.decide(ruling, asked)
+            made = decide.decide(context, asked)
     except Problem as problem:
         what = f"decision {old.id}, to {old.action} for the player {old.player_id}"
         carrying.leave(f"{what}, was refused. {problem.detail}")
@@ -113,9 +113,9 @@ def _with_replacements(row_ids: Collection[int]) -> dict[int, int]:
     return {each: each for each in row_ids} | {each: replaced[of] for each, of in later.items()}
 
 
-def _ruling(carrying: Carrying, old: Any) -> Ruling:
+def _context(carrying: Carrying, old: Any) -> DecisionContext:
     effect = msgspec.convert(old.effect, Effect)
-    return Ruling(
+    return DecisionContext(
         audit.Actor(old.actor),
         carrying.game.id,
         carrying.secret,
@@ -159,7 +159,7 @@ def _take_part_of_bulk(carrying: Carrying, olds: list[Any]) -> None:
         return
     _finish_final_recounts(carrying)
     with transaction.atomic():
-        ruling = _ruling(carrying, first)
+        context = _context(carrying, first)
         if first.action == Action.UNDO:
             undone = [
                 each
@@ -167,10 +167,10 @@ def _take_part_of_bulk(carrying: Carrying, olds: list[Any]) -> None:
                 if (old := by_event.get(as_sent[each.event_id or 0]))
                 and each.created_at == old.undone_at
             ]
-            count = bulk_parts.undo_events(ruling, undone)
+            count = bulk_parts.undo_events(context, undone)
         else:
             mode_id = Event.objects.get(id=first.event_id).mode_id
-            count = bulk_parts.decide_events(ruling, first.action, mode_id, list(by_event))
+            count = bulk_parts.decide_events(context, first.action, mode_id, list(by_event))
     carrying.outcome.carried["decisions"] += count
 
 

@@ -33,10 +33,10 @@ def faults() -> Iterator[CheckMessage]:
             id="postgres.direct_url",
         )
     with connection.wrap_database_errors:
-        yield from _unfit_pool()
+        yield from _pool_faults()
 
 
-def _unfit_pool() -> Iterator[CheckMessage]:
+def _pool_faults() -> Iterator[CheckMessage]:
     parameters = pooling.connection_parameters()
     with closing(psycopg.connect(**parameters)) as probe:
         try:

@@ -63,7 +63,7 @@ def check_server(**_: Any) -> list[CheckMessage]:
         return [
             *_unsafe_settings(rows, role, database),
             *_short_timeouts(rows, role, database),
-            *_unfit_server({name: value for name, value, _source in rows}),
+            *_server_faults({name: value for name, value, _source in rows}),
             *(() if settings.DIRECT_DATABASE else _too_few_connections(connections)),
             *pooler.faults(),
             *_clock_skew(),
@@ -122,7 +122,7 @@ def _short_timeouts(rows: list[Any], role: str, database: str) -> Iterator[Check
             )
 
 
-def _unfit_server(values: dict[str, str]) -> Iterator[CheckMessage]:
+def _server_faults(values: dict[str, str]) -> Iterator[CheckMessage]:
     if (major := int(values["server_version_num"]) // 10_000) < OLDEST_POSTGRES:
         yield Error(
             f"PostgreSQL {major} cannot run FlowRank's statements.",

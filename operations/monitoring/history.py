@@ -9,7 +9,7 @@ from redis import RedisError
 from boards.live.metrics import CONNECTIONS
 from foundation.monitoring import layout
 from foundation.monitoring.instruments import Totals
-from foundation.monitoring.layout import RECENT, Span
+from foundation.monitoring.layout import RECENT, ChartSpan
 from foundation.monitoring.publishing import as_fields
 from foundation.stores import redis
 from foundation.stores.postgres import DATABASE_DOWN, reconnecting
@@ -22,7 +22,7 @@ _PEAKS = Script(__file__, "peaks", redis.common)
 REDIS_CPU = "redis_cpu_seconds:"
 
 
-class Slot(NamedTuple):
+class TimeSlot(NamedTuple):
     began_at: float
     seconds: float  # How much of the slot has passed.
     # The increases of the charted metrics, and the highest of each figure that `sample` took.
@@ -58,13 +58,13 @@ def _keep_peaks(now: float, **figures: float) -> None:
     _PEAKS(keys, [texts, *(span.kept_seconds for span in layout.SPANS)])
 
 
-def read(span: Span) -> list[Slot]:
+def read(span: ChartSpan) -> list[TimeSlot]:
     """Oldest first. The last is still being filled."""
     now = time.time()
     numbers = range(span.slot(now) - span.slot_count, span.slot(now) + 1)
     replies = redis.common.send([(b"HGETALL", span.key(number)) for number in numbers])
     return [
-        Slot(
+        TimeSlot(
             began_at=number * span.slot_seconds,
             seconds=min(span.slot_seconds, now - number * span.slot_seconds),
             figures={name: float(text) for name, text in as_fields(reply).items()},

@@ -38,7 +38,7 @@ def promote(connection: Connection, *, accept_loss: bool) -> Iterator[str]:
             yield f"{doubt} The loss is accepted."
         if state.is_standby and not connection.execute(sql.text("may_promote")).fetchall()[0][0]:
             raise psycopg.errors.InsufficientPrivilege("permission denied for pg_promote")
-        _await_no_standby(connection)
+        _clear_standby_names(connection)
         # Detach the index first, so that the old owner's later writes cannot reach it.
         yield from _detach_index()
         if state.is_standby and not connection.execute(sql.text("promote")).fetchall()[0][0]:
@@ -60,7 +60,7 @@ def release(connection: Connection) -> Iterator[str]:
         detail = f"Epoch {newest.epoch} belongs to {newest.owner or 'no region'}, on its primary."
         raise Problem("state_conflict", f"{detail} Only the owner can release its standby.")
     with _privileged():
-        _await_no_standby(connection)
+        _clear_standby_names(connection)
     ownership.name_standby(connection, newest.epoch, "")
     yield f"{settings.REGION} now acknowledges writes alone."
     if standby := state.ownership.standby:
@@ -100,7 +100,7 @@ def _why_it_may_lack_writes(
     return None
 
 
-def _await_no_standby(connection: Connection) -> None:
+def _clear_standby_names(connection: Connection) -> None:
     """Clears `synchronous_standby_names`, which a standby has often copied from the owner."""
     if not ownership.read_state(connection).standby_names:
         return

@@ -122,14 +122,14 @@ class Output:
         else:
             self.is_behind, self.lane, self._unsent_bytes = True, lane.get(), unsent
             self._counted_bytes, self.idle_seconds = self.taken_bytes, 0
-            _behind.add(self)
+            _slow_clients.add(self)
         for part in filter(None, parts):
             self.charge(part.obj if isinstance(part, memoryview) else part, len(part))
-        _behind.drop_past_the_limit()
+        _slow_clients.drop_past_the_limit()
 
     def _release(self) -> None:
         self.is_behind = False
-        _behind.discard(self)
+        _slow_clients.discard(self)
         while self._charges:
             budget.release(self._charges.pop())
         waiter, self._caught_up = self._caught_up, None
@@ -137,7 +137,7 @@ class Output:
             waiter.set_result(None)
 
 
-class _Behind:
+class _SlowClients:
     """The clients that are behind, in the order in which they fell behind."""
 
     def __init__(self) -> None:
@@ -183,4 +183,4 @@ class _Behind:
         self._look_later()
 
 
-_behind = _Behind()
+_slow_clients = _SlowClients()

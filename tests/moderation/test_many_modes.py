@@ -15,7 +15,7 @@ from boards.models import Game, Mode, Season, Standing
 from foundation.stores.pooling import own_connection
 from moderation import tasks as moderation_tasks
 from moderation.decisions import decide as deciding
-from moderation.decisions.log import Ruling
+from moderation.decisions.log import DecisionContext
 from moderation.decisions.preview import preview
 from moderation.decisions.requests import DecisionRequest
 from operations.carrying import decisions as carried_decisions
@@ -53,10 +53,12 @@ def settle(game, levels):
         eventually(lambda level=level: datetime.fromisoformat(game.top(level)["asOf"]) >= now)
 
 
-def ruling_and_ban(game, player_id, action="ban"):
+def context_and_ban(game, player_id, action="ban"):
     row = Game.objects.get(slug=game.id)
-    ruling = Ruling(audit.COMMAND_LINE, row.id, bytes(row.secret), "a test", datetime.now(UTC))
-    return ruling, DecisionRequest(action=action, reason="a test", player_id=player_id)
+    context = DecisionContext(
+        audit.COMMAND_LINE, row.id, bytes(row.secret), "a test", datetime.now(UTC)
+    )
+    return context, DecisionRequest(action=action, reason="a test", player_id=player_id)
 
 
 @pytest.fixture
@@ -103,7 +105,7 @@ def test_work_grows_with_the_parts_and_not_with_the_modes(game, workers):
     def taking(action, taken=lambda take: take()):
         def measure(player_id):
             with counted() as work:
-                taken(lambda: deciding.decide(*ruling_and_ban(game, player_id, action)))
+                taken(lambda: deciding.decide(*context_and_ban(game, player_id, action)))
                 drain_all()
             return work
 
@@ -124,7 +126,7 @@ def test_decision_reads_no_other_modes_seasons(game, workers):
     def rows_read_by_ban(player_id):
         with own_modes_only(game, workers), counted() as work:
             connection.cursor().execute("ANALYZE boards_season")
-            deciding.decide(*ruling_and_ban(game, player_id))
+            deciding.decide(*context_and_ban(game, player_id))
         return work.rows_read
 
     before = rows_read_by_ban("ava")
@@ -232,7 +234,7 @@ def test_revision_does_not_pass_over_an_unban_that_is_being_committed(levels):
 
     with ThreadPoolExecutor(1) as pool, own_connection() as other:
         with transaction.atomic():
-            deciding.decide(*ruling_and_ban(levels, "ava", "unban"))
+            deciding.decide(*context_and_ban(levels, "ava", "unban"))
             decide(levels, "ban", playerId="cat")
             taking = pool.submit(take_decisions_in)
             waiting = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
@@ -279,11 +281,11 @@ def winners(game, paths):
 
 def test_final_seasons_are_corrected_in_parts(game, final_seasons, workers):
     held = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
-    ruling, asked = ruling_and_ban(game, "ava")
+    context, asked = context_and_ban(game, "ava")
     asked.correct_final = True
     with workers.paused(), transaction.atomic(), connection.cursor() as cursor:
-        shown = preview(lambda: deciding.decide(ruling, asked))
-        ban = deciding.decide(ruling, asked).decision
+        shown = preview(lambda: deciding.decide(context, asked))
+        ban = deciding.decide(context, asked).decision
         cursor.execute(held)
         # One for the game, three for each of two modes, and two for each of two seasons.
         assert cursor.fetchone()[0] <= 12
@@ -359,7 +361,7 @@ def test_erasure_does_not_lift_a_ban_that_an_undo_restored(game, final_seasons, 
 
 
 def test_mode_is_deleted_while_a_ban_owes_it_a_part(game, final_seasons, workers):
-    ruling, asked = ruling_and_ban(game, "ava")
+    context, asked = context_and_ban(game, "ava")
     asked.correct_final = True
     last = Mode.objects.get(game__slug=game.id, slug=LEVELS[2])
 
@@ -374,7 +376,7 @@ def test_mode_is_deleted_while_a_ban_owes_it_a_part(game, final_seasons, workers
         own_connection() as other,
     ):
         with transaction.atomic():
-            assert last.id in deciding.decide(ruling, asked).correction.later_modes
+            assert last.id in deciding.decide(context, asked).correction.later_modes
             deleting = pool.submit(delete)
             waiting = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
             eventually(lambda: deleting.done() or other.execute(waiting).rowcount)

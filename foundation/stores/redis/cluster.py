@@ -79,7 +79,7 @@ class _Client(RedisCluster):
         return _last_used.node.client
 
 
-class _View(NamedTuple):
+class _SlotMap(NamedTuple):
     """The map of slots as one node reports it."""
 
     # Each failover, and each finished move of a slot, is claimed under a new highest epoch.
@@ -126,7 +126,7 @@ class ClusterRoute(DiscoveredRoute):
             raise NoPrimary(str(error)) from error
         return _addresses(self._client.get_primaries())
 
-    def _newest_view(self, among: list[Address], wanted: int, errors: list[str]) -> _View | None:
+    def _newest_view(self, among: list[Address], wanted: int, errors: list[str]) -> _SlotMap | None:
         wanted = min(wanted, len(among))
         likeliest = sorted(among, key=lambda address: self._unanswered_at.get(address, 0))
         waves = likeliest[:NODES_ASKED], likeliest[NODES_ASKED:]
@@ -134,7 +134,7 @@ class ClusterRoute(DiscoveredRoute):
         views = list(islice(answers, wanted))
         return max(views, key=lambda view: view.epoch) if 0 < wanted == len(views) else None
 
-    def _view_of(self, address: Address) -> _View:
+    def _view_of(self, address: Address) -> _SlotMap:
         (listing,) = self._asked_node(address).send_each([(b"CLUSTER", b"NODES")])
         if isinstance(listing, Exception):
             self._unanswered_at[address] = time.monotonic()
@@ -143,7 +143,7 @@ class ClusterRoute(DiscoveredRoute):
         lines = [line.split() for line in listing.splitlines()]
         if not (epochs := [int(words[6]) for words in lines if words[8:]]):
             raise NoPrimary("The cluster has given out no slots")
-        return _View(max(epochs), {words[1]: words[8:] for words in lines}, address)
+        return _SlotMap(max(epochs), {words[1]: words[8:] for words in lines}, address)
 
     def _owner(self, command: Command) -> Address:
         try:
