@@ -132,7 +132,6 @@ def convert(value: object, shape: type[Parsed], *, from_text: bool = False) -> P
 
 
 def _field_holding(text: str, value: object) -> str | None:
-    """The field that is named `text`, or has it anywhere in its value."""
     for field, held in value.items() if isinstance(value, dict) else ():
         pending = [field, held]
         while pending:

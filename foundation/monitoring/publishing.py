@@ -145,7 +145,6 @@ _publishers: dict[int, Publisher] = {}
 
 
 def start() -> None:
-    """Does nothing if this process is publishing already."""
     if os.getpid() not in _publishers:
         publisher = Publisher()
         if _publishers.setdefault(os.getpid(), publisher) is publisher:

@@ -26,7 +26,7 @@ PATIENCE_SECONDS = 4
 
 
 class Unconfirmed(OperationalError):
-    """It may be in this region's database and in no other."""
+    """The standby has not confirmed a commit, so it may exist in this region's database alone."""
 
 
 def may_write() -> bool:
@@ -60,7 +60,7 @@ async def confirmed(here: Role | None = None) -> None:
 
 @contextmanager
 def confirmed_afterwards() -> Iterator[None]:
-    """For a command, which acknowledges by succeeding. On a standby it can only have read."""
+    """Makes a command succeed only once its writes are confirmed. A follower has none."""
     if not settings.REGION:
         yield
         return
@@ -81,7 +81,7 @@ def confirmed_afterwards() -> Iterator[None]:
 
 
 def confirm_sweep(swept_at: datetime, freshness: bytes) -> None:
-    """Sends what a sweep found to the standbys, behind everything that it saw."""
+    """Stores a sweep's result, which reaches the standbys after everything that the sweep saw."""
     sql("note_sweep", swept_at=swept_at, freshness=freshness)
     confirm()
 

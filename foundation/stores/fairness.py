@@ -44,7 +44,6 @@ class Room:
         return used + (self.total - used) // 2
 
     def add(self, name: str, weight: int) -> None:
-        """Adds to the lane's use without checking the limit."""
         self.used[name] = self.used.get(name, 0) + weight
         self.total += weight
 

@@ -34,7 +34,6 @@ class WrongRoute(OperationalError):
 
 
 def connection_parameters() -> dict[str, Any]:
-    """Returns Django's parameters, without its cursor class."""
     return connection.get_connection_params() | {"cursor_factory": None}
 
 

@@ -18,7 +18,6 @@ _breaker = Breaker("REDIS_URL", lambda: get_redis_connection().ping())
 
 
 def recall(key: str) -> Any:
-    """Returns None if nothing is known."""
     with suppress(RedisError), _breaker:
         return cache.get(key)
     return None

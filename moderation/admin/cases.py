@@ -131,7 +131,6 @@ def _fresh_path(request: HttpRequest, case: Case) -> str:
 
 
 def _go_to(request: HttpRequest, case: Case | None, fragment: str = "") -> HttpResponse:
-    """Redirect to the case or, if there is none, to the queue."""
     name, args = ("detail", [case.id]) if case else ("changelist", [])
     return redirect(
         reverse(f"admin:moderation_case_{name}", args=args) + _query(request) + fragment

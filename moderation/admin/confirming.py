@@ -32,8 +32,6 @@ def decisions_on(player: int) -> Facts:
 
 
 class DecisionForm(TwoStepForm):
-    """The base of the forms for single and bulk decisions."""
-
     reason = ReasonField()
 
     def __init__(self, request: HttpRequest, *, blank: bool = False, **options: Any) -> None:

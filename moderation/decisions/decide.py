@@ -301,7 +301,7 @@ def _finish(context: DecisionContext, correction: Correction, decision_id: int) 
 
 
 def _what_changed(decision: Decision, correction: Correction) -> dict[str, Any]:
-    """Returns the details of a decision's audit entry, with the old values under `before`."""
+    """Returns the details of a decision's audit entry, with old values under `before`."""
     effect = effect_of(decision)
     if decision.event_id is None:
         return {"until": effect.until.isoformat()} if effect.until else {}

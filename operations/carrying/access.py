@@ -1,4 +1,4 @@
-"""Who may get in: games with their keys, public modes, and console accounts."""
+"""Carries over what controls access: API keys, private modes and console accounts."""
 
 from datetime import UTC, datetime
 
@@ -34,7 +34,7 @@ def carry_private_modes(carrying: Carrying) -> None:
 
 
 def carry_staff(old: OldDatabase, backup_at: datetime, outcome: Outcome) -> None:
-    """Takes each password, and takes access away where the old database had. It gives none."""
+    """Copies passwords, and removes access that the old database removed. It never grants any."""
     accounts = {row.username: row for row in old.rows("staff")}
     for user in User.objects.filter(date_joined__lte=backup_at):
         account = accounts.get(user.username)

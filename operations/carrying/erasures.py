@@ -21,7 +21,7 @@ from scoring.models import Action, Case, CaseState, Decision, Event, SkippedChan
 
 sql = Statements(__file__)
 
-# When each was last erased, by the hash of the player's ID.
+# Maps the hash of a player's ID to the time of their last erasure.
 Erasures = dict[bytes, datetime]
 
 
@@ -84,9 +84,9 @@ def _erase_all(
 def _split_events(
     carrying: Carrying, player_id: str, erased_at: datetime
 ) -> tuple[bool, list[tuple[int, str]]]:
-    """Whether the erasure covers any of their events, and the row ID and hash of each other one.
+    """Returns whether the erasure covers any of the player's events, and each other's ID and hash.
 
-    Someone who played again after their erasure is one player here, with the events of both lives.
+    A player who came back after their erasure has one row here, with events from before and after.
     """
     own = Event.objects.filter(player__game=carrying.game, player__external_id=player_id)
     later = own.filter(achieved_at__gte=erased_at).order_by("id").values_list("id", "external_id")
@@ -99,7 +99,7 @@ def _split_events(
 
 @transaction.atomic
 def _erase(carrying: Carrying, player_id: str, id_hash: bytes, at: datetime) -> TextErasure:
-    """Their later events and choice of visibility pass to a new player with no name or country.
+    """Erases a player. Their later events and choice of visibility pass to a new, nameless player.
 
     It is one transaction, so that a command which is killed loses none of those.
     """

@@ -23,7 +23,7 @@ DRAIN_PAUSE_SECONDS = 0.02
 
 
 def find_or_copy(carrying: Carrying, old_row_ids: Collection[int]) -> dict[int, int]:
-    """The row ID here of each event of the old database. One that nobody has resent is copied.
+    """Maps old events' row IDs to those here, first copying any event that nobody has resent.
 
     Otherwise a decision on it would be lost, and the event would count when it did come.
     A correction's replacement has another ID here, so the event that was sent stands for it.
@@ -54,7 +54,7 @@ def owed_by_writers(carrying: Carrying) -> QuerySet[InboxItem]:
 
 
 def work_off(owed: QuerySet[Any]) -> None:
-    """Returns once these rows are gone, even if no worker is running."""
+    """Does the workers' job until these rows are gone, so it needs no running worker."""
     while owed.exists():
         tasks.drain()
         time.sleep(DRAIN_PAUSE_SECONDS)

@@ -28,7 +28,7 @@ def carry_over(url: str, hold: Interruption) -> Outcome:
 
 
 def _games(old: OldDatabase, outcome: Outcome) -> dict[int, Game]:
-    """By the old row ID. A game keeps its secret, from which its grant IDs are worked out."""
+    """Maps old row IDs to games here. A copied game keeps its secret, so its grant IDs stay."""
     olds, here = old.rows("games"), Game.objects.in_bulk(field_name="slug")
     differing = [
         row.slug for row in olds if row.slug in here and here[row.slug].secret != row.secret
@@ -72,7 +72,7 @@ def _carry_game(carrying: Carrying) -> None:
 
 
 def _carry_grant_series(carrying: Carrying) -> None:
-    """Otherwise a mode that was deleted and made again could repeat its predecessor's grant IDs."""
+    """Keeps a mode that was deleted and made again from repeating its predecessor's grant IDs."""
     game = carrying.game
     of_backup = game.modes.filter(created_at__lte=carrying.hold.starts_at)
     for slug, number, uid in carrying.rows("grant_series"):

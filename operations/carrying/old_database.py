@@ -31,7 +31,7 @@ _ON_LATER_TABLES = {"grant_series", "kept_ids", "settled_times", "withheld_grant
 
 
 class OldDatabase:
-    """It may still be in use, so no table stays locked between two statements.
+    """Reads the old database. That may still be in use, so no lock outlasts a statement.
 
     Each statement has a transaction of its own, on the snapshot that another connection keeps.
     """
@@ -67,7 +67,7 @@ class OldDatabase:
 
 @dataclass
 class Outcome:
-    carried: Counter[str] = field(default_factory=Counter)  # By the kind of thing, in the plural.
+    carried: Counter[str] = field(default_factory=Counter)  # Counts by a plural noun, as printed.
     left: list[str] = field(default_factory=list)  # What a person must do instead.
 
     def describe(self) -> str:
@@ -99,7 +99,7 @@ class Carrying:
 
     @cached_property
     def replaced_events(self) -> dict[int, int]:
-        """By the old row ID of each event that a correction added, the one that it replaced."""
+        """Maps each event that a correction added to the event that it replaced, by old row IDs."""
         return dict(self.rows("replacements"))
 
     def rows(self, statement: str, /, **params: object) -> list[Any]:

@@ -57,7 +57,7 @@ class RevisionCopier:
             )
 
     def copy_revisions(self) -> list[Revision]:
-        """Returns those that this database lacked, the oldest first."""
+        """Copies and returns the revisions that this database lacked, the oldest first."""
         season, copies = self._season, []
         pending = season.withheld_grants.filter(state__in=WithheldGrant.PENDING)
         pending.update(state=WithheldState.REPLACED)
@@ -164,7 +164,7 @@ class RevisionCopier:
         return Winner(team.id, team.external_id, None)
 
     def _erased_player(self, old: Any) -> Winner:
-        """They keep their place and their grants' IDs, in a row that names nobody."""
+        """Returns a nameless row that keeps an erased player's place and grant IDs."""
         if old.winner_hash is None and old.row_id in self._erased_by_row:
             # Release 0.1.0 erased them and kept no hash, but the backup has the same row.
             return self._erased_by_row[old.row_id]

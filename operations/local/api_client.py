@@ -1,4 +1,4 @@
-"""Calls to the install's own API. http.client, because it never follows a proxy setting."""
+"""Calls the install's own API. It uses http.client, which ignores proxy settings."""
 
 import json
 import time

@@ -56,7 +56,7 @@ def _hold_lines(data: DataDir, flowrank: str) -> list[str]:
 
 
 def _demo_lines(data: DataDir, url: str) -> list[str]:
-    # Pasted again it is a duplicate, which succeeds; the next start prints a fresh event.
+    # Sending this event twice is harmless. Each start prints a new event ID.
     event = {
         "eventId": f"hello-{int(time.time())}",
         "modeId": "solo",
@@ -94,6 +94,6 @@ def _server(variable: str, own_url: str) -> str:
 
 
 def _flowrank_command() -> str:
-    """As `up` was started, since a virtual environment's programs may not be on PATH."""
+    """Returns the full command that started `up`, since `flowrank` may not be on PATH."""
     program = Path(sys.argv[0]).absolute()
     return shlex.join([sys.executable, str(program)] if program.suffix == ".py" else [str(program)])

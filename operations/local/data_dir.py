@@ -46,7 +46,7 @@ class DataDir:
         return value
 
     def secret(self, name: str) -> str:
-        """Made on first use. Hexadecimal, so that it needs no quoting in a URL or a shell."""
+        """Returns a stored secret, made on first use. It is hex, so it never needs quoting."""
         return self.recall(name) or self.remember(name, secrets.token_hex(24))
 
     def read_env(self) -> dict[str, str]:

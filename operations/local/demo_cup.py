@@ -68,7 +68,7 @@ def play_seasons(manager: ApiClient, now: datetime) -> None:
 
 
 def _finalize(manager: ApiClient, season: str) -> None:
-    """Its would-be winners' cases open in the background, and each must be dismissed first."""
+    """Dismisses the winners' cases, which open in the background, until the season finalizes."""
     deadline = time.monotonic() + FINALIZING_SECONDS
     step = {"to": "finalized", "reason": REASONS["finalized"]}
     while manager.call("GET", season)["state"] == "review" and time.monotonic() < deadline:
@@ -84,7 +84,7 @@ def _finalize(manager: ApiClient, season: str) -> None:
 
 
 def _results(season_id: str, starts_at: datetime) -> list[demo_game.Event]:
-    """The same on every run, so that sending them again counts nothing twice."""
+    """The events are the same on every run, so sending them again counts nothing twice."""
     rng = random.Random(season_id)
     events = []
     for player in rng.sample(demo_game.players(), ENTRANTS):

@@ -89,12 +89,12 @@ class Player:
     country: str
     region: str
     skill: float  # In standard deviations from the average player.
-    keenness: float  # Relative: a few play all day, and most now and then.
+    keenness: float  # How often the player joins a match, relative to the others.
 
 
 @cache
 def players() -> list[Player]:
-    """The same on every run, so that a restart carries on with the players on the boards."""
+    """The players are the same on every run, so a restart carries on with those on the boards."""
     rng = random.Random(GAME)
     handles = rng.sample(list(product(HANDLE_STARTS, HANDLE_ENDS)), PLAYER_COUNT)
     roster = []
@@ -116,7 +116,7 @@ def players() -> list[Player]:
 
 
 def friendships() -> dict[str, set[str]]:
-    """Mutual, and mostly between players from one country."""
+    """Friendships are mutual, and mostly between players from one country."""
     rng = random.Random(GAME)
     friends: dict[str, set[str]] = {player.id: set() for player in players()}
     for player in players():
@@ -156,14 +156,14 @@ def points(form: float) -> int:
 
 
 def play_brawl(rng: random.Random, match_id: str, ended_at: datetime) -> list[Event]:
-    """Two of the very best, one who is chasing them, and anyone."""
+    """Rates two of the top seven players, one from the rest of the top thirty, and one other."""
     best = by_skill()
     lobby = [*rng.sample(best[:7], 2), rng.choice(best[7:30]), rng.choice(best[30:])]
     return [rating(rng, match_id, player, ended_at) for player in lobby]
 
 
 def rating(rng: random.Random, match_id: str, player: Player, at: datetime) -> Event:
-    """Neighbours in skill are closer than their form is steady, so they keep trading places."""
+    """The noise is larger than the gap between neighbours, so they keep trading places."""
     score = round(2900 - 30 * by_skill().index(player) ** 0.7 + rng.gauss(0, 35))
     return event(match_id, player, LADDER, score, at)
 

@@ -1,4 +1,4 @@
-"""One log a process. Each writes straight to its file, so a stalled `up` never blocks it."""
+"""Each process writes straight to its own log file, so a stalled `up` never blocks it."""
 
 import json
 import os

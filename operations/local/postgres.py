@@ -83,7 +83,7 @@ def running(supervisor: Supervisor, overrides: Mapping[str, str] | None = None) 
 
 
 def _initialise(supervisor: Supervisor) -> None:
-    """Builds the cluster to one side, so that an interrupted first start leaves no half of one."""
+    """Runs initdb in a temporary directory, so an interrupted start leaves no partial cluster."""
     data = supervisor.data
     initdb = programs.postgres_bin() / "initdb"
     draft = data.root / "postgres.new"

@@ -46,7 +46,7 @@ def stop_recorded(data: DataDir) -> list[str]:
 
 
 def stop(data: DataDir, pids: Mapping[str, int], running: Collection[str]) -> None:
-    """Stops those that are running, the stores last, and clears up after them all."""
+    """Stops the running processes, the stores last, and removes all orphans and pid files."""
     for names, grace_seconds in (
         (pids.keys() - STORES, GRACE_SECONDS),
         (pids.keys() & STORES, STORE_GRACE_SECONDS),

@@ -45,7 +45,7 @@ def postgres_bin(major: int | None = None) -> Path:
 
 
 def postgres_client(name: str, major: int) -> Path | None:
-    """The copy nearest that server's version: an older refuses it, and a newer may confuse it."""
+    """Finds the oldest client that is at least version `major`. An older one refuses to run."""
     usable = [found for found in _installed(name) if found[0] >= major]
     return min(usable, key=lambda found: found[0])[1] if usable else None
 

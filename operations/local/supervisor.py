@@ -18,7 +18,7 @@ from operations.local.errors import StartError, StopRequested
 
 START_TIMEOUT_SECONDS = 120
 LOG_CHECK_SECONDS = 2
-# By the number of times in a row that a process has died within SETTLED_SECONDS of starting.
+# The index is how many times in a row a process has died within SETTLED_SECONDS of starting.
 RESTART_DELAYS_SECONDS = (0, 0, 0.5, 1, 2, 5)
 SETTLED_SECONDS = 10
 
@@ -100,7 +100,7 @@ class Supervisor:
         *names: str,
         timeout_seconds: float = START_TIMEOUT_SECONDS,
     ) -> None:
-        """Waits for these children. One that dies this early would only die again, so it fails."""
+        """Waits until `is_ready`. A child that dies during start-up is an error, not restarted."""
         deadline = time.monotonic() + timeout_seconds
         while not is_ready():
             if ended := self._next_exit(0.1):

@@ -24,7 +24,6 @@ _TO_ACCEPT = "To promote it anyway, and lose what it lacks, add --accept-loss."
 
 
 def promote(connection: Connection, *, accept_loss: bool) -> Iterator[str]:
-    """Makes this region the owner, and says what it does."""
     region, state, reports = settings.REGION, ownership.read_state(connection), _reports()
     newest = max([state.ownership, *(each.ownership for each in reports)])
     if _owns(state, newest):

@@ -211,7 +211,7 @@ class Connection(asyncio.BufferedProtocol):
         self._unparsed = data[start:] if self._refusal is None else b""
 
     def _has_whole_request(self) -> bool:
-        """Whether a request waits for its turn, and so nothing more should be parsed."""
+        """Whether a complete request is queued. Parsing pauses until it has started."""
         return bool(self._queued) and self._queued[0].is_request_whole
 
     def _on_upgrade(self) -> bytes:

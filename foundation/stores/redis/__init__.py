@@ -85,7 +85,6 @@ class Store:
         return found
 
     def runs(self) -> dict[Node, bytes]:
-        """Returns the run of each primary that can be reached."""
         return {node: run for node in self.primaries() if (run := _run_if_reached(node))}
 
 

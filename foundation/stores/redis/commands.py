@@ -20,7 +20,6 @@ def key_of(command: Command) -> Any:
 
 
 def without_errors(replies: list[Any]) -> list[Any]:
-    """Raises the first error among them."""
     if any(issubclass(kind, Exception) for kind in set(map(type, replies))):
         raise next(reply for reply in replies if isinstance(reply, Exception))
     return replies

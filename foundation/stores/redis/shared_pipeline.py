@@ -82,7 +82,6 @@ class SharedPipeline:
         return connection
 
     async def _learn_run(self, connection: AbstractConnection) -> bytes:
-        """Returns the server's INFO."""
         self._run_known_until = time.monotonic() + runs.KEPT_SECONDS
         await connection.send_command("INFO", *runs.INFO_SECTIONS)
         report: bytes = await connection.read_response()
