@@ -64,7 +64,7 @@ def delete_mode(
             "confirm", f"must be {mode.slug}: this deletes its scores and results for good"
         )
     boards = Board.objects.filter(season__mode=mode)
-    # Locked, so that no rebuild notes a layout which the list below would miss.
+    # Lock the boards, or a rebuild could record a layout that the list below would miss.
     indexed = boards.filter(has_index=True).select_for_update(of=["self"])
     ModePurge.objects.create(
         game_id=mode.game_id,
@@ -91,7 +91,7 @@ def purge_deleted_modes() -> None:
 
 
 def _remove_index(board_id: int, key_prefix: str, layouts: list[str]) -> bool:
-    """False while a rebuild is still writing to it."""
+    """Returns False, and removes nothing, while a rebuild is still writing to the index."""
     prefix = key_prefix.encode()
     with locks.try_job(locks.Job.REBUILD, board_id) as locked:
         if locked:
@@ -110,7 +110,8 @@ def _remove_rows(purge: ModePurge) -> None:
     _delete_rows(TABLES_BY_SEASON, "season_id", purge.season_ids)
     while _delete_some_events(purge):
         pass
-    # After the events, so that a prune which has just ended has written all its checkpoints.
+    # Delete these after the events, so that a prune which has just ended has written its
+    # checkpoints.
     _delete_rows(TABLES_BY_MODE, "mode_id", [purge.mode_id])
     sql("pruned_outcomes", mode=purge.mode_id)
 
@@ -125,7 +126,7 @@ def _delete_rows(tables: Sequence[type[Model]], column: str, row_ids: list[int])
 
 @transaction.atomic
 def _delete_some_events(purge: ModePurge) -> bool:
-    """Their receipts go with them, which frees their IDs. Says whether there were any."""
+    """Deletes events and their receipts, which frees their IDs. Returns whether there were any."""
     rows = sql.by_index("events", mode=purge.mode_id, limit=ROWS_PER_TRANSACTION)
     secret = bytes(purge.game.secret)
     hashes = [hash_event_id(secret, event_id) for (event_id,) in rows if event_id]

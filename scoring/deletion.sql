@@ -1,5 +1,5 @@
 -- name: by_index
--- Otherwise the planner may scan or sort all of a mode's rows for each few that it deletes.
+-- Without these settings, the planner may scan or sort all of a mode's rows for each batch.
 SELECT set_config('enable_seqscan', 'off', true), set_config('enable_sort', 'off', true)
 
 -- name: some_rows
@@ -24,7 +24,7 @@ WITH next AS MATERIALIZED (
         SELECT id FROM scoring_event WHERE mode_id = %(mode)s ORDER BY received_at LIMIT %(limit)s
     ) AS oldest
 ), events AS (
-    -- The bounds keep it from looking for each ID in every partition.
+    -- The bounds keep the planner from looking for each ID in every partition.
     DELETE FROM scoring_event
     WHERE id = ANY ((SELECT ids FROM next)::bigint[])
       AND id BETWEEN (SELECT first FROM next) AND (SELECT last FROM next)
@@ -35,7 +35,7 @@ WITH next AS MATERIALIZED (
 SELECT external_id FROM events
 
 -- name: receipts
--- In: mode, hashes. Locks in the order that accepting does, and leaves an ID that was used again.
+-- In: mode, hashes. Locks in the same order as accepting, and keeps a receipt whose ID was reused.
 DELETE FROM scoring_receipt
 WHERE id_hash = ANY (ARRAY(
     SELECT id_hash FROM scoring_receipt

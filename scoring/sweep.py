@@ -1,4 +1,4 @@
-"""The periodic look at all owed work. It is what lets a read say how fresh it is."""
+"""The sweep finds all waiting work, and publishes the times by which reads judge freshness."""
 
 from datetime import datetime, timedelta
 
@@ -26,7 +26,7 @@ DRIFT_KEPT = timedelta(days=30)
 
 
 def sweep(now: datetime) -> list[Call]:
-    """Publish the time that `asOf` may claim, and give the tasks that have work waiting."""
+    """Publishes the time that `asOf` may claim, and returns the tasks that have work waiting."""
     (_, swept_at, _, database_run, *_), *rows = sql("waiting")
     found = Freshness(swept_at, database_run.encode(), {}, {}, {})
     repairs: list[Call] = []

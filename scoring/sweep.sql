@@ -48,8 +48,8 @@ SELECT ((SELECT min(next_opening_at) FROM boards_mode) <= %(now)s) IS TRUE,
        ) OR EXISTS (SELECT FROM boards_rolloverrerun)
 
 -- name: drop_projected_records
--- They are kept a minute, for a Redis that comes back a little behind, and for as long as their
--- board has a second layout, which a rebuild is filling.
+-- Records are kept for a minute, in case Redis comes back a little behind. They are also kept while
+-- their board has a second layout, which a rebuild is filling.
 DELETE FROM scoring_outboxrecord
 WHERE projected AND version < (extract(epoch FROM now()) - 60) * 1000000
   AND board_id NOT IN (SELECT id FROM boards_board WHERE has_index AND cardinality(layouts) > 1)

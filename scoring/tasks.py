@@ -66,7 +66,7 @@ def task(
 
         declared = app.task(name=wake_up.name, lazy=False, wake_up=wake_up)(run)
         if seconds := wake_up.every_seconds:
-            # One that could not run in time is dropped, since the next does the same.
+            # A run that could not start in time is dropped, since the next run does the same work.
             app.add_periodic_task(seconds, declared.s(), expires=max(seconds, 2))
         return declared
 
@@ -164,7 +164,7 @@ def finalize(size_class: int) -> None:
 
 @task(wakeups.RELEASE_GRANTS, waits_for_resume=True)
 def release_grants() -> None:
-    """A decision releases its grants at once. This finds those that have waited long enough."""
+    """A decision releases its grants at once. This task releases grants whose wait has run out."""
     withholding.update_states(timezone.now())
 
 

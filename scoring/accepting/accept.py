@@ -69,7 +69,7 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class _Added(NamedTuple):
-    """The events whose event ID was unused."""
+    """The events that were stored, because their event IDs were unused."""
 
     row_ids: dict[str, int]  # By the hash of the event ID.
     erased: frozenset[int]  # Those achieved before their player's erasure.
@@ -78,7 +78,7 @@ class _Added(NamedTuple):
 def accept(
     submissions: Sequence[Submission], clock: Callable[[], datetime], admit: Admit = admit
 ) -> list[Accepted | Problem]:
-    """One transaction, and an answer for each submission in order. May raise `ModesBusy`."""
+    """Stores in one transaction, and answers each submission in order. May raise `ModesBusy`."""
     modes = {(each.sender.game, each.mode) for each in submissions}
     added = None
     while added is None:
@@ -113,7 +113,7 @@ def accept(
 def accept_patiently(
     submissions: Sequence[Submission], clock: Callable[[], datetime], admit: Admit = admit
 ) -> list[Accepted | Problem]:
-    """Waits while a mode is busy. That suits a caller who has no other requests to serve."""
+    """Like `accept`, but waits while a mode is busy. Use it where no other request would wait."""
     while True:
         try:
             answers = accept(submissions, clock, admit)
@@ -145,7 +145,7 @@ def _rulebooks(modes: set[tuple[str, str]]) -> dict[tuple[str, str], Rulebook]:
 def _store(
     events: list[Admitted], rulebooks: list[Rulebook], now: datetime, *then: Call
 ) -> _Added | None:
-    """Gives None, and stores nothing, if a rulebook was out of date."""
+    """Returns None, and stores nothing, if a rulebook was out of date."""
     if not rulebooks:
         return _Added({}, frozenset())
     unmarked = {
@@ -245,7 +245,7 @@ def conflict(submission: Submission) -> Problem:
 
 
 def stored_events(submissions: list[Submission]) -> dict[str, tuple[int, Accepted]]:
-    """By the hash of each event ID that is in use: the hash of its content, and its event."""
+    """Maps the hash of each event ID that is in use to its content's hash and its event."""
     sent = [
         {
             "hash": each.id_hash,

@@ -39,12 +39,12 @@ WITH outdated AS MATERIALIZED (
     -- gives it the status `rejected`.
     SELECT sent.id, hash, game, mode, at, columns, seasons, key, scope, awaited, unverified, erased,
            missed, texts.*, known.id AS known_player,
-           -- Null unless it has a name or country that is not older than the player's.
+           -- This is null unless the event has a name or country at least as new as the player's.
            CASE WHEN coalesce(texts.name, texts.country) IS NOT NULL
                  AND (least(at, %(now)s) < known.described_at) IS NOT TRUE
                 THEN least(at, %(now)s) END AS describes_at,
-           -- An older event may still give a player's first country. One that they had and cleared
-           -- would be among their former countries.
+           -- An older event may still give a player's first country. If the player had a country
+           -- and cleared it, it would be among their former countries.
            CASE WHEN texts.country IS NOT NULL AND known.country IS NULL
                  AND at < known.described_at AND at > %(countries_kept_since)s
                 THEN NOT EXISTS (
@@ -62,7 +62,7 @@ WITH outdated AS MATERIALIZED (
     -- IS TRUE makes this one hash table, where a join might be planned as a nested loop.
     WHERE (sent.id IN (SELECT event_id FROM claimed)) IS TRUE
 ), players AS (
-    -- A known player with nothing newer to say is not written or locked.
+    -- A known player's row is neither written nor locked unless the event has newer details.
     INSERT INTO boards_player AS old (game_id, external_id, name, country, described_at)
     SELECT game, player,
            (array_agg(name ORDER BY at DESC, id DESC)
@@ -116,7 +116,7 @@ WITH outdated AS MATERIALIZED (
     ORDER BY mode, slug
     ON CONFLICT (mode_id, slug) DO UPDATE SET has_scores = true WHERE NOT old.has_scores
 )
--- Counting the players makes them be written now, in the same order in every batch.
+-- Counting the players forces their rows to be written now, so every batch locks in one order.
 SELECT ARRAY(SELECT id FROM outdated), json_object_agg(hash, id), array_agg(id) FILTER (WHERE erased)
 FROM new WHERE (SELECT count(*) FROM players) >= 0
 
@@ -147,7 +147,7 @@ WHERE EXISTS (SELECT FROM boards_mode WHERE id = receipt.mode_id)
 ORDER BY sent.meaning = receipt.meaning_hash
 
 -- name: existing_modes
--- In: names, a JSON list of [game ID, mode ID]. Out: those that exist.
+-- In: names, a JSON list of [game ID, mode ID]. Out: the pairs that exist.
 SELECT game.slug, mode.slug
 FROM json_array_elements(%(names)s::json) AS named
 JOIN boards_game AS game ON game.slug = named ->> 0

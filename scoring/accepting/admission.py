@@ -22,7 +22,6 @@ class Admitted(NamedTuple):
 
     @property
     def named_season(self) -> str | None:
-        """The ID of the season that `seasonId` stands for."""
         named = self.submission.season and self.rulebook.find(
             self.submission.season, self.judged_at
         )
@@ -33,7 +32,7 @@ Admission = Admitted | Problem
 
 
 def is_too_late(admission: Admission) -> bool:
-    """Whether it came too late for any of its seasons."""
+    """Whether the event came too late for any of its seasons."""
     return (
         admission.code == "season_closed"
         if isinstance(admission, Problem)
@@ -42,7 +41,7 @@ def is_too_late(admission: Admission) -> bool:
 
 
 class ModesBusy(Exception):
-    """These modes are being changed, or another holds their attempts lock. Nothing was stored."""
+    """These modes are being changed, or their attempts lock is taken. Nothing was stored."""
 
     def __init__(self, modes: set[tuple[str, str]]) -> None:
         self._modes = modes
@@ -80,7 +79,7 @@ def admit(
 
 
 def _refuse_if_a_season_turned(rulebook: Rulebook, backup_at: datetime, now: datetime) -> None:
-    """An undated event may be one that is being sent again, and would land in the wrong season."""
+    """An undated event may be a resend from before the restore, and get the wrong season."""
     for season in [*rulebook.seasons_at(backup_at), *rulebook.manual_seasons]:
         if any(edge and backup_at < edge <= now for edge in (season.starts_at, season.ends_at)):
             detail = (
@@ -93,7 +92,7 @@ def _refuse_if_a_season_turned(rulebook: Rulebook, backup_at: datetime, now: dat
 def _seasons(
     rulebook: Rulebook, at: datetime, named: str | None, now: datetime, backfill: bool
 ) -> tuple[list[SeasonInfo], Sequence[SeasonInfo]]:
-    """Those in which it counts, and those that it has missed."""
+    """Returns the seasons in which the event counts, and the seasons that it has missed."""
     containing = rulebook.seasons_at(at)
     required = containing
     if named is not None:

@@ -15,8 +15,8 @@ from scoring.accepting.admission import Admission, Admitted, ModesBusy
 
 sql = Statements(__file__)
 
-# While one mode's attempts lock is awaited, the submits of all modes wait too. So the wait is
-# short, and after one has failed, the lock is only tried for a while, with no wait.
+# While we wait for one mode's attempts lock, the submits of all modes wait too. So the wait is
+# short, and after it has timed out, we try that lock without waiting for a while.
 PATIENCE_SECONDS = 0.1
 IMPATIENT_SECONDS = 1.0
 
@@ -24,17 +24,16 @@ _impatient_until: dict[int, float] = {}  # By mode.
 
 
 def tournament_of(admission: Admission) -> SeasonInfo | None:
-    """Manual seasons do not overlap, so an event is in one at most."""
+    """Manual seasons do not overlap, so an event is in at most one tournament."""
     if isinstance(admission, Problem):
         return None
     return next((season for season in admission.seasons if season.is_tournament), None)
 
 
 def apply_terms(admissions: Sequence[Admission]) -> list[Admission]:
-    """Judges events by their tournaments' terms, in the order sent. One that a tournament refuses
-    still counts in its other seasons.
+    """Judges events by their tournaments' terms, in the order sent. May raise `ModesBusy`.
 
-    May raise `ModesBusy`.
+    An event that a tournament refuses still counts in its other seasons.
     """
     playing = [
         (admission, season)
@@ -73,7 +72,7 @@ def apply_terms(admissions: Sequence[Admission]) -> list[Admission]:
 
 
 def spend_and_commit(events: Iterable[Admitted]) -> list[Call]:
-    """Gives the calls that spend an attempt for each of these events that gets stored, and commit.
+    """Returns the calls that spend an attempt for each event that gets stored, and then commit.
 
     They go in one round trip with the statement that stores the events. So a process that stalls
     cannot be left holding locks on the rows of that statement.
@@ -107,7 +106,7 @@ def _refusal(event: Admitted, season: SeasonInfo, is_entered: bool, used: int) -
 
 
 def _without(event: Admitted, season: SeasonInfo) -> Admitted | None:
-    """The event in its other seasons, unless it has none or was sent for this one."""
+    """Takes the season off the event. Returns None if the event needs it or has no other."""
     others = [each for each in event.seasons if each is not season]
     is_meant = event.needs_every_season or event.named_season == season.slug
     return event._replace(seasons=others) if others and not is_meant else None

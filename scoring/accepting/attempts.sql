@@ -16,7 +16,7 @@ LEFT JOIN LATERAL (
         WHERE game_id = (asked ->> 0)::bigint AND external_id = asked ->> 1
     )
     UNION ALL
-    -- The attempts of an erased player whose ID has not been used since.
+    -- An erased player's spent attempts are found by the ID's hash, until that ID is used again.
     SELECT * FROM boards_entrant
     WHERE season_id + 0 = (asked ->> 2)::bigint
       AND (SELECT EXISTS (SELECT FROM boards_entrant WHERE id_hash IS NOT NULL))
@@ -26,8 +26,8 @@ LEFT JOIN LATERAL (
 ORDER BY place
 
 -- name: spend
--- In: playing, a JSON list of [event ID's hash, season's row ID]. Those count whose receipts this
--- transaction wrote. It must have no savepoint, under which rows bear another transaction's ID.
+-- In: playing, a JSON list of [event ID's hash, season's row ID]. Only events whose receipts this
+-- transaction wrote spend an attempt. A savepoint would break that test, as it has its own xmin.
 -- An event from before its player's erasure is stored without its ID, and spends nothing.
 INSERT INTO boards_entrant AS old (player_id, season_id, attempts_used)
 SELECT event.player_id, (playing ->> 1)::bigint, count(*)

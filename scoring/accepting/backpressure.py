@@ -23,7 +23,7 @@ sql = Statements(__file__)
 LOOK_EVERY_SECONDS = 5.0
 COUNTED_AFTER_SECONDS = 5.0
 FORGET_AFTER_SECONDS = 30.0
-# Counting a large backlog is slow, and may take only this part of the time.
+# Counting a large backlog is slow, so it may take only this fraction of the time.
 MAX_TIME_SHARE = 0.05
 
 

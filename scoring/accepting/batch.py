@@ -16,13 +16,13 @@ from scoring.accepting.submission import Submission, parse
 
 MAX_EVENTS = 1000
 STEP_SECONDS = 0.003
-# msgspec refuses a whole body for one lone surrogate. So while it splits a batch into items, this
-# stands in for the start of each surrogate's escape. No UTF-8 text can contain its last byte.
+# msgspec refuses a whole body for one lone surrogate. So while msgspec splits a batch into items,
+# these bytes replace the start of each surrogate's escape. No UTF-8 text can contain 0xff.
 _HIDDEN = b"\\/\xff"
 
 
 class Batch(Shape):
-    # Each item is parsed on its own, so that a bad one holds up no other.
+    # Each item is parsed separately, so that a bad item does not fail the others.
     events: Annotated[
         list[Any],
         Meta(
@@ -69,7 +69,7 @@ async def parse_batch(body: bytes, sender: Caller, is_awaited: bool) -> list[Sub
 
 
 def _items(body: bytes) -> Sequence[object]:
-    """They are left as JSON text if the body has too many values to parse at once."""
+    """The items are left as JSON text if the body has too many values to parse at once."""
     if shapes.has_too_many_values(body):
         hidden = body.replace(rb"\ud", _HIDDEN + b"d").replace(rb"\uD", _HIDDEN + b"D")
         first = msgspec.structs.astuple(shapes.decode_outline(hidden, _Outline).events)

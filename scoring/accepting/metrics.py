@@ -1,5 +1,3 @@
-"""What became of the events that were sent."""
-
 from foundation.http.problems import Problem
 from foundation.monitoring.instruments import Counter, Histogram
 

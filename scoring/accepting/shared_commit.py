@@ -23,7 +23,7 @@ Answers = list[Accepted | Problem]
 WAKE_GAP_SECONDS = 0.2
 AWAITED_WAKE_GAP_SECONDS = 0.005
 
-# Under load, a commit costs as much as twenty events, so they gather for up to this long first.
+# A commit costs as much as twenty events, so under load events gather for up to this long.
 GATHER_SECONDS = 0.006
 
 BUSY_PAUSES_SECONDS = [0.005] * 4 + [0.02] * 10 + [0.1] * 50
@@ -77,7 +77,7 @@ async def commit(submissions: list[Submission]) -> Answers:
 
 
 async def _commit_when_free(submissions: list[Submission]) -> Answers:
-    """A request for a mode that is busy waits here, where it holds up no other."""
+    """A request for a busy mode waits here, where it does not delay other requests."""
     backpressure.check(submissions)
     for pause_seconds in BUSY_PAUSES_SECONDS:
         try:

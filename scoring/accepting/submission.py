@@ -20,7 +20,7 @@ from scoring.event_log.events import hash_event_id
 
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
-# It takes any value, because a score is never refused over its country.
+# This type accepts any value, because a score is never refused over its country.
 _Country = Annotated[
     Any, Meta(description="An ISO 3166-1 code, such as `DE`. Anything else is ignored.")
 ]

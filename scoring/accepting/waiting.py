@@ -28,7 +28,7 @@ sql = Statements(__file__)
 WAIT_SECONDS = 2
 FIRST_PAUSE_SECONDS = 0.002
 LONGEST_PAUSE_SECONDS = 0.025
-# Many waiters each look less often, so that together they leave the event loop time for others.
+# The more requests wait, the less often each polls, so that the event loop has time for others.
 LOOKS_A_SECOND = 10_000
 
 waiters = Room(5_000)
@@ -84,7 +84,7 @@ _progress: Batcher[int, _Progress] = Batcher(
 async def wait_for_standings(
     events: list[tuple[Submission, Accepted]],
 ) -> list[list[StandingAnswer] | None]:
-    """Each event's standings. If too many are waiting already, these do not wait."""
+    """Returns each event's standings, or None for each if too many events are waiting already."""
     try:
         waiters.take(lane.get(), len(events))
     except Overloaded:
@@ -96,7 +96,7 @@ async def wait_for_standings(
 
 
 async def _wait_for_one(submission: Submission, accepted: Accepted) -> list[StandingAnswer] | None:
-    """The standings, or None if the event does not show in time. Updates `accepted`'s status.
+    """Returns the standings, or None if the event does not show in time. Updates `accepted`.
 
     The event is committed, so nothing that goes wrong here may turn the answer into an error.
     """
@@ -120,7 +120,7 @@ async def _wait_for_one(submission: Submission, accepted: Accepted) -> list[Stan
 
 
 async def _standings(submission: Submission, places: list[_Place]) -> list[StandingAnswer] | None:
-    """None until every board has reached the version that holds the event."""
+    """Returns None until every board has reached the version that includes the event."""
     rulebook = await catalog.get(load_rulebook, submission.sender.game, submission.mode)
     now = datetime.now(UTC)
     if rulebook is None:

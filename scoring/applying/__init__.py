@@ -1,1 +1,1 @@
-"""From the inbox to standings: `drain` picks the work, `apply` counts it, `storage` writes it."""
+"""From the inbox to standings: `drain` picks work, `apply` counts it, `mode_standings` saves."""

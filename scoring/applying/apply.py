@@ -34,7 +34,7 @@ class _Event(NamedTuple):
     player: int
     due_at: datetime
     is_awaited: bool
-    # From here on it is empty for an inbox item that only asks for a look at the player.
+    # The remaining fields are null for an inbox item that has no event.
     id: int
     event_id: str
     columns: list[int]
@@ -48,8 +48,6 @@ class _Event(NamedTuple):
 
 
 class _Batch:
-    """What one mode's inbox items ask for."""
-
     standings: ModeStandings  # As the last attempt at counting left them.
 
     def __init__(self) -> None:
@@ -58,7 +56,8 @@ class _Batch:
         self.events: list[_Event] = []
         self.to_recount: set[int] = set()
         self.erased: set[int] = set()
-        # Those with an item that has no event. Their name, country or the like may have changed.
+        # The players of items that have no event. Their name, country or visibility may have
+        # changed.
         self.to_redraw: set[int] = set()
 
 
@@ -114,8 +113,8 @@ def _take(mode_ids: list[int], limit: int) -> dict[int, _Batch]:
                 batch.erased.add(event.player)
         if is_recount:
             batch.to_recount.add(event.player)
-        # An event's first item has the event's own ID, and a later one follows a verdict. With any
-        # other outcome than this item expects, a moderator got there first.
+        # An event's first item has the event's own ID and expects no outcome. A later item follows
+        # a verdict and expects `verified`. Any other outcome means that a moderator has decided.
         if not event.id:
             batch.to_redraw.add(event.player)
         elif event.outcome == (None if item_id == event.id else VERIFIED):
@@ -124,11 +123,11 @@ def _take(mode_ids: list[int], limit: int) -> dict[int, _Batch]:
 
 
 def _hold_failures(rulebook: Rulebook, batch: _Batch) -> list[_Event]:
-    """Holds the events that fail a check, and gives the rest."""
+    """Holds the events that fail a check, and returns the rest."""
     events, erased = batch.events, batch.erased
     holds = checks.failures(rulebook, [each for each in events if each.player not in erased])
     passed = [each for each in events if each.id not in holds]
-    # An event that was verified has an outcome, which must go for it to count.
+    # A verified event has an outcome row, which must be deleted for the event to count.
     statuses.set_outcomes((each.id, rulebook.mode_id, None) for each in passed if each.outcome)
     hold_events(rulebook, holds.values())
     return passed
@@ -184,7 +183,7 @@ def _sort_keys(rulebook: Rulebook, own: list[PlayerStandings]) -> dict[str, str]
 
 
 def _counted_after_close(batch: _Batch) -> set[int]:
-    """An event that came in time may count only after the rollover, as after a late verdict."""
+    """Finds the players with an event in a closed season, as happens after a late verdict."""
     seasons = batch.standings.seasons.items()
     closed = {slug for slug, season in seasons if season.recorded_state in (CLOSED, REVIEW)}
     return {event.player for event in batch.events if not closed.isdisjoint(event.seasons)}

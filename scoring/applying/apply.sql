@@ -1,5 +1,5 @@
 -- name: take
--- In: modes (a JSON list), limit. Removes each one's oldest items that are due.
+-- In: modes (a JSON list), limit. Removes each mode's oldest items that are due.
 -- Out: the item, its player's profile, then the fields of `_Event`.
 WITH taken AS (
     DELETE FROM scoring_inboxitem

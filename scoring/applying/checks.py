@@ -1,4 +1,4 @@
-"""A mode's checks. Each event meets them once, on its way from the inbox to the boards."""
+"""A mode's checks. Each event is checked once, on its way from the inbox to the boards."""
 
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
@@ -32,7 +32,7 @@ class Checked(Protocol):
 
 
 def failures(rulebook: Rulebook, events: Sequence[Checked]) -> dict[int, NewHold]:
-    """By the event's row ID. If an event fails both checks, its hold names the score."""
+    """Returns a hold by each failing event's row ID. If both checks fail, the score's wins."""
     holds = [*_too_frequent(rulebook, events), *_out_of_bounds(rulebook, events)]
     return {hold.event: hold for hold in holds}
 
@@ -51,9 +51,9 @@ def _out_of_bounds(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[Ne
 
 
 def _too_frequent(rulebook: Rulebook, events: Sequence[Checked]) -> Iterator[NewHold]:
-    """An event fails if it and those checked before it put too many into any one minute.
+    """An event fails if, with the events checked before it, it puts too many in any one minute.
 
-    So sending results out of order, or late, hides nothing.
+    Minutes go by `achievedAt`, so sending results late or out of order does not evade the check.
     """
     limit = rulebook.rules.checks.max_events_per_minute
     if limit is not None and events:
@@ -66,7 +66,8 @@ def _over_limit(
 ) -> Iterator[NewHold]:
     """A player who floods the mode is first judged by a sample of their latest events.
 
-    More events could only add to a minute's count, so the rest are read only if one passes.
+    More events could only add to a minute's count, so the player's other events are read only if an
+    event passes against the sample.
     """
     by_player: dict[int, list[Checked]] = defaultdict(list)
     for each in events:

@@ -1,4 +1,4 @@
-"""Works off the inbox. Games take turns, a batch at a time, and so do the modes of each game.
+"""Empties the inbox. Games take turns, a batch at a time, and so do the modes of each game.
 
 A game has two queues: the modes in which events wait, and those in which only players are to be
 redrawn or recounted. So a change to a player of thousands of modes holds up no new score.
@@ -30,8 +30,8 @@ PLAYER_CHANGES_A_PASS = 500  # Each rewrites all of a player's live standings.
 PASS_SECONDS = 0.2
 # Modes that have only a few events each share a transaction, which then holds about one batch.
 MODES_TOGETHER = 100
-# Fewer share one if they only have players to redraw. A player's new country makes a board in each
-# mode, and a new board's index is slow to build.
+# Fewer modes share a transaction if they only have players to redraw. A player's new country makes
+# a board in each mode, and a new board's index is slow to build.
 MODES_WITHOUT_EVENTS_TOGETHER = 25
 PATIENCE_SECONDS = 0.25  # How long to wait for a mode's lock while other modes wait.
 
@@ -41,9 +41,9 @@ _last_turn_of_queue: dict[int, int] = {}
 
 
 def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
-    """One pass. Says whether more may be waiting.
+    """Makes one pass over the inbox, and returns whether more work may be waiting.
 
-    `repair_index` is given each board whose index needs repair.
+    `repair_index` is called with each board whose index needs repair.
     """
     more = False
     busy = []
@@ -82,7 +82,7 @@ def waiting_work() -> tuple[dict[int, int], bool]:
 
 
 def _in_turn(queue_by_mode: dict[int, int]) -> list[int]:
-    """One mode of each queue, then a second of each. Whichever was served last goes last."""
+    """Orders the modes round-robin over the queues, with the most recently served last."""
     modes_by_queue = defaultdict(list)
     for mode_id in sorted(queue_by_mode, key=lambda each: _last_turn_of_mode.get(each, 0)):
         modes_by_queue[queue_by_mode[mode_id]].append(mode_id)
@@ -104,7 +104,7 @@ def _batches(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
 
 
 def _groups(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
-    """Each mode alone, but those with few items go together when the first has its turn."""
+    """Yields each busy mode alone, and the modes with few items together as one group."""
     for some in _batches(queue_by_mode):
         few = BATCH_SIZE // MODES_TOGETHER
         rows = sql.in_index_order("quiet", modes=as_json(some), few=few) if len(some) > 1 else []
@@ -119,7 +119,7 @@ def _groups(queue_by_mode: dict[int, int]) -> Iterator[list[int]]:
 def _apply(
     mode_ids: list[int], repair_index: Callable[[StoredBoard], None], patience_seconds: float = 0
 ) -> tuple[int, list[int]]:
-    """Gives how many items it took, and the modes of which another worker is the writer.
+    """Returns how many items were taken, and the modes whose writer is another worker.
 
     The modes share one transaction. If that fails, each is tried alone, to find the one at fault.
     """
@@ -148,7 +148,7 @@ def _apply(
 
 
 def _apply_despite_failures(mode_id: int) -> Applied:
-    """Halves a failing batch down to the item at fault, and gets that one out of the way.
+    """Halves a failing batch until it finds the item at fault, and sets aside or postpones it.
 
     A batch that had to be cut short is reported as full, so that the caller comes back for more.
     """
@@ -165,7 +165,8 @@ def _apply_despite_failures(mode_id: int) -> Applied:
                 raise
             if limit > 1:
                 limit //= 2
-            # IDs commit out of order, so an older item may have turned up and been the one tried.
+            # IDs commit out of order, so the item that failed may be an older one that just
+            # appeared.
             elif suspect == failures.oldest_item(mode_id):
                 is_gone = failures.set_aside_or_postpone(mode_id, suspect, error)
                 return Applied(BATCH_SIZE if is_gone else 0, [])

@@ -13,8 +13,8 @@ SELECT ARRAY(
 ), EXISTS (SELECT FROM boards_playerchange)
 
 -- name: quiet
--- In: modes (a JSON list), few. Out: those with at most so many items, each of them a new event or
--- a player to look at again.
+-- In: modes (a JSON list), few. Out: the modes with at most `few` items, where each item is a new
+-- event or a player to redraw or recount.
 SELECT mode::bigint FROM json_array_elements_text(%(modes)s::json) AS mode
 WHERE (
     SELECT count(*) <= %(few)s AND count(*) FILTER (WHERE id <> event_id) = 0

@@ -1,7 +1,7 @@
 """What becomes of an inbox item that makes applying fail.
 
-Its event is held for a moderator, and the mode goes on without it. When many players' events
-fail, the fault is not theirs: those stay in the inbox, and count by themselves once it is fixed.
+Its event is held for a moderator, and the mode goes on without it. When many players' events fail,
+FlowRank is probably at fault. Further events then stay in the inbox and are retried.
 """
 
 import logging
@@ -26,13 +26,12 @@ RETRY_AFTER_SECONDS = 30
 
 
 def oldest_item(mode_id: int) -> int | None:
-    """The one that the writer would take first."""
     item_id: int | None = sql("oldest", mode=mode_id)[0][0]
     return item_id
 
 
 def set_aside_or_postpone(mode_id: int, item_id: int | None, error: Exception) -> bool:
-    """For the mode's writer. Says whether the item has left the inbox, or is only postponed."""
+    """Call it as the mode's writer. Returns True if the item left the inbox, False if postponed."""
     try:
         with transaction.atomic():
             events = _set_aside(mode_id, item_id, type(error).__name__)

@@ -23,7 +23,7 @@ class NewHold(NamedTuple):
 
 
 def open_cases(game_id: int, mode_id: int, players: Iterable[int]) -> dict[int, int]:
-    """Each player's open case in the mode, made if there is none. Either way it has changed."""
+    """Returns each player's open case in the mode. It makes the case or raises its version."""
     return dict(sql("open", game=game_id, mode=mode_id, players=as_json(sorted(set(players)))))
 
 

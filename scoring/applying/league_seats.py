@@ -16,7 +16,7 @@ sql = Statements(__file__)
 
 
 def place(rulebook: Rulebook, standings: Iterable[PlayerStandings]) -> None:
-    """Gives a group to each player who has a standing and none, unless its season must wait."""
+    """Seats each player who has a standing but no group, if the season is ready for that."""
     lacking: dict[SeasonInfo, dict[int, PlayerStandings]] = defaultdict(dict)
     for in_season in standings:
         if in_season.group is None and names.GLOBAL in in_season.aggregates:
@@ -51,7 +51,7 @@ def _is_forming(rulebook: Rulebook, season: SeasonInfo) -> bool:
 
 
 def enrol_seasons(mode_id: int, every: str) -> None:
-    """Enrols every season with scores, since an earlier one's may not have been applied yet."""
+    """Enrols every season with scores, as an earlier season's events may still be in the inbox."""
     seasons = Season.objects.filter(
         mode_id=mode_id, every=every, has_scores=True, is_sealed=False, backfilled=False
     )
@@ -93,11 +93,11 @@ def _seat(
 
 
 def owe_reruns(rulebook: Rulebook, players: Collection[int], sealed: Collection[str] = ()) -> None:
-    """Call it after saving. Sealed seasons are left alone, but for those named.
+    """Asks for these players' groups to be rerun in each closed season. Call it after saving.
 
-    The players' groups are rerun in each season that has closed. A season is closed under the
-    writer's lock before its rollover reads any standing. So the rollover either sees the change,
-    or the change finds the season closed and leaves a row.
+    Sealed seasons are skipped unless `sealed` names them. A season is closed under the writer's
+    lock before its rollover reads any standing. So either the rollover sees the change, or the
+    change finds the season closed and leaves a row.
     """
     if rulebook.league and players:
         changed = as_json(list(players))

@@ -1,6 +1,6 @@
 -- name: placed
 -- In: season, players (a JSON list of row IDs). Out: player, tier, group's number.
--- The sum keeps a season that is too new for statistics from being searched by seat.
+-- "+ 0" keeps the planner off the index of seats, which it would use for a season with no statistics.
 SELECT player_id, tier, number
 FROM json_array_elements_text(%(players)s::json) AS player,
 LATERAL (
@@ -9,7 +9,7 @@ LATERAL (
 ) AS placed
 
 -- name: tiers
--- In: mode, at, players. Out: each in order, with the tier that they last moved to, if any.
+-- In: mode, at, players. Out: each player in order, with the tier that they last moved to, if any.
 SELECT player::bigint, (
     SELECT tier FROM boards_tiermove
     WHERE mode_id = %(mode)s AND player_id = player::bigint AND at <= %(at)s
@@ -19,7 +19,7 @@ FROM json_array_elements_text(%(players)s::json) WITH ORDINALITY AS players (pla
 ORDER BY place
 
 -- name: last_seats
--- In: season, tiers (an array). Out: tier, group's number and seat, of the last that was taken.
+-- In: season, tiers (an array). Out: each tier, with the group's number and seat last taken in it.
 SELECT wanted, number, seat
 FROM unnest(%(tiers)s::text[]) AS wanted,
 LATERAL (

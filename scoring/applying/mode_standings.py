@@ -67,7 +67,7 @@ class ModeStandings:
         whole: Collection[int] = (),
         with_archives: bool = False,
     ) -> None:
-        """`load` reads the `pairs` of player and season ID, and all that the `whole` players have.
+        """`load` reads the `pairs` of player and season ID, and every season of `whole` players.
 
         Archived seasons pile up, so they are left out unless asked for.
         """
@@ -122,7 +122,7 @@ def load(modes: Sequence[ModeStandings]) -> None:
 
 
 def _refresh_seasons(modes: Sequence[ModeStandings]) -> None:
-    """A rulebook may lack a season that was made after it, or have one that is now archived."""
+    """Reloads the seasons, as a cached rulebook may lack a new season or list an archived one."""
     reading = {}
     for mode in modes:
         is_unknown = not {slug for _, slug in mode.pairs} <= mode.seasons.keys()
@@ -139,7 +139,7 @@ def _refresh_seasons(modes: Sequence[ModeStandings]) -> None:
 
 
 def save(modes: Sequence[ModeStandings], due_at: datetime, *, repairing: bool = False) -> Saved:
-    """When `repairing`, what is stored may be wrong, so nothing is worked out from it."""
+    """With `repairing`, the stored standings may be wrong, so nothing is derived from them."""
     by_mode = {mode.rulebook: _changes_by_board(mode) for mode in modes}
     overflowing = team_standings.add_changes(by_mode, afresh=repairing)
     changed = {
@@ -182,7 +182,7 @@ def _changes_by_board(mode: ModeStandings) -> ByBoard:
 
 
 def _former_countries(mode: ModeStandings) -> dict[PlayerStandings, str | None]:
-    """Of players who join a season's country boards after its end, and have moved since then."""
+    """Finds the earlier country of players who join an ended season and have moved since."""
     now = datetime.now(UTC)
     joining = {
         (each.player, each.season.id): each
@@ -213,8 +213,8 @@ def _entries(changes: list[Change], key_length: int, repairing: bool) -> list[En
     for _, _, _, old, new in changes:
         new_id = new and player_id_in(new.member, key_length).decode()
         if repairing:
-            # Whether the index and its count have a lost or surplus row is not known here. Those
-            # are left to the rebuild that follows, and only a row that was wrong is shown at once.
+            # We cannot tell whether the index and its count include a lost or surplus row, so we
+            # leave such rows to the rebuild that follows. Only an altered row is shown at once.
             old_id = new_id = old and new_id
         else:
             old_id = old and player_id_in(old.member, key_length).decode()

@@ -42,9 +42,9 @@ FROM boards_participant AS player
 WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(players)s::json)::bigint))
 
 -- name: former_countries
--- In: joining, a JSON list of [player, season]. Out: those, and the country at the season's end
--- or else the first one since, for players who have left it.
--- An import of a past season says nothing of when they moved.
+-- In: joining, a JSON list of [player, season]. Out: player, season, and the player's country at
+-- the season's end (or their first since), if they have left that country. Backfilled seasons are
+-- skipped, because an import does not say when a player moved.
 SELECT (pair ->> 0)::bigint, season.id, former.country
 FROM json_array_elements(%(joining)s::json) AS pair,
 LATERAL (SELECT * FROM boards_season WHERE id = (pair ->> 1)::bigint AND NOT backfilled LIMIT 1) AS season,

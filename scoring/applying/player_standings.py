@@ -28,7 +28,7 @@ class Change(NamedTuple):
 
     @property
     def changes_score(self) -> bool:
-        """It does not if only the player's name, country or the like has changed."""
+        """False if only the player's name, country or other details have changed."""
         old, new = (each and each.aggregate.ranked_by for each in (self.old, self.new))
         return old != new
 
@@ -40,7 +40,7 @@ class FinalCountry(NamedTuple):
     """When a season ends, its players stay in the country that they were in."""
 
     country: str | None
-    # Their boards that follow from the player. Only a sealed season keeps these.
+    # The scopes that follow from the player's profile. Only a sealed season keeps these.
     mirrors: list[str]
 
 
@@ -49,7 +49,7 @@ class PlayerStandings:
         self.season = season
         self.player = player
         self.stored: dict[str, StoredStanding] = {}  # What the database holds, by scope.
-        # What it should hold. Country boards and groups are left out, as they mirror `global`.
+        # What the database should hold, without country boards and groups, which mirror `global`.
         self.aggregates: dict[str, Aggregate] = {}
         self.group: str | None = None  # The scope of the player's league group.
         self.has_new_event = False
@@ -64,7 +64,7 @@ class PlayerStandings:
             self.aggregates[scope] = stored.aggregate
 
     def changes(self, rulebook: Rulebook, who: Identity, at: datetime) -> list[Change]:
-        """What must be written for the player as they were `at`."""
+        """Returns the changes to write, given the player's profile `who` at the time `at`."""
         final = self.final_country or self._stored_final_country(who, at)
         if final and not who.is_erased:
             who = who._replace(country=final.country)

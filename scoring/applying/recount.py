@@ -1,7 +1,7 @@
 """Works a player's standings out again from their valid events, by the merges that applied them.
 
 The events are merged as they are read, so memory grows with a player's boards and not with their
-events. Those that have been pruned count through their checkpoints.
+events. Pruned events count through their checkpoints.
 """
 
 from collections import defaultdict
@@ -24,8 +24,6 @@ REJECTIONS_AT_ONCE = 2_000
 
 
 class Recount(NamedTuple):
-    """Whom to count again in one mode."""
-
     standings: ModeStandings
     players: Collection[int]
     sealed: Collection[str] = ()  # Sealed seasons are left alone, but for these.
@@ -47,11 +45,11 @@ def recount(
     bans_reach_sealed: bool = False,
     without: Collection[int] = (),
 ) -> None:
-    """Each player's events are read once, however many modes are given.
+    """Recounts the players in each mode. A player's events are read once for all the modes.
 
-    If a total does not fit in 64 bits, this raises `ScoreOverflow`, rejects the events that arrived
-    too late to fit, or leaves the player off that board. A ban leaves a sealed season as it found
-    it, unless `bans_reach_sealed`. `without` has the row IDs of events to leave out.
+    If a total does not fit in 64 bits, `on_overflow` says whether to raise `ScoreOverflow`, reject
+    the events that arrived too late to fit, or leave the player off that board. A ban changes a
+    sealed season only with `bans_reach_sealed`. `without` has the row IDs of events to leave out.
     """
     wanted = [each.wanted() for each in modes]
     merged = _merge_events(modes, wanted, without)
@@ -99,7 +97,7 @@ def _parameters(
 def _merge_events(
     modes: Sequence[Recount], wanted: Sequence[Wanted], without: Collection[int]
 ) -> dict[tuple[int, int], Merged]:
-    """By player and mode. Events that share their boards are merged once, however many those are.
+    """Merges the events by player and mode. Events that share their boards are merged only once.
 
     A merge keeps the metadata of one event. So each event's row ID stands in for its metadata,
     which is read only for the events that are left.
@@ -125,7 +123,7 @@ def _merge_events(
 def _empty_standings(
     standings: ModeStandings, player: int, seasons: list[str], merged: Merged
 ) -> dict[str, PlayerStandings]:
-    """Empties and gives those of the seasons in which the player has a standing or should have."""
+    """Clears and returns the player's standings in each season in which they have or need any."""
     touched = {slug for slugs, _ in merged for slug in slugs.split()}
     touched.update(standings.by_player[player])
     own = {slug: standings.of(player, slug) for slug in touched.intersection(seasons)}
@@ -142,7 +140,7 @@ def _add_merged(policy: Policy, own: dict[str, PlayerStandings], merged: Merged)
 
 
 def _drop_overflowing(own: dict[str, PlayerStandings]) -> bool:
-    """Says whether there were any. A total may leave the range on the way, if it ends within it."""
+    """Returns whether any total was dropped. Only the final total must fit in 64 bits."""
     overflowing = [
         (in_season, scope)
         for in_season in own.values()
@@ -157,7 +155,7 @@ def _drop_overflowing(own: dict[str, PlayerStandings]) -> bool:
 def _count_one_by_one(
     mode: Recount, own: dict[str, PlayerStandings], parameters: dict[str, object]
 ) -> None:
-    """In the order of their arrival, rejecting each event that does not fit."""
+    """Counts the events in the order of their arrival, and rejects each that would overflow."""
     rulebook = mode.standings.rulebook
     guard = mode.guard or OverflowGuard(rulebook, (), mode.players)
     guard.follow(own.values())

@@ -25,7 +25,7 @@ LATERAL (
 ) AS valid
 
 -- name: to_merge
--- In the place of an event's metadata, if it has any, is its row ID.
+-- If an event has metadata, the last column is the event's row ID instead of the metadata.
 SELECT player, mode_id, array_to_string(valid.seasons, ' '), scope, team_id, for_scopes,
        columns, achieved_at, event_id, CASE WHEN metadata IS NOT NULL THEN id::text END
 {{valid_events}}

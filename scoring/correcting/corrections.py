@@ -3,7 +3,7 @@
 So a correction is in the standings when its transaction commits, comes wholly before or after the
 sealing of a season, and can be previewed by rolling it back.
 
-A ban or an erasure does that for the player's first few modes. In each of the others it leaves an
+A ban or an erasure recounts the player's first few modes at once. In each other mode it leaves an
 inbox item, and no season of that mode is sealed until the mode's writer has recounted the player.
 """
 
@@ -58,8 +58,8 @@ class Correction:
         locks.correct_modes(wanted)
         self.rulebooks = {rulebook.mode_id: rulebook for rulebook in rulebook_cache.current(wanted)}
         self.changes: list[tuple[Rulebook, Change]] = []
-        # For `of_player`: the player, their modes that are left to the writers, and the row IDs of
-        # their sealed seasons that are left to the caller.
+        # `of_player` sets the player and the modes that are left to their writers.
+        # `recount_everywhere` adds the row IDs of the sealed seasons that are left to the caller.
         self.player = 0
         self.later_modes: list[int] = []
         self.later_seasons: list[int] = []
@@ -99,7 +99,7 @@ class Correction:
         return [each._replace(outcome=outcomes.get(each.id, each.outcome)) for each in events]
 
     def restore(self, mode_id: int, restored: Sequence[tuple[EventRow, Status | None]]) -> None:
-        """Put outcomes back. If its season is in review by now, an unverified event is held."""
+        """Puts outcomes back. An unverified event is held if its season has reached review."""
         statuses.set_outcomes((event.id, mode_id, outcome) for event, outcome in restored)
         waiting = [event for event, outcome in restored if outcome == AWAITING_VERDICT]
         reviewed = Season.objects.filter(
@@ -192,12 +192,11 @@ class Correction:
 
 
 def modes_played(players: list[int]) -> list[tuple[int, int]]:
-    """Each pair of a mode and one of the players who has played it, in order."""
     return sql("modes_played", players=players)
 
 
 def modes_in_parts(player: int) -> Iterator[list[int]]:
-    """The modes that the player has played, as many at a time as one `Correction` should hold."""
+    """Yields the modes that the player has played, in parts small enough for one `Correction`."""
     played = [mode_id for mode_id, _ in modes_played([player])]
     return (played[at : at + MODES_AT_ONCE] for at in range(0, len(played), MODES_AT_ONCE))
 
@@ -208,9 +207,9 @@ def is_recount_owed(player: int, mode_ids: list[int]) -> bool:
 
 
 def sealed_boards(player: int, event: int | None = None) -> dict[str, str]:
-    """The boards of sealed seasons that the event counts on, each with its season's ID.
+    """Maps each board of a sealed season that the event counts on to its season's ID.
 
-    With no event, it gives those of all the player's events.
+    With no event, it covers all of the player's events.
     """
     reads_metadata = any(kind.reads_metadata for kind in KINDS)
     rows = sql("sealed_seasons", player=player, event=event, reads_metadata=reads_metadata)

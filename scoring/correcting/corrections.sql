@@ -10,7 +10,7 @@ WHERE event_id = ANY (ARRAY(SELECT json_array_elements_text(%(events)s::json)::b
 ORDER BY event_id FOR UPDATE
 
 -- name: leave_inbox
--- In: mode, events. Out: those that were still waiting for the writer.
+-- In: mode, events. Out: the events that were still waiting for the writer.
 DELETE FROM scoring_inboxitem
 WHERE mode_id = %(mode)s
   AND id = ANY (ARRAY(SELECT json_array_elements_text(%(events)s::json)::bigint))

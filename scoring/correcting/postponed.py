@@ -1,11 +1,11 @@
 """Recounts that wait for the end of a bulk decision.
 
-A recount reads all of a player's events. One in each part of a bulk decision would cost the square
-of their number, so a busy player is recounted once, at the end.
+A recount reads all of a player's events. Recounting in each part of a bulk decision would take
+quadratic time, so a player with many events is recounted once, at the end.
 
-Until then the recount is an inbox item that is not yet due. So it keeps the mode's seasons from
-being sealed, `verify` knows that the standing is behind, and the mode's writer does it by itself
-should the bulk decision never end.
+Until then the recount is an inbox item that is not yet due. The item keeps the mode's seasons from
+being sealed and tells `verify` that the standing is behind. If the bulk decision never ends, the
+item falls due and the mode's writer does the recount.
 """
 
 from collections import defaultdict
@@ -20,7 +20,7 @@ sql = Statements(__file__)
 # A player with no more events than this is recounted at once.
 FEW_EVENTS = 50
 DUE_AFTER = timedelta(minutes=10)
-# A part ends at so many recounts, or once their players have so many events.
+# A part ends at this many recounts, or once its players have this many events.
 RECOUNTS_PER_PART = 100
 EVENTS_PER_PART = 20_000
 # An item's ID is this plus the player's row ID. So a player has at most one item in each mode, and
@@ -29,7 +29,7 @@ FIRST_ID = 2**62
 
 
 def postpone_busy(mode_id: int, players: Collection[int]) -> set[int]:
-    """Postpone the recounts of those with many events, and return them. Call it as the writer."""
+    """Postpones the recounts of players with many events, and returns them. For the writer."""
     named = {"few": FEW_EVENTS, "due_after": DUE_AFTER, "first_id": FIRST_ID}
     rows = sql("postpone", mode=mode_id, players=as_json(list(players)), **named)
     if busy := {player for (player,) in rows}:
@@ -38,7 +38,7 @@ def postpone_busy(mode_id: int, players: Collection[int]) -> set[int]:
 
 
 def next_part(game_id: int, after: tuple[int, int]) -> dict[int, list[int]]:
-    """Players by mode, both in order. `after` is the last mode and player of the part before."""
+    """Returns the next players by mode. `after` is the previous part's last mode and player."""
     rows = sql.by_index(
         "next",
         game=game_id,
@@ -59,7 +59,6 @@ def next_part(game_id: int, after: tuple[int, int]) -> dict[int, list[int]]:
 
 
 def event_count(player: int, *, limit: int) -> int:
-    """How many events a recount of the player reads, up to `limit`."""
     return int(sql("event_count", player=player, limit=limit)[0][0])
 
 

@@ -1,5 +1,5 @@
 -- name: postpone
--- In: mode, players (a JSON list of row IDs), few, due_after, first_id. Out: those with more events.
+-- In: mode, players (a JSON list of row IDs), few, due_after, first_id. Out: the postponed players.
 INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, retry_at, recount)
 SELECT %(mode)s, %(first_id)s + player::bigint, player::bigint,
        now() + %(due_after)s, now() + %(due_after)s, true
@@ -23,7 +23,6 @@ LATERAL (
 ORDER BY mode.id, item.id LIMIT %(limit)s
 
 -- name: event_count
--- In: player, limit (the most to count).
 SELECT count(*) FROM (SELECT FROM scoring_event WHERE player_id = %(player)s LIMIT %(limit)s) AS own
 
 -- name: remove

@@ -34,7 +34,7 @@ def give_verdict(
         audit.record(actor, game_id, action, target, player=event.player)
         return
     event = find_row(game_secret, event_id)
-    # A check, a ban or a moderator may have changed it since this same verdict was first given.
+    # A check, a ban or a moderator may have changed the event since this verdict was first given.
     given = AuditEntry.objects.filter(player_id=event.player, action=action, target=target)
     if event.status not in ((VERIFIED, APPLIED) if valid else (REJECTED,)) and not given.exists():
         detail = (
@@ -44,6 +44,6 @@ def give_verdict(
 
 
 def hold_unverified(rulebook: Rulebook, season: Season) -> None:
-    """The season is in review, so a person must now decide what the service has not."""
+    """Holds the events that still have no verdict when their season goes into review."""
     rows = sql("lock_unverified", mode=rulebook.mode_id, season=season.slug)
     hold_events(rulebook, [NewHold(event, player, UNVERIFIED) for event, player in rows])

@@ -25,7 +25,7 @@ Wanted = TypeVar("Wanted")
 
 @dataclass(frozen=True)
 class Effect:
-    # Identifies the effect in a confirmation. Unlike `detail`, it has no count that traffic moves.
+    # This identifies the effect in a confirmation, so it has no count that new scores would change.
     subject: str
     detail: str
     is_loss: bool = False
@@ -88,7 +88,7 @@ def of_mode(before: Rulebook, after: Rulebook, now: datetime) -> list[Effect]:
 
 
 def waiting_seasons(rulebook: Rulebook, now: datetime) -> list[Season]:
-    """Those that have ended with scores, and will be reviewed and paid by the mode's rules."""
+    """Returns the seasons that have ended with scores and are yet to be reviewed and paid."""
     ended = Season.objects.filter(mode_id=rulebook.mode_id, has_scores=True, ends_at__lte=now)
     return list(ended.filter(backfilled=False).exclude(state__in=FINAL).order_by("ends_at", "id"))
 
@@ -151,7 +151,7 @@ def _on_boards(before: Rulebook, after: Rulebook) -> Iterator[Effect]:
 
 
 def _boards(rulebook: Rulebook, which: Q) -> str:
-    """Describes the matching boards that have players. It is empty if there are none."""
+    """Describes the matching boards that have players, or returns "" if there are none."""
     boards = Board.objects.filter(which, season__mode_id=rulebook.mode_id, player_count__gt=0)
     found = boards.aggregate(count=Count("id"), largest=Max("player_count"))
     if not found["count"]:
@@ -161,7 +161,7 @@ def _boards(rulebook: Rulebook, which: Q) -> str:
 
 
 def _waiting_scores(rulebook: Rulebook, scope: str) -> str:
-    """Describes the scope's events that are on no board yet. It is empty if there are none."""
+    """Describes the scope's events that are on no board yet, or returns "" if there are none."""
     is_in_scope = Exists(Event.objects.filter(id=OuterRef("event_id"), scope=scope))
     undecided = Outcome.objects.filter(mode_id=rulebook.mode_id).exclude(status=REJECTED)
     unapplied = InboxItem.objects.filter(mode_id=rulebook.mode_id)
@@ -209,7 +209,7 @@ def _on_timing(season: Season, before: Rulebook, after: Rulebook, now: datetime)
 
 
 def _finalized_at(rulebook: Rulebook, season: Season) -> datetime | None:
-    """When it will be finalized. None if it waits for a manager, or for an interruption to end."""
+    """Returns None if the season waits for a manager, or for an interruption to end."""
     if season.ends_at is None or not rulebook.rules.finalizes_by_itself(season.every):
         return None
     in_review = season.state == REVIEW

@@ -1,5 +1,3 @@
-"""Creating and changing a mode."""
-
 import copy
 from datetime import datetime
 from typing import Any
@@ -24,7 +22,7 @@ sql = Statements(__file__)
 
 
 def edit_of(mode: Mode | None, rules: Rules, now: datetime) -> Edit[Rules]:
-    """What giving the mode these rules would do, if it is allowed. None is a new mode."""
+    """Returns what these rules would do, without validating them. `mode` is None for a new mode."""
     if mode is None:
         return Edit(None, rules, [])
     if (stored := msgspec.convert(mode.rules, Rules)) == rules:  # `apply` asks this of every mode.
@@ -95,7 +93,7 @@ def _changes_mirrors(before: Rules, after: Rules) -> bool:
 
 
 def _rulebooks(mode: Mode, rules: Rules) -> tuple[Rulebook, Rulebook]:
-    """The mode as it is, and as it would be."""
+    """Returns the mode's rulebook as it is, and as it would be with these rules."""
     before, edited = rulebook_of(mode), copy.copy(mode)
     edited.rules = to_json(rules)
     after = Rulebook(edited, [])
@@ -118,7 +116,7 @@ def _rescheduled_seasons(mode: Mode, rules: Rules, now: datetime) -> list[str]:
             if old != new:
                 detail = f"{field} cannot change, as {before} has scores. Make a new mode."
                 raise Problem("state_conflict", detail, field=field)
-        # A recount would put old events on other boards than those that they went to.
+        # With other scope rules, a recount would move old events to different boards.
         for kind in KINDS:
             if kind.source is Source.EVENT and kind.setting(before.rules) != kind.setting(rules):
                 what = f"The {kind.prefix} scopes" if kind.rule == LISTED else kind.rule

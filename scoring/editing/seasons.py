@@ -54,7 +54,7 @@ class SeasonDates(Shape):
 def edit_of(
     slug: str, present: SeasonInfo | None, dates: SeasonDates, now: datetime
 ) -> Edit[SeasonDates]:
-    """What giving the season these dates and terms would do, if it is allowed."""
+    """Returns what these dates and terms would do to the season, without validating them."""
     wanted = dates.named(slug)
     if present is None:
         return Edit(None, SeasonDates.of(wanted), [])
@@ -141,7 +141,7 @@ def preview_deletion(rulebook: Rulebook, slug: str) -> Edit[None]:
 def delete_season(
     actor: audit.Actor, mode_id: int, slug: str, confirmed: str | None = None
 ) -> SeasonInfo:
-    """Delete a manual season that has no scores, with its entrants. Gives what it was."""
+    """Deletes a manual season that has no scores, with its entrants, and returns it."""
     mode = own_mode(mode_id)
     rulebook = rulebook_of(mode)
     edit = preview_deletion(rulebook, slug)
@@ -192,7 +192,7 @@ def _check_terms(
 
 
 def _check_move(rulebook: Rulebook, present: SeasonInfo, wanted: SeasonInfo, now: datetime) -> None:
-    """With scores, only the end of a running season may move, and not past any of them."""
+    """Once a season has scores, only its end may move, while it runs, and not to before a score."""
     if present.is_sealed:
         raise Problem("state_conflict", f"{present.slug} is final, and cannot move.")
     if not present.has_scores:
@@ -205,7 +205,7 @@ def _check_move(rulebook: Rulebook, present: SeasonInfo, wanted: SeasonInfo, now
     if wanted.ends_at is None or (present.ends_at and present.ends_at <= wanted.ends_at):
         return  # It is not being shortened.
     if rulebook.restore_hold and rulebook.restore_hold.starts_at <= wanted.ends_at:
-        # A manager may have ended it after the backup, and must be able to set that end again.
+        # A manager may have ended the season after the backup, and must be able to do so again.
         latest = latest_achieved(rulebook.mode_id, present.slug, wanted.ends_at)
         if latest and latest >= wanted.ends_at:
             detail = f"{present.slug} has a score from {latest.isoformat()}, so must end after it."

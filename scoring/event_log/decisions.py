@@ -1,4 +1,4 @@
-"""Reading the decision log. Whom a decision names is looked up, never stored."""
+"""Reading the decision log. A decision stores row IDs, so player and event IDs are looked up."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -56,7 +56,6 @@ def effect_of(decision: Decision) -> Effect:
 
 
 def last_ban_decision(player: int) -> Decision | None:
-    """The latest decision on the player's bans."""
     about_bans = ~Q(action=Action.DISMISS) & ~Q(undoes__action=Action.DISMISS)
     return Decision.objects.filter(about_bans, player_id=player, event=None).first()
 

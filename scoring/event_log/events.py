@@ -1,5 +1,3 @@
-"""Reading the event log."""
-
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -67,7 +65,7 @@ class EventRow(NamedTuple):
 
 
 def load_rows(row_ids: Sequence[int]) -> list[EventRow]:
-    """In the order asked. The events of deleted modes are left out."""
+    """Returns the events in the order asked, leaving out the events of deleted modes."""
     rows = sql("rows", events=as_json(row_ids))
     return [
         EventRow._make([*row, status and Status(status, reason)]) for *row, status, reason in rows
@@ -111,7 +109,7 @@ def list_events(
     producer_id: str | None = None,
     key_id: str | None = None,
 ) -> EventsAnswer:
-    """Newest first. A page of one sender's events may be short even though more pages follow."""
+    """Lists the newest first. A page filtered by sender may be short though more pages follow."""
     before = _parse_cursor(cursor) if cursor else (names.END_OF_TIME, 0)
     before_at, before_id = min(before, (until or names.END_OF_TIME, 0))
     span = {

@@ -61,7 +61,8 @@ ORDER BY received_at DESC, id DESC LIMIT %(limit)s
 
 -- name: describe
 -- In: game (its ID), events (a JSON list of row IDs). Out, in that order: the mode's decimals, the
--- score in units, the metadata, and then the fields of `EventAnswer`, with nulls for what those give.
+-- score in units, the metadata, and then the fields of `EventAnswer`, with nulls for those that
+-- Python fills in.
 SELECT (mode.rules ->> 'decimals')::int, event.columns[1], event.metadata,
        event.external_id, %(game)s::text, mode.slug, player.external_id, NULL, event.achieved_at,
        event.received_at, event.seasons, coalesce(event.scope, 'global'), event.status, event.reason,

@@ -26,7 +26,7 @@ CORRECTED = Status(REJECTED, "corrected")  # Another event, achieved at the same
 
 
 def set_outcomes(outcomes: Iterable[tuple[int, int, Status | None]]) -> None:
-    """Takes an event's row ID, its mode's, and its outcome, which is None if it is to count."""
+    """Takes triples of event row ID, mode row ID and outcome. None makes the event count."""
     rows = [
         {"event": event_id, "mode": mode_id, **(outcome._asdict() if outcome else {})}
         for event_id, mode_id, outcome in outcomes

@@ -1,4 +1,4 @@
-"""What is left of pruned events, for whoever counts a player again."""
+"""Checkpoints are the merged results of pruned events. A recount starts from them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -12,9 +12,9 @@ from foundation.stores.postgres import Statements, as_json
 
 sql = Statements(__file__)
 
-# By season ID and by the key that `keys_of` gives.
+# The keys are pairs of a season ID and a key from `keys_of`.
 Aggregates = dict[tuple[str, str], Aggregate]
-# By where they count: season IDs with spaces between them, and scopes.
+# The keys say where events count: season IDs joined by spaces, and a tuple of scopes.
 Merged = dict[tuple[str, tuple[str, ...]], Aggregate]
 
 
@@ -25,10 +25,10 @@ class Wanted(NamedTuple):
 
 
 def keys_of(scopes: Sequence[str], scope_id: str) -> list[str]:
-    """The checkpoints of each season for an event that counts on these scopes.
+    """Returns the keys of the checkpoints into which an event on these scopes is merged.
 
-    `global` has none of its own: it shares that of the event's `scopeId`, whose key is empty if the
-    event had none. Every other scope has one to itself.
+    `global` has no checkpoint of its own. It shares the checkpoint of the event's `scopeId`, whose
+    key is empty if the event had none. Every other scope has its own.
     """
     keys = [scope for scope in scopes if scope != names.GLOBAL]
     return keys if scope_id else ["", *keys]
@@ -61,7 +61,7 @@ def by_player(wanted: Sequence[Wanted]) -> str:
 
 
 def load(wanted: Sequence[Wanted]) -> dict[tuple[int, int], Aggregates]:
-    """By player and mode. Read the events first in this transaction, so no prune comes between."""
+    """Loads by player and mode. Read the events first in this transaction, to keep a prune out."""
     found: dict[tuple[int, int], Aggregates] = defaultdict(dict)
     seasons = {(player, each.mode): each.seasons for each in wanted for player in each.players}
     for player, mode, season, scope, *aggregate in sql("load", wanted=by_player(wanted)):

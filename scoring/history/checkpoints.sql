@@ -15,7 +15,7 @@ LATERAL (
 WHERE (SELECT last FROM pruned) IS NOT NULL
 
 -- name: owe_refold
--- In: players, a JSON list of row IDs. Notes those who have events that the prune looks at.
+-- In: players, a JSON list of row IDs. Notes the players who have events that the prune looks at.
 INSERT INTO scoring_refold (player_id)
 SELECT player::bigint
 FROM (

@@ -21,13 +21,13 @@ _encoder = msgspec.json.Encoder(decimal_format="number")
 
 
 def path_of(partition: Partition, directory: Path) -> Path:
-    """The name is the same on every try, and its time keeps it apart from other installs'."""
+    """The name is the same on every try. The time in it keeps different installs' files apart."""
     last = partition.last_received_at.astimezone(UTC)
     return directory / f"events-{partition.number:06}-until-{last:%Y%m%dT%H%M%S.%f}Z.jsonl"
 
 
 def export(partition: Partition, path: Path, note_done: Callable[[int], None]) -> Counter[int]:
-    """Gives each game's count of events. The file appears only once it is whole and on the disk."""
+    """Returns each game's count of events. The file appears only once it is whole and on disk."""
     draft = path.with_suffix(".part")
     by_game: Counter[int] = Counter()
     try:
@@ -52,7 +52,6 @@ def export(partition: Partition, path: Path, note_done: Callable[[int], None]) -
 
 
 def _batches(partition: Partition) -> Iterator[tuple[int, str, list[int]]]:
-    """Deleted modes are left out."""
     first = partition.first_id
     while rows := sql.by_index("next", first=first, end=partition.end_id, limit=EVENTS_PER_QUERY):
         by_game = defaultdict(list)

@@ -7,7 +7,7 @@
 -- ARGV  layout, previous, version, player count (empty for a shard), key length, then pairs of
 --       player ID and member; an empty member removes the player
 -- Out   {'at', version, count} as they are now, whether or not the record applied
---       {'layout', layout} if the layout is another
+--       {'layout', layout} if the index has a different layout
 --       {'lost'} if the index is missing or damaged
 
 local UNDO_RECORDS, UNDO_SECONDS = 64, 10
@@ -19,12 +19,12 @@ if not layout or not count or dirty then return { 'lost' } end
 if layout ~= ARGV[1] then return { 'layout', layout } end
 if version ~= ARGV[2] then return { 'at', version, count } end
 
--- A script that fails is not rolled back, so this stays set unless the end is reached.
+-- Redis does not roll back a failed script, so the flag stays set unless the script finishes.
 call('HSET', meta, 'dirty', '1')
 
 local key_length, added = tonumber(ARGV[5]), {}
 local tie_length = key_length - 8 -- A sort key ends with the time.
--- A shard notes the version that it leaves, then each player's member before and after.
+-- A shard logs the version that it is leaving, then each player's member before and after.
 local undo = ARGV[4] == '' and { 'previous', version }
 local ties, left = layout:sub(-1) == 'd' and KEYS[#KEYS], {}
 if ties and call('ZCARD', ties) ~= tonumber(tie_count) then return { 'lost' } end
@@ -34,7 +34,7 @@ for i = 3, (undo or ties) and #KEYS - 1 or #KEYS do
   if not found[1] then return { 'lost' } end
   local old
   if found[2] then
-    -- By its position, since the tail is not known here.
+    -- Find the old member by its sort key and player ID, since the rest of it is not known here.
     local start = found[2] .. player
     local low, high = '[' .. start .. '\0', '(' .. start .. '\1'
     old = undo and call('ZRANGEBYLEX', members, low, high)[1]

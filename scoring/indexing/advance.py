@@ -26,7 +26,7 @@ class IndexWriter:
         )
 
     def advance(self, records: Sequence[Record]) -> int | None:
-        """Gives the version reached, or None if the index is lost or no records lead on from it."""
+        """Returns the version reached, or None if the index is lost or the outbox has a gap."""
         version = None
         for record in records:
             version = self._apply(record)
@@ -37,7 +37,7 @@ class IndexWriter:
         return version
 
     def catch_up(self, version: int) -> int | None:
-        """Apply all that the outbox holds after `version`, and give the version reached."""
+        """Applies every outbox record after `version`, and returns the version reached."""
         while records := outbox.records_after(self._board.id, version):
             for record in records:
                 reached = self._apply(record)
@@ -64,7 +64,7 @@ class IndexWriter:
         return redis.send([self._command(layout, None, record, record.changes)])[0]
 
     def _to_shards(self, layout: Layout, record: Record) -> Any:
-        """Every shard takes every record, and the root last. Gives the lowest version reached."""
+        """Applies the record to every shard, then the root. Reports the lowest version."""
         dealt = layout.group_by_shard(record.changes, map(str.encode, record.changes))
         replies = redis.send([self._command(layout, s, record, own) for s, own in dealt.items()])
         lowest = _lowest_version(replies, record)
@@ -94,7 +94,7 @@ class IndexWriter:
 
 
 def _lowest_version(replies: list[Any], record: Record) -> int | None:
-    """The lowest of the shards' versions. None if one is lost, or their counts do not add up."""
+    """Returns the shards' lowest version, or None if a shard is lost or the counts are wrong."""
     if any(reply[0] != b"at" for reply in replies):
         return None
     versions = {int(version) for _, version, _ in replies}

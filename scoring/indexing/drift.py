@@ -19,7 +19,7 @@ sql = Statements(__file__)
 
 
 def record(board_id: int, kind: DriftKind, entry_count: int) -> None:
-    """A board has one open row of a kind, with the most that any one look has found."""
+    """A board has one open row for each kind of drift, with the highest count found."""
     if sql("record", board=board_id, kind=kind.value, entry_count=entry_count)[0][0]:
         log.warning("Board %s has drifted. %s.", board_id, kind.label)
 
@@ -42,7 +42,7 @@ def close(board_id: int, *kinds: DriftKind) -> None:
 
 
 def refuse_revision_while_damaged(season_id: int, name: str) -> None:
-    """A revision copies the standings. If this passes, no recount begins until the commit."""
+    """A revision copies the standings, so this also keeps recounts out until the commit."""
     if not locks.keep_job_out(locks.Job.RECOUNT, season_id) or has_damaged_standings(season_id):
         detail = f"{name} cannot be revised while its standings are being repaired. Try again soon."
         raise Problem("state_conflict", detail)

@@ -1,5 +1,5 @@
 -- name: record
--- In: board, kind, entry_count. Out: whether it is news.
+-- In: board, kind, entry_count. Out: whether the row is new.
 INSERT INTO scoring_drift AS known (board_id, kind, entry_count)
 VALUES (%(board)s, %(kind)s, %(entry_count)s)
 ON CONFLICT (board_id, kind) WHERE repaired_at IS NULL

@@ -20,7 +20,7 @@ FRESHNESS = Histogram(
 
 
 def observe_on_commit(projected: Sequence[tuple[int, Sequence[Sequence[int]] | None]]) -> None:
-    """Takes pairs: the database's clock in microseconds, and the times that a record carried."""
+    """Takes pairs of the database's clock, in microseconds, and a record's times of acceptance."""
 
     def observe() -> None:
         series = FRESHNESS.labels()

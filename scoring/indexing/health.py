@@ -29,7 +29,8 @@ class IndexState(NamedTuple):
     # The highest version that any reader may have been given.
     highest_seen: int
     player_count: int = 0
-    # Its meta key holds values that no script writes, and that would make some scripts fail.
+    # The index's meta key holds values that no script writes, and that would make some scripts
+    # fail.
     is_garbled: bool = False
 
 
@@ -37,7 +38,7 @@ _GARBLED = IndexState(None, 0, None, 0, is_garbled=True)
 
 
 def present_run(key_prefix: bytes) -> bytes:
-    """An index is trusted only in the runs of its Redis and PostgreSQL in which it was checked."""
+    """Names the present runs of Redis and PostgreSQL. A new run needs every index checked."""
     run = redis.index.run_id(key_prefix)
     if noted := sql("noted_run", server=_with_database_number(run.decode())):
         return b"%b%d" % (run, noted[0][0])
@@ -52,7 +53,7 @@ def are_indexes_elsewhere() -> bool:
 
 
 def _index_names(*runs: bytes) -> list[str]:
-    """See `DatabaseRun`."""
+    """Lists the names by which the index's servers are recognized: see `DatabaseRun`."""
     location = urls.parse(redis.index.url)
     address = f"{','.join(map(urls.name_of, location.addresses))}/{location.service}"
     names = {address, *(each.decode() for each in (*runs, *redis.index.runs().values()))}
@@ -68,7 +69,7 @@ def database_run() -> bytes:
 
 
 def inspect(commands: Sequence[Command], store: redis.Store = redis.index) -> list[Any]:
-    """Send commands to keys that may be damaged. One that meets the wrong type gives None."""
+    """Sends commands to keys that may be damaged. A WRONGTYPE error becomes a reply of None."""
     replies = store.send_each(commands)
     for place, reply in enumerate(replies):
         if isinstance(reply, RedisError):
@@ -145,7 +146,7 @@ def live_layout_name(board: StoredBoard) -> bytes | None:
 def check_sizes_and_buckets(indexes: Sequence[tuple[Layout, int | None]], lap: int) -> list[bool]:
     """Whether each index looks whole. Takes layouts, and their player counts where known.
 
-    Only some buckets are looked for, and each lap of the patrol looks for the next ones.
+    Each lap of the patrol checks only some of an index's buckets, and the next lap checks the next.
     """
     looks = [_check_commands(layout, lap) for layout, _ in indexes]
     replies = iter(inspect([command for commands in looks for command in commands]))
@@ -173,7 +174,7 @@ def _size_commands(layout: Layout) -> list[Command]:
 
 
 def shard_sizes(layout: Layout) -> list[int] | None:
-    """None if a key is of the wrong type."""
+    """Returns None if a key is of the wrong type."""
     sizes = inspect(_size_commands(layout))
     return None if None in sizes else sizes
 
@@ -184,7 +185,7 @@ def entry_count(layout: Layout) -> int | None:
 
 
 def has_every_bucket(layout: Layout) -> bool:
-    """Also false if any key of the layout is of the wrong type."""
+    """Also returns False if any key of the layout is of the wrong type."""
     return entry_count(layout) is not None and all(
         all(inspect([(b"HEXISTS", key, index.SENTINEL) for key in part]))
         for part in redis.in_parts(layout.bucket_keys())

@@ -2,7 +2,7 @@
 SELECT name FROM scoring_database_run
 
 -- name: noted_run
--- In: server. Out: the database's run, if it knows of that server.
+-- In: server. Out: the database's present run, if that run has recorded this Redis server.
 SELECT start FROM boards_databaserun
 WHERE start = (SELECT boards_run_start()) AND %(server)s = ANY (index_names)
 

@@ -25,7 +25,7 @@ _KEY = re.compile(
 
 class _Position(msgspec.Struct):
     cursor: int = 0
-    # The runs of Redis and PostgreSQL in which this scan began, and the last that was finished.
+    # These name the Redis and PostgreSQL runs of the present scan, and of the last finished scan.
     run: bytes = b""
     finished_run: bytes = b""
 
@@ -67,7 +67,7 @@ def _orphans_among(keys: list[bytes]) -> list[bytes]:
     for has_board, *named in sql("unknown", layouts=as_json(list(by_layout))) if by_layout else ():
         uid, season, scope, layout = named
         meta_key = index.meta_key(index.key_prefix(uid, season, scope))
-        # One that is live may be sound, and is left for the board's repair to judge.
+        # A live layout may be sound, so the board's repair decides what to do with it.
         if not has_board or health.inspect([(b"HGET", meta_key, b"layout")]) != [layout.encode()]:
             orphans += by_layout[tuple(named)]
     return orphans

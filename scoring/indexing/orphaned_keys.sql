@@ -1,6 +1,6 @@
 -- name: unknown
 -- In: layouts, a JSON list of [mode's uid, season, scope, layout], the last empty for a meta key.
--- Out: whether the board exists, then the same four, for each that is not on record.
+-- Out: whether the board exists, then the same four, for each layout that is not on record.
 SELECT known.layouts IS NOT NULL, uid, season, scope, layout
 FROM (
     SELECT named ->> 0 AS uid, named ->> 1 AS season, named ->> 2 AS scope, named ->> 3 AS layout

@@ -31,8 +31,6 @@ _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 
 
 class StoredBoard(NamedTuple):
-    """A board as PostgreSQL has it."""
-
     id: int
     mode_id: int
     key_prefix: bytes
@@ -49,11 +47,11 @@ class StoredBoard(NamedTuple):
 
     @property
     def shard_count(self) -> int:
-        """That of an index built now."""
+        """How many shards the index would have if it were built now."""
         return index.shard_count_for(self.mode_shards, self.scope, self.player_count)
 
     def is_suited_by(self, layout: Layout) -> bool:
-        """A board that hovers about the size at which it is split keeps whichever it has."""
+        """A board near the size for splitting suits either layout, so it is not rebuilt often."""
         if_doubled = index.shard_count_for(self.mode_shards, self.scope, 2 * self.player_count)
         is_dealt_right = layout.shard_count in (self.shard_count, if_doubled)
         has_right_sets = layout.keeps_ties == (self.ranking == "dense")
@@ -74,7 +72,7 @@ class Record(NamedTuple):
 
 
 def open_boards(boards: Sequence[tuple[Rulebook, SeasonInfo, str]]) -> list[StoredBoard]:
-    """The boards, in order, made if they are new. For the writer of their modes."""
+    """Returns the boards in order, and creates any that are new. Call it as their modes' writer."""
     wanted = [
         (season.id, scope, (kind := kind_of(scope)).name, kind.has_index)
         for _, season, scope in boards
@@ -103,7 +101,7 @@ def load_boards(board_ids: Sequence[int]) -> list[StoredBoard]:
 
 
 def find_boards(boards: set[tuple[int | None, str]]) -> dict[tuple[int | None, str], StoredBoard]:
-    """By season's row ID and scope, for those of the boards that exist."""
+    """Returns the boards that exist, by their season's row ID and their scope."""
     seasons = dict(sql.by_index("find_boards", boards=as_json(boards)))
     return {(seasons[board.id], board.scope): board for board in load_boards(list(seasons))}
 
@@ -111,7 +109,7 @@ def find_boards(boards: set[tuple[int | None, str]]) -> dict[tuple[int | None, s
 def append(
     steps: Sequence[tuple[StoredBoard, list[Entry]]], due_at: datetime
 ) -> list[tuple[StoredBoard, list[Record]]]:
-    """Move each board on by its entries. Gives them as moved, and the records that lead there.
+    """Applies the entries to each board's version and count. Returns the boards and new records.
 
     A scope that has no index needs no record.
     """
@@ -147,7 +145,7 @@ def next_version(board: StoredBoard) -> int:
 
 
 def raise_versions(board_ids: Sequence[int]) -> None:
-    """For boards that have no index, and so need no record. The caller is their writer."""
+    """Raises the versions of boards that have no index, with no record. Call it as their writer."""
     _store([_moved_on(board, []) for board in load_boards(board_ids)], [], due_at=None)
 
 
@@ -181,7 +179,7 @@ def carry_acceptance_times(
 ) -> None:
     """Store a batch's times of acceptance on an outbox record, so that they outlive this process.
 
-    That is the last record of the largest board, which is the last to come back after a loss.
+    It uses the last record of the largest board, which is the last to come back after a loss.
     """
     if not due_times:
         return

@@ -1,4 +1,4 @@
-"""How far each continuous check has come, and when it may go on. Losing these costs only time."""
+"""Each continuous check's position and pause, kept in Redis. Losing them costs only time."""
 
 from typing import TypeVar
 
@@ -25,7 +25,7 @@ def save_position(check: str, position: object) -> None:
 
 
 def take_turn(check: str, seconds: float) -> bool:
-    """Says whether the check may run now. If so, others must wait this many seconds."""
+    """Returns whether the check may run now. If it may, other workers must wait `seconds`."""
     return bool(redis.common.send([(*_pausing(check, seconds), b"NX")])[0])
 
 

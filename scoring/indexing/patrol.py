@@ -20,13 +20,13 @@ IDLE_MICROSECONDS = 1_000_000
 class _Position(msgspec.Struct):
     after: int = 0
     lap: int = 0
-    # Redis's count of evicted keys when this lap began, and when the one before did.
+    # These are Redis's counts of evicted keys at the start of this lap and of the previous lap.
     evicted: int = 0
     evicted_before: int = 0
 
 
 def suspects() -> list[StoredBoard]:
-    """Those of the next few boards whose indexes are damaged, unchecked, unfit or out of step."""
+    """Checks the next few boards, and returns those whose indexes may need repair."""
     position = pacing.load_position("patrol", _Position) or _Position()
     if not position.after:
         position = _Position(0, position.lap + 1, _evicted_count(), position.evicted)
@@ -81,7 +81,7 @@ def _runs_within_reach(
 
 
 def _is_idle(board: StoredBoard) -> bool:
-    """Only an idle board can be compared with its index. On a busy one, projecting does that."""
+    """Only an idle board can be compared with its index. Projecting checks a busy board."""
     return board.clock - board.version > IDLE_MICROSECONDS
 
 

@@ -20,7 +20,7 @@ _writer_for = functools.lru_cache(maxsize=100_000)(IndexWriter)
 
 
 def project(boards: Sequence[tuple[StoredBoard, list[Record]]]) -> list[StoredBoard]:
-    """Gives the boards whose indexes need repair, being new, lost or of the wrong layout."""
+    """Returns the boards whose indexes need repair (new, lost or wrongly laid out)."""
     if boards:
         fence.confirm()
         with suppress(RedisError):  # The indexes may be on a server that does answer.

@@ -25,13 +25,13 @@ class _Slot(NamedTuple):
 
 
 def ranks_for(board: StoredBoard, members: Sequence[bytes]) -> list[int] | None:
-    """The ranks that these would take. None if there is no index to ask."""
+    """Returns the ranks that these members would take, or None if the board has no index."""
     found = _slots(board, members)
     return None if found is None else [each.rank for each in found]
 
 
 def leaders(board: StoredBoard, count: int) -> list[bytes] | None:
-    """The first members of the board. None unless its index is whole and has reached `board`."""
+    """Returns the board's first members, or None unless its index is whole and up to date."""
     try:
         (state,) = health.states([board])
         if state.layout is None or state.version < board.version:
@@ -44,7 +44,7 @@ def leaders(board: StoredBoard, count: int) -> list[bytes] | None:
 
 
 def recent_leaders(board: StoredBoard, count: int) -> list[bytes]:
-    """The first members of any board, though its index may lag. Empty if it has none to ask."""
+    """Like `leaders`, but accepts an index that lags. Returns [] if there is nothing to read."""
     if not kind_of(board.scope).has_index:
         return (_stored_members(board) or [])[:count]
     try:
@@ -78,13 +78,13 @@ def moves(
 
 
 def move(board: StoredBoard, old: bytes, new: bytes) -> tuple[int | None, int | None, int] | None:
-    """A player's rank before and after, and how many others rise. No member means off the board."""
+    """Returns the rank before and after, and how many others rise. b"" means off the board."""
     if (found := _slots(board, [old, new])) is None:
         return None
     was, now = found
     if was.start == now.start:
         return was.rank, was.rank, 0
-    # Dense ranks shift only where a tie is emptied or begun.
+    # Dense ranks shift only when a score loses its last player or gains its first.
     frees = bool(old) and (board.ranking != "dense" or was.tied == 1)
     takes = bool(new) and (board.ranking != "dense" or now.tied == 0)
     # The player's old entry is still on the board, and must not count as ahead or behind.

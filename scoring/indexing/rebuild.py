@@ -1,4 +1,4 @@
-"""Builds a board's index anew beside the live one, while writes go on, and switches at once."""
+"""Builds a new index for a board while writes go on, then swaps it in atomically."""
 
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -43,10 +43,10 @@ class UnsoundStandings(Exception):
 
 
 def rebuild(board: StoredBoard, progress: Progress = no_progress, *, renew: bool = False) -> bool:
-    """Says whether the new index went live. The caller holds the board's rebuild lock.
+    """Returns whether the new index went live. The caller holds the board's rebuild lock.
 
-    With `renew` it gets a new version, so that no cached page of the old index is shown again.
-    It then refuses damaged standings, since the old index may be closer to the truth.
+    With `renew`, the board gets a new version, so that no cached page of the old index is shown
+    again. Damaged standings are then refused, since the old index may be closer to the truth.
     """
     remove_unused_layouts(board)
     layout = Layout.new(
@@ -66,7 +66,7 @@ def rebuild(board: StoredBoard, progress: Progress = no_progress, *, renew: bool
 
 
 def _count_as_found(stored_board: StoredBoard, excess: int) -> bool:
-    """A board with a few damaged standings is served as it stands, while the recount is owed."""
+    """Corrects a player count that is slightly off, so the board is served until its recount."""
     if abs(excess) > max(1, stored_board.player_count * TOLERATED_SHARE):
         return False
     board = Board.objects.filter(id=stored_board.id)
@@ -76,7 +76,7 @@ def _count_as_found(stored_board: StoredBoard, excess: int) -> bool:
 
 
 def members_of(board: StoredBoard, until: ExitStack) -> tuple[StoredBoard, Iterable[bytes]] | None:
-    """One version of the board, unless it is gone: its row, and its members, worst first."""
+    """Returns the board and its members, worst first, from one snapshot, or None if it is gone."""
     with snapshots.one_snapshot():
         for now in outbox.load_boards([board.id]):
             rows = snapshots.select(until, sql.call("members", board=board.id), now.player_count)
@@ -85,7 +85,7 @@ def members_of(board: StoredBoard, until: ExitStack) -> tuple[StoredBoard, Itera
 
 
 def _fill(board: StoredBoard, layout: Layout, progress: Progress) -> int | None:
-    """Copy one snapshot of the standings, and give its version."""
+    """Copies one snapshot of the standings into the layout, and returns its version."""
     progress(FILLING, 0, board.player_count)
     with ExitStack() as filling:
         if (found := members_of(board, filling)) is None:
@@ -110,9 +110,9 @@ def _fill(board: StoredBoard, layout: Layout, progress: Progress) -> int | None:
 def _add_all(
     board: StoredBoard, layout: Layout, members: Iterable[bytes], progress: Progress
 ) -> tuple[int, int]:
-    """Redis works on one part while the next is made ready.
+    """Sends the members in parts, preparing the next part while Redis stores the last.
 
-    Gives the number of well-formed members and, for dense ranks, of distinct scores.
+    Returns the number of well-formed members and, for dense ranks, of distinct scores.
     """
     count, tie_count, last_tie = 0, 0, b""
     sent: Future[object] | None = None
@@ -182,7 +182,7 @@ def _switch(board: StoredBoard, layout: Layout, version: int, renew: bool) -> bo
 
 
 def _is_ready(writer: IndexWriter, board: StoredBoard, served: int) -> bool:
-    """Takes the new index from the board's version to the one that it will be served as."""
+    """Moves the new index to the version `served`, and returns whether the index is whole."""
     if served != board.version:
         writer.advance([Record(board.version, served, board.player_count, {})])
     layout = writer.layout

@@ -9,5 +9,5 @@ UPDATE boards_board SET layouts = array_remove(layouts, %(layout)s::text) WHERE 
 SELECT unnest(layouts) FROM boards_board WHERE id = %(board)s
 
 -- name: members
--- Worst first: Redis finds the place of a new first member without a search.
+-- The worst come first, because Redis inserts a new first member without a search.
 SELECT member FROM boards_standing WHERE board_id = %(board)s ORDER BY member DESC

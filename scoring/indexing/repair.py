@@ -23,13 +23,13 @@ _CONFIRM = Script(__file__, "confirm")
 
 # A board this small is rebuilt in a few milliseconds, so it need not queue behind large ones.
 QUICK_PLAYER_COUNT = 1_000
-# After a second failure in a row, a rebuild waits this many times as long as it took.
+# After a second failure in a row, the next rebuild waits this multiple of the time taken.
 PAUSE_FACTOR = 4
 FAILURE_REMEMBERED_SECONDS = 60
 
 
 def repair(board: StoredBoard) -> None:
-    """Harmless on a sound index, and when another worker is repairing the same."""
+    """It is safe to call on a sound index, or while another worker repairs the same board."""
     with locks.try_job(locks.Job.REBUILD, board.id) as locked:
         if not locked:
             return

@@ -19,7 +19,7 @@ from foundation.stores.postgres import Call, Statements, in_one_round_trip
 sql = Statements(__file__)
 
 ROWS_PER_FETCH = 10_000
-# Fewer are fetched at once, and by index: where one board fills a table, the planner would scan it.
+# Fewer rows than this are fetched in one go, by index, even where the planner would scan.
 MANY_ROWS = 20_000
 
 # Called with the name of the step under way, the amount done, and the total.
@@ -67,6 +67,6 @@ def _fetch(driver: psycopg.Connection[Any]) -> list[Any]:
 
 
 def _release(driver: psycopg.Connection[Any]) -> None:
-    """A pooler would hand the cursor on to the connection's next user."""
+    """Closes the cursor, which a pooler would otherwise pass to the connection's next user."""
     with suppress(psycopg.Error):
         driver.execute("ROLLBACK AND CHAIN; CLOSE snapshot_rows; COMMIT", prepare=False)

@@ -5,11 +5,12 @@ SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ
 
 -- name: lock_events
--- A snapshot from before a prune's drop would have neither the events nor their checkpoints.
+-- Lock before the snapshot: one from before a prune's drop would see neither events nor
+-- checkpoints.
 LOCK ONLY scoring_event IN ACCESS SHARE MODE
 
 -- name: by_index
--- As for a mode's writer, whose statements are used here too: see boards/locks.sql.
+-- These are the settings of a mode's writer, whose statements run here too: see boards/locks.sql.
 SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)
 
 -- name: export

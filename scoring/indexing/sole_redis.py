@@ -1,8 +1,8 @@
 """Keeps a database to one Redis at a time.
 
 Workers mark a change as shown once their own Redis has it, so a second Redis would miss the change
-and still call its boards fresh. A row names the Redis in use, and its workers keep renewing it.
-Those of any other Redis do nothing until that row has lapsed.
+and still call its boards fresh. A row names the Redis in use, and its workers keep renewing it. The
+workers of any other Redis do nothing until that row has lapsed.
 """
 
 import logging
@@ -29,7 +29,7 @@ class InUse(NamedTuple):
     name: str
     renewed_at: datetime
     age_seconds: float
-    # Since the workers of another Redis were last turned away.
+    # How long ago the workers of another Redis were last turned away.
     refused_seconds_ago: float | None
 
     @property
@@ -43,7 +43,7 @@ def in_use() -> InUse | None:
 
 
 def name_of(info: dict[str, str], url: str) -> str:
-    """Takes the server's INFO. A restart or a failover changes the name."""
+    """Names a Redis from its INFO reply. A restart or a failover changes the name."""
     return f"{info['run_id']}/{urls.parse(url).options.get('db', 0)}"
 
 
@@ -54,7 +54,7 @@ class _Claim:
         self._other_renewed_at: datetime | None = None
 
     def hold(self) -> bool:
-        """Whether this process's Redis is the one in use. It becomes so if no other is."""
+        """Returns whether this process's Redis is the one in use, and claims that if it is free."""
         began = time.monotonic()
         if began - self._held_at < RENEW_SECONDS:
             return True

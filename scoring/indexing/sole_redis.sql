@@ -5,7 +5,7 @@ SELECT name, renewed_at, abs(extract(epoch FROM clock_timestamp() - renewed_at))
 FROM scoring_redisinuse WHERE region = %(region)s
 
 -- name: claim
--- In: region, name, former (the name under which the caller last held it), lapse (seconds).
+-- In: region, name, former (the name under which the caller last held the claim), lapse (seconds).
 -- Out: a row if the caller now holds it.
 -- Taking over from another Redis begins a new run, so no index is served until it has been checked.
 WITH other AS (

@@ -28,14 +28,14 @@ def deadline(season: Season) -> datetime:
 
 
 def late_players(season: Season) -> list[int]:
-    """Those whose standing may include an event that came after the end."""
+    """Returns the players whose standing may include an event received after the deadline."""
     return [player for (player,) in sql("late_players", **_parameters(season))]
 
 
 def members(
     rulebook: Rulebook, season: Season, players: Collection[int]
 ) -> dict[int, bytes | None]:
-    """Each player's member, counted without their late events. None if they have no others."""
+    """Returns each player's member without their late events, or None if all of them are late."""
     standings = load_season(rulebook, season.slug, players, season.ends_at or names.END_OF_TIME)
     ranked = [player for player in players if standings.of(player, season.slug).stored]
     late = dict(sql("late_events", **_parameters(season), players=as_json(ranked)))

@@ -36,7 +36,7 @@ from scoring.leagues import in_time
 
 sql = Statements(__file__)
 
-# The players of all the groups that one transaction reruns come to about this many, at most.
+# One transaction reruns groups with at most about this many players in all.
 PLAYERS_AT_ONCE = 10_000
 
 
@@ -100,7 +100,7 @@ def _rules_of(row: LeagueSeason) -> League:
 
 
 def _results(season: Season, scopes: Collection[str]) -> dict[str, GroupResult]:
-    """The groups' results, by scope. Any that the rollover did not store are worked out now."""
+    """Returns the groups' results by scope, and computes any that the rollover did not store."""
     boards = dict(Board.objects.filter(season=season, scope__in=scopes).values_list("id", "scope"))
     stored = {boards[each.pk]: each for each in GroupResult.objects.filter(board_id__in=boards)}
     made = {
@@ -113,7 +113,6 @@ def _results(season: Season, scopes: Collection[str]) -> dict[str, GroupResult]:
 
 
 def _seated(season: Season, scopes: Iterable[str]) -> dict[int, str]:
-    """The players of these groups, each with their group's scope."""
     groups = [(scope, *GROUP.tier_and_number(scope)) for scope in scopes]
     return dict(sql("seated", season=season.id, groups=as_json(groups)))
 
@@ -121,7 +120,7 @@ def _seated(season: Season, scopes: Iterable[str]) -> dict[int, str]:
 def _update_results(
     season: Season, results: Mapping[str, GroupResult], groups: Mapping[int, str]
 ) -> None:
-    """Gives these players the places in their groups' results that they now deserve."""
+    """Recomputes these players' places in their groups' stored results."""
     if not groups:
         return
     rulebook = Rulebook(season.mode, [season])
@@ -152,7 +151,7 @@ def _update_results(
 def _redo_moves(
     row: LeagueSeason, results: Mapping[str, GroupResult], groups: Mapping[int, str]
 ) -> list[_TierChange]:
-    """Makes these players' moves at the season's end those that their groups' results give."""
+    """Rewrites these players' tier moves at the season's end to match their groups' results."""
     season, league = row.season, _rules_of(row)
     steps: dict[int, int] = {}
     for result in results.values():

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 sql = Statements(__file__)
 
 PLAYERS_AT_ONCE = 2_000
-# After a failure, a league waits this many seconds plus this multiple of the time that it took.
+# After a failure, a league waits this many seconds plus this multiple of the time spent.
 RETRY_AFTER_SECONDS, PAUSE_FACTOR = 10, 4
 
 
@@ -43,7 +43,7 @@ def move_due_leagues(clock: Callable[[], datetime]) -> None:
 
 
 def _move_or_pause(mode_id: int, season_ids: list[int], clock: Callable[[], datetime]) -> None:
-    """Takes the oldest season first, so that one call makes up for any number of missed ones."""
+    """Takes the oldest season first, so that one call catches up on all missed rollovers."""
     started = time.monotonic()
     owed = LeagueSeason.objects.filter(season_id__in=season_ids, stage__lt=LeagueStage.ROLLED_OVER)
     try:
@@ -66,7 +66,7 @@ def _advance(row: LeagueSeason, clock: Callable[[], datetime]) -> bool:
     season = row.season
     if row.stage == LeagueStage.WAITING:
         with transaction.atomic():
-            # Otherwise a batch that saw the season waiting could commit after it has moved on.
+            # Without the lock, a batch that saw the season waiting could commit after this change.
             locks.become_writer(season.mode_id)
             league_seats.enrol_seasons(season.mode_id, season.every)
             if not league_seats.may_form_groups(season, clock()):
@@ -107,7 +107,7 @@ def _can_roll_over(season: Season, now: datetime) -> bool:
 
 @transaction.atomic
 def _close(season: Season, now: datetime) -> bool:
-    """Once closed, its end cannot move, and an event still being accepted counts as late."""
+    """Closes the season. Its end then cannot move, and an event still being accepted is late."""
     if not locks.try_own_mode(season.mode_id):
         return False
     rulebook = Rulebook(own_mode(season.mode_id), [])

@@ -13,7 +13,7 @@ ORDER BY sum((SELECT player_count FROM boards_board WHERE season_id = season.id 
          mode_id
 
 -- name: unplaced
--- In: season. Out: those who have a standing and no seat.
+-- In: season. Out: the players who have a standing and no seat.
 SELECT player_id FROM boards_standing AS standing
 WHERE board_id = (SELECT id FROM boards_board WHERE season_id = %(season)s AND scope = 'global')
   AND (SELECT true FROM boards_placement
@@ -21,8 +21,9 @@ WHERE board_id = (SELECT id FROM boards_board WHERE season_id = %(season)s AND s
 ORDER BY achieved_at, player_id
 
 -- name: unapplied
--- In: mode, slug, at. Out: a row if an event that came in time is still waiting for the writer,
--- or the recount after a decision is. One that keeps failing must not keep everybody out of their next group.
+-- In: mode, slug, at. Out: a row if the writer has yet to apply a timely event or a decision's
+-- recount. An item that keeps failing is ignored, or it would keep everybody out of their next
+-- group.
 SELECT true FROM scoring_inboxitem AS item
 WHERE mode_id = %(mode)s AND retry_at IS NULL
   AND (recount OR (SELECT received_at < %(at)s AND %(slug)s = ANY (seasons)

@@ -11,7 +11,7 @@ class AsideMessage(models.Model):
     topic = models.TextField()
     partition = models.IntegerField()
     offset = models.BigIntegerField()
-    # Of the content, since a topic that is made anew uses the same offsets again.
+    # This is a hash of the content, since a recreated topic uses the same offsets again.
     digest = models.BinaryField()
     sent_at = models.DateTimeField()
     content = models.BinaryField()

@@ -24,9 +24,9 @@ class Case(models.Model):
     mode = models.ForeignKey(Mode, models.CASCADE, null=True, related_name="+")
     player = reference(Player)
     state = models.TextField(choices=CaseState, db_default=CaseState.OPEN.value)
-    # Rises with each new reason or decision, so that one taken on an old view can be refused.
+    # This rises with each new reason or decision, so a decision from an outdated page is refused.
     version = models.IntegerField(db_default=1)
-    # Whether it touches a prize or the top of a board. Null until that has been worked out.
+    # Whether the case affects a prize or the top of a board. It is null until triage has run.
     is_urgent = models.BooleanField(null=True)
     opened_at = models.DateTimeField(db_default=Now())
     closed_at = models.DateTimeField(null=True)

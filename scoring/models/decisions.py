@@ -34,7 +34,7 @@ class Bulk(models.Model):
     decided = models.BigIntegerField(default=0)  # The rest needed no decision, or allowed none.
     place = models.JSONField(default=list)  # How far it has come.
     seen = models.JSONField(default=dict)  # Its values are `moderation.decisions.coverage.Seen`.
-    # The row IDs of the cases in which something was left undecided, because it was not seen.
+    # The row IDs of the cases left partly undecided, because they changed after they were shown.
     changed_cases = models.JSONField(default=list)
     created_at = models.DateTimeField()
     finished_at = models.DateTimeField(null=True)
@@ -93,7 +93,7 @@ class LastDecisionTakenIn(models.Model):
 
 
 class SkippedChange(models.Model):
-    """A difference that decisions have made since a season was sealed, which it does not reflect.
+    """A change that decisions have made since a season was sealed, and that the season lacks.
 
     Either an event has begun or ceased to count or, with no event, the player's ban has changed.
     """
@@ -116,7 +116,7 @@ class FinalRecount(models.Model):
 
     season = models.ForeignKey(Season, models.CASCADE, related_name="+")
     decision = reference(Decision)
-    # The player whom the decision's bans hold. After an erasure, that may be another row.
+    # The player to whom the decision's bans now apply. After an erasure, that may be a new row.
     player = reference(Player)
 
     class Meta:

@@ -40,7 +40,7 @@ class Event(models.Model):
 
 
 class Receipt(models.Model):
-    """The duplicate check. It holds keyed hashes alone, so it can outlive an event's text."""
+    """Detects duplicate events. It holds only keyed hashes, so it outlives an erasure."""
 
     id_hash = models.UUIDField(primary_key=True)
     meaning_hash = models.BigIntegerField()

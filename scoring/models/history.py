@@ -11,15 +11,15 @@ IDS_PER_PARTITION = 10**12
 
 
 class Partition(models.Model):
-    """One table of the event log. This row outlives it."""
+    """One table of the event log. The row stays after the table has been pruned."""
 
     first_id = models.BigIntegerField(primary_key=True)
     opened_at = models.DateTimeField(db_default=Now())
-    # When its last event came: the end of time, until it can take no more.
+    # When the last event came. It is the end of time while the partition can still take events.
     last_received_at = models.DateTimeField(db_default=END_OF_TIME)
     is_being_pruned = models.BooleanField(db_default=False)
     pruned_at = models.DateTimeField(null=True)
-    # Once pruned, the highest row ID of its players. Anyone later cannot have played its events.
+    # A prune sets this to the highest row ID of the events' players. Later players had none here.
     last_player = models.BigIntegerField(null=True)
 
     class Meta:
@@ -42,14 +42,14 @@ class Partition(models.Model):
 
     @property
     def kept_table(self) -> str:
-        """Takes its place, with the events that stay of it and of all before it."""
+        """Names the table that replaces this partition, with the events that prunes have kept."""
         return f"scoring_event_kept_{self.number}"
 
 
 class Checkpoint(models.Model):
-    """What a player's valid pruned events of one season and scope merge to.
+    """The merged result of a player's valid pruned events in one season and scope.
 
-    It covers every partition up to its own, and counts once that has been pruned.
+    It covers every partition up to its own, and is used once its own partition has been pruned.
     """
 
     pk = models.CompositePrimaryKey("player_id", "season", "mode_id", "scope", "partition_id")
@@ -74,6 +74,6 @@ class Checkpoint(models.Model):
 
 
 class Refold(models.Model):
-    """Owed work: which of this player's events count may have changed during a prune."""
+    """Owed work: a player whose valid events changed during a prune, and who is folded again."""
 
     player = reference(Player)

@@ -7,14 +7,13 @@ from boards.models import Game
 
 
 class KafkaPosition(models.Model):
-    """Kafka keeps this too, but forgets an idle group's offsets, and knows nothing of a restore."""
+    """How far a partition was read. Kafka's own copy expires, and is not rewound by a restore."""
 
     game = models.ForeignKey(Game, models.CASCADE, db_index=False, related_name="+")
     group = models.TextField()
     topic = models.TextField()
     partition = models.IntegerField()
     next_offset = models.BigIntegerField()
-    # The timestamp of the last message that was read, if any was.
     last_sent_at = models.DateTimeField(null=True)
 
     class Meta:

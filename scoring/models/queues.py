@@ -18,7 +18,7 @@ class InboxItem(models.Model):
     id = models.BigIntegerField()  # From the events' sequence; a new event's is its own.
     player = reference(Player)
     due_at = models.DateTimeField(db_default=Now())
-    # Set when applying it failed, or by `scoring.correcting.postponed`. It waits until then.
+    # The item waits until this time. A failure sets it, as does `scoring.correcting.postponed`.
     retry_at = models.DateTimeField(null=True)
     event = reference(Event, null=True)
     recount = models.BooleanField(db_default=False)
@@ -26,7 +26,7 @@ class InboxItem(models.Model):
 
 
 class PreviousScores(models.Model):
-    """What an awaited event found, kept for an hour so that a retry gets the same answer."""
+    """A player's scores before a `?wait=true` event, kept an hour to answer retries."""
 
     event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False)
     by_board = models.JSONField()  # "season:scope" -> sort key in hex, where the player stood.
@@ -39,16 +39,16 @@ class FinalizeRequest(models.Model):
     season = models.OneToOneField(Season, models.CASCADE, primary_key=True, related_name="+")
     actor = models.TextField()
     reason = models.TextField(blank=True)
-    # Otherwise a later revision keeps the reward tiers of the one before.
+    # If this is false, a later revision keeps the reward tiers of the revision before.
     use_current_rewards = models.BooleanField(default=False)
-    # A manager asked for it, so it takes in the decisions that have left the season alone.
+    # True if a manager asked, so the revision takes in the decisions made since the sealing.
     takes_decisions = models.BooleanField(db_default=False)
     # The token of what a person was shown, if they confirmed it: see `boards.confirmation`.
     confirmation = models.TextField(null=True)
-    # Whose standings decisions have changed since the last revision. All others must match it.
+    # The players whom decisions have recounted since the last revision. All others must match it.
     corrected_players = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     requested_at = models.DateTimeField(db_default=Now())
-    # Put off after a failure.
+    # A failure moves this into the future.
     due_at = models.DateTimeField(db_default=EPOCH)
 
 

@@ -9,7 +9,6 @@ class RedisInUse(models.Model):
     # have a `localhost`, and one server may have several names.
     name = models.TextField()
     renewed_at = models.DateTimeField()
-    # When the workers of another Redis were last turned away.
     refused_at = models.DateTimeField(null=True)
 
     class Meta:

@@ -1,6 +1,6 @@
 """What checks of a board found, and the checks that staff asked for.
 
-Neither table constrains its board, which may be deleted under a running check. `tidy` follows.
+Neither table has a foreign key, as a board may be deleted during a check. `tidy` removes such rows.
 """
 
 from django.db import models

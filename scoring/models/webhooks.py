@@ -49,9 +49,9 @@ class Delivery(models.Model):
     webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries", db_index=False)
     message_id = models.TextField("message ID")
     type = models.TextField()
-    # Holds no personal data: what names players is added from the final results when it is sent.
+    # This holds no personal data. Players are filled in from the final results at sending time.
     data = models.JSONField()
-    # The row ID of the delivery from which it was split, whose turn it shares.
+    # The row ID of the delivery from which this was split. Both have the same place in the queue.
     part_of = models.BigIntegerField(null=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now)
     state = models.TextField(choices=DeliveryState, default=DeliveryState.PENDING)

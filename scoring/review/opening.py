@@ -18,9 +18,9 @@ sql = Statements(__file__)
 
 
 def case_for_event(game_id: int, event: EventRow, now: datetime) -> int:
-    """The case that held it, or else a new closed one.
+    """Returns the case that held the event, or else a new closed case.
 
-    In their open case, a decision on it would count as the answer to that case's reports.
+    In the player's open case, a decision on the event would count as answering that case's reports.
     """
     if hold := Hold.objects.filter(event_id=event.id).first():
         return hold.case_id
@@ -39,7 +39,7 @@ def settle(case_ids: Collection[int], now: datetime, *, leave_reported: bool = F
 
 
 def reopen(case_ids: Collection[int]) -> None:
-    """If the player has another case open in that mode by now, the reasons move to that one."""
+    """Reopens cases. If the player has another open case in that mode, the reasons move there."""
     if not case_ids:
         return
     reopened = _reopen_where_none_is_open(case_ids)
@@ -55,7 +55,7 @@ def reopen(case_ids: Collection[int]) -> None:
 
 
 def reopen_for_prizes(mode_id: int, players: Collection[int], case_ids: Collection[int]) -> None:
-    """After undoing decisions that were taken in these cases: the prizes need a decision again."""
+    """Call it after undoing decisions in these cases, so that the prizes need a decision again."""
     closed = Case.objects.filter(state=CaseState.CLOSED, player_id__in=players, mode_id=mode_id)
     would_win = Q(top_reviews__season__is_sealed=False)
     has_won = Q(id__in=case_ids, withholdings__grant__state__in=WithheldGrant.PENDING)
@@ -65,13 +65,13 @@ def reopen_for_prizes(mode_id: int, players: Collection[int], case_ids: Collecti
 
 def _reopen_where_none_is_open(case_ids: Collection[int]) -> set[int]:
     while True:
-        # A report takes no writer's lock, so it may open one first. The next try sees it.
+        # A report takes no writer's lock, so it may open another case first. The retry sees that
+        # case.
         with suppress(IntegrityError), transaction.atomic():
             return {row[0] for row in sql("reopen", cases=as_json(sorted(case_ids)))}
 
 
 def cases_holding(row_ids: Collection[int]) -> set[int]:
-    """The cases in which these events are or were held."""
     # The order keeps the planner on the primary key. It may otherwise read all of `holds_by_case`.
     holds = Hold.objects.filter(event_id__in=row_ids).order_by("event_id")
     with in_index_order():
@@ -79,7 +79,7 @@ def cases_holding(row_ids: Collection[int]) -> set[int]:
 
 
 def pending_hold_ids(case_id: int, *, after: int = 0, limit: int | None = None) -> list[int]:
-    """The row IDs of its events that are still held, in order."""
+    """Returns the row IDs of the case's events that are still held, in order."""
     with in_index_order():
         rows = sql.by_index("pending_holds", case=case_id, after=after, limit=limit)
     return [row[0] for row in rows]

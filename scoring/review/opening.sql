@@ -17,7 +17,8 @@ SET version = version + 1, claimed_by = NULL, claimed_at = NULL,
         SELECT CASE WHEN stays THEN state ELSE 'closed' END,
                CASE WHEN stays THEN closed_at ELSE coalesce(closed_at, %(now)s) END
         FROM (
-            -- A bulk decision takes the oldest first, so from this end one is found at once.
+            -- A bulk decision takes the oldest holds first, so a pending hold is found fastest from
+            -- the newest.
             SELECT (
                     SELECT true FROM moderation_hold AS hold
                     WHERE case_id BETWEEN settled.id AND settled.id AND {{is_pending}}
@@ -32,7 +33,7 @@ SET version = version + 1, claimed_by = NULL, claimed_at = NULL,
 WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(cases)s::json)::bigint))
 
 -- name: reopen
--- In: cases. Out: those that are now open. Only one of a player's cases in a mode can be.
+-- In: cases. Out: the cases that are now open. A player can have only one open case in a mode.
 UPDATE moderation_case SET state = 'open', closed_at = NULL, version = version + 1
 WHERE id = ANY (ARRAY(
     SELECT DISTINCT ON (mode_id, player_id) id FROM moderation_case AS asked

@@ -1,7 +1,7 @@
 """Carrying decisions into the final seasons that they have not reached.
 
-A manager's revision takes in those that left the season alone. A ban with `correctFinal` on a
-player of many seasons leaves a `FinalRecount` for each that it had no room for.
+A manager's revision takes in the decisions made since the season was sealed. A ban with
+`correctFinal` on a player of many seasons leaves a `FinalRecount` for each that it had no room for.
 """
 
 from collections import defaultdict
@@ -29,8 +29,8 @@ def take_in_decisions(season: Season, limit: int | None = None) -> int:
     Live scores pass between its transactions. If it is interrupted, it can be run again.
     """
     with transaction.atomic():
-        # These wait for a decision that is under way. One on a player of many modes may hold only
-        # the first.
+        # These locks wait for any decision that is under way. A decision on a player of many modes
+        # may hold only the first lock.
         locks.keep_seasons_unsealed(season.mode.game_id)
         locks.correct_modes([season.mode_id])
         last_id = skipped.last_decision_id()
@@ -81,9 +81,9 @@ def _recount(
     for season in seasons:
         sealed[season.mode_id].add(season.slug)
     correction = Correction(sealed, datetime.now(UTC))
-    # This recount settles them. They go first, since it may not see a ban that commits after this.
+    # Delete the owed recounts first, since this recount may miss a ban that commits later.
     FinalRecount.objects.filter(season__in=seasons, player_id__in=players).delete()
-    # A recount takes an erased player for a banned one, but they keep their final place.
+    # A recount treats an erased player as banned, but an erased player keeps their final place.
     erased = Player.objects.filter(id__in=players, external_id=None).values_list("id", flat=True)
     staying = {player for player in erased if not _is_banned(player)}
     for group, bans_count in ((staying, False), (set(players) - staying, True)):
@@ -98,7 +98,7 @@ def _recount(
 
 
 def _is_banned(erased: int) -> bool:
-    """The bans are found through the decisions, since they pass to a player who takes up the ID."""
+    """Finds the bans through the decisions, since a ban passes to a new player with the same ID."""
     decisions = Decision.objects.filter(player_id=erased, action=Action.BAN)
     row_ids = [row_id for each in decisions for row_id, _ in effect_of(each).exclusions]
     return Exclusion.objects.filter(id__in=row_ids, is_active=True).exists()

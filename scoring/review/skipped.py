@@ -1,4 +1,4 @@
-"""Which decisions have left a sealed season alone: those after the last that it has taken in."""
+"""Tracks the decisions that a sealed season does not reflect: those after the last it took in."""
 
 from collections.abc import Collection, Sequence
 
@@ -31,24 +31,24 @@ def seasons_to_correct(player: int) -> QuerySet[Season]:
 
 
 def note_changes(decision_ids: Sequence[int]) -> None:
-    """For decisions that have just been appended, after their recounts."""
+    """Updates `SkippedChange` for decisions that were just added. Call it after their recounts."""
     named = {"decisions": as_json(decision_ids)}
     statements = "note_events", "forget_corrected", "note_bans"
     in_one_round_trip(*(sql.call(each, **named) for each in statements))
 
 
 def forget_changes(seasons: Collection[Season], players: Collection[int]) -> None:
-    """These players have just been recounted in these seasons."""
+    """Call it after these players have been recounted in these seasons."""
     SkippedChange.objects.filter(season__in=seasons, player_id__in=players).delete()
 
 
 def players_of(season: Season) -> list[int]:
-    """The row IDs of those whom these decisions are about."""
+    """Returns the row IDs of the players with decisions that the season has not taken in."""
     return [row[0] for row in sql("players", season=season.id, game=season.mode.game_id)]
 
 
 def changed_since_sealing(season: Season, players: Collection[int]) -> set[int]:
-    """Those of the players whose events or bans may no longer give their sealed standings."""
+    """Picks the players whose events or bans may differ from their sealed standings."""
     was_banned = Exclusion.objects.filter(player=OuterRef("id"), ends_at__gt=season.ends_at)
     changed = Player.objects.filter(Q(external_id=None) | Exists(was_banned), id__in=players)
     return {*players_of(season), *changed.values_list("id", flat=True)}.intersection(players)

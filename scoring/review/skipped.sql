@@ -16,7 +16,7 @@ coalesce(
  FROM scoring_event WHERE id = decision.event_id) IS TRUE
 
 -- name: is_against_player
--- An invalidation, correction or ban that has not been undone.
+-- The decision is an invalidation, correction or ban that has not been undone.
 decision.action IN ('invalidate', 'correct', 'ban')
 AND NOT EXISTS (SELECT FROM moderation_decision WHERE undoes_id = decision.id)
 AND NOT EXISTS (
@@ -25,7 +25,7 @@ AND NOT EXISTS (
 )
 
 -- name: corrected_final
--- It was sent with `correctFinal`, at once or in a repeat, and has reached the season.
+-- The decision was sent with `correctFinal`, at once or in a repeat, and has reached the season.
 (CASE WHEN decision.event_id IS NULL THEN EXISTS (
     SELECT FROM moderation_decision AS later
     WHERE later.player_id = decision.player_id AND later.id >= decision.id
@@ -39,7 +39,7 @@ AND NOT EXISTS (
 ))
 
 -- name: players
--- In: season, game. Out: those who played in it and have a decision that it has not taken in.
+-- In: season, game. Out: the season's players who have a decision that it has not taken in.
 SELECT player_id
 FROM boards_season AS season, LATERAL (
     SELECT player_id FROM moderation_decision AS decision
@@ -65,7 +65,7 @@ FROM boards_season AS season, LATERAL (
 WHERE season.id = %(season)s
 ORDER BY player_id
 
--- The rest keep the table of `SkippedChange`. In: decisions (a JSON list of new row IDs).
+-- The remaining statements maintain `SkippedChange`. In: decisions (a JSON list of new row IDs).
 
 -- name: new_decisions
 SELECT decision.*

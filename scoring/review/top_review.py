@@ -14,13 +14,13 @@ from scoring.review.opening import reopen
 
 
 def open_cases_for_winners(season: Season) -> None:
-    """Called again whenever the standings change, so a removed winner's place is filled."""
+    """Runs again whenever the standings change, to review a removed winner's successor."""
     rulebook = Rulebook(season.mode, [])
     schedule = rulebook.rules.schedule(season.every)
     board = season.boards.filter(scope=names.GLOBAL).first()
     if board is None or schedule is None or not schedule.review_top or season.backfilled:
         return
-    # All who tie for a winning rank win, but no more are reviewed than a person could be asked to.
+    # Everyone who ties for a winning rank wins, but at most `MAX_REVIEW_TOP` players are reviewed.
     most = MAX_REVIEW_TOP if rulebook.ordering.shares_ranks else schedule.review_top
     rows = _from_index(board.id, most) or _from_standings(board, most)
     top = zip(rows, rulebook.ordering.ranks([member for _, member in rows]), strict=True)
@@ -44,7 +44,7 @@ def open_cases_for_winners(season: Season) -> None:
 
 
 def _from_index(board_id: int, most: int) -> list[tuple[int, bytes]] | None:
-    """None unless the standings bear it out."""
+    """Reads the leaders from the index. Returns None unless their standings agree with it."""
     for board in outbox.load_boards([board_id]):
         if members := rank_previews.leaders(board, most):
             player_ids = [player_id_in(each, board.key_length) for each in members]
@@ -55,7 +55,7 @@ def _from_index(board_id: int, most: int) -> list[tuple[int, bytes]] | None:
 
 
 def _from_standings(board: Board, most: int) -> list[tuple[int, bytes]]:
-    """This reads all of them."""
+    """This is slow, as it sorts all of the board's standings."""
     standings = Standing.objects.filter(board=board).order_by("member")
     rows = standings.values_list("player_id", "member")[:most]
     return [(player, bytes(member)) for player, member in rows]

@@ -1,7 +1,7 @@
 -- These also use the conditions of `scoring/review/skipped.sql`.
 
 -- name: cases_against_players
--- In: season, game. Out: player and case, for those on its boards whose case is open, or has been
+-- In: season, game. Out: player and case, for the season's players whose case is open, or was
 -- decided against them too late for these results.
 SELECT player_id, case_id
 FROM boards_season AS season, LATERAL (
@@ -19,7 +19,7 @@ WHERE season.id = %(season)s
 
 -- name: states_of_withheld
 -- In: grants (a JSON list of row IDs, or null for all), reported_before.
--- Out: row ID and right state, of each that is in another. A revision that is owed goes first.
+-- Out: row ID and new state of each grant that must change. Seasons that are owed a revision wait.
 SELECT withheld.id, due.state
 FROM boards_withheldgrant AS withheld
 JOIN boards_season AS season ON season.id = withheld.season_id

@@ -17,7 +17,7 @@ from foundation.stores.postgres import Call, as_json, in_one_round_trip
 sql = in_sql.by_ranking(__file__)
 
 MAX_BOARDS_COMPARED = 1_000
-# With no rewards at all, these are still the winners that a person is shown.
+# A preview shows this many leaders even if the season has no rewards.
 LEADER_COUNT = 10
 
 
@@ -50,7 +50,7 @@ def record(
 
 
 def compare_first(season: Season, tiers: Sequence[RewardTier], allowance: int) -> Comparison:
-    """The winners and leaders, on boards that have `allowance` entries in all."""
+    """Lists the winners and leaders, on as many boards as fit in `allowance` entries."""
     boards = _boards(season)
     wanted = {names.GLOBAL, *rewards.tiers_by_scope(tiers, boards)}
     small, large = _split({scope: boards[scope] for scope in boards if scope in wanted}, allowance)
@@ -65,7 +65,7 @@ def compare_first(season: Season, tiers: Sequence[RewardTier], allowance: int) -
 def compare_again(
     before: Revision, tiers: Sequence[RewardTier], corrected: Sequence[int], allowance: int
 ) -> Comparison:
-    """What `record` would write. Only the `corrected` players' standings differ from `before`."""
+    """Predicts what `record` would write. Only the `corrected` players differ from `before`."""
     season = before.season
     ranking, boards = season.mode.rules["ranking"], _boards(season)
     named = {"season": season.id, "previous_number": before.number, "players": as_json(corrected)}
@@ -92,7 +92,7 @@ def _calls_for_tops(
     corrected: Sequence[int],
     allowance: int,
 ) -> dict[str, Call]:
-    """By scope. Rewards are at the top, and the revision before says who can be there."""
+    """Returns calls, by scope, that compare only the rewarded tops of large boards."""
     calls = {}
     awards = _by_board(rewards.resolve(tiers, boards))
     for scope, (board_id, _) in list(boards.items())[:MAX_BOARDS_COMPARED]:
@@ -107,13 +107,13 @@ def _calls_for_tops(
 
 
 def _boards(season: Season) -> Boards:
-    """The largest first, which puts the global board before those that it is divided into."""
+    """Sorts the largest first, so that the global board comes before its subdivisions."""
     rows = season.boards.order_by("-player_count", "id").values_list("scope", "id", "player_count")
     return {scope: (board_id, count) for scope, board_id, count in rows}
 
 
 def _split(boards: Boards, allowance: int) -> tuple[Boards, Boards]:
-    """Gives the boards that fit in `allowance` entries, and the rest."""
+    """Returns the boards that fit in `allowance` entries, and the rest."""
     small: dict[str, tuple[int, int]] = {}
     for scope, (board_id, count) in boards.items():
         if count <= allowance and len(small) < MAX_BOARDS_COMPARED:

@@ -1,5 +1,5 @@
 -- name: changed
--- Follows `new` and `old`, a board's entries. In: board, its awards and previous_id.
+-- The caller defines `new` and `old`, a board's entries. In: board, its awards and previous_id.
 awards AS MATERIALIZED (
     SELECT true AS is_new, *
     FROM json_to_recordset(%(awards)s::json) AS award (tier text, first int, last int)
@@ -49,8 +49,8 @@ WITH new AS (
 SELECT {{changed_fields}} FROM changed ORDER BY coalesce(place, previous_place), place
 
 -- name: foresee_top
--- As above, but only changes of tier, among the first `depth` entries of before and the `players`
--- (a JSON list of row IDs) of the `season`. Places below the last reward are wrong, and unused.
+-- Like `foresee`, but finds only changes of tier, among the previous first `depth` entries and the
+-- `players` (a JSON list of row IDs). Places below the last reward are wrong, and unused.
 WITH old AS ({{entries_before}} AND place <= %(depth)s), new AS (
     SELECT {{place}} AS place, NULL::bigint AS shared_rank, player_id, columns, achieved_at
     FROM (
@@ -80,7 +80,7 @@ WHERE tier IS NOT NULL OR place <= %(top)s
 ORDER BY place
 
 -- name: scopes_of_players
--- In: season, previous_number, players (a JSON list of row IDs). Out: where they are, or were.
+-- In: season, previous_number, players (a JSON list of row IDs). Out: their present and former scopes.
 SELECT DISTINCT board.scope
 FROM json_array_elements_text(%(players)s::json) AS player,
 LATERAL (
@@ -92,6 +92,5 @@ LATERAL (
 JOIN boards_board AS board ON board.id = entry.board_id AND board.season_id = %(season)s
 
 -- name: last_rewarded_place
--- In: board, previous_id.
 SELECT coalesce(max(last_place), 0) FROM boards_finalaward
 WHERE board_id = %(board)s AND revision_id + 0 = %(previous_id)s

@@ -16,8 +16,8 @@ WITH copied AS (
 SELECT count(*) FROM copied
 
 -- name: copy_board_with_erasures
--- As above. An erased player's ID no longer says where they stood among those whom they tie with
--- exactly, so such a group keeps the order that it had in the revision before.
+-- Like `copy_board`. Exact ties are ordered by player ID, which an erased player no longer has. So
+-- players who tie exactly with an erased player keep their order from the revision before.
 WITH copied AS (
     INSERT INTO boards_finalentry (
         board_id, revision, place, shared_rank, player_id, columns, achieved_at, country, metadata
@@ -26,7 +26,7 @@ WITH copied AS (
            player_id, columns, achieved_at, country, metadata
     FROM (
         SELECT standing.*, key,
-               -- Not a join: on a board too new for statistics, that reads it whole for each entry.
+               -- A join would scan a board that is too new for statistics once for each entry.
                CASE WHEN bool_or({{is_erased}}) OVER (PARTITION BY key) THEN (
                    SELECT place FROM boards_finalentry
                    WHERE player_id = standing.player_id

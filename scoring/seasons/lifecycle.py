@@ -39,7 +39,7 @@ LOOK_AGAIN_AFTER = timedelta(seconds=2)
 
 
 def step_due_seasons(now: datetime) -> None:
-    """Each mode has its own transaction. Those with a season to open go first, as players wait."""
+    """Each mode has its own transaction. Modes with a season to open go first, as players wait."""
     interruptions.notice()
     opening = Mode.objects.filter(next_opening_at__lte=now).values_list("id", flat=True)
     stepping = Season.objects.filter(next_step_at__lte=now).order_by("next_step_at", "id")
@@ -61,13 +61,13 @@ def step_due_seasons(now: datetime) -> None:
 
 @transaction.atomic
 def has_stalled_writer(mode_id: int) -> bool:
-    """A step keeps submits out while it waits for the writer, and other modes wait behind it."""
+    """Check this before a step, which would block submits and other modes while it waited."""
     return not locks.try_become_writer(mode_id, locks.STALLED_AFTER_SECONDS)
 
 
 @transaction.atomic
 def _step(mode_id: int, now: datetime) -> list[Season]:
-    """Gives the seasons whose indexes are no longer needed."""
+    """Takes the mode's due steps, and returns the seasons whose indexes are no longer needed."""
     if not locks.try_own_mode(mode_id):
         return []
     mode = own_mode(mode_id)
@@ -113,7 +113,7 @@ def catch_up(rulebook: Rulebook, season: Season, now: datetime) -> None:
 
 
 def next_step_at(rulebook: Rulebook, season: Season) -> datetime | None:
-    """When the recorded state ends. None while it waits for a person or an interruption."""
+    """Returns when the season's state ends, or None while it waits for a person or interruption."""
     rules, since = rulebook.rules, season.state_since or names.EPOCH
     if season.state == SCHEDULED:
         return season.starts_at or names.EPOCH
@@ -139,7 +139,7 @@ def move_on(
 ) -> None:
     """Record the next state, with its audit entry and its webhook. The caller owns the mode.
 
-    `old_dates` is for a step by hand that has moved the season's start or end.
+    Pass `old_dates` if a manual step has moved the season's start or end.
     """
     before: dict[str, Any] = {"state": season.state}
     season.state = STATES[STATES.index(season.state) + 1]

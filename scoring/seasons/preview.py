@@ -36,7 +36,7 @@ class RewardSide(Shape):
     tier_id: str
     rank: int
     reward: dict[str, Any]
-    # Of a gain: it would wait for the winner's case. Of a loss: it has not been paid.
+    # For a gain, the grant would wait for the winner's case. For a loss, it has not been paid yet.
     is_withheld: bool
 
 
@@ -50,7 +50,7 @@ class RewardChange(Shape):
 
 
 class FinalPreview(Shape):
-    """Each list has its first 100 items, and its count is of them all."""
+    """Each list holds at most its first 100 items. The count beside it includes every item."""
 
     mode_id: str
     season_id: str
@@ -61,7 +61,7 @@ class FinalPreview(Shape):
     changes: list[ChangeAnswer]  # As the revision would list them. The first revision has none.
     change_count: int
     has_all_changes: bool
-    # Boards too large to compare in advance, and players whose decisions were too many.
+    # These boards were too large to compare in advance, and these players too many to recount.
     scopes_left_out: list[str]
     scopes_left_out_count: int
     players_left_out_count: int
@@ -88,13 +88,13 @@ def next_tiers(
 
 
 def of_finalizing(season: Season) -> Outlook:
-    """For a season in review."""
     # Read first, so that a change during the comparison leaves the facts outdated.
     change_count = Season.objects.values_list("change_count", flat=True).get(id=season.id)
     tiers = current_tiers(season)
     found = changes.compare_first(season, tiers, MAX_ENTRIES_COMPARED)
     preview, withheld = _describe(season, None, tiers, found)
-    # Nothing says who wins on a board that was left out, so there any change of score counts.
+    # The winners of a board that was left out are unknown, so any change of score outdates the
+    # facts.
     winners = found.rows, change_count if found.scopes_left_out else None
     facts = {
         "the latest revision": season.revision,  # A backfill reopens a season that has one.
@@ -107,7 +107,7 @@ def of_finalizing(season: Season) -> Outlook:
 
 @contextmanager
 def revising(season: Season, *, use_current_rewards: bool) -> Iterator[Outlook]:
-    """A transaction in which the final season's standings have taken in the decisions since."""
+    """Opens a transaction in which the final season has taken in the later decisions."""
     with transaction.atomic():
         left_out = take_in_decisions(season, MAX_PLAYERS_RECOUNTED)
         yield _of_revision(season, use_current_rewards, MAX_ENTRIES_COMPARED, left_out)
@@ -120,7 +120,7 @@ def of_revising(season: Season, *, use_current_rewards: bool) -> Outlook:
 
 
 def of_correction(correction: Correction) -> list[FinalPreview]:
-    """For each final season that a decision has corrected. Call it inside its transaction."""
+    """Previews each final season that a decision corrected. Call it before the commit."""
     changed = {each.season.id or 0 for _, each in correction.changes if each.season.is_sealed}
     owed = FinalizeRequest.objects.filter(season_id__in=changed, season__revision__gt=0)
     requests = list(owed.select_related("season__mode__game").order_by("-season__ends_at", "pk"))
@@ -161,7 +161,7 @@ def _describe(
     found: Comparison,
     players_left_out: int = 0,
 ) -> tuple[FinalPreview, set[int]]:
-    """Also gives the new winners whose rewards would be withheld."""
+    """Returns the preview, and the new winners whose rewards would be withheld."""
     moved = [row for row in found.rows if row.tier != row.previous_tier]
     withheld = cases_by_winner(season).keys() & {row.player for row in moved if row.tier}
     whole = [row for row in found.rows if before and row.scope not in found.scopes_of_tops]

@@ -24,7 +24,7 @@ def add(
     confirmed: str | None,
     use_current_rewards: bool = False,
 ) -> bool:
-    """Joins a request that is under way, and says whether there was none. The caller owns the mode.
+    """Adds a request or joins one under way, and returns whether it is new. Own the mode first.
 
     A request without a confirmation accepts any results, so it clears the confirmation of the
     request that it joins.
@@ -45,16 +45,16 @@ def add(
 
 
 def is_repeat(season: Season, confirmed: str) -> bool:
-    """Whether this very confirmation is under way, or has been carried out."""
+    """Whether a request with this confirmation is under way, or has been carried out."""
     if not confirmed.isprintable():  # PostgreSQL would refuse text with a zero byte.
         return False
-    # In this order, since a worker deletes the request as it adds the revision.
+    # Check the request first, since a worker deletes it in the transaction that adds the revision.
     owed = FinalizeRequest.objects.filter(season=season, confirmation=confirmed)
     return owed.exists() or Revision.objects.filter(season=season, confirmation=confirmed).exists()
 
 
 def unchanged(request: FinalizeRequest) -> QuerySet[FinalizeRequest]:
-    """Its row, unless it has been withdrawn or joined since it was read."""
+    """Selects the request's row, unless it has been withdrawn or joined since it was read."""
     return FinalizeRequest.objects.filter(
         pk=request.pk, takes_decisions=request.takes_decisions, confirmation=request.confirmation
     )
@@ -79,7 +79,7 @@ def cancel(request: FinalizeRequest, outdated: Outdated, now: datetime) -> None:
 
 
 def why_cancelled(season: Season, confirmed: str | None) -> str | None:
-    """For whoever confirmed a request and waits for it. None unless it was cancelled."""
+    """Returns why a confirmed request was cancelled, or None if it was not."""
     if not confirmed or is_repeat(season, confirmed):
         return None
     target = audit.season_target(season)

@@ -36,7 +36,7 @@ def review(season_id: int) -> None:
         verdicts.hold_unverified(Rulebook(season.mode, []), season)
     with transaction.atomic():
         top_review.open_cases_for_winners(season)
-    # A change meanwhile has raised the count past this one, so it will be looked at again.
+    # A change meanwhile raises `change_count` past this value, so the season is reviewed again.
     Season.objects.filter(id=season_id).update(reviewed_count=season.change_count)
 
 
@@ -61,8 +61,8 @@ def unapplied_count(season: Season, limit: int) -> int:
 def seal(season: Season, check: Callable[[], None] = lambda: None) -> bool:
     """Verify the standings and freeze them, if nothing is left to wait for.
 
-    `check` sees the standings that will be frozen, and raises to prevent it. A later decision
-    leaves the season alone.
+    `check` sees the standings that will be frozen, and raises to prevent it. Later decisions do not
+    change a sealed season.
     """
     if season.is_sealed:  # By an earlier attempt, which may have been long ago.
         if not SeasonJob(audit.SCHEDULE, season).make_sound():

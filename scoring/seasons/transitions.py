@@ -55,13 +55,13 @@ def transition(
 
 
 def preview_finalizing(mode_id: int, slug: str, now: datetime) -> Outlook:
-    """It is refused as finalizing would be."""
+    """Raises the same errors as finalizing would."""
     restores.refuse_during_hold("No season changes its state")
     return _finalizing_outlook(_reviewed_season(mode_id, slug, now))
 
 
 def step_facts(rulebook: Rulebook, season: SeasonInfo, now: datetime) -> Facts:
-    """What any step but finalizing rests on."""
+    """Returns the facts that the confirmation of any step but finalizing covers."""
     return {
         "the season's state": rulebook.state(season, now),
         "the season's dates": (season.starts_at, season.ends_at),
@@ -84,7 +84,7 @@ def request_revision(
 ) -> Season:
     """Have a final season finalized again, with the decisions that have been made since.
 
-    The same request, while that is under way, joins it.
+    If the same request is already under way, this joins it.
     """
     if confirmed is not None:
         season = _final_season(mode_id, slug, now)
@@ -101,7 +101,7 @@ def request_revision(
 
 
 def preview_revision(mode_id: int, slug: str, now: datetime, use_current_rewards: bool) -> Outlook:
-    """It is refused as the revision would be."""
+    """Raises the same errors as `request_revision` would."""
     season = _final_season(mode_id, slug, now)
     drift.refuse_revision_while_damaged(season.id, slug)
     return preview.of_revising(season, use_current_rewards=use_current_rewards)
@@ -142,7 +142,7 @@ def _enter(
 
 
 def _was_taken_before_restore(season: Season, step: str) -> bool:
-    """Whoever repeats their steps after a restore cannot know that the results were carried over.
+    """Lets a manager repeat a step after a restore, though the results were carried over.
 
     Nothing is finalized during a restore hold, so results from that time are the old database's.
     """
@@ -192,7 +192,7 @@ def _final_season(mode_id: int, slug: str, now: datetime) -> Season:
 
 
 def _owned_season(mode_id: int, slug: str, now: datetime) -> tuple[Rulebook, Season]:
-    """The season's row, brought up to the clock, so that it does not matter whether beat is up."""
+    """Owns the mode and takes the season's due steps, so it does not matter whether beat is up."""
     mode = own_mode(mode_id)
     rulebook = rulebook_of(mode)
     season = mode.seasons.filter(slug=slug).first() or _first_row(mode, rulebook, slug)

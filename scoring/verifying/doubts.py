@@ -18,7 +18,7 @@ from scoring.verifying.index_check import IndexCheck, IndexMoved
 SEARCHED_AT_ONCE_PLAYER_COUNT = 20_000
 SECOND_DOUBT_SECONDS = 1
 REMEMBERED_SECONDS = 60
-# After a search that finds nothing, the next one waits this many times as long as it took.
+# After a search that finds nothing, the next search waits this multiple of the time taken.
 PAUSE_FACTOR = 20
 SLOW_ENTRIES_A_SECOND = 20_000
 

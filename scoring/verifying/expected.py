@@ -1,4 +1,4 @@
-"""What some players' standings in one season should be, beside what they are.
+"""Works out what some players' standings in one season should be, and loads what they are.
 
 A season that is not sealed follows from its valid events, by the same `recount` that applying uses,
 and a team follows from its roster. A final season ignores later decisions and bans, so it is
@@ -48,13 +48,14 @@ class Expected:
         if row.is_sealed and row.state not in FINAL:
             if not locks.has_job(locks.Job.FINALIZE, season_id):
                 raise Unsettled
-            # The worker that sealed it has died. Its successor repeats the check that came before
-            # the seal, for all players whom nothing has changed since.
+            # The worker that sealed the season has died. Its successor repeats the check that came
+            # before the seal, for the players who have not changed since.
             players = set(players) - skipped.changed_since_sealing(row, players)
             row.is_sealed = False
         self.season = season = SeasonInfo.of(row)
         self.rulebook = rulebook = Rulebook(row.mode, [row])
-        # Whether a season has ended for a player is judged by this clock or the database's.
+        # Changes are dated by this process's clock or by the database's, so take the later of the
+        # two.
         self.now = max(datetime.now(UTC), sql("clock")[0][0])
         self._standings = load_season(rulebook, season.slug, players, self.now)
         self.player_details = self._standings.players
@@ -80,7 +81,7 @@ class Expected:
         return mode_standings.save([self._standings], self.now, repairing=True)
 
     def differences(self) -> list[Change]:
-        """The differences, except those that work which is still owed will remove."""
+        """Returns the differences, except for any that waiting work will remove."""
         changes = [
             change
             for player, in_season in self._own.items()

@@ -3,7 +3,7 @@ SELECT clock_timestamp()
 
 -- name: owed
 -- In: mode, game, players (a JSON list of row IDs).
--- Out: those whose members are still to be rewritten, and whether they are also to be recounted.
+-- Out: the players whose members are still to be rewritten, and whether they are also to be recounted.
 SELECT player_id, bool_or(recount)
 FROM (
     SELECT player_id, recount FROM boards_playerchange WHERE game_id = %(game)s

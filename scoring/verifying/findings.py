@@ -13,7 +13,7 @@ PLAYERS_NAMED = 10
 
 
 class Fault(Enum):
-    """The kind of drift that a fault is, and what its count counts."""
+    """Each value is the kind of drift, and a description of what the fault's count counts."""
 
     NO_INDEX = DriftKind.INDEX, "entries of an index that is lost, damaged or at another version"
     ENTRY_MISSING = DriftKind.INDEX, "entries missing from the index"

@@ -48,7 +48,7 @@ class IndexCheck:
         self._report = partial(findings.add, board.scope)
         # By player ID: the members that Redis was seen to hold for them.
         self._suspects: dict[bytes, set[bytes]] = defaultdict(set)
-        # This keeps a player from being counted twice, until it is full.
+        # This keeps a player from being counted twice. It holds at most `MAX_REMEMBERED` players.
         self._reported: set[bytes] = set()
 
     def check_everything(self, progress: Progress) -> None:
@@ -97,7 +97,7 @@ class IndexCheck:
         self._check_pointers(members)
 
     def check_share_of_entries(self, buckets: range) -> None:
-        """Checks entries against the standings: the same part of them as this is of the buckets."""
+        """Checks a slice of the entries that is as far through the index as these buckets are."""
         layout = self._layout
         for shard, size in zip(layout.shards, health.shard_sizes(layout) or (), strict=False):
             places = (size * each // layout.bucket_count for each in (buckets.start, buckets.stop))
@@ -148,7 +148,7 @@ class IndexCheck:
     def _check_ties(self, after: bytes, most: int) -> None:
         """Checks about `most` of a dense ranking's ties, after this member or from the start.
 
-        One script writes ties and members, and one reads both. So no lock is needed to judge them.
+        One script writes ties and members, and one script reads both, so this check needs no lock.
         """
         layout, length, wrong = self._layout, self._board.key_length - TIME_LENGTH, 0
         keys, last = [layout.members_key, layout.ties_key], [after[:length]]
@@ -233,7 +233,7 @@ class IndexCheck:
         faults = {}
         for player_id, (row_id, member) in zip(suspects, rows, strict=True):
             scores, key = next(replies) or [None], next(replies)
-            # No player has the sentinel's ID, so a member without one has no pointer.
+            # The empty ID is the bucket's sentinel, so a member with no player ID has no pointer.
             if fault := self._fault(member, scores, key if player_id else None):
                 faults[player_id] = fault, row_id
         return faults

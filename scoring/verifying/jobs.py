@@ -41,7 +41,7 @@ class SeasonJob:
         scope: str | None = None,
         progress: Progress = no_progress,
     ) -> None:
-        """A `scope` limits the work on indexes to one board. Standings are done by the season."""
+        """A `scope` limits the work on indexes to one board. All standings are still checked."""
         self.findings = Findings()
         self.rebuilt: list[str] = []
         self._actor = actor
@@ -79,7 +79,7 @@ class SeasonJob:
     def make_sound(self) -> bool:
         """Verify the standings that are about to become results, and repair any damage.
 
-        False if another worker is recounting them.
+        Returns False if another worker is recounting them.
         """
         season = self._season
         with locks.try_job(Job.RECOUNT, season.id) as locked:

@@ -39,7 +39,7 @@ Found = dict[int, Findings]  # By season.
 
 
 def sample_when_due() -> bool:
-    """Returns whether it was due. Rounds take longer on a busy machine, and so become rarer."""
+    """Returns whether sampling was due. On a busy machine rounds take longer, so they run less."""
     share = settings.DRIFT_CHECK_PERCENT / 100
     if share <= 0 or not pacing.take_turn("sampling", MAX_PAUSE_SECONDS):
         return False
@@ -80,7 +80,7 @@ def _with_few_events(players: set[int]) -> list[int]:
 
 def _next_players(found: Found) -> bool:
     after = pacing.load_position("players", int)
-    # Start at random, or a Redis that often restarts would keep the walk to the first players.
+    # Start at random, or frequent Redis restarts would keep the walk among the first players.
     if after is None:
         last_id = Participant.objects.aggregate(last=Max("id", default=0))["last"]
         after = max(0, random.randint(0, last_id) - PLAYERS_PER_ROUND)
@@ -107,7 +107,7 @@ def _next_players(found: Found) -> bool:
 
 
 def _indexes(board_ids: list[int]) -> Iterator[tuple[StoredBoard, Layout]]:
-    """The indexes in use. One whose server is out of reach is skipped, so the walk goes on."""
+    """Yields the indexes in use, skipping any whose server cannot be reached."""
     for board in sorted(outbox.load_boards(board_ids)):
         try:
             layout = health.states([board])[0].layout if board.is_indexed else None

@@ -1,5 +1,5 @@
 -- name: next_players
--- In: after, limit. Out: the last one's row ID, and how many they are.
+-- In: after, limit. Out: the last row ID of the next players, and their number.
 SELECT max(id), count(*)
 FROM (SELECT id FROM boards_participant WHERE id > %(after)s ORDER BY id LIMIT %(limit)s) AS next
 
@@ -9,7 +9,7 @@ SELECT player_id FROM scoring_event WHERE player_id > %(after)s AND player_id <=
 ORDER BY player_id OFFSET %(limit)s LIMIT 1
 
 -- name: few_events
--- In: players (an array of row IDs), limit. Out: those who have no more events than that.
+-- In: players (an array of row IDs), limit. Out: the players with at most `limit` events.
 SELECT player FROM unnest(%(players)s::bigint[]) AS player
 WHERE NOT EXISTS (SELECT FROM scoring_event WHERE player_id = player OFFSET %(limit)s)
 

@@ -31,7 +31,7 @@ PLAYERS_PER_BATCH = 2_000
 ROWS_PER_BATCH = 20_000
 # A repair's batches are this many times smaller, since new scores wait for each.
 REPAIR_DIVISOR = 4
-# Far more than an event may be dated ahead of its arrival.
+# This is far more than an event may be dated ahead of its arrival.
 EARLY_MARGIN = timedelta(days=1)
 
 
@@ -100,7 +100,7 @@ def _repair_players(season: Season, players: Collection[int]) -> None:
         locks.correct_modes([season.mode_id])
         expected = Expected(season.id, players, as_writer=True)
         saved = expected.save()
-        # In the same transaction, so that the rebuild stays owed if this process dies.
+        # Record the drift in this transaction, so that the rebuild stays owed if this process dies.
         changed = season.boards.filter(scope__in={change.scope for change in saved.changes})
         for board_id in changed.values_list("id", flat=True):
             drift.record(board_id, DriftKind.STANDING, 1)

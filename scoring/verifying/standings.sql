@@ -11,7 +11,8 @@ WHERE season_id = %(season)s
 
 -- name: players
 -- In: mode, season, slug, since (no event of the season came before), revision (null unless sealed).
--- Out: whoever has a standing or should have, about how many rows they have, and how many they are.
+-- Out: each player who has or should have a standing, roughly their row count, and the number of
+-- players.
 SELECT player_id, count(*), count(*) OVER () FROM ({{named}}) AS named
 GROUP BY player_id ORDER BY player_id
 

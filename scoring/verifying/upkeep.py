@@ -28,7 +28,7 @@ RETRY_AFTER_SECONDS = 60
 
 
 def facts_of(asked: Upkeep | None) -> confirmation.Facts:
-    """A new job replaces the last one's report, which must not go unread."""
+    """A new job replaces the last job's report, so the confirmation shows that it has been seen."""
     return {"the board's last upkeep": asked and [asked.job, asked.actor, asked.finished_at]}
 
 
@@ -110,7 +110,7 @@ def _run_asked_job(season: Season, board_id: int) -> None:
 
 
 def _explain(error: Exception, season: Season) -> str:
-    """Gives a line for the report. An outage is raised again, so that the work stays owed."""
+    """Returns a line for the report. An outage is raised again, so that the work stays owed."""
     if isinstance(error, RedisError) or is_outage(error):
         raise error
     if isinstance(error, Problem):

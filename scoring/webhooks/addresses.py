@@ -22,7 +22,7 @@ MAX_URL_CHARACTERS = 2000
 _NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
 _NAT64 = IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
-# Not on the internet, though some versions of Python call them global. The last is Azure's host.
+# These networks are not public, though some Python versions say so. The last is Azure's host.
 _SPECIAL = [
     ip_network(network)
     for network in ("192.0.0.0/24", "192.88.99.0/24", "2001::/23", "3fff::/20", "168.63.129.16")
@@ -34,7 +34,7 @@ _resolvers = ThreadPoolExecutor(512, thread_name_prefix="webhook-dns")
 
 
 class Refused(Exception):
-    """Its text continues a sentence about the URL."""
+    """The message completes a sentence that begins "The URL"."""
 
 
 def allowed_networks() -> Networks:
@@ -59,7 +59,7 @@ def is_public(address: Address) -> bool:
 
 
 def permitted(addresses: Sequence[Address], scheme: str, allowed: Networks) -> list[Address]:
-    """Those of a host's addresses that may be called. Raises `Refused` if there is none."""
+    """Returns the host's addresses that may be called. Raises `Refused` if there are none."""
     passed = [
         address
         for address in map(_unmapped, addresses)
@@ -74,7 +74,7 @@ def permitted(addresses: Sequence[Address], scheme: str, allowed: Networks) -> l
 
 
 def check_url(text: str, allowed: Networks) -> None:
-    """Refuse what can be seen to be wrong without a look-up, whose answer may change anyway."""
+    """Refuses a URL that is wrong on its face. It skips DNS, whose answer may change."""
     url = _parse(text)
     try:
         if known := _evident_addresses(url):
@@ -97,7 +97,7 @@ async def resolve(url: httpx.URL) -> list[Address]:
 
 
 def origin(text: str) -> str:
-    """All of a URL that may be logged or audited. Some receivers keep a token even in the path."""
+    """Returns the part of a URL that is safe to log. Some receivers keep a token in the path."""
     url = httpx.URL(text)
     return f"{url.scheme}://{url.netloc.decode()}"
 

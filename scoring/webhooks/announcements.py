@@ -14,7 +14,7 @@ from boards.results.rewards import Payout
 from boards.rules.rulebook import OPEN, Rulebook, SeasonInfo
 from scoring.webhooks import messages
 
-# A page is stored as one message, and sent in as many as its bytes need.
+# A page is stored as one message, and is split when sent if its body is too large.
 GRANTS_PER_PAGE = 500
 
 
@@ -97,7 +97,7 @@ def _reward_changes(revision: Revision) -> QuerySet[RevisionChange]:
 
 
 def expand_rewards(stored: dict[str, Any]) -> dict[str, Any] | None:
-    """The data of a message about rewards. None if its mode is gone, or all of it is withheld."""
+    """Fills in a message about rewards. Returns None if its mode is gone or no grant is payable."""
     found = Revision.objects.select_related("season__mode__game").filter(id=stored["revision"])
     if (revision := found.first()) is None:
         return None

@@ -82,7 +82,7 @@ def finish(target: Target, attempt: Attempt, answer: Answer, now: datetime) -> N
 
 @transaction.atomic
 def split(target: Target, attempt: Attempt, parts: list[dict[str, Any]]) -> bool:
-    """The delivery keeps the first part, and each other becomes one. False if it has changed."""
+    """Keeps the first part and adds a delivery for each other. False if the row changed."""
     webhook = Webhook.objects.filter(id=target.webhook_id).order_by("id")
     if webhook.select_for_update(no_key=True).first() is None:
         return False
@@ -112,7 +112,7 @@ def forget_old(now: datetime) -> None:
 
 
 def _row(attempt: Attempt) -> QuerySet[Delivery]:
-    """Empty if a manager has had the message resent meanwhile, which starts the count again."""
+    """Selects nothing if a manager has resent the message meanwhile, which resets its attempts."""
     return Delivery.objects.filter(id=attempt.delivery_id, attempts=attempt.number)
 
 

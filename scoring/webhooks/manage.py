@@ -56,9 +56,8 @@ def facts_for_editing(webhook: Webhook) -> Facts:
 
 @transaction.atomic
 def save_webhook(asked: ManagerRequest, changes: WebhookChanges) -> tuple[Webhook, bool]:
-    """Gives the webhook, and whether it is new."""
     slug = names.slug("webhookId", asked.slug)
-    # Locked, so that two creations at once agree on which was first and on the count.
+    # Lock the game, so that two creations at once agree on which was first and on the count.
     game = Game.objects.select_for_update(no_key=True).get(id=asked.game_id)
     existing = game.webhooks.select_for_update(no_key=True).filter(slug=slug).order_by("id").first()
     webhook = existing or _new_webhook(game, slug, changes, asked.now)
@@ -86,7 +85,6 @@ def _for_audit(webhook: Webhook) -> dict[str, object]:
 
 
 def undelivered_counts(webhook: Webhook) -> dict[str, int]:
-    """Its pending and failed messages, by type."""
     owed = webhook.deliveries.filter(state__in=[DeliveryState.PENDING, DeliveryState.FAILED])
     return dict(owed.order_by("type").values_list("type").annotate(Count("id")))
 
@@ -102,8 +100,7 @@ def facts_for_deleting(webhook: Webhook, undelivered: dict[str, int]) -> Facts:
 
 @transaction.atomic
 def delete_webhook(asked: ManagerRequest) -> Webhook:
-    """Its deliveries go with it, pending ones too."""
-    # The strongest lock waits for whoever is adding deliveries.
+    # FOR UPDATE waits for any transaction that is adding deliveries, which are deleted too.
     webhook = find_webhook(asked.game_id, asked.slug, Webhook.objects.select_for_update())
     confirmation.check(asked.confirmed, facts_for_deleting(webhook, undelivered_counts(webhook)))
     pending = webhook.deliveries.filter(state=DeliveryState.PENDING).count()
@@ -119,7 +116,7 @@ def facts_for_rotating(webhook: Webhook) -> Facts:
 
 @transaction.atomic
 def rotate_secret(asked: ManagerRequest, revoke_old: bool) -> Webhook:
-    """Each former secret has its own day, since after two rotations a receiver may hold either."""
+    """Each former secret signs for a day, since after two rotations a receiver may hold either."""
     webhook = _locked(asked)
     confirmation.check(asked.confirmed, facts_for_rotating(webhook))
     if revoke_old:
@@ -176,7 +173,7 @@ def facts_of_failed(failed: QuerySet[Delivery]) -> Facts:
 
 @transaction.atomic
 def resend_failed(asked: ManagerRequest, last_id: int | None = None) -> int:
-    """As `resend`, for every failed delivery up to `last_id`. Gives how many there were."""
+    """Resends every failed delivery up to `last_id`, and returns how many there were."""
     failed = failed_deliveries(_locked(asked), last_id)
     confirmation.check(asked.confirmed, facts_of_failed(failed))
     if count := failed.update(state=DeliveryState.PENDING, attempts=0, next_attempt_at=asked.now):
@@ -200,7 +197,6 @@ def dismiss(asked: ManagerRequest, message_id: str) -> Delivery:
 
 
 def _confirmed_delivery(asked: ManagerRequest, message_id: str) -> Delivery:
-    """Locks the delivery, and checks that it is as it was shown."""
     webhook = _locked(asked)
     names.slug("messageId", message_id)
     delivery = webhook.deliveries.select_for_update().filter(message_id=message_id).first()
@@ -225,7 +221,7 @@ def _new_webhook(game: Game, slug: str, changes: WebhookChanges, now: datetime) 
 
 
 def _apply(changes: WebhookChanges, webhook: Webhook) -> dict[str, object]:
-    """Gives what changed, in a form fit for the audit trail."""
+    """Changes the webhook, and returns the changes in a form that is safe for the audit trail."""
     changed: dict[str, object] = {}
     if changes.url is not UNSET and changes.url != webhook.url:
         addresses.check_url(changes.url, addresses.allowed_networks())

@@ -37,7 +37,7 @@ MESSAGES_PER_INSERT = 200
 def announce(game_id: int, type: str, messages: Iterable[dict[str, Any]], now: datetime) -> None:
     """Owe each message to the game's webhooks that take its type, in the caller's transaction.
 
-    Disabled webhooks are owed it too. `messages` is not read if no webhook takes the type.
+    Disabled webhooks get a delivery too. `messages` is not read if no webhook takes the type.
     """
     if type not in TYPES:
         raise ValueError(f"{type} is not a type of webhook message")

@@ -30,7 +30,7 @@ TRUNCATED_LISTS = {
 
 class Composed(NamedTuple):
     body: bytes
-    # If the message had to be split, the data to store for each part. `body` is then the first's.
+    # If the message was split, this is the data to store for each part, and `body` is the first.
     parts: list[dict[str, Any]]
 
 
@@ -68,7 +68,7 @@ def compose(type: str, created_at: datetime, stored: dict[str, Any]) -> Composed
 
 
 def _split(message: dict[str, Any], fields: list[str], stored: dict[str, Any]) -> Composed:
-    """A part is stored as its message was, with the positions of its items under `part`."""
+    """Each part is stored like the whole message, with the range of its items under `part`."""
     items = [(field, item) for field in fields for item in message["data"][field]]
 
     def body_with(start: int, stop: int) -> bytes:
@@ -98,7 +98,7 @@ def _truncated(message: dict[str, Any], path: list[str]) -> bytes:
 
 
 def _how_many_fit(items: Iterable[object], empty_bytes: int) -> int:
-    """In a body that takes `empty_bytes` without them. Each also needs a comma."""
+    """Counts the items that fit, with their commas, in a body that already has `empty_bytes`."""
     sizes = accumulate(len(encode(item)) + 1 for item in items)
     return sum(1 for _ in takewhile(lambda size: empty_bytes + size < BODY_LIMIT_BYTES, sizes))
 

@@ -13,7 +13,7 @@ import httpx
 from scoring.webhooks import addresses
 
 ATTEMPT_SECONDS = 15.0
-# Short, so that one dead address of a host leaves time for its next.
+# This is short, so that a host's dead address leaves time to try its next address.
 CONNECT_SECONDS = 5.0
 # An answer's body is read only so that its connection can be used again.
 BODY_SECONDS = 0.25
@@ -21,7 +21,7 @@ MAX_BODY_BYTES = 64 * 1024
 
 
 class Answer(NamedTuple):
-    """With no `status`, `error` says why. It quotes neither the URL nor the receiver."""
+    """If there is no `status`, `error` says why. It never quotes the URL or the receiver."""
 
     status: int | None = None
     retry_after: str = ""

@@ -1,16 +1,14 @@
-"""When to try again."""
-
 import random
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
 _MINUTE, _HOUR = 60, 3600
 
-# After the first attempt, the second, and so on: a little over three days in all.
+# These are the delays after the first attempt, the second and so on: just over three days in all.
 DELAYS_SECONDS = (5, 30, 5 * _MINUTE, 30 * _MINUTE, *(n * _HOUR for n in (2, 5, 10, 14, 20, 24)))
 JITTER = 0.2
 MAX_RETRY_AFTER_SECONDS = 24 * _HOUR
-# Statuses that mean "too much" even with no Retry-After.
+# These statuses mean that the receiver is overloaded, even with no Retry-After.
 BUSY = (429, 502, 503, 504)
 BUSY_PAUSE_SECONDS = 5
 

@@ -16,7 +16,7 @@ from scoring.webhooks.posting import Answer, Connection
 
 log = logging.getLogger(__name__)
 
-# Each holds a socket, and a process is commonly allowed 1,024 files.
+# Each webhook holds a socket, and a process is commonly allowed 1,024 open files.
 MAX_WEBHOOKS_AT_ONCE = 500
 LOOK_EVERY_SECONDS = 0.1
 
@@ -52,7 +52,7 @@ async def _send_until_idle() -> None:
 
 
 async def _take_turn(target: Target) -> None:
-    """Ends at the first failure, so that a receiver that hangs gives up its place."""
+    """Stops at the first failure, so that a receiver that hangs gives way to other webhooks."""
     async with aclosing(Connection(target.url)) as connection:
         for due in await _records.run(attempts.due_deliveries, target, timezone.now()):
             attempt = await _records.run(attempts.begin, target, due, timezone.now())
@@ -64,7 +64,7 @@ async def _take_turn(target: Target) -> None:
 
 
 async def _make(target: Target, attempt: Attempt, connection: Connection) -> bool:
-    """Says whether the deliveries that were found due after this one can follow it."""
+    """Makes the attempt, and returns whether the webhook's next due delivery may follow now."""
     message, stored = None, (attempt.type, attempt.created_at, attempt.data)
     try:
         if attempt.type in payloads.EXPANDERS:

@@ -34,7 +34,7 @@ def save_within_limits(
 
 
 class OverflowGuard:
-    """Follows the totals of some rosters, named by scope. It must see each change to them."""
+    """Tracks the totals of the given rosters. It must be told of each change to their standings."""
 
     def __init__(
         self, rulebook: Rulebook, rosters: Collection[str], players: Collection[int]
@@ -60,7 +60,7 @@ class OverflowGuard:
             raise ScoreOverflow
 
     def follow(self, own: Iterable[PlayerStandings], rosters: Collection[str] = ()) -> bool:
-        """Take in these standings as they now are. Says whether a total is further out of range."""
+        """Takes in these standings. Returns whether any overflows more than before."""
         is_worse = False
         for in_season in own:
             for roster in rosters or self._rosters:
@@ -71,8 +71,8 @@ class OverflowGuard:
         return is_worse
 
     def _load_total(self, season: SeasonInfo, scope: str) -> "_Total":
-        # Each of the players might leave the best few, so that many more members are loaded. Where
-        # all members count, the sum must include the players.
+        # Each player might drop out of the counted members, so load one extra member for each.
+        # Where all members count, no player is listed, so that the loaded sum includes them.
         movers = self._players if self._rulebook.rules.counted_members else ()
         moves = dict.fromkeys(movers, (None, None))
         shares = standings.load_shares({0: standings.Roster(self._rulebook, season, scope, moves)})

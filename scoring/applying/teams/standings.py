@@ -23,7 +23,7 @@ class Roster(NamedTuple):
     season: SeasonInfo
     scope: str
     moves: Moves  # Changes to it that are not stored yet.
-    # The only members to read, where the stored line-up shows that no others can count.
+    # If the stored line-up shows that only some members can count, only those members are read.
     contenders: list[int] | None = None
 
 
@@ -38,7 +38,7 @@ class _StoredTeam(NamedTuple):
 
 
 def add_changes(by_mode: dict[Rulebook, ByBoard], *, afresh: bool) -> set[str]:
-    """Adds to each mode's changes those that follow for its teams. Call it before writing any.
+    """Adds the teams' changes to each mode's changes. Call it before writing any of them.
 
     Returns the rosters whose totals overflow. With `afresh`, the stored totals are not trusted, so
     each roster that has changed is read whole.
@@ -85,16 +85,16 @@ def expected_totals(
 
 
 def totals_after_moves(rosters: list[Roster]) -> list[Aggregate | None]:
-    """A forecast, which writes and locks nothing."""
+    """Forecasts each roster's total, without writing or locking anything."""
     found = _totals(rosters, [team.total for team in _load_teams(rosters, as_writer=False)])
     return [total and totals.clamped(total) for total in found]
 
 
 def load_shares(rosters: dict[int, Roster]) -> dict[int, list[Share]]:
-    """The stored shares that may count once each roster's moves are made, under the same keys.
+    """Loads the stored shares that may count after each roster's moves, under the same keys.
 
-    Where every member counts, all who do not move come as one share, which is their sum: a roster
-    may not fit in memory.
+    Where every member counts, the members who do not move are summed into one share, because a
+    roster may not fit in memory.
     """
     asked = defaultdict(list)
     for key, (rulebook, season, scope, moves, contenders) in rosters.items():
@@ -125,7 +125,7 @@ def _moves(rulebook: Rulebook, changes: list[Change]) -> Moves:
 
 
 def _load_teams(rosters: list[Roster], *, as_writer: bool) -> list[_StoredTeam]:
-    """The writer adds a team's row with its first score."""
+    """With `as_writer`, this also creates the row of a team that has its first score."""
     named = as_json(
         [
             {"game": rulebook.game_id, "team": ROSTER.value_in(scope), "season": season.id}

@@ -1,6 +1,6 @@
 -- name: teams
 -- In: teams, a JSON list of {game, team, season}; as_writer.
--- Out: for each, in order: its row ID, name and standing, with nulls for what it lacks.
+-- Out: for each team, in order: its row ID, name and standing, with nulls for what it lacks.
 --
 -- A rename is passed on only to modes in which the team has a standing. So the writer of a first
 -- standing locks the name, and a rename waits until that standing can be seen.
@@ -19,7 +19,7 @@ LEFT JOIN LATERAL (
 ORDER BY place
 
 -- name: add_teams
--- In: teams, as above. Sorted, since the writers of a game's other modes may be adding them too.
+-- In: teams, as above. The rows are sorted, since other modes' writers may be adding them too.
 INSERT INTO boards_team (game_id, external_id)
 SELECT DISTINCT game, team
 FROM json_to_recordset(%(teams)s::json) AS asked (game bigint, team text)
@@ -54,7 +54,7 @@ CROSS JOIN LATERAL (
 
 -- name: sum
 -- In: rosters, a JSON list of {key, season, scope, movers}.
--- Out: for each that has other members: key, and those members added up as one `Share`.
+-- Out: for each roster that has other members: key, and those members added up as one `Share`.
 SELECT key, ''::bytea, 0, sums, latest
 FROM json_to_recordset(%(rosters)s::json)
     AS asked (key int, season bigint, scope text, movers bigint[])

@@ -27,7 +27,7 @@ Moves = Mapping[int, tuple[Share | None, Share | None]]
 
 
 def of_shares(rules: Rules, shares: Iterable[Share]) -> Aggregate | None:
-    """None if the team is not ranked. `shares` must hold all that count, and may hold more."""
+    """Returns None if the team is not ranked. `shares` must include every counted member."""
     best = rules.counted_members
     counted = sorted(shares)[:best]
     # Where lower is better, a team with too few members would win, so it is not ranked.
@@ -52,7 +52,7 @@ def by_difference(team: Aggregate, moves: Moves) -> Aggregate | None:
 
 
 def contenders(team: Aggregate, best: int, moves: Moves) -> list[int] | None:
-    """Who besides the movers can be among the best, or None if the whole roster must be read."""
+    """Lists non-movers who can be among the best, or None if the whole roster must be read."""
     if not (lineup := team.lineup):
         return None
     for player in lineup if len(lineup) == best else ():  # A shorter one is the whole roster.
@@ -68,7 +68,7 @@ def excess(columns: Iterable[int]) -> int:
 
 
 def clamped(total: Aggregate) -> Aggregate:
-    """Stops the total at the range's limit. An erasure can overflow it, and is never refused."""
+    """Limits the total to 64 bits. An erasure can overflow a total, and is never refused."""
     return total._replace(columns=[max(MIN_UNITS, min(MAX_UNITS, each)) for each in total.columns])
 
 

@@ -19,14 +19,14 @@ MAX_CHANGED_MODES = 2_000
 
 
 def apply(actor: audit.Actor, games: list[GamePlan], now: datetime, confirmed: str | None) -> None:
-    """`confirmed` is from a dry run. Whatever has changed since the plan was made refuses it."""
+    """Saves the plan, unless anything has changed since. `confirmed` is a dry run's token."""
     changed = _changed_modes(games)
     _check_confirmed(games, confirmed)
     with transaction.atomic():
         in_order = sorted(games, key=lambda game: game.wanted.slug)
         game_ids = {game.wanted.slug: _saved_game_id(actor, game) for game in in_order}
-        # Nobody can be waiting for a mode that is not yet committed, so the new ones go first.
-        # The rest are locked by row ID, as everyone who locks several does.
+        # Nobody can be waiting for a mode that is not yet committed, so new modes go first. The
+        # rest are locked in order of row ID, as they are everywhere else, to avoid deadlocks.
         modes = Mode.objects.filter(game_id__in=game_ids.values())
         row_ids = {
             (game, slug): id for game, slug, id in modes.values_list("game__slug", "slug", "id")
@@ -40,7 +40,7 @@ def apply(actor: audit.Actor, games: list[GamePlan], now: datetime, confirmed: s
 
 
 def rehearse(actor: audit.Actor, games: list[GamePlan], now: datetime) -> None:
-    """Refuse what `apply` would. Each mode is tried alone and undone, so none is held for long."""
+    """Raises what `apply` would. Each mode is saved and rolled back alone, to keep locks short."""
     by_slug = {game.wanted.slug: game for game in games}
     faults = []
     for mode in _changed_modes(games):
@@ -87,7 +87,7 @@ def _saved_game_id(actor: audit.Actor, game: GamePlan) -> int:
 def _save(
     actor: audit.Actor, game_id: int, mode: ModePlan, now: datetime, *, is_rehearsal: bool = False
 ) -> list[str]:
-    """Returns the faults. Every field is sent, so one removed from the file gets its default."""
+    """Returns the faults. A field that was removed from the file goes back to its default."""
     slug, rules = mode.wanted.slug, to_json(mode.wanted.rules)
     try:
         saved, _ = save_mode(
@@ -99,7 +99,7 @@ def _save(
 
 
 def _save_seasons(actor: audit.Actor, mode_id: int, mode: ModePlan, now: datetime) -> list[str]:
-    """A season may overlap its neighbour until that has moved, so retry while any is saved."""
+    """A season may overlap another until that one has moved, so retry while any save succeeds."""
     seasons = mode.seasons
     waiting = sorted(seasons, key=lambda slug: seasons[slug].wanted.starts_at)
     while True:

@@ -13,7 +13,7 @@ from scoring.editing.manifest.faults import key_of
 
 
 def settings(new: Struct) -> list[str]:
-    """What a new table sets, leaving out its defaults."""
+    """Lists the settings of a new table, leaving out those that have their default values."""
     return [f"{name} = {shown(value)}" for name, value in _chosen(new).items()]
 
 

@@ -14,7 +14,7 @@ from foundation.http.choices import choices_of
 from foundation.http.problems import Problem
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
-# In the API these are parts of a path. Here they are the names of tables.
+# The API has these IDs in its paths. In the file they are the names of tables.
 _TABLE_NAMES = ("gameId", "modeId", "seasonId")
 _TOML_WORDS = {
     "object": "a table",
@@ -28,8 +28,6 @@ _TOML_WORDS = {
 
 
 class Refused(Exception):
-    """Nothing was changed, for these reasons."""
-
     def __init__(self, *faults: str) -> None:
         super().__init__(*faults)
         self.faults = faults
@@ -41,7 +39,7 @@ def key_of(table: str, name: str) -> str:
 
 
 def located(table: str, problem: Problem) -> str:
-    """A refusal in the API's terms, as a fault of the table that caused it."""
+    """Rewords an API error as a fault of the TOML table that caused it."""
     if problem.field is None:
         return f"{table}: {problem.detail}"
     complaint = problem.detail.removeprefix(f"{problem.field} ")

@@ -24,7 +24,7 @@ class ModePlan:
     game: str
     wanted: WantedMode
     rules: Edit[Rules]
-    # Only those that are new or change.
+    # This has only the seasons that are new or changed.
     seasons: dict[str, Edit[SeasonDates]]
 
     @property
@@ -33,7 +33,6 @@ class ModePlan:
 
     @property
     def edits(self) -> dict[str, Edit[Any]]:
-        """By the heading that each has in the plan."""
         name = f"{self.game}:{self.wanted.slug}"
         of_seasons = {f"season {name}:{slug}": edit for slug, edit in self.seasons.items()}
         return {f"mode {name}": self.rules} | of_seasons
@@ -102,7 +101,7 @@ def plan(games: list[WantedGame], now: datetime) -> list[GamePlan]:
 
 
 def facts(games: list[GamePlan]) -> confirmation.Facts:
-    """All that the plan shows of its changes."""
+    """Returns the facts that a confirmation covers: every change that the plan shows."""
     titles = {
         game.wanted.slug: [game.stored and game.stored.title, game.wanted.title]
         for game in games

@@ -39,7 +39,7 @@ class WantedGame:
     modes: list[WantedMode]
 
 
-# The keys of each table. Those that hold further tables are checked one table at a time.
+# These shapes list each table's keys. Nested tables are `Any` here, and are checked separately.
 class _FileTable(Shape):
     games: Any
 
@@ -93,7 +93,7 @@ def _parse(text: str) -> Table:
 
 
 class _Reader:
-    """Goes on past a fault, so that one run names them all."""
+    """Collects faults instead of raising, so that one run reports them all."""
 
     def __init__(self) -> None:
         self.faults: list[str] = []
