@@ -72,7 +72,7 @@ class _Added(NamedTuple):
     """The events that were stored, because their event IDs were unused."""
 
     row_ids: dict[str, int]  # By the hash of the event ID.
-    erased: frozenset[int]  # Those achieved before their player's erasure.
+    erased: frozenset[int]  # The events achieved before their player's erasure.
 
 
 def accept(

@@ -17,7 +17,7 @@ class Admitted(NamedTuple):
     achieved_at: datetime
     seasons: list[SeasonInfo]
     judged_at: datetime
-    missed: Sequence[SeasonInfo]  # Those that contain it, but no longer take scores.
+    missed: Sequence[SeasonInfo]  # Seasons that contain the event but take no more scores.
     needs_every_season: bool = False  # If a tournament refuses it, it is not stored.
 
     @property

@@ -48,7 +48,7 @@ class _Event(NamedTuple):
 
 
 class _Batch:
-    standings: ModeStandings  # As the last attempt at counting left them.
+    standings: ModeStandings  # Each attempt at counting sets this again.
 
     def __init__(self) -> None:
         self.due_times: list[datetime] = []

@@ -32,7 +32,7 @@ Records = list[tuple[StoredBoard, list[Record]]]
 class PlayerDetails(NamedTuple):
     identity: Identity
     is_excluded: bool  # Banned or erased.
-    at: datetime  # When the work on them fell due.
+    at: datetime  # When the work on this player fell due.
 
 
 class Saved(NamedTuple):

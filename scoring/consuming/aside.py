@@ -36,7 +36,7 @@ class _Dated(shapes.Shape):
 
 
 def keep(sender: Caller, refused: Sequence[tuple[Message, Problem]]) -> None:
-    """A message that is delivered again is kept once, and one from before an erasure not at all."""
+    """Stores each refused message once, unless it predates the erasure of its player."""
     rows = [
         AsideMessage(
             game_id=sender.game_id,
@@ -75,7 +75,7 @@ def find(game_id: int, ids: Sequence[int] = (), code: str | None = None) -> Quer
 async def retry(
     actor: audit.Actor, sender: Caller, rows: QuerySet[AsideMessage]
 ) -> tuple[int, int]:
-    """Gives how many were accepted, and how many were refused again and stay."""
+    """Returns how many messages were accepted, and how many were refused again and are kept."""
     accepted = refused = last_id = 0
     rows = rows.filter(game_id=sender.game_id)
     while page := await management.run(_page_after, rows, last_id):
@@ -109,7 +109,7 @@ def redact(rows: QuerySet[AsideMessage], redactor: Redactor) -> None:
 
 
 def _redact(row: AsideMessage, redactor: Redactor) -> bool:
-    """False if the message may be an erased player's own, and must go.
+    """Redacts the row. Returns False if it may be an erased player's own, and must be deleted.
 
     In another player's message, the fields that make up the event stay, so it can be retried.
     """
@@ -161,13 +161,13 @@ def _from_before_erasure(game_secret: bytes, rows: list[AsideMessage]) -> list[A
 
 
 def _apparent_player_in(content: bytes) -> str | None:
-    """For a message that is not valid JSON, such as one that was cut short."""
+    """Guesses the player of a message that is not valid JSON, such as one that was cut short."""
     found = _PLAYER_ID.search(content)
     return (found[1] or found[2]).decode(errors="replace") if found else None
 
 
 def _earliest_time(row: AsideMessage) -> datetime:
-    """When it was sent, or its `achievedAt` if that can be read and is earlier."""
+    """Returns when the message was sent, or its `achievedAt` if that is readable and earlier."""
     with suppress(Problem):
         sent = shapes.decode(bytes(row.content))
         if isinstance(sent, dict) and sent.get("achievedAt") is not None:
@@ -206,5 +206,5 @@ def _player_in(content: bytes) -> str | None:
 
 
 def _detail(problem: Problem) -> str:
-    """It may quote the message, and PostgreSQL's text holds no zero byte."""
+    """Escapes the detail, which may quote the message: PostgreSQL's text takes no zero byte."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], problem.body().detail)

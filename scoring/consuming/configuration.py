@@ -15,8 +15,8 @@ DEFAULTS = {
     "isolation.level": "read_committed",
     "check.crcs": "true",  # Otherwise a damaged digit would count as a score.
 }
-# librdkafka then commits only the offsets that it is given, and tries again if a commit fails.
-# It also says when the end of a partition is reached.
+# With these settings, librdkafka commits only the offsets that we give it, retries a failed commit,
+# and reports the end of each partition.
 FIXED = {
     "enable.auto.offset.store": "false",
     "enable.auto.commit": "true",
@@ -32,7 +32,7 @@ class ConsumerError(Exception):
 
 
 def read(file: Path | None, environment: Mapping[str, str]) -> dict[str, str]:
-    """The environment wins: RDKAFKA_SASL_PASSWORD is `sasl.password`."""
+    """The environment overrides the file. RDKAFKA_SASL_PASSWORD sets `sasl.password`."""
     given = _from_file(file) if file else {}
     for name, value in environment.items():
         if name.startswith(PREFIX):
@@ -64,6 +64,6 @@ def _from_file(file: Path) -> dict[str, str]:
     for number, line in enumerate(map(str.strip, lines), start=1):
         if setting := _LINE.fullmatch(line):
             given[setting[1]] = setting[2]
-        elif line and not line.startswith("#"):  # It is not quoted, as it may be a secret.
+        elif line and not line.startswith("#"):  # Never quote the line: it may be a secret.
             raise ConsumerError(f"Line {number} of {file} is not of the form some.name=value.")
     return given

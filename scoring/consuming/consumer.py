@@ -1,6 +1,6 @@
 """Reads a batch, commits each message as an event or sets it aside, and only then acknowledges.
 
-Whatever ends this process or moves a partition, Kafka delivers the unacknowledged again, and the
+If this process ends or a partition moves, Kafka delivers the unacknowledged messages again, and the
 duplicate check counts each event once.
 """
 
@@ -46,7 +46,7 @@ class Consumer:
         self._report_due_at = 0.0
 
     async def run(self, names: Sequence[str], settings: dict[str, str]) -> None:
-        """Until SIGTERM or SIGINT. Raises a `Problem` if the key does not work, or ceases to."""
+        """Runs until SIGTERM or SIGINT. Raises a `Problem` whenever the key does not work."""
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stop)
         try:

@@ -1,7 +1,7 @@
-"""Checks that each partition is read on from where PostgreSQL's record of it ends.
+"""Checks that reading each partition resumes at the offset that PostgreSQL has recorded.
 
-If Kafka has deleted what came next, that is a gap. If PostgreSQL has lost what was acknowledged,
-as after a restore, the partition is read again from its record.
+If Kafka has deleted what came next, that is a gap. If PostgreSQL has lost what was acknowledged, as
+after a restore, the partition is read again from its record.
 """
 
 from collections import defaultdict
@@ -24,7 +24,7 @@ class Step(NamedTuple):
 
 
 def next_step(topics: Topics, messages: list[Message], stored: dict[Partition, Position]) -> Step:
-    """Blocks on Kafka. Safe to repeat with the same messages."""
+    """This blocks on Kafka. It is safe to repeat with the same messages."""
     messages = _with_rising_times([each for each in messages if not topics.went_back(each)], stored)
     by_partition: dict[Partition, list[Message]] = defaultdict(list)
     for message in messages:
@@ -56,7 +56,7 @@ def next_step(topics: Topics, messages: list[Message], stored: dict[Partition, P
 
 
 def _with_rising_times(messages: list[Message], stored: dict[Partition, Position]) -> list[Message]:
-    """Kafka's timestamps are in milliseconds, so a partition's messages often share one."""
+    """Gives each message its own time, since many may share a timestamp in milliseconds."""
     times: dict[tuple[str, int], RisingTimes] = defaultdict(RisingTimes)
     for partition, position in stored.items():
         times[partition] = RisingTimes(position.last_sent_at or EPOCH)
@@ -69,7 +69,7 @@ def _with_rising_times(messages: list[Message], stored: dict[Partition, Position
 def _gaps(
     topics: Topics, partition: Partition, at: Position, messages: list[Message], end: int | None
 ) -> Iterator[Gap]:
-    """Compaction and transactions also skip offsets, but only above the oldest that is kept."""
+    """Finds deleted offsets. Compaction and transactions skip some too, above the oldest kept."""
     skips = []
     for message in messages:
         if message.offset > at.next_offset:

@@ -13,7 +13,7 @@ def report(game_id: int, caught_up: Collection[Partition], assigned: Collection[
 
 
 def retire(game_id: int, topic: str) -> int:
-    """Stop waiting for a topic that will not be read again. Gives its number of partitions."""
+    """Stops waiting for a topic that will not be read again. Returns its number of partitions."""
     return interruptions.stop_awaiting(game_id, _prefix(game_id, topic))
 
 

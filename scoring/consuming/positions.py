@@ -41,7 +41,7 @@ def load(game_id: int, group: str) -> dict[Partition, Position]:
 
 @transaction.atomic
 def save(game_id: int, group: str, reached: dict[Partition, Position], gaps: Sequence[Gap]) -> None:
-    """In one transaction, so that no position passes a gap which has no record."""
+    """Saves positions and gaps together, so that no position passes an unrecorded gap."""
     KafkaPosition.objects.bulk_create(
         [
             KafkaPosition(
@@ -75,7 +75,7 @@ def find_gaps(game_id: int) -> QuerySet[KafkaGap]:
 
 @transaction.atomic
 def dismiss_gaps(actor: audit.Actor, game_id: int, ids: Sequence[int]) -> int:
-    """Ends their alert. Gives how many had not been dismissed before."""
+    """Ends the gaps' alert, and returns how many had not been dismissed before."""
     count = find_gaps(game_id).filter(id__in=ids, dismissed_at=None).update(dismissed_at=Now())
     if count:
         audit.record(actor, game_id, "gap.dismiss", "messages", gapIds=list(ids))

@@ -49,7 +49,7 @@ def is_temporary(error: Exception) -> bool:
 
 
 async def take(messages: Sequence[Message], sender: Caller) -> list[Problem | None]:
-    """For each, why it was refused, or None once its event is committed. Safe to repeat.
+    """Returns each message's refusal, or None if its event is committed. It is safe to repeat.
 
     A temporary error is raised, and is never blamed on a message.
     """

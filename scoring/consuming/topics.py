@@ -24,10 +24,10 @@ library_log = logging.getLogger("librdkafka")
 
 POLL_SECONDS = 0.2
 MAX_BATCH_BYTES = 4 * 1024 * 1024
-# After one of these, librdkafka may go on past the messages that it could not read.
+# After one of these errors, librdkafka may skip the messages that it could not read.
 UNREADABLE = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED)
 ANSWER_SECONDS = 3
-# Committed beside each offset. Kafka's own tools drop it when they move a group.
+# This mark is committed with each offset. Kafka's own tools drop it when they move a group.
 OUR_MARK = "flowrank"
 
 
@@ -37,7 +37,7 @@ class Committed(NamedTuple):
 
 
 class Topics:
-    """One call at a time, from any thread."""
+    """Any thread may use this consumer, but only one call may run at a time."""
 
     def __init__(self, names: Sequence[str], settings: dict[str, str]) -> None:
         self._settings = settings
@@ -52,7 +52,7 @@ class Topics:
         self._gone_back: set[Partition] = set()
         self._last_end_reached: dict[Partition, int] = {}
         self._last_sent_at: dict[Partition, datetime] = {}
-        # A broker answers only after the fetch that is waiting there, so this asks beside `read`.
+        # A broker answers only after its pending fetch, so ends are asked for in another thread.
         self._asker = ThreadPoolExecutor(1, thread_name_prefix="kafka-ends")
         self._asked_ends: Future[dict[Partition, int]] | None = None
         self._asked_at = EPOCH
@@ -89,7 +89,7 @@ class Topics:
         return messages
 
     def acknowledge(self) -> None:
-        """All that was read is in PostgreSQL, so its offsets may be committed."""
+        """Lets librdkafka commit the offsets read. Call it once the messages are in PostgreSQL."""
         for partition, record in self._last_read.items():
             offset = (record.offset() or 0) + 1
             epoch = record.leader_epoch()
@@ -102,7 +102,7 @@ class Topics:
         self._last_read, self.unchecked = {}, set()
 
     def caught_up(self, within: timedelta) -> set[Partition]:
-        """The assigned partitions that are known to be no further behind than this. It never waits.
+        """Returns the assigned partitions known to lag by at most `within`. It never waits.
 
         Silence proves nothing, since a consumer that is cut off hears nothing either. So a quiet
         partition counts only if its broker has lately said where it ends, and it is read that far.
@@ -149,7 +149,6 @@ class Topics:
         return self._committed[partition]
 
     def oldest_offset(self, partition: Partition) -> int:
-        """Kafka has deleted all that came before it."""
         with self._asking():
             offsets = self._consumer.get_watermark_offsets(
                 TopicPartition(*partition), ANSWER_SECONDS
@@ -159,7 +158,7 @@ class Topics:
         return offsets[0]
 
     def go_back(self, partition: Partition, offset: int | None) -> None:
-        """Reads it again from that offset, or from its beginning."""
+        """Reads the partition again from the offset, or from its beginning if that is None."""
         place = TopicPartition(*partition, OFFSET_BEGINNING if offset is None else offset)
         with self._asking():
             self._consumer.seek(place)
@@ -170,7 +169,7 @@ class Topics:
         self._committed[partition] = None
 
     def went_back(self, message: Message) -> bool:
-        """Whether it will be read again, because of a `go_back` since the last `read`."""
+        """Whether the message will be read again, because of a `go_back` since the last `read`."""
         return (message.topic, message.partition) in self._gone_back
 
     def close(self) -> None:

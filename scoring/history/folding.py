@@ -1,6 +1,6 @@
 """Prepares what replaces a partition: checkpoints, and a table of the events that stay.
 
-Nobody sees either until the partition is dropped. Folding takes no lock that anyone waits for; a
+Neither is used until the partition is dropped. Folding takes no lock that anyone waits for. A
 decision that is made meanwhile leaves a `Refold`, and its player is then folded again.
 """
 
@@ -68,7 +68,7 @@ class Folding:
         """Yields how many events each batch held."""
         named = {"end": self._partition.end_id, "limit": ROWS_PER_TRANSACTION}
         while True:
-            with transaction.atomic():  # So that `_fold` also reads by index.
+            with transaction.atomic():  # The settings of `by_index` then apply to `_fold` too.
                 rows = sql.by_index("next_players", after=self._last_player, **named)
                 if not (players := [row[0] for row in rows]):
                     return
@@ -126,7 +126,7 @@ class Folding:
         return count
 
     def _loading_rulebooks(self, events: Iterator[_Event]) -> Iterator[_Event]:
-        """The same events, each after the rulebook of its mode has been loaded, if there is one."""
+        """Passes the events through, and loads the rulebook of each event's mode first."""
         while some := list(islice(events, ROWS_PER_FETCH)):
             unknown = {each.mode for each in some} - self._rulebooks.keys()
             for mode in Mode.objects.select_related("game").filter(id__in=unknown):
@@ -134,7 +134,7 @@ class Folding:
             yield from some
 
     def _write_checkpoints(self, folded: dict[tuple[int, int], _Folded]) -> "array[int]":
-        """Gives the events that could not be folded."""
+        """Returns the row IDs of the events that could not be folded."""
         earlier = checkpoints.load(
             [
                 Wanted(mode, [player], list({slug for slug, _ in own.aggregates}))
@@ -159,7 +159,7 @@ class Folding:
 
 
 def _may_overflow(aggregates: Aggregates) -> bool:
-    """Such events must stay: a recount can reject an event that overflows, but not a checkpoint."""
+    """Such events must stay, as a recount can reject an overflowing event but not a checkpoint."""
     sizes: dict[tuple[str, int], int] = defaultdict(int)
     for (season, _), aggregate in aggregates.items():
         for column, units in enumerate(aggregate.numbers):

@@ -1,5 +1,6 @@
 -- name: next_players
--- In: after, end (the first row ID past the partition), limit. Out: those of about so many events.
+-- In: after, end (the first row ID past the partition), limit.
+-- Out: the next players, who together have about `limit` events.
 SELECT DISTINCT player_id
 FROM (
     SELECT player_id FROM scoring_event
@@ -60,12 +61,11 @@ RETURNING player_id
 DROP TABLE IF EXISTS {table}
 
 -- name: next_checkpoints
--- In: partition, after, limit.
 SELECT player_id FROM scoring_checkpoint
 WHERE partition_id = %(partition)s AND player_id > %(after)s ORDER BY player_id LIMIT %(limit)s
 
 -- name: drop_unused
--- Out, here and below: the last player that it came to.
+-- Out, here and below: the last player in the batch.
 WITH last AS (SELECT max(player_id) AS player FROM ({{next_checkpoints}}) AS next), dropped AS (
     DELETE FROM scoring_checkpoint
     WHERE partition_id = %(partition)s
@@ -92,8 +92,8 @@ WITH last AS (SELECT max(player_id) AS player FROM ({{next_checkpoints}}) AS nex
 SELECT player FROM last
 
 -- name: events_in_cases
--- In: players, a JSON list of row IDs. Out: their events that were ever decided on or held, the
--- replacements of those, and the ones that are reported in an open case. A moderator may need them.
+-- In: players, a JSON list of row IDs. Out: their events that a moderator may need. Those are the
+-- events ever decided on or held, their replacements, and the events reported in an open case.
 SELECT named.id
 FROM json_array_elements_text(%(players)s::json) AS player,
 LATERAL (

@@ -1,7 +1,7 @@
 """The event log's partitions. Each owns far more row IDs than it can ever use.
 
-A partition is closed by moving the sequence on to the next one's IDs, once that table exists. So
-every ID that is drawn has a place, and a partition that nobody closes only grows.
+A partition is closed by moving the sequence on to the next partition's IDs, once that table exists.
+So every ID that is drawn has a table, and a partition that nobody closes only grows.
 """
 
 import logging
@@ -23,7 +23,7 @@ from scoring.models.history import IDS_PER_PARTITION
 log = logging.getLogger(__name__)
 sql = Statements(__file__)
 
-# A quiet install also gets a new one now and then, so that it has old ones to prune.
+# A quiet install also gets a new partition now and then, so that it has old ones to prune.
 OLD_AGE = timedelta(days=30)
 OLD_ID_COUNT = 100_000
 PATIENCE_SECONDS = 2.0
@@ -45,7 +45,7 @@ def advance_if_due() -> None:
 
 
 def close_if_older_than(moment: datetime) -> None:
-    """Closes the current partition if it has an event from before then. May raise `InUse`."""
+    """Closes the current partition if it has an event from before `moment`. May raise `InUse`."""
     first, _ = received_between(Partition(first_id=_current_id()))
     _advance_in_turn(wants_next=first is not None and first < moment)
 
@@ -65,9 +65,9 @@ def _advance(*, wants_next: bool) -> None:
         _add(Partition(first_id=current_id + IDS_PER_PARTITION))
     *older, newest = _unclosed()
     if newest.first_id > current_id:
-        wait_out_users("scoring_event")  # They may not know of the new table.
+        wait_out_users("scoring_event")  # Older transactions may not see the new table.
         sql("skip_to", id=newest.first_id)
-    wait_out_users("scoring_event_id_seq")  # They may yet store an event under an old ID.
+    wait_out_users("scoring_event_id_seq")  # A transaction may still store an old ID.
     for each in older:
         each.last_received_at = received_between(each)[1] or names.EPOCH
         each.save(update_fields=["last_received_at"])
@@ -110,7 +110,7 @@ def _has_room() -> bool:
 
 
 def _add(partition: Partition) -> None:
-    """Attaching, unlike CREATE TABLE … PARTITION OF, takes no lock that readers or writers want."""
+    """Attaching, unlike CREATE TABLE … PARTITION OF, does not block readers or writers."""
     with impatient(PATIENCE_SECONDS):
         create_table(partition.table, partition.first_id, partition.end_id)
         attach(partition.table, partition.first_id, partition.end_id)
@@ -131,7 +131,7 @@ def attach(table: str, first_id: int, end_id: int) -> None:
 
 
 def on_tables(call: Call, **parts: str | int) -> None:
-    """For SQL that names tables, which a parameter cannot. Each text in `parts` is such a name."""
+    """Runs SQL with table or column names in it. Each string in `parts` is quoted as a name."""
     named = {
         name: Identifier(part) if isinstance(part, str) else part for name, part in parts.items()
     }
@@ -159,7 +159,7 @@ def be_impatient(seconds: float) -> None:
 
 
 def wait_out_users(relation: str) -> None:
-    """Waits for the transactions that now have a lock on it to end, without blocking anyone."""
+    """Waits for the transactions that have a lock on the relation to end. It blocks nobody."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     users = set(sql("users", relation=relation))
     while users:

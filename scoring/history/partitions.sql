@@ -24,7 +24,7 @@ LATERAL (
 ) AS last
 
 -- name: create
--- The check spares attaching a scan. With no primary key, logical replication needs an identity.
+-- The CHECK lets ATTACH skip a scan. With no primary key, logical replication needs an identity.
 CREATE TABLE {table} (LIKE scoring_event INCLUDING INDEXES, CHECK (id >= {first} AND id < {end}));
 ALTER TABLE {table} REPLICA IDENTITY FULL
 

@@ -48,7 +48,7 @@ class Pruned(NamedTuple):
 
 
 def plan(before: datetime, *, unarchived: bool = False) -> Plan:
-    """It changes nothing. The last of them may be the partition that is still in use."""
+    """Chooses the partitions to prune, and changes nothing. The last may still be in use."""
     chosen: list[Partition] = []
     for partition in Partition.objects.filter(pruned_at=None):
         first, last = partitions.received_between(partition)

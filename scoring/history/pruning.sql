@@ -1,6 +1,6 @@
 -- name: unarchived
 -- In: first, end (row IDs), endless (the schedule that is never archived), skew, limit.
--- Out: the names of seasons that are not archived and have an event among those.
+-- Out: the names of seasons that are not archived and have an event in that range.
 SELECT concat_ws(':', game.slug, mode.slug, season.slug)
 FROM boards_season AS season
 JOIN boards_mode AS mode ON mode.id = season.mode_id
@@ -24,7 +24,7 @@ SELECT max(player_id) FROM scoring_event WHERE id >= %(first)s AND id < %(end)s
 ANALYZE {table}
 
 -- name: stop_vacuum
--- Autovacuum takes a second to give way, which must not be spent with the log locked.
+-- Autovacuum takes a second to give way, so make it do that before the event log is locked.
 LOCK {table} IN SHARE UPDATE EXCLUSIVE MODE
 
 -- name: lock_log

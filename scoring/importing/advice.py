@@ -24,7 +24,7 @@ class Advice:
     refused: int = 0
 
     def take(self, cause: str, fix: Fix) -> bool:
-        """Says whether that changed anything."""
+        """Applies the fix, and returns whether that changed the options."""
         before, self.options = self.options, self.options.fixed(fix)
         if self.options != before:
             self.causes.append(cause)
@@ -70,7 +70,7 @@ def _was_imported(descriptor: int, options: Options) -> bool:
 
 
 def fixes_for(job: FileImport) -> list[tuple[str, Fix]]:
-    """Options that would overcome refusals, each after the first refusal that it overcomes."""
+    """Returns the fixes that would overcome refusals, each with the first such refusal."""
     file, taken = job.file, job.taken
     fixes = list(job.refusals.fixes.values())
     at_fault = job.refusals.first_by_field()

@@ -1,6 +1,7 @@
 """Past seasons that an import fills: kept in `closed` while it runs, and then finalized.
 
-The rows record how far it got, so the next run carries on from wherever one was killed.
+The seasons' rows record how far the import got, so the next run carries on from wherever one was
+killed.
 """
 
 from collections.abc import Iterable, Iterator
@@ -22,7 +23,7 @@ from scoring.models import FinalizeRequest
 from scoring.seasons import finalize, lifecycle
 
 REASON = "backfill"
-# The date itself may be the mistake, so the row could belong to any season.
+# With these refusals the date itself may be the mistake, so the row could belong to any season.
 MISDATED = ("achieved_in_future", "no_season", "season_mismatch")
 
 
@@ -38,7 +39,7 @@ class Backfill:
         self.any_may_be_incomplete = False
 
     def to_open(self, submissions: Iterable[Submission]) -> Iterator[str]:
-        """The past seasons that must be opened for these rows to be accepted, each given once."""
+        """Yields, once each, the past seasons that must be opened to accept these rows."""
         for submission in submissions:
             if submission.achieved_at is None:
                 continue
@@ -72,7 +73,7 @@ class Backfill:
         return self.any_may_be_incomplete or season.slug in self._incomplete
 
     def finish(self, season: Season) -> bool:
-        """Says whether it is final. If one of its events is stuck, a worker finalizes it later."""
+        """Returns whether it is now final. If an event is stuck, a worker finalizes it later."""
         self._request_results(season.id)
         with locks.wait_for_job(locks.Job.FINALIZE, season.id):
             finalize.finalize(season.id, timezone.now)

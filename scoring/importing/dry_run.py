@@ -41,7 +41,7 @@ class DryRun:
     def __init__(self, options: Options, refusals: Refusals) -> None:
         self._options = options
         self._refusals = refusals
-        # The content hash of each row that would be stored, by the hash of its ID.
+        # This maps the ID's hash to the content's hash, for each row that would be stored.
         self._meanings = RowCounts()
         self.first_rows: list[tuple[int, Admitted]] = []
 
@@ -73,7 +73,7 @@ class DryRun:
         stored: dict[str, tuple[int, Accepted]],
         now: datetime,
     ) -> Admitted | Problem | None:
-        """None for a duplicate."""
+        """Returns None for a duplicate."""
         if isinstance(row, Problem):
             return row
         meaning, event = stored.get(row.id_hash) or (self._meanings.get(row.id_hash), None)

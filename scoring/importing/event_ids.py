@@ -1,4 +1,4 @@
-"""Event IDs for rows that have none. A row gets the same one on every run, from any file."""
+"""Event IDs for rows that have none. A row gets the same ID on every run, from any file."""
 
 import hashlib
 from datetime import datetime
@@ -35,7 +35,7 @@ class EventIds:
         self._numbers_copies = rulebook.policy.counts_repeats or self._keeps_last_event
 
     def assign(self, submission: Submission) -> None:
-        """An ID is a keyed hash of the row's meaning, then which copy of that meaning it is."""
+        """The ID is a keyed hash of the row's content, then its number among identical rows."""
         digest = self._digest(submission)
         self._name(submission, digest, 1)
         # Under the other policies a second copy changes nothing, so it passes as a duplicate.
@@ -71,7 +71,7 @@ class EventIds:
 
     @cached_property
     def _numbered_since(self) -> datetime | None:
-        """When the mode's imports began to number copies. None if they always have."""
+        """When the mode's imports began to number identical rows, or None if they always have."""
         runs = AuditEntry.objects.filter(
             game_id=self._rulebook.game_id,
             target=self._rulebook.mode,

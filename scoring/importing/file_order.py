@@ -17,7 +17,7 @@ _ROOM_FOR_TIES = timedelta(seconds=1)
 
 
 class FileOrder:
-    """Tied rows of one time gain a microsecond each, as do a player's rows on a `latest` mode."""
+    """Adds a microsecond to each tied row of one time, and to a player's rows under `latest`."""
 
     def __init__(self, rulebook: Rulebook, counts: RowCounts, *, is_in_time_order: bool) -> None:
         self._rulebook = rulebook
@@ -69,7 +69,7 @@ class RankedOrder:
     def time_for(
         self, numbers: Sequence[Number], at: datetime, period_ends_at: datetime | None
     ) -> datetime:
-        """A row that was achieved before the tied row above it is dated just after that one."""
+        """A row that was achieved before the tied row above it is dated just after that row."""
         if period_ends_at is not None:
             at = min(at, period_ends_at - _ROOM_FOR_TIES)
         if self._last and self._last[:2] == (period_ends_at, numbers):

@@ -21,7 +21,7 @@ class FileImport:
     def __init__(
         self, descriptor: int, options: Options, refusals: Refusals, progress: Progress
     ) -> None:
-        """Raises if anything stops the whole file. Nothing has been stored by then."""
+        """Raises, before anything is stored, if a fault stops the whole file."""
         self.options = options
         self.refusals = refusals
         self._progress = progress
@@ -37,7 +37,6 @@ class FileImport:
 
     @property
     def taken(self) -> int:
-        """How many of the rows are stored, or would be."""
         return sum(each.accepted + each.duplicates for each in self.summaries)
 
     def run(self) -> None:
@@ -69,7 +68,7 @@ class FileImport:
             self._progress(step, done, row_count)
 
     def _refuse_rows_without_mode(self) -> bool:
-        """Says whether any of them might belong to a mode that is being filled."""
+        """Returns whether any refused row might belong to a mode that is being filled."""
         might_belong = False
         for line, problem in self.file.rows(NO_MODE) if self.file.row_counts[NO_MODE] else ():
             if isinstance(problem, Problem):

@@ -44,7 +44,7 @@ class Modes:
         self.only = None if only is None else self.targets[only]
 
     def find(self, label: str) -> TargetMode:
-        """`Luigi Raceway` stands for the mode `luigi-raceway`, unless another label does too."""
+        """Finds `luigi-raceway` for `Luigi Raceway`. Two labels may not stand for one mode."""
         mode = label if label in self.targets else id_for(label)
         if mode not in self.targets and (mode := self._by_lower_case.get(mode.lower(), "")) == "":
             detail = f"The game {self.game.slug} has no mode {id_for(label)!r}. Create it first."

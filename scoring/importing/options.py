@@ -9,7 +9,7 @@ from typing import Any, Literal
 from foundation.http.problems import Problem, printable
 
 Finalizing = Literal["auto", "always", "never"]
-# Values for some of the options. A sequence is added to what its option has already.
+# A fix has values for some options. A list is appended to the option's present values.
 Fix = Mapping[str, Any]
 
 
@@ -41,7 +41,6 @@ class Options:
 
     @property
     def file_name(self) -> str:
-        """As the audit trail records it."""
         return printable(Path(self.file).name)
 
     def fixed(self, fix: Fix) -> "Options":
@@ -66,7 +65,7 @@ class Options:
 
 
 class Fixable(Problem):
-    """A refusal that other options would overcome. They are suggested, and never just applied."""
+    """A refusal that other options would overcome. The options are only suggested."""
 
     def __init__(self, detail: str, code: str = "invalid_request", **fix: Any) -> None:
         super().__init__(code, detail)

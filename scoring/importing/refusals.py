@@ -26,7 +26,7 @@ class Refusals:
         self._shows_all = shows_all
         self._kinds: dict[tuple[str, str | None, str], _Kind] = {}
         self.count = 0
-        # Each way to overcome some of the refusals, after the first refusal that it overcomes.
+        # Each value is the first refusal that a fix would overcome, and that fix.
         self.fixes: dict[tuple[str, ...], tuple[str, Fix]] = {}
 
     def add(self, line: int, problem: Problem) -> None:

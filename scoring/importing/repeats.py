@@ -1,7 +1,7 @@
-"""Whether rows without IDs repeat results that a mode has counted already, and would add again.
+"""Finds rows without IDs that repeat results which a mode has counted, and would add again.
 
-Such a row is known only by its values. One that is identical to an earlier row would be dropped,
-and one that was edited would be counted beside it. Either may be wrong, so the user is asked.
+Such a row is known only by its values. A row that is identical to an earlier row would be dropped,
+and an edited row would be counted beside the original. Either may be wrong, so the user is asked.
 """
 
 import sqlite3
@@ -26,7 +26,8 @@ sql = Statements(__file__)
 
 _MAX_MOVE_SECONDS = 1  # An event may have been dated later than its row, to keep a file's order.
 
-# The IDs of the file's rows that are stored, its other rows, and the events that those may repeat.
+# `known` has the IDs of the file's rows that are already stored, `new` has its other rows, and
+# `stored` has the events that the new rows may repeat.
 _TABLES = """
     CREATE TABLE known (event PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE new (line, player, at);
@@ -42,7 +43,7 @@ _Stored = tuple[str, datetime, str]  # An event's player, time and ID.
 
 
 class Ambiguous(Problem):
-    """Only the user knows the answer, so neither of the two is suggested over the other."""
+    """Only the user knows whether the rows are repeats, so the report offers both commands."""
 
 
 class Repeats:
@@ -153,7 +154,7 @@ class Repeats:
         sent = [
             {"player": player, "at": at, "season": min(seasons, key=_length).slug}
             for _, player, at in rows
-            # The shortest, since a file of totals may have a row for each of a player's seasons.
+            # Take the shortest season, since a file of totals may have a row for each season.
             if (seasons := rulebook.seasons_at(at))
         ]
         return sql(

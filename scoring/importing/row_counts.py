@@ -16,7 +16,6 @@ class RowCounts:
         self._marks = bytearray()
 
     def get(self, key: str) -> int:
-        """Gives 0 for a key that has not come up."""
         if (number := self._recent.get(key)) is not None:
             return number
         if self._spilled is None or not self._marks[hash(key) % _MARKS]:
@@ -30,7 +29,7 @@ class RowCounts:
             self._spill()
 
     def add(self, key: str) -> int:
-        """Gives 1 the first time."""
+        """Adds one to the key's count, and returns the new count."""
         self.set(key, times := self.get(key) + 1)
         return times
 

@@ -28,7 +28,7 @@ from scoring.indexing.snapshots import Progress
 from scoring.models import Outcome
 from scoring.seasons import review
 
-# With two, a worker can apply one batch while the next is being accepted.
+# With two batches, a worker can apply one while the next is being accepted.
 MAX_WAITING_BATCHES = 2
 
 
@@ -38,9 +38,9 @@ class Summary:
     accepted: int = 0
     duplicates: int = 0
     refused: int = 0
-    # Rows that are stored, now or earlier, and are missing from a season that contains them.
+    # This counts stored rows, from any run, that are missing from a season which contains them.
     partly_counted: int = 0
-    # Rows that are stored, now or earlier, and are on no board until someone decides.
+    # These count stored rows, from any run, that are on no board until someone decides on them.
     held: int = 0
     awaiting_verdict: int = 0
     finalized: list[str] = field(default_factory=list)
@@ -69,7 +69,7 @@ class ModeImport:
         with backfilling if self._options.backfill else nullcontext(True) as locked:
             if not locked:  # The other run could finalize a season that this one has rows for.
                 raise Problem("state_conflict", f"Another backfill of {self._rulebook} is running.")
-            self._record(row_count)  # First, so that a run which is killed is recorded too.
+            self._record(row_count)  # Do this first, so that a killed run is recorded too.
             for batch in batches:
                 self._store(batch)
             self._progress("Updating boards", 0, 0)
@@ -177,7 +177,7 @@ def stored_as_rejected(reason: str | None) -> Problem:
 
 
 def _by_time(batch: list[ParsedRow]) -> list[ParsedRow]:
-    """Finding a season is many times faster when the row before was in it too."""
+    """Sorts by time, as finding a season is much faster when the previous row was in it too."""
     first_times: dict[str, datetime] = {}
 
     def time_of(row: ParsedRow) -> datetime:

@@ -72,7 +72,6 @@ class ParsedRows:
             yield batch
 
     def notices(self) -> Iterator[str]:
-        """What was changed in the rows that have been read."""
         if unknown := self._unknown_countries:
             examples = ", ".join(filter(None, unknown))
             yield (

@@ -1,4 +1,4 @@
-"""Keeps a player who is not public from becoming so in the game that imports their score."""
+"""Keeps a hidden player from becoming public in the game that imports their score."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -15,8 +15,6 @@ _MAX_ROW_ID = 2**63 - 1
 
 
 class StatedVisibility(NamedTuple):
-    """What a row says of its player's visibility."""
-
     player: str
     achieved_at: datetime
     visibility: str | None

@@ -23,7 +23,7 @@ sql = Statements(__file__)
 
 # A record is applied by one script, during which Redis answers nobody else.
 ENTRIES_PER_RECORD = 250
-BYTES_PER_RECORD = 128 * 1024  # Of members, which only metadata makes long enough to reach it.
+BYTES_PER_RECORD = 128 * 1024  # Only members with long metadata reach this limit.
 RECORDS_PER_QUERY = 100
 MICROSECOND = timedelta(microseconds=1)
 

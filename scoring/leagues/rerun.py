@@ -63,7 +63,7 @@ def _rerun_some(season_id: int, last_id: int) -> None:
     rolled_over = LeagueSeason.objects.select_related("season__mode__game").exclude(rules=None)
     owed = RolloverRerun.objects.filter(season_id=season_id, id__lte=last_id)
     row = rolled_over.filter(season_id=season_id).first()
-    if row is None:  # It had no score in time, and so no rollover.
+    if row is None:  # The season had no score in time, so it had no rollover.
         owed.delete()
         return
     season = row.season

@@ -24,7 +24,7 @@ def open_cases_for_winners(season: Season) -> None:
     most = MAX_REVIEW_TOP if rulebook.ordering.shares_ranks else schedule.review_top
     rows = _from_index(board.id, most) or _from_standings(board, most)
     top = zip(rows, rulebook.ordering.ranks([member for _, member in rows]), strict=True)
-    locks.become_writer(season.mode_id)  # Only now, since a large board with no index is slow.
+    locks.become_writer(season.mode_id)  # Lock late, as reading a board with no index is slow.
     reviews = TopReview.objects.filter(season=season)
     seen = set(reviews.values_list("player_id", flat=True))
     winners = {player: rank for (player, _), rank in top if rank <= schedule.review_top}

@@ -57,7 +57,7 @@ def withhold_grants(revision: Revision, now: datetime) -> None:
 
 
 def update_after_commit(case_ids: Collection[int]) -> None:
-    """After a change to these cases. If this process dies first, a periodic task does it."""
+    """Updates the grants that wait for these cases. A periodic task covers for a crash."""
     waiting = Withholding.objects.filter(
         case_id__in=case_ids, grant__state__in=WithheldGrant.PENDING
     )
@@ -87,19 +87,19 @@ def _new_row(revision: Revision, place: FinalPlace) -> WithheldGrant:
 
 def _mark_urgent(case_ids: Collection[int]) -> None:
     cases = Case.objects.filter(id__in=case_ids, state=CaseState.OPEN)
-    # A locked case is being decided or joined in another mode, and is not worth waiting for.
+    # A locked case is being decided or added to in another mode, and is not worth waiting for.
     free = cases.select_for_update(skip_locked=True, no_key=True)
     Case.objects.filter(id__in=free.values("id")).update(is_urgent=True)
 
 
 def _locked(grants: QuerySet[WithheldGrant]) -> list[WithheldGrant]:
-    """A release and a revision take turns here, so that a grant is announced or carried on."""
+    """This lock keeps a grant from being both released and carried into a new revision."""
     pending = grants.filter(state__in=WithheldGrant.PENDING)
     return list(pending.order_by("id").select_for_update(no_key=True))
 
 
 def _replace_withheld(revision: Revision) -> dict[Prize, Waits]:
-    """Gives what the revision before still withheld, and what each grant waited for."""
+    """Marks the previous revision's withheld grants as replaced. Returns what each waited for."""
     rows = _locked(WithheldGrant.objects.filter(season_id=revision.season_id))
     WithheldGrant.objects.filter(id__in=[row.id for row in rows]).update(
         state=WithheldState.REPLACED
@@ -111,7 +111,7 @@ def _replace_withheld(revision: Revision) -> dict[Prize, Waits]:
 
 
 def cases_by_winner(season: Season) -> dict[int, set[int]]:
-    """By row ID of a player, or of a team, which has the cases of all on its roster."""
+    """Returns case IDs by player's or team's row ID. A team has the cases of all its members."""
     game_id = season.mode.game_id
     cases: dict[int, set[int]] = defaultdict(set)
     for player, case_id in sql("cases_against_players", season=season.id, game=game_id):

@@ -62,7 +62,7 @@ def finalize_requested(clock: Callable[[], datetime], *, large: bool) -> None:
 
 
 def _next_requests(now: datetime, large: bool) -> Iterator[int]:
-    """The seasons of one pass: all that wait for first results, then a few revisions of each game.
+    """Yields all seasons that wait for their first results, then a few revisions for each game.
 
     One ban may ask for thousands of revisions. The sweep begins another pass for the rest.
     """
@@ -140,7 +140,7 @@ def _prepare_revision(request: FinalizeRequest) -> bool:
 
 
 def _copy_boards(rulebook: Rulebook, season: Season) -> dict[str, tuple[int, int]]:
-    """Gives each scope's board and player count."""
+    """Copies the standings into final entries. Returns each scope's board and player count."""
     number, scopes = season.revision + 1, dict(season.boards.values_list("id", "scope"))
     copying = partial(
         sql[rulebook.rules.ranking].call,
@@ -188,7 +188,7 @@ def _add_revision(
 def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> None:
     mode = own_mode(request.season.mode_id)
     season = mode.seasons.filter(id=request.season_id, state__in=[REVIEW, *FINAL]).first()
-    # If a manager has joined the request meanwhile, it is carried out again, with their decisions.
+    # If a manager has joined the request meanwhile, it must run again to take in the decisions.
     withdrawn = not requests.unchanged(request).delete()[0]
     if season is None or withdrawn:
         raise Problem("state_conflict", "The season was changed while it was being finalized.")
@@ -206,7 +206,8 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
         announcements.revised(season, revision, now)
     withhold_grants(revision, now)
     if revision.number > 1 and not SeasonInfo.of(season).is_indexed:
-        # Its boards are read from the latest revision, so what readers see has just changed.
+        # The season's boards are read from the latest revision, so what readers see has just
+        # changed.
         outbox.raise_versions(list(season.boards.values_list("id", flat=True)))
     if follows_restore:  # Only now is it known how many grants are withheld.
         announcements.rewards_restated(season, revision, now)

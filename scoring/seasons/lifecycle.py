@@ -84,7 +84,7 @@ def _free_indexes(season: Season, now: datetime) -> None:
     for board in outbox.load_boards(
         list(season.boards.filter(HAS_INDEX).values_list("id", flat=True))
     ):
-        repair.repair(board)  # One that is being rebuilt is passed over until the next round.
+        repair.repair(board)  # An index that is being rebuilt waits for the next round.
     _step(season.mode_id, now)
 
 

@@ -54,7 +54,7 @@ class FinalPreview(Shape):
 
     mode_id: str
     season_id: str
-    revision: int  # The one that would be made.
+    revision: int  # The number of the revision that would be made.
     tiers: list[RewardTier]
     reward_changes: list[RewardChange]
     reward_change_count: int

@@ -64,13 +64,13 @@ def seal(season: Season, check: Callable[[], None] = lambda: None) -> bool:
     `check` sees the standings that will be frozen, and raises to prevent it. Later decisions do not
     change a sealed season.
     """
-    if season.is_sealed:  # By an earlier attempt, which may have been long ago.
+    if season.is_sealed:  # An earlier attempt sealed it, perhaps long ago.
         if not SeasonJob(audit.SCHEDULE, season).make_sound():
             return False
         check()
         return True
     review(season.id)
-    if not _is_ready(season):  # Asked first without the lock, which would hold up live scores.
+    if not _is_ready(season):  # Ask first without the lock, which would hold up live scores.
         return False
     if not SeasonJob(audit.SCHEDULE, season).make_sound():
         return False

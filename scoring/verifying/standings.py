@@ -38,7 +38,7 @@ EARLY_MARGIN = timedelta(days=1)
 class _Count(NamedTuple):
     board_id: int
     scope: str
-    excess: int  # Its standings less its player count. A write changes both alike.
+    excess: int  # The number of standings minus the player count. A write changes both alike.
     stray_count: int  # Standings that name the board and another season.
 
 

@@ -49,7 +49,7 @@ def ask(actor: audit.Actor, board: Board, job: str, confirmed: str | None = None
 class _Owed(NamedTuple):
     size_class: int
     season_id: int
-    board_id: int | None  # Of a job that staff asked for. None stands for the season's drift.
+    board_id: int | None  # The board of a job that staff asked for, or None to repair drift.
 
 
 def _owed() -> list[_Owed]:

@@ -41,7 +41,7 @@ async def _send_until_idle() -> None:
             turns.pop(webhook_id).result()
         due = await _records.run(attempts.due_webhooks, timezone.now())
         waiting = [target for target in due if target.webhook_id not in turns]
-        random.shuffle(waiting)  # So that, with too little room, none is always last.
+        random.shuffle(waiting)  # If there are too many, no webhook should always be left out.
         for target in waiting[: MAX_WEBHOOKS_AT_ONCE - len(turns)]:
             turns[target.webhook_id] = asyncio.create_task(_take_turn(target))
         if not turns:
@@ -84,4 +84,4 @@ async def _make(target: Target, attempt: Attempt, connection: Connection) -> boo
         log.exception("The %s message %s was not sent", attempt.type, attempt.message_id)
         answer = Answer(error="FlowRank could not send it. The worker's log has the cause.")
     await _records.run(attempts.finish, target, attempt, answer, timezone.now())
-    return answer.is_success and not (message and message.parts)  # Its other parts go next.
+    return answer.is_success and not (message and message.parts)  # A split's other parts go next.

@@ -1,1 +1,1 @@
-"""From a file as someone saved it to events as the API takes them. Nothing here stores anything."""
+"""Turns a user's file into events in the API's format. Nothing here stores anything."""

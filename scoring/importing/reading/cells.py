@@ -17,7 +17,7 @@ class PaddedCell(str):
 
 
 def split(text: str, delimiter: str) -> list[str] | Problem | None:
-    """None if the text ends inside quotes."""
+    """Returns None if the text ends inside quotes."""
     if '"' not in text:
         return list(map(str.strip, text.split(delimiter)))
     try:

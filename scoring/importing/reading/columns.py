@@ -18,8 +18,8 @@ TIEBREAKS = ("tiebreak1", "tiebreak2", "tiebreak3", "tiebreak4")
 NAMED_TIEBREAK = "tiebreak "
 RANK, PLAYER_REF = "rank", "playerRef"  # Neither is stored.
 VISIBILITY = "visibility"
-# This is not a column. It holds the cells of an export that release 0.1.0 read differently, as
-# that release read them, so that a rerun finds the rows that it stored.
+# This key is not a column. It holds an export's cells as release 0.1.0 read them, where that
+# differs, so that a rerun finds the rows which that release stored.
 EARLIER_READING = "earlier reading"
 _EVENT_FIELDS = [field.encode_name for field in msgspec.structs.fields(ScoreEvent)]
 FIELDS = (*_EVENT_FIELDS, *TIEBREAKS, RANK, VISIBILITY)
@@ -71,7 +71,7 @@ class Columns:
         self._known = {simplified(name): field for name, field in (preset or known).items()}
         self._ignores_others = options.ignore_other_columns or options.from_ is not None
         self._guesses_date = options.achieved_at is None
-        # What the headings met so far stand for.
+        # This maps each heading seen so far to its field.
         self.understood: dict[str, str] = {}
 
     def field(self, heading: str, place: int = 0) -> str | None:
@@ -84,7 +84,7 @@ class Columns:
         return [name for name, field in self._chosen.items() if field and name not in met]
 
     def fields(self, headings: Sequence[str], sample: Sample | None = None) -> list[str | None]:
-        """A field for each heading, or None for a blank one. Names every fault at once.
+        """Returns a field for each heading, or None for a blank one. Reports every fault at once.
 
         With a sample, it also requires a player and a score, and suggests which columns they are.
         """
@@ -147,7 +147,7 @@ class Columns:
     def _missing(
         self, labels: list[str], fields: list[str | None], sample: Sample, fix: dict[str, Any]
     ) -> list[str]:
-        """Also fills `fields` and `fix` with its guesses."""
+        """Reports missing required fields, and puts guesses in `fields` and `fix`."""
         missing = [field for field in REQUIRED if field not in fields]
         if not missing and (self._ignores_others or None not in fields):
             return []

@@ -11,13 +11,13 @@ from scoring.importing.options import Fixable
 
 Value = TypeVar("Value")
 
-# A typing mistake can look like proof of a format. So two different values must prove it, and
-# there must be one proving value for every so many ambiguous ones.
+# A typing mistake can look like proof of a format. So two different values must prove a format, and
+# there must be one proving value for each this many ambiguous values.
 DOUBTS_PER_PROOF = 20
 
 
 class FileWideFormat:
-    """A value's `readings` are what it means under each choice that allows it."""
+    """A value's `readings` map each format that the value fits to what it would mean."""
 
     def __init__(self, option: str, chosen: str | None) -> None:
         self._option = option
@@ -30,7 +30,7 @@ class FileWideFormat:
         self._likeliest = ""
 
     def observe(self, line: int, field: str, text: str, readings: Mapping[str, object]) -> None:
-        """The likelier readings come first."""
+        """List the likelier `readings` first."""
         if len(readings) == 1:
             (choice,) = readings
             if choice not in self._proofs:
@@ -45,7 +45,7 @@ class FileWideFormat:
                 self._likeliest = next(iter(readings))
 
     def settle(self) -> str | None:
-        """Call once every value has been observed. Says what it has inferred, and from where."""
+        """Call it after observing every value. Returns a notice of any format that was inferred."""
         is_enough = (
             self._has_second_proof and self._proof_count * DOUBTS_PER_PROOF >= self._doubt_count
         )

@@ -21,7 +21,7 @@ _REQUIRED = frozenset(REQUIRED)
 _EXPORT_HEADINGS = ["rank", "playerRef", "playerId", "name", "country", "score"]
 # An export quotes every player's ID. A spreadsheet that saves it again drops those quotes.
 _AS_EXPORTED = re.compile(r'\d+,\d+,"')
-# A spreadsheet's way to keep digits as text.
+# Spreadsheets write ="123" to keep digits as text.
 _AS_TEXT = re.compile(r'="(.*)"', re.DOTALL)
 # Other programs guard only the start of a cell against formulas.
 _GUARDED_START = re.compile(r"' *[-=+@']")
@@ -34,7 +34,7 @@ _SCIENTIFIC = re.compile(r"[-+]?\d(?:[.,](\d+))?[Ee]\+(\d{1,4})")
 _TOTALS = frozenset(["total", "total:", "totals", "grand total", "sum"])
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d+")
 _AS_FLOAT = re.compile(rf"{_ROUNDED.pattern}|\d+[.,]0+")
-# An event may well be called 73.0, after a match and its round.
+# An event ID may really be 73.0, for a match and its round, so only rounding counts as damage.
 _DAMAGED_IDS = {"eventId": _ROUNDED, "playerId": _AS_FLOAT, "teamId": _AS_FLOAT}
 
 
@@ -187,7 +187,7 @@ def _refuse_rounded(field: str, cell: str) -> None:
 
 
 def _refuse_spreadsheet_artifacts(named: dict[str, str]) -> None:
-    """These would pass as IDs, and credit the wrong player without a word."""
+    """Refuses cells that would pass as IDs, and silently credit the wrong player."""
     for field, damaged in _DAMAGED_IDS.items():
         if (cell := named.get(field)) is None or cell[0].isalpha() or cell.isalnum():
             continue

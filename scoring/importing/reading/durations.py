@@ -26,7 +26,7 @@ _MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1_000, "ms":
 
 
 def seconds_in(text: str) -> Decimal | None:
-    """None if the text is not a duration. Two parts are minutes and seconds."""
+    """Returns None if the text is not a duration. 1:23 means minutes and seconds."""
     if not _MAY_BE_ONE.search(text):
         return None
     for form in _FORMS:

@@ -52,8 +52,8 @@ def guess(
     fields: Sequence[str | None],
     sample: Sequence[Sequence[str]],
 ) -> dict[str, int]:
-    """The place of the likeliest free column for each of the wanted fields that has one."""
-    sample = [row for row in sample if len(row) > 1]  # Not a title or a footer.
+    """Returns the position of the likeliest free column for each wanted field that has one."""
+    sample = [row for row in sample if len(row) > 1]  # Skip titles and footers.
     guesses: dict[str, int] = {}
     for field in wanted:
         free = (None, "playerName", "teamId") if field == "playerId" else (None,)
@@ -90,7 +90,7 @@ def _could_hold(field: str, cells: list[str]) -> bool:
 
 
 def _counts_rows(cells: list[str]) -> bool:
-    """Row numbers do, and so do ranks, where a tied row repeats the one above."""
+    """Whether the cells look like row numbers or ranks. A tied rank repeats the one above."""
     numbered = enumerate(zip(cells, ["", *cells], strict=False), int(cells[:1] != ["0"]))
     return 2 * len(set(cells)) > max(len(cells), 2) and all(
         cell == above or cell.removesuffix(".0") == str(at) for at, (cell, above) in numbered
@@ -98,7 +98,7 @@ def _counts_rows(cells: list[str]) -> bool:
 
 
 def _fit(field: str, label: str, cells: list[str], width: int) -> tuple[float, ...]:
-    """For a column whose heading says nothing. The greatest is the likeliest."""
+    """Scores a column whose heading gives no hint. The highest score is the likeliest column."""
     if field == "playerId":
         is_text, variety = 2 * sum(map(is_value, cells)) < len(cells), len(set(cells))
         # A wide table is a race's results, where surnames repeat and start numbers do not.

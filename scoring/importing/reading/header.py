@@ -23,7 +23,7 @@ class Header(NamedTuple):
 
 
 def find_header(top: Sequence[Line], columns: Columns, *, is_absent: bool) -> Header:
-    """Takes the file's first lines. A header that `is_absent` has a blank for each column."""
+    """Takes the file's first lines. With `is_absent`, every heading is blank."""
     delimiters = _DELIMITERS
     for place, (_, text) in enumerate(top):
         if declared := _DECLARED_DELIMITER.match(text or ""):
@@ -32,7 +32,7 @@ def find_header(top: Sequence[Line], columns: Columns, *, is_absent: bool) -> He
     tables = {each: _table(top, each) for each in delimiters}
     if not is_absent and (header := _naming_player_and_score(top, tables, columns)):
         return header
-    # A comma is the likeliest to be part of a value, so any other wins a draw.
+    # A comma is the likeliest to be part of a value, so any other delimiter wins a tie.
     delimiter = max(sorted(tables, key=",".__eq__), key=lambda each: _shape(tables[each])[0])
     table = tables[delimiter]
     if not (width := _shape(table)[1]):
@@ -83,7 +83,7 @@ def _shape(table: dict[int, list[str]]) -> tuple[int, int]:
 
 
 def _are_headings(header: Header) -> bool:
-    """They are if none is a number, or if a word stands above numbers."""
+    """A line holds headings if none of its cells is a number, or a word stands above numbers."""
     for place, heading in enumerate(header.headings):
         cells = guessing.column_of(header.sample, place)
         is_word = heading and not guessing.is_value(heading)

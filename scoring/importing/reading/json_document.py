@@ -22,8 +22,8 @@ _PART_CHARACTERS = 2_048
 _DEPTH_CHANGES = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _ITEM = "item"  # In a path, ijson's word for the members of a list.
 
-# ijson turns half of a surrogate pair into another character, or gives up on the document. So it is
-# handed this in place of one, and the item that holds it is refused.
+# ijson turns half of a surrogate pair into another character, or gives up on the document. So we
+# replace each lone surrogate with this marker, and refuse any item that contains the marker.
 _LONE_SURROGATE = f"lone-surrogate-{secrets.token_hex(8)}"
 _ESCAPE = re.compile(
     r"(?P<cut_off>\\.{0,10}\Z)|\\ud[89ab]..\\ud[c-f]..|(?P<lone>\\ud[89a-f]..)|\\.", re.IGNORECASE
@@ -34,7 +34,7 @@ ParserEvent = tuple[str, str, Any]  # The path to a part of the document, its ki
 
 
 class ItemNumber(int):
-    """An object's number in its document, since one line may hold them all. It prints as both."""
+    """An item's number in its document, as a line may hold many. It prints with its line."""
 
     line: int
 
@@ -48,7 +48,7 @@ class _Broken(Exception):
 
 
 def find_list(text: Text, chosen: str | None) -> str:
-    """The path to the objects that are rows. They are at the top if there is no list of them."""
+    """Returns the path to the objects that are rows, or "" if they are not in a list."""
     counts: Counter[str] = Counter()
     with suppress(_Broken):  # Reading the rows reports it.
         for _, events in _parsed(text):
@@ -133,7 +133,7 @@ def _parsed(text: Text) -> Iterator[tuple[int, list[ParserEvent]]]:
     line = unfinished = 0
     try:
         for line, piece in _with_lone_surrogates_marked(text):
-            # In small parts, since every event carries a path as long as its depth.
+            # Parse in small parts, since every parser event carries a path as long as its depth.
             for start in range(0, len(piece), _PART_CHARACTERS):
                 part = piece[start : start + _PART_CHARACTERS]
                 # ijson's C parser crashes on an integer of over 4,300 digits, which fills a part.

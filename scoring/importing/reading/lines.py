@@ -1,4 +1,4 @@
-"""A file's lines, numbered, of bounded length, and as often as they are wanted."""
+"""Reads a file as numbered lines of bounded length, as many times as needed."""
 
 import codecs
 import os
@@ -38,14 +38,13 @@ def too_long() -> Problem:
 
 
 def on_line(line: int, problem: Problem) -> Problem:
-    """For a fault that stops the whole file."""
     problem.detail = f"Line {line}: {problem.detail}"
     return problem
 
 
 @contextmanager
 def opened(name: str) -> Iterator[int]:
-    """Gives a file descriptor. A pipe is copied to a temporary file, to be read several times."""
+    """Yields a file descriptor. A pipe is copied to a temporary file, to be read several times."""
     with ExitStack() as stack:
         try:
             is_piped = name == STANDARD_INPUT
@@ -61,7 +60,7 @@ def opened(name: str) -> Iterator[int]:
 
 
 class Text:
-    """Each pass starts at the top of the file. Two passes cannot take turns."""
+    """Each pass starts at the top of the file. Passes share a descriptor, so cannot overlap."""
 
     def __init__(self, descriptor: int, encoding: str) -> None:
         self._descriptor = descriptor

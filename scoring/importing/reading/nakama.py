@@ -1,7 +1,7 @@
 """Nakama's tables `leaderboard` and `leaderboard_record`, as modes and their rows.
 
-A board ranks by score, then subscore, then the owner's ID, all three in its one direction. Its
-records belong to periods, and each names the end of its own.
+A board ranks by score, then subscore, then the owner's ID, all three in its one direction. Each
+record belongs to a period, and stores when that period ends.
 """
 
 import re
@@ -36,7 +36,7 @@ COLUMNS = {
 }
 
 _ORDERS = {"0": "asc", "1": "desc"}
-# Best, set, increment and decrement.
+# Nakama's operators are best, set, increment and decrement, in this order.
 _POLICIES = {"0": "highest", "1": "latest", "2": "cumulative", "3": "cumulative"}
 _NAMED_RESETS = {"@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
@@ -130,7 +130,7 @@ class Records:
 
 
 def _schedule(mode: str, resets: str) -> dict[str, Any]:
-    """From a cron expression, which Nakama reads in UTC."""
+    """Converts a cron expression, which Nakama reads in UTC, to a schedule."""
     if not resets:
         return {"every": "all-time"}
     written = " ".join(resets.lower().split())

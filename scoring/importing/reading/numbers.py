@@ -14,7 +14,7 @@ _SPACERS = " \u00a0\u202f\u2009'\u2019"
 
 def _pattern(mark: str, grouper: str) -> re.Pattern[str]:
     group = f"[{grouper}{_SPACERS}]"
-    # Groups of three or, as in India, of two before the last.
+    # Digits come in groups of three or, as in India, in groups of two before the last three.
     whole = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}|\d*"
     return re.compile(
         rf"([-+]?)(?=[{mark}]?\d)({whole})(?:[{mark}](\d*))?([eE][-+]?\d+)?", re.ASCII
@@ -38,7 +38,7 @@ class Numbers:
         if len(readings) == 1:
             ((mark, reading),) = readings.items()
             if not (self._rounds or _fits(reading, decimals)):
-                self._unfit_mark = mark  # It may be a slip, which says nothing of the other rows.
+                self._unfit_mark = mark  # This may be a typo, so it proves no decimal mark.
                 return
         elif readings and not _fits(readings[POINT], decimals):
             readings = {COMMA: readings[COMMA], POINT: readings[POINT]}

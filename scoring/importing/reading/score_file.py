@@ -33,15 +33,15 @@ class ScoreFile:
         self._read, delimiter = self._reader()
         self._records = nakama.Records(modes) if options.from_ else None
         self.values = Values(options, delimiter)
-        # In the order in which the file first names the modes.
+        # The modes are in the order in which the file first names them.
         self.row_counts: Counter[str] = Counter({modes.only.mode: 0} if modes.only else {})
         self.has_unnamed_rows = False
-        # Whether each row is all that a player has scored, as on a board, and not one result.
+        # True if each row is a player's whole standing, as on a board, and not a single result.
         self.holds_standings = options.from_ is not None
         self._out_of_rank_order: set[str] = set()
         self._sorted: SortedRows | None = None
         self._survey(progress)
-        # Whatever was not said and had to be inferred, for the user to check.
+        # These tell the user what had to be inferred, so that they can check it.
         self.notices = self.values.settle()
         if not self.row_counts.total():
             self.notices.append("The file has no rows.")
@@ -64,7 +64,7 @@ class ScoreFile:
         return next((heading for heading, meant in understood if meant == field), None)
 
     def _reader(self) -> tuple[Callable[[], Iterable[Row]], str | None]:
-        """Gives a function that reads this kind of file, and the delimiter if it is a table."""
+        """Returns a function that reads this kind of file, and the delimiter if it is a table."""
         text, columns, options = self._text, self.columns, self.options
         pieces = (piece.removeprefix("\ufeff").strip() for _, piece in text.pieces())
         if (start := next(filter(None, pieces), None)) is None:
@@ -84,7 +84,6 @@ class ScoreFile:
         return table, table().delimiter
 
     def _with_modes(self) -> Iterator[tuple[str, Row]]:
-        """Gives each row with the ID of its mode."""
         only = self.modes.only
         for row in self._records.rows(self._read()) if self._records else self._read():
             if only:
@@ -98,7 +97,7 @@ class ScoreFile:
                     yield NO_MODE, Row(row.line, problem)
 
     def _target_of(self, fields: dict[str, Any]) -> TargetMode:
-        """Also gives each tiebreak that goes by its name the place that it has in that mode."""
+        """Finds the row's mode, and moves each named tiebreak to its position in that mode."""
         if "modeId" not in fields:
             raise invalid("modeId", "is empty, and the command names no mode")
         target = self.modes.find(str(fields["modeId"]))

@@ -26,7 +26,7 @@ _NUMBER = re.compile(r"(\d+)(?:[.,]\d+)?", re.ASCII)
 _MONTH_NAME = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 # dateutil would read GMT+2 as POSIX does: two hours behind.
 _BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[-+]\d)")
-# As milliseconds, twelve digits would be a time before 2002.
+# This matches a compact date such as 202610311005. As milliseconds, that would be before 2002.
 _COMPACT = re.compile(r"(\d{8})(\d{4}|\d{6})", re.ASCII)
 _MICROSECONDS_BY_DIGITS = {9: 10**6, 10: 10**6, 13: 10**3, 15: 1, 16: 1}
 _SPREADSHEET_DAY_ZERO = datetime.combine(date(1899, 12, 30), time.min)
@@ -41,7 +41,7 @@ class Times:
         self.assumed_zones: set[str] = set()
 
     def observe(self, line: int, text: str, mode_zone: str) -> datetime | None:
-        """Gives the time, if it is in the standard form and has its zone."""
+        """Returns the time only if it is in RFC 3339 form with an offset."""
         moment = _standard(text)
         if moment is not None and moment.tzinfo is not None:
             return moment
@@ -112,7 +112,7 @@ class Times:
 
 
 def _standard(text: str) -> datetime | None:
-    """RFC 3339, read by the API's own parser, so that an event means the same by either way in."""
+    """Reads RFC 3339 with the API's own parser, so that an import and the API always agree."""
     try:
         return msgspec.convert(text, datetime)
     except (msgspec.ValidationError, UnicodeError):
@@ -134,7 +134,7 @@ def _clock(text: str) -> time:
 
 
 def _spelled(text: str) -> datetime:
-    """A count of seconds or days, a date with its month in words, or another form of ISO 8601."""
+    """Reads a count of seconds or days, a date with its month in words, or other ISO 8601 forms."""
     if compact := _COMPACT.fullmatch(text):
         if not text.startswith(("19", "20")):
             raise ValueError(text)
@@ -155,7 +155,7 @@ def _spelled(text: str) -> datetime:
 
 
 def _zone(name: str | None, offset_seconds: int | None) -> tzinfo | None:
-    """Abbreviations such as CST and IST each stand for several zones."""
+    """Refuses abbreviations, since CST and IST, for example, each stand for several zones."""
     if offset_seconds is not None:
         return timezone(timedelta(seconds=offset_seconds)) if offset_seconds else UTC
     if name:

@@ -25,7 +25,7 @@ _NO_RESULT = frozenset(["DNF", "DNS", "DNQ", "DSQ", "DQ", "NC", "RET"])
 
 class Values:
     def __init__(self, options: Options, delimiter: str | None) -> None:
-        """JSON has no delimiter."""
+        """`delimiter` is None if the file is not a table."""
         if options.time_zone is not None and options.time_zone not in time_zones():
             raise invalid("--time-zone", "must be an IANA name, such as UTC or Europe/Berlin")
         self._delimiter = delimiter
@@ -38,7 +38,7 @@ class Values:
         self._duration_columns: set[tuple[str, str]] = set()
         self._duration_notices: dict[str, str] = {}
         self._has_rows = self._has_dates = self._spells_countries_out = False
-        self.are_in_time_order = True  # As the rows of a log are.
+        self.are_in_time_order = True
         self._last_moment = names.EPOCH
 
     def observe(self, line: int, fields: dict[str, Any], target: TargetMode) -> None:
@@ -62,7 +62,7 @@ class Values:
                 self._spells_countries_out |= len(value) > 2 and value.isalpha()
 
     def settle(self) -> list[str]:
-        """Call once all rows have been observed. Says what has been inferred."""
+        """Call it after observing every row. Returns notices of what has been inferred."""
         if self._has_rows and not self._has_dates and self._achieved_at is None:
             raise _undated("No row has an achievedAt")
         notices = [self._times.settle(), self._numbers.settle(), *self._duration_notices.values()]
