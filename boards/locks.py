@@ -185,7 +185,7 @@ def try_job(job: Job, row_id: int = 0) -> AbstractContextManager[bool]:
 
 @contextmanager
 def wait_for_job(
-    job: Job, row_id: int, waiting: Callable[[], None] = lambda: None
+    job: Job, row_id: int = 0, waiting: Callable[[], None] = lambda: None
 ) -> Iterator[None]:
     """Calls `waiting` after each try that fails. A thread may take its own lock again."""
     while True:
