@@ -17,7 +17,7 @@ from psycopg.errors import ReadOnlySqlTransaction
 
 from foundation.http.problems import Problem
 from foundation.regions import role
-from foundation.regions.role import Role
+from foundation.regions.role import RegionRole
 from foundation.stores.postgres import Statements
 
 sql = Statements(__file__)
@@ -46,7 +46,7 @@ def confirm() -> None:
             raise Unconfirmed(role.NOT_CONFIRMED) from None
 
 
-async def confirmed(here: Role | None = None) -> None:
+async def confirmed(here: RegionRole | None = None) -> None:
     """As `confirm`, for an event loop."""
     if here or settings.REGION:
         here = here or role.here()

@@ -35,7 +35,7 @@ NOT_CONFIRMED = "This region's standby is not confirming its writes."
 _NEVER = datetime.fromtimestamp(0, UTC)
 
 
-class Role:
+class RegionRole:
     def __init__(
         self, region: str, addresses: Mapping[str, str], connect: Callable[[], Connection]
     ) -> None:
@@ -202,11 +202,11 @@ _starting = threading.Lock()
 
 
 @functools.cache
-def _of_this_process() -> Role:
-    return Role(settings.REGION, settings.REGIONS, direct_connection)
+def _of_this_process() -> RegionRole:
+    return RegionRole(settings.REGION, settings.REGIONS, direct_connection)
 
 
-def here() -> Role:
+def here() -> RegionRole:
     with _starting:
         return _of_this_process()
 

@@ -8,7 +8,7 @@ from boards import audit
 from boards.access import account_trail
 from boards.access.keys import revoke_key
 from boards.models import ApiKey
-from operations.carrying.old_database import Carrying, OldDatabase, Outcome
+from operations.carrying.old_database import Carrying, CarryReport, OldDatabase
 from scoring.editing.modes import save_mode
 
 
@@ -33,7 +33,7 @@ def carry_private_modes(carrying: Carrying) -> None:
         carrying.outcome.carried["modes made private"] += 1
 
 
-def carry_staff(old: OldDatabase, backup_at: datetime, outcome: Outcome) -> None:
+def carry_staff(old: OldDatabase, backup_at: datetime, outcome: CarryReport) -> None:
     """Copies passwords, and removes access that the old database removed. It never grants any."""
     accounts = {row.username: row for row in old.rows("staff")}
     for user in User.objects.filter(date_joined__lte=backup_at):

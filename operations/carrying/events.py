@@ -38,7 +38,7 @@ def find_or_copy(carrying: Carrying, old_row_ids: Collection[int]) -> dict[int, 
         carrying.outcome.carried["events"] += stored
         here = _row_ids(hashes.values())
     # An event cannot be approved before the writer has checked and held it.
-    work_off(owed_by_writers(carrying).filter(id__in=here.values()))
+    drain_all(owed_by_writers(carrying).filter(id__in=here.values()))
     found = {old_id: here.get(hashes.get(sent, "")) for old_id, sent in as_sent.items()}
     return {old_id: row_id for old_id, row_id in found.items() if row_id}
 
@@ -53,7 +53,7 @@ def owed_by_writers(carrying: Carrying) -> QuerySet[InboxItem]:
     return InboxItem.objects.filter(mode__game=carrying.game, retry_at=None)
 
 
-def work_off(owed: QuerySet[Any]) -> None:
+def drain_all(owed: QuerySet[Any]) -> None:
     """Does the workers' job until these rows are gone, so it needs no running worker."""
     while owed.exists():
         tasks.drain()

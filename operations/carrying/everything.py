@@ -7,11 +7,11 @@ from boards.models import Game, GrantSeries, Interruption
 from foundation.http.problems import Problem
 from foundation.stores import pooling
 from operations.carrying import access, decisions, erasures, old_database, players, results
-from operations.carrying.old_database import Carrying, OldDatabase, Outcome
+from operations.carrying.old_database import Carrying, CarryReport, OldDatabase
 
 
-def carry_over(url: str, hold: Interruption) -> Outcome:
-    outcome = Outcome()
+def carry_over(url: str, hold: Interruption) -> CarryReport:
+    outcome = CarryReport()
     with (
         locks.try_job(locks.Job.CARRY_OVER) as locked,
         old_database.connect(url) as old,
@@ -27,7 +27,7 @@ def carry_over(url: str, hold: Interruption) -> Outcome:
     return outcome
 
 
-def _games(old: OldDatabase, outcome: Outcome) -> dict[int, Game]:
+def _games(old: OldDatabase, outcome: CarryReport) -> dict[int, Game]:
     """Maps old row IDs to games here. A copied game keeps its secret, so its grant IDs stay."""
     olds, here = old.rows("games"), Game.objects.in_bulk(field_name="slug")
     differing = [

@@ -66,7 +66,7 @@ class OldDatabase:
 
 
 @dataclass
-class Outcome:
+class CarryReport:
     carried: Counter[str] = field(default_factory=Counter)  # Counts by a plural noun, as printed.
     left: list[str] = field(default_factory=list)  # What a person must do instead.
 
@@ -84,7 +84,7 @@ class Carrying:
     old_game_id: int
     game: Game
     hold: Interruption
-    outcome: Outcome
+    outcome: CarryReport
     # The old row IDs of players who were erased here and not there. Statements leave them out.
     erased_here: tuple[int, ...] = ()
     redactor: Redactor | None = None  # Takes erased players' names out of each `reason`.

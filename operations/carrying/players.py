@@ -35,6 +35,6 @@ def show_changes(carrying: Carrying, erased: list[int]) -> None:
     for player in erased:
         erasure.finish(player, datetime.now(UTC))
     now = datetime.now(UTC)
-    events.work_off(PlayerChange.objects.filter(game=carrying.game, due_at__lte=now))
+    events.drain_all(PlayerChange.objects.filter(game=carrying.game, due_at__lte=now))
     # Each change has become inbox items, which may be behind many events that were sent again.
-    events.work_off(events.owed_by_writers(carrying).filter(due_at__lte=now))
+    events.drain_all(events.owed_by_writers(carrying).filter(due_at__lte=now))

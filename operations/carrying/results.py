@@ -64,7 +64,7 @@ def carry_results_and_decisions(carrying: Carrying) -> set[str]:
             decisions.carry_decisions(carrying, carried_until, old.settled_at)
             carried_until = old.settled_at
         if season.revision < old.revision:
-            events.work_off(events.owed_by_writers(carrying).filter(mode_id=season.mode_id))
+            events.drain_all(events.owed_by_writers(carrying).filter(mode_id=season.mode_id))
             _make_final(carrying, old, season)
         _bring_standings_to_results(season)
     decisions.carry_decisions(carrying, carried_until, names.END_OF_TIME)

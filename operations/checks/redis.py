@@ -36,8 +36,8 @@ def check_server(**_: Any) -> list[CheckMessage]:
 def _check(setting: str, url: str) -> Iterator[CheckMessage]:
     try:
         primaries = survey.primaries(setting, url)
-    except survey.Unfit as unfit:
-        yield Error(unfit.problem, unfit.advice, id=f"redis.{unfit.kind}")
+    except survey.BadSetting as bad:
+        yield Error(bad.problem, bad.advice, id=f"redis.{bad.kind}")
         return
     except RedisError as error:
         hint = f"Scores are accepted without it. If it should be up, correct {setting}."

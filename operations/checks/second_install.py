@@ -21,8 +21,8 @@ LOOK_EVERY_SECONDS = 0.1
 
 
 def check_sole_redis(**_: Any) -> list[CheckMessage]:
-    """Other checks report a store that is away or unfit, and a table that is not yet made."""
-    with suppress(DatabaseError, InterfaceError, RedisError, survey.Unfit):
+    """Other checks report a store that is down or misconfigured, and a missing table."""
+    with suppress(DatabaseError, InterfaceError, RedisError, survey.BadSetting):
         if connection.vendor == "postgresql" and (setting := _setting_that_differs()):
             return [
                 Error(

@@ -68,7 +68,7 @@ def check_redis(setting: str, url: str) -> None:
     advice = f"Correct {setting}, or set it to nothing to {otherwise}."
     try:
         survey.primaries(setting, url)
-    except survey.Unfit as unfit:
-        raise StartError(str(unfit)) from None
+    except survey.BadSetting as bad:
+        raise StartError(str(bad)) from None
     except redis.RedisError as error:
         raise StartError(f"Cannot connect to {setting}: {error}\n{advice}") from None

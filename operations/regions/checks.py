@@ -51,7 +51,7 @@ def _names() -> Iterator[CheckMessage]:
 
 def _redis_servers() -> Iterator[CheckMessage]:
     """Checks only what regions need. `checks.redis` reports a URL that is wrong in itself."""
-    with suppress(ValueError, RedisError, survey.Unfit):
+    with suppress(ValueError, RedisError, survey.BadSetting):
         index, common = urls.parse(settings.INDEX_REDIS_URL), urls.parse(settings.REDIS_URL)
         if index.kind != "single":
             yield Error(

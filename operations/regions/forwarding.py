@@ -18,7 +18,7 @@ from foundation.http.streaming import streamed
 from foundation.http.views import READS
 from foundation.monitoring.logs import OnceASecond, request_id
 from foundation.regions import serving
-from foundation.regions.role import Role
+from foundation.regions.role import RegionRole
 from foundation.stores.fairness import FairSemaphore
 from foundation.stores.postgres import CHANGE_TIMEOUT_SECONDS, DATABASE_DOWN
 
@@ -39,7 +39,7 @@ _ANSWERED = {b"allow", b"content-type", b"etag", b"location", b"retry-after", b"
 
 
 class Forwarder:
-    def __init__(self, here: Role) -> None:
+    def __init__(self, here: RegionRole) -> None:
         self._here = here
         self._slots = FairSemaphore(MAX_AT_ONCE, max_waiting=MAX_WAITING)
         # A bare transport keeps no cookies and follows no redirects.

@@ -16,7 +16,7 @@ from foundation.http.messages import ApiRequest, Receive, Reply, Scope, Send, re
 from foundation.http.problems import Problem
 from foundation.http.views import READS, AsyncAPIView, problem_reply
 from foundation.regions import fence, peers, serving
-from foundation.regions.role import Role
+from foundation.regions.role import RegionRole
 from operations.regions.forwarding import Forwarder
 
 Application = Callable[[Scope, Receive, Send], Awaitable[None]]
@@ -28,7 +28,7 @@ _PLAIN_REFUSALS = {400, 401, 403, 405, 408, 413, 429, 500, 503}
 
 
 class Gateway:
-    def __init__(self, application: Application, here: Role) -> None:
+    def __init__(self, application: Application, here: RegionRole) -> None:
         self._application = application
         self._here = here
         self._forward = _handler("Forwarded", Forwarder(here).forward)

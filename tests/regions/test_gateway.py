@@ -14,7 +14,7 @@ from foundation.regions import ownership
 from foundation.regions.models import Epoch
 from foundation.regions.ownership import Ownership
 from foundation.regions.peers import Peers, Report
-from foundation.regions.role import Role
+from foundation.regions.role import RegionRole
 from foundation.stores import fairness
 from operations.local import ports
 from operations.regions import forwarding
@@ -74,7 +74,7 @@ class Region:
 
 @contextmanager
 def region(other_url):
-    role = Role("eu", {"eu": "http://localhost", "us": other_url}, connect)
+    role = RegionRole("eu", {"eu": "http://localhost", "us": other_url}, connect)
     try:
         role.started.result(15)
         yield Region(role)

@@ -19,7 +19,7 @@ _NO_CLUSTER = (
 )
 
 
-class Unfit(Exception):
+class BadSetting(Exception):
     """The setting is wrong, so waiting for the server will not help."""
 
     def __init__(self, kind: str, problem: str, advice: str) -> None:
@@ -28,7 +28,7 @@ class Unfit(Exception):
 
 
 def primaries(setting: str, url: str) -> dict[Node, Info]:
-    """Returns each primary's INFO. Raises `Unfit`, or a `RedisError` if one cannot be reached."""
+    """Returns each primary's INFO. Raises `BadSetting`, or `RedisError` if one is unreachable."""
     location = _location(setting, url)
     try:
         addresses = location.addresses
@@ -38,14 +38,16 @@ def primaries(setting: str, url: str) -> dict[Node, Info]:
         found = {node: node.info() for node in (Node(location, each) for each in addresses)}
     except TypeError as error:  # redis-py raises this for an option that it does not know.
         problem = f"{setting} has an option that does not fit its scheme: {error}."
-        raise Unfit("url", problem, "The ssl_ options need a scheme that starts rediss.") from None
+        raise BadSetting(
+            "url", problem, "The ssl_ options need a scheme that starts rediss."
+        ) from None
     for info in found.values():
         mode = _mode(info)
         if mode == "cluster" and setting == "REDIS_URL":
-            raise Unfit("mode", *_NO_CLUSTER)
+            raise BadSetting("mode", *_NO_CLUSTER)
         if mode in _HOW_TO_NAME and location.kind != mode:
             problem = f"{setting} names one server of a {mode.capitalize()} set-up."
-            raise Unfit("mode", problem, f"Write it as {_HOW_TO_NAME[mode]}.")
+            raise BadSetting("mode", problem, f"Write it as {_HOW_TO_NAME[mode]}.")
     return found
 
 
@@ -53,13 +55,13 @@ def _location(setting: str, url: str) -> urls.Location:
     try:
         location = urls.parse(url)
     except ValueError as error:
-        raise Unfit(
+        raise BadSetting(
             "url",
             f"{setting} is missing, or is not a Redis URL: {error}.",
             "One server is redis://:PASSWORD@HOST:6379/0, with the password percent-encoded.",
         ) from None
     if location.kind == "cluster" and setting == "REDIS_URL":
-        raise Unfit("mode", *_NO_CLUSTER)
+        raise BadSetting("mode", *_NO_CLUSTER)
     return location
 
 
@@ -68,7 +70,7 @@ def _check_kind_of_first(setting: str, location: urls.Location) -> None:
     with suppress(RedisError):  # The others may answer.
         if (mode := _mode(first.info())) != location.kind:
             problem = f"{setting} says {location.kind}, but {first.name} is in {mode} mode."
-            raise Unfit("mode", problem, "Correct its scheme or its addresses.")
+            raise BadSetting("mode", problem, "Correct its scheme or its addresses.")
 
 
 def _mode(info: Info) -> str:
