@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 
 from foundation.monitoring import instruments
-from foundation.stores.fairness import Overloaded, Room, lane
+from foundation.stores.fairness import LaneQuota, Overloaded, lane
 
 MIB = 1024 * 1024
 # These are for each lane. Short pages may use twice as much, so long ones never keep them waiting.
@@ -53,15 +53,15 @@ class _SenderQueue:
         return turn, self.sizes.pop(turn)
 
 
-def _load(room: Room, name: str) -> int:
-    own = room.used.get(name, 0)
-    return own if own < ASSURED_BYTES else room.load(name)
+def _load(quota: LaneQuota, name: str) -> int:
+    own = quota.used.get(name, 0)
+    return own if own < ASSURED_BYTES else quota.load(name)
 
 
 class Budget:
     def __init__(self) -> None:
-        self.reserved = Room(RESERVED_BYTES)
-        self.unsent = Room(UNSENT_BYTES)
+        self.reserved = LaneQuota(RESERVED_BYTES)
+        self.unsent = LaneQuota(UNSENT_BYTES)
         self._sharers: Counter[Charge] = Counter()
         # Keeping the object here keeps its ID from being used again.
         self._objects: dict[Charge, tuple[object, int]] = {}

@@ -12,7 +12,7 @@ from django.http import HttpRequest
 from foundation.http import address, shapes
 from foundation.http.budget import MAX_ENTRY_BYTES, budget
 from foundation.http.problems import Problem, invalid
-from foundation.stores.fairness import Room, lane, take_turn
+from foundation.stores.fairness import LaneQuota, lane, take_turn
 
 Parameters = TypeVar("Parameters", bound=shapes.Query)
 Body = TypeVar("Body")
@@ -34,7 +34,7 @@ IN_PARTS = "flowrank.parts"
 SMALL_BODY_BYTES = 4096
 COPIES_OF_A_BODY = 2  # The raw bytes and the parsed text are both in memory.
 BYTES_A_VALUE = 100
-bodies = Room(64 * 1024 * 1024)
+bodies = LaneQuota(64 * 1024 * 1024)
 
 
 class Reply(NamedTuple):
@@ -64,7 +64,7 @@ def takes_parts(scope: Scope) -> bool:
 class ApiRequest(HttpRequest):
     """Holds what ASGI gave. The body is read only if a view asks, after the credential check."""
 
-    room = bodies
+    quota = bodies
     _body_bytes = 0
     _reserved_bytes = 0
     _is_read = False
@@ -127,7 +127,7 @@ class ApiRequest(HttpRequest):
             budget.unreserve(self._reserved_bytes)
             self._reserved_bytes = 0
         if self._body_bytes:
-            self.room.give_back(lane.get(), self._body_bytes)
+            self.quota.give_back(lane.get(), self._body_bytes)
             self._body_bytes = 0
 
     async def discard_body(self) -> None:
@@ -176,7 +176,7 @@ class ApiRequest(HttpRequest):
                 self._take_room(size * COPIES_OF_A_BODY - self._body_bytes)
 
     def _take_room(self, size: int) -> None:
-        self.room.take(lane.get(), size)
+        self.quota.take(lane.get(), size)
         self._body_bytes += size
 
 

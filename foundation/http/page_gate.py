@@ -17,7 +17,7 @@ from django.utils.http import parse_header_parameters
 from foundation.http.messages import ApiRequest, Receive, Reply, Send
 from foundation.http.problems import Problem, invalid
 from foundation.http.views import as_problem, problem_reply
-from foundation.stores.fairness import FairSemaphore, Overloaded, Room, lane
+from foundation.stores.fairness import FairSemaphore, LaneQuota, Overloaded, lane
 
 Message = Mapping[str, Any]
 
@@ -35,7 +35,7 @@ REFRESH_SECONDS = (5, 10)
 
 class PageRequest(ApiRequest):
     # Anyone may post to a page, so page bodies have a limit apart from that of the API's bodies.
-    room = Room(32 * 1024 * 1024)
+    quota = LaneQuota(32 * 1024 * 1024)
 
 
 class PageGate:

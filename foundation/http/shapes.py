@@ -100,7 +100,7 @@ def decode(body: bytes) -> Any:
         raise _not_json(error) from None
 
 
-def decode_outline(body: bytes, shape: type[Parsed]) -> Parsed:
+def decode_envelope(body: bytes, shape: type[Parsed]) -> Parsed:
     """Decodes into a shape whose large fields are `msgspec.Raw`, which the caller decodes later."""
     try:
         return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=shape)

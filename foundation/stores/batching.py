@@ -18,7 +18,7 @@ class Batcher(Generic[Item, Result]):
 
     `send` answers each item with its result or its own exception. If `send` raises, the whole
     batch fails. Sizes are in the units of `submit`'s `weight`. Lanes share each batch evenly, and
-    `max_waiting` is the limit of their `Room`.
+    `max_waiting` is the limit of their `LaneQuota`.
     """
 
     def __init__(
@@ -53,7 +53,7 @@ class Batcher(Generic[Item, Result]):
         try:
             while waiting.count:
                 count = await self._send_next()
-                if count > 1 and self._gather_seconds and waiting.room.total < self._max_batch / 4:
+                if count > 1 and self._gather_seconds and waiting.quota.total < self._max_batch / 4:
                     await self._gather(count + waiting.count)
         finally:
             self._runner = None

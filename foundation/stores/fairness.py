@@ -21,7 +21,7 @@ class Overloaded(Exception):
     """More work is waiting than the queue may hold."""
 
 
-class Room:
+class LaneQuota:
     """A limit that lanes share. Each may use `limit`, less half of what the others use.
 
     So the fullest lane is refused first, a newcomer finds space, and the total stays under twice
@@ -57,13 +57,13 @@ class FairQueue(Generic[Item]):
     """First in, first out within a lane. The lanes take turns."""
 
     def __init__(self, limit: int) -> None:
-        self.room = Room(limit)
+        self.quota = LaneQuota(limit)
         self.count = 0
         self._lanes: dict[str, deque[tuple[Item, int]]] = {}
 
     def put(self, item: Item, weight: int = 1) -> None:
         name = lane.get()
-        self.room.take(name, weight)
+        self.quota.take(name, weight)
         if (waiting := self._lanes.get(name)) is None:
             waiting = self._lanes[name] = deque()
         waiting.append((item, weight))
@@ -82,7 +82,7 @@ class FairQueue(Generic[Item]):
                 taken += weight
             if waiting:
                 self._lanes[name] = waiting
-            self.room.give_back(name, taken)
+            self.quota.give_back(name, taken)
             wanted -= taken
         self.count -= len(items)
         return items

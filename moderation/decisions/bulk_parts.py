@@ -2,7 +2,7 @@
 
 A worker takes it a part at a time, each part in a transaction of its own, so that live scores
 pass in between and a killed worker loses nothing. Each part leaves out what the moderator cannot
-have seen when they asked for it: see `coverage.Seen`.
+have seen when they asked for it: see `coverage.SeenState`.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from moderation.cases.reads import find_case
 from moderation.decisions import decide
 from moderation.decisions import events as on_events
 from moderation.decisions.bulk import BulkAnswer
-from moderation.decisions.coverage import WHOLE, Seen
+from moderation.decisions.coverage import WHOLE, SeenState
 from moderation.decisions.log import DecisionContext
 from moderation.decisions.requests import DecisionRequest
 from moderation.decisions.selections import Selection, modes_of, sent_by
@@ -38,7 +38,7 @@ EVENTS_PER_PART = 1_000
 # `Bulk.place` begins with this once every decision has been taken.
 _RECOUNTING = "recounting"
 # Release 0.1.0 did not record what was seen, and its bulk decisions leave nothing out.
-_EVERYTHING = Seen(last_decision=2**62, reasons=2**62)
+_EVERYTHING = SeenState(last_decision=2**62, reasons=2**62)
 
 
 @transaction.atomic
@@ -129,17 +129,17 @@ def decide_events(
     return len(events)
 
 
-def _seen(bulk: Bulk, key: str = WHOLE) -> Seen:
-    return msgspec.convert(bulk.seen[key], Seen) if key in bulk.seen else _EVERYTHING
+def _seen(bulk: Bulk, key: str = WHOLE) -> SeenState:
+    return msgspec.convert(bulk.seen[key], SeenState) if key in bulk.seen else _EVERYTHING
 
 
-def _unseen(bulk: Bulk, seen: Seen, row_ids: list[int]) -> set[int]:
+def _unseen(bulk: Bulk, seen: SeenState, row_ids: list[int]) -> set[int]:
     """Returns the events changed since `seen`. The same moderator's decisions do not count."""
     named = {"events": as_json(row_ids), "actor": bulk.actor, **msgspec.structs.asdict(seen)}
     return {row_id for (row_id,) in sql.by_index("unseen", **named)}
 
 
-def _as_seen(bulk: Bulk, seen: Seen, mode_id: int, row_ids: list[int]) -> list[int]:
+def _as_seen(bulk: Bulk, seen: SeenState, mode_id: int, row_ids: list[int]) -> list[int]:
     """Filters out the events that a colleague has decided, or that were held, since the request."""
     locks.correct_modes([mode_id])
     versions = on_events.current_versions(row_ids)
@@ -190,12 +190,12 @@ def _held_events_part(context: DecisionContext, bulk: Bulk, case: Case, mode_id:
     return len(held) == EVENTS_PER_PART
 
 
-def _is_overruling(bulk: Bulk, case: Case, seen: Seen) -> bool:
+def _is_overruling(bulk: Bulk, case: Case, seen: SeenState) -> bool:
     others = Decision.objects.filter(player_id=case.player_id).exclude(actor=bulk.actor)
     return others.filter(id__gt=seen.last_decision).exists()
 
 
-def _has_unseen_reasons(case: Case, seen: Seen) -> bool:
+def _has_unseen_reasons(case: Case, seen: SeenState) -> bool:
     return case.reports.count() + case.top_reviews.count() > seen.reasons
 
 

@@ -8,7 +8,7 @@ WHERE mode_id = %(mode)s AND received_at < %(until)s
 ORDER BY received_at, id LIMIT %(limit)s
 
 -- name: unseen
--- In: events (a JSON list of row IDs), actor, and the fields of `Seen`.
+-- In: events (a JSON list of row IDs), actor, and the fields of `SeenState`.
 -- Out: those that another moderator has decided since, or that have been held since.
 SELECT asked.id::bigint FROM json_array_elements_text(%(events)s::json) AS asked (id)
 WHERE (

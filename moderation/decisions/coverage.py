@@ -29,7 +29,7 @@ POLL_SECONDS = 0.02
 WHOLE = "whole"
 
 
-class Seen(msgspec.Struct):
+class SeenState(msgspec.Struct):
     """The state when a bulk decision was requested. Its worker leaves anything newer alone."""
 
     last_decision: int
@@ -59,12 +59,12 @@ class Coverage(NamedTuple):
     # False if there may be more than `total` and `subjects` say.
     is_complete: bool
     facts: Facts
-    seen: dict[str, Seen]
+    seen: dict[str, SeenState]
     case_ids: Sequence[int] = ()
 
 
 def of_selection(game_id: int, action: str, selection: Selection) -> Coverage:
-    """`Seen` is read before the rest, so that it includes nothing which the preview lacks."""
+    """`SeenState` is read before the rest, so that it includes nothing which the preview lacks."""
     return (_of_cases if selection.case_ids else _of_sender)(game_id, action, selection)
 
 
@@ -93,14 +93,14 @@ def of_undo(bulk: Bulk) -> Coverage:
         elif (event := events.get(row_id)) and event.outcome == _status(*outcomes[2:]):
             subjects.append(event._replace(outcome=_status(*outcomes[:2])))
     facts = {"the decisions to undo": [bulk.id, subjects]}
-    is_complete, seen = bulk.decided <= MAX_SUBJECTS, {WHOLE: Seen(last_decision)}
+    is_complete, seen = bulk.decided <= MAX_SUBJECTS, {WHOLE: SeenState(last_decision)}
     return Coverage(bulk.game_id, Action.UNDO, bulk.decided, subjects, is_complete, facts, seen)
 
 
 def _of_sender(game_id: int, action: str, selection: Selection) -> Coverage:
     ((last_decision, now),) = sql("present")
     # An event that is still on its way in is invalidated with the rest, but never approved unseen.
-    seen = Seen(last_decision, now if action == Action.APPROVE else None)
+    seen = SeenState(last_decision, now if action == Action.APPROVE else None)
     modes = as_json(list(modes_of(game_id, selection)))
     span = {"modes": modes, "most_read": MAX_EVENTS_READ, **sent_by(game_id, selection)}
     ((read, total),) = sql("count_sent", **span)
@@ -124,7 +124,7 @@ def _of_sender(game_id: int, action: str, selection: Selection) -> Coverage:
 def _of_cases(game_id: int, action: str, selection: Selection) -> Coverage:
     case_ids = selection.case_ids
     rows = sql("cases", cases=as_json(case_ids))
-    seen = {str(case_id): Seen(*rest) for case_id, _, *rest in rows}
+    seen = {str(case_id): SeenState(*rest) for case_id, _, *rest in rows}
     cases, held = Case.objects.filter(id__in=case_ids), []
     if action == Action.BAN:
         for_good = Exclusion.objects.filter(player=OuterRef("player"), is_active=True, ends_at=None)

@@ -64,7 +64,7 @@ LATERAL (
 LIMIT %(limit)s
 
 -- name: cases
--- In: cases. Out: row ID, version, and the fields of `Seen`.
+-- In: cases. Out: row ID, version, and the fields of `SeenState`.
 SELECT id, version,
        (SELECT coalesce(max(id), 0) FROM moderation_decision WHERE player_id = asked.player_id),
        (SELECT coalesce(max(created_at), 'epoch') FROM moderation_hold WHERE case_id = asked.id),

@@ -18,7 +18,7 @@ from boards.scopes.of_mode import with_followers
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
 from foundation.stores.batching import Batcher
-from foundation.stores.fairness import Overloaded, Room, lane
+from foundation.stores.fairness import LaneQuota, Overloaded, lane
 from foundation.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
 from scoring.accepting.accept import Accepted
 from scoring.accepting.submission import Submission
@@ -31,7 +31,7 @@ LONGEST_PAUSE_SECONDS = 0.025
 # The more requests wait, the less often each polls, so that the event loop has time for others.
 LOOKS_A_SECOND = 10_000
 
-waiters = Room(5_000)
+waiters = LaneQuota(5_000)
 
 
 class StandingAnswer(Shape, omit_defaults=True):

@@ -33,7 +33,7 @@ class Bulk(models.Model):
     done = models.BigIntegerField(default=0)
     decided = models.BigIntegerField(default=0)  # The rest needed no decision, or allowed none.
     place = models.JSONField(default=list)  # How far it has come.
-    seen = models.JSONField(default=dict)  # Its values are `moderation.decisions.coverage.Seen`.
+    seen = models.JSONField(default=dict)  # Each value is a `SeenState` of `moderation`.
     # The row IDs of the cases left partly undecided, because they changed after they were shown.
     changed_cases = models.JSONField(default=list)
     created_at = models.DateTimeField()

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from foundation.stores.fairness import FairSemaphore, Overloaded, Room, lane, take_turn
+from foundation.stores.fairness import FairSemaphore, LaneQuota, Overloaded, lane, take_turn
 from foundation.stores.postgres import FairThreads
 from tests.site.test_batching import Store, on_a_loop
 
@@ -36,7 +36,7 @@ async def test_more_lanes_than_fit_in_a_batch_take_turns():
 
 
 def test_room_stays_under_twice_its_limit_and_ends_empty():
-    chance, room, taken = random.Random(1), Room(100), []
+    chance, room, taken = random.Random(1), LaneQuota(100), []
     for _ in range(5_000):
         wanted = (chance.choice("abcdefgh"), chance.randint(1, 30))
         try:

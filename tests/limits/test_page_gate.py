@@ -47,7 +47,7 @@ def test_browser_is_told_what_was_wrong_with_its_request(game):
 
 
 def test_bodies_sent_to_pages_take_no_room_from_the_api(game):
-    room, declared = page_gate.PageRequest.room, [b"Content-Length: %d" % messages.MAX_BODY_BYTES]
+    room, declared = page_gate.PageRequest.quota, [b"Content-Length: %d" % messages.MAX_BODY_BYTES]
     with ExitStack() as lines:
         for _ in range(4):
             line = socket.create_connection(("127.0.0.1", urlsplit(game.url).port), 10)
