@@ -64,7 +64,7 @@ def serving(**options):
         eventually(lambda: server.started)
         yield listener.getsockname()[1]
         # The timer is the whole process's, and would be lost with this event loop.
-        eventually(lambda: not output._behind._is_looking)
+        eventually(lambda: not output._slow_clients._is_looking)
     finally:
         server.should_exit = True
         thread.join()

@@ -14,7 +14,7 @@ from foundation.http.problems import Problem
 from operations.management.base import FlowRankCommand
 
 KEY_HELP = "the key, or its ID from `keys list`"
-RATE_HELP = "requests a second in each web process, a batch counting as its events; or none"
+RATE_HELP = "requests a second over all web processes, a batch counting as its events; or none"
 
 
 def rate(text: str) -> int | None:
