@@ -37,7 +37,7 @@ def _rate_field() -> forms.IntegerField:
     return forms.IntegerField(
         label="Rate limit",
         required=False,
-        help_text="Requests a second in each web process; a batch counts as its events. "
+        help_text="Requests a second over all web processes; a batch counts as its events. "
         "Empty means no limit.",
     )
 
