@@ -24,7 +24,7 @@ from foundation.http.problems import Problem, invalid
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import management
 from scoring.seasons import requests, transitions
-from scoring.seasons.preview import FinalPreview, Outlook
+from scoring.seasons.preview import FinalPreview, Proposal
 
 Row = TypeVar("Row", bound=Model)
 
@@ -47,8 +47,8 @@ class FinalDryRun(FinalPreview):
     confirmation: Token
 
     @classmethod
-    def of(cls, outlook: Outlook) -> "FinalDryRun":
-        return cls(**msgspec.structs.asdict(outlook.preview), confirmation=token(outlook.facts))
+    def of(cls, proposal: Proposal) -> "FinalDryRun":
+        return cls(**msgspec.structs.asdict(proposal.preview), confirmation=token(proposal.facts))
 
 
 _EITHER: Any = [SeasonAnswer, FinalDryRun]

@@ -113,7 +113,7 @@ def patrol() -> None:
 
 @task(wakeups.KEEP_UP, Job.UPKEEP)
 def keep_up(size_class: int) -> None:
-    upkeep.work_off(size_class)
+    upkeep.run_owed(size_class)
 
 
 @task(wakeups.REMOVE_STRAYS)

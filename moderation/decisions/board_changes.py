@@ -10,7 +10,7 @@ from boards.results import rewards
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP
 from foundation.http.shapes import Shape
-from scoring.applying.player_standings import Change
+from scoring.applying.player_standings import StandingChange
 from scoring.indexing import outbox, rank_previews
 from scoring.indexing.outbox import StoredBoard
 
@@ -73,7 +73,7 @@ class ChangedBoard:
         return scores.as_json(ordering.score(member), decimals) if member else None
 
 
-def by_board(changes: list[tuple[Rulebook, Change]]) -> list[ChangedBoard]:
+def by_board(changes: list[tuple[Rulebook, StandingChange]]) -> list[ChangedBoard]:
     """Call it after the changes have been rolled back, since it reads the boards as they were."""
     boards: dict[tuple[int | None, str], ChangedBoard] = {}
     for rulebook, change in changes:

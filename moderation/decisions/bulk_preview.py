@@ -22,7 +22,7 @@ from moderation.decisions import board_changes
 from moderation.decisions import events as on_events
 from moderation.decisions.board_changes import BoardChange, RankChange
 from moderation.decisions.coverage import BulkSubject, Coverage
-from scoring.applying.player_standings import Change
+from scoring.applying.player_standings import StandingChange
 from scoring.correcting import postponed
 from scoring.correcting.corrections import Correction, modes_played
 from scoring.event_log import events, statuses
@@ -70,7 +70,7 @@ def of(covered: Coverage, token: str, now: datetime) -> BulkPreview:
     by_mode = _by_mode(covered)
     largest = sorted(by_mode, key=lambda mode_id: -len(by_mode[mode_id]))[:MAX_MODES_TRIED]
     rulebooks = rulebook_cache.current(largest)
-    changes: list[tuple[Rulebook, Change]] = []
+    changes: list[tuple[Rulebook, StandingChange]] = []
     untried = {mode_id: set(players) for mode_id, players in by_mode.items()}
     for mode_id, players in _choose(rulebooks, by_mode).items():
         subjects = [each for player in players for each in by_mode[mode_id][player]]
@@ -161,7 +161,7 @@ def _leaders(rulebook: Rulebook) -> set[int]:
 
 def _try(
     action: str, mode_id: int, subjects: list[BulkSubject], now: datetime
-) -> list[tuple[Rulebook, Change]] | None:
+) -> list[tuple[Rulebook, StandingChange]] | None:
     """Returns the changes of a rolled-back trial, or None if it fails, as a retry may."""
     try:
         with transaction.atomic():

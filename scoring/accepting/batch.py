@@ -41,7 +41,7 @@ _FirstItems = msgspec.defstruct(
 )
 
 
-class _Outline(Shape):
+class _UnparsedBatch(Shape):
     events: _FirstItems  # type: ignore[valid-type]
 
 
@@ -72,7 +72,7 @@ def _items(body: bytes) -> Sequence[object]:
     """The items are left as JSON text if the body has too many values to parse at once."""
     if shapes.has_too_many_values(body):
         hidden = body.replace(rb"\ud", _HIDDEN + b"d").replace(rb"\uD", _HIDDEN + b"D")
-        first = msgspec.structs.astuple(shapes.decode_envelope(hidden, _Outline).events)
+        first = msgspec.structs.astuple(shapes.decode_envelope(hidden, _UnparsedBatch).events)
         items = [bytes(item).replace(_HIDDEN, rb"\u") for item in first if len(item)]
     else:
         items = shapes.convert(shapes.decode(body), Batch).events

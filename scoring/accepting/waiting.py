@@ -50,7 +50,7 @@ class StandingAnswer(Shape, omit_defaults=True):
     metadata: ShownMetadata = None
 
 
-class _Place(NamedTuple):
+class _OnBoard(NamedTuple):
     season: str
     scope: str
     version: int
@@ -60,7 +60,7 @@ class _Place(NamedTuple):
 class _Progress(NamedTuple):
     status: str
     reason: str | None
-    places: list[_Place]
+    boards: list[_OnBoard]
 
 
 def _load_progress(row_ids: list[int]) -> list[_Progress | Exception]:
@@ -68,10 +68,10 @@ def _load_progress(row_ids: list[int]) -> list[_Progress | Exception]:
     kinds = [kind.name for kind in KINDS]
     mirrors = [kind.name for kind in KINDS if kind.source in MIRRORED]
     rows = sql("progress", events=as_json(set(row_ids)), kinds=kinds, mirrors=mirrors)
-    for row_id, status, reason, *place in rows:
+    for row_id, status, reason, *board in rows:
         progress = found.setdefault(row_id, _Progress(status, reason, []))
-        if place[0] is not None:
-            progress.places.append(_Place(*place))
+        if board[0] is not None:
+            progress.boards.append(_OnBoard(*board))
     gone = Problem("not_found", "The event's mode has been deleted.")
     return [found.get(row_id, gone) for row_id in row_ids]
 
@@ -111,7 +111,7 @@ async def _wait_for_one(submission: Submission, accepted: Accepted) -> list[Stan
                     progress = await _progress.submit(accepted.row_id)
                     accepted.status, accepted.reason = progress.status, progress.reason
                 if progress.status == "applied":
-                    if (standings := await _standings(submission, progress.places)) is not None:
+                    if (standings := await _standings(submission, progress.boards)) is not None:
                         return standings
                 elif progress.status not in ("accepted", "verified"):
                     return None
@@ -119,24 +119,24 @@ async def _wait_for_one(submission: Submission, accepted: Accepted) -> list[Stan
         return None
 
 
-async def _standings(submission: Submission, places: list[_Place]) -> list[StandingAnswer] | None:
+async def _standings(submission: Submission, boards: list[_OnBoard]) -> list[StandingAnswer] | None:
     """Returns None until every board has reached the version that includes the event."""
     rulebook = await catalog.get(load_rulebook, submission.sender.game, submission.mode)
     now = datetime.now(UTC)
     if rulebook is None:
         return None
     # A country's board outlasts `countryBoards` until its players have been taken off it.
-    scopes = [place.scope for place in places if place.scope in rulebook.scopes]
+    scopes = [board.scope for board in boards if board.scope in rulebook.scopes]
     counted = rulebook.scopes.of_event(submission.scope, submission.team_id, submission.metadata)
     changed = with_followers(counted, scopes)
     standings = []
-    for place in places:
-        if (season := await find_season(rulebook, place.season, now)) is None:
+    for board in boards:
+        if (season := await find_season(rulebook, board.season, now)) is None:
             return None
-        if place.scope not in changed or not limits.has_scope(submission.sender, place.scope):
+        if board.scope not in changed or not limits.has_scope(submission.sender, board.scope):
             continue
-        address = Address.of(rulebook, season, place.scope)
-        key = place.previous_key and place.previous_key[: rulebook.ordering.key_length]
+        address = Address.of(rulebook, season, board.scope)
+        key = board.previous_key and board.previous_key[: rulebook.ordering.key_length]
         try:
             ranks = await previous_rank.ranks(
                 address, submission.sender, submission.player_id, key, now
@@ -146,7 +146,7 @@ async def _standings(submission: Submission, places: list[_Place]) -> list[Stand
         if ranks is None:
             return None
         found, rank_before = ranks
-        if found.ranking_version < place.version:
+        if found.ranking_version < board.version:
             return None
         if entry := found.entry:
             previous = rulebook.ordering.score(key) if key else None

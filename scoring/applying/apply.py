@@ -47,7 +47,7 @@ class _Event(NamedTuple):
     is_during_ban: bool
 
 
-class _Batch:
+class _ModeItems:
     standings: ModeStandings  # Each attempt at counting sets this again.
 
     def __init__(self) -> None:
@@ -89,8 +89,8 @@ def apply_items(mode_ids: list[int], limit: int) -> Applied:
     return Applied(len(due_times), saved.records)
 
 
-def _take(mode_ids: list[int], limit: int) -> dict[int, _Batch]:
-    batches: dict[int, _Batch] = defaultdict(_Batch)
+def _take(mode_ids: list[int], limit: int) -> dict[int, _ModeItems]:
+    batches: dict[int, _ModeItems] = defaultdict(_ModeItems)
     rows = sorted(sql.in_index_order("take", modes=as_json(mode_ids), limit=limit))
     for (
         item_id,
@@ -122,7 +122,7 @@ def _take(mode_ids: list[int], limit: int) -> dict[int, _Batch]:
     return batches
 
 
-def _hold_failures(rulebook: Rulebook, batch: _Batch) -> list[_Event]:
+def _hold_failures(rulebook: Rulebook, batch: _ModeItems) -> list[_Event]:
     """Holds the events that fail a check, and returns the rest."""
     events, erased = batch.events, batch.erased
     holds = checks.failures(rulebook, [each for each in events if each.player not in erased])
@@ -134,7 +134,7 @@ def _hold_failures(rulebook: Rulebook, batch: _Batch) -> list[_Event]:
 
 
 def _count_and_save(
-    batches: dict[Rulebook, _Batch], due_at: datetime, guarded: Collection[str]
+    batches: dict[Rulebook, _ModeItems], due_at: datetime, guarded: Collection[str]
 ) -> Saved:
     for rulebook, batch in batches.items():
         pairs = {(event.player, slug) for event in batch.events for slug in event.seasons}
@@ -182,14 +182,14 @@ def _sort_keys(rulebook: Rulebook, own: list[PlayerStandings]) -> dict[str, str]
     }
 
 
-def _counted_after_close(batch: _Batch) -> set[int]:
+def _counted_after_close(batch: _ModeItems) -> set[int]:
     """Finds the players with an event in a closed season, as happens after a late verdict."""
     seasons = batch.standings.seasons.items()
     closed = {slug for slug, season in seasons if season.recorded_state in (CLOSED, REVIEW)}
     return {event.player for event in batch.events if not closed.isdisjoint(event.seasons)}
 
 
-def _raise_archive_versions(batches: dict[Rulebook, _Batch]) -> None:
+def _raise_archive_versions(batches: dict[Rulebook, _ModeItems]) -> None:
     modes = [rulebook.mode_id for rulebook, batch in batches.items() if batch.to_redraw]
     players = as_json({player for batch in batches.values() for player in batch.to_redraw})
     if modes and (archived := sql("archived_boards", modes=modes, players=players)):

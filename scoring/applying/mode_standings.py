@@ -19,10 +19,15 @@ from boards.ranking.ordering import Identity, player_id_in
 from boards.rules.rulebook import ARCHIVED, REVIEW, Rulebook, SeasonInfo, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import league_seats
-from scoring.applying.player_standings import ByBoard, Change, PlayerStandings, StoredStanding
+from scoring.applying.player_standings import (
+    ByBoard,
+    PlayerStandings,
+    StandingChange,
+    StoredStanding,
+)
 from scoring.applying.teams import standings as team_standings
 from scoring.indexing import outbox
-from scoring.indexing.outbox import Entry, Record, StoredBoard
+from scoring.indexing.outbox import EntryUpdate, Record, StoredBoard
 
 sql = Statements(__file__)
 
@@ -36,7 +41,7 @@ class PlayerDetails(NamedTuple):
 
 
 class Saved(NamedTuple):
-    changes: list[Change]
+    changes: list[StandingChange]
     records: Records
     overflowing: set[str]  # The rosters whose team's total did not fit in 64 bits.
 
@@ -193,7 +198,7 @@ def _former_countries(mode: ModeStandings) -> dict[PlayerStandings, str | None]:
     return {joining[player, season]: country for player, season, country in rows}
 
 
-def _write(boards: list[tuple[StoredBoard, list[Change]]]) -> None:
+def _write(boards: list[tuple[StoredBoard, list[StandingChange]]]) -> None:
     rows, removed = [], []
     for board, changes in boards:
         for player, season, _, _, new in changes:
@@ -208,7 +213,7 @@ def _write(boards: list[tuple[StoredBoard, list[Change]]]) -> None:
         sql("remove", standings=as_json(removed))
 
 
-def _entries(changes: list[Change], key_length: int, repairing: bool) -> list[Entry]:
+def _entries(changes: list[StandingChange], key_length: int, repairing: bool) -> list[EntryUpdate]:
     entries = []
     for _, _, _, old, new in changes:
         new_id = new and player_id_in(new.member, key_length).decode()
@@ -219,7 +224,7 @@ def _entries(changes: list[Change], key_length: int, repairing: bool) -> list[En
         else:
             old_id = old and player_id_in(old.member, key_length).decode()
         if old_id and old_id != new_id:  # They left, or were erased and go by another ID.
-            entries.append(Entry(old_id, b"", -1))
+            entries.append(EntryUpdate(old_id, b"", -1))
         if new and new_id and (old is None or old.member != new.member):
-            entries.append(Entry(new_id, new.member, int(old_id != new_id)))
+            entries.append(EntryUpdate(new_id, new.member, int(old_id != new_id)))
     return entries

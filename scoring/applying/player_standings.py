@@ -19,7 +19,7 @@ class StoredStanding(NamedTuple):
     member: bytes
 
 
-class Change(NamedTuple):
+class StandingChange(NamedTuple):
     player: int
     season: SeasonInfo
     scope: str
@@ -33,7 +33,7 @@ class Change(NamedTuple):
         return old != new
 
 
-ByBoard = dict[tuple[SeasonInfo, str], list[Change]]
+ByBoard = dict[tuple[SeasonInfo, str], list[StandingChange]]
 
 
 class FinalCountry(NamedTuple):
@@ -63,7 +63,7 @@ class PlayerStandings:
         elif source is not Source.PLAYER:
             self.aggregates[scope] = stored.aggregate
 
-    def changes(self, rulebook: Rulebook, who: Identity, at: datetime) -> list[Change]:
+    def changes(self, rulebook: Rulebook, who: Identity, at: datetime) -> list[StandingChange]:
         """Returns the changes to write, given the player's profile `who` at the time `at`."""
         final = self.final_country or self._stored_final_country(who, at)
         if final and not who.is_erased:
@@ -83,7 +83,7 @@ class PlayerStandings:
         if old == new:
             return []
         return [
-            Change(self.player, self.season, scope, old.get(scope), new.get(scope))
+            StandingChange(self.player, self.season, scope, old.get(scope), new.get(scope))
             for scope in old.keys() | new.keys()
             if old.get(scope) != new.get(scope)
         ]

@@ -72,7 +72,7 @@ class Consumer:
         sender = await submitting.sender_of(self._key)
         stored = await management.run(positions.load, sender.game_id, topics.group)
         messages, reached, gaps = await asyncio.to_thread(
-            continuity.next_step, topics, messages, stored
+            continuity.check_batch, topics, messages, stored
         )
         refusals = await submitting.take(messages, sender)
         if refused := [(each, why) for each, why in zip(messages, refusals, strict=True) if why]:

@@ -10,20 +10,22 @@ from typing import NamedTuple
 
 from boards.names import EPOCH
 from scoring.accepting.rising_times import RisingTimes
-from scoring.consuming.positions import Gap, Partition, Position
+from scoring.consuming.positions import LostOffsets, Partition, ReadPosition
 from scoring.consuming.submitting import Message
 from scoring.consuming.topics import Topics
 
 
-class Step(NamedTuple):
+class ToStore(NamedTuple):
     """What to store. It leaves out the messages of a partition that is to be read again."""
 
     messages: list[Message]
-    reached: dict[Partition, Position]
-    gaps: list[Gap]
+    reached: dict[Partition, ReadPosition]
+    gaps: list[LostOffsets]
 
 
-def next_step(topics: Topics, messages: list[Message], stored: dict[Partition, Position]) -> Step:
+def check_batch(
+    topics: Topics, messages: list[Message], stored: dict[Partition, ReadPosition]
+) -> ToStore:
     """This blocks on Kafka. It is safe to repeat with the same messages."""
     messages = _with_rising_times([each for each in messages if not topics.went_back(each)], stored)
     by_partition: dict[Partition, list[Message]] = defaultdict(list)
@@ -35,27 +37,29 @@ def next_step(topics: Topics, messages: list[Message], stored: dict[Partition, P
         end = topics.ends_reached.get(partition)
         committed = topics.committed(partition)
         if committed and not committed.is_ours:  # Somebody has moved the group on purpose.
-            start = Position(committed.offset, None)
+            start = ReadPosition(committed.offset, None)
         elif committed and (start is None or start.next_offset < committed.offset):
             topics.go_back(partition, start.next_offset if start else None)
             continue
         if start is not None:
             found = list(_gaps(topics, partition, start, own, end))
             gaps += found
-            reached[partition] = Position(found[-1].next_offset, None) if found else start
+            reached[partition] = ReadPosition(found[-1].next_offset, None) if found else start
         elif not own:  # Without a record, the loss of its first messages would go unnoticed.
-            reached[partition] = Position(topics.oldest_offset(partition), None)
+            reached[partition] = ReadPosition(topics.oldest_offset(partition), None)
         if own:
-            reached[partition] = Position(own[-1].offset + 1, own[-1].sent_at)
+            reached[partition] = ReadPosition(own[-1].offset + 1, own[-1].sent_at)
         # A transaction ends with a marker, which has an offset but is never delivered. If the
         # record stopped before it, its deletion would look like the loss of a message.
         if end is not None and end > reached[partition].next_offset:
             reached[partition] = reached[partition]._replace(next_offset=end)
     kept = [each for each in messages if not topics.went_back(each)]
-    return Step(kept, reached, gaps)
+    return ToStore(kept, reached, gaps)
 
 
-def _with_rising_times(messages: list[Message], stored: dict[Partition, Position]) -> list[Message]:
+def _with_rising_times(
+    messages: list[Message], stored: dict[Partition, ReadPosition]
+) -> list[Message]:
     """Gives each message its own time, since many may share a timestamp in milliseconds."""
     times: dict[tuple[str, int], RisingTimes] = defaultdict(RisingTimes)
     for partition, position in stored.items():
@@ -67,17 +71,17 @@ def _with_rising_times(messages: list[Message], stored: dict[Partition, Position
 
 
 def _gaps(
-    topics: Topics, partition: Partition, at: Position, messages: list[Message], end: int | None
-) -> Iterator[Gap]:
+    topics: Topics, partition: Partition, at: ReadPosition, messages: list[Message], end: int | None
+) -> Iterator[LostOffsets]:
     """Finds deleted offsets. Compaction and transactions skip some too, above the oldest kept."""
     skips = []
     for message in messages:
         if message.offset > at.next_offset:
-            skips.append(Gap(partition, at, message.offset, message.sent_at))
-        at = Position(message.offset + 1, message.sent_at)
+            skips.append(LostOffsets(partition, at, message.offset, message.sent_at))
+        at = ReadPosition(message.offset + 1, message.sent_at)
     may_skip_last = not messages if end is None else end > at.next_offset
     if skips or may_skip_last:
         oldest = topics.oldest_offset(partition)
         if may_skip_last:
-            skips.append(Gap(partition, at, oldest, None))
+            skips.append(LostOffsets(partition, at, oldest, None))
         yield from (each for each in skips if each.start.next_offset < oldest)

@@ -20,27 +20,29 @@ class Partition(NamedTuple):
     number: int
 
 
-class Position(NamedTuple):
+class ReadPosition(NamedTuple):
     next_offset: int
     last_sent_at: datetime | None
 
 
-class Gap(NamedTuple):
+class LostOffsets(NamedTuple):
     partition: Partition
-    start: Position
+    start: ReadPosition
     next_offset: int
     next_sent_at: datetime | None
 
 
-def load(game_id: int, group: str) -> dict[Partition, Position]:
+def load(game_id: int, group: str) -> dict[Partition, ReadPosition]:
     return {
-        Partition(row.topic, row.partition): Position(row.next_offset, row.last_sent_at)
+        Partition(row.topic, row.partition): ReadPosition(row.next_offset, row.last_sent_at)
         for row in KafkaPosition.objects.filter(game_id=game_id, group=group)
     }
 
 
 @transaction.atomic
-def save(game_id: int, group: str, reached: dict[Partition, Position], gaps: Sequence[Gap]) -> None:
+def save(
+    game_id: int, group: str, reached: dict[Partition, ReadPosition], gaps: Sequence[LostOffsets]
+) -> None:
     """Saves positions and gaps together, so that no position passes an unrecorded gap."""
     KafkaPosition.objects.bulk_create(
         [
@@ -51,7 +53,7 @@ def save(game_id: int, group: str, reached: dict[Partition, Position], gaps: Seq
         ],
         update_conflicts=True,
         unique_fields=["game", "group", "topic", "partition"],
-        update_fields=Position._fields,
+        update_fields=ReadPosition._fields,
     )
     for gap in gaps:
         row, is_new = KafkaGap.objects.get_or_create(

@@ -31,7 +31,7 @@ from scoring.applying.mode_standings import (
     Saved,
     load_player_details,
 )
-from scoring.applying.player_standings import Change
+from scoring.applying.player_standings import StandingChange
 from scoring.applying.recount import Recount, recount
 from scoring.applying.teams.overflow import OverflowGuard, save_within_limits
 from scoring.correcting.verdicts import UNVERIFIED
@@ -57,7 +57,7 @@ class Correction:
         wanted = list(set(mode_ids))
         locks.correct_modes(wanted)
         self.rulebooks = {rulebook.mode_id: rulebook for rulebook in rulebook_cache.current(wanted)}
-        self.changes: list[tuple[Rulebook, Change]] = []
+        self.changes: list[tuple[Rulebook, StandingChange]] = []
         # `of_player` sets the player and the modes that are left to their writers.
         # `recount_everywhere` adds the row IDs of the sealed seasons that are left to the caller.
         self.player = 0
@@ -231,7 +231,7 @@ def claim_for_revision(season_id: int, name: str) -> None:
     drift.refuse_revision_while_damaged(season_id, name)
 
 
-def _changes_a_result(change: Change) -> bool:
+def _changes_a_result(change: StandingChange) -> bool:
     """Final results keep metadata, which can change even when the score and its time do not."""
     old, new = (each and each.aggregate.metadata for each in (change.old, change.new))
     return change.changes_score or old != new

@@ -23,7 +23,7 @@ _KEY = re.compile(
 )
 
 
-class _Position(msgspec.Struct):
+class _ScanState(msgspec.Struct):
     cursor: int = 0
     # These name the Redis and PostgreSQL runs of the present scan, and of the last finished scan.
     run: bytes = b""
@@ -47,11 +47,11 @@ def remove_some() -> None:
         pacing.save_position(f"strays:{node.name}", position)
 
 
-def _positions() -> dict[redis.Node, _Position]:
+def _positions() -> dict[redis.Node, _ScanState]:
     found, database_run = {}, health.database_run()
     for node, run in redis.index.runs().items():
         position = found[node] = (
-            pacing.load_position(f"strays:{node.name}", _Position) or _Position()
+            pacing.load_position(f"strays:{node.name}", _ScanState) or _ScanState()
         )
         if position.run != run + database_run:
             position.cursor, position.run = 0, run + database_run

@@ -58,7 +58,7 @@ class StoredBoard(NamedTuple):
         return is_dealt_right and has_right_sets and not layout.is_crowded(self.player_count)
 
 
-class Entry(NamedTuple):
+class EntryUpdate(NamedTuple):
     player_id: str
     member: bytes  # Empty if the player leaves the board.
     count_change: int
@@ -107,7 +107,7 @@ def find_boards(boards: set[tuple[int | None, str]]) -> dict[tuple[int | None, s
 
 
 def append(
-    steps: Sequence[tuple[StoredBoard, list[Entry]]], due_at: datetime
+    steps: Sequence[tuple[StoredBoard, list[EntryUpdate]]], due_at: datetime
 ) -> list[tuple[StoredBoard, list[Record]]]:
     """Applies the entries to each board's version and count. Returns the boards and new records.
 
@@ -131,7 +131,7 @@ def append(
     return appended
 
 
-def _in_records(entries: list[Entry]) -> Iterator[list[Entry]]:
+def _in_records(entries: list[EntryUpdate]) -> Iterator[list[EntryUpdate]]:
     start = 0
     while part := entries[start : start + ENTRIES_PER_RECORD]:
         sizes = list(accumulate([len(entry.member) for entry in part]))
@@ -149,7 +149,7 @@ def raise_versions(board_ids: Sequence[int]) -> None:
     _store([_moved_on(board, []) for board in load_boards(board_ids)], [], due_at=None)
 
 
-def _moved_on(board: StoredBoard, entries: list[Entry]) -> StoredBoard:
+def _moved_on(board: StoredBoard, entries: list[EntryUpdate]) -> StoredBoard:
     count = board.player_count + sum(entry.count_change for entry in entries)
     return board._replace(version=next_version(board), player_count=count)
 

@@ -7,11 +7,11 @@ import msgspec
 from foundation.stores import redis
 from scoring.indexing import health
 
-Position = TypeVar("Position")
+State = TypeVar("State")
 _PAUSE = redis.Script(__file__, "pause", redis.common)
 
 
-def load_position(check: str, shape: type[Position]) -> Position | None:
+def load_position(check: str, shape: type[State]) -> State | None:
     try:
         return msgspec.json.decode(
             health.inspect([(b"GET", f"fr:place:{check}")], redis.common)[0] or b"", type=shape

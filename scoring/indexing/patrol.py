@@ -17,7 +17,7 @@ BOARDS_PER_ROUND = 500
 IDLE_MICROSECONDS = 1_000_000
 
 
-class _Position(msgspec.Struct):
+class _PatrolState(msgspec.Struct):
     after: int = 0
     lap: int = 0
     # These are Redis's counts of evicted keys at the start of this lap and of the previous lap.
@@ -27,9 +27,9 @@ class _Position(msgspec.Struct):
 
 def suspects() -> list[StoredBoard]:
     """Checks the next few boards, and returns those whose indexes may need repair."""
-    position = pacing.load_position("patrol", _Position) or _Position()
+    position = pacing.load_position("patrol", _PatrolState) or _PatrolState()
     if not position.after:
-        position = _Position(0, position.lap + 1, _evicted_count(), position.evicted)
+        position = _PatrolState(0, position.lap + 1, _evicted_count(), position.evicted)
     scored = Board.objects.filter(HAS_INDEX, version__gt=0).exclude(season__state=ARCHIVED)
     following = scored.filter(id__gt=position.after).order_by("id")[:BOARDS_PER_ROUND]
     layouts = dict(following.values_list("id", "layouts"))

@@ -17,7 +17,7 @@ from scoring.indexing import health
 from scoring.indexing.outbox import StoredBoard
 
 
-class _Slot(NamedTuple):
+class _RankCounts(NamedTuple):
     start: bytes  # The prefix of every member that shares the rank.
     rank: int
     tied: int  # How many have that rank now.
@@ -26,7 +26,7 @@ class _Slot(NamedTuple):
 
 def ranks_for(board: StoredBoard, members: Sequence[bytes]) -> list[int] | None:
     """Returns the ranks that these members would take, or None if the board has no index."""
-    found = _slots(board, members)
+    found = _rank_counts(board, members)
     return None if found is None else [each.rank for each in found]
 
 
@@ -59,13 +59,13 @@ def moves(
 ) -> list[tuple[int | None, int | None]] | None:
     """The ranks before and after, if all these old members became the new ones at once."""
     members = list({member for change in changes for member in change if member})
-    if not members or (slots := _slots(board, members)) is None:
+    if not members or (counts := _rank_counts(board, members)) is None:
         return None
-    found = dict(zip(members, slots, strict=True))
+    found = dict(zip(members, counts, strict=True))
     gained = Counter(found[new].start for _, new in changes if new)
     gained.subtract(found[old].start for old, _ in changes if old)
     ranks, shift = {}, 0
-    for each in sorted(set(slots)):
+    for each in sorted(set(counts)):
         ranks[each.start] = each.rank + shift
         if board.ranking == "dense":
             shift += (each.tied + gained[each.start] > 0) - (each.tied > 0)
@@ -79,7 +79,7 @@ def moves(
 
 def move(board: StoredBoard, old: bytes, new: bytes) -> tuple[int | None, int | None, int] | None:
     """Returns the rank before and after, and how many others rise. b"" means off the board."""
-    if (found := _slots(board, [old, new])) is None:
+    if (found := _rank_counts(board, [old, new])) is None:
         return None
     was, now = found
     if was.start == now.start:
@@ -93,7 +93,7 @@ def move(board: StoredBoard, old: bytes, new: bytes) -> tuple[int | None, int | 
     return was.rank if old else None, after if new else None, frees * was.behind - takes * pushed
 
 
-def _slots(board: StoredBoard, members: Sequence[bytes]) -> list[_Slot] | None:
+def _rank_counts(board: StoredBoard, members: Sequence[bytes]) -> list[_RankCounts] | None:
     length = None if board.ranking == "ordinal" else board.key_length - TIME_LENGTH
     starts = [member[:length] for member in members]
     bounds = [*starts, *(each + PAST for each in starts)]
@@ -107,7 +107,7 @@ def _slots(board: StoredBoard, members: Sequence[bytes]) -> list[_Slot] | None:
     ahead, through = entries[: len(starts)], entries[len(starts) :]
     better = ties[: len(starts)] if board.ranking == "dense" else ahead
     return [
-        _Slot(start, ranked + 1, last - first, board.player_count - last)
+        _RankCounts(start, ranked + 1, last - first, board.player_count - last)
         for start, ranked, first, last in zip(starts, better, ahead, through, strict=True)
     ]
 

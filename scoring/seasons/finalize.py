@@ -131,9 +131,9 @@ def _prepare_revision(request: FinalizeRequest) -> bool:
     has_more = request.takes_decisions
     if request.confirmation is not None:
         season.mode.refresh_from_db()
-        with preview.revising(season, use_current_rewards=request.use_current_rewards) as outlook:
-            confirmation.check(request.confirmation, outlook.facts)
-        has_more = outlook.preview.players_left_out_count > 0
+        with preview.revising(season, use_current_rewards=request.use_current_rewards) as proposal:
+            confirmation.check(request.confirmation, proposal.facts)
+        has_more = proposal.preview.players_left_out_count > 0
     if has_more:
         take_in_decisions(season)
     return True

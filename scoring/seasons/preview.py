@@ -67,7 +67,9 @@ class FinalPreview(Shape):
     players_left_out_count: int
 
 
-class Outlook(NamedTuple):
+class Proposal(NamedTuple):
+    """The results that would be written, and the facts that a confirmation of them covers."""
+
     preview: FinalPreview
     facts: Facts
 
@@ -87,7 +89,7 @@ def next_tiers(
     return current_tiers(season) if before is None or use_current_rewards else fixed_tiers(before)
 
 
-def of_finalizing(season: Season) -> Outlook:
+def of_finalizing(season: Season) -> Proposal:
     # Read first, so that a change during the comparison leaves the facts outdated.
     change_count = Season.objects.values_list("change_count", flat=True).get(id=season.id)
     tiers = current_tiers(season)
@@ -102,21 +104,21 @@ def of_finalizing(season: Season) -> Outlook:
         "the winners": winners,
         "the winners' open cases": withheld,
     }
-    return Outlook(preview, facts)
+    return Proposal(preview, facts)
 
 
 @contextmanager
-def revising(season: Season, *, use_current_rewards: bool) -> Iterator[Outlook]:
+def revising(season: Season, *, use_current_rewards: bool) -> Iterator[Proposal]:
     """Opens a transaction in which the final season has taken in the later decisions."""
     with transaction.atomic():
         left_out = take_in_decisions(season, MAX_PLAYERS_RECOUNTED)
         yield _of_revision(season, use_current_rewards, MAX_ENTRIES_COMPARED, left_out)
 
 
-def of_revising(season: Season, *, use_current_rewards: bool) -> Outlook:
-    with revising(season, use_current_rewards=use_current_rewards) as outlook:
+def of_revising(season: Season, *, use_current_rewards: bool) -> Proposal:
+    with revising(season, use_current_rewards=use_current_rewards) as proposal:
         transaction.set_rollback(True)
-    return outlook
+    return proposal
 
 
 def of_correction(correction: Correction) -> list[FinalPreview]:
@@ -134,7 +136,7 @@ def of_correction(correction: Correction) -> list[FinalPreview]:
 
 def _of_revision(
     season: Season, use_current_rewards: bool, allowance: int, players_left_out: int = 0
-) -> Outlook:
+) -> Proposal:
     before = Revision.objects.filter(season=season).select_related("season__mode")[0]
     tiers = next_tiers(season, before, use_current_rewards)
     owed = FinalizeRequest.objects.filter(season=season)
@@ -151,7 +153,7 @@ def _of_revision(
         "the decisions to take in": (corrected, results, players_left_out),
         "the winners' open cases": withheld,
     }
-    return Outlook(preview, facts)
+    return Proposal(preview, facts)
 
 
 def _describe(

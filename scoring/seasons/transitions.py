@@ -24,7 +24,7 @@ from foundation.http.problems import Problem
 from scoring.editing.seasons import SeasonDates, latest_achieved, refuse_overlap
 from scoring.indexing import drift
 from scoring.seasons import lifecycle, preview, requests, review
-from scoring.seasons.preview import Outlook
+from scoring.seasons.preview import Proposal
 
 _INSTANT = timedelta(microseconds=1)
 
@@ -48,16 +48,16 @@ def transition(
         if confirmed is not None:
             if requests.is_repeat(season, confirmed):
                 return season
-            confirmation.check(confirmed, _finalizing_outlook(season).facts)
+            confirmation.check(confirmed, _finalizing_proposal(season).facts)
     season = _enter(actor, mode_id, slug, to, reason, now, confirmed)
     review.review(season.id)
     return season
 
 
-def preview_finalizing(mode_id: int, slug: str, now: datetime) -> Outlook:
+def preview_finalizing(mode_id: int, slug: str, now: datetime) -> Proposal:
     """Raises the same errors as finalizing would."""
     restores.refuse_during_hold("No season changes its state")
-    return _finalizing_outlook(_reviewed_season(mode_id, slug, now))
+    return _finalizing_proposal(_reviewed_season(mode_id, slug, now))
 
 
 def step_facts(rulebook: Rulebook, season: SeasonInfo, now: datetime) -> Facts:
@@ -90,8 +90,8 @@ def request_revision(
         season = _final_season(mode_id, slug, now)
         if requests.is_repeat(season, confirmed):
             return season
-        outlook = preview.of_revising(season, use_current_rewards=use_current_rewards)
-        confirmation.check(confirmed, outlook.facts)
+        proposal = preview.of_revising(season, use_current_rewards=use_current_rewards)
+        confirmation.check(confirmed, proposal.facts)
     with transaction.atomic():
         season = _final_season(mode_id, slug, now)
         reason = free_text.checked(season.mode.game_id, reason, required=True)
@@ -100,7 +100,7 @@ def request_revision(
     return season
 
 
-def preview_revision(mode_id: int, slug: str, now: datetime, use_current_rewards: bool) -> Outlook:
+def preview_revision(mode_id: int, slug: str, now: datetime, use_current_rewards: bool) -> Proposal:
     """Raises the same errors as `request_revision` would."""
     season = _final_season(mode_id, slug, now)
     drift.refuse_revision_while_damaged(season.id, slug)
@@ -153,7 +153,7 @@ def _was_taken_before_restore(season: Season, step: str) -> bool:
     return holds.filter(starts_at__lt=first.created_at, ends_at__gt=first.created_at).exists()
 
 
-def _finalizing_outlook(season: Season) -> Outlook:
+def _finalizing_proposal(season: Season) -> Proposal:
     if season.state in FINAL:
         raise Problem("state_conflict", f"{season.slug} is final already. A revision corrects it.")
     _refuse_unless_next(season, FINALIZED)

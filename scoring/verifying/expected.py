@@ -21,7 +21,7 @@ from boards.scopes.kind import Source
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import league_seats, mode_standings
 from scoring.applying.mode_standings import Saved, load_season
-from scoring.applying.player_standings import Change, FinalCountry
+from scoring.applying.player_standings import FinalCountry, StandingChange
 from scoring.applying.recount import Recount, recount
 from scoring.applying.teams.standings import expected_totals
 from scoring.models import FinalizeRequest
@@ -80,7 +80,7 @@ class Expected:
     def save(self) -> Saved:
         return mode_standings.save([self._standings], self.now, repairing=True)
 
-    def differences(self) -> list[Change]:
+    def differences(self) -> list[StandingChange]:
         """Returns the differences, except for any that waiting work will remove."""
         changes = [
             change
@@ -97,7 +97,7 @@ class Expected:
         )
         return [each for each in changes if self._is_drift(each, owed.get(each.player))]
 
-    def _is_drift(self, change: Change, is_owed_recount: bool | None) -> bool:
+    def _is_drift(self, change: StandingChange, is_owed_recount: bool | None) -> bool:
         who = self.player_details[change.player].identity
         is_archived = self.season.recorded_state == ARCHIVED  # A rename does not reach an archive.
         if is_owed_recount is None and not is_archived:

@@ -16,7 +16,7 @@ from boards import locks, names
 from boards.models import Board, Season, Standing
 from boards.rules.rulebook import FINAL
 from foundation.stores.postgres import Statements
-from scoring.applying.player_standings import Change
+from scoring.applying.player_standings import StandingChange
 from scoring.indexing import drift, project, snapshots
 from scoring.indexing.snapshots import Progress, one_snapshot
 from scoring.models import DriftKind
@@ -76,7 +76,7 @@ def check_players(season_id: int, players: Collection[int], findings: Findings) 
     return {change.player for change in changes}
 
 
-def _fault(change: Change) -> Fault:
+def _fault(change: StandingChange) -> Fault:
     if change.old is None:
         return Fault.STANDING_MISSING
     return Fault.STANDING_SURPLUS if change.new is None else Fault.STANDING_ALTERED

@@ -60,7 +60,7 @@ def owed_size_classes() -> set[int]:
     return {each.size_class for each in _owed()}
 
 
-def work_off(size_class: int) -> None:
+def run_owed(size_class: int) -> None:
     """The caller holds the size class's `UPKEEP` lock."""
     has_work = True
     while has_work:

@@ -11,7 +11,7 @@ from boards.ranking.ordering import Identity
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import ROSTER, kind_of
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying.player_standings import ByBoard, Change, StoredStanding
+from scoring.applying.player_standings import ByBoard, StandingChange, StoredStanding
 from scoring.applying.teams import totals
 from scoring.applying.teams.totals import Moves, Share
 
@@ -55,7 +55,7 @@ def add_changes(by_mode: dict[Rulebook, ByBoard], *, afresh: bool) -> set[str]:
         return overflowing
     teams = _load_teams(rosters, as_writer=True)
     new_totals = _totals(rosters, [None if afresh else team.total for team in teams])
-    by_season: dict[tuple[Rulebook, SeasonInfo], dict[int, Change]] = defaultdict(dict)
+    by_season: dict[tuple[Rulebook, SeasonInfo], dict[int, StandingChange]] = defaultdict(dict)
     for (rulebook, season, scope, *_), team, total in zip(rosters, teams, new_totals, strict=True):
         new = None
         if total:
@@ -64,7 +64,7 @@ def add_changes(by_mode: dict[Rulebook, ByBoard], *, afresh: bool) -> set[str]:
                 total = totals.clamped(total)
             who = Identity(ROSTER.value_in(scope), "public", None, team.name)
             new = StoredStanding(total, None, rulebook.ordering.member(*total.ranked_by, who))
-        change = Change(team.row_id, season, names.TEAMS, team.standing, new)
+        change = StandingChange(team.row_id, season, names.TEAMS, team.standing, new)
         by_season[rulebook, season][team.row_id] = change
     for (rulebook, season), by_team in by_season.items():
         # A team that is also being renamed has a change already, which the new one replaces.
@@ -111,7 +111,7 @@ def load_shares(rosters: dict[int, Roster]) -> dict[int, list[Share]]:
     return found
 
 
-def _moves(rulebook: Rulebook, changes: list[Change]) -> Moves:
+def _moves(rulebook: Rulebook, changes: list[StandingChange]) -> Moves:
     length = rulebook.ordering.key_length
     moves = {}
     for player, _, _, *standings in changes:

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from scoring.consuming import continuity
-from scoring.consuming.positions import Partition, Position
+from scoring.consuming.positions import Partition, ReadPosition
 from scoring.consuming.submitting import Message
 from scoring.consuming.topics import Committed
 from scoring.models import AsideMessage, KafkaPosition
@@ -124,7 +124,7 @@ def test_only_what_kafka_deleted_unread_is_a_gap(committed, offsets, oldest, mis
         ends_reached={} if offsets else {FIRST: oldest},
     )
     messages = [Message(*FIRST, offset, datetime.now(UTC), b"") for offset in offsets]
-    step = continuity.next_step(topics, messages, {FIRST: Position(10, None)})
+    step = continuity.check_batch(topics, messages, {FIRST: ReadPosition(10, None)})
     assert [(gap.start.next_offset, gap.next_offset) for gap in step.gaps] == missed
     assert step.reached[FIRST].next_offset == (offsets[-1] + 1 if offsets else oldest)
 
@@ -138,7 +138,7 @@ def test_a_partition_that_was_empty_when_last_read_can_have_a_gap():
         went_back=lambda _: False,
         ends_reached={},
     )
-    stored = continuity.next_step(topics, [], {}).reached
+    stored = continuity.check_batch(topics, [], {}).reached
     topics.oldest_offset = lambda _: 40  # Sent and deleted while the consumer was away.
-    gaps = continuity.next_step(topics, [], stored).gaps
+    gaps = continuity.check_batch(topics, [], stored).gaps
     assert [(gap.start.next_offset, gap.next_offset) for gap in gaps] == [(0, 40)]
