@@ -51,7 +51,7 @@ def close_if_older_than(moment: datetime) -> None:
 
 
 def _advance_in_turn(*, wants_next: bool) -> None:
-    with locks.wait_for_job(locks.Job.PARTITION):
+    with locks.wait_for_job(locks.Job.PARTITION, row_id=0):
         _advance(wants_next=wants_next)
 
 
