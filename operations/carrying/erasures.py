@@ -17,7 +17,7 @@ from operations.carrying.old_database import Carrying
 from scoring.correcting.corrections import Correction, modes_in_parts
 from scoring.event_log.events import hash_event_id
 from scoring.event_log.statuses import ERASED, set_outcomes
-from scoring.models import Action, Case, CaseState, Decision, Event, SkippedChange
+from scoring.models import Event, SkippedChange
 
 sql = Statements(__file__)
 
@@ -146,26 +146,23 @@ def _carry_bans(carrying: Carrying, ids_by_hash: dict[bytes, str]) -> None:
 
 
 @transaction.atomic
-def carry_disqualifications(carrying: Carrying) -> None:
-    """An erased player keeps their place in a revision, unless a decision had taken it away."""
-    game = carrying.game
-    for old in carrying.rows("disqualified_and_erased"):
-        in_season = Standing.objects.filter(season__mode__slug=old.mode, season__slug=old.season)
-        theirs = in_season.filter(player__game=game, player__winner_hash=old.winner_hash)
-        standing = old.winner_hash and theirs.filter(player__external_id=None).first()
+@transaction.atomic
+def carry_decisions_on_the_erased(carrying: Carrying) -> None:
+    """Gives an erased player the events that a later revision must count for them.
+
+    The decisions themselves cannot be taken again, since the player and their events have no IDs.
+    """
+    erased = Standing.objects.filter(player__game=carrying.game, player__external_id=None)
+    for old in carrying.rows("decided_on_and_erased"):
+        in_season = erased.filter(season__mode__slug=old.mode, season__slug=old.season)
+        standing = old.winner_hash and in_season.filter(player__winner_hash=old.winner_hash).first()
         if not standing:
             continue
-        whose = {"player_id": standing.player_id}
-        ban = whose | {"game": game, "action": Action.BAN, "created_at": old.created_at}
-        if old.action == Action.INVALIDATE:
-            played = Event.objects.filter(
-                **whose, mode__slug=old.mode, seasons__contains=[old.season]
-            )
-            set_outcomes((*ids, ERASED) for ids in played.values_list("id", "mode_id"))
-        elif not Decision.objects.filter(**ban).exists():
-            closed = {"state": CaseState.CLOSED, "closed_at": old.created_at}
-            case = Case.objects.create(**whose, **closed, game=game)
-            Decision.objects.create(**ban, case=case, actor=old.actor, effect={})
+        theirs = {"player_id": standing.player_id, "mode_id": standing.season.mode_id}
+        played = Event.objects.filter(**theirs, seasons__contains=[old.season])
+        set_outcomes((*ids, ERASED) for ids in played.values_list("id", "mode_id"))
+        for part in carrying.parts("events_that_count", player=old.row_id, season=old.season_id):
+            Event.objects.bulk_create(Event(**theirs, **event._asdict()) for event in part)
         SkippedChange.objects.get_or_create(
             season=standing.season, event=None, player=standing.player
         )

@@ -60,7 +60,7 @@ def _carry_game(carrying: Carrying) -> None:
     carrying, erased = erasures.carry_erasures(carrying)
     _carry_grant_series(carrying)
     final_seasons = results.carry_results_and_decisions(carrying)
-    erasures.carry_disqualifications(carrying)
+    erasures.carry_decisions_on_the_erased(carrying)
     decisions.carry_reports(carrying)
     results.link_withheld_grants(carrying)
     players.carry_visibility(carrying)

@@ -235,27 +235,32 @@ CASE WHEN player.external_id IS NULL THEN (to_jsonb(player) ->> 'winner_hash')::
      WHEN player.id = ANY (%(erased_here)s::bigint[])
      THEN sha256(convert_to('winner:' || player.external_id, 'UTF8') || %(secret)s) END AS winner_hash
 
--- name: disqualified_and_erased
--- Out: for each sealed season that ranks an erased player, the decision that takes them out of its
--- next revision: a ban that was the last word on them, or an invalidation that left them no event.
-SELECT DISTINCT mode.slug AS mode, season.slug AS season, decision.action, decision.created_at,
-       decision.actor, {{player}}
+-- name: decided_on_and_erased
+-- Out: each erased player with each sealed season that ranks them, if a decision may bear on it.
+SELECT DISTINCT mode.slug AS mode, season.slug AS season, season.id AS season_id, {{player}}
 FROM moderation_decision AS decision
 JOIN boards_participant AS player ON player.id = decision.player_id
 JOIN boards_standing AS standing ON standing.player_id = player.id
 JOIN boards_season AS season ON season.id = standing.season_id AND season.is_sealed
 JOIN boards_mode AS mode ON mode.id = season.mode_id
+LEFT JOIN scoring_event AS event ON event.id = decision.event_id
 WHERE decision.game_id = %(game)s AND decision.created_at > %(since)s
   AND (player.external_id IS NULL OR player.id = ANY (%(erased_here)s::bigint[]))
-  AND CASE decision.action WHEN 'ban' THEN NOT EXISTS (
-    SELECT FROM moderation_decision AS later
-    WHERE later.player_id = player.id AND later.id > decision.id
-      AND (later.action IN ('ban', 'unban') OR later.undoes_id = decision.id)
-  ) WHEN 'invalidate' THEN (
-    SELECT bool_or(event.id = decision.event_id) AND bool_and(outcome.event_id IS NOT NULL)
-    FROM scoring_event AS event LEFT JOIN scoring_outcome AS outcome ON outcome.event_id = event.id
-    WHERE event.player_id = player.id AND event.mode_id = mode.id AND season.slug = ANY (seasons)
-  ) END
+  AND (decision.action = 'ban' OR event.mode_id = mode.id AND season.slug = ANY (event.seasons))
+
+-- name: events_that_count
+-- In: player, season (row IDs). Out: no text that could identify the player.
+-- Their bans are found through the decisions, since a ban passes to a new player with the same ID.
+SELECT received_at, achieved_at, columns, seasons, scope, team_id
+FROM scoring_event AS event JOIN boards_season AS season USING (mode_id)
+WHERE player_id = %(player)s AND season.id = %(season)s AND season.slug = ANY (seasons)
+  AND NOT EXISTS (SELECT FROM scoring_outcome WHERE event_id = event.id)
+  AND NOT EXISTS (
+    SELECT FROM moderation_decision AS decision
+    JOIN boards_exclusion AS ban ON ban.id = (decision.effect #>> '{exclusions, 0, 0}')::bigint
+    WHERE decision.player_id = %(player)s
+      AND (ban.is_active OR achieved_at <@ tstzrange(ban.starts_at, ban.ends_at))
+  )
 
 -- name: seats
 -- In: season.

@@ -117,7 +117,7 @@ def after_the_backup(game):
     decide(game, "invalidate", eventId="early2-early-2")
     revise(game, EARLY)
 
-    for score in (4, 5):
+    for score in (4, 5, 6):
         play(game, f"podium{score}", score, mode="podium")
     finalize(game, PODIUM)
     open_with_one_prize(game, "again")
@@ -138,6 +138,8 @@ def after_the_backup(game):
         decide(game, "invalidate", eventId=f"{invalidated}-podium-{invalidated[-1]}")
         erase(game, banned)
         erase(game, invalidated)
+    decide(game, "correct", eventId="podium6-podium-6", score=0)
+    erase(game, "podium6")
 
     play(game, "twice", 5)
     report(game, "twice")
@@ -342,15 +344,16 @@ def test_decisions_that_the_results_lack_are_taken_in_by_the_next_revision(carri
     assert rewards(now, SEASON)["rewards"][0]["grantId"] == paid["rewards"][0]["grantId"]
 
 
-def test_winners_who_were_disqualified_and_then_erased_leave_in_the_next_revision(carried):
-    """The backup has two of them, and lacks the other two."""
+def test_decisions_on_winners_who_were_then_erased_reach_the_next_revision(carried):
+    """The backup has two of them, and lacks the other three."""
     for game in (carried.was, carried.now):
         assert scores(game.top("podium:one")) == [
-            *((None, n) for n in (5, 4, 3, 2)),
+            *((None, n) for n in (6, 5, 4, 3, 2)),
             ("podium1", 1),
         ]
         revise(game, PODIUM)
-        eventually(lambda game=game: scores(game.top("podium:one")) == [("podium1", 1)])
+        left = [("podium1", 1), (None, 0)]
+        eventually(lambda game=game, left=left: scores(game.top("podium:one")) == left)
     assert rewards(carried.now, PODIUM) == rewards(carried.was, PODIUM)
 
 
