@@ -1,8 +1,8 @@
 """One private PostgreSQL and Redis for the run, and FlowRank served from this process.
 
 Each test makes a game of its own, so nothing needs to be emptied between tests. Serving in this
-process lets a test stop the workers or move the clock; `tests/local` and the model test also run
-the real processes.
+process lets a test stop the workers or move the clock; `tests/operations` and the model test also
+run the real processes.
 """
 
 import gc

@@ -1,7 +1,7 @@
 """The manual's examples, run as they are printed but for the game's ID and the server's address.
 
-Recipes are run by tests/test_recipes.py, the README's first score by tests/local, and the Python
-client's first example by tests/clients.
+Recipes are run by tests/test_recipes.py, the README's first score by tests/operations/local, and
+the Python client's first example by tests/clients.
 """
 
 import contextvars

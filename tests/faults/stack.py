@@ -9,7 +9,7 @@ import psutil
 import psycopg
 
 from tests.faults.api import PATIENCE_SECONDS
-from tests.local.up_process import FLOWRANK, Up, alive
+from tests.operations.local.up_process import FLOWRANK, Up, alive
 from tests.support.environment import user_environment
 from tests.support.waiting import eventually
 

@@ -8,7 +8,7 @@ import pytest
 
 from foundation.stores.fairness import FairSemaphore, LaneQuota, Overloaded, lane, take_turn
 from foundation.stores.postgres import FairThreads
-from tests.site.test_batching import Store, on_a_loop
+from tests.foundation.test_batching import Store, on_a_loop
 
 
 @on_a_loop

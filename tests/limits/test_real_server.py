@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from tests.limits import junk
-from tests.local.up_process import Up
+from tests.operations.local.up_process import Up
 from tests.support.client import GameClient, body_of, problem_of
 from tests.support.waiting import eventually
 

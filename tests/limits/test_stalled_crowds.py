@@ -8,7 +8,7 @@ import pytest
 
 from tests.limits import junk, stalling
 from tests.limits.stalling import KINDS, Clients, was_turned_away
-from tests.local.up_process import Up
+from tests.operations.local.up_process import Up
 from tests.support.client import ANONYMOUS, GameClient
 from tests.support.live import TRANSPORTS, Feed
 from tests.support.waiting import eventually

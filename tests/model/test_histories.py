@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.local.up_process import Up
 from tests.model.replay import replay
+from tests.operations.local.up_process import Up
 from tests.support import stores
 from tests.support.client import GameClient
 

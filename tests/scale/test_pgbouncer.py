@@ -13,7 +13,7 @@ import pytest
 from operations.local import ports
 from operations.local.stores import private_stores
 from scoring.indexing.snapshots import MANY_ROWS
-from tests.production.deployment import Deployment, new_database
+from tests.operations.production.deployment import Deployment, new_database
 from tests.support.client import GameClient, body_of, ids, scores
 from tests.support.moderating import decide
 from tests.support.pgbouncer import pgbouncer

@@ -11,8 +11,8 @@ import pytest
 
 from tests.faults import redis_set_faults
 from tests.faults.__main__ import main as fault_run
-from tests.local.up_process import Up
 from tests.model.replay import replay
+from tests.operations.local.up_process import Up
 from tests.support import redis_sets
 from tests.support.client import GameClient, ids, problem_of
 from tests.support.metrics import Scrape, ask_for_metrics

@@ -7,8 +7,8 @@ import pytest
 
 from boards.reads.sources.standings import MAX_PLAYERS
 from tests.faults.__main__ import main as fault_run
-from tests.local.up_process import Up
 from tests.model.replay import replay
+from tests.operations.local.up_process import Up
 from tests.support import redis_sets
 from tests.support.client import GameClient, problem_of
 from tests.support.redis_sets import until

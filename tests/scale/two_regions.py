@@ -18,7 +18,7 @@ import httpx
 import psycopg
 
 from operations.local import ports, programs
-from tests.local.up_process import FLOWRANK
+from tests.operations.local.up_process import FLOWRANK
 from tests.support.client import GameClient
 from tests.support.environment import user_environment
 from tests.support.redis_sets import Server

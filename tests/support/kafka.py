@@ -10,7 +10,7 @@ from contextlib import closing
 from confluent_kafka import Consumer, Producer, TopicPartition
 from django.conf import settings
 
-from tests.local.up_process import FLOWRANK
+from tests.operations.local.up_process import FLOWRANK
 from tests.support.environment import user_environment
 
 PARTITIONS = 4  # Of each topic that the mock cluster makes.

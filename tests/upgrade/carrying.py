@@ -7,7 +7,7 @@ from contextlib import closing
 import psycopg
 from django.conf import settings
 
-from tests.production.deployment import new_database
+from tests.operations.production.deployment import new_database
 from tests.support.client import GameClient
 from tests.support.commands import printed_by
 from tests.support.service import serving

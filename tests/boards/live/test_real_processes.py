@@ -12,7 +12,7 @@ import psutil
 import pytest
 import redis
 
-from tests.local.up_process import Up, alive
+from tests.operations.local.up_process import Up, alive
 from tests.support.client import ANONYMOUS, GameClient, scores
 from tests.support.live import TRANSPORTS, Feed
 from tests.support.moderating import decide, undo

@@ -2,7 +2,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.local.up_process import Up
+from tests.operations.local.up_process import Up
 from tests.support.seasons import end_season, start_season
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'&amp;"

@@ -17,8 +17,8 @@ from foundation.http.messages import MAX_BODY_BYTES
 from operations.local import ports
 from operations.local.stores import private_stores
 from operations.production.launch import OPEN_FILES
-from tests.local.up_process import Up, alive
-from tests.production.deployment import (
+from tests.operations.local.up_process import Up, alive
+from tests.operations.production.deployment import (
     DOMAIN,
     PROCESSES,
     SERVICES,

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from operations.local.stores import private_stores
-from tests.local.test_outages import Install, RedisServer, paused
-from tests.local.up_process import FLOWRANK
+from tests.operations.local.test_outages import Install, RedisServer, paused
+from tests.operations.local.up_process import FLOWRANK
 from tests.support.client import scores
 from tests.support.environment import user_environment
 from tests.support.moving_address import moving_address

@@ -5,7 +5,6 @@ import shutil
 import ssl
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -14,12 +13,13 @@ import psycopg
 import yaml
 
 from operations.local import ports
-from tests.local.up_process import FLOWRANK
+from tests.operations.local.up_process import FLOWRANK
 from tests.support.client import GameClient
 from tests.support.environment import user_environment
+from tests.support.source import ROOT
 from tests.support.waiting import eventually
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = ROOT / "deploy"
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
 PROCESSES = ("web", "worker", "background", "beat")
 DOMAIN = "localhost"  # For which Caddy is its own certificate authority.

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from operations.local import postgres
-from tests.production.deployment import DEPLOY, SERVICES, make_env, read_env
+from tests.operations.production.deployment import DEPLOY, SERVICES, make_env, read_env
 
 ROOT = DEPLOY.parent
 COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())

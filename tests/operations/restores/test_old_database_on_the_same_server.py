@@ -7,7 +7,7 @@ from django.conf import settings
 from boards import restores
 from boards.models import Interruption
 from tests.console.staff import StaffClient, new_user
-from tests.production.deployment import new_database
+from tests.operations.production.deployment import new_database
 from tests.support.commands import flowrank, printed_by
 from tests.support.interruptions import ago, on_hold
 

@@ -4,7 +4,6 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout
 from io import BytesIO, StringIO, TextIOWrapper
-from pathlib import Path
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -14,9 +13,10 @@ from boards import locks
 from boards.models import AuditEntry, Game, Mode, Season
 from foundation.stores.pooling import own_connection
 from scoring.editing.manifest import applying, reading
+from tests.support.source import ROOT
 from tests.support.waiting import eventually
 
-DOCS = (Path(__file__).parents[2] / "docs" / "apply.md").read_text(encoding="utf-8")
+DOCS = (ROOT / "docs" / "apply.md").read_text(encoding="utf-8")
 (EXAMPLE,) = re.findall(r"```toml\n(.*?)```", DOCS, re.DOTALL)
 DOCUMENTED_DIFFERENCE, DOCUMENTED_ERRORS = re.findall(r"```text\n(.*?)```", DOCS, re.DOTALL)
 

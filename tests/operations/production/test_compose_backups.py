@@ -11,7 +11,7 @@ import pytest
 from django.conf import settings
 
 from operations.local import programs
-from tests.production.deployment import DEPLOY, make_env, new_database
+from tests.operations.production.deployment import DEPLOY, make_env, new_database
 
 # `exec -T postgres PROGRAM -U flowrank …` runs here. Any other call is only noted.
 DOCKER = """#!/bin/sh

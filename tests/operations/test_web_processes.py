@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from operations.local import ports
 from operations.production import launch
-from tests.site.test_server import opened
+from tests.operations.test_server import opened
 from tests.support.waiting import eventually
 
 

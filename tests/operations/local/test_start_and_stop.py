@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from operations.local.stores import private_stores
-from tests.local.up_process import alive
+from tests.operations.local.up_process import alive
 from tests.support.waiting import eventually
 
 NAMES = ("postgres", "redis", "web", "worker", "background", "beat")

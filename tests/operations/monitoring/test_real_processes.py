@@ -12,7 +12,7 @@ import pytest
 from websockets.sync.client import connect
 
 from operations.local import ports
-from tests.local.up_process import Up
+from tests.operations.local.up_process import Up
 from tests.support.environment import user_environment
 from tests.support.metrics import Scrape, ask_for_metrics
 from tests.support.waiting import eventually

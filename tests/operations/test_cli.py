@@ -1,5 +1,4 @@
 import tomllib
-from pathlib import Path
 from unittest import mock
 
 from django.core.management import get_commands
@@ -7,11 +6,11 @@ from django.db import OperationalError
 
 from leaderboard_site.cli import FlowRankUtility
 from tests.support.commands import flowrank
-from tests.support.source import PACKAGES
+from tests.support.source import PACKAGES, ROOT
 
 
 def test_version_is_flowranks_own(capsys):
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
     FlowRankUtility(["flowrank", "--version"]).execute()
 

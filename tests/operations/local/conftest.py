@@ -1,6 +1,6 @@
 import pytest
 
-from tests.local.up_process import Up
+from tests.operations.local.up_process import Up
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import pytest
 
 from tests.model.payouts import TYPES, Payouts, served
 from tests.model.prizes import Prize
-from tests.production.deployment import new_database
-from tests.restores.test_real_restores import client, erase, finished, run, started
+from tests.operations.production.deployment import new_database
+from tests.operations.restores.test_real_restores import client, erase, finished, run, started
 from tests.support.client import body_of, problem_of, scores
 from tests.support.moderating import decide, open_cases, try_to, undo
 from tests.support.seasons import SEASON, end_season, start_season, state_of, transition

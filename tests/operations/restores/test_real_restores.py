@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
-from tests.local.up_process import FLOWRANK, Up
+from tests.operations.local.up_process import FLOWRANK, Up
 from tests.support.client import ANONYMOUS, GameClient, body_of, ids, problem_of, scores
 from tests.support.environment import user_environment
 from tests.support.moderating import decide, open_cases, undo

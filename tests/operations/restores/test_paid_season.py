@@ -10,8 +10,8 @@ from django.conf import settings
 from boards import restores
 from tests.console.staff import StaffClient
 from tests.model.payouts import served
-from tests.production.deployment import new_database
-from tests.restores.test_real_restores import TIERS, client, readiness, run, started
+from tests.operations.production.deployment import new_database
+from tests.operations.restores.test_real_restores import TIERS, client, readiness, run, started
 from tests.support.client import body_of, problem_of
 from tests.support.seasons import SEASON, start_season, transition
 from tests.support.waiting import eventually

@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 from zipfile import ZipFile
 
-ROOT = Path(__file__).resolve().parents[2]
+from tests.support.source import ROOT
+
 NOT_SHIPPED = ("tests", "benchmarks")
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from operations.local.errors import StartError
 from operations.local.stores import private_stores
-from tests.local.up_process import alive
+from tests.operations.local.up_process import alive
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 from tests.support.metrics import scrape
+from tests.support.source import ROOT
 
-ROOT = Path(__file__).parents[2]
 ALERTS, ALERT_TESTS = (ROOT / f"deploy/prometheus/{name}.yml" for name in ("alerts", "alerts.test"))
 DASHBOARD = ROOT / "deploy/grafana/flowrank.json"
 MANUAL = ROOT / "docs/monitoring.md"

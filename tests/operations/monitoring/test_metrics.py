@@ -18,7 +18,7 @@ from scoring.accepting import shared_commit
 from scoring.applying.drain import drain_once
 from scoring.indexing.advance import IndexWriter
 from scoring.models import Drift, InboxItem
-from tests.local.up_process import FLOWRANK
+from tests.operations.local.up_process import FLOWRANK
 from tests.support.environment import user_environment
 from tests.support.metrics import TOKEN, ask_for_metrics, scrape
 from tests.support.waiting import eventually

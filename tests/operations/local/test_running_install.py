@@ -5,7 +5,6 @@ import re
 import stat
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -15,8 +14,9 @@ import pytest
 import redis
 
 from operations.local.logs import MAX_LOG_BYTES
-from tests.local.up_process import FLOWRANK, Up, alive
+from tests.operations.local.up_process import FLOWRANK, Up, alive
 from tests.support.environment import user_environment
+from tests.support.source import ROOT
 from tests.support.waiting import eventually
 
 GAME = "arena-clash"
@@ -61,7 +61,7 @@ def test_demo_boards_are_full_at_once(up, board, at_least):
 
 
 def test_first_score_and_rank_of_the_readme_work_as_pasted(up):
-    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    readme = (ROOT / "README.md").read_text()
     lines = re.search(r"## A first score.*?```sh\n(.*?)```", readme, re.DOTALL)[1]
     script = lines.replace("flowrank ", f"{FLOWRANK} ").replace(":8000", f":{up.port}")
     environment = user_environment(no_proxy="127.0.0.1")

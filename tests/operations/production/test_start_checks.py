@@ -31,8 +31,8 @@ from operations.local import postgres
 from operations.local.stores import private_stores
 from operations.management.commands import migrate
 from operations.monitoring.readings import BackgroundReading
-from tests.local.up_process import FLOWRANK, Up
-from tests.production.deployment import new_database
+from tests.operations.local.up_process import FLOWRANK, Up
+from tests.operations.production.deployment import new_database
 from tests.support.environment import user_environment
 from tests.support.source import PACKAGES
 

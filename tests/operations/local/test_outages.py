@@ -16,7 +16,7 @@ from redis.retry import Retry
 from foundation.stores.redis import runs
 from foundation.workers.wakeups import MAX_QUEUED
 from operations.local import ports, programs
-from tests.local.up_process import Up
+from tests.operations.local.up_process import Up
 from tests.support.client import GameClient, body_of, problem_of, scores
 from tests.support.waiting import eventually
 
