@@ -23,6 +23,9 @@ async def keep_modes(survey: Survey, turn: int) -> None:
     await survey.call("putSeason", "", dates, mode=GATE, season=f"old-{turn}", expect=CREATED)
     await survey.call("listSeasons", mode=ARENA, viewer=anyone)
     await survey.call("getSeason", mode=ARENA, season="today", viewer=anyone)
+    later = {name: at + timedelta(days=800) for name, at in dates.items()}
+    await survey.ask("putSeason", later, mode=CUP, season="spare")
+    await survey.call("deleteSeason", season="spare")
 
 
 async def read_results(survey: Survey, turn: int) -> None:
@@ -40,9 +43,19 @@ async def keep_webhooks(survey: Survey, turn: int) -> None:
     await survey.call("getWebhook", webhook=spare)
     await survey.call("rotateWebhookSecret", webhook=spare)
     message = (await survey.call("testWebhook", webhook=spare, expect=(202,))).json()["messageId"]
+    await _fail(survey, message)
+    await survey.call("resendFailedDeliveries", webhook=spare, expect=(202,))
+    await _fail(survey, message)
+    await survey.call("dismissDelivery", webhook=spare, message=message)
     await survey.call("resendDelivery", webhook=spare, message=message, expect=(202,))
     await survey.call("listDeliveries", webhook=WEBHOOK)
     await survey.call("deleteWebhook", webhook=spare)
+
+
+async def _fail(survey: Survey, message: str) -> None:
+    """A delivery would fail for good only after all its retries, which take too long."""
+    failing = "UPDATE scoring_delivery SET state = 'failed' WHERE message_id = %s"
+    await survey.database.run(failing, message)
 
 
 PARTS = (keep_modes, read_results, keep_webhooks)
