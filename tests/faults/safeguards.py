@@ -33,7 +33,7 @@ SAFEGUARDS = {
     "backlog-in-as-of": ("boards/ranking/freshness.py", "self.modes.get(mode_id, at),", ""),
     "stable-grant-id": (
         "boards/results/grant_ids.py",
-        "who = _name_in_hash(secret, winner)",
+        "who = _winner_key(secret, winner)",
         "who = str(winner.row_id)",
     ),
     "restore-hold": (

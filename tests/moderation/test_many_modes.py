@@ -19,7 +19,7 @@ from moderation.decisions.log import DecisionContext
 from moderation.decisions.preview import preview
 from moderation.decisions.requests import DecisionRequest
 from operations.carrying import decisions as carried_decisions
-from operations.carrying.old_database import Outcome
+from operations.carrying.old_database import CarryReport
 from scoring import deletion, tasks
 from scoring.applying import drain
 from scoring.correcting import corrections
@@ -397,7 +397,7 @@ def test_ban_that_is_carried_over_is_finished_before_its_undo(game, final_season
         ]
     )
     undone.undone_at = ban.created_at
-    carrying = SimpleNamespace(game=row, secret=bytes(row.secret), outcome=Outcome())
+    carrying = SimpleNamespace(game=row, secret=bytes(row.secret), outcome=CarryReport())
     with later_parts_waiting(game, workers):
         for old in (ban, undone):
             carried_decisions._take(carrying, old)
