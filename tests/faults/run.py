@@ -175,7 +175,7 @@ class _Game:
             if not self._abandoned.is_set():
                 self._abandoned.set()
                 found = error.args if isinstance(error, Broken) else None
-                rule, evidence = found or ("stuck", traceback.format_exc(-3))
+                rule, evidence = found or ("stuck", traceback.format_exc(-8))
                 self._history.violations.append(Violation(rule, evidence, time.time()))
             raise Stuck("the run was abandoned") from None
 

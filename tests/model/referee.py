@@ -31,7 +31,12 @@ class Referee:
             said = f"{method} {path} {body} gave {response.status_code} {response.text[:400]}"
             if not response.is_success and response.status_code not in (409, 429, 503):
                 raise Broken("wrong status", said)
-            return (response.json() if response.is_success else None), said
+            if not response.is_success:
+                return None, said
+            # A revision that is not made within two seconds is answered 202, with no body.
+            return (
+                {} if response.status_code == 202 and not response.content else response.json()
+            ), said
 
         return self._insist("stuck", attempt)
 
