@@ -11,19 +11,19 @@ from django.db import connection, transaction
 
 _ROWS_READ = """
     SELECT coalesce(sum(seq_tup_read + coalesce(idx_tup_fetch, 0)), 0)::bigint
-    FROM pg_stat_xact_user_tables
+    FROM pg_stat_xact_user_tables WHERE relname LIKE %s
 """
 
 
 @dataclass
 class Work:
     statements: int = 0
-    rows_read: int = 0  # By PostgreSQL, from any table.
+    rows_read: int = 0  # By PostgreSQL, from the tables that `counted` was given, or from all.
     peak_bytes: int = 0
 
 
 @contextmanager
-def counted():
+def counted(tables="%"):
     """This thread's statements. They run as one transaction, for which PostgreSQL counts rows."""
     work, thread, execute = Work(), threading.current_thread(), psycopg.Cursor.execute
 
@@ -32,10 +32,10 @@ def counted():
         return execute(*args, **options)
 
     with transaction.atomic():
-        before = _rows_read()
+        before = _rows_read(tables)
         with mock.patch.object(psycopg.Cursor, "execute", counting):
             yield work
-        work.rows_read = _rows_read() - before
+        work.rows_read = _rows_read(tables) - before
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def weighed():
         tracemalloc.stop()
 
 
-def _rows_read():
+def _rows_read(tables):
     with connection.cursor() as cursor:
-        cursor.execute(_ROWS_READ)
+        cursor.execute(_ROWS_READ, [tables])
         return cursor.fetchone()[0]

@@ -2,6 +2,7 @@
 
 from django.db import connection, transaction
 
+from boards import locks
 from boards.models import Player
 from scoring.applying.apply import apply_items
 from scoring.applying.drain import BATCH_SIZE
@@ -23,7 +24,13 @@ def test_batch_reads_no_more_of_a_backlog_that_is_newer_than_the_statistics(game
         cursor.execute("DELETE FROM scoring_inboxitem WHERE mode_id = %s AND id > 20", [QUIET_MODE])
         cursor.execute("ANALYZE scoring_inboxitem")
         cursor.execute(FILLING, [BUSY_MODE, player, 20 * BATCH_SIZE])
+        # The statement itself must keep to the inbox's index.
+        with counted("scoring_inboxitem") as unlocked:
+            assert apply_items([BUSY_MODE], BATCH_SIZE).item_count == BATCH_SIZE
+        # The writer's lock forbids scans of the other tables, such as a short list of bans.
+        locks.become_writer(BUSY_MODE)
         with counted() as work:
             assert apply_items([BUSY_MODE], BATCH_SIZE).item_count == BATCH_SIZE
         transaction.set_rollback(True)
+    assert unlocked.rows_read < 10 * BATCH_SIZE
     assert work.rows_read < 10 * BATCH_SIZE
