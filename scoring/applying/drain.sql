@@ -29,8 +29,9 @@ WHERE (
 -- Turns each player's change into an inbox item for every mode that shows the player,
 -- or is about to. Out: how many changes were taken.
 --
--- An event further down an inbox than that needs no such item. The change was committed before this
--- statement's snapshot, so the writer who later takes the event reads the player as changed.
+-- An event or recount further down an inbox than that needs no such item. The change was committed
+-- before this statement's snapshot, so the writer who later takes it reads the player as changed.
+-- A writer that does not work from the inbox is not seen here, and calls `owe_redraws` instead.
 WITH changes AS (
     DELETE FROM boards_playerchange
     WHERE id = ANY (ARRAY(
@@ -48,12 +49,12 @@ WITH changes AS (
     SELECT item.mode_id, player_id, taken.due_at, false
     FROM scoring_waiting_modes AS waiting
     CROSS JOIN LATERAL (
-        SELECT mode_id, player_id, event_id FROM scoring_inboxitem
+        SELECT mode_id, player_id, event_id, recount FROM scoring_inboxitem
         WHERE mode_id = waiting.mode_id AND (retry_at IS NULL OR retry_at <= now())
         ORDER BY id LIMIT %(writer_reach)s
     ) AS item
     JOIN taken USING (player_id)
-    WHERE item.event_id IS NOT NULL
+    WHERE item.event_id IS NOT NULL OR item.recount
     UNION ALL
     -- A ban recounts the modes that the player had played by then. This covers a mode whose first
     -- event was committed while the ban was being made.

@@ -11,8 +11,10 @@ from itertools import chain, product
 from typing import NamedTuple
 
 import msgspec
+from django.db import transaction
 from django.db.models import F, Q
 
+from boards import names, wakeups
 from boards.models import Season
 from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Identity, player_id_in
@@ -170,6 +172,23 @@ def save(modes: Sequence[ModeStandings], due_at: datetime, *, repairing: bool = 
     ]
     every_change = [change for _, changes in written for change in changes]
     return Saved(every_change, outbox.append(steps, due_at), overflowing)
+
+
+def owe_redraws(saved: Saved, due_at: datetime) -> None:
+    """Call this after saving standings that no inbox item asked for, in the same transaction.
+
+    A change to a profile is passed on to the modes in which the player has a standing or an inbox
+    item. A player whom this transaction adds has neither until the commit, so a change since their
+    profile was read would never reach the new standing. The mode's writer reads them again.
+    """
+    added = {
+        (change.season.mode_id, change.player)
+        for change in saved.changes
+        if change.old is None and change.scope == names.GLOBAL
+    }
+    if added:
+        sql("owe_redraws", players=as_json(list(added)), due_at=due_at)
+        transaction.on_commit(wakeups.after_player_change)
 
 
 def _changes_by_board(mode: ModeStandings) -> ByBoard:

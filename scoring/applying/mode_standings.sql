@@ -34,6 +34,12 @@ WHERE ctid = ANY (ARRAY(
     FROM json_to_recordset(%(standings)s::json) AS sent (player bigint, season bigint, board bigint)
 ))
 
+-- name: owe_redraws
+-- In: players (a JSON list of [mode, player]), due_at.
+INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at)
+SELECT (pair ->> 0)::bigint, nextval('scoring_event_id_seq'), (pair ->> 1)::bigint, %(due_at)s
+FROM json_array_elements(%(players)s::json) AS pair
+
 -- name: player_details
 -- In: players, a JSON list of row IDs. Out: row ID, whether banned, and the rest of `Identity.of`.
 SELECT id, (SELECT true FROM boards_exclusion WHERE player_id = player.id AND is_active LIMIT 1) IS TRUE,

@@ -156,6 +156,7 @@ class Correction:
             saved = save_within_limits(rulebooks, attempt)
         except ScoreOverflow:
             raise Problem("state_conflict", "This would make a total overflow 64 bits.") from None
+        mode_standings.owe_redraws(saved, self._now)
         checkpoints.owe_refold(details)
         for rulebook in rulebooks:
             owe_reruns(rulebook, players[rulebook.mode_id], sealed.get(rulebook.mode_id, ()))

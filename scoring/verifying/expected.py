@@ -78,7 +78,9 @@ class Expected:
                 self._keep_final_countries()
 
     def save(self) -> Saved:
-        return mode_standings.save([self._standings], self.now, repairing=True)
+        saved = mode_standings.save([self._standings], self.now, repairing=True)
+        mode_standings.owe_redraws(saved, self.now)
+        return saved
 
     def differences(self) -> list[StandingChange]:
         """Returns the differences, except for any that waiting work will remove."""
