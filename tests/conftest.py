@@ -8,6 +8,7 @@ run the real processes.
 import gc
 import os
 import tempfile
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -34,9 +35,22 @@ def pytest_collection_modifyitems(config, items):
         long = [item for item in items if item.get_closest_marker("long")]
         config.hook.pytest_deselected(items=long)
         items[:] = [item for item in items if item not in long]
+    if hasattr(config, "workerinput"):
+        items[:] = _slowest_files_first(items)
     # As the servers do, or each collection walks all that has been imported.
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+def _slowest_files_first(items):
+    """So that the processes of a parallel run end together.
+
+    Files with long tests on installs of their own lead, and the rest follow by number of tests.
+    """
+    sizes = Counter(item.path for item in items)
+    leading = {item.path for item in items if item.get_closest_marker("long")}
+    leading -= {item.path for item in items if "database" in item.fixturenames}
+    return sorted(items, key=lambda item: (item.path not in leading, -sizes[item.path], item.path))
 
 
 @pytest.fixture(scope="session")

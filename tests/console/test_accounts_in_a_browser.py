@@ -1,5 +1,6 @@
 import threading
 
+import pytest
 from django.contrib.auth.models import Group
 
 from boards.models import ApiKey
@@ -10,6 +11,7 @@ from tests.console.staff import new_user
 CLICK_AGAIN_SOON = "button => { button.click(); setTimeout(() => button.click(), 300) }"
 
 
+@pytest.mark.long
 def test_double_click_makes_one_key_and_shows_it(open_console, game, monkeypatch):
     page, create_key, sent = open_console(), keys.create_key, []
     is_sent_twice = threading.Event()
@@ -34,6 +36,7 @@ def test_double_click_makes_one_key_and_shows_it(open_console, game, monkeypatch
     assert ApiKey.objects.get(game__slug=game.id, name="clicked").prefix in shown
 
 
+@pytest.mark.long
 def test_account_forms_do_not_scroll_sideways(open_console):
     user = new_user(is_superuser=True)
     page = open_console(user)

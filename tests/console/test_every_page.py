@@ -137,6 +137,7 @@ def test_table_covers_every_address(service):
     assert {route for route in routes if route.startswith("admin/")} == covered
 
 
+@pytest.mark.long
 def test_each_role_opens_its_own_pages_and_no_others(sign_in, manager, parts):
     reviser = sign_in()
     grant(reviser.user, "revise_season")

@@ -230,6 +230,7 @@ def test_hostile_names_stay_text_and_leave_their_rows_in_order(open_console, gam
     assert name.bounding_box()["x"] < player_id.bounding_box()["x"]
 
 
+@pytest.mark.long
 def test_mode_form_previews_and_saves_without_javascript(open_console, game):
     page = open_console(new_user(games=[game.id]), java_script_enabled=False)
     page.goto("/admin/boards/mode/add/")
@@ -243,6 +244,7 @@ def test_mode_form_previews_and_saves_without_javascript(open_console, game):
     assert mode_row(game).rules["schedules"] == [{"every": "month"}, {"every": "day"}]
 
 
+@pytest.mark.long
 def test_api_reference_renders_from_this_host_alone(open_console):
     page = open_console()
     open_screen(page, "API reference")

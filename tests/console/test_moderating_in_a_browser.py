@@ -8,6 +8,8 @@ from tests.support.client import ids
 from tests.support.moderating import decide
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.long
+
 
 def moderator_of(game):
     return new_user(games=[game.id], group="Moderators")
@@ -52,7 +54,6 @@ def test_moderator_works_the_queue_by_keyboard_and_undoes_a_mistake(open_console
     assert actions(game) == ["correct", "ban", "undo"]
 
 
-@pytest.mark.long
 def test_second_moderator_sees_the_claim_and_is_told_what_changed(open_console, game):
     held, _ = play_with_cheats(game)
     first_user = moderator_of(game)

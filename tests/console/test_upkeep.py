@@ -21,6 +21,7 @@ def board(game):
     Drift.objects.filter(board__in=boards(game)).delete()
 
 
+@pytest.mark.long
 def test_manager_watches_a_rebuild_without_javascript(game, board, workers, open_console):
     page = open_console(java_script_enabled=False)
     page.goto(f"/admin/boards/board/{board}/")

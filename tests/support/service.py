@@ -21,7 +21,7 @@ from foundation.workers.wakeups import WakeUp
 from operations.server import listening
 from tests.support.client import GameClient
 from tests.support.clock import stop_seasons
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, is_waiting_long
 
 log = logging.getLogger(__name__)
 _numbers = itertools.count(1)
@@ -31,6 +31,8 @@ BEAT_SECONDS = 0.1
 SPEED_UP = 20
 # Periodic tasks slow down as tests leave boards behind, and share this process with the tests.
 REST_PER_WORK = 10
+# A task with a longer period than this runs only this often, unless a test may be waiting for it.
+IDLE_SECONDS = 2
 
 
 class Workers:
@@ -87,12 +89,17 @@ class Workers:
                 self._queue.put((task, args))
 
     def _beat(self):
+        idle_until = {}
         while self.beating.wait() and not self._stopped.wait(BEAT_SECONDS):
             for entry in app.conf.beat_schedule.values():
+                is_idle = entry["schedule"] > IDLE_SECONDS and not is_waiting_long()
+                if is_idle and time.monotonic() < idle_until.get(entry["task"], 0):
+                    continue
                 if time.monotonic() > self._rests_until.get(entry["task"], 0):
                     self._wake(app.tasks[entry["task"]], ())
                     period = min(entry["schedule"] / SPEED_UP, 2)
                     self._rests_until[entry["task"]] = time.monotonic() + period
+                    idle_until[entry["task"]] = time.monotonic() + IDLE_SECONDS
 
     def _work(self):
         while call := self._queue.get():

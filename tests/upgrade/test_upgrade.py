@@ -28,10 +28,12 @@ def test_database_upgrades_and_gives_the_same_answers(version):
     run("check", version)
 
 
+@pytest.mark.long
 def test_countries_are_migrated_but_not_final_boards_or_grants():
     run("countries")
 
 
+@pytest.mark.long
 def test_teams_keep_their_line_ups_rosters_results_and_grants():
     run("teams")
 

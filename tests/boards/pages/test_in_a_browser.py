@@ -105,6 +105,7 @@ def test_browser_draws_each_row_as_the_server_does_and_names_stay_text(game, vis
     assert "?rows=8&theme=dark&player=" in page.url
 
 
+@pytest.mark.long
 def test_player_finds_themselves_by_name_at_the_top_of_a_phones_screen(game, visit):
     ladder(game, 30)
     game.fill([game.event(f"p{rank}", 1, playerName=f"Ava {rank}") for rank in (28, 29)])
@@ -119,6 +120,7 @@ def test_player_finds_themselves_by_name_at_the_top_of_a_phones_screen(game, vis
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
 
 
+@pytest.mark.long
 def test_scope_offers_a_country_that_has_only_just_scored(game, visit):
     game.mode(public=True, countryBoards=True)
     game.submit("ava", 1, country="DE")
@@ -128,6 +130,7 @@ def test_scope_offers_a_country_that_has_only_just_scored(game, visit):
     expect(page.get_by_role("link", name="Kenya")).to_be_visible()
 
 
+@pytest.mark.long
 def test_narrow_overlay_fits_its_tiebreaks_and_draws_as_many_rows_as_asked(game, visit):
     game.mode(public=True, tiebreaks=[{"name": name} for name in ("kills", "damage", "gold")])
     tiebreaks = [1_234, 12_345_678, 123_456_789]
@@ -143,6 +146,7 @@ def test_narrow_overlay_fits_its_tiebreaks_and_draws_as_many_rows_as_asked(game,
     assert page.locator("main").bounding_box()["height"] <= 68 + 10 * 48
 
 
+@pytest.mark.long
 def test_paging_finding_and_picking_work_without_javascript(game, visit):
     ladder(game, 30, scopes=["eu"])
     page = visit(f"/boards/{game.id}:solo", java_script_enabled=False)
@@ -160,6 +164,7 @@ def test_paging_finding_and_picking_work_without_javascript(game, visit):
     expect(page.get_by_text("p12 is not on this board")).to_be_visible()
 
 
+@pytest.mark.long
 def test_later_page_moves_and_can_be_paused(game, visit):
     ladder(game, 4)
     page = visit(f"/boards/{game.id}:solo?rank=3&rows=2")
@@ -176,6 +181,7 @@ def test_later_page_moves_and_can_be_paused(game, visit):
     expect(page.get_by_role("link", name="Next")).to_be_visible()
 
 
+@pytest.mark.long
 def test_page_says_when_it_is_stale(game, visit, workers, stranger):
     ladder(game, 1)
     page = visit(f"/boards/{game.id}:solo")
@@ -190,6 +196,7 @@ def test_page_says_when_it_is_stale(game, visit, workers, stranger):
     expect(page.get_by_text("The latest scores may be missing")).to_be_hidden()
 
 
+@pytest.mark.long
 def test_open_pages_follow_a_season_that_ends_and_a_mode_made_private(game, visit):
     start_season(game, public=True)
     game.mode("other", public=True)
@@ -202,6 +209,7 @@ def test_open_pages_follow_a_season_that_ends_and_a_mode_made_private(game, visi
     expect(other.locator("h1")).to_have_text("No board here")
 
 
+@pytest.mark.long
 def test_embed_is_bare_transparent_and_live_inside_a_frame(game, visit):
     ladder(game, 9)
     page = visit("/healthz")
@@ -222,6 +230,7 @@ def test_embed_is_bare_transparent_and_live_inside_a_frame(game, visit):
     expect(column(around, "name", "main")).to_have_text(["p5", "p1"])
 
 
+@pytest.mark.long
 def test_console_shows_a_private_board_and_its_hidden_players_live(game, open_console):
     ladder(game, 27, public=False)
     game.player("shy", name=HOSTILE, visibility="private")

@@ -40,6 +40,7 @@ def is_asked_for_again(proxy, path):
     eventually(lambda: sum(request.target == path for request in proxy.requests) >= 2)
 
 
+@pytest.mark.long
 def test_page_card_and_overlay_move_on_through_a_gap_between_seasons(game, leave_open, proxy):
     start_season(game, public=True)
     paths = [f"/boards/{game.id}:solo", f"/boards/{game.id}:solo?embed=1", f"/?game={game.id}"]
@@ -75,6 +76,7 @@ def overloaded():
 
 
 @pytest.mark.parametrize("refusing", [restoring, overloaded])
+@pytest.mark.long
 def test_overlay_opened_on_a_503_outlasts_a_restart(game, leave_open, proxy, refusing):
     ladder(game, 1)
     path = f"/boards/{game.id}:solo?embed=1"
@@ -105,6 +107,7 @@ def test_sign_is_not_live_until_the_feed_has_answered_again(game, leave_open, pr
     shows_sign(page, "Live")
 
 
+@pytest.mark.long
 def test_without_websockets_a_page_stays_live_and_nine_cards_still_move(game, leave_open, proxy):
     for number in range(8):
         game.mode(f"mode{number}", public=True)

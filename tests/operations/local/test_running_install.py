@@ -177,6 +177,7 @@ def test_overgrown_log_is_cut_down(up):
 @pytest.mark.parametrize(
     "name", ["beat", "background", "demo", "worker", "web", "redis", "postgres"]
 )
+@pytest.mark.long
 def test_killed_process_is_replaced_and_leaves_no_orphans(up, key, name):
     earlier = up.ranks_a_new_score(key, GAME)
     victim = psutil.Process(up.pid(name))

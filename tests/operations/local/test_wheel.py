@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from zipfile import ZipFile
 
+import pytest
+
 from tests.support.source import ROOT
 
 NOT_SHIPPED = ("tests", "benchmarks")
@@ -17,6 +19,7 @@ def files_under(directory, shipped_as):
     }
 
 
+@pytest.mark.long
 def test_wheel_carries_every_file_of_every_package_and_the_templates(tmp_path):
     packages = [
         path.parent for path in ROOT.glob("*/__init__.py") if path.parent.name not in NOT_SHIPPED

@@ -12,6 +12,7 @@ import httpx
 import psutil
 
 from operations.local import ports
+from tests.operations.local.migrated_directory import create_migrated
 from tests.support.environment import user_environment
 from tests.support.waiting import eventually
 
@@ -28,7 +29,14 @@ def alive(processes: list[psutil.Process]) -> list[psutil.Process]:
 
 
 class Up:
+    """With `--no-demo` alone, a new private database is a copy of one that is migrated already.
+
+    Every other start, such as the README's, runs initdb and the migrations itself.
+    """
+
     def __init__(self, data: Path, *options: str, port=None, cwd=None, **variables: str) -> None:
+        if options == ("--no-demo",) and "DATABASE_URL" not in variables and not data.exists():
+            create_migrated(data)
         self.data = data
         self.port = port or ports.any_free()
         self._output = data.parent / f"up-{uuid.uuid4().hex}.txt"

@@ -244,6 +244,7 @@ def test_migration_gives_way_when_its_table_is_in_use():
     assert MigrationRecorder(connection).applied_migrations().keys() == applied
 
 
+@pytest.mark.long
 def test_unsafe_server_stops_serve_and_up_but_a_careless_redis_only_warns(
     settings, tmp_path, deaf_port
 ):

@@ -22,6 +22,7 @@ def identity(service):
         return database.execute("SELECT identity FROM boards_databaseidentity").fetchone()[0]
 
 
+@pytest.mark.long
 def test_command_and_button_do_not_pass_over_it_unless_told_to(game, identity):
     with on_hold(game, since=ago(hours=1)):
         Interruption.objects.filter(cause="restore").update(replaced_identity=identity)

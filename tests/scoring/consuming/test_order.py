@@ -1,11 +1,14 @@
 from contextlib import closing
 from time import time
 
+import pytest
+
 from tests.support.client import scores
 from tests.support.kafka import PARTITIONS, Topic
 from tests.support.waiting import eventually
 
 
+@pytest.mark.long
 def test_messages_of_one_millisecond_keep_their_order_through_a_restart(game, tmp_path):
     game.mode(policy="latest")
     stamp_ms = int(time() * 1000) - 1000
