@@ -60,10 +60,13 @@ def _is_swept_for_another_database() -> bool:
     """Workers renew their database's row before each sweep.
 
     So if Redis shows two new sweeps while this database's row has lapsed, they are another's.
+    A row that has not lapsed proves nothing until it is renewed, since a fresh backup holds one.
     """
     sweeps: set[datetime] = set()
-    while (used := sole_redis.in_use()) is None or used.has_lapsed:
-        if len(sweeps) > 2:  # The first sweep may predate this check.
+    first = sole_redis.in_use()
+    while not (used := sole_redis.in_use()) or (first and used.renewed_at == first.renewed_at):
+        # The first sweep may predate this check.
+        if len(sweeps) > 2 and (used is None or used.has_lapsed):
             return True
         (published,) = redis.common.send([(b"GET", freshness.KEY)])
         if published is None:

@@ -66,6 +66,9 @@ def paid(service, tmp_path_factory):
             drill = SimpleNamespace(data=root)
             copied = old.env | {"DATABASE_URL": new_database(old_url, "drill")}
             run(drill, "restore", str(root / "dump"), **copied)
+            # As if the backup had only just been made.
+            with psycopg.connect(copied["DATABASE_URL"]) as copy:
+                copy.execute("UPDATE scoring_redisinuse SET renewed_at = now() + interval '3 s'")
             on_its_redis = [
                 run(drill, *command, status=1, **copied)
                 for command in (["resume"], ["verify", "--repair"])
