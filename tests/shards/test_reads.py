@@ -117,4 +117,7 @@ def test_damaged_landmark_fails_no_approximate_rank(game, workers):
         for shard in stores.layout_of(game).shards:
             damage = redis.client().pipeline().zpopmin(shard.members_key)
             damage.zadd(shard.members_key, {b"\0junk": 0}).execute()
-        assert game.rank("p0", accuracy="approximate")["entry"]["rank"] == 40
+        answer = game.rank("p0", accuracy="approximate")
+        for shard in stores.layout_of(game).shards:  # Later tests open every board in the console.
+            redis.client().zrem(shard.members_key, b"\0junk")
+    assert answer["entry"]["rank"] == 40
