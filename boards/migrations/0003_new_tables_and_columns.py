@@ -1,19 +1,15 @@
-import django.contrib.postgres.fields
-import django.db.models.deletion
-import django.db.models.functions.comparison
-import django.db.models.functions.datetime
-import django.db.models.functions.text
 import pgtrigger.compiler
 import pgtrigger.migrations
+from django.contrib.postgres.fields import ArrayField
 from django.db import migrations, models
+from django.db.models.functions import Coalesce, Collate, Lower, Now
 
+from foundation.stores.migration_fields import owner, reference, row_id
 from foundation.stores.resumable_migrations import ResumableMigration
 
 
 class Migration(ResumableMigration):
-    dependencies = [
-        ("boards", "0002_functions_and_storage"),
-    ]
+    dependencies = [("boards", "0002_functions_and_storage")]
 
     operations = [
         migrations.CreateModel(
@@ -25,58 +21,29 @@ class Migration(ResumableMigration):
                 ("name", models.TextField(null=True)),
                 ("winner_hash", models.BinaryField(null=True)),
             ],
-            options={
-                "managed": False,
-                "default_permissions": (),
-            },
+            options={"managed": False, "default_permissions": ()},
         ),
         migrations.CreateModel(
-            name="DatabaseIdentity",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("identity", models.TextField()),
-            ],
+            name="DatabaseIdentity", fields=[("id", row_id()), ("identity", models.TextField())]
         ),
         migrations.CreateModel(
             name="FormerName",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", row_id()),
                 ("name", models.TextField()),
+                ("player", reference("boards.player")),
             ],
         ),
         migrations.CreateModel(
-            name="GameSeed",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("value", models.BinaryField()),
-            ],
+            name="GameSeed", fields=[("id", row_id()), ("value", models.BinaryField())]
         ),
         migrations.CreateModel(
             name="GrantSeries",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", row_id()),
                 ("mode_slug", models.CharField(max_length=64)),
                 ("number", models.IntegerField(default=0)),
+                ("game", owner("boards.game", db_index=False)),
             ],
         ),
         migrations.CreateModel(
@@ -85,26 +52,16 @@ class Migration(ResumableMigration):
                 (
                     "board",
                     models.OneToOneField(
+                        "boards.board",
+                        models.DO_NOTHING,
                         db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
                         primary_key=True,
                         related_name="+",
                         serialize=False,
-                        to="boards.board",
                     ),
                 ),
-                (
-                    "players",
-                    django.contrib.postgres.fields.ArrayField(
-                        base_field=models.BigIntegerField(), size=None
-                    ),
-                ),
-                (
-                    "sort_keys",
-                    django.contrib.postgres.fields.ArrayField(
-                        base_field=models.BinaryField(), size=None
-                    ),
-                ),
+                ("players", ArrayField(models.BigIntegerField())),
+                ("sort_keys", ArrayField(models.BinaryField())),
             ],
         ),
         migrations.CreateModel(
@@ -122,17 +79,13 @@ class Migration(ResumableMigration):
                     ),
                 ),
                 ("working_at", models.DateTimeField()),
+                ("game", owner("boards.game", null=True)),
             ],
         ),
         migrations.CreateModel(
             name="Interruption",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", row_id()),
                 (
                     "cause",
                     models.TextField(
@@ -144,14 +97,12 @@ class Migration(ResumableMigration):
                     ),
                 ),
                 ("starts_at", models.DateTimeField()),
-                (
-                    "noticed_at",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
-                ),
+                ("noticed_at", models.DateTimeField(db_default=Now())),
                 ("ends_at", models.DateTimeField(null=True)),
                 ("replaced_identity", models.TextField(null=True)),
                 ("resume_asked_by", models.TextField(db_default="")),
                 ("resume_report", models.TextField(db_default="")),
+                ("game", owner("boards.game", null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -159,17 +110,15 @@ class Migration(ResumableMigration):
             fields=[
                 ("hashed_id", models.TextField(primary_key=True, serialize=False)),
                 ("first_id", models.TextField()),
+                ("season", owner("boards.season")),
             ],
         ),
         migrations.CreateModel(
             name="RolloverRerun",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", row_id()),
+                ("player", reference("boards.player")),
+                ("season", owner("boards.season")),
             ],
         ),
         migrations.CreateModel(
@@ -187,6 +136,7 @@ class Migration(ResumableMigration):
                 ),
                 ("external_id", models.TextField(db_collation="C", verbose_name="team ID")),
                 ("name", models.TextField(null=True)),
+                ("game", reference("boards.game")),
             ],
         ),
         migrations.CreateModel(
@@ -195,35 +145,26 @@ class Migration(ResumableMigration):
                 (
                     "player",
                     models.OneToOneField(
+                        "boards.player",
+                        models.DO_NOTHING,
                         db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
                         primary_key=True,
                         related_name="+",
                         serialize=False,
-                        to="boards.player",
                     ),
                 ),
                 ("external_id", models.TextField(verbose_name="player ID")),
-                (
-                    "names",
-                    django.contrib.postgres.fields.ArrayField(
-                        base_field=models.TextField(), size=None
-                    ),
-                ),
+                ("names", ArrayField(models.TextField())),
                 ("column", models.TextField(null=True)),
                 ("after", models.BigIntegerField(default=0)),
                 ("is_searched", models.BooleanField(default=False)),
+                ("game", owner("boards.game")),
             ],
         ),
         migrations.CreateModel(
             name="WithheldGrant",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", row_id()),
                 ("tier", models.TextField()),
                 ("rank", models.IntegerField()),
                 (
@@ -238,105 +179,57 @@ class Migration(ResumableMigration):
                         default="waiting",
                     ),
                 ),
+                ("board", reference("boards.board")),
+                ("player", reference("boards.participant")),
+                ("revision", reference("boards.revision")),
+                (
+                    "season",
+                    models.ForeignKey(
+                        "boards.season", models.CASCADE, related_name="withheld_grants"
+                    ),
+                ),
             ],
         ),
-        pgtrigger.migrations.RemoveTrigger(
-            model_name="auditentry",
-            name="changed_only_by_erasure",
+        pgtrigger.migrations.RemoveTrigger("auditentry", "changed_only_by_erasure"),
+        pgtrigger.migrations.RemoveTrigger("revision", "append_only"),
+        migrations.RemoveIndex("erasedid", "erased_ids_by_game"),
+        migrations.AddField(
+            "board", "kind", models.TextField(default="custom"), preserve_default=False
         ),
-        pgtrigger.migrations.RemoveTrigger(
-            model_name="revision",
-            name="append_only",
-        ),
-        migrations.RemoveIndex(
-            model_name="erasedid",
-            name="erased_ids_by_game",
+        migrations.AddField("entrant", "id_hash", models.BinaryField(null=True)),
+        migrations.AddField("leagueseason", "deadline", models.DateTimeField(null=True)),
+        migrations.AddField("leagueseason", "rules", models.JSONField(null=True)),
+        migrations.AddField("player", "visibility_set_at", models.DateTimeField(null=True)),
+        migrations.AddField("player", "winner_hash", models.BinaryField(null=True)),
+        migrations.AddField("revision", "confirmation", models.TextField(null=True)),
+        migrations.AddField("revision", "grant_series", models.IntegerField(null=True)),
+        migrations.AddField(
+            "season", "countries_redrawn_at", models.DateTimeField(editable=False, null=True)
         ),
         migrations.AddField(
-            model_name="board",
-            name="kind",
-            field=models.TextField(default="custom"),
-            preserve_default=False,
+            "season", "has_kept_grant_ids", models.BooleanField(db_default=False, editable=False)
         ),
-        migrations.AddField(
-            model_name="entrant",
-            name="id_hash",
-            field=models.BinaryField(null=True),
-        ),
-        migrations.AddField(
-            model_name="leagueseason",
-            name="deadline",
-            field=models.DateTimeField(null=True),
-        ),
-        migrations.AddField(
-            model_name="leagueseason",
-            name="rules",
-            field=models.JSONField(null=True),
-        ),
-        migrations.AddField(
-            model_name="player",
-            name="visibility_set_at",
-            field=models.DateTimeField(null=True),
-        ),
-        migrations.AddField(
-            model_name="player",
-            name="winner_hash",
-            field=models.BinaryField(null=True),
-        ),
-        migrations.AddField(
-            model_name="revision",
-            name="confirmation",
-            field=models.TextField(null=True),
-        ),
-        migrations.AddField(
-            model_name="revision",
-            name="grant_series",
-            field=models.IntegerField(null=True),
-        ),
-        migrations.AddField(
-            model_name="season",
-            name="countries_redrawn_at",
-            field=models.DateTimeField(editable=False, null=True),
-        ),
-        migrations.AddField(
-            model_name="season",
-            name="has_kept_grant_ids",
-            field=models.BooleanField(db_default=False, editable=False),
-        ),
-        migrations.AddField(
-            model_name="standing",
-            name="lineup",
-            field=django.contrib.postgres.fields.ArrayField(
-                base_field=models.BigIntegerField(), null=True, size=None
-            ),
-        ),
-        migrations.AddField(
-            model_name="standing",
-            name="state",
-            field=django.contrib.postgres.fields.ArrayField(
-                base_field=models.BigIntegerField(), null=True, size=None
-            ),
-        ),
+        migrations.AddField("standing", "lineup", ArrayField(models.BigIntegerField(), null=True)),
+        migrations.AddField("standing", "state", ArrayField(models.BigIntegerField(), null=True)),
         # The column keeps its values and its indexes. From now on it is set when a board is made.
         migrations.RunSQL(
             "ALTER TABLE boards_board ALTER has_index DROP EXPRESSION, ALTER has_index SET NOT NULL",
             state_operations=[migrations.AlterField("board", "has_index", models.BooleanField())],
         ),
         migrations.AddIndex(
-            model_name="entrant",
-            index=models.Index(
+            "entrant",
+            models.Index(
                 condition=models.Q(("id_hash__isnull", False)),
                 fields=["id_hash"],
                 name="entrants_by_hash",
             ),
         ),
         migrations.AddIndex(
-            model_name="erasedid",
-            index=models.Index(fields=["erased_at"], name="erased_ids_by_time"),
+            "erasedid", models.Index(fields=["erased_at"], name="erased_ids_by_time")
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name="auditentry",
-            trigger=pgtrigger.compiler.Trigger(
+            "auditentry",
+            pgtrigger.compiler.Trigger(
                 name="changed_only_by_erasure",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="IF NOT (to_jsonb(NEW) = to_jsonb(OLD) || jsonb_build_object('reason', NULL) AND EXISTS (SELECT FROM boards_player WHERE id = OLD.player_id AND external_id IS NULL) OR to_jsonb(NEW) - '{reason,details}'::text[] = to_jsonb(OLD) - '{reason,details}'::text[] AND boards_is_redaction(OLD.reason::text, NEW.reason::text) AND boards_is_redaction(OLD.details::text, NEW.details::text) AND EXISTS (SELECT FROM boards_texterasure WHERE NOT is_searched)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
@@ -349,8 +242,8 @@ class Migration(ResumableMigration):
             ),
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name="player",
-            trigger=pgtrigger.compiler.Trigger(
+            "player",
+            pgtrigger.compiler.Trigger(
                 name="keep_winner_hash",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     condition='WHEN (OLD."external_id" IS DISTINCT FROM (NEW."external_id") AND OLD."winner_hash" IS NULL)',
@@ -364,8 +257,8 @@ class Migration(ResumableMigration):
             ),
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name="player",
-            trigger=pgtrigger.compiler.Trigger(
+            "player",
+            pgtrigger.compiler.Trigger(
                 name="note_former_name",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     condition='WHEN (NEW."external_id" IS NOT NULL AND OLD."name" IS DISTINCT FROM (NEW."name") AND OLD."name" IS NOT NULL)',
@@ -379,8 +272,8 @@ class Migration(ResumableMigration):
             ),
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name="player",
-            trigger=pgtrigger.compiler.Trigger(
+            "player",
+            pgtrigger.compiler.Trigger(
                 name="inherit_attempts",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="\n                    IF EXISTS (SELECT FROM added) AND EXISTS (\n                        SELECT FROM boards_entrant WHERE id_hash IS NOT NULL\n                    ) THEN\n                        UPDATE boards_entrant SET player_id = added.id, id_hash = NULL\n                        FROM added WHERE id_hash = boards_hash_player_id(game_id, external_id);\n                    END IF;\n                    RETURN NULL;\n                ",
@@ -395,8 +288,8 @@ class Migration(ResumableMigration):
             ),
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name="revision",
-            trigger=pgtrigger.compiler.Trigger(
+            "revision",
+            pgtrigger.compiler.Trigger(
                 name="append_only",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;",
@@ -410,8 +303,8 @@ class Migration(ResumableMigration):
             ),
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name="revision",
-            trigger=pgtrigger.compiler.Trigger(
+            "revision",
+            pgtrigger.compiler.Trigger(
                 name="changed_only_by_erasure",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="IF NOT (to_jsonb(NEW) - '{reason}'::text[] = to_jsonb(OLD) - '{reason}'::text[] AND boards_is_redaction(OLD.reason::text, NEW.reason::text) AND EXISTS (SELECT FROM boards_texterasure WHERE NOT is_searched)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN NEW;",
@@ -424,168 +317,28 @@ class Migration(ResumableMigration):
             ),
         ),
         migrations.AddConstraint(
-            model_name="erasedid",
-            constraint=models.UniqueConstraint(fields=("id_hash", "erased_at"), name="erased_once"),
+            "erasedid", models.UniqueConstraint(fields=("id_hash", "erased_at"), name="erased_once")
         ),
-        migrations.AlterField(
-            model_name="revisionchange",
-            name="player",
-            field=models.ForeignKey(
-                db_constraint=False,
-                db_index=False,
-                on_delete=django.db.models.deletion.DO_NOTHING,
-                related_name="+",
-                to="boards.participant",
-            ),
-        ),
-        migrations.AddField(
-            model_name="formername",
-            name="player",
-            field=models.ForeignKey(
-                db_constraint=False,
-                db_index=False,
-                on_delete=django.db.models.deletion.DO_NOTHING,
-                related_name="+",
-                to="boards.player",
-            ),
-        ),
-        migrations.AddField(
-            model_name="grantseries",
-            name="game",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="+",
-                to="boards.game",
-            ),
-        ),
-        migrations.AddField(
-            model_name="intake",
-            name="game",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="+",
-                to="boards.game",
-            ),
-        ),
-        migrations.AddField(
-            model_name="interruption",
-            name="game",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="+",
-                to="boards.game",
-            ),
-        ),
-        migrations.AddField(
-            model_name="keptgrantid",
-            name="season",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="boards.season"
-            ),
-        ),
-        migrations.AddField(
-            model_name="rolloverrerun",
-            name="player",
-            field=models.ForeignKey(
-                db_constraint=False,
-                db_index=False,
-                on_delete=django.db.models.deletion.DO_NOTHING,
-                related_name="+",
-                to="boards.player",
-            ),
-        ),
-        migrations.AddField(
-            model_name="rolloverrerun",
-            name="season",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="boards.season"
-            ),
-        ),
-        migrations.AddField(
-            model_name="team",
-            name="game",
-            field=models.ForeignKey(
-                db_constraint=False,
-                db_index=False,
-                on_delete=django.db.models.deletion.DO_NOTHING,
-                related_name="+",
-                to="boards.game",
-            ),
-        ),
-        migrations.AddField(
-            model_name="texterasure",
-            name="game",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="boards.game"
-            ),
-        ),
-        migrations.AddField(
-            model_name="withheldgrant",
-            name="board",
-            field=models.ForeignKey(
-                db_constraint=False,
-                db_index=False,
-                on_delete=django.db.models.deletion.DO_NOTHING,
-                related_name="+",
-                to="boards.board",
-            ),
-        ),
-        migrations.AddField(
-            model_name="withheldgrant",
-            name="player",
-            field=models.ForeignKey(
-                db_constraint=False,
-                db_index=False,
-                on_delete=django.db.models.deletion.DO_NOTHING,
-                related_name="+",
-                to="boards.participant",
-            ),
-        ),
-        migrations.AddField(
-            model_name="withheldgrant",
-            name="revision",
-            field=models.ForeignKey(
-                db_constraint=False,
-                db_index=False,
-                on_delete=django.db.models.deletion.DO_NOTHING,
-                related_name="+",
-                to="boards.revision",
-            ),
-        ),
-        migrations.AddField(
-            model_name="withheldgrant",
-            name="season",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="withheld_grants",
-                to="boards.season",
-            ),
+        migrations.AlterField("revisionchange", "player", reference("boards.participant")),
+        migrations.AddConstraint(
+            "formername",
+            models.UniqueConstraint(fields=("player", "name"), name="former_name_once"),
         ),
         migrations.AddConstraint(
-            model_name="formername",
-            constraint=models.UniqueConstraint(fields=("player", "name"), name="former_name_once"),
+            "grantseries", models.UniqueConstraint(fields=("game", "mode_slug"), name="series_once")
         ),
         migrations.AddConstraint(
-            model_name="grantseries",
-            constraint=models.UniqueConstraint(fields=("game", "mode_slug"), name="series_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="interruption",
-            constraint=models.UniqueConstraint(
+            "interruption",
+            models.UniqueConstraint(
                 models.F("cause"),
-                django.db.models.functions.comparison.Coalesce(
-                    "game", 0, output_field=models.BigIntegerField()
-                ),
+                Coalesce("game", 0, output_field=models.BigIntegerField()),
                 condition=models.Q(("ends_at", None)),
                 name="one_open_interruption",
             ),
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name="interruption",
-            trigger=pgtrigger.compiler.Trigger(
+            "interruption",
+            pgtrigger.compiler.Trigger(
                 name="raise_revisions",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     func="\n                    UPDATE boards_mode SET revision = revision + 1\n                    WHERE game_id = coalesce(NEW.game_id, game_id);\n                    PERFORM pg_notify('flowrank_catalog', '') WHERE NEW.cause = 'restore';\n                    RETURN NULL;\n                ",
@@ -598,25 +351,20 @@ class Migration(ResumableMigration):
             ),
         ),
         migrations.AddIndex(
-            model_name="team",
-            index=models.Index(
+            "team",
+            models.Index(
                 models.F("game"),
-                django.db.models.functions.comparison.Collate(
-                    django.db.models.functions.text.Lower("name"), "C"
-                ),
+                Collate(Lower("name"), "C"),
                 condition=models.Q(("name__isnull", False)),
                 name="teams_by_name",
             ),
         ),
         migrations.AddConstraint(
-            model_name="team",
-            constraint=models.UniqueConstraint(
-                fields=("game", "external_id"), name="team_id_in_game"
-            ),
+            "team", models.UniqueConstraint(fields=("game", "external_id"), name="team_id_in_game")
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name="team",
-            trigger=pgtrigger.compiler.Trigger(
+            "team",
+            pgtrigger.compiler.Trigger(
                 name="owe_refresh",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
                     condition='WHEN (OLD."name" IS DISTINCT FROM (NEW."name"))',
@@ -630,17 +378,15 @@ class Migration(ResumableMigration):
             ),
         ),
         migrations.AddIndex(
-            model_name="withheldgrant",
-            index=models.Index(
+            "withheldgrant",
+            models.Index(
                 condition=models.Q(("state__in", ["waiting", "upheld"])),
                 fields=["season"],
                 name="grants_still_withheld",
             ),
         ),
         migrations.AddConstraint(
-            model_name="withheldgrant",
-            constraint=models.UniqueConstraint(
-                fields=("revision", "player", "board"), name="withheld_once"
-            ),
+            "withheldgrant",
+            models.UniqueConstraint(fields=("revision", "player", "board"), name="withheld_once"),
         ),
     ]
