@@ -20,7 +20,7 @@ from benchmarks.flowrank import FlowRank
 from benchmarks.loopback import Address
 from benchmarks.nakama import DEFAULT_SESSION_KEY, Nakama
 from benchmarks.population import VIEWERS, Population
-from benchmarks.report import Outcome, print_report, progress
+from benchmarks.report import Outcome, medians, print_report, progress
 from benchmarks.scenarios import EVERY_SCENARIO, SCENARIOS, TAKING_UUIDS, ingest
 from benchmarks.stack import Stack, is_listening, started
 from benchmarks.waiting import within
@@ -29,6 +29,7 @@ MAX_SECONDS = 1_800
 MAX_RATE = 100_000
 MAX_PLAYERS_BY_API = 1_000_000
 MAX_MODES = 20_000
+MAX_ROUNDS = 9
 SET_UP_SECONDS = 7_200
 SCENARIO_SECONDS = 1_800
 
@@ -44,6 +45,7 @@ def parse_options() -> argparse.Namespace:
     add("--players", type=int, default=1_000_000, help="the board's size (%(default)s)")
     add("--seconds", type=duration, default=10, help="of each flat-out run (%(default)s)")
     add("--ingest-seconds", type=duration, default=60, help="of the paced run (%(default)s)")
+    add("--rounds", type=between(1, MAX_ROUNDS), default=1, help="to take the median of (1)")
     add("--modes", type=mode_count, default=1_000, help="that roll over at once (%(default)s)")
     add("--boards", type=mode_count, default=10_000, help="of `many-boards` (%(default)s)")
     add("--only", type=scenario_names, default=list(SCENARIOS), help=",".join(EVERY_SCENARIO))
@@ -71,8 +73,8 @@ def parse_options() -> argparse.Namespace:
             parser.error("--load-only needs --data")
     if options.uuids and not set(options.only) <= set(TAKING_UUIDS):
         parser.error(f"--uuids needs --only, with some of {','.join(TAKING_UUIDS)}")
-    if "finalize-main" in options.only[:-1]:
-        parser.error("finalize-main ends the main board's season, so name it last")
+    if "finalize-main" in (options.only * options.rounds)[:-1]:
+        parser.error("finalize-main ends the main board's season, so it runs last and once")
     return options
 
 
@@ -131,7 +133,7 @@ async def measure(
         setting = [
             *machine.describe(stack),
             f"{population.size:,} players, {CONNECTIONS} connections, {VIEWERS:,} player tokens, "
-            f"{options.seconds} s a run",
+            f"{options.seconds} s a run, median of {options.rounds}",
             ready,
         ]
         bench = Bench(
@@ -145,14 +147,16 @@ async def measure(
             options.boards,
         )
         at_most_seconds = SCENARIO_SECONDS + options.ingest_seconds + flowrank.patience_seconds
-        outcomes = {name: Outcome() for name in options.only}
-        for name, outcome in outcomes.items():
+        rounds: dict[str, list[Outcome]] = {name: [] for name in options.only}
+        for name in options.only * options.rounds:
             progress(f"Running {name}")
+            rounds[name].append(outcome := Outcome())
             try:
                 await within(at_most_seconds, EVERY_SCENARIO[name](bench, outcome))
             except BenchmarkError as error:
                 outcome.faults.append(str(error))
             progress(f"  {outcome}")
+    outcomes = {name: medians(each) for name, each in rounds.items()}
     print_report(setting, outcomes)
     return all(outcome.passed for outcome in outcomes.values())
 

@@ -2,9 +2,10 @@
 
 import math
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from statistics import median
 
 from rich import box
 from rich.console import Console
@@ -61,6 +62,25 @@ class Outcome:
     def __str__(self) -> str:
         shown = [f"{each.measure}: {each.value:,.{each.decimals}f}" for each in self.figures]
         return "; ".join([*shown, *(f"ERROR {fault}" for fault in self.faults[:1])])
+
+
+def medians(rounds: list[Outcome]) -> Outcome:
+    """Each figure's median over the rounds of a scenario, with every round's faults and notes."""
+    if len(rounds) == 1:
+        return rounds[0]
+    merged, by_measure = Outcome(), defaultdict(list)
+    for number, outcome in enumerate(rounds, 1):
+        merged.faults += outcome.faults
+        merged.notes += [f"round {number}: {note}" for note in (outcome, *outcome.notes)]
+        times_seen = Counter[str]()  # A scenario may give several figures one name.
+        for figure in outcome.figures:
+            times_seen[figure.measure] += 1
+            by_measure[figure.measure, times_seen[figure.measure]].append(figure)
+    for figures in by_measure.values():
+        peers = [each.peer for each in figures if each.peer is not None]
+        value, peer = median(each.value for each in figures), median(peers) if peers else None
+        merged.figures.append(replace(figures[0], value=value, peer=peer))
+    return merged
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,9 @@
 
 import asyncio
 import time
-from contextlib import suppress
-
-import psutil
 
 from benchmarks.bench import Bench, settle
+from benchmarks.cpu import seconds_of
 from benchmarks.flowrank import FlowRank
 from benchmarks.report import Figure, Outcome, percentile
 
@@ -53,10 +51,4 @@ async def cpu_percent(flowrank: FlowRank, seconds: int, outcome: Outcome) -> flo
 
 
 def cpu_seconds(flowrank: FlowRank) -> list[float]:
-    """A process that ends passes its time to its parent, so the sum never loses it."""
-    spent = []
-    for process in flowrank.stack.processes():
-        with suppress(psutil.NoSuchProcess):
-            times = process.cpu_times()
-            spent.append(times.user + times.system + times.children_user + times.children_system)
-    return spent
+    return [seconds_of(process) for process in flowrank.stack.processes()]

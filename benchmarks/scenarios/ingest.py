@@ -12,6 +12,7 @@ from typing import TypeVar
 from benchmarks.answers import Read, fault
 from benchmarks.bench import Bench, settle
 from benchmarks.client import Answer
+from benchmarks.cpu import CpuProfile
 from benchmarks.errors import BenchmarkError
 from benchmarks.flowrank import BACK_OFF, FlowRank
 from benchmarks.population import Event
@@ -31,8 +32,9 @@ READS_A_CHECK = 20
 POLL_SECONDS = 0.02
 PROBE_SECONDS = 30
 WARM_UP_SECONDS = 2
+UNPACED_EVENTS_A_SECOND = 25_000
 UNPACED_CONNECTIONS = 16
-UNPACED_PREPARED_A_SECOND = 50_000
+UNPACED_PREPARED_A_SECOND = 80_000
 
 T = TypeVar("T")
 
@@ -129,7 +131,7 @@ async def run_unpaced(bench: Bench, outcome: Outcome) -> None:
     tally = Tally(flowrank, outcome.faults)
     batches = iter(_batches(flowrank, UNPACED_PREPARED_A_SECOND * bench.seconds))
     await settle(flowrank, outcome)
-    started = time.perf_counter()
+    started, profile = time.perf_counter(), CpuProfile(flowrank.stack)
 
     async def send() -> None:
         for batch in batches:
@@ -144,8 +146,14 @@ async def run_unpaced(bench: Bench, outcome: Outcome) -> None:
     sending_seconds = time.perf_counter() - started
     await flowrank.drain()
     seconds = time.perf_counter() - started
+    outcome.notes.append(profile.note(tally.accepted, "event"))
     outcome.figures += [
-        Figure("events/s on the board", tally.accepted / seconds, decimals=0),
+        Figure(
+            "events/s on the board",
+            tally.accepted / seconds,
+            decimals=0,
+            at_least=UNPACED_EVENTS_A_SECOND,
+        ),
         Figure("events/s accepted", tally.accepted / sending_seconds, decimals=0),
         Figure("batch p50 ms", percentile(tally.batch_ms, 50)),
         Figure("batch p99 ms", percentile(tally.batch_ms, 99)),

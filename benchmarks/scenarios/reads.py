@@ -8,6 +8,7 @@ from itertools import cycle, islice
 from benchmarks import wrk
 from benchmarks.answers import Read, fault
 from benchmarks.bench import Bench, settle
+from benchmarks.cpu import CpuProfile
 from benchmarks.report import Outcome, Throughput, compared
 from benchmarks.service import Service
 
@@ -76,11 +77,14 @@ async def measure(
         warm_up = await wrk.replay(address, file, wrk.WARM_UP_SECONDS)
     with wrk.prepared(_lap(requests, warm_up.enough_for(bench.seconds))) as file:
         moving = asyncio.create_task(_keep_moving(service, bench.seconds if is_moving else 0))
+        profile = CpuProfile(bench.flowrank.stack)
         totals, _ = await asyncio.gather(
             wrk.replay(address, file, bench.seconds),
             check(CHECKS_A_SECOND * bench.seconds, 1 / CHECKS_A_SECOND),
         )
         moving.cancel()
+    if service is bench.flowrank:
+        outcome.notes.append(profile.note(totals.succeeded, "read"))
     outcome.faults += [f"{service.name}: {found}" for found in totals.faults()]
     return Throughput(totals.succeeded / totals.seconds, totals.p50_ms, totals.p99_ms)
 

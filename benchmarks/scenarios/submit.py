@@ -6,6 +6,7 @@ import time
 from benchmarks import wrk
 from benchmarks.bench import Bench, settle
 from benchmarks.client import CONNECTIONS
+from benchmarks.cpu import CpuProfile
 from benchmarks.population import IMPROVING_SHARE
 from benchmarks.report import Outcome, Throughput, compared
 from benchmarks.service import Service
@@ -29,10 +30,13 @@ async def _measure(service: Service, bench: Bench, outcome: Outcome) -> Throughp
 
     events = [service.traffic.event() for _ in range(warm_up.enough_for(bench.seconds))]
     with wrk.prepared(map(service.submit, events)) as file:
+        profile = CpuProfile(bench.flowrank.stack)
         totals = await wrk.replay(address, file, bench.seconds, once=True)
         stopped = time.perf_counter()
         await service.drain()
         drain_seconds = time.perf_counter() - stopped
+    if service is bench.flowrank:
+        outcome.notes.append(profile.note(totals.succeeded, "event"))
     outcome.notes.append(f"{service.name}'s backlog took {drain_seconds:.2f} s to drain")
     outcome.faults += [f"{service.name}: {found}" for found in totals.faults()]
 

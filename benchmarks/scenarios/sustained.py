@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from benchmarks.bench import Bench, settle
+from benchmarks.cpu import CpuProfile
 from benchmarks.database import Database, connected
 from benchmarks.flowrank import BACK_OFF, FlowRank
 from benchmarks.report import Figure, Outcome, percentile, progress
@@ -109,7 +110,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
         counted_before = await database.events_counted()
         (wal_before,) = await database.row(_WAL_BYTES)
         disk_before = await disk.table_bytes(database, *disk.EVENT_TABLES)
-        started = time.perf_counter()
+        started, profile = time.perf_counter(), CpuProfile(flowrank.stack)
         async with (
             flow.flowing(bench.rate),
             paced(ranks, ingest.READS_A_SECOND, flow.tally.send_read),
@@ -117,6 +118,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
             rates = await _rates_by_minute(database, bench.ingest_seconds)
         await flowrank.drain()
         seconds, accepted = time.perf_counter() - started, max(1, flow.tally.accepted)
+        outcome.notes.append(profile.note(accepted, "event, with the reads"))
         counted = await database.events_counted()
         (wal,) = await database.row(_WAL_BYTES)
         grown = await disk.table_bytes(database, *disk.EVENT_TABLES) - disk_before
