@@ -80,7 +80,7 @@ async def _until_shown(database: Database) -> None:
     (began,) = await database.row("SELECT now()")
     is_shown = """
         NOT EXISTS (SELECT FROM boards_playerchange WHERE due_at < %s)
-        AND NOT EXISTS (SELECT FROM scoring_inboxitem WHERE event_id IS NULL AND due_at < %s)
+        AND NOT EXISTS (SELECT FROM scoring_inboxitem WHERE event_ids IS NULL AND due_at < %s)
         AND NOT EXISTS (SELECT FROM scoring_outboxrecord WHERE NOT projected AND due_at < %s)
         AND NOT EXISTS (SELECT FROM moderation_erasure)
     """

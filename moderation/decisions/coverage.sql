@@ -48,7 +48,7 @@ FROM json_array_elements_text(%(events)s::json) AS asked (id)
 SELECT true FROM json_array_elements_text(%(modes)s::json) AS mode,
 LATERAL (
     SELECT due_at FROM scoring_inboxitem
-    WHERE mode_id = mode::bigint AND event_id IS NOT NULL AND retry_at IS NULL ORDER BY id LIMIT 1
+    WHERE mode_id = mode::bigint AND event_ids IS NOT NULL AND retry_at IS NULL ORDER BY id LIMIT 1
 ) AS oldest
 WHERE due_at <= %(until)s LIMIT 1
 

@@ -38,5 +38,6 @@ WITH copied AS MATERIALIZED (
     WHERE status IN ('rejected', 'accepted')
     RETURNING event_id
 )
-INSERT INTO scoring_inboxitem (mode_id, id, player_id, event_id)
-SELECT mode_id, id, %(player)s, id FROM events WHERE id NOT IN (SELECT event_id FROM outcomes)
+INSERT INTO scoring_inboxitem (mode_id, id, event_ids, player_ids)
+SELECT mode_id, id, ARRAY[id], ARRAY[%(player)s::bigint] FROM events
+WHERE id NOT IN (SELECT event_id FROM outcomes)

@@ -38,7 +38,7 @@ def find_or_copy(carrying: Carrying, old_row_ids: Collection[int]) -> dict[int, 
         carrying.outcome.carried["events"] += stored
         here = _row_ids(hashes.values())
     # An event cannot be approved before the writer has checked and held it.
-    drain_all(owed_by_writers(carrying).filter(id__in=here.values()))
+    drain_all(owed_by_writers(carrying).filter(event_ids__overlap=list(here.values())))
     found = {old_id: here.get(hashes.get(sent, "")) for old_id, sent in as_sent.items()}
     return {old_id: row_id for old_id, row_id in found.items() if row_id}
 

@@ -2,15 +2,17 @@
 SELECT set_config('statement_timeout', '1500', true)
 
 -- name: backlog
--- In: cap. Out: stage, events, the age of the oldest work. Past the cap, the inbox's size is the
--- statistics' running count, so that this stays quick however long it grows.
+-- In: cap. Out: stage, events, the age of the oldest work. Past the cap, the inbox's size follows from
+-- the statistics' running count of its items, so that this stays quick however long it grows.
 SELECT 'apply',
-       CASE WHEN counted < %(cap)s THEN counted
-            ELSE greatest(counted, pg_stat_get_live_tuples('scoring_inboxitem'::regclass)) END,
+       CASE WHEN items < %(cap)s THEN events
+            ELSE events * greatest(items, pg_stat_get_live_tuples('scoring_inboxitem'::regclass)) / items END,
        extract(epoch FROM clock_timestamp() - (
            SELECT min(due_at) FROM scoring_waiting_modes WHERE due_at <= clock_timestamp()
        ))
-FROM (SELECT count(*) FROM (SELECT FROM scoring_inboxitem LIMIT %(cap)s) AS item) AS inbox (counted)
+FROM (
+    SELECT count(*), coalesce(sum(size), 0) FROM (SELECT size FROM scoring_inboxitem LIMIT %(cap)s) AS item
+) AS inbox (items, events)
 UNION ALL
 SELECT 'project', coalesce(sum(event_count), 0), extract(epoch FROM clock_timestamp() - min(due_at))
 FROM scoring_outboxrecord WHERE NOT projected

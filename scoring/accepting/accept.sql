@@ -38,7 +38,7 @@ WITH outdated AS MATERIALIZED (
     -- An erased player's event loses its text. It is filed under a player with no ID, which is what
     -- gives it the status `rejected`.
     SELECT sent.id, hash, game, mode, at, columns, seasons, key, scope, awaited, unverified, erased,
-           missed, texts.*, known.id AS known_player,
+           missed, texts.*, known.id AS known_player, known.ctid AS player_address,
            -- This is null unless the event has a name or country at least as new as the player's.
            CASE WHEN coalesce(texts.name, texts.country) IS NOT NULL
                  AND (least(at, %(now)s) < known.described_at) IS NOT TRUE
@@ -56,7 +56,7 @@ WITH outdated AS MATERIALIZED (
         SELECT player, event, team, producer, metadata, name, country WHERE NOT erased
     ) AS texts ON true
     LEFT JOIN LATERAL (
-        SELECT id, country, described_at FROM boards_player
+        SELECT id, ctid, country, described_at FROM boards_player
         WHERE game_id = sent.game AND external_id = texts.player LIMIT 1
     ) AS known ON true
     -- IS TRUE makes this one hash table, where a join might be planned as a nested loop.
@@ -81,25 +81,27 @@ WITH outdated AS MATERIALIZED (
                        ELSE coalesce(excluded.country, old.country) END,
         described_at = greatest(excluded.described_at, old.described_at)
     RETURNING concat(game_id, ':', external_id) AS named, id
+), placed AS MATERIALIZED (
+    SELECT *, coalesce(
+        -- An erasure may race the write above, which then starts a new player.
+        CASE WHEN describes_at IS NULL AND NOT gives_first_country THEN known_player END,
+        ((SELECT jsonb_object_agg(named, id) FROM players) -> concat(game, ':', player))::bigint
+    ) AS player_id
+    FROM new
 ), events AS (
     INSERT INTO scoring_event (
         id, mode_id, player_id, key_id, received_at, achieved_at, external_id, columns, seasons,
         scope, team_id, producer_id, metadata
     )
-    SELECT id, mode,
-           coalesce(
-               -- An erasure may race the write above, which then starts a new player.
-               CASE WHEN describes_at IS NULL AND NOT gives_first_country THEN known_player END,
-               ((SELECT jsonb_object_agg(named, id) FROM players) -> concat(game, ':', player))::bigint
-           ),
-           key, %(now)s, at, event, columns, seasons, scope, team, producer, metadata
-    FROM new
-    RETURNING id, mode_id, player_id
+    SELECT id, mode, player_id, key, %(now)s, at, event, columns, seasons, scope, team, producer, metadata
+    FROM placed
 ), owed AS (
-    INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, event_id, is_awaited)
-    SELECT mode_id, id, player_id, transaction_timestamp(), id,
-           id IN (SELECT id FROM new WHERE awaited)
-    FROM events WHERE id NOT IN (SELECT id FROM new WHERE unverified OR erased)
+    INSERT INTO scoring_inboxitem (mode_id, id, due_at, is_awaited, event_ids, player_ids, player_addresses)
+    SELECT mode, min(id), transaction_timestamp(), awaited IS TRUE,
+           array_agg(id ORDER BY id), array_agg(player_id ORDER BY id),
+           (array_agg(player_address) FILTER (WHERE describes_at IS NULL))::text
+    FROM placed WHERE unverified IS NOT TRUE AND NOT erased
+    GROUP BY mode, awaited, scoring_block_start(id)
 ), awaiting AS (
     INSERT INTO scoring_outcome (event_id, mode_id, status, reason)
     SELECT id, mode, 'accepted', 'awaiting_verdict' FROM new WHERE unverified AND NOT erased

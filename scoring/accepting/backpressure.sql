@@ -1,9 +1,9 @@
 -- name: backlogs
 -- In: age, in seconds.
 -- Out: for each mode whose work has waited that long, its game and ID, the item that is next in
--- line, and how many items it has.
+-- line, and how many events and players wait.
 SELECT game.slug, mode.slug, next.id,
-       (SELECT count(*) FROM scoring_inboxitem WHERE mode_id = mode.id)
+       (SELECT sum(size) FROM scoring_inboxitem WHERE mode_id = mode.id)
 FROM scoring_waiting_modes AS waiting
 JOIN boards_mode AS mode ON mode.id = waiting.mode_id
 JOIN boards_game AS game ON game.id = mode.game_id

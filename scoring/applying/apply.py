@@ -1,24 +1,23 @@
 """One transaction of the writer of one mode or several: inbox items in, standings out."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
 from boards.policies.aggregate import ScoreOverflow
-from boards.ranking.ordering import Identity
 from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import checks, mode_standings
+from scoring.applying import checks, inbox, mode_standings
 from scoring.applying.holds import hold_events
+from scoring.applying.inbox import ModeItems, TakenEvent
 from scoring.applying.league_seats import owe_reruns
-from scoring.applying.mode_standings import ModeStandings, PlayerDetails, Records, Saved
+from scoring.applying.mode_standings import ModeStandings, Records, Saved
 from scoring.applying.player_standings import PlayerStandings, count_event
 from scoring.applying.recount import Recount, recount
 from scoring.applying.teams.overflow import OverflowGuard, save_within_limits
 from scoring.event_log import statuses
-from scoring.event_log.statuses import VERIFIED
 from scoring.indexing import outbox
 from scoring.models import PreviousScores
 
@@ -30,48 +29,18 @@ class Applied(NamedTuple):
     records: Records
 
 
-class _Event(NamedTuple):
-    player: int
-    due_at: datetime
-    is_awaited: bool
-    # The remaining fields are null for an inbox item that has no event.
-    id: int
-    event_id: str
-    columns: list[int]
-    achieved_at: datetime
-    seasons: list[str]
-    scope: str | None
-    metadata: str | None
-    team_id: str | None
-    outcome: str | None
-    is_during_ban: bool
-
-
-class _ModeItems:
-    standings: ModeStandings  # Each attempt at counting sets this again.
-
-    def __init__(self) -> None:
-        self.due_times: list[datetime] = []
-        self.players: dict[int, PlayerDetails] = {}
-        self.events: list[_Event] = []
-        self.to_recount: set[int] = set()
-        self.erased: set[int] = set()
-        # The players of items that have no event. Their name, country or visibility may have
-        # changed.
-        self.to_redraw: set[int] = set()
-
-
 def apply_items(mode_ids: list[int], limit: int) -> Applied:
     """Applies the oldest items of each mode. The caller is their writer, inside a transaction."""
-    by_mode = _take(mode_ids, limit)
-    due_times = [at for batch in by_mode.values() for at in batch.due_times]
-    rulebooks = rulebook_cache.current(list(by_mode)) if by_mode else []
+    taken = inbox.take(mode_ids, limit)
+    if taken is None:
+        return Applied(0, [])
+    rulebooks = rulebook_cache.current(list(taken.by_mode))
     if not rulebooks:  # The items of a deleted mode are dropped.
-        return Applied(len(due_times), [])
-    batches = {rulebook: by_mode[rulebook.mode_id] for rulebook in rulebooks}
+        return Applied(taken.size, [])
+    batches = {rulebook: taken.by_mode[rulebook.mode_id] for rulebook in rulebooks}
     for rulebook, batch in batches.items():
         batch.events = _hold_failures(rulebook, batch)
-    saved = save_within_limits(rulebooks, partial(_count_and_save, batches, min(due_times)))
+    saved = save_within_limits(rulebooks, partial(_count_and_save, batches, taken.due_at))
     accepted_at = [each.due_at for batch in batches.values() for each in batch.events]
     outbox.carry_acceptance_times(saved.records, accepted_at)
     event_counts = Counter(
@@ -86,43 +55,10 @@ def apply_items(mode_ids: list[int], limit: int) -> Applied:
     for rulebook, batch in batches.items():
         if rulebook.league:
             owe_reruns(rulebook, _counted_after_close(batch) | batch.to_recount)
-    return Applied(len(due_times), saved.records)
+    return Applied(taken.size, saved.records)
 
 
-def _take(mode_ids: list[int], limit: int) -> dict[int, _ModeItems]:
-    batches: dict[int, _ModeItems] = defaultdict(_ModeItems)
-    rows = sorted(sql.in_index_order("take", modes=as_json(mode_ids), limit=limit))
-    for (
-        item_id,
-        mode_id,
-        is_recount,
-        is_banned,
-        player_id,
-        visibility,
-        country,
-        name,
-        *rest,
-    ) in rows:
-        batch, event = batches[mode_id], _Event._make(rest)
-        batch.due_times.append(event.due_at)
-        if event.player not in batch.players:
-            who = Identity.of(event.player, player_id, visibility, country, name)
-            is_excluded = is_banned or player_id is None
-            batch.players[event.player] = PlayerDetails(who, is_excluded, event.due_at)
-            if player_id is None:
-                batch.erased.add(event.player)
-        if is_recount:
-            batch.to_recount.add(event.player)
-        # An event's first item has the event's own ID and expects no outcome. A later item follows
-        # a verdict and expects `verified`. Any other outcome means that a moderator has decided.
-        if not event.id:
-            batch.to_redraw.add(event.player)
-        elif event.outcome == (None if item_id == event.id else VERIFIED):
-            batch.events.append(event)
-    return batches
-
-
-def _hold_failures(rulebook: Rulebook, batch: _ModeItems) -> list[_Event]:
+def _hold_failures(rulebook: Rulebook, batch: ModeItems) -> list[TakenEvent]:
     """Holds the events that fail a check, and returns the rest."""
     events, erased = batch.events, batch.erased
     holds = checks.failures(rulebook, [each for each in events if each.player not in erased])
@@ -134,7 +70,7 @@ def _hold_failures(rulebook: Rulebook, batch: _ModeItems) -> list[_Event]:
 
 
 def _count_and_save(
-    batches: dict[Rulebook, _ModeItems], due_at: datetime, guarded: Collection[str]
+    batches: dict[Rulebook, ModeItems], due_at: datetime, guarded: Collection[str]
 ) -> Saved:
     for rulebook, batch in batches.items():
         pairs = {(event.player, slug) for event in batch.events for slug in event.seasons}
@@ -152,7 +88,7 @@ def _count_and_save(
     return mode_standings.save(modes, due_at)
 
 
-def _count(standings: ModeStandings, events: list[_Event], guard: OverflowGuard | None) -> None:
+def _count(standings: ModeStandings, events: list[TakenEvent], guard: OverflowGuard | None) -> None:
     rulebook = standings.rulebook
     count = guard.count if guard else partial(count_event, rulebook.policy)
     scopes_of, aggregate_of = rulebook.scopes.of_event, rulebook.policy.of_event
@@ -182,14 +118,14 @@ def _sort_keys(rulebook: Rulebook, own: list[PlayerStandings]) -> dict[str, str]
     }
 
 
-def _counted_after_close(batch: _ModeItems) -> set[int]:
+def _counted_after_close(batch: ModeItems) -> set[int]:
     """Finds the players with an event in a closed season, as happens after a late verdict."""
     seasons = batch.standings.seasons.items()
     closed = {slug for slug, season in seasons if season.recorded_state in (CLOSED, REVIEW)}
     return {event.player for event in batch.events if not closed.isdisjoint(event.seasons)}
 
 
-def _raise_archive_versions(batches: dict[Rulebook, _ModeItems]) -> None:
+def _raise_archive_versions(batches: dict[Rulebook, ModeItems]) -> None:
     modes = [rulebook.mode_id for rulebook, batch in batches.items() if batch.to_redraw]
     players = as_json({player for batch in batches.values() for player in batch.to_redraw})
     if modes and (archived := sql("archived_boards", modes=modes, players=players)):

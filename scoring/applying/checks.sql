@@ -40,7 +40,7 @@ LATERAL (
     FROM (
         SELECT id, at, row_number() OVER (minute ORDER BY at) AS place, count(*) OVER minute AS total
         FROM unnest(found.ids, found.times) AS event (id, at)
-        WHERE (SELECT true FROM scoring_inboxitem WHERE mode_id = %(mode)s AND id = event.id) IS NULL
+        WHERE (SELECT true FROM scoring_item_of(%(mode)s, event.id)) IS NULL
           AND (SELECT status IN ('accepted', 'verified') FROM scoring_outcome WHERE event_id = event.id)
               IS NOT TRUE
         WINDOW minute AS (PARTITION BY date_trunc('minute', at))

@@ -15,13 +15,13 @@ from psycopg.errors import QueryCanceled
 
 from boards import locks
 from foundation.stores.postgres import Statements, as_json, is_outage, is_transient
-from scoring.applying import failures
+from scoring.applying import failures, inbox
 from scoring.applying.apply import Applied, apply_items
 from scoring.indexing import project
 from scoring.indexing.outbox import StoredBoard
 
 log = logging.getLogger(__name__)
-sql = Statements(__file__)
+sql = Statements(__file__, next_items=inbox.sql.text("next_items").decode())
 
 BATCH_SIZE = 2_000
 PLAYER_CHANGES_A_PASS = 500  # Each rewrites all of a player's live standings.
@@ -52,7 +52,7 @@ def drain_once(repair_index: Callable[[StoredBoard], None]) -> bool:
     # Finding thousands of waiting modes is slow, and must stay a small part of the work.
     ends = started + max(PASS_SECONDS, 5 * (time.monotonic() - started))
     if players_changed:
-        limits = {"limit": PLAYER_CHANGES_A_PASS, "writer_reach": 2 * BATCH_SIZE}
+        limits = {"limit": PLAYER_CHANGES_A_PASS, "room": 2 * BATCH_SIZE}
         more = sql.in_index_order("pass_on_player_changes", **limits) == [(PLAYER_CHANGES_A_PASS,)]
         queue_by_mode, _ = waiting_work()
     has_worked = False

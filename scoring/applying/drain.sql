@@ -6,26 +6,26 @@ SELECT ARRAY(
         mode_id,
         coalesce((SELECT game_id FROM boards_mode WHERE id = mode_id), 0) * coalesce((
             SELECT 1 FROM scoring_inboxitem
-            WHERE mode_id = waiting.mode_id AND event_id IS NOT NULL ORDER BY id LIMIT 1
+            WHERE mode_id = waiting.mode_id AND event_ids IS NOT NULL ORDER BY id LIMIT 1
         ), -1)
     ]
     FROM scoring_waiting_modes AS waiting
 ), EXISTS (SELECT FROM boards_playerchange)
 
 -- name: quiet
--- In: modes (a JSON list), few. Out: the modes with at most `few` items, where each item is a new
--- event or a player to redraw or recount.
+-- In: modes (a JSON list), few. Out: the modes with at most `few` new events and players to
+-- redraw or recount, and no event that follows a verdict.
 SELECT mode::bigint FROM json_array_elements_text(%(modes)s::json) AS mode
 WHERE (
-    SELECT count(*) <= %(few)s AND count(*) FILTER (WHERE id <> event_id) = 0
+    SELECT coalesce(sum(size), 0) <= %(few)s AND count(*) FILTER (WHERE id > event_ids[1]) = 0
     FROM (
-        SELECT id, event_id FROM scoring_inboxitem
+        SELECT id, size, event_ids FROM scoring_inboxitem
         WHERE mode_id = mode::bigint ORDER BY id LIMIT %(few)s + 1
     ) AS first
 )
 
 -- name: pass_on_player_changes
--- In: limit, writer_reach (how far down an inbox its writer may be working).
+-- In: limit, room (how far down an inbox its writer may be working).
 -- Turns each player's change into an inbox item for every mode that shows the player,
 -- or is about to. Out: how many changes were taken.
 --
@@ -46,15 +46,11 @@ WITH changes AS (
     FROM taken,
     LATERAL (SELECT season_id FROM boards_standing WHERE player_id = taken.player_id OFFSET 0) AS s
     UNION ALL
-    SELECT item.mode_id, player_id, taken.due_at, false
-    FROM scoring_waiting_modes AS waiting
-    CROSS JOIN LATERAL (
-        SELECT mode_id, player_id, event_id, recount FROM scoring_inboxitem
-        WHERE mode_id = waiting.mode_id AND (retry_at IS NULL OR retry_at <= now())
-        ORDER BY id LIMIT %(writer_reach)s
-    ) AS item
-    JOIN taken USING (player_id)
-    WHERE item.event_id IS NOT NULL OR item.recount
+    SELECT mode, taken.player_id, taken.due_at, false
+    FROM scoring_waiting_modes AS waiting (mode)
+    CROSS JOIN LATERAL ({{next_items}}) AS item
+    CROSS JOIN unnest(CASE WHEN item.recount THEN ARRAY[item.player_id] ELSE item.player_ids END) AS player
+    JOIN taken ON taken.player_id = player
     UNION ALL
     -- A ban recounts the modes that the player had played by then. This covers a mode whose first
     -- event was committed while the ban was being made.

@@ -10,6 +10,7 @@ from django.db import transaction
 
 from boards.rules.rulebook import rulebook_cache
 from foundation.stores.postgres import Statements, is_transient
+from scoring.applying import inbox
 from scoring.applying.holds import NewHold, hold_events
 from scoring.event_log.statuses import UNDER_REVIEW, Status
 
@@ -31,7 +32,11 @@ def oldest_item(mode_id: int) -> int | None:
 
 
 def set_aside_or_postpone(mode_id: int, item_id: int | None, error: Exception) -> bool:
-    """Call it as the mode's writer. Returns True if the item left the inbox, False if postponed."""
+    """Returns True if the item's first event left the inbox, and False if it was postponed.
+
+    Call it as the mode's writer.
+    """
+    inbox.separate(mode_id, [item_id] if item_id else [])
     try:
         with transaction.atomic():
             events = _set_aside(mode_id, item_id, type(error).__name__)
@@ -59,8 +64,8 @@ def _set_aside(mode_id: int, item_id: int | None, kind_of_error: str) -> list[in
     # After a second failure the player is the likely cause. All their events are then held at once,
     # since finding each by halving the batch would take long.
     limit = MAX_EVENTS_AT_ONCE if has_failed_before else 1
-    rows = sql("take_events", mode=mode_id, item=item_id, player=player, limit=limit)
-    events = sorted(event for (event,) in rows)
+    rows = sql("next_of_player", mode=mode_id, item=item_id, player=player, limit=limit)
+    events = inbox.remove(mode_id, [each for (each,) in rows])
     holds = [NewHold(event, player, APPLY_FAILED, kind_of_error) for event in events]
     for rulebook in rulebook_cache.current([mode_id]):
         hold_events(rulebook, holds)

@@ -10,28 +10,23 @@ WITH aside AS (
     SELECT DISTINCT mode_id, (SELECT player_id FROM scoring_event WHERE id = event_id) AS player_id
     FROM scoring_outcome WHERE status <> 'rejected' AND reason = %(reason)s
 )
-SELECT player_id,
-       EXISTS (SELECT FROM aside WHERE mode_id = item.mode_id AND player_id = item.player_id),
+SELECT player,
+       EXISTS (SELECT FROM aside WHERE mode_id = item.mode_id AND player_id = player),
        (SELECT count(*) FROM aside WHERE mode_id = item.mode_id),
        (SELECT count(*) FROM aside)
-FROM scoring_inboxitem AS item
-WHERE mode_id = %(mode)s AND id = %(item)s AND {{is_due}}
-  AND (SELECT external_id FROM boards_player WHERE id = item.player_id) IS NOT NULL
+{{to_count}} AND id = %(item)s
+  AND (SELECT external_id FROM boards_player WHERE id = player) IS NOT NULL
 
--- name: is_due
-event_id IS NOT NULL
-AND (SELECT status FROM scoring_outcome WHERE event_id = item.event_id)
-    IS NOT DISTINCT FROM CASE WHEN id <> event_id THEN 'verified' END
+-- name: to_count
+FROM scoring_inboxitem AS item, unnest(event_ids, player_ids) AS waiting (event, player)
+WHERE mode_id = %(mode)s
+  AND (SELECT status FROM scoring_outcome WHERE event_id = event)
+      IS NOT DISTINCT FROM CASE WHEN id > event THEN 'verified' END
 
--- name: take_events
--- In: mode, item, player, limit. Removes the item and the player's next. Out: their events.
-DELETE FROM scoring_inboxitem
-WHERE mode_id = %(mode)s AND id = ANY (ARRAY(
-    SELECT id FROM scoring_inboxitem AS item
-    WHERE mode_id = %(mode)s AND id >= %(item)s AND player_id = %(player)s AND {{is_due}}
-    ORDER BY id LIMIT %(limit)s
-))
-RETURNING event_id
+-- name: next_of_player
+-- In: mode, item, player, limit. Out: the player's events from that item on, as `inbox.remove` takes them.
+SELECT greatest(id, event) {{to_count}} AND id >= %(item)s AND player = %(player)s
+ORDER BY 1 LIMIT %(limit)s
 
 -- name: postpone
 UPDATE scoring_inboxitem SET retry_at = now() + make_interval(secs => %(seconds)s)

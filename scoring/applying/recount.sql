@@ -16,7 +16,7 @@ LATERAL (
                SELECT coalesce(min((SELECT min(id) FROM scoring_inboxitem WHERE mode_id = mode)), 9e18::bigint)
                FROM unnest(%(modes)s::bigint[]) AS mode
            )
-           OR (SELECT true FROM scoring_inboxitem WHERE mode_id = event.mode_id AND id = event.id) IS NULL)
+           OR (SELECT true FROM scoring_item_of(event.mode_id, event.id)) IS NULL)
       AND NOT achieved_at <@ (
           SELECT coalesce(range_agg(tstzrange(starts_at, ends_at)), '{}')
           FROM boards_exclusion WHERE player_id = player

@@ -22,7 +22,7 @@ from boards.scopes import KINDS
 from boards.scopes.of_mode import with_followers
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
-from scoring.applying import checks, mode_standings
+from scoring.applying import checks, inbox, mode_standings
 from scoring.applying.holds import NewHold, hold_events
 from scoring.applying.league_seats import owe_reruns
 from scoring.applying.mode_standings import (
@@ -88,8 +88,7 @@ class Correction:
 
         Otherwise an event could skip the checks by being decided early and then restored.
         """
-        row_ids = as_json([each.id for each in events])
-        unchecked = {row[0] for row in sql("leave_inbox", mode=mode_id, events=row_ids)}
+        unchecked = set(inbox.remove(mode_id, [each.id for each in events]))
         unchecked.update(each.id for each in events if each.outcome == Status(VERIFIED))
         due = [each for each in events if each.id in unchecked]
         holds = checks.failures(self.rulebooks[mode_id], due)

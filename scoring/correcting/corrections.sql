@@ -9,13 +9,6 @@ SELECT FROM scoring_outcome
 WHERE event_id = ANY (ARRAY(SELECT json_array_elements_text(%(events)s::json)::bigint))
 ORDER BY event_id FOR UPDATE
 
--- name: leave_inbox
--- In: mode, events. Out: the events that were still waiting for the writer.
-DELETE FROM scoring_inboxitem
-WHERE mode_id = %(mode)s
-  AND id = ANY (ARRAY(SELECT json_array_elements_text(%(events)s::json)::bigint))
-RETURNING id
-
 -- name: owe_recount
 -- In: player, later_modes (a JSON list).
 WITH items AS (

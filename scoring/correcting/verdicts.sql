@@ -1,7 +1,7 @@
 -- name: owe_counting
 -- The item has a new ID, so that it joins the back of the inbox.
-INSERT INTO scoring_inboxitem (mode_id, id, player_id, due_at, event_id)
-SELECT mode_id, nextval('scoring_event_id_seq'), player_id, transaction_timestamp(), id
+INSERT INTO scoring_inboxitem (mode_id, id, due_at, event_ids, player_ids)
+SELECT mode_id, nextval('scoring_event_id_seq'), transaction_timestamp(), ARRAY[id], ARRAY[player_id]
 FROM scoring_event WHERE id = %(event)s
 
 -- name: lock_unverified

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
-from django.db.models import Count, Exists, Max, OuterRef, Q
+from django.db.models import Count, Exists, Func, Max, OuterRef, Q
 
 from boards import confirmation
 from boards.definition.rules import RewardTier, Schedule
@@ -164,8 +164,11 @@ def _waiting_scores(rulebook: Rulebook, scope: str) -> str:
     """Describes the scope's events that are on no board yet, or returns "" if there are none."""
     is_in_scope = Exists(Event.objects.filter(id=OuterRef("event_id"), scope=scope))
     undecided = Outcome.objects.filter(mode_id=rulebook.mode_id).exclude(status=REJECTED)
-    unapplied = InboxItem.objects.filter(mode_id=rulebook.mode_id)
-    is_any = undecided.filter(is_in_scope).exists() or unapplied.filter(is_in_scope).exists()
+    items = InboxItem.objects.filter(mode_id=rulebook.mode_id)
+    unapplied = Event.objects.filter(
+        id__in=items.values(event=Func("event_ids", function="unnest"))
+    )
+    is_any = undecided.filter(is_in_scope).exists() or unapplied.filter(scope=scope).exists()
     return "scores that are still waiting to be counted" if is_any else ""
 
 

@@ -18,7 +18,7 @@ SELECT player_id, mode_id, id, seasons, coalesce(scope, ''), team_id, columns, a
        coalesce(external_id, ''), metadata,
        id < %(first)s OR achieved_at >= least(now(), bans.since) OR external_id IS NULL
            OR (outcome.status <> 'rejected') IS TRUE
-           OR (SELECT true FROM scoring_inboxitem WHERE mode_id = event.mode_id AND id = event.id) IS TRUE
+           OR (SELECT true FROM scoring_item_of(event.mode_id, event.id)) IS TRUE
            OR mode_id IN (SELECT mode_id FROM boards_season JOIN boards_leagueseason ON season_id = id)
            AND (SELECT true FROM boards_season JOIN boards_leagueseason ON season_id = id
                 WHERE mode_id = event.mode_id AND slug = ANY (event.seasons)

@@ -24,10 +24,10 @@ ORDER BY achieved_at, player_id
 -- In: mode, slug, at. Out: a row if the writer has yet to apply a timely event or a decision's
 -- recount. An item that keeps failing is ignored, or it would keep everybody out of their next
 -- group.
-SELECT true FROM scoring_inboxitem AS item
+SELECT true FROM scoring_inboxitem LEFT JOIN unnest(event_ids) AS event ON true
 WHERE mode_id = %(mode)s AND retry_at IS NULL
   AND (recount OR (SELECT received_at < %(at)s AND %(slug)s = ANY (seasons)
-                   FROM scoring_event WHERE id = item.event_id))
+                   FROM scoring_event WHERE id = event))
 LIMIT 1
 
 -- name: make_room_to_sort

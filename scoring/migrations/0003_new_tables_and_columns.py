@@ -2,7 +2,7 @@ from pathlib import Path
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import migrations, models
-from django.db.models.functions import Now
+from django.db.models.functions import Coalesce, Now
 
 from foundation.stores.migration_fields import owner, reference, row_id
 from foundation.stores.resumable_migrations import ResumableMigration
@@ -131,5 +131,27 @@ class Migration(ResumableMigration):
         migrations.AddIndex(
             "missedseason", models.Index(fields=["mode", "season"], name="missed_seasons_by_season")
         ),
+        migrations.AddField(
+            "inboxitem", "event_ids", ArrayField(models.BigIntegerField(), null=True)
+        ),
+        migrations.AddField(
+            "inboxitem", "player_ids", ArrayField(models.BigIntegerField(), null=True)
+        ),
+        migrations.AddField("inboxitem", "player_addresses", models.TextField(null=True)),
+        migrations.AddField(
+            "inboxitem",
+            "size",
+            models.GeneratedField(
+                expression=Coalesce(
+                    models.Func("event_ids", function="cardinality"),
+                    1,
+                    output_field=models.IntegerField(),
+                ),
+                output_field=models.IntegerField(),
+                db_persist=True,
+            ),
+        ),
+        migrations.AlterField("inboxitem", "player", reference("boards.player", null=True)),
         migrations.RunSQL([Path(__file__).with_suffix(".sql").read_text()]),
+        migrations.RemoveField("inboxitem", "event"),
     ]

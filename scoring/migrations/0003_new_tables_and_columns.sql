@@ -37,3 +37,40 @@ AS $$ BEGIN RETURN QUERY
 END $$;
 
 CREATE OR REPLACE VIEW scoring_waiting_modes AS SELECT * FROM scoring_first_items();
+
+UPDATE scoring_inboxitem
+SET event_ids = ARRAY[event_id], player_ids = ARRAY[player_id], player_id = NULL
+WHERE event_id IS NOT NULL;
+
+-- An item is at most 4 KB and lives for a moment, so it is not worth compressing.
+ALTER TABLE scoring_inboxitem SET (toast_tuple_target = 8160);
+
+-- The new events of an item are all in one block of row IDs, and the item has the ID of the first.
+CREATE FUNCTION scoring_block_start(event bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS 'SELECT event & -128';
+
+-- The item in which a new event still waits, if any. The planner writes this into its caller.
+CREATE FUNCTION scoring_item_of(mode bigint, event bigint) RETURNS TABLE (id bigint)
+LANGUAGE sql STABLE AS $$
+    SELECT id FROM scoring_inboxitem
+    WHERE mode_id = mode AND id BETWEEN scoring_block_start(event) AND event AND event = ANY (event_ids)
+$$;
+
+CREATE OR REPLACE VIEW scoring_event_status AS
+SELECT event.*, coalesce(found.status, 'applied') AS status, found.reason
+FROM scoring_event AS event
+LEFT JOIN LATERAL (
+    SELECT status, reason FROM (
+        SELECT 1, 'rejected', 'player_erased' FROM boards_player
+        WHERE id = event.player_id AND external_id IS NULL
+        UNION ALL
+        SELECT 2, status, reason FROM scoring_outcome WHERE event_id = event.id
+        UNION ALL
+        SELECT 3, 'rejected', 'player_banned' FROM boards_exclusion
+        WHERE player_id = event.player_id AND starts_at <= event.achieved_at
+          AND (ends_at <= event.achieved_at) IS NOT TRUE
+        UNION ALL
+        SELECT 4, 'accepted', NULL FROM scoring_item_of(event.mode_id, event.id)
+    ) AS found (precedence, status, reason)
+    ORDER BY precedence LIMIT 1
+) AS found ON true;

@@ -6,10 +6,10 @@ WITH deadline AS (
     FROM boards_season WHERE mode_id = %(mode)s AND slug = %(season)s
 )
 SELECT count(*) FROM (
-    SELECT FROM scoring_inboxitem AS item
+    SELECT FROM scoring_inboxitem LEFT JOIN unnest(event_ids) AS event ON true
     WHERE mode_id = %(mode)s
-      AND CASE WHEN event_id IS NOT NULL
-               THEN (SELECT %(season)s = ANY (seasons) FROM scoring_event WHERE id = item.event_id)
+      AND CASE WHEN event IS NOT NULL
+               THEN (SELECT %(season)s = ANY (seasons) FROM scoring_event WHERE id = event)
                ELSE recount OR due_at < (SELECT at FROM deadline) END
     UNION ALL
     SELECT FROM boards_playerchange

@@ -8,7 +8,7 @@ SELECT player_id, bool_or(recount)
 FROM (
     SELECT player_id, recount FROM boards_playerchange WHERE game_id = %(game)s
     UNION ALL
-    SELECT player_id, recount FROM scoring_inboxitem WHERE mode_id = %(mode)s AND event_id IS NULL
+    SELECT player_id, recount FROM scoring_inboxitem WHERE mode_id = %(mode)s AND event_ids IS NULL
 ) AS owed
 WHERE player_id IN (SELECT json_array_elements_text(%(players)s::json)::bigint)
 GROUP BY player_id

@@ -56,7 +56,7 @@ def test_rate_goes_by_time_achieved_in_any_order(game, seconds, last, together):
 def test_rate_counts_an_event_that_overtook_an_earlier_one(game, workers):
     game.mode(checks={"maxEventsPerMinute": 1})
     slow, quick = at_seconds(game, 0, 1)
-    delay = "UPDATE scoring_inboxitem SET retry_at = %s WHERE event_id = (%s)"
+    delay = "UPDATE scoring_inboxitem SET retry_at = %s WHERE id = (%s)"
     latest = "SELECT max(id) FROM scoring_event"
     with connection.cursor() as cursor:
         with workers.paused():

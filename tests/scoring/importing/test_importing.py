@@ -54,7 +54,9 @@ def test_backlog_stays_within_two_batches(game, import_file, workers, small_batc
 
     def accept_and_count(*args):
         answers = accept(*args)
-        waiting.append(InboxItem.objects.filter(mode__game__slug=game.id).count())
+        waiting.append(
+            sum(item.size for item in InboxItem.objects.filter(mode__game__slug=game.id))
+        )
         return answers
 
     monkeypatch.setattr(run, "accept_patiently", accept_and_count)

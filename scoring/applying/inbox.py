@@ -1,0 +1,159 @@
+"""Taking work out of a mode's inbox. Only the mode's writer may do so.
+
+An item holds only row IDs. The events, their players, and any decision or ban are read here, a set
+at a time, so whatever has changed since the events were accepted is seen.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from boards.ranking.ordering import Identity
+from foundation.stores.postgres import Statements, as_json, in_one_round_trip
+from scoring.applying.mode_standings import ModeStandings, PlayerDetails, load_player_details
+from scoring.event_log.statuses import VERIFIED
+from scoring.models import InboxItem
+
+sql = Statements(__file__)
+
+
+class TakenEvent(NamedTuple):
+    player: int
+    due_at: datetime
+    is_awaited: bool
+    outcome: str | None
+    is_during_ban: bool
+    id: int
+    event_id: str
+    columns: list[int]
+    achieved_at: datetime
+    seasons: list[str]
+    scope: str | None
+    metadata: str | None
+    team_id: str | None
+
+
+class ModeItems:
+    standings: ModeStandings  # Each attempt at counting sets this again.
+
+    def __init__(self) -> None:
+        self.players: dict[int, PlayerDetails] = {}
+        self.events: list[TakenEvent] = []
+        self.to_recount: set[int] = set()
+        self.erased: set[int] = set()
+        # The players of items that have no event. Their name, country or visibility may have
+        # changed.
+        self.to_redraw: set[int] = set()
+
+
+class Taken(NamedTuple):
+    size: int  # Of events, and of players to look at again.
+    due_at: datetime  # That of the oldest item.
+    by_mode: dict[int, ModeItems]
+
+
+class _Item(NamedTuple):
+    id: int
+    mode_id: int
+    due_at: datetime
+    player_id: int | None
+    recount: bool
+    event_ids: list[int]
+    player_ids: list[int]
+    player_addresses: str | None
+    is_awaited: bool
+
+    @property
+    def players(self) -> list[int]:
+        return self.player_ids if self.player_id is None else [self.player_id]
+
+
+class _Ban(NamedTuple):
+    is_active: bool
+    starts_at: datetime
+    ends_at: datetime | None
+
+    def covers(self, at: datetime) -> bool:
+        return self.starts_at <= at and (self.ends_at is None or at < self.ends_at)
+
+
+def take(mode_ids: list[int], limit: int) -> Taken | None:
+    """Removes up to `limit` of each mode's oldest events and players, or returns None if idle."""
+    rows = sql.in_index_order("take", modes=as_json(mode_ids), room=limit)
+    items = list(_cut_to(limit, map(_Item._make, sorted(rows))))
+    if not items:
+        return None
+    size = sum(len(item.players) for item in items)
+    return Taken(size, min(item.due_at for item in items), _read(items))
+
+
+def _cut_to(limit: int, items: Iterator[_Item]) -> Iterator[_Item]:
+    """Puts back the events that go past a mode's limit, as an item that stays next in line."""
+    rooms: dict[int, int] = defaultdict(lambda: limit)
+    for item in items:
+        room = rooms[item.mode_id]
+        rooms[item.mode_id] -= len(item.players)
+        events, players = item.event_ids, item.player_ids
+        if len(events) > room:
+            rest = item._replace(
+                id=events[room], event_ids=events[room:], player_ids=players[room:]
+            )
+            InboxItem.objects.create(**rest._asdict())
+            item = item._replace(event_ids=events[:room], player_ids=players[:room])
+        yield item
+
+
+def _read(items: list[_Item]) -> dict[int, ModeItems]:
+    event_ids = [event for item in items for event in item.event_ids]
+    players = {player for item in items for player in item.players}
+    asked = as_json(event_ids)
+    bounds = {"first": min(event_ids, default=0), "last": max(event_ids, default=0)}
+    event_rows, outcome_rows, ban_rows, player_rows = in_one_round_trip(
+        sql.call("events", events=asked, **bounds),
+        sql.call("outcomes", events=asked),
+        sql.call("bans", players=as_json(players)),
+        sql.call("players_at", addresses=as_json([item.player_addresses for item in items])),
+    )
+    events, outcomes = {row[0]: row for row in event_rows}, dict(outcome_rows)
+    bans: dict[int, list[_Ban]] = {}
+    for player, *ban in ban_rows:
+        bans.setdefault(player, []).append(_Ban._make(ban))
+    banned = {player for player, own in bans.items() if any(ban.is_active for ban in own)}
+    identities = {row[0]: Identity.of(*row) for row in player_rows}
+    if moved := players - identities.keys():
+        for player, details in load_player_details(moved, items[0].due_at).items():
+            identities[player] = details.identity
+
+    by_mode: dict[int, ModeItems] = defaultdict(ModeItems)
+    for item in items:
+        mode, due_at, is_awaited = by_mode[item.mode_id], item.due_at, item.is_awaited
+        for player in item.players:
+            if player not in mode.players:
+                who = identities[player]
+                if is_erased := who.is_erased:
+                    mode.erased.add(player)
+                mode.players[player] = PlayerDetails(who, is_erased or player in banned, due_at)
+        if item.player_id is not None:
+            mode.to_redraw.add(item.player_id)
+            if item.recount:
+                mode.to_recount.add(item.player_id)
+        for event_id, player in zip(item.event_ids, item.player_ids, strict=True):
+            # A new event expects no outcome, and one that follows a verdict expects `verified`.
+            # Any other outcome means that a moderator has decided. A deleted mode's event is gone.
+            outcome, row = outcomes.get(event_id), events.get(event_id)
+            if row and outcome == (VERIFIED if item.id > event_id else None):
+                is_void = player in bans and any(ban.covers(row[3]) for ban in bans[player])
+                mode.events.append(TakenEvent(player, due_at, is_awaited, outcome, is_void, *row))
+    return by_mode
+
+
+def separate(mode_id: int, event_ids: Collection[int]) -> None:
+    """Gives each of these new events that still waits an item of its own, under the event's ID."""
+    sql("separate", mode=mode_id, events=as_json(event_ids))
+
+
+def remove(mode_id: int, ids: Collection[int]) -> list[int]:
+    """Removes new events by their row IDs, and others by their items' IDs. Returns the events."""
+    separate(mode_id, ids)
+    return sorted(event for (event,) in sql("remove", mode=mode_id, items=as_json(ids)))

@@ -1,0 +1,68 @@
+"""The events of one commit share an inbox item, and each still meets its own fate."""
+
+import pytest
+from django.db import connection
+
+from boards.models import Player
+from scoring.applying import drain
+from scoring.models import InboxItem
+from tests.moderation.calls import erase, status_of
+from tests.support.client import scores
+from tests.support.draining import drain_all, own_modes_only
+from tests.support.moderating import decide
+
+
+@pytest.fixture
+def paused(game, workers):
+    game.mode(policy="cumulative")
+    for player in ("ava", "ben", "cy", "dee", "eve"):
+        game.player(player, name=player.title())
+    with own_modes_only(game, workers):
+        yield game
+
+
+def items(game):
+    return InboxItem.objects.filter(mode__game__slug=game.id)
+
+
+def test_large_commit_leaves_few_items_and_is_applied_in_order(paused, monkeypatch):
+    events = [paused.event("ava", 1) for _ in range(300)]
+    paused.batch(events)
+    assert items(paused).count() <= 4
+    monkeypatch.setattr(drain, "BATCH_SIZE", 170)
+    drain.drain_once(lambda board: None)
+    statuses = [status_of(paused, events[at]["eventId"]) for at in (0, 169, 170, 171, 299)]
+    assert statuses == ["applied"] * 2 + ["accepted"] * 3
+    drain_all()
+    assert scores(paused.top()) == [("ava", 300)]
+
+
+def test_what_changes_while_events_wait_is_honoured_for_each(paused):
+    players = ["ava", "ben", "ava", "cy", "dee", "eve", "ava"]
+    events = [paused.event(player, 2**at) for at, player in enumerate(players)]
+    paused.batch(events)
+    decide(paused, "invalidate", eventId=events[2]["eventId"])
+    assert [status_of(paused, events[at]["eventId"]) for at in (0, 6)] == ["accepted"] * 2
+    decide(paused, "ban", playerId="ben")
+    erase(paused, "cy")
+    paused.player("dee", name="Dorothy")
+    paused.player("eve", visibility="private")
+    drain.drain_once(lambda board: None)
+    shown = paused.top(by=paused.token("ava"))["entries"]
+    assert [(each["score"], each.get("name")) for each in shown] == [
+        (65, "Ava"),
+        (32, None),
+        (16, "Dorothy"),
+    ]
+
+
+def test_addresses_that_a_restore_has_outdated_mislead_nobody(paused):
+    paused.batch([paused.event("ava", 2), paused.event("ben", 1)])
+    other = Player.objects.get(game__slug=paused.id, external_id="cy").id
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT ARRAY[ctid, '(999999,1)']::text FROM boards_player WHERE id = %s", [other]
+        )
+        items(paused).update(player_addresses=cursor.fetchone()[0])
+    drain_all()
+    assert scores(paused.top()) == [("ava", 2), ("ben", 1)]
