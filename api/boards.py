@@ -53,6 +53,7 @@ class BoardView(GuardedView):
     """Reads one board. `resolve` checks the credential, or that the mode is public."""
 
     readers = READERS
+    has_public_reads = True
     enforces = Limits.MODES_AND_SCOPES
 
 
@@ -76,7 +77,9 @@ class TopView(BoardView):
             await take_turn()
         answer, tag = await top.top(address, self.viewer, window, now)
         etag = tag.encode()
-        headers = [(b"etag", b"W/" + etag), (b"vary", b"Authorization")]
+        headers = [(b"etag", b"W/" + etag)]
+        if self.viewer is not None:  # A shared answer gets its `Vary` from the handler.
+            headers.append((b"vary", b"Authorization"))
         cached_tags = request.raw_headers.get(b"if-none-match", b"")
         if etag in cached_tags or cached_tags == b"*":
             return Reply(304, b"", headers)

@@ -37,6 +37,7 @@ _EVENTS = OpenApiResponse(OpenApiTypes.STR, "Snapshot, patch, status and error m
 
 class LiveView(BoardView):
     authentication_classes = [credentials.LiveAuthentication]
+    has_public_reads = False
 
     @describe(
         "watchBoard",

@@ -70,6 +70,7 @@ class SeasonsQuery(shapes.Query):
 class OneModeView(GuardedView):
     readers = READERS
     writers = MANAGERS
+    has_public_reads = True
 
     async def rulebook(self) -> Rulebook:
         game, mode = self.kwargs["game"], self.kwargs["mode"]

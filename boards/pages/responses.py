@@ -52,7 +52,6 @@ def render(
     }
     html = render_to_string(f"public/{template}.html", frame | context)
     response = HttpResponse(html, status=status)
-    response["Cache-Control"] = "no-cache"
     response["Content-Security-Policy"] = _POLICY + ("" if embedded else "; frame-ancestors 'none'")
     response.xframe_options_exempt = embedded
     if status == 503:

@@ -1,9 +1,9 @@
 """The API's ASGI handler.
 
 Django's handler spends most of a request hopping between threads, for middleware that an API
-without cookies does not need. This handler does only the host check, CORS, security headers, the
-request's ID, its timing and routing. `ApiRequest` limits the body, and `stores.postgres` manages
-the database connections.
+without cookies does not need. This handler does only the host check, CORS, security and caching
+headers, the request's ID, its timing and routing. `ApiRequest` limits the body, and
+`stores.postgres` manages the database connections.
 """
 
 import functools
@@ -16,6 +16,7 @@ from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 from django.urls import URLPattern
 
+from foundation.http import caching
 from foundation.http.messages import ApiRequest, Receive, Reply, Scope, Send, body_in_parts
 from foundation.http.problems import Problem, invalid
 from foundation.http.views import problem_reply
@@ -25,7 +26,6 @@ from foundation.monitoring.logs import request_id
 COMMON_HEADERS = (
     (b"access-control-allow-origin", b"*"),
     (b"access-control-expose-headers", b"ETag, Retry-After, X-Request-ID"),
-    (b"cache-control", b"private, no-cache"),
     (b"x-content-type-options", b"nosniff"),
 )
 PREFLIGHT = Reply(
@@ -54,7 +54,9 @@ class ApiHandler:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = await self.answer(scope, receive)
-        headers = [*answer.headers, *COMMON_HEADERS, (requests.HEADER, request_id.get())]
+        for_caches = caching.SHARED if answer.is_shared else caching.PRIVATE
+        identified = (requests.HEADER, request_id.get())
+        headers = [*answer.headers, *COMMON_HEADERS, *for_caches, identified]
         if answer.stream is not None:
             await answer.stream(scope, receive, send, headers)
             return
@@ -82,6 +84,8 @@ class ApiHandler:
                 view, arguments = self._resolve(scope["raw_path"])
                 endpoint = view.__name__
                 answer = await view().dispatch(request, **arguments)
+                if view.has_public_reads and caching.may_share(request, answer.status):
+                    answer = answer._replace(is_shared=True)
         except Problem as problem:
             answer = problem_reply(problem)
         requests.end(endpoint, answer.status, began)

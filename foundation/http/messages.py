@@ -45,6 +45,7 @@ class Reply(NamedTuple):
     stream: Callable[[Scope, Receive, Send, Headers], Awaitable[None]] | None = None
     # These replace `body` in an answer that shares a long part with other answers.
     parts: Sequence[shapes.Part] = ()
+    is_shared: bool = False  # Whether a shared cache may keep it. The handler decides.
 
 
 def reply(content: object, status: int = 200) -> Reply:

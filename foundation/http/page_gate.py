@@ -14,6 +14,7 @@ from django.conf import settings
 from django.template.loader import render_to_string
 from django.utils.http import parse_header_parameters
 
+from foundation.http import caching
 from foundation.http.messages import ApiRequest, Receive, Reply, Send
 from foundation.http.problems import Problem, invalid
 from foundation.http.views import as_problem, problem_reply
@@ -88,9 +89,18 @@ class PageGate:
                         is_refused.set()
                         # Django now hears a disconnect, cancels this, and closes its connections.
                         await asyncio.Future()
-                await send(message)
+                await send(_with_caching(request, message) if "status" in message else message)
 
             await self._pages(scope, replay, send_freely)
+
+
+def _with_caching(request: ApiRequest, start: Message) -> Message:
+    """Console pages and static files have headers of their own. Unmarked pages could be kept."""
+    if any(name.lower() == b"cache-control" for name, _ in start["headers"]):
+        return start
+    is_shared = is_public_page(request.path) and caching.may_share(request, start["status"])
+    added = caching.SHARED if is_shared else caching.PRIVATE
+    return {**start, "headers": [*start["headers"], *added]}
 
 
 def _begins_download(message: Message) -> bool:
@@ -142,5 +152,6 @@ def _refusal(request: ApiRequest, problem: Problem) -> Reply:
 
 
 async def _send(answer: Reply, send: Send) -> None:
-    await send({"type": "http.response.start", "status": answer.status, "headers": answer.headers})
+    headers = [*answer.headers, *caching.PRIVATE]
+    await send({"type": "http.response.start", "status": answer.status, "headers": headers})
     await send({"type": "http.response.body", "body": answer.body})

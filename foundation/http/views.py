@@ -49,6 +49,8 @@ class AsyncAPIView(APIView):
     """
 
     http_method_names = ["get", "head", "post", "put", "delete"]
+    # Whether a shared cache may keep what this view gives to a reader with no credential.
+    has_public_reads = False
     request: CheckedRequest
     _handlers: ClassVar[dict[str | None, Callable[..., Awaitable[Reply]]]]
     _authenticators: ClassVar[list[Any]]

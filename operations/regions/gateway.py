@@ -31,7 +31,9 @@ class Gateway:
     def __init__(self, application: Application, here: RegionRole) -> None:
         self._application = application
         self._here = here
-        self._forward = _handler("Forwarded", Forwarder(here).forward)
+        # The owner lets a caller with no credential read only public modes. It never sees their
+        # cookie or whether they sent a request ID, so this region decides what may be cached.
+        self._forward = _handler("Forwarded", Forwarder(here).forward, has_public_reads=True)
         self._redirect = _handler("Redirected", self._redirected)
         self._report = _handler("RegionView", self._reported, any_host=True)
         self._readiness = _handler("ReadyView", self._ready, any_host=True)
@@ -107,7 +109,9 @@ async def _nothing_more() -> Mapping[str, Any]:
     return {"type": "http.request"}
 
 
-def _handler(name: str, answering: Answering, *, any_host: bool = False) -> ApiHandler:
+def _handler(
+    name: str, answering: Answering, *, any_host: bool = False, has_public_reads: bool = False
+) -> ApiHandler:
     """Wraps `answering` in an `ApiHandler`, which adds the host check, headers and metrics."""
 
     class View(AsyncAPIView):
@@ -120,5 +124,5 @@ def _handler(name: str, answering: Answering, *, any_host: bool = False) -> ApiH
             finally:
                 request.release()
 
-    View.__name__ = name
+    View.__name__, View.has_public_reads = name, has_public_reads
     return ApiHandler([re_path("", View.as_view())], any_host=any_host)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
+from foundation.http import caching
 from foundation.http.messages import Headers, Scope
 from foundation.http.shapes import Part
 from operations.server.output import Output
@@ -33,6 +34,7 @@ def refusal(status: int, reason: str) -> bytes:
         (b"content-type", b"text/plain; charset=utf-8"),
         (b"content-length", b"%d" % len(body)),
         (b"connection", b"close"),
+        *caching.PRIVATE,
     ]
     return head_of(status, headers) + b"\r\n" + body
 

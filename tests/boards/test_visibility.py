@@ -59,7 +59,7 @@ def test_etag_of_one_viewer_does_not_validate_for_another(board):
     for seeing in (board.keys["server"], board.token(HIDDEN)):
         for holder, asker in itertools.permutations([seeing, ANONYMOUS]):
             held = board.read("solo", "top", by=holder)
-            assert "private" in held.headers["cache-control"]
+            assert ("private" in held.headers["cache-control"]) == (holder is seeing)
             asked = board.read(
                 "solo", "top", by=asker, headers={"If-None-Match": held.headers["etag"]}
             )

@@ -19,6 +19,7 @@ from foundation.stores import fairness
 from operations.local import ports
 from operations.regions import forwarding
 from operations.regions.gateway import Gateway
+from tests.api.test_shared_caches import is_shared
 from tests.clients.proxy import answer, proxy_to
 from tests.support.client import problem_of
 from tests.support.waiting import eventually
@@ -153,6 +154,20 @@ def test_a_write_goes_to_the_owner_as_it_was_sent(other, game):
         assert eu.call("GET", "/admin/?q=1").headers["location"] == f"{other.url}/admin/?q=1"
     assert eu.served == 0
     assert game.post(event).json()["duplicate"]
+
+
+def test_a_forwarded_read_is_shared_only_if_it_is_anonymous_and_public(other, game):
+    record(1, "us")
+    game.mode(public=True)
+    game.mode("secret")
+    public, secret = (f"/v1/games/{game.id}/modes/{mode}/seasons" for mode in ("solo", "secret"))
+    key = {"Authorization": f"Bearer {game.keys['server']}"}
+    with region(other.url) as eu:
+        assert is_shared(eu.call("GET", public))
+        assert not is_shared(eu.call("GET", secret))
+        for own in (key, {"Cookie": "a=b"}, {"X-Request-ID": "mine"}):
+            answer = eu.call("GET", public, headers=own)
+            assert answer.is_success and not is_shared(answer)
 
 
 def test_a_key_with_a_space_after_it_is_forwarded_and_never_logged(other, game, caplog):
