@@ -14,7 +14,7 @@ from foundation.regions import fence
 from foundation.stores import redis
 from foundation.stores.postgres import Statements
 from foundation.workers.wakeups import Call
-from scoring.indexing import health
+from scoring.indexing import health, redis_snapshots
 from scoring.models import PreviousScores
 from scoring.webhooks import attempts
 
@@ -23,6 +23,11 @@ sql = Statements(__file__, due_webhooks=attempts.sql.text("due_webhooks").decode
 # If an outbox record is still waiting after this long, the worker that wrote it has given up.
 ABANDONED_AFTER = timedelta(seconds=1)
 DRIFT_KEPT = timedelta(days=30)
+# Projected records are kept in case Redis comes back behind. A large board's reach back to Redis's
+# snapshot. Any other board is rebuilt in a moment, and is read from PostgreSQL meanwhile.
+RECORDS_KEPT_SECONDS = 60
+LARGE_RECORDS_KEPT_SECONDS = 15 * 60
+LARGE_PLAYER_COUNT = 20_000
 
 
 def sweep(now: datetime) -> list[Call]:
@@ -68,7 +73,12 @@ def sweep(now: datetime) -> list[Call]:
 
 def tidy() -> None:
     """Delete the rows that were kept only for work which finished long ago."""
-    sql("drop_projected_records")
+    sql.by_index(
+        "drop_projected_records",
+        seconds=RECORDS_KEPT_SECONDS,
+        large=LARGE_PLAYER_COUNT,
+        large_seconds=None if redis_snapshots.may_be_catching_up() else LARGE_RECORDS_KEPT_SECONDS,
+    )
     PreviousScores.objects.filter(created_at__lt=Now() - timedelta(hours=1)).delete()
     interruptions.tidy()
     sql("drop_old_upkeep", kept=DRIFT_KEPT)

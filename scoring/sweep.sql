@@ -48,11 +48,33 @@ SELECT ((SELECT min(next_opening_at) FROM boards_mode) <= %(now)s) IS TRUE,
        ) OR EXISTS (SELECT FROM boards_rolloverrerun)
 
 -- name: drop_projected_records
--- Records are kept for a minute, in case Redis comes back a little behind. They are also kept while
--- their board has a second layout, which a rebuild is filling.
+-- In: large (a player count), seconds and large_seconds (how long each size keeps its records, or
+-- null to keep them all). A board also keeps them while a rebuild is filling its second layout.
+-- It steps through the index from board to board, so the records that stay are not read.
+WITH RECURSIVE with_records (id) AS (
+    SELECT min(board_id) FROM scoring_outboxrecord
+    UNION ALL
+    SELECT (SELECT min(board_id) FROM scoring_outboxrecord WHERE board_id > last.id)
+    FROM with_records AS last WHERE last.id IS NOT NULL
+)
 DELETE FROM scoring_outboxrecord
-WHERE projected AND version < (extract(epoch FROM now()) - 60) * 1000000
-  AND board_id NOT IN (SELECT id FROM boards_board WHERE has_index AND cardinality(layouts) > 1)
+WHERE ctid = ANY (ARRAY(
+    SELECT record.ctid
+    FROM with_records
+    LEFT JOIN LATERAL (
+        SELECT player_count, layouts FROM boards_board WHERE id = with_records.id LIMIT 1
+    ) AS board ON true,
+    LATERAL (
+        SELECT ctid FROM scoring_outboxrecord
+        WHERE board_id = with_records.id AND projected AND version < (1000000 * (
+            extract(epoch FROM now()) - CASE
+                WHEN board.player_count > %(large)s THEN %(large_seconds)s::int ELSE %(seconds)s::int
+            END
+        ))::bigint
+        OFFSET 0
+    ) AS record
+    WHERE coalesce(cardinality(board.layouts), 0) <= 1
+))
 
 -- name: drop_old_upkeep
 -- In: kept. Also drops what deleted boards have left.

@@ -21,7 +21,7 @@ from scoring import sweep as sweeping
 from scoring.applying.drain import drain_once
 from scoring.correcting import corrections
 from scoring.history import partitions, pruning
-from scoring.indexing import orphaned_keys, outbox, sole_redis
+from scoring.indexing import most_read, orphaned_keys, outbox, redis_snapshots, sole_redis
 from scoring.indexing import patrol as patrolling
 from scoring.indexing import repair as repairing
 from scoring.indexing.outbox import StoredBoard
@@ -89,6 +89,8 @@ def sweep() -> None:
 @task(wakeups.REPAIR)
 def repair(board_id: int, is_doubted: bool = False) -> None:
     for board in outbox.load_boards([board_id]):
+        for ahead in most_read.waiting_ahead_of(board):
+            repairing.repair(ahead)
         is_unexplained = is_doubted and doubts.is_unexplained(board)
         repairing.repair(board)
         if is_unexplained and doubts.search(board):
@@ -133,6 +135,7 @@ def tidy() -> None:
     sweeping.tidy()
     partitions.advance_if_due()
     pruning.clear_up_after_killed_prune()
+    redis_snapshots.save_when_due()
 
 
 @task(wakeups.STEP_SEASONS, Job.STEP_SEASONS, waits_for_resume=True)

@@ -1,6 +1,6 @@
 """Moves an index along its board's outbox records."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from boards.ranking import index
@@ -26,24 +26,33 @@ class IndexWriter:
         )
 
     def advance(self, records: Sequence[Record]) -> int | None:
-        """Returns the version reached, or None if the index is lost or the outbox has a gap."""
+        """Returns the version reached, or None if the index is lost or too far behind."""
         version = None
         for record in records:
             version = self._apply(record)
             if version is not None and version < record.version:
+                if outbox.is_far(self._board.id, version, record.previous):
+                    return None
                 version = self.catch_up(version)
             if version is None or version < record.version:
                 return None
         return version
 
-    def catch_up(self, version: int) -> int | None:
-        """Applies every outbox record after `version`, and returns the version reached."""
+    def catch_up(self, version: int, report: Callable[[int], None] | None = None) -> int | None:
+        """Applies every outbox record after `version`, and returns the version reached.
+
+        `report` is told the number of entries so far.
+        """
+        entry_count = 0
         while records := outbox.records_after(self._board.id, version):
             for record in records:
                 reached = self._apply(record)
                 if reached is None or reached < record.version:
                     return None
                 version = reached
+                entry_count += len(record.changes)
+                if report:
+                    report(entry_count)
             if len(records) < outbox.RECORDS_PER_QUERY:
                 break
         return version

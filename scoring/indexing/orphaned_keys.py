@@ -1,4 +1,4 @@
-"""Removes index keys that PostgreSQL knows nothing of, as when it was restored from a backup.
+"""Removes index keys that PostgreSQL knows nothing of, as after a restore of either store.
 
 A board and a layout are in PostgreSQL before any key of theirs is in Redis. So if a key is
 listed first and PostgreSQL is asked afterwards, a key with no row is safe to delete.

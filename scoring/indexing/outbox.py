@@ -25,6 +25,7 @@ sql = Statements(__file__)
 ENTRIES_PER_RECORD = 250
 BYTES_PER_RECORD = 128 * 1024  # Only members with long metadata reach this limit.
 RECORDS_PER_QUERY = 100
+NEAR_RECORDS = 40
 MICROSECOND = timedelta(microseconds=1)
 
 _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
@@ -167,6 +168,26 @@ def records_after(board_id: int, version: int) -> list[Record]:
     return [Record._make([*state, _decode_changes(changes)]) for *state, changes in rows]
 
 
+def is_far(board_id: int, version: int, until: int) -> bool:
+    """Whether catching up between these versions would keep a worker from scores for too long."""
+    return bool(sql("is_far", board=board_id, version=version, until=until, count=NEAR_RECORDS))
+
+
+def entries_after(board_id: int, version: int) -> int:
+    """Estimates the entries of all later records from their size, and from the first few."""
+    sample = [record.changes for record in records_after(board_id, version)]
+    if not sample:
+        return 0
+    ((total_bytes,),) = sql("bytes_after", board=board_id, version=version)
+    sample_bytes = sum(len(msgspec.msgpack.encode(changes)) for changes in sample)
+    return int(total_bytes) * sum(map(len, sample)) // sample_bytes
+
+
+def clock() -> int:
+    """The database's clock in microseconds, which versions follow."""
+    return int(sql("clock")[0][0])
+
+
 def mark_projected(versions: dict[int, int]) -> None:
     """Takes each board's row ID and the version that its index has reached."""
     freshness_metric.observe_on_commit(
@@ -191,4 +212,4 @@ def carry_acceptance_times(
         carrier = {"board": board.id, "version": board.version}
         sql("carry", **carrier, accepted=as_json(accepted), count=len(due_times))
     else:  # No entry changed, so the boards reflect these events already.
-        freshness_metric.observe_on_commit([(sql("clock")[0][0], accepted)])
+        freshness_metric.observe_on_commit([(clock(), accepted)])

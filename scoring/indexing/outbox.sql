@@ -60,6 +60,16 @@ SELECT previous, version, player_count, changes FROM scoring_outboxrecord
 WHERE board_id = %(board)s AND version > %(version)s
 ORDER BY version LIMIT %(limit)s
 
+-- name: is_far
+-- In: board, version, until, count. Out: a row if more than `count` records lie between the two.
+SELECT FROM scoring_outboxrecord
+WHERE board_id = %(board)s AND version > %(version)s AND version <= %(until)s
+ORDER BY version OFFSET %(count)s LIMIT 1
+
+-- name: bytes_after
+SELECT coalesce(sum(octet_length(changes)), 0) FROM scoring_outboxrecord
+WHERE board_id = %(board)s AND version > %(version)s
+
 -- name: mark_projected
 -- In: boards, a JSON list of [row ID, version]. A row that is locked is being marked already.
 -- Out: for each record, the clock and the times of acceptance that it carried.

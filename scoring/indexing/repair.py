@@ -11,6 +11,7 @@ from redis.exceptions import OutOfMemoryError
 
 from boards import locks
 from boards.ranking import index
+from boards.ranking.time_to_return import CAUGHT_UP_A_SECOND, REBUILT_A_SECOND, Estimate
 from foundation.stores import redis
 from foundation.stores.redis import Script
 from scoring.indexing import health, outbox, pacing
@@ -45,8 +46,10 @@ def repair(board: StoredBoard) -> None:
 def _rebuild_or_pause(board: StoredBoard) -> None:
     started = time.monotonic()
     try:
-        if rebuild(board):
-            return
+        _remove_unchecked_index(board)
+        with Estimate(board.key_prefix, board.player_count, REBUILT_A_SECOND) as estimate:
+            if rebuild(board, lambda step, done, total: estimate.reach(done)):
+                return
         cause = "its standings are damaged, or Redis lost keys of it"
     except OutOfMemoryError:
         cause = "Redis is out of memory"
@@ -57,15 +60,34 @@ def _rebuild_or_pause(board: StoredBoard) -> None:
     pacing.pause(f"rebuild-failed:{board.id}", 2 * seconds + FAILURE_REMEMBERED_SECONDS)
 
 
+def _remove_unchecked_index(board: StoredBoard) -> None:
+    """An index from an earlier run serves nobody, and there may be no room for a second beside it.
+
+    Its version stays in the meta key, since readers may have seen it.
+    """
+    (state,) = health.states([board])
+    if state.layout and state.run_id != health.present_run(board.key_prefix):
+        remove_unused_layouts(board)  # This puts its layout on record, so that its keys are found.
+        redis.send([(b"HDEL", index.meta_key(board.key_prefix), b"layout")])
+
+
 def _catch_up(board: StoredBoard) -> bool:
     """Says whether the index is now whole, current and suited to its board."""
     run_id = health.present_run(board.key_prefix)
     state = health.states([board])[0]
     writer = IndexWriter(board)
-    if state.layout is None or writer.catch_up(state.version) is None:
+    if state.layout is None:
         return False
-    if not health.has_every_bucket(state.layout):
+    entry_count = outbox.entries_after(board.id, state.version)
+    if _is_quicker_to_rebuild(board, entry_count):
         return False
+    with Estimate(board.key_prefix, entry_count, CAUGHT_UP_A_SECOND) as estimate:
+        # The buckets come first, or the records written while they are checked would have to be
+        # applied while scores wait for the lock.
+        if not health.has_every_bucket(state.layout):
+            return False
+        if writer.catch_up(state.version, estimate.reach) is None:
+            return False
     with transaction.atomic():
         locks.become_writer(board.mode_id)
         if not (found := outbox.load_boards([board.id])):
@@ -81,3 +103,9 @@ def _catch_up(board: StoredBoard) -> bool:
         _CONFIRM([index.meta_key(board.key_prefix)], [state.layout.name, board.version, run_id])
         outbox.mark_projected({board.id: board.version})
     return board.is_suited_by(state.layout)
+
+
+def _is_quicker_to_rebuild(board: StoredBoard, entry_count: int) -> bool:
+    """A rebuild that keeps failing, as for want of memory, is not quicker."""
+    saved_seconds = entry_count / CAUGHT_UP_A_SECOND - board.player_count / REBUILT_A_SECOND
+    return saved_seconds > 1 and not pacing.is_paused(f"rebuild-failed:{board.id}")

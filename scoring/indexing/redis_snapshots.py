@@ -1,0 +1,166 @@
+"""Asks Redis to save its snapshot, from which it starts again with its indexes nearly current.
+
+Redis's own `save` rules count only seconds and changes. What a snapshot costs depends on the
+server's size, and on how fast it is being written, since each page that is written during the save
+is copied. So the times are chosen here. A server with no `save` rule is never asked.
+"""
+
+import logging
+import math
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+from redis import RedisError, ResponseError
+
+from foundation.stores import redis
+from foundation.stores.redis import Node
+from scoring.indexing import outbox, pacing
+
+log = logging.getLogger(__name__)
+
+# A snapshot is replaced at this age, while the outbox still reaches back to it.
+REPLACED_SECONDS = 10 * 60
+# A snapshot is older than this only if the server's owner keeps it. Under `flowrank up` and Compose
+# the file is deleted 15 minutes after it was finished.
+OLDEST_SECONDS = 20 * 60
+# An entry takes about three of Redis's changes, so this many are caught up in about three seconds.
+MANY_CHANGES = 500_000
+# The pause between snapshots is this multiple of the time that one takes.
+PAUSE_FACTOR = 20
+# These two were measured on a board of 10 million players.
+SAVED_BYTES_A_SECOND = 400_000_000
+COPIED_BYTES_A_CHANGE = 8_192
+# The copied pages may take this share of the memory that Redis leaves, which others need too.
+SHARE_OF_OTHER_MEMORY = 0.2
+# A repair that follows a start needs the records that are about to be too old.
+STARTING_SECONDS = 5 * 60
+
+
+class ServerState(NamedTuple):
+    run_id: str
+    age_seconds: float  # Since the last snapshot, or else since the server started.
+    changes: int
+    is_saving: bool
+    has_failed: bool
+    has_file: bool
+    used_bytes: int
+    machine_bytes: int
+
+    @classmethod
+    def of(cls, node: Node) -> "ServerState":
+        info = node.info(b"server", b"memory", b"persistence")
+        return cls(
+            info["run_id"],
+            int(info["server_time_usec"]) / 1e6 - int(info["rdb_last_save_time"]),
+            int(info["rdb_changes_since_last_save"]),
+            is_saving="1" in (info["rdb_bgsave_in_progress"], info["loading"]),
+            has_failed=info["rdb_last_bgsave_status"] != "ok",
+            has_file=info["rdb_saves"] != "0" or info["rdb_last_load_keys_loaded"] != "0",
+            used_bytes=int(info["used_memory"]),
+            machine_bytes=int(info.get("total_system_memory", 0)),
+        )
+
+    def is_due(self, changes_a_second: float, *, is_awaited: bool) -> bool:
+        seconds = self.used_bytes / SAVED_BYTES_A_SECOND
+        copied = min(self.used_bytes, changes_a_second * seconds * COPIED_BYTES_A_CHANGE)
+        if (
+            self.is_saving
+            or copied > (self.machine_bytes - self.used_bytes) * SHARE_OF_OTHER_MEMORY
+        ):
+            return False
+        is_wanted = is_awaited or self.changes >= MANY_CHANGES
+        return self.age_seconds >= REPLACED_SECONDS or (
+            is_wanted and self.age_seconds >= seconds * PAUSE_FACTOR
+        )
+
+
+class _Look(msgspec.Struct):
+    """The last periodic look at a server, and the rate of its changes since the look before."""
+
+    at: float
+    changes: int
+    changes_a_second: float | None = None
+
+
+class _Request(msgspec.Struct):
+    run_id: str
+    clock: int  # The database's, just before the snapshot began.
+
+
+def save_when_due() -> None:
+    for node in redis.index.runs():
+        with suppress(RedisError):
+            if _has_save_rule(node):
+                state = ServerState.of(node)
+                _note_rate(node, state)
+                _save_if_due(node, state, is_awaited=False)
+
+
+def replace_older_than(clock: int) -> int:
+    """Asks for a new snapshot, as soon as it is cheap, wherever the last began before `clock`.
+
+    Returns a time such that no snapshot holds what had left Redis by then. Both are the database's,
+    in microseconds.
+    """
+    oldest = now = outbox.clock()
+    for node in filter(_has_save_rule, redis.index.primaries()):
+        state = ServerState.of(node)
+        if state.has_file or state.is_saving:
+            began = max(_began_at(node), now - OLDEST_SECONDS * 1_000_000)
+            if began < clock:
+                _save_if_due(node, state, is_awaited=True)
+            oldest = min(oldest, began)
+    return oldest
+
+
+def may_be_catching_up() -> bool:
+    """Whether a server has lately started from a snapshot, which may be from before a long stop."""
+    with suppress(RedisError):
+        for node in redis.index.primaries():
+            info = node.info(b"server", b"persistence")
+            has_loaded = info.get("loading") == "1" or int(info.get("rdb_last_load_keys_loaded", 0))
+            if has_loaded and int(info["uptime_in_seconds"]) < STARTING_SECONDS:
+                return True
+    return False
+
+
+def _has_save_rule(node: Node) -> bool:
+    """A managed Redis refuses the question, and takes its snapshots by itself."""
+    try:
+        return any(node.send([(b"CONFIG", b"GET", b"save")])[0][1:])
+    except ResponseError:
+        return False
+
+
+def _note_rate(node: Node, state: ServerState) -> None:
+    look = _Look(time.time(), state.changes)
+    last = pacing.load_position(f"changes:{node.name}", _Look)
+    if last and last.at < look.at and last.changes <= look.changes:
+        look.changes_a_second = (look.changes - last.changes) / (look.at - last.at)
+    pacing.save_position(f"changes:{node.name}", look)
+
+
+def _save_if_due(node: Node, state: ServerState, *, is_awaited: bool) -> None:
+    look = pacing.load_position(f"changes:{node.name}", _Look)
+    rate = math.inf if look is None or look.changes_a_second is None else look.changes_a_second
+    if not state.is_due(rate, is_awaited=is_awaited):
+        return
+    if state.has_failed:
+        if not pacing.take_turn(f"snapshot:{node.name}", 60):
+            return
+        log.warning("Redis at %s could not save its last snapshot. Its log says why.", node.name)
+    request = _Request(state.run_id, outbox.clock())
+    with suppress(ResponseError):  # Another save has just begun, or this user may not ask.
+        node.send([(b"BGSAVE",)])
+        pacing.save_position(f"snapshot:{node.name}", request)
+
+
+def _began_at(node: Node) -> int:
+    """A time before the server's file was begun, or 0 if none is known."""
+    request = pacing.load_position(f"snapshot:{node.name}", _Request)
+    state = ServerState.of(node)  # Read it after the request, or it could miss that save.
+    if request is None or request.run_id != state.run_id or state.is_saving or state.has_failed:
+        return 0
+    return request.clock
