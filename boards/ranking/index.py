@@ -4,6 +4,7 @@
     fr:{board}:LAYOUT:z      sorted set of members, every score 0
     fr:{board}:LAYOUT:t      for dense ranks: sorted set of the members' distinct ties
     fr:{board}:LAYOUT:N      bucket N: hash of player ID -> sort key, and a sentinel field
+    fr:{board}:LAYOUT:log    list: the positions that its last few records took out and put in
 
 Marks in `meta`:
 
@@ -45,6 +46,8 @@ MAX_SHARDS = 64
 # A mode may have hundreds of boards beside its global one, and each shard costs every read.
 MIN_PLAYERS_TO_SPLIT_A_SCOPE = 100_000
 
+# A smaller index keeps no log. It fits the processor's cache, so its ranks are cheap to find again.
+MIN_PLAYERS_TO_LOG = 20_000
 LAYOUT_NAME = re.compile(rb"[0-9a-f]{8}\.[1-9][0-9]{0,7}(?:x[1-9][0-9]?|d)?")
 
 Item = TypeVar("Item")
@@ -97,6 +100,7 @@ class Layout:
         self.shards = [Shard(start, start + b"z") for start in self._starts]
         self.members_key = self.shards[0].members_key  # A split index has one for each shard.
         self.ties_key = self._starts[0] + b"t"
+        self.log_key = self._starts[0] + b"log"
 
     @classmethod
     def new(
@@ -138,6 +142,9 @@ class Layout:
     def bucket_keys_of(self, shard: Shard) -> Iterator[bytes]:
         own = range(self.shards.index(shard), self.bucket_count, self.shard_count)
         return map(self.numbered_bucket_key, own)
+
+    def keeps_log(self, player_count: int) -> bool:
+        return player_count >= MIN_PLAYERS_TO_LOG and not (self.is_split or self.keeps_ties)
 
     def is_crowded(self, player_count: int) -> bool:
         return player_count > self.bucket_count * MAX_ENTRIES_PER_BUCKET

@@ -48,7 +48,7 @@ class _LastRead:
 
 
 # Finding a hundred ranks is the costliest thing that Redis is asked for. A player's last read saves
-# all of that work while the board stands still, and half of it while the board moves.
+# that work while none of the friends changes, and otherwise half of it.
 _last_reads: LRUCache[tuple[bytes, bytes], _LastRead] = LRUCache(
     MAX_CACHED_FRIENDS,
     getsizeof=lambda read: 10 + max(len(read.listed), cache_size(read.slice.members)),
@@ -71,12 +71,12 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
     cached = last.slice if last and last.listed == listed else None
     reading = await dispatch.read(address, query, cached)
     found = reading.slice
-    if last is None or last.slice is not found:
+    if last is None or cached is None or cached.members is not found.members:
         members = dict(zip(map(ordering.player_id, found.members), found.members, strict=True))
         flags = zip(members, map(ordering.visibility, found.members), strict=True)
         not_public = {friend: flag for friend, flag in flags if flag != PUBLIC and friend != me}
         last = _last_reads[key] = _LastRead(listed, listed_at, found, members, not_public)
-    last.listed_at = listed_at
+    last.slice, last.listed_at = found, listed_at
     if listed_at < now:
         reading.as_of = min(reading.as_of, listed_at)
     board_ranks, listing = found.sorted_by_place()

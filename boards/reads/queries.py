@@ -69,6 +69,15 @@ PageQuery = FromPlace | FromRank | NearBound
 BoardQuery = PageQuery | Around | OfPlayers | RankFor | Percentiles
 
 
+class Baseline(msgspec.Struct):
+    """A slice's places and ranks, less their shifts so far: see `sources/rank_shifts.py`."""
+
+    origin: object
+    version: int
+    places: Sequence[int]
+    ranks: Sequence[int]
+
+
 class BoardSlice(msgspec.Struct):
     """Some members of a board with their places and ranks, all from one version."""
 
@@ -78,6 +87,7 @@ class BoardSlice(msgspec.Struct):
     ranks: Sequence[int]
     members: Sequence[bytes]
     error_bound: int = 0  # The most by which an estimated rank is off. It then has no place.
+    baseline: Baseline | None = None
 
     def sorted_by_place(self) -> tuple[list[int], list[bytes]]:
         """The ranks and the members, for an answer to `OfPlayers`."""

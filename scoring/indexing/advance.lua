@@ -2,8 +2,8 @@
 -- Applies one outbox record, if the index is at exactly the version before it.
 -- The line above makes Redis refuse the whole script when its memory is full.
 --
--- KEYS  meta, members, the bucket of each player named in ARGV, then a shard's undo log or, for
---       dense ranks, the ties
+-- KEYS  meta, members, the bucket of each player named in ARGV, then a shard's undo log, or the ties
+--       for dense ranks, or the log of an index that keeps one
 -- ARGV  layout, previous, version, player count (empty for a shard), key length, then pairs of
 --       player ID and member; an empty member removes the player
 -- Out   {'at', version, count} as they are now, whether or not the record applied
@@ -11,6 +11,7 @@
 --       {'lost'} if the index is missing or damaged
 
 local UNDO_RECORDS, UNDO_SECONDS = 64, 10
+local LOG_RECORDS, LOG_SECONDS = 32, 10
 
 local call, meta, members = redis.call, KEYS[1], KEYS[2]
 local layout, version, count, dirty, tie_count =
@@ -28,7 +29,9 @@ local tie_length = key_length - 8 -- A sort key ends with the time.
 local undo = ARGV[4] == '' and { 'previous', version }
 local ties, left = layout:sub(-1) == 'd' and KEYS[#KEYS], {}
 if ties and call('ZCARD', ties) ~= tonumber(tie_count) then return { 'lost' } end
-for i = 3, (undo or ties) and #KEYS - 1 or #KEYS do
+local last_bucket = (#ARGV - 1) / 2
+local log, taken_out, put_in = not (undo or ties) and KEYS[last_bucket + 1], {}, {}
+for i = 3, last_bucket do
   local bucket, player, member = KEYS[i], ARGV[2 * i], ARGV[2 * i + 1]
   local found = call('HMGET', bucket, '', player)
   if not found[1] then return { 'lost' } end
@@ -39,6 +42,7 @@ for i = 3, (undo or ties) and #KEYS - 1 or #KEYS do
     local low, high = '[' .. start .. '\0', '(' .. start .. '\1'
     old = undo and call('ZRANGEBYLEX', members, low, high)[1]
     if call('ZREMRANGEBYLEX', members, low, high) ~= 1 then return { 'lost' } end
+    if log then taken_out[#taken_out + 1] = start .. '\0' end
     if ties then left[found[2]:sub(1, tie_length)] = true end
   end
   if undo then
@@ -48,8 +52,13 @@ for i = 3, (undo or ties) and #KEYS - 1 or #KEYS do
   end
   if member == '' then
     call('HDEL', bucket, player)
+    -- The player may have been erased, so the log must not name them. Its readers start afresh.
+    if log then call('UNLINK', log) end
+    log = nil
   else
-    call('HSET', bucket, player, member:sub(1, key_length))
+    local key = member:sub(1, key_length)
+    call('HSET', bucket, player, key)
+    if log then put_in[#put_in + 1] = key .. player .. '\0' end
     added[#added + 1] = '0'
     added[#added + 1] = member
   end
@@ -64,6 +73,11 @@ if ties then
     end
   end
   call('HSET', meta, 'ties', call('ZCARD', ties))
+end
+if log then
+  call('LPUSH', log, table.concat(put_in), table.concat(taken_out), version, ARGV[3])
+  call('LTRIM', log, 0, 4 * LOG_RECORDS - 1)
+  call('EXPIRE', log, LOG_SECONDS)
 end
 if undo then
   call('XADD', KEYS[#KEYS], 'MAXLEN', UNDO_RECORDS, ARGV[3], unpack(undo))

@@ -99,6 +99,8 @@ class IndexWriter:
             args += (player_id, record.changes[player])
         if layout.keeps_ties:
             keys.append(layout.ties_key)
+        elif layout.keeps_log(record.player_count):
+            keys.append(layout.log_key)
         return _ADVANCE.command([*keys, shard.undo_key] if shard else keys, args)
 
 

@@ -203,8 +203,7 @@ def standings_of(
 
 def remove(layout: Layout) -> None:
     redis.send([(b"UNLINK", layout.building_meta_key)])
-    if layout.keeps_ties:
-        redis.send([(b"UNLINK", layout.ties_key)])
+    redis.send([(b"UNLINK", layout.ties_key, layout.log_key)])
     for shard in layout.shards:
         redis.send([(b"UNLINK", shard.meta_key, shard.members_key, shard.undo_key)])
         for part in redis.in_parts(layout.bucket_keys_of(shard)):

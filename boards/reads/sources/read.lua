@@ -1,19 +1,20 @@
 #!lua flags=no-writes
 -- Reads a slice from one version of an index, or says why the index cannot be used.
 --
--- KEYS  meta, members, the bucket of each player named in ARGV and, for dense ranks, the ties
+-- KEYS  meta, members, the bucket of each player named in ARGV, then the log or the dense ties
 -- ARGV  layout, the length of a tie (empty for ordinal ranks), then one of:
---         'version'
+--         'version', the version since which the log is wanted (or empty)
 --         'place' or 'rank', that number, limit
 --         'beside', a bound, how many before it, how many after it
 --         'around', player ID, radius
---         'players', key length, then for each their ID or a member that they once had
+--         'players', that version, key length, then for each their ID or a member that they once had
 --         'for', a bound at which a new entry would stand
 --         'percentiles', how many there are, each of them, then bounds
 -- Out   {version, count, run, first place, members, first rank}, with no rank if it is ordinal;
 --         for 'players' and 'for', lists of places and of ranks instead
 --         for 'percentiles', the place after each bound, the member at each percentile, and no ranks
 --       {version, count, run} for 'version'
+--         this answer and that to 'players' end with the log's records: see `rank_shifts.py`
 --       {layout} if the layout is another
 --       nil if the index is missing, damaged or older than readers have seen
 
@@ -50,9 +51,20 @@ local function page(first, last)
   return reply(first, last < first and {} or call('ZRANGE', members, first - 1, last - 1))
 end
 
+-- The records that lead from `since` to the present version, or none if any is missing.
+local function records_since(since)
+  local records, reached = {}, version
+  while since ~= '' and reached ~= since do
+    local record = call('LRANGE', KEYS[#KEYS], 4 * #records, 4 * #records + 3)
+    if record[1] ~= reached then return {} end
+    records[#records + 1], reached = { unpack(record, 2) }, record[2]
+  end
+  return records
+end
+
 local query = ARGV[3]
 
-if query == 'version' then return { version, count, run } end
+if query == 'version' then return { version, count, run, records_since(ARGV[4]) } end
 
 if query == 'around' then
   local place, member = locate(KEYS[3], ARGV[4])
@@ -64,15 +76,15 @@ if query == 'around' then
 end
 
 if query == 'players' then
-  local places, found, ranks, n, id_start = {}, {}, {}, 0, tonumber(ARGV[4]) + 1
-  for i = 5, #ARGV do
+  local places, found, ranks, n, id_start = {}, {}, {}, 0, tonumber(ARGV[5]) + 1
+  for i = 6, #ARGV do
     local member = ARGV[i]
     local id_end = member:find('\0', id_start, true)
     local place = id_end and call('ZRANK', members, member)
     if place then
       place = place + 1
     else
-      place, member = locate(KEYS[i - 2], id_end and member:sub(id_start, id_end - 1) or member)
+      place, member = locate(KEYS[i - 3], id_end and member:sub(id_start, id_end - 1) or member)
     end
     if place then
       n = n + 1
@@ -80,7 +92,7 @@ if query == 'players' then
     end
   end
   if damaged then return nil end
-  return { version, count, run, places, found, ranks }
+  return { version, count, run, places, found, ranks, records_since(ARGV[4]) }
 end
 
 if query == 'for' then

@@ -23,7 +23,7 @@ from boards.reads.queries import (
     Percentiles,
     RankFor,
 )
-from boards.reads.sources import standings
+from boards.reads.sources import rank_shifts, standings
 from boards.reads.sources.last_sweep import as_of_by, last_sweep
 from boards.reads.sources.rank_estimates import RankEstimator
 from boards.reads.sources.shard_calls import RootMeta, ShardCaller, VersionGone
@@ -85,9 +85,15 @@ class IndexReader:
         """Returns None if the index cannot be reached, or was not checked in `database_run`."""
         for _ in range(ATTEMPTS):
             layout = self._layout
-            if cached is not None and cached.version < self.newest:
-                cached = None
             try:
+                if (
+                    cached
+                    and isinstance(query, OfPlayers)
+                    and layout.keeps_log(cached.player_count)
+                ):
+                    return await self._read_again(ordering, query, cached, database_run)
+                if cached is not None and cached.version < self.newest:
+                    cached = None
                 if layout.is_split:
                     return await self._read_shards(ordering, query, cached, database_run)
                 if cached is not None:
@@ -99,21 +105,53 @@ class IndexReader:
                 continue
             except (_Untrusted, RedisError):
                 break
-            _, count, _, place, members, rank = reply
-            if isinstance(place, list):
-                return BoardSlice(self.newest, count, place, rank or place, members)
-            places = range(place, place + len(members))
-            ranks = ordering.ranks(members, place, rank) if rank else places
-            return BoardSlice(self.newest, count, places, ranks, members)
+            return self._slice_in(reply, ordering)
         return None
 
+    async def _read_again(
+        self, ordering: Ordering, query: OfPlayers, cached: BoardSlice, database_run: bytes
+    ) -> BoardSlice:
+        """Shifts the ranks of the last read, if none of its players has changed since."""
+        layout = self._layout
+
+        async def call(asked: OfPlayers | None) -> tuple[Any, rank_shifts.RankShifts]:
+            known = rank_shifts.known_for(layout.log_key)
+            since = b"" if known is None else known.version
+            reply = await self._call(layout, ordering, asked, database_run, since)
+            version, run, records = int(reply[0]), reply[2], reply[-1]
+            return reply, rank_shifts.brought_to(layout.log_key, ordering, version, run, records)
+
+        found: BoardSlice | None = cached
+        reply, shifts = await call(None)
+        if cached.version != self.newest:
+            found = shifts.shifted(cached, query.player_ids, self.newest, reply[1])
+        if found is None:
+            reply, shifts = await call(query)
+            found = self._slice_in(reply, ordering)
+        shifts.set_baseline(found)
+        return found
+
+    def _slice_in(self, reply: Any, ordering: Ordering) -> BoardSlice:
+        count, place, members, rank = reply[1], reply[3], reply[4], reply[5]
+        if isinstance(place, list):
+            return BoardSlice(self.newest, count, place, rank or place, members)
+        places = range(place, place + len(members))
+        ranks = ordering.ranks(members, place, rank) if rank else places
+        return BoardSlice(self.newest, count, places, ranks, members)
+
     async def _call(
-        self, layout: Layout, ordering: Ordering, query: BoardQuery | None, database_run: bytes
+        self,
+        layout: Layout,
+        ordering: Ordering,
+        query: BoardQuery | None,
+        database_run: bytes,
+        log_since: Argument = b"",
     ) -> Any:
         """Runs `read.lua`. With no query, it only learns the version."""
         weight = _weight(query)
         BOARD_READS.counts[self._prefix] += weight
-        reply, run = await redis.index.call_with_run(self._command(layout, ordering, query), weight)
+        command = self._command(layout, ordering, query, log_since)
+        reply, run = await redis.index.call_with_run(command, weight)
         if reply is None:
             raise _Untrusted
         if len(reply) == 1:
@@ -165,12 +203,14 @@ class IndexReader:
             raise _Untrusted
         self.newest = version
 
-    def _command(self, layout: Layout, ordering: Ordering, query: BoardQuery | None) -> Command:
+    def _command(
+        self, layout: Layout, ordering: Ordering, query: BoardQuery | None, log_since: Argument
+    ) -> Command:
         keys = [self._meta_key, layout.members_key]
         args: tuple[Argument, ...]
         match query:
             case None:
-                args = (b"version",)
+                args = (b"version", log_since)
             case Around():
                 keys.append(layout.bucket_key(query.player_id))
                 args = (b"around", query.player_id, query.radius)
@@ -185,11 +225,13 @@ class IndexReader:
             case OfPlayers():
                 keys.extend(map(layout.bucket_key, query.player_ids))
                 last_seen = map(query.last_seen.get, query.player_ids, query.player_ids)
-                args = (b"players", ordering.key_length, *last_seen)
+                args = (b"players", log_since, ordering.key_length, *last_seen)
             case NearBound():
                 args = (b"beside", query.bound, query.back, query.on)
         if layout.keeps_ties:
             keys.append(layout.ties_key)
+        elif log_since:
+            keys.append(layout.log_key)
         tie_length = ordering.tie_length if ordering.shares_ranks else b""
         return _READ.command(keys, (layout.name, tie_length, *args))
 
