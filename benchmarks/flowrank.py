@@ -138,7 +138,7 @@ class FlowRank(Service):
             for item in listed
         ]
 
-    async def store_friends(self) -> None:
+    async def store_friends(self, viewers: list[int]) -> None:
         async def store(viewer: int) -> None:
             body = {
                 "friendIds": [
@@ -146,8 +146,10 @@ class FlowRank(Service):
                 ]
             }
             await self._call_for_player("PUT", viewer, "friends", body)
+            if viewer not in self._tokens:
+                await self.token_for(viewer)
 
-        await for_each(self.population.viewers, store)
+        await for_each(viewers, store)
 
     async def wait_until_ready(self) -> None:
         async def obstacle() -> str | None:

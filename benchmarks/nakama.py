@@ -64,8 +64,9 @@ class Nakama(Service):
             for record in body.get("records") or body.get("owner_records", [])
         ]
 
-    async def store_friends(self) -> None:
+    async def store_friends(self, viewers: list[int]) -> None:
         """The request names the friends, which spares Nakama looking up the list."""
+        self._tokens |= {viewer: self._sign(viewer) for viewer in viewers}
 
     async def wait_until_ready(self) -> None:
         async def obstacle() -> str | None:

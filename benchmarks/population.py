@@ -24,6 +24,8 @@ PLAYERS_A_LETTER = 10_000_000
 # The lowest-numbered players get no background writes, so a probe sees only its own event.
 PROBE_PLAYERS = 1_000
 VIEWERS = 1_000
+# So many take turns that no web process still has a viewer's last friends board.
+FIRST_TIME_VIEWERS = 8_000
 FRIENDS = 100
 IMPROVING_SHARE = 0.5
 GAIN_SLOTS = 1_000_000
@@ -80,6 +82,9 @@ class Population:
 
     def loaded_score(self, player: int) -> int:
         return (self.size + 1 - self.loaded_rank(player)) * STRIDE
+
+    def first_time_viewers(self) -> list[int]:
+        return random.Random("first").sample(range(self.size), min(FIRST_TIME_VIEWERS, self.size))
 
     def friends(self, viewer: int) -> list[int]:
         drawn = random.Random(viewer).sample(range(self.size), FRIENDS + 1)

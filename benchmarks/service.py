@@ -45,8 +45,8 @@ class Service(ABC):
         """The entries of any read's answer, with their ranks on the whole board."""
 
     @abstractmethod
-    async def store_friends(self) -> None:
-        """Does whatever `friends` needs beforehand."""
+    async def store_friends(self, viewers: list[int]) -> None:
+        """Does whatever `friends` needs beforehand for these viewers."""
 
     @abstractmethod
     async def wait_until_ready(self) -> None:

@@ -82,7 +82,7 @@ async def measure(bench: Bench, board: str, outcome: Outcome) -> None:
         "around": reader.around,
         "friends": reader.friends,
     }
-    await bench.flowrank.store_friends()
+    await bench.flowrank.store_friends(bench.flowrank.population.viewers)
     await settle(bench.flowrank, outcome)
     for kind, question in kinds.items():
         latencies_ms = []

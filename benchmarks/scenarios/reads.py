@@ -2,7 +2,8 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import cycle, islice
 
 from benchmarks import wrk
@@ -38,17 +39,17 @@ def around(service: Service, chance: random.Random) -> Iterator[Read]:
         yield Read(service.around(viewer, player), around=player)
 
 
-def friends(service: Service, _: random.Random) -> Iterator[Read]:
+def friends(service: Service, _: random.Random, viewers: Sequence[int] = ()) -> Iterator[Read]:
     population = service.population
     return cycle(
         Read(service.friends(viewer), players=frozenset([viewer, *population.friends(viewer)]))
-        for viewer in population.viewers
+        for viewer in viewers or population.viewers
     )
 
 
 async def run_friends(bench: Bench, outcome: Outcome) -> None:
     for service in bench.services:
-        await service.store_friends()
+        await service.store_friends(service.population.viewers)
     await run(friends, bench, outcome)
 
 
@@ -98,11 +99,13 @@ def _lap(requests: Iterator[bytes], at_most: int) -> Iterator[bytes]:
         yield request
 
 
-async def run_on_a_moving_board(reads: Reads, bench: Bench, outcome: Outcome) -> None:
+async def run_moving_friends(bench: Bench, outcome: Outcome, *, is_first: bool = False) -> None:
     """The same, while scores arrive, so that nothing which is kept by version lasts."""
-    measured = []
+    population = bench.flowrank.population
+    viewers = population.first_time_viewers() if is_first else population.viewers
+    reads, measured = partial(friends, viewers=viewers), []
     for service in bench.services:
-        await service.store_friends()
+        await service.store_friends(viewers)
         measured.append(await measure(service, reads, bench, outcome, is_moving=True))
     outcome.figures += compared("requests/s", *measured, p99_at_most=P99_TARGET_MS)
     outcome.notes.append(f"up to {MOVING_EVENTS_A_SECOND} single submits a second meanwhile")
