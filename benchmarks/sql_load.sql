@@ -36,10 +36,8 @@ FROM {{generated}}
 
 -- name: boards_standing
 -- The member is as boards/ranking/ordering.py draws a public player without a country.
-INSERT INTO boards_standing (
-    player_id, season_id, board_id, columns, achieved_at, event_id, moved, member
-)
-SELECT id, %(season)s, %(board)s, ARRAY[score], at, event_id, true,
+INSERT INTO boards_standing (player_id, season_id, board_id, moved, member)
+SELECT id, %(season)s, %(board)s, true,
        int8send(score # 9223372036854775807) || int8send(at_us) || textsend(player_id)
            || '\x00702020'::bytea || textsend(name)
 FROM {{generated}}

@@ -57,9 +57,9 @@ SELECT count(*) FILTER (WHERE country = 'UK'), count(*) FILTER (WHERE starts_wit
 FROM boards_player
 
 -- name: counts_after
--- Out: players, those in GB, their standings in the season that has ended, teams, and line-ups.
+-- Out: players, those in GB, those of them who are to be redrawn, teams, and line-ups.
 SELECT count(*), count(*) FILTER (WHERE country = 'GB'),
-       (SELECT count(*) FROM boards_standing WHERE board_id = 2 AND country = 'GB'),
+       (SELECT count(DISTINCT player_id) FROM boards_playerchange),
        (SELECT count(*) FROM boards_team),
-       (SELECT count(*) FROM boards_standing WHERE board_id = 3 AND cardinality(lineup) = 2)
+       (SELECT count(*) FROM boards_standing WHERE board_id = 3 AND cardinality(state) = 2)
 FROM boards_player

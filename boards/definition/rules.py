@@ -14,7 +14,7 @@ from boards.definition.leagues import League
 from boards.policies import POLICIES
 from boards.policies.policy import Policy
 from boards.ranking import index, scores
-from boards.ranking.ordering import Ranking
+from boards.ranking.ordering import Ordering, Ranking
 from foundation.http.problems import invalid
 from foundation.http.shapes import Shape
 
@@ -110,6 +110,10 @@ class Rules(Shape):
     @property
     def directions(self) -> list[Direction]:
         return [self.order, *(tiebreak.order for tiebreak in self.tiebreaks)]
+
+    @property
+    def ordering(self) -> Ordering:
+        return Ordering(self.directions, self.ranking)
 
     @property
     def counted_members(self) -> int | None:

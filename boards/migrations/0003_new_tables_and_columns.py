@@ -209,8 +209,6 @@ class Migration(ResumableMigration):
         migrations.AddField(
             "season", "has_kept_grant_ids", models.BooleanField(db_default=False, editable=False)
         ),
-        migrations.AddField("standing", "lineup", ArrayField(models.BigIntegerField(), null=True)),
-        migrations.AddField("standing", "state", ArrayField(models.BigIntegerField(), null=True)),
         # The column keeps its values and its indexes. From now on it is set when a board is made.
         migrations.RunSQL(
             "ALTER TABLE boards_board ALTER has_index DROP EXPRESSION, ALTER has_index SET NOT NULL",

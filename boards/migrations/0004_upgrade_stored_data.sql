@@ -101,19 +101,14 @@ SELECT id, game_id, 'team'::text, external_id, name, NULL::text, 'public'::text,
 FROM boards_team
 
 -- name: move_teams
--- In: first, last. Release 0.1.0 kept a team among the players, with chr(2) before its ID. The
--- event ID of its standing was empty, or chr(2) and then its line-up. Teams keep their row IDs,
--- which results, checksums and grant IDs rest on.
+-- In: first, last. Release 0.1.0 kept a team among the players, with chr(2) before its ID. Teams
+-- keep their row IDs, which results, checksums and grant IDs rest on.
 WITH moved AS (
     DELETE FROM boards_player
     WHERE id BETWEEN %(first)s AND %(last)s AND left(external_id, 1) = chr(2)
     RETURNING id, game_id, substr(external_id, 2), name
-), added AS (
-    INSERT INTO boards_team (id, game_id, external_id, name) SELECT * FROM moved
 )
-UPDATE boards_standing
-SET lineup = string_to_array(substr(event_id, 2), ' ')::bigint[], event_id = ''
-WHERE player_id = ANY (ARRAY(SELECT id FROM moved)) AND left(event_id, 1) = chr(2)
+INSERT INTO boards_team (id, game_id, external_id, name) SELECT * FROM moved
 
 -- name: changes
 -- The statements from here on take first and last (a range of row IDs), and changes (a JSON object
@@ -140,16 +135,16 @@ UPDATE boards_formercountry SET country = becomes FROM {{changes}}
 WHERE player_id BETWEEN %(first)s AND %(last)s AND country = was
 
 -- name: standings
--- In a season that has ended, a standing keeps its own country and not the player's.
+-- In a season that has ended, a standing keeps its own country and not the player's. Redrawing
+-- gives that country its standard code.
 WITH ended AS (
     SELECT board.id FROM boards_board AS board JOIN boards_season AS season ON season.id = season_id
     WHERE scope = 'global' AND NOT is_sealed AND ends_at <= clock_timestamp()
 ), changed AS (
-    UPDATE boards_standing SET country = becomes FROM {{changes}}
+    SELECT player_id FROM boards_standing, {{changes}}
     WHERE EXISTS (SELECT FROM ended) AND player_id BETWEEN %(first)s AND %(last)s AND country = was
       -- The addition keeps the planner from reading a whole board's index for each batch.
       AND board_id + 0 = ANY (ARRAY(SELECT id FROM ended))
-    RETURNING player_id
 )
 INSERT INTO boards_playerchange (game_id, player_id)
 SELECT game_id, id FROM boards_player WHERE id = ANY (ARRAY(SELECT player_id FROM changed))

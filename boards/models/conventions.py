@@ -20,6 +20,18 @@ def reference(to: Any, **options: Any) -> Any:
     )
 
 
+class ShortReference(models.ForeignKey):
+    """A `reference` in 4 bytes, for a table that has far fewer than 2^31 rows."""
+
+    def __init__(self, to: Any, **options: Any) -> None:
+        options.update(on_delete=models.DO_NOTHING, db_constraint=False, db_index=False)
+        options["related_name"] = "+"
+        super().__init__(to, **options)
+
+    def db_type(self, connection: Any) -> str:
+        return "integer"
+
+
 def partial_index(name: str, *fields: str, **condition: Any) -> models.Index:
     """An index of only the rows that meet the condition, which is written as for `filter`."""
     return models.Index(fields=fields, condition=models.Q(**condition), name=name)

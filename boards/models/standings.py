@@ -2,8 +2,9 @@ from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models.functions import Cast
 
-from boards.models.conventions import partial_index, reference
+from boards.models.conventions import ShortReference, partial_index, reference
 from boards.models.modes import Season
 from boards.models.players import Player
 from boards.scopes import kind_of
@@ -46,28 +47,33 @@ class Board(models.Model):
 class Standing(models.Model):
     """What a player's events on one board reduce to.
 
-    No index covers a column that changes, so an update stays on its page.
+    No index covers a column that changes, so an update stays on its page. The columns are in an
+    order that needs no padding, and up to eight of them need no room for their nulls.
     """
 
     pk = models.CompositePrimaryKey("player_id", "season_id", "board_id")
     player = reference(Player)  # Or a team, which a join through this field leaves out.
-    season = reference(Season)
-    board = reference(Board)
-    # The fields of `boards.policies.aggregate.Aggregate`.
-    columns = ArrayField(models.BigIntegerField())
-    achieved_at = models.DateTimeField()
-    event_id = models.TextField()
+    season = ShortReference(Season)
+    board = ShortReference(Board)
+    # This, the event's ID and the state are the fields of `Aggregate` that a member does not hold.
     moved = models.BooleanField()  # `is_nonzero`
-    metadata = models.TextField(null=True)
-    state = ArrayField(models.BigIntegerField(), null=True)
-    lineup = ArrayField(models.BigIntegerField(), null=True)
-    # This follows the player's country until the season ends.
-    country = models.TextField(null=True)
-    # The entry as of the board's version, in `boards.ranking.ordering`'s format.
+    # The entry as of the board's version, in `boards.ranking.ordering`'s format. Its country
+    # follows the player's until the season ends.
     member = models.BinaryField()
+    # Few standings keep this: see `scoring.applying.counting_event`.
+    event_id = models.TextField(null=True)
+    state = ArrayField(models.BigIntegerField(), null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["board"], name="standings_by_board")]
+        indexes = [
+            # The second key lets a large board be walked in parts. It is coarse, so that the index
+            # stores one key for thousands of rows.
+            models.Index(
+                "board",
+                Cast(models.F("player").bitrightshift(14), models.IntegerField()),
+                name="standings_by_board",
+            )
+        ]
 
 
 class OutboxRecord(models.Model):

@@ -15,13 +15,12 @@ class Aggregate(NamedTuple):
     columns: list[int]
     # The next four describe one of the events, whose time breaks ties on the board.
     achieved_at: datetime
-    event_id: str
+    event_id: str  # Empty if it is not known: see `scoring.applying.counting_event`.
     is_nonzero: bool  # Whether its score or any of its tiebreaks was other than 0.
     metadata: str | None = None  # As JSON.
     # Whatever else the policy must remember. It holds only numbers, so an erasure can leave it.
+    # The total of a team's best few keeps its line-up here: their row IDs, best first.
     state: list[int] | None = None
-    # Only in the total of a team's best few: the row IDs of the members who count, best first.
-    lineup: list[int] | None = None
 
     @property
     def ranked_by(self) -> tuple[list[int], datetime]:

@@ -44,6 +44,8 @@ class Policy(ABC):
         Applying, recounting and pruning merge events in different orders and groups, so this must
         be commutative and associative. It must not change its arguments, which boards share. It
         may pass on one side's metadata but not read it, as a recount loads the text afterwards.
+        Unless the policy keeps a state, the event that dates the result must also date the merge of
+        any few of the events that include it, as its ID is found again that way.
         """
 
     def merge_into(self, aggregates: dict[Key, Aggregate], key: Key, more: Aggregate) -> None:

@@ -1,30 +1,68 @@
-"""The pieces of SQL that rank a board's standings. No other SQL knows how a member is laid out.
+"""The pieces of SQL that read and rank standings. No other SQL knows how a member is laid out.
 
 They only sort and slice the `member` column, which `ordering` wrote, so the order is not repeated.
+
+    standings    a subquery: the table, with the fields below. A field costs nothing unless used
+    columns, achieved_at, country, metadata, sort_key, is_erased    fields of `member`
+    place, shared_rank    window functions over `member`
 """
 
-from boards.ranking.ordering import COLUMN_LENGTH, ERASED_MARK, TIME_LENGTH, Ranking
+from boards.ranking.ordering import COLUMN_LENGTH, ERASED_MARK, Ordering
 from foundation.stores.postgres import Statements
 
-_TIE_LENGTH = f"{COLUMN_LENGTH} * cardinality(columns)"
-_KEY_LENGTH = f"{_TIE_LENGTH} + {TIME_LENGTH}"
-_BY_TIE = f"OVER (ORDER BY substring(member FOR {_TIE_LENGTH}))"
 
-_PIECES = {
-    "place": "row_number() OVER (ORDER BY member)",
-    "sort_key": f"substring(member FOR {_KEY_LENGTH})",
-    "is_erased": f"get_byte(member, {_KEY_LENGTH}) = {ord(ERASED_MARK)}",
-}
-_SHARED_RANK: dict[Ranking, str] = {
-    "ordinal": "NULL::bigint",
-    "competition": f"rank() {_BY_TIE}",
-    "dense": f"dense_rank() {_BY_TIE}",
-}
+class ByOrdering(Statements):
+    """A module's statements. Call those that use the pieces as `sql[ordering](name)`."""
+
+    def __init__(self, module_file: str) -> None:
+        unfilled = dict.fromkeys(_pieces(Ordering(["desc"])), "needs_an_ordering")
+        super().__init__(module_file, **unfilled)
+        self._module_file = module_file
+        self._made: dict[object, Statements] = {}
+
+    def __getitem__(self, ordering: Ordering) -> Statements:
+        key = ordering.masks, ordering.ranking
+        if key not in self._made:
+            self._made[key] = Statements(self._module_file, **_pieces(ordering))
+        return self._made[key]
 
 
-def by_ranking(module_file: str) -> dict[Ranking, Statements]:
-    """A module's statements for each ranking, with `{{shared_rank}}` and the pieces filled in."""
-    return {
-        ranking: Statements(module_file, shared_rank=shared_rank, **_PIECES)
-        for ranking, shared_rank in _SHARED_RANK.items()
+def _pieces(ordering: Ordering) -> dict[str, str]:
+    fields = _fields(ordering)
+    named = ", ".join(f"{value} AS {name}" for name, value in fields.items())
+    by_tie = f"OVER (ORDER BY substring(member FOR {ordering.tie_length}))"
+    shared_ranks = {"competition": f"rank() {by_tie}", "dense": f"dense_rank() {by_tie}"}
+    return fields | {
+        "standings": f"(SELECT *, {named} FROM boards_standing)",
+        "place": "row_number() OVER (ORDER BY member)",
+        "shared_rank": shared_ranks.get(ordering.ranking, "NULL::bigint"),
     }
+
+
+def _fields(ordering: Ordering) -> dict[str, str]:
+    columns = ", ".join(
+        f"{_number_after(number * COLUMN_LENGTH)} # '{mask}'::bigint"
+        for number, mask in enumerate(ordering.masks)
+    )
+    microseconds = _number_after(ordering.tie_length)
+    after_key = f"substring(member FROM {ordering.key_length + 1})"
+    tail = f"substring(member FROM {ordering.key_length + 1} + {_zero_in(after_key)})"
+    metadata = f"substring({tail} FROM nullif({_zero_in(tail)}, 0) + 1)"
+    return {
+        "columns": f"ARRAY[{columns}]",
+        # The product is a double, which is exact until the year 2255.
+        "achieved_at": f"(timestamptz 'epoch' + {microseconds} * interval '1 microsecond')",
+        "country": f"nullif(convert_from(substring({tail} FROM 2 FOR 2), 'UTF8'), '  ')",
+        "metadata": f"convert_from({metadata}, 'UTF8')",
+        "sort_key": f"substring(member FOR {ordering.key_length})",
+        "is_erased": f"get_byte(member, {ordering.key_length}) = {ord(ERASED_MARK)}",
+    }
+
+
+def _number_after(offset: int) -> str:
+    digits = f"encode(substring(member FROM {offset + 1} FOR {COLUMN_LENGTH}), 'hex')"
+    return f"('x' || {digits})::bit(64)::bigint"
+
+
+def _zero_in(value: str) -> str:
+    return rf"position('\x00'::bytea IN {value})"

@@ -87,7 +87,7 @@ def cache_size(members: Sequence[bytes]) -> int:
 class Ordering:
     def __init__(self, directions: Sequence[str], ranking: Ranking = "ordinal") -> None:
         """`directions` has "asc" or "desc" for the score, then for each tiebreak."""
-        self._masks = [_MASKS[direction] for direction in directions]
+        self.masks = tuple(_MASKS[direction] for direction in directions)
         self._key = struct.Struct(f">{len(directions) + 1}q")
         self._ascending = [direction == "asc" for direction in directions]
         self.key_length = self._key.size
@@ -117,20 +117,31 @@ class Ordering:
         return b"%b\0%b" % (member, metadata.encode()) if metadata and not who.is_erased else member
 
     def sort_key(self, columns: Sequence[int], achieved_at: datetime) -> bytes:
-        masked = map(int.__xor__, columns, self._masks)
+        masked = map(int.__xor__, columns, self.masks)
         return self._key.pack(*masked, (achieved_at - EPOCH) // _MICROSECOND)
 
     def score_bound(self, score: int) -> bytes:
         """Bytes that sort just before all the members with this score."""
-        return (score ^ self._masks[0]).to_bytes(COLUMN_LENGTH, signed=True)
+        return (score ^ self.masks[0]).to_bytes(COLUMN_LENGTH, signed=True)
 
     def score(self, member: bytes) -> int:
-        return int.from_bytes(member[:COLUMN_LENGTH], signed=True) ^ self._masks[0]
+        return int.from_bytes(member[:COLUMN_LENGTH], signed=True) ^ self.masks[0]
+
+    def result(self, member: bytes) -> tuple[list[int], datetime, str | None, str | None]:
+        """The columns, time, country and metadata that `member` was given."""
+        fields = self._key.unpack_from(member)
+        _, tail, *metadata = member[self.key_length :].decode().split("\0", 2)
+        return (
+            list(map(int.__xor__, fields, self.masks)),
+            EPOCH + _MICROSECOND * fields[-1],
+            None if tail[1] == " " else tail[1:3],
+            metadata[0] if metadata else None,
+        )
 
     def unpack(self, members: Iterable[bytes]) -> Iterator[Unpacked]:
         """Yields each member's score, tiebreaks, time, player ID, country, name and metadata."""
         unpack_key, key_length = self._key.unpack_from, self.key_length
-        score_mask, *masks = self._masks
+        score_mask, *masks = self.masks
         for member in members:
             fields = unpack_key(member)
             player_id, _, tail = member[key_length:].decode().partition("\0")

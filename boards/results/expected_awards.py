@@ -40,7 +40,7 @@ def expected(
                 awards += async_to_sync(_by_reads)(address, board_id, own)
             except Problem:
                 guessed[scope] = boards[scope]
-    awards += rewards.resolve(tiers, small, rulebook.rules.ranking)
+    awards += rewards.resolve(tiers, small, rulebook.ordering)
     awards += rewards.resolve(tiers, guessed)
     order = {scope: place for place, scope in enumerate(rewarded)}
     return sorted(awards, key=lambda award: order[award.scope]), not guessed

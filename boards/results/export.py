@@ -18,7 +18,7 @@ from psycopg.sql import SQL, Composable, Composed, Identifier
 from boards.csv_guard import guard_in_sql
 from boards.definition.rules import Rules
 from boards.ranking import in_sql
-from boards.ranking.ordering import Ranking
+from boards.ranking.ordering import Ordering
 from boards.reads.address import Address
 from boards.reads.sources.final_results import EMPTY_CHECKSUM
 from boards.results.revisions import find_revision
@@ -27,7 +27,7 @@ from foundation.http.problems import Problem
 from foundation.stores.pooling import own_connection
 from foundation.stores.postgres import driver_connection
 
-sql = in_sql.by_ranking(__file__)
+sql = in_sql.ByOrdering(__file__)
 
 Format = Literal["csv", "jsonl"]
 Fields = dict[str, Composable]
@@ -60,7 +60,7 @@ def exporting(
         driver.execute("SET LOCAL work_mem = '256MB'")  # A million entries then sort in memory.
         rules = address.rulebook.rules
         named = {"season": address.season.id, "scope": address.scope, "revision": revision}
-        found = driver.execute(sql[rules.ranking].text("board"), named).fetchone()
+        found = driver.execute(sql.text("board"), named).fetchone()
         found = found or (0, 0, 0, None, 0, None)
         board_id, version, latest, chosen, player_count, checksum = found
         if revision is not None and not 1 <= revision <= latest:
@@ -105,7 +105,7 @@ def _checksummed_fields(rules: Rules) -> Composable:
 
 def _entries(rules: Rules, board_id: int, revision: int | None) -> Composable:
     name = "final_entries" if revision else "standing_entries"
-    return _piece(name, rules.ranking, board=board_id, revision=revision)
+    return _piece(name, rules.ordering, board=board_id, revision=revision)
 
 
 def _optional_fields(driver: psycopg.Connection[Any], entries: Composable) -> Fields:
@@ -191,9 +191,9 @@ def _lines(fields: Fields, entries: Composable) -> Composable:
     return _piece("lines", fields=SQL(", ").join(named), entries=entries)
 
 
-def _piece(name: str, ranking: Ranking = "ordinal", **parts: object) -> Composed:
-    """A piece of export.sql, filled in. Only the entries' pieces depend on the ranking."""
-    return SQL(sql[ranking].text(name).decode()).format(**parts)
+def _piece(name: str, ordering: Ordering | None = None, **parts: object) -> Composed:
+    """A piece of export.sql, filled in. Only the entries' pieces depend on the ordering."""
+    return SQL((sql[ordering] if ordering else sql).text(name).decode()).format(**parts)
 
 
 def _copy_out(

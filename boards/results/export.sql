@@ -25,7 +25,7 @@ WHERE board_id = {board} AND revision = {revision}
 -- name: standing_entries
 SELECT {{place}} AS place, {{shared_rank}} AS shared_rank,
        player_id, columns, achieved_at, country, metadata
-FROM boards_standing WHERE board_id = {board}
+FROM {{standings}} AS standing WHERE board_id = {board}
 
 -- name: checksums
 SELECT board_id, 'sha256:' || encode(

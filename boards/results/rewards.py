@@ -24,7 +24,7 @@ from boards.models import (
     WithheldGrant,
     WithheldState,
 )
-from boards.ranking.ordering import Ranking
+from boards.ranking.ordering import Ordering
 from boards.results import grant_ids, tied_tiers
 from boards.results.grant_ids import Winner
 from boards.scopes import GROUP, kind_of
@@ -117,13 +117,15 @@ def tiers_by_scope(tiers: Sequence[RewardTier], boards: Boards) -> dict[str, lis
 
 
 def resolve(
-    tiers: Sequence[RewardTier], boards: Boards, ranking: Ranking = "ordinal"
+    tiers: Sequence[RewardTier], boards: Boards, ordering: Ordering | None = None
 ) -> list[Award]:
-    """Awards come in rank order. Where ranks are shared, this sorts each rewarded board."""
+    """Awards come in rank order. Where `ordering` shares ranks, each rewarded board is sorted."""
     rewarded = tiers_by_scope(tiers, boards)
-    if ranking != "ordinal":
+    if ordering and ordering.shares_ranks:
         scopes = {boards[scope][0]: scope for scope in rewarded}
-        tied = tied_tiers.spans([(*boards[scope], own) for scope, own in rewarded.items()], ranking)
+        tied = tied_tiers.spans(
+            [(*boards[scope], own) for scope, own in rewarded.items()], ordering
+        )
         return [Award(tier_id, scopes[board], board, *span) for board, tier_id, *span in tied]
     return [
         Award(tier_id, scope, boards[scope][0], first, last, first, last)

@@ -10,10 +10,10 @@ from decimal import Decimal
 
 from boards.definition.rules import RewardTier
 from boards.ranking import in_sql
-from boards.ranking.ordering import Ranking
+from boards.ranking.ordering import Ordering
 from foundation.stores.postgres import as_json
 
-sql = in_sql.by_ranking(__file__)
+sql = in_sql.ByOrdering(__file__)
 
 BOARDS_PER_QUERY = 1_000
 
@@ -23,7 +23,7 @@ def last_place_in(top_percent: float | None, player_count: int) -> int:
 
 
 def spans(
-    boards: Sequence[tuple[int, int, Sequence[RewardTier]]], ranking: Ranking
+    boards: Sequence[tuple[int, int, Sequence[RewardTier]]], ordering: Ordering
 ) -> Iterator[tuple[int, str, int, int, int, int]]:
     """Takes each board's row ID, player count and reward tiers, and sorts its standings.
 
@@ -34,7 +34,7 @@ def spans(
             {"board": board_id, "tiers": [_bounds(tier, player_count) for tier in tiers]}
             for board_id, player_count, tiers in boards[start : start + BOARDS_PER_QUERY]
         ]
-        yield from sql[ranking]("spans", boards=as_json(sent))
+        yield from sql[ordering]("spans", boards=as_json(sent))
 
 
 def _bounds(tier: RewardTier, player_count: int) -> dict[str, object]:

@@ -91,6 +91,10 @@ class SeasonInfo(msgspec.Struct, frozen=True):
         )
 
 
+def ordering_of(stored_rules: object) -> Ordering:
+    return msgspec.convert(stored_rules, Rules).ordering
+
+
 class Rulebook:
     def __init__(self, mode: Mode, seasons: list[Season]) -> None:
         self.mode_id = mode.id
@@ -102,7 +106,7 @@ class Rulebook:
         self.game = mode.game.slug
         self.game_secret = bytes(mode.game.secret)
         self.rules = rules = msgspec.convert(mode.rules, Rules)
-        self.ordering = Ordering(rules.directions, rules.ranking)
+        self.ordering = rules.ordering
         self.policy = rules.policy_class(self.ordering, rules.decimals)
         self.league = rules.league
         self.late_window = timedelta(seconds=rules.late_window_seconds)

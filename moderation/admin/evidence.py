@@ -3,15 +3,14 @@
 from datetime import datetime
 from typing import Any
 
-from boards import names
 from boards.board_id import BoardId
-from boards.models import Standing
 from boards.screen_kit import staff
 from foundation.http import shapes
 from foundation.http.problems import Problem
 from foundation.http.shapes import readable
 from moderation.admin import chart, player_history, queue, ranks
 from moderation.cases import reads
+from scoring.applying import counting_event
 from scoring.event_log import events
 from scoring.event_log.statuses import UNDER_REVIEW
 from scoring.models import Case, CaseState
@@ -77,7 +76,8 @@ def _event_of_standing(case: Case, board: ranks.BoardSummary) -> list[events.Eve
     """Finds the event that set the player's score, which may be far older than the recent ones."""
     if board.own is None:
         return []
-    theirs = Standing.objects.filter(player=case.player, season_id=board.address.season.id or 0)
-    event_id = theirs.filter(board__scope=names.GLOBAL).values_list("event_id", flat=True).first()
+    rulebook, season = board.address.rulebook, board.address.season
+    whose = case.player_id, season.slug
+    event_id = counting_event.ids_on_global(rulebook, [whose]).get(whose)
     event = events.find_event(staff.reader(case.game), event_id) if event_id else None
     return [readable(event)] if event else []

@@ -14,6 +14,7 @@ from boards.models import Game, Player, Standing
 from boards.ranking import scores
 from boards.reads import answers, distribution, entries
 from boards.reads.address import Address, resolve
+from boards.rules.rulebook import ordering_of
 from boards.screen_kit import staff
 from foundation.http.problems import Problem
 from foundation.http.shapes import readable
@@ -49,15 +50,13 @@ def places(player: Player, now: datetime) -> list[BoardRank]:
     shown = Q(board__scope=names.GLOBAL) | Q(board__has_index=False)
     standings = Standing.objects.filter(shown, player=player).order_by("-season_id", "board__scope")
     rows = standings.values_list(
-        "season__mode__slug",
-        "season__slug",
-        "board__scope",
-        "season__mode__rules__decimals",
-        "columns",
+        "season__mode__slug", "season__slug", "board__scope", "season__mode__rules", "member"
     )
     found = {
-        BoardId(player.game.slug, mode, season, scope).short: scores.as_text(columns[0], decimals)
-        for mode, season, scope, decimals, columns in rows[:STANDINGS_SHOWN]
+        BoardId(player.game.slug, mode, season, scope).short: scores.as_text(
+            ordering_of(rules).score(bytes(member)), rules["decimals"]
+        )
+        for mode, season, scope, rules, member in rows[:STANDINGS_SHOWN]
     }
     ranks = async_to_sync(_ranks)(player.game, list(found), player.external_id, now)
     return [BoardRank(*each, rank) for each, rank in zip(found.items(), ranks, strict=True)]

@@ -10,7 +10,9 @@ from boards.policies.aggregate import Aggregate
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP, kind_of
 from foundation.stores.postgres import Statements, as_json
+from scoring.applying import counting_event
 from scoring.applying.mode_standings import load_player_details
+from scoring.applying.player_standings import StoredStanding
 from scoring.applying.teams import totals
 from scoring.applying.teams.standings import Roster, totals_after_moves
 from scoring.applying.teams.totals import Moves, Share
@@ -28,17 +30,29 @@ class PossibleStanding(NamedTuple):
     stored: "PossibleStanding | None" = None  # The standing that it would replace.
     is_held: bool = False
 
+    @property
+    def where(self) -> counting_event.Where:
+        return self.player, self.season, self.scope
+
 
 def of_cases(rulebook: Rulebook, case_ids: list[int]) -> list[PossibleStanding]:
-    cases = as_json(case_ids)
+    cases, ordering = as_json(case_ids), rulebook.ordering
     possible = []
     own: dict[tuple[int, str], dict[str, Aggregate]] = defaultdict(dict)
     for case, player, season, scope, *fields in sql("standings", cases=cases):
-        own[case, season][scope] = aggregate = Aggregate(*fields)
+        own[case, season][scope] = aggregate = StoredStanding.of_row(ordering, *fields).aggregate
         possible.append(PossibleStanding(case, player, season, scope, *aggregate.ranked_by))
     ranked = {(each.case, each.season, each.scope): each for each in possible}
     rows = sql("holds", cases=cases)
     players = load_player_details({player for _, player, *_ in rows}, datetime.now(UTC))
+    held_at = {(case, at) for case, *_, at, _ in rows}
+    tied = [each for each in possible if (each.case, each.achieved_at) in held_at]
+    ids = counting_event.ids(
+        rulebook, {each.where: own[each.case, each.season][each.scope] for each in tied}
+    )
+    for each in tied:
+        stored = own[each.case, each.season]
+        stored[each.scope] = stored[each.scope]._replace(event_id=ids[each.where])
     for case, player, seasons, scope, team_id, metadata, columns, at, event_id in rows:
         event = rulebook.policy.of_event(columns, at, event_id, None)
         counted = rulebook.scopes.of_event(scope, team_id, metadata)

@@ -1,9 +1,9 @@
 -- name: standings
 -- In: cases, a JSON list of row IDs. Out: for each standing that may change: case, player, season,
--- scope and the fields of `Aggregate`.
+-- scope and the arguments of `StoredStanding.of_row`.
 SELECT asked.id, asked.player_id, season.slug::text,
        (SELECT scope::text FROM boards_board WHERE id = board_id),
-       columns, achieved_at, standing.event_id, moved, NULL, standing.state
+       member, moved, standing.event_id, standing.state
 FROM moderation_case AS asked
 JOIN boards_season AS season ON season.mode_id = asked.mode_id AND NOT season.is_sealed
 CROSS JOIN LATERAL (

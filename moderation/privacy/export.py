@@ -34,6 +34,7 @@ from boards.results import rewards
 from boards.results.rewards import Grant
 from boards.rules import entrants
 from boards.rules.entrants import EntrantAnswer
+from boards.rules.rulebook import ordering_of
 from foundation.http import shapes
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
@@ -44,9 +45,11 @@ from scoring.models import Case, Decision, Event, Report
 
 ROWS_PER_QUERY = 250
 MESSAGES_PER_QUERY = 8  # Each has up to 64 KiB.
-_PLACE = (
-    *("board__season__mode__slug", "board__season__slug", "board__scope"),
-    *("board__season__mode__rules__decimals", "columns", "achieved_at", "country", "metadata"),
+_BOARD = ("board__season__mode__slug", "board__season__slug", "board__scope")
+_STANDING = (*_BOARD, "board__season__mode__rules", "member")
+_FINAL_ENTRY = (
+    *(*_BOARD, "board__season__mode__rules__decimals", "columns", "achieved_at", "country"),
+    *("metadata", "revision", Coalesce("shared_rank", "place")),
 )
 
 
@@ -196,16 +199,19 @@ def _lists(game: str, player: Player, player_id: str) -> dict[str, _Pages]:
     def described_events(rows: list[Any]) -> list[EventAnswer]:
         return events.describe(game, [row_id for (row_id,) in rows])
 
+    def standing(mode: str, season: str, scope: str, rules: Any, member: bytes) -> Place:
+        result = ordering_of(rules).result(member)
+        return _place(game, mode, season, scope, rules["decimals"], *result)
+
     places = _each(partial(_place, game))
-    final_place = [*_PLACE, "revision", Coalesce("shared_rank", "place")]
     moves = own(TierMove).filter(mode__in=Mode.objects.filter(game_id=player.game_id))
     cases = own(Case).annotate(report_count=Count("reports"))
     case_fields = ["id", "mode__slug", "state", "opened_at", "closed_at", "report_count"]
     return {
         "formerNames": _paged(own(FormerName), ["name"], _each(str)),
         "events": _paged(own(Event), ["id"], described_events, ["received_at", "id"]),
-        "standings": _paged(own(Standing), _PLACE, places, ["season_id", "board_id"]),
-        "finalResults": _paged(own(FinalEntry), final_place, places, ["board_id", "revision"]),
+        "standings": _paged(own(Standing), _STANDING, _each(standing), ["season_id", "board_id"]),
+        "finalResults": _paged(own(FinalEntry), _FINAL_ENTRY, places, ["board_id", "revision"]),
         "rewards": grants,
         "leagueMoves": _paged(
             moves, ["mode__slug", "at", "tier"], _each(LeagueMove), ["at", "mode_id"]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from boards.policies.aggregate import ScoreOverflow
 from boards.rules.rulebook import CLOSED, REVIEW, Rulebook, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import checks, inbox, mode_standings
+from scoring.applying import checks, counting_event, inbox, mode_standings
 from scoring.applying.holds import hold_events
 from scoring.applying.inbox import ModeItems, TakenEvent
 from scoring.applying.league_seats import owe_reruns
@@ -92,17 +92,27 @@ def _count(standings: ModeStandings, events: list[TakenEvent], guard: OverflowGu
     rulebook = standings.rulebook
     count = guard.count if guard else partial(count_event, rulebook.policy)
     scopes_of, aggregate_of = rulebook.scopes.of_event, rulebook.policy.of_event
+    # An excluded player's events are counted by the recount that ends the exclusion.
+    valid = [
+        each
+        for each in events
+        if not (each.is_during_ban or standings.players[each.player].is_excluded)
+    ]
+    to_count = [
+        (
+            aggregate_of(each.columns, each.achieved_at, each.event_id, each.metadata),
+            [standings.of(each.player, slug) for slug in each.seasons],
+            scopes_of(each.scope, each.team_id, each.metadata),
+        )
+        for each in valid
+    ]
+    counting_event.settle_ties(rulebook, to_count, [each.id for each in events])
     previous, rejected = [], []
-    for each in events:
-        # An excluded player's events are counted by the recount that ends the exclusion.
-        if each.is_during_ban or standings.players[each.player].is_excluded:
-            continue
-        own = [standings.of(each.player, slug) for slug in each.seasons]
+    for each, (aggregate, own, scopes) in zip(valid, to_count, strict=True):
         if each.is_awaited:
             previous.append(PreviousScores(event_id=each.id, by_board=_sort_keys(rulebook, own)))
-        aggregate = aggregate_of(each.columns, each.achieved_at, each.event_id, each.metadata)
         try:
-            count(aggregate, own, scopes_of(each.scope, each.team_id, each.metadata))
+            count(aggregate, own, scopes)
         except ScoreOverflow:
             rejected.append((each.id, rulebook.mode_id, statuses.OVERFLOWED))
     statuses.set_outcomes(rejected)

@@ -16,7 +16,6 @@ from django.db.models import F, Q
 
 from boards import names, wakeups
 from boards.models import Season
-from boards.policies.aggregate import Aggregate
 from boards.ranking.ordering import Identity, player_id_in
 from boards.rules.rulebook import ARCHIVED, REVIEW, Rulebook, SeasonInfo, rulebook_cache
 from foundation.stores.postgres import Statements, as_json
@@ -53,15 +52,9 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
     season: int | None
     board: int
     member: bytes
-    country: str | None
-    # The fields of `Aggregate`.
-    columns: list[int]
-    at: datetime
-    event: str
     is_nonzero: bool
-    metadata: str | None = None
+    event: str | None = None
     state: list[int] | None = None
-    lineup: list[int] | None = None
 
 
 class ModeStandings:
@@ -123,9 +116,9 @@ def load(modes: Sequence[ModeStandings]) -> None:
     ]
     owners = {season.id: (mode, slug) for mode in modes for slug, season in mode.seasons.items()}
     rows = sql("load", wanted=as_json(wanted)) if wanted else []
-    for player, season, scope, country, member, *fields in rows:
+    for player, season, scope, *row in rows:
         mode, slug = owners[season]
-        mode.of(player, slug).load(scope, StoredStanding(Aggregate(*fields), country, member))
+        mode.of(player, slug).load(scope, StoredStanding.of_row(mode.rulebook.ordering, *row))
 
 
 def _refresh_seasons(modes: Sequence[ModeStandings]) -> None:
@@ -222,8 +215,10 @@ def _write(boards: list[tuple[StoredBoard, list[StandingChange]]]) -> None:
     for board, changes in boards:
         for player, season, _, _, new in changes:
             if new:
-                aggregate, country, member = new
-                rows.append(_Row(player, season.id, board.id, member, country, *aggregate))
+                (_, _, event_id, is_nonzero, _, state), _, member = new
+                rows.append(
+                    _Row(player, season.id, board.id, member, is_nonzero, event_id or None, state)
+                )
             else:
                 removed.append({"player": player, "season": season.id, "board": board.id})
     if rows:

@@ -1,7 +1,7 @@
 -- name: load
 -- In: wanted, a JSON list of {player, season}. Out: those players' standings in those seasons.
 SELECT player_id, season_id, (SELECT scope FROM boards_board WHERE id = board_id),
-       country, member, columns, achieved_at, event_id, moved, metadata, state, lineup
+       member, moved, event_id, state
 FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, season bigint),
 LATERAL (
     SELECT * FROM boards_standing WHERE player_id = player AND season_id = season OFFSET 0
@@ -9,20 +9,15 @@ LATERAL (
 
 -- name: write
 -- In: standings, a JSON list of `_Row`.
-INSERT INTO boards_standing (
-    player_id, season_id, board_id, member, country, columns, achieved_at, event_id, moved, metadata,
-    state, lineup
-)
-SELECT player, season, board, decode(member, 'base64'), country, columns, at, event, is_nonzero,
-       metadata, state, lineup
+INSERT INTO boards_standing (player_id, season_id, board_id, member, moved, event_id, state)
+SELECT player, season, board, decode(member, 'base64'), is_nonzero, event, state
 FROM json_to_recordset(%(standings)s::json) AS sent (
-    player bigint, season bigint, board bigint, member text, country text, columns bigint[],
-    at timestamptz, event text, is_nonzero boolean, metadata text, state bigint[], lineup bigint[]
+    player bigint, season bigint, board bigint, member text, is_nonzero boolean, event text,
+    state bigint[]
 )
 ON CONFLICT (player_id, season_id, board_id) DO UPDATE SET
-    member = excluded.member, country = excluded.country, columns = excluded.columns,
-    achieved_at = excluded.achieved_at, event_id = excluded.event_id, moved = excluded.moved,
-    metadata = excluded.metadata, state = excluded.state, lineup = excluded.lineup
+    member = excluded.member, moved = excluded.moved, event_id = excluded.event_id,
+    state = excluded.state
 
 -- name: remove
 DELETE FROM boards_standing

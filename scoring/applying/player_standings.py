@@ -1,13 +1,14 @@
 """One player's standings in one season: as they are stored, and as they should be. No I/O."""
 
+import struct
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from boards import names
+from boards import countries, names
 from boards.policies.aggregate import Aggregate, ScoreOverflow
 from boards.policies.policy import Policy
-from boards.ranking.ordering import Identity
+from boards.ranking.ordering import Identity, Ordering
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import kind_of
 from boards.scopes.kind import Source
@@ -17,6 +18,23 @@ class StoredStanding(NamedTuple):
     aggregate: Aggregate
     country: str | None
     member: bytes
+
+    @classmethod
+    def of_row(
+        cls,
+        ordering: Ordering,
+        member: bytes,
+        is_nonzero: bool,
+        event_id: str | None,
+        state: list[int] | None,
+    ) -> "StoredStanding":
+        """A member that cannot be read counts as zeros, so that a repair can replace it."""
+        try:
+            columns, at, country, metadata = ordering.result(member)
+        except (struct.error, ValueError, LookupError, OverflowError):
+            columns, at, country, metadata = [0] * len(ordering.masks), names.EPOCH, None, None
+        aggregate = Aggregate(columns, at, event_id or "", is_nonzero, metadata, state)
+        return cls(aggregate, country, member)
 
 
 class StandingChange(NamedTuple):
@@ -53,10 +71,13 @@ class PlayerStandings:
         self.aggregates: dict[str, Aggregate] = {}
         self.group: str | None = None  # The scope of the player's league group.
         self.has_new_event = False
+        self.keeps_event_id: tuple[str, ...] = ()  # The scopes whose standings store it.
         self.final_country: FinalCountry | None = None  # Overrides what the stored standings say.
 
     def load(self, scope: str, stored: StoredStanding) -> None:
         self.stored[scope] = stored
+        if stored.aggregate.event_id:
+            self.keeps_event_id += (scope,)
         source = kind_of(scope).source
         if source is Source.SEAT:
             self.group = scope
@@ -67,7 +88,10 @@ class PlayerStandings:
         """Returns the changes to write, given the player's profile `who` at the time `at`."""
         final = self.final_country or self._stored_final_country(who, at)
         if final and not who.is_erased:
-            who = who._replace(country=final.country)
+            country = final.country
+            if country and not self.season.is_sealed:  # Its code may have been retired.
+                country = countries.code_of(country)
+            who = who._replace(country=country)
         mirrors = (
             [*final.mirrors] if final and self.season.is_sealed else rulebook.scopes.of_player(who)
         )
@@ -76,8 +100,11 @@ class PlayerStandings:
         old, new = self.stored, {}
         for scope, each in self.aggregates.items():
             member = rulebook.ordering.member(each.columns, each.achieved_at, who, each.metadata)
-            kept = each._replace(event_id="", metadata=None) if who.is_erased else each
-            new[scope] = StoredStanding(kept, who.country, member)
+            if who.is_erased:
+                each = each._replace(event_id="", metadata=None)
+            elif not (each.state or scope in self.keeps_event_id):
+                each = each._replace(event_id="")
+            new[scope] = StoredStanding(each, who.country, member)
         if mirrors and names.GLOBAL in new:
             new.update(dict.fromkeys(mirrors, new[names.GLOBAL]))
         if old == new:

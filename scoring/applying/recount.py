@@ -6,10 +6,13 @@ events. Pruned events count through their checkpoints.
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import Literal, NamedTuple
 
+from boards import names
 from boards.policies.aggregate import ScoreOverflow
 from boards.policies.policy import Policy
+from boards.rules.rulebook import Rulebook
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying.mode_standings import ModeStandings
 from scoring.applying.player_standings import PlayerStandings
@@ -52,7 +55,7 @@ def recount(
     sealed season only with `bans_reach_sealed`. `without` has the row IDs of events to leave out.
     """
     wanted = [each.wanted() for each in modes]
-    merged = _merge_events(modes, wanted, without)
+    merged = merge_events([each.standings.rulebook for each in modes], wanted, without)
     pruned = checkpoints.load(wanted)
     for mode, asked in zip(modes, wanted, strict=True):
         standings, policy = mode.standings, mode.standings.rulebook.policy
@@ -78,24 +81,30 @@ def recount(
                 _empty_standings(standings, player, asked.seasons, {})
                 _add_merged(policy, own, start)
                 alone = asked._replace(players=[player] if events else [])
-                _count_one_by_one(mode, own, _parameters([mode], [alone], without))
+                _count_one_by_one(mode, own, _parameters([standings.rulebook], [alone], without))
                 checkpoints.owe_refold([player])
 
 
 def _parameters(
-    modes: Sequence[Recount], wanted: Sequence[Wanted], without: Collection[int]
+    rulebooks: Sequence[Rulebook],
+    wanted: Sequence[Wanted],
+    without: Collection[int],
+    since: datetime = names.EPOCH,
 ) -> dict[str, object]:
-    rulebooks = [each.standings.rulebook for each in modes]
     return {
         "wanted": checkpoints.by_player(wanted),
         "modes": [each.mode for each in wanted],
         "reading_metadata": [each.mode_id for each in rulebooks if each.scopes.reads_metadata],
         "without": as_json(list(without)),
+        "since": since,
     }
 
 
-def _merge_events(
-    modes: Sequence[Recount], wanted: Sequence[Wanted], without: Collection[int]
+def merge_events(
+    modes: Sequence[Rulebook],
+    wanted: Sequence[Wanted],
+    without: Collection[int],
+    since: datetime = names.EPOCH,
 ) -> dict[tuple[int, int], Merged]:
     """Merges the events by player and mode. Events that share their boards are merged only once.
 
@@ -105,8 +114,8 @@ def _merge_events(
     merged: dict[tuple[int, int], Merged] = defaultdict(dict)
     if not any(each.players for each in wanted):
         return merged
-    rulebooks = {each.standings.rulebook.mode_id: each.standings.rulebook for each in modes}
-    with sql.streamed("to_merge", **_parameters(modes, wanted, without)) as rows:
+    rulebooks = {each.mode_id: each for each in modes}
+    with sql.streamed("to_merge", **_parameters(modes, wanted, without, since)) as rows:
         for player, mode_id, seasons, scope, team, read, columns, at, event_id, stand_in in rows:
             rulebook = rulebooks[mode_id]
             scopes = rulebook.scopes.of_event(scope, team, read)

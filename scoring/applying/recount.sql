@@ -1,6 +1,7 @@
 -- name: valid_events
 -- In: wanted (see `checkpoints.by_player`), modes (all that it names), reading_metadata (those
---     whose scopes depend on it), without (a JSON list of events' row IDs).
+--     whose scopes depend on it), without (a JSON list of events' row IDs), since (the earliest
+--     time of receipt).
 -- An event that is still in the inbox is left out, as the writer will add it later.
 FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, modes bigint[], seasons text[]),
 LATERAL (
@@ -9,6 +10,7 @@ LATERAL (
            CASE WHEN mode_id = ANY (%(reading_metadata)s::bigint[]) THEN metadata END AS for_scopes
     FROM scoring_event AS event
     WHERE player_id = player AND mode_id + 0 = ANY (wanted.modes) AND event.seasons && wanted.seasons
+      AND received_at >= %(since)s
       AND (id IN (SELECT json_array_elements_text(%(without)s::json)::bigint)) IS FALSE
       -- As subqueries, these stay one index probe each, whatever the planner expects.
       AND (SELECT true FROM scoring_outcome WHERE event_id = event.id) IS NULL

@@ -17,6 +17,7 @@ from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json
 from scoring.accepting.accept import stored_events
 from scoring.accepting.submission import Submission
+from scoring.applying import counting_event
 from scoring.importing import event_ids
 from scoring.importing.reading.score_file import ScoreFile
 from scoring.importing.row_counts import RowCounts, TemporaryDatabase
@@ -150,16 +151,17 @@ class Repeats:
             _note_stored(database, rows)
 
     def _totals(self, rows: list[tuple[int, str, datetime]]) -> list[_Stored]:
-        rulebook = self._rulebook
+        """For each row whose player has a total in its season, the ID of the total's event."""
+        rulebook, players = self._rulebook, as_json({player for _, player, _ in rows})
+        row_ids = dict(sql("players", game=rulebook.game_id, players=players))
         sent = [
-            {"player": player, "at": at, "season": min(seasons, key=_length).slug}
+            (player, at, (row_ids[player], min(seasons, key=_length).slug))
             for _, player, at in rows
             # Take the shortest season, since a file of totals may have a row for each season.
-            if (seasons := rulebook.seasons_at(at))
+            if player in row_ids and (seasons := rulebook.seasons_at(at))
         ]
-        return sql(
-            "standings_in_season", rows=as_json(sent), game=rulebook.game_id, mode=rulebook.mode_id
-        )
+        found = counting_event.ids_on_global(rulebook, {whose for _, _, whose in sent})
+        return [(player, at, found[whose]) for player, at, whose in sent if whose in found]
 
     def _continues_last_run(self) -> bool:
         """Whether this is the file that was imported last, with every row that it stored."""

@@ -27,19 +27,8 @@ WHERE mode_id = %(mode)s AND received_at >= %(first)s::timestamptz - %(skew)s::i
   AND achieved_at BETWEEN %(first)s AND %(last)s AND starts_with(external_id, %(prefix)s)
   AND NOT EXISTS (SELECT FROM scoring_outcome WHERE event_id = event.id AND status = 'rejected')
 
--- name: standings_in_season
--- In: rows (a JSON list of {player, at, season}), game and mode (row IDs).
--- Out: for each player with a total in that season, the row's player and time, and the ID of the
--- total's newest event.
-SELECT sent.player, sent.at, standing.event_id
-FROM json_to_recordset(%(rows)s::json) AS sent (player text, at timestamptz, season text)
-CROSS JOIN LATERAL (
-    SELECT id FROM boards_player WHERE game_id = %(game)s AND external_id = sent.player LIMIT 1
-) AS player
-CROSS JOIN LATERAL (
-    SELECT event_id FROM boards_standing
-    WHERE player_id = player.id AND season_id = (
-        SELECT id FROM boards_season WHERE mode_id = %(mode)s AND slug = sent.season
-    )
-    LIMIT 1
-) AS standing
+-- name: players
+-- In: game (row ID), players (a JSON list of IDs). Out: the ID and row ID of those that exist.
+SELECT sent, player.id
+FROM json_array_elements_text(%(players)s::json) AS sent,
+LATERAL (SELECT id FROM boards_player WHERE game_id = %(game)s AND external_id = sent LIMIT 1) AS player

@@ -15,9 +15,10 @@ from django.db import transaction
 from boards import audit, locks
 from boards.definition.leagues import League
 from boards.models import LeagueSeason, LeagueStage, Mode, RolloverRerun, Season
-from boards.rules.rulebook import OPEN, SCHEDULED, Rulebook, SeasonInfo
+from boards.ranking import in_sql
+from boards.rules.rulebook import OPEN, SCHEDULED, Rulebook, SeasonInfo, ordering_of
 from boards.rules.seasons import announce_revision, own_mode
-from foundation.stores.postgres import Statements, as_json, is_outage
+from foundation.stores.postgres import as_json, is_outage
 from scoring.applying import league_seats, mode_standings
 from scoring.applying.mode_standings import load_season
 from scoring.correcting import corrections
@@ -27,7 +28,7 @@ from scoring.leagues import in_time, rerun
 from scoring.seasons import lifecycle
 
 log = logging.getLogger(__name__)
-sql = Statements(__file__)
+sql = in_sql.ByOrdering(__file__)
 
 PLAYERS_AT_ONCE = 2_000
 # After a failure, a league waits this many seconds plus this multiple of the time spent.
@@ -89,7 +90,8 @@ def _set_stage(season: Season, stage: LeagueStage) -> None:
 
 
 def _seat_those_who_waited(season: Season, clock: Callable[[], datetime]) -> None:
-    for players in _in_parts([row[0] for row in sql("unplaced", season=season.id)]):
+    unplaced = sql[ordering_of(season.mode.rules)]("unplaced", season=season.id)
+    for players in _in_parts([player for (player,) in unplaced]):
         with transaction.atomic():
             locks.correct_modes([season.mode_id])
             season = Season.objects.select_related("mode__game").get(id=season.id)

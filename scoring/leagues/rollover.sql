@@ -14,7 +14,7 @@ ORDER BY sum((SELECT player_count FROM boards_board WHERE season_id = season.id 
 
 -- name: unplaced
 -- In: season. Out: the players who have a standing and no seat.
-SELECT player_id FROM boards_standing AS standing
+SELECT player_id FROM {{standings}} AS standing
 WHERE board_id = (SELECT id FROM boards_board WHERE season_id = %(season)s AND scope = 'global')
   AND (SELECT true FROM boards_placement
        WHERE player_id = standing.player_id AND season_id + 0 = %(season)s) IS NULL

@@ -12,9 +12,10 @@ from boards.models import Revision, Season
 from boards.ranking import in_sql
 from boards.results import rewards
 from boards.results.rewards import Award, Boards
+from boards.rules.rulebook import ordering_of
 from foundation.stores.postgres import Call, as_json, in_one_round_trip
 
-sql = in_sql.by_ranking(__file__)
+sql = in_sql.ByOrdering(__file__)
 
 MAX_BOARDS_COMPARED = 1_000
 # A preview shows this many leaders even if the season has no rewards.
@@ -54,7 +55,7 @@ def compare_first(season: Season, tiers: Sequence[RewardTier], allowance: int) -
     boards = _boards(season)
     wanted = {names.GLOBAL, *rewards.tiers_by_scope(tiers, boards)}
     small, large = _split({scope: boards[scope] for scope in boards if scope in wanted}, allowance)
-    awards = _by_board(rewards.resolve(tiers, small, season.mode.rules["ranking"]))
+    awards = _by_board(rewards.resolve(tiers, small, ordering_of(season.mode.rules)))
     calls = []
     for scope, (board_id, _) in small.items():
         leaders = LEADER_COUNT if scope == names.GLOBAL else 0
@@ -67,20 +68,20 @@ def compare_again(
 ) -> Comparison:
     """Predicts what `record` would write. Only the `corrected` players differ from `before`."""
     season = before.season
-    ranking, boards = season.mode.rules["ranking"], _boards(season)
+    ordering, boards = ordering_of(season.mode.rules), _boards(season)
     named = {"season": season.id, "previous_number": before.number, "players": as_json(corrected)}
-    wanted = {scope for (scope,) in sql[ranking]("scopes_of_players", **named)}
+    wanted = {scope for (scope,) in sql[ordering]("scopes_of_players", **named)}
     if (tiers_before := msgspec.convert(before.tiers, list[RewardTier])) != tiers:
         wanted.update(rewards.tiers_by_scope([*tiers, *tiers_before], boards))
     small, large = _split({scope: boards[scope] for scope in boards if scope in wanted}, allowance)
-    awards = _by_board(rewards.resolve(tiers, small, ranking))
+    awards = _by_board(rewards.resolve(tiers, small, ordering))
     calls = [
         _call("foresee", season, board_id, awards[board_id], before, scope=scope)
         for scope, (board_id, _) in small.items()
     ]
     # Where ranks are shared, only a sort finds the end of a tier.
     tops = _calls_for_tops(
-        before, tiers, large if ranking == "ordinal" else {}, corrected, allowance
+        before, tiers, {} if ordering.shares_ranks else large, corrected, allowance
     )
     return Comparison(_rows([*tops.values(), *calls]), large.keys() - tops.keys(), set(tops))
 
@@ -96,7 +97,7 @@ def _calls_for_tops(
     calls = {}
     awards = _by_board(rewards.resolve(tiers, boards))
     for scope, (board_id, _) in list(boards.items())[:MAX_BOARDS_COMPARED]:
-        ends = sql["ordinal"]("last_rewarded_place", board=board_id, previous_id=before.id)[0]
+        ends = sql("last_rewarded_place", board=board_id, previous_id=before.id)[0]
         depth = max(*ends, *(each.last for each in awards[board_id]), 0) + len(corrected)
         if depth <= allowance:
             allowance -= depth
@@ -145,4 +146,4 @@ def _call(
     if before:
         params |= {"previous_id": before.id, "previous_number": before.number}
     named = {"season": season.id, "board": board_id, "awards": as_json(awards)}
-    return sql[season.mode.rules["ranking"]].call(statement, **named, **params)
+    return sql[ordering_of(season.mode.rules)].call(statement, **named, **params)

@@ -44,7 +44,7 @@ FROM changed ORDER BY coalesce(place, previous_place), place
 -- In: scope, previous_number, and those of `changed`. Out: the fields of `Changed`.
 WITH new AS (
     SELECT {{place}} AS place, {{shared_rank}} AS shared_rank, player_id, columns, achieved_at
-    FROM boards_standing WHERE board_id = %(board)s
+    FROM {{standings}} AS standing WHERE board_id = %(board)s
 ), old AS ({{entries_before}}), {{changed}}
 SELECT {{changed_fields}} FROM changed ORDER BY coalesce(place, previous_place), place
 
@@ -58,7 +58,7 @@ WITH old AS ({{entries_before}} AND place <= %(depth)s), new AS (
         UNION SELECT json_array_elements_text(%(players)s::json)::bigint
     ) AS candidate,
     LATERAL (
-        SELECT * FROM boards_standing
+        SELECT member, player_id, columns, achieved_at FROM {{standings}} AS standing
         WHERE player_id = candidate.id AND season_id = %(season)s AND board_id + 0 = %(board)s
         OFFSET 0
     ) AS standing
@@ -74,7 +74,7 @@ WITH awards AS MATERIALIZED (
 SELECT %(scope)s::text, player_id, coalesce(shared_rank, place), NULL, columns, NULL, tier, NULL
 FROM (
     SELECT {{place}} AS place, {{shared_rank}} AS shared_rank, player_id, columns, achieved_at
-    FROM boards_standing WHERE board_id = %(board)s
+    FROM {{standings}} AS standing WHERE board_id = %(board)s
 ) AS entry LEFT JOIN awards ON place BETWEEN first AND last
 WHERE tier IS NOT NULL OR place <= %(top)s
 ORDER BY place

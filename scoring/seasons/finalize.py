@@ -33,7 +33,7 @@ from scoring.verifying.jobs import DamagedResults, SeasonJob
 from scoring.webhooks import announcements
 
 log = logging.getLogger(__name__)
-sql = in_sql.by_ranking(__file__)
+sql = in_sql.ByOrdering(__file__)
 
 # Seasons with more entries than this are finalized apart, so that small ones never wait for them.
 LARGE_ENTRY_COUNT = 50_000
@@ -99,7 +99,7 @@ def finalize(season_id: int, clock: Callable[[], datetime]) -> None:
             return
         with transaction.atomic():
             rulebook = Rulebook(season.mode, [])
-            sql[rulebook.rules.ranking]("make_room_to_sort")
+            sql[rulebook.ordering]("make_room_to_sort")
             boards = _copy_boards(rulebook, season)
             _publish(request, _add_revision(rulebook, request, boards, clock()), clock())
 
@@ -143,7 +143,7 @@ def _copy_boards(rulebook: Rulebook, season: Season) -> dict[str, tuple[int, int
     """Copies the standings into final entries. Returns each scope's board and player count."""
     number, scopes = season.revision + 1, dict(season.boards.values_list("id", "scope"))
     copying = partial(
-        sql[rulebook.rules.ranking].call,
+        sql[rulebook.ordering].call,
         # An erasure may commit at any moment, so `has_erasures` cannot rule one out.
         "copy_board_with_erasures" if season.revision else "copy_board",
         revision=number,
@@ -178,7 +178,7 @@ def _add_revision(
         tiers=msgspec.to_builtins(tiers),
         grant_series=before.grant_series if before else grant_ids.current_series(season.mode),
     )
-    awards = rewards.resolve(tiers, boards, rulebook.rules.ranking)
+    awards = rewards.resolve(tiers, boards, rulebook.ordering)
     rewards.fix(revision, awards)
     if before is not None:
         changes.record([board_id for board_id, _ in boards.values()], before, revision, awards)

@@ -10,7 +10,7 @@ WITH copied AS (
     )
     SELECT board_id, %(revision)s, {{place}}, {{shared_rank}},
            player_id, columns, achieved_at, country, metadata
-    FROM boards_standing WHERE board_id = %(board)s
+    FROM {{standings}} AS standing WHERE board_id = %(board)s
     RETURNING 1
 )
 SELECT count(*) FROM copied
@@ -22,20 +22,19 @@ WITH copied AS (
     INSERT INTO boards_finalentry (
         board_id, revision, place, shared_rank, player_id, columns, achieved_at, country, metadata
     )
-    SELECT %(board)s, %(revision)s, row_number() OVER (ORDER BY key, kept_place, member), shared_rank,
+    SELECT %(board)s, %(revision)s, row_number() OVER (ORDER BY sort_key, kept_place, member), shared_rank,
            player_id, columns, achieved_at, country, metadata
     FROM (
-        SELECT standing.*, key,
+        SELECT standing.*,
                -- A join would scan a board that is too new for statistics once for each entry.
-               CASE WHEN bool_or({{is_erased}}) OVER (PARTITION BY key) THEN (
+               CASE WHEN bool_or(is_erased) OVER (PARTITION BY sort_key) THEN (
                    SELECT place FROM boards_finalentry
                    WHERE player_id = standing.player_id
                      AND board_id + 0 = %(board)s AND revision = %(revision)s - 1
                ) END AS kept_place
         FROM (
-            SELECT *, {{shared_rank}} AS shared_rank FROM boards_standing WHERE board_id = %(board)s
+            SELECT *, {{shared_rank}} AS shared_rank FROM {{standings}} AS standing WHERE board_id = %(board)s
         ) AS standing
-        CROSS JOIN LATERAL {{sort_key}} AS key
     ) AS standing
     RETURNING 1
 )

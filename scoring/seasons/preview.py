@@ -16,7 +16,7 @@ from boards.definition.rules import RewardTier
 from boards.models import Participant, Revision, Season, Standing, WithheldGrant
 from boards.results import revisions
 from boards.results.revisions import ChangeAnswer
-from boards.rules.rulebook import Rulebook
+from boards.rules.rulebook import Rulebook, ordering_of
 from boards.scopes import kind_of
 from foundation.http.shapes import Shape
 from scoring.correcting.corrections import Correction
@@ -146,7 +146,11 @@ def _of_revision(
     # Only these players can differ from the revision before, so their standings determine the new
     # one, even on a board that is too large to compare.
     standings = Standing.objects.filter(season=season, player_id__in=corrected).order_by("pk")
-    results = list(standings.values_list("player_id", "board_id", "columns", "achieved_at"))
+    key_length = ordering_of(season.mode.rules).key_length
+    results = [
+        (player, board, member[:key_length].hex())
+        for player, board, member in standings.values_list("player_id", "board_id", "member")
+    ]
     facts = {
         "the latest revision": before.number,
         "the reward tiers": tiers,

@@ -144,12 +144,8 @@ class Expected:
                     final.mirrors.append(scope)
                     continue
                 final = final._replace(country=country)
-                if stored := in_season.stored.get(scope):
-                    known = stored.aggregate
-                else:
-                    named = {"player": player, "mode": self.rulebook.mode_id, "at": achieved_at}
-                    ((event_id,),) = sql("event_at", **named)
-                    known = Aggregate(columns, achieved_at, event_id, any(columns))
+                stored = in_season.stored.get(scope)
+                known = stored.aggregate if stored else Aggregate([], achieved_at, "", any(columns))
                 in_season.aggregates[scope] = known._replace(
                     columns=columns, achieved_at=achieved_at, metadata=metadata
                 )

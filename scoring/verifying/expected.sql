@@ -25,13 +25,3 @@ CROSS JOIN LATERAL (
     OFFSET 0
 ) AS entry
 JOIN boards_board AS board ON board.id = entry.board_id AND board.season_id = %(season)s
-
--- name: event_at
--- In: player, mode, at. Final results do not keep the ID of the event that dates an entry.
-SELECT coalesce(min(external_id COLLATE "C"), '')
-FROM (
-    SELECT external_id, player_id, mode_id, achieved_at FROM scoring_event
-    UNION ALL
-    SELECT event_id, player_id, mode_id, achieved_at FROM scoring_checkpoint
-) AS event
-WHERE player_id = %(player)s AND mode_id + 0 = %(mode)s AND achieved_at = %(at)s

@@ -7,6 +7,7 @@ import pytest
 
 from boards.definition.rules import RewardTier
 from boards.models import Season
+from boards.ranking.ordering import Ordering
 from boards.results import expected_awards, rewards, tied_tiers
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from console.screens.seasons import forecast
@@ -48,7 +49,7 @@ def test_large_board_is_forecast_without_sorting_it(manager, game, ranking, span
     start_season(game, msgspec.to_builtins(TIERS), ranking=ranking)
     game.fill([game.event(f"p{place}", score) for place, score in enumerate(SCORES)])
     _, season, boards = season_of(game)
-    by_sorting = rewards.resolve(TIERS, boards, ranking)
+    by_sorting = rewards.resolve(TIERS, boards, Ordering(["desc"], ranking))
     assert [(each.tier, each.first, each.last) for each in by_sorting] == spans
 
     with (

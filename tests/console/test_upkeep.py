@@ -7,7 +7,14 @@ from playwright.sync_api import expect
 from boards.models import AuditEntry
 from scoring import tasks
 from scoring.models import Drift, Upkeep
-from tests.scoring.verifying.tampering import boards, forge_entry, from_index, standings
+from tests.scoring.verifying.tampering import (
+    boards,
+    forge_entry,
+    from_index,
+    set_score,
+    standings,
+    stored_score,
+)
 from tests.support.client import scores
 from tests.support.waiting import eventually
 
@@ -27,13 +34,13 @@ def test_manager_watches_a_rebuild_without_javascript(game, board, workers, open
     page.goto(f"/admin/boards/board/{board}/")
     card = page.locator("#upkeep")
     with workers.paused(tasks.keep_up, tasks.patrol):
-        standings(game, "p1").update(columns=[77])
+        set_score(standings(game, "p1"), 77)
         page.get_by_role("button", name="Rebuild from events").click()
         expect(card).to_contain_text("Waiting for a worker")
         Upkeep.objects.filter(board=board).update(step="Recounting", done=1500, total=6000)
         expect(card).to_contain_text("Recounting: 1,500 of 6,000")
     expect(card).to_contain_text("wrong score, time or player: 1", timeout=15_000)
-    assert standings(game, "p1").get().columns == [1]
+    assert stored_score(standings(game, "p1")) == 1
     assert AuditEntry.objects.get(game__slug=game.id, action="board.recount").actor[:6] == "staff "
 
 

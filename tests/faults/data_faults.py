@@ -23,7 +23,7 @@ REFUSE_PLAYER = """
 """
 ALTER_STANDING = """
     UPDATE boards_standing
-    SET columns[1] = columns[1] # 16, member = set_byte(member, 7, get_byte(member, 7) # 16)
+    SET member = set_byte(member, 7, get_byte(member, 7) # 16)
     WHERE player_id = (SELECT id FROM boards_player WHERE external_id = %s)
 """
 

@@ -112,9 +112,9 @@ def _teams_have_rows_and_line_ups_of_their_own():
             "team": ["blue", "idle", "red"],
         }
         cursor.execute("""
-            SELECT team.external_id, event_id, ARRAY(
+            SELECT team.external_id, coalesce(event_id, ''), ARRAY(
                 SELECT (SELECT external_id FROM boards_player WHERE id = member_id)
-                FROM unnest(lineup) AS member_id
+                FROM unnest(state) AS member_id
             )
             FROM boards_standing JOIN boards_team AS team ON team.id = player_id
             ORDER BY season_id, team.external_id

@@ -7,15 +7,16 @@ from typing import NamedTuple
 from boards import names
 from boards.models import Team
 from boards.policies.aggregate import Aggregate
+from boards.ranking import in_sql
 from boards.ranking.ordering import Identity
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import ROSTER, kind_of
-from foundation.stores.postgres import Statements, as_json
+from foundation.stores.postgres import as_json
 from scoring.applying.player_standings import ByBoard, StandingChange, StoredStanding
 from scoring.applying.teams import totals
 from scoring.applying.teams.totals import Moves, Share
 
-sql = Statements(__file__)
+sql = in_sql.ByOrdering(__file__)
 
 
 class Roster(NamedTuple):
@@ -99,14 +100,14 @@ def load_shares(rosters: dict[int, Roster]) -> dict[int, list[Share]]:
     asked = defaultdict(list)
     for key, (rulebook, season, scope, moves, contenders) in rosters.items():
         where = {"key": key, "season": season.id, "scope": scope}
+        own = sql[rulebook.ordering]
         if best := rulebook.rules.counted_members:
-            most, length = best + len(moves), rulebook.ordering.key_length
-            asked["best"].append(where | {"players": contenders, "most": most, "length": length})
+            asked[own, "best"].append(where | {"players": contenders, "most": best + len(moves)})
         else:
-            asked["sum"].append(where | {"movers": list(moves)})
+            asked[own, "sum"].append(where | {"movers": list(moves)})
     found = defaultdict(list)
-    for statement, listed in asked.items():
-        for key, sort_key, player, columns, at in sql(statement, rosters=as_json(listed)):
+    for (own, statement), listed in asked.items():
+        for key, sort_key, player, columns, at in own(statement, rosters=as_json(listed)):
             found[key].append(Share(sort_key, player, list(map(int, columns)), at))
     return found
 
@@ -137,8 +138,8 @@ def _load_teams(rosters: list[Roster], *, as_writer: bool) -> list[_StoredTeam]:
         sql("add_teams", teams=named)
         rows = sql("teams", teams=named, as_writer=as_writer)
     return [
-        _StoredTeam(row_id, name, member and StoredStanding(Aggregate(*total), country, member))
-        for row_id, name, country, member, *total in rows
+        _StoredTeam(row_id, name, row[0] and StoredStanding.of_row(roster.rulebook.ordering, *row))
+        for roster, (row_id, name, *row) in zip(rosters, rows, strict=True)
     ]
 
 

@@ -7,7 +7,7 @@
 SELECT team.id,
        CASE WHEN standing.member IS NOT NULL OR NOT %(as_writer)s THEN team.name
             ELSE (SELECT name FROM boards_team WHERE id = team.id FOR SHARE) END,
-       standing.country, member, columns, achieved_at, event_id, moved, metadata, state, lineup
+       member, moved, event_id, state
 FROM ROWS FROM (json_to_recordset(%(teams)s::json) AS (game bigint, team text, season bigint))
     WITH ORDINALITY AS asked (game, team_id, season, place)
 LEFT JOIN LATERAL (
@@ -28,26 +28,26 @@ ORDER BY game, team
 ON CONFLICT DO NOTHING
 
 -- name: best
--- In: rosters, a JSON list of {key, season, scope, players, most, length (of a sort key)}.
+-- In: rosters, a JSON list of {key, season, scope, players, most}.
 -- Out: key and the fields of `Share`: for those players or, if that is null, for the `most` best.
 SELECT key, share.*
 FROM json_to_recordset(%(rosters)s::json)
-    AS asked (key int, season bigint, scope text, players bigint[], most int, length int)
+    AS asked (key int, season bigint, scope text, players bigint[], most int)
 CROSS JOIN LATERAL (
     SELECT id FROM boards_board WHERE season_id = asked.season AND scope = asked.scope LIMIT 1
 ) AS board
 CROSS JOIN LATERAL (
     (
-        SELECT substring(member FOR length), player_id, columns, achieved_at
+        SELECT sort_key, player_id, columns, achieved_at
         -- Given `=`, the planner expects a board of the average size, and may scan the table.
-        FROM boards_standing WHERE players IS NULL AND board_id BETWEEN board.id AND board.id
+        FROM {{standings}} AS standing WHERE players IS NULL AND board_id BETWEEN board.id AND board.id
         ORDER BY 1, 2 LIMIT most
     )
     UNION ALL
-    SELECT substring(member FOR length), player_id, columns, achieved_at
+    SELECT sort_key, player_id, columns, achieved_at
     FROM unnest(players) AS player,
     LATERAL (
-        SELECT * FROM boards_standing
+        SELECT * FROM {{standings}} AS standing
         WHERE player_id = player AND season_id = asked.season AND board_id + 0 = board.id LIMIT 1
     ) AS standing
 ) AS share
@@ -67,7 +67,10 @@ CROSS JOIN LATERAL (
                NULL
            ) AS sums,
            max(achieved_at) AS latest
-    FROM boards_standing
-    WHERE board_id BETWEEN board.id AND board.id AND player_id NOT IN (SELECT unnest(movers))
+    FROM (
+        SELECT columns, achieved_at FROM {{standings}} AS standing
+        WHERE board_id BETWEEN board.id AND board.id AND player_id NOT IN (SELECT unnest(movers))
+        OFFSET 0
+    ) AS standing
 ) AS others
 WHERE latest IS NOT NULL

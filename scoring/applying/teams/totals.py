@@ -53,7 +53,7 @@ def by_difference(team: Aggregate, moves: Moves) -> Aggregate | None:
 
 def contenders(team: Aggregate, best: int, moves: Moves) -> list[int] | None:
     """Lists non-movers who can be among the best, or None if the whole roster must be read."""
-    if not (lineup := team.lineup):
+    if not (lineup := team.state):
         return None
     for player in lineup if len(lineup) == best else ():  # A shorter one is the whole roster.
         old, new = moves.get(player, (None, None))
@@ -76,4 +76,4 @@ def _total(
     rows: Sequence[Sequence[int]], at: datetime, lineup: list[int] | None = None
 ) -> Aggregate:
     columns = [sum(column) for column in zip(*rows, strict=True)]
-    return Aggregate(columns, at, "", any(columns), lineup=lineup)
+    return Aggregate(columns, at, "", any(columns), state=lineup)

@@ -69,12 +69,12 @@ def test_state_lasts_through_a_decision_a_prune_and_a_rebuild(game, mean, prune,
     assert_sound(game)
 
     game.submit("cy", 7, LONG_AGO)
-    before = list(mean.order_by("pk").values_list("board_id", "columns", "state"))
+    before = list(mean.order_by("pk").values_list("board_id", "member", "state"))
     for player_id in ("ben", "cy"):
         mean.filter(player__external_id=player_id).update(state=[61, 2])
         assert flowrank("verify", f"{game.id}:solo")[0] == 1
         assert flowrank("verify", f"{game.id}:solo", "--repair")[0] == 0
-        assert list(mean.order_by("pk").values_list("board_id", "columns", "state")) == before
+        assert list(mean.order_by("pk").values_list("board_id", "member", "state")) == before
 
 
 def test_state_does_not_disturb_the_final_results(game, mean):

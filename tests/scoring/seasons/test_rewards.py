@@ -4,6 +4,7 @@ import pytest
 from django.db import connection, transaction
 
 from boards.models import Board
+from boards.ranking.ordering import Ordering
 from scoring.seasons import finalize
 from tests.support.client import ids, problem_of
 from tests.support.moderating import decide
@@ -80,7 +81,7 @@ def test_copying_a_revision_reads_no_earlier_entry_unless_someone_was_erased(fin
     board = Board.objects.get(season__mode__game__slug=final.id, scope="global")
     with transaction.atomic():
         before = entries_read()
-        copied = finalize.sql["ordinal"](
+        copied = finalize.sql[Ordering(["desc"])](
             "copy_board_with_erasures", board=board.id, revision=2, key_length=16
         )
         assert (copied, entries_read()) == ([(18,)], before)

@@ -6,6 +6,7 @@ from django.db import connection, transaction
 
 from boards.models import Board, Standing
 from boards.ranking.index import Layout
+from boards.ranking.ordering import COLUMN_LENGTH, Ordering
 from foundation.stores import redis
 from scoring.indexing import pacing
 from scoring.models import Drift
@@ -24,6 +25,17 @@ def standings(game, player_id=None, scope=None):
     named = {"player__external_id": player_id, "board__scope": scope}
     rows = Standing.objects.filter(board__in=boards(game))
     return rows.filter(**{field: value for field, value in named.items() if value})
+
+
+def set_score(rows, score):
+    """For a board on which higher is better."""
+    for row in rows:
+        member = Ordering(["desc"]).score_bound(score) + row.member[COLUMN_LENGTH:]
+        Standing.objects.filter(pk=row.pk).update(member=member)
+
+
+def stored_score(rows):
+    return Ordering(["desc"]).score(rows.get().member)
 
 
 def every_standing(game):

@@ -23,6 +23,7 @@ from tests.scoring.verifying.tampering import (
     member_of,
     meta_key,
     past_the_triggers,
+    set_score,
     standings,
     swap_member,
     to_the_top,
@@ -78,7 +79,7 @@ INDEX_DAMAGE = [
 
 STANDING_DAMAGE = [
     (
-        lambda game: standings(game, "p07").update(columns=[9999]),
+        lambda game: set_score(standings(game, "p07"), 9999),
         "global: standings with the wrong score, time or player: 1 ('p07')",
     ),
     (
@@ -136,7 +137,7 @@ def test_work_that_is_still_owed_is_no_drift_and_hides_none(played, workers):
         played.player("p09", country=None)
         decide(played, "ban", playerId="p10")
         assert verify(played)[0] == 0
-        standings(played, "p08", "global").update(columns=[1])
+        set_score(standings(played, "p08", "global"), 1)
         assert "'p08'" in verify(played)[1]
 
 

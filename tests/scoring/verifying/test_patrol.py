@@ -24,6 +24,7 @@ from tests.scoring.verifying.tampering import (
     member_of,
     meta_key,
     sample_a_lap,
+    set_score,
     standings,
     swap_member,
     to_the_top,
@@ -56,7 +57,7 @@ def test_sampling_finds_each_kind_and_it_is_repaired_at_a_new_version(played, wo
     for damage, kind in [
         (lambda game: forge_entry(game, "p55"), "index"),
         (add_ghost, "index"),
-        (lambda game: standings(game, "p55").update(columns=[9999]), "standing"),
+        (lambda game: set_score(standings(game, "p55"), 9999), "standing"),
         (lose_everywhere, "standing"),
     ]:
         before = from_index(played)
@@ -89,7 +90,7 @@ def test_round_recounts_only_so_many_events_and_passes_over_nobody_else(played, 
 
 def test_sampling_goes_on_while_the_server_of_an_index_is_out_of_reach(played, workers):
     with workers.paused():
-        standings(played, "p55").update(columns=[9999])
+        set_score(standings(played, "p55"), 9999)
         with mock.patch.object(redis.index, "send_each", lambda sent: [RedisError()] * len(sent)):
             sample_a_lap(played)
         assert drift_of(played) == [("global", "standing", False)]

@@ -11,7 +11,14 @@ from scoring import tasks
 from scoring.correcting.corrections import end_due_exclusions
 from scoring.seasons import review
 from tests.moderation.calls import erase
-from tests.scoring.verifying.tampering import drift_of, past_the_triggers, standings, to_the_top
+from tests.scoring.verifying.tampering import (
+    drift_of,
+    past_the_triggers,
+    set_score,
+    standings,
+    stored_score,
+    to_the_top,
+)
 from tests.support.client import body_of, ids, problem_of, scores
 from tests.support.commands import flowrank
 from tests.support.moderating import decide, try_to
@@ -63,7 +70,7 @@ def lose_a_standing(game):
 
 
 def alter_a_score(game):
-    standings(game, "p2").update(columns=[99])
+    set_score(standings(game, "p2"), 99)
 
 
 def alter_the_order(game):
@@ -129,7 +136,7 @@ def test_repair_keeps_the_correction_that_the_revision_is_for(game, no_patrol, w
     end_season(game)
     with workers.paused():  # A repair that found the damage first would refuse the decision.
         standings(game, "p2", "global").delete()
-        standings(game, scope="teams").update(columns=[99])
+        set_score(standings(game, scope="teams"), 99)
         decide(game, "correct", eventId="e3", score=30, correctFinal=True)
     eventually(lambda: game.get(f"{SEASON}/results")["revision"] == 2)
     assert scores(game.get(f"{SEASON}/results")) == [("p3", 30), ("p2", 2), ("p1", 1)]
@@ -143,5 +150,5 @@ def test_results_that_fail_their_checksum_are_not_revised(game, season, no_patro
     assert game.call("POST", f"{SEASON}/revisions", {"reason": "Again"}).status_code == 202
     eventually(lambda: drift_of(game) == [("global", "results", False)])
     assert game.get(f"{SEASON}/results")["revision"] == 1
-    assert standings(game, "p2").get().columns == [2]
+    assert stored_score(standings(game, "p2")) == 2
     body_of(game.call("DELETE", "modes/solo", confirm="solo"))  # Or it would be tried for good.

@@ -1,0 +1,28 @@
+-- name: create
+CREATE TABLE boards_narrow_standing (
+    player_id bigint NOT NULL,
+    season_id integer NOT NULL,
+    board_id integer NOT NULL,
+    moved boolean NOT NULL,
+    member bytea NOT NULL,
+    event_id text,
+    state bigint[]
+)
+-- Room on each page lets a row be updated without touching any index.
+WITH (fillfactor = 91)
+
+-- name: copy
+-- In: first, last. In release 0.1.0, a team's event ID was empty, or chr(2) and then its line-up.
+INSERT INTO boards_narrow_standing (player_id, season_id, board_id, moved, member, state)
+SELECT player_id, season_id, board_id, moved, member,
+       CASE WHEN left(event_id, 1) = chr(2) THEN string_to_array(substr(event_id, 2), ' ')::bigint[] END
+FROM boards_standing WHERE player_id BETWEEN %(first)s AND %(last)s
+ORDER BY player_id, season_id, board_id
+
+-- name: swap
+DROP TABLE boards_standing;
+ALTER TABLE boards_narrow_standing RENAME TO boards_standing
+
+-- name: add_key
+-- No key ever changes, so its pages need little room.
+ALTER TABLE boards_standing ADD PRIMARY KEY (player_id, season_id, board_id) WITH (fillfactor = 98)
