@@ -39,10 +39,15 @@ services:
       - postgres
       - --max_connections=200
       - --shared_buffers=${POSTGRES_SHARED_BUFFERS:-512MB}
-      - --max_wal_size=8GB
+      - --max_wal_size=${POSTGRES_MAX_WAL_SIZE:-16GB}
+      - --shared_preload_libraries=pg_prewarm
       - --checkpoint_timeout=15min
+      - --min_wal_size=1GB
+      - --wal_buffers=64MB
+      - --bgwriter_lru_maxpages=1000
       - --autovacuum_naptime=10s
-      - --autovacuum_vacuum_cost_limit=2000
+      - --autovacuum_max_workers=5
+      - --autovacuum_vacuum_cost_limit=400
       - --work_mem=16MB
       - --maintenance_work_mem=256MB
       - --random_page_cost=1.1
@@ -53,7 +58,7 @@ services:
       POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C --lc-ctype=C.UTF-8
     volumes: ["postgres:/var/lib/postgresql/data"]
     shm_size: 512mb
-    stop_grace_period: 60s
+    stop_grace_period: 90s
     healthcheck:
       # By TCP: while it sets itself up, a temporary server answers on the Unix socket.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=flowrank]
@@ -64,22 +69,15 @@ services:
     <<: *service
     image: redis:7.2
     user: redis
-    # Nothing is saved: all of it is rebuilt from PostgreSQL. The password stays out of `ps`.
-    command:
-      - sh
-      - -c
-      - |
-        exec redis-server - <<END
-        requirepass $$REDISCLI_AUTH
-        maxmemory-policy noeviction
-        save ""
-        END
+    command: [sh, /start-redis]
+    volumes: ["./start-redis:/start-redis:ro", "redis:/data"]
+    stop_grace_period: 90s  # It saves a snapshot as it stops.
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?run ./make-env}
     healthcheck:
       test: [CMD-SHELL, redis-cli ping | grep -q PONG]
       interval: 2s
-      start_period: 1m
+      start_period: 15m
 
   migrate:
     <<: *flowrank
@@ -154,5 +152,6 @@ networks:
 
 volumes:
   postgres:
+  redis:
   certificates:
   exports:

@@ -5,6 +5,7 @@ import os
 import pwd
 import shlex
 import shutil
+import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,12 +32,20 @@ SETTINGS = {
     "synchronous_commit": "on",
     "full_page_writes": "on",
     # Checkpoints should be rare, since after each one the first change to a page logs all of it.
-    # With a smaller log, those pages alone would cause the next checkpoint once an index had 2 GB.
-    "max_wal_size": "8GB",
+    # Those pages are not compressed: that costs half as much CPU again, and saves nothing on an
+    # index of hashes.
     "checkpoint_timeout": "15min",
-    # The inbox and outbox are queues: their dead rows slow every drain until they are vacuumed.
+    # A commit that has to make a new file of the log waits for it, so old files are kept for reuse.
+    "min_wal_size": "1GB",
+    "wal_buffers": "64MB",
+    # Otherwise the statement that needs a buffer has to write out its page.
+    "bgwriter_lru_maxpages": "1000",
+    # The inbox and outbox are queues: their dead rows slow every drain until they are vacuumed. So
+    # a worker must be free for them, and they are exempt from the limit, which keeps the vacuum of
+    # a large table from taking a whole core.
     "autovacuum_naptime": "10s",
-    "autovacuum_vacuum_cost_limit": "2000",
+    "autovacuum_max_workers": "5",
+    "autovacuum_vacuum_cost_limit": "400",
     "work_mem": "16MB",
     "maintenance_work_mem": "256MB",
     "random_page_cost": "1.1",
@@ -44,6 +53,9 @@ SETTINGS = {
     "timezone": "UTC",
     "log_timezone": "UTC",
 }
+# This notes which pages are in the buffers, and reads them back after a start. Some systems package
+# it apart from the server.
+PREWARM = "--shared_preload_libraries=pg_prewarm"
 
 
 def url(data: DataDir, database: str = DATABASE) -> str:
@@ -63,14 +75,18 @@ def running(supervisor: Supervisor, overrides: Mapping[str, str] | None = None) 
             f"Restore {data.state / PASSWORD}; it is also in DATABASE_URL in {data.root / 'env'}."
         )
     server = programs.postgres_bin(int((data.cluster / "PG_VERSION").read_text())) / "postgres"
-    settings = {**SETTINGS, **_memory_settings(), "port": ports.stable(data, "postgres")}
+    settings = {**SETTINGS, **_sized_settings(data.cluster), "port": ports.stable(data, "postgres")}
     settings.update(overrides or {})
     options = [f"--{name}={value}" for name, value in settings.items()]
     with _handed_over(data.cluster) as (path, popen_options):
+        command = [str(server), "-D", path, *options]
+        _remove_misleading_lock(data)
+        if _accepts([*command, PREWARM], popen_options):
+            command.append(PREWARM)
         supervisor.start(
             Program(
                 "postgres",
-                [str(server), "-D", path, *options],
+                command,
                 _environment(),
                 popen_options,
                 before_start=lambda: _remove_misleading_lock(data),
@@ -166,17 +182,35 @@ def _environment() -> dict[str, str]:
     return {**kept, "LC_ALL": "C"}
 
 
-def _memory_settings() -> dict[str, str]:
-    """An eighth of the memory, since Redis and the application share the machine."""
+def _sized_settings(cluster: Path) -> dict[str, str]:
+    """Buffers grow with the database, up to a fifth of the memory, since Redis needs the rest.
+
+    The log is large, or the pages that it logs whole would themselves cause the next checkpoint.
+    It reaches that size only under heavy writes.
+    """
     total_bytes = psutil.virtual_memory().total
     container_limit = read_if_present(Path("/sys/fs/cgroup/memory.max")).strip()
     if container_limit.isdecimal():
         total_bytes = min(total_bytes, int(container_limit))
     total_mb = total_bytes // 2**20
+    buffers_mb = max(min(total_mb // 8, 4096), min(_size_mb(cluster / "base"), total_mb // 5), 128)
+    room_mb = shutil.disk_usage(cluster).free // 2**20 + _size_mb(cluster / "pg_wal")
     return {
-        "shared_buffers": f"{min(max(total_mb // 8, 128), 4096)}MB",
+        "shared_buffers": f"{buffers_mb}MB",
         "effective_cache_size": f"{total_mb // 2}MB",
+        "max_wal_size": f"{min(max(room_mb // 3, 2048), 24 * 1024)}MB",
     }
+
+
+def _size_mb(directory: Path) -> int:
+    return sum(path.stat().st_size for path in directory.rglob("*")) // 2**20
+
+
+def _accepts(command: list[str], popen_options: dict[str, Any]) -> bool:
+    """To work out this one setting, the server loads its libraries, and then exits."""
+    asking = [*command, "-C", "shared_memory_size"]
+    done = subprocess.run(asking, env=_environment(), capture_output=True, **popen_options)
+    return done.returncode == 0
 
 
 def _remove_misleading_lock(data: DataDir) -> None:

@@ -18,8 +18,9 @@ from operations.local.data_dir import DataDir, read_if_present, write_private
 RECORD_SUFFIXES = (".pid", ".started")
 STORES = {"postgres", "redis"}
 GRACE_SECONDS = 5
-# PostgreSQL writes a checkpoint as it stops. Cut short, it replays the log at the next start.
-STORE_GRACE_SECONDS = 30
+# As they stop, PostgreSQL writes a checkpoint and Redis a snapshot. Cut short, either takes longer
+# to start.
+STORE_GRACE_SECONDS = 90
 
 
 def record(data: DataDir, name: str, pid: int) -> None:

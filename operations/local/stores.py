@@ -43,6 +43,7 @@ def running(
         _check_database(own_database_url)
     if own_redis_url:
         check_redis("REDIS_URL", own_redis_url)
+        redis_server.remove_snapshots(supervisor.data)  # No erasure would ever reach them.
     with ExitStack() as stack:
         yield Stores(
             redis_url=own_redis_url or redis_server.start(supervisor),

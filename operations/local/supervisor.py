@@ -30,6 +30,8 @@ class Program:
     environment: Mapping[str, str]
     popen_options: Mapping[str, Any] = field(default_factory=dict)
     before_start: Callable[[], None] = lambda: None
+    # Called with the pid every few seconds, once the install has started.
+    while_running: Callable[[int], None] = lambda pid: None
 
 
 @dataclass
@@ -125,7 +127,12 @@ class Supervisor:
                 except StartError as error:
                     self._say(str(error))
                     due[name] = time.monotonic() + RESTART_DELAYS_SECONDS[-1]
+            for name in filter(self.is_running, self._children):
+                self._children[name].program.while_running(self._children[name].process.pid)
             logs.rotate(self.data)
+
+    def is_running(self, name: str) -> bool:
+        return self._children[name].process.returncode is None
 
     def stop(self) -> None:
         """It does not read the pid files, which may have been deleted with their directory."""

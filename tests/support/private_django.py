@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest import mock
 
 import django
+import redis
 
 from operations.local.stores import private_stores
 from tests.support.environment import forget_real_install
@@ -19,6 +20,8 @@ def private_django(secret_key=None):
         tempfile.TemporaryDirectory(prefix="flowrank-tests-") as directory,
         private_stores(Path(directory) / "data") as stores,
     ):
+        with redis.Redis.from_url(stores.redis_url) as server:
+            server.config_set("save", "")  # Otherwise each erasure would wait for a snapshot.
         environment = {
             "DJANGO_SETTINGS_MODULE": "leaderboard_site.settings",
             "DATABASE_URL": stores.database_url,

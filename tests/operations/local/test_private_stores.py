@@ -4,15 +4,19 @@ import os
 import shutil
 import socket
 import subprocess
+from unittest import mock
 from urllib.parse import urlsplit
 
 import psutil
 import psycopg
 import pytest
+import redis
 
+from operations.local import postgres
 from operations.local.errors import StartError
 from operations.local.stores import private_stores
 from tests.operations.local.up_process import alive
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -33,6 +37,36 @@ def test_only_the_server_whose_port_was_taken_moves(data, earlier):
     with socket.create_server(taken), private_stores(data) as stores:
         assert stores.database_url != earlier.database_url
         assert stores.redis_url == earlier.redis_url
+        assert kept(stores) == "été"
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_redis_starts_from_its_snapshot_unless_that_is_damaged(data, is_damaged):
+    with private_stores(data) as stores, redis.Redis.from_url(stores.redis_url) as server:
+        server.set("kept", "a value")
+    dump, unfinished = data / "run" / "dump.rdb", data / "run" / "temp-1.rdb"
+    unfinished.touch()
+    if is_damaged:
+        dump.write_bytes(dump.read_bytes().replace(b"a value", b"a vague"))
+    with private_stores(data) as stores, redis.Redis.from_url(stores.redis_url) as server:
+        assert server.get("kept") == (None if is_damaged else b"a value")
+    assert not unfinished.exists()
+
+
+def test_postgres_reads_its_buffers_back_after_a_start(data, earlier):
+    with private_stores(data) as stores, psycopg.connect(stores.database_url) as database:
+        if not database.execute("SHOW shared_preload_libraries").fetchone()[0]:
+            available = "SELECT FROM pg_available_extensions WHERE name = 'pg_prewarm'"
+            assert not database.execute(available).rowcount
+            pytest.skip("This PostgreSQL has no pg_prewarm.")
+        database.execute("CREATE EXTENSION pg_buffercache")
+        buffered = "SELECT FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('kept')"
+        eventually(lambda: database.execute(buffered).rowcount)
+
+
+def test_postgres_starts_without_a_library_that_is_not_installed(data, earlier):
+    missing = mock.patch.object(postgres, "PREWARM", "--shared_preload_libraries=missing")
+    with missing, private_stores(data) as stores:
         assert kept(stores) == "été"
 
 

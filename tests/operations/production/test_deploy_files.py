@@ -1,14 +1,23 @@
 """What can be known of deploy/ without a container engine, and the table of settings."""
 
+import os
 import re
+import shutil
 import stat
+import subprocess
+import time
 import tomllib
+from contextlib import contextmanager, suppress
 
 import pytest
+import redis
 import yaml
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
-from operations.local import postgres
+from operations.local import ports, postgres, redis_server
 from tests.operations.production.deployment import DEPLOY, SERVICES, make_env, read_env
+from tests.support.waiting import eventually
 
 ROOT = DEPLOY.parent
 COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
@@ -46,8 +55,46 @@ def test_image_is_given_all_that_the_wheel_is_built_from():
 
 def test_compose_tunes_postgres_as_up_does():
     options = dict(word[2:].split("=", 1) for word in SERVICES["postgres"]["command"][1:])
-    del options["shared_buffers"]
+    del options["shared_buffers"], options["max_wal_size"]
+    assert (
+        f"--shared_preload_libraries={options.pop('shared_preload_libraries')}" == postgres.PREWARM
+    )
     assert options.items() <= postgres.SETTINGS.items()
+
+
+@pytest.mark.skipif(not shutil.which("redis-cli"), reason="The script calls Redis's own programs.")
+def test_compose_keeps_a_sound_snapshot_as_up_does(tmp_path):
+    port, dump = ports.any_free(), tmp_path / "dump.rdb"
+    client = redis.Redis(ports.HOST, port, password="secret", retry=Retry(NoBackoff(), 0))
+
+    @contextmanager
+    def running():
+        command = ["sh", DEPLOY / SERVICES["redis"]["command"][1].lstrip("/"), str(port)]
+        environment = os.environ | {"REDISCLI_AUTH": "secret"}
+        with subprocess.Popen(command, cwd=tmp_path, env=environment) as server:
+            try:
+                yield server
+            finally:
+                server.terminate()
+
+    def has_loaded():
+        with suppress(redis.ConnectionError):
+            return client.ping() and not (tmp_path / "loading").exists()
+
+    with running():
+        eventually(has_loaded)
+        assert client.config_get(*redis_server.SETTINGS) == redis_server.SETTINGS
+        client.set("kept", 1)
+    os.utime(dump, (0, time.time() - redis_server.SNAPSHOT_KEPT_SECONDS - 61))
+    with running():
+        eventually(lambda: not dump.exists())
+        assert client.get("kept")
+    dump.write_bytes(dump.read_bytes()[:-3])
+    with running() as server:
+        assert server.wait(30) == 1
+    with running():
+        eventually(has_loaded)
+        assert not client.get("kept")
 
 
 def test_only_the_proxy_is_published():
