@@ -1,5 +1,6 @@
 """Every way in which a run hurts the install's own Redis."""
 
+import shutil
 import subprocess
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
@@ -13,9 +14,10 @@ from tests.faults.api import PATIENCE_SECONDS
 from tests.faults.fault import Fault, Scene
 from tests.faults.process_faults import faults_of
 from tests.faults.stack import Stack
+from tests.operations.local.up_process import alive
 from tests.support.waiting import eventually
 
-# `up` deletes dump.rdb before each start, so an old snapshot goes by another name.
+# `up` may delete dump.rdb before a start, so an old snapshot goes by another name.
 OLD_SNAPSHOT = "old.rdb"
 
 
@@ -41,12 +43,42 @@ def out_of_memory(scene: Scene):
 
 
 def put_back(scene: Scene):
-    with _client(scene.stack) as client:
-        client.save()
-        (name,) = client.config_get("dbfilename").values()
+    snapshot = _saved(scene.stack, "recent.rdb")
     scene.linger()
-    with _restarting_from(scene.stack, scene.stack.data / "run" / name):
+    with _restarting_from(scene.stack, snapshot):
         pass
+
+
+def put_far_back(scene: Scene):
+    """To the snapshot that this fault last kept, which may be from before rebuilds and restores."""
+    kept = scene.stack.data.parent / "earlier.rdb"
+    if not kept.exists():
+        _saved(scene.stack, kept.name)
+        scene.linger()
+    successor = _saved(scene.stack, "successor.rdb")
+    with _restarting_from(scene.stack, kept):
+        pass
+    successor.replace(kept)
+
+
+def snapshot_damaged(scene: Scene):
+    content = bytearray(_saved(scene.stack, "damaged.rdb").read_bytes())
+    place = scene.chance.randrange(len(content))
+    if scene.chance.random() < 0.5:
+        del content[place:]
+    else:
+        content[place] ^= 0xFF
+    with scene.stack.down("redis"):
+        (scene.stack.data / "run" / "dump.rdb").write_bytes(content)
+    _client(scene.stack).close()
+
+
+def stopped(scene: Scene):
+    """It saves a snapshot as it stops, and is started from that."""
+    server, *_ = scene.stack.family("redis")
+    server.terminate()
+    eventually(lambda: not alive([server]), PATIENCE_SECONDS)
+    _client(scene.stack).close()
 
 
 def lagging_replica_promoted(scene: Scene):
@@ -82,6 +114,19 @@ def alter_entry(stack: Stack, player: str, alter):
 
     for client, key, member in eventually(find, PATIENCE_SECONDS):
         client.pipeline().zrem(key, member).zadd(key, {alter(member): 0}).execute()
+
+
+def _saved(stack, name):
+    """A copy of a new snapshot, outside the install."""
+
+    def save():
+        with suppress(redis.ResponseError):  # The workers have just asked for one.
+            return client.save()
+
+    with _client(stack) as client:
+        eventually(save, PATIENCE_SECONDS)
+        (own_name,) = client.config_get("dbfilename").values()
+    return shutil.copy(stack.data / "run" / own_name, stack.data.parent / name)
 
 
 @contextmanager
@@ -145,5 +190,8 @@ FAULTS = [
     Fault("redis keys evicted", keys_evicted, {"redis"}),
     Fault("redis out of memory", out_of_memory, {"redis"}),
     Fault("redis old snapshot", put_back, {"redis"}),
+    Fault("redis far older file", put_far_back, {"redis"}),
+    Fault("redis damaged file", snapshot_damaged, {"redis"}),
+    Fault("redis stopped", stopped, {"redis"}),
     Fault("redis lagging replica", lagging_replica_promoted, {"redis"}),
 ]
