@@ -58,7 +58,8 @@ def sample() -> bool:
     _next_entries(found)
     for season_id, findings in found.items():
         record(season_id, findings)
-    orphaned_keys.remove_some()
+    with suppress(RedisError):  # The scan goes on from the same place in the next round.
+        orphaned_keys.remove_some()
     return has_more
 
 

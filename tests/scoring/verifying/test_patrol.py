@@ -91,8 +91,15 @@ def test_round_recounts_only_so_many_events_and_passes_over_nobody_else(played, 
 def test_sampling_goes_on_while_the_server_of_an_index_is_out_of_reach(played, workers):
     with workers.paused():
         set_score(standings(played, "p55"), 9999)
-        with mock.patch.object(redis.index, "send_each", lambda sent: [RedisError()] * len(sent)):
+        # Each round also removes orphaned keys, and so will try to remove this one.
+        orphan = index.meta_key(index.key_prefix("0123456789ab", "all-time", "global"))
+        redis.client().hset(orphan, "", "")
+        with (
+            mock.patch.object(orphaned_keys, "KEYS_PER_ROUND", 10**6),
+            mock.patch.object(redis.index, "send_each", lambda sent: [RedisError()] * len(sent)),
+        ):
             sample_a_lap(played)
+        assert redis.client().delete(orphan)
         assert drift_of(played) == [("global", "standing", False)]
     assert repaired(played) == {("global", "standing")}
 
