@@ -30,7 +30,7 @@ from foundation.stores import redis
 from foundation.stores.postgres import Statements, as_json, in_one_round_trip
 from scoring.event_log.events import hash_event_id
 from scoring.indexing import health
-from scoring.models import Checkpoint, MissedSeason, ModePurge
+from scoring.models import Checkpoint, EventContext, MissedSeason, ModePurge
 
 sql = Statements(__file__)
 
@@ -42,7 +42,7 @@ BOARDS_AT_ONCE = 100
 TABLES_BY_BOARD = [Standing, FinalEntry, FinalAward, FinalBoard, GroupResult, OutboxRecord]
 TABLES_BY_REVISION = [RevisionChange]
 TABLES_BY_SEASON = [Revision, Placement]
-TABLES_BY_MODE = [TierMove, Checkpoint, MissedSeason]
+TABLES_BY_MODE = [TierMove, Checkpoint, MissedSeason, EventContext]
 
 
 def facts_of(mode: Mode) -> confirmation.Facts:

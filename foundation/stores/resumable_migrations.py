@@ -5,7 +5,8 @@ That transaction also records how far the migration has come. So everything happ
 and no statement has to be safe to repeat.
 """
 
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from django.db import connection, migrations, transaction
@@ -38,29 +39,34 @@ class InBatches(migrations.RunSQL):
     ) -> None:
         super().__init__([statements.decode()])
         self._label, self._statements, self._params = label, statements.decode(), params
-        self._keys_from = f"SELECT min({key}), max({key}) FROM {table} WHERE {key} >= %s"
+        self._first_key = f"SELECT min({key}) FROM {table} WHERE {key} >= %s"
 
     def database_forwards(self, *args: Any) -> None:
         raise TypeError("InBatches works only in a ResumableMigration.")
 
     def run_from(self, first: int, record_next_key: Callable[[int], object]) -> None:
         params, shown_percent = self._params(), 0
-        lowest, highest = self._key_range(0)
-        while (first := self._key_range(first)[0]) is not None:
-            last = first + KEYS_IN_A_BATCH - 1
+        # Progress is counted in batches, since there may be vast gaps between keys.
+        starts = list(self._batch_starts(0))
+        for start in self._batch_starts(first):
+            last = start + KEYS_IN_A_BATCH - 1
             with transaction.atomic(), connection.cursor() as cursor:
-                cursor.execute(self._statements, params | {"first": first, "last": last})
+                cursor.execute(self._statements, params | {"first": start, "last": last})
                 record_next_key(last + 1)
-            percent = min(100, 100 * (last + 1 - lowest) // (highest + 1 - lowest))
-            if highest - lowest >= KEYS_IN_A_BATCH and percent // 5 > shown_percent // 5:
+            percent = 100 * bisect_right(starts, start) // len(starts)
+            if len(starts) > 1 and percent // 5 > shown_percent // 5:
                 _show(f"{self._label}: {percent}%")
                 shown_percent = percent
-            first = last + 1
 
-    def _key_range(self, at_least: int) -> Any:
-        with connection.cursor() as cursor:
-            cursor.execute(self._keys_from, [at_least])
-            return cursor.fetchone()
+    def _batch_starts(self, at_least: int) -> Iterator[int]:
+        while True:
+            with connection.cursor() as cursor:
+                cursor.execute(self._first_key, [at_least])
+                (start,) = cursor.fetchone()
+            if start is None:
+                return
+            yield start
+            at_least = start + KEYS_IN_A_BATCH
 
 
 class ResumableMigration(migrations.Migration):

@@ -5,8 +5,8 @@ DELETE FROM boards_friendship AS listed
 WHERE friend = %(player_id)s AND (SELECT game_id FROM boards_player WHERE id = listed.player_id) = %(game)s
 
 -- name: scrub_events
-UPDATE scoring_event SET external_id = NULL, metadata = NULL
-WHERE player_id = %(player)s AND external_id IS NOT NULL
+UPDATE scoring_storedevent SET external_uuid = NULL, external_text = NULL, metadata = NULL
+WHERE player_id = %(player)s AND (external_uuid IS NOT NULL OR external_text IS NOT NULL)
 
 -- name: sealed_seasons
 -- In: player, modes.

@@ -44,6 +44,15 @@ class Accepted(msgspec.Struct, gc=False):
     missed_season_ids: list[str] | None = None
 
 
+class _Context(msgspec.Struct, frozen=True, gc=False):
+    """The fields of an `EventContext`."""
+
+    mode: int
+    key: int | None
+    seasons: tuple[str, ...]
+    scope: str | None
+
+
 class _Row(msgspec.Struct, omit_defaults=True, gc=False):
     """An event as accept.sql takes it."""
 
@@ -54,10 +63,9 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
     player: str
     event: str
     at: datetime
-    columns: list[int]
-    seasons: list[str]
-    key: int | None = None
-    scope: str | None = None
+    score: int
+    context: int  # Its place among the commit's contexts, from 1.
+    tiebreaks: list[int] | None = None
     team: str | None = None
     producer: str | None = None
     metadata: str | None = None
@@ -154,9 +162,12 @@ def _store(
         for season in event.seasons
         if not season.has_scores
     }
+    contexts: dict[_Context, int] = {}
+    rows = [_row(each, contexts.setdefault(_context(each), len(contexts) + 1)) for each in events]
     storing = sql.call(
         "store",
-        events=as_json([_row(event) for event in events]),
+        events=as_json(rows),
+        contexts=as_json(list(contexts)),
         modes=as_json(
             [(rulebook.mode_id, rulebook.uid, rulebook.revision) for rulebook in rulebooks]
         ),
@@ -177,7 +188,17 @@ def _store(
     return None if outdated else _Added(row_ids or {}, frozenset(erased or ()))
 
 
-def _row(event: Admitted) -> _Row:
+def _context(event: Admitted) -> _Context:
+    sent = event.submission
+    return _Context(
+        event.rulebook.mode_id,
+        sent.sender.key_id or None,  # An import has no key.
+        tuple([season.slug for season in event.seasons]),
+        None if sent.scope == names.GLOBAL else sent.scope,
+    )
+
+
+def _row(event: Admitted, context: int) -> _Row:
     sent, rulebook = event.submission, event.rulebook
     return _Row(
         sent.id_hash,
@@ -187,10 +208,9 @@ def _row(event: Admitted) -> _Row:
         sent.player_id,
         sent.event_id,
         event.achieved_at,
-        event.columns,
-        [season.slug for season in event.seasons],
-        sent.sender.key_id or None,  # An import has no key.
-        None if sent.scope == names.GLOBAL else sent.scope,
+        event.columns[0],
+        context,
+        event.columns[1:] or None,
         sent.team_id,
         sent.producer_id,
         sent.metadata,

@@ -1,6 +1,6 @@
 -- name: store
--- In: events (a JSON list of `_Row`), modes (a JSON list of [row ID, uid, revision]), seasons
---     (those not yet known to have scores), now, countries_kept_since.
+-- In: events (a JSON list of `_Row`), contexts (one of `_Context`), modes (one of [row ID, uid,
+--     revision]), seasons (those not yet known to have scores), now, countries_kept_since.
 -- Out: the modes that are no longer at that revision, in which case nothing is stored; a JSON
 --      object of hash -> row ID for the events that were stored; and the row IDs of those among
 --      them that were achieved before their player's erasure.
@@ -19,7 +19,7 @@ WITH outdated AS MATERIALIZED (
                AND boards_is_erased_since(game, player, at) AS erased
     FROM json_to_recordset(%(events)s::json) AS sent (
         hash text, meaning bigint, game bigint, mode bigint, player text, event text,
-        at timestamptz, columns bigint[], seasons text[], key bigint, scope text, team text,
+        at timestamptz, score bigint, context int, tiebreaks bigint[], team text,
         producer text, metadata text, name text, country text, awaited boolean,
         unverified boolean, missed text[]
     )
@@ -37,8 +37,8 @@ WITH outdated AS MATERIALIZED (
 ), new AS MATERIALIZED (
     -- An erased player's event loses its text. It is filed under a player with no ID, which is what
     -- gives it the status `rejected`.
-    SELECT sent.id, hash, game, mode, at, columns, seasons, key, scope, awaited, unverified, erased,
-           missed, texts.*, known.id AS known_player, known.ctid AS player_address,
+    SELECT sent.id, hash, game, mode, at, score, tiebreaks, context, awaited, unverified, erased,
+           missed, texts.*, scoring_as_uuid(texts.event) AS uuid, known.id AS known_player, known.ctid AS player_address,
            -- This is null unless the event has a name or country at least as new as the player's.
            CASE WHEN coalesce(texts.name, texts.country) IS NOT NULL
                  AND (least(at, %(now)s) < known.described_at) IS NOT TRUE
@@ -88,12 +88,18 @@ WITH outdated AS MATERIALIZED (
         ((SELECT jsonb_object_agg(named, id) FROM players) -> concat(game, ':', player))::bigint
     ) AS player_id
     FROM new
+), contexts AS MATERIALIZED (
+    SELECT number, mode, seasons, scoring_context_id(mode, key, seasons, scope) AS id
+    FROM ROWS FROM (
+        json_to_recordset(%(contexts)s::json) AS (mode bigint, key bigint, seasons text[], scope text)
+    ) WITH ORDINALITY AS context (mode, key, seasons, scope, number)
 ), events AS (
-    INSERT INTO scoring_event (
-        id, mode_id, player_id, key_id, received_at, achieved_at, external_id, columns, seasons,
-        scope, team_id, producer_id, metadata
+    INSERT INTO scoring_storedevent (
+        id, mode_id, player_id, context_id, received_at, achieved_at, score, tiebreaks,
+        external_uuid, external_text, team_id, producer_id, metadata
     )
-    SELECT id, mode, player_id, key, %(now)s, at, event, columns, seasons, scope, team, producer, metadata
+    SELECT id, mode, player_id, (ARRAY(SELECT id FROM contexts ORDER BY number))[context], %(now)s, at,
+           score, tiebreaks, uuid, CASE WHEN uuid IS NULL THEN event END, team, producer, metadata
     FROM placed
 ), owed AS (
     INSERT INTO scoring_inboxitem (mode_id, id, due_at, is_awaited, event_ids, player_ids, player_addresses)
@@ -114,7 +120,9 @@ WITH outdated AS MATERIALIZED (
     SELECT mode, slug, every, starts_at, ends_at, 'scheduled', true
     FROM json_to_recordset(%(seasons)s::json)
         AS season (mode bigint, slug text, every text, starts_at timestamptz, ends_at timestamptz)
-    WHERE ((mode, slug) IN (SELECT mode, unnest(seasons) FROM new)) IS TRUE
+    WHERE EXISTS (SELECT FROM new) AND ((mode, slug) IN (
+        SELECT mode, unnest(seasons) FROM contexts WHERE (number IN (SELECT context FROM new)) IS TRUE
+    )) IS TRUE
     ORDER BY mode, slug
     ON CONFLICT (mode_id, slug) DO UPDATE SET has_scores = true WHERE NOT old.has_scores
 )

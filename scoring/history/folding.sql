@@ -34,7 +34,8 @@ CROSS JOIN LATERAL (
 LEFT JOIN LATERAL (SELECT status FROM scoring_outcome WHERE event_id = event.id LIMIT 1) AS outcome ON true
 
 -- name: keep
-INSERT INTO {table} SELECT * FROM scoring_event WHERE id = ANY (%(ids)s::bigint[]) AND id < %(end)s
+INSERT INTO {table}
+SELECT * FROM scoring_storedevent WHERE id = ANY (%(ids)s::bigint[]) AND id < %(end)s
 
 -- name: forget
 DELETE FROM {table} WHERE {column} = ANY (%(ids)s::bigint[])

@@ -65,7 +65,7 @@ def _advance(*, wants_next: bool) -> None:
         _add(Partition(first_id=current_id + IDS_PER_PARTITION))
     *older, newest = _unclosed()
     if newest.first_id > current_id:
-        wait_out_users("scoring_event")  # Older transactions may not see the new table.
+        wait_out_users("scoring_storedevent")  # Older transactions may not see the new table.
         sql("skip_to", id=newest.first_id)
     wait_out_users("scoring_event_id_seq")  # A transaction may still store an old ID.
     for each in older:

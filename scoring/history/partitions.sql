@@ -25,12 +25,12 @@ LATERAL (
 
 -- name: create
 -- The CHECK lets ATTACH skip a scan. With no primary key, logical replication needs an identity.
-CREATE TABLE {table} (LIKE scoring_event INCLUDING INDEXES, CHECK (id >= {first} AND id < {end}));
+CREATE TABLE {table} (LIKE scoring_storedevent INCLUDING INDEXES, CHECK (id >= {first} AND id < {end}));
 ALTER TABLE {table} REPLICA IDENTITY FULL
 
 -- name: attach
 CREATE TRIGGER append_only BEFORE TRUNCATE ON {table} EXECUTE FUNCTION scoring_refuse();
-ALTER TABLE scoring_event ATTACH PARTITION {table} FOR VALUES FROM ({first}) TO ({end})
+ALTER TABLE scoring_storedevent ATTACH PARTITION {table} FOR VALUES FROM ({first}) TO ({end})
 
 -- name: be_impatient
 SELECT set_config('lock_timeout', %(patience)s, true),

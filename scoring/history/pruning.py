@@ -121,7 +121,7 @@ def _prune(actor: audit.Actor, partition: Partition, directory: Path, progress: 
         partitions.create_table(partition.kept_table, 0, partition.end_id)
         Partition.objects.filter(pk=partition.pk).update(is_being_pruned=True)
     # A decision that began before now would leave no `Refold`, so wait for it to end.
-    _patiently(lambda: partitions.wait_out_users("scoring_event"), progress)
+    _patiently(lambda: partitions.wait_out_users("scoring_storedevent"), progress)
     folded = Folding(partition)
     for done in itertools.accumulate(folded.fold_all()):
         progress(FOLDING, done, total)
@@ -129,7 +129,7 @@ def _prune(actor: audit.Actor, partition: Partition, directory: Path, progress: 
 
     def drop() -> None:
         folded.catch_up()  # An erasure need not wait for a backup to end.
-        partitions.wait_out_users("scoring_event")
+        partitions.wait_out_users("scoring_storedevent")
         folded.catch_up()
         with partitions.impatient(partitions.PATIENCE_SECONDS):
             _swap(partition, folded)

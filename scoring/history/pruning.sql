@@ -28,7 +28,7 @@ ANALYZE {table}
 LOCK {table} IN SHARE UPDATE EXCLUSIVE MODE
 
 -- name: lock_log
-LOCK ONLY scoring_event IN ACCESS EXCLUSIVE MODE
+LOCK ONLY scoring_storedevent IN ACCESS EXCLUSIVE MODE
 
 -- name: drop
 DROP TABLE {table}

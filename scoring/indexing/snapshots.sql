@@ -7,7 +7,7 @@ SET TRANSACTION ISOLATION LEVEL REPEATABLE READ
 -- name: lock_events
 -- Lock before the snapshot: one from before a prune's drop would see neither events nor
 -- checkpoints.
-LOCK ONLY scoring_event IN ACCESS SHARE MODE
+LOCK ONLY scoring_storedevent IN ACCESS SHARE MODE
 
 -- name: by_index
 -- These are the settings of a mode's writer, whose statements run here too: see boards/locks.sql.

@@ -8,7 +8,7 @@ from scoring.models.decisions import (
     LastDecisionTakenIn,
     SkippedChange,
 )
-from scoring.models.events import Event, MissedSeason, Outcome, Receipt
+from scoring.models.events import Event, EventContext, MissedSeason, Outcome, Receipt, StoredEvent
 from scoring.models.history import Checkpoint, Partition, Refold
 from scoring.models.kafka import KafkaGap, KafkaPosition
 from scoring.models.queues import (

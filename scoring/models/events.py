@@ -1,5 +1,6 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models.functions import Coalesce
 
 from boards.models import ApiKey, Mode, Player
 from boards.models.conventions import append_only, reference
@@ -8,7 +9,8 @@ from boards.models.conventions import append_only, reference
 class Event(models.Model):
     """One result, as it was accepted. It is `applied` unless it has an inbox item or an outcome.
 
-    The table is partitioned by row ID: see `scoring.history.partitions`.
+    This is a view, which puts a `StoredEvent` and its `EventContext` together. It takes inserts
+    too, though several times more slowly than those tables do.
     """
 
     mode = reference(Mode)
@@ -27,16 +29,70 @@ class Event(models.Model):
     metadata = models.TextField(null=True)  # JSON, as text so that numbers stay as sent.
 
     class Meta:
-        indexes = [
-            models.Index(fields=["mode", "received_at"], name="events_by_mode"),
-            models.Index(fields=["player", "received_at"], name="events_by_player"),
-        ]
-        triggers = append_only(
-            until_gone=("mode_id", "boards_mode"), erasable=["external_id", "metadata"]
-        )
+        managed = False
 
     def __str__(self) -> str:
         return self.external_id or "an erased event"
+
+
+class EventContext(models.Model):
+    """What many events have in common. It holds nothing that a sender can choose freely.
+
+    So a mode has at most a row for each of its keys and scopes in each set of seasons. Commits that
+    race may add the same row twice, which does no harm and spares them waiting for each other.
+    """
+
+    id = models.AutoField(primary_key=True)
+    mode = reference(Mode)
+    key = reference(ApiKey, null=True)
+    seasons = ArrayField(models.TextField())
+    scope = models.TextField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [
+            models.Index(
+                "mode",
+                "seasons",
+                Coalesce("scope", models.Value("")),
+                Coalesce("key", 0),
+                name="contexts_by_mode",
+            )
+        ]
+        triggers = append_only(until_gone=("mode_id", "boards_mode"))
+
+
+class StoredEvent(models.Model):
+    """An `Event` as it is on disk, partitioned by row ID: see `scoring.history.partitions`.
+
+    The columns are in an order that needs no padding. A null takes no room, so up to 72 columns
+    cost nothing to the events that do not use them.
+    """
+
+    player = reference(Player)
+    received_at = models.DateTimeField()
+    achieved_at = models.DateTimeField()
+    score = models.BigIntegerField()
+    mode_id = models.IntegerField()
+    context = reference(EventContext)
+    # The event ID is in the first of these if it is a UUID in lower case, and else in the second.
+    external_uuid = models.UUIDField(null=True)
+    external_text = models.TextField(null=True)
+    tiebreaks = ArrayField(models.BigIntegerField(), null=True)
+    team_id = models.TextField(null=True)
+    producer_id = models.TextField(null=True)
+    metadata = models.TextField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [
+            models.Index(fields=["mode_id", "received_at"], name="events_by_mode"),
+            models.Index(fields=["player", "received_at"], name="events_by_player"),
+        ]
+        triggers = append_only(
+            until_gone=("mode_id", "boards_mode"),
+            erasable=["external_uuid", "external_text", "metadata"],
+        )
 
 
 class Receipt(models.Model):

@@ -140,7 +140,7 @@ def test_consumers_that_join_leave_and_die_under_load_lose_nothing(game, topic):
 
 def test_event_that_cannot_be_stored_holds_up_no_other(game, topic):
     topic.send(*points(game, 10), game.event("p0", 0, eventId="poison"), *points(game, 10))
-    with inserts_fail("scoring_event", "NEW.external_id = 'poison'", "22000"):
+    with inserts_fail("scoring_storedevent", "NEW.external_text = 'poison'", "22000"):
         topic.consume()
         assert_each_has(20, game, topic)
     assert aside(game) == ["internal_error"]

@@ -5,7 +5,7 @@ import pytest
 from boards.models import FinalAward, FinalEntry, Mode, Revision, Standing
 from foundation.stores import redis
 from scoring import tasks
-from scoring.models import Event, InboxItem, ModePurge, Receipt
+from scoring.models import Event, EventContext, InboxItem, ModePurge, Receipt
 from tests.support.client import body_of, ids, problem_of
 from tests.support.seasons import end_season, start_season
 from tests.support.waiting import eventually
@@ -60,6 +60,7 @@ def test_deleted_mode_is_cleared_away_and_others_are_untouched(game, workers):
     eventually(lambda: not InboxItem.objects.filter(mode_id=mode.id).exists())
     for left in (
         Event.objects.filter(mode_id=mode.id),
+        EventContext.objects.filter(mode_id=mode.id),
         Receipt.objects.filter(mode_id=mode.id),
         Standing.objects.filter(season_id__in=seasons),
         Revision.objects.filter(season_id__in=seasons),

@@ -6,6 +6,8 @@ from decimal import Decimal
 import pytest
 from django.db import DatabaseError, connection, transaction
 
+from scoring.models import EventContext, StoredEvent
+from tests.moderation.calls import erase_fully
 from tests.support.client import problem_of
 
 
@@ -90,7 +92,33 @@ def test_cursors_give_each_event_once_while_more_arrive(game, query):
     assert found == [event["eventId"] for event in reversed(events)]
 
 
-@pytest.mark.parametrize("table", ["scoring_event", "boards_auditentry"])
+def test_event_ids_come_back_exactly_as_sent(game):
+    """Only the first is stored as a UUID, though PostgreSQL would read the next three as it too."""
+    game.mode()
+    uuid = "0a1b2c3d-4e5f-6789-abcd-ef0123456789"
+    alike = [uuid.upper(), uuid.replace("-", ""), "0a1b-2c3d-4e5f-6789-abcdef0123456789"]
+    sent = [uuid, *alike, uuid.replace("f", "g"), uuid.replace("1", "-"), uuid[:-2] + "é"]
+    game.fill([game.event("ava", 1, eventId=each) for each in sent])
+    assert listed(game) == sent[::-1]
+    stored = StoredEvent.objects.filter(player__game__slug=game.id).order_by("id")
+    assert list(stored.values_list("external_text", flat=True)) == [None, *sent[1:]]
+
+    erase_fully(game, "ava")
+    assert set(stored.values_list("external_uuid", "external_text")) == {(None, None)}
+
+
+def test_events_share_a_context_whatever_else_they_send(game):
+    game.mode(scopes=["eu"])
+    for n in range(2):
+        scopes = ["global", "eu", "eu", "global"]
+        game.fill([game.event(f"p{n}", 1, scopeId=each, producerId=f"{n}") for each in scopes])
+    assert [event["scopeId"] for event in game.get("events")["events"]] == scopes * 2
+    assert EventContext.objects.filter(mode__game__slug=game.id).count() == 2
+
+
+@pytest.mark.parametrize(
+    "table", ["scoring_storedevent", "scoring_eventcontext", "boards_auditentry"]
+)
 @pytest.mark.parametrize("statement", ["UPDATE {} SET id = id", "DELETE FROM {}", "TRUNCATE {}"])
 def test_postgres_refuses_to_change_the_record(game, workers, table, statement):
     game.mode()

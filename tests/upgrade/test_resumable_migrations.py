@@ -1,3 +1,4 @@
+import re
 from unittest import mock
 
 import pytest
@@ -47,4 +48,4 @@ def test_interrupted_migration_carries_on_and_does_everything_once(cursor, capsy
     migrate()
     migrate()  # As when it is killed just before Django records it.
     assert times() == [10] * 6
-    assert "Counting: 100%" in capsys.readouterr().out
+    assert re.findall(r"Counting: (\d+)%", capsys.readouterr().out) == ["25", "50", "75", "100"]

@@ -213,9 +213,9 @@ def test_sigterm_finishes_requests_and_abandons_a_stuck_task(deployment, arena):
         standings.execute("LOCK boards_standing IN EXCLUSIVE MODE")
         body_of(arena.post(arena.event("unapplied", 7)), 202)
         eventually(lambda: is_awaited(standings, "boards_standing"))
-        events.execute("LOCK scoring_event IN EXCLUSIVE MODE")
+        events.execute("LOCK scoring_storedevent IN EXCLUSIVE MODE")
         in_flight = sender.submit(arena.post, arena.event("in-flight", 8))
-        eventually(lambda: is_awaited(events, "scoring_event"))
+        eventually(lambda: is_awaited(events, "scoring_storedevent"))
 
         family = deployment.family()
         deployment.signal_stop()

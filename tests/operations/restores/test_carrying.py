@@ -220,7 +220,7 @@ def carried(tmp_path_factory):
         during_the_hold(now)
         for table, condition in [
             ("boards_auditentry", "action = 'player.erase'"),
-            ("scoring_event", "external_id = 'back-sum-2'"),
+            ("scoring_storedevent", "external_text = 'back-sum-2'"),
             ("boards_finalaward", "tier = 'first'"),
             ("moderation_report", "true"),
         ]:

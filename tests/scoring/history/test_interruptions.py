@@ -133,7 +133,8 @@ def test_clearing_up_spares_a_drop_that_commits_after_its_prune_died(game, prune
         with connection.cursor() as cursor:
             cursor.execute(
                 "SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY"
-                " (pg_blocking_pids(pid)) AND relation IS DISTINCT FROM 'scoring_event'::regclass"
+                " (pg_blocking_pids(pid))"
+                " AND relation IS DISTINCT FROM 'scoring_storedevent'::regclass"
             )
             return cursor.rowcount
 
