@@ -33,3 +33,6 @@ class Erasure(models.Model):
     # Set once the player's rows are scrubbed. Outbox records up to this version may still name
     # them.
     scrubbed_version = models.BigIntegerField(null=True)
+    # The database's clock, in microseconds, once they had left Redis. A snapshot that Redis began
+    # before then may still name them.
+    unindexed_clock = models.BigIntegerField(null=True)

@@ -13,7 +13,6 @@ from boards.locks import Job
 from foundation.stores.postgres import Statements, is_outage
 from moderation.cases import triage as triaging
 from moderation.decisions import bulk_parts
-from moderation.models import Erasure
 from moderation.privacy import erasure
 from scoring.models import Bulk, FinalRecount
 from scoring.review import revising
@@ -61,7 +60,7 @@ def recount_final_seasons() -> None:
 
 @task(wakeups.FINISH_ERASURES)
 def finish_erasures() -> None:
-    for player in Erasure.objects.values_list("player_id", flat=True):
+    for player in erasure.ready_to_finish():
         _attempt(Job.ERASE, player, lambda each: erasure.finish(each, datetime.now(UTC)))
 
 

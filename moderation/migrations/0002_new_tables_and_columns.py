@@ -105,5 +105,6 @@ class Migration(ResumableMigration):
         migrations.AddIndex(
             "skippedchange", models.Index(fields=["player"], name="skipped_changes_by_player")
         ),
+        migrations.AddField("erasure", "unindexed_clock", models.BigIntegerField(null=True)),
         migrations.RunSQL([Path(__file__).with_suffix(".sql").read_text()]),
     ]

@@ -4,11 +4,12 @@ Scores, ranks in final results, the duplicate check, bans and spent attempts rem
 them names anyone.
 """
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Count, Q
+from django.db.models import Count, Max, Q
 from redis import RedisError
 
 from boards import audit, confirmation, locks, names
@@ -31,7 +32,7 @@ from moderation.models import Erasure
 from moderation.privacy import stored_text
 from scoring.consuming import aside
 from scoring.correcting.corrections import Correction, modes_in_parts
-from scoring.indexing import health
+from scoring.indexing import health, outbox, redis_snapshots
 from scoring.models import Case, CaseState, FinalizeRequest, ModePurge, Refold
 from scoring.review import opening
 
@@ -149,20 +150,48 @@ def finish(player: int, now: datetime) -> bool:
             stored_text.take_turn(erasure.player.game_id)
             if text.filter(is_searched=False).exists():
                 return False
-        if sql("drop_outbox_records", player=player, version=erasure.scrubbed_version)[0][0]:
-            return False
-        if ModePurge.objects.filter(game_id=erasure.player.game_id).exists():
-            return False  # A deleted mode's standings and index name them until it is cleared away.
-        if Refold.objects.filter(player_id=player).exists():
-            return False  # A prune has copies of their events.
         try:
-            health.forget_replaced_members(dict(sql("split_boards", player=player)))
+            if not _has_left_redis(erasure):
+                return False
         except RedisError:
+            return False
+        if _drop_outbox_records(erasure, drops=True):
             return False
         with transaction.atomic():
             text.delete()
             owed.delete()
         return True
+
+
+def _has_left_redis(erasure: Erasure) -> bool:
+    """Their outbox records stay until this is so, since a snapshot needs them to catch up."""
+    player = erasure.player
+    if erasure.unindexed_clock is None:
+        if _drop_outbox_records(erasure, drops=False):
+            return False
+        if ModePurge.objects.filter(game_id=player.game_id).exists():
+            return False  # A deleted mode's standings and index name them until it is cleared away.
+        if Refold.objects.filter(player_id=player.id).exists():
+            return False  # A prune has copies of their events.
+        health.forget_replaced_members(dict(sql("split_boards", player=player.id)))
+        erasure.unindexed_clock = outbox.clock()
+        erasure.save(update_fields=["unindexed_clock"])
+    return redis_snapshots.replace_older_than(erasure.unindexed_clock) >= erasure.unindexed_clock
+
+
+def _drop_outbox_records(erasure: Erasure, *, drops: bool) -> bool:
+    """Returns whether an index still needs some of them, or an old index is still there."""
+    named = {"player": erasure.player_id, "version": erasure.scrubbed_version}
+    return bool(sql("drop_outbox_records", **named, drops=drops)[0][0])
+
+
+def ready_to_finish() -> list[int]:
+    """The players whose erasures are owed, but for those that only wait for Redis's snapshot."""
+    owed = Erasure.objects.all()
+    if latest := owed.aggregate(latest=Max("unindexed_clock"))["latest"]:
+        with suppress(RedisError):
+            owed = owed.exclude(unindexed_clock__gt=redis_snapshots.replace_older_than(latest))
+    return list(owed.values_list("player_id", flat=True))
 
 
 def _scrub(player: int, now: datetime) -> int | None:

@@ -52,7 +52,7 @@ UPDATE boards_auditentry SET reason = NULL WHERE player_id = %(player)s AND reas
 SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint + 1000
 
 -- name: drop_outbox_records
--- In: player, version. Drops the old records of the boards in the modes that they played.
+-- In: player, version, drops. If `drops`, drops the old records of the boards in the modes that they played.
 -- Out: whether some are still needed, by the index or by a rebuild, or an old index is still there.
 WITH boards AS (
     SELECT board.id, board.layouts, season.has_erasures AND season.revision > 0 AS is_unindexed
@@ -63,7 +63,8 @@ WITH boards AS (
     FROM boards JOIN scoring_outboxrecord AS record ON record.board_id = boards.id
     WHERE record.version <= %(version)s
 ), dropped AS (
-    DELETE FROM scoring_outboxrecord WHERE ctid = ANY (ARRAY(SELECT row FROM records WHERE is_spare))
+    DELETE FROM scoring_outboxrecord
+    WHERE %(drops)s::boolean AND ctid = ANY (ARRAY(SELECT row FROM records WHERE is_spare))
 )
 SELECT EXISTS (SELECT FROM records WHERE NOT is_spare)
     OR EXISTS (SELECT FROM boards WHERE is_unindexed AND layouts <> '{}')

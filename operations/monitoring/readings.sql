@@ -58,7 +58,7 @@ WITH undecided AS (
     UNION ALL
     SELECT 'erasure', count(*), min((
         SELECT max(at) FROM boards_auditentry WHERE player_id = owed.player_id AND action = 'player.erase'
-    )) FROM moderation_erasure AS owed
+    )) FROM moderation_erasure AS owed WHERE unindexed_clock IS NULL
     UNION ALL
     SELECT 'correction', count(*), min(requested_at) FROM requested WHERE is_final
     UNION ALL

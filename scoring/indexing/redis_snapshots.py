@@ -44,7 +44,8 @@ class ServerState(NamedTuple):
     changes: int
     is_saving: bool
     has_failed: bool
-    has_file: bool
+    has_saved: bool
+    has_loaded: bool
     used_bytes: int
     machine_bytes: int
 
@@ -57,7 +58,8 @@ class ServerState(NamedTuple):
             int(info["rdb_changes_since_last_save"]),
             is_saving="1" in (info["rdb_bgsave_in_progress"], info["loading"]),
             has_failed=info["rdb_last_bgsave_status"] != "ok",
-            has_file=info["rdb_saves"] != "0" or info["rdb_last_load_keys_loaded"] != "0",
+            has_saved=info["rdb_saves"] != "0",
+            has_loaded=info["rdb_last_load_keys_loaded"] != "0",
             used_bytes=int(info["used_memory"]),
             machine_bytes=int(info.get("total_system_memory", 0)),
         )
@@ -70,7 +72,8 @@ class ServerState(NamedTuple):
             or copied > (self.machine_bytes - self.used_bytes) * SHARE_OF_OTHER_MEMORY
         ):
             return False
-        is_wanted = is_awaited or self.changes >= MANY_CHANGES
+        # The file that a server started from may be of any age.
+        is_wanted = is_awaited or self.changes >= MANY_CHANGES or not self.has_saved
         return self.age_seconds >= REPLACED_SECONDS or (
             is_wanted and self.age_seconds >= seconds * PAUSE_FACTOR
         )
@@ -107,7 +110,7 @@ def replace_older_than(clock: int) -> int:
     oldest = now = outbox.clock()
     for node in filter(_has_save_rule, redis.index.primaries()):
         state = ServerState.of(node)
-        if state.has_file or state.is_saving:
+        if state.has_saved or state.has_loaded or state.is_saving:
             began = max(_began_at(node), now - OLDEST_SECONDS * 1_000_000)
             if began < clock:
                 _save_if_due(node, state, is_awaited=True)

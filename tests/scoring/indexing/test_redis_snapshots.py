@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -10,12 +11,14 @@ from boards.models import Board, DatabaseRun, OutboxRecord, Season
 from boards.ranking import time_to_return
 from foundation.monitoring import publishing
 from foundation.stores import redis
+from moderation.models import Erasure
+from moderation.privacy import erasure
 from scoring import sweep, tasks
 from scoring.indexing import health, orphaned_keys, outbox, redis_snapshots, repair
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.redis_snapshots import ServerState
 from tests.support import redis_sets, stores
-from tests.support.client import ids
+from tests.support.client import body_of, ids
 from tests.support.moderating import decide
 from tests.support.waiting import eventually
 
@@ -167,6 +170,44 @@ def test_only_a_large_board_keeps_records_for_the_snapshot(game, server, workers
     eventually(lambda: not is_kept(LARGE_PLAYER_COUNT=4))
 
 
+def test_erasure_ends_once_the_snapshot_is_replaced_and_the_new_one_still_catches_up(
+    game, server, workers
+):
+    mark = f"erased-{game.id}"
+    game.submit(mark, 5)
+    layout = layout_name(server, game)
+    server.client.config_set("rdbcompression", "no")
+    server.client.save()
+    file = Path(server.client.config_get("dir")["dir"]) / "dump.rdb"
+    owed = Erasure.objects.filter(player__game__slug=game.id)
+    with mock.patch.object(ServerState, "is_due", return_value=False):
+        with mock.patch("api.players.ERASURE_WAIT_SECONDS", 0.3):
+            body_of(game.call("DELETE", f"players/{mark}"), 202)
+        eventually(owed.exclude(unindexed_clock=None).exists)
+        assert not erasure.finish(owed.get().player_id, datetime.now(UTC))
+        assert mark.encode() in file.read_bytes()
+        with workers.paused():
+            restart(server)
+        assert from_index(game) == ["ava", "ben", "cy"]
+    eventually(lambda: not owed.exists())
+    assert mark.encode() not in file.read_bytes()
+    assert stores.traces(mark) == []
+    game.submit("dee", 9)
+    with workers.paused():
+        restart(server)
+    assert from_index(game) == ["dee", "ava", "ben", "cy"]
+    assert layout_name(server, game) == layout
+
+
+def test_erasure_waits_no_longer_than_a_snapshot_is_kept(game, server):
+    server.client.save()
+    with (
+        mock.patch.object(ServerState, "is_due", return_value=False),
+        mock.patch.object(redis_snapshots, "OLDEST_SECONDS", 0),
+    ):
+        eventually(lambda: game.call("DELETE", "players/ava").status_code == 200)
+
+
 def test_only_a_server_with_a_save_rule_is_asked_for_a_snapshot(server):
     with mock.patch.object(redis_snapshots, "REPLACED_SECONDS", 0):
         for rule, save_count in (("", 0), ("86400 1", 1)):
@@ -187,7 +228,7 @@ def test_only_a_server_with_a_save_rule_is_asked_for_a_snapshot(server):
     ],
 )
 def test_snapshot_is_due_when_it_pays(used_bytes, age_seconds, changes, changes_a_second, is_due):
-    state = ServerState("", age_seconds, changes, False, False, True, used_bytes, 24 * GB)
+    state = ServerState("", age_seconds, changes, False, False, True, False, used_bytes, 24 * GB)
     assert state.is_due(changes_a_second, is_awaited=False) == is_due
 
 
