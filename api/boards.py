@@ -32,7 +32,10 @@ class TopQuery(shapes.Query):
 class RankQuery(shapes.Query):
     accuracy: Annotated[
         answers.Accuracy,
-        Meta(description="`approximate` is cheaper on a sharded board, and adds `errorBound`."),
+        Meta(
+            description="`approximate` adds `errorBound`. It is cheaper on a sharded board, and is "
+            "answered even while the board's index is out of reach."
+        ),
     ] = "exact"
 
 
@@ -77,11 +80,11 @@ class TopView(BoardView):
             await take_turn()
         answer, tag = await top.top(address, self.viewer, window, now)
         etag = tag.encode()
-        headers = [(b"etag", b"W/" + etag)]
+        headers = [(b"etag", b"W/" + etag)] if etag else []
         if self.viewer is not None:  # A shared answer gets its `Vary` from the handler.
             headers.append((b"vary", b"Authorization"))
         cached_tags = request.raw_headers.get(b"if-none-match", b"")
-        if etag in cached_tags or cached_tags == b"*":
+        if etag and (etag in cached_tags or cached_tags == b"*"):
             return Reply(304, b"", headers)
         headers += JSON_HEADERS
         if query.limit > SHORT_PAGE:

@@ -52,6 +52,8 @@ class Job(IntEnum):
     MOVE_LEAGUE = 18  # One lock for each mode.
     RECOUNT = 20  # One lock for each season.
     UPKEEP = 21  # One lock for each size class.
+    SUMMARIZE = 25  # One lock for each board.
+    SUMMARIZER = 26
     PARTITION = 30
     PRUNE = 31
     CARRY_OVER = 40

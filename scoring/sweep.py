@@ -1,7 +1,10 @@
 """The sweep finds all waiting work, and publishes the times by which reads judge freshness."""
 
+import time
+from contextlib import suppress
 from datetime import datetime, timedelta
 
+import msgspec
 from django.conf import settings
 from django.db.models.functions import Now
 
@@ -12,7 +15,7 @@ from boards.ranking.freshness import Freshness
 from boards.rules import interruptions
 from foundation.regions import fence
 from foundation.stores import redis
-from foundation.stores.postgres import Statements
+from foundation.stores.postgres import DATABASE_DOWN, Statements
 from foundation.workers.wakeups import Call
 from scoring.indexing import health, redis_snapshots
 from scoring.models import PreviousScores
@@ -28,6 +31,9 @@ DRIFT_KEPT = timedelta(days=30)
 RECORDS_KEPT_SECONDS = 60
 LARGE_RECORDS_KEPT_SECONDS = 15 * 60
 LARGE_PLAYER_COUNT = 20_000
+SAVED_EVERY_SECONDS = 5
+
+_saved_at = 0.0
 
 
 def sweep(now: datetime) -> list[Call]:
@@ -51,6 +57,7 @@ def sweep(now: datetime) -> list[Call]:
     (last,) = health.inspect([(*publish, b"GET")], redis.common)
     if last is None:  # The key may have been of another type, which a plain SET replaces.
         redis.common.send([publish])
+    _save_now_and_then(found)
     opening, stepping, reviewing, finalizing, purging, sending, unbanning, moving = sql(
         "due", now=now
     )[0]
@@ -69,6 +76,15 @@ def sweep(now: datetime) -> list[Call]:
         (wakeups.SEND_WEBHOOKS, ()): sending,
     }
     return [call for call in is_owed if is_owed[call]] + repairs
+
+
+def _save_now_and_then(found: Freshness) -> None:
+    """A web process that starts while Redis is down takes its `asOf` from this copy."""
+    global _saved_at
+    if time.monotonic() - _saved_at > SAVED_EVERY_SECONDS:
+        _saved_at = time.monotonic()
+        with suppress(*DATABASE_DOWN):  # A full disk must not stop the sweep.
+            sql("save", freshness=freshness.encode(msgspec.structs.replace(found, boards={})))
 
 
 def tidy() -> None:

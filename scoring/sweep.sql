@@ -26,6 +26,12 @@ SELECT * FROM (
 ) AS waiting
 ORDER BY kind <> 'clock'
 
+-- name: save
+-- Losing it costs nothing, so the sweep does not wait for the disk.
+INSERT INTO boards_savedsweep (id, freshness)
+SELECT 1, %(freshness)s FROM set_config('synchronous_commit', 'off', true)
+ON CONFLICT (id) DO UPDATE SET freshness = excluded.freshness
+
 -- name: due
 -- In: now. Out: whether there are seasons to open, to step, to review and to finalize, deleted
 -- modes to clear away, webhook messages to send, bans to end, and leagues to move on.
@@ -49,7 +55,8 @@ SELECT ((SELECT min(next_opening_at) FROM boards_mode) <= %(now)s) IS TRUE,
 
 -- name: drop_projected_records
 -- In: large (a player count), seconds and large_seconds (how long each size keeps its records, or
--- null to keep them all). A board also keeps them while a rebuild is filling its second layout.
+-- null to keep them all). A board also keeps them while a rebuild is filling its second layout,
+-- and until its summary has passed them.
 -- It steps through the index from board to board, so the records that stay are not read.
 WITH RECURSIVE with_records (id) AS (
     SELECT min(board_id) FROM scoring_outboxrecord
@@ -71,6 +78,7 @@ WHERE ctid = ANY (ARRAY(
                 WHEN board.player_count > %(large)s THEN %(large_seconds)s::int ELSE %(seconds)s::int
             END
         ))::bigint
+          AND (version > (SELECT version FROM boards_boardsummary WHERE board_id = with_records.id)) IS NOT TRUE
         OFFSET 0
     ) AS record
     WHERE coalesce(cardinality(board.layouts), 0) <= 1

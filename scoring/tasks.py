@@ -11,6 +11,7 @@ from redis import RedisError
 
 from boards import locks, restores, wakeups
 from boards.locks import Job
+from boards.summaries import upkeep as summaries
 from foundation.regions import fence
 from foundation.stores import redis
 from foundation.stores.postgres import DATABASE_DOWN, reconnecting
@@ -118,6 +119,12 @@ def keep_up(size_class: int) -> None:
     upkeep.run_owed(size_class)
 
 
+@task(wakeups.SUMMARIZE, Job.SUMMARIZER)
+def summarize() -> None:
+    for board_id in summaries.owed():
+        summaries.keep_up(board_id)
+
+
 @task(wakeups.REMOVE_STRAYS)
 def remove_strays() -> None:
     orphaned_keys.remove_some()
@@ -133,6 +140,8 @@ def end_bans() -> None:
 @task(wakeups.TIDY)
 def tidy() -> None:
     sweeping.tidy()
+    if summaries.owed():
+        wakeups.SUMMARIZE.wake()
     partitions.advance_if_due()
     pruning.clear_up_after_killed_prune()
     redis_snapshots.save_when_due()

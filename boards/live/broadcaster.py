@@ -47,6 +47,11 @@ class _SharedView:
     version: tuple[bytes, int] | None = None  # The board's key prefix and its version.
     read_at: float = 0.0
 
+    def is_due(self, now: float) -> bool:
+        """Whether to read it again though the board's version is the same."""
+        is_polled = isinstance(self.view, FriendsView) and now - self.read_at > FRIENDS_POLL_SECONDS
+        return is_polled or bool(self.newcomers)
+
 
 class Broadcaster:
     def __init__(
@@ -150,11 +155,9 @@ class Broadcaster:
         due = [
             each
             for each in self._views.values()
-            if each.version != version
-            or each.newcomers
-            or (
-                isinstance(each.view, FriendsView) and started - each.read_at > FRIENDS_POLL_SECONDS
-            )
+            if context.can_read(each.view)
+            # Without the index, a name or a visibility changes while the version stays.
+            and (each.version != version or context.status.stale or each.is_due(started))
         ]
         due.sort(key=lambda each: each.read_at)  # After a failure, unread views go first.
         as_of = context.status.as_of
@@ -164,7 +167,7 @@ class Broadcaster:
                 as_of = min(as_of, await self._read(part, context))
         if due:
             metrics.REFRESH.labels().observe(time.monotonic() - started)
-        stale = is_stale(as_of, datetime.now(UTC))
+        stale = bool(context.status.fallback) or is_stale(as_of, datetime.now(UTC))
         return msgspec.structs.replace(context.status, as_of=as_of, stale=stale)
 
     @contextlib.asynccontextmanager
@@ -196,7 +199,8 @@ class Broadcaster:
             shared.followers |= joining
             has_changed = update.fingerprint != shared.fingerprint
             shared.fingerprint, shared.large_bytes = update.fingerprint, update.large_bytes
-            shared.version = version if update.as_of == context.status.as_of else None
+            is_current = update.as_of == context.status.as_of and not context.status.stale
+            shared.version = version if is_current else None
             as_of = min(as_of, update.as_of)
             for subscriber in shared.followers if has_changed else joining:
                 subscriber.offer(shared.view, update)

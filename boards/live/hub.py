@@ -72,7 +72,9 @@ class Hub:
             if subscriber.credential:
                 await credentials.identify(subscriber.credential)
             context = await ReadContext.read(address, now)
-            updates = [await view.read(context) for view in subscriber.views]
+            # A view that needs the index joins in later, unless there is no other to show.
+            ready = list(filter(context.can_read, subscriber.views)) or subscriber.views
+            updates = [await v.read(context) if v in ready else None for v in subscriber.views]
             await subscriber.start(updates, context.status, resume)
             if self._is_stopping:
                 raise _stopping()
@@ -192,9 +194,10 @@ def _holder(viewer: Caller | None) -> Hashable:
     return viewer and (viewer.game, viewer.player_id or viewer.key_id)
 
 
-def _is_large(view: View, update: ViewUpdate) -> bool:
+def _is_large(view: View, update: ViewUpdate | None) -> bool:
     """A top is shared by many clients. Other views are not, so they count as large sooner."""
-    return update.large_bytes > (LIGHT_BYTES if isinstance(view, TopView) else 0)
+    limit = LIGHT_BYTES if isinstance(view, TopView) else 0
+    return update is not None and update.large_bytes > limit
 
 
 def _stopping() -> Problem:

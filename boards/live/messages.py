@@ -7,10 +7,11 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import msgspec
+from msgspec import UNSET
 
 from boards.live import patches
 from boards.live.resuming import ClientCopy, EntryHashes
-from boards.reads.answers import BoardAnswer
+from boards.reads.answers import BoardAnswer, Fallback
 from foundation.http import shapes
 from foundation.http.problems import ProblemBody
 from foundation.http.shapes import Part, Shape
@@ -24,6 +25,11 @@ _hashes_by_digest: WeakValueDictionary[str, EntryHashes] = WeakValueDictionary()
 class Condition(NamedTuple):
     stale: bool
     season_state: str
+    is_fallback: bool
+
+    @classmethod
+    def of(cls, told: "BoardAnswer | Status") -> "Condition":
+        return cls(told.stale, told.season_state, getattr(told, "fallback", UNSET) is True)
 
 
 class Status(Shape, tag_field="type", tag="status", dict=True):
@@ -33,14 +39,16 @@ class Status(Shape, tag_field="type", tag="status", dict=True):
     stale: bool
     as_of: datetime
     player_count: int
+    fallback: Fallback = UNSET
 
     @classmethod
-    def of(cls, answer: BoardAnswer) -> "Status":
-        return cls(*(getattr(answer, field) for field in cls.__struct_fields__))
+    def of(cls, answer: BoardAnswer, is_fallback: bool) -> "Status":
+        shared = (getattr(answer, field) for field in cls.__struct_fields__[:-1])
+        return msgspec.structs.replace(cls(*shared), fallback=is_fallback or UNSET)
 
     @cached_property
     def condition(self) -> Condition:
-        return Condition(self.stale, self.season_state)
+        return Condition.of(self)
 
     @cached_property
     def text(self) -> Text:
@@ -52,7 +60,7 @@ class EncodedView:
 
     def __init__(self, view: str, subject: bytes, answer: BoardAnswer) -> None:
         self.version = answer.ranking_version
-        self.condition = Condition(answer.stale, answer.season_state)
+        self.condition = Condition.of(answer)
         self.subject = subject
         self._view = view
         before, self._entries_json, self._after = shapes.in_parts(answer)

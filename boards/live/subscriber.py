@@ -48,8 +48,13 @@ class Subscriber:
         self._last_message: Condition | None = None
         self._woken: asyncio.Future[None] | None = None
 
-    async def start(self, updates: Sequence[ViewUpdate], status: Status, resume: str) -> None:
-        """Takes the first updates and, if the client is resuming, works out what it already has."""
+    async def start(
+        self, updates: Sequence[ViewUpdate | None], status: Status, resume: str
+    ) -> None:
+        """Takes the first updates and, if the client is resuming, works out what it already has.
+
+        A view that cannot be read yet has None.
+        """
         for at, update in enumerate(updates):
             self._set_update(at, update)
         self._last_status = status.condition
@@ -57,7 +62,9 @@ class Subscriber:
             return
         self.offer_status(status, as_heartbeat=True)
         for at, claimed in enumerate(resuming.parse(resume, len(updates))):
-            encoded = updates[at].encoded_for(self.viewer)
+            if (update := updates[at]) is None:
+                continue
+            encoded = update.encoded_for(self.viewer)
             outcome, hashes = "snapshot", None
             if claimed and claimed.digest == encoded.digest:
                 outcome, hashes = "current", encoded.hashes
@@ -127,12 +134,14 @@ class Subscriber:
         encoded, copy = update.encoded_for(self.viewer), self._copies[at]
         if copy is not None and copy.digest == encoded.digest:
             return None
-        hashes = encoded.hashes if self._takes_patches else None
+        # A fallback is neither sent as a patch, nor followed by one.
+        is_patched = self._takes_patches and not encoded.condition.is_fallback
+        hashes = encoded.hashes if is_patched else None
         self._copies[at] = ClientCopy(encoded.version, encoded.digest, hashes)
         if hashes is not None:
             resuming.save(hashes)
         resume = resuming.token(self._copies)
-        patch = copy and encoded.patch(copy, resume)
+        patch = encoded.patch(copy, resume) if copy and is_patched else None
         self._last_message = encoded.condition
         metrics.MESSAGES.labels("patch" if patch else "snapshot").inc()
         return patch or encoded.snapshot(resume), resume

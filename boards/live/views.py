@@ -31,8 +31,12 @@ class ReadContext(NamedTuple):
     @classmethod
     async def read(cls, address: Address, now: datetime) -> "ReadContext":
         reading = await dispatch.read(address, FromRank(1, 1))
-        status = Status.of(BoardAnswer(*answers.heading(reading, now)))
+        status = Status.of(BoardAnswer(*answers.heading(reading, now)), reading.slice.is_fallback)
         return cls(address, reading.slice.version, status, now)
+
+    def can_read(self, view: "View") -> bool:
+        """A player's neighbours need the index."""
+        return not (self.status.fallback and isinstance(view, AroundView))
 
 
 class ViewUpdate:
@@ -122,7 +126,7 @@ class FriendsView(msgspec.Struct, frozen=True, array_like=True, tag=True):
         update = ViewUpdate(self, context, content, lambda viewer: answer)
         # The answer is older than the context if it had to use an old list of friends.
         answer.as_of = update.as_of = min(update.as_of, answer.as_of)
-        answer.stale = answers.is_stale(answer.as_of, context.now)
+        answer.stale = bool(answer.fallback) or answers.is_stale(answer.as_of, context.now)
         return update
 
 

@@ -387,4 +387,46 @@ class Migration(ResumableMigration):
             "withheldgrant",
             models.UniqueConstraint(fields=("revision", "player", "board"), name="withheld_once"),
         ),
+        migrations.CreateModel(
+            name="BoardSummary",
+            fields=[
+                (
+                    "board",
+                    models.OneToOneField(
+                        "boards.board",
+                        models.DO_NOTHING,
+                        db_constraint=False,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                    ),
+                ),
+                ("version", models.BigIntegerField()),
+                ("content", models.BinaryField(null=True)),
+                ("is_worn", models.BooleanField(db_default=False)),
+                ("rested_at", models.DateTimeField(db_default=Now())),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SavedSweep", fields=[("id", row_id()), ("freshness", models.BinaryField())]
+        ),
+        migrations.CreateModel(
+            name="TieCount",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "board_id",
+                        "tie",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("tie", models.BinaryField()),
+                ("player_count", models.BigIntegerField()),
+                ("board", reference("boards.board")),
+            ],
+        ),
     ]

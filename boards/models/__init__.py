@@ -36,3 +36,4 @@ from boards.models.results import (
 )
 from boards.models.runs import DatabaseRun
 from boards.models.standings import Board, OutboxRecord, Standing
+from boards.models.summaries import BoardSummary, SavedSweep, TieCount

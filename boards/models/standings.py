@@ -88,6 +88,8 @@ class OutboxRecord(models.Model):
     projected = models.BooleanField(db_default=False)
     # MessagePack: player ID -> member, which is empty if the player has left the board.
     changes = models.BinaryField()
+    # MessagePack: the sort key that each of those players had before, which is empty if none.
+    replaced = models.BinaryField(null=True)
     # One record of a batch carries its events' times of acceptance, for the freshness metric.
     accepted = models.JSONField(null=True)
     event_count = models.IntegerField(db_default=0)

@@ -1,6 +1,6 @@
 """Reads a board as an anonymous visitor, and formats its entries for a page."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from boards import countries
@@ -9,8 +9,9 @@ from boards.pages import formats
 from boards.reads import answers, dispatch, top
 from boards.reads.address import Address
 from boards.reads.entries import Entry
-from boards.reads.queries import FromPlace, FromRank
+from boards.reads.queries import Around, FromPlace, FromRank
 from boards.rules.rulebook import FINAL
+from foundation.http.problems import Problem
 from foundation.http.shapes import readable
 from foundation.stores.postgres import Threads
 
@@ -64,6 +65,8 @@ class ShownBoard:
     answer: top.TopAnswer | answers.AroundAnswer
     rows: list[Row]
     blank: list[Row]
+    # If a player's rank stands in for their neighbours: the most by which it is off.
+    error_bound: int | None = None
 
     @classmethod
     def of(
@@ -76,6 +79,14 @@ class ShownBoard:
     @property
     def podium(self) -> list[Row]:
         return self.rows[:PODIUM_PLACES]
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.error_bound is not None
+
+    @property
+    def margin(self) -> str:
+        return formats.count(self.error_bound) if self.error_bound else ""
 
     @property
     def player_count(self) -> str:
@@ -108,5 +119,15 @@ async def leaders(address: Address, length: int, now: datetime) -> list[Entry]:
 
 
 async def neighbours(address: Address, player_id: str, radius: int, now: datetime) -> ShownBoard:
-    answer = await answers.around(address, None, player_id, radius, now)
-    return ShownBoard.of(answer, address.rulebook.rules, now)
+    """While the index is out of reach, it gives the player alone, with an approximate rank."""
+    rules = address.rulebook.rules
+    try:
+        return ShownBoard.of(
+            await answers.around(address, None, player_id, radius, now), rules, now
+        )
+    except Problem as problem:
+        if problem.code != "board_rebuilding":
+            raise
+    reading = await dispatch.read(address, Around(player_id.encode(), 0, may_estimate=True))
+    alone = ShownBoard.of(answers.around_of(reading, None, player_id, now), rules, now)
+    return replace(alone, error_bound=reading.slice.error_bound if alone.rows else 0)

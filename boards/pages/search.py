@@ -40,7 +40,7 @@ async def find(address: Address, text: str, now: datetime) -> Matches:
         named = await _searching.run(_ids_named, address.rulebook.game_id, address.kind.ranks, text)
     except (Overloaded, *DATABASE_DOWN):
         named = None
-    answer = await lookups.players(address, None, [text, *(named or ())], now)
+    answer = await lookups.players(address, None, [text, *(named or ())], now, may_estimate=True)
     entries = readable(answer).entries
     # The name may be common in the game and rare on this board, as in a league's group.
     if named is None or len(named) == MAX_NAMES_READ:

@@ -15,6 +15,10 @@ from boards.reads.queries import Around
 from foundation.http.shapes import Shape
 
 Accuracy = Literal["exact", "approximate"]
+Fallback = (
+    Annotated[bool, Meta(description="True while a large board is read without its index.")]
+    | UnsetType
+)
 Heading = tuple[str, str, str, int, datetime, Accuracy, bool, int]
 
 
@@ -36,6 +40,7 @@ class RankAnswer(BoardAnswer):
         Annotated[int, Meta(description="If approximate: the most by which `rank` is off.")]
         | UnsetType
     ) = UNSET
+    fallback: Fallback = UNSET
 
 
 class AroundAnswer(BoardAnswer):
@@ -52,7 +57,7 @@ def heading(reading: Reading, now: datetime) -> Heading:
         reading.slice.version,
         reading.as_of,
         "exact",
-        is_stale(reading.as_of, now),
+        reading.slice.is_fallback or is_stale(reading.as_of, now),
         reading.slice.player_count,
     )
 
@@ -75,6 +80,7 @@ async def rank(
         answer.accuracy = accuracy
         # A hidden player's bound would give away that they are ranked, and about where.
         answer.error_bound = reading.slice.error_bound if answer.entry else 0
+        answer.fallback = reading.slice.is_fallback or UNSET
     return answer
 
 

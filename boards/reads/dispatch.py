@@ -2,6 +2,7 @@
 
 A *source* is an async function `(address, query, cached)` in `sources/`. It returns a slice and the
 `asOf` that the slice may claim, or None if it cannot answer now, and then the next source is tried.
+The last one may raise instead, to say when to ask again.
 `cached` is the caller's last slice for the same query. A source may return that very object if the
 board is still at its version, which saves the caller from rendering it again.
 
@@ -48,15 +49,14 @@ async def read(address: Address, query: BoardQuery, cached: BoardSlice | None = 
     # The mode, the season and any friends came from the database, whatever the source is.
     latest = database_as_of(datetime.now(UTC)) if _HAS_REGIONS else None
     is_follower = _HAS_REGIONS and follower.is_following()
+    if cached is not None and cached.is_fallback:  # It must not pass for the index's own slice.
+        cached = None
     for source in _sources_of(address, is_follower):
         if found := await source(address, query, cached):
             board_slice, as_of = found
             as_of = max(as_of, address.rulebook.created_at)
             return Reading(address, board_slice, min(as_of, latest) if latest else as_of)
-    if is_follower:
-        detail = "has yet to reach this region. Ask again."
-    else:
-        detail = "is being rebuilt. Ask again in a moment."
+    detail = "has yet to reach this region. Ask again."
     raise Problem("board_rebuilding", f"The index of {address.board_id} {detail}")
 
 

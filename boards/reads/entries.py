@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Annotated
 
-from msgspec import Raw
+from msgspec import UNSET, Meta, Raw, UnsetType
 
 from boards.access.authentication import Caller
 from boards.metadata import ShownMetadata
@@ -26,7 +27,10 @@ class Entry(Shape, omit_defaults=True, gc=False):
     tiebreaks: list[int] | None = None
     metadata: ShownMetadata = None
     tiebreaks_text: list[str] | None = None
-    board_rank: int | None = None
+    board_rank: (
+        Annotated[int | None, Meta(description="On a friends board. Null in a `fallback` answer.")]
+        | UnsetType
+    ) = UNSET
 
 
 class Audiences:

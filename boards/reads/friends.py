@@ -6,11 +6,12 @@ from datetime import datetime
 from itertools import compress
 
 from cachetools import LRUCache
+from msgspec import UNSET
 
 from boards.ranking.ordering import FRIENDS, PUBLIC, cache_size
 from boards.reads import dispatch, entries
 from boards.reads.address import Address
-from boards.reads.answers import BoardAnswer, heading
+from boards.reads.answers import BoardAnswer, Fallback, heading
 from boards.reads.entries import Entry
 from boards.reads.queries import BoardSlice, OfPlayers
 from foundation.http.problems import Problem
@@ -26,6 +27,7 @@ LIST_PATIENCE_SECONDS = 1
 class FriendsAnswer(BoardAnswer):
     entries: list[Entry]
     me: Entry | None
+    fallback: Fallback = UNSET
 
 
 def _load_lists(players: list[tuple[int, str]]) -> list[list[bytes]]:
@@ -67,7 +69,7 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
     key, ordering = (address.key_prefix, me), rulebook.ordering
     last = _last_reads.get(key)
     listed, listed_at = await _list_or_last(rulebook.game_id, player_id, last, now)
-    query = OfPlayers([me, *listed], last.members if last else {})
+    query = OfPlayers([me, *listed], last.members if last else {}, may_estimate=True)
     cached = last.slice if last and last.listed == listed else None
     reading = await dispatch.read(address, query, cached)
     found = reading.slice
@@ -90,14 +92,16 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
     def entries_of(start: int, stop: int) -> list[Entry]:
         shown = entries.unmasked(rulebook, ranks[start:stop], listing[start:stop])
         for entry, board_rank in zip(shown, board_ranks[start:stop], strict=True):
-            entry.board_rank = board_rank
+            entry.board_rank = None if found.is_fallback else board_rank
         return shown
 
     mine = None
     if me in last.members:
         at = listing.index(last.members[me])
         mine = entries_of(at, at + 1)[0]
-    return FriendsAnswer(*heading(reading, now), entries_of(0, limit), mine)
+    return FriendsAnswer(
+        *heading(reading, now), entries_of(0, limit), mine, found.is_fallback or UNSET
+    )
 
 
 async def _list_or_last(

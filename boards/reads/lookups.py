@@ -22,10 +22,16 @@ class RankForAnswer(BoardAnswer):
 
 
 async def players(
-    address: Address, viewer: Caller | None, player_ids: Sequence[str], now: datetime
+    address: Address,
+    viewer: Caller | None,
+    player_ids: Sequence[str],
+    now: datetime,
+    *,
+    may_estimate: bool = False,
 ) -> PlayersAnswer:
     """Players who are hidden from the viewer are left out, like those who are unranked."""
-    reading = await dispatch.read(address, OfPlayers([each.encode() for each in set(player_ids)]))
+    query = OfPlayers([each.encode() for each in set(player_ids)], may_estimate=may_estimate)
+    reading = await dispatch.read(address, query)
     shown = entries.show(address.rulebook, viewer, *reading.slice.sorted_by_place())
     named = [entry for entry in shown if entry.player_id is not None]
     return PlayersAnswer(*heading(reading, now), named)

@@ -43,6 +43,7 @@ class OfPlayers(msgspec.Struct, frozen=True):
     player_ids: Sequence[bytes]
     # Their members at an earlier read, by player ID. An unchanged one is found in half the time.
     last_seen: Mapping[bytes, bytes] = {}
+    may_estimate: bool = False  # This allows approximate ranks while the index is out of reach.
 
 
 class RankFor(msgspec.Struct, frozen=True):
@@ -88,6 +89,7 @@ class BoardSlice(msgspec.Struct):
     members: Sequence[bytes]
     error_bound: int = 0  # The most by which an estimated rank is off. It then has no place.
     baseline: Baseline | None = None
+    is_fallback: bool = False  # It comes from a large board's summary, in place of the index.
 
     def sorted_by_place(self) -> tuple[list[int], list[bytes]]:
         """The ranks and the members, for an answer to `OfPlayers`."""

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 from cachetools import LRUCache
+from msgspec import UNSET
 
 from boards.access.authentication import Caller
 from boards.reads import cursors, dispatch, entries
 from boards.reads.address import Address
-from boards.reads.answers import BoardAnswer, heading
+from boards.reads.answers import BoardAnswer, Fallback, heading
 from boards.reads.dispatch import Reading
 from boards.reads.entries import Entry
 from boards.reads.queries import BoardSlice, PageQuery
@@ -24,6 +25,7 @@ class TopAnswer(BoardAnswer):
     entries: list[Entry]
     next_cursor: str | None
     previous_cursor: str | None
+    fallback: Fallback = UNSET
 
 
 class _Rendering(NamedTuple):
@@ -45,7 +47,7 @@ class CachedPage:
     def answer(
         self, reading: Reading, viewer: Caller | None, now: datetime
     ) -> tuple[TopAnswer, str]:
-        """The answer and its ETag, which covers everything but `asOf`."""
+        """The answer and its ETag, which covers everything but `asOf`. A fallback has none."""
         audience = self._audiences.of(viewer)
         if (shown := self._renderings.get(audience)) is None:
             shown = self._render(reading.address, viewer)
@@ -53,6 +55,9 @@ class CachedPage:
                 self._renderings[audience] = shown
         head = heading(reading, now)
         answer = TopAnswer(*head, shown.entries, self.next_cursor, self.previous_cursor)
+        if self.slice.is_fallback:
+            answer.fallback = True
+            return answer, ""
         tag = f"{self.slice.version}-{shown.digest}-{answer.season_state}-{answer.stale:d}"
         return answer, f'"{tag}"'
 

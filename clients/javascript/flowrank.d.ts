@@ -19,8 +19,8 @@ export interface Entry {
 }
 
 export interface FriendEntry extends Entry {
-  /** The rank on the whole board. `rank` is among the friends. */
-  boardRank: number;
+  /** The rank on the whole board. `rank` is among the friends. Null in a `fallback` answer. */
+  boardRank: number | null;
 }
 
 export interface Status {
@@ -31,6 +31,8 @@ export interface Status {
   stale: boolean;
   asOf: string;
   playerCount: number;
+  /** While a large board is read without its index: only its top, friends and approximate ranks. */
+  fallback?: true;
 }
 
 export interface Answer extends Status {

@@ -249,12 +249,12 @@ class Subscription {
       // A copy, since the next patch counts on the entries staying as they are.
       this.#call(this.#options.onView, view, structuredClone(body));
     }
-    const { boardId, seasonId, seasonState, stale, asOf, playerCount } = body;
-    const summary = `${boardId} ${seasonState} ${stale}`;
+    const { boardId, seasonId, seasonState, stale, asOf, playerCount, fallback } = body;
+    const summary = `${boardId} ${seasonState} ${stale} ${fallback}`;
     if (type === "status" || summary !== this.#status) {
       this.#status = summary;
       const status = { boardId, seasonId, seasonState, stale, asOf, playerCount };
-      this.#call(this.#options.onStatus, status);
+      this.#call(this.#options.onStatus, fallback ? { ...status, fallback } : status);
     }
   }
 

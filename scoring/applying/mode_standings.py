@@ -237,8 +237,10 @@ def _entries(changes: list[StandingChange], key_length: int, repairing: bool) ->
             old_id = new_id = old and new_id
         else:
             old_id = old and player_id_in(old.member, key_length).decode()
+        old_key = old.member[:key_length] if old else b""
         if old_id and old_id != new_id:  # They left, or were erased and go by another ID.
-            entries.append(EntryUpdate(old_id, b"", -1))
+            entries.append(EntryUpdate(old_id, old_key, b"", -1))
+            old_key = b""
         if new and new_id and (old is None or old.member != new.member):
-            entries.append(EntryUpdate(new_id, new.member, int(old_id != new_id)))
+            entries.append(EntryUpdate(new_id, old_key, new.member, int(old_id != new_id)))
     return entries

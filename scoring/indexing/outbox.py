@@ -15,6 +15,7 @@ from boards.ranking.index import Layout
 from boards.ranking.ordering import Ranking, key_length_of
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import kind_of
+from boards.summaries import upkeep
 from foundation.regions import fence
 from foundation.stores.postgres import Statements, as_json
 from scoring.indexing import freshness_metric
@@ -28,6 +29,7 @@ RECORDS_PER_QUERY = 100
 NEAR_RECORDS = 40
 MICROSECOND = timedelta(microseconds=1)
 
+_encode = msgspec.msgpack.encode
 _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 
 
@@ -61,6 +63,7 @@ class StoredBoard(NamedTuple):
 
 class EntryUpdate(NamedTuple):
     player_id: str
+    old_key: bytes  # Their sort key until now, or empty if they join the board.
     member: bytes  # Empty if the player leaves the board.
     count_change: int
 
@@ -114,21 +117,25 @@ def append(
 
     A scope that has no index needs no record.
     """
-    appended, rows = [], []
+    appended, rows, grown = [], [], []
     for board, entries in steps:
-        records = []
+        records, was_small = [], board.player_count <= upkeep.MIN_PLAYERS
         if kind_of(board.scope).has_index:
             for part in _in_records(entries):
                 previous, board = board.version, _moved_on(board, part)
                 changes = {entry.player_id: entry.member for entry in part}
                 record = Record(previous, board.version, board.player_count, changes)
                 records.append(record)
-                packed = msgspec.msgpack.encode(changes)
-                rows.append(record._asdict() | {"board": board.id, "changes": packed})
+                old_keys = {entry.player_id: entry.old_key for entry in part}
+                packed = {"changes": _encode(changes), "replaced": _encode([*old_keys.values()])}
+                rows.append(record._asdict() | packed | {"board": board.id})
+            if was_small and board.player_count > upkeep.MIN_PLAYERS:
+                grown.append(board.id)
         else:
             board = _moved_on(board, entries)
         appended.append((board, records))
     _store([board for board, _ in appended], rows, due_at)
+    upkeep.want(grown)
     return appended
 
 

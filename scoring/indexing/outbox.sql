@@ -45,10 +45,12 @@ WHERE board.id = ANY (ARRAY(SELECT json_array_elements_text(%(boards)s::json)::b
 -- name: store
 -- In: records (a JSON list), due_at, boards (a JSON object of row ID -> [version, player count]).
 WITH stored AS (
-    INSERT INTO scoring_outboxrecord (board_id, previous, version, player_count, due_at, changes)
-    SELECT board, previous, version, player_count, %(due_at)s::timestamptz, decode(changes, 'base64')
-    FROM json_to_recordset(%(records)s::json)
-        AS record (board bigint, previous bigint, version bigint, player_count bigint, changes text)
+    INSERT INTO scoring_outboxrecord (board_id, previous, version, player_count, due_at, changes, replaced)
+    SELECT board, previous, version, player_count, %(due_at)s::timestamptz,
+           decode(changes, 'base64'), decode(replaced, 'base64')
+    FROM json_to_recordset(%(records)s::json) AS record (
+        board bigint, previous bigint, version bigint, player_count bigint, changes text, replaced text
+    )
 ), sent AS MATERIALIZED (SELECT %(boards)s::jsonb AS boards)
 UPDATE boards_board SET
     version = ((SELECT boards FROM sent) -> id::text ->> 0)::bigint,

@@ -9,6 +9,7 @@ from boards.models import Board
 from boards.models.standings import HAS_INDEX
 from boards.ranking.index import Layout
 from boards.rules.rulebook import ARCHIVED
+from boards.summaries import upkeep
 from foundation.stores import redis
 from scoring.indexing import health, outbox, pacing
 from scoring.indexing.outbox import StoredBoard
@@ -36,6 +37,7 @@ def suspects() -> list[StoredBoard]:
     position.after = max(layouts) if len(layouts) == BOARDS_PER_ROUND else 0
     pacing.save_position("patrol", position)
     boards = [board for board in outbox.load_boards(list(layouts)) if board.is_indexed]
+    upkeep.want([board.id for board in boards if board.player_count > upkeep.MIN_PLAYERS])
     runs = _runs_within_reach(boards, layouts)
     found = []
     # The layout of each index that looks sound so far, and its player count where that is known.

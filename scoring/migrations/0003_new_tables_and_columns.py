@@ -137,6 +137,7 @@ class Migration(ResumableMigration):
         migrations.AddField(
             "inboxitem", "player_ids", ArrayField(models.BigIntegerField(), null=True)
         ),
+        migrations.AddField("outboxrecord", "replaced", models.BinaryField(null=True)),
         migrations.AddField("inboxitem", "player_addresses", models.TextField(null=True)),
         migrations.AddField(
             "inboxitem",

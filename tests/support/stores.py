@@ -8,7 +8,7 @@ from django.db import connection
 
 from boards.models import Board
 from boards.ranking import index
-from boards.reads.sources import redis_index, standings
+from boards.reads.sources import redis_index, standings, summarized
 from foundation.stores import redis
 
 REDIS_READS = {
@@ -57,10 +57,14 @@ def forget_indexes():
 
 
 @contextmanager
-def as_if_large():
-    """Boards count as too large to be read from PostgreSQL, so only the index can answer."""
+def as_if_large(*, with_summaries=False):
+    """Boards count as too large to be read whole. Without summaries, only the index can answer."""
     standings._shared.snapshots.clear()
-    with mock.patch.object(standings, "MAX_PLAYERS", 0):
+    read = summarized.read if with_summaries else mock.AsyncMock(return_value=None)
+    with (
+        mock.patch.object(standings, "MAX_PLAYERS", 0),
+        mock.patch.object(summarized, "read", read),
+    ):
         yield
     standings._shared.snapshots.clear()
 

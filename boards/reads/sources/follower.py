@@ -19,7 +19,7 @@ from boards.ranking import freshness
 from boards.ranking.freshness import Freshness
 from boards.reads.address import Address
 from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
-from boards.reads.sources import redis_index, standings
+from boards.reads.sources import redis_index, standings, summarized
 from boards.reads.sources.last_sweep import NO_SWEEP, as_of_by
 from foundation.regions import role, serving
 from foundation.stores import redis
@@ -65,7 +65,8 @@ async def read_standby(
         as_of = as_of_by(_standby_sweep(), address)
         snapshot = await standings.snapshot_of(address)
         if snapshot.too_large:
-            return None
+            found = await summarized.read(address, snapshot.board_id or 0, query, _standby_sweep())
+            return found and _Candidate(found.slice, found.as_of)
         return _Candidate(await snapshot.read(query), as_of, snapshot.board_id is not None)
 
     if address.kind.has_index:

@@ -66,20 +66,14 @@ class _BoardState(NamedTuple):
     changes: list[bytes] | None
 
 
-class Snapshot(RankedList):
-    """A whole board at one version. It is immutable: it is read while a thread loads the next."""
+class SortedMembers(RankedList):
+    """A board's members in memory, from the first on."""
 
-    def __init__(
-        self, ordering: Ordering, state: _BoardState, version: int, members: list[bytes] | None
-    ) -> None:
-        self.board_id = state.board_id
-        self.run_start = state.run_start
-        self.stored_version = version
-        self.version = max(version, state.run_start)
-        self.too_large = members is None
-        self.members = members or []
-        self.player_count = len(self.members)
+    def __init__(self, ordering: Ordering, version: int, members: list[bytes]) -> None:
         self.ordering = ordering
+        self.version = version
+        self.members = members
+        self.player_count = len(members)
 
     @cached_property
     def _by_player(self) -> dict[bytes, bytes]:
@@ -116,6 +110,21 @@ class Snapshot(RankedList):
         if self.ordering.ranking != "dense":
             return self.members
         return list(dict.fromkeys(map(self.ordering.tie, self.members)))
+
+
+class Snapshot(SortedMembers):
+    """A whole board at one version. It is immutable: it is read while a thread loads the next."""
+
+    def __init__(
+        self, ordering: Ordering, state: _BoardState, version: int, members: list[bytes] | None
+    ) -> None:
+        super().__init__(ordering, max(version, state.run_start), members or [])
+        self.board_id = state.board_id
+        self.run_start = state.run_start
+        self.stored_version = version
+        self.too_large = members is None
+        if self.too_large:
+            self.player_count = state.player_count or 0
 
     def moved_to(self, state: _BoardState) -> "Snapshot | None":
         """Applies the state's records. Returns None if they do not lead on from this version."""

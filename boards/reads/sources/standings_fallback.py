@@ -1,19 +1,26 @@
 """Reads from the standings in place of an index that cannot be used, and asks for its repair.
 
+A small board is read whole, and a large one through its summary, which cannot answer every query.
+
 The standings run a little ahead of the index. So each version that is served from them becomes the
 board's *minimum version*: no web process serves the index again until it has caught up that far.
 """
+
+from datetime import timedelta
 
 from redis import RedisError
 
 from boards import wakeups
 from boards.catalog import catalog
 from boards.ranking import index
+from boards.ranking.time_to_return import seconds_until_back
 from boards.reads.address import Address
 from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
+from boards.reads.sources import present_profiles, summarized
 from boards.reads.sources.last_sweep import as_of_by, last_sweep
 from boards.reads.sources.redis_index import reader_of
-from boards.reads.sources.standings import Snapshot, snapshot_of
+from boards.reads.sources.standings import snapshot_of
+from foundation.http.problems import Problem
 from foundation.stores import redis
 from foundation.stores.batching import Batcher
 from foundation.stores.postgres import Statements, as_json, lookups
@@ -25,7 +32,7 @@ MIN_VERSIONS_CHANNEL = "flowrank_min_versions"
 _RAISE_MIN_VERSION = Script(__file__, "raise_min_version")
 
 
-async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -> DatedSlice | None:
+async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -> DatedSlice:
     # The index has just been tried. If Redis hangs, fetching the sweep again would only add a wait.
     as_of = as_of_by(last_sweep.known, address)
     # Another reader may be given a newer version while this one loads, so it tries twice.
@@ -34,28 +41,43 @@ async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -
         if snapshot.board_id is None:  # It has had no score, so it has no index to repair.
             return await snapshot.read(query), as_of
         if snapshot.too_large:
-            wakeups.after_unusable_index(snapshot.board_id)
+            if found := await _from_summary(address, snapshot.board_id, query):
+                return found
             break
-        if await _raise_min_version(address, snapshot) <= snapshot.version:
-            return await snapshot.read(query), as_of
-    return None
+        seen = await _raise_min_version(
+            address, snapshot.board_id, snapshot.stored_version, snapshot.run_start
+        )
+        if seen <= snapshot.version:
+            whole = await snapshot.read(query)
+            return await present_profiles.applied_to(whole, address, snapshot.board_id), as_of
+    seconds = await seconds_until_back(address.key_prefix, snapshot.player_count)
+    detail = f"The index of {address.board_id} is being rebuilt. Ask again in {seconds} s."
+    raise Problem("board_rebuilding", detail, retry_after=timedelta(seconds=seconds))
 
 
-async def _raise_min_version(address: Address, snapshot: Snapshot) -> int:
+async def _from_summary(address: Address, board_id: int, query: BoardQuery) -> DatedSlice | None:
+    wakeups.after_unusable_index(board_id)
+    if (found := await summarized.read(address, board_id, query, last_sweep.known)) is None:
+        return None
+    board_slice, board, as_of = found
+    seen = await _raise_min_version(address, board_id, board.version, board.run_start)
+    board_slice.version = max(board_slice.version, seen)
+    return board_slice, as_of
+
+
+async def _raise_min_version(address: Address, board_id: int, stored: int, run_start: int) -> int:
     """Returns the highest version that any reader may have been given before."""
-    assert snapshot.board_id is not None
+    version = max(stored, run_start)
     reader = reader_of(address.key_prefix)
     seen = max(reader.newest, reader.min_version)
-    command = _RAISE_MIN_VERSION.command(
-        [index.meta_key(address.key_prefix)], [snapshot.stored_version, snapshot.run_start]
-    )
+    command = _RAISE_MIN_VERSION.command([index.meta_key(address.key_prefix)], [stored, run_start])
     try:
         seen = max(seen, int(await redis.index.call(command)))
-        wakeups.after_unusable_index(snapshot.board_id)
+        wakeups.after_unusable_index(board_id)
     except RedisError:
-        if snapshot.version > reader.min_version:
-            await _notifications.submit(f"{snapshot.version} {address.key_prefix.decode()}")
-    reader.refuse_below(snapshot.version)
+        if version > reader.min_version:
+            await _notifications.submit(f"{version} {address.key_prefix.decode()}")
+    reader.refuse_below(version)
     return seen
 
 

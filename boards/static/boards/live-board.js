@@ -30,6 +30,7 @@ export class LiveBoard {
    * - `standIn` reads the "top" only while the feed is offline.
    * - `onOutdated` is called when the board has gone or its season has changed, which only the
    *   server can draw.
+   * - `onFallback` is told, with each message, whether the board is being read without its index.
    * - `stillSign` is the sign for standings that are right as of a time, but are not being followed.
    */
   constructor(root, client, options) {
@@ -104,6 +105,8 @@ export class LiveBoard {
     if (!this.#options.poll) this.#pollWorked = null;
     this.#after("overdue", OVERDUE_MS, () => this.#lose("connecting"));
     if (this.#isOfThisPage(status)) this.#count(status);
+    this.#each("[data-if-fallback]", (each) => (each.hidden = !status.fallback));
+    this.#options.onFallback?.(Boolean(status.fallback));
     this.#sign();
   }
 

@@ -33,13 +33,17 @@ function follow(root) {
   // browser allows to one host, and no link would then open.
   const isCard = root.matches(".teaser");
   const transport = isCard ? "websocket" : null;
+  // Without the index a feed has no neighbours, and only the server draws the rank in their place.
+  const isEstimate = "estimate" in root.dataset;
+  const top = hasTop && !isLaterPage ? length : hasTop || isEstimate ? 1 : null;
   const liveBoard = new LiveBoard(root, client, {
-    views: { top: hasTop ? (isLaterPage ? 1 : length) : null, player, radius, transport },
+    views: { top, player, radius, transport },
     poll: isLaterPage ? readTop : null,
     standIn: isCard ? readTop : null,
     stillSign: "still",
     onView: (view, body) => panels.forEach((panel) => panel.view === view && panel.show(body)),
     onOutdated: () => redrawing.soon(),
+    onFallback: (isFallback) => player && isFallback !== isEstimate && redrawing.soon(),
   });
 
   const pause = root.querySelector("[data-pause]");

@@ -40,12 +40,14 @@ class Top(BoardAnswer):
     entries: list[Entry]
     next_cursor: str | None
     previous_cursor: str | None
+    fallback: bool = False  # A large board is being read without its index.
 
 
 class Rank(BoardAnswer):
     entry: Entry | None
     percentile: float | None
     error_bound: int = 0  # With `accuracy="approximate"`, the most by which the rank is off.
+    fallback: bool = False
 
 
 class Around(BoardAnswer):
@@ -55,6 +57,7 @@ class Around(BoardAnswer):
 class Friends(BoardAnswer):
     entries: list[Entry]
     me: Entry | None
+    fallback: bool = False  # Then each `board_rank` is None.
 
 
 class Players(BoardAnswer):
