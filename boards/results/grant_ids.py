@@ -49,8 +49,12 @@ def _winner_key(secret: bytes, winner: Winner) -> str:
         return winner.kept_hash.hex()
     if winner.external_id is None:  # They were erased before any such hash was kept.
         return f"row-{winner.row_id}"
-    # The trigger `keep_winner_hash` computes the same.
-    return hashlib.sha256(f"winner:{winner.external_id}".encode() + secret).hexdigest()
+    return winner_hash(secret, winner.external_id).hex()
+
+
+def winner_hash(secret: bytes, player_id: str) -> bytes:
+    """The trigger `keep_winner_hash` computes the same."""
+    return hashlib.sha256(f"winner:{player_id}".encode() + secret).digest()
 
 
 def current_series(mode: Mode) -> int:

@@ -42,6 +42,16 @@ class Migration(ResumableMigration):
             ],
         ),
         migrations.CreateModel(
+            name="OwedPlace",
+            fields=[
+                ("id", row_id()),
+                ("country", models.TextField(null=True)),
+                ("player", reference("boards.player")),
+                ("season", owner("boards.season")),
+            ],
+            options={"indexes": [models.Index(fields=["player"], name="owed_places_by_player")]},
+        ),
+        migrations.CreateModel(
             name="SkippedChange",
             fields=[
                 ("id", row_id()),

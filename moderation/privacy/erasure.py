@@ -31,9 +31,10 @@ from foundation.stores.postgres import Statements
 from moderation.models import Erasure
 from moderation.privacy import stored_text
 from scoring.consuming import aside
+from scoring.correcting import erased_players
 from scoring.correcting.corrections import Correction, modes_in_parts
 from scoring.indexing import health, outbox, redis_snapshots
-from scoring.models import Case, CaseState, FinalizeRequest, ModePurge, Refold
+from scoring.models import Case, CaseState, FinalizeRequest, ModePurge, OwedPlace, Refold
 from scoring.review import opening
 
 sql = Statements(__file__)
@@ -110,10 +111,11 @@ def blank(
         unfinished = TextErasure.objects.filter(game_id=game_id, external_id=player_id)
         return unfinished.values_list("player_id", flat=True).last()
     _owe_text_erasure(player, player_id)
+    Exclusion.objects.filter(player=player).update(id_hash=id_hash)
+    erased_players.note_owed_places(player)
     Player.objects.filter(id=player.id).update(
         external_id=None, name=None, country=None, described_at=None, visibility=Visibility.PRIVATE
     )
-    Exclusion.objects.filter(player=player).update(id_hash=id_hash)
     spent = Entrant.objects.filter(player=player, attempts_used__gt=0)
     spent.update(id_hash=id_hash, is_entered=False)
     correction.recount_everywhere(player.id, may_reject=True)
@@ -210,6 +212,8 @@ def _scrub_standings(player: int, mode_ids: list[int], now: datetime) -> bool:
     """False if results are being written from standings that still had the player's country."""
     correction = Correction(mode_ids, now)
     sealed = [row[0] for row in sql("sealed_seasons", player=player, modes=mode_ids)]
+    owed = OwedPlace.objects.filter(player_id=player, season__mode_id__in=mode_ids)
+    sealed += owed.values_list("season_id", flat=True)
     unmarked = Season.objects.filter(id__in=sealed, has_erasures=False)
     unmarked.update(has_erasures=True, next_step_at=names.EPOCH)
     correction.recount(dict.fromkeys(mode_ids, (player,)), with_archives=True, may_reject=True)

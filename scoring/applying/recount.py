@@ -46,13 +46,15 @@ def recount(
     on_overflow: Literal["raise", "reject_events", "drop_standing"],
     *,
     bans_reach_sealed: bool = False,
+    spared: Collection[int] = (),
     without: Collection[int] = (),
 ) -> None:
     """Recounts the players in each mode. A player's events are read once for all the modes.
 
     If a total does not fit in 64 bits, `on_overflow` says whether to raise `ScoreOverflow`, reject
     the events that arrived too late to fit, or leave the player off that board. A ban changes a
-    sealed season only with `bans_reach_sealed`. `without` has the row IDs of events to leave out.
+    sealed season only with `bans_reach_sealed`, and never for the erased players in `spared`.
+    `without` has the row IDs of events to leave out.
     """
     wanted = [each.wanted() for each in modes]
     merged = merge_events([each.standings.rulebook for each in modes], wanted, without)
@@ -64,10 +66,11 @@ def recount(
             events = merged[player, asked.mode]
             own = _empty_standings(standings, player, asked.seasons, start | events)
             if standings.players[player].is_excluded:
+                stays = player in spared or not bans_reach_sealed
                 own = {
                     slug: each
                     for slug, each in own.items()
-                    if each.season.is_sealed and each.stored and not bans_reach_sealed
+                    if stays and each.season.is_sealed and (each.stored or each.final_country)
                 }
             _add_merged(policy, own, start)
             _add_merged(policy, own, events)

@@ -34,6 +34,7 @@ from scoring.applying.mode_standings import (
 from scoring.applying.player_standings import StandingChange
 from scoring.applying.recount import Recount, recount
 from scoring.applying.teams.overflow import OverflowGuard, save_within_limits
+from scoring.correcting import erased_players
 from scoring.correcting.verdicts import UNVERIFIED
 from scoring.event_log import statuses
 from scoring.event_log.events import EventRow, load_rows
@@ -128,6 +129,8 @@ class Correction:
         if not rulebooks:
             return
         details = load_player_details({each for own in players.values() for each in own}, self._now)
+        erased = [player for player, each in details.items() if each.identity.is_erased]
+        spared = erased_players.not_banned(erased) if sealed else set()
 
         def prepare(rulebook: Rulebook, guarded: Collection[str]) -> Recount:
             own = {player: details[player] for player in players[rulebook.mode_id]}
@@ -140,6 +143,7 @@ class Correction:
         def attempt(guarded: Collection[str]) -> Saved:
             modes = [prepare(rulebook, guarded) for rulebook in rulebooks]
             mode_standings.load([each.standings for each in modes])
+            erased_players.load_owed_places([each.standings for each in modes], spared)
             for each in modes:
                 for slug in each.sealed:
                     name = f"{each.standings.rulebook}:{slug}"
@@ -148,6 +152,7 @@ class Correction:
                 modes,
                 "reject_events" if may_reject else "raise",
                 bans_reach_sealed=bans_reach_sealed,
+                spared=spared,
             )
             return mode_standings.save([each.standings for each in modes], self._now)
 

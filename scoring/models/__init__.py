@@ -6,6 +6,7 @@ from scoring.models.decisions import (
     Decision,
     FinalRecount,
     LastDecisionTakenIn,
+    OwedPlace,
     SkippedChange,
 )
 from scoring.models.events import Event, EventContext, MissedSeason, Outcome, Receipt, StoredEvent

@@ -122,3 +122,15 @@ class FinalRecount(models.Model):
     class Meta:
         app_label = "moderation"
         indexes = [models.Index(fields=["player"], name="final_recounts_by_player")]
+
+
+class OwedPlace(models.Model):
+    """A sealed season that lacked a decision on a player when they were erased."""
+
+    season = models.ForeignKey(Season, models.CASCADE, related_name="+")
+    player = reference(Player)
+    country = models.TextField(null=True)  # Only if the mode has country boards.
+
+    class Meta:
+        app_label = "moderation"
+        indexes = [models.Index(fields=["player"], name="owed_places_by_player")]

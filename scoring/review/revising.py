@@ -12,12 +12,11 @@ from itertools import islice
 from django.db import transaction
 
 from boards import audit, locks
-from boards.models import Exclusion, Player, Season
+from boards.models import Player, Season
 from foundation.http.problems import Problem
 from scoring.correcting import corrections
 from scoring.correcting.corrections import Correction
-from scoring.event_log.decisions import effect_of
-from scoring.models import Action, Decision, FinalRecount
+from scoring.models import FinalRecount
 from scoring.review import skipped
 
 PLAYERS_PER_TRANSACTION = 200
@@ -83,22 +82,7 @@ def _recount(
     correction = Correction(sealed, datetime.now(UTC))
     # Delete the owed recounts first, since this recount may miss a ban that commits later.
     FinalRecount.objects.filter(season__in=seasons, player_id__in=players).delete()
-    # A recount treats an erased player as banned, but an erased player keeps their final place.
-    erased = Player.objects.filter(id__in=players, external_id=None).values_list("id", flat=True)
-    staying = {player for player in erased if not _is_banned(player)}
-    for group, bans_count in ((staying, False), (set(players) - staying, True)):
-        correction.recount(
-            dict.fromkeys(sealed, group),
-            sealed=sealed,
-            bans_reach_sealed=bans_count,
-            may_reject=True,
-        )
+    in_each_mode = dict.fromkeys(sealed, players)
+    correction.recount(in_each_mode, sealed=sealed, bans_reach_sealed=True, may_reject=True)
     skipped.forget_changes(seasons, players)
     correction.owe_revisions(actor, reason)
-
-
-def _is_banned(erased: int) -> bool:
-    """Finds the bans through the decisions, since a ban passes to a new player with the same ID."""
-    decisions = Decision.objects.filter(player_id=erased, action=Action.BAN)
-    row_ids = [row_id for each in decisions for row_id, _ in effect_of(each).exclusions]
-    return Exclusion.objects.filter(id__in=row_ids, is_active=True).exists()

@@ -1,7 +1,7 @@
 """A change to a player of many modes is made in parts, and holds up nobody else."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from unittest import mock
@@ -11,7 +11,8 @@ from django.db import connection, transaction
 
 from api import decisions as decisions_api
 from boards import audit, locks
-from boards.models import Game, Mode, Season, Standing
+from boards.models import Game, Mode, Player, Revision, Season, Standing
+from boards.results.grant_ids import Winner, grant_id
 from foundation.stores.pooling import own_connection
 from moderation import tasks as moderation_tasks
 from moderation.decisions import decide as deciding
@@ -32,7 +33,7 @@ from tests.support.draining import drain_all, own_modes_only
 from tests.support.interruptions import ago
 from tests.support.moderating import decide, try_to, undo
 from tests.support.racing import at_once
-from tests.support.seasons import end_season, revise, start_season, state_of, transition
+from tests.support.seasons import SEASON, end_season, revise, start_season, state_of, transition
 from tests.support.stores import traces
 from tests.support.waiting import eventually
 from tests.support.work import counted
@@ -259,14 +260,15 @@ def final_seasons(game, small_parts):
     """Ava beat Ben in five final seasons: three of the first level, and one of each of two more."""
     paths, schedules = [], [{"every": "manual", "rewards": [{"id": "gold", "toRank": 1}]}]
     for level, season_count in zip(LEVELS, (3, 1, 1), strict=False):
-        game.mode(level, schedules=schedules, lateWindowSeconds=86_400)
+        game.mode(level, schedules=schedules, lateWindowSeconds=86_400, countryBoards=True)
         for number in range(season_count):
             starts_at = ago(hours=10 - number)
             span = {"startsAt": starts_at, "endsAt": starts_at + timedelta(minutes=30)}
             paths.append(f"modes/{level}/seasons/S{number}")
             game.put(paths[-1], {name: at.isoformat() for name, at in span.items()})
             results = [("ava", 9), ("ben", 1)]
-            game.batch([game.event(*each, starts_at, modeId=level) for each in results])
+            fields = {"modeId": level, "country": "DE"}
+            game.batch([game.event(*each, starts_at, **fields) for each in results])
     for path in paths:
         for state in ("review", "finalized"):
             eventually(lambda to=state, path=path: body_of(transition(game, to, path), 200))
@@ -358,6 +360,59 @@ def test_erasure_does_not_lift_a_ban_that_an_undo_restored(game, final_seasons, 
         undo(game, unban, correctFinal=True)
         erase_ava(game)
     assert winners(game, final_seasons) == ["ben"] * 5
+
+
+def grant_ids(game, paths):
+    return [each["grantId"] for path in paths for each in game.get(f"{path}/rewards")["rewards"]]
+
+
+def test_unban_puts_back_a_player_who_is_erased_before_its_later_parts(
+    game, final_seasons, workers
+):
+    first_grants = grant_ids(game, final_seasons)
+    with later_parts_waiting(game, workers):
+        decide(game, "ban", playerId="ava", correctFinal=True)
+    with later_parts_waiting(game, workers):
+        decide(game, "unban", playerId="ava", correctFinal=True)
+        erase(game, "ava")
+    assert winners(game, final_seasons) == [None] * 5
+    assert grant_ids(game, final_seasons) == first_grants
+    for path in final_seasons:
+        assert scores(game.get(f"{path}/results", scope="country-DE")) == [(None, 9), ("ben", 1)]
+
+
+@pytest.mark.parametrize("is_erased_first", [False, True])
+def test_revision_is_the_same_on_either_side_of_an_erasure(game, workers, is_erased_first):
+    """Ava was never in the results, moved after the season, and comes back as a new player."""
+    start_season(game, [{"id": "gold", "toRank": 1}], policy="cumulative", countryBoards=True)
+    for player_id, score in [("ava", 9), ("ben", 1)]:
+        game.submit(player_id, score, country="DE")
+    decide(game, "ban", playerId="ava")
+    game.show(game.event("ava", 100))
+    end_season(game)
+    game.player("ava", country="FR")
+    decide(game, "unban", playerId="ava")
+    winner = Winner.of(Player.objects.get(game__slug=game.id, external_id="ava"))
+    with workers.paused(tasks.finalize) if is_erased_first else nullcontext():
+        assert game.call("POST", f"{SEASON}/revisions", {"reason": "a test"}).is_success
+        if not is_erased_first:
+            eventually(lambda: winners(game, [SEASON]) == ["ava"])
+        erase_ava(game)
+        game.player("ava")
+    eventually(lambda: winners(game, [SEASON]) == [None])
+    for scope in ("global", "country-DE"):
+        assert scores(game.get(f"{SEASON}/results", scope=scope)) == [(None, 9), ("ben", 1)]
+    revision = Revision.objects.get(season__mode__game__slug=game.id, number=2)
+    assert grant_ids(game, [SEASON]) == [grant_id(revision, "global", "gold", winner)]
+    eventually(lambda: Season.objects.get(id=revision.season_id).has_erasures)
+
+
+def test_undone_ban_takes_no_place_from_an_erased_player(game, final_seasons, workers):
+    ban = decide(game, "ban", playerId="ava")
+    erase(game, "ava")
+    with later_parts_waiting(game, workers):
+        undo(game, ban, correctFinal=True)
+    assert winners(game, final_seasons) == [None] * 5
 
 
 def test_mode_is_deleted_while_a_ban_owes_it_a_part(game, final_seasons, workers):

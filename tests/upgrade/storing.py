@@ -19,7 +19,12 @@ from tests.upgrade.owed import wait_until_nothing_is_owed
 from tests.upgrade.release import migration_digests
 
 # Has rows only while a prune is running.
-MAY_BE_EMPTY = {"moderation_finalrecount", "boards_keptgrantid", "scoring_refold"}
+MAY_BE_EMPTY = {
+    "moderation_owedplace",
+    "moderation_finalrecount",
+    "boards_keptgrantid",
+    "scoring_refold",
+}
 
 
 def store(release):
