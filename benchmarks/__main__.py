@@ -57,6 +57,7 @@ def parse_options() -> argparse.Namespace:
     )
     add("--active", type=int, metavar="N", help="send events for the first N players alone")
     add("--load", choices=("api", "sql"), help="how to fill a new board (by SQL above a million)")
+    add("--events", type=int, metavar="N", help="to load by SQL (one for each player)")
     add("--load-only", action="store_true", help="fill the board of --data, and run nothing")
     add("--uuids", action="store_true", help="player IDs are UUIDs of 36 bytes")
     add("--data", type=Path, metavar="DIR", help="keep the install and its board here for reuse")
@@ -66,7 +67,11 @@ def parse_options() -> argparse.Namespace:
     add("--nakama", metavar="URL", help="a running Nakama, loaded by benchmarks.nakama_load")
     add("--nakama-session-key", default=DEFAULT_SESSION_KEY, help="its session.encryption_key")
     options = parser.parse_args()
-    options.load = options.load or ("sql" if options.players > MAX_PLAYERS_BY_API else "api")
+    is_large = options.events or options.players > MAX_PLAYERS_BY_API
+    options.load = options.load or ("sql" if is_large else "api")
+    if options.events and (options.load != "sql" or options.events < options.players):
+        parser.error("--events needs a load by SQL, and at least one event for each player")
+    options.events = options.events or options.players
     if options.load_only:
         options.only = []
         if not options.data:
@@ -109,7 +114,7 @@ def running_stack(options: argparse.Namespace, population: Population) -> Iterat
         if data is None:
             data = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="flowrank-")))
         if options.load == "sql" and not (data / "env").exists():
-            sql_load.load(data.resolve(), population)
+            sql_load.load(data.resolve(), population, options.events)
         yield cleanup.enter_context(started(data.resolve(), port))
 
 
@@ -171,7 +176,7 @@ def main() -> None:
         peer_at = Address.parse(options.nakama) if options.nakama else None
         if options.load_only and options.load == "sql":
             # Redis keeps nothing over a stop, so an index built now would be thrown away.
-            sql_load.load(options.data.resolve(), population)
+            sql_load.load(options.data.resolve(), population, options.events)
             return
         with running_stack(options, population) as stack:
             passed = uvloop.run(measure(options, population, stack, peer_at))

@@ -26,6 +26,12 @@ BACK_OFF = (429, 503)
 T = TypeVar("T")
 
 
+def new_event_id() -> str:
+    """A random UUID. `uuid.uuid4` would take more of the CPU that the servers need."""
+    digits = secrets.token_hex(16)
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+
+
 class FlowRank(Service):
     name = "FlowRank"
 
@@ -173,7 +179,7 @@ class FlowRank(Service):
 
     def event_body(self, event: Event, mode: str, named: bool = False) -> dict[str, object]:
         body: dict[str, object] = {
-            "eventId": secrets.token_hex(12),
+            "eventId": new_event_id(),
             "modeId": mode,
             "playerId": self.population.id_of(event.player),
             "score": event.score,

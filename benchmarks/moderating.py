@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from secrets import token_hex
 from typing import Any
 
 from benchmarks.flowrank import (
@@ -11,6 +10,7 @@ from benchmarks.flowrank import (
     FlowRank,
     batched,
     for_each,
+    new_event_id,
 )
 from benchmarks.population import player_id
 
@@ -28,7 +28,7 @@ def event_count(flowrank: FlowRank) -> int:
 
 
 def event(mode: str, player: int, score: int, **fields: object) -> EventBody:
-    body = {"eventId": token_hex(12), "modeId": mode, "playerId": player_id(player)}
+    body = {"eventId": new_event_id(), "modeId": mode, "playerId": player_id(player)}
     return {**body, "score": score, **fields}
 
 

@@ -4,6 +4,7 @@ The API stores the first event, which makes the season and the board. PostgreSQL
 while the tables are written. The index is left for FlowRank to rebuild when it next starts.
 """
 
+import math
 import shutil
 import time
 from collections.abc import Iterator
@@ -26,15 +27,21 @@ from benchmarks.stack import Stack, started
 from foundation.stores.postgres import Statements
 from operations.local import postgres
 from operations.local.data_dir import DataDir
+from operations.local.python import PROJECT_ROOT
 from operations.local.supervisor import supervising
 
 sql = Statements(__file__)
+partitions_sql = Statements(str(PROJECT_ROOT / "scoring/history/partitions.py"))
 
 # In this order, two at a time end at about the same moment.
-TABLES = ("boards_standing", "boards_player", "scoring_event", "scoring_receipt")
+TABLES = ("scoring_storedevent", "scoring_receipt", "boards_standing", "boards_player")
 TABLES_AT_ONCE = 2
 # The tables, their indexes, and the files in which those are sorted.
-DISK_BYTES_A_PLAYER = 900
+DISK_BYTES_A_PLAYER = 350
+DISK_BYTES_AN_EVENT = 330
+# The default of the setting, and the row IDs that each partition owns.
+EVENTS_PER_PARTITION = 50_000_000
+IDS_PER_PARTITION = 10**12
 SETTINGS = {
     # A new index then needs no WAL, nor does a table filled in the transaction that emptied it.
     "wal_level": "minimal",
@@ -47,24 +54,25 @@ SETTINGS = {
 }
 
 
-def load(data: Path, population: Population) -> None:
+def load(data: Path, population: Population, events: int) -> None:
     """`data` must hold no install, since its tables are emptied."""
     data.mkdir(parents=True, exist_ok=True)
     if any(data.iterdir()):
         raise BenchmarkError(f"{data} is not empty. Give --data a new directory.")
-    needed, free = population.size * DISK_BYTES_A_PLAYER, shutil.disk_usage(data).free
+    needed = population.size * DISK_BYTES_A_PLAYER + events * DISK_BYTES_AN_EVENT
+    free = shutil.disk_usage(data).free
     if needed > free:
         raise BenchmarkError(
             f"The load needs {needed / 1e9:.0f} GB in {data}, which has {free / 1e9:.0f} GB free."
         )
-    progress(f"Loading {population.size:,} players by SQL")
+    progress(f"Loading {population.size:,} players and {events:,} events by SQL")
     began = time.perf_counter()
     with started(data, None) as stack:
         uvloop.run(_store_first_event(stack, population))
     try:
         # PostgreSQL stops first, so that a failure or Ctrl-C does not wait for the other tables.
         with ThreadPoolExecutor(TABLES_AT_ONCE) as pool, postgres_alone(data) as url:
-            _fill_tables(pool, url, population)
+            _fill_tables(pool, url, population, events)
     except psycopg.Error as error:
         raise BenchmarkError(f"The load failed, so delete {data}: {error}") from None
     progress(f"Loaded in {time.perf_counter() - began:.0f} s")
@@ -88,16 +96,27 @@ def postgres_alone(data: Path) -> Iterator[str]:
         yield url
 
 
-def _fill_tables(pool: ThreadPoolExecutor, url: str, population: Population) -> None:
+def _fill_tables(pool: ThreadPoolExecutor, url: str, population: Population, events: int) -> None:
     with psycopg.connect(url, autocommit=True, row_factory=dict_row) as connection:
         (owners,) = connection.execute(sql.text("owners"), {})
         params = owners | {"players": population.size, "uuids": population.has_uuids}
-        params |= {"stride": STRIDE, "shuffle": SHUFFLE}
+        params |= {"stride": STRIDE, "shuffle": SHUFFLE, "events": events}
+        params |= {"partition_events": EVENTS_PER_PARTITION, "partition_ids": IDS_PER_PARTITION}
+        for number in range(1, math.ceil(events / EVENTS_PER_PARTITION)):
+            _add_partition(connection, number, params)
         filling = [pool.submit(fill, url, table, sql.text(table), params) for table in TABLES]
         for filled in as_completed(filling):
             filled.result()
         connection.execute(sql.text("finish"), params)
         connection.execute("CHECKPOINT")
+
+
+def _add_partition(line: psycopg.Connection[Any], number: int, params: dict[str, Any]) -> None:
+    first, end = number * IDS_PER_PARTITION, (number + 1) * IDS_PER_PARTITION
+    for name in ("create", "attach"):
+        statements = partitions_sql.text(name).decode()
+        line.execute(statements.format(table=f"scoring_event_{number}", first=first, end=end))
+    line.execute(sql.text("note_partition"), params | {"number": number})
 
 
 def fill(url: str, table: str, insert: bytes, params: dict[str, Any]) -> None:

@@ -51,7 +51,7 @@ def load(data: Path, players: int, environment: dict[str, str]) -> None:
             line.execute(sql.text("game"), params)
             filling = [
                 pool.submit(sql_load.fill, url, table, sql.text(table), params)
-                for table in ("boards_standing", "boards_player")
+                for table in ("boards_standing", "boards_player", "scoring_event")
             ]
             for each in filling:
                 each.result()
@@ -71,7 +71,7 @@ def measure(data: Path, players: int, environment: dict[str, str]) -> Outcome:
     in_uk, teams = before
     outcome.figures.append(Figure("flowrank migrate, s", seconds))
     outcome.notes.append(f"{teams:,} teams moved, and {in_uk:,} players went from UK to GB.")
-    if after != (expected := (players, in_uk, in_uk, teams, teams)):
+    if after != (expected := (players, in_uk, in_uk, teams, teams, players)):
         outcome.faults.append(f"`counts_after` of upgrade.sql gave {after}, not {expected}.")
     return outcome
 

@@ -1,4 +1,5 @@
--- A game as release 0.1.0 stored it, but for its events, which no migration reads.
+-- A game as release 0.1.0 stored it, with one event for each player, but no receipts, which no
+-- migration reads.
 -- In: players, team_size. Teams follow the players in boards_player, as that release kept them.
 
 -- name: game
@@ -36,6 +37,10 @@ SELECT n, 1, player_id, name, country, now() FROM {{players}}
 UNION ALL
 SELECT %(players)s::int + n, 1, chr(2) || 't' || n, 'Team ' || n, NULL, now() FROM {{teams}}
 
+-- name: scoring_event
+INSERT INTO scoring_event (id, mode_id, player_id, received_at, achieved_at, external_id, columns, seasons)
+SELECT n, 1, n, now(), 'epoch', md5(player_id)::uuid, ARRAY[n], '{all-time,S1}' FROM {{players}}
+
 -- name: boards_standing
 INSERT INTO boards_standing (
     player_id, season_id, board_id, columns, achieved_at, event_id, moved, country, member
@@ -57,9 +62,10 @@ SELECT count(*) FILTER (WHERE country = 'UK'), count(*) FILTER (WHERE starts_wit
 FROM boards_player
 
 -- name: counts_after
--- Out: players, those in GB, those of them who are to be redrawn, teams, and line-ups.
+-- Out: players, those in GB, those of them who are to be redrawn, teams, line-ups and events.
 SELECT count(*), count(*) FILTER (WHERE country = 'GB'),
        (SELECT count(DISTINCT player_id) FROM boards_playerchange),
        (SELECT count(*) FROM boards_team),
-       (SELECT count(*) FROM boards_standing WHERE board_id = 3 AND cardinality(state) = 2)
+       (SELECT count(*) FROM boards_standing WHERE board_id = 3 AND cardinality(state) = 2),
+       (SELECT count(*) FROM scoring_event)
 FROM boards_player

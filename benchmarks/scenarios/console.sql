@@ -2,34 +2,33 @@
 -- In: the settings bench.copies (further events for each player) and bench.cases.
 -- Each added event is worse than its player's first, or does not count, so the board stays true.
 
-CREATE TEMPORARY TABLE loaded AS SELECT * FROM scoring_event ORDER BY id;
+CREATE TEMPORARY TABLE loaded AS SELECT * FROM scoring_storedevent ORDER BY id;
 
 -- Building an index once is several times quicker than keeping it up through millions of rows.
 CREATE TEMPORARY TABLE set_aside AS
 SELECT indexname, replace(indexdef, ' ON ONLY ', ' ON ') AS indexdef FROM pg_indexes
-WHERE tablename = 'scoring_event' AND indexname <> 'scoring_event_pkey';
+WHERE tablename = 'scoring_storedevent' AND indexname <> 'scoring_storedevent_pkey';
 DO $$ DECLARE each record; BEGIN
     FOR each IN SELECT * FROM set_aside LOOP EXECUTE format('DROP INDEX %I', each.indexname); END LOOP;
 END $$;
 
-INSERT INTO scoring_event (
-    mode_id, player_id, key_id, received_at, achieved_at, external_id, columns, seasons, producer_id
+INSERT INTO scoring_storedevent (
+    mode_id, player_id, context_id, received_at, achieved_at, external_text, score, producer_id
 )
-SELECT mode_id, player_id, key_id, received_at + copy * interval '1 ms',
-       achieved_at + copy * interval '1 ms', external_id || '-' || copy,
-       ARRAY[columns[1] - copy], seasons, 'server-' || copy
+SELECT mode_id, player_id, context_id, received_at + copy * interval '1 ms',
+       achieved_at + copy * interval '1 ms', external_uuid || '-' || copy,
+       score - copy, 'server-' || copy
 FROM loaded, generate_series(1, current_setting('bench.copies')::int) AS copy;
 
 -- One suspect event a case. Every other one is still held, and the rest have been invalidated.
 CREATE TEMPORARY TABLE suspect AS
 WITH added AS (
-    INSERT INTO scoring_event (
-        mode_id, player_id, key_id, received_at, achieved_at, external_id, columns, seasons
+    INSERT INTO scoring_storedevent (
+        mode_id, player_id, context_id, received_at, achieved_at, external_text, score
     )
-    SELECT mode_id, player_id, key_id, now(), achieved_at, external_id || '-suspect',
-           ARRAY[columns[1] * 100], seasons
+    SELECT mode_id, player_id, context_id, now(), achieved_at, external_uuid || '-suspect', score * 100
     FROM loaded ORDER BY id LIMIT current_setting('bench.cases')::int
-    RETURNING id, mode_id, player_id, columns[1] AS score
+    RETURNING id, mode_id, player_id, score
 )
 SELECT *, id % 2 = 0 AS is_open FROM added;
 

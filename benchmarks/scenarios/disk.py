@@ -4,7 +4,7 @@ from benchmarks.bench import Bench
 from benchmarks.database import Database, connected
 from benchmarks.report import Figure, Outcome
 
-EVENT_TABLES = ("scoring_event", "scoring_receipt")
+EVENT_TABLES = ("scoring_storedevent", "scoring_eventcontext", "scoring_receipt")
 
 _BYTES = """
     SELECT coalesce(sum(pg_total_relation_size(relid)), pg_total_relation_size(%s::regclass))
