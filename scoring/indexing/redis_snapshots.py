@@ -36,6 +36,8 @@ COPIED_BYTES_A_CHANGE = 8_192
 SHARE_OF_OTHER_MEMORY = 0.2
 # A repair that follows a start needs the records that are about to be too old.
 STARTING_SECONDS = 5 * 60
+# A snapshot taken this soon after loading one could hold indexes that have not caught up yet.
+REPAIRING_SECONDS = 60
 
 
 class ServerState(NamedTuple):
@@ -71,6 +73,8 @@ class ServerState(NamedTuple):
             self.is_saving
             or copied > (self.machine_bytes - self.used_bytes) * SHARE_OF_OTHER_MEMORY
         ):
+            return False
+        if self.has_loaded and not self.has_saved and self.age_seconds < REPAIRING_SECONDS:
             return False
         # The file that a server started from may be of any age.
         is_wanted = is_awaited or self.changes >= MANY_CHANGES or not self.has_saved

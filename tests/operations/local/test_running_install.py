@@ -1,9 +1,11 @@
 """One install with the demo, shared by every test here."""
 
 import json
+import os
 import re
 import stat
 import subprocess
+import time
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -14,6 +16,7 @@ import pytest
 import redis
 
 from operations.local.logs import MAX_LOG_BYTES
+from operations.local.redis_server import SNAPSHOT_KEPT_SECONDS
 from tests.operations.local.up_process import FLOWRANK, Up, alive
 from tests.support.environment import user_environment
 from tests.support.source import ROOT
@@ -190,3 +193,10 @@ def test_killed_process_is_replaced_and_leaves_no_orphans(up, key, name):
     assert f"{name} was killed by signal 9" in up.output
     up.ranks_a_new_score(key, GAME)
     assert up.score_of(earlier, key, GAME) == 7
+
+
+def test_redis_is_asked_for_a_snapshot_and_an_old_one_is_deleted(up):
+    old, dump = up.data / "run" / "old.rdb", up.data / "run" / "dump.rdb"
+    old.touch()
+    os.utime(old, (0, time.time() - SNAPSHOT_KEPT_SECONDS - 1))
+    eventually(lambda: dump.exists() and not old.exists(), seconds=60)

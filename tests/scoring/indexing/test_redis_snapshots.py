@@ -189,7 +189,10 @@ def test_erasure_ends_once_the_snapshot_is_replaced_and_the_new_one_still_catche
         with workers.paused():
             restart(server)
         assert from_index(game) == ["ava", "ben", "cy"]
-    eventually(lambda: not owed.exists())
+    assert not erasure.finish(owed.get().player_id, datetime.now(UTC))
+    assert server.client.info("persistence")["rdb_saves"] == 0
+    with mock.patch.object(redis_snapshots, "REPAIRING_SECONDS", 0):
+        eventually(lambda: not owed.exists())
     assert mark.encode() not in file.read_bytes()
     assert stores.traces(mark) == []
     game.submit("dee", 9)
