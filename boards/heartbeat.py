@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 from django.db import DatabaseError, InterfaceError
 
@@ -16,13 +17,14 @@ log = logging.getLogger(__name__)
 _thread = Threads("heartbeat", 1)
 
 
-async def keep_reporting() -> None:
+async def keep_reporting(location: Callable[[], str]) -> None:
+    def report() -> None:
+        interruptions.report_working(Cause.OUTAGE, None, [interruptions.WEB], location=location())
+
     while True:
         try:
             if fence.may_write():
-                await _thread.run(
-                    interruptions.report_working, Cause.OUTAGE, None, [interruptions.WEB]
-                )
+                await _thread.run(report)
         except (DatabaseError, InterfaceError) as error:
             log.info("Could not report that this web process works: %s", error)
         await asyncio.sleep(interruptions.REPORT_EVERY_SECONDS)

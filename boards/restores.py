@@ -22,7 +22,7 @@ WHAT_TO_DO = (
     "Have your game servers send again what they sent after the backup, then run "
     "`flowrank resume`, with `--from DATABASE_URL` if the old database still answers."
 )
-RESUMED = "Resumed. Seasons, rewards, webhooks and players' reads go on."
+RESUMED = "Resumed. Seasons, rewards, enabled webhooks and players' reads go on."
 READERS_RETRY_AFTER = timedelta(seconds=5)
 
 
@@ -47,8 +47,11 @@ def begin_hold(actor: audit.Actor, since: datetime | None = None) -> Interruptio
     interruptions.notice()
     with transaction.atomic():
         starts_at = since or interruptions.sql("backup_time")[0][0]
+        [(location,)] = interruptions.sql("backup_location")
         hold, is_new = Interruption.objects.get_or_create(
-            cause=Cause.RESTORE, ends_at=None, defaults={"starts_at": starts_at}
+            cause=Cause.RESTORE,
+            ends_at=None,
+            defaults={"starts_at": starts_at, "original_location": location},
         )
         if is_new or starts_at < hold.starts_at:
             hold.starts_at = starts_at

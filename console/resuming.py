@@ -16,6 +16,7 @@ from boards.models import Cause, Interruption, Season
 from boards.screen_kit import staff
 from boards.screen_kit.confirming import ConfirmedForm
 from boards.screen_kit.forms import posted
+from operations.carrying import original
 from operations.carrying.old_database import find_on_this_server
 from scoring.models import Event
 
@@ -42,14 +43,19 @@ def page(request: HttpRequest) -> HttpResponse:
         return _leave(request)
     form, ended = ResumeForm(posted(request)), _ended_since(hold)
     old_url = find_on_this_server(hold)
+    reason_to_disable = original.reason_to_disable(hold, old_url)
     form.rests_on(
         {
             "the hold": hold.noticed_at,
             "the seasons that have ended": [each.id for each in ended],
             "the old database": bool(old_url),
+            "whether webhooks are disabled": reason_to_disable,
         }
     )
     if form.is_valid():
+        if reason_to_disable:
+            notice = original.disable_webhooks(staff.actor(request), hold, reason_to_disable)
+            messages.warning(request, notice)
         if old_url:
             _ask_worker(request, hold)
         else:
@@ -63,6 +69,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "hold": hold,
         "has_new_events": _has_new_events(hold),
         "has_old_database": bool(old_url),
+        "reason_to_disable": reason_to_disable,
         "ended": ended,
         "most": SEASONS_SHOWN,
     }

@@ -26,6 +26,7 @@ from foundation.http.stopping import before_stopping  # noqa: E402
 from foundation.monitoring import layout, logs, publishing, requests  # noqa: E402
 from foundation.regions import role  # noqa: E402
 from foundation.workers.app import shorten_garbage_collections  # noqa: E402
+from operations import location  # noqa: E402
 from operations.monitoring import history, probes  # noqa: E402
 from operations.regions import gateway  # noqa: E402
 
@@ -58,7 +59,7 @@ async def _route(scope: Any, receive: Any, send: Any) -> None:
         await handler(scope, receive, send)
     elif scope["type"] == "lifespan":
         before_stopping(hub.stop)
-        reporting = asyncio.create_task(heartbeat.keep_reporting())
+        reporting = asyncio.create_task(heartbeat.keep_reporting(location.as_recorded))
         for stage in ("startup", "shutdown"):
             await receive()
             await send({"type": f"lifespan.{stage}.complete"})

@@ -24,6 +24,7 @@ class Interruption(models.Model):
     ends_at = models.DateTimeField(null=True)
     # For a restore that was recognised, this is the `DatabaseIdentity` that the backup held.
     replaced_identity = models.TextField(null=True)
+    original_location = models.TextField(db_default="")  # The backup's `Intake.location`.
     # Who has asked a worker to carry that database over and resume. A failure empties it again.
     resume_asked_by = models.TextField(db_default="")
     resume_report = models.TextField(db_default="")  # What was carried, or why that failed.
@@ -60,6 +61,7 @@ class Intake(models.Model):
     cause = models.TextField(choices=Cause)  # Recorded if this intake falls silent.
     game = models.ForeignKey(Game, models.CASCADE, null=True, related_name="+")
     working_at = models.DateTimeField()
+    location = models.TextField(db_default="")  # Of the web processes: see `operations.location`.
 
 
 class DatabaseIdentity(models.Model):

@@ -40,11 +40,15 @@ def notice() -> None:
 
 
 def report_working(
-    cause: Cause, game_id: int | None, intakes: Collection[str], behind: Collection[str] = ()
+    cause: Cause,
+    game_id: int | None,
+    intakes: Collection[str],
+    behind: Collection[str] = (),
+    location: str = "",
 ) -> None:
     """Records that `intakes` work. Those in `behind` are only registered, to be waited for."""
     names = {"working": list(intakes), "behind": list(behind)}
-    reporting = sql.call("report", cause=cause.value, game=game_id, **names)
+    reporting = sql.call("report", cause=cause.value, game=game_id, location=location, **names)
     in_one_round_trip(*_noticing(), reporting, sql.call("close", silent_after=SILENT_AFTER))
 
 

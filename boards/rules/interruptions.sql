@@ -6,6 +6,9 @@ SELECT set_config('synchronous_commit', 'off', true)
 -- The last moment that a restored database knows of.
 SELECT coalesce((SELECT working_at FROM boards_intake WHERE cause = 'outage'), now())
 
+-- name: backup_location
+SELECT coalesce((SELECT location FROM boards_intake WHERE cause = 'outage'), '')
+
 -- name: open_for_restore
 -- It must not run inside a savepoint, whose rows are written by another transaction ID.
 WITH recognised AS (
@@ -16,9 +19,10 @@ WITH recognised AS (
     -- The backup may hold console sessions that have been ended since.
     DELETE FROM django_session WHERE EXISTS (SELECT FROM recognised)
 )
-INSERT INTO boards_interruption (cause, starts_at, replaced_identity)
+INSERT INTO boards_interruption (cause, starts_at, original_location, replaced_identity)
 -- A statement does not see its own update, so this is the identity from before it.
-SELECT 'restore', ({{backup_time}}), (SELECT identity FROM boards_databaseidentity) FROM recognised
+SELECT 'restore', ({{backup_time}}), ({{backup_location}}), (SELECT identity FROM boards_databaseidentity)
+FROM recognised
 ON CONFLICT DO NOTHING
 
 -- name: open_for_silence
@@ -33,11 +37,11 @@ GROUP BY cause, game_id ORDER BY cause, game_id
 ON CONFLICT DO NOTHING
 
 -- name: report
--- In: cause, game, working and behind (arrays of names).
-INSERT INTO boards_intake (name, cause, game_id, working_at)
-SELECT name, %(cause)s, %(game)s::bigint, now()
+-- In: cause, game, working and behind (arrays of names), location.
+INSERT INTO boards_intake (name, cause, game_id, working_at, location)
+SELECT name, %(cause)s, %(game)s::bigint, now(), %(location)s
 FROM unnest(%(working)s::text[] || %(behind)s::text[]) AS name ORDER BY name
-ON CONFLICT (name) DO UPDATE SET working_at = excluded.working_at
+ON CONFLICT (name) DO UPDATE SET working_at = excluded.working_at, location = excluded.location
 WHERE excluded.name = ANY (%(working)s::text[])
 
 -- name: close

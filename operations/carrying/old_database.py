@@ -142,6 +142,16 @@ def find_on_this_server(hold: Interruption) -> str | None:
     return None
 
 
+def is_served(url: str) -> bool | None:
+    """Whether FlowRank is running on that database, or None if that cannot be found out."""
+    try:
+        with _read_only(url) as old:
+            [(found,)] = old.execute(sql.text("is_served"), {"database": None})
+    except psycopg.Error:
+        return None
+    return None if found is None else bool(found)
+
+
 @contextmanager
 def connect(url: str) -> Iterator[OldDatabase]:
     try:

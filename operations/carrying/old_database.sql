@@ -26,6 +26,17 @@ SELECT datname::text, datdba = (SELECT datdba FROM pg_database WHERE datname = c
 FROM pg_database
 WHERE oid::text = split_part(%(identity)s, '-', 2) AND datname <> current_database()
 
+-- name: is_served
+-- In: database, an object ID, or null for the present one. A standby cannot tell, and gives null.
+-- FlowRank names its sessions, and is never quiet for long. A pooler's spare sessions are. Only the
+-- name of another role's session can be seen.
+SELECT CASE WHEN NOT pg_is_in_recovery() THEN EXISTS (
+    SELECT FROM pg_stat_activity
+    WHERE datid = coalesce(%(database)s::oid, (SELECT oid FROM pg_database WHERE datname = current_database()))
+      AND pid <> pg_backend_pid() AND application_name <> ''
+      AND coalesce(state_change > now() - interval '10 seconds', application_name = 'flowrank')
+) END AS is_served
+
 -- name: games
 SELECT id, slug, title, secret FROM boards_game ORDER BY id
 

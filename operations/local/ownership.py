@@ -50,6 +50,18 @@ def owning(data: DataDir) -> Iterator[list[str]]:
                 warden.kill()
 
 
+def is_owned(data: DataDir) -> bool:
+    """Whether an `up` is running on the directory. It changes nothing there."""
+    try:
+        with (data.run / "up.lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
 if __name__ == "__main__":
     sys.stdin.read()
     processes.stop_recorded(DataDir(Path(sys.argv[1])))

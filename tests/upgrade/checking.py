@@ -29,7 +29,7 @@ def check(release):
     _run("migrate")
     assert restores.is_holding()  # Loading a dump is a restore.
     _boards_have_their_kinds()
-    _run("resume")
+    _run("resume", "--take-over")  # The dump was made elsewhere.
     # At the time of the dump, no season or token has ended since.
     with (
         time_machine.travel(datetime.fromisoformat(facts["storedAt"])),
@@ -53,8 +53,8 @@ def check(release):
         _ranking_goes_on(game, facts["decision"])
 
 
-def _run(command):
-    status, output = flowrank(command)
+def _run(*command):
+    status, output = flowrank(*command)
     assert status == 0, output
 
 

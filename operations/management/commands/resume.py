@@ -5,6 +5,7 @@ from django.core.management import CommandError
 
 from boards import audit, restores
 from boards.rules import interruptions
+from operations.carrying import original
 from operations.carrying.everything import carry_over
 from operations.carrying.old_database import find_on_this_server
 from operations.checks import second_install
@@ -34,9 +35,28 @@ class Command(FlowRankCommand):
             action="store_true",
             help="carry over and stay on hold, as before events are sent again",
         )
+        purpose = parser.add_mutually_exclusive_group()
+        purpose.add_argument(
+            "--copy",
+            action="store_true",
+            help="this is a staging copy or a drill: disable the backup's webhooks "
+            "(default: disable them unless the original is seen to be out of service)",
+        )
+        purpose.add_argument(
+            "--take-over",
+            action="store_true",
+            help="this database replaces the original: leave the backup's webhooks enabled",
+        )
 
     def handle(
-        self, *, old_url: str | None, carry_nothing: bool, keep_hold: bool, **_: Any
+        self,
+        *,
+        old_url: str | None,
+        carry_nothing: bool,
+        keep_hold: bool,
+        copy: bool,
+        take_over: bool,
+        **_: Any,
     ) -> None:
         interruptions.notice()
         hold = restores.present_hold()
@@ -53,6 +73,11 @@ class Command(FlowRankCommand):
         second_install.refuse()
         if old_url:
             self.stdout.write(carry_over(old_url, hold).describe())
+        reason = original.DECLARED if copy else None
+        if not (copy or take_over or keep_hold):
+            reason = original.reason_to_disable(hold, old_url)
+        if reason and (notice := original.disable_webhooks(audit.COMMAND_LINE, hold, reason)):
+            self.stdout.write(notice)
         if keep_hold:
             self.stdout.write("The hold is still on.")
         else:

@@ -12,7 +12,8 @@ from tests.operations.local.up_process import FLOWRANK, Up
 from tests.support.client import ANONYMOUS, GameClient, body_of, ids, problem_of, scores
 from tests.support.environment import user_environment
 from tests.support.moderating import decide, open_cases, undo
-from tests.support.seasons import SEASON, end_season
+from tests.support.receiver import receiving
+from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.waiting import eventually
 
 TIERS = [{"id": "gold", "toRank": 1}, {"id": "silver", "fromRank": 2, "toRank": 4}]
@@ -172,6 +173,35 @@ def test_restore_holds_until_resume_has_carried_over_what_nobody_resends(install
     assert len(paid["rewards"]) >= 3
     assert now.get(f"{SEASON}/rewards") | {"checksum": paid["checksum"]} == paid
     run(new, "verify")
+
+
+@pytest.mark.long
+def test_copy_sends_no_prize_but_a_recovery_does(tmp_path):
+    allowed = {"WEBHOOK_ALLOWED_NETWORKS": "127.0.0.1/32"}
+    with ExitStack() as stack:
+        receiver = stack.enter_context(receiving())
+        first = started(stack, tmp_path / "first", **allowed)
+        run(first, "games", "create", "arena")
+        key = run(first, "keys", "create", "arena", "--role", "manager")
+        was = stack.enter_context(client(first, key))
+        start_season(was, TIERS)
+        receiver.subscribe(was, types=["rewards.granted"])
+        was.submit("ava", 1)
+        run(first, "backup", str(tmp_path / "dump"))
+
+        def finalized_in(name):
+            up = started(stack, tmp_path / name, "--restore", str(tmp_path / "dump"), **allowed)
+            printed = run(up, "resume")
+            end_season(game := stack.enter_context(client(up, key)))
+            return up, game, printed
+
+        copy, game, printed = finalized_in("copy")
+        assert "still running" in printed and not game.get("webhooks/main")["enabled"]
+        copy.stop()
+        first.stop()
+        assert not receiver.received
+        finalized_in("recovery")
+        receiver.wait_for(1, "rewards.granted")
 
 
 @pytest.mark.long
