@@ -127,7 +127,7 @@ def test_stores_are_durable_where_it_counts_and_listen_on_loopback_alone(up):
     with redis.Redis.from_url(up.env["REDIS_URL"], decode_responses=True) as index:
         config = index.config_get()
     assert (config["bind"], config["unixsocket"]) == ("127.0.0.1", "")
-    assert (config["maxmemory-policy"], config["save"]) == ("noeviction", "")
+    assert (config["maxmemory-policy"], config["save"]) == ("noeviction", "31536000 1")
 
 
 def test_secrets_stay_out_of_arguments_logs_and_readable_files(up, key):
