@@ -9,6 +9,7 @@ from django.db.models import Model
 from boards import audit, confirmation, locks
 from boards.models import (
     Board,
+    BoardSummary,
     FinalAward,
     FinalBoard,
     FinalEntry,
@@ -19,6 +20,7 @@ from boards.models import (
     Revision,
     RevisionChange,
     Standing,
+    TieCount,
     TierMove,
 )
 from boards.ranking import index
@@ -40,6 +42,7 @@ BOARDS_AT_ONCE = 100
 # The tables that no foreign key clears, by the column through which a mode owns their rows.
 # Each needs an index that begins with that column.
 TABLES_BY_BOARD = [Standing, FinalEntry, FinalAward, FinalBoard, GroupResult, OutboxRecord]
+TABLES_BY_BOARD += [BoardSummary, TieCount]
 TABLES_BY_REVISION = [RevisionChange]
 TABLES_BY_SEASON = [Revision, Placement]
 TABLES_BY_MODE = [TierMove, Checkpoint, MissedSeason, EventContext]

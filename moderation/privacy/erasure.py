@@ -27,6 +27,7 @@ from boards.models import (
 from boards.profiles.players import find_or_add_player, hash_player_id
 from boards.results import rewards
 from boards.rules.rulebook import FINAL
+from boards.summaries import upkeep
 from foundation.stores.postgres import Statements
 from moderation.models import Erasure
 from moderation.privacy import stored_text
@@ -157,7 +158,7 @@ def finish(player: int, now: datetime) -> bool:
                 return False
         except RedisError:
             return False
-        if _drop_outbox_records(erasure, drops=True):
+        if not _summaries_have_passed(erasure) or _drop_outbox_records(erasure, drops=True):
             return False
         with transaction.atomic():
             text.delete()
@@ -179,6 +180,14 @@ def _has_left_redis(erasure: Erasure) -> bool:
         erasure.unindexed_clock = outbox.clock()
         erasure.save(update_fields=["unindexed_clock"])
     return redis_snapshots.replace_older_than(erasure.unindexed_clock) >= erasure.unindexed_clock
+
+
+def _summaries_have_passed(erasure: Erasure) -> bool:
+    """Folds in the outbox records that name the player, which a summary would otherwise keep."""
+    named = {"player": erasure.player_id, "version": erasure.scrubbed_version}
+    for (board_id,) in sql("summaries_behind", **named):
+        upkeep.keep_up(board_id, may_count=False)
+    return not sql("summaries_behind", **named)
 
 
 def _drop_outbox_records(erasure: Erasure, *, drops: bool) -> bool:

@@ -51,8 +51,24 @@ UPDATE boards_auditentry SET reason = NULL WHERE player_id = %(player)s AND reas
 -- Versions follow this clock, and run ahead of it by a step for each record of a batch.
 SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint + 1000
 
+-- name: summaries_behind
+-- In: player, version. Out: the boards whose summaries still need a record that has the player's ID.
+SELECT board_id FROM boards_boardsummary AS summary
+WHERE (
+    SELECT mode_id FROM boards_season WHERE id = (SELECT season_id FROM boards_board WHERE id = board_id)
+) IN (SELECT mode_id FROM scoring_played WHERE player_id = %(player)s) AND (
+    SELECT true FROM scoring_outboxrecord AS record
+    WHERE record.board_id = summary.board_id AND record.version > summary.version
+      AND record.version <= %(version)s
+      AND position((
+          SELECT convert_to(external_id, 'UTF8') FROM boards_texterasure WHERE player_id = %(player)s
+      ) IN changes) > 0
+    LIMIT 1
+)
+
 -- name: drop_outbox_records
 -- In: player, version, drops. If `drops`, drops the old records of the boards in the modes that they played.
+-- It passes over those that a summary needs, which `summaries_behind` has found not to name them.
 -- Out: whether some are still needed, by the index or by a rebuild, or an old index is still there.
 WITH boards AS (
     SELECT board.id, board.layouts, season.has_erasures AND season.revision > 0 AS is_unindexed
@@ -62,6 +78,7 @@ WITH boards AS (
     SELECT record.ctid AS row, projected AND cardinality(layouts) <= 1 AS is_spare
     FROM boards JOIN scoring_outboxrecord AS record ON record.board_id = boards.id
     WHERE record.version <= %(version)s
+      AND (record.version > (SELECT version FROM boards_boardsummary WHERE board_id = boards.id)) IS NOT TRUE
 ), dropped AS (
     DELETE FROM scoring_outboxrecord
     WHERE %(drops)s::boolean AND ctid = ANY (ARRAY(SELECT row FROM records WHERE is_spare))

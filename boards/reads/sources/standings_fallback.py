@@ -59,10 +59,8 @@ async def _from_summary(address: Address, board_id: int, query: BoardQuery) -> D
     wakeups.after_unusable_index(board_id)
     if (found := await summarized.read(address, board_id, query, last_sweep.known)) is None:
         return None
-    board_slice, board, as_of = found
-    seen = await _raise_min_version(address, board_id, board.version, board.run_start)
-    board_slice.version = max(board_slice.version, seen)
-    return board_slice, as_of
+    await _raise_min_version(address, board_id, found.board.version, found.board.run_start)
+    return found.slice, found.as_of
 
 
 async def _raise_min_version(address: Address, board_id: int, stored: int, run_start: int) -> int:
