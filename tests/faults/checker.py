@@ -17,13 +17,14 @@ DELIVERY_SECONDS = 3
 # bucket may be met after its board looked fresh.
 MAX_REFUSED_SHARE, MAX_REFUSED_ANYWAY = 0.1, 2
 LARGE_BOARD = ("total", "global")
-# Faults in these parts excuse no refusal, and those in the next only the large board's.
+# Faults in these parts excuse no refusal, and those in the next only the large board's exact ranks.
 UNSEEN_BY_READERS = {"worker", "background", "beat", "failing"}
 HURTING_THE_INDEX = {"redis", "cluster", "sentinel", "entry", "standing"}
 
 
 def check(history: History) -> list[Violation]:
     found = [*history.violations, *_stored_twice(history), *_dishonest(history.answers)]
+    found += _poor_fallbacks(history.answers)
     by_board = defaultdict(list)
     for answer in history.answers:
         by_board[answer.board].append(answer)
@@ -51,7 +52,8 @@ def owed_reads(history: History):
     owed = defaultdict(list)
     for read in history.reads:
         hurt = history.parts_hurt(read.asked_at, read.ended_at)
-        harmless = UNSEEN_BY_READERS | (set() if read.board == LARGE_BOARD else HURTING_THE_INDEX)
+        needs_index = read.board == LARGE_BOARD and read.needs_index
+        harmless = UNSEEN_BY_READERS | (set() if needs_index else HURTING_THE_INDEX)
         if hurt <= harmless:
             owed["during faults" if hurt else "between faults", read.board].append(read)
     return owed
@@ -103,6 +105,15 @@ def _dishonest(answers):
             yield _about(answer, "freshness overstated", "it is old, and does not say so")
 
 
+def _poor_fallbacks(answers):
+    for answer in answers:
+        if answer.is_fallback and not answer.stale:
+            yield _about(answer, "freshness overstated", "it is a fallback, and is not stale")
+        is_wide = answer.error_bound > answer.player_count / 100
+        if answer.is_fallback and answer.kind == "estimate" and is_wide:
+            yield _about(answer, "bound too wide", "it is over 1% of the players")
+
+
 def _pushed_late(history):
     """Only a web process that was itself hurt may have held a message back."""
     for answer in history.answers:
@@ -131,7 +142,9 @@ def _two_contents(answers):
         if answer.player:
             facts[f"player {answer.player}"] = None
         for entry in answer.entries:
-            facts[f"player {entry.player}"] = facts[f"rank {entry.rank}"] = entry
+            facts[f"player {entry.player}"] = entry[1:]
+            if not answer.error_bound:
+                facts[f"rank of {entry.player}"] = facts[f"rank {entry.rank}"] = entry
         for about, fact in facts.items():
             if (earlier := said.setdefault((answer.version, about), fact)) != fact:
                 yield _about(answer, "version with two contents", f"{about} was {earlier}")

@@ -63,7 +63,7 @@ class Entry(NamedTuple):
 class Answer:
     """A run of neighbouring entries that one version of a board was said to hold."""
 
-    kind: str  # top, rank, around, waited or live
+    kind: str  # top, rank, estimate, around, friend, waited or live
     board: tuple
     asked_at: float | None  # None for a message that was pushed.
     answered_at: float
@@ -75,6 +75,8 @@ class Answer:
     player: str | None = None  # Whose rank or neighbours were asked for.
     reach: int = 0  # The limit of a top page, or the radius.
     includes: int = 0  # A waited submit must show this many of its player's steps.
+    error_bound: int = 0  # The most by which its one entry's rank may be off.
+    is_fallback: bool = False
 
     @classmethod
     def of(cls, kind, board, asked_at, answered_at, body, **asked):
@@ -89,6 +91,8 @@ class Answer:
             [Entry.of(each) for each in shown],
             datetime.fromisoformat(body["asOf"]).timestamp(),
             body["stale"],
+            error_bound=body.get("errorBound", 0),
+            is_fallback=body.get("fallback", False),
             **asked,
         )
 
@@ -100,6 +104,7 @@ class Read(NamedTuple):
     asked_at: float
     ended_at: float
     is_answered: bool
+    needs_index: bool = True  # If the board is large.
 
 
 class Episode(NamedTuple):

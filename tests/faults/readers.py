@@ -12,7 +12,8 @@ from websockets.sync.client import connect
 
 from tests.faults import workload
 from tests.faults.api import BACK_OFF, Api
-from tests.faults.history import Answer, Read, Violation
+from tests.faults.history import Answer, Entry, History, Read, Violation
+from tests.faults.truth import order_key
 
 LIVE_TOP, LIVE_RADIUS = 8, 2
 # A subscriber that hears nothing for this long connects again, which also exercises resuming.
@@ -30,6 +31,8 @@ def read(api: Api, chance: random.Random, stopping: threading.Event):
             [
                 ("top", f"/top?limit={limit}", {"reach": limit}),
                 ("rank", f"/players/{player}/rank", {"player": player}),
+                ("estimate", f"/players/{player}/rank?accuracy=approximate", {"player": player}),
+                ("friend", f"/friends?playerId={workload.active_players(mode)[0]}", {}),
                 (
                     "around",
                     f"/around/{player}?radius={radius}",
@@ -39,9 +42,26 @@ def read(api: Api, chance: random.Random, stopping: threading.Event):
         )
         asked_at = time.time()
         body = api.attempt("GET", workload.board_path(board) + path)
-        api.history.reads.append(Read(board, asked_at, time.time(), body is not None))
-        if body:
-            api.history.answers.append(Answer.of(kind, board, asked_at, time.time(), body, **asked))
+        times = asked_at, time.time()
+        api.history.reads.append(Read(board, *times, bool(body), kind in ("rank", "around")))
+        if body and kind == "friend":
+            _note_friends(api.history, board, times, body)
+        elif body:
+            api.history.answers.append(Answer.of(kind, board, *times, body, **asked))
+
+
+def _note_friends(history: History, board, times, body):
+    """Each friend is noted as a read of their rank, which may be any if `boardRank` is null."""
+    mode, shown = board[0], body["entries"]
+    keys = [order_key(mode, *Entry.of(each)[1:]) for each in shown]
+    in_order = keys == sorted(keys) and all(e["rank"] == n for n, e in enumerate(shown, 1))
+    if not in_order or any((each["boardRank"] is None) != ("fallback" in body) for each in shown):
+        history.violations.append(Violation("answer never true", f"friends: {body}", times[1]))
+    by_player = {each["playerId"]: each | {"rank": each["boardRank"] or 1} for each in shown}
+    bound = {"errorBound": body["playerCount"]} if "fallback" in body else {}
+    for player in [workload.active_players(mode)[0], *workload.friends_of_first(mode)]:
+        own = body | bound | {"entries": [by_player[player]] if player in by_player else []}
+        history.answers.append(Answer.of("friend", board, *times, own, player=player))
 
 
 class Subscriber:
@@ -95,6 +115,8 @@ class Subscriber:
         if message["rankingVersion"] < held["rankingVersion"]:
             self._fail("version fell", f"{message} came after {held['rankingVersion']}")
         if message["type"] == "patch":
+            if "fallback" in message:
+                self._fail("patch does not fit", f"{message} is a fallback")
             if message["fromVersion"] != held["rankingVersion"]:
                 self._fail("patch does not fit", f"{message} came after {held['rankingVersion']}")
                 self._resume = None

@@ -87,6 +87,9 @@ class _Game:
         for mode in workload.MODES:
             rules = workload.definition(mode) | {"shards": shards}
             self._api.insist("PUT", f"{GAME_PATH}/modes/{mode}", json=rules)
+        for mode in workload.WATCHED_MODES:
+            path = f"{GAME_PATH}/players/{workload.active_players(mode)[0]}/friends"
+            self._api.insist("PUT", path, json={"friendIds": workload.friends_of_first(mode)})
         crowd = self._history.crowd = workload.crowd()
         for start in range(0, len(crowd), 1000):
             self._api.submit_all([workload.body(event) for event in crowd[start:][:1000]])
@@ -211,7 +214,10 @@ def _count(history, result):
             "taken anew after a restore": sum(a.is_new for step in steps for a in step.acks[1:]),
         }
     )
-    result.answers.update(answer.kind for answer in history.answers)
+    result.answers.update(
+        f"{answer.kind} without the index" if answer.is_fallback else answer.kind
+        for answer in history.answers
+    )
     for (when, _), reads in checker.owed_reads(history).items():
         result.owed_reads.update(f"{when}, {'answered' if r.is_answered else 'not'}" for r in reads)
     result.refusals.update(history.refusals)

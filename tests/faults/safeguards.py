@@ -31,6 +31,11 @@ SAFEGUARDS = {
         "if false then",
     ),
     "backlog-in-as-of": ("boards/ranking/freshness.py", "self.modes.get(mode_id, at),", ""),
+    "estimate-bound": (
+        "boards/summaries/summary.py",
+        "return rank, worst - rank",
+        "return rank, 0",
+    ),
     "stable-grant-id": (
         "boards/results/grant_ids.py",
         "who = _winner_key(secret, winner)",

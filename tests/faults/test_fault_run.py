@@ -140,6 +140,20 @@ def test_an_answer_that_was_never_true_is_caught(history, answer):
     assert broken(history, answer) == {"answer never true"}
 
 
+def test_an_estimate_must_be_within_its_bound_and_a_fallbacks_bound_narrow(history):
+    off_by_two = replace(rank(45, "cy", 1, 3, count=4), kind="estimate", stale=True)
+    assert not broken(history, replace(off_by_two, error_bound=2), rank(45, "cy", 3, 3, count=4))
+    assert broken(history, replace(off_by_two, error_bound=1)) == {"answer never true"}
+    wide = replace(off_by_two, error_bound=2, is_fallback=True)
+    assert broken(history, wide) == {"bound too wide"}
+
+
+def test_a_lost_index_excuses_no_read_that_can_do_without_it(history):
+    history.episodes = [Episode(["redis flushed"], 10, 15, 30)]
+    history.reads = [Read(BOARD, at, at + 0.1, False, needs_index=False) for at in range(11, 29)]
+    assert unserved(history) == {"unavailable"}
+
+
 def test_a_later_version_may_not_go_back(history):
     newer, older = top(33, as_of=25, ann=12, bob=8), top(35, as_of=25, bob=8, ann=5)
     assert broken(history, newer, older) == {"answer never true"}

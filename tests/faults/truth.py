@@ -173,17 +173,22 @@ class BoardTruth:
         crowd_through = bisect_right(self._crowd_keys, keys[-1]) if keys else 0
         if crowd_through - crowd_ahead != len(shown.keys() & self._crowd.keys()):
             raise Untrue("one of the crowd is missing from among its entries")
-        ahead = answer.entries[0].rank - 1 if keys else 0
-        behind = answer.player_count - ahead - len(keys)
-        wanted = {
-            "ahead": ahead - crowd_ahead,
-            "behind": behind - (len(self._crowd) - crowd_through),
-        }
-        wanted["unranked"] = len(free) - sum(wanted.values())
-        # Hall's condition: no set of places is left to more players than it has room for.
-        for places in [*combinations(PLACES, 1), *combinations(PLACES, 2)]:
-            if sum(each <= set(places) for each in free) > sum(map(wanted.get, places)):
-                raise Untrue(f"the others cannot be {ahead} ahead of it and {behind} behind")
+        said = answer.entries[0].rank - 1 if keys else 0
+        least = max(said - answer.error_bound, crowd_ahead)
+        for ahead in range(least, min(said + answer.error_bound, crowd_ahead + len(free)) + 1):
+            behind = answer.player_count - ahead - len(keys)
+            if _can_fill(free, ahead - crowd_ahead, behind - (len(self._crowd) - crowd_through)):
+                return
+        raise Untrue(f"the others cannot be {said} ahead of it, and the rest behind")
+
+
+def _can_fill(free, ahead, behind):
+    """Hall's condition: no set of places is left to more players than it has room for."""
+    wanted = {"ahead": ahead, "behind": behind, "unranked": len(free) - ahead - behind}
+    return all(
+        sum(each <= set(places) for each in free) <= sum(map(wanted.get, places))
+        for places in [*combinations(PLACES, 1), *combinations(PLACES, 2)]
+    )
 
 
 def _place(key, shown_keys):

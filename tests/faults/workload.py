@@ -20,7 +20,7 @@ ALL_BOARDS = [*WATCHED_BOARDS, ("flood", "global")]
 
 PLAYERS_PER_MODE = 12
 # Players who never move. The first board is then rebuilt by the background worker, and the second
-# is also too large to be read from PostgreSQL meanwhile.
+# is also too large to be read whole from PostgreSQL meanwhile.
 CROWDS = {"last": 1_100, "total": 20_100}
 # Events are dated from here, long before any ban, so a decision sent again has the same effect.
 START = datetime(2020, 1, 1, tzinfo=UTC)
@@ -60,6 +60,11 @@ def crowd():
 def crowd_player(chance: random.Random, mode):
     """On a board with no crowd, someone who is unranked."""
     return f"crowd-{mode}-{chance.randrange(CROWDS.get(mode, 1))}"
+
+
+def friends_of_first(mode):
+    """Whom the mode's first active player lists."""
+    return [*active_players(mode)[1:5], idle_player(mode), f"crowd-{mode}-0", f"crowd-{mode}-999"]
 
 
 def event(chance: random.Random, mode, player, number):

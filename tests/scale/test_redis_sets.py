@@ -133,7 +133,8 @@ def test_large_board_survives_the_loss_of_its_cluster_node_to_a_lagging_replica(
         score(game, "ava", 1)
         before = await_fresh(game)
         primary.kill()
-        assert problem_of(game.read("solo", "top")) == (503, "board_rebuilding")
+        assert problem_of(game.read("solo", "around/ava")) == (503, "board_rebuilding")
+        assert ids(without_index := game.top())[0] == "ava" and without_index["fallback"]
         score(game, "ben", 2)
         until(lambda: replica.is_primary)
         promoted_at = time.monotonic()

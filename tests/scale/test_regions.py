@@ -151,6 +151,7 @@ def test_a_board_too_large_for_the_standby_is_read_from_the_replica(boards, shar
     for start in range(0, MAX_PLAYERS, 1000):
         away.game.batch([away.event(f"p{n}", 100 + n) for n in range(start, start + 1000)])
     assert away.current()["playerCount"] == MAX_PLAYERS + 1
+    eventually(lambda: "fallback" not in away.current(), 60)
     assert away.game.rank("ann", away.mode)["entry"]["rank"] == MAX_PLAYERS + 1
 
 

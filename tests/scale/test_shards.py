@@ -44,7 +44,7 @@ def test_lost_node_refuses_the_board_until_its_lagging_replica_is_caught_up(tmp_
         events = [game.event(f"p{number}", -number) for number in range(count)]
         for start in range(0, count, 1000):
             game.batch(events[start : start + 1000])
-        eventually(lambda: game.top()["playerCount"] == count, seconds=60)
+        eventually(lambda: game.rank("p0")["playerCount"] == count, seconds=60)
         # Until the index has stopped growing, and the last that it outgrew is gone.
         until(lambda: len(nodes.keys(MEMBERS_OF_SHARDS)) == SHARDS)
         holders = Counter(map(nodes.primary_of, nodes.keys(MEMBERS_OF_SHARDS)))
@@ -56,10 +56,12 @@ def test_lost_node_refuses_the_board_until_its_lagging_replica_is_caught_up(tmp_
         until(lambda: lost.do("WAIT", 1, 1000))
         replica.fall_behind()
         game.fill([game.event(f"new{number}", 1) for number in range(60)])
-        before = game.rank("p0")
+        before = eventually(lambda: (now := game.rank("p0"))["playerCount"] > count + 59 and now)
         assert before["entry"]["rank"] == 61
         lost.kill()
         assert problem_of(game.read("solo", "players/p0/rank")) == (503, "board_rebuilding")
+        estimate = game.rank("p9000", accuracy="approximate")
+        assert abs(estimate["entry"]["rank"] - 9_061) <= estimate["errorBound"] <= count / 100
         after = eventually(lambda: game.rank("p0"), seconds=60)
         assert replica.is_primary
         assert (after["entry"], after["playerCount"]) == (before["entry"], count + 60)
