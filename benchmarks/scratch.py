@@ -69,7 +69,7 @@ class Scratch:
         await flowrank.poll(
             f"{mode} to fill",
             request,
-            lambda top: top["playerCount"] >= flowrank.population.size,
+            lambda top: top["playerCount"] >= flowrank.population.size and "fallback" not in top,
             seconds=BACKLOG_SECONDS,
             every_seconds=POLL_SECONDS,
         )

@@ -89,6 +89,10 @@ class Stack:
         with self._redis() as connection:
             return len(set(connection.scan_iter(pattern, count=10_000)))
 
+    def delete_redis_key(self, key: str) -> None:
+        with self._redis() as connection:
+            connection.delete(key)
+
     def family(self, name: str) -> list[psutil.Process]:
         """One of the processes that `up` runs, and its descendants."""
         process = psutil.Process(int((self.data / "run" / f"{name}.pid").read_text()))

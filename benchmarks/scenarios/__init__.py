@@ -24,6 +24,7 @@ from benchmarks.scenarios import (
     memory,
     more_reads,
     one_player,
+    outage,
     overload,
     privacy,
     reads,
@@ -92,6 +93,7 @@ ON_REQUEST: dict[str, Scenario] = {
     "player-export": privacy.run_export,
     "erasure-text": privacy.run_erasure,
     "workers": workers.run,
+    "outage": outage.run,
     "rebuild-main": main_board.run_rebuild,
     "finalize-main": main_board.run_finalize,
 }
@@ -106,5 +108,6 @@ TAKING_UUIDS = (
     "rank-paced",
     "around",
     "sustained",
+    "outage",
     "rebuild-main",
 )

@@ -40,7 +40,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
             seconds = time.time() - back_at
             outcome.figures.append(Figure(f"{name} {way}, s", seconds, at_most=TARGET_SECONDS))
     for rate in (CALM_EVENTS_A_SECOND, bench.rate):
-        async with _scores_arriving(flowrank, rate):
+        async with scores_arriving(flowrank, rate):
             await _restart_redis(flowrank, outcome, f"redis at {rate:,} a second")
         await flowrank.drain()
 
@@ -81,7 +81,7 @@ async def _await_second_snapshot(stack: Stack) -> int:
 
 
 @asynccontextmanager
-async def _scores_arriving(flowrank: FlowRank, rate: int) -> AsyncIterator[None]:
+async def scores_arriving(flowrank: FlowRank, rate: int) -> AsyncIterator[None]:
     async def send() -> None:
         started = time.perf_counter()
         async with asyncio.TaskGroup() as group:
