@@ -27,8 +27,7 @@ def play(game, ranking="ordinal"):
     game.mode(policy="latest", ranking=ranking)
     game.fill([game.event(player, number % 12) for number, player in enumerate(PLAYERS)])
     game.befriend(*FRIENDS)
-    for _ in range(2):
-        game.friends(playerId="p0")
+    game.friends(playerId="p0")
 
 
 def check_friends(game):

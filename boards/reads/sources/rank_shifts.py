@@ -112,3 +112,12 @@ def brought_to(
         shifts = RankShifts(ordering, version, run)
     _known[log_key] = shifts
     return shifts
+
+
+def note_first_read(
+    log_key: bytes, ordering: Ordering, version: int, run: bytes, found: BoardSlice
+) -> None:
+    """Sets a baseline if that needs no records. Only repeated reads pay to follow the log."""
+    shifts = _known.setdefault(log_key, RankShifts(ordering, version, run))
+    if shifts.advance(version, run, ()):
+        shifts.set_baseline(found)

@@ -29,16 +29,22 @@ if call('ZCARD', members) ~= count then return nil end
 local tie_length, ties = tonumber(ARGV[2]), layout:sub(-1) == 'd' and KEYS[#KEYS]
 if ties and call('ZCARD', ties) ~= tonumber(tie_count) then return nil end
 
---include member_of.lua
+--include positions.lua
 
 local function before(set, bound) return call('ZLEXCOUNT', set, '-', '(' .. bound) end
 
 -- A competition rank counts the members ahead of its tie, and a dense one the other ties.
 local function shared_rank(member) return before(ties or members, member:sub(1, tie_length)) + 1 end
 
-local function locate(bucket, player)
-  local member = member_of(bucket, player)
-  return member and call('ZRANK', members, member) + 1, member
+-- The first place, and the members, of a player and their neighbours. The count and the range walk
+-- the same path, so only one of them waits on memory.
+local function locate(bucket, player, radius)
+  local position = position_of(bucket, player)
+  if not position then return nil end
+  local ahead = before(members, position)
+  local skipped = ahead > radius and ahead - radius or 0
+  local found = call('ZRANGE', members, skipped, ahead + radius)
+  return checked(found[ahead - skipped + 1], position) and skipped + 1, found
 end
 
 local function reply(first, found)
@@ -67,12 +73,9 @@ local query = ARGV[3]
 if query == 'version' then return { version, count, run, records_since(ARGV[4]) } end
 
 if query == 'around' then
-  local place, member = locate(KEYS[3], ARGV[4])
+  local first, found = locate(KEYS[3], ARGV[4], tonumber(ARGV[5]))
   if damaged then return nil end
-  if not place then return page(1, 0) end
-  local radius = tonumber(ARGV[5])
-  if radius == 0 then return reply(place, { member }) end
-  return page(place - radius, place + radius)
+  return reply(first or 1, found or {})
 end
 
 if query == 'players' then
@@ -84,7 +87,8 @@ if query == 'players' then
     if place then
       place = place + 1
     else
-      place, member = locate(KEYS[i - 3], id_end and member:sub(id_start, id_end - 1) or member)
+      place, member = locate(KEYS[i - 3], id_end and member:sub(id_start, id_end - 1) or member, 0)
+      member = place and member[1]
     end
     if place then
       n = n + 1

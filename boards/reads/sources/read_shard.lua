@@ -26,9 +26,15 @@ if ARGV[1] ~= '' and ARGV[1] ~= version then
   end
 end
 
---include member_of.lua
+--include positions.lua
 
 local function before(bound) return call('ZLEXCOUNT', members, '-', '(' .. bound) end
+
+local function member_of(bucket, player)
+  local position = position_of(bucket, player)
+  if not position then return nil end
+  return checked(call('ZRANGEBYLEX', members, '[' .. position, '+', 'LIMIT', '0', '1')[1], position)
+end
 
 local query, answer = ARGV[2], {}
 

@@ -105,7 +105,12 @@ class IndexReader:
                 continue
             except (_Untrusted, RedisError):
                 break
-            return self._slice_in(reply, ordering)
+            found = self._slice_in(reply, ordering)
+            if isinstance(query, OfPlayers) and layout.keeps_log(found.player_count):
+                rank_shifts.note_first_read(
+                    layout.log_key, ordering, int(reply[0]), reply[2], found
+                )
+            return found
         return None
 
     async def _read_again(
