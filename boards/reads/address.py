@@ -1,5 +1,6 @@
 """From a board ID in a URL to the board that it means, for a viewer who may see it."""
 
+import functools
 from datetime import datetime
 
 import msgspec
@@ -133,6 +134,7 @@ def _unless_before_mode(rulebook: Rulebook, season: SeasonInfo | None) -> Season
     return None if season is None or rulebook.predates_mode(season) else season
 
 
+@functools.lru_cache(maxsize=1_000)
 def _address(
     asked: BoardId, rulebook: Rulebook | None, season: SeasonInfo | None, scope: str
 ) -> Address:

@@ -29,6 +29,8 @@ JSON_HEADERS = ((b"content-type", b"application/json"),)
 # An ASGI extension of our server. A message may have `parts` in place of its `body` or its `text`.
 # They are sent without being copied, so many clients can share one.
 IN_PARTS = "flowrank.parts"
+# Our server adds this key to the scope once it has the whole body, so that reading cannot wait.
+HAS_ARRIVED = "flowrank.arrived"
 
 # A body up to this size costs less than its connection does, and is not accounted for.
 SMALL_BODY_BYTES = 4096
@@ -69,7 +71,6 @@ class ApiRequest(HttpRequest):
     _body_bytes = 0
     _reserved_bytes = 0
     _is_read = False
-    _is_late = False
 
     def __init__(self, scope: Mapping[str, Any], receive: Receive) -> None:
         self.method = scope["method"]
@@ -110,7 +111,7 @@ class ApiRequest(HttpRequest):
         declared = self.raw_headers.get(b"content-length", b"")
         if declared.isdigit():
             self._expect(int(declared))
-        body = await self._read_in_time()
+        body = await (self._read() if HAS_ARRIVED in self._scope else self._read_in_time())
         if len(body) > SMALL_BODY_BYTES:
             await take_turn()
             self._take_room(min(shapes.count_values(body), shapes.MAX_VALUES) * BYTES_A_VALUE)
@@ -141,22 +142,12 @@ class ApiRequest(HttpRequest):
                     pass
 
     async def _read_in_time(self) -> bytes:
-        # This uses a bare timer, since `asyncio.timeout` costs each submit several microseconds.
-        task: Any = asyncio.current_task()
-        timer = task.get_loop().call_later(BODY_SECONDS, self._give_up, task)
         try:
-            return await self._read()
-        except asyncio.CancelledError:
-            if not self._is_late or task.uncancel():
-                raise
+            async with asyncio.timeout(BODY_SECONDS):
+                return await self._read()
+        except TimeoutError:
             detail = f"The body did not arrive within {BODY_SECONDS} s. Send it again."
             raise Problem("request_timeout", detail) from None
-        finally:
-            timer.cancel()
-
-    def _give_up(self, task: asyncio.Task[Any]) -> None:
-        self._is_late = True
-        task.cancel()
 
     async def _read(self) -> bytes:
         body = bytearray()

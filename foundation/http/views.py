@@ -82,15 +82,16 @@ class AsyncAPIView(APIView):
                         break
                 self.initial(checked)
                 wanted = handler.__annotations__
-                given: dict[str, object] = dict(kwargs)
+                given: dict[str, object] = {**kwargs}
                 if query_shape := getattr(handler, "query_shape", None):  # Set by `describe`.
                     given["query"] = query = request.query(query_shape)
                     if (entry_count := query.most_entries) > FEW_ENTRIES:
                         await request.reserve_answer(entry_count)
                 if "body" in wanted:
                     given["body"] = await request.body_as(wanted["body"])
-                arguments = {name: value for name, value in given.items() if name in wanted}
-                answer = await handler(self, request, **arguments)
+                for name in given.keys() - wanted:
+                    del given[name]
+                answer = await handler(self, request, **given)
         except Exception as error:
             is_unknown = change and change.may_have_committed
             answer = problem_reply(_after_a_commit(error) if is_unknown else error)

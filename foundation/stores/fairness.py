@@ -34,7 +34,7 @@ class LaneQuota:
         self.used: dict[str, int] = {}
 
     def take(self, name: str, weight: int) -> None:
-        if self.load(name) + weight > self.limit:
+        if self.total + weight > self.limit and self.load(name) + weight > self.limit:
             raise Overloaded
         self.add(name, weight)
 

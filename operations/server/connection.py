@@ -14,7 +14,7 @@ import httptools
 from uvicorn import Config
 from uvicorn.server import ServerState
 
-from foundation.http.messages import IN_PARTS
+from foundation.http.messages import HAS_ARRIVED, IN_PARTS
 from operations.server.exchange import Exchange, refusal
 from operations.server.output import DROPPED, Output
 from operations.server.websocket import WebSocket, handshake_fault
@@ -166,6 +166,7 @@ class Connection(asyncio.BufferedProtocol):
         self._headers.clear()  # Trailers.
         if (exchange := self._arriving) is not None:
             self._arriving, exchange.is_request_whole = None, True
+            exchange.scope[HAS_ARRIVED] = True
             exchange.wake()
 
     # Internal methods.

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing import Any
 
 from foundation.http import caching
-from foundation.http.messages import Headers, Scope
+from foundation.http.messages import Headers
 from foundation.http.shapes import Part
 from operations.server.output import Output
 
@@ -66,7 +66,7 @@ class Exchange:
 
     def __init__(
         self,
-        scope: Scope,
+        scope: dict[str, Any],
         output: Output,
         server_headers: Headers,
         keeps_alive: bool,

@@ -8,9 +8,10 @@ import asyncio
 import time
 from typing import Any
 
+import hiredis
 import redis.asyncio
 from django.conf import settings
-from redis.asyncio.connection import AbstractConnection
+from redis.asyncio.connection import AbstractConnection, DefaultParser
 from redis.exceptions import NoScriptError, ResponseError
 
 from foundation.stores.batching import Batcher
@@ -20,6 +21,8 @@ from foundation.stores.redis.commands import Command, info_fields, is_replica, p
 
 # A reply, and the run of the server that gave it.
 Answer = tuple[Any, bytes]
+
+READ_BYTES = 256 * 1024
 
 
 class SharedPipeline:
@@ -41,40 +44,64 @@ class SharedPipeline:
         was_connected = self._connection is not None
         with self._breaker:
             try:
-                async with asyncio.timeout(settings.REDIS_TIMEOUT_SECONDS):
-                    return await self._round_trip(commands)
+                seconds = settings.REDIS_TIMEOUT_SECONDS
+                if self._connection is None or time.monotonic() > self._run_known_until:
+                    async with asyncio.timeout(seconds):
+                        await self._prepare()
+                return await self._round_trip(commands, seconds)
             except TimeoutError:
                 await self._disconnect()
                 raise redis.TimeoutError(f"Redis at {self._name} did not answer in time") from None
-            except redis.RedisError:
+            except asyncio.CancelledError:
+                await self._disconnect()  # The next batch must not get this one's replies.
+                raise
+            except (redis.RedisError, OSError) as error:
                 await self._disconnect()
+                if not was_connected and isinstance(error, OSError):
+                    raise redis.ConnectionError(f"Redis at {self._name} hung up") from error
                 if not was_connected:
                     raise
         return await self._send(commands)
 
-    async def _round_trip(self, commands: list[Command]) -> list[Answer | Exception]:
+    async def _prepare(self) -> None:
         connection = self._connection or await self._connect()
         if time.monotonic() > self._run_known_until:
             report = await self._learn_run(connection)
             if self._leaves_replicas and is_replica(report):
                 await self._disconnect()
-                connection = await self._connect()
+                await self._connect()
+
+    async def _round_trip(
+        self, commands: list[Command], seconds: float
+    ) -> list[Answer | Exception]:
+        """Uses the connection's streams: its methods would add a tenth to a lone read's cost."""
+        connection: Any = self._connection
+        reader, writer, parser = connection._reader, connection._writer, self._parser
+        if writer.is_closing():
+            raise ConnectionResetError
         answers: dict[Command, Any] = dict.fromkeys(commands)
-        run = self._run
-        await connection.send_packed_command(b"".join(map(pack, answers)), check_health=False)
-        for command in answers:
-            try:
-                answers[command] = (await connection.read_response(), run)
-            except NoScriptError:
-                raise  # Connecting again loads the scripts.
-            except ResponseError as error:
-                answers[command] = error
-        return [answers[command] for command in commands]
+        writer.write(b"".join(map(pack, answers)))
+        timer = asyncio.get_running_loop().call_later(seconds, reader.set_exception, TimeoutError())
+        try:
+            for command in answers:
+                while (reply := parser.gets()) is False:
+                    if not (received := await reader.read(READ_BYTES)):
+                        raise ConnectionResetError
+                    parser.feed(received)
+                if not isinstance(reply, Exception):
+                    reply = reply, self._run
+                elif isinstance(reply, NoScriptError) or not isinstance(reply, ResponseError):
+                    raise reply  # Connecting again also loads the scripts.
+                answers[command] = reply
+        finally:
+            timer.cancel()
+        return list(map(answers.__getitem__, commands))
 
     async def _connect(self) -> AbstractConnection:
         connection: AbstractConnection
         connection = redis.asyncio.ConnectionPool(**self._options).make_connection()
         self._connection = connection
+        self._parser = hiredis.Reader(redis.InvalidResponse, DefaultParser.parse_error)
         await self._learn_run(connection)
         for source in list(script_sources.values()):
             await connection.send_command("SCRIPT", "LOAD", source)
