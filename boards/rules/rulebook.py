@@ -46,7 +46,7 @@ _CLOCK_MARGIN = timedelta(days=1)
 _INSTANT = timedelta(microseconds=1)
 
 
-class SeasonInfo(msgspec.Struct, frozen=True):
+class SeasonInfo(msgspec.Struct, frozen=True, cache_hash=True):
     """A season, whether or not it has a row."""
 
     slug: str

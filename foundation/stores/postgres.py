@@ -33,6 +33,8 @@ SLOW_AFTER_SECONDS = 0.5
 MAX_WAITING_CALLS = 5_000
 MAX_WAITING_IN_A_LANE = 1_000
 ROWS_PER_FETCH = 2_000
+_NO_SCANS: Call = (b"SELECT set_config('enable_seqscan', 'off', true)", {})
+_SCANS: Call = (b"SELECT set_config('enable_seqscan', 'on', true)", {})
 _NO_SORTS: Call = (b"SELECT set_config('enable_sort', 'off', true)", {})
 _SORTS: Call = (b"SELECT set_config('enable_sort', 'on', true)", {})
 
@@ -67,8 +69,7 @@ class Statements:
 
     def by_index(self, name: str, /, **params: object) -> list[Any]:
         """Forbids a scan, which the planner picks for any board if one board fills the table."""
-        no_scans: Call = (b"SELECT set_config('enable_seqscan', 'off', true)", {})
-        return in_one_round_trip(no_scans, self.call(name, **params))[1]
+        return in_one_round_trip(_NO_SCANS, self.call(name, **params))[1]
 
     def in_index_order(self, name: str, /, **params: object) -> list[Any]:
         """Run one statement as the function `in_index_order` would, in a single round trip."""
@@ -110,6 +111,11 @@ def in_one_round_trip(*calls: Call) -> list[list[Any]]:
         with driver.pipeline():
             cursors = [psycopg.Cursor(driver).execute(*call, binary=True) for call in calls]
         return [[] if each.rownumber is None else each.fetchall() for each in cursors]
+
+
+def without_scans(*calls: Call) -> list[list[Any]]:
+    """Like `in_one_round_trip`, for statements whose plans must still do once a table has grown."""
+    return in_one_round_trip(_NO_SCANS, *calls, _SCANS)[1:-1]
 
 
 @contextmanager

@@ -7,10 +7,9 @@ modes together takes no more statements than for one.
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import chain, product
+from itertools import chain
 from typing import NamedTuple
 
-import msgspec
 from django.db import transaction
 from django.db.models import F, Q
 
@@ -18,7 +17,8 @@ from boards import names, wakeups
 from boards.models import Season
 from boards.ranking.ordering import Identity, player_id_in
 from boards.rules.rulebook import ARCHIVED, REVIEW, Rulebook, SeasonInfo, rulebook_cache
-from foundation.stores.postgres import Statements, as_json
+from boards.scopes import kind_of
+from foundation.stores.postgres import Call, Statements, as_json, without_scans
 from scoring.applying import league_seats
 from scoring.applying.player_standings import (
     ByBoard,
@@ -45,16 +45,6 @@ class Saved(NamedTuple):
     changes: list[StandingChange]
     records: Records
     overflowing: set[str]  # The rosters whose team's total did not fit in 64 bits.
-
-
-class _Row(msgspec.Struct, omit_defaults=True, gc=False):
-    player: int
-    season: int | None
-    board: int
-    member: bytes
-    is_nonzero: bool
-    event: str | None = None
-    state: list[int] | None = None
 
 
 class ModeStandings:
@@ -106,19 +96,29 @@ def load_season(
 
 def load(modes: Sequence[ModeStandings]) -> None:
     _refresh_seasons(modes)
-    wanted = [
-        {"player": player, "season": mode.seasons[slug].id}
-        for mode in modes
-        for player, slug in chain(
-            (pair for pair in mode.pairs if pair[0] not in mode.whole),
-            product(mode.whole, mode.seasons),
-        )
-    ]
+    wanted: dict[int | None, set[int]] = defaultdict(set)
+    for mode in modes:
+        for player, slug in mode.pairs:
+            if player not in mode.whole:
+                wanted[mode.seasons[slug].id].add(player)
+        for season in mode.seasons.values() if mode.whole else ():
+            wanted[season.id].update(mode.whole)
+    loading = sql.call("load", wanted=as_json(list(wanted.items())))
+    if not (wanted and (rows := without_scans(loading)[0])):
+        return
     owners = {season.id: (mode, slug) for mode in modes for slug, season in mode.seasons.items()}
-    rows = sql("load", wanted=as_json(wanted)) if wanted else []
-    for player, season, scope, *row in rows:
-        mode, slug = owners[season]
-        mode.of(player, slug).load(scope, StoredStanding.of_row(mode.rulebook.ordering, *row))
+    boards = {
+        (board, season): (*owners[season], scope, kind_of(scope).source)
+        for board, season, scope in sql("boards", boards=as_json({row[1] for row in rows}))
+        if season in owners
+    }
+    for player, board, season, member, is_nonzero, event_id, state, address in rows:
+        # A row whose board is of another season is damaged, and left for `verify` to remove.
+        if found := boards.get((board, season)):
+            mode, slug, scope, source = found
+            ordering = mode.rulebook.ordering
+            stored = StoredStanding.of_row(ordering, member, is_nonzero, event_id, state, address)
+            mode.of(player, slug).load(scope, source, stored)
 
 
 def _refresh_seasons(modes: Sequence[ModeStandings]) -> None:
@@ -211,25 +211,41 @@ def _former_countries(mode: ModeStandings) -> dict[PlayerStandings, str | None]:
 
 
 def _write(boards: list[tuple[StoredBoard, list[StandingChange]]]) -> None:
-    rows, removed = [], []
+    """Stored rows are found by their addresses, which stay put as only the writer changes them."""
+    added, updated, removed = [], [], []
     for board, changes in boards:
-        for player, season, _, _, new in changes:
+        for change in changes:
+            old, new = change.old, change.new
             if new:
-                (_, _, event_id, is_nonzero, _, state), _, member = new
-                rows.append(
-                    _Row(player, season.id, board.id, member, is_nonzero, event_id or None, state)
-                )
-            else:
-                removed.append({"player": player, "season": season.id, "board": board.id})
-    if rows:
-        sql("write", standings=as_json(rows))
-    if removed:
-        sql("remove", standings=as_json(removed))
+                total = new.aggregate
+                row = change.player, new.member, total.is_nonzero, new.event_id, total.state
+                if old:
+                    updated.append((*row, old.address))
+                else:
+                    added.append((*row, change.season.id, board.id))
+            elif old:
+                removed.append((change.player, old.address))
+    fields = ("players", "members", "moved", "event_ids", "states")
+    calls = [
+        *_calls("update", (*fields, "addresses"), updated),
+        *_calls("remove", ("players", "addresses"), removed),
+        *_calls("add", (*fields, "seasons", "boards"), added),
+    ]
+    written = sum(count for ((count,),) in without_scans(*calls))
+    if written != len(added) + len(updated) + len(removed):
+        raise RuntimeError("A standing was changed by someone other than its mode's writer.")
+
+
+def _calls(name: str, fields: Sequence[str], rows: Sequence[tuple[object, ...]]) -> list[Call]:
+    """Sends a list for each field, which PostgreSQL reads much faster than an object a row."""
+    lists = map(as_json, zip(*rows, strict=True))
+    return [sql.call(name, **dict(zip(fields, lists, strict=True)))] if rows else []
 
 
 def _entries(changes: list[StandingChange], key_length: int, repairing: bool) -> list[EntryUpdate]:
     entries = []
-    for _, _, _, old, new in changes:
+    for change in changes:
+        old, new = change.old, change.new
         new_id = new and player_id_in(new.member, key_length).decode()
         if repairing:
             # We cannot tell whether the index and its count include a lost or surplus row, so we

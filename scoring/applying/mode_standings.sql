@@ -1,33 +1,70 @@
 -- name: load
--- In: wanted, a JSON list of {player, season}. Out: those players' standings in those seasons.
-SELECT player_id, season_id, (SELECT scope FROM boards_board WHERE id = board_id),
-       member, moved, event_id, state
-FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, season bigint),
+-- In: wanted, a JSON list of [season, a list of players]. Out: their standings in those seasons,
+-- each with its address.
+SELECT standing.*
+FROM json_array_elements(%(wanted)s::json) AS wanted,
+LATERAL (SELECT (wanted ->> 0)::bigint AS id, wanted -> 1 AS players OFFSET 0) AS season,
 LATERAL (
-    SELECT * FROM boards_standing WHERE player_id = player AND season_id = season OFFSET 0
+    SELECT player_id, board_id, season_id, member, moved, event_id, state, ctid::text
+    FROM boards_standing
+    WHERE player_id = ANY (ARRAY(SELECT json_array_elements_text(season.players)::bigint))
+      AND season_id = season.id
+    OFFSET 0
 ) AS standing
 
--- name: write
--- In: standings, a JSON list of `_Row`.
-INSERT INTO boards_standing (player_id, season_id, board_id, member, moved, event_id, state)
-SELECT player, season, board, decode(member, 'base64'), is_nonzero, event, state
-FROM json_to_recordset(%(standings)s::json) AS sent (
-    player bigint, season bigint, board bigint, member text, is_nonzero boolean, event text,
-    state bigint[]
+-- name: boards
+-- In: boards, a JSON list of row IDs.
+SELECT board.*
+FROM json_array_elements_text(%(boards)s::json) AS asked,
+LATERAL (SELECT id, season_id, scope FROM boards_board WHERE id = asked::bigint LIMIT 1) AS board
+
+-- The next three statements take a JSON list for each field. Out: how many rows were written.
+
+-- name: add
+WITH added AS (
+    INSERT INTO boards_standing (player_id, season_id, board_id, member, moved, event_id, state)
+    SELECT player::bigint, season::bigint, board::bigint, {{new_values}}
+    FROM ROWS FROM (
+        {{fields}},
+        json_array_elements_text(%(seasons)s::json), json_array_elements_text(%(boards)s::json)
+    ) AS sent (player, member, moved, event_id, state, season, board)
+    RETURNING 1
 )
-ON CONFLICT (player_id, season_id, board_id) DO UPDATE SET
-    member = excluded.member, moved = excluded.moved, event_id = excluded.event_id,
-    state = excluded.state
+SELECT count(*) FROM added
+
+-- name: update
+WITH updated AS (
+    UPDATE boards_standing AS standing SET (member, moved, event_id, state) = ({{new_values}})
+    FROM ROWS FROM ({{fields}}, json_array_elements_text(%(addresses)s::json))
+        AS sent (player, member, moved, event_id, state, address)
+    WHERE {{is_at_address}}
+    RETURNING 1
+)
+SELECT count(*) FROM updated
 
 -- name: remove
-DELETE FROM boards_standing
-WHERE ctid = ANY (ARRAY(
-    SELECT (
-        SELECT ctid FROM boards_standing
-        WHERE player_id = player AND season_id = season AND board_id = board
-    )
-    FROM json_to_recordset(%(standings)s::json) AS sent (player bigint, season bigint, board bigint)
-))
+WITH removed AS (
+    DELETE FROM boards_standing AS standing
+    USING ROWS FROM (
+        json_array_elements_text(%(players)s::json), json_array_elements_text(%(addresses)s::json)
+    ) AS sent (player, address)
+    WHERE {{is_at_address}}
+    RETURNING 1
+)
+SELECT count(*) FROM removed
+
+-- name: fields
+json_array_elements_text(%(players)s::json), json_array_elements_text(%(members)s::json),
+json_array_elements_text(%(moved)s::json), json_array_elements_text(%(event_ids)s::json),
+json_array_elements_text(%(states)s::json)
+
+-- name: new_values
+decode(sent.member, 'base64'), sent.moved::boolean, sent.event_id,
+translate(sent.state, '[]', '{}')::bigint[]
+
+-- name: is_at_address
+-- The subtraction checks the player without letting the planner use an index.
+standing.ctid = sent.address::tid AND standing.player_id - sent.player::bigint = 0
 
 -- name: owe_redraws
 -- In: players (a JSON list of [mode, player]), due_at.

@@ -5,19 +5,25 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+import msgspec
+
 from boards import countries, names
 from boards.policies.aggregate import Aggregate, ScoreOverflow
 from boards.policies.policy import Policy
 from boards.ranking.ordering import Identity, Ordering
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import kind_of
-from boards.scopes.kind import Source
+from boards.scopes.kind import MIRRORED, Source
 
 
-class StoredStanding(NamedTuple):
+class StoredStanding(msgspec.Struct, eq=False, gc=False):
+    """Two are equal if they would be stored alike."""
+
     aggregate: Aggregate
     country: str | None
     member: bytes
+    event_id: str | None = None  # The aggregate's, if the row keeps it.
+    address: str | None = None  # The row's `ctid`, if it has been loaded to be changed.
 
     @classmethod
     def of_row(
@@ -27,6 +33,7 @@ class StoredStanding(NamedTuple):
         is_nonzero: bool,
         event_id: str | None,
         state: list[int] | None,
+        address: str | None = None,
     ) -> "StoredStanding":
         """A member that cannot be read counts as zeros, so that a repair can replace it."""
         try:
@@ -34,10 +41,22 @@ class StoredStanding(NamedTuple):
         except (struct.error, ValueError, LookupError, OverflowError):
             columns, at, country, metadata = [0] * len(ordering.masks), names.EPOCH, None, None
         aggregate = Aggregate(columns, at, event_id or "", is_nonzero, metadata, state)
-        return cls(aggregate, country, member)
+        return cls(aggregate, country, member, event_id, address)
+
+    def __ne__(self, other: object) -> bool:
+        return (
+            not isinstance(other, StoredStanding)
+            or self.member != other.member
+            or self.event_id != other.event_id
+            or self.aggregate.is_nonzero != other.aggregate.is_nonzero
+            or self.aggregate.state != other.aggregate.state
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return not self.__ne__(other)
 
 
-class StandingChange(NamedTuple):
+class StandingChange(msgspec.Struct, gc=False):
     player: int
     season: SeasonInfo
     scope: str
@@ -62,27 +81,25 @@ class FinalCountry(NamedTuple):
     mirrors: list[str]
 
 
-class PlayerStandings:
-    def __init__(self, season: SeasonInfo, player: int) -> None:
-        self.season = season
-        self.player = player
-        self.stored: dict[str, StoredStanding] = {}  # What the database holds, by scope.
-        # What the database should hold, without country boards and groups, which mirror `global`.
-        self.aggregates: dict[str, Aggregate] = {}
-        self.group: str | None = None  # The scope of the player's league group.
-        self.has_new_event = False
-        self.keeps_event_id: tuple[str, ...] = ()  # The scopes whose standings store it.
-        self.final_country: FinalCountry | None = None  # Overrides what the stored standings say.
+class PlayerStandings(msgspec.Struct, eq=False, gc=False):
+    season: SeasonInfo
+    player: int
+    stored: dict[str, StoredStanding] = {}  # What the database holds, by scope.
+    # What the database should hold, without country boards and groups, which mirror `global`.
+    aggregates: dict[str, Aggregate] = {}
+    group: str | None = None  # The scope of the player's league group.
+    has_new_event: bool = False
+    keeps_event_id: tuple[str, ...] = ()  # The scopes whose standings store it.
+    final_country: FinalCountry | None = None  # Overrides what the stored standings say.
 
-    def load(self, scope: str, stored: StoredStanding) -> None:
+    def load(self, scope: str, source: Source, stored: StoredStanding) -> None:
         self.stored[scope] = stored
-        if stored.aggregate.event_id:
+        if stored.event_id:
             self.keeps_event_id += (scope,)
-        source = kind_of(scope).source
-        if source is Source.SEAT:
-            self.group = scope
-        elif source is not Source.PLAYER:
+        if source not in MIRRORED:
             self.aggregates[scope] = stored.aggregate
+        elif source is Source.SEAT:
+            self.group = scope
 
     def changes(self, rulebook: Rulebook, who: Identity, at: datetime) -> list[StandingChange]:
         """Returns the changes to write, given the player's profile `who` at the time `at`."""
@@ -99,21 +116,20 @@ class PlayerStandings:
             mirrors.append(self.group)
         old, new = self.stored, {}
         for scope, each in self.aggregates.items():
-            member = rulebook.ordering.member(each.columns, each.achieved_at, who, each.metadata)
             if who.is_erased:
                 each = each._replace(event_id="", metadata=None)
-            elif not (each.state or scope in self.keeps_event_id):
-                each = each._replace(event_id="")
-            new[scope] = StoredStanding(each, who.country, member)
+            member = rulebook.ordering.member(each.columns, each.achieved_at, who, each.metadata)
+            event_id = each.event_id if each.state or scope in self.keeps_event_id else None
+            new[scope] = StoredStanding(each, who.country, member, event_id or None)
         if mirrors and names.GLOBAL in new:
-            new.update(dict.fromkeys(mirrors, new[names.GLOBAL]))
-        if old == new:
-            return []
-        return [
-            StandingChange(self.player, self.season, scope, old.get(scope), new.get(scope))
-            for scope in old.keys() | new.keys()
-            if old.get(scope) != new.get(scope)
-        ]
+            for scope in mirrors:
+                new[scope] = new[names.GLOBAL]
+        changes = []
+        for scope in old | new:
+            before, after = old.get(scope), new.get(scope)
+            if before != after:
+                changes.append(StandingChange(self.player, self.season, scope, before, after))
+        return changes
 
     @property
     def takes_first_country(self) -> bool:

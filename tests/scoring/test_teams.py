@@ -15,7 +15,7 @@ from scoring.applying.teams import standings as team_standings
 from tests.moderation.calls import erase
 from tests.scoring.history.conftest import prune  # noqa: F401
 from tests.scoring.verifying.conftest import drift_forgotten  # noqa: F401
-from tests.scoring.verifying.tampering import every_standing, standings
+from tests.scoring.verifying.tampering import every_standing, set_score, standings
 from tests.support.client import ANONYMOUS, ids, problem_of, scores
 from tests.support.commands import flowrank
 from tests.support.moderating import decide, try_to, undo
@@ -263,7 +263,7 @@ def test_repair_holds_teams_to_rosters_and_rosters_to_events(game, workers, best
     play(game, [*RESULTS, ("eli", 5, "green")])
     sound, top = every_standing(game), scores(game.top(TEAMS))
     with workers.paused(tasks.patrol, tasks.keep_up, tasks.repair):
-        assert standing_of(game, "blue").update(columns=[1]) == 1
+        set_score([standing_of(game, "blue").get()], 1)
         assert standing_of(game, "green").delete()[0] == 1
         assert standings(game, "ava", "team-red").delete()[0] == 1
         assert flowrank("verify", f"{game.id}:solo")[0] == 1

@@ -115,10 +115,11 @@ def load_shares(rosters: dict[int, Roster]) -> dict[int, list[Share]]:
 def _moves(rulebook: Rulebook, changes: list[StandingChange]) -> Moves:
     length = rulebook.ordering.key_length
     moves = {}
-    for player, _, _, *standings in changes:
+    for change in changes:
+        player = change.player
         old, new = (
             Share(each.member[:length], player, *each.aggregate.ranked_by) if each else None
-            for each in standings
+            for each in (change.old, change.new)
         )
         if old != new:
             moves[player] = old, new

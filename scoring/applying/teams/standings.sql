@@ -7,14 +7,15 @@
 SELECT team.id,
        CASE WHEN standing.member IS NOT NULL OR NOT %(as_writer)s THEN team.name
             ELSE (SELECT name FROM boards_team WHERE id = team.id FOR SHARE) END,
-       member, moved, event_id, state
+       member, moved, event_id, state, address
 FROM ROWS FROM (json_to_recordset(%(teams)s::json) AS (game bigint, team text, season bigint))
     WITH ORDINALITY AS asked (game, team_id, season, place)
 LEFT JOIN LATERAL (
     SELECT id, name FROM boards_team WHERE game_id = game AND external_id = team_id LIMIT 1
 ) AS team ON true
 LEFT JOIN LATERAL (
-    SELECT * FROM boards_standing WHERE player_id = team.id AND season_id = season LIMIT 1
+    SELECT *, ctid::text AS address FROM boards_standing
+    WHERE player_id = team.id AND season_id = season LIMIT 1
 ) AS standing ON true
 ORDER BY place
 
