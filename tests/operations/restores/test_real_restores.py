@@ -176,7 +176,7 @@ def test_restore_holds_until_resume_has_carried_over_what_nobody_resends(install
 
 
 @pytest.mark.long
-def test_copy_sends_no_prize_but_a_recovery_does(tmp_path):
+def test_copy_sends_no_prize_but_a_recovery_does(database, tmp_path):
     allowed = {"WEBHOOK_ALLOWED_NETWORKS": "127.0.0.1/32"}
     with ExitStack() as stack:
         receiver = stack.enter_context(receiving())
