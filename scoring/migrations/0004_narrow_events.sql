@@ -1,6 +1,7 @@
 -- name: functions
--- Gives null unless the text is exactly how PostgreSQL would print that UUID.
-CREATE FUNCTION scoring_as_uuid(id text) RETURNS uuid LANGUAGE sql IMMUTABLE PARALLEL SAFE
+-- Gives null unless the text is exactly how PostgreSQL would print that UUID. It is only STABLE,
+-- like `textsend`, or it would not be inlined.
+CREATE FUNCTION scoring_as_uuid(id text) RETURNS uuid LANGUAGE sql STABLE PARALLEL SAFE
 RETURN CASE
     WHEN textsend(id) LIKE '________-____-____-____-____________'
      AND btrim(textsend(replace(id, '-', '')), '0123456789abcdef') = ''

@@ -73,7 +73,7 @@ def test_erasure_leaves_no_trace(game, mark, receiver, state):
     if state != "review":
         revise(game)
     token = game.token(mark)
-    assert {"boards_player", "scoring_event", "boards_standing"} < set(traces(mark))
+    assert {"boards_player", "scoring_storedevent", "boards_standing"} < set(traces(mark))
     assert any(isinstance(each, bytes) for each in traces(mark))
 
     erase_fully(game, mark)
