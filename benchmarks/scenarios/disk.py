@@ -20,13 +20,13 @@ _COUNTS = """
 async def run(bench: Bench, outcome: Outcome) -> None:
     async with connected(bench.flowrank.stack) as database:
         entries, players, events, total_bytes = await database.row(_COUNTS)
-        for measure, count, tables in (
-            ("an entry", entries, ["boards_standing"]),
-            ("a player", players, ["boards_player"]),
-            ("an event", events, EVENT_TABLES),
+        for measure, count, tables, most in (
+            ("an entry", entries, ["boards_standing"], 130),
+            ("a player", players, ["boards_player"], None),
+            ("an event", events, EVENT_TABLES, 220),
         ):
             each = await table_bytes(database, *tables) / count
-            outcome.figures.append(Figure(f"disk bytes {measure}", each, decimals=0))
+            outcome.figures.append(Figure(f"disk bytes {measure}", each, decimals=0, at_most=most))
     outcome.figures.append(Figure("database, GB", total_bytes / 1e9, decimals=2))
 
 
