@@ -26,7 +26,8 @@ from scoring.accepting.rising_times import RisingTimes
 from scoring.accepting.submission import Submission
 from scoring.event_log import statuses
 
-sql = Statements(__file__)
+sql = Statements(__file__, more_writes="")
+_with_rare_writes = Statements(__file__, more_writes=sql.text("rare_writes").decode())
 
 Admit = Callable[[Submission, Rulebook | None, datetime], Admitted]
 
@@ -164,7 +165,8 @@ def _store(
     }
     contexts: dict[_Context, int] = {}
     rows = [_row(each, contexts.setdefault(_context(each), len(contexts) + 1)) for each in events]
-    storing = sql.call(
+    is_rare = unmarked or any(row.unverified or row.missed for row in rows)
+    storing = (_with_rare_writes if is_rare else sql).call(
         "store",
         events=as_json(rows),
         contexts=as_json(list(contexts)),

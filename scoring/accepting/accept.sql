@@ -108,7 +108,14 @@ WITH outdated AS MATERIALIZED (
            (array_agg(player_address) FILTER (WHERE describes_at IS NULL))::text
     FROM placed WHERE unverified IS NOT TRUE AND NOT erased
     GROUP BY mode, awaited, scoring_block_start(id)
-), awaiting AS (
+) {{more_writes}}
+-- Counting the players forces their rows to be written now, so every batch locks in one order.
+SELECT ARRAY(SELECT id FROM outdated), json_object_agg(hash, id), array_agg(id) FILTER (WHERE erased)
+FROM new WHERE (SELECT count(*) FROM players) >= 0
+
+-- name: rare_writes
+-- These are part of `store` only when a commit needs them, since each takes time to start.
+, awaiting AS (
     INSERT INTO scoring_outcome (event_id, mode_id, status, reason)
     SELECT id, mode, 'accepted', 'awaiting_verdict' FROM new WHERE unverified AND NOT erased
 ), missing AS (
@@ -126,9 +133,6 @@ WITH outdated AS MATERIALIZED (
     ORDER BY mode, slug
     ON CONFLICT (mode_id, slug) DO UPDATE SET has_scores = true WHERE NOT old.has_scores
 )
--- Counting the players forces their rows to be written now, so every batch locks in one order.
-SELECT ARRAY(SELECT id FROM outdated), json_object_agg(hash, id), array_agg(id) FILTER (WHERE erased)
-FROM new WHERE (SELECT count(*) FROM players) >= 0
 
 -- name: stored
 -- In: sent, a JSON list of {hash, meaning, game, player}.

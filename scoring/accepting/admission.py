@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+
+import msgspec
 
 from boards import names
 from boards.rules.rulebook import TAKING_SCORES, Rulebook, SeasonInfo
@@ -10,7 +11,7 @@ from foundation.http.problems import Problem
 from scoring.accepting.submission import Submission
 
 
-class Admitted(NamedTuple):
+class Admitted(msgspec.Struct, gc=False):
     submission: Submission
     rulebook: Rulebook
     columns: list[int]

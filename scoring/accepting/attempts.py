@@ -7,6 +7,8 @@ events, so the cap is exact across processes.
 import time
 from collections.abc import Iterable, Sequence
 
+import msgspec
+
 from boards import locks
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.http.problems import Problem
@@ -109,4 +111,4 @@ def _without(event: Admitted, season: SeasonInfo) -> Admitted | None:
     """Takes the season off the event. Returns None if the event needs it or has no other."""
     others = [each for each in event.seasons if each is not season]
     is_meant = event.needs_every_season or event.named_season == season.slug
-    return event._replace(seasons=others) if others and not is_meant else None
+    return msgspec.structs.replace(event, seasons=others) if others and not is_meant else None

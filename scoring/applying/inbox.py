@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+import msgspec
+
 from boards.ranking.ordering import Identity
 from foundation.stores.postgres import Statements, as_json, in_one_round_trip
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails, load_player_details
@@ -18,7 +20,7 @@ from scoring.models import InboxItem
 sql = Statements(__file__)
 
 
-class TakenEvent(NamedTuple):
+class TakenEvent(msgspec.Struct, gc=False):
     player: int
     due_at: datetime
     is_awaited: bool
@@ -105,17 +107,11 @@ def _cut_to(limit: int, items: Iterator[_Item]) -> Iterator[_Item]:
 
 
 def _read(items: list[_Item]) -> dict[int, ModeItems]:
-    event_ids = [event for item in items for event in item.event_ids]
     players = {player for item in items for player in item.players}
-    asked = as_json(event_ids)
-    bounds = {"first": min(event_ids, default=0), "last": max(event_ids, default=0)}
-    event_rows, outcome_rows, ban_rows, player_rows = in_one_round_trip(
-        sql.call("events", events=asked, **bounds),
-        sql.call("outcomes", events=asked),
+    ban_rows, player_rows = in_one_round_trip(
         sql.call("bans", players=as_json(players)),
         sql.call("players_at", addresses=as_json([item.player_addresses for item in items])),
     )
-    events, outcomes = {row[0]: row for row in event_rows}, dict(outcome_rows)
     bans: dict[int, list[_Ban]] = {}
     for player, *ban in ban_rows:
         bans.setdefault(player, []).append(_Ban._make(ban))
@@ -127,7 +123,7 @@ def _read(items: list[_Item]) -> dict[int, ModeItems]:
 
     by_mode: dict[int, ModeItems] = defaultdict(ModeItems)
     for item in items:
-        mode, due_at, is_awaited = by_mode[item.mode_id], item.due_at, item.is_awaited
+        mode, due_at = by_mode[item.mode_id], item.due_at
         for player in item.players:
             if player not in mode.players:
                 who = identities[player]
@@ -138,14 +134,53 @@ def _read(items: list[_Item]) -> dict[int, ModeItems]:
             mode.to_redraw.add(item.player_id)
             if item.recount:
                 mode.to_recount.add(item.player_id)
-        for event_id, player in zip(item.event_ids, item.player_ids, strict=True):
-            # A new event expects no outcome, and one that follows a verdict expects `verified`.
-            # Any other outcome means that a moderator has decided. A deleted mode's event is gone.
-            outcome, row = outcomes.get(event_id), events.get(event_id)
-            if row and outcome == (VERIFIED if item.id > event_id else None):
-                is_void = player in bans and any(ban.covers(row[3]) for ban in bans[player])
-                mode.events.append(TakenEvent(player, due_at, is_awaited, outcome, is_void, *row))
+    if with_events := [item for item in items if item.event_ids]:
+        for item, events in _events_to_count(with_events, bans):
+            by_mode[item.mode_id].events += events
     return by_mode
+
+
+def _events_to_count(
+    items: list[_Item], bans: dict[int, list[_Ban]]
+) -> Iterator[tuple[_Item, list[TakenEvent]]]:
+    row_ids = [row_id for item in items for row_id in item.event_ids]
+    spans = [(item.event_ids[0], item.event_ids[-1]) for item in items]
+    event_rows, outcome_rows = in_one_round_trip(
+        sql.call("events", events=as_json(row_ids), first=min(row_ids), last=max(row_ids)),
+        sql.call("outcomes", spans=as_json(spans)),
+    )
+    context_rows = sql("contexts", contexts=as_json({row[5] for row in event_rows}))
+    contexts = {context: (seasons, scope) for context, seasons, scope in context_rows}
+    # A deleted mode's events and contexts may be gone.
+    rows = {row[0]: row for row in event_rows if row[5] in contexts}
+    outcomes = dict(outcome_rows)
+    for item in items:
+        # Any other outcome means that a moderator has decided.
+        expected = VERIFIED if item.id > item.event_ids[0] else None
+        events, due_at, is_awaited = [], item.due_at, item.is_awaited
+        for row_id, player in zip(item.event_ids, item.player_ids, strict=True):
+            if outcomes.get(row_id) != expected or row_id not in rows:
+                continue
+            _, event_id, score, tiebreaks, at, context, metadata, team_id = rows[row_id]
+            seasons, scope = contexts[context]
+            events.append(
+                TakenEvent(
+                    player,
+                    due_at,
+                    is_awaited,
+                    expected,
+                    player in bans and any(ban.covers(at) for ban in bans[player]),
+                    row_id,
+                    event_id,
+                    [score, *tiebreaks] if tiebreaks else [score],
+                    at,
+                    seasons,
+                    scope,
+                    metadata,
+                    team_id,
+                )
+            )
+        yield item, events
 
 
 def separate(mode_id: int, event_ids: Collection[int]) -> None:

@@ -22,15 +22,24 @@ RETURNING id, mode_id, due_at, player_id, recount, coalesce(event_ids, '{}'),
 
 -- name: events
 -- In: events (a JSON list of row IDs), first, last. The bounds pass the other partitions by.
-SELECT id, external_id, columns, achieved_at, seasons, scope, metadata, team_id
-FROM scoring_event
+-- The view `scoring_event` would look up a context, and build two arrays, for every event.
+SELECT id, coalesce(external_text, external_uuid::text), score, tiebreaks, achieved_at, context_id,
+       metadata, team_id
+FROM scoring_storedevent
 WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(events)s::json)::bigint))
   AND id BETWEEN %(first)s::bigint AND %(last)s::bigint
 
+-- name: contexts
+-- In: contexts, a JSON list of row IDs.
+SELECT id, seasons, scope FROM scoring_eventcontext
+WHERE id = ANY (ARRAY(SELECT json_array_elements_text(%(contexts)s::json)::int))
+
 -- name: outcomes
--- In: events, a JSON list of row IDs.
-SELECT event_id, status FROM scoring_outcome
-WHERE event_id = ANY (ARRAY(SELECT json_array_elements_text(%(events)s::json)::bigint))
+-- In: spans, a JSON list of each item's first and last event.
+SELECT outcome.* FROM json_array_elements(%(spans)s::json) AS span, LATERAL (
+    SELECT event_id, status FROM scoring_outcome
+    WHERE event_id BETWEEN (span ->> 0)::bigint AND (span ->> 1)::bigint OFFSET 0
+) AS outcome
 
 -- name: bans
 -- In: players, a JSON list of row IDs.

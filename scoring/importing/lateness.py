@@ -6,6 +6,8 @@ An event's seasons are fixed when it is stored. Had a row got into all-time alon
 
 from datetime import datetime
 
+import msgspec
+
 from boards.rules.rulebook import Rulebook
 from foundation.http.problems import Problem
 from scoring.accepting.admission import Admitted, admit
@@ -34,7 +36,7 @@ def admit_row(
         )
         raise Fixable(detail, "season_closed", backfill=True)
     if admitted.rulebook.has_tournaments:
-        return admitted._replace(needs_every_season=True)
+        return msgspec.structs.replace(admitted, needs_every_season=True)
     return admitted
 
 

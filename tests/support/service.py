@@ -55,7 +55,7 @@ class Workers:
         for module in app.conf.imports:
             importlib.import_module(module)
         with mock.patch.object(
-            WakeUp, "wake", lambda own, *args: self._wake(app.tasks[own.name], args)
+            WakeUp, "wake", lambda own, *args, **_: self._wake(app.tasks[own.name], args)
         ):
             for thread in self._threads:
                 thread.start()
