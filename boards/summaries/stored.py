@@ -137,11 +137,13 @@ class Follower:
             sql("save_ties", board=board.id, ties=as_json(list(self._tie_counts.items())))
         summary, length = self.summary, self.summary.ordering.key_length
         positions = [*(each.bound for each in summary.boundaries), *summary.leaders]
-        named = ["" if each == END else each[length:-1].decode() for each in positions]
-        rows = sql("row_ids", game=board.game_id, kind=board.kind, players=as_json(set(named)))
+        # A damaged ID finds no player, and so is left out.
+        named = [b"" if each == END else each[length:-1] for each in positions]
+        ids = [each.decode(errors="replace") for each in named]
+        rows = sql("row_ids", game=board.game_id, kind=board.kind, players=as_json(set(ids)))
         row_ids = {"": 0, **dict(rows)}
         content = _Content(board.ranking == "dense", summary.player_count, [], [], [])
-        for place, (position, player_id) in enumerate(zip(positions, named, strict=True)):
+        for place, (position, player_id) in enumerate(zip(positions, ids, strict=True)):
             erased = erased_row_id(player_id)
             if (player := -erased if erased else row_ids.get(player_id)) is not None:
                 content.keys.append(position[:length] if player else position)

@@ -4,6 +4,7 @@ The outbox keeps a board's records until its saved summary has passed them. So a
 bring the summary up to the present, and the writer of scores does no work for it.
 """
 
+import logging
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -12,8 +13,9 @@ from boards import locks
 from boards.summaries import stored
 from boards.summaries.stored import BoardState, Follower
 from boards.summaries.summary import END, GAPS, LEADERS_KEPT, START, Boundary, Summary
-from foundation.stores.postgres import Statements, as_json
+from foundation.stores.postgres import Statements, as_json, is_outage
 
+log = logging.getLogger(__name__)
 sql = Statements(__file__)
 
 # A board gets its summary a while before it is too large to be read whole from the standings.
@@ -35,6 +37,16 @@ def owed() -> list[int]:
     """The boards whose summaries need work. It first deletes those that nobody can read."""
     sql.by_index("drop_unneeded")
     return [row[0] for row in sql.by_index("owed", size=FOLDED_AT_BYTES, age=FOLDED_AFTER)]
+
+
+def keep_up_owed() -> None:
+    for board_id in owed():
+        try:
+            keep_up(board_id)
+        except Exception as error:  # One damaged board must not hold up the others.
+            if is_outage(error):
+                raise
+            log.exception("The summary of board %s failed, and will be tried again", board_id)
 
 
 def keep_up(board_id: int, *, may_count: bool = True) -> None:

@@ -157,6 +157,14 @@ def test_ban_shows_before_a_worker_has_removed_the_standing(game, workers, large
         assert (ids(top), top["playerCount"]) == (["ben", "cy"], 4)
 
 
+def test_roster_hides_a_player_though_no_worker_runs(game, workers):
+    game.mode(public=True, teams={})
+    game.submit("ava", 1, teamId="red")
+    with workers.paused():
+        game.player("ava", visibility="private")
+        eventually(lambda: ids(game.top("solo:all-time:team-red", by=ANONYMOUS)) == [None])
+
+
 def test_board_gets_a_summary_as_it_grows_and_keeps_the_records_that_it_needs(game, workers):
     with mock.patch.object(upkeep, "MIN_PLAYERS", 3), workers.paused(tasks.patrol):
         few(game)

@@ -11,6 +11,7 @@ from math import inf
 
 # Each landmark is this much further down the board than the one before.
 SPACING = 0.02
+MAX_GAP = 0.01  # As a share of the board.
 # As a share of the rank. If the landmarks cannot promise this, the exact rank is counted.
 MAX_ERROR = 0.05
 KEPT_SECONDS = 10
@@ -20,7 +21,7 @@ def landmark_offsets(size: int) -> list[int]:
     offsets, offset = [], 0
     while offset < size:
         offsets.append(offset)
-        offset += 1 + int(offset * SPACING)
+        offset += 1 + int(min(offset * SPACING, size * MAX_GAP))
     return offsets
 
 

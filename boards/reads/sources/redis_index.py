@@ -104,6 +104,8 @@ class IndexReader:
             except VersionGone:
                 continue
             except (_Untrusted, RedisError):
+                # If a shard is gone, the landmarks cannot be renewed. The summary does better.
+                self._estimator = RankEstimator()
                 break
             found = self._slice_in(reply, ordering)
             if isinstance(query, OfPlayers) and layout.keeps_log(found.player_count):

@@ -10,6 +10,7 @@ import time
 from bisect import bisect_left, insort
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,9 +18,11 @@ import msgspec
 from cachetools import LRUCache
 
 from boards.definition.leagues import MAX_GROUP_SIZE
+from boards.ranking.freshness import STALE_AFTER
 from boards.ranking.ordering import PAST, Ordering, cache_size
 from boards.reads.address import Address
 from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
+from boards.reads.sources import present_profiles
 from boards.reads.sources.last_sweep import as_of_by, last_sweep
 from boards.reads.sources.ranked_list import PlacesAndRanks, RankedList
 from foundation.http.problems import Problem
@@ -43,7 +46,11 @@ _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -> DatedSlice:
     """Reads a board that never has an index: a league group or a roster."""
     as_of = as_of_by(await last_sweep.fetch(), address)
-    return await (await snapshot_of(address)).read(query), as_of
+    snapshot = await snapshot_of(address)
+    found = await snapshot.read(query)
+    if snapshot.board_id and datetime.now(UTC) - as_of > STALE_AFTER:  # No worker may be running.
+        found = await present_profiles.applied_to(found, address, snapshot.board_id)
+    return found, as_of
 
 
 class RosterTooLarge(Problem):

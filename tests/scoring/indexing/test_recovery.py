@@ -14,6 +14,7 @@ from boards import locks
 from boards.models import Board, DatabaseRun, Mode, OutboxRecord
 from boards.ranking import freshness
 from boards.ranking.index import Layout
+from boards.ranking.time_to_return import UNSTARTED_SECONDS
 from boards.reads.sources import redis_index, standings, standings_fallback
 from foundation.stores import redis
 from foundation.stores.pooling import own_connection
@@ -104,7 +105,7 @@ def test_large_board_without_an_index_is_refused_not_empty(tied, workers):
         redis.client().delete(*stores.index_keys(tied))
         refused = tied.read("solo", "top")
     assert problem_of(refused) == (503, "board_rebuilding")
-    assert refused.headers["retry-after"] == "1"
+    assert refused.headers["retry-after"] == str(UNSTARTED_SECONDS)
 
 
 def test_index_from_an_earlier_run_of_redis_is_checked_before_use(tied, workers):
