@@ -48,6 +48,7 @@ class Job(IntEnum):
     BACKFILL = 13
     ERASE_TEXT = 14  # One lock for each game.
     FINAL_RECOUNT = 15
+    SHRINK = 16
     LEAGUE_MOVER = 17  # One lock for each numbered mover.
     MOVE_LEAGUE = 18  # One lock for each mode.
     RECOUNT = 20  # One lock for each season.

@@ -32,7 +32,7 @@ from foundation.stores import redis
 from foundation.stores.postgres import Statements, as_json, in_one_round_trip
 from scoring.event_log.events import hash_event_id
 from scoring.indexing import health
-from scoring.models import Checkpoint, EventContext, MissedSeason, ModePurge
+from scoring.models import Checkpoint, EventContext, MissedSeason, ModePurge, SortedBlock
 
 sql = Statements(__file__)
 
@@ -41,7 +41,15 @@ BOARDS_AT_ONCE = 100
 
 # The tables that no foreign key clears, by the column through which a mode owns their rows.
 # Each needs an index that begins with that column.
-TABLES_BY_BOARD = [Standing, FinalEntry, FinalAward, FinalBoard, GroupResult, OutboxRecord]
+TABLES_BY_BOARD = [
+    Standing,
+    SortedBlock,
+    FinalEntry,
+    FinalAward,
+    FinalBoard,
+    GroupResult,
+    OutboxRecord,
+]
 TABLES_BY_BOARD += [BoardSummary, TieCount]
 TABLES_BY_REVISION = [RevisionChange]
 TABLES_BY_SEASON = [Revision, Placement]

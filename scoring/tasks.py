@@ -28,8 +28,8 @@ from scoring.indexing import repair as repairing
 from scoring.indexing.outbox import StoredBoard
 from scoring.leagues import rollover
 from scoring.review import withholding
+from scoring.seasons import archiving, drafts, lifecycle, review
 from scoring.seasons import finalize as finalizing
-from scoring.seasons import lifecycle, review
 from scoring.verifying import doubts, sampling, upkeep
 from scoring.webhooks import attempts, sender
 
@@ -172,6 +172,12 @@ def review_seasons() -> None:
 def finalize(size_class: int) -> None:
     """Each size class takes one worker at most, however many seasons end at once."""
     finalizing.finalize_requested(timezone.now, large=size_class == wakeups.LARGE_SEASONS)
+
+
+@task(wakeups.SHRINK_SEASONS, Job.SHRINK, waits_for_resume=True)
+def shrink_seasons() -> None:
+    drafts.discard_abandoned()
+    archiving.delete_spare_standings()
 
 
 @task(wakeups.RELEASE_GRANTS, waits_for_resume=True)

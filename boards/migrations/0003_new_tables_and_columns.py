@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pgtrigger.compiler
 import pgtrigger.migrations
 from django.contrib.postgres.fields import ArrayField
@@ -431,4 +433,57 @@ class Migration(ResumableMigration):
                 ("board", reference("boards.board")),
             ],
         ),
+        migrations.CreateModel(
+            name="PlayerResult",
+            fields=[
+                ("pk", models.CompositePrimaryKey("player_id", "board_id", "revision")),
+                ("revision", models.IntegerField()),
+                ("place", models.IntegerField()),
+                ("rank", models.IntegerField()),
+                ("columns", ArrayField(models.BigIntegerField())),
+                ("achieved_at", models.DateTimeField()),
+                ("country", models.TextField(null=True)),
+                ("metadata", models.TextField(null=True)),
+                ("is_latest", models.BooleanField()),
+                ("is_archived_standing", models.BooleanField()),
+            ],
+            options={"managed": False, "default_permissions": ()},
+        ),
+        migrations.CreateModel(
+            name="UnarchivedPlayer",
+            fields=[
+                ("pk", models.CompositePrimaryKey("season_id", "player_id")),
+                ("season", owner("boards.season", db_index=False)),
+                ("player", reference("boards.participant")),
+            ],
+            options={"default_permissions": ()},
+        ),
+        migrations.AddField("finalboard", "same_as", models.IntegerField(null=True)),
+        migrations.AddField(
+            "season", "has_standings", models.BooleanField(db_default=True, editable=False)
+        ),
+        migrations.AddIndex(
+            "season",
+            models.Index(
+                condition=models.Q(("has_standings", True), ("state", "archived")),
+                fields=["id"],
+                name="archives_with_standings",
+            ),
+        ),
+        pgtrigger.migrations.RemoveTrigger(model_name="finalentry", name="kept_while_owned"),
+        pgtrigger.migrations.AddTrigger(
+            model_name="finalentry",
+            trigger=pgtrigger.compiler.Trigger(
+                name="kept_while_owned",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="IF NOT (NOT EXISTS (SELECT FROM boards_board WHERE id = OLD.board_id) OR NOT EXISTS (SELECT FROM boards_finalboard WHERE board_id = OLD.board_id AND revision = OLD.revision)) THEN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END IF; RETURN OLD;",
+                    hash="6efc99e93d1cfe51e6a208df3ebc31473091f9ae",
+                    operation="DELETE",
+                    pgid="pgtrigger_kept_while_owned_f8e75",
+                    table="boards_finalentry",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        migrations.RunSQL([Path(__file__).with_suffix(".sql").read_text()]),
     ]

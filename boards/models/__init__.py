@@ -29,8 +29,10 @@ from boards.models.results import (
     FinalEntry,
     GrantSeries,
     KeptGrantId,
+    PlayerResult,
     Revision,
     RevisionChange,
+    UnarchivedPlayer,
     WithheldGrant,
     WithheldState,
 )

@@ -53,13 +53,16 @@ def announce_changes(
 def append_only(
     *,
     until_gone: tuple[str, str] | None = None,
+    until_published: str | None = None,
     erasable: Sequence[str] = (),
     redactable: Sequence[str] = (),
 ) -> list[pgtrigger.Trigger]:
-    """PostgreSQL itself refuses to change or remove rows, whoever asks. It has three exceptions.
+    """PostgreSQL itself refuses to change or remove rows, whoever asks. It has four exceptions.
 
     `until_gone` gives a column and the table it points to. A row may be deleted once what it
     points to has been, which is how a deleted mode's history is cleared away.
+
+    `until_published` is a query. A row may also be deleted while it finds nothing.
 
     The `erasable` columns may be set to null once the row's player has been erased.
 
@@ -76,6 +79,8 @@ def append_only(
     if until_gone:
         column, table = until_gone
         gone = f"NOT EXISTS (SELECT FROM {table} WHERE id = OLD.{column})"
+        if until_published:
+            gone += f" OR NOT EXISTS ({until_published})"
         triggers.append(unless(gone, "kept_while_owned", pgtrigger.Delete, "OLD"))
     else:
         always |= pgtrigger.Delete

@@ -71,6 +71,7 @@ class Season(models.Model):
     # Filled by an import after it had ended. It pays no rewards and sends no webhooks.
     backfilled = models.BooleanField(db_default=False, editable=False)
     # In review, `change_count` rises when standings change, and the top is then looked at again.
+    # Once it is sealed, a rise means that results which are half written must be begun again.
     change_count = models.BigIntegerField(db_default=0, editable=False)
     reviewed_count = models.BigIntegerField(db_default=-1, editable=False)
     # Country boards are incomplete until the profile changes queued before this time are applied.
@@ -79,12 +80,17 @@ class Season(models.Model):
     is_sealed = models.BooleanField(db_default=False, editable=False)
     # A final season with erasures is read from its results, which keep an erased player's place.
     has_erasures = models.BooleanField(db_default=False, editable=False)
+    # False once an archived season's standings have been deleted.
+    has_standings = models.BooleanField(db_default=True, editable=False)
     # The number of its latest final results; 0 until it is finalized.
     revision = models.IntegerField(db_default=0, editable=False)
 
     class Meta:
         ordering = [models.F("starts_at").desc(nulls_first=True), "id"]
-        indexes = [partial_index("seasons_in_review", "id", state="review")]
+        indexes = [
+            partial_index("seasons_in_review", "id", state="review"),
+            partial_index("archives_with_standings", "id", state="archived", has_standings=True),
+        ]
         constraints = [
             models.UniqueConstraint(fields=["mode", "slug"], name="season_id_in_mode"),
             models.CheckConstraint(

@@ -54,17 +54,27 @@ class Revision(models.Model):
 
 
 class FinalBoard(models.Model):
+    """One board of a published revision."""
+
     pk = models.CompositePrimaryKey("board_id", "revision")
     board = reference(Board)
     revision = models.IntegerField()
     player_count = models.BigIntegerField()
     checksum = models.TextField()
+    # If no result on the board has changed, the earlier revision whose entries this one shares.
+    same_as = models.IntegerField(null=True)
 
     class Meta:
         triggers = append_only(until_gone=("board_id", "boards_board"))
 
+    @property
+    def entries_revision(self) -> int:
+        return self.same_as or self.revision
+
 
 class FinalEntry(models.Model):
+    """Find entries through a `FinalBoard` or as `PlayerResult`s, since others may be a draft's."""
+
     pk = models.CompositePrimaryKey("board_id", "revision", "place")
     board = reference(Board)
     revision = models.IntegerField()
@@ -80,8 +90,45 @@ class FinalEntry(models.Model):
     class Meta:
         indexes = [models.Index(fields=["player", "board"], name="final_entries_by_player")]
         triggers = append_only(
-            until_gone=("board_id", "boards_board"), erasable=["country", "metadata"]
+            until_gone=("board_id", "boards_board"),
+            until_published="SELECT FROM boards_finalboard "
+            "WHERE board_id = OLD.board_id AND revision = OLD.revision",
+            erasable=["country", "metadata"],
         )
+
+
+class PlayerResult(models.Model):
+    """A view of each published revision's entries. Always look them up by player."""
+
+    pk = models.CompositePrimaryKey("player_id", "board_id", "revision")
+    player = reference(Player)
+    season = reference(Season)
+    board = reference(Board)
+    revision = models.IntegerField()
+    place = models.IntegerField()
+    rank = models.IntegerField()
+    columns = ArrayField(models.BigIntegerField())
+    achieved_at = models.DateTimeField()
+    country = models.TextField(null=True)
+    metadata = models.TextField(null=True)
+    is_latest = models.BooleanField()
+    # An archived season keeps no standings, and its latest results take their place.
+    is_archived_standing = models.BooleanField()
+
+    class Meta:
+        managed = False
+        default_permissions = ()
+
+
+class UnarchivedPlayer(models.Model):
+    """A player or team whose standings in an archived season are back, for a correction."""
+
+    pk = models.CompositePrimaryKey("season_id", "player_id")
+    season = models.ForeignKey(Season, models.CASCADE, related_name="+", db_index=False)
+    player = reference(Participant)
+
+    class Meta:
+        default_permissions = ()
 
 
 class FinalAward(models.Model):

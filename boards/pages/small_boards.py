@@ -1,8 +1,9 @@
 """Finding a league's groups and teams' rosters, of which a season has too many to list."""
 
 from boards import names
-from boards.models import Board, Placement, Standing, Team
+from boards.models import Board, Placement, Player, Team
 from boards.models.standings import HAS_INDEX
+from boards.reads import final_entries
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from boards.scopes import GROUP, ROSTER, kind_of
 from boards.scopes.kind import Source
@@ -42,13 +43,10 @@ def scopes_offered(rulebook: Rulebook, season: SeasonInfo, scope: str) -> list[s
 
 def of_player(game_id: int, season_id: int, player_id: str) -> dict[str, str]:
     """Maps the scopes of a player's group and rosters to team names. A group's name is empty."""
-    standings = Standing.objects.filter(
-        player__game_id=game_id, player__external_id=player_id, season_id=season_id
-    )
-    boards = Board.objects.filter(
-        ~HAS_INDEX, id__in=list(standings.values_list("board", flat=True))
-    )
-    scopes = list(boards.order_by("scope").values_list("scope", flat=True)[:MAX_OF_A_PLAYER])
+    players = Player.objects.filter(game_id=game_id, external_id=player_id)
+    stood_on = final_entries.scopes_stood_on(season_id, players.values_list("id", flat=True))
+    small = sorted(scope for _, scope in stood_on if not kind_of(scope).has_index)
+    scopes = small[:MAX_OF_A_PLAYER]
     return dict.fromkeys(scopes, "") | team_names(game_id, scopes)
 
 

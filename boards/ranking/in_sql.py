@@ -14,16 +14,16 @@ from foundation.stores.postgres import Statements
 class ByOrdering(Statements):
     """A module's statements. Call those that use the pieces as `sql[ordering](name)`."""
 
-    def __init__(self, module_file: str) -> None:
+    def __init__(self, module_file: str, **pieces: str) -> None:
         unfilled = dict.fromkeys(_pieces(Ordering(["desc"])), "needs_an_ordering")
-        super().__init__(module_file, **unfilled)
-        self._module_file = module_file
+        super().__init__(module_file, **unfilled, **pieces)
+        self._module_file, self._pieces = module_file, pieces
         self._made: dict[object, Statements] = {}
 
     def __getitem__(self, ordering: Ordering) -> Statements:
         key = ordering.masks, ordering.ranking
         if key not in self._made:
-            self._made[key] = Statements(self._module_file, **_pieces(ordering))
+            self._made[key] = Statements(self._module_file, **_pieces(ordering), **self._pieces)
         return self._made[key]
 
 

@@ -16,11 +16,16 @@ CROSS JOIN LATERAL (
     SELECT paged.*, board.scope, board.version,
            (SELECT slug FROM boards_mode WHERE id = paged.mode_id) AS mode
     FROM (
-        -- A player's history costs one walk of the primary key, and one look-up a season.
         SELECT ends, board_id, season.*
         FROM (
-            SELECT season_id, array_agg(board_id) AS boards FROM boards_standing
-            WHERE player_id = player.id GROUP BY season_id
+            SELECT season_id, array_agg(DISTINCT board_id) AS boards
+            FROM (
+                SELECT season_id, board_id FROM boards_standing WHERE player_id = player.id
+                UNION ALL
+                SELECT season_id, board_id FROM boards_playerresult
+                WHERE player_id = player.id AND is_archived_standing
+            ) AS own
+            GROUP BY season_id
         ) AS played,
         LATERAL (
             SELECT mode_id, slug, every, starts_at, ends_at, state, revision FROM boards_season
@@ -53,7 +58,7 @@ LEFT JOIN LATERAL (
         WHERE listed.state = 'archived' AND player_id = player.id AND board_id = listed.board_id
         OFFSET 0
     ) AS entry
-    WHERE entry.revision = listed.revision
+    WHERE entry.revision = boards_entries_revision(listed.board_id, listed.revision)
     LIMIT 1
 ) AS final ON true
 ORDER BY number, listed.ends DESC, listed.board_id

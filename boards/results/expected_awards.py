@@ -18,7 +18,11 @@ MAX_ENTRIES_SORTED = 50_000
 
 
 def expected(
-    rulebook: Rulebook, season: SeasonInfo, tiers: Sequence[RewardTier], boards: Boards
+    rulebook: Rulebook,
+    season: SeasonInfo,
+    tiers: Sequence[RewardTier],
+    boards: Boards,
+    ranks_of: tied_tiers.RanksOf | None = None,
 ) -> tuple[list[Award], bool]:
     """Returns the awards, and whether they are exact. If not, some boards' ties were ignored."""
     if not rulebook.ordering.shares_ranks:
@@ -40,7 +44,7 @@ def expected(
                 awards += async_to_sync(_by_reads)(address, board_id, own)
             except Problem:
                 guessed[scope] = boards[scope]
-    awards += rewards.resolve(tiers, small, rulebook.ordering)
+    awards += rewards.resolve(tiers, small, rulebook.ordering, ranks_of)
     awards += rewards.resolve(tiers, guessed)
     order = {scope: place for place, scope in enumerate(rewarded)}
     return sorted(awards, key=lambda award: order[award.scope]), not guessed

@@ -25,7 +25,7 @@ from boards.results.revisions import find_revision
 from boards.results.rewards import Payout
 from foundation.http.problems import Problem
 from foundation.stores.pooling import own_connection
-from foundation.stores.postgres import driver_connection
+from foundation.stores.postgres import driver_connection, in_one_round_trip
 
 sql = in_sql.ByOrdering(__file__)
 
@@ -34,6 +34,8 @@ Fields = dict[str, Composable]
 
 CHUNK_BYTES = 256 * 1024
 MAX_HASHED_IN_PLACE = 1_000
+BOARDS_HASHED_AT_ONCE = 200
+ENTRIES_HASHED_AT_ONCE = 20_000
 
 _RANK = SQL("coalesce(shared_rank, place)")
 _TIME = SQL("""to_char(achieved_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')""")
@@ -78,25 +80,43 @@ def exporting(
             yield Export(version, player_count, revision, checksum, chunks)
 
 
-def checksum_of(rules: Rules, board_id: int, revision: int) -> str:
-    """SHA-256 of a line for each entry: `rank,playerRef,score,tiebreak…,achievedAt`."""
-    template = SQL("COPY (SELECT {} FROM ({}) AS entry ORDER BY place) TO STDOUT (FORMAT csv)")
-    statement = template.format(_checksummed_fields(rules), _entries(rules, board_id, revision))
-    digest = hashlib.sha256()
-    with connection.wrap_database_errors:
-        for chunk in _copy_out(driver_connection(), statement):
-            digest.update(chunk)
-    return f"sha256:{digest.hexdigest()}"
+class Checksum(NamedTuple):
+    value: str
+    entry_count: int
 
 
-def checksums_of(rules: Rules, counts: Mapping[int, int], revision: int) -> dict[int, str]:
-    """Takes boards and their player counts. PostgreSQL hashes all the small ones in one query."""
+def checksums_of(rules: Rules, counts: Mapping[int, int], revision: int) -> dict[int, Checksum]:
+    """SHA-256 of a line for each entry: `rank,playerRef,score,tiebreak…,achievedAt`.
+
+    It takes boards with their player counts, and the revision that stores their entries. PostgreSQL
+    hashes the small ones, many in each query.
+    """
     small = [board_id for board_id, count in counts.items() if count <= MAX_HASHED_IN_PLACE]
-    fields = _checksummed_fields(rules)
-    statement = _piece("checksums", fields=fields, boards=small, revision=revision)
-    with connection.wrap_database_errors:
-        hashed = dict(driver_connection().execute(statement, prepare=False).fetchall())
-    return {each: hashed.get(each) or checksum_of(rules, each, revision) for each in counts}
+    found = dict.fromkeys(small, Checksum(EMPTY_CHECKSUM, 0))
+    named = {"fields": _checksummed_fields(rules), "revision": revision}
+    for first in range(0, len(small), BOARDS_HASHED_AT_ONCE):
+        rows = _by_index("checksums", **named, boards=small[first : first + BOARDS_HASHED_AT_ONCE])
+        found |= {board_id: Checksum(*checksum) for board_id, *checksum in rows}
+    return {
+        each: found.get(each) or _in_parts(counts[each], **named, board=each) for each in counts
+    }
+
+
+def _in_parts(player_count: int, **named: object) -> Checksum:
+    """The last part has no end, so an entry too many is found."""
+    digest, entry_count = hashlib.sha256(), 0
+    for after in range(0, player_count, ENTRIES_HASHED_AT_ONCE):
+        last = after + ENTRIES_HASHED_AT_ONCE
+        last = last if last < player_count else 2**31 - 1
+        ((lines, count),) = _by_index("checksummed_part", **named, after=after, last=last)
+        digest.update(lines or b"")
+        entry_count += count
+    return Checksum(f"sha256:{digest.hexdigest()}", entry_count)
+
+
+def _by_index(name: str, **parts: Any) -> list[Any]:
+    statement = _piece(name, **parts).as_bytes(driver_connection())
+    return in_one_round_trip(sql.call("by_index"), (statement, {}))[1]
 
 
 def _checksummed_fields(rules: Rules) -> Composable:

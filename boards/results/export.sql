@@ -16,11 +16,14 @@ LEFT JOIN boards_finalboard AS final
     ON final.board_id = board.id AND final.revision = chosen.revision
 WHERE season.id = %(season)s
 
+-- name: by_index
+SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)
+
 -- The rest are pieces, which export.py puts together.
 
 -- name: final_entries
 SELECT place, shared_rank, player_id, columns, achieved_at, country, metadata FROM boards_finalentry
-WHERE board_id = {board} AND revision = {revision}
+WHERE board_id = {board} AND revision = (SELECT boards_entries_revision({board}, {revision}))
 
 -- name: standing_entries
 SELECT {{place}} AS place, {{shared_rank}} AS shared_rank,
@@ -28,11 +31,16 @@ SELECT {{place}} AS place, {{shared_rank}} AS shared_rank,
 FROM {{standings}} AS standing WHERE board_id = {board}
 
 -- name: checksums
-SELECT board_id, 'sha256:' || encode(
-    sha256(convert_to(string_agg(concat_ws(',', {fields}) || chr(10), '' ORDER BY place), 'UTF8')), 'hex'
-)
+SELECT board_id, 'sha256:' || encode(sha256({{checksummed}}), 'hex'), count(*)
 FROM boards_finalentry WHERE board_id = ANY ({boards}::bigint[]) AND revision = {revision}
 GROUP BY board_id
+
+-- name: checksummed
+convert_to(string_agg(concat_ws(',', {fields}) || chr(10), '' ORDER BY place), 'UTF8')
+
+-- name: checksummed_part
+SELECT {{checksummed}}, count(*) FROM boards_finalentry
+WHERE board_id = {board} AND revision = {revision} AND place > {after} AND place <= {last}
 
 -- name: has_metadata
 SELECT EXISTS (SELECT FROM ({entries}) AS entry WHERE metadata IS NOT NULL)

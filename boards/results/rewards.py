@@ -3,6 +3,7 @@
 So finalizing costs the same whether a reward tier pays three players or half of fifty million.
 """
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -16,7 +17,6 @@ from boards.definition.rules import RewardTier
 from boards.models import (
     Cause,
     FinalAward,
-    FinalEntry,
     Interruption,
     Revision,
     RevisionChange,
@@ -25,8 +25,11 @@ from boards.models import (
     WithheldState,
 )
 from boards.ranking.ordering import Ordering
+from boards.reads import final_entries
+from boards.reads.final_entries import PlayerEntry
 from boards.results import grant_ids, tied_tiers
 from boards.results.grant_ids import Winner
+from boards.results.tied_tiers import RanksOf
 from boards.scopes import GROUP, kind_of
 from foundation.http.shapes import Shape
 from foundation.stores.postgres import Statements, as_json
@@ -117,16 +120,23 @@ def tiers_by_scope(tiers: Sequence[RewardTier], boards: Boards) -> dict[str, lis
 
 
 def resolve(
-    tiers: Sequence[RewardTier], boards: Boards, ordering: Ordering | None = None
+    tiers: Sequence[RewardTier],
+    boards: Boards,
+    ordering: Ordering | None = None,
+    ranks_of: RanksOf | None = None,
 ) -> list[Award]:
-    """Awards come in rank order. Where `ordering` shares ranks, each rewarded board is sorted."""
+    """Awards come in rank order.
+
+    Where `ordering` shares ranks, they come from `ranks_of` or else from sorting the standings.
+    """
     rewarded = tiers_by_scope(tiers, boards)
     if ordering and ordering.shares_ranks:
-        scopes = {boards[scope][0]: scope for scope in rewarded}
-        tied = tied_tiers.spans(
-            [(*boards[scope], own) for scope, own in rewarded.items()], ordering
-        )
-        return [Award(tier_id, scopes[board], board, *span) for board, tier_id, *span in tied]
+        ranks = (ranks_of or tied_tiers.of_standings(ordering))([boards[each] for each in rewarded])
+        return [
+            award
+            for (scope, own), of_board in zip(rewarded.items(), ranks, strict=True)
+            for award in _tied_awards(own, scope, boards[scope][0], of_board)
+        ]
     return [
         Award(tier_id, scope, boards[scope][0], first, last, first, last)
         for scope, own in rewarded.items()
@@ -134,6 +144,26 @@ def resolve(
             own, [_last_rank(tier, boards[scope][1]) for tier in own]
         )
     ]
+
+
+def _tied_awards(
+    tiers: Sequence[RewardTier], scope: str, board_id: int, ranks: Sequence[int]
+) -> list[Award]:
+    """`ranks` has the rank in each place."""
+
+    def last_rank(tier: RewardTier) -> int:
+        last = _last_rank(tier, len(ranks))
+        return ranks[last - 1] if last and tier.to_rank is None else last
+
+    awards: list[Award] = []
+    for tier_id, lowest, highest in rank_ranges(tiers, list(map(last_rank, tiers))):
+        ahead, last = bisect_left(ranks, lowest), bisect_right(ranks, highest)
+        if ahead == last:  # A tie has skipped these ranks.
+            continue
+        if not awards or awards[-1].tier != tier_id:
+            awards.append(Award(tier_id, scope, board_id, ahead + 1, 0, ranks[ahead], 0))
+        awards[-1].last, awards[-1].last_rank = last, ranks[last - 1]
+    return awards
 
 
 def rank_ranges(
@@ -199,11 +229,10 @@ class Payout:
         board = self._season.boards.filter(scope=scope).first()
         awards = self._awards.filter(board=board).values_list("first_place", "last_place", "tier")
         withheld = list(self.withheld.filter(board=board).values_list("player_id", flat=True))
-        entries = FinalEntry.objects.filter(
-            board=board, revision=self.revision.number, player_id__in=withheld
-        )
         spans = [(first, last, tier, self._rewards[tier]) for first, last, tier in awards]
-        return BoardPrizes(spans, set(entries.values_list("place", flat=True)))
+        return BoardPrizes(
+            spans, {each.place for each in self._entries_of(withheld) if each.scope == scope}
+        )
 
     def released(self, withheld_ids: Sequence[int]) -> list[Grant]:
         rows = WithheldGrant.objects.filter(id__in=withheld_ids).order_by("id")
@@ -213,10 +242,23 @@ class Payout:
         return self.grant(row.tier, row.board.scope, row.rank, Winner.of(row.player))
 
     def places_of(self, players: Collection[int]) -> list[FinalPlace]:
-        revision = self.revision
-        named = {"revision": revision.id, "number": revision.number, "season": revision.season_id}
-        rows = sql("places_of", **named, players=as_json(list(players))) if players else []
-        return list(map(FinalPlace._make, rows))
+        entries = self._entries_of(players)
+        awards = defaultdict(list)
+        for award in self._awards.filter(board__in={entry.board for entry in entries}):
+            awards[award.board_id].append(award)
+
+        def tier_of(entry: PlayerEntry) -> str | None:
+            own = awards[entry.board]
+            return next((a.tier for a in own if a.first_place <= entry.place <= a.last_place), None)
+
+        return [FinalPlace(e.player, e.board, e.scope, tier_of(e), e.rank) for e in entries]
+
+    def _entries_of(self, players: Collection[int]) -> list[PlayerEntry]:
+        return (
+            final_entries.of_players(self._season.id, players, self.revision.number)
+            if players
+            else []
+        )
 
     def grant(self, tier_id: str, scope: str, rank: int, winner: Winner) -> Grant:
         mode = self._season.mode

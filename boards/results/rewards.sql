@@ -30,7 +30,8 @@ FROM (
 ) AS award,
 LATERAL (
     SELECT place, coalesce(shared_rank, place) AS rank, player_id FROM boards_finalentry
-    WHERE board_id = award.board_id AND revision = %(number)s
+    WHERE board_id = award.board_id
+      AND revision = (SELECT boards_entries_revision(award.board_id, %(number)s))
       AND place BETWEEN greatest(first_place, %(first)s::bigint - shift)
                     AND least(last_place, %(last)s::bigint - shift)
     OFFSET 0
@@ -44,16 +45,17 @@ ORDER BY last_grant, place
 -- name: of_player
 -- In: game, player (ID), offset, limit.
 -- Out: revision's row ID, tier, scope, rank, and the fields of `Winner`.
-SELECT revision.id, award.tier, board.scope, coalesce(entry.shared_rank, entry.place),
+SELECT revision.id, award.tier, board.scope, entry.rank,
        winner.id, winner.external_id, winner.winner_hash
 FROM (
     SELECT * FROM boards_player WHERE game_id = %(game)s AND external_id = %(player)s
 ) AS winner
-CROSS JOIN LATERAL (SELECT * FROM boards_finalentry WHERE player_id = winner.id OFFSET 0) AS entry
+CROSS JOIN LATERAL (
+    SELECT * FROM boards_playerresult WHERE player_id = winner.id AND is_latest OFFSET 0
+) AS entry
 JOIN boards_board AS board ON board.id = entry.board_id
-JOIN boards_season AS season ON season.id = board.season_id AND season.revision = entry.revision
 JOIN boards_revision AS revision
-    ON revision.season_id = season.id AND revision.number = season.revision
+    ON revision.season_id = entry.season_id AND revision.number = entry.revision
 CROSS JOIN LATERAL (
     SELECT tier FROM boards_finalaward
     WHERE board_id = board.id AND revision_id + 0 = revision.id
@@ -67,22 +69,3 @@ WHERE NOT EXISTS (
 )
 ORDER BY revision.id DESC, board.id
 OFFSET %(offset)s LIMIT %(limit)s
-
--- name: places_of
--- In: revision, number (the revision's), season, players (a JSON list of row IDs).
--- Out: the fields of `FinalPlace`.
-SELECT entry.player_id, board.id, board.scope,
-       (SELECT tier FROM boards_finalaward
-        WHERE board_id = board.id AND revision_id + 0 = %(revision)s
-          AND entry.place BETWEEN first_place AND last_place),
-       coalesce(entry.shared_rank, entry.place)
-FROM json_array_elements_text(%(players)s::json) AS player
-CROSS JOIN LATERAL (
-    SELECT * FROM boards_finalentry
-    WHERE player_id = player::bigint AND revision + 0 = %(number)s
-      AND board_id BETWEEN (SELECT min(id + 0) FROM boards_board WHERE season_id = %(season)s)
-                       AND (SELECT max(id + 0) FROM boards_board WHERE season_id = %(season)s)
-    OFFSET 0
-) AS entry
-JOIN boards_board AS board ON board.id = entry.board_id AND board.season_id = %(season)s
-ORDER BY board.id, entry.place

@@ -1,46 +1,63 @@
-"""Reward tiers where ranks are shared. A tie is never split: all in it get the same tier, or none.
+"""The shared ranks that reward tiers follow. All in a tie get the same tier, or none.
 
 `toRank` takes everyone ranked there or better. `topPercent` takes that share of the players, and
 all who tie with the last of them.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
+from typing import Any
 
-from boards.definition.rules import RewardTier
 from boards.ranking import in_sql
 from boards.ranking.ordering import Ordering
-from foundation.stores.postgres import as_json
 
 sql = in_sql.ByOrdering(__file__)
 
-BOARDS_PER_QUERY = 1_000
+BOARDS_PER_QUERY = 200
+MAX_RANKS_LOADED = 1_000
+
+BoardCounts = Sequence[tuple[int, int]]  # Each board's row ID and player count.
+# Gives, for each board in turn, the rank in each of its places.
+RanksOf = Callable[[BoardCounts], Iterable[Sequence[int]]]
 
 
 def last_place_in(top_percent: float | None, player_count: int) -> int:
     return math.ceil(Decimal(str(top_percent or 0)) * player_count / 100)
 
 
-def spans(
-    boards: Sequence[tuple[int, int, Sequence[RewardTier]]], ordering: Ordering
-) -> Iterator[tuple[int, str, int, int, int, int]]:
-    """Takes each board's row ID, player count and reward tiers, and sorts its standings.
-
-    Each result has a board, a reward tier, its first and last place, and its first and last rank.
-    """
-    for start in range(0, len(boards), BOARDS_PER_QUERY):
-        sent = [
-            {"board": board_id, "tiers": [_bounds(tier, player_count) for tier in tiers]}
-            for board_id, player_count, tiers in boards[start : start + BOARDS_PER_QUERY]
-        ]
-        yield from sql[ordering]("spans", boards=as_json(sent))
+def of_standings(ordering: Ordering) -> RanksOf:
+    """Sorts each board whole, so keep it to small ones."""
+    return lambda boards: (
+        ranks
+        for some in _in_groups(boards)
+        for (ranks,) in sql[ordering]("of_standings", boards=[board_id for board_id, _ in some])
+    )
 
 
-def _bounds(tier: RewardTier, player_count: int) -> dict[str, object]:
-    return {
-        "id": tier.id,
-        "from_rank": tier.from_rank,
-        "to_rank": tier.to_rank,
-        "to_place": last_place_in(tier.top_percent, player_count),
-    }
+def of_results(revision: int) -> RanksOf:
+    def ranks_of(boards: BoardCounts) -> Iterator[Sequence[int]]:
+        for some in _in_groups(boards):
+            small = [board_id for board_id, count in some if count <= MAX_RANKS_LOADED]
+            loaded = dict(sql.by_index("of_results", boards=small, revision=revision))
+            for board_id, count in some:
+                yield loaded.get(board_id) or _StoredRanks(board_id, revision, count)
+
+    return ranks_of
+
+
+def _in_groups(boards: BoardCounts) -> Iterator[BoardCounts]:
+    return (boards[at : at + BOARDS_PER_QUERY] for at in range(0, len(boards), BOARDS_PER_QUERY))
+
+
+class _StoredRanks(Sequence[int]):
+    """Loads only the few ranks that a search looks at."""
+
+    def __init__(self, board_id: int, revision: int, player_count: int) -> None:
+        self._named, self._player_count = {"board": board_id, "revision": revision}, player_count
+
+    def __len__(self) -> int:
+        return self._player_count
+
+    def __getitem__(self, index: Any) -> Any:
+        return sql.by_index("at_place", **self._named, place=index + 1)[0][0]

@@ -3,18 +3,18 @@
 import asyncio
 from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from asgiref.sync import async_to_sync
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from boards import names
 from boards.board_id import BoardId
-from boards.models import Game, Player, Standing
+from boards.models import Game, Player, PlayerResult, Standing
 from boards.ranking import scores
 from boards.reads import answers, distribution, entries
 from boards.reads.address import Address, resolve
-from boards.rules.rulebook import ordering_of
+from boards.rules.rulebook import ARCHIVED, ordering_of
 from boards.screen_kit import staff
 from foundation.http.problems import Problem
 from foundation.http.shapes import readable
@@ -48,15 +48,31 @@ def places(player: Player, now: datetime) -> list[BoardRank]:
     if player.external_id is None:
         return []
     shown = Q(board__scope=names.GLOBAL) | Q(board__has_index=False)
-    standings = Standing.objects.filter(shown, player=player).order_by("-season_id", "board__scope")
-    rows = standings.values_list(
-        "season__mode__slug", "season__slug", "board__scope", "season__mode__rules", "member"
+    fields = (
+        "season_id",
+        "board__scope",
+        "season__mode__slug",
+        "season__slug",
+        "season__mode__rules",
     )
+
+    def newest(rows: QuerySet[Any], result: str) -> QuerySet[Any]:
+        own = rows.filter(shown, player=player).order_by("-season_id", "board__scope")
+        return own.values_list(*fields, result)[:STANDINGS_SHOWN]
+
+    rows: list[tuple[Any, ...]] = [
+        (*board, rules, ordering_of(rules).score(member))
+        for *board, rules, member in newest(
+            Standing.objects.exclude(season__state=ARCHIVED), "member"
+        )
+    ]
+    rows += newest(PlayerResult.objects.filter(is_archived_standing=True), "columns__0")
+    rows.sort(key=lambda row: (-row[0], row[1]))
     found = {
         BoardId(player.game.slug, mode, season, scope).short: scores.as_text(
-            ordering_of(rules).score(bytes(member)), rules["decimals"]
+            score, rules["decimals"]
         )
-        for mode, season, scope, rules, member in rows[:STANDINGS_SHOWN]
+        for _, scope, mode, season, rules, score in rows[:STANDINGS_SHOWN]
     }
     ranks = async_to_sync(_ranks)(player.game, list(found), player.external_id, now)
     return [BoardRank(*each, rank) for each, rank in zip(found.items(), ranks, strict=True)]

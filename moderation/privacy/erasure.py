@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Count, Max, Q
+from django.db.models import Count, Max, Q, QuerySet
 from redis import RedisError
 
 from boards import audit, confirmation, locks, names
@@ -19,6 +19,7 @@ from boards.models import (
     Exclusion,
     FormerName,
     Player,
+    PlayerResult,
     Season,
     Standing,
     TextErasure,
@@ -26,7 +27,7 @@ from boards.models import (
 )
 from boards.profiles.players import find_or_add_player, hash_player_id
 from boards.results import rewards
-from boards.rules.rulebook import FINAL
+from boards.rules.rulebook import ARCHIVED, FINAL
 from boards.summaries import upkeep
 from foundation.stores.postgres import Statements
 from moderation.models import Erasure
@@ -35,7 +36,15 @@ from scoring.consuming import aside
 from scoring.correcting import erased_players
 from scoring.correcting.corrections import Correction, modes_in_parts
 from scoring.indexing import health, outbox, redis_snapshots
-from scoring.models import Case, CaseState, FinalizeRequest, ModePurge, OwedPlace, Refold
+from scoring.models import (
+    Case,
+    CaseState,
+    FinalizeRequest,
+    ModePurge,
+    OwedPlace,
+    Refold,
+    ResultsDraft,
+)
 from scoring.review import opening
 
 sql = Statements(__file__)
@@ -56,10 +65,12 @@ class ErasurePreview(NamedTuple):
     @classmethod
     def of(cls, player: Player) -> "ErasurePreview":
         is_final = Q(season__state__in=FINAL)
-        counts = Standing.objects.filter(player=player, board_id__gt=0).aggregate(
+        standings = Standing.objects.filter(player=player, board_id__gt=0)
+        counts = standings.exclude(season__state=ARCHIVED).aggregate(
             open_board_count=Count("board", filter=~is_final),
             final_board_count=Count("board", filter=is_final),
         )
+        counts["final_board_count"] += _in_archives(player.id).count()
         won = rewards.of_player(player.game_id, player.external_id or "", 0, REWARDS_SHOWN)
         return cls(player.id, latest_rewards=won, **counts)
 
@@ -70,6 +81,10 @@ class ErasurePreview(NamedTuple):
             "their boards": [self.open_board_count, self.final_board_count],
             "their rewards": [grant.grant_id for grant in self.latest_rewards],
         }
+
+
+def _in_archives(player: int) -> QuerySet[PlayerResult]:
+    return PlayerResult.objects.filter(player_id=player, is_archived_standing=True)
 
 
 def erase(
@@ -208,6 +223,8 @@ def ready_to_finish() -> list[int]:
 def _scrub(player: int, now: datetime) -> int | None:
     """Gives a version past every outbox record that can name them, or None if it must be redone."""
     sql("scrub_events", player=player)  # Before any lock, as there may be very many.
+    # A revision copies the one before, so one that begins after the check below must find no trace.
+    sql("scrub_results", player=player)
     scrubbed = [_scrub_standings(player, part, now) for part in modes_in_parts(player)]
     with transaction.atomic():
         sql("scrub_the_rest", player=player)
@@ -218,7 +235,7 @@ def _scrub(player: int, now: datetime) -> int | None:
 
 @transaction.atomic
 def _scrub_standings(player: int, mode_ids: list[int], now: datetime) -> bool:
-    """False if results are being written from standings that still had the player's country."""
+    """False if results are being written from rows that still had the player's country."""
     correction = Correction(mode_ids, now)
     sealed = [row[0] for row in sql("sealed_seasons", player=player, modes=mode_ids)]
     owed = OwedPlace.objects.filter(player_id=player, season__mode_id__in=mode_ids)
@@ -226,7 +243,10 @@ def _scrub_standings(player: int, mode_ids: list[int], now: datetime) -> bool:
     unmarked = Season.objects.filter(id__in=sealed, has_erasures=False)
     unmarked.update(has_erasures=True, next_step_at=names.EPOCH)
     correction.recount(dict.fromkeys(mode_ids, (player,)), with_archives=True, may_reject=True)
+    shown = _in_archives(player).filter(season_id__in=sealed).values_list("board_id", flat=True)
+    outbox.raise_versions(list(shown))
     # Only seasons with a request can be finalizing now, since a new request needs the mode's
     # writer.
     requested = FinalizeRequest.objects.filter(season__in=sealed).values_list("pk", flat=True)
-    return all(locks.keep_job_out(locks.Job.FINALIZE, season_id) for season_id in requested)
+    is_idle = all(locks.keep_job_out(locks.Job.FINALIZE, season_id) for season_id in requested)
+    return is_idle and not ResultsDraft.objects.filter(season__in=sealed).exists()

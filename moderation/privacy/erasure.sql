@@ -8,6 +8,10 @@ WHERE friend = %(player_id)s AND (SELECT game_id FROM boards_player WHERE id = l
 UPDATE scoring_storedevent SET external_uuid = NULL, external_text = NULL, metadata = NULL
 WHERE player_id = %(player)s AND (external_uuid IS NOT NULL OR external_text IS NOT NULL)
 
+-- name: scrub_results
+UPDATE boards_finalentry SET country = NULL, metadata = NULL
+WHERE player_id = %(player)s AND coalesce(country, metadata) IS NOT NULL
+
 -- name: sealed_seasons
 -- In: player, modes.
 SELECT id FROM boards_season
@@ -21,10 +25,7 @@ WHERE is_sealed AND mode_id = ANY (%(modes)s::bigint[]) AND id = ANY (ARRAY(
 -- name: scrub_the_rest
 -- Removes the text that staff or other players wrote about the player, since it may name them. The
 -- player's undecided events are rejected.
-WITH events AS ({{scrub_events}}), results AS (
-    UPDATE boards_finalentry SET country = NULL, metadata = NULL
-    WHERE player_id = %(player)s AND coalesce(country, metadata) IS NOT NULL
-), checkpoints AS (
+WITH events AS ({{scrub_events}}), results AS ({{scrub_results}}), checkpoints AS (
     UPDATE scoring_checkpoint SET event_id = '', metadata = NULL
     WHERE player_id = %(player)s AND event_id <> ''
 ), countries AS (

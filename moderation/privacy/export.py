@@ -12,19 +12,18 @@ from typing import Any, NamedTuple
 import msgspec
 from django.db import transaction
 from django.db.models import Count, Model, Q, QuerySet
-from django.db.models.functions import Coalesce
 
 from boards import audit
 from boards.board_id import BoardId
 from boards.metadata import ShownMetadata
 from boards.models import (
     Exclusion,
-    FinalEntry,
     FormerCountry,
     FormerName,
     Friendship,
     Mode,
     Player,
+    PlayerResult,
     Standing,
     TierMove,
 )
@@ -47,10 +46,11 @@ ROWS_PER_QUERY = 250
 MESSAGES_PER_QUERY = 8  # Each has up to 64 KiB.
 _BOARD = ("board__season__mode__slug", "board__season__slug", "board__scope")
 _STANDING = (*_BOARD, "board__season__mode__rules", "member")
-_FINAL_ENTRY = (
-    *(*_BOARD, "board__season__mode__rules__decimals", "columns", "achieved_at", "country"),
-    *("metadata", "revision", Coalesce("shared_rank", "place")),
+_RESULT = (
+    *(*_BOARD, "board__season__mode__rules__decimals"),
+    *("columns", "achieved_at", "country", "metadata"),
 )
+_FINAL_ENTRY = (*_RESULT, "revision", "rank")
 
 
 class Place(Shape, omit_defaults=True):
@@ -199,10 +199,6 @@ def _lists(game: str, player: Player, player_id: str) -> dict[str, _Pages]:
     def described_events(rows: list[Any]) -> list[EventAnswer]:
         return events.describe(game, [row_id for (row_id,) in rows])
 
-    def standing(mode: str, season: str, scope: str, rules: Any, member: bytes) -> Place:
-        result = ordering_of(rules).result(member)
-        return _place(game, mode, season, scope, rules["decimals"], *result)
-
     places = _each(partial(_place, game))
     moves = own(TierMove).filter(mode__in=Mode.objects.filter(game_id=player.game_id))
     cases = own(Case).annotate(report_count=Count("reports"))
@@ -210,8 +206,8 @@ def _lists(game: str, player: Player, player_id: str) -> dict[str, _Pages]:
     return {
         "formerNames": _paged(own(FormerName), ["name"], _each(str)),
         "events": _paged(own(Event), ["id"], described_events, ["received_at", "id"]),
-        "standings": _paged(own(Standing), _STANDING, _each(standing), ["season_id", "board_id"]),
-        "finalResults": _paged(own(FinalEntry), _FINAL_ENTRY, places, ["board_id", "revision"]),
+        "standings": partial(_standings, game, player),
+        "finalResults": _paged(own(PlayerResult), _FINAL_ENTRY, places, ["board_id", "revision"]),
         "rewards": grants,
         "leagueMoves": _paged(
             moves, ["mode__slug", "at", "tier"], _each(LeagueMove), ["at", "mode_id"]
@@ -248,16 +244,39 @@ def _paged(
     """`shown` takes a page of `fields`. `order` is one or two fields that tell the rows apart."""
 
     def page(after: tuple[Any, ...] | None) -> _Page:
-        rest, limit = rows, size or ROWS_PER_QUERY
-        if after is not None:
-            first, last = order[0], order[-1]
-            is_past = Q(**{f"{first}__gt": after[0]}) | Q(**{f"{last}__gt": after[-1]})
-            rest = rows.filter(is_past, **{f"{first}__gte": after[0]})
-        found = list(rest.order_by(*order).values_list(*order, *fields)[:limit])
+        limit = size or ROWS_PER_QUERY
+        found = list(_after(rows, order, after).values_list(*order, *fields)[:limit])
         cursor = found[-1][: len(order)] if len(found) == limit else None
         return _Page(shown([row[len(order) :] for row in found]), cursor)
 
     return page
+
+
+def _after(
+    rows: QuerySet[Any], order: Sequence[str], after: tuple[Any, ...] | None
+) -> QuerySet[Any]:
+    if after is not None:
+        first, last = order[0], order[-1]
+        is_past = Q(**{f"{first}__gt": after[0]}) | Q(**{f"{last}__gt": after[-1]})
+        rows = rows.filter(is_past, **{f"{first}__gte": after[0]})
+    return rows.order_by(*order)
+
+
+def _standings(game: str, player: Player, after: tuple[Any, ...] | None) -> _Page:
+    """An archived season's latest results are its standings."""
+    order, places = ["season_id", "board_id"], {}
+    stored = _after(Standing.objects.filter(player=player), order, after)
+    for season_id, board_id, *row in stored.values_list(*order, *_STANDING)[:ROWS_PER_QUERY]:
+        *board, rules, member = row
+        result = ordering_of(rules).result(member)
+        places[season_id, board_id] = _place(game, *board, rules["decimals"], *result)
+    final = _after(
+        PlayerResult.objects.filter(player=player, is_archived_standing=True), order, after
+    )
+    for season_id, board_id, *row in final.values_list(*order, *_RESULT)[:ROWS_PER_QUERY]:
+        places.setdefault((season_id, board_id), _place(game, *row))
+    keys = sorted(places)[:ROWS_PER_QUERY]
+    return _Page([places[key] for key in keys], keys[-1] if len(keys) == ROWS_PER_QUERY else None)
 
 
 def _decisions(rows: list[Any]) -> list[OwnDecision]:

@@ -8,8 +8,9 @@ from django.db.models import Q
 
 from boards import audit, locks
 from boards.free_text import Redactor
-from boards.models import Entrant, ErasedId, Exclusion, Player, Season, Standing, TextErasure
+from boards.models import Entrant, ErasedId, Exclusion, Player, Season, TextErasure
 from boards.profiles.players import find_or_add_player, hash_player_id
+from boards.reads import final_entries
 from foundation.stores.postgres import Statements, as_json
 from moderation.privacy import erasure
 from operations.carrying import events
@@ -152,20 +153,22 @@ def carry_decisions_on_the_erased(carrying: Carrying) -> None:
 
     The decisions themselves cannot be taken again, since the player and their events have no IDs.
     """
-    erased = Standing.objects.filter(player__game=carrying.game, player__external_id=None)
+    erased = Player.objects.filter(game=carrying.game, external_id=None)
+    seasons = Season.objects.filter(mode__game=carrying.game)
     for old in carrying.rows("decided_on_and_erased"):
-        in_season = erased.filter(season__mode__slug=old.mode, season__slug=old.season)
-        standing = old.winner_hash and in_season.filter(player__winner_hash=old.winner_hash).first()
-        if not standing:
+        season = seasons.filter(mode__slug=old.mode, slug=old.season).first()
+        if not (season and old.winner_hash):
             continue
-        theirs = {"player_id": standing.player_id, "mode_id": standing.season.mode_id}
+        alike = erased.filter(winner_hash=old.winner_hash).values_list("id", flat=True)
+        if not (ranked := final_entries.scopes_stood_on(season.id, alike)):
+            continue
+        player = min(ranked)[0]
+        theirs = {"player_id": player, "mode_id": season.mode_id}
         played = Event.objects.filter(**theirs, seasons__contains=[old.season])
         set_outcomes((*ids, ERASED) for ids in played.values_list("id", "mode_id"))
         for part in carrying.parts("events_that_count", player=old.row_id, season=old.season_id):
             Event.objects.bulk_create(Event(**theirs, **event._asdict()) for event in part)
-        SkippedChange.objects.get_or_create(
-            season=standing.season, event=None, player=standing.player
-        )
+        SkippedChange.objects.get_or_create(season=season, event=None, player_id=player)
 
 
 def _carry_attempts(carrying: Carrying, hashes: list[bytes], ids_by_hash: dict[bytes, str]) -> None:

@@ -251,7 +251,12 @@ CASE WHEN player.external_id IS NULL THEN (to_jsonb(player) ->> 'winner_hash')::
 SELECT DISTINCT mode.slug AS mode, season.slug AS season, season.id AS season_id, {{player}}
 FROM moderation_decision AS decision
 JOIN boards_participant AS player ON player.id = decision.player_id
-JOIN boards_standing AS standing ON standing.player_id = player.id
+CROSS JOIN LATERAL (
+    SELECT season_id FROM boards_standing WHERE player_id = player.id
+    UNION
+    SELECT (SELECT season_id FROM boards_board WHERE id = board_id) FROM boards_finalentry
+    WHERE player_id = player.id
+) AS standing
 JOIN boards_season AS season ON season.id = standing.season_id AND season.is_sealed
 JOIN boards_mode AS mode ON mode.id = season.mode_id
 LEFT JOIN scoring_event AS event ON event.id = decision.event_id
@@ -289,12 +294,17 @@ SELECT id, number, created_at, actor, reason, tiers, to_jsonb(revision) ->> 'con
        (to_jsonb(revision) ->> 'grant_series')::int AS grant_series
 FROM boards_revision AS revision WHERE season_id = %(season)s ORDER BY number
 
+-- name: entries_revision
+-- The revision that stores the entries of a joined `board` and `revision`.
+(SELECT coalesce((to_jsonb(final) ->> 'same_as')::int, final.revision) FROM boards_finalboard AS final
+ WHERE final.board_id = board.id AND final.revision = revision.number)
+
 -- name: final_entries
 -- In: revision (row ID).
 SELECT scope, place, shared_rank, achieved_at, columns, entry.country, metadata, {{player}}
 FROM boards_revision AS revision
 JOIN boards_board AS board USING (season_id)
-JOIN boards_finalentry AS entry ON entry.board_id = board.id AND entry.revision = revision.number
+JOIN boards_finalentry AS entry ON entry.board_id = board.id AND entry.revision = {{entries_revision}}
 JOIN boards_participant AS player ON player.id = entry.player_id
 WHERE revision.id = %(revision)s
 
@@ -310,7 +320,7 @@ SELECT scope, tier, {{player}}
 FROM boards_finalaward AS award
 JOIN boards_revision AS revision ON revision.id = award.revision_id
 JOIN boards_board AS board ON board.id = award.board_id
-JOIN boards_finalentry AS entry ON entry.board_id = board.id AND entry.revision = revision.number
+JOIN boards_finalentry AS entry ON entry.board_id = board.id AND entry.revision = {{entries_revision}}
     AND place BETWEEN first_place AND last_place
 JOIN boards_participant AS player ON player.id = entry.player_id
 WHERE revision.id = %(revision)s

@@ -25,6 +25,7 @@ from scoring.editing.modes import save_mode
 from scoring.indexing import outbox
 from scoring.models import Decision, Drift, FinalizeRequest, SkippedChange, UpkeepJob, Withholding
 from scoring.review import skipped
+from scoring.seasons import drafts
 from scoring.verifying.jobs import SeasonJob
 from scoring.webhooks import announcements
 
@@ -65,7 +66,9 @@ def carry_results_and_decisions(carrying: Carrying) -> set[str]:
             carried_until = old.settled_at
         if season.revision < old.revision:
             events.drain_all(events.owed_by_writers(carrying).filter(mode_id=season.mode_id))
-            _make_final(carrying, old, season)
+            with locks.wait_for_job(locks.Job.FINALIZE, season.id):
+                drafts.discard(season.id)  # The backup may have caught a revision half written.
+                _make_final(carrying, old, season)
         _bring_standings_to_results(season)
     decisions.carry_decisions(carrying, carried_until, names.END_OF_TIME)
     return {f"{old.mode}:{old.slug}" for old, _ in seasons}
@@ -104,7 +107,9 @@ def _prepare_season(carrying: Carrying, old: Any) -> Season:
 @transaction.atomic
 def _make_final(carrying: Carrying, old: Any, season: Season) -> None:
     season.mode = own_mode(season.mode_id)
-    season.refresh_from_db(fields=["state", "state_since", "is_sealed", "has_erasures"])
+    season.refresh_from_db(
+        fields=["state", "state_since", "is_sealed", "has_erasures", "has_standings"]
+    )
     rulebook, copier = Rulebook(season.mode, []), RevisionCopier(carrying, old, season)
     _note_decisions_taken_in(season, old.settled_at)
     if season.state not in FINAL:

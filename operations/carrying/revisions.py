@@ -87,7 +87,9 @@ class RevisionCopier:
             counts.update(entry.board_id for entry in entries)
         # A checksum covers the players' row IDs, so the old ones do not fit.
         FinalBoard.objects.bulk_create(
-            FinalBoard(board_id=each, revision=old.number, player_count=counts[each], checksum=sum_)
+            FinalBoard(
+                board_id=each, revision=old.number, player_count=counts[each], checksum=sum_.value
+            )
             for each, sum_ in checksums_of(self._rulebook.rules, counts, old.number).items()
         )
         awards = [
@@ -96,7 +98,7 @@ class RevisionCopier:
         ]
         rewards.fix(revision, awards)
         if before is not None:
-            changes.record(counts, before, revision, awards)
+            changes.record_all(counts, before, revision, awards)
         return revision
 
     def _entry(self, old: Any, player: Winner, revision_number: int) -> FinalEntry:

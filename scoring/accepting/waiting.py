@@ -129,7 +129,7 @@ async def _standings(submission: Submission, boards: list[_OnBoard]) -> list[Sta
     scopes = [board.scope for board in boards if board.scope in rulebook.scopes]
     counted = rulebook.scopes.of_event(submission.scope, submission.team_id, submission.metadata)
     changed = with_followers(counted, scopes)
-    standings = []
+    standings, decimals = [], rulebook.rules.decimals
     for board in boards:
         if (season := await find_season(rulebook, board.season, now)) is None:
             return None
@@ -139,7 +139,7 @@ async def _standings(submission: Submission, boards: list[_OnBoard]) -> list[Sta
         key = board.previous_key and board.previous_key[: rulebook.ordering.key_length]
         try:
             ranks = await previous_rank.ranks(
-                address, submission.sender, submission.player_id, key, now
+                address, submission.sender, submission.player_id, key or None, now
             )
         except RosterTooLarge:
             continue
@@ -150,12 +150,15 @@ async def _standings(submission: Submission, boards: list[_OnBoard]) -> list[Sta
             return None
         if entry := found.entry:
             previous = rulebook.ordering.score(key) if key else None
+            previous_score = None if previous is None else scores.as_json(previous, decimals)
+            if key == b"":
+                previous_score, rank_before = entry.score, entry.rank
             standings.append(
                 StandingAnswer(
                     found.board_id,
                     entry.rank,
                     entry.score,
-                    None if previous is None else scores.as_json(previous, rulebook.rules.decimals),
+                    previous_score,
                     rank_before,
                     entry.achieved_at,
                     found.percentile,

@@ -2,7 +2,8 @@
 -- In: events, a JSON list of row IDs; kinds, in order; mirrors, the kinds that mirror `global`.
 -- Out: each event's status and, once it is applied, a row for each board of its seasons that its
 -- player is on, global first. The previous sort key is the present one if none was noted, which is
--- so for the repeat of an event that nobody waited for.
+-- so for the repeat of an event that nobody waited for. An archived season has no member, and gives
+-- an empty key for the present one.
 SELECT event.id, event.status, event.reason, place.slug, place.scope, place.version,
        CASE WHEN noted.by_board IS NULL THEN place.member
             WHEN place.kind = ANY (%(mirrors)s::text[])
@@ -16,8 +17,15 @@ LEFT JOIN LATERAL (
 LEFT JOIN LATERAL (
     SELECT season.slug, board.scope, board.kind, board.version, standing.member
     FROM boards_season AS season
-    JOIN boards_standing AS standing
-        ON standing.player_id = event.player_id AND standing.season_id = season.id
+    CROSS JOIN LATERAL (
+        SELECT board_id, member FROM boards_standing
+        WHERE season.state <> 'archived' AND player_id = event.player_id AND season_id = season.id
+        UNION ALL
+        SELECT board_id, '' FROM boards_playerresult
+        WHERE season.state = 'archived' AND player_id = event.player_id AND season_id = season.id
+          AND is_latest
+        OFFSET 0
+    ) AS standing
     JOIN boards_board AS board ON board.id = standing.board_id
     WHERE event.status = 'applied'
       AND season.mode_id = event.mode_id AND season.slug = ANY (event.seasons)

@@ -14,5 +14,5 @@ WITH archived AS MATERIALIZED (
 )
 SELECT DISTINCT board_id
 FROM json_array_elements_text(%(players)s::json) AS player,
-LATERAL (SELECT board_id, season_id FROM boards_standing WHERE player_id = player::bigint OFFSET 0) AS s
+LATERAL (SELECT * FROM boards_playerresult WHERE player_id = player::bigint OFFSET 0) AS result
 WHERE EXISTS (SELECT FROM archived) AND (season_id IN (SELECT id FROM archived)) IS TRUE

@@ -12,10 +12,12 @@ from itertools import product
 from django.db import transaction
 
 from boards import names
+from boards.models import Season
 from boards.policies.aggregate import Aggregate
 from boards.policies.policy import Policy
-from boards.rules.rulebook import Rulebook
+from boards.rules.rulebook import ARCHIVED, Rulebook, SeasonInfo
 from foundation.stores.postgres import Statements, as_json
+from scoring.applying import archived
 from scoring.applying.player_standings import PlayerStandings, StoredStanding
 from scoring.applying.recount import merge_events
 from scoring.history import checkpoints
@@ -100,4 +102,10 @@ def ids_on_global(
         (player, slug, names.GLOBAL): StoredStanding.of_row(rulebook.ordering, *row).aggregate
         for player, slug, *row in rows
     }
+    seasons = Season.objects.filter(mode_id=rulebook.mode_id, slug__in={slug for _, slug in pairs})
+    for season in map(SeasonInfo.of, seasons.filter(state=ARCHIVED)):
+        players = {player for player, slug in pairs if slug == season.slug}
+        for entry, standing in archived.standings_in_results(rulebook, season, players):
+            if entry.scope == names.GLOBAL:
+                standings.setdefault((entry.player, season.slug, entry.scope), standing.aggregate)
     return {where[:2]: event_id for where, event_id in ids(rulebook, standings).items()}

@@ -44,7 +44,11 @@ WITH changes AS (
     SELECT (SELECT mode_id FROM boards_season WHERE id = season_id) AS mode_id, player_id, due_at,
            false AS recount
     FROM taken,
-    LATERAL (SELECT season_id FROM boards_standing WHERE player_id = taken.player_id OFFSET 0) AS s
+    LATERAL (
+        SELECT season_id FROM boards_standing WHERE player_id = taken.player_id
+        UNION
+        SELECT season_id FROM boards_playerresult WHERE player_id = taken.player_id
+    ) AS played
     UNION ALL
     SELECT mode, taken.player_id, taken.due_at, false
     FROM scoring_waiting_modes AS waiting (mode)

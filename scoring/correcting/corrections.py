@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import F
 
 from boards import audit, locks, wakeups
 from boards.models import Exclusion, Player, Season
@@ -22,7 +23,7 @@ from boards.scopes import KINDS
 from boards.scopes.of_mode import with_followers
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements, as_json, is_outage
-from scoring.applying import checks, inbox, mode_standings
+from scoring.applying import archived, checks, inbox, mode_standings
 from scoring.applying.holds import NewHold, hold_events
 from scoring.applying.league_seats import owe_reruns
 from scoring.applying.mode_standings import (
@@ -142,6 +143,8 @@ class Correction:
 
         def attempt(guarded: Collection[str]) -> Saved:
             modes = [prepare(rulebook, guarded) for rulebook in rulebooks]
+            for each in modes:
+                archived.bring_back(each.standings.rulebook, each.sealed, each.players, guarded)
             mode_standings.load([each.standings for each in modes])
             erased_players.load_owed_places([each.standings for each in modes], spared)
             for each in modes:
@@ -154,6 +157,8 @@ class Correction:
                 bans_reach_sealed=bans_reach_sealed,
                 spared=spared,
             )
+            for each in modes:
+                archived.bring_back_teams(each.standings)
             return mode_standings.save([each.standings for each in modes], self._now)
 
         try:
@@ -194,6 +199,7 @@ class Correction:
             owed, _ = FinalizeRequest.objects.get_or_create(season_id=season_id, defaults=request)
             owed.corrected_players = sorted(players.union(owed.corrected_players))
             owed.save(update_fields=["corrected_players"])
+            Season.objects.filter(id=season_id).update(change_count=F("change_count") + 1)
 
 
 def modes_played(players: list[int]) -> list[tuple[int, int]]:

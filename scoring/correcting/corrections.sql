@@ -58,8 +58,8 @@ WITH events AS (
     FROM events, unnest(seasons) AS named
 )
 SELECT played.mode_id, named, ARRAY(
-           SELECT (SELECT scope::text FROM boards_board WHERE id = board_id) FROM boards_standing
-           WHERE player_id = %(player)s AND season_id = season.id
+           SELECT (SELECT scope::text FROM boards_board WHERE id = board_id)
+           FROM boards_stood_on(%(player)s, season.id) AS board_id
        ), scope, team_id, metadata
 FROM played,
 LATERAL (

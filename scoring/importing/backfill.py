@@ -127,6 +127,7 @@ class Backfill:
                 return
             season.backfilled, season.state, season.state_since = True, CLOSED, timezone.now()
             season.asked_state, season.next_step_at, season.is_sealed = "", None, False
+            season.has_standings = True
             season.save()
             FinalizeRequest.objects.filter(season=season).delete()
             announce_revision(mode.id)

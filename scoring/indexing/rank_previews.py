@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 from redis import RedisError
 
-from boards.models import Standing
+from boards.models import Season, Standing
 from boards.ranking.index import Layout
 from boards.ranking.ordering import PAST, TIME_LENGTH
+from boards.reads.address import Address
+from boards.reads.queries import FromPlace
+from boards.reads.sources.final_results import FinalResults
 from boards.reads.sources.standings import MAX_ROSTER_PLAYERS
+from boards.rules.rulebook import ARCHIVED, Rulebook, SeasonInfo
 from boards.scopes import kind_of
 from foundation.stores import redis
 from scoring.indexing import health
@@ -132,6 +136,10 @@ def _in_standings(board: StoredBoard, bounds: list[bytes]) -> tuple[list[int], l
 def _stored_members(board: StoredBoard) -> list[bytes] | None:
     if board.player_count > MAX_ROSTER_PLAYERS:
         return None
+    archives = Season.objects.select_related("mode__game").filter(state=ARCHIVED)
+    if season := archives.filter(boards=board.id).first():
+        address = Address.of(Rulebook(season.mode, []), SeasonInfo.of(season), board.scope)
+        return list(FinalResults(address).read_blocking(FromPlace(1, MAX_ROSTER_PLAYERS)).members)
     stored = Standing.objects.filter(board_id=board.id).values_list("member", flat=True)
     return sorted(map(bytes, stored))
 

@@ -5,8 +5,9 @@ from datetime import datetime
 
 from boards import names
 from boards.models import Cause, Interruption, LeagueSeason, LeagueStage, Season
-from boards.rules.rulebook import Rulebook
+from boards.rules.rulebook import ARCHIVED, Rulebook, SeasonInfo
 from foundation.stores.postgres import Statements, as_json
+from scoring.applying import archived
 from scoring.applying.mode_standings import load_season
 from scoring.applying.recount import Recount, recount
 from scoring.event_log import statuses
@@ -37,6 +38,11 @@ def members(
 ) -> dict[int, bytes | None]:
     """Returns each player's member without their late events, or None if all of them are late."""
     standings = load_season(rulebook, season.slug, players, season.ends_at or names.END_OF_TIME)
+    if season.state == ARCHIVED:
+        info = SeasonInfo.of(season)
+        lacking = archived.lacking_standings(info, players)
+        for entry, standing in archived.standings_in_results(rulebook, info, lacking):
+            standings.of(entry.player, season.slug).load(entry.scope, standing)
     ranked = [player for player in players if standings.of(player, season.slug).stored]
     late = dict(sql("late_events", **_parameters(season), players=as_json(ranked)))
 

@@ -153,6 +153,39 @@ class Migration(ResumableMigration):
             ),
         ),
         migrations.AlterField("inboxitem", "player", reference("boards.player", null=True)),
+        migrations.CreateModel(
+            name="ResultsDraft",
+            fields=[
+                (
+                    "season",
+                    models.OneToOneField(
+                        "boards.season",
+                        models.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                    ),
+                ),
+                ("revision", models.IntegerField()),
+                ("change_count", models.BigIntegerField(null=True)),
+            ],
+            options={"default_permissions": ()},
+        ),
+        migrations.CreateModel(
+            name="SortedBlock",
+            fields=[
+                ("id", row_id()),
+                ("board", reference("boards.board")),
+                ("first", models.BinaryField()),
+                ("members", ArrayField(models.BinaryField())),
+                ("players", ArrayField(models.BigIntegerField())),
+                ("sorted_until", models.BigIntegerField()),
+            ],
+            options={
+                "default_permissions": (),
+                "indexes": [models.Index(fields=["board", "first"], name="blocks_in_order")],
+            },
+        ),
         migrations.RunSQL([Path(__file__).with_suffix(".sql").read_text()]),
         migrations.RemoveField("inboxitem", "event"),
     ]

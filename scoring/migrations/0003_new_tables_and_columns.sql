@@ -16,6 +16,10 @@ SET corrected_players = ARRAY(
 FROM boards_season AS season
 WHERE season.id = owed.season_id AND season.state IN ('finalized', 'archived');
 
+INSERT INTO boards_unarchivedplayer (season_id, player_id)
+SELECT season_id, unnest(corrected_players) FROM scoring_finalizerequest
+WHERE season_id IN (SELECT id FROM boards_season WHERE state = 'archived');
+
 -- The first item of each mode, found by skipping through the index however long the backlog is.
 -- The inbox is usually empty when it is analysed. The planner would then read and sort all later
 -- items at each step, so this is a function, which can forbid sorting.
@@ -74,3 +78,7 @@ LEFT JOIN LATERAL (
     ) AS found (precedence, status, reason)
     ORDER BY precedence LIMIT 1
 ) AS found ON true;
+
+-- A block lasts only minutes, so compressing it would not pay.
+ALTER TABLE scoring_sortedblock SET (toast_tuple_target = 8160),
+    ALTER members SET STORAGE EXTERNAL, ALTER players SET STORAGE EXTERNAL;

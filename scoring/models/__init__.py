@@ -9,6 +9,7 @@ from scoring.models.decisions import (
     OwedPlace,
     SkippedChange,
 )
+from scoring.models.drafts import ResultsDraft, SortedBlock
 from scoring.models.events import Event, EventContext, MissedSeason, Outcome, Receipt, StoredEvent
 from scoring.models.history import Checkpoint, Partition, Refold
 from scoring.models.kafka import KafkaGap, KafkaPosition

@@ -60,7 +60,7 @@ FROM boards_season AS season, LATERAL (
     UNION
     SELECT player_id FROM boards_exclusion AS ban
     WHERE is_active
-      AND EXISTS (SELECT FROM boards_standing WHERE player_id = ban.player_id AND season_id = season.id)
+      AND EXISTS (SELECT FROM boards_stood_on(ban.player_id, season.id))
 ) AS skipped
 WHERE season.id = %(season)s
 ORDER BY player_id
@@ -137,10 +137,7 @@ LATERAL (
 LATERAL (
     SELECT * FROM boards_season WHERE mode_id = played.mode_id AND slug = played.slug AND is_sealed LIMIT 1
 ) AS season
-WHERE is_banned = ((
-      SELECT true FROM boards_standing
-      WHERE player_id = subject.player_id AND season_id = season.id LIMIT 1
-  ) IS NOT NULL)
+WHERE is_banned = EXISTS (SELECT FROM boards_stood_on(subject.player_id, season.id))
   AND CASE WHEN is_banned THEN true ELSE EXISTS (
       SELECT FROM scoring_event AS event
       WHERE player_id = subject.player_id AND mode_id = season.mode_id AND season.slug = ANY (seasons)

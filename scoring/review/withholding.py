@@ -12,7 +12,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from boards import audit, restores
-from boards.models import Revision, Season, Standing, Team, WithheldGrant, WithheldState
+from boards.models import Revision, Season, Team, WithheldGrant, WithheldState
+from boards.reads import final_entries
 from boards.results.rewards import FinalPlace, Payout
 from boards.scopes import ROSTER
 from foundation.stores.postgres import Statements, as_json
@@ -118,11 +119,9 @@ def cases_by_winner(season: Season) -> dict[int, set[int]]:
         cases[player].add(case_id)
     by_team: dict[str, set[int]] = defaultdict(set)
     if season.mode.rules.get("teams") is not None:
-        standings = Standing.objects.filter(season=season, player_id__in=cases)
-        on_rosters = standings.filter(board__kind=ROSTER.name)
-        for player, scope in on_rosters.values_list("player_id", "board__scope"):
-            team_id = ROSTER.value_in(scope)
-            by_team[team_id] |= cases[player]
+        for player, scope in final_entries.scopes_stood_on(season.id, cases):
+            if team_id := ROSTER.value_in(scope):
+                by_team[team_id] |= cases[player]
     teams = Team.objects.filter(game_id=game_id, external_id__in=by_team)
     return {**cases, **{team.id: by_team[team.external_id] for team in teams}}
 

@@ -14,8 +14,7 @@ FROM boards_season AS season, LATERAL (
       AND EXISTS (SELECT FROM moderation_case WHERE id = decision.case_id)
 ) AS suspect
 WHERE season.id = %(season)s
-  AND (SELECT true FROM boards_standing
-       WHERE player_id = suspect.player_id AND season_id = season.id LIMIT 1)
+  AND EXISTS (SELECT FROM boards_stood_on(suspect.player_id, season.id))
 
 -- name: states_of_withheld
 -- In: grants (a JSON list of row IDs, or null for all), reported_before.
@@ -47,8 +46,8 @@ ORDER BY withheld.id
 
 -- name: is_banned_on_its_boards
 EXISTS (
-    SELECT FROM boards_exclusion AS ban JOIN boards_standing USING (player_id)
-    WHERE player_id = awaited.player_id AND ban.is_active AND season_id = season.id
+    SELECT FROM boards_exclusion AS ban, boards_stood_on(ban.player_id, season.id)
+    WHERE player_id = awaited.player_id AND ban.is_active
 )
 
 -- name: has_lapsed

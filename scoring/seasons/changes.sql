@@ -21,17 +21,17 @@ awards AS MATERIALIZED (
           IS DISTINCT FROM (previous_columns, previous_achieved_at, previous_tier)
 )
 
--- name: entries_before
-SELECT * FROM boards_finalentry WHERE board_id = %(board)s AND revision = %(previous_number)s
+-- name: in_revision_before
+board_id = %(board)s AND revision = (SELECT boards_entries_revision(%(board)s, %(previous_number)s))
+
+-- name: in_new_revision
+board_id = %(board)s AND revision = (SELECT boards_entries_revision(%(board)s, %(number)s))
 
 -- name: changed_fields
 %(scope)s::text, player_id, rank, previous_rank, columns, previous_columns, tier, previous_tier
 
--- name: record
+-- name: add_changes
 -- In: revision_id, number, previous_number, and those of `changed`.
-WITH new AS (
-    SELECT * FROM boards_finalentry WHERE board_id = %(board)s AND revision = %(number)s
-), old AS ({{entries_before}}), {{changed}}
 INSERT INTO boards_revisionchange (
     revision_id, board_id, player_id, rank, previous_rank, columns, previous_columns, tier,
     previous_tier
@@ -40,30 +40,37 @@ SELECT %(revision_id)s, %(board)s, player_id, rank, previous_rank, columns, prev
        previous_tier
 FROM changed ORDER BY coalesce(place, previous_place), place
 
--- name: foresee
--- In: scope, previous_number, and those of `changed`. Out: the fields of `Changed`.
-WITH new AS (
-    SELECT {{place}} AS place, {{shared_rank}} AS shared_rank, player_id, columns, achieved_at
-    FROM {{standings}} AS standing WHERE board_id = %(board)s
-), old AS ({{entries_before}}), {{changed}}
-SELECT {{changed_fields}} FROM changed ORDER BY coalesce(place, previous_place), place
+-- name: record_all
+WITH new AS (SELECT * FROM boards_finalentry WHERE {{in_new_revision}}),
+old AS (SELECT * FROM boards_finalentry WHERE {{in_revision_before}}), {{changed}} {{add_changes}}
 
--- name: foresee_top
--- Like `foresee`, but finds only changes of tier, among the previous first `depth` entries and the
--- `players` (a JSON list of row IDs). Places below the last reward are wrong, and unused.
-WITH old AS ({{entries_before}} AND place <= %(depth)s), new AS (
-    SELECT {{place}} AS place, NULL::bigint AS shared_rank, player_id, columns, achieved_at
-    FROM (
-        SELECT player_id AS id FROM old
-        UNION SELECT json_array_elements_text(%(players)s::json)::bigint
-    ) AS candidate,
-    LATERAL (
-        SELECT member, player_id, columns, achieved_at FROM {{standings}} AS standing
-        WHERE player_id = candidate.id AND season_id = %(season)s AND board_id + 0 = %(board)s
-        OFFSET 0
-    ) AS standing
-), {{changed}}
-SELECT {{changed_fields}} FROM changed WHERE tier IS DISTINCT FROM previous_tier
+-- name: record
+-- Compares only the `players` (a JSON list of row IDs), and whoever was in `places` (a JSON list
+-- of [first, last]). The revision is tested late, or a new board would be searched by place.
+WITH candidates AS (
+    SELECT json_array_elements_text(%(players)s::json)::bigint AS id
+    UNION
+    SELECT player_id FROM json_array_elements(%(places)s::json) AS span, LATERAL (
+        SELECT player_id FROM boards_finalentry
+        WHERE {{in_revision_before}} AND place BETWEEN (span ->> 0)::int AND (span ->> 1)::int OFFSET 0
+    ) AS entry
+), entries AS MATERIALIZED (
+    SELECT entry.* FROM candidates, LATERAL (
+        SELECT * FROM boards_finalentry WHERE player_id = candidates.id AND board_id = %(board)s OFFSET 0
+    ) AS entry
+), new AS (SELECT * FROM entries WHERE {{in_new_revision}}),
+old AS (SELECT * FROM entries WHERE {{in_revision_before}}), {{changed}} {{add_changes}}
+
+-- name: next_ranks
+-- In: those of `edited` and `placed`, in edits.sql.
+WITH entries AS ({{edited}}) SELECT ARRAY(SELECT shared_rank FROM ({{placed}}) AS new ORDER BY place)
+
+-- name: foresee
+-- In: scope, previous_number, and those of `next_ranks` and `changed`. Out: the fields of `Changed`.
+-- Unless is_whole, it finds only changes of tier. Places below the last reward are then wrong.
+WITH entries AS ({{edited}}), new AS ({{placed}}),
+old AS (SELECT * FROM boards_finalentry WHERE {{in_revision_before}} AND place <= %(last)s), {{changed}}
+SELECT {{changed_fields}} FROM changed WHERE %(is_whole)s OR tier IS DISTINCT FROM previous_tier
 ORDER BY coalesce(place, previous_place), place
 
 -- name: winners
@@ -78,18 +85,6 @@ FROM (
 ) AS entry LEFT JOIN awards ON place BETWEEN first AND last
 WHERE tier IS NOT NULL OR place <= %(top)s
 ORDER BY place
-
--- name: scopes_of_players
--- In: season, previous_number, players (a JSON list of row IDs). Out: their present and former scopes.
-SELECT DISTINCT board.scope
-FROM json_array_elements_text(%(players)s::json) AS player,
-LATERAL (
-    SELECT board_id FROM boards_standing WHERE player_id = player::bigint AND season_id = %(season)s
-    UNION
-    SELECT board_id FROM boards_finalentry
-    WHERE player_id = player::bigint AND revision + 0 = %(previous_number)s
-) AS entry
-JOIN boards_board AS board ON board.id = entry.board_id AND board.season_id = %(season)s
 
 -- name: last_rewarded_place
 SELECT coalesce(max(last_place), 0) FROM boards_finalaward

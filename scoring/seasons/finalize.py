@@ -1,14 +1,14 @@
-"""Writes a revision of a season's final results, in one transaction: all of it, or none.
+"""Makes a revision of a season's final results. Readers see all of it at once, or none.
 
-The season is sealed first, so its standings hold still without a lock. The mode is owned only
-for the last few statements, and its other seasons go on meanwhile.
+The season is sealed first, so its standings hold still without a lock. The entries are written as a
+draft, and one short transaction publishes them. The mode is owned only for its last few statements.
 """
 
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from functools import partial
+from typing import NamedTuple
 
 import msgspec
 from django.db import transaction
@@ -17,23 +17,23 @@ from django.db.models import Q, Sum
 from boards import audit, confirmation, locks
 from boards.confirmation import Outdated
 from boards.models import FinalBoard, Revision, Season
-from boards.ranking import in_sql
-from boards.results import grant_ids, rewards
+from boards.results import grant_ids, rewards, tied_tiers
 from boards.results.export import checksums_of
 from boards.rules.rulebook import FINAL, REVIEW, Rulebook, SeasonInfo
 from boards.rules.seasons import own_mode
 from foundation.http.problems import Problem
-from foundation.stores.postgres import in_one_round_trip, is_outage
+from foundation.stores.postgres import is_outage
 from scoring.indexing import outbox
-from scoring.models import FinalizeRequest
+from scoring.models import FinalizeRequest, ResultsDraft
 from scoring.review.revising import take_in_decisions
 from scoring.review.withholding import withhold_grants
-from scoring.seasons import changes, lifecycle, preview, requests, review
+from scoring.seasons import changes, edits, lifecycle, preview, requests, review
+from scoring.seasons.drafts import Draft
+from scoring.seasons.edits import Edits
 from scoring.verifying.jobs import DamagedResults, SeasonJob
 from scoring.webhooks import announcements
 
 log = logging.getLogger(__name__)
-sql = in_sql.ByOrdering(__file__)
 
 # Seasons with more entries than this are finalized apart, so that small ones never wait for them.
 LARGE_ENTRY_COUNT = 50_000
@@ -97,11 +97,10 @@ def finalize(season_id: int, clock: Callable[[], datetime]) -> None:
             return
         if not is_ready:
             return
+        rulebook = Rulebook(season.mode, [])
+        copied = _copy_boards(rulebook, season)
         with transaction.atomic():
-            rulebook = Rulebook(season.mode, [])
-            sql[rulebook.ordering]("make_room_to_sort")
-            boards = _copy_boards(rulebook, season)
-            _publish(request, _add_revision(rulebook, request, boards, clock()), clock())
+            _publish(request, _add_revision(rulebook, request, copied, clock()), clock())
 
 
 def _seal(request: FinalizeRequest, clock: Callable[[], datetime]) -> bool:
@@ -139,31 +138,36 @@ def _prepare_revision(request: FinalizeRequest) -> bool:
     return True
 
 
-def _copy_boards(rulebook: Rulebook, season: Season) -> dict[str, tuple[int, int]]:
-    """Copies the standings into final entries. Returns each scope's board and player count."""
-    number, scopes = season.revision + 1, dict(season.boards.values_list("id", "scope"))
-    copying = partial(
-        sql[rulebook.ordering].call,
-        # An erasure may commit at any moment, so `has_erasures` cannot rule one out.
-        "copy_board_with_erasures" if season.revision else "copy_board",
-        revision=number,
-    )
-    board_ids = sorted(scopes)
-    copied: dict[str, tuple[int, int]] = {}
-    for first in range(0, len(board_ids), BOARDS_AT_ONCE):
-        part = board_ids[first : first + BOARDS_AT_ONCE]
-        rows = in_one_round_trip(*(copying(board=board_id) for board_id in part))
-        counts = {board_id: count for board_id, ((count,),) in zip(part, rows, strict=True)}
-        FinalBoard.objects.bulk_create(
-            FinalBoard(board_id=each, revision=number, player_count=counts[each], checksum=checksum)
-            for each, checksum in checksums_of(rulebook.rules, counts, number).items()
-        )
-        copied |= {scopes[board_id]: (board_id, count) for board_id, count in counts.items()}
-    return copied
+class _Copied(NamedTuple):
+    boards: list[FinalBoard]  # These are not saved yet.
+    edited: Edits | None  # None unless the season is final already.
+
+
+def _copy_boards(rulebook: Rulebook, season: Season) -> _Copied:
+    """Writes the draft. A board on which no result changes shares the entries that it has."""
+    number, draft = season.revision + 1, Draft(rulebook, season)
+    shared, edited = [], None
+    if season.state in FINAL:
+        edited = edits.of_season(season, edits.corrected_players(season))
+        changed = [edit for edit in edited.values() if edit.players or not edit.entries_revision]
+        draft.copy_with_edits(changed)
+        counts = {edit.board_id: edit.player_count for edit in changed}
+        latest = FinalBoard.objects.filter(board__season=season, revision=season.revision)
+        shared = [each for each in latest if each.board_id not in counts]
+        for each in shared:
+            each.same_as, each.revision = each.entries_revision, number
+    else:
+        counts = dict(season.boards.order_by("id").values_list("id", "player_count"))
+        draft.copy_standings(counts)
+    written = [
+        FinalBoard(board_id=each, revision=number, player_count=counts[each], checksum=found.value)
+        for each, found in checksums_of(rulebook.rules, counts, number).items()
+    ]
+    return _Copied(written + shared, edited)
 
 
 def _add_revision(
-    rulebook: Rulebook, request: FinalizeRequest, boards: dict[str, tuple[int, int]], now: datetime
+    rulebook: Rulebook, request: FinalizeRequest, copied: _Copied, now: datetime
 ) -> Revision:
     season = request.season
     before = Revision.objects.filter(season=season).first()
@@ -178,10 +182,19 @@ def _add_revision(
         tiers=msgspec.to_builtins(tiers),
         grant_series=before.grant_series if before else grant_ids.current_series(season.mode),
     )
-    awards = rewards.resolve(tiers, boards, rulebook.ordering)
+    FinalBoard.objects.bulk_create(copied.boards, batch_size=BOARDS_AT_ONCE)
+    scopes = dict(season.boards.values_list("id", "scope"))
+    if not scopes.keys() >= {each.board_id for each in copied.boards}:
+        raise Problem("state_conflict", "The season was deleted while it was being finalized.")
+    boards = {scopes[each.board_id]: (each.board_id, each.player_count) for each in copied.boards}
+    awards = rewards.resolve(
+        tiers, boards, rulebook.ordering, tied_tiers.of_results(revision.number)
+    )
     rewards.fix(revision, awards)
-    if before is not None:
-        changes.record([board_id for board_id, _ in boards.values()], before, revision, awards)
+    if before and copied.edited is not None:
+        changes.record(copied.edited, before, revision, awards)
+    elif before:
+        changes.record_all([board_id for board_id, _ in boards.values()], before, revision, awards)
     return revision
 
 
@@ -192,6 +205,7 @@ def _publish(request: FinalizeRequest, revision: Revision, now: datetime) -> Non
     withdrawn = not requests.unchanged(request).delete()[0]
     if season is None or withdrawn:
         raise Problem("state_conflict", "The season was changed while it was being finalized.")
+    ResultsDraft.objects.filter(season=season).delete()
     season.revision = revision.number
     season.save(update_fields=["revision"])
     actor = audit.Actor(request.actor)

@@ -15,6 +15,7 @@ from boards.models import Mode, Season
 from boards.models.standings import HAS_INDEX
 from boards.rules import interruptions
 from boards.rules.rulebook import (
+    ARCHIVED,
     CLOSED,
     FINALIZED,
     OPEN,
@@ -27,9 +28,11 @@ from boards.rules.rulebook import (
 from boards.rules.seasons import announce_revision, open_seasons, own_mode
 from foundation.http.problems import Problem
 from foundation.stores.postgres import is_outage
+from scoring.applying import archived
 from scoring.editing.seasons import SeasonDates
 from scoring.indexing import outbox, repair
 from scoring.models import FinalizeRequest
+from scoring.seasons import edits
 from scoring.webhooks import announcements
 
 log = logging.getLogger(__name__)
@@ -145,6 +148,8 @@ def move_on(
     season.state = STATES[STATES.index(season.state) + 1]
     season.state_since = since
     season.save(update_fields=["state", "state_since"])
+    if season.state == ARCHIVED:  # Only their standings hold a correction that is owed a revision.
+        archived.note_brought_back(season.id, edits.corrected_players(season))
     announce_revision(season.mode_id)
     details: dict[str, Any] = {"state": season.state, "before": before}
     if old_dates:

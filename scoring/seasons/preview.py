@@ -23,7 +23,7 @@ from scoring.correcting.corrections import Correction
 from scoring.models import FinalizeRequest
 from scoring.review.revising import take_in_decisions
 from scoring.review.withholding import cases_by_winner
-from scoring.seasons import changes
+from scoring.seasons import changes, edits
 from scoring.seasons.changes import Changed, Comparison
 
 ROWS_SHOWN = 100
@@ -139,8 +139,7 @@ def _of_revision(
 ) -> Proposal:
     before = Revision.objects.filter(season=season).select_related("season__mode")[0]
     tiers = next_tiers(season, before, use_current_rewards)
-    owed = FinalizeRequest.objects.filter(season=season)
-    corrected = owed.values_list("corrected_players", flat=True).first() or []
+    corrected = edits.corrected_players(season)
     found = changes.compare_again(before, tiers, corrected, allowance)
     preview, withheld = _describe(season, before, tiers, found, players_left_out)
     # Only these players can differ from the revision before, so their standings determine the new

@@ -15,11 +15,12 @@ from datetime import UTC, datetime
 from boards import locks, names
 from boards.models import Season
 from boards.policies.aggregate import Aggregate
+from boards.reads import final_entries
 from boards.rules.rulebook import ARCHIVED, FINAL, Rulebook, SeasonInfo
 from boards.scopes import kind_of
 from boards.scopes.kind import Source
 from foundation.stores.postgres import Statements, as_json
-from scoring.applying import league_seats, mode_standings
+from scoring.applying import archived, league_seats, mode_standings
 from scoring.applying.mode_standings import Saved, load_season
 from scoring.applying.player_standings import FinalCountry, StandingChange
 from scoring.applying.recount import Recount, recount
@@ -53,6 +54,8 @@ class Expected:
             players = set(players) - skipped.changed_since_sealing(row, players)
             row.is_sealed = False
         self.season = season = SeasonInfo.of(row)
+        if row.state == ARCHIVED:  # Any other player's results are their standings.
+            players = set(players) - archived.lacking_standings(season, players)
         self.rulebook = rulebook = Rulebook(row.mode, [row])
         # Changes are dated by this process's clock or by the database's, so take the later of the
         # two.
@@ -78,6 +81,7 @@ class Expected:
                 self._keep_final_countries()
 
     def save(self) -> Saved:
+        archived.bring_back_teams(self._standings)
         saved = mode_standings.save([self._standings], self.now, repairing=True)
         mode_standings.owe_redraws(saved, self.now)
         return saved
@@ -128,15 +132,13 @@ class Expected:
 
     def _take_results(self, revision: int, players: Collection[int]) -> None:
         entries = defaultdict(list)
-        for player, *entry in sql(
-            "results", season=self.season.id, revision=revision, players=as_json(list(players))
-        ):
-            entries[player].append(entry)
+        for entry in final_entries.of_players(self.season.id or 0, players, revision):
+            entries[entry.player].append(entry)
         for player in players:
             in_season = self._own[player]
             in_season.aggregates = {}
             final = FinalCountry(None, [])
-            for scope, country, columns, achieved_at, metadata in entries[player]:
+            for _, _, scope, _, _, columns, achieved_at, country, metadata in entries[player]:
                 source = kind_of(scope).source
                 if source is Source.SEAT:
                     continue

@@ -8,9 +8,9 @@ from django.db.models import F
 
 from boards import audit, locks
 from boards.locks import Job
-from boards.models import Board, FinalBoard, FinalEntry, Season
+from boards.models import Board, FinalBoard, Season
 from boards.models.standings import HAS_INDEX
-from boards.results.export import checksum_of
+from boards.results.export import Checksum, checksums_of
 from boards.rules.rulebook import FINAL, Rulebook
 from foundation.http.problems import Problem
 from scoring.indexing import drift, health, outbox
@@ -144,11 +144,14 @@ class SeasonJob:
         rules = Rulebook(self._season.mode, []).rules
         own = FinalBoard.objects.filter(board__season=self._season, **only)
         finals = list(own.select_related("board"))
+        found: dict[tuple[int, int], Checksum] = {}
         for done, final in enumerate(finals):
             self._progress(CHECKING_RESULTS, done, len(finals))
-            entries = FinalEntry.objects.filter(board_id=final.board_id, revision=final.revision)
-            checksum = checksum_of(rules, final.board_id, final.revision)
-            if checksum != final.checksum or entries.count() != final.player_count:
+            board_id, stored_in = final.board_id, final.entries_revision
+            if (board_id, stored_in) not in found:
+                checksums = checksums_of(rules, {board_id: final.player_count}, stored_in)
+                found[board_id, stored_in] = checksums[board_id]
+            if found[board_id, stored_in] != (final.checksum, final.player_count):
                 self.findings.add(final.board.scope, Fault.CHECKSUM)
         return finals
 

@@ -4,24 +4,22 @@ An event counts on several boards of a season, so they are checked together. Eac
 snapshot and takes no lock. Only to repair a batch does this become the mode's writer.
 """
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack
-from datetime import timedelta
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import F
 
-from boards import locks, names
+from boards import locks
 from boards.models import Board, Season, Standing
-from boards.rules.rulebook import FINAL
 from foundation.stores.postgres import Statements
 from scoring.applying.player_standings import StandingChange
-from scoring.indexing import drift, project, snapshots
+from scoring.indexing import drift, project
 from scoring.indexing.snapshots import Progress, one_snapshot
 from scoring.models import DriftKind
 from scoring.verifying.expected import Expected
 from scoring.verifying.findings import Fault, Findings, FoundPlayer
+from scoring.verifying.season_players import SeasonPlayers
 
 sql = Statements(__file__)
 
@@ -31,8 +29,6 @@ PLAYERS_PER_BATCH = 2_000
 ROWS_PER_BATCH = 20_000
 # A repair's batches are this many times smaller, since new scores wait for each.
 REPAIR_DIVISOR = 4
-# This is far more than an event may be dated ahead of its arrival.
-EARLY_MARGIN = timedelta(days=1)
 
 
 class _Count(NamedTuple):
@@ -45,21 +41,20 @@ class _Count(NamedTuple):
 def check(season: Season, findings: Findings, progress: Progress, *, repair: bool = False) -> None:
     """To `repair`, hold the season's recount lock, and then rebuild each board that has drifted."""
     progress(RECOUNTING, 0, 0)
-    counts = _counts(season)
-    for each in counts:
+    season.refresh_from_db(fields=["starts_at", "revision", "state"])
+    players = SeasonPlayers(season)
+    for each in _counts(season, players.boards_to_count):
         if each.excess:
             findings.add(each.scope, Fault.PLAYER_COUNT, count=abs(each.excess))
         if each.stray_count:
             findings.add(each.scope, Fault.STANDING_SURPLUS, count=each.stray_count)
-    with ExitStack() as walking:
-        rows = _players(season, walking)
-        done = 0
-        for batch, total in _batches(rows, REPAIR_DIVISOR if repair else 1):
-            differing = check_players(season.id, batch, findings)
-            if repair and differing:
-                _repair_players(season, differing)
-            done += len(batch)
-            progress(RECOUNTING, done, total)
+    done, total = 0, len(players)
+    for batch in _batches(players, REPAIR_DIVISOR if repair else 1):
+        differing = check_players(season.id, batch, findings)
+        if repair and differing:
+            _repair_players(season, differing)
+        done += len(batch)
+        progress(RECOUNTING, done, total)
     if repair:
         _repair_counts(season)
 
@@ -82,17 +77,17 @@ def _fault(change: StandingChange) -> Fault:
     return Fault.STANDING_SURPLUS if change.new is None else Fault.STANDING_ALTERED
 
 
-def _batches(rows: Iterable[tuple[int, int, int]], divisor: int) -> Iterator[tuple[list[int], int]]:
+def _batches(players: SeasonPlayers, divisor: int) -> Iterator[list[int]]:
     batch: list[int] = []
-    weight = total = 0
-    for player, row_count, total in rows:
+    weight = 0.0
+    for player, row_count in players:
         batch.append(player)
         weight += row_count
         if len(batch) * divisor >= PLAYERS_PER_BATCH or weight * divisor >= ROWS_PER_BATCH:
-            yield batch, total
+            yield batch
             batch, weight = [], 0
     if batch:
-        yield batch, total
+        yield batch
 
 
 def _repair_players(season: Season, players: Collection[int]) -> None:
@@ -119,19 +114,6 @@ def _repair_counts(season: Season) -> None:
             drift.record(board_id, DriftKind.STANDING, abs(excess) + stray_count)
 
 
-def _counts(season: Season) -> list[_Count]:
-    return list(map(_Count._make, sql.by_index("counts", season=season.id)))
-
-
-def _players(season: Season, until: ExitStack) -> Iterable[tuple[int, int, int]]:
-    with one_snapshot():
-        season.refresh_from_db(fields=["starts_at", "revision", "state"])
-        named = {
-            "mode": season.mode_id,
-            "season": season.id,
-            "slug": season.slug,
-            "since": season.starts_at - EARLY_MARGIN if season.starts_at else names.EPOCH,
-            "revision": season.revision if season.state in FINAL else None,
-        }
-        ((about,),) = sql("row_count", **named, limit=snapshots.MANY_ROWS)
-        return snapshots.select(until, sql.call("players", **named), about)
+def _counts(season: Season, board_ids: list[int] | None = None) -> list[_Count]:
+    """Counts these boards, or all, each as of one moment."""
+    return list(map(_Count._make, sql.by_index("counts", season=season.id, boards=board_ids)))

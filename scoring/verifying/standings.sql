@@ -1,45 +1,28 @@
 -- name: counts
--- In: season. Out: the fields of `_Count`, for each of its boards.
-SELECT id, scope, own - player_count, stray
-FROM boards_board AS board,
+-- In: season, boards (an array of row IDs, or null for all). Out: the fields of `_Count`.
+-- An archived board has its results, with the standings that are back in place of their entries.
+WITH season AS MATERIALIZED (
+    SELECT revision, state = 'archived' AS is_archived FROM boards_season WHERE id = %(season)s
+), corrected AS MATERIALIZED (
+    SELECT board_id, sum(change) AS change
+    FROM boards_unarchivedplayer AS back, LATERAL (
+        SELECT board_id, 1 AS change FROM boards_standing
+        WHERE player_id = back.player_id AND season_id = back.season_id
+        UNION ALL
+        SELECT board_id, -1 FROM boards_playerresult
+        WHERE player_id = back.player_id AND season_id = back.season_id AND is_latest
+        OFFSET 0
+    ) AS own
+    WHERE back.season_id = %(season)s GROUP BY board_id
+)
+SELECT id, scope, CASE WHEN is_archived THEN coalesce(change, 0) + coalesce((
+           SELECT player_count FROM boards_finalboard
+           WHERE board_id = board.id AND revision = season.revision
+       ), 0) ELSE own END - player_count, stray
+FROM season, boards_board AS board LEFT JOIN corrected ON board_id = board.id,
 LATERAL (
     SELECT count(*) FILTER (WHERE season_id = board.season_id) AS own,
            count(*) FILTER (WHERE season_id <> board.season_id) AS stray
-    FROM boards_standing WHERE board_id = board.id
+    FROM boards_standing WHERE board_id = board.id AND NOT is_archived
 ) AS found
-WHERE season_id = %(season)s
-
--- name: players
--- In: mode, season, slug, since (no event of the season came before), revision (null unless sealed).
--- Out: each player who has or should have a standing, roughly their row count, and the number of
--- players.
-SELECT player_id, count(*), count(*) OVER () FROM ({{named}}) AS named
-GROUP BY player_id ORDER BY player_id
-
--- name: row_count
--- In: the same, and limit.
-SELECT count(*) FROM (SELECT FROM ({{named}}) AS named LIMIT %(limit)s) AS first
-
--- name: named
-SELECT player_id FROM boards_standing
-WHERE board_id = ANY (ARRAY(SELECT id FROM boards_board WHERE season_id = %(season)s))
-UNION ALL
-SELECT team.id FROM boards_board AS roster,
-LATERAL (
-    SELECT id FROM boards_team
-    WHERE game_id = (SELECT game_id FROM boards_mode WHERE id = %(mode)s)
-      AND external_id = substr(roster.scope, strpos(roster.scope, '-') + 1)
-    LIMIT 1
-) AS team
-WHERE season_id = %(season)s AND roster.kind = 'roster'
-UNION ALL
-SELECT player_id FROM boards_finalentry
-WHERE board_id = ANY (ARRAY(SELECT id FROM boards_board WHERE season_id = %(season)s))
-  AND revision = %(revision)s::int
-UNION ALL
-SELECT player_id FROM scoring_event
-WHERE %(revision)s::int IS NULL AND mode_id = %(mode)s AND received_at >= %(since)s
-  AND %(slug)s = ANY (seasons)
-UNION ALL
-SELECT player_id FROM scoring_checkpoint
-WHERE %(revision)s::int IS NULL AND mode_id = %(mode)s AND season = %(slug)s
+WHERE season_id = %(season)s AND (%(boards)s::bigint[] IS NULL OR id = ANY (%(boards)s::bigint[]))

@@ -2,11 +2,11 @@
 
 import hashlib
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import cachetools
 
@@ -23,6 +23,8 @@ EMPTY_CHECKSUM = f"sha256:{hashlib.sha256().hexdigest()}"
 ROWS_PER_SEARCH_STEP = 15
 MAX_CACHED_SEARCH_ROWS = 30_000
 
+Answer = TypeVar("Answer")
+
 threads = FairThreads("results", 2)
 
 
@@ -34,6 +36,15 @@ async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -
         return results.read_blocking(query)
 
     return await threads.run(read_latest_revision), datetime.now(UTC)
+
+
+def _finish(reading: Coroutine[Any, Any, Answer]) -> Answer:
+    """Nothing in `FinalResults` waits on the event loop, so a read finishes in its first step."""
+    try:
+        reading.send(None)
+    except StopIteration as finished:
+        answer: Answer = finished.value
+    return answer
 
 
 class _Entry(NamedTuple):
@@ -52,19 +63,17 @@ class FinalResults(RankedList):
 
     def __init__(self, address: Address, revision: int | None = None) -> None:
         (row,) = sql("board", season=address.season.id, scope=address.scope, revision=revision)
-        self.board_id, self.revision, self.version, self.player_count, checksum = row
+        self.board_id, self._revision, self.version, self.player_count, checksum = row
         self.checksum = checksum or EMPTY_CHECKSUM
         self.ordering = address.rulebook.ordering
         self._address = address
         self._loaded: dict[bytes, _Entry] = {}  # Keyed by position, to avoid loading twice.
 
     def read_blocking(self, query: BoardQuery) -> BoardSlice:
-        """No method here waits on the event loop, so the coroutine finishes in its first step."""
-        try:
-            self.read(query).send(None)
-        except StopIteration as finished:
-            board_slice: BoardSlice = finished.value
-        return board_slice
+        return _finish(self.read(query))
+
+    def count_before_blocking(self, bounds: Sequence[bytes]) -> list[int]:
+        return _finish(self.count_before(bounds))
 
     async def members_of(self, player_ids: Sequence[bytes]) -> list[bytes]:
         entries = self._load(
@@ -146,7 +155,7 @@ class FinalResults(RankedList):
 
     @cachetools.cached(
         cachetools.LRUCache(MAX_CACHED_SEARCH_ROWS, getsizeof=len),
-        key=lambda self, places: (self.board_id, self.revision, self.version, *places),
+        key=lambda self, places: (self.board_id, self._revision, self.version, *places),
         lock=Lock(),
     )
     def _search_step(self, places: list[int]) -> list[_SearchRow]:
@@ -156,7 +165,7 @@ class FinalResults(RankedList):
 
     def _load(self, statement: str, **params: object) -> list[_Entry]:
         ordering, entries = self.ordering, []
-        rows = sql(statement, board=self.board_id, revision=self.revision, **params)
+        rows = sql(statement, board=self.board_id, revision=self._revision, **params)
         for place, rank, columns, achieved_at, metadata, *identity in rows:
             member = ordering.member(columns, achieved_at, Identity.of(*identity), metadata)
             entries.append(entry := _Entry(place, rank, member))

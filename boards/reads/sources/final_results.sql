@@ -1,7 +1,7 @@
 -- name: board
 -- In: season (row ID), scope, revision (null for the latest).
--- Out: one row, even for a board that never had a score.
-SELECT board.id, coalesce(final.revision, %(revision)s::int),
+-- Out: one row, even for a board that never had a score. Its revision is the one with the entries.
+SELECT board.id, coalesce(final.same_as, final.revision, %(revision)s::int),
        greatest(board.version, boards_run_start()), coalesce(final.player_count, 0), final.checksum
 FROM (SELECT) AS always
 LEFT JOIN (boards_board AS board JOIN boards_finalboard AS final ON final.board_id = board.id)

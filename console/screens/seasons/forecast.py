@@ -14,12 +14,12 @@ from boards.reads.address import Address
 from boards.reads.entries import Entry
 from boards.reads.queries import FromPlace
 from boards.results import expected_awards, rewards
-from boards.rules.rulebook import Rulebook, SeasonInfo
+from boards.rules.rulebook import FINAL, Rulebook, SeasonInfo
 from boards.screen_kit import staff
 from foundation.http.problems import Problem
 from foundation.http.shapes import readable
 from scoring.review.withholding import cases_by_winner
-from scoring.seasons import preview
+from scoring.seasons import changes, edits, preview
 from scoring.seasons.changes import LEADER_COUNT
 
 WINNERS_PER_PRIZE = 5
@@ -53,7 +53,11 @@ class Winners(NamedTuple):
 def prizes(rulebook: Rulebook, season: Season, tiers: Sequence[RewardTier]) -> Prizes:
     rows = season.boards.values_list("scope", "id", "player_count")
     boards = {scope: (board_id, count) for scope, board_id, count in rows}
-    awards, is_exact = expected_awards.expected(rulebook, SeasonInfo.of(season), tiers, boards)
+    ranks_of = None
+    if season.state in FINAL:
+        ranks_of = changes.next_ranks(edits.of_season(season, edits.corrected_players(season)))
+    info = SeasonInfo.of(season)
+    awards, is_exact = expected_awards.expected(rulebook, info, tiers, boards, ranks_of)
     return _prizes(awards, tiers, len(awards), sum(map(len, awards)), is_exact)
 
 

@@ -9,7 +9,7 @@ import pytest
 from django.db import connection
 
 from boards import locks
-from boards.models import AuditEntry, FinalEntry, Revision, Season
+from boards.models import AuditEntry, PlayerResult, Revision, Season
 from foundation.stores.pooling import own_connection
 from scoring import tasks
 from scoring.models import FinalizeRequest
@@ -251,7 +251,7 @@ def test_worker_killed_after_any_step_of_finalizing_leaves_one_whole_revision(
         eventually(lambda: deaths)
         with workers.paused():
             assert state_of(game) == "review"
-            assert not FinalEntry.objects.filter(player__game__slug=game.id).exists()
+            assert not PlayerResult.objects.filter(player__game__slug=game.id).exists()
     eventually(lambda: state_of(game) == "finalized")
     assert Revision.objects.filter(season__mode__game__slug=game.id).count() == 1
     assert scores(game.get(f"{SEASON}/results", scope="eu")) == [("p2", 2), ("p1", 1), ("p0", 0)]

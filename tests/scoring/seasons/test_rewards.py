@@ -1,11 +1,7 @@
 """Reward tiers, grants and revisions."""
 
 import pytest
-from django.db import connection, transaction
 
-from boards.models import Board
-from boards.ranking.ordering import Ordering
-from scoring.seasons import finalize
 from tests.support.client import ids, problem_of
 from tests.support.moderating import decide
 from tests.support.seasons import SEASON, end_season, every_page, revise, start_season
@@ -67,25 +63,6 @@ def test_tiers_are_fixed_at_finalizing(final):
     assert final.get(f"{SEASON}/changes")["changes"] == []
     first, second = (final.get(f"{SEASON}/results", revision=number) for number in (1, 2))
     assert first["checksum"] == second["checksum"]
-
-
-def test_copying_a_revision_reads_no_earlier_entry_unless_someone_was_erased(final):
-    def entries_read():
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables "
-                "WHERE relname = 'boards_finalentry'"
-            )
-            return cursor.fetchone()[0]
-
-    board = Board.objects.get(season__mode__game__slug=final.id, scope="global")
-    with transaction.atomic():
-        before = entries_read()
-        copied = finalize.sql[Ordering(["desc"])](
-            "copy_board_with_erasures", board=board.id, revision=2, key_length=16
-        )
-        assert (copied, entries_read()) == ([(18,)], before)
-        transaction.set_rollback(True)
 
 
 def test_revision_can_take_corrected_tiers(final):

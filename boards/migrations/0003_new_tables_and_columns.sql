@@ -1,0 +1,36 @@
+-- The revision that stores a board's entries for one of its revisions. Null if it is not published.
+CREATE FUNCTION boards_entries_revision(board bigint, number bigint) RETURNS int
+LANGUAGE plpgsql STABLE AS $$ BEGIN
+    RETURN (SELECT coalesce(same_as, revision) FROM boards_finalboard
+            WHERE board_id = board AND revision = number);
+END $$;
+
+-- See `boards.models.PlayerResult`. The offsets make each step a look-up from the entry.
+CREATE VIEW boards_playerresult AS
+SELECT entry.player_id, season.id AS season_id, entry.board_id, final.revision, entry.place,
+       coalesce(entry.shared_rank, entry.place) AS rank, entry.columns, entry.achieved_at,
+       entry.country, entry.metadata, final.revision = season.revision AS is_latest,
+       final.revision = season.revision AND season.state = 'archived' AS is_archived_standing
+FROM boards_finalentry AS entry,
+LATERAL (
+    SELECT revision FROM boards_finalboard
+    WHERE board_id = entry.board_id AND coalesce(same_as, revision) = entry.revision OFFSET 0
+) AS final,
+LATERAL (
+    SELECT id, revision, state FROM boards_season
+    WHERE id = (SELECT season_id FROM boards_board WHERE id = entry.board_id) OFFSET 0
+) AS season;
+
+-- The boards of a season on which a player stands, whether or not it has been archived.
+CREATE FUNCTION boards_stood_on(player bigint, season bigint) RETURNS SETOF bigint
+LANGUAGE plpgsql STABLE ROWS 2 AS $$ BEGIN
+    IF (SELECT state = 'archived' FROM boards_season WHERE id = season) AND NOT EXISTS (
+        SELECT FROM boards_unarchivedplayer WHERE season_id = season AND player_id = player
+    ) THEN
+        RETURN QUERY SELECT board_id FROM boards_playerresult
+                     WHERE player_id = player AND season_id = season AND is_latest;
+    ELSE
+        RETURN QUERY SELECT board_id::bigint FROM boards_standing
+                     WHERE player_id = player AND season_id = season;
+    END IF;
+END $$;
