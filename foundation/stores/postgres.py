@@ -56,10 +56,11 @@ class Statements:
         _, *parts = re.split(r"^-- name: (\w+)$", text, flags=re.MULTILINE)
         bodies = (re.sub(r"(?m)^ *(--.*\n)?", "", body) for body in parts[1::2])
         named = dict(zip(parts[::2], bodies, strict=True))
-        self._sql = {
-            name: re.sub(r"\{\{(\w+)\}\}", lambda found: (named | pieces)[found[1]], body).encode()
-            for name, body in named.items()
-        }
+
+        def whole(body: str) -> str:
+            return re.sub(r"\{\{(\w+)\}\}", lambda found: whole((named | pieces)[found[1]]), body)
+
+        self._sql = {name: whole(body).encode() for name, body in named.items()}
 
     def text(self, name: str) -> bytes:
         return self._sql[name]

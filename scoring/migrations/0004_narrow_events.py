@@ -1,10 +1,13 @@
 """Copies the event log into narrow rows, and leaves a view with the old name and columns."""
 
+from datetime import timedelta
+
 import pgtrigger.compiler
 import pgtrigger.migrations
 from django.contrib.postgres.fields import ArrayField
 from django.db import migrations, models
 from django.db.models.functions import Coalesce
+from django.db.models.lookups import GreaterThan
 
 from foundation.stores.migration_fields import reference, row_id
 from foundation.stores.postgres import Statements
@@ -112,6 +115,18 @@ class Migration(ResumableMigration):
         ),
         migrations.AddIndex(
             "storedevent", models.Index(fields=["player", "received_at"], name="events_by_player")
+        ),
+        migrations.AddIndex(
+            "storedevent",
+            models.Index(
+                fields=["player", "achieved_at"],
+                condition=models.Q(
+                    GreaterThan(
+                        models.F("received_at") - models.F("achieved_at"), timedelta(minutes=10)
+                    )
+                ),
+                name="backdated_events",
+            ),
         ),
         pgtrigger.migrations.AddTrigger(
             "storedevent",

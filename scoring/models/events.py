@@ -1,6 +1,9 @@
+from datetime import timedelta
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Coalesce
+from django.db.models.lookups import GreaterThan
 
 from boards.models import ApiKey, Mode, Player
 from boards.models.conventions import append_only, reference
@@ -88,6 +91,16 @@ class StoredEvent(models.Model):
         indexes = [
             models.Index(fields=["mode_id", "received_at"], name="events_by_mode"),
             models.Index(fields=["player", "received_at"], name="events_by_player"),
+            # For `scoring/applying/checks.sql`. An event that is sent promptly never enters it.
+            models.Index(
+                fields=["player", "achieved_at"],
+                condition=models.Q(
+                    GreaterThan(
+                        models.F("received_at") - models.F("achieved_at"), timedelta(minutes=10)
+                    )
+                ),
+                name="backdated_events",
+            ),
         ]
         triggers = append_only(
             until_gone=("mode_id", "boards_mode"),

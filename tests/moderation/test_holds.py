@@ -12,6 +12,7 @@ from scoring.applying import checks
 from scoring.models import Event
 from tests.moderation.calls import report, settled, status_of, verdict
 from tests.support.client import body_of, ids, problem_of, scores
+from tests.support.interruptions import ago
 from tests.support.moderating import decide, open_cases, try_to, undo
 from tests.support.racing import at_once
 from tests.support.seasons import SEASON, end_season, start_season, transition
@@ -123,16 +124,23 @@ def test_rate_check_reads_no_more_of_a_flood_as_it_grows(game, workers):
     assert work.rows_read < 2_000
 
 
-def test_rate_check_reads_a_backdated_players_events_once(game, workers):
+def test_rate_check_reads_only_the_minutes_around_a_backdated_event(game, workers):
     game.mode(checks={"maxEventsPerMinute": 2})
     game.fill(at_seconds(game, *range(0, 500 * 40, 40)))
     mode_id, player = Event.objects.filter(mode__game__slug=game.id).values_list("mode", "player")[
         0
     ]
     (rulebook,) = rulebook_cache.current([mode_id])
-    with workers.paused(), counted() as work:
-        assert checks.failures(rulebook, [new_event(player, 498 * 40 + 1)])
-    assert work.rows_read < 900
+    batch = [new_event(player, number * 40 + 1) for number in (1, 498)]
+    with workers.paused(), counted("scoring_%event%") as work:
+        assert len(checks.failures(rulebook, batch)) == 2
+    assert work.rows_read < 50
+
+
+def test_rate_check_counts_prompt_and_backdated_events_together(game):
+    game.mode(checks={"maxEventsPerMinute": 2})
+    sent = [game.event("ava", 1, ago(minutes=10, seconds=more)) for more in (-20, 20, 0)]
+    assert [settled(game, each) for each in sent] == [[APPLIED], [APPLIED], [HELD]]
 
 
 def new_event(player, seconds):
