@@ -57,9 +57,9 @@ def _tolerant(parse: Callable[[str], object]) -> Callable[[str], object]:
 # Stands for a number that Python cannot read. It is too large for any field, metadata included.
 _OUT_OF_RANGE = Decimal("9" * 5000)
 
-# msgspec's parser would refuse a whole batch, without naming the field, for one lone surrogate.
-_decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=_refuse_constant)
-_slow_decoder = json.JSONDecoder(
+_decoder = msgspec.json.Decoder(float_hook=Decimal)
+# msgspec refuses a whole batch, without naming the field, for one lone surrogate or absurd number.
+_tolerant_decoder = json.JSONDecoder(
     parse_int=_tolerant(int), parse_float=_tolerant(Decimal), parse_constant=_refuse_constant
 )
 
@@ -87,13 +87,11 @@ def decode(body: bytes) -> Any:
     if has_too_many_values(body):
         raise Problem("too_large", f"The JSON holds over {MAX_VALUES:,} values. Send fewer.")
     try:
-        text = body.removeprefix(codecs.BOM_UTF8).decode()
+        body = body.removeprefix(codecs.BOM_UTF8)
         try:
-            return _decoder.decode(text)
-        except json.JSONDecodeError:
-            raise
-        except (ArithmeticError, ValueError):  # One absurd number must not fail a whole batch.
-            return _slow_decoder.decode(text)
+            return _decoder.decode(body)
+        except (msgspec.DecodeError, ArithmeticError, ValueError):
+            return _tolerant_decoder.decode(body.decode())
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
