@@ -15,6 +15,7 @@ without the time.
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from operator import xor
 from typing import Literal, NamedTuple
 
 from boards.names import EPOCH
@@ -96,9 +97,9 @@ class Ordering:
         self.shares_ranks = ranking != "ordinal"
 
     def is_better(self, one: Sequence[int], other: Sequence[int]) -> bool:
-        for ascending, mine, theirs in zip(self._ascending, one, other, strict=True):
-            if mine != theirs:
-                return (mine < theirs) == ascending
+        for number, mine in enumerate(one):
+            if mine != other[number]:
+                return (mine < other[number]) == self._ascending[number]
         return False
 
     def member(
@@ -117,7 +118,7 @@ class Ordering:
         return b"%b\0%b" % (member, metadata.encode()) if metadata and not who.is_erased else member
 
     def sort_key(self, columns: Sequence[int], achieved_at: datetime) -> bytes:
-        masked = map(int.__xor__, columns, self.masks)
+        masked = map(xor, columns, self.masks)
         return self._key.pack(*masked, (achieved_at - EPOCH) // _MICROSECOND)
 
     def score_bound(self, score: int) -> bytes:
@@ -132,7 +133,7 @@ class Ordering:
         fields = self._key.unpack_from(member)
         _, tail, *metadata = member[self.key_length :].decode().split("\0", 2)
         return (
-            list(map(int.__xor__, fields, self.masks)),
+            list(map(xor, fields, self.masks)),
             EPOCH + _MICROSECOND * fields[-1],
             None if tail[1] == " " else tail[1:3],
             metadata[0] if metadata else None,
@@ -148,7 +149,7 @@ class Ordering:
             tail, _, metadata = tail.partition("\0")
             yield (
                 fields[0] ^ score_mask,
-                list(map(int.__xor__, fields[1:], masks)) if masks else None,
+                list(map(xor, fields[1:], masks)) if masks else None,
                 EPOCH + _MICROSECOND * fields[-1],
                 None if tail[0] == "e" else player_id,
                 None if tail[1] == " " else tail[1:3],

@@ -61,7 +61,7 @@ class StoredBoard(NamedTuple):
         return is_dealt_right and has_right_sets and not layout.is_crowded(self.player_count)
 
 
-class EntryUpdate(NamedTuple):
+class EntryUpdate(msgspec.Struct, gc=False):
     player_id: str
     old_key: bytes  # Their sort key until now, or empty if they join the board.
     member: bytes  # Empty if the player leaves the board.
@@ -117,7 +117,7 @@ def append(
 
     A scope that has no index needs no record.
     """
-    appended, rows, grown = [], [], []
+    appended, rows, grown, packed = [], [], [], bytearray()
     for board, entries in steps:
         records, was_small = [], board.player_count <= upkeep.MIN_PLAYERS
         if kind_of(board.scope).has_index:
@@ -127,14 +127,17 @@ def append(
                 record = Record(previous, board.version, board.player_count, changes)
                 records.append(record)
                 old_keys = {entry.player_id: entry.old_key for entry in part}
-                packed = {"changes": _encode(changes), "replaced": _encode([*old_keys.values()])}
-                rows.append(record._asdict() | packed | {"board": board.id})
+                start = len(packed)
+                packed += _encode(changes)
+                middle = len(packed)
+                packed += _encode([*old_keys.values()])
+                rows.append((board.id, *record[:3], start, middle, len(packed)))
             if was_small and board.player_count > upkeep.MIN_PLAYERS:
                 grown.append(board.id)
         else:
             board = _moved_on(board, entries)
         appended.append((board, records))
-    _store([board for board, _ in appended], rows, due_at)
+    _store([board for board, _ in appended], rows, packed, due_at)
     upkeep.want(grown)
     return appended
 
@@ -154,17 +157,21 @@ def next_version(board: StoredBoard) -> int:
 
 def raise_versions(board_ids: Sequence[int]) -> None:
     """Raises the versions of boards that have no index, with no record. Call it as their writer."""
-    _store([_moved_on(board, []) for board in load_boards(board_ids)], [], due_at=None)
+    _store([_moved_on(board, []) for board in load_boards(board_ids)], [], bytearray(), due_at=None)
 
 
 def _moved_on(board: StoredBoard, entries: list[EntryUpdate]) -> StoredBoard:
-    count = board.player_count + sum(entry.count_change for entry in entries)
+    count = board.player_count + sum([entry.count_change for entry in entries])
     return board._replace(version=next_version(board), player_count=count)
 
 
-def _store(boards: list[StoredBoard], records: list[Any], due_at: datetime | None) -> None:
+def _store(
+    boards: list[StoredBoard], records: list[Any], packed: bytearray, due_at: datetime | None
+) -> None:
     if reached := {board.id: (board.version, board.player_count) for board in boards}:
-        sql("store", boards=as_json(reached), records=as_json(records), due_at=due_at)
+        sql(
+            "store", boards=as_json(reached), records=as_json(records), packed=packed, due_at=due_at
+        )
 
 
 def records_after(board_id: int, version: int) -> list[Record]:

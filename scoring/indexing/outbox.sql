@@ -43,14 +43,17 @@ LATERAL (SELECT * FROM boards_mode WHERE id = season.mode_id LIMIT 1) AS mode
 WHERE board.id = ANY (ARRAY(SELECT json_array_elements_text(%(boards)s::json)::bigint))
 
 -- name: store
--- In: records (a JSON list), due_at, boards (a JSON object of row ID -> [version, player count]).
+-- In: due_at, boards (a JSON object of row ID -> [version, player count]), packed (bytes), and records:
+-- a JSON list of [board, previous, version, player count, then the three offsets in `packed` between
+-- which lie its changes and what they replaced].
 WITH stored AS (
     INSERT INTO scoring_outboxrecord (board_id, previous, version, player_count, due_at, changes, replaced)
-    SELECT board, previous, version, player_count, %(due_at)s::timestamptz,
-           decode(changes, 'base64'), decode(replaced, 'base64')
-    FROM json_to_recordset(%(records)s::json) AS record (
-        board bigint, previous bigint, version bigint, player_count bigint, changes text, replaced text
-    )
+    SELECT (sent ->> 0)::bigint, (sent ->> 1)::bigint, (sent ->> 2)::bigint, (sent ->> 3)::bigint,
+           %(due_at)s::timestamptz,
+           substring(%(packed)s::bytea FROM start + 1 FOR middle - start),
+           substring(%(packed)s::bytea FROM middle + 1 FOR stop - middle)
+    FROM jsonb_array_elements(%(records)s::jsonb) AS sent,
+    LATERAL (SELECT (sent ->> 4)::int, (sent ->> 5)::int, (sent ->> 6)::int) AS offsets (start, middle, stop)
 ), sent AS MATERIALIZED (SELECT %(boards)s::jsonb AS boards)
 UPDATE boards_board SET
     version = ((SELECT boards FROM sent) -> id::text ->> 0)::bigint,

@@ -48,6 +48,10 @@ def test_sampling_finds_each_kind_and_it_is_repaired_at_a_new_version(played, wo
         redis.client().hset(meta_key(game), "count", 59)
         boards(game).filter(scope="global").update(player_count=59)
 
+    def forge_everywhere(game):
+        forge_entry(game, "p55")
+        standings(game, "p55", "global").update(member=to_the_top(member_of(game, "p55")))
+
     def add_ghost(game):
         redis.client().hset(layout_of(game).bucket_key(b"ghost"), "ghost", "k" * 16)
 
@@ -57,7 +61,7 @@ def test_sampling_finds_each_kind_and_it_is_repaired_at_a_new_version(played, wo
     for damage, kind in [
         (lambda game: forge_entry(game, "p55"), "index"),
         (add_ghost, "index"),
-        (lambda game: set_score(standings(game, "p55"), 9999), "standing"),
+        (forge_everywhere, "standing"),
         (lose_everywhere, "standing"),
     ]:
         before = from_index(played)
