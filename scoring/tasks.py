@@ -90,10 +90,9 @@ def sweep() -> None:
 @task(wakeups.REPAIR)
 def repair(board_id: int, is_doubted: bool = False) -> None:
     for board in outbox.load_boards([board_id]):
-        for ahead in most_read.waiting_ahead_of(board):
-            repairing.repair(ahead)
         is_unexplained = is_doubted and doubts.is_unexplained(board)
-        repairing.repair(board)
+        for each in (*most_read.waiting_ahead_of(board), board):
+            repairing.repair(each)
         if is_unexplained and doubts.search(board):
             _wake_upkeep()
 
