@@ -2,13 +2,14 @@
 
 import pytest
 
-from tests.support.seasons import start_season
 from tests.support.story import STORY, at
 
 
 @pytest.fixture
 def story(game):
     """The reference story, in which each event's ID is its player's."""
+    from tests.support.seasons import start_season
+
     start_season(game, [{"id": "gold", "toRank": 1}], checks={"maxScore": 10_000}, public=True)
     game.fill([game.event(name, score, at(clock), eventId=name) for name, score, clock in STORY])
     return game
