@@ -6,6 +6,7 @@ from datetime import datetime
 from boards import names
 from boards.models import Cause, Interruption, LeagueSeason, LeagueStage, Season
 from boards.rules.rulebook import ARCHIVED, Rulebook, SeasonInfo
+from boards.scopes import kind_of
 from foundation.stores.postgres import Statements, as_json
 from scoring.applying import archived
 from scoring.applying.mode_standings import load_season
@@ -42,7 +43,8 @@ def members(
         info = SeasonInfo.of(season)
         lacking = archived.lacking_standings(info, players)
         for entry, standing in archived.standings_in_results(rulebook, info, lacking):
-            standings.of(entry.player, season.slug).load(entry.scope, standing)
+            own = standings.of(entry.player, season.slug)
+            own.load(entry.scope, kind_of(entry.scope).source, standing)
     ranked = [player for player in players if standings.of(player, season.slug).stored]
     late = dict(sql("late_events", **_parameters(season), players=as_json(ranked)))
 

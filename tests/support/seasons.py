@@ -1,7 +1,5 @@
 """Running a manual season through the API."""
 
-from boards.models import Season
-from scoring.seasons import archiving
 from tests.support.client import body_of
 from tests.support.waiting import eventually
 
@@ -27,12 +25,9 @@ def end_season(game, until="finalized"):
     for step in STEPS[first : STEPS.index(until) + 1]:
         eventually(lambda step=step: body_of(transition(game, step), 200), seconds=20)
     if until == "archived":
+        from scoring.seasons import archiving  # A conftest imports this before Django is set up.
+
         archiving.delete_spare_standings()  # At once, so that the test goes on without them.
-
-
-def wait_for_archiving(game):
-    owed = Season.objects.filter(mode__game__slug=game.id, state="archived", has_standings=True)
-    eventually(lambda: archiving.delete_spare_standings() or not owed.exists())
 
 
 def revise(game, **body):

@@ -9,11 +9,16 @@ from tests.moderation.calls import erase_fully
 from tests.support.client import body_of, scores
 from tests.support.commands import flowrank
 from tests.support.moderating import decide, try_to, undo
-from tests.support.seasons import SEASON, end_season, start_season, wait_for_archiving
+from tests.support.seasons import SEASON, end_season, start_season
 from tests.support.waiting import eventually
 
 PASSING = {"asOf", "seasonState", "stale", "rankingVersion", "confirmation", "decisionId", "caseId"}
 PASSING |= {"createdAt", "finalizedAt", "checksum", "grantId", "playerRef", "endsAt", "actor"}
+
+
+def wait_for_archiving(game):
+    owed = Season.objects.filter(mode__game__slug=game.id, state="archived", has_standings=True)
+    eventually(lambda: archiving.delete_spare_standings() or not owed.exists())
 
 
 def lasting(answer, mode):
