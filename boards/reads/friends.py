@@ -1,12 +1,14 @@
 """A player's friends board."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import compress
+from typing import Any
 
 from cachetools import LRUCache
-from msgspec import UNSET
+from msgspec import UNSET, Raw
 
 from boards.ranking.ordering import FRIENDS, PUBLIC, cache_size
 from boards.reads import dispatch, entries
@@ -14,6 +16,8 @@ from boards.reads.address import Address
 from boards.reads.answers import BoardAnswer, Fallback, heading
 from boards.reads.entries import Entry
 from boards.reads.queries import BoardSlice, OfPlayers
+from boards.rules.rulebook import Rulebook
+from foundation.http import shapes
 from foundation.http.problems import Problem
 from foundation.stores.batching import Batcher
 from foundation.stores.postgres import DATABASE_DOWN, Statements, as_json, lookups
@@ -47,6 +51,8 @@ class _LastRead:
     slice: BoardSlice
     members: dict[bytes, bytes]  # By player ID.
     not_public: dict[bytes, int]  # The visibility of each such friend.
+    page: list[bytes] | None = None  # The members that `template` shows.
+    template: bytes = b""
 
 
 # Finding a hundred ranks is the costliest thing that Redis is asked for. A player's last read saves
@@ -88,20 +94,37 @@ async def friends(address: Address, player_id: str, limit: int, now: datetime) -
         is_shown = [member not in hidden for member in listing]
         board_ranks, listing = [*compress(board_ranks, is_shown)], [*compress(listing, is_shown)]
     ranks = ordering.ranks(listing)
-
-    def entries_of(start: int, stop: int) -> list[Entry]:
-        shown = entries.unmasked(rulebook, ranks[start:stop], listing[start:stop])
-        for entry, board_rank in zip(shown, board_ranks[start:stop], strict=True):
-            entry.board_rank = None if found.is_fallback else board_rank
-        return shown
-
     mine = None
     if me in last.members:
         at = listing.index(last.members[me])
-        mine = entries_of(at, at + 1)[0]
-    return FriendsAnswer(
-        *heading(reading, now), entries_of(0, limit), mine, found.is_fallback or UNSET
-    )
+        (mine,) = entries.unmasked(rulebook, [ranks[at]], [listing[at]])
+        mine.board_rank = None if found.is_fallback else board_ranks[at]
+    page = listing[:limit]
+    shown: Any
+    if found.is_fallback:
+        shown = _entries_of(rulebook, ranks, page, None)
+    else:
+        template = last.template if last.page == page else _template_of(rulebook, ranks, page)
+        if cached is not None:  # Most players do not ask again, so theirs is not worth keeping.
+            last.page, last.template = page, template
+        shown = Raw(template % tuple(board_ranks[:limit]))
+    return FriendsAnswer(*heading(reading, now), shown, mine, found.is_fallback or UNSET)
+
+
+def _entries_of(
+    rulebook: Rulebook, ranks: Sequence[int], members: list[bytes], board_rank: Any
+) -> list[Entry]:
+    shown = entries.unmasked(rulebook, ranks[: len(members)], members)
+    for entry in shown:
+        entry.board_rank = board_rank
+    return shown
+
+
+def _template_of(rulebook: Rulebook, ranks: Sequence[int], members: list[bytes]) -> bytes:
+    """The entries as JSON, with `%d` for each `boardRank`."""
+    gap = b"\0"  # JSON never holds this byte.
+    outline = shapes.encode(_entries_of(rulebook, ranks, members, Raw(gap)))
+    return outline.replace(b"%", b"%%").replace(gap, b"%d")
 
 
 async def _list_or_last(

@@ -67,6 +67,15 @@ def test_friends_are_looked_up_again_after_a_gap_in_the_log(game):
     assert not check_friends(game)
 
 
+def test_friends_board_is_the_same_however_often_it_is_read(game):
+    play(game)
+    game.player("p9", name="100%d %s")
+    eventually(lambda: game.rank("p9")["entry"]["name"])
+    first, *later = (game.friends(playerId="p0", limit=n)["entries"] for n in (9, 9, 2, 9, 9))
+    assert first[0]["name"] == "100%d %s"
+    assert later == [first, first[:2], first, first]
+
+
 def test_a_process_keeps_only_so_many_changes(game, monkeypatch):
     monkeypatch.setattr(rank_shifts, "MAX_CHANGES_A_BOARD", 1)
     play(game)
