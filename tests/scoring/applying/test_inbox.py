@@ -1,7 +1,7 @@
 """The events of one commit share an inbox item, and each still meets its own fate."""
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
 from boards.models import Player
 from scoring.applying import drain
@@ -10,6 +10,7 @@ from tests.moderation.calls import erase, status_of
 from tests.support.client import scores
 from tests.support.draining import drain_all, own_modes_only
 from tests.support.moderating import decide
+from tests.support.work import counted
 
 
 @pytest.fixture
@@ -66,3 +67,20 @@ def test_addresses_that_a_restore_has_outdated_mislead_nobody(paused):
         items(paused).update(player_addresses=cursor.fetchone()[0])
     drain_all()
     assert scores(paused.top()) == [("ava", 2), ("ben", 1)]
+
+
+def test_finding_a_waiting_event_reads_little_of_a_long_backlog(workers):
+    filling = """
+        INSERT INTO scoring_inboxitem (mode_id, id, event_ids, player_ids)
+        SELECT -1, id, ARRAY[id, id + 31], '{0, 0}' FROM generate_series(0, 320000, 32) AS id
+    """
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(filling)
+        with counted("scoring_inboxitem") as work:
+            cursor.execute(
+                "SELECT (SELECT id FROM scoring_item_of(-1, event))"
+                " FROM unnest('{160031, 160030}'::bigint[]) AS event"
+            )
+            assert cursor.fetchall() == [(160000,), (None,)]
+        transaction.set_rollback(True)
+    assert work.rows_read <= 8
