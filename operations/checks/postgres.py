@@ -19,6 +19,8 @@ sql = Statements(__file__)
 MAX_SKEW_SECONDS = 0.5
 # Several times what finalizing 50 million players takes.
 LONGEST_JOB_SECONDS = 3600
+# Half of the seasons or boards that a standing's 4-byte columns can name.
+MANY_ROW_IDS = 2**30
 # This covers the database threads, the pages that run at once, the listener and monitoring.
 CONNECTIONS_PER_WEB_PROCESS = 32
 # Each worker process has three connections: Django's, a lease's and a snapshot's. A `background`
@@ -67,6 +69,7 @@ def check_server(**_: Any) -> list[CheckMessage]:
             *(() if settings.DIRECT_DATABASE else _too_few_connections(connections)),
             *pooler.faults(),
             *_clock_skew(),
+            *_short_references(),
         ]
     except DATABASE_DOWN as error:
         connection.close()
@@ -150,6 +153,16 @@ def _too_few_connections(allowed: int) -> Iterator[CheckMessage]:
             f"PostgreSQL allows {allowed} connections, and one of each process may need {needed}.",
             "Raise max_connections, or the CONNECTION LIMIT of the role or the database.",
             id="postgres.connections",
+        )
+
+
+def _short_references() -> Iterator[CheckMessage]:
+    for (kind,) in sql("short_references", many=MANY_ROW_IDS):
+        yield Warning(
+            f"Over half of the row IDs by which a standing can name its {kind} have been used.",
+            "With FlowRank stopped, run: "
+            f"ALTER TABLE boards_standing ALTER {kind}_id TYPE bigint; ANALYZE boards_standing;",
+            id=f"postgres.{kind}_ids",
         )
 
 

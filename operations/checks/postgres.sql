@@ -19,5 +19,12 @@ SELECT quote_ident(rolname), quote_ident(datname), least(
 FROM pg_roles, pg_database
 WHERE rolname = session_user AND datname = current_database()
 
+-- name: short_references
+-- In: many. Out: "season" or "board", if that many have been made and a standing names them in 4 bytes.
+SELECT kind FROM (VALUES ('season'), ('board')) AS named (kind)
+JOIN pg_attribute ON attrelid = to_regclass('boards_standing') AND attname = kind || '_id'
+JOIN pg_sequences ON schemaname = current_schema() AND sequencename = 'boards_' || kind || '_id_seq'
+WHERE atttypid = 'integer'::regtype AND last_value >= %(many)s
+
 -- name: clock
 SELECT extract(epoch FROM clock_timestamp())::float8

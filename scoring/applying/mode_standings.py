@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 from django.db import transaction
@@ -225,6 +226,8 @@ def _write(boards: list[tuple[StoredBoard, list[StandingChange]]]) -> None:
                     added.append((*row, change.season.id, board.id))
             elif old:
                 removed.append((change.player, old.address))
+    # In the key's order, new rows fill its pages, and a player's standings share a page.
+    added.sort(key=itemgetter(0, -2, -1))
     fields = ("players", "members", "moved", "event_ids", "states")
     calls = [
         *_calls("update", (*fields, "addresses"), updated),

@@ -49,6 +49,13 @@ WHERE event_id IS NOT NULL;
 -- An item is at most 4 KB and lives for a moment, so it is not worth compressing.
 ALTER TABLE scoring_inboxitem SET (toast_tuple_target = 8160);
 
+-- Compressing an outbox record with the default method costs more than storing it.
+DO $$
+BEGIN
+    ALTER TABLE scoring_outboxrecord ALTER changes SET COMPRESSION lz4, ALTER replaced SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN  -- PostgreSQL was built without it.
+END $$;
+
 -- The new events of an item are all in one block of row IDs, and the item has the ID of the first.
 CREATE FUNCTION scoring_block_start(event bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS 'SELECT event & -128';

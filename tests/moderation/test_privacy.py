@@ -19,6 +19,11 @@ from tests.support.story import at
 from tests.support.waiting import eventually
 
 COUNTRY = "TV"  # No other test uses it.
+# Standings with the country of their members. These tests' modes have no tiebreaks.
+STANDINGS = r"""(
+    SELECT substring(encode(substring(member FROM 17), 'escape') FROM '\\000.(..)') AS country
+    FROM boards_standing
+)"""
 
 
 def tables_with_country():
@@ -29,7 +34,8 @@ def tables_with_country():
             "boards_standing",
             "boards_finalentry",
         ):
-            cursor.execute(f"SELECT FROM {table} WHERE country = %s", [COUNTRY])
+            rows = STANDINGS if table == "boards_standing" else table
+            cursor.execute(f"SELECT FROM {rows} AS own WHERE country = %s", [COUNTRY])
             if cursor.rowcount:
                 yield table
 
@@ -73,6 +79,7 @@ def test_erasure_leaves_no_trace(game, mark, receiver, state):
     if state != "review":
         revise(game)
     token = game.token(mark)
+    assert "boards_standing" in tables_with_country()
     assert {"boards_player", "scoring_storedevent", "boards_standing"} < set(traces(mark))
     assert any(isinstance(each, bytes) for each in traces(mark))
 

@@ -18,7 +18,7 @@ import redis
 from django.conf import settings as live_settings
 from django.core import checks
 from django.core.management import CommandError, call_command
-from django.db import connection
+from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
 
@@ -190,6 +190,19 @@ def test_servers_older_than_needed_are_errors():
 def test_clock_skew_warns(seconds):
     with mock.patch.object(postgres_checks, "time", mock.Mock(time=lambda: time.time() + seconds)):
         assert levels() == {"postgres.clock": "warning"}
+
+
+def test_running_short_of_row_ids_warns_until_the_columns_are_widened(game, workers):
+    game.mode()
+    game.submit("ava", 1)
+    few = mock.patch.object(postgres_checks, "MANY_ROW_IDS", 1)
+    with few, workers.paused(), transaction.atomic(), connection.cursor() as cursor:
+        found = list(postgres_checks._short_references())
+        assert {each.id for each in found} == {"postgres.season_ids", "postgres.board_ids"}
+        for each in found:
+            cursor.execute(each.hint.partition("run: ")[2])
+        assert not list(postgres_checks._short_references())
+        transaction.set_rollback(True)
 
 
 def test_unapplied_migrations_are_an_error(other):
