@@ -10,6 +10,7 @@ from django.conf import settings
 from boards import restores
 from boards.models import DatabaseRun, Interruption
 from operations import location
+from operations.carrying.original import SERVED, UNKNOWN, reason_to_disable
 from operations.local import ownership
 from operations.local.data_dir import DataDir
 from tests.console.staff import StaffClient, new_user
@@ -102,6 +103,16 @@ def test_original_under_up_on_this_machine_must_be_stopped(game, tmp_path):
         assert goes_on_sending(game)
     with restored(game, **under_up, machine="another"):
         assert not goes_on_sending(game)
+
+
+def test_original_that_is_named_must_be_idle(game, original):
+    url, _ = original
+    with restored(game, server="another"):
+        hold = restores.present_hold()
+        with served(url):
+            assert reason_to_disable(hold, url) == SERVED
+        assert reason_to_disable(hold, url) is None
+        assert reason_to_disable(hold, url.replace("/original", "/missing")) == UNKNOWN
 
 
 def test_operator_may_say_which_it_is(game):
