@@ -120,8 +120,7 @@ def keep_up(size_class: int) -> None:
 
 @task(wakeups.SUMMARIZE, Job.SUMMARIZER)
 def summarize() -> None:
-    for board_id in summaries.owed():
-        summaries.keep_up(board_id)
+    summaries.keep_up_owed()
 
 
 @task(wakeups.REMOVE_STRAYS)

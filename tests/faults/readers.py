@@ -26,12 +26,13 @@ def read(api: Api, chance: random.Random, stopping: threading.Event):
         mode = board[0]
         crowd = workload.crowd_player(chance, mode)
         player = chance.choice([*workload.active_players(mode), workload.idle_player(mode), crowd])
+        far = chance.choice([player, crowd, crowd])  # A leader's rank is never estimated.
         limit, radius = chance.choice([5, 20, 50]), chance.randint(1, 4)
         kind, path, asked = chance.choice(
             [
                 ("top", f"/top?limit={limit}", {"reach": limit}),
                 ("rank", f"/players/{player}/rank", {"player": player}),
-                ("estimate", f"/players/{player}/rank?accuracy=approximate", {"player": player}),
+                ("estimate", f"/players/{far}/rank?accuracy=approximate", {"player": far}),
                 ("friend", f"/friends?playerId={workload.active_players(mode)[0]}", {}),
                 (
                     "around",
