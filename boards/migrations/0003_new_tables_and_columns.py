@@ -452,7 +452,17 @@ class Migration(ResumableMigration):
         migrations.CreateModel(
             name="UnarchivedPlayer",
             fields=[
-                ("pk", models.CompositePrimaryKey("season_id", "player_id")),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "season_id",
+                        "player_id",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
                 ("season", owner("boards.season", db_index=False)),
                 ("player", reference("boards.participant")),
             ],

@@ -3,7 +3,8 @@
 --     whose scopes depend on it), without (a JSON list of events' row IDs), since (the earliest
 --     time of receipt).
 -- An event that is still in the inbox is left out, as the writer will add it later.
-FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, modes bigint[], seasons text[]),
+FROM json_to_recordset(%(wanted)s::json) AS wanted (players bigint[], modes bigint[], seasons text[]),
+unnest(players) AS player,
 LATERAL (
     SELECT id, mode_id, event.seasons, scope, columns, achieved_at, metadata, team_id,
            coalesce(external_id, '') AS event_id,

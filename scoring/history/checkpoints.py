@@ -45,10 +45,13 @@ def _counts_on(key: str) -> tuple[str, ...]:
 
 
 def by_player(wanted: Sequence[Wanted]) -> str:
-    """A JSON list of {player, modes, seasons}, so that a statement reads each player's rows once.
+    """A JSON list of {players, modes, seasons}, so that a statement reads a player's rows once.
 
     A season that is wanted in one of a player's modes is then found in all of them.
     """
+    if len(wanted) == 1:
+        (only,) = wanted
+        return as_json([{"players": only.players, "modes": [only.mode], "seasons": only.seasons}])
     modes: dict[int, list[int]] = defaultdict(list)
     seasons: dict[int, set[str]] = defaultdict(set)
     for each in wanted:
@@ -56,16 +59,16 @@ def by_player(wanted: Sequence[Wanted]) -> str:
             modes[player].append(each.mode)
             seasons[player].update(each.seasons)
     return as_json(
-        [{"player": each, "modes": modes[each], "seasons": seasons[each]} for each in modes]
+        [{"players": [each], "modes": modes[each], "seasons": seasons[each]} for each in modes]
     )
 
 
 def load(wanted: Sequence[Wanted]) -> dict[tuple[int, int], Aggregates]:
     """Loads by player and mode. Read the events first in this transaction, to keep a prune out."""
     found: dict[tuple[int, int], Aggregates] = defaultdict(dict)
-    seasons = {(player, each.mode): each.seasons for each in wanted for player in each.players}
+    seasons = {each.mode: each.seasons for each in wanted}
     for player, mode, season, scope, *aggregate in sql("load", wanted=by_player(wanted)):
-        if season in seasons[player, mode]:
+        if season in seasons[mode]:
             found[player, mode][season, scope] = Aggregate(*aggregate)
     return found
 

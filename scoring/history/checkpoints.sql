@@ -2,7 +2,8 @@
 -- In: wanted, from `by_player`. Out: player, mode, season, scope, and the fields of `Aggregate`.
 WITH pruned AS (SELECT max(first_id) AS last FROM scoring_partition WHERE pruned_at IS NOT NULL)
 SELECT player, latest.*
-FROM json_to_recordset(%(wanted)s::json) AS wanted (player bigint, modes bigint[], seasons text[]),
+FROM json_to_recordset(%(wanted)s::json) AS wanted (players bigint[], modes bigint[], seasons text[]),
+unnest(players) AS player,
 LATERAL (
     SELECT DISTINCT ON (mode_id, season, scope)
            mode_id, season, scope, columns, achieved_at, event_id, moved, metadata, state

@@ -17,6 +17,7 @@ from scoring.applying.player_standings import StandingChange
 from scoring.indexing import drift, project
 from scoring.indexing.snapshots import Progress, one_snapshot
 from scoring.models import DriftKind
+from scoring.verifying import plain_players
 from scoring.verifying.expected import Expected
 from scoring.verifying.findings import Fault, Findings, FoundPlayer
 from scoring.verifying.season_players import SeasonPlayers
@@ -50,7 +51,9 @@ def check(season: Season, findings: Findings, progress: Progress, *, repair: boo
             findings.add(each.scope, Fault.STANDING_SURPLUS, count=each.stray_count)
     done, total = 0, len(players)
     for batch in _batches(players, REPAIR_DIVISOR if repair else 1):
-        differing = check_players(season.id, batch, findings)
+        with one_snapshot(of_events=True):
+            rest = set(batch) - plain_players.among(season.id, batch)
+        differing = check_players(season.id, sorted(rest), findings) if rest else set()
         if repair and differing:
             _repair_players(season, differing)
         done += len(batch)

@@ -121,7 +121,7 @@ def test_no_snapshot_outlasts_a_part(game, workers):
     with (
         workers.paused(),
         own_connection() as watcher,
-        mock.patch.object(standings, "check_players", watched(standings.check_players)),
+        mock.patch.object(standings, "one_snapshot", watched(standings.one_snapshot)),
         mock.patch.object(drafts, "_part_of", watched(drafts._part_of)),
         mock.patch.object(export, "_by_index", watched(export._by_index)),
     ):
