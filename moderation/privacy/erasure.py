@@ -4,6 +4,7 @@ Scores, ranks in final results, the duplicate check, bans and spent attempts rem
 them names anyone.
 """
 
+import math
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from django.db import transaction
 from django.db.models import Count, Max, Q, QuerySet
 from redis import RedisError
 
-from boards import audit, confirmation, locks, names
+from boards import audit, confirmation, locks, names, wakeups
 from boards.models import (
     Entrant,
     ErasedId,
@@ -35,7 +36,7 @@ from moderation.privacy import stored_text
 from scoring.consuming import aside
 from scoring.correcting import erased_players
 from scoring.correcting.corrections import Correction, modes_in_parts
-from scoring.indexing import health, outbox, redis_snapshots
+from scoring.indexing import health, orphaned_keys, outbox, redis_snapshots
 from scoring.models import (
     Case,
     CaseState,
@@ -184,6 +185,10 @@ def finish(player: int, now: datetime) -> bool:
 def _has_left_redis(erasure: Erasure) -> bool:
     """Their outbox records stay until this is so, since a snapshot needs them to catch up."""
     player = erasure.player
+    since_loading = redis_snapshots.seconds_since_loading()
+    if erasure.unindexed_clock and erasure.unindexed_clock < outbox.clock() - since_loading * 1e6:
+        erasure.unindexed_clock = None  # The snapshot that Redis loaded may have brought them back.
+        erasure.save(update_fields=["unindexed_clock"])
     if erasure.unindexed_clock is None:
         if _drop_outbox_records(erasure, drops=False):
             return False
@@ -191,10 +196,30 @@ def _has_left_redis(erasure: Erasure) -> bool:
             return False  # A deleted mode's standings and index name them until it is cleared away.
         if Refold.objects.filter(player_id=player.id).exists():
             return False  # A prune has copies of their events.
+        if since_loading < math.inf and not _has_caught_up(erasure):
+            return False
         health.forget_replaced_members(dict(sql("split_boards", player=player.id)))
         erasure.unindexed_clock = outbox.clock()
         erasure.save(update_fields=["unindexed_clock"])
     return redis_snapshots.replace_older_than(erasure.unindexed_clock) >= erasure.unindexed_clock
+
+
+def _has_caught_up(erasure: Erasure) -> bool:
+    """Whether Redis is rid of the indexes from before the erasure that its snapshot held."""
+    boards = outbox.load_boards([row[0] for row in sql("boards", player=erasure.player_id)])
+    behind = [
+        board.id
+        for board, state in zip(boards, health.states(boards), strict=True)
+        if state.layout
+        and not (
+            board.is_indexed and state.version >= min(board.version, erasure.scrubbed_version or 0)
+        )
+    ]
+    for board_id in behind:
+        wakeups.REPAIR.wake_soon(board_id, gap_seconds=1)
+    if orphaned_keys.is_owed():
+        orphaned_keys.remove_some()
+    return not (behind or orphaned_keys.is_owed())
 
 
 def _summaries_have_passed(erasure: Erasure) -> bool:

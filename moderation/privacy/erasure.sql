@@ -67,19 +67,24 @@ WHERE (
     LIMIT 1
 )
 
+-- name: boards
+-- In: player. Out: the boards that have or had an index, in the modes that they played.
+SELECT board.id, board.layouts, season.has_erasures AND season.revision > 0 AS is_unindexed
+FROM boards_season AS season JOIN boards_board AS board ON board.season_id = season.id AND has_index
+WHERE season.mode_id IN (SELECT DISTINCT mode_id FROM scoring_played WHERE player_id = %(player)s)
+
 -- name: drop_outbox_records
 -- In: player, version, drops. If `drops`, drops the old records of the boards in the modes that they played.
--- It passes over those that a summary needs, which `summaries_behind` has found not to name them.
+-- It then passes over those that a summary needs, which `summaries_behind` has found not to name them.
 -- Out: whether some are still needed, by the index or by a rebuild, or an old index is still there.
-WITH boards AS (
-    SELECT board.id, board.layouts, season.has_erasures AND season.revision > 0 AS is_unindexed
-    FROM boards_season AS season JOIN boards_board AS board ON board.season_id = season.id AND has_index
-    WHERE season.mode_id IN (SELECT DISTINCT mode_id FROM scoring_played WHERE player_id = %(player)s)
-), records AS (
+WITH boards AS ({{boards}}), records AS (
     SELECT record.ctid AS row, projected AND cardinality(layouts) <= 1 AS is_spare
     FROM boards JOIN scoring_outboxrecord AS record ON record.board_id = boards.id
     WHERE record.version <= %(version)s
-      AND (record.version > (SELECT version FROM boards_boardsummary WHERE board_id = boards.id)) IS NOT TRUE
+      AND (
+          %(drops)s::boolean
+          AND record.version > (SELECT version FROM boards_boardsummary WHERE board_id = boards.id)
+      ) IS NOT TRUE
 ), dropped AS (
     DELETE FROM scoring_outboxrecord
     WHERE %(drops)s::boolean AND ctid = ANY (ARRAY(SELECT row FROM records WHERE is_spare))
@@ -89,7 +94,4 @@ SELECT EXISTS (SELECT FROM records WHERE NOT is_spare)
 
 -- name: split_boards
 -- In: player. Out: row ID and layouts, of the boards with shards in the modes that they played.
-SELECT board.id, board.layouts
-FROM boards_season AS season JOIN boards_board AS board ON board.season_id = season.id AND has_index
-WHERE season.mode_id IN (SELECT DISTINCT mode_id FROM scoring_played WHERE player_id = %(player)s)
-  AND strpos(board.layouts::text, 'x') > 0
+SELECT id, layouts FROM ({{boards}}) AS board WHERE strpos(layouts::text, 'x') > 0

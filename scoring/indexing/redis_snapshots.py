@@ -3,6 +3,7 @@
 Redis's own `save` rules count only seconds and changes. What a snapshot costs depends on the
 server's size, and on how fast it is being written, since each page that is written during the save
 is copied. So the times are chosen here. A server with no `save` rule is never asked.
+Nor is a managed one, which hides its rule or its state, or refuses the request.
 """
 
 import logging
@@ -36,8 +37,8 @@ COPIED_BYTES_A_CHANGE = 8_192
 SHARE_OF_OTHER_MEMORY = 0.2
 # A repair that follows a start needs the records that are about to be too old.
 STARTING_SECONDS = 5 * 60
-# A snapshot taken this soon after loading one could hold indexes that have not caught up yet.
-REPAIRING_SECONDS = 60
+# A server that refuses to save is not asked again for this long.
+REFUSAL_REMEMBERED_SECONDS = 60 * 60
 
 
 class ServerState(NamedTuple):
@@ -63,7 +64,7 @@ class ServerState(NamedTuple):
             has_saved=info["rdb_saves"] != "0",
             has_loaded=info["rdb_last_load_keys_loaded"] != "0",
             used_bytes=int(info["used_memory"]),
-            machine_bytes=int(info.get("total_system_memory", 0)),
+            machine_bytes=int(info["total_system_memory"]),
         )
 
     def is_due(self, changes_a_second: float, *, is_awaited: bool) -> bool:
@@ -73,8 +74,6 @@ class ServerState(NamedTuple):
             self.is_saving
             or copied > (self.machine_bytes - self.used_bytes) * SHARE_OF_OTHER_MEMORY
         ):
-            return False
-        if self.has_loaded and not self.has_saved and self.age_seconds < REPAIRING_SECONDS:
             return False
         # The file that a server started from may be of any age.
         is_wanted = is_awaited or self.changes >= MANY_CHANGES or not self.has_saved
@@ -99,8 +98,7 @@ class _Request(msgspec.Struct):
 def save_when_due() -> None:
     for node in redis.index.runs():
         with suppress(RedisError):
-            if _has_save_rule(node):
-                state = ServerState.of(node)
+            if state := _state_if_saves_on_request(node):
                 _note_rate(node, state)
                 _save_if_due(node, state, is_awaited=False)
 
@@ -112,9 +110,9 @@ def replace_older_than(clock: int) -> int:
     in microseconds.
     """
     oldest = now = outbox.clock()
-    for node in filter(_has_save_rule, redis.index.primaries()):
-        state = ServerState.of(node)
-        if state.has_saved or state.has_loaded or state.is_saving:
+    for node in redis.index.primaries():
+        state = _state_if_saves_on_request(node)
+        if state and (state.has_saved or state.has_loaded or state.is_saving):
             began = max(_began_at(node), now - OLDEST_SECONDS * 1_000_000)
             if began < clock:
                 _save_if_due(node, state, is_awaited=True)
@@ -125,20 +123,27 @@ def replace_older_than(clock: int) -> int:
 def may_be_catching_up() -> bool:
     """Whether a server has lately started from a snapshot, which may be from before a long stop."""
     with suppress(RedisError):
-        for node in redis.index.primaries():
-            info = node.info(b"server", b"persistence")
-            has_loaded = info.get("loading") == "1" or int(info.get("rdb_last_load_keys_loaded", 0))
-            if has_loaded and int(info["uptime_in_seconds"]) < STARTING_SECONDS:
-                return True
+        return seconds_since_loading() < STARTING_SECONDS
     return False
 
 
-def _has_save_rule(node: Node) -> bool:
-    """A managed Redis refuses the question, and takes its snapshots by itself."""
-    try:
-        return any(node.send([(b"CONFIG", b"GET", b"save")])[0][1:])
-    except ResponseError:
-        return False
+def seconds_since_loading() -> float:
+    """At least this long has passed since a server started from a snapshot, or infinity."""
+    seconds = math.inf
+    for node in redis.index.primaries():
+        info = node.info(b"server", b"persistence")
+        if info.get("loading") == "1" or int(info.get("rdb_last_load_keys_loaded", 0)):
+            # Redis subtracts one whole second from another, so its figure may be one too high.
+            seconds = min(seconds, max(0, int(info["uptime_in_seconds"]) - 1))
+    return seconds
+
+
+def _state_if_saves_on_request(node: Node) -> ServerState | None:
+    with suppress(ResponseError, KeyError):  # The question is refused, or INFO lacks a field.
+        has_rule = any(node.send([(b"CONFIG", b"GET", b"save")])[0][1:])
+        if has_rule and not pacing.is_paused(f"snapshot-refused:{node.name}"):
+            return ServerState.of(node)
+    return None
 
 
 def _note_rate(node: Node, state: ServerState) -> None:
@@ -159,8 +164,16 @@ def _save_if_due(node: Node, state: ServerState, *, is_awaited: bool) -> None:
             return
         log.warning("Redis at %s could not save its last snapshot. Its log says why.", node.name)
     request = _Request(state.run_id, outbox.clock())
-    with suppress(ResponseError):  # Another save has just begun, or this user may not ask.
+    try:
         node.send([(b"BGSAVE",)])
+    except ResponseError as error:
+        # The command is unknown or forbidden. Any other error means that Redis cannot fork now.
+        if "command" in str(error):
+            pacing.pause(f"snapshot-refused:{node.name}", REFUSAL_REMEMBERED_SECONDS)
+            log.warning(
+                "Redis at %s refuses BGSAVE, so its snapshot keeps erased players.", node.name
+            )
+    else:
         pacing.save_position(f"snapshot:{node.name}", request)
 
 

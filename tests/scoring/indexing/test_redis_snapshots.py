@@ -9,12 +9,13 @@ import pytest
 
 from boards.models import Board, DatabaseRun, OutboxRecord, Season
 from boards.ranking import time_to_return
+from boards.summaries import upkeep
 from foundation.monitoring import publishing
 from foundation.stores import redis
 from moderation.models import Erasure
 from moderation.privacy import erasure
 from scoring import sweep, tasks
-from scoring.indexing import health, orphaned_keys, outbox, redis_snapshots, repair
+from scoring.indexing import health, orphaned_keys, outbox, project, redis_snapshots, repair
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.redis_snapshots import ServerState
 from tests.support import redis_sets, stores
@@ -188,11 +189,15 @@ def test_erasure_ends_once_the_snapshot_is_replaced_and_the_new_one_still_catche
         assert mark.encode() in file.read_bytes()
         with workers.paused():
             restart(server)
+            # A snapshot taken now is later than the erasure, but its index has not caught up.
+            with mock.patch.object(ServerState, "is_due", return_value=True):
+                redis_snapshots.save_when_due()
+            eventually(lambda: not ServerState.of(redis.index.primaries()[0]).is_saving)
+            assert mark.encode() in file.read_bytes()
+            assert not erasure.finish(owed.get().player_id, datetime.now(UTC))
+            assert owed.get().unindexed_clock is None
         assert from_index(game) == ["ava", "ben", "cy"]
-    assert not erasure.finish(owed.get().player_id, datetime.now(UTC))
-    assert server.client.info("persistence")["rdb_saves"] == 0
-    with mock.patch.object(redis_snapshots, "REPAIRING_SECONDS", 0):
-        eventually(lambda: not owed.exists())
+    eventually(lambda: not owed.exists())
     assert mark.encode() not in file.read_bytes()
     assert stores.traces(mark) == []
     game.submit("dee", 9)
@@ -209,6 +214,33 @@ def test_erasure_waits_no_longer_than_a_snapshot_is_kept(game, server):
         mock.patch.object(redis_snapshots, "OLDEST_SECONDS", 0),
     ):
         eventually(lambda: game.call("DELETE", "players/ava").status_code == 200)
+
+
+def test_erasure_waits_for_the_index_though_a_summary_also_needs_the_record(game, server, workers):
+    owed = Erasure.objects.filter(player__game__slug=game.id)
+    with workers.paused(), mock.patch("api.players.ERASURE_WAIT_SECONDS", 0.3):
+        upkeep.keep_up(board_of(game).id)
+        with mock.patch.object(project, "project"), mock.patch.object(upkeep, "keep_up"):
+            body_of(game.call("DELETE", "players/ava"), 202)
+            assert not erasure.finish(owed.get().player_id, datetime.now(UTC))
+        assert OutboxRecord.objects.filter(board_id=board_of(game).id, projected=False).exists()
+        assert owed.get().unindexed_clock is None
+    eventually(lambda: not owed.exists())
+
+
+@pytest.mark.parametrize("lacks", ["bgsave", "config", "rdb_saves", "total_system_memory"])
+def test_erasure_does_not_wait_for_a_managed_server(game, server, lacks):
+    server.client.save()
+    info = redis.Node.info
+
+    def info_without_field(node, *sections):
+        return {name: value for name, value in info(node, *sections).items() if name != lacks}
+
+    if lacks in ("bgsave", "config"):
+        server.client.execute_command("ACL", "SETUSER", "default", f"-{lacks}")
+    with mock.patch.object(redis.Node, "info", info_without_field):
+        redis_snapshots.save_when_due()
+        body_of(game.call("DELETE", "players/ava"), 200)
 
 
 def test_only_a_server_with_a_save_rule_is_asked_for_a_snapshot(server):
