@@ -1,11 +1,20 @@
-"""What PostgreSQL keeps on disk for each entry, player and event, with their indexes."""
+"""What PostgreSQL keeps on disk for each entry, player, event and archived player, with their indexes."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from benchmarks.bench import Bench
 from benchmarks.database import Database, connected
 from benchmarks.report import Figure, Outcome
+from benchmarks.scratch import MODE_ROW, SEASON, Scratch, scratch_modes
 
 EVENT_TABLES = ("scoring_storedevent", "scoring_eventcontext", "scoring_receipt")
+# Few, so that their rows hardly change the other figures of a later round.
+ARCHIVED_PLAYERS = 10_000
 
+_HAS_NO_STANDINGS = f"""
+    (SELECT NOT has_standings FROM boards_season WHERE mode_id = {MODE_ROW} AND slug = %s)
+"""
 _BYTES = """
     SELECT coalesce(sum(pg_total_relation_size(relid)), pg_total_relation_size(%s::regclass))
     FROM pg_partition_tree(%s::regclass)
@@ -28,6 +37,30 @@ async def run(bench: Bench, outcome: Outcome) -> None:
             each = await table_bytes(database, *tables) / count
             outcome.figures.append(Figure(f"disk bytes {measure}", each, decimals=0, at_most=most))
     outcome.figures.append(Figure("database, GB", total_bytes / 1e9, decimals=2))
+    flowrank, size = bench.flowrank, min(ARCHIVED_PLAYERS, players)
+    async with scratch_modes(flowrank) as scratch:
+        mode = await scratch.add_season("disk")
+        await flowrank.load(mode, size=size)
+        await scratch.database.wait_until_nothing_is_owed(flowrank.patience_seconds)
+        async with measuring_archive(scratch, mode, size, outcome):
+            for state in ("closed", "review", "finalized", "archived"):
+                await scratch.move(mode, state)
+
+
+@asynccontextmanager
+async def measuring_archive(
+    scratch: Scratch, mode: str, player_count: int, outcome: Outcome
+) -> AsyncIterator[None]:
+    """Reports what a season that the block archives takes, once its standings are gone."""
+    database, patience = scratch.database, scratch.flowrank.patience_seconds
+    await database.run("VACUUM FULL boards_finalentry")  # Or free space would hide its growth.
+    before = await table_bytes(database, "boards_finalentry")
+    yield
+    await database.wait_for(
+        "its standings to go", _HAS_NO_STANDINGS, mode, SEASON, seconds=patience
+    )
+    each = (await table_bytes(database, "boards_finalentry") - before) / player_count
+    outcome.figures.append(Figure("disk bytes an archived player", each, decimals=0))
 
 
 async def table_bytes(database: Database, *tables: str) -> int:

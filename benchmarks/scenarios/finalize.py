@@ -1,11 +1,12 @@
 """A full season goes from review to the archive, while the next one takes scores."""
 
 import math
+import time
 
 from benchmarks import footprint
 from benchmarks.bench import Bench, settle
 from benchmarks.report import Figure, Outcome
-from benchmarks.scenarios import archive
+from benchmarks.scenarios import archive, disk
 from benchmarks.scratch import ELITE_PERCENT, MODE_ROW, SEASON, Scratch, scratch_modes
 from benchmarks.stream import Stream
 
@@ -41,13 +42,22 @@ async def finalize_and_archive(scratch: Scratch, mode: str, outcome: Outcome) ->
         outcome.faults.append(f"no Redis key matched {season_keys} while the season was live")
     stream = Stream(scratch.flowrank, [mode], EVENTS_A_SECOND, outcome)
     await stream.warm_up()
-    async with stream.flowing(), footprint.watched(stack.family("background")) as workers:
+    size = scratch.flowrank.population.size
+    async with (
+        stream.flowing(),
+        footprint.watched(stack.family("background")) as workers,
+        disk.measuring_archive(scratch, mode, size, outcome),
+    ):
         finalizing = await scratch.move(mode, "review") + await scratch.move(mode, "finalized")
         archiving = await scratch.move(mode, "archived")
+        archived_at = time.perf_counter()
+    deleting = time.perf_counter() - archived_at
     at_most = SECONDS_TARGET * scratch.flowrank.population.millions
     outcome.figures += [
         Figure("review to finalized, s", finalizing, decimals=2),
         Figure("review to archived, s", finalizing + archiving, decimals=2, at_most=at_most),
+        Figure("finalizing, s a million", finalizing / size * 1e6, decimals=1),
+        Figure("deleting its standings, s", deleting, decimals=1),
         Figure("workers' growth, MiB", workers.growth_mib, at_most=GROWTH_TARGET_MIB),
         Figure("Redis keys left", stack.count_redis_keys(season_keys), decimals=0, at_most=0),
     ]

@@ -12,7 +12,7 @@ from benchmarks.database import connected
 from benchmarks.errors import BenchmarkError
 from benchmarks.flowrank import GAME, MODE
 from benchmarks.report import Figure, Outcome
-from benchmarks.scenarios import disk, finalize, reads, rebuild
+from benchmarks.scenarios import finalize, reads, rebuild
 from benchmarks.scenarios.sustained import Flow
 from benchmarks.scratch import SEASON, Scratch
 from benchmarks.waiting import wait_until
@@ -61,9 +61,6 @@ async def run_finalize(bench: Bench, outcome: Outcome) -> None:
         await finalize.close_and_follow(scratch, MODE)
         await finalize.finalize_and_archive(scratch, MODE, outcome)
         await finalize.check_payout(scratch, MODE, outcome)
-        entry_bytes = await disk.table_bytes(database, "boards_finalentry")
-    each = entry_bytes / flowrank.population.size
-    outcome.figures.append(Figure("disk bytes a final entry", each, decimals=0))
     await _check_reads(bench, f"{MODE}:{SEASON}", outcome)
 
 
