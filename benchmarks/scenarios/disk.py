@@ -1,4 +1,4 @@
-"""What PostgreSQL keeps on disk for each entry, player, event and archived player, with their indexes."""
+"""The disk that each entry, player, event and archived player takes, with their indexes."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
