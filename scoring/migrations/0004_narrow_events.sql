@@ -128,4 +128,7 @@ END $$;
 CREATE TRIGGER store INSTEAD OF INSERT ON scoring_event
 FOR EACH ROW EXECUTE FUNCTION scoring_store_event();
 
-ANALYZE scoring_storedevent, scoring_eventcontext
+-- The planner would go on scanning a table that it had seen empty, until autovacuum looked again.
+DO $$ BEGIN
+    IF EXISTS (SELECT FROM scoring_storedevent) THEN ANALYZE scoring_storedevent; END IF;
+END $$
