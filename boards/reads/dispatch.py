@@ -49,8 +49,8 @@ async def read(address: Address, query: BoardQuery, cached: BoardSlice | None = 
     # The mode, the season and any friends came from the database, whatever the source is.
     latest = database_as_of(datetime.now(UTC)) if _HAS_REGIONS else None
     is_follower = _HAS_REGIONS and follower.is_following()
-    if cached is not None and cached.is_fallback:  # It must not pass for the index's own slice.
-        cached = None
+    if cached is not None and (cached.is_fallback or cached.is_redrawn):
+        cached = None  # It must not pass for the index's own slice.
     for source in _sources_of(address, is_follower):
         if found := await source(address, query, cached):
             board_slice, as_of = found

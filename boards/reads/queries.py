@@ -90,6 +90,7 @@ class BoardSlice(msgspec.Struct):
     error_bound: int = 0  # The most by which an estimated rank is off. It then has no place.
     baseline: Baseline | None = None
     is_fallback: bool = False  # It comes from a large board's summary, in place of the index.
+    is_redrawn: bool = False  # It has changes to players that its version lacks.
 
     def sorted_by_place(self) -> tuple[list[int], list[bytes]]:
         """The ranks and the members, for an answer to `OfPlayers`."""

@@ -22,6 +22,9 @@ from foundation.stores.postgres import Statements, as_json
 sql = Statements(__file__)
 
 RECORDS_AT_ONCE = 200
+# Each step may widen a gap by one, however little it takes. A follower that is worn after this many
+# short steps starts again from the saved summary, and takes the same records in long ones.
+MAX_SHORT_STEPS = 10
 
 _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 _decode_keys = msgspec.msgpack.Decoder(list[bytes]).decode
@@ -81,6 +84,7 @@ class Follower:
     def __init__(self, board: BoardState, summary: Summary) -> None:
         self.summary = summary
         self._began_from = _basis(board)
+        self._short_steps = 0
         # For dense ranks: how many players now have each tie whose saved count is out of date.
         self._tie_counts: dict[bytes, int] = {}
 
@@ -104,8 +108,9 @@ class Follower:
         return cls(board, Summary(board.ordering, version, count, leaders, boundaries))
 
     def is_outdated(self, board: BoardState) -> bool:
-        """Whether another has been saved since, after which earlier records may be deleted."""
-        return self._began_from != _basis(board)
+        """Whether to load it again. Once another is saved, earlier records may be deleted."""
+        is_widened = self._short_steps >= MAX_SHORT_STEPS and self.summary.is_worn
+        return is_widened or self._began_from != _basis(board)
 
     def advance(self, board: BoardState) -> bool:
         """Takes the next few records. False if the outbox does not lead on from this version."""
@@ -130,6 +135,7 @@ class Follower:
         count = summary.player_count + len(entries.added) - len(entries.removed)
         ties = self._changed_ties(board, entries) if board.ranking == "dense" else None
         self.summary = summary.moved(version, count, entries, ties)
+        self._short_steps += len(records) < RECORDS_AT_ONCE
         return True
 
     def save(self, board: BoardState) -> None:
@@ -168,4 +174,5 @@ class Follower:
 
 
 def _basis(board: BoardState) -> object:
-    return board.saved_version, board.rested_at, board.ranking
+    """A new run of PostgreSQL may lack the last records that were followed."""
+    return board.saved_version, board.rested_at, board.ranking, board.run_start

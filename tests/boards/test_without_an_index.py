@@ -8,7 +8,8 @@ from unittest import mock
 import pytest
 
 from boards.models import BoardSummary, OutboxRecord
-from boards.reads.sources import summarized
+from boards.reads import dispatch
+from boards.reads.sources import follower, summarized
 from boards.reads.sources.last_sweep import NO_SWEEP, last_sweep
 from boards.summaries import upkeep
 from foundation.stores import redis
@@ -155,6 +156,42 @@ def test_ban_shows_before_a_worker_has_removed_the_standing(game, workers, large
             decide(game, "ban", playerId="ava")
         top = game.top(limit=2 if large else 3)
         assert (ids(top), top["playerCount"]) == (["ben", "cy"], 4)
+
+
+def test_page_read_without_the_index_is_not_shown_again_from_it(game, workers):
+    few(game)
+    game.player("ava", visibility="private")
+    eventually(lambda: ids(game.top(by=ANONYMOUS))[0] is None)
+    with index_lost(game, workers, large=False):
+        game.player("ava", visibility="public")
+        assert ids(game.top(by=ANONYMOUS))[0] == "ava"
+        game.player("ava", visibility="private")  # The board's version never moves.
+    with stores.as_if_large():
+        assert ids(eventually(lambda: game.top(by=ANONYMOUS)))[0] is None
+
+
+def test_following_region_hides_a_player_though_no_worker_runs(game, workers):
+    few(game)
+    with (
+        workers.paused(),
+        mock.patch.object(dispatch, "_sources_of", return_value=[follower.read_standby]),
+        mock.patch.object(follower, "_standby_sweep", return_value=NO_SWEEP),
+    ):
+        game.player("ava", visibility="private")
+        assert ids(game.top(by=ANONYMOUS)) == [None, "ben", "cy", "dee"]
+
+
+def test_bound_stays_narrow_for_a_reader_who_follows_one_score_at_a_time(game, workers):
+    """Such a reader may be in a following region, where it cannot save a summary."""
+    crowd(game)
+    with index_lost(game, workers, scores_go_on=True):
+        game.top()
+        with mock.patch.object(summarized._keeper, "ask"):
+            for number in range(50):
+                game.fill([game.event(f"new{number}", 0)])
+                answer = game.rank(f"new{number}", accuracy="approximate")
+                error = abs(answer["entry"]["rank"] - answer["playerCount"])
+                assert error <= answer["errorBound"] <= CROWD / 100
 
 
 def test_roster_hides_a_player_though_no_worker_runs(game, workers):

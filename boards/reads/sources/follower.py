@@ -67,7 +67,8 @@ async def read_standby(
         if snapshot.too_large:
             found = await summarized.read(address, snapshot.board_id or 0, query, _standby_sweep())
             return found and _Candidate(found.slice, found.as_of)
-        return _Candidate(await snapshot.read(query), as_of, snapshot.board_id is not None)
+        whole = await standings.read_from(snapshot, address, query, as_of)
+        return _Candidate(whole, as_of, snapshot.board_id is not None)
 
     if address.kind.has_index:
         return await _no_older_than_shown(address, attempt)

@@ -50,7 +50,8 @@ async def applied_to(found: BoardSlice, address: Address, board_id: int) -> Boar
     if members == found.members:
         return found
     places, ranks = list(compress(found.places, members)), list(compress(found.ranks, members))
-    return BoardSlice(found.version, found.player_count, places, ranks, [*filter(None, members)])
+    shown = list(filter(None, members))
+    return BoardSlice(found.version, found.player_count, places, ranks, shown, is_redrawn=True)
 
 
 def _redraw_all(batch: list[_Asked]) -> list[dict[bytes, bytes]]:

@@ -46,11 +46,17 @@ _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -> DatedSlice:
     """Reads a board that never has an index: a league group or a roster."""
     as_of = as_of_by(await last_sweep.fetch(), address)
-    snapshot = await snapshot_of(address)
+    return await read_from(await snapshot_of(address), address, query, as_of), as_of
+
+
+async def read_from(
+    snapshot: "Snapshot", address: Address, query: BoardQuery, as_of: datetime
+) -> BoardSlice:
+    """If the board is stale, no worker may be running, so players are shown as they are now."""
     found = await snapshot.read(query)
-    if snapshot.board_id and datetime.now(UTC) - as_of > STALE_AFTER:  # No worker may be running.
-        found = await present_profiles.applied_to(found, address, snapshot.board_id)
-    return found, as_of
+    if snapshot.board_id and datetime.now(UTC) - as_of > STALE_AFTER:
+        return await present_profiles.applied_to(found, address, snapshot.board_id)
+    return found
 
 
 class RosterTooLarge(Problem):
