@@ -78,12 +78,12 @@ class ModeStandings:
 
 def load_player_details(players: Collection[int], now: datetime) -> dict[int, PlayerDetails]:
     """A standing may name a player who has no row. They count as erased."""
-    found = {
-        each: PlayerDetails(Identity.of(each, None, "", None, None), True, now) for each in players
-    }
+    found = {}
     for player, is_banned, *profile in sql("player_details", players=as_json(list(players))):
         who = Identity.of(player, *profile)
         found[player] = PlayerDetails(who, is_banned or who.is_erased, now)
+    for player in set(players) - found.keys():
+        found[player] = PlayerDetails(Identity.of(player, None, "", None, None), True, now)
     return found
 
 
