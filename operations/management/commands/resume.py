@@ -40,12 +40,13 @@ class Command(FlowRankCommand):
             "--copy",
             action="store_true",
             help="this is a staging copy or a drill: disable the backup's webhooks "
-            "(default: disable them unless the original is seen to be out of service)",
+            "(default without --from: disable them unless the original is seen to be idle)",
         )
         purpose.add_argument(
             "--take-over",
             action="store_true",
-            help="this database replaces the original: leave the backup's webhooks enabled",
+            help="this database replaces the original: leave the backup's webhooks enabled, "
+            "as --from does",
         )
 
     def handle(
@@ -58,6 +59,7 @@ class Command(FlowRankCommand):
         take_over: bool,
         **_: Any,
     ) -> None:
+        take_over = take_over or old_url is not None
         interruptions.notice()
         hold = restores.present_hold()
         if hold and old_url is None and not carry_nothing:

@@ -105,7 +105,7 @@ def test_original_under_up_on_this_machine_must_be_stopped(game, tmp_path):
         assert not goes_on_sending(game)
 
 
-def test_original_that_is_named_must_be_idle(game, original):
+def test_original_that_is_found_at_another_address_must_be_idle(game, original):
     url, _ = original
     with restored(game, server="another"):
         hold = restores.present_hold()

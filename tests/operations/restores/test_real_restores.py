@@ -198,6 +198,10 @@ def test_copy_sends_no_prize_but_a_recovery_does(database, tmp_path):
         copy, game, printed = finalized_in("copy")
         assert "still running" in printed and not game.get("webhooks/main")["enabled"]
         copy.stop()
+        heir = started(stack, tmp_path / "heir", "--restore", str(tmp_path / "dump"), **allowed)
+        run(heir, "resume", "--from", first.env["DATABASE_URL"])
+        assert stack.enter_context(client(heir, key)).get("webhooks/main")["enabled"]
+        heir.stop()
         first.stop()
         assert not receiver.received
         finalized_in("recovery")
