@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from boards.ranking.ordering import Identity
-from foundation.stores.postgres import Statements, as_json, in_one_round_trip
+from foundation.stores.postgres import Statements, as_json, without_scans
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails, load_player_details
 from scoring.event_log.statuses import VERIFIED
 from scoring.models import InboxItem
@@ -108,7 +108,7 @@ def _cut_to(limit: int, items: Iterator[_Item]) -> Iterator[_Item]:
 
 def _read(items: list[_Item]) -> dict[int, ModeItems]:
     players = {player for item in items for player in item.players}
-    ban_rows, player_rows = in_one_round_trip(
+    ban_rows, player_rows = without_scans(
         sql.call("bans", players=as_json(players)),
         sql.call("players_at", addresses=as_json([item.player_addresses for item in items])),
     )
@@ -145,11 +145,12 @@ def _events_to_count(
 ) -> Iterator[tuple[_Item, list[TakenEvent]]]:
     row_ids = [row_id for item in items for row_id in item.event_ids]
     spans = [(item.event_ids[0], item.event_ids[-1]) for item in items]
-    event_rows, outcome_rows = in_one_round_trip(
+    event_rows, outcome_rows = without_scans(
         sql.call("events", events=as_json(row_ids), first=min(row_ids), last=max(row_ids)),
         sql.call("outcomes", spans=as_json(spans)),
     )
-    context_rows = sql("contexts", contexts=as_json({row[5] for row in event_rows}))
+    context_ids = as_json({row[5] for row in event_rows})
+    (context_rows,) = without_scans(sql.call("contexts", contexts=context_ids))
     contexts = {context: (seasons, scope) for context, seasons, scope in context_rows}
     # A deleted mode's events and contexts may be gone.
     rows = {row[0]: row for row in event_rows if row[5] in contexts}

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection, transaction
 
 from boards.models import Player
-from scoring.applying import drain
+from scoring.applying import drain, inbox
 from scoring.models import InboxItem
 from tests.moderation.calls import erase, status_of
 from tests.support.client import scores
@@ -67,6 +67,23 @@ def test_addresses_that_a_restore_has_outdated_mislead_nobody(paused):
         items(paused).update(player_addresses=cursor.fetchone()[0])
     drain_all()
     assert scores(paused.top()) == [("ava", 2), ("ben", 1)]
+
+
+def test_taking_scans_no_table_however_small_it_seems(paused):
+    """A plan that was made for a small table is kept for a while after the table has grown."""
+    paused.batch([paused.event("ava", 2), paused.event("ben", 1)])
+    mode_id = items(paused).filter(event_ids__isnull=False)[0].mode_id
+    scans = """
+        SELECT relname, seq_scan FROM pg_stat_xact_user_tables
+        WHERE relname ~ '^(boards_player|boards_exclusion|scoring_event.*|scoring_outcome)$'
+    """
+    with transaction.atomic(), connection.cursor() as cursor:
+        items(paused).filter(event_ids=None).delete()
+        cursor.execute("SET LOCAL random_page_cost = 1000")
+        before = set(cursor.execute(scans))
+        assert len(inbox.take([mode_id], 10).by_mode[mode_id].events) == 2
+        assert set(cursor.execute(scans)) == before
+        transaction.set_rollback(True)
 
 
 def test_finding_a_waiting_event_reads_little_of_a_long_backlog(workers):
