@@ -27,9 +27,9 @@ sql = Statements(__file__)
 OLD_AGE = timedelta(days=30)
 OLD_ID_COUNT = 100_000
 PATIENCE_SECONDS = 2.0
-# A query by player locks each partition and its three indexes. PostgreSQL's lock table must have
+# A query by player locks each partition and its four indexes. PostgreSQL's lock table must have
 # room for this many such queries at once.
-LOCKS_PER_PARTITION, QUERIES_AT_ONCE = 4, 16
+LOCKS_PER_PARTITION, QUERIES_AT_ONCE = 5, 16
 
 
 class InUse(Exception):

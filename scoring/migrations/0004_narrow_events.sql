@@ -85,14 +85,10 @@ SELECT id, player_id, received_at, achieved_at, columns[1], mode_id,
 FROM (SELECT *, scoring_as_uuid(external_id) AS uuid FROM wide ORDER BY id) AS event
 
 -- name: replace_with_view
--- The views that read the table are made again as they were, and then read the view.
+-- The views that read the table are made again, and then read the view.
 DO $$
 DECLARE
-    again text[] := ARRAY(
-        SELECT format('CREATE VIEW %s AS %s', name, pg_get_viewdef(name))
-        FROM unnest('{scoring_event_status, scoring_played}'::regclass[]) AS name
-    );
-    statement text;
+    status_view text := pg_get_viewdef('scoring_event_status');
 BEGIN
     DROP VIEW scoring_event_status, scoring_played;
     DROP TABLE scoring_event;
@@ -106,8 +102,14 @@ BEGIN
            (SELECT key_id FROM scoring_eventcontext WHERE id = context_id) AS key_id,
            mode_id, player_id
     FROM scoring_storedevent;
-    FOREACH statement IN ARRAY again LOOP EXECUTE statement; END LOOP;
+    EXECUTE 'CREATE VIEW scoring_event_status AS ' || status_view;
 END $$;
+
+-- Unless both halves have the same types, a join to this view reads the whole event log.
+CREATE VIEW scoring_played AS
+SELECT player_id, mode_id::bigint, seasons, scope FROM scoring_event
+UNION ALL
+SELECT player_id, mode_id, ARRAY[season], nullif(scope, '') FROM scoring_checkpoint;
 
 DROP FUNCTION pgtrigger_append_only_1101f, pgtrigger_kept_while_owned_f0ab2,
     pgtrigger_changed_only_by_erasure_34e7f;

@@ -53,6 +53,7 @@ FROM boards_season AS season, LATERAL (
           SELECT FROM scoring_played
           WHERE player_id = decision.player_id AND mode_id + 0 = season.mode_id
             AND season.slug = ANY (seasons)
+          OFFSET 0  -- This keeps it one look-up for each decision.
       )
     UNION
     -- The queries above miss a player whose events have been pruned since.

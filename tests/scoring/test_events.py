@@ -6,9 +6,11 @@ from decimal import Decimal
 import pytest
 from django.db import DatabaseError, connection, transaction
 
+from scoring.history.partitions import LOCKS_PER_PARTITION
 from scoring.models import EventContext, StoredEvent
 from tests.moderation.calls import erase_fully
 from tests.support.client import problem_of
+from tests.support.work import counted
 
 
 def listed(game, **query):
@@ -114,6 +116,30 @@ def test_events_share_a_context_whatever_else_they_send(game):
         game.fill([game.event(f"p{n}", 1, scopeId=each, producerId=f"{n}") for each in scopes])
     assert [event["scopeId"] for event in game.get("events")["events"]] == scopes * 2
     assert EventContext.objects.filter(mode__game__slug=game.id).count() == 2
+
+
+def test_a_join_to_what_players_played_reads_only_their_events(workers):
+    filling = """
+        INSERT INTO scoring_storedevent
+            (player_id, received_at, achieved_at, score, mode_id, context_id)
+        SELECT -player, now(), now(), 1, -1, -1 FROM generate_series(1, 5000) AS player
+    """
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(filling)
+        with counted("scoring_event%") as work:
+            cursor.execute(
+                "SELECT mode_id FROM unnest('{-1, -2}'::bigint[]) AS player"
+                " JOIN scoring_played ON player_id = player"
+            )
+            assert cursor.fetchall() == [(-1,), (-1,)]
+        transaction.set_rollback(True)
+    assert work.rows_read <= 10
+
+
+def test_the_limit_on_partitions_counts_a_lock_for_each_index(workers):
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT FROM pg_index WHERE indrelid = 'scoring_storedevent'::regclass")
+        assert 1 + cursor.rowcount == LOCKS_PER_PARTITION
 
 
 @pytest.mark.parametrize(
