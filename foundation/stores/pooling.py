@@ -88,6 +88,8 @@ def set_up_unless_pooled(connection: DatabaseWrapper, **_: Any) -> None:
         if is_pooled(connection.connection):
             return
         _detect_dead_client(connection.connection)
+        # The planner overestimates a query of events, and would compile it again at every call.
+        connection.connection.execute("SET jit = off", prepare=False)
     if "prepare_threshold" not in connection.settings_dict["OPTIONS"]:
         connection.connection.prepare_threshold = PREPARE_AFTER_USES
 

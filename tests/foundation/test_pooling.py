@@ -21,6 +21,15 @@ def test_statements_are_prepared_where_no_pooler_is():
     assert rows == [("SELECT statement FROM pg_prepared_statements",)]
 
 
+def test_no_statement_is_compiled_whatever_the_server_says(monkeypatch):
+    connection.close()
+    monkeypatch.setenv("PGOPTIONS", "-c jit=on")
+    try:
+        assert in_one_round_trip((b"SHOW jit", {})) == [[("off",)]]
+    finally:
+        connection.close()
+
+
 @pytest.mark.parametrize("connect", [driver_connection, pooling.own_connection])
 def test_statement_of_a_dead_process_gives_up_its_locks(connect):
     def is_free():
