@@ -57,7 +57,7 @@ def heading(reading: Reading, now: datetime) -> Heading:
         reading.slice.version,
         reading.as_of,
         "exact",
-        reading.slice.is_fallback or is_stale(reading.as_of, now),
+        reading.slice.is_fallback or reading.slice.is_redrawn or is_stale(reading.as_of, now),
         reading.slice.player_count,
     )
 

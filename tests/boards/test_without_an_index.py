@@ -1,11 +1,12 @@
 """What a large board answers while its index is out of reach, and that the answers are true."""
 
 import random
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from unittest import mock
 
 import pytest
+from redis import RedisError
 
 from boards.models import BoardSummary, OutboxRecord
 from boards.reads import dispatch
@@ -26,13 +27,23 @@ CROWD = 2_400  # More than the leaders that a summary keeps.
 
 
 @contextmanager
+def redis_away():
+    """As the look for the last sweep finds it."""
+    refusing = mock.Mock(call=mock.AsyncMock(side_effect=RedisError))
+    with mock.patch("boards.reads.sources.last_sweep.common", refusing):
+        last_sweep._fetched_at = 0.0
+        yield
+    last_sweep._fetched_at = 0.0
+
+
+@contextmanager
 def index_lost(game, workers, *, scores_go_on=False, large=True):
     """With Redis down no worker runs. Scores go on if only the index is lost."""
     paused = (tasks.repair, tasks.patrol, tasks.summarize) if scores_go_on else ()
     with (
         workers.paused(*paused),
         mock.patch.object(tasks, "_repair_index"),
-        stores.as_if_large(with_summaries=True) if large else nullcontext(),
+        stores.as_if_large(with_summaries=True) if large else redis_away(),
     ):
         redis.client().delete(*stores.index_keys(game))
         yield

@@ -67,7 +67,7 @@ async def read_standby(
         if snapshot.too_large:
             found = await summarized.read(address, snapshot.board_id or 0, query, _standby_sweep())
             return found and _Candidate(found.slice, found.as_of)
-        whole = await standings.read_from(snapshot, address, query, as_of)
+        whole = await standings.read_from(snapshot, address, query, _standby_sweep())
         return _Candidate(whole, as_of, snapshot.board_id is not None)
 
     if address.kind.has_index:

@@ -3,7 +3,6 @@
 A source takes the sweep before it reads the board, so its slice is never older than it claims.
 """
 
-import contextlib
 import time
 from datetime import datetime
 
@@ -22,14 +21,18 @@ NO_SWEEP = Freshness(EPOCH)
 class _LastSweep:
     def __init__(self) -> None:
         self.known = NO_SWEEP
+        self.is_redis_away = False
         self._fetched_at = 0.0
 
     async def fetch(self) -> Freshness:
         """An older sweep only makes a read claim less, so it is safe to reuse one."""
         if time.monotonic() - self._fetched_at > KEPT_SECONDS:
-            with contextlib.suppress(RedisError):
+            try:
                 if published := await common.call((b"GET", freshness.KEY)):
                     self.known = freshness.decode(published)
+                self.is_redis_away = False
+            except RedisError:
+                self.is_redis_away = True
             self._fetched_at = time.monotonic()
         return self.known
 

@@ -18,7 +18,7 @@ import msgspec
 from cachetools import LRUCache
 
 from boards.definition.leagues import MAX_GROUP_SIZE
-from boards.ranking.freshness import STALE_AFTER
+from boards.ranking.freshness import STALE_AFTER, Freshness
 from boards.ranking.ordering import PAST, Ordering, cache_size
 from boards.reads.address import Address
 from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
@@ -45,16 +45,18 @@ _decode_changes = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 
 async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -> DatedSlice:
     """Reads a board that never has an index: a league group or a roster."""
-    as_of = as_of_by(await last_sweep.fetch(), address)
-    return await read_from(await snapshot_of(address), address, query, as_of), as_of
+    sweep = await last_sweep.fetch()
+    found = await read_from(await snapshot_of(address), address, query, sweep)
+    return found, as_of_by(sweep, address)
 
 
 async def read_from(
-    snapshot: "Snapshot", address: Address, query: BoardQuery, as_of: datetime
+    snapshot: "Snapshot", address: Address, query: BoardQuery, sweep: Freshness
 ) -> BoardSlice:
-    """If the board is stale, no worker may be running, so players are shown as they are now."""
+    """While no worker runs, players are shown as they are now. Otherwise a version never varies."""
     found = await snapshot.read(query)
-    if snapshot.board_id and datetime.now(UTC) - as_of > STALE_AFTER:
+    is_stopped = last_sweep.is_redis_away or datetime.now(UTC) - sweep.swept_at > STALE_AFTER
+    if snapshot.board_id and is_stopped:
         return await present_profiles.applied_to(found, address, snapshot.board_id)
     return found
 

@@ -16,10 +16,10 @@ from boards.ranking import index
 from boards.ranking.time_to_return import seconds_until_back
 from boards.reads.address import Address
 from boards.reads.queries import BoardQuery, BoardSlice, DatedSlice
-from boards.reads.sources import present_profiles, summarized
+from boards.reads.sources import summarized
 from boards.reads.sources.last_sweep import as_of_by, last_sweep
 from boards.reads.sources.redis_index import reader_of
-from boards.reads.sources.standings import snapshot_of
+from boards.reads.sources.standings import read_from, snapshot_of
 from foundation.http.problems import Problem
 from foundation.stores import redis
 from foundation.stores.batching import Batcher
@@ -48,8 +48,7 @@ async def read(address: Address, query: BoardQuery, cached: BoardSlice | None) -
             address, snapshot.board_id, snapshot.stored_version, snapshot.run_start
         )
         if seen <= snapshot.version:
-            whole = await snapshot.read(query)
-            return await present_profiles.applied_to(whole, address, snapshot.board_id), as_of
+            return await read_from(snapshot, address, query, last_sweep.known), as_of
     seconds = await seconds_until_back(address.key_prefix, snapshot.player_count)
     detail = f"The index of {address.board_id} is being rebuilt. Ask again in {seconds} s."
     raise Problem("board_rebuilding", detail, retry_after=timedelta(seconds=seconds))
