@@ -8,8 +8,9 @@ CREATE TABLE boards_narrow_standing (
     event_id text,
     state bigint[]
 )
--- Room on each page lets a row be updated without touching any index.
-WITH (fillfactor = 91)
+-- Room on each page lets nearly every update leave the indexes alone. A page that runs out loses a
+-- row or two, and has room from then on.
+WITH (fillfactor = 95)
 
 -- name: copy
 -- In: first, last. In release 0.1.0, a team's event ID was empty, or chr(2) and then its line-up.
