@@ -6,7 +6,8 @@ there. Whenever the workers are behind, or absent, the import does their work it
 
 import time
 
-from django.db.models import Max
+from django.db.models import BigIntegerField, Max
+from django.db.models.expressions import RawSQL
 
 from boards import wakeups
 from boards.models import OutboxRecord
@@ -28,7 +29,9 @@ def apply_through(mode_id: int, row_id: int) -> None:
 def apply_all(mode_id: int) -> None:
     """Applies all that is in the mode's inbox now, including what a killed run left there."""
     waiting = InboxItem.objects.filter(mode_id=mode_id, retry_at=None)
-    apply_through(mode_id, waiting.aggregate(last=Max("id", default=0))["last"])
+    # What a batch leaves of an item takes the ID of a later event of that item.
+    last_id = RawSQL("greatest(id, event_ids[size])", (), BigIntegerField())
+    apply_through(mode_id, waiting.aggregate(last=Max(last_id, default=0))["last"])
 
 
 def show_all(mode_id: int) -> None:

@@ -5,6 +5,7 @@ from django.db import connection, transaction
 
 from boards.models import Player
 from scoring.applying import drain, inbox
+from scoring.importing import backlog
 from scoring.models import InboxItem
 from tests.moderation.calls import erase, status_of
 from tests.support.client import scores
@@ -36,6 +37,13 @@ def test_large_commit_leaves_few_items_and_is_applied_in_order(paused, monkeypat
     assert statuses == ["applied"] * 2 + ["accepted"] * 3
     drain_all()
     assert scores(paused.top()) == [("ava", 300)]
+
+
+def test_an_import_applies_the_whole_of_an_item_that_a_killed_run_left(paused, monkeypatch):
+    paused.batch([paused.event("ava", 1) for _ in range(6)])
+    monkeypatch.setattr(drain, "BATCH_SIZE", 1)
+    backlog.apply_all(items(paused)[0].mode_id)
+    assert not items(paused).filter(event_ids__isnull=False)
 
 
 def test_what_changes_while_events_wait_is_honoured_for_each(paused):
