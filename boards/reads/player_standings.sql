@@ -16,14 +16,17 @@ CROSS JOIN LATERAL (
     SELECT paged.*, board.scope, board.version,
            (SELECT slug FROM boards_mode WHERE id = paged.mode_id) AS mode
     FROM (
-        SELECT ends, board_id, season.*
+        -- A player's history costs a walk of two indexes. Only the page's entries are read.
+        SELECT ends, board_id, season.*, board_id = ANY (stood_on) AS has_standing
         FROM (
-            SELECT season_id, array_agg(DISTINCT board_id) AS boards
+            SELECT season_id, array_agg(DISTINCT board_id) AS boards,
+                   array_agg(board_id) FILTER (WHERE is_standing) AS stood_on
             FROM (
-                SELECT season_id, board_id FROM boards_standing WHERE player_id = player.id
+                SELECT season_id, board_id, true AS is_standing FROM boards_standing
+                WHERE player_id = player.id
                 UNION ALL
-                SELECT season_id, board_id FROM boards_playerresult
-                WHERE player_id = player.id AND is_archived_standing
+                SELECT (SELECT season_id FROM boards_board WHERE id = board_id), board_id, false
+                FROM boards_finalentry WHERE player_id = player.id
             ) AS own
             GROUP BY season_id
         ) AS played,
@@ -43,9 +46,15 @@ CROSS JOIN LATERAL (
                 AND slug = ANY (ARRAY(SELECT json_array_elements_text(asked -> 2)))
           )))
         ORDER BY ends DESC, board_id
-        LIMIT (asked ->> 5)::int
+        OFFSET 0
     ) AS paged,
     LATERAL (SELECT scope, version FROM boards_board WHERE id = paged.board_id LIMIT 1) AS board
+    WHERE CASE WHEN has_standing THEN true ELSE (
+        SELECT true FROM boards_playerresult
+        WHERE player_id = player.id AND board_id = paged.board_id AND is_archived_standing LIMIT 1
+    ) END
+    ORDER BY ends DESC, board_id
+    LIMIT (asked ->> 5)::int
 ) AS listed
 LEFT JOIN LATERAL (
     SELECT coalesce(entry.shared_rank, entry.place) AS rank, entry.*, (

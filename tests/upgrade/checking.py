@@ -9,7 +9,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 
 from boards import restores
-from boards.models import Board
+from boards.models import Board, Season, Standing
 from boards.scopes import kind_of
 from console.sign_in import second_factor
 from tests.console import staff
@@ -18,6 +18,7 @@ from tests.support.commands import flowrank
 from tests.support.moderating import decide, undo
 from tests.support.receiver import receiving
 from tests.support.service import serving
+from tests.support.waiting import eventually
 from tests.upgrade.answers import ask, differences
 from tests.upgrade.owed import wait_until_nothing_is_owed
 
@@ -41,6 +42,7 @@ def check(release):
             owing.put("webhooks/late", {"url": receiver.url})
         service.workers.beating.set()
         wait_until_nothing_is_owed()
+        _archives_lose_their_standings()
         _run("rebuild")
         _run("verify")
         _answers_are_the_same(release.answers(), [game, owing])
@@ -63,6 +65,11 @@ def _boards_have_their_kinds():
     for scope, *stored in boards:
         assert stored == [kind_of(scope).name, kind_of(scope).has_index], scope
     assert len({kind for _, kind, _ in boards}) >= 6
+
+
+def _archives_lose_their_standings():
+    assert Season.objects.filter(state="archived", has_scores=True).exists()
+    eventually(lambda: not Standing.objects.filter(season__state="archived").exists())
 
 
 def _answers_are_the_same(answers, games):
