@@ -101,6 +101,8 @@ class IndexWriter:
             keys.append(layout.ties_key)
         elif layout.keeps_log(record.player_count):
             keys.append(layout.log_key)
+        elif not shard and b"" in record.changes.values():
+            keys.append(layout.log_key)  # A removal clears a log from when the index was larger.
         return _ADVANCE.command([*keys, shard.undo_key] if shard else keys, args)
 
 

@@ -84,7 +84,8 @@ def test_a_process_keeps_only_so_many_changes(game, monkeypatch):
         assert check_friends(game) == is_looked_up
 
 
-def test_erased_player_leaves_the_log_and_the_ranks(game):
+@pytest.mark.parametrize("min_players", [0, len(PLAYERS) + 1], ids=["large", "no longer large"])
+def test_erased_player_leaves_the_log_and_the_ranks(game, monkeypatch, min_players):
     def is_logged():
         return b"forget-me" in b"".join(redis.client().lrange(log_key, 0, -1))
 
@@ -92,6 +93,7 @@ def test_erased_player_leaves_the_log_and_the_ranks(game):
     log_key = stores.layout_of(game).log_key
     game.submit("forget-me", 100)
     assert is_logged() and not check_friends(game)
+    monkeypatch.setattr(index, "MIN_PLAYERS_TO_LOG", min_players)
     body_of(game.call("DELETE", "players/forget-me"), 200, 202)
     eventually(lambda: game.top()["playerCount"] == len(PLAYERS))
     assert not is_logged()
