@@ -94,6 +94,9 @@ def _teams_and_members(
             board_id=final.board_id, revision=final.entries_revision
         )
         found.update(entries.values_list("player_id", flat=True))
+    # A revision that was carried over after a restore can leave a spare standing with no entry.
+    rosters = list(row.boards.filter(scope__in=scopes).values_list("id", flat=True))
+    found.update(Standing.objects.filter(board_id__in=rosters).values_list("player_id", flat=True))
     return list(found)
 
 

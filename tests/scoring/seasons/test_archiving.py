@@ -2,14 +2,14 @@
 
 import pytest
 
-from boards.models import Season, Standing
+from boards.models import Season, Standing, UnarchivedPlayer
 from scoring import tasks
 from scoring.seasons import archiving
 from tests.moderation.calls import erase_fully
 from tests.support.client import body_of, scores
 from tests.support.commands import flowrank
 from tests.support.moderating import decide, try_to, undo
-from tests.support.seasons import SEASON, end_season, start_season
+from tests.support.seasons import SEASON, end_season, start_season, transition
 from tests.support.waiting import eventually
 
 PASSING = {"asOf", "seasonState", "stale", "rankingVersion", "confirmation", "decisionId", "caseId"}
@@ -116,3 +116,22 @@ def test_correction_that_is_owed_its_revision_outlasts_archiving(game, workers):
     wait_for_archiving(game)
     assert scores(game.get(f"{SEASON}/results")) == [("p1", 5)]
     assert flowrank("verify", f"{game.id}:solo:S7")[0] == 0
+
+
+def test_spare_standing_that_the_results_have_dropped_counts_for_no_team(game, workers):
+    """Such a standing is left when a restore carries a revision into an archive that has them."""
+    start_season(game, teams={"best": 2})
+    game.fill([game.event(f"p{number}", number, teamId="red") for number in range(1, 4)])
+    end_season(game)
+    season = Season.objects.get(mode__game__slug=game.id)
+    spare = list(Standing.objects.filter(season=season, player__external_id="p3"))
+    with workers.paused(tasks.shrink_seasons):
+        body_of(transition(game, "archived"), 200)
+        decide(game, "ban", playerId="p3", correctFinal=True)
+        eventually(lambda: game.get(f"{SEASON}/results")["revision"] == 2)
+        UnarchivedPlayer.objects.filter(season=season).delete()
+        Standing.objects.bulk_create(spare)
+        decide(game, "correct", eventId="e1", score=10, correctFinal=True)
+        eventually(lambda: game.get(f"{SEASON}/results")["revision"] == 3)
+    (team,) = game.get(f"{SEASON}/results", scope="teams")["entries"]
+    assert team["score"] == 12
