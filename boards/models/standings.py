@@ -82,6 +82,8 @@ class OutboxRecord(models.Model):
     pk = models.CompositePrimaryKey("board_id", "version")
     board = reference(Board)
     version = models.BigIntegerField()
+    # A rebuild's record has no changes, and the negative of the version before it. Only a summary
+    # follows it. An index or a cached page sees a gap, as it may have the fault that was repaired.
     previous = models.BigIntegerField()
     player_count = models.BigIntegerField()
     due_at = models.DateTimeField()

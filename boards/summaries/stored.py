@@ -41,6 +41,7 @@ class BoardState(NamedTuple):
     is_sealed: bool
     tiebreak_count: int
     ranking: Ranking
+    is_damaged: bool  # Its standings have drifted, so its summary may be off by any amount.
     # These two are None if it has no summary. One of them changes whenever the summary is saved.
     saved_version: int | None
     rested_at: datetime | None

@@ -9,6 +9,8 @@ SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)
 SELECT board.id, board.version, board.player_count, (SELECT boards_run_start()),
        mode.game_id, season.id, board.scope, season.is_sealed,
        jsonb_array_length(mode.rules -> 'tiebreaks'), mode.rules ->> 'ranking',
+       (SELECT true FROM scoring_drift
+        WHERE board_id = board.id AND kind = 'standing' AND repaired_at IS NULL) IS TRUE,
        summary.version, summary.rested_at
 FROM boards_board AS board
 CROSS JOIN LATERAL (SELECT * FROM boards_season WHERE id = board.season_id LIMIT 1) AS season
@@ -35,7 +37,8 @@ LATERAL (
 ) AS player
 
 -- name: records
-SELECT previous, version, changes, replaced FROM scoring_outboxrecord
+-- A rebuild's record has a negative `previous`: see `OutboxRecord`.
+SELECT abs(previous), version, changes, replaced FROM scoring_outboxrecord
 WHERE board_id = %(board)s AND version > %(version)s
 ORDER BY version LIMIT %(limit)s
 

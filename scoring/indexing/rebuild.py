@@ -171,6 +171,7 @@ def _switch(board: StoredBoard, layout: Layout, version: int, renew: bool) -> bo
         if renew or old.is_garbled or old.highest_seen > board.version:
             served = outbox.next_version(board._replace(version=max(old.highest_seen, served)))
             Board.objects.filter(id=board.id).update(version=served)
+            sql("keep_summary", board=board.id, previous=board.version, version=served)
         if not _is_ready(writer, board, served):
             return False
         keys = [index.meta_key(board.key_prefix), layout.building_meta_key]

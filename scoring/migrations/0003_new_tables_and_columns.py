@@ -188,4 +188,8 @@ class Migration(ResumableMigration):
         ),
         migrations.RunSQL([Path(__file__).with_suffix(".sql").read_text()]),
         migrations.RemoveField("inboxitem", "event"),
+        migrations.AddIndex(
+            "inboxitem",
+            models.Index(fields=["mode"], condition=models.Q(recount=True), name="inbox_recounts"),
+        ),
     ]

@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models.functions import Coalesce, Now
 
 from boards.models import Game, Mode, Player, Season
-from boards.models.conventions import reference
+from boards.models.conventions import partial_index, reference
 from boards.names import EPOCH
 from scoring.models.events import Event
 
@@ -41,6 +41,9 @@ class InboxItem(models.Model):
 
     player = reference(Player, null=True)  # Only in an item that has no events.
     recount = models.BooleanField(db_default=False)
+
+    class Meta:
+        indexes = [partial_index("inbox_recounts", "mode", recount=True)]
 
 
 class PreviousScores(models.Model):

@@ -15,9 +15,12 @@ from boards.reads.sources.last_sweep import NO_SWEEP, last_sweep
 from boards.summaries import upkeep
 from foundation.stores import redis
 from scoring import sweep, tasks
+from scoring.verifying.jobs import SeasonJob
 from tests.moderation.calls import erase, erase_fully
+from tests.scoring.verifying.tampering import set_score, standings
 from tests.support import stores
 from tests.support.client import ANONYMOUS, body_of, ids, problem_of
+from tests.support.commands import flowrank
 from tests.support.live import Feed
 from tests.support.moderating import decide
 from tests.support.waiting import eventually
@@ -167,6 +170,40 @@ def test_ban_shows_before_a_worker_has_removed_the_standing(game, workers, large
             decide(game, "ban", playerId="ava")
         top = game.top(limit=2 if large else 3)
         assert (ids(top), top["playerCount"]) == (["ben", "cy"], 4)
+        if large:
+            answer = game.rank("cy", accuracy="approximate")
+            assert abs(answer["entry"]["rank"] - 2) <= answer["errorBound"] == 1
+
+
+def test_summary_outlasts_the_rebuild_of_a_sound_board(game, workers):
+    few(game)
+    with index_lost(game, workers):
+        game.top()
+    with mock.patch.object(upkeep, "_counted", side_effect=AssertionError):
+        game.submit("eve", 50)
+        assert flowrank("rebuild", f"{game.id}:solo")[0] == 0
+        game.submit("dee", 45)
+        with index_lost(game, workers):
+            assert ids(game.top()) == ["eve", "dee", "ava", "ben", "cy"]
+
+
+def test_summary_gives_no_rank_between_a_repair_and_the_next_count(game, workers):
+    few(game)
+    with workers.paused(tasks.keep_up):
+        with index_lost(game, workers):
+            game.top()
+        set_score(standings(game, "ava", "global"), 5)
+        with (
+            index_lost(game, workers),
+            mock.patch.object(summarized, "PATIENCE_SECONDS", 0),
+            mock.patch.object(SeasonJob, "_rebuild_all"),
+        ):
+            flowrank("rebuild", f"{game.id}:solo", "--from-events")
+            refused = game.read("solo", "players/ben/rank", accuracy="approximate")
+            assert problem_of(refused) == (503, "board_rebuilding")
+        assert flowrank("rebuild", f"{game.id}:solo", "--from-events")[0] == 0
+    with index_lost(game, workers):
+        assert ids(game.top()) == ["ava", "ben", "cy", "dee"]
 
 
 def test_page_read_without_the_index_is_not_shown_again_from_it(game, workers):

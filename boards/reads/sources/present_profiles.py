@@ -41,6 +41,12 @@ def members_of(address: Address, board_id: int, ids: Collection[bytes]) -> dict[
     }
 
 
+def leaving_count(address: Address, season_id: int, board_id: int) -> int:
+    """At most this many of the standings are left out by `members_of`. It blocks on PostgreSQL."""
+    on = {"mode": address.rulebook.mode_id, "season": season_id, "board": board_id}
+    return int(sql.by_index("leaving_count", **on)[0][0])
+
+
 async def applied_to(found: BoardSlice, address: Address, board_id: int) -> BoardSlice:
     """The slice with its members redrawn. Its places and ranks stay those of its version."""
     if not (found.members and found.ranks):

@@ -22,3 +22,15 @@ LEFT JOIN LATERAL (
     WHERE player_id = player.id AND season_id = (SELECT id FROM season) AND board_id + 0 = %(board)s
     LIMIT 1
 ) AS standing ON true
+
+-- name: leaving_count
+-- In: mode, season, board. Out: how many banned or erased players have a standing that is yet to be
+-- recounted.
+SELECT count(DISTINCT item.player_id) FROM scoring_inboxitem AS item
+WHERE mode_id = %(mode)s AND recount AND (
+    (SELECT true FROM boards_exclusion WHERE player_id = item.player_id AND is_active LIMIT 1)
+    OR (SELECT external_id IS NULL FROM boards_player WHERE id = item.player_id)
+) AND (
+    SELECT true FROM boards_standing
+    WHERE player_id = item.player_id AND season_id = %(season)s AND board_id + 0 = %(board)s LIMIT 1
+)

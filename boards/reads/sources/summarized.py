@@ -58,9 +58,10 @@ class _Asked(NamedTuple):
 
 class _Loaded(NamedTuple):
     board: BoardState
-    summary: Summary | None  # None if it has not reached the board's version.
+    summary: Summary | None  # None if it has not reached the board's version, or is unsound.
     members: dict[bytes, bytes]  # Of the players who were asked for, by ID.
     leaders: list[bytes]  # As many members as the pages that were asked for need.
+    leaving_count: int  # The summary still counts these players, who are no longer shown.
     sweep: Freshness
 
 
@@ -126,6 +127,7 @@ async def _answer(address: Address, query: BoardQuery, loaded: _Loaded) -> Board
             return None
         estimates = [summary.estimate(each) if summary else (0, 0) for each in members]
         ranks, error = [rank for rank, _ in estimates], max([0, *(off for _, off in estimates)])
+        error += loaded.leaving_count
         return BoardSlice(version, count, ranks, ranks, members, error, is_fallback=True)
     if summary is None:
         return None
@@ -178,9 +180,12 @@ class _Loader:
             first = list(map(ordering.player_id, positions))
             members |= present_profiles.members_of(address, board.id, first[wanted:])
         leaders = sorted(members[each] for each in first if each in members)
-        return _Loaded(board, summary, members, leaders, self._sweep)
+        leaving = present_profiles.leaving_count(address, board.season_id, board.id) if asked else 0
+        return _Loaded(board, summary, members, leaders, leaving, self._sweep)
 
     def _follow(self, board: BoardState, deadline: float) -> Summary | None:
+        if board.is_damaged:
+            return None
         follower = self.followers.get(board.id)
         if follower is None or follower.is_outdated(board):
             if time.monotonic() > deadline:
