@@ -33,7 +33,7 @@ from boards.results import rewards
 from boards.results.rewards import Grant
 from boards.rules import entrants
 from boards.rules.entrants import EntrantAnswer
-from boards.rules.rulebook import ordering_of
+from boards.rules.rulebook import ARCHIVED, ordering_of
 from foundation.http import shapes
 from foundation.http.problems import Problem
 from foundation.http.shapes import Shape
@@ -265,7 +265,8 @@ def _after(
 def _standings(game: str, player: Player, after: tuple[Any, ...] | None) -> _Page:
     """An archived season's latest results are its standings."""
     order, places = ["season_id", "board_id"], {}
-    stored = _after(Standing.objects.filter(player=player), order, after)
+    own = Standing.objects.filter(player=player).exclude(season__state=ARCHIVED)
+    stored = _after(own, order, after)
     for season_id, board_id, *row in stored.values_list(*order, *_STANDING)[:ROWS_PER_QUERY]:
         *board, rules, member = row
         result = ordering_of(rules).result(member)
@@ -274,7 +275,7 @@ def _standings(game: str, player: Player, after: tuple[Any, ...] | None) -> _Pag
         PlayerResult.objects.filter(player=player, is_archived_standing=True), order, after
     )
     for season_id, board_id, *row in final.values_list(*order, *_RESULT)[:ROWS_PER_QUERY]:
-        places.setdefault((season_id, board_id), _place(game, *row))
+        places[season_id, board_id] = _place(game, *row)
     keys = sorted(places)[:ROWS_PER_QUERY]
     return _Page([places[key] for key in keys], keys[-1] if len(keys) == ROWS_PER_QUERY else None)
 

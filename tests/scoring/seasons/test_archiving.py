@@ -131,6 +131,7 @@ def test_spare_standing_that_the_results_have_dropped_counts_for_no_team(game, w
         eventually(lambda: game.get(f"{SEASON}/results")["revision"] == 2)
         UnarchivedPlayer.objects.filter(season=season).delete()
         Standing.objects.bulk_create(spare)
+        assert game.get("players/p3/export")["standings"] == []
         decide(game, "correct", eventId="e1", score=10, correctFinal=True)
         eventually(lambda: game.get(f"{SEASON}/results")["revision"] == 3)
     (team,) = game.get(f"{SEASON}/results", scope="teams")["entries"]
