@@ -193,6 +193,7 @@ def carried(tmp_path_factory):
         for score in (1, 2, 3):
             play(was, f"early{score}", score, mode="early")
         finalize(was, EARLY)
+        eventually(lambda: body_of(transition(was, "archived", EARLY), 200))
         open_with_one_prize(was, "podium")
         for score in (1, 2, 3):
             play(was, f"podium{score}", score, mode="podium")
@@ -302,11 +303,11 @@ def rewards(game, season):
 
 
 def test_results_and_grant_ids_are_those_that_were_paid(carried):
-    """One season was revised, one lost its winner, and one has 0.1.0's IDs and other seats."""
+    """An archive was revised, one season lost its winner, and one has 0.1.0's IDs and seats."""
     was, now = carried.was, carried.now
     seasons = EARLY, SEASON, LADDER, WAR, PODIUM
     for season in seasons:
-        assert state_of(now, season) == "finalized"
+        assert state_of(now, season) == ("archived" if season == EARLY else "finalized")
         assert rewards(now, season) == rewards(was, season)
         assert now.get(f"{season}/revisions") == was.get(f"{season}/revisions")
     for board in ("solo:S7", "ladder:one", "ladder:one:league-low-1", "war:one:teams"):
@@ -319,6 +320,14 @@ def test_results_and_grant_ids_are_those_that_were_paid(carried):
     revoked = carried.payouts.named() - named
     assert [(prize.mode, prize.player) for _, prize in revoked] == [("early", "early2")]
     assert body_of(now.post(carried.climbs[2]), 202)["duplicate"]
+
+
+def test_archive_is_read_and_exported_as_its_carried_revision_left_it(carried):
+    assert scores(carried.now.top("early:one")) == [(None, 3), ("early1", 1)]
+    for player_id, kept in [("early1", [1]), ("early2", [])]:
+        standings = carried.now.get(f"players/{player_id}/export")["standings"]
+        assert [each["score"] for each in standings] == kept
+    run(carried.new, "verify", "arena:early:one")
 
 
 def test_league_rolls_over_by_the_groups_that_were_paid(carried):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.db import DatabaseError, connection
 
-from boards.models import Mode
+from boards.models import Mode, Standing
 from boards.ranking.scores import MAX_UNITS
 from scoring import tasks
 from scoring.history import exporting, folding
@@ -184,6 +184,21 @@ def test_only_archived_seasons_are_pruned_and_a_manager_can_still_correct_them(g
     eventually(lambda: scores(game.top("solo:S7")) == [("ben", 7)])
     eventually(lambda: undo(game, ban, correctFinal=True))
     eventually(lambda: scores(game.top("solo:S7")) == [("ava", 9), ("ben", 7)])
+
+
+def test_a_correction_of_an_archive_adds_a_kept_event_to_the_pruned_ones(game, prune):
+    start_season(game, policy="cumulative", teams={})
+    sent = [("ava", 5), ("ben", 7), ("ava", 4)]
+    *_, kept = (game.submit(*each, teamId="red")["eventId"] for each in sent)
+    invalidation = decide(game, "invalidate", eventId=kept)
+    end_season(game, "archived")
+    prune()
+    assert stored_ids(game) == {kept}
+    eventually(lambda: not Standing.objects.filter(season__mode__game__slug=game.id).exists())
+    undo(game, invalidation, correctFinal=True)
+    eventually(lambda: scores(game.top("solo:S7")) == [("ava", 9), ("ben", 7)])
+    assert [each["score"] for each in game.top("solo:S7:teams")["entries"]] == [16]
+    assert flowrank("verify", f"{game.id}:solo:S7")[0] == 0
 
 
 def test_a_partition_with_a_later_event_stays(game, prune, tmp_path):
