@@ -27,7 +27,7 @@ from scoring.indexing import patrol as patrolling
 from scoring.indexing import repair as repairing
 from scoring.indexing.outbox import StoredBoard
 from scoring.leagues import rollover
-from scoring.review import withholding
+from scoring.review import skipped, withholding
 from scoring.seasons import archiving, drafts, lifecycle, review
 from scoring.seasons import finalize as finalizing
 from scoring.verifying import doubts, sampling, upkeep
@@ -174,6 +174,7 @@ def finalize(size_class: int) -> None:
 
 @task(wakeups.SHRINK_SEASONS, Job.SHRINK, waits_for_resume=True)
 def shrink_seasons() -> None:
+    skipped.forget_settled_places()
     drafts.discard_abandoned()
     archiving.delete_spare_standings()
 

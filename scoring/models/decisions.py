@@ -125,7 +125,7 @@ class FinalRecount(models.Model):
 
 
 class OwedPlace(models.Model):
-    """A sealed season that lacked a decision on a player when they were erased."""
+    """A sealed season that lacked a decision on a player when they were erased, and still does."""
 
     season = models.ForeignKey(Season, models.CASCADE, related_name="+")
     player = reference(Player)

@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 from boards.models import Exclusion, Player, Season
 from boards.rules.rulebook import FINAL
 from foundation.stores.postgres import Statements, as_json, in_one_round_trip
-from scoring.models import Decision, LastDecisionTakenIn, SkippedChange
+from scoring.models import Decision, FinalRecount, LastDecisionTakenIn, OwedPlace, SkippedChange
 
 sql = Statements(__file__)
 
@@ -40,6 +40,14 @@ def note_changes(decision_ids: Sequence[int]) -> None:
 def forget_changes(seasons: Collection[Season], players: Collection[int]) -> None:
     """Call it after these players have been recounted in these seasons."""
     SkippedChange.objects.filter(season__in=seasons, player_id__in=players).delete()
+
+
+def forget_settled_places() -> None:
+    """Deletes each `OwedPlace` whose season no longer lacks a decision on its player."""
+    same = {"season": OuterRef("season"), "player": OuterRef("player")}
+    OwedPlace.objects.filter(
+        ~Exists(SkippedChange.objects.filter(**same)), ~Exists(FinalRecount.objects.filter(**same))
+    ).delete()
 
 
 def players_of(season: Season) -> list[int]:

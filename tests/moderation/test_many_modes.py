@@ -24,8 +24,8 @@ from operations.carrying.old_database import CarryReport
 from scoring import deletion, tasks
 from scoring.applying import drain
 from scoring.correcting import corrections
-from scoring.models import FinalizeRequest, FinalRecount, SkippedChange
-from scoring.review import revising
+from scoring.models import FinalizeRequest, FinalRecount, OwedPlace, SkippedChange
+from scoring.review import revising, skipped
 from scoring.seasons import finalize, review
 from tests.moderation.calls import erase
 from tests.support.client import body_of, ids, scores
@@ -375,8 +375,12 @@ def test_unban_puts_back_a_player_who_is_erased_before_its_later_parts(
     with later_parts_waiting(game, workers):
         decide(game, "unban", playerId="ava", correctFinal=True)
         erase(game, "ava")
+        skipped.forget_settled_places()
+        owed = OwedPlace.objects.filter(player__game__slug=game.id)
+        assert owed.count() == 3
     assert winners(game, final_seasons) == [None] * 5
     assert grant_ids(game, final_seasons) == first_grants
+    eventually(lambda: tasks.shrink_seasons() or not owed.exists())
     for path in final_seasons:
         assert scores(game.get(f"{path}/results", scope="country-DE")) == [(None, 9), ("ben", 1)]
 
