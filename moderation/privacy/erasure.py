@@ -169,6 +169,9 @@ def finish(player: int, now: datetime) -> bool:
             stored_text.take_turn(erasure.player.game_id)
             if text.filter(is_searched=False).exists():
                 return False
+        drafts = ResultsDraft.objects.filter(season__mode__game_id=erasure.player.game_id)
+        if drafts.filter(change_count=None).exists():
+            return False  # A draft from before the scrub names them until it has been deleted.
         try:
             if not _has_left_redis(erasure):
                 return False
@@ -248,8 +251,6 @@ def ready_to_finish() -> list[int]:
 def _scrub(player: int, now: datetime) -> int | None:
     """Gives a version past every outbox record that can name them, or None if it must be redone."""
     sql("scrub_events", player=player)  # Before any lock, as there may be very many.
-    # A revision copies the one before, so one that begins after the check below must find no trace.
-    sql("scrub_results", player=player)
     scrubbed = [_scrub_standings(player, part, now) for part in modes_in_parts(player)]
     with transaction.atomic():
         sql("scrub_the_rest", player=player)
@@ -270,8 +271,14 @@ def _scrub_standings(player: int, mode_ids: list[int], now: datetime) -> bool:
     correction.recount(dict.fromkeys(mode_ids, (player,)), with_archives=True, may_reject=True)
     shown = _in_archives(player).filter(season_id__in=sealed).values_list("board_id", flat=True)
     outbox.raise_versions(list(shown))
-    # Only seasons with a request can be finalizing now, since a new request needs the mode's
-    # writer.
+    # Only seasons with a request or a draft can be finalizing now, since a new request needs the
+    # mode's writer.
+    drafts = ResultsDraft.objects.filter(season__in=sealed)
     requested = FinalizeRequest.objects.filter(season__in=sealed).values_list("pk", flat=True)
-    is_idle = all(locks.keep_job_out(locks.Job.FINALIZE, season_id) for season_id in requested)
-    return is_idle and not ResultsDraft.objects.filter(season__in=sealed).exists()
+    busy = requested.union(drafts.values_list("pk", flat=True))
+    if is_idle := all(locks.keep_job_out(locks.Job.FINALIZE, season_id) for season_id in busy):
+        drafts.update(change_count=None)
+    # A revision copies the one before. Scrub while finalizing is kept out, so that the next draft
+    # finds no trace.
+    sql("scrub_results", player=player)
+    return is_idle

@@ -12,7 +12,7 @@ class ResultsDraft(models.Model):
 
     season = models.OneToOneField(Season, models.CASCADE, primary_key=True, related_name="+")
     revision = models.IntegerField()
-    # The season's `change_count` when the draft began. Null once it is being thrown away.
+    # The season's `change_count` when the draft began. Null once it must be thrown away.
     change_count = models.BigIntegerField(null=True)
 
     class Meta:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, Q
 
 from boards import locks
 from boards.models import Season, TextErasure
@@ -135,8 +135,9 @@ def discard(season_id: int) -> None:
 
 
 def discard_abandoned() -> None:
-    """Removes the drafts whose requests have been withdrawn."""
-    abandoned = ResultsDraft.objects.exclude(season__in=FinalizeRequest.objects.values("season"))
+    """Removes the drafts whose requests have been withdrawn, and those that must be thrown away."""
+    is_requested = Q(season__in=FinalizeRequest.objects.values("season"))
+    abandoned = ResultsDraft.objects.filter(~is_requested | Q(change_count=None))
     for season_id in abandoned.values_list("season_id", flat=True):
         with locks.try_job(locks.Job.FINALIZE, season_id) as locked:
             if locked:

@@ -7,9 +7,10 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from boards.models import FinalEntry, PlayerResult, Season
+from boards.models import FinalEntry, Player, PlayerResult, Season
 from boards.results import export, tied_tiers
 from foundation.stores.pooling import own_connection
+from moderation.privacy import erasure
 from scoring import tasks
 from scoring.indexing import board_parts
 from scoring.models import FinalizeRequest, ResultsDraft, SortedBlock
@@ -19,7 +20,7 @@ from tests.moderation.calls import erase, erase_fully
 from tests.support.client import body_of
 from tests.support.commands import flowrank
 from tests.support.moderating import decide
-from tests.support.seasons import SEASON, end_season, every_page, start_season, transition
+from tests.support.seasons import SEASON, end_season, every_page, start_season, state_of, transition
 from tests.support.stores import traces
 from tests.support.waiting import eventually
 
@@ -190,6 +191,48 @@ def test_draft_is_begun_again_after_a_decision(game, workers):
         decide(game, "correct", eventId="p07", score=100, correctFinal=True)
         finalize.finalize(season.id, timezone.now)
     assert results(game) == ranked(scores | {"p05": 99, "p06": -1, "p07": 100})
+
+
+def test_finalization_that_keeps_failing_holds_no_erasure_open(game, workers, monkeypatch):
+    monkeypatch.setattr("api.players.ERASURE_WAIT_SECONDS", 0.3)
+    season, _ = play(game, prefix=f"{game.id}-mark")
+    with workers.paused(tasks.finalize):
+        with workers.paused(tasks.shrink_seasons):
+            body_of(transition(game, "finalized"), 202)
+            die_after(season, 7)
+            assert erase(game, f"{game.id}-mark09") == {"finished": False}
+            eventually(lambda: ResultsDraft.objects.get(season=season).change_count is None)
+            die_after(season, 7)
+            erase_fully(game, f"{game.id}-mark09")
+            assert traces(f"{game.id}-mark09") == []
+        die_after(season, 1)
+        erase_fully(game, f"{game.id}-mark10")  # This time no worker comes back to the draft.
+    eventually(lambda: state_of(game) == "finalized")
+    assert len(results(game)) == PLAYER_COUNT + 1
+
+
+def test_draft_that_is_published_during_an_erasure_leaves_a_revision_nothing_to_copy(game, workers):
+    start_season(game)
+    game.submit("ava", 1, country="DE", metadata={"replay": "hers"})
+    game.fill([game.event(f"p{score}", score) for score in range(2, 10)])
+    end_season(game, until="review")
+    season = Season.objects.get(mode__game__slug=game.id)
+    scrub, left = erasure._scrub_standings, []
+
+    def publish_and_scrub(*arguments):
+        finalize.finalize(season.id, timezone.now)
+        is_done = scrub(*arguments)
+        left.extend(stored_entries(season).values_list("country", "metadata"))
+        return is_done
+
+    with workers.paused(), mock.patch.object(erasure, "_scrub_standings", publish_and_scrub):
+        body_of(transition(game, "finalized"), 202)
+        die_after(season, 3)  # Her standing is now in a sorted block.
+        ava = Player.objects.get(game__slug=game.id, external_id="ava")
+        with mock.patch.object(erasure, "finish", return_value=True):
+            erase(game, "ava")
+        erasure.finish(ava.id, timezone.now())
+    assert set(left) == {(None, None)}
 
 
 def test_withdrawn_draft_is_removed_and_an_erasure_waits_for_that(game, workers, monkeypatch):
