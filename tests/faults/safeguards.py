@@ -43,8 +43,8 @@ SAFEGUARDS = {
     ),
     "restore-hold": (
         "boards/rules/interruptions.sql",
-        "(SELECT identity FROM boards_databaseidentity) FROM recognised",
-        "(SELECT identity FROM boards_databaseidentity) FROM recognised WHERE false",
+        "boards_databaseidentity)\nFROM recognised",
+        "boards_databaseidentity)\nFROM recognised WHERE false",
     ),
     "withholding": (
         "scoring/review/withholding.py",

@@ -29,7 +29,7 @@ from tests.operations.production.deployment import (
 )
 from tests.support.client import GameClient, body_of, problem_of, scores
 from tests.support.moderating import decide
-from tests.support.seasons import SEASON, end_season, start_season
+from tests.support.seasons import SEASON, end_season, start_season, transition
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
@@ -251,7 +251,8 @@ def backup(migrated, arena):
     start_season(game, rewards=[{"id": "first", "toRank": 1, "reward": {"coins": 5}}])
     game.submit("zoë", 10, playerName="Zoë")
     game.submit("ben", 20)
-    end_season(game, until="archived")
+    end_season(game)
+    body_of(transition(game, "archived"), 200)
     game.mode("total", policy="cumulative")
     for player, score in [("zoë", 5), ("ben", 3), ("ben", 900)]:
         game.submit(player, score, modeId="total", eventId=f"sum-{score}")

@@ -102,7 +102,7 @@ def test_erasure_and_deletion_spend_nothing_on_each_group(game):
     )
     player = Player.objects.get(game__slug=game.id).id
     for name in ("drop_outbox_records", "split_boards"):
-        statement, named = erasure.sql.call(name, player=player, version=0)
+        statement, named = erasure.sql.call(name, player=player, version=0, drops=True)
         no_scans = (b"SELECT set_config('enable_seqscan', 'off', true)", {})
         _, ((plan,),) = in_one_round_trip(no_scans, (b"EXPLAIN (FORMAT JSON) " + statement, named))
         assert "boards_with_an_index" in str(plan)

@@ -39,7 +39,9 @@ def stored_score(rows):
 
 
 def every_standing(game):
-    rows = standings(game).order_by("board_id", "player_id").values()
+    """Without `event_id`, which is stored only if a tie had to look it up, and so may differ."""
+    fields = ["player_id", "season_id", "board_id", "moved", "member", "state"]
+    rows = standings(game).order_by("board_id", "player_id").values(*fields)
     return [row | {"member": bytes(row["member"])} for row in rows]
 
 
