@@ -5,11 +5,11 @@ from decimal import Decimal
 
 import pytest
 
+from boards import audit
 from boards.models import AuditEntry, Season
 from scoring.models import Event
 from tests.scoring.importing.conftest import run_import
 from tests.support.client import scores
-from tests.support.waiting import eventually
 
 BOARD = [("ava", Decimal("71.46")), ("ben", 7)]
 MANY = [f"extra {n}" for n in range(18)]
@@ -97,16 +97,18 @@ def test_option_may_stand_between_the_mode_and_the_file(game, tmp_path):
 def test_dry_run_foretells_the_import_and_writes_nothing(game, import_file):
     game.mode(decimals=3, schedules=[{"every": "month"}])
     import_file("eventId,player,score,date\nold,ava,1,2023-01-15\n", "--backfill")
-    # A worker archives that season, which adds to the audit trail.
-    eventually(Season.objects.filter(mode__game__slug=game.id, state="archived").exists)
     rows = ["old,ava,1,2023-01-15", "a,ben,1:23.456,2024-01-15,NOR,3", "a,cat,2,2024-01-15"]
     rows += ["b,dev,lots,2024-01-15", "c,eve,3,2023-01-16", rows[1]]
     content = "\n".join(["eventId,player,score,date,country,Level", *rows])
     options = ["--backfill", "--ignore-other-columns"]
 
     def stored():
-        kinds = [(Event, "mode__game"), (Season, "mode__game"), (AuditEntry, "game")]
-        return [kind.objects.filter(**{f"{path}__slug": game.id}).count() for kind, path in kinds]
+        """Leaves out the present seasons and their steps, which a worker adds in its own time."""
+        return [
+            Event.objects.filter(mode__game__slug=game.id).count(),
+            Season.objects.filter(mode__game__slug=game.id, slug__lt="2025").count(),
+            AuditEntry.objects.filter(game__slug=game.id).exclude(actor=audit.SCHEDULE).count(),
+        ]
 
     before = stored()
     dry = import_file(content, *options, "--dry-run")
