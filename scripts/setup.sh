@@ -42,8 +42,13 @@ apt_install_stopped() {
 }
 
 find_python() {
-  local candidate
-  for candidate in ${PYTHON:+"$PYTHON"} python3 python3.14 python3.13 python3.12 python3.11; do
+  local candidate system=
+  # Linux distributions build Python with profile-guided optimisation, which pyenv does not, and it
+  # then needs a quarter less CPU. So theirs comes first, if it can make virtual environments.
+  if [ "$(uname)" = Linux ] && /usr/bin/python3 -c 'import ensurepip' 2>/dev/null; then
+    system=/usr/bin/python3
+  fi
+  for candidate in ${PYTHON:+"$PYTHON"} $system python3 python3.14 python3.13 python3.12 python3.11; do
     if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
       python=$candidate
       return

@@ -33,12 +33,12 @@ class Flow:
         self.tally = Tally(flowrank, outcome.faults)
         self._outcome = outcome
         self._unanswered = 0
-        self._shed = 0
+        self.shed = 0
 
     def report(self) -> None:
         tally = self.tally
         self._outcome.figures += [
-            Figure("events refused or not sent", self._shed * BATCH, decimals=0, at_most=0),
+            Figure("events refused or not sent", self.shed * BATCH, decimals=0, at_most=0),
             Figure("batch p99 ms", percentile(tally.batch_ms, 99)),
             Figure("visible p50 ms", percentile(tally.visible_ms, 50)),
             Figure(
@@ -56,13 +56,13 @@ class Flow:
 
     async def _send(self, batch: Batch, due: float) -> None:
         if self._unanswered >= MAX_UNANSWERED_BATCHES:
-            self._shed += 1
+            self.shed += 1
             return
         self._unanswered += 1
         answer = await self.tally.flowrank.client.send(batch.request)
         self._unanswered -= 1
         if answer.status in BACK_OFF:
-            self._shed += 1
+            self.shed += 1
             return
         self.tally.count_batch(answer, due)
         if batch.probe:
@@ -115,7 +115,7 @@ async def run(bench: Bench, outcome: Outcome) -> None:
             flow.flowing(bench.rate),
             paced(ranks, ingest.READS_A_SECOND, flow.tally.send_read),
         ):
-            rates = await _rates_by_minute(database, bench.ingest_seconds)
+            rates = await _rates_by_minute(database, flow, bench.ingest_seconds)
         await flowrank.drain()
         seconds, accepted = time.perf_counter() - started, max(1, flow.tally.accepted)
         outcome.notes.append(profile.note(accepted, "event, with the reads"))
@@ -141,14 +141,19 @@ async def run(bench: Bench, outcome: Outcome) -> None:
     )
 
 
-async def _rates_by_minute(database: Database, seconds: int) -> list[float]:
+async def _rates_by_minute(database: Database, flow: Flow, seconds: int) -> list[float]:
     """Of events that reached the standings. The last minute may be a short one."""
     rates = []
     before, since = await database.events_counted(), time.perf_counter()
     for elapsed in range(0, seconds, 60):
+        reads_before = len(flow.tally.read_ms)
         await asyncio.sleep(min(60, seconds - elapsed))
         counted, now = await database.events_counted(), time.perf_counter()
         rates.append((counted - before) / (now - since))
-        progress(f"  minute {len(rates)}: {rates[-1]:,.0f} events a second")
+        read_p99_ms = percentile(flow.tally.read_ms[reads_before:], 99)
+        progress(
+            f"  minute {len(rates)}: {rates[-1]:,.0f} events a second, reads {read_p99_ms:.0f} ms "
+            f"at p99, {flow.shed * BATCH:,} events refused or not sent so far"
+        )
         before, since = counted, now
     return rates

@@ -34,7 +34,7 @@ PAUSE_FACTOR = 20
 SAVED_BYTES_A_SECOND = 400_000_000
 COPIED_BYTES_A_CHANGE = 8_192
 # The copied pages may take this share of the memory that Redis leaves, which others need too.
-SHARE_OF_OTHER_MEMORY = 0.2
+SHARE_OF_OTHER_MEMORY = 0.1
 # A repair that follows a start needs the records that are about to be too old.
 STARTING_SECONDS = 5 * 60
 # A server that refuses to save is not asked again for this long.
