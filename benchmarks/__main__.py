@@ -175,7 +175,6 @@ def main() -> None:
         population = Population(options.players, options.active, has_uuids=options.uuids)
         peer_at = Address.parse(options.nakama) if options.nakama else None
         if options.load_only and options.load == "sql":
-            # Redis keeps nothing over a stop, so an index built now would be thrown away.
             sql_load.load(options.data.resolve(), population, options.events)
             return
         with running_stack(options, population) as stack:

@@ -33,12 +33,14 @@ class Flow:
         self.tally = Tally(flowrank, outcome.faults)
         self._outcome = outcome
         self._unanswered = 0
-        self.shed = 0
+        self.refused = 0
+        self.not_sent = 0
 
     def report(self) -> None:
         tally = self.tally
         self._outcome.figures += [
-            Figure("events refused or not sent", self.shed * BATCH, decimals=0, at_most=0),
+            Figure("events refused", self.refused, decimals=0, at_most=0),
+            Figure("events not sent, as answers were late", self.not_sent, decimals=0, at_most=0),
             Figure("batch p99 ms", percentile(tally.batch_ms, 99)),
             Figure("visible p50 ms", percentile(tally.visible_ms, 50)),
             Figure(
@@ -56,13 +58,13 @@ class Flow:
 
     async def _send(self, batch: Batch, due: float) -> None:
         if self._unanswered >= MAX_UNANSWERED_BATCHES:
-            self.shed += 1
+            self.not_sent += BATCH
             return
         self._unanswered += 1
         answer = await self.tally.flowrank.client.send(batch.request)
         self._unanswered -= 1
         if answer.status in BACK_OFF:
-            self.shed += 1
+            self.refused += BATCH
             return
         self.tally.count_batch(answer, due)
         if batch.probe:
@@ -153,7 +155,7 @@ async def _rates_by_minute(database: Database, flow: Flow, seconds: int) -> list
         read_p99_ms = percentile(flow.tally.read_ms[reads_before:], 99)
         progress(
             f"  minute {len(rates)}: {rates[-1]:,.0f} events a second, reads {read_p99_ms:.0f} ms "
-            f"at p99, {flow.shed * BATCH:,} events refused or not sent so far"
+            f"at p99, {flow.refused:,} refused and {flow.not_sent:,} not sent so far"
         )
         before, since = counted, now
     return rates
