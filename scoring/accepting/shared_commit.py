@@ -23,7 +23,7 @@ Answers = list[Accepted | Problem]
 WAKE_GAP_SECONDS = 0.2
 AWAITED_WAKE_GAP_SECONDS = 0.005
 
-# A commit costs as much as twenty events, so under load events gather for up to this long.
+# A commit costs as much as dozens of events, so under load events gather for up to this long.
 GATHER_SECONDS = 0.006
 
 BUSY_PAUSES_SECONDS = [0.005] * 4 + [0.02] * 10 + [0.1] * 50
