@@ -1,6 +1,8 @@
 from boards.models.audit import AuditEntry
+from boards.models.drift import Drift, DriftKind
 from boards.models.entrants import Entrant
 from boards.models.games import ApiKey, Game, GameSeed, Role, StaffAccess
+from boards.models.inbox import InboxItem
 from boards.models.interruptions import Cause, DatabaseIdentity, Intake, Interruption
 from boards.models.leagues import (
     GroupResult,

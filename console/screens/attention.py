@@ -6,18 +6,10 @@ from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Now
 from django.http import HttpRequest
 
-from boards.models import Season, WithheldGrant, WithheldState
+from boards.models import Drift, Season, WithheldGrant, WithheldState
 from boards.rules.rulebook import FINAL, REVIEW
 from boards.screen_kit import staff
-from scoring.models import (
-    Delivery,
-    DeliveryState,
-    Drift,
-    FinalizeRequest,
-    KafkaGap,
-    Webhook,
-    Withholding,
-)
+from scoring.models import Delivery, DeliveryState, FinalizeRequest, KafkaGap, Webhook, Withholding
 from scoring.review import skipped
 
 # Drift repairs itself, but it stays on show for a while so that somebody looks for its cause.

@@ -10,6 +10,7 @@ import msgspec
 from django.db.models import QuerySet
 
 from boards import names
+from boards.models import InboxItem
 from boards.screen_kit.staff import reader
 from foundation.http.problems import Problem
 from operations.carrying.old_database import Carrying, sql
@@ -17,7 +18,6 @@ from scoring import tasks
 from scoring.accepting.accept import accept_patiently
 from scoring.accepting.submission import Submission
 from scoring.event_log.events import hash_event_id
-from scoring.models import InboxItem
 
 DRAIN_PAUSE_SECONDS = 0.02
 

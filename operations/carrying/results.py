@@ -12,7 +12,7 @@ from typing import Any
 from django.db import transaction
 
 from boards import audit, locks, names
-from boards.models import LeagueSeason, LeagueStage, Season, WithheldGrant
+from boards.models import Drift, LeagueSeason, LeagueStage, Season, WithheldGrant
 from boards.profiles.players import find_or_add_player
 from boards.rules.rulebook import FINAL, FINALIZED, Rulebook, SeasonInfo
 from boards.rules.seasons import announce_revision, own_mode
@@ -23,7 +23,7 @@ from operations.carrying.revisions import RevisionCopier
 from scoring.applying.holds import open_cases
 from scoring.editing.modes import save_mode
 from scoring.indexing import outbox
-from scoring.models import Decision, Drift, FinalizeRequest, SkippedChange, UpkeepJob, Withholding
+from scoring.models import Decision, FinalizeRequest, SkippedChange, UpkeepJob, Withholding
 from scoring.review import skipped
 from scoring.seasons import drafts
 from scoring.verifying.jobs import SeasonJob

@@ -12,6 +12,7 @@ from django.conf import settings
 from redis import RedisError
 
 from boards.board_id import BoardId
+from boards.models import DriftKind
 from boards.ranking import freshness
 from foundation.monitoring import publishing
 from foundation.monitoring.instruments import Totals
@@ -25,7 +26,6 @@ from foundation.stores.postgres import (
 )
 from foundation.stores.redis.breaker import in_thread
 from operations.monitoring import problems
-from scoring.models import DriftKind
 
 sql = Statements(__file__)
 Result = TypeVar("Result")

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from boards.models import InboxItem
 from boards.ranking.ordering import Identity
 from foundation.stores.postgres import Statements, as_json, without_scans
 from scoring.applying.mode_standings import ModeStandings, PlayerDetails, load_player_details
 from scoring.event_log.statuses import VERIFIED
-from scoring.models import InboxItem
 
 sql = Statements(__file__)
 

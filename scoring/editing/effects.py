@@ -13,12 +13,12 @@ from django.db.models import Count, Exists, Func, Max, OuterRef, Q
 
 from boards import confirmation
 from boards.definition.rules import RewardTier, Schedule
-from boards.models import ApiKey, Board, Entrant, Season
+from boards.models import ApiKey, Board, Entrant, InboxItem, Season
 from boards.rules.rulebook import CLOSED, FINAL, REVIEW, Rulebook, SeasonInfo
 from boards.scopes.kind import LISTED, Source
 from foundation.http.problems import Problem
 from scoring.event_log.statuses import REJECTED
-from scoring.models import Event, InboxItem, Outcome
+from scoring.models import Event, Outcome
 
 Wanted = TypeVar("Wanted")
 

@@ -10,11 +10,10 @@ from django.db.models import BigIntegerField, Max
 from django.db.models.expressions import RawSQL
 
 from boards import wakeups
-from boards.models import OutboxRecord
+from boards.models import InboxItem, OutboxRecord
 from scoring.applying.drain import drain_once
 from scoring.indexing import outbox, repair
 from scoring.indexing.outbox import StoredBoard
-from scoring.models import InboxItem
 
 POLL_SECONDS = 0.02
 

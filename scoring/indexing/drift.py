@@ -7,12 +7,11 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from boards import locks
-from boards.models import Season
+from boards.models import Drift, DriftKind, Season
 from boards.rules.rulebook import Rulebook, SeasonInfo
 from foundation.http.problems import Problem
 from foundation.stores.postgres import Statements
 from scoring.indexing import outbox
-from scoring.models import Drift, DriftKind
 
 log = logging.getLogger(__name__)
 sql = Statements(__file__)

@@ -11,7 +11,7 @@ from django.db.models import F
 
 from boards import locks
 from boards.live.announcements import announce
-from boards.models import Board
+from boards.models import Board, DriftKind
 from boards.ranking import index
 from boards.ranking.index import SENTINEL, Layout
 from boards.ranking.ordering import TIME_LENGTH
@@ -23,7 +23,6 @@ from scoring.indexing import drift, health, outbox, snapshots
 from scoring.indexing.advance import IndexWriter
 from scoring.indexing.outbox import Record, StoredBoard
 from scoring.indexing.snapshots import Progress, no_progress
-from scoring.models import DriftKind
 
 sql = Statements(__file__)
 _SWITCH = Script(__file__, "switch")

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from boards.models import Season
+from boards.models import DriftKind, Season
 from scoring.indexing import drift
-from scoring.models import DriftKind
 
 PLAYERS_NAMED = 10
 

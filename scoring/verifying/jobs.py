@@ -8,7 +8,7 @@ from django.db.models import F
 
 from boards import audit, locks
 from boards.locks import Job
-from boards.models import Board, FinalBoard, Season
+from boards.models import Board, DriftKind, FinalBoard, Season
 from boards.models.standings import HAS_INDEX
 from boards.results.export import Checksum, checksums_of
 from boards.rules.rulebook import FINAL, Rulebook
@@ -17,7 +17,7 @@ from scoring.indexing import drift, health, outbox
 from scoring.indexing.outbox import StoredBoard
 from scoring.indexing.rebuild import rebuild
 from scoring.indexing.snapshots import Progress, no_progress
-from scoring.models import DriftKind, UpkeepJob
+from scoring.models import UpkeepJob
 from scoring.verifying import standings
 from scoring.verifying.expected import Unsettled
 from scoring.verifying.findings import Fault, Findings, record_drift

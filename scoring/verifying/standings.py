@@ -11,12 +11,11 @@ from django.db import transaction
 from django.db.models import F
 
 from boards import locks
-from boards.models import Board, Season, Standing
+from boards.models import Board, DriftKind, Season, Standing
 from foundation.stores.postgres import Statements
 from scoring.applying.player_standings import StandingChange
 from scoring.indexing import drift, project
 from scoring.indexing.snapshots import Progress, one_snapshot
-from scoring.models import DriftKind
 from scoring.verifying import plain_players
 from scoring.verifying.expected import Expected
 from scoring.verifying.findings import Fault, Findings, FoundPlayer

@@ -4,9 +4,9 @@ import pytest
 from django.utils.html import strip_tags
 from playwright.sync_api import expect
 
-from boards.models import AuditEntry
+from boards.models import AuditEntry, Drift
 from scoring import tasks
-from scoring.models import Drift, Upkeep
+from scoring.models import Upkeep
 from tests.scoring.verifying.tampering import (
     boards,
     forge_entry,

@@ -7,10 +7,9 @@ from unittest import mock
 import pytest
 from django.db import connection
 
-from boards.models import Season
+from boards.models import InboxItem, Season
 from boards.policies.policy import Policy
 from scoring.applying import failures
-from scoring.models import InboxItem
 from scoring.seasons import review
 from tests.moderation.calls import finished, status_of
 from tests.support.client import problem_of, scores

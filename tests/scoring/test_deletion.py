@@ -2,10 +2,10 @@
 
 import pytest
 
-from boards.models import FinalAward, FinalEntry, Mode, Revision, Standing
+from boards.models import FinalAward, FinalEntry, InboxItem, Mode, Revision, Standing
 from foundation.stores import redis
 from scoring import tasks
-from scoring.models import Event, EventContext, InboxItem, ModePurge, Receipt
+from scoring.models import Event, EventContext, ModePurge, Receipt
 from tests.support.client import body_of, ids, problem_of
 from tests.support.seasons import end_season, start_season
 from tests.support.waiting import eventually

@@ -6,13 +6,13 @@ from unittest import mock
 import pytest
 from redis.crc import key_slot
 
+from boards.models import Drift
 from boards.ranking import index
 from boards.ranking.index import Layout
 from foundation.stores import redis
 from moderation.models import Erasure
 from scoring import tasks
 from scoring.indexing import orphaned_keys, outbox, pacing, rank_previews
-from scoring.models import Drift
 from tests.scoring.verifying.tampering import (
     boards,
     drift_of,

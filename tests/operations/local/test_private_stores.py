@@ -99,9 +99,15 @@ def test_wrong_password_is_explained_without_waiting(data, earlier):
         pass
 
 
+def _is_copied(source, target):
+    shutil.rmtree(target, ignore_errors=True)
+    return subprocess.run(["cp", "-a", source, target]).returncode == 0
+
+
 def test_copy_of_a_live_install_leaves_the_original_running(data, earlier, tmp_path):
     with private_stores(data) as original:
-        subprocess.run(["cp", "-a", data, tmp_path / "copy"], check=True)
+        # PostgreSQL renames temporary files of its own accord, which can make one attempt fail.
+        eventually(lambda: _is_copied(data, tmp_path / "copy"))
         with private_stores(tmp_path / "copy") as copy:
             assert copy.database_url != original.database_url
         assert kept(original) == "été"

@@ -10,14 +10,13 @@ from django.test import override_settings
 from django.utils import timezone
 from redis import ConnectionError as RedisDown
 
-from boards.models import Board
+from boards.models import Board, Drift, InboxItem
 from foundation.stores import redis
 from moderation.privacy import erasure
 from operations.monitoring import exposition, readings
 from scoring.accepting import shared_commit
 from scoring.applying.drain import drain_once
 from scoring.indexing.advance import IndexWriter
-from scoring.models import Drift, InboxItem
 from tests.operations.local.up_process import FLOWRANK
 from tests.support.environment import user_environment
 from tests.support.metrics import TOKEN, ask_for_metrics, scrape

@@ -3,10 +3,9 @@
 import pytest
 from django.db import connection, transaction
 
-from boards.models import Player
+from boards.models import InboxItem, Player
 from scoring.applying import drain, inbox
 from scoring.importing import backlog
-from scoring.models import InboxItem
 from tests.moderation.calls import erase, status_of
 from tests.support.client import scores
 from tests.support.draining import drain_all, own_modes_only

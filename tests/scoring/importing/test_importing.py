@@ -9,10 +9,10 @@ import pytest
 from django.core.management import call_command
 from redis import RedisError
 
-from boards.models import AuditEntry, Game
+from boards.models import AuditEntry, Game, InboxItem
 from foundation.stores import redis
 from scoring.importing import run
-from scoring.models import Event, InboxItem
+from scoring.models import Event
 from tests.support.client import body_of, scores
 from tests.support.stores import as_if_large
 from tests.support.waiting import eventually

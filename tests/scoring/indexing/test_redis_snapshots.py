@@ -148,7 +148,7 @@ def test_index_of_a_season_that_was_archived_since_does_not_stay(game, server, w
                 orphaned_keys.remove_some()
             assert not server.client.keys(stores.key_prefix(game) + b"*")
         finally:
-            season.update(state="active")
+            season.update(state="open")
 
 
 def test_only_a_large_board_keeps_records_for_the_snapshot(game, server, workers):

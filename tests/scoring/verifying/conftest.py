@@ -33,7 +33,7 @@ def unattended(played, workers):
 @pytest.fixture(autouse=True)
 def drift_forgotten(game):
     """Or later tests would find it on the home page and in the metrics."""
-    from scoring.models import Drift
+    from boards.models import Drift
 
     yield
     Drift.objects.filter(board__season__mode__game__slug=game.id).delete()

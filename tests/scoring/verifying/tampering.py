@@ -4,12 +4,11 @@ from unittest import mock
 
 from django.db import connection, transaction
 
-from boards.models import Board, Standing
+from boards.models import Board, Drift, Standing
 from boards.ranking.index import Layout
 from boards.ranking.ordering import COLUMN_LENGTH, Ordering
 from foundation.stores import redis
 from scoring.indexing import pacing
-from scoring.models import Drift
 from scoring.verifying import sampling
 from tests.support import stores
 from tests.support.waiting import eventually

@@ -5,14 +5,13 @@ from unittest import mock
 from django.db import connection
 from redis import RedisError
 
-from boards.models import AuditEntry
+from boards.models import AuditEntry, Drift
 from boards.ranking import index
 from boards.ranking.freshness import KEY as FRESHNESS
 from boards.ranking.index import Layout
 from foundation.stores import redis
 from scoring import tasks
 from scoring.indexing import health, orphaned_keys, pacing, patrol
-from scoring.models import Drift
 from scoring.verifying import doubts, sampling
 from tests.scoring.verifying.tampering import (
     boards,
