@@ -10,8 +10,8 @@ from boards.models.players import Player
 class InboxItem(models.Model):
     """Work owed by a mode's writer: events to count, or one player to look at again.
 
-    The events of one commit share an item, if their row IDs are in the same block of 128. So the
-    function an SQL function finds a new event's item among a few, however long the inbox is.
+    The events of one commit share an item, if their row IDs are in the same block of 128. So a new
+    event's item is found among a few, however long the inbox is.
     """
 
     pk = models.CompositePrimaryKey("mode_id", "id")
